@@ -1,0 +1,51 @@
+#include "base/buffer.h"
+
+#include <stdint.h>
+#include <string.h>
+
+ll_span ll_span_of(const char *text)
+{
+    return (ll_span){text, strlen(text)};
+}
+
+void ll_buffer_add(ll_buffer *buffer, const void *data, size_t size)
+{
+    if (size == 0)
+        return;
+    if (size >= buffer->capacity - buffer->size) {
+        size_t wanted = size > SIZE_MAX / 4 ? SIZE_MAX : buffer->size * 2 + size + 64;
+        char *grown = ll_arena_alloc(buffer->arena, wanted, 1);
+        if (!grown)
+            return;
+        if (buffer->size)
+            memcpy(grown, buffer->data, buffer->size);
+        buffer->data = grown;
+        buffer->capacity = wanted;
+    }
+    memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
+
+void ll_buffer_puts(ll_buffer *buffer, const char *text)
+{
+    ll_buffer_add(buffer, text, strlen(text));
+}
+
+void ll_buffer_printf(ll_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    ll_buffer_puts(buffer, ll_vformat(buffer->arena, format, arguments));
+    va_end(arguments);
+}
+
+const char *ll_buffer_text(const ll_buffer *buffer)
+{
+    return buffer->size ? buffer->data : "";
+}
+
+ll_span ll_buffer_span(const ll_buffer *buffer)
+{
+    return (ll_span){ll_buffer_text(buffer), buffer->size};
+}

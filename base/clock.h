@@ -1,0 +1,17 @@
+/* Moments, in milliseconds since 1970 and as RFC 3339 text. */
+#ifndef LL_BASE_CLOCK_H
+#define LL_BASE_CLOCK_H
+
+#include "base/arena.h"
+
+#include <stdint.h>
+
+typedef int64_t ll_time;
+
+ll_time ll_now(void);
+/* "2026-01-31T09:30:00.250Z" */
+const char *ll_time_text(ll_arena *arena, ll_time moment);
+/* A date, which means its first moment in UTC, or a date and time with "Z" or an offset. */
+ll_status ll_time_parse(ll_time *out, const char *text);
+
+#endif

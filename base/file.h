@@ -1,0 +1,48 @@
+/* Files, folders and the environment variables that name them. Errors name the path. */
+#ifndef LL_BASE_FILE_H
+#define LL_BASE_FILE_H
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Reads errno: LL_ENOTFOUND for a missing path, else LL_ERROR. */
+ll_status ll_file_error(const char *action, const char *path);
+
+/* The whole file, with a NUL after it. "-" is standard input. */
+ll_status ll_file_read(ll_span *out, ll_arena *arena, const char *path, size_t limit);
+/* As ll_file_read, for what a person saved: UTF-8, with a byte order mark dropped and UTF-16 converted. */
+ll_status ll_file_read_text(ll_span *out, ll_arena *arena, const char *path, size_t limit);
+/* Exactly `size` bytes from `offset`. `path` is for the message. */
+ll_status ll_file_read_at(void *out, int descriptor, size_t size, uint64_t offset, const char *path);
+
+typedef enum {
+    LL_FILE_REPLACE,
+    LL_FILE_KEEP, /* an existing file wins, and that is no failure */
+} ll_file_clash;
+
+/* The file appears whole and durable, or not at all. */
+ll_status ll_file_write(ll_arena *arena, const char *path, ll_span content, unsigned mode, ll_file_clash clash);
+ll_status ll_make_folders(ll_arena *arena, const char *path, unsigned mode);
+/* The names in a folder, sorted, without "." and "..". */
+ll_status ll_list_folder(ll_strings *out, ll_arena *arena, const char *path);
+bool ll_is_folder(const char *path);
+bool ll_exists(const char *path);
+
+/* An absolute `name` stands alone. */
+const char *ll_path_join(ll_arena *arena, const char *folder, const char *name);
+const char *ll_path_folder(ll_arena *arena, const char *path);
+const char *ll_path_name(const char *path);
+ll_status ll_path_resolve(const char **out, ll_arena *arena, const char *path);
+/* Expands a leading "~". */
+const char *ll_path_expand(ll_arena *arena, const char *path);
+/* `name` in the working folder or the nearest one above it; NULL if there is none. */
+const char *ll_path_find_upward(ll_arena *arena, const char *name);
+
+/* NULL when the variable is unset or empty. */
+const char *ll_env(const char *name);
+/* The folder that an XDG variable names, else `fallback` under the home folder. */
+ll_status ll_xdg_folder(const char **out, ll_arena *arena, const char *variable, const char *fallback);
+
+#endif

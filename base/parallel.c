@@ -1,0 +1,76 @@
+#include "base/parallel.h"
+
+#include "base/bytes.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum {
+    MOST_THREADS = 16
+};
+
+typedef struct {
+    ll_job job;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+} queue;
+
+typedef struct {
+    queue *queue;
+    ll_arena *arena;
+    pthread_t thread;
+    bool started;
+    ll_status status;
+    size_t failed_index;
+    const char *message;
+} worker;
+
+static void *work(void *argument)
+{
+    worker *self = argument;
+    queue *jobs = self->queue;
+    for (size_t index; (index = atomic_fetch_add(&jobs->next, 1)) < jobs->count;) {
+        self->status = jobs->job(self->arena, index, jobs->context);
+        if (self->status == LL_OK)
+            self->status = ll_arena_status(self->arena);
+        if (self->status != LL_OK) {
+            self->failed_index = index;
+            self->message = ll_format(self->arena, "%s", ll_error());
+            atomic_store(&jobs->next, jobs->count);
+        }
+    }
+    return NULL;
+}
+
+static void release_arena(void *arena)
+{
+    ll_arena_free(arena);
+}
+
+ll_status ll_parallel(ll_arena *arena, size_t count, size_t threads, ll_job job, void *context)
+{
+    queue jobs = {.job = job, .context = context, .count = count};
+    worker workers[MOST_THREADS] = {{.queue = &jobs, .arena = arena}};
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    threads = ll_min(ll_min(threads ? threads : processors > 0 ? (size_t)processors : 1, count), MOST_THREADS);
+    for (size_t i = 1; i < threads; i++) {
+        workers[i].queue = &jobs;
+        LL_TRY(ll_arena_new(&workers[i].arena));
+        LL_TRY(ll_arena_adopt(arena, workers[i].arena, release_arena));
+    }
+    /* A thread that cannot start only leaves more for the others. */
+    for (size_t i = 1; i < threads; i++)
+        workers[i].started = pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0;
+    work(&workers[0]);
+
+    const worker *failed = NULL;
+    for (size_t i = 0; i < threads; i++) {
+        if (workers[i].started)
+            pthread_join(workers[i].thread, NULL);
+        if (workers[i].status != LL_OK && (!failed || workers[i].failed_index < failed->failed_index))
+            failed = &workers[i];
+    }
+    return failed ? ll_fail(failed->status, "%s", failed->message) : LL_OK;
+}

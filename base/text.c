@@ -1,0 +1,176 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+bool ll_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool ll_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ll_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), wanted = strlen(suffix);
+    return length >= wanted && memcmp(text + length - wanted, suffix, wanted) == 0;
+}
+
+bool ll_is_utf8(ll_span text)
+{
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    for (size_t at = 0; at < text.size;) {
+        uint32_t point = (unsigned char)text.data[at++];
+        if (point < 0x80)
+            continue;
+        size_t more = point >= 0xF0 ? 3 : point >= 0xE0 ? 2 : 1;
+        if (point < 0xC0 || point > 0xF4 || more > text.size - at)
+            return false;
+        point &= 0x3FU >> more;
+        for (size_t i = 0; i < more; i++) {
+            uint32_t byte = (unsigned char)text.data[at++];
+            if ((byte & 0xC0) != 0x80)
+                return false;
+            point = point << 6 | (byte & 0x3F);
+        }
+        if (point < smallest[more] || point > 0x10FFFF || (point >= 0xD800 && point <= 0xDFFF))
+            return false;
+    }
+    return true;
+}
+
+int ll_compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+bool ll_strings_have(const ll_strings *list, const char *text)
+{
+    LL_EACH (item, *list)
+        if (ll_equal(*item, text))
+            return true;
+    return false;
+}
+
+ll_status ll_name_index(size_t *out, const char *const *names, size_t count, const char *text, const char *what)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ll_equal(names[i], text)) {
+            *out = i;
+            return LL_OK;
+        }
+    }
+    ll_error_set("unknown %s '%s'; use one of", what, text ? text : "");
+    for (size_t i = 0; i < count; i++)
+        ll_error_set("%s%s %s", ll_error(), i ? "," : "", names[i]);
+    return LL_EINVALID;
+}
+
+size_t ll_edit_distance(const char *a, const char *b)
+{
+    size_t row[64], length = strlen(b);
+    if (length >= LL_COUNT(row))
+        return SIZE_MAX;
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t changed = diagonal + (*a != b[j - 1]);
+            diagonal = row[j];
+            row[j] = ll_min(changed, ll_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+ll_strings ll_split(ll_arena *arena, const char *text, const char *separators)
+{
+    ll_strings pieces = {0};
+    while (*(text += strspn(text, separators))) {
+        size_t length = strcspn(text, separators);
+        LL_PUSH(arena, pieces, ll_copy(arena, text, length));
+        text += length;
+    }
+    return pieces;
+}
+
+const char *ll_join(ll_arena *arena, const ll_strings *pieces, const char *separator)
+{
+    ll_buffer text = {.arena = arena};
+    LL_EACH (piece, *pieces) {
+        ll_buffer_puts(&text, piece == pieces->items ? "" : separator);
+        ll_buffer_puts(&text, *piece);
+    }
+    return ll_buffer_text(&text);
+}
+
+const char *ll_trim(ll_arena *arena, const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    return ll_copy(arena, text, length);
+}
+
+const char *ll_shell_word(ll_arena *arena, const char *word)
+{
+    bool plain = *word != '\0';
+    for (const char *at = word; *at; at++)
+        plain &= isalnum((unsigned char)*at) || strchr("@%+=:,./_-", *at);
+    if (plain)
+        return word;
+    ll_buffer text = {.arena = arena};
+    for (const char *at = word; *at; at++)
+        ll_buffer_add(&text, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+    return ll_format(arena, "'%s'", ll_buffer_text(&text));
+}
+
+const char *ll_count_text(ll_arena *arena, uint64_t count)
+{
+    char digits[24], text[32];
+    size_t length = (size_t)snprintf(digits, sizeof digits, "%" PRIu64, count), size = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            text[size++] = ',';
+        text[size++] = digits[i];
+    }
+    return ll_copy(arena, text, size);
+}
+
+const char *ll_size_text(ll_arena *arena, uint64_t bytes)
+{
+    if (bytes >= LL_GIB)
+        return ll_format(arena, "%.2f GiB", (double)bytes / (double)LL_GIB);
+    if (bytes >= LL_MIB)
+        return ll_format(arena, "%.1f MiB", (double)bytes / (double)LL_MIB);
+    if (bytes >= 1024)
+        return ll_format(arena, "%.1f KiB", (double)bytes / 1024);
+    return ll_plural(arena, bytes, "byte");
+}
+
+const char *ll_interval_text(ll_arena *arena, ll_interval bytes)
+{
+    const char *low = ll_size_text(arena, bytes.low), *high = ll_size_text(arena, bytes.high);
+    if (ll_equal(low, high))
+        return high;
+    int length = (int)(ll_equal(strchr(low, ' '), strchr(high, ' ')) ? strcspn(low, " ") : strlen(low));
+    return ll_format(arena, "%.*s-%s", length, low, high);
+}
+
+const char *ll_ratio_text(ll_arena *arena, ll_ratio ratio)
+{
+    return ll_format(arena, "%.12g", (double)ratio.numerator / (double)ratio.denominator);
+}
+
+const char *ll_plural(ll_arena *arena, uint64_t count, const char *noun)
+{
+    return ll_format(arena, "%s %s%s", ll_count_text(arena, count), noun, count == 1 ? "" : "s");
+}

@@ -1,0 +1,30 @@
+pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(NOT cmocka_FOUND OR NOT Python3_FOUND)
+  message(STATUS "The tests need cmocka and Python 3.10 or later, and are left out")
+  return()
+endif()
+
+# Each unit/test_*.c is a program; the other sources there are shared by all of them.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM unit_support ${unit_tests})
+add_library(ll_test_support STATIC ${unit_support})
+target_link_libraries(ll_test_support PUBLIC ll_rules PkgConfig::cmocka)
+target_compile_definitions(ll_test_support PUBLIC "LL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+
+foreach(source IN LISTS unit_tests)
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE ll_test_support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_test(NAME unit/${name} COMMAND ${name})
+endforeach()
+
+file(GLOB end_to_end CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source IN LISTS end_to_end)
+  cmake_path(GET source STEM name)
+  add_test(NAME e2e/${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/e2e")
+  set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT "LOADLINE_BIN=${CMAKE_BINARY_DIR}/bin" TIMEOUT 600)
+endforeach()
