@@ -1,0 +1,14 @@
+/* Compute capabilities, held as 10 x major + minor, where 0 is "none". */
+#ifndef LL_RECEIPTS_CAPABILITY_H
+#define LL_RECEIPTS_CAPABILITY_H
+
+#include "receipts/fields.h"
+
+/* "12.1" or "sm_121" */
+ll_status ll_capability_parse(unsigned *out, const char *text);
+/* "12.1" */
+const char *ll_capability_text(ll_arena *arena, unsigned capability);
+/* Also takes the number that YAML makes of 12.1. */
+unsigned ll_field_capability(ll_fields fields, const char *key, ll_need need);
+
+#endif

@@ -1,0 +1,47 @@
+#include "receipts/evidence.h"
+
+static ll_status add_transcription(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_transcription fact;
+    LL_TRY(ll_transcription_decode(&fact, arena, record->predicate, &record->id));
+    switch (fact.about) {
+    case LL_ABOUT_CHECKPOINT:
+        LL_PUSH(arena, evidence->checkpoints, fact.checkpoint);
+        break;
+    case LL_ABOUT_RUNTIME:
+        LL_PUSH(arena, evidence->runtimes, fact.runtime);
+        break;
+    case LL_ABOUT_READING:
+        LL_PUSH(arena, evidence->readings, fact.reading);
+        break;
+    case LL_ABOUT_DEVICE:
+        LL_PUSH(arena, evidence->capacities, fact.device);
+        break;
+    }
+    return LL_OK;
+}
+
+static ll_status add_binding(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_binding binding;
+    LL_TRY(ll_binding_decode(&binding, record));
+    LL_PUSH(arena, evidence->bindings, binding);
+    return LL_OK;
+}
+
+static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const ll_record *) = {
+    [LL_KIND_TRANSCRIPTION] = add_transcription,
+    [LL_KIND_BINDING] = add_binding,
+};
+
+bool ll_evidence_takes(ll_kind kind)
+{
+    return adders[kind] != NULL;
+}
+
+ll_status ll_evidence_add(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    if (ll_evidence_takes(record->kind))
+        LL_TRY_IN(adders[record->kind](evidence, arena, record), "record %.12s", record->id.hex);
+    return ll_arena_status(arena);
+}

@@ -1,0 +1,22 @@
+/* Trusted records as typed facts: all that the fold knows besides the checkpoint in question. */
+#ifndef LL_RECEIPTS_EVIDENCE_H
+#define LL_RECEIPTS_EVIDENCE_H
+
+#include "receipts/binding.h"
+#include "receipts/transcription.h"
+
+/* All zeros is no evidence. The order within each list means nothing. */
+typedef struct {
+    LL_LIST(ll_checkpoint_report) checkpoints;
+    LL_LIST(ll_capacity_report) capacities;
+    LL_LIST(ll_runtime_fact) runtimes;
+    LL_LIST(ll_reading) readings;
+    ll_bindings bindings;
+} ll_evidence;
+
+/* Whether records of this kind add to the evidence. Manifests and censuses are looked up by subject instead. */
+bool ll_evidence_takes(ll_kind kind);
+/* The facts borrow from the record. */
+ll_status ll_evidence_add(ll_evidence *evidence, ll_arena *arena, const ll_record *record);
+
+#endif

@@ -1,0 +1,33 @@
+/* JSON at the edges: parsing into an arena, and building values. */
+#ifndef LL_RECEIPTS_JSON_H
+#define LL_RECEIPTS_JSON_H
+
+#include "base/bytes.h"
+#include "receipts/digest.h"
+
+#include <jansson.h>
+
+/* The arena owns the result. Repeated keys are an error. */
+ll_status ll_json_parse(json_t **out, ll_arena *arena, ll_span text);
+/* JSON as Python writes and reads it: the last repeated key wins, infinities become huge numbers and NaN null. */
+ll_status ll_json_parse_python(json_t **out, ll_arena *arena, ll_span text);
+/* Hands a new value to the arena. NULL, from a constructor that failed, is an error. */
+ll_status ll_json_keep(json_t **out, ll_arena *arena, json_t *value);
+
+/* New values for json_pack's "o" and "o*". Those that can be unknown give NULL, which "o*" omits and "o?" nulls. */
+/* Decimal digits in a string: records hold no integer that a double could round. */
+json_t *ll_json_decimal(uint64_t value);
+json_t *ll_json_maybe_decimal(ll_maybe value);
+json_t *ll_json_integer(uint64_t value);
+json_t *ll_json_maybe_integer(ll_maybe value);
+/* Bytes that are not UTF-8, as a path may hold, become "?". */
+json_t *ll_json_text(const char *text);
+json_t *ll_json_digest(const ll_digest *digest);
+json_t *ll_json_strings(const ll_strings *list);
+json_t *ll_json_digests(const ll_digests *list);
+/* Appends to an array under construction. On any failure it releases both and returns NULL, as json_pack does. */
+json_t *ll_json_push(json_t *array, json_t *item);
+/* The same for a member of an object. */
+json_t *ll_json_put(json_t *object, const char *key, json_t *item);
+
+#endif

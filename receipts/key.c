@@ -1,0 +1,149 @@
+/* Ed25519 has one DER form for each kind of key, so PEM is read here: OpenSSL's decoders take longer to start than a
+ * whole repeated check. */
+#include "receipts/key.h"
+
+#include "base/text.h"
+#include "receipts/base64.h"
+
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <string.h>
+
+#define LITERAL(text)         \
+    {                         \
+        text, sizeof text - 1 \
+    }
+
+static const ll_span private_prefix = LITERAL("\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20");
+static const ll_span public_prefix = LITERAL("\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00");
+static const ll_span ssh_prefix = LITERAL("\0\0\0\x0bssh-ed25519\0\0\0\x20");
+
+struct ll_key {
+    unsigned char seed[LL_KEY_SIZE];
+    ll_public_key public;
+    EVP_PKEY *handle;
+};
+
+static void release(void *thing)
+{
+    ll_key *key = thing;
+    EVP_PKEY_free(key->handle);
+    OPENSSL_cleanse(key->seed, sizeof key->seed);
+}
+
+static ll_status from_seed(ll_key **out, ll_arena *arena, unsigned char *seed)
+{
+    size_t size = LL_KEY_SIZE;
+    ll_key *key = ll_arena_alloc(arena, 1, sizeof *key);
+    if (key)
+        memcpy(key->seed, seed, LL_KEY_SIZE);
+    OPENSSL_cleanse(seed, LL_KEY_SIZE);
+    if (!key)
+        return ll_fail_memory();
+    LL_TRY(ll_arena_adopt(arena, key, release));
+    key->handle = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, key->seed, LL_KEY_SIZE);
+    if (!key->handle || EVP_PKEY_get_raw_public_key(key->handle, key->public.bytes, &size) != 1)
+        return ll_fail(LL_ERROR, "OpenSSL could not load an Ed25519 key");
+    *out = key;
+    return LL_OK;
+}
+
+ll_status ll_key_generate(ll_key **out, ll_arena *arena)
+{
+    unsigned char seed[LL_KEY_SIZE];
+    if (RAND_priv_bytes(seed, sizeof seed) != 1)
+        return ll_fail(LL_ERROR, "OpenSSL has no source of randomness");
+    return from_seed(out, arena, seed);
+}
+
+static ll_status unwrap(unsigned char *out, ll_arena *arena, const char *text, ll_span prefix, const char *what)
+{
+    ll_buffer body = {.arena = arena};
+    ll_span der;
+    ll_strings lines = ll_split(arena, text, "\r\n");
+    LL_EACH (line, lines)
+        if (!strstr(*line, "-----"))
+            ll_buffer_puts(&body, ll_trim(arena, *line));
+    if (ll_base64_decode(&der, arena, ll_buffer_text(&body)) != LL_OK || der.size != prefix.size + LL_KEY_SIZE ||
+        memcmp(der.data, prefix.data, prefix.size) != 0)
+        return ll_fail(LL_EINVALID, "not an Ed25519 %s key in PEM form", what);
+    memcpy(out, der.data + prefix.size, LL_KEY_SIZE);
+    return LL_OK;
+}
+
+static ll_span prefixed(ll_arena *arena, ll_span prefix, const unsigned char *bytes)
+{
+    ll_buffer joined = {.arena = arena};
+    ll_buffer_add(&joined, prefix.data, prefix.size);
+    ll_buffer_add(&joined, bytes, LL_KEY_SIZE);
+    return ll_buffer_span(&joined);
+}
+
+ll_status ll_key_parse(ll_key **out, ll_arena *arena, const char *pem)
+{
+    unsigned char seed[LL_KEY_SIZE];
+    LL_TRY(unwrap(seed, arena, pem, private_prefix, "private"));
+    return from_seed(out, arena, seed);
+}
+
+const char *ll_key_pem(ll_arena *arena, const ll_key *key)
+{
+    return ll_format(arena, "-----BEGIN PRIVATE KEY-----\n%s\n-----END PRIVATE KEY-----\n",
+                     ll_base64_encode(arena, prefixed(arena, private_prefix, key->seed)));
+}
+
+const ll_public_key *ll_key_public(const ll_key *key)
+{
+    return &key->public;
+}
+
+ll_status ll_key_sign(ll_span *out, ll_arena *arena, const ll_key *key, ll_span message)
+{
+    size_t size = LL_SIGNATURE_SIZE;
+    unsigned char *signature = ll_arena_alloc(arena, size, 1);
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool signed_ = signature && context && EVP_DigestSignInit(context, NULL, NULL, NULL, key->handle) == 1 &&
+                   EVP_DigestSign(context, signature, &size, (const unsigned char *)message.data, message.size) == 1;
+    EVP_MD_CTX_free(context);
+    *out = (ll_span){(const char *)signature, size};
+    return signed_ ? LL_OK : ll_fail(LL_ERROR, "OpenSSL could not sign");
+}
+
+ll_status ll_public_key_parse(ll_public_key *out, ll_arena *arena, const char *text)
+{
+    return unwrap(out->bytes, arena, text, public_prefix, "public");
+}
+
+const char *ll_public_key_line(ll_arena *arena, const ll_public_key *key)
+{
+    return ll_base64_encode(arena, prefixed(arena, public_prefix, key->bytes));
+}
+
+const char *ll_public_key_pem(ll_arena *arena, const ll_public_key *key)
+{
+    return ll_format(arena, "-----BEGIN PUBLIC KEY-----\n%s\n-----END PUBLIC KEY-----\n",
+                     ll_public_key_line(arena, key));
+}
+
+ll_status ll_public_key_id(const char **out, ll_arena *arena, const ll_public_key *key)
+{
+    unsigned char digest[32];
+    ll_span wire = prefixed(arena, ssh_prefix, key->bytes);
+    if (EVP_Digest(wire.data, wire.size, digest, NULL, EVP_sha256(), NULL) != 1)
+        return ll_fail(LL_ERROR, "OpenSSL could not compute a key id");
+    const char *text = ll_base64_encode(arena, (ll_span){(const char *)digest, sizeof digest});
+    *out = ll_format(arena, "SHA256:%.*s", (int)strcspn(text, "="), text);
+    return ll_arena_status(arena);
+}
+
+bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature)
+{
+    EVP_PKEY *handle = EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, key->bytes, LL_KEY_SIZE);
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool verified = handle && context && EVP_DigestVerifyInit(context, NULL, NULL, NULL, handle) == 1 &&
+                    EVP_DigestVerify(context, (const unsigned char *)signature.data, signature.size,
+                                     (const unsigned char *)message.data, message.size) == 1;
+    EVP_MD_CTX_free(context);
+    EVP_PKEY_free(handle);
+    return verified;
+}

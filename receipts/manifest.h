@@ -1,0 +1,55 @@
+/* The checkpoint manifest record: one copy of a checkpoint at one observation. Damage belongs here, not to a layout. */
+#ifndef LL_RECEIPTS_MANIFEST_H
+#define LL_RECEIPTS_MANIFEST_H
+
+#include "receipts/json.h"
+
+typedef enum {
+    LL_DAMAGE_MISSING,
+    LL_DAMAGE_TRUNCATED,
+    LL_DAMAGE_LFS_POINTER,
+    LL_DAMAGE_HEADER,  /* not a safetensors header */
+    LL_DAMAGE_OFFSETS, /* overlaps, holes, sizes that do not match their shapes, or bytes past the last tensor */
+    LL_DAMAGE_INDEX,   /* the index is malformed, or disagrees with the headers */
+} ll_damage_kind;
+
+typedef struct {
+    ll_damage_kind kind;
+    const char *file;
+    const char *text; /* follows the file's name: "is missing" */
+} ll_damage;
+
+typedef struct {
+    const char *name;
+    uint64_t size;
+    ll_digest header;  /* a carrier; unset where there is no whole header */
+    ll_digest content; /* the whole file's digest, where the Hub gives it */
+} ll_shard;
+
+typedef enum {
+    LL_ORIGIN_DISK,
+    LL_ORIGIN_HUB,
+} ll_origin;
+
+typedef struct {
+    ll_origin origin;
+    const char *location;            /* an absolute path, or "org/name" on the Hub */
+    const char *repository, *commit; /* on the Hub, or by a cache snapshot's path; else NULL */
+    LL_LIST(ll_shard) shards;
+    ll_digest index;      /* a carrier, or unset */
+    ll_strings set_aside; /* safetensors files that are not part of this checkpoint */
+    LL_LIST(ll_damage) damage;
+    ll_digest layout; /* unset if there is damage: no partial census is kept */
+} ll_manifest;
+
+const char *ll_damage_name(ll_damage_kind kind);
+/* What a ledger files it under: the path, or "org/name@COMMIT". */
+const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest);
+/* The content's identity, over the layout and every shard's digest. Unset where one of them is unknown. */
+ll_status ll_manifest_content(ll_digest *out, ll_arena *arena, const ll_manifest *manifest);
+
+/* A new value, or NULL. */
+json_t *ll_manifest_encode(const ll_manifest *manifest);
+ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *predicate);
+
+#endif
