@@ -1,0 +1,56 @@
+#include "rules/cause.h"
+
+const char *ll_cause_name(ll_cause_code code)
+{
+    static const char *const names[] = {
+        "topology-has-no-ranks",     "too-few-devices",         "split-indivisible",        "quant-block-misaligned",
+        "device-capability-too-low", "dtype-unsupported",       "quantization-unsupported", "tensor-type-unsupported",
+        "context-above-model-limit", "weights-exceed-capacity", "context-exceeds-capacity", "checkpoint-damaged",
+    };
+    return names[code];
+}
+
+static bool is_capacity(ll_cause_code code)
+{
+    return code == LL_WEIGHTS_EXCEED_CAPACITY || code == LL_CONTEXT_EXCEEDS_CAPACITY;
+}
+
+ll_status ll_refuse(ll_causes *causes, ll_arena *arena, ll_cause_code code, const char *text, const char *fix)
+{
+    if (is_capacity(code))
+        return ll_fail(LL_ERROR, "%s needs a floor and a ceiling", ll_cause_name(code));
+    LL_PUSH(arena, *causes, (ll_cause){.code = code, .text = text, .fix = fix});
+    return ll_arena_status(arena);
+}
+
+bool ll_floor_refuses(const ll_floor *floor, const ll_ceiling *ceiling, const ll_digest *layout)
+{
+    return ll_digest_same(&floor->layout, layout) &&
+           ll_strength_decides(ll_weaker(floor->strength, ceiling->strength)) &&
+           floor->resident_bytes > ceiling->most_bytes;
+}
+
+ll_status ll_refuse_capacity(ll_causes *causes, ll_arena *arena, ll_cause_code code, ll_floor floor, ll_ceiling ceiling,
+                             const ll_digest *layout, const char *text, const char *fix)
+{
+    if (!is_capacity(code))
+        return ll_fail(LL_ERROR, "%s is not a capacity cause", ll_cause_name(code));
+    if (ll_floor_refuses(&floor, &ceiling, layout))
+        LL_PUSH(arena, *causes, (ll_cause){.code = code, .text = text, .fix = fix, .floor = floor, .ceiling = ceiling});
+    return ll_arena_status(arena);
+}
+
+void ll_warn(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LL_PUSH(arena, *warnings, (ll_warning){.code = code, .text = ll_vformat(arena, format, arguments)});
+    va_end(arguments);
+}
+
+void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason)
+{
+    const char *text =
+        ll_format(arena, "%s (%s)%s%s", cause->text, reason, cause->fix ? " Fix: " : "", cause->fix ? cause->fix : "");
+    LL_PUSH(arena, *warnings, (ll_warning){ll_cause_name(cause->code), text, true});
+}

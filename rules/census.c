@@ -1,0 +1,94 @@
+#include "rules/census.h"
+
+#include "base/embedded.h"
+#include "base/text.h"
+#include "rules/pattern.h"
+
+#include <ctype.h>
+#include <string.h>
+
+LL_EMBEDDED(ll_data_classes_txt);
+
+const char *const ll_class_names[LL_CLASS_COUNT] = {"embedding", "head",           "attention",      "dense-mlp",
+                                                    "router",    "shared-experts", "routed-experts", "recurrent",
+                                                    "norm",      "vision",         "draft",          "other"};
+
+typedef struct {
+    ll_class class;
+    ll_pattern *pattern;
+} class_rule;
+
+typedef struct {
+    LL_LIST(class_rule) rules;
+    ll_pattern *layered;
+    uint64_t first_draft; /* past every layer where there are no draft layers */
+} classifier;
+
+static ll_status load_rules(classifier *out, ll_arena *arena)
+{
+    ll_strings lines = ll_split(arena, ll_data_classes_txt.data, "\n");
+    LL_EACH (line, lines) {
+        ll_strings words = ll_split(arena, *line, " ");
+        if (**line == '#' || words.count != 2)
+            continue;
+        size_t class = 0;
+        ll_pattern *pattern = NULL;
+        LL_TRY(ll_name_index(&class, ll_class_names, LL_CLASS_COUNT, words.items[0], "class"));
+        LL_TRY(ll_pattern_compile(&pattern, arena, words.items[1]));
+        LL_PUSH(arena, out->rules, (class_rule){(ll_class) class, pattern});
+    }
+    return ll_pattern_compile(&out->layered, arena, "^[^#]*\\.(layers?|h|blocks?)\\.#\\.");
+}
+
+static ll_census_part classify(ll_arena *arena, const classifier *by, const ll_tensor_group *group)
+{
+    char *name = (char *)ll_format(arena, ".%s.", group->pattern);
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    ll_census_part part = {.group = *group, .class = LL_CLASS_OTHER};
+    bool tower = false;
+    LL_EACH (rule, by->rules) {
+        /* The first rules name whole submodels, whose numbers are not decoder layers. */
+        if (ll_pattern_finds(rule->pattern, name)) {
+            part.class = rule->class;
+            tower = part.class == LL_CLASS_DRAFT || part.class == LL_CLASS_VISION || strstr(name, "audio");
+            break;
+        }
+    }
+    part.layered = !tower && ll_pattern_finds(by->layered, name);
+    return part;
+}
+
+/* Adds the piece of `part` whose first number lies in [first, end), if there is one. */
+static ll_status add_piece(ll_census *census, ll_arena *arena, ll_census_part part, uint64_t first, uint64_t end)
+{
+    ll_runs whole = part.group.runs;
+    part.group.runs = (ll_runs){0};
+    LL_EACH (run, whole)
+        if (run->last >= first && run->first < end)
+            LL_PUSH(arena, part.group.runs, (ll_run){ll_max(run->first, first), ll_min(run->last, end - 1), run->each});
+    if (!part.group.runs.count)
+        return LL_OK;
+    LL_TRY(ll_tensor_group_total(&part.group));
+    LL_PUSH(arena, census->parts, part);
+    /* Pieces of a payload whose sum was checked. */
+    census->bytes[part.class] += part.group.bytes;
+    census->tensors[part.class] += part.group.tensors;
+    return LL_OK;
+}
+
+ll_status ll_census_take(ll_census *out, ll_arena *arena, const ll_layout *layout, const ll_config *config)
+{
+    ll_maybe layers = ll_config_layers(config);
+    classifier by = {.first_draft = ll_config_draft_layers(config) && layers.value ? layers.value : UINT64_MAX};
+    LL_TRY(load_rules(&by, arena));
+    *out = (ll_census){.layout = layout};
+    LL_EACH (group, layout->groups) {
+        ll_census_part part = classify(arena, &by, group);
+        uint64_t boundary = part.layered ? by.first_draft : UINT64_MAX;
+        LL_TRY(add_piece(out, arena, part, 0, boundary));
+        part.class = LL_CLASS_DRAFT;
+        LL_TRY(add_piece(out, arena, part, boundary, UINT64_MAX));
+    }
+    return ll_arena_status(arena);
+}

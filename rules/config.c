@@ -1,0 +1,95 @@
+#include "rules/config.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static json_t *first_of(const json_t *object, const char *keys)
+{
+    for (size_t length = 0; *keys; keys += length + (keys[length] == ' ')) {
+        length = strcspn(keys, " ");
+        json_t *value = json_object_getn(object, keys, length);
+        if (value && !json_is_null(value))
+            return value;
+    }
+    return NULL;
+}
+
+static json_t *object_at(const json_t *object, const char *keys)
+{
+    json_t *value = first_of(object, keys);
+    return json_is_object(value) ? value : NULL;
+}
+
+static ll_status parse_object(json_t **out, ll_arena *arena, ll_span text)
+{
+    LL_TRY(text.size ? ll_json_parse_python(out, arena, text) : ll_json_keep(out, arena, json_object()));
+    return json_is_object(*out) ? LL_OK : ll_fail(LL_EINVALID, "not a JSON object");
+}
+
+/* As vLLM does it: a nested model's config is updated key by key, and any other value is replaced whole. */
+static ll_status override(json_t *config, json_t *overrides)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (overrides, key, value) {
+        json_t *nested =
+            ll_ends_with(key, "_config") && !ll_equal(key, "quantization_config") ? object_at(config, key) : NULL;
+        if (nested && json_is_object(value))
+            LL_TRY(override(nested, value));
+        else if (json_object_set_new(config, key, json_deep_copy(value)) != 0)
+            return ll_fail_memory();
+    }
+    return LL_OK;
+}
+
+ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_span side_file, json_t *overrides)
+{
+    *out = (ll_config){0};
+    LL_TRY_IN(parse_object(&out->root, arena, config), "config.json");
+    LL_TRY(override(out->root, overrides));
+    out->text = object_at(out->root, "text_config llm_config language_config");
+    if (!out->text)
+        out->text = out->root;
+    out->architecture = json_string_value(json_array_get(first_of(out->root, "architectures"), 0));
+    out->model_type = json_string_value(first_of(out->root, "model_type"));
+
+    out->quantization = object_at(out->root, "quantization_config");
+    if (!out->quantization)
+        out->quantization = object_at(out->text, "quantization_config");
+    if (!out->quantization)
+        out->quantization = object_at(out->root, "compression_config");
+    if (!out->quantization && side_file.size)
+        LL_TRY_IN(parse_object(&out->quantization, arena, side_file), "the quantization config");
+    return LL_OK;
+}
+
+const json_t *ll_config_value(const ll_config *config, const char *keys)
+{
+    const json_t *value = first_of(config->text, keys);
+    return value ? value : first_of(config->root, keys);
+}
+
+ll_maybe ll_config_count(const ll_config *config, const char *keys)
+{
+    const json_t *value = ll_config_value(config, keys);
+    bool counts = json_is_integer(value) && json_integer_value(value) >= 0;
+    return counts ? ll_some((uint64_t)json_integer_value(value)) : (ll_maybe){0};
+}
+
+const char *ll_config_text(const ll_config *config, const char *keys)
+{
+    return json_string_value(ll_config_value(config, keys));
+}
+
+ll_maybe ll_config_layers(const ll_config *config)
+{
+    ll_maybe layers = ll_config_count(config, "num_hidden_layers n_layer num_layers n_layers");
+    size_t listed = json_array_size(ll_config_value(config, "layers_block_type"));
+    return layers.known || !listed ? layers : ll_some(listed);
+}
+
+uint64_t ll_config_draft_layers(const ll_config *config)
+{
+    return ll_or(ll_config_count(config, "num_nextn_predict_layers num_mtp_modules mtp_num_hidden_layers"), 0);
+}

@@ -1,0 +1,28 @@
+/* A checkpoint's config.json, as it really comes: nested, partly filled in, and not quite JSON. */
+#ifndef LL_RULES_CONFIG_H
+#define LL_RULES_CONFIG_H
+
+#include "receipts/json.h"
+
+/* The arena owns the values. A checkpoint without a config has empty objects here. */
+typedef struct {
+    json_t *root;
+    json_t *text;             /* the language model's part: text_config or its like, else root */
+    json_t *quantization;     /* from the config, else from its side file; NULL if there is none */
+    const char *architecture; /* the first listed, or NULL */
+    const char *model_type;   /* or NULL */
+} ll_config;
+
+/* Either span may be empty. `overrides` is --hf-overrides, or NULL. */
+ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_span side_file, json_t *overrides);
+
+/* The first of the space-separated keys that the text part has, else that the root has. Null counts as absent. */
+const json_t *ll_config_value(const ll_config *config, const char *keys);
+ll_maybe ll_config_count(const ll_config *config, const char *keys);
+const char *ll_config_text(const ll_config *config, const char *keys);
+/* Decoder layers, without the draft layers. */
+ll_maybe ll_config_layers(const ll_config *config);
+/* The draft (MTP) layers that follow them under the same names. */
+uint64_t ll_config_draft_layers(const ll_config *config);
+
+#endif

@@ -1,0 +1,29 @@
+/* Devices, and the catalog of them. */
+#ifndef LL_RULES_DEVICE_H
+#define LL_RULES_DEVICE_H
+
+#include "base/bytes.h"
+#include "receipts/digest.h"
+#include "receipts/strength.h"
+
+typedef struct {
+    const char *name; /* "h100-80gb" */
+    const char *vendor;
+    unsigned capability; /* 10 x major + minor */
+    bool unified_memory;
+    ll_interval capacity; /* the total that CUDA reports, which is what an engine budgets from */
+    ll_strength strength;
+    ll_digests evidence; /* empty for a catalog row */
+    ll_strings aliases;
+    const char *low_source, *high_source, *capability_source;
+} ll_device;
+
+typedef LL_LIST(ll_device) ll_catalog;
+
+ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena);
+/* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */
+const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling);
+/* The names that an unknown spelling most likely means. */
+ll_strings ll_catalog_suggest(const ll_catalog *catalog, ll_arena *arena, const char *spelling);
+
+#endif

@@ -1,0 +1,66 @@
+/* What an engine's laws say about one checkpoint: the one entry that the fold and `plan` use. */
+#ifndef LL_RULES_ENGINE_ENGINE_H
+#define LL_RULES_ENGINE_ENGINE_H
+
+#include "rules/cause.h"
+#include "rules/census.h"
+#include "rules/device.h"
+#include "rules/topology.h"
+
+/* Whose laws to apply. */
+typedef struct {
+    enum {
+        LL_LAWS_UNSPECIFIED, /* no runtime was given */
+        LL_LAWS_STOCK,   /* vllm@VERSION, an established source, or --assume: they bind if it is a profiled release */
+        LL_LAWS_CLAIMED, /* a recorded runtime that only says so: they advise */
+    } kind;
+    const char *version; /* as the runtime spells it, such as "0.19.0" or "0.1.dev1+g8d09804c8" */
+} ll_law_source;
+
+/* All borrowed, and must outlive the engine. */
+typedef struct {
+    const ll_census *census;
+    const ll_config *config; /* with the overrides applied */
+    const ll_quant *quant;
+    const ll_options *options; /* its parallel sizes are ignored: see ll_engine_assess */
+    ll_law_source laws;
+} ll_engine_subject;
+
+typedef struct {
+    uint64_t floor_bytes, weights_bytes;
+} ll_rank_bytes;
+
+typedef struct {
+    const char *release; /* of the profile behind the figures; NULL where there are no laws */
+    ll_causes causes;
+    ll_warnings warnings;
+    ll_strings assumptions;
+
+    enum {
+        LL_REGISTRY_UNREAD,
+        LL_REGISTRY_HAS,
+        LL_REGISTRY_LACKS
+    } registry;           /* a stock release's, as cited */
+    ll_ratio utilization; /* after the release's default; unset where there are no laws */
+    ll_maybe context;     /* likewise */
+
+    bool binding;                 /* of the placement */
+    LL_LIST(ll_rank_bytes) ranks; /* tp x pp x dp of them, the first stage first; empty where placement is owed */
+
+    /* For the rank that needs most; unknown where the layout is not modelled. */
+    ll_maybe bytes_per_token, context_bytes;
+    /* No longer context can fit under the ceiling, or pass the model's limit. A bound, not a promise. */
+    ll_maybe context_ceiling;
+    /* How many requests of the full context the ceiling leaves room for, on each replica. Also a bound. */
+    ll_maybe request_ceiling;
+} ll_assessment;
+
+typedef struct ll_engine ll_engine;
+
+/* Does once what does not depend on the topology. The arena owns the result. */
+ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject);
+/* `split` has at least one rank. The fold itself finds topology-has-no-ranks and too-few-devices. */
+ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
+                           const ll_split_sizes *split);
+
+#endif

@@ -1,0 +1,33 @@
+/* Where a deployment runs, and how its ranks are arranged. */
+#ifndef LL_RULES_TOPOLOGY_H
+#define LL_RULES_TOPOLOGY_H
+
+#include "rules/options.h"
+
+typedef struct {
+    const char *device; /* as typed: a catalog name or a probed host's */
+    uint64_t hosts, per_host;
+    bool counted; /* false for a bare name */
+} ll_topology;
+
+/* Sizes after defaults. A zero anywhere means that there are no ranks. */
+typedef struct {
+    uint64_t tp, pp, dp, dcp;
+    bool expert_parallel;
+} ll_split_sizes;
+
+/* Far above any cluster, and small enough that products of sizes cannot overflow. */
+enum {
+    LL_MOST_RANKS = 65536
+};
+
+/* "DEVICE", "NxDEVICE" or "HOSTSxNxDEVICE"; also "DEVICExN" and "DEVICE:N". */
+ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text);
+uint64_t ll_topology_devices(const ll_topology *topology);
+/* With no parallel flag, tp is the device count. */
+ll_status ll_split_resolve(ll_split_sizes *out, const ll_options *options, uint64_t devices);
+uint64_t ll_split_ranks(const ll_split_sizes *split);
+/* "tp 4, pp 2, expert parallel" */
+const char *ll_split_text(ll_arena *arena, const ll_split_sizes *split);
+
+#endif
