@@ -1,0 +1,70 @@
+/*
+ * Engine profiles: the laws of each vLLM release, from the files of rules/data.
+ *
+ *     law cache.block-size
+ *       at 0.10.0 16                   the base
+ *       at 0.34.0 64                   a change; in a set or map it may be +word, +key=value or -word
+ *       binds 0.10.0-0.35.0            where it was checked against the source; elsewhere it only advises
+ *
+ * docs/profiles.md has the whole format. Everything here lives as long as the arena that it was loaded into.
+ */
+#ifndef LL_RULES_ENGINE_PROFILE_H
+#define LL_RULES_ENGINE_PROFILE_H
+
+#include "base/text.h"
+
+typedef struct ll_profiles ll_profiles;
+
+/* One release. */
+typedef struct {
+    const ll_profiles *all;
+    size_t index;
+} ll_profile;
+
+/* One law in one release. */
+typedef struct {
+    const char *name;
+    const char *value; /* the last `at` line that applies; empty if there is none */
+    bool binds;
+    const struct ll_law_change *changes; /* private: the lines that apply */
+    size_t change_count;
+} ll_law;
+
+/* What a conclusion rests on. All zeros is sound; consulting a law that does not bind leaves its name here. */
+typedef struct {
+    const char *unchecked;
+} ll_basis;
+
+/* The profiles that are built in. */
+ll_status ll_profiles_load(const ll_profiles **out, ll_arena *arena);
+/* Others. The first law of the first file is `releases`. */
+ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_span *files, size_t count);
+
+size_t ll_profiles_count(const ll_profiles *all);
+/* Oldest first. */
+ll_profile ll_profiles_at(const ll_profiles *all, size_t index);
+ll_profile ll_profiles_newest(const ll_profiles *all);
+bool ll_profiles_find(ll_profile *out, const ll_profiles *all, const char *release);
+/* The newest profile that is not after `release` (numbers and dots), or else the oldest. */
+ll_profile ll_profiles_nearest(const ll_profiles *all, const char *release);
+
+const char *ll_profile_release(ll_profile profile);
+/* A law that does not exist is empty and does not bind. */
+ll_law ll_profile_law(ll_profile profile, const char *name);
+/* The same, noting in `basis` if it does not bind. */
+ll_law ll_profile_consult(ll_basis *basis, ll_profile profile, const char *name);
+
+bool ll_law_is(ll_law law, const char *value);
+bool ll_law_yes(ll_law law);
+/* 0 if the value is not a number. */
+uint64_t ll_law_number(ll_law law);
+/* For sets and the keys of maps. */
+bool ll_law_has(ll_law law, const char *word);
+/* The value of a map's key, "" for a member of a set, or NULL. */
+const char *ll_law_get(ll_law law, const char *key);
+/* 0 if the key is absent or not a number. */
+uint64_t ll_law_get_number(ll_law law, const char *key);
+/* The members of a set, or the keys of a map. */
+ll_strings ll_law_keys(ll_arena *arena, ll_law law);
+
+#endif
