@@ -1,0 +1,60 @@
+/*
+ * The cache layout: what one request needs on a rank of each pipeline stage.
+ *
+ * Layers that cache alike are one kind. Each figure comes twice: the floor is what must be stored whichever attention
+ * backend is chosen, and the expected figure adds the likely backend's blocks, rows and padding layers.
+ */
+#ifndef LL_RULES_ENGINE_CACHE_H
+#define LL_RULES_ENGINE_CACHE_H
+
+#include "rules/engine/startup.h"
+
+/* How much of a request a layer keeps. */
+typedef enum {
+    LL_KEEPS_ALL,
+    LL_KEEPS_WINDOW,
+    LL_KEEPS_CHUNK,
+    LL_KEEPS_STATE,
+} ll_retention;
+
+typedef struct {
+    ll_retention keeps;
+    uint64_t window;
+    uint64_t bytes, least_bytes; /* of one token on one rank, or of one state */
+} ll_cache_kind;
+
+enum {
+    LL_MOST_CACHE_KINDS = 16
+};
+
+typedef struct {
+    uint64_t layers[LL_MOST_CACHE_KINDS]; /* of each kind */
+} ll_cache_stage;
+
+typedef struct {
+    bool modelled; /* nothing else is set otherwise */
+    ll_basis basis;
+    bool fp8;
+    ll_cache_kind kinds[LL_MOST_CACHE_KINDS];
+    size_t kind_count;
+    ll_cache_stage whole, *stages;
+
+    uint64_t dcp, block_tokens;
+    uint64_t batch_tokens, least_batch_tokens; /* that a window keeps beside itself */
+    uint64_t states;                           /* of one request; 0 is one for every block */
+    uint64_t page_bytes, group_layers;         /* where kinds of layer share one pool; else 0 */
+} ll_cache;
+
+/* After the start-up steps. It adds what it finds against the start. */
+ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start);
+
+/* These set *undefined on an overflow. */
+uint64_t ll_cache_token_bytes(bool *undefined, const ll_cache *cache, size_t stage);
+uint64_t ll_cache_floor(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
+uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
+/* The bytes of one block of the pool. */
+uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t stage);
+/* The longest context up to `most` whose floor is within `room`; 0 if none is. */
+uint64_t ll_cache_longest(const ll_cache *cache, size_t stage, uint64_t room, uint64_t most);
+
+#endif

@@ -1,0 +1,338 @@
+/* From a model's layers and a release's laws to kinds of cache, their pages and their groups. */
+#include "rules/engine/cache.h"
+#include "rules/engine/stages.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MLA_BLOCK_TOKENS = 64,
+    SCALED_ELEMENTS = 128, /* fp8 elements that share one scale in a sparse row */
+    SCALE_BYTES = 4,
+    SSM_CHUNK_TOKENS = 256,
+};
+
+typedef struct {
+    ll_startup *start;
+    ll_cache *cache;
+    bool undefined;
+    uint64_t element_bytes;
+    uint64_t head_scale_bytes; /* of each K and V head, where a token has its own scales */
+    bool packed_rows;          /* sparse MLA's fp8 rows, with scales and a 16-bit rope part */
+    bool windows, chunks;      /* whether those layers keep less than the whole context */
+    bool every_indexer;
+    uint64_t conv_width, state_width;
+} builder;
+
+static ll_law consult(builder *b, const char *name)
+{
+    return ll_profile_consult(&b->cache->basis, b->start->profile, name);
+}
+
+static uint64_t times(builder *b, uint64_t x, uint64_t y)
+{
+    return ll_mul(&b->undefined, x, y);
+}
+
+static uint64_t plus(builder *b, uint64_t x, uint64_t y)
+{
+    return ll_add(&b->undefined, x, y);
+}
+
+static uint64_t per_rank(builder *b, uint64_t whole)
+{
+    return ll_div_up(&b->undefined, whole, b->start->split.tp);
+}
+
+static bool is_sparse(const builder *b)
+{
+    return b->start->latent_cache && b->start->shape->indexer.topk;
+}
+
+/* The option, unless the checkpoint or the model's own start-up code replaces `auto`. */
+static const char *cache_dtype(builder *b)
+{
+    const ll_startup *start = b->start;
+    const ll_quant *quant = start->subject->quant;
+    const char *dtype = start->subject->options->kv_cache_dtype;
+    bool automatic = !dtype || ll_equal(dtype, "auto");
+    if (quant->fp8_cache && quant->method == LL_METHOD_COMPRESSED_TENSORS && !start->latent_cache) {
+        ll_law when = consult(b, "cache.scheme-dtype");
+        if (ll_law_is(when, "always") || (automatic && ll_law_is(when, "auto")))
+            return "fp8";
+    }
+    if (!automatic)
+        return dtype;
+    if (quant->fp8_cache && quant->method == LL_METHOD_MODELOPT && ll_law_yes(consult(b, "cache.modelopt-dtype")))
+        return "fp8";
+    if (is_sparse(b)) {
+        unsigned major = ll_startup_capability(start) / 10;
+        ll_law where = consult(b, "cache.sparse-auto");
+        if (ll_law_is(where, "everywhere") || (major && ll_law_number(where) == major))
+            return "fp8";
+        if (major == 10 && ll_equal(start->shape->model_type, "glm_moe_dsa") && ll_law_yes(consult(b, "cache.glm-fp8")))
+            return "fp8";
+    }
+    return "auto";
+}
+
+/* A checkpoint can ask for a cache of fewer than 8 bits, which is not modelled. */
+static bool asks_for_other_cache(const ll_startup *start)
+{
+    const json_t *settings = start->subject->config->quantization;
+    const json_t *nested = json_object_get(settings, "quantization");
+    settings = json_is_object(nested) ? nested : settings;
+    const json_t *algorithm = json_object_get(settings, "kv_cache_quant_algo");
+    bool named = json_is_string(algorithm) && !ll_equal(json_string_value(algorithm), "none");
+    return !start->subject->quant->fp8_cache && (named || json_is_object(json_object_get(settings, "kv_cache_scheme")));
+}
+
+static bool choose_elements(builder *b)
+{
+    const char *dtype = cache_dtype(b);
+    if (ll_equal(dtype, "auto")) {
+        b->element_bytes = ll_run_dtype_width(b->start->dtype);
+        return !asks_for_other_cache(b->start);
+    }
+    b->cache->fp8 = ll_starts_with(dtype, "fp8");
+    b->element_bytes = ll_ends_with(dtype, "float16") ? 2 : 1;
+    b->head_scale_bytes = ll_ends_with(dtype, "8_per_token_head") ? SCALE_BYTES : 0;
+    if (is_sparse(b) && b->cache->fp8) {
+        bool plain = ll_startup_capability(b->start) / 10 == 10 &&
+                     ll_law_yes(ll_profile_law(b->start->profile, "cache.sparse-plain-fp8"));
+        b->packed_rows = !plain || ll_equal(dtype, "fp8_ds_mla");
+    }
+    return b->cache->fp8 || b->element_bytes == 2 || b->head_scale_bytes;
+}
+
+static uint64_t width_named(const char *dtype, uint64_t otherwise)
+{
+    if (!dtype || ll_equal(dtype, "auto"))
+        return otherwise;
+    return ll_equal(dtype, "float32") ? 4 : 2;
+}
+
+static void choose_state_widths(builder *b)
+{
+    const ll_options *options = b->start->subject->options;
+    const ll_shape *shape = b->start->shape;
+    b->conv_width = width_named(options->mamba_cache_dtype, ll_run_dtype_width(b->start->dtype));
+    const char *usual = ll_law_get(ll_profile_law(b->start->profile, "cache.state-dtype"), shape->text_model_type);
+    const char *key = ll_shape_has(shape, LL_MIXER_DELTA_NET) ? "mamba_ssm_dtype" : "mamba_ssm_cache_dtype";
+    const char *configured = usual && ll_shape_text(shape, key) ? ll_shape_text(shape, key) : usual;
+    b->state_width = width_named(options->mamba_ssm_cache_dtype, width_named(configured, b->conv_width));
+}
+
+/* Local layers are stored like full ones where the hybrid manager is off and there are full ones to match. */
+static void choose_windows(builder *b)
+{
+    const ll_startup *start = b->start;
+    const ll_options *options = start->subject->options;
+    bool managed = options->disable_hybrid_cache != LL_SWITCH_ON || !ll_shape_has(start->shape, LL_MIXER_FULL);
+    b->windows = managed && options->disable_sliding_window != LL_SWITCH_ON;
+    b->chunks = managed && ll_shape_has(start->shape, LL_MIXER_CHUNKED) &&
+                ll_startup_variable(start, "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
+                                    ll_law_yes(consult(b, "cache.chunked-window")));
+}
+
+static ll_cache_kind state_kind(builder *b, ll_mixer mixer)
+{
+    const ll_shape *shape = b->start->shape;
+    uint64_t channels = 0, state = 0, kernel = shape->mamba.kernel;
+    if (mixer == LL_MIXER_DELTA_NET) {
+        uint64_t values = times(b, shape->delta.value_heads, shape->delta.value_size);
+        channels = per_rank(b, plus(b, times(b, 2 * shape->delta.key_heads, shape->delta.key_size), values));
+        state = times(b, per_rank(b, values), shape->delta.key_size);
+        kernel = shape->delta.kernel;
+    } else if (mixer == LL_MIXER_SHORT_CONV) {
+        channels = per_rank(b, shape->hidden);
+    } else {
+        uint64_t groups = mixer == LL_MIXER_MAMBA2 ? per_rank(b, shape->mamba.groups) : 0;
+        channels = plus(b, per_rank(b, shape->mamba.inner), times(b, 2 * groups, shape->mamba.state));
+        state = times(b, per_rank(b, shape->mamba.inner), shape->mamba.state);
+    }
+    uint64_t conv = times(b, channels, kernel - 1);
+    return (ll_cache_kind){.keeps = LL_KEEPS_STATE,
+                           .bytes = plus(b, times(b, conv, b->conv_width), times(b, state, b->state_width)),
+                           .least_bytes = times(b, plus(b, conv, state), 2)};
+}
+
+static uint64_t scaled_row(builder *b, uint64_t elements)
+{
+    return plus(b, elements, elements / SCALED_ELEMENTS * SCALE_BYTES);
+}
+
+/* One latent a token, the same on every rank. */
+static ll_cache_kind latent_kind(builder *b, const ll_layer_shape *layer)
+{
+    const ll_shape *shape = b->start->shape;
+    uint64_t plain = times(b, plus(b, shape->mla.kv_rank, shape->mla.rope), b->element_bytes);
+    uint64_t row = b->packed_rows ? plus(b, scaled_row(b, shape->mla.kv_rank), 2 * shape->mla.rope) : plain;
+    bool indexed = is_sparse(b) && (layer->has_indexer || b->every_indexer);
+    uint64_t index = indexed ? scaled_row(b, shape->indexer.head_size) : 0;
+    return (ll_cache_kind){.keeps = LL_KEEPS_ALL, .bytes = plus(b, row, index), .least_bytes = plus(b, plain, index)};
+}
+
+static ll_cache_kind kind_of(builder *b, const ll_layer_shape *layer)
+{
+    if (ll_mixer_recurs(layer->mixer))
+        return state_kind(b, layer->mixer);
+    if (layer->mixer == LL_MIXER_MLA && b->start->latent_cache)
+        return latent_kind(b, layer);
+    uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp);
+    uint64_t bytes = times(b, 2 * heads, plus(b, times(b, layer->head_size, b->element_bytes), b->head_scale_bytes));
+    if (layer->mixer == LL_MIXER_SLIDING && b->windows)
+        return (ll_cache_kind){LL_KEEPS_WINDOW, layer->window, bytes, bytes};
+    if (layer->mixer == LL_MIXER_CHUNKED && b->chunks)
+        return (ll_cache_kind){LL_KEEPS_CHUNK, layer->window, bytes, bytes};
+    return (ll_cache_kind){LL_KEEPS_ALL, 0, bytes, bytes};
+}
+
+static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape *layer)
+{
+    ll_cache *cache = b->cache;
+    if (layer->mixer == LL_MIXER_NONE || layer->shares_cache)
+        return true;
+    ll_cache_kind kind = kind_of(b, layer);
+    size_t k = 0;
+    while (k < cache->kind_count && (cache->kinds[k].keeps != kind.keeps || cache->kinds[k].window != kind.window ||
+                                     cache->kinds[k].bytes != kind.bytes))
+        k++;
+    if (k == LL_MOST_CACHE_KINDS)
+        return false;
+    if (k == cache->kind_count)
+        cache->kinds[cache->kind_count++] = kind;
+    stage->layers[k]++;
+    cache->whole.layers[k]++;
+    return true;
+}
+
+static bool count_layers(builder *b)
+{
+    const ll_startup *start = b->start;
+    const char *partition = ll_settings_get(&start->subject->options->env, "VLLM_PP_LAYER_PARTITION");
+    for (size_t stage = 0; stage < start->split.pp; stage++) {
+        ll_layer_range range;
+        ll_stage_layers(&range, start->shape->layer_count, start->split.pp, stage, partition);
+        for (size_t i = range.first; i < range.end; i++)
+            if (!count_layer(b, &b->cache->stages[stage], &start->shape->layers[i]))
+                return false;
+    }
+    return true;
+}
+
+/* Of the kinds that are, or are not, states. 0 if there is none. */
+static uint64_t largest_bytes(const ll_cache *cache, bool states)
+{
+    uint64_t largest = 0;
+    for (size_t k = 0; k < cache->kind_count; k++)
+        if ((cache->kinds[k].keeps == LL_KEEPS_STATE) == states)
+            largest = ll_max(largest, cache->kinds[k].bytes);
+    return largest;
+}
+
+static uint64_t states_of_a_request(const ll_startup *start)
+{
+    const ll_options *options = start->subject->options;
+    bool cached = options->prefix_caching == LL_SWITCH_UNSET
+                      ? ll_law_yes(ll_profile_law(start->profile, "cache.state-prefix-default"))
+                      : options->prefix_caching == LL_SWITCH_ON;
+    ll_law usual = ll_profile_law(start->profile, "cache.state-prefix");
+    if (!cached || ll_law_is(usual, "one"))
+        return 1;
+    bool mamba = ll_shape_has(start->shape, LL_MIXER_MAMBA1) || ll_shape_has(start->shape, LL_MIXER_MAMBA2);
+    const char *mode = options->mamba_cache_mode;
+    return mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))) ? 0 : 2;
+}
+
+static void choose_blocks(builder *b)
+{
+    const ll_startup *start = b->start;
+    ll_cache *cache = b->cache;
+    uint64_t usual = ll_law_number(ll_profile_law(start->profile, "cache.block-size"));
+    usual = ll_max(usual, start->latent_cache ? MLA_BLOCK_TOKENS : 1);
+    cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
+
+    uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
+    cache->states = state ? states_of_a_request(start) : 1;
+    if (state && token) {
+        /* Blocks grow until an attention page holds a whole state. */
+        uint64_t chunk = ll_max(1, ll_shape_count(start->shape, "chunk_size", SSM_CHUNK_TOKENS));
+        uint64_t step = cache->states ? cache->block_tokens : chunk;
+        cache->block_tokens = ll_round_up(&b->undefined, ll_div_up(&b->undefined, state, token), step);
+    }
+}
+
+static void choose_groups(builder *b)
+{
+    ll_cache *cache = b->cache;
+    uint64_t fewest = UINT64_MAX, most = 0;
+    bool uniform = true;
+    for (size_t k = 0; k < cache->kind_count; k++) {
+        fewest = ll_min(fewest, cache->whole.layers[k]);
+        most = ll_max(most, cache->whole.layers[k]);
+        uniform &= cache->kinds[k].keeps == cache->kinds[0].keeps && cache->kinds[k].window == cache->kinds[0].window;
+    }
+    if (uniform)
+        return;
+    uint64_t percent = ll_law_number(ll_profile_law(b->start->profile, "cache.group-percent"));
+    cache->group_layers = most * 100 < fewest * percent ? most : fewest;
+    cache->page_bytes = times(b, cache->block_tokens, largest_bytes(cache, false));
+}
+
+/* The floor takes the smallest default batch, so that a larger device can never need more than a smaller one. */
+static void choose_batch(builder *b)
+{
+    const ll_startup *start = b->start;
+    uint64_t smallest = ll_law_get_number(consult(b, "batch.tokens"), "small");
+    b->cache->least_batch_tokens =
+        ll_or(start->subject->options->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
+    uint64_t in_flight = ll_law_yes(ll_profile_law(start->profile, "batch.in-flight")) ? start->split.pp + 1 : 1;
+    b->cache->batch_tokens = times(b, start->batched_tokens, in_flight);
+}
+
+static void check_context_split(ll_startup *start, const ll_cache *cache)
+{
+    ll_basis basis = cache->basis;
+    for (size_t k = 0; k < cache->kind_count && cache->dcp > 1; k++) {
+        if (cache->kinds[k].keeps == LL_KEEPS_WINDOW &&
+            ll_law_yes(ll_profile_consult(&basis, start->profile, "split.context-window"))) {
+            ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Drop --decode-context-parallel-size.",
+                              "A sliding window's cache cannot be split by dcp %" PRIu64 ".", cache->dcp);
+            return;
+        }
+    }
+}
+
+ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
+{
+    *out = (ll_cache){.dcp = start->split.dcp,
+                      .stages = ll_arena_alloc(start->arena, start->split.pp, sizeof *out->stages)};
+    if (!out->stages)
+        return ll_fail_memory();
+    builder b = {.start = start, .cache = out};
+    consult(&b, "cache.pages");
+    if (start->shape->mla.kv_rank)
+        consult(&b, "cache.latent-types");
+    if (start->shape->mamba.state || start->shape->delta.kernel)
+        consult(&b, "cache.state");
+    b.every_indexer = is_sparse(&b) && ll_law_is(consult(&b, "cache.indexer"), "all");
+    choose_state_widths(&b);
+    choose_windows(&b);
+
+    bool elements = choose_elements(&b);
+    if (!elements || !start->shape->understood || !count_layers(&b)) {
+        ll_warn(&start->warnings, start->arena, "cache-not-modelled",
+                "The cache of %s is not modelled, so no context is refused for its size.",
+                elements ? ll_format(start->arena, "the model type '%s'", start->shape->text_model_type)
+                         : "this cache dtype");
+        *out = (ll_cache){0};
+        return LL_OK;
+    }
+    choose_blocks(&b);
+    choose_groups(&b);
+    choose_batch(&b);
+    check_context_split(start, out);
+    out->modelled = true;
+    return ll_bytes_status(b.undefined, "the cache layout");
+}

@@ -1,0 +1,128 @@
+#include "rules/engine/effects.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *const SCOPE_NAMES[LL_SCOPE_COUNT] = {"topology", "tensors", "kernels", "length", "weights", "cache"};
+static const char EVERY_SCOPE[] = "topology,tensors,kernels,length,weights";
+
+enum {
+    LONGEST_NAME = 128
+};
+
+/* The entry for the name itself, else for its longest prefix that ends in a separator. */
+static const char *listed_effect(const ll_profiles *profiles, const char *list, const char *name)
+{
+    ll_law law = ll_profile_law(ll_profiles_newest(profiles), list);
+    char key[LONGEST_NAME + 1];
+    snprintf(key, LONGEST_NAME, "%s", name);
+    key[strcspn(key, ".")] = '\0';
+    const char *effect = ll_law_get(law, key);
+    for (size_t end = strlen(key); end > 0 && !effect; end--) {
+        if (key[end - 1] == '-' || key[end - 1] == '_') {
+            memcpy(key + end, "*", sizeof "*");
+            effect = ll_law_get(law, key);
+        }
+    }
+    return effect;
+}
+
+static const char *flag_effect(const ll_profiles *profiles, const char *name)
+{
+    const char *effect = listed_effect(profiles, "options.flags", name);
+    return effect ? effect : EVERY_SCOPE;
+}
+
+static const char *variable_effect(const ll_profiles *profiles, const char *name)
+{
+    if (!ll_starts_with(name, "VLLM_"))
+        return "inert";
+    const char *effect = listed_effect(profiles, "options.variables", name);
+    return effect ? effect : "tensors,kernels,weights";
+}
+
+bool ll_flag_is_inert(const ll_profiles *profiles, const char *name)
+{
+    return ll_equal(flag_effect(profiles, name), "inert");
+}
+
+bool ll_variable_is_inert(const ll_profiles *profiles, const char *name)
+{
+    return ll_equal(variable_effect(profiles, name), "inert");
+}
+
+const char *ll_flag_arity(const ll_profiles *profiles, const char *name)
+{
+    const char *arity = NULL;
+    for (size_t i = ll_profiles_count(profiles); i > 0 && !arity; i--)
+        arity = ll_law_get(ll_profile_law(ll_profiles_at(profiles, i - 1), "flags"), name);
+    return arity;
+}
+
+/* Values are left out of the text, because an unknown option's may be a secret. */
+static void apply(ll_effects *effects, ll_arena *arena, const char *option, const char *effect)
+{
+    static const char *const subjects[LL_SCOPE_COUNT] = {
+        "the parallel sizes", "how tensors split", "dtype and quantization support", "the context limit", "memory",
+        "the cache"};
+    ll_strings scopes = ll_split(arena, effect, ","), voided = {0};
+    for (size_t i = 0; i < LL_SCOPE_COUNT; i++) {
+        if (ll_strings_have(&scopes, SCOPE_NAMES[i])) {
+            effects->voided_by[i] = option;
+            LL_PUSH(arena, voided, subjects[i]);
+        }
+    }
+    if (voided.count)
+        ll_warn(&effects->warnings, arena, "option-not-modelled",
+                "%s is not modelled, so the figures leave it out and nothing is refused for %s.", option,
+                ll_join(arena, &voided, ", or for "));
+}
+
+static bool adds_a_draft_model(const json_t *speculation)
+{
+    const char *method = json_string_value(json_object_get(speculation, "method"));
+    if (!method)
+        return speculation != NULL;
+    return !ll_ends_with(method, "mtp") && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
+}
+
+/* Flags that have a field, with a value that the laws do not cover. */
+static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
+{
+    ll_law loaders = ll_profile_law(ll_profiles_newest(profiles), "options.plain-loaders");
+    if (options->load_format && !ll_law_has(loaders, options->load_format))
+        apply(effects, arena, ll_format(arena, "--load-format %s", options->load_format), "tensors,kernels,weights");
+    if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))
+        apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
+    if (adds_a_draft_model(options->speculative_config))
+        apply(effects, arena, "The draft model of --speculative-config", "weights");
+    if (options->blocks_override.known)
+        apply(effects, arena, "--num-gpu-blocks-override", "weights");
+}
+
+ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
+{
+    ll_effects effects = {0};
+    LL_EACH (flag, options->other) {
+        bool switched_off = ll_starts_with(flag->name, "enable-") && ll_equal(flag->value, "false");
+        if (!switched_off)
+            apply(&effects, arena, ll_format(arena, "--%s", flag->name), flag_effect(profiles, flag->name));
+    }
+    LL_EACH (variable, options->env)
+        apply(&effects, arena, variable->name, variable_effect(profiles, variable->name));
+    apply_values(&effects, arena, profiles, options);
+    if (!effects.voided_by[LL_SCOPE_CACHE])
+        effects.voided_by[LL_SCOPE_CACHE] = effects.voided_by[LL_SCOPE_WEIGHTS];
+    return effects;
+}
+
+void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options)
+{
+    ll_law flags = ll_profile_law(profile, "flags");
+    LL_EACH (flag, options->given) {
+        const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
+        if (flags.binds && !ll_law_has(flags, name) && ll_flag_arity(profile.all, name))
+            ll_warn(warnings, arena, "flag-absent", "vLLM %s has no --%s, though other releases do.",
+                    ll_profile_release(profile), name);
+    }
+}

@@ -1,0 +1,39 @@
+/* What the options that no law models do to the causes, from rules/data/options.laws. */
+#ifndef LL_RULES_ENGINE_EFFECTS_H
+#define LL_RULES_ENGINE_EFFECTS_H
+
+#include "rules/cause.h"
+#include "rules/engine/profile.h"
+#include "rules/options.h"
+
+/* The kinds of conclusion that an option can void. */
+typedef enum {
+    LL_SCOPE_TOPOLOGY, /* splits that the config alone decides */
+    LL_SCOPE_TENSORS,  /* splits and alignments of the weights */
+    LL_SCOPE_KERNELS,  /* capability, dtype and quantization */
+    LL_SCOPE_LENGTH,
+    LL_SCOPE_WEIGHTS,
+    LL_SCOPE_CACHE,
+} ll_scope;
+
+enum {
+    LL_SCOPE_COUNT = LL_SCOPE_CACHE + 1
+};
+
+typedef struct {
+    const char *voided_by[LL_SCOPE_COUNT]; /* an option as typed, or NULL */
+    ll_warnings warnings;                  /* one for each option that is not modelled */
+} ll_effects;
+
+ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_options *options);
+
+/* Whether two launches that differ only in this flag (its long name) or variable are the same subject. */
+bool ll_flag_is_inert(const ll_profiles *profiles, const char *name);
+bool ll_variable_is_inert(const ll_profiles *profiles, const char *name);
+/* "switch", "value" or "list" in the newest release that has the flag, or NULL. */
+const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
+
+/* Warns of each given flag that this release does not have. */
+void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options);
+
+#endif

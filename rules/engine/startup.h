@@ -1,0 +1,56 @@
+/* One start of one release on one topology: the settings that it would resolve, and what would stop it. */
+#ifndef LL_RULES_ENGINE_STARTUP_H
+#define LL_RULES_ENGINE_STARTUP_H
+
+#include "rules/engine/effects.h"
+#include "rules/engine/engine.h"
+#include "rules/engine/shape.h"
+
+/* A cause, before it is known whether the release's laws bind. */
+typedef struct {
+    ll_cause cause;
+    ll_scope scope;
+    ll_basis basis;
+} ll_obstacle;
+
+typedef LL_LIST(ll_obstacle) ll_obstacles;
+
+typedef struct {
+    ll_arena *arena;
+    const ll_engine_subject *subject;
+    const ll_shape *shape;
+    ll_profile profile;
+    const ll_device *device;
+    ll_split_sizes split;
+
+    /* Set by the steps below. */
+    ll_run_dtype dtype;     /* never LL_RUN_AUTO */
+    const char *method;     /* the quantization method as vLLM names it, or NULL */
+    uint64_t context;       /* for a fitted context, the longest that the engine would try */
+    ll_maybe limit;         /* the longest context that the model allows */
+    ll_basis context_basis; /* of a context that was not given */
+    uint64_t batched_tokens, sequences;
+    bool latent_cache; /* MLA layers cache their latent, not whole heads */
+
+    ll_obstacles obstacles;
+    ll_warnings warnings;
+} ll_startup;
+
+/* The steps, in this order. Running out of memory shows in the arena. */
+void ll_startup_precision(ll_startup *start);
+void ll_startup_length(ll_startup *start);
+void ll_startup_topology(ll_startup *start);
+
+/* Records what would stop the start. `fix` may be NULL. */
+void ll_startup_refuse(ll_startup *start, ll_cause_code code, ll_basis basis, const char *fix, const char *format, ...)
+    LL_PRINTF(5, 6);
+/* The same for a failure that no cause code describes: a warning that --fail-on refusal fails on. */
+void ll_startup_fails(ll_startup *start, const char *code, const char *format, ...) LL_PRINTF(3, 4);
+
+/* An environment switch, read as vLLM reads it. */
+bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwise);
+/* 0 unless it is a CUDA device, because only CUDA's laws were read. */
+unsigned ll_startup_capability(const ll_startup *start);
+uint64_t ll_run_dtype_width(ll_run_dtype dtype);
+
+#endif

@@ -1,0 +1,138 @@
+/* The context and its limit, and the batch that the scheduler takes. */
+#include "rules/engine/startup.h"
+
+#include <string.h>
+
+/* What vLLM takes when a config names no length. */
+enum {
+    FALLBACK_CONTEXT = 2048
+};
+
+typedef struct {
+    double tokens; /* 0 where the config names none */
+    const char *origin;
+} derived_length;
+
+static derived_length configured_length(ll_startup *start, ll_basis *basis)
+{
+    const ll_shape *shape = start->shape;
+    derived_length found = {(double)ll_shape_count(shape, "model_max_length", 0), "model_max_length"};
+    if (found.tokens == 0) {
+        ll_strings keys = ll_law_keys(start->arena, ll_profile_consult(basis, start->profile, "length.keys"));
+        LL_EACH (key, keys) {
+            double tokens = (double)ll_shape_count(shape, *key, 0);
+            if (tokens > 0 && (found.tokens == 0 || tokens < found.tokens))
+                found = (derived_length){tokens, *key};
+        }
+    }
+    if (start->subject->options->disable_sliding_window == LL_SWITCH_ON && shape->window &&
+        (found.tokens == 0 || (double)shape->window < found.tokens))
+        found = (derived_length){(double)shape->window, "sliding_window"};
+    return found;
+}
+
+static derived_length scaled_length(ll_startup *start, ll_basis *basis, derived_length length)
+{
+    const ll_shape *shape = start->shape;
+    if (strstr(shape->text_model_type, "gemma3"))
+        return length;
+    ll_law unscaled = ll_profile_consult(basis, start->profile, "length.unscaled-ropes");
+    double factor = 1;
+    for (const ll_rope_shape *rope = shape->rope; rope < shape->rope + shape->rope_count; rope++) {
+        if (ll_law_has(unscaled, rope->type))
+            continue;
+        factor = rope->factor > 0 ? rope->factor : factor;
+        if (ll_equal(rope->type, "yarn") && rope->original_positions)
+            length = (derived_length){(double)rope->original_positions, "original_max_position_embeddings"};
+    }
+    if (factor == 1)
+        return length;
+    return (derived_length){length.tokens * factor,
+                            ll_format(start->arena, "%s x rope factor %g", length.origin, factor)};
+}
+
+static uint64_t whole_tokens(double tokens)
+{
+    return ll_max(1, tokens < 0x1p53 ? (uint64_t)tokens : UINT64_C(1) << 53);
+}
+
+static uint64_t default_context(ll_startup *start, uint64_t derived)
+{
+    const ll_shape *shape = start->shape;
+    for (size_t i = 0; i < shape->rope_count; i++)
+        if (ll_equal(shape->rope[i].type, "longrope") &&
+            ll_law_yes(ll_profile_consult(&start->context_basis, start->profile, "length.longrope-default")))
+            return ll_max(1, ll_shape_count(shape, "original_max_position_embeddings", derived));
+    return derived;
+}
+
+static void resolve_context(ll_startup *start)
+{
+    ll_arena *arena = start->arena;
+    ll_context_option asked = start->subject->options->context;
+    ll_basis basis = {start->shape->understood ? NULL : "shape.families"};
+    ll_profile_consult(&basis, start->profile, "length.limit");
+    derived_length length = configured_length(start, &basis);
+    bool limited = length.tokens > 0 && !ll_startup_variable(start, "VLLM_ALLOW_LONG_MAX_MODEL_LEN", false);
+    if (length.tokens == 0)
+        length.tokens = FALLBACK_CONTEXT;
+    length = scaled_length(start, &basis, length);
+    uint64_t derived = whole_tokens(length.tokens);
+    uint64_t stated = ll_shape_count(start->shape, "model_max_length", 0);
+    if (limited)
+        start->limit = ll_some(ll_max(derived, stated));
+
+    if (asked.kind != LL_CONTEXT_GIVEN) {
+        start->context_basis = basis;
+        start->context = default_context(start, derived);
+        if (asked.kind == LL_CONTEXT_FITTED && !ll_law_yes(ll_profile_law(start->profile, "length.auto-fit")))
+            ll_startup_fails(start, "option-unsupported", "vLLM %s cannot fit the context itself: give a number.",
+                             ll_profile_release(start->profile));
+        return;
+    }
+    start->context = asked.tokens;
+    if (limited && asked.tokens > start->limit.value)
+        ll_startup_refuse(start, LL_CONTEXT_ABOVE_MODEL_LIMIT, basis,
+                          ll_format(arena, "Use --max-model-len %ju, or extend the rope with --hf-overrides.",
+                                    (uintmax_t)start->limit.value),
+                          "The context, %s, is above the model's limit of %s (%s).", ll_count_text(arena, asked.tokens),
+                          ll_count_text(arena, start->limit.value),
+                          stated > derived ? "model_max_length" : length.origin);
+}
+
+static const char *device_class(const ll_device *device)
+{
+    if (device->capacity.low < 70 * LL_GIB || strstr(device->name, "a100"))
+        return "small";
+    return device->capacity.low < 160 * LL_GIB ? "large" : "huge";
+}
+
+static void resolve_batch(ll_startup *start)
+{
+    const ll_options *options = start->subject->options;
+    const char *class = device_class(start->device);
+    if (start->device->unified_memory && ll_law_yes(ll_profile_law(start->profile, "batch.small-on-gb10")))
+        class = "small";
+    uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, "batch.tokens"), class);
+    bool chunked = options->chunked_prefill != LL_SWITCH_OFF;
+    start->batched_tokens = ll_or(options->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));
+    start->sequences =
+        ll_or(options->max_num_seqs, ll_law_get_number(ll_profile_law(start->profile, "batch.sequences"), class));
+
+    if (!ll_profile_law(start->profile, "length.one-batch").binds)
+        return;
+    const char *batch = ll_count_text(start->arena, start->batched_tokens);
+    if (!chunked && start->batched_tokens < start->context)
+        ll_startup_fails(start, "batch-too-small",
+                         "Without chunked prefill --max-num-batched-tokens, %s, must hold the context, %s.", batch,
+                         ll_count_text(start->arena, start->context));
+    if (options->max_num_seqs.known && start->batched_tokens < start->sequences)
+        ll_startup_fails(start, "batch-too-small", "--max-num-batched-tokens, %s, is below --max-num-seqs, %s.", batch,
+                         ll_count_text(start->arena, start->sequences));
+}
+
+void ll_startup_length(ll_startup *start)
+{
+    resolve_context(start);
+    resolve_batch(start);
+}
