@@ -1,0 +1,20 @@
+/*
+ * Bundles (.intoto.jsonl): one envelope a line. The raw bytes behind the records travel as lines of their own, which
+ * other in-toto readers skip:  {"carrier": "SHA256", "content": "BASE64"}
+ */
+#ifndef LL_RECEIPTS_BUNDLE_H
+#define LL_RECEIPTS_BUNDLE_H
+
+#include "receipts/record.h"
+
+typedef struct {
+    ll_records records;
+    ll_carriers carriers;
+    size_t skipped; /* JSON lines that are neither */
+} ll_bundle;
+
+ll_status ll_bundle_encode(ll_span *out, ll_arena *arena, const ll_bundle *bundle);
+/* Checks each carrier against its digest, and verifies no signature. A cut-off or malformed line is an error. */
+ll_status ll_bundle_decode(ll_bundle *out, ll_arena *arena, const char *text);
+
+#endif
