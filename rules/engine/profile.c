@@ -10,6 +10,8 @@ LL_EMBEDDED(ll_data_vllm_laws);
 LL_EMBEDDED(ll_data_shapes_laws);
 LL_EMBEDDED(ll_data_classes_laws);
 LL_EMBEDDED(ll_data_options_laws);
+LL_EMBEDDED(ll_data_families_laws);
+LL_EMBEDDED(ll_data_placement_laws);
 
 typedef struct ll_law_change {
     size_t since;
@@ -136,8 +138,8 @@ ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_s
 
 ll_status ll_profiles_load(const ll_profiles **out, ll_arena *arena)
 {
-    const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws, ll_data_shapes_laws, ll_data_classes_laws,
-                             ll_data_options_laws};
+    const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws,     ll_data_shapes_laws,   ll_data_classes_laws,
+                             ll_data_options_laws,   ll_data_families_laws, ll_data_placement_laws};
     return ll_profiles_parse(out, arena, files, LL_COUNT(files));
 }
 

@@ -1,0 +1,161 @@
+/* Tables and buffers that a model makes while it loads. They count as its weights, and stay out of the floor. */
+#include "rules/engine/model.h"
+
+enum {
+    MROPE_POSITIONS = 4, /* times the limit, for video */
+    /* The sparse kernel's prefill workspace. */
+    PREFILL_CONTEXTS = 5,
+    LONG_PREFILL_CONTEXTS = 2,
+    PREFILL_HEADS = 64,
+};
+
+static uint64_t scaled(bool *undefined, uint64_t count, double factor)
+{
+    double product = (double)count * (factor > 0 ? factor : 1);
+    bool fits = product < (double)LL_BYTES_MAX;
+    *undefined |= !fits;
+    return fits ? (uint64_t)product : 0;
+}
+
+static uint64_t rope_positions(bool *undefined, const ll_model *model, const ll_rope_shape *rope)
+{
+    uint64_t limit = model->shape->max_positions, original = rope->original_positions;
+    if (rope->multimodal) {
+        uint64_t base = ll_equal(rope->type, "yarn") && original ? scaled(undefined, original, rope->factor) : limit;
+        return ll_mul(undefined, base, ll_family_get(&model->family, "mrope-positions") ? 1 : MROPE_POSITIONS);
+    }
+    if (ll_ends_with(rope->type, "yarn"))
+        return scaled(undefined, original ? original : limit, rope->factor);
+    if (ll_equal(rope->type, "linear") || ll_equal(rope->type, "dynamic"))
+        return scaled(undefined, limit, rope->factor);
+    if (ll_equal(rope->type, "longrope"))
+        return ll_add(undefined, limit, ll_shape_count(model->shape, "original_max_position_embeddings", original));
+    return limit;
+}
+
+static uint64_t rope_width(bool *undefined, const ll_model *model, const ll_rope_shape *rope)
+{
+    const ll_shape *shape = model->shape;
+    if (ll_equal(rope->type, "proportional"))
+        return ll_shape_count(shape, "global_head_dim", shape->head_size);
+    uint64_t given = ll_shape_count(shape, "qk_rope_head_dim", ll_shape_count(shape, "rotary_dim", 0));
+    const json_t *parameters = json_object_get(model->subject.config->text, "rope_parameters");
+    double part = json_number_value(json_object_get(parameters, "partial_rotary_factor"));
+    if (given)
+        return given;
+    return scaled(undefined, shape->head_size, part > 0 ? part : ll_shape_real(shape, "partial_rotary_factor", 1));
+}
+
+static uint64_t table_elements(bool *undefined, const ll_model *model, const ll_rope_shape *rope)
+{
+    return ll_mul(undefined, rope_positions(undefined, model, rope), rope_width(undefined, model, rope));
+}
+
+static bool has_mixer(const ll_shape *shape, ll_layer_range layers, ll_mixer mixer)
+{
+    for (size_t i = layers.first; i < layers.end; i++)
+        if (shape->layers[i].mixer == mixer)
+            return true;
+    return false;
+}
+
+/* Sliding layers have an unscaled table, and full layers another. A config may give only the second. */
+static uint64_t tables_by_layer_type(bool *undefined, const ll_model *model, ll_layer_range layers)
+{
+    static const ll_rope_shape unscaled = {.type = "default"};
+    const ll_shape *shape = model->shape;
+    const ll_rope_shape *full = &unscaled;
+    for (size_t i = 0; i < shape->rope_count; i++)
+        full = ll_equal(shape->rope[i].type, unscaled.type) ? full : &shape->rope[i];
+    uint64_t sliding = has_mixer(shape, layers, LL_MIXER_SLIDING) ? table_elements(undefined, model, &unscaled) : 0;
+    return ll_add(undefined, sliding,
+                  has_mixer(shape, layers, LL_MIXER_FULL) ? table_elements(undefined, model, full) : 0);
+}
+
+/* Layers share one table for each distinct setting, and TP does not cut it. */
+static uint64_t rope_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
+{
+    const ll_shape *shape = model->shape;
+    const char *law = ll_family_get(&model->family, "rope");
+    if (ll_equal(law, "none") ||
+        (ll_equal(law, "if-configured") && !ll_equal(ll_shape_text(shape, "position_embedding_type"), "rope")))
+        return 0;
+    if (ll_equal(law, "by-layer-type"))
+        return ll_mul(undefined, tables_by_layer_type(undefined, model, layers), run_width);
+    uint64_t elements = 0;
+    for (size_t i = 0; i < shape->rope_count; i++)
+        elements = ll_add(undefined, elements, table_elements(undefined, model, &shape->rope[i]));
+    /* An indexer that rotates in the other style has a table of its own. */
+    if (shape->indexer.topk && !ll_shape_flag(shape, "indexer_rope_interleave", false))
+        elements = ll_mul(undefined, elements, 2);
+    return ll_mul(undefined, elements, ll_equal(law, "float32") ? 4 : run_width);
+}
+
+/* The workspace of Hopper's sparse kernel, in bfloat16 elements. */
+static uint64_t sparse_workspace(bool *undefined, const ll_shape *shape, const ll_deployment *deployment, ll_law law)
+{
+    if (deployment->capability != LL_HOPPER || (ll_law_has(law, "fp8-only") && !deployment->fp8_cache))
+        return 0;
+    uint64_t heads = shape->heads / deployment->split.tp, latent = shape->mla.kv_rank;
+    uint64_t width = ll_add(undefined, latent, shape->mla.rope);
+    uint64_t each_token = ll_law_has(law, "query") ? ll_mul(undefined, heads, width) : 0, prefill = 0;
+    if (deployment->fp8_cache && ll_law_has(law, "prefill") && heads >= ll_law_get_number(law, "prefill-heads")) {
+        uint64_t longest = ll_law_get_number(law, "long-context");
+        uint64_t contexts = longest && deployment->context > longest ? LONG_PREFILL_CONTEXTS : PREFILL_CONTEXTS;
+        prefill = ll_mul(undefined, ll_mul(undefined, deployment->context, contexts), width);
+        uint64_t padded = ll_mul(undefined, ll_round_up(undefined, heads, PREFILL_HEADS), width + latent);
+        if (ll_law_has(law, "prefill-queries"))
+            each_token = ll_add(undefined, each_token, ll_add(undefined, padded, ll_mul(undefined, heads, latent)));
+    }
+    return ll_add(undefined, prefill, ll_mul(undefined, each_token, deployment->batched_tokens));
+}
+
+static uint64_t sparse_bytes(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                             ll_layer_range layers)
+{
+    const ll_shape *shape = model->shape;
+    ll_law law = ll_profile_law(model->profile, "buffers.sparse");
+    uint64_t rows = 0;
+    for (size_t i = layers.first; i < layers.end && ll_law_has(law, "index-groups"); i++)
+        rows = ll_add(undefined, rows, shape->layers[i].has_indexer ? deployment->sequences : 0);
+    return ll_add(undefined, ll_mul(undefined, ll_mul(undefined, rows, shape->indexer.topk), 4),
+                  ll_mul(undefined, sparse_workspace(undefined, shape, deployment, law), 2));
+}
+
+static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                             ll_layer_range layers)
+{
+    if (!has_mixer(model->shape, layers, LL_MIXER_MLA))
+        return 0;
+    const char *devices = deployment->capability / 10 == 10 ? "blackwell" : "other";
+    uint64_t imported = ll_law_get_number(ll_profile_law(model->profile, "buffers.mla"), devices) * LL_MIB;
+    return ll_add(undefined, imported,
+                  model->shape->indexer.topk ? sparse_bytes(undefined, model, deployment, layers) : 0);
+}
+
+static bool has_tower(const ll_model *model)
+{
+    LL_EACH (module, model->modules)
+        if (module->tower)
+            return true;
+    return false;
+}
+
+/* For each token of a batch: the indexer's choices, Qwen3-VL's deep-stack inputs and Gemma 4's per-layer inputs. */
+static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run_width)
+{
+    const ll_shape *shape = model->shape;
+    uint64_t levels = has_tower(model) ? ll_model_vision_count(model, "deepstack_visual_indexes") : 0;
+    uint64_t per_layer = model->family.towers.count ? ll_shape_count(shape, "hidden_size_per_layer_input", 0) : 0;
+    uint64_t elements =
+        ll_add(undefined, ll_mul(undefined, levels, shape->hidden), ll_mul(undefined, per_layer, shape->layer_count));
+    return ll_add(undefined, ll_mul(undefined, elements, run_width), ll_mul(undefined, shape->indexer.topk, 4));
+}
+
+uint64_t ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment, ll_layer_range layers)
+{
+    uint64_t bytes =
+        ll_mul(undefined, deployment->batched_tokens, token_bytes(undefined, model, deployment->run_width));
+    bytes = ll_add(undefined, bytes, rope_bytes(undefined, model, deployment->run_width, layers));
+    return ll_add(undefined, bytes, latent_bytes(undefined, model, deployment, layers));
+}

@@ -1,0 +1,344 @@
+/* The cuts that a release refuses: sizes that do not divide, and cuts that fall inside a block of scales. */
+#include "rules/engine/model.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_FAULTS = 16,
+    SMALLEST_REFINED_BLOCK = 32,
+    NVFP4_GROUP = 16,
+};
+
+typedef enum {
+    UNEVEN,     /* size % ways */
+    TOO_FEW,    /* size < ways */
+    UNCUTTABLE, /* ways > 1 */
+    STRANDED,   /* layer `size` needs layer `unit`, across `ways` stages */
+    MISALIGNED, /* size / ways % unit */
+} fault_kind;
+
+typedef struct {
+    fault_kind kind;
+    const char *what; /* a noun phrase */
+    uint64_t size, ways, unit;
+    bool certain;
+} fault;
+
+/* Checking allocates nothing, because the search for a fix repeats it. */
+typedef struct {
+    const ll_model *model;
+    const ll_deployment *deployment;
+    ll_split_sizes split;
+    bool whole_towers;
+    fault faults[MOST_FAULTS];
+    size_t count;
+} review;
+
+static void note(review *found, fault next)
+{
+    next.certain &= !found->model->family.basis.unchecked;
+    for (fault *old = found->faults; old < found->faults + found->count; old++) {
+        if (old->kind == next.kind && old->size == next.size && ll_equal(old->what, next.what)) {
+            *old = next.certain && !old->certain ? next : *old;
+            return;
+        }
+    }
+    if (found->count < MOST_FAULTS)
+        found->faults[found->count++] = next;
+}
+
+static void require_even(review *found, const char *what, uint64_t size, uint64_t ways, bool certain)
+{
+    if (size % ways)
+        note(found, (fault){UNEVEN, what, size, ways, 0, certain});
+}
+
+static ll_law law_of(const review *found, const char *name)
+{
+    return ll_profile_law(found->model->profile, name);
+}
+
+static const char *noun_of(const ll_module *module)
+{
+    if (module->tower)
+        return module->rule.by_heads ? "the vision tower's attention width" : "the vision tower's MLP width";
+    if (ll_module_is_expert(module))
+        return "the experts' intermediate size";
+    if (module->rule.shared)
+        return "the shared expert's intermediate size";
+    if (module->rule.role == LL_ROLE_KEY || module->rule.role == LL_ROLE_VALUE)
+        return "the width of the KV heads";
+    if (module->rule.by_heads)
+        return "the width of the heads";
+    return module->layers.count ? "the MLP's intermediate size" : "a projection's width";
+}
+
+static bool cuts_inputs(const ll_module *module)
+{
+    return module->rule.role == LL_ROLE_ROW || module->rule.role == LL_ROLE_EXPERT_OUT;
+}
+
+/* The size that is cut. Each half of a gate and up pair is cut by itself. */
+static uint64_t cut_size(const ll_module *module)
+{
+    return cuts_inputs(module) ? module->size.inputs : module->size.outputs / (module->rule.pair ? 2 : 1);
+}
+
+static void require_aligned(review *found, const ll_module *module, uint64_t ways, uint64_t unit, bool certain)
+{
+    uint64_t size = cut_size(module);
+    if (ways > 1 && unit && size % ways == 0 && size / ways % unit)
+        note(found, (fault){MISALIGNED, noun_of(module), size, ways, unit, certain});
+}
+
+static void check_fp8_blocks(review *found, const ll_module *module, uint64_t ways)
+{
+    ll_quant_method method = found->model->subject.quant->method;
+    uint64_t block = cuts_inputs(module) ? module->block.inputs : module->block.outputs;
+    if (method == LL_METHOD_COMPRESSED_TENSORS) {
+        ll_law checked = law_of(found, "blocks.compressed");
+        require_aligned(found, module, ways, block, checked.binds && ll_law_yes(checked));
+    } else if (method == LL_METHOD_FP8 && ll_module_is_expert(module)) {
+        ll_law law = law_of(found, "blocks.experts");
+        bool refines = ll_law_is(law, "refined") && block > SMALLEST_REFINED_BLOCK;
+        require_aligned(found, module, ways, refines ? SMALLEST_REFINED_BLOCK : block, law.binds);
+    } else if (method == LL_METHOD_FP8) {
+        ll_law law = law_of(found, "blocks.linear");
+        if (!(module->rule.joins || module->rule.pair) || !ll_law_is(law, "joined-exempt"))
+            require_aligned(found, module, ways, block, law.binds);
+    }
+}
+
+static bool refuses(const review *found, const char *name)
+{
+    ll_law law = law_of(found, name);
+    return law.binds && ll_law_yes(law);
+}
+
+static void check_integer_groups(review *found, const ll_module *module, uint64_t ways)
+{
+    const ll_quant *quant = found->model->subject.quant;
+    bool expert = ll_module_is_expert(module), reordered = expert ? quant->experts.reordered : quant->scheme.reordered;
+    uint64_t group = module->block.inputs;
+    if (quant->method == LL_METHOD_COMPRESSED_TENSORS) {
+        /* Under activation order every rank keeps every scale, so the cut may fall anywhere. */
+        if (!reordered)
+            require_aligned(found, module, ways, group,
+                            refuses(found, expert ? "groups.compressed-experts" : "groups.compressed"));
+    } else if (quant->method != LL_METHOD_GPTQ && quant->method != LL_METHOD_AWQ) {
+        return;
+    } else if (expert) {
+        ll_law least = law_of(found, "groups.experts");
+        require_aligned(found, module, ways, ll_min(group, ll_law_number(least)), least.binds);
+    } else if (quant->method == LL_METHOD_AWQ) {
+        require_aligned(found, module, ways, group, refuses(found, "groups.awq"));
+    } else {
+        bool plain = ll_equal(found->deployment->method, "gptq") && refuses(found, "groups.gptq");
+        require_aligned(found, module, ways, group, plain);
+    }
+}
+
+static void check_nvfp4_groups(review *found, const ll_module *module, uint64_t ways)
+{
+    bool modelopt = found->model->subject.quant->method == LL_METHOD_MODELOPT;
+    if (!ll_module_is_expert(module)) {
+        require_aligned(found, module, ways, NVFP4_GROUP, modelopt && refuses(found, "groups.nvfp4"));
+        return;
+    }
+    /* Only the workstation Blackwell parts choose a CUTLASS kernel first. */
+    bool cutlass = found->model->gated_experts && found->deployment->capability / 10 == 12;
+    uint64_t width = cutlass ? ll_law_number(law_of(found, "groups.nvfp4-experts")) : 0;
+    require_aligned(found, module, ways, width ? width : NVFP4_GROUP, false);
+}
+
+static void check_scales(review *found, const ll_module *module, uint64_t ways)
+{
+    if (module->format == LL_FORMAT_FP8_BLOCK)
+        check_fp8_blocks(found, module, ways);
+    else if (module->format == LL_FORMAT_INT && cuts_inputs(module))
+        check_integer_groups(found, module, ways);
+    else if (module->format == LL_FORMAT_NVFP4 && cuts_inputs(module))
+        check_nvfp4_groups(found, module, ways);
+}
+
+static void check_experts(review *found, const ll_module *module)
+{
+    const ll_family *family = &found->model->family;
+    const ll_split_sizes *split = &found->split;
+    uint64_t experts = ll_max(module->experts, found->model->shape->experts);
+    if (split->tp > experts && ll_family_get(family, "expert-per-rank"))
+        note(found, (fault){TOO_FEW, "experts", experts, split->tp, 0, true});
+    /* Nothing checks for a rank without experts, but some loaders fail on one. */
+    if (split->expert_parallel && split->tp * split->dp > experts + found->model->redundant_experts)
+        note(found, (fault){TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
+    if (ll_family_get(family, "experts-divide-by-world"))
+        require_even(found, noun_of(module), cut_size(module), split->tp * split->pp * split->dp, true);
+}
+
+static void check_mamba(review *found, const ll_module *module)
+{
+    const ll_model *model = found->model;
+    uint64_t tp = found->split.tp, groups = model->shape->mamba.groups;
+    require_even(found, "the number of Mamba heads", model->shape->mamba.heads, tp, true);
+    if (groups > 1)
+        require_even(found, "the number of Mamba groups", groups, tp, true);
+    ll_law law = law_of(found, "split.mamba-quantized");
+    bool quantized = module->format != LL_FORMAT_NONE || model->subject.quant->method != LL_METHOD_NONE ||
+                     model->subject.options->quantization;
+    if (tp > 1 && quantized && (ll_law_is(law, "all") || (ll_law_is(law, "single-group") && groups == 1)))
+        note(found, (fault){UNCUTTABLE, "a quantized Mamba-2 layer", 0, tp, 0, law.binds});
+}
+
+static void check_module(review *found, const ll_module *module)
+{
+    uint64_t ways = ll_shard_ways(found->model, module, &found->split), rows = module->size.outputs;
+    if (module->tower && found->whole_towers)
+        return;
+    if (module->tower && module->rule.by_heads)
+        require_even(found, "the number of vision heads", ll_tower_heads(found->model, module->tower), ways, true);
+    if (ll_module_is_expert(module))
+        check_experts(found, module);
+    switch (module->rule.role) {
+    case LL_ROLE_EMBEDDING:
+    case LL_ROLE_HEAD:
+    case LL_ROLE_TABLE:
+        rows += (LL_VOCABULARY_MULTIPLE - rows % LL_VOCABULARY_MULTIPLE) % LL_VOCABULARY_MULTIPLE;
+        require_even(found, "the vocabulary padded to 64", rows, ways, true);
+        break;
+    case LL_ROLE_MAMBA_IN:
+        check_mamba(found, module);
+        break;
+    case LL_ROLE_KEY:
+    case LL_ROLE_VALUE:
+        check_scales(found, module, module->kv_heads ? ll_min(ways, module->kv_heads) : ways);
+        break;
+    case LL_ROLE_COLUMN:
+    case LL_ROLE_ROW:
+    case LL_ROLE_EXPERT_IN:
+    case LL_ROLE_EXPERT_OUT:
+        /* What is cut by head divides if the heads do. */
+        if (!module->rule.by_heads)
+            require_even(found, noun_of(module), cut_size(module), ways, true);
+        check_scales(found, module, ways);
+        break;
+    default:
+        break;
+    }
+}
+
+/* A sharing layer reads the last layer of its kind that has a cache of its own. */
+static void check_shared_caches(review *found)
+{
+    const ll_layer_shape *layers = found->model->shape->layers;
+    for (uint64_t stage = 1; stage < found->split.pp; stage++) {
+        ll_layer_range range = ll_model_stage(found->model, found->split.pp, stage);
+        for (size_t layer = range.first; layer < range.end; layer++) {
+            size_t source = layer;
+            while (source > 0 && (layers[source].shares_cache || layers[source].mixer != layers[layer].mixer))
+                source--;
+            if (source < range.first) {
+                bool certain = refuses(found, "split.shared-cache");
+                note(found, (fault){STRANDED, "the cache", layer, found->split.pp, source, certain});
+                return;
+            }
+        }
+    }
+}
+
+static size_t run_review(review *found)
+{
+    const ll_shape *shape = found->model->shape;
+    found->count = 0;
+    LL_EACH (module, found->model->modules)
+        check_module(found, module);
+    if (shape->kv_heads < found->split.tp && ll_family_get(&found->model->family, "kv-head-per-rank"))
+        note(found,
+             (fault){TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads, found->split.tp, 0, true});
+    if (shape->layers[shape->layer_count - 1].shares_cache)
+        check_shared_caches(found);
+    require_even(found, "the number of delta-net value heads", shape->delta.value_heads, found->split.tp, true);
+    /* No check names the key heads: the layer fails when it first runs. */
+    require_even(found, "the number of delta-net key heads", shape->delta.key_heads, found->split.tp, false);
+    return found->count;
+}
+
+/* The attention heads are a start-up check's to refuse, but a fix must not break them. */
+static bool heads_divide(const ll_shape *shape, uint64_t tp)
+{
+    for (size_t i = 0; i < shape->layer_count; i++) {
+        uint64_t kv_heads = shape->layers[i].kv_heads;
+        if (kv_heads && kv_heads % tp && tp % kv_heads)
+            return false;
+    }
+    return shape->heads % tp == 0;
+}
+
+/* An option that keeps the topology, if one clears every fault. */
+static const char *option_that_fixes(review trial)
+{
+    const ll_model *model = trial.model;
+    if (!heads_divide(model->shape, trial.split.tp))
+        return NULL;
+    if (!trial.split.expert_parallel && model->shape->experts) {
+        trial.split.expert_parallel = true;
+        if (!run_review(&trial))
+            return "add --enable-expert-parallel, which keeps each expert whole";
+        trial.split.expert_parallel = false;
+    }
+    trial.whole_towers = ll_family_get(&model->family, "data-parallel-tower");
+    if (trial.whole_towers && !run_review(&trial))
+        return "add --mm-encoder-tp-mode data, which keeps the vision tower whole";
+    return NULL;
+}
+
+static const char *nearest_fix(ll_arena *arena, review trial)
+{
+    const ll_split_sizes given = trial.split;
+    const char *option = option_that_fixes(trial);
+    if (option)
+        return option;
+    for (uint64_t tp = ll_min(given.tp - 1, trial.model->shape->heads); tp > 0; tp--) {
+        trial.split = (ll_split_sizes){tp, given.pp, given.dp, given.dcp, given.expert_parallel};
+        if (!heads_divide(trial.model->shape, tp) || run_review(&trial))
+            continue;
+        trial.split.pp = given.pp * (given.tp / tp);
+        if (given.tp % tp || run_review(&trial))
+            return ll_format(arena, "use -tp %" PRIu64, tp);
+        return ll_format(arena, "use -tp %" PRIu64 ", with -pp %" PRIu64 " to keep every device", tp, trial.split.pp);
+    }
+    trial.split = (ll_split_sizes){given.tp, 1, given.dp, given.dcp, given.expert_parallel};
+    return given.pp > 1 && !run_review(&trial) ? "use -pp 1" : NULL;
+}
+
+static const char *fault_text(ll_arena *arena, const fault *found)
+{
+    const char *size = ll_count_text(arena, found->size), *ranks = ll_plural(arena, found->ways, "rank");
+    switch (found->kind) {
+    case UNEVEN:
+        return ll_format(arena, "%s do not divide %s, %s.", ranks, found->what, size);
+    case TOO_FEW:
+        return ll_format(arena, "%s are more than the %s %s.", ranks, size, found->what);
+    case UNCUTTABLE:
+        return ll_format(arena, "This release cannot cut %s over %s.", found->what, ranks);
+    case STRANDED:
+        return ll_format(arena, "Layer %s reads %s of layer %" PRIu64 ", which %s put on another stage.", size,
+                         found->what, found->unit, ll_plural(arena, found->ways, "pipeline stage"));
+    default:
+        return ll_format(arena, "%s cut %s, %s, to %s, which is not a multiple of the quantization block, %" PRIu64 ".",
+                         ranks, found->what, size, ll_count_text(arena, found->size / found->ways), found->unit);
+    }
+}
+
+ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,
+                        const ll_deployment *deployment)
+{
+    review found = {.model = model, .deployment = deployment, .split = deployment->split};
+    if (!run_review(&found))
+        return LL_OK;
+    const char *fix = nearest_fix(arena, found);
+    for (const fault *each = found.faults; each < found.faults + found.count; each++)
+        LL_TRY(ll_refuse(each->certain ? &placement->causes : &placement->doubts, arena,
+                         each->kind == MISALIGNED ? LL_QUANT_BLOCK_MISALIGNED : LL_SPLIT_INDIVISIBLE,
+                         fault_text(arena, each), fix));
+    return ll_arena_status(arena);
+}

@@ -1,0 +1,124 @@
+/*
+ * Inside placement: a checkpoint as the modules that vLLM builds from it.
+ *
+ * A module is one weight with the scales and biases that are stored beside it, in all the layers where they look
+ * alike. Each tensor is described by its extent along the weight's outputs and inputs, so one cut serves every format:
+ * a tensor keeps the share of each extent that the weight keeps.
+ */
+#ifndef LL_RULES_ENGINE_MODEL_H
+#define LL_RULES_ENGINE_MODEL_H
+
+#include "rules/engine/family.h"
+#include "rules/engine/placement.h"
+#include "rules/engine/stages.h"
+
+enum {
+    LL_VOCABULARY_MULTIPLE = 64,
+    LL_HOPPER = 90,
+};
+
+typedef enum {
+    LL_PIECE_WEIGHT,
+    LL_PIECE_BIAS,
+    LL_PIECE_SCALE,
+    LL_PIECE_ZEROS,
+    LL_PIECE_ORDER,  /* the group of each input, under activation order */
+    LL_PIECE_SCALAR, /* a global scale or a stored shape */
+} ll_piece_kind;
+
+/* One tensor of a module, or one expert's slice of it. */
+typedef struct {
+    ll_piece_kind kind;
+    ll_dtype dtype;
+    uint64_t outputs, inputs; /* its elements along each axis of the weight */
+} ll_piece;
+
+typedef struct {
+    uint64_t outputs, inputs;
+} ll_matrix;
+
+typedef struct {
+    const char *name; /* the pattern without ".weight" */
+    ll_rule rule;
+    const ll_law *tower; /* NULL in the language model */
+    bool draft;
+    ll_runs layers;  /* each run's `each` is unused; empty outside the decoder layers */
+    uint64_t copies; /* in each layer, or in all where there are no layers. Experts count apart */
+    uint64_t experts;
+    bool stacked; /* its experts are stored as one tensor */
+    uint64_t kv_heads;
+
+    ll_quant_format format;
+    ll_matrix size;  /* in weights, however they are packed */
+    ll_matrix block; /* the weights that share a scale; 0 is all of them */
+    LL_LIST(ll_piece) pieces;
+    size_t allocation; /* the first module of those that vLLM joins with this one, which may be itself */
+} ll_module;
+
+typedef struct {
+    ll_tensor_group group;
+    bool layered;
+} ll_unplaced;
+
+struct ll_model {
+    ll_engine_subject subject;
+    const ll_shape *shape;
+    ll_profile profile;
+    ll_family family;
+    LL_LIST(ll_module) modules;
+    LL_LIST(ll_unplaced) unplaced;
+
+    bool tied;
+    bool gated_experts;
+    bool loads_draft;
+    bool whole_towers; /* --mm-encoder-tp-mode data, where the family takes it */
+    uint64_t redundant_experts;
+    struct {
+        uint64_t linear, experts; /* 0 where the weights stay as they are */
+    } online_bits;
+    ll_basis basis; /* the family's, and what the options add to it */
+};
+
+/* A stored tensor group, and what the end of its name says that it is. */
+typedef struct {
+    const ll_census_part *part;
+    const char *stem;
+    ll_piece_kind kind;
+    bool input_major; /* GPTQ and AWQ store [inputs, outputs] */
+    bool claimed;     /* by a module */
+} ll_stored;
+
+/* storage.c */
+ll_stored ll_stored_read(ll_arena *arena, const ll_census_part *part);
+/* Fills in a module's format, size, block, experts and pieces. False if the storage is not one that is known. */
+bool ll_module_describe(ll_module *module, ll_arena *arena, const ll_model *model, const ll_stored *weight,
+                        const ll_stored *const *beside, size_t count);
+
+/* model.c */
+ll_layer_range ll_model_stage(const ll_model *model, uint64_t stages, uint64_t stage);
+bool ll_module_is_expert(const ll_module *module);
+/* A count in the config of the vision tower, or 0. */
+uint64_t ll_model_vision_count(const ll_model *model, const char *key);
+uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower);
+
+/* shard.c */
+typedef struct {
+    uint64_t floor, weights;
+    uint64_t matrix; /* the part of `weights` that is the weight itself */
+} ll_shard_bytes;
+
+/* The number of ranks that a module is cut over. */
+uint64_t ll_shard_ways(const ll_model *model, const ll_module *module, const ll_split_sizes *split);
+/* What one rank holds of one copy of a module, or of one expert. */
+ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll_module *module,
+                                const ll_deployment *deployment);
+
+/* buffers.c: what a stage makes while loading, beside the checkpoint's tensors. */
+uint64_t ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                         ll_layer_range layers);
+
+/* cuts.c: adds the causes and the doubts. */
+ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,
+                        const ll_deployment *deployment);
+
+#endif

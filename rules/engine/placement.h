@@ -1,0 +1,47 @@
+/* Where vLLM puts a checkpoint's tensors, and the splits that it cannot make. docs/placement.md has the laws. */
+#ifndef LL_RULES_ENGINE_PLACEMENT_H
+#define LL_RULES_ENGINE_PLACEMENT_H
+
+#include "rules/engine/engine.h"
+#include "rules/engine/shape.h"
+
+/* A checkpoint's tensors, sorted into the modules that one release builds. It does not depend on the topology. */
+typedef struct ll_model ll_model;
+
+/* One deployment of a model, with the release's defaults resolved. */
+typedef struct {
+    ll_split_sizes split;
+    unsigned capability;
+    uint64_t run_width; /* bytes of an element of the run dtype */
+    const char *method; /* the quantization method after vLLM's renaming, or NULL */
+    /* These size buffers that are made while loading. */
+    uint64_t batched_tokens, sequences, context;
+    bool fp8_cache;
+} ll_deployment;
+
+/* The ranks of a stage differ only where experts do not divide: the first `heavy_ranks` hold one more. */
+typedef struct {
+    ll_rank_bytes heavy, light;
+    uint64_t heavy_ranks;
+} ll_stage_bytes;
+
+typedef struct {
+    ll_stage_bytes *stages; /* pp of them, each of tp x dp ranks */
+    uint64_t stage_count, stage_ranks;
+    ll_basis basis;   /* of the floors */
+    ll_causes causes; /* splits that this release refuses */
+    ll_causes doubts; /* splits that may fail: their law only advises, or the engine may choose a kernel that copes */
+} ll_placement;
+
+/* *out is NULL where the architecture has no law. It borrows all that `subject` and `shape` point to. */
+ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
+                        ll_profile profile);
+/* Names what the figures leave out or guess: tensors that no law places, a separate draft model. */
+void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model);
+
+/* A split that does not divide still has figures, rounded up. */
+ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment);
+/* `rank` counts through the first stage, then the second. */
+ll_rank_bytes ll_placement_rank(const ll_placement *placement, uint64_t rank);
+
+#endif
