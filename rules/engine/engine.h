@@ -24,6 +24,8 @@ typedef struct {
     const ll_quant *quant;
     const ll_options *options; /* its parallel sizes are ignored: see ll_engine_assess */
     ll_law_source laws;
+    /* For a search over many topologies: no fixes are sought, and with no runtime the newest profile alone judges. */
+    bool surveying;
 } ll_engine_subject;
 
 typedef struct {
@@ -59,7 +61,8 @@ typedef struct ll_engine ll_engine;
 
 /* Does once what does not depend on the topology. The arena owns the result. */
 ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject);
-/* `split` has at least one rank. The fold itself finds topology-has-no-ranks and too-few-devices. */
+/* `split` has at least one rank. `device` may be NULL. The fold itself finds topology-has-no-ranks and too-few-devices.
+ */
 ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                            const ll_split_sizes *split);
 

@@ -1,0 +1,37 @@
+#include "rules/engine/trial.h"
+
+static void add_placement_causes(ll_startup *start, const ll_placement *placement)
+{
+    LL_EACH (cause, placement->causes)
+        LL_PUSH(start->arena, start->obstacles, (ll_obstacle){.cause = *cause, .scope = LL_SCOPE_TENSORS});
+    LL_EACH (doubt, placement->doubts)
+        ll_warn_instead(&start->warnings, start->arena, doubt, "the laws cannot be sure that this stops the engine");
+}
+
+ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_candidate *candidate, const ll_device *device,
+                       ll_split_sizes split)
+{
+    *out = (ll_trial){.start = {.arena = arena,
+                                .subject = candidate->subject,
+                                .shape = candidate->shape,
+                                .profile = candidate->profile,
+                                .device = device,
+                                .split = split}};
+    ll_startup *start = &out->start;
+    ll_startup_precision(start);
+    ll_startup_length(start);
+    ll_startup_topology(start);
+    LL_TRY(ll_cache_lay_out(&out->cache, start));
+
+    ll_deployment deployment = {.split = split,
+                                .capability = ll_startup_capability(start),
+                                .run_width = ll_run_dtype_width(start->dtype),
+                                .method = start->method,
+                                .batched_tokens = start->batched_tokens,
+                                .context = start->context,
+                                .fp8_cache = out->cache.fp8};
+    LL_TRY(ll_place(&out->placement, arena, candidate->model, &deployment));
+    add_placement_causes(start, &out->placement);
+    LL_TRY(ll_trial_weigh(out));
+    return ll_arena_status(arena);
+}

@@ -1,0 +1,33 @@
+/* All that one release's laws say about one topology, before it is known whether they bind. */
+#ifndef LL_RULES_ENGINE_TRIAL_H
+#define LL_RULES_ENGINE_TRIAL_H
+
+#include "rules/engine/cache.h"
+#include "rules/engine/placement.h"
+
+/* One checkpoint under one release. */
+typedef struct {
+    const ll_engine_subject *subject;
+    const ll_shape *shape;
+    ll_profile profile;
+    const ll_model *model;
+} ll_candidate;
+
+typedef struct {
+    ll_startup start; /* its obstacles and warnings are the whole trial's */
+    ll_placement placement;
+    ll_cache cache;
+
+    ll_ratio utilization;
+    bool tight; /* the expected bytes, with padding and buffers, may not fit */
+    ll_maybe bytes_per_token, context_bytes, context_ceiling, request_ceiling;
+} ll_trial;
+
+ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_candidate *candidate, const ll_device *device,
+                       ll_split_sizes split);
+/* The last step of a run: the floors against the ceiling. */
+ll_status ll_trial_weigh(ll_trial *trial);
+/* Gives the causes that more or other ranks would remove the nearest such topology, which it has tried. */
+ll_status ll_trial_find_fixes(ll_trial *trial, const ll_candidate *candidate);
+
+#endif

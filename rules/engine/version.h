@@ -1,0 +1,16 @@
+/* What a runtime's version string says about its release. */
+#ifndef LL_RULES_ENGINE_VERSION_H
+#define LL_RULES_ENGINE_VERSION_H
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    const char *release; /* "0.20.2" for "v0.20.2rc1.dev249+g1234"; NULL if it names none */
+    bool exact;          /* the release itself, and no build before, after or beside it */
+} ll_engine_version;
+
+ll_engine_version ll_engine_version_read(ll_arena *arena, const char *text);
+
+#endif
