@@ -1,0 +1,274 @@
+#include "rules/engine/effects.h"
+#include "rules/engine/version.h"
+#include "tests/unit/subject.h"
+
+/* 14.96 GiB of weights, and 128 KiB of cache a token. */
+#define SIZES \
+    "'num_key_value_heads': 8, 'intermediate_size': 14336, 'vocab_size': 128256, 'max_position_embeddings': 131072"
+#define LLAMA "'architectures': ['LlamaForCausalLM'], 'model_type': 'llama', " SIZES
+#define PLAIN "{" LLAMA "}"
+#define WINDOWED "{'architectures': ['MistralForCausalLM'], 'model_type': 'mistral', 'sliding_window': 4096, " SIZES "}"
+
+static ll_assessment assess_subject(const ll_engine_subject *subject, const ll_device *device)
+{
+    ll_engine *engine = NULL;
+    ll_assessment found;
+    ll_split_sizes split = subject_split(subject);
+    assert_ok(ll_engine_open(&engine, arena, subject));
+    assert_ok(ll_engine_assess(&found, arena, engine, device, &split));
+    return found;
+}
+
+static ll_assessment assess(const char *config, const char *version, uint64_t gibibytes, const char *flags)
+{
+    ll_engine_subject subject = subject_of(config, version, flags);
+    return assess_subject(&subject, subject_device(90, gibibytes * LL_GIB));
+}
+
+/* The causes, and then after "?" the warnings that would refuse. */
+static const char *codes(ll_assessment found)
+{
+    ll_strings names = {0};
+    LL_EACH (cause, found.causes)
+        if (!ll_strings_have(&names, ll_cause_name(cause->code)))
+            LL_PUSH(arena, names, ll_cause_name(cause->code));
+    LL_EACH (warning, found.warnings)
+        if (warning->would_refuse && !ll_strings_have(&names, ll_format(arena, "?%s", warning->code)))
+            LL_PUSH(arena, names, ll_format(arena, "?%s", warning->code));
+    return ll_join(arena, &names, " ");
+}
+
+static const char *warning_text(ll_assessment found, const char *code)
+{
+    LL_EACH (warning, found.warnings)
+        if (ll_equal(warning->code, code))
+            return warning->text;
+    return "";
+}
+
+static const char *first_fix(ll_assessment found)
+{
+    return found.causes.count && found.causes.items[0].fix ? found.causes.items[0].fix : "";
+}
+
+DEFINE_TEST(versions_name_a_release_or_do_not)
+{
+    const struct {
+        const char *text, *release;
+        bool exact;
+    } cases[] = {{"0.19.0", "0.19.0", true},
+                 {"v0.10.1.1", "0.10.1.1", true},
+                 {"0.19", "0.19.0", true},
+                 {"0.19.0+cu130", "0.19.0", true},
+                 {"0.19.0+cu130.x", "0.19.0", false},
+                 {"0.20.2rc1.dev249+fork", "0.20.2", false},
+                 {"0.1.dev1+g8d09804c8", NULL, false},
+                 {"0.0.0", NULL, false},
+                 {"nightly", NULL, false},
+                 {"7", NULL, false},
+                 {NULL, NULL, false}};
+    for (size_t i = 0; i < LL_COUNT(cases); i++) {
+        ll_engine_version version = ll_engine_version_read(arena, cases[i].text);
+        assert_true(ll_equal(version.release, cases[i].release));
+        assert_int_equal(version.exact, cases[i].exact);
+    }
+}
+
+DEFINE_TEST(a_stock_release_binds)
+{
+    ll_assessment found = assess(PLAIN, "0.19.0", 16, "max-model-len=2048");
+    assert_string_equal(codes(found), "weights-exceed-capacity");
+    assert_true(found.binding);
+    assert_int_equal(found.registry, LL_REGISTRY_HAS);
+    assert_contains(found.causes.items[0].text, "at most 14.40 GiB (16.00 GiB x utilization 0.9");
+    assert_contains(first_fix(found), "Use -tp 2 on 2 devices.");
+}
+
+DEFINE_TEST(any_other_build_only_advises)
+{
+    const char *versions[][2] = {{"0.19.1rc1.dev8+g4b7f5ea", "0.19.1"}, {"0.6.3", "0.10.0"}, {"0.19.7", "0.19.1"}};
+    for (size_t i = 0; i < LL_COUNT(versions); i++) {
+        ll_assessment found = assess(PLAIN, versions[i][0], 8, "");
+        assert_string_equal(codes(found), "?weights-exceed-capacity");
+        assert_string_equal(found.release, versions[i][1]);
+        assert_false(found.binding);
+    }
+    ll_assessment future = assess(PLAIN, "9.0.0", 8, "");
+    assert_string_equal(codes(future), "?weights-exceed-capacity");
+    assert_string_equal(future.release, ll_profile_release(ll_profiles_newest(subject_profiles())));
+
+    ll_engine_subject claimed = subject_of(PLAIN, "0.19.0", "");
+    claimed.laws.kind = LL_LAWS_CLAIMED;
+    assert_string_equal(codes(assess_subject(&claimed, subject_device(90, LL_GIB))), "?weights-exceed-capacity");
+}
+
+DEFINE_TEST(without_a_runtime_only_what_every_release_refuses_is_refused)
+{
+    assert_string_equal(codes(assess(PLAIN, NULL, 8, "")), "weights-exceed-capacity");
+    assert_string_equal(codes(assess(PLAIN, NULL, 80, "tp=3")), "split-indivisible");
+    /* Old releases would refuse this at their default utilization, and new ones take the whole device. */
+    assert_string_equal(codes(assess(PLAIN, NULL, 16, "max-model-len=64")), "");
+    const char *yarn =
+        "{" LLAMA ", 'rope_scaling': {'type': 'yarn', 'factor': 2, 'original_max_position_embeddings': 131072}}";
+    ll_assessment found = assess(yarn, NULL, 80, "max-model-len=200000");
+    assert_string_equal(codes(found), "?context-above-model-limit");
+    assert_contains(warning_text(found, "context-above-model-limit"), "not known to hold in 0.10.0");
+}
+
+DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
+{
+    ll_assessment unnamed = assess(PLAIN, "0.1.dev1+g8d09804c8", 1, "tp=3");
+    ll_assessment novel = assess("{'architectures': ['Novel'], 'model_type': 'llama'}", "0.19.0", 1, "tp=3");
+    const ll_assessment both[] = {unnamed, novel};
+    for (size_t i = 0; i < LL_COUNT(both); i++) {
+        assert_string_equal(codes(both[i]), "");
+        assert_null(both[i].release);
+        assert_int_equal(both[i].ranks.count, 0);
+        assert_contains(warning_text(both[i], "placement-owed"), "owed");
+    }
+    assert_int_equal(novel.registry, LL_REGISTRY_LACKS);
+}
+
+DEFINE_TEST(a_byte_refusal_needs_the_high_end_of_a_cited_capacity)
+{
+    ll_engine_subject subject = subject_of(PLAIN, "0.19.0", "max-model-len=16 gpu-memory-utilization=1");
+    uint64_t floor = assess_subject(&subject, NULL).ranks.items[0].floor_bytes + UINT64_C(16) * 131072;
+    ll_device device = *subject_device(90, LL_GIB);
+    device.capacity.high = floor;
+    assert_string_equal(codes(assess_subject(&subject, &device)), "");
+    device.capacity.high = floor - 1;
+    assert_string_equal(codes(assess_subject(&subject, &device)), "context-exceeds-capacity");
+    device.strength = LL_REPORTED;
+    assert_string_equal(codes(assess_subject(&subject, &device)), "?context-exceeds-capacity");
+}
+
+DEFINE_TEST(the_context_ceiling_is_the_last_context_that_is_not_refused)
+{
+    ll_assessment found = assess(PLAIN, "0.19.0", 24, "");
+    assert_string_equal(codes(found), "context-exceeds-capacity");
+    uintmax_t longest = found.context_ceiling.value;
+    assert_contains(first_fix(found), ll_format(arena, "--max-model-len %ju ", longest));
+    ll_assessment at = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest));
+    assert_string_equal(codes(at), "");
+    assert_int_equal(at.request_ceiling.value, 1);
+    assert_contains(warning_text(at, "unlikely-to-fit"), "Only the floors fit");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest + 1))),
+                        "context-exceeds-capacity");
+    ll_assessment fitted = assess(PLAIN, "0.19.0", 24, "max-model-len=-1");
+    assert_string_equal(codes(fitted), "");
+    assert_int_equal(fitted.context.value, longest);
+}
+
+DEFINE_TEST(a_given_cache_size_sets_utilization_aside)
+{
+    assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, "gpu-memory-utilization=0.1 kv-cache-memory-bytes=16G")), "");
+    ll_assessment small = assess(PLAIN, "0.10.2", 80, "kv-cache-memory-bytes=1G");
+    assert_string_equal(codes(small), "context-exceeds-capacity");
+    assert_contains(first_fix(small), "--max-model-len 8192 ");
+    assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, "kv-cache-memory-bytes=70G")), "context-exceeds-capacity");
+}
+
+DEFINE_TEST(the_stage_that_needs_most_decides)
+{
+    ll_assessment even = assess(PLAIN, "0.19.0", 24, "pp=2");
+    ll_assessment uneven = assess(PLAIN, "0.19.0", 24, "pp=2 VLLM_PP_LAYER_PARTITION=2,30");
+    assert_string_equal(codes(even), "");
+    assert_int_equal(uneven.bytes_per_token.value, 30 * 4096);
+    assert_string_equal(codes(uneven), "context-exceeds-capacity");
+    assert_contains(uneven.causes.items[0].text, "stage 2");
+}
+
+DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
+{
+    ll_assessment lora = assess(PLAIN, "0.19.0", 8, "enable-lora max-model-len=1M");
+    assert_string_equal(codes(lora), "context-above-model-limit ?weights-exceed-capacity");
+    assert_contains(warning_text(lora, "option-not-modelled"), "--enable-lora");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "novel-flag tp=3")), "?split-indivisible");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "VLLM_NOVEL=1")), "?weights-exceed-capacity");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "load-format=bitsandbytes")), "?weights-exceed-capacity");
+
+    ll_assessment inert = assess(PLAIN, "0.19.0", 8, "port=1 ssl-keyfile=k trust-remote-code no-enable-lora HF_HOME=x");
+    assert_string_equal(codes(inert), "weights-exceed-capacity");
+    assert_string_equal(warning_text(inert, "option-not-modelled"), "");
+}
+
+DEFINE_TEST(flags_are_known_by_release)
+{
+    const ll_profiles *profiles = subject_profiles();
+    assert_true(ll_flag_is_inert(profiles, "served-model-name") &&
+                ll_variable_is_inert(profiles, "VLLM_LOGGING_LEVEL"));
+    assert_false(ll_flag_is_inert(profiles, "compilation-config") || ll_flag_is_inert(profiles, "novel-flag"));
+    assert_string_equal(ll_flag_arity(profiles, "trust-remote-code"), "switch");
+    assert_string_equal(ll_flag_arity(profiles, "swap-space"), "value");
+    assert_string_equal(ll_flag_arity(profiles, "served-model-name"), "list");
+    assert_contains(warning_text(assess(PLAIN, "0.28.0", 80, "swap-space=4"), "flag-absent"), "--swap-space");
+}
+
+DEFINE_TEST(a_fix_is_the_nearest_that_passes)
+{
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "tp=5")), "Use -tp 4 on 4 devices.");
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "gpu-memory-utilization=0.1")), "utilization 0.9");
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 6, "")), "Use -tp 8 on 8 devices.");
+}
+
+static uint64_t pick(uint64_t *seed, uint64_t choices)
+{
+    *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (*seed >> 33) % choices;
+}
+
+DEFINE_TEST(more_memory_or_a_shorter_context_never_refuses)
+{
+    const char *configs[] = {PLAIN, WINDOWED};
+    const char *versions[] = {"0.10.2", "0.19.0", "0.28.0", "0.35.0"};
+    const char *extras[] = {"", "kv-cache-dtype=fp8", "cpu-offload-gb=4", "kv-cache-memory-bytes=2G", "dtype=float32"};
+    /* Around the sizes at which the engine's default batch grows. */
+    const uint64_t sizes[] = {4, 8, 16, 24, 48, 69, 70, 80, 159, 160};
+    const uint64_t contexts[] = {131072, 60000, 8192, 4097, 1};
+    uint64_t seed = 1, refused = 0, passed = 0;
+    for (int round = 0; round < 60; round++) {
+        const char *config = configs[pick(&seed, LL_COUNT(configs))],
+                   *version = versions[pick(&seed, LL_COUNT(versions))];
+        unsigned tp = 1U << pick(&seed, 3), pp = 1 + (unsigned)pick(&seed, 3), tenths = 1 + (unsigned)pick(&seed, 9);
+        const char *flags = ll_format(arena, "tp=%u pp=%u gpu-memory-utilization=0.%u %s", tp, pp, tenths,
+                                      extras[pick(&seed, LL_COUNT(extras))]);
+        bool passed_longer[LL_COUNT(sizes)] = {0};
+        for (size_t c = 0; c < LL_COUNT(contexts); c++) {
+            ll_engine_subject subject =
+                subject_of(config, version, ll_format(arena, "%s max-model-len=%ju", flags, (uintmax_t)contexts[c]));
+            subject.surveying = true;
+            ll_engine *engine = NULL;
+            ll_split_sizes split = subject_split(&subject);
+            assert_ok(ll_engine_open(&engine, arena, &subject));
+            for (size_t s = 0; s < LL_COUNT(sizes); s++) {
+                ll_assessment found;
+                assert_ok(ll_engine_assess(&found, arena, engine, subject_device(90, sizes[s] * LL_GIB), &split));
+                if (found.causes.count && (passed_longer[s] || (s > 0 && passed_longer[s - 1])))
+                    fail_msg("%s %s: %s", version, flags, found.causes.items[0].text);
+                passed_longer[s] = found.causes.count == 0;
+                *(passed_longer[s] ? &passed : &refused) += 1;
+            }
+        }
+    }
+    assert_true(refused > 300 && passed > 300);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(versions_name_a_release_or_do_not),
+        TEST(a_stock_release_binds),
+        TEST(any_other_build_only_advises),
+        TEST(without_a_runtime_only_what_every_release_refuses_is_refused),
+        TEST(without_a_release_or_a_law_placement_is_owed),
+        TEST(a_byte_refusal_needs_the_high_end_of_a_cited_capacity),
+        TEST(the_context_ceiling_is_the_last_context_that_is_not_refused),
+        TEST(a_given_cache_size_sets_utilization_aside),
+        TEST(the_stage_that_needs_most_decides),
+        TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change),
+        TEST(flags_are_known_by_release),
+        TEST(a_fix_is_the_nearest_that_passes),
+        TEST(more_memory_or_a_shorter_context_never_refuses),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
