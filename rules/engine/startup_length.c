@@ -100,9 +100,10 @@ static void resolve_context(ll_startup *start)
                           stated > derived ? "model_max_length" : length.origin);
 }
 
+/* A GB10 logs the small defaults in spite of its memory, and newer releases say so outright. */
 static const char *device_class(const ll_device *device)
 {
-    if (device->capacity.low < 70 * LL_GIB || strstr(device->name, "a100"))
+    if (device->unified_memory || device->capacity.low < 70 * LL_GIB || strstr(device->name, "a100"))
         return "small";
     return device->capacity.low < 160 * LL_GIB ? "large" : "huge";
 }
@@ -111,8 +112,6 @@ static void resolve_batch(ll_startup *start)
 {
     const ll_options *options = start->subject->options;
     const char *class = device_class(start->device);
-    if (start->device->unified_memory && ll_law_yes(ll_profile_law(start->profile, "batch.small-on-gb10")))
-        class = "small";
     uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, "batch.tokens"), class);
     bool chunked = options->chunked_prefill != LL_SWITCH_OFF;
     start->batched_tokens = ll_or(options->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));

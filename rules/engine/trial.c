@@ -28,6 +28,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_candidate *candi
                                 .run_width = ll_run_dtype_width(start->dtype),
                                 .method = start->method,
                                 .batched_tokens = start->batched_tokens,
+                                .sequences = start->sequences,
                                 .context = start->context,
                                 .fp8_cache = out->cache.fp8};
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &deployment));

@@ -161,7 +161,7 @@ DEFINE_TEST(requests_take_what_public_logs_say)
     const char *gemma_4 = "{'model_type': 'gemma4_text', 'num_hidden_layers': 30, 'num_attention_heads': 16, "
                           "'num_key_value_heads': 8, 'attention_k_eq_v': true, 'num_global_key_value_heads': 2, "
                           "'sliding_window': 1024, 'max_position_embeddings': 262144}";
-    assert_as_printed(on_device(subject_device(121, 121 * LL_GIB), gemma_4, "0.25.1", ""), 84.68, 14.92);
+    assert_as_printed(cache_of(gemma_4, "0.25.1", "max-num-batched-tokens=2496"), 84.68, 14.92);
 }
 
 DEFINE_TEST(the_longest_context_is_the_last_that_fits)
