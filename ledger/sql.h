@@ -1,0 +1,48 @@
+/* The ledger's own door to SQLite. Parameters are always bound. Not for use outside this folder. */
+#ifndef LL_LEDGER_SQL_H
+#define LL_LEDGER_SQL_H
+
+#include "base/buffer.h"
+#include "ledger/ledger.h"
+
+#include <sqlite3.h>
+#include <stdint.h>
+
+struct ll_ledger {
+    sqlite3 *database;
+    const char *path;
+};
+
+typedef struct {
+    enum {
+        LL_SQL_END,
+        LL_SQL_TEXT,
+        LL_SQL_BLOB,
+        LL_SQL_NUMBER
+    } type;
+    ll_span bytes; /* NULL data binds NULL */
+    int64_t number;
+} ll_sql_value;
+
+ll_sql_value ll_sql_text(const char *text);
+ll_sql_value ll_sql_blob(ll_span bytes);
+ll_sql_value ll_sql_number(int64_t number);
+
+#define LL_SQL_VALUES(...) ((const ll_sql_value[]){__VA_ARGS__, {LL_SQL_END, {NULL, 0}, 0}})
+
+typedef ll_status (*ll_sql_row)(sqlite3_stmt *row, void *context);
+
+/* Runs one statement, calling `each` for every row. `values` and `each` may be NULL. */
+ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
+                     void *context);
+/* Runs several statements that have no parameters. */
+ll_status ll_sql_script(ll_ledger *ledger, const char *script);
+/* The first column of the only row, or 0. */
+ll_status ll_sql_count(int64_t *out, ll_ledger *ledger, const char *statement, const ll_sql_value *values);
+/* The first column of every row, as digests. */
+ll_status ll_sql_digests(ll_digests *out, ll_arena *arena, ll_ledger *ledger, const char *statement,
+                         const ll_sql_value *values);
+/* A column's bytes, borrowed until the next row, with a NUL after text. Never NULL. */
+ll_span ll_sql_column(sqlite3_stmt *row, int column);
+
+#endif
