@@ -1,0 +1,20 @@
+/* Shared libraries that are opened only when needed, because loading them at start-up would slow every command. */
+#ifndef LL_BASE_LIBRARY_H
+#define LL_BASE_LIBRARY_H
+
+#include "base/status.h"
+
+#include <stddef.h>
+
+typedef struct {
+    const char *name;
+    size_t offset; /* of its function pointer in the caller's table */
+} ll_symbol;
+
+/*
+ * Opens the first of the space-separated `files` that loads, for the rest of the process, and fills in the table.
+ * LL_ENOTFOUND if none loads or a symbol is absent.
+ */
+ll_status ll_library_bind(void *table, const char *files, const ll_symbol *symbols, size_t count);
+
+#endif

@@ -1,0 +1,17 @@
+/* A checkpoint on disk: a folder, one file, or a repository or snapshot in the Hugging Face cache. */
+#ifndef LL_PROBES_DISK_H
+#define LL_PROBES_DISK_H
+
+#include "probes/source.h"
+
+/*
+ * The fingerprint changes whenever a file does. It is unset while a file is so new that a further change could keep
+ * its timestamp.
+ */
+ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, const char *path);
+/* The snapshot of a revision in the Hugging Face cache, or NULL. */
+const char *ll_cache_snapshot(ll_arena *arena, const char *repository, const char *revision);
+/* HF_HOME, or its default. LL_ENOTFOUND without a home folder. */
+ll_status ll_cache_home(const char **out, ll_arena *arena);
+
+#endif

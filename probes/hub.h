@@ -1,0 +1,23 @@
+/* A repository on the Hugging Face Hub, read by range requests at one commit. */
+#ifndef LL_PROBES_HUB_H
+#define LL_PROBES_HUB_H
+
+#include "probes/source.h"
+
+typedef struct {
+    const char *repository; /* "org/name" */
+    const char *revision;   /* NULL where none was given */
+} ll_hub_id;
+
+/* "org/name", with an optional "@revision"; also the repository's web address. */
+bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text);
+
+typedef struct ll_hub ll_hub;
+
+/* Reads HF_ENDPOINT and the token; LL_EUNREACHABLE when told to stay offline. The arena owns the result. */
+ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher);
+/* The commit that a revision means now. LL_ENOTFOUND for no such repository or revision. */
+ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, const ll_hub_id *id);
+ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *repository, const char *commit);
+
+#endif
