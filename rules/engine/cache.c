@@ -5,30 +5,38 @@ static uint64_t kept_tokens(bool *undefined, const ll_cache *cache, const ll_cac
                             uint64_t batch)
 {
     if (kind->keeps == LL_KEEPS_ALL)
-        return ll_div_up(undefined, context, cache->dcp);
-    return ll_min(context, ll_add(undefined, kind->window - (kind->keeps == LL_KEEPS_WINDOW), batch));
+        return ll_div_up(undefined, context / ll_max(1, kind->compression), cache->dcp);
+    return ll_min(context, ll_add(undefined, kind->window - (kind->keeps != LL_KEEPS_CHUNK), batch));
 }
 
 uint64_t ll_cache_token_bytes(bool *undefined, const ll_cache *cache, size_t stage)
 {
     uint64_t total = 0;
-    for (size_t k = 0; k < cache->kind_count; k++)
-        if (cache->kinds[k].keeps != LL_KEEPS_STATE)
-            total = ll_add(undefined, total, ll_mul(undefined, cache->stages[stage].layers[k], cache->kinds[k].bytes));
+    for (size_t k = 0; k < cache->kind_count; k++) {
+        const ll_cache_kind *kind = &cache->kinds[k];
+        uint64_t bytes = ll_mul(undefined, cache->stages[stage].layers[k], kind->bytes);
+        if (kind->keeps != LL_KEEPS_STATE && kind->keeps != LL_KEEPS_SCRATCH)
+            total = ll_add(undefined, total, ll_div_up(undefined, bytes, ll_max(1, kind->compression)));
+    }
     return ll_div_up(undefined, total, cache->dcp);
+}
+
+/* Layer by layer, with no blocks and no padding. */
+static uint64_t bare_bytes(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context, bool least)
+{
+    uint64_t total = 0, batch = least ? cache->least_batch_tokens : cache->batch_tokens;
+    for (size_t k = 0; k < cache->kind_count; k++) {
+        const ll_cache_kind *kind = &cache->kinds[k];
+        uint64_t units = kind->keeps == LL_KEEPS_STATE ? 1 : kept_tokens(undefined, cache, kind, context, batch);
+        uint64_t unit = ll_mul(undefined, cache->stages[stage].layers[k], least ? kind->least_bytes : kind->bytes);
+        total = ll_add(undefined, total, ll_mul(undefined, units, unit));
+    }
+    return total;
 }
 
 uint64_t ll_cache_floor(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context)
 {
-    uint64_t total = 0;
-    for (size_t k = 0; k < cache->kind_count; k++) {
-        const ll_cache_kind *kind = &cache->kinds[k];
-        uint64_t units =
-            kind->keeps == LL_KEEPS_STATE ? 1 : kept_tokens(undefined, cache, kind, context, cache->least_batch_tokens);
-        uint64_t unit = ll_mul(undefined, cache->stages[stage].layers[k], kind->least_bytes);
-        total = ll_add(undefined, total, ll_mul(undefined, units, unit));
-    }
-    return total;
+    return bare_bytes(undefined, cache, stage, context, true);
 }
 
 static uint64_t request_blocks(bool *undefined, const ll_cache *cache, const ll_cache_kind *kind, uint64_t context)
@@ -68,6 +76,8 @@ uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t sta
 
 uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context)
 {
+    if (cache->packed)
+        return bare_bytes(undefined, cache, stage, context, false);
     uint64_t blocks = 0;
     for (size_t k = 0; k < cache->kind_count; k++) {
         uint64_t own = request_blocks(undefined, cache, &cache->kinds[k], context);

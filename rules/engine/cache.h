@@ -14,6 +14,7 @@ typedef enum {
     LL_KEEPS_ALL,
     LL_KEEPS_WINDOW,
     LL_KEEPS_CHUNK,
+    LL_KEEPS_SCRATCH, /* a compressor's working rows: a window that is no part of a token's cost */
     LL_KEEPS_STATE,
 } ll_retention;
 
@@ -21,6 +22,7 @@ typedef struct {
     ll_retention keeps;
     uint64_t window;
     uint64_t bytes, least_bytes; /* of one token on one rank, or of one state */
+    uint64_t compression;        /* tokens that share those bytes, if more than one */
 } ll_cache_kind;
 
 enum {
@@ -35,6 +37,7 @@ typedef struct {
     bool modelled; /* nothing else is set otherwise */
     ll_basis basis;
     bool fp8;
+    bool packed; /* kinds of layer lie side by side, with no common page */
     ll_cache_kind kinds[LL_MOST_CACHE_KINDS];
     size_t kind_count;
     ll_cache_stage whole, *stages;

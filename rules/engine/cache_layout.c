@@ -9,6 +9,7 @@ enum {
     MLA_BLOCK_TOKENS = 64,
     SCALED_ELEMENTS = 128, /* fp8 elements that share one scale in a sparse row */
     SCALE_BYTES = 4,
+    COMPRESSED_SCALED_ELEMENTS = 64, /* that share a one-byte scale */
     SSM_CHUNK_TOKENS = 256,
 };
 
@@ -63,6 +64,8 @@ static const char *cache_dtype(builder *b)
     }
     if (!automatic)
         return dtype;
+    if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
+        return "fp8";
     if (quant->fp8_cache && quant->method == LL_METHOD_MODELOPT && ll_law_yes(consult(b, "cache.modelopt-dtype")))
         return "fp8";
     if (is_sparse(b)) {
@@ -182,21 +185,19 @@ static ll_cache_kind kind_of(builder *b, const ll_layer_shape *layer)
     uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp);
     uint64_t bytes = times(b, 2 * heads, plus(b, times(b, layer->head_size, b->element_bytes), b->head_scale_bytes));
     if (layer->mixer == LL_MIXER_SLIDING && b->windows)
-        return (ll_cache_kind){LL_KEEPS_WINDOW, layer->window, bytes, bytes};
+        return (ll_cache_kind){LL_KEEPS_WINDOW, layer->window, bytes, bytes, 0};
     if (layer->mixer == LL_MIXER_CHUNKED && b->chunks)
-        return (ll_cache_kind){LL_KEEPS_CHUNK, layer->window, bytes, bytes};
-    return (ll_cache_kind){LL_KEEPS_ALL, 0, bytes, bytes};
+        return (ll_cache_kind){LL_KEEPS_CHUNK, layer->window, bytes, bytes, 0};
+    return (ll_cache_kind){LL_KEEPS_ALL, 0, bytes, bytes, 0};
 }
 
-static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape *layer)
+/* False if there are too many kinds. */
+static bool count_kind(ll_cache *cache, ll_cache_stage *stage, ll_cache_kind kind)
 {
-    ll_cache *cache = b->cache;
-    if (layer->mixer == LL_MIXER_NONE || layer->shares_cache)
-        return true;
-    ll_cache_kind kind = kind_of(b, layer);
     size_t k = 0;
-    while (k < cache->kind_count && (cache->kinds[k].keeps != kind.keeps || cache->kinds[k].window != kind.window ||
-                                     cache->kinds[k].bytes != kind.bytes))
+    while (k < cache->kind_count &&
+           (cache->kinds[k].keeps != kind.keeps || cache->kinds[k].window != kind.window ||
+            cache->kinds[k].bytes != kind.bytes || cache->kinds[k].compression != kind.compression))
         k++;
     if (k == LL_MOST_CACHE_KINDS)
         return false;
@@ -205,6 +206,38 @@ static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape 
     stage->layers[k]++;
     cache->whole.layers[k]++;
     return true;
+}
+
+/*
+ * A window of recent rows, the compressed rows with their index, and the compressor's float32 working rows. The floor
+ * takes bare 8-bit rows and a 4-bit index, and leaves the working rows out.
+ */
+static bool count_compressed(builder *b, ll_cache_stage *stage, const ll_layer_shape *layer)
+{
+    const ll_shape *shape = b->start->shape;
+    uint64_t size = layer->head_size, rope = ll_shape_count(shape, "qk_rope_head_dim", 0);
+    uint64_t index = layer->has_indexer ? ll_shape_count(shape, "index_head_dim", 0) : 0;
+    uint64_t row = b->cache->fp8 ? plus(b, size, rope + size / COMPRESSED_SCALED_ELEMENTS) : times(b, size, 2);
+    b->cache->packed = true;
+    if (!count_kind(b->cache, stage, (ll_cache_kind){LL_KEEPS_WINDOW, layer->window, row, size, 0}))
+        return false;
+    if (!layer->compression)
+        return true;
+    uint64_t overlap = layer->has_indexer ? 2 : 1;
+    ll_cache_kind rows = {LL_KEEPS_ALL, 0, plus(b, row, scaled_row(b, index)), size + index / 2, layer->compression};
+    ll_cache_kind working = {.keeps = LL_KEEPS_SCRATCH,
+                             .window = times(b, overlap, layer->compression),
+                             .bytes = times(b, 2 * overlap * sizeof(float), size + index)};
+    return count_kind(b->cache, stage, rows) && count_kind(b->cache, stage, working);
+}
+
+static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape *layer)
+{
+    if (layer->mixer == LL_MIXER_NONE || layer->shares_cache)
+        return true;
+    if (layer->mixer == LL_MIXER_COMPRESSED)
+        return count_compressed(b, stage, layer);
+    return count_kind(b->cache, stage, kind_of(b, layer));
 }
 
 static bool count_layers(builder *b)
@@ -273,7 +306,7 @@ static void choose_groups(builder *b)
         most = ll_max(most, cache->whole.layers[k]);
         uniform &= cache->kinds[k].keeps == cache->kinds[0].keeps && cache->kinds[k].window == cache->kinds[0].window;
     }
-    if (uniform)
+    if (uniform || cache->packed)
         return;
     uint64_t percent = ll_law_number(ll_profile_law(b->start->profile, "cache.group-percent"));
     cache->group_layers = most * 100 < fewest * percent ? most : fewest;
@@ -294,7 +327,7 @@ static void choose_batch(builder *b)
 static void check_context_split(ll_startup *start, const ll_cache *cache)
 {
     ll_basis basis = cache->basis;
-    for (size_t k = 0; k < cache->kind_count && cache->dcp > 1; k++) {
+    for (size_t k = 0; k < cache->kind_count && cache->dcp > 1 && !cache->packed; k++) {
         if (cache->kinds[k].keeps == LL_KEEPS_WINDOW &&
             ll_law_yes(ll_profile_consult(&basis, start->profile, "split.context-window"))) {
             ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Drop --decode-context-parallel-size.",
@@ -314,6 +347,8 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
     consult(&b, "cache.pages");
     if (start->shape->mla.kv_rank)
         consult(&b, "cache.latent-types");
+    if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
+        consult(&b, "cache.compressed");
     if (start->shape->mamba.state || start->shape->delta.kernel)
         consult(&b, "cache.state");
     b.every_indexer = is_sparse(&b) && ll_law_is(consult(&b, "cache.indexer"), "all");

@@ -171,6 +171,9 @@ static void check_experts(review *found, const ll_module *module)
     /* Nothing checks for a rank without experts, but some loaders fail on one. */
     if (split->expert_parallel && split->tp * split->dp > experts + found->model->redundant_experts)
         note(found, (fault){TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
+    if (split->expert_parallel && found->model->subject.options->eplb == LL_SWITCH_ON)
+        require_even(found, "the number of experts that EPLB balances", experts + found->model->redundant_experts,
+                     split->tp * split->dp, law_of(found, "split.balanced-experts").binds);
     if (ll_family_get(family, "experts-divide-by-world"))
         require_even(found, noun_of(module), cut_size(module), split->tp * split->pp * split->dp, true);
 }

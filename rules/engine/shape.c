@@ -188,7 +188,7 @@ ll_status ll_shape_read(ll_shape *out, ll_arena *arena, const ll_profiles *profi
 
 bool ll_mixer_attends(ll_mixer mixer)
 {
-    return mixer >= LL_MIXER_FULL && mixer <= LL_MIXER_MLA;
+    return mixer >= LL_MIXER_FULL && mixer <= LL_MIXER_COMPRESSED;
 }
 
 bool ll_mixer_recurs(ll_mixer mixer)

@@ -12,6 +12,7 @@ typedef enum {
     LL_MIXER_SLIDING,
     LL_MIXER_CHUNKED,
     LL_MIXER_MLA,
+    LL_MIXER_COMPRESSED, /* a short window, and one row for every few tokens before it */
     LL_MIXER_MAMBA1,
     LL_MIXER_MAMBA2,
     LL_MIXER_DELTA_NET,
@@ -23,6 +24,7 @@ typedef struct {
     ll_mixer mixer;
     uint64_t kv_heads, head_size; /* of an attention layer */
     uint64_t window;              /* the sliding window or the chunk */
+    uint64_t compression;         /* tokens to a compressed row; 0 where there are none */
     bool shares_cache;            /* it reads an earlier layer's cache */
     bool has_indexer;             /* it chooses its own top k in sparse attention */
 } ll_layer_shape;

@@ -5,9 +5,20 @@
 #include <string.h>
 
 static const char *const MIXER_NAMES[] = {
-    [LL_MIXER_NONE] = "none",       [LL_MIXER_FULL] = "full",           [LL_MIXER_SLIDING] = "sliding",
-    [LL_MIXER_CHUNKED] = "chunked", [LL_MIXER_MLA] = "latent",          [LL_MIXER_MAMBA1] = "mamba1",
-    [LL_MIXER_MAMBA2] = "mamba2",   [LL_MIXER_DELTA_NET] = "delta-net", [LL_MIXER_SHORT_CONV] = "short-conv",
+    [LL_MIXER_NONE] = "none",
+    [LL_MIXER_FULL] = "full",
+    [LL_MIXER_SLIDING] = "sliding",
+    [LL_MIXER_CHUNKED] = "chunked",
+    [LL_MIXER_MLA] = "latent",
+    [LL_MIXER_MAMBA1] = "mamba1",
+    [LL_MIXER_MAMBA2] = "mamba2",
+    [LL_MIXER_DELTA_NET] = "delta-net",
+    [LL_MIXER_SHORT_CONV] = "short-conv",
+    [LL_MIXER_COMPRESSED] = "compressed",
+};
+
+enum {
+    INDEXED_COMPRESSION = 4
 };
 
 typedef struct {
@@ -136,9 +147,27 @@ static bool chooses_top_k(const reader *r, size_t index)
     return index + 1 <= offset || (index + 1 - offset) % period == 0;
 }
 
+/* DeepSeek V4 lists each layer's ratio, or its type and each type's ratio. The least compressed ones have indexers. */
+static ll_layer_shape compressed_layer(const reader *r, size_t index)
+{
+    const json_t *ratio = json_array_get(member(r, "compress_ratios"), index);
+    const char *type = json_string_value(json_array_get(r->listed, index));
+    if (!ratio && !(type && member(r, "compress_rates")))
+        return (ll_layer_shape){.mixer = LL_MIXER_UNKNOWN};
+    json_int_t tokens = json_integer_value(ratio ? ratio : json_object_get(member(r, "compress_rates"), type));
+    return (ll_layer_shape){.mixer = LL_MIXER_COMPRESSED,
+                            .kv_heads = 1,
+                            .head_size = r->shape->head_size,
+                            .window = ll_max(1, r->shape->window),
+                            .compression = tokens > 1 ? (uint64_t)tokens : 0,
+                            .has_indexer = tokens == INDEXED_COMPRESSION};
+}
+
 static ll_layer_shape read_layer(const reader *r, size_t index)
 {
     const ll_shape *shape = r->shape;
+    if (r->own == LL_MIXER_COMPRESSED)
+        return compressed_layer(r, index);
     ll_layer_shape layer = {.mixer = r->listed ? listed_mixer(r, index) : periodic_mixer(r, index)};
     if (!ll_mixer_attends(layer.mixer))
         return layer;

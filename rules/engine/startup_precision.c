@@ -247,6 +247,12 @@ static void check_attention(ll_startup *start)
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "Use --kv-cache-dtype auto or fp8.",
                           "vLLM %s has no cache dtype '%s'.", ll_profile_release(start->profile), cache_dtype);
 
+    if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED) && (!cache_dtype || ll_equal(cache_dtype, "auto")) &&
+        ll_law_yes(ll_profile_law(start->profile, "cache.compressed-needs-fp8")))
+        ll_startup_fails(start, "cache-dtype-needed",
+                         "The default attention backend of this model in vLLM %s needs --kv-cache-dtype fp8.",
+                         ll_profile_release(start->profile));
+
     unsigned major = ll_startup_capability(start) / 10;
     if (!start->latent_cache || !start->shape->indexer.topk || !major)
         return;

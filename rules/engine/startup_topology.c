@@ -78,7 +78,7 @@ static void check_context_split(ll_startup *start)
     if (tp % dcp)
         ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Use a dcp that divides tp.",
                           "tp %" PRIu64 " does not divide by dcp %" PRIu64 ".", tp, dcp);
-    if (start->latent_cache || !shape->understood || !shape->kv_heads ||
+    if (start->latent_cache || ll_shape_has(shape, LL_MIXER_COMPRESSED) || !shape->understood || !shape->kv_heads ||
         !in_force(&basis, start, "split.context-kv-heads"))
         return;
     uint64_t most = ll_max(1, tp / shape->kv_heads), queries = shape->heads / shape->kv_heads;

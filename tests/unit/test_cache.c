@@ -113,6 +113,16 @@ DEFINE_TEST(sparse_attention_adds_an_indexer_and_packs_its_rows)
     assert_int_equal(on_device(subject_device(100, LL_GIB), SPARSE, "0.35.0", "").token, 8 * 576 + 3 * 132);
 }
 
+DEFINE_TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens)
+{
+    const char *config = "{'model_type': 'deepseek_v4', 'num_hidden_layers': 3, 'compress_ratios': [0, 4, 128], "
+                         "'head_dim': 512, 'qk_rope_head_dim': 64, 'index_head_dim': 128, 'sliding_window': 128}";
+    figures found = cache_of(config, "0.25.0", "max-model-len=131072 max-num-batched-tokens=1");
+    assert_int_equal(found.floor, 3 * 128 * 512 + 32768 * (512 + 64) + 1024 * 512);
+    assert_int_equal(found.expected, 3 * 128 * 584 + 32768 * (584 + 132) + 1024 * 584 + 8 * 10240 + 128 * 4096);
+    assert_int_equal(found.token, 3 * 584 + 179 + 5);
+}
+
 DEFINE_TEST(a_window_keeps_itself_and_one_batch)
 {
     const char *flags = "max-model-len=131072 max-num-batched-tokens=1025";
@@ -188,6 +198,7 @@ int main(void)
         TEST(a_narrower_cache_is_not_guessed_at),
         TEST(a_latent_is_whole_on_every_rank),
         TEST(sparse_attention_adds_an_indexer_and_packs_its_rows),
+        TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens),
         TEST(a_window_keeps_itself_and_one_batch),
         TEST(chunked_layers_keep_all_until_a_release_lets_them_not),
         TEST(a_state_is_kept_for_a_sequence_and_not_for_a_token),

@@ -3,7 +3,7 @@
 /* One letter a layer; upper case where it has an indexer, and "=" where it shares a cache. */
 static const char *layers_of(const char *config)
 {
-    static const char letters[] = "-fscl12dv?";
+    static const char letters[] = "-fsclz12dv?";
     const ll_shape *shape = subject_shape(config);
     ll_buffer text = {.arena = arena};
     for (size_t i = 0; i < shape->layer_count; i++) {

@@ -42,8 +42,9 @@ def rebind(path: Path, releases: Sequence[Release]) -> Iterator[str]:
             continue
         bound = binding_releases(law, releases)
         binds[law.name] = laws.spans(bound, names)
-        if len(bound) < len(names):
-            yield f"{law.name} only advises in {laws.spans(set(names) - set(bound), names)}"
+        advisory = [name for name in names if name not in bound and law.value(name)]
+        if advisory:
+            yield f"{law.name} only advises in {laws.spans(advisory, names)}"
     path.write_text(laws.with_binds(path.read_text(), binds))
 
 
