@@ -88,7 +88,8 @@ static uint64_t rope_bytes(bool *undefined, const ll_model *model, uint64_t run_
     /* An indexer that rotates in the other style has a table of its own. */
     if (shape->indexer.topk && !ll_shape_flag(shape, "indexer_rope_interleave", false))
         elements = ll_mul(undefined, elements, 2);
-    return ll_mul(undefined, elements, ll_equal(law, "float32") ? 4 : run_width);
+    bool wide = ll_equal(law, "float32") || (ll_equal(law, "float32-if-scaled") && shape->rope[0].factor > 0);
+    return ll_mul(undefined, elements, wide ? 4 : run_width);
 }
 
 /* The workspace of Hopper's sparse kernel, in bfloat16 elements. */
@@ -117,7 +118,7 @@ static uint64_t sparse_bytes(bool *undefined, const ll_model *model, const ll_de
     ll_law law = ll_profile_law(model->profile, "buffers.sparse");
     uint64_t rows = 0;
     for (size_t i = layers.first; i < layers.end && ll_law_has(law, "index-groups"); i++)
-        rows = ll_add(undefined, rows, shape->layers[i].has_indexer ? deployment->sequences : 0);
+        rows = ll_add(undefined, rows, shape->layers[i].has_indexer || i == layers.first ? deployment->sequences : 0);
     return ll_add(undefined, ll_mul(undefined, ll_mul(undefined, rows, shape->indexer.topk), 4),
                   ll_mul(undefined, sparse_workspace(undefined, shape, deployment, law), 2));
 }

@@ -83,7 +83,7 @@ static bool has_piece(const char *name, const char *piece, size_t length)
 const ll_law *ll_family_tower(const ll_family *family, const char *name)
 {
     LL_EACH (tower, family->towers) {
-        for (const char *root = ll_law_get(*tower, "under"); root && *root;) {
+        for (const char *root = ll_law_get(*tower, "@under"); root && *root;) {
             size_t length = strcspn(root, ",");
             if (has_piece(name, root, length))
                 return tower;

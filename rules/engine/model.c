@@ -46,7 +46,7 @@ uint64_t ll_model_vision_count(const ll_model *model, const char *key)
 
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower)
 {
-    const char *key = ll_law_get(*tower, "heads");
+    const char *key = ll_law_get(*tower, "@heads");
     return key ? ll_model_vision_count(model, key) : 0;
 }
 
@@ -72,7 +72,7 @@ static bool is_limited_to_none(const json_t *limits, const char *input)
 static bool tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *tower)
 {
     const ll_options *options = model->subject.options;
-    const char *listed = ll_law_get(*tower, "inputs");
+    const char *listed = ll_law_get(*tower, "@inputs");
     if (!listed || !ll_family_get(&model->family, "optional-tower"))
         return false;
     if (options->language_model_only == LL_SWITCH_ON)
@@ -179,7 +179,7 @@ static bool add_unlayered(ll_model *model, ll_arena *arena, const candidate *fro
     like.copies = run->each;
     if (!add_module(model, arena, from, like))
         return false;
-    model->modules.items[model->modules.count - 1].copies *= group->tensors / run->each;
+    model->modules.items[model->modules.count - 1].copies *= group->tensors / ll_max(run->each, 1);
     return true;
 }
 
@@ -203,7 +203,7 @@ static ll_status find_rule(ll_module *module, ll_arena *arena, const ll_model *m
         module->rule.role = LL_ROLE_WHOLE;
     module->rule.plain |= weight->part->group.shape.rank < 2 || module->rule.float32;
     if (module->tower)
-        module->rule.plain |= weight->part->group.shape.rank > 2 || ll_law_has(*module->tower, "unquantized");
+        module->rule.plain |= weight->part->group.shape.rank > 2 || ll_law_has(*module->tower, "@unquantized");
     return LL_OK;
 }
 
@@ -359,6 +359,14 @@ ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_s
     return ll_arena_status(arena);
 }
 
+static bool has_draft(const ll_model *model)
+{
+    LL_EACH (module, model->modules)
+        if (module->draft)
+            return true;
+    return false;
+}
+
 void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model)
 {
     ll_strings names = {0};
@@ -376,6 +384,8 @@ void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model
                 ll_plural(arena, tensors, "tensor"), ll_size_text(arena, bytes), ll_join(arena, &names, ", "),
                 model->unplaced.count > MOST_NAMED ? " and others" : "");
     const char *draft = json_string_value(json_object_get(model->subject.options->speculative_config, "model"));
-    if (draft && !ll_equal(draft, "ngram") && !model->loads_draft)
-        ll_warn(warnings, arena, "unmodelled-option", "The weights leave out the draft model, %s.", draft);
+    bool drafts = (draft && !ll_equal(draft, "ngram")) || speculates_with_own_layers(model->subject.options);
+    if (drafts && !has_draft(model))
+        ll_warn(warnings, arena, "unmodelled-option",
+                "The weights leave out the draft model: only a checkpoint's own MTP layers are placed.");
 }

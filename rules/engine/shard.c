@@ -33,7 +33,7 @@ static bool is_sequence_parallel(const ll_model *model, const ll_module *module,
 
 static bool tower_is_whole(const ll_model *model, const ll_law *tower, uint64_t tp)
 {
-    return model->whole_towers || (ll_law_has(*tower, "whole-if-uneven") && ll_tower_heads(model, tower) % tp);
+    return model->whole_towers || (ll_law_has(*tower, "@whole-if-uneven") && ll_tower_heads(model, tower) % tp);
 }
 
 uint64_t ll_shard_ways(const ll_model *model, const ll_module *module, const ll_split_sizes *split)
@@ -117,7 +117,7 @@ static ll_matrix pad_expert(const shard *at)
              : major > 10 ? 12
                           : major);
     const char *value = ll_law_get(ll_profile_law(at->model->profile, "repack.experts"), key);
-    if (!value)
+    if (!value || !major)
         return at->cut;
     uint64_t inner = strtoull(value, &comma, 10), hidden = *comma ? strtoull(comma + 1, NULL, 10) : 1;
     bool inward = at->module->rule.role == LL_ROLE_EXPERT_IN;
@@ -193,7 +193,7 @@ static bool runs_on_fp8_marlin(const shard *at)
     uint64_t below = NATIVE_FP8_CAPABILITY;
     if (at->module->format == LL_FORMAT_FP8_BLOCK && !ll_module_is_expert(at->module))
         below = ll_law_number(ll_profile_law(at->model->profile, "repack.fp8-marlin"));
-    return at->deployment->capability < below;
+    return at->deployment->capability && at->deployment->capability < below;
 }
 
 /* Experts that are cut inside a group take smaller groups. This is how many each one becomes. */
@@ -228,14 +228,19 @@ static uint64_t scale_bytes(const shard *at, const ll_piece *piece)
     return bytes_of(at, extents, is_packed(module) ? run_bits(at) : 32);
 }
 
-/* Marlin frees a symmetric linear's zero points. Hopper's Machete does not, and experts keep them at 16 bits. */
+/* Marlin frees a symmetric linear's zero points. Hopper's Machete keeps those, and unpacks the others. */
 static uint64_t zeros_bits(const shard *at, const ll_piece *piece)
 {
-    if (scheme_of(at)->asymmetric)
-        return ll_dtype_bits(piece->dtype);
+    const ll_quant_scheme *scheme = scheme_of(at);
+    uint64_t stored = ll_dtype_bits(piece->dtype);
     if (ll_module_is_expert(at->module))
-        return 16;
-    return at->deployment->capability == LL_HOPPER ? ll_dtype_bits(piece->dtype) : 0;
+        return scheme->asymmetric ? stored : 16;
+    bool machete = at->deployment->capability == LL_HOPPER &&
+                   (at->model->subject.quant->method != LL_METHOD_AWQ ||
+                    ll_law_yes(ll_profile_law(at->model->profile, "repack.awq-machete")));
+    if (machete && scheme->asymmetric && scheme->bits)
+        return stored / scheme->bits * run_bits(at);
+    return machete || scheme->asymmetric ? stored : 0;
 }
 
 static uint64_t resident_bytes(const shard *at, const ll_piece *piece)

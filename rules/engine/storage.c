@@ -121,7 +121,7 @@ static bool read_format(ll_module *module, const ll_model *model, ll_dtype dtype
     } else {
         module->format = dtype == LL_I8 ? LL_FORMAT_INT : LL_FORMAT_UNKNOWN;
     }
-    return !undefined && module->format != LL_FORMAT_UNKNOWN;
+    return !undefined && module->size.inputs && module->format != LL_FORMAT_UNKNOWN;
 }
 
 static ll_matrix read_block(const ll_module *module, const ll_model *model, ll_matrix scales)
