@@ -54,6 +54,8 @@ ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConf
 ll_library(ll_probes FOLDERS probes LINKS ll_receipts)
 target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS}) # opened at run time
 
+include(cmake/Probe.cmake)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -29,9 +29,27 @@ static ll_status add_binding(ll_evidence *evidence, ll_arena *arena, const ll_re
     return LL_OK;
 }
 
+static ll_status add_host(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_host host;
+    LL_TRY(ll_host_decode(&host, arena, record));
+    LL_PUSH(arena, evidence->hosts, host);
+    return LL_OK;
+}
+
+static ll_status add_kernel_probe(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_kernel_probe probe;
+    LL_TRY(ll_kernel_probe_decode(&probe, arena, record));
+    LL_PUSH(arena, evidence->kernel_probes, probe);
+    return LL_OK;
+}
+
 static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const ll_record *) = {
     [LL_KIND_TRANSCRIPTION] = add_transcription,
     [LL_KIND_BINDING] = add_binding,
+    [LL_KIND_DEVICE] = add_host,
+    [LL_KIND_KERNEL_PROBE] = add_kernel_probe,
 };
 
 bool ll_evidence_takes(ll_kind kind)

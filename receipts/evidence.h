@@ -3,6 +3,8 @@
 #define LL_RECEIPTS_EVIDENCE_H
 
 #include "receipts/binding.h"
+#include "receipts/host.h"
+#include "receipts/kernel_probe.h"
 #include "receipts/transcription.h"
 
 /* All zeros is no evidence. The order within each list means nothing. */
@@ -12,6 +14,8 @@ typedef struct {
     LL_LIST(ll_runtime_fact) runtimes;
     LL_LIST(ll_reading) readings;
     ll_bindings bindings;
+    ll_hosts hosts;
+    LL_LIST(ll_kernel_probe) kernel_probes;
 } ll_evidence;
 
 /* Whether records of this kind add to the evidence. Manifests and censuses are looked up by subject instead. */

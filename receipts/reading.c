@@ -19,7 +19,7 @@ bool ll_question_is_per_device(ll_question question)
 }
 
 /* YAML reads a bare yes or no as a boolean. */
-static ll_outcome field_outcome(ll_fields fields)
+ll_outcome ll_field_outcome(ll_fields fields)
 {
     const json_t *answer = json_object_get(fields.object, "answer");
     if (json_is_boolean(answer))
@@ -34,7 +34,7 @@ ll_reading ll_field_reading(ll_fields fields)
         (ll_question)ll_field_choice(fields, "question", LL_REQUIRED, ll_question_names, LL_QUESTION_COUNT);
     if (reading.question == LL_Q_CHECKPOINT_CENSUS || reading.question == LL_Q_PLACEMENT)
         ll_fields_reject(fields, "%s is not a question that a reading can answer", ll_question_names[reading.question]);
-    reading.outcome = field_outcome(fields);
+    reading.outcome = ll_field_outcome(fields);
     reading.runtime = ll_field_runtime_digests(fields);
     reading.of = ll_field_text(fields, "of", LL_REQUIRED);
     ll_need device =

@@ -48,6 +48,9 @@ const char *ll_outcome_name(ll_outcome outcome);
 /* Whether a reading of it binds to a vendor and a compute capability. */
 bool ll_question_is_per_device(ll_question question);
 
+/* The field "answer". */
+ll_outcome ll_field_outcome(ll_fields fields);
+
 #define LL_READING_KEYS "question answer of vendor capability fallback detail " LL_RUNTIME_DIGEST_KEYS
 /* Everything but the strength and the record, which are the caller's to know. */
 ll_reading ll_field_reading(ll_fields fields);

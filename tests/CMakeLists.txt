@@ -28,3 +28,7 @@ foreach(source IN LISTS end_to_end)
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/e2e")
   set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT "LOADLINE_BIN=${CMAKE_BINARY_DIR}/bin" TIMEOUT 600)
 endforeach()
+
+if(TARGET ll_mint)
+  add_subdirectory(device)
+endif()

@@ -1,0 +1,47 @@
+# loadline-probe: one file that needs only the C library. The driver, NVML and cuBLASLt are opened at run time.
+option(LOADLINE_CUDA "Build the CUDA programs where nvcc is found" ON)
+if(NOT LOADLINE_CUDA)
+  return()
+endif()
+
+find_package(CUDAToolkit 12.9 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  message(STATUS "No nvcc 12.9 or later: loadline-probe is left out")
+  return()
+endif()
+find_path(LOADLINE_CUBLASLT_HEADERS cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+set(missing "")
+if(NOT LOADLINE_CUBLASLT_HEADERS)
+  list(APPEND missing cublasLt.h)
+endif()
+foreach(name jansson crypto pcre2-8 zstd lz4)
+  find_library(LOADLINE_STATIC_${name} lib${name}.a)
+  if(NOT LOADLINE_STATIC_${name})
+    list(APPEND missing lib${name}.a)
+  endif()
+  list(APPEND static_libraries "${LOADLINE_STATIC_${name}}")
+endforeach()
+if(missing)
+  message(WARNING "nvcc is here, but loadline-probe is left out for lack of: ${missing}")
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
+endif()
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # With PTX, which any later device's driver compiles.
+  set(CMAKE_CUDA_ARCHITECTURES 75)
+endif()
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+enable_language(CUDA)
+
+ll_library(ll_kernels FOLDERS kernels LINKS CUDA::cudart_static)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
+target_sources(ll_kernels PRIVATE ${kernel_sources})
+# Without these the launchers would need the C++ library.
+target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+
+ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_receipts ${LOADLINE_STATIC_zstd}
+           ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})
+target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")

@@ -1,0 +1,212 @@
+/*
+ * NVIDIA does not document fat binaries. This layout was read off what nvcc 12.8 to 13 writes:
+ *
+ *   container  0 magic (4)   6 header size (2)   8 size of the members (8)
+ *   member     0 kind (2)    4 header size (4)   8 padded size (8)   16 compressed size (4)
+ *             28 capability (4)   40 flags (8)   56 unpacked size (8)
+ */
+#include "probes/mint/code.h"
+
+#include "base/file.h"
+#include "probes/mint/cubin.h"
+#include "probes/mint/ptx.h"
+
+#include <fcntl.h>
+#include <lz4.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#define FATBIN_MAGIC UINT64_C(0xBA55ED50)
+
+enum {
+    CONTAINER_HEADER = 16,
+    MEMBER_HEADER = 64,
+    KIND_PTX = 1,
+    KIND_CUBIN = 2,
+    FLAG_LZ4 = 0x2000,
+    FLAG_ZSTD = 0x8000,
+    FLAG_EXACT = 0x100000,
+    FLAG_FAMILY = 0x200000,
+    LARGEST_IMAGE = 1 << 30
+};
+
+const char *const ll_packing_names[3] = {"none", "lz4", "zstd"};
+
+static void unmap(void *mapping)
+{
+    const ll_span *bytes = mapping;
+    munmap((void *)bytes->data, bytes->size);
+}
+
+static ll_status map_file(ll_span *out, ll_arena *arena, const char *path)
+{
+    ll_status status = LL_OK;
+    struct stat about;
+    ll_span *mapping = ll_arena_alloc(arena, 1, sizeof *mapping);
+    if (!mapping)
+        return ll_fail_memory();
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return ll_file_error("open", path);
+    if (fstat(descriptor, &about) != 0)
+        LL_STEP(ll_file_error("read", path));
+    if (!S_ISREG(about.st_mode) || about.st_size == 0)
+        LL_STEP(ll_fail(LL_EINVALID, "%s is %s", path, S_ISREG(about.st_mode) ? "empty" : "not a file"));
+    *mapping =
+        (ll_span){mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0), (size_t)about.st_size};
+    if (mapping->data == MAP_FAILED)
+        LL_STEP(ll_file_error("map", path));
+    LL_STEP(ll_arena_adopt(arena, mapping, unmap));
+    *out = *mapping;
+done:
+    close(descriptor);
+    return status;
+}
+
+static ll_image image_of(bool *cut, ll_span header, ll_span payload, ll_code_form form)
+{
+    uint64_t flags = ll_peek(cut, header, 40, 8), capability = ll_peek(cut, header, 28, 4);
+    ll_reach reach = flags & FLAG_EXACT ? LL_REACH_EXACT : flags & FLAG_FAMILY ? LL_REACH_FAMILY : LL_REACH_PLAIN;
+    ll_packing packing = flags & FLAG_ZSTD ? LL_PACKED_ZSTD : flags & FLAG_LZ4 ? LL_PACKED_LZ4 : LL_PACKED_NOT;
+    ll_image image = {{form, (unsigned)capability, reach}, packing, payload, payload.size};
+    *cut |= capability < 10 || capability > 999;
+    if (packing != LL_PACKED_NOT) {
+        image.stored = ll_slice(cut, payload, 0, ll_peek(cut, header, 16, 4));
+        image.size = ll_peek(cut, header, 56, 8);
+    }
+    return image;
+}
+
+/* Members of other kinds, such as link-time IR, are nothing that a driver loads. */
+static void read_members(ll_module *module, bool *cut, ll_arena *arena, ll_span members)
+{
+    for (uint64_t at = 0; at < members.size && !*cut;) {
+        ll_span header = ll_slice(cut, members, at, ll_peek(cut, members, at + 4, 4));
+        ll_span payload = ll_slice(cut, members, at + header.size, ll_peek(cut, header, 8, 8));
+        uint64_t kind = ll_peek(cut, header, 0, 2);
+        *cut |= header.size < MEMBER_HEADER;
+        if (kind == KIND_PTX || kind == KIND_CUBIN)
+            LL_PUSH(arena, module->images,
+                    image_of(cut, header, payload, kind == KIND_PTX ? LL_CODE_PTX : LL_CODE_CUBIN));
+        at += header.size + payload.size;
+    }
+}
+
+static ll_status read_containers(ll_code *code, ll_arena *arena, ll_span bytes)
+{
+    for (uint64_t at = 0; at < bytes.size;) {
+        if (bytes.data[at] == '\0') { /* a linker's padding */
+            at++;
+            continue;
+        }
+        bool cut = false;
+        uint64_t header = ll_peek(&cut, bytes, at + 6, 2);
+        ll_span members = ll_slice(&cut, bytes, at + header, ll_peek(&cut, bytes, at + 8, 8));
+        ll_module module = {.container = ll_slice(&cut, bytes, at, header + members.size)};
+        cut |= ll_peek(&cut, bytes, at, 4) != FATBIN_MAGIC || header < CONTAINER_HEADER;
+        read_members(&module, &cut, arena, members);
+        if (cut)
+            return ll_fail(LL_EINVALID, "the fat binary at byte %zu is cut short or damaged",
+                           (size_t)(bytes.data + at - code->bytes.data));
+        if (module.images.count)
+            LL_PUSH(arena, code->modules, module);
+        at += module.container.size;
+    }
+    return LL_OK;
+}
+
+static ll_status read_modules(ll_code *code, ll_arena *arena)
+{
+    bool cut = false;
+    ll_image lone = {.stored = code->bytes, .size = code->bytes.size};
+    if (ll_peek(&cut, code->bytes, 0, 4) == FATBIN_MAGIC)
+        return read_containers(code, arena, code->bytes);
+    if (ll_is_elf(code->bytes)) {
+        ll_elf elf;
+        LL_TRY(ll_elf_read(&elf, arena, code->bytes));
+        const ll_section *section = ll_elf_section(&elf, ".nv_fatbin");
+        if (!elf.is_cubin)
+            return section ? read_containers(code, arena, section->bytes) : LL_OK;
+        LL_TRY(ll_cubin_target(&lone.target, &elf));
+    } else if (ll_ptx_target(&lone.target, code->bytes) != LL_OK) {
+        return ll_fail(LL_EINVALID, "not a shared library, a fat binary, a cubin or PTX");
+    }
+    ll_module module = {0};
+    LL_PUSH(arena, module.images, lone);
+    LL_PUSH(arena, code->modules, module);
+    return LL_OK;
+}
+
+ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path)
+{
+    *out = (ll_code){0};
+    LL_TRY(map_file(&out->bytes, arena, path));
+    LL_TRY_IN(read_modules(out, arena), "%s", path);
+    LL_EACH (module, out->modules)
+        LL_EACH (image, module->images)
+            ll_targets_add(&out->targets, arena, image->target);
+    return ll_arena_status(arena);
+}
+
+const ll_image *ll_module_pick(const ll_module *module, unsigned capability)
+{
+    const ll_image *best = NULL;
+    LL_EACH (image, module->images)
+        if (ll_target_fits(image->target, capability) && (!best || ll_target_preferred(image->target, best->target)))
+            best = image;
+    return best;
+}
+
+static bool inflate(char *to, const ll_image *image)
+{
+    switch (image->packing) {
+    case LL_PACKED_LZ4:
+        return LZ4_decompress_safe(image->stored.data, to, (int)image->stored.size, (int)image->size) ==
+               (int)image->size;
+    case LL_PACKED_ZSTD:
+        return ZSTD_decompress(to, image->size, image->stored.data, image->stored.size) == image->size;
+    case LL_PACKED_NOT:
+        break;
+    }
+    memcpy(to, image->stored.data, image->size);
+    return true;
+}
+
+ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_image *image)
+{
+    const char *target = ll_target_text(arena, image->target);
+    if (ll_max(image->size, image->stored.size) > LARGEST_IMAGE)
+        return ll_fail(LL_EINVALID, "an image for %s claims to be larger than the limit of 1 GiB", target);
+    char *bytes = ll_arena_alloc(arena, image->size + 1, 1);
+    if (!bytes)
+        return ll_fail_memory();
+    if (!inflate(bytes, image))
+        return ll_fail(LL_EINVALID, "an image for %s is not valid %s", target, ll_packing_names[image->packing]);
+    *out = (ll_span){bytes, image->target.form == LL_CODE_PTX ? strlen(bytes) : image->size};
+    return LL_OK;
+}
+
+ll_status ll_image_kernels(ll_kernels *out, ll_arena *arena, const ll_image *image, ll_span unpacked)
+{
+    *out = (ll_kernels){0};
+    LL_TRY_IN(image->target.form == LL_CODE_PTX ? ll_ptx_kernels(out, arena, unpacked)
+                                                : ll_cubin_kernels(out, arena, unpacked),
+              "an image for %s", ll_target_text(arena, image->target));
+    LL_EACH (kernel, *out)
+        kernel->entry.target = image->target;
+    return ll_arena_status(arena);
+}
+
+const char *ll_code_name(const char *path)
+{
+    static const char *const roots[] = {"/site-packages/", "/dist-packages/"};
+    for (size_t i = 0; i < LL_COUNT(roots); i++) {
+        const char *root = strstr(path, roots[i]);
+        if (root)
+            return root + strlen(roots[i]);
+    }
+    return ll_path_name(path);
+}
