@@ -29,7 +29,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package jansson libcrypto libpcre2-8 sqlite3 libzstd libcurl yaml-0.1)
+foreach(package jansson libcrypto libpcre2-8 sqlite3 libzstd libcurl libgit2 yaml-0.1)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -52,7 +52,7 @@ ll_library(ll_receipts FOLDERS receipts LINKS ll_base PkgConfig::jansson PkgConf
 ll_library(ll_rules FOLDERS rules rules/engine DATA rules/data LINKS ll_receipts PkgConfig::libpcre2-8)
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
 ll_library(ll_probes FOLDERS probes LINKS ll_receipts)
-target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS}) # opened at run time
+target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS}) # opened at run time
 
 include(cmake/Probe.cmake)
 

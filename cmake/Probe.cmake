@@ -42,6 +42,6 @@ target_sources(ll_kernels PRIVATE ${kernel_sources})
 # Without these the launchers would need the C++ library.
 target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
 
-ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_receipts ${LOADLINE_STATIC_zstd}
+ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_probes ${LOADLINE_STATIC_zstd}
            ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})
 target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")

@@ -1,5 +1,7 @@
 #include "receipts/evidence.h"
 
+#include "receipts/smi.h"
+
 static ll_status add_transcription(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {
     ll_transcription fact;
@@ -45,11 +47,57 @@ static ll_status add_kernel_probe(ll_evidence *evidence, ll_arena *arena, const 
     return LL_OK;
 }
 
+static ll_status add_identity(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_identity identity;
+    LL_TRY(ll_identity_decode(&identity, arena, record));
+    LL_PUSH(arena, evidence->identities, identity);
+    LL_PUSH(arena, evidence->runtimes, identity.fact);
+    LL_EACH (manifest, identity.manifests) {
+        identity.fact.digests.of[LL_IMAGE_MANIFEST] = *manifest;
+        LL_PUSH(arena, evidence->runtimes, identity.fact);
+    }
+    return LL_OK;
+}
+
+static ll_status add_answer(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_answer answer;
+    LL_TRY(ll_answer_decode(&answer, arena, record));
+    switch (answer.form) {
+    case LL_ANSWER_IDENTITY:
+        LL_PUSH(arena, evidence->runtimes, answer.identity.fact);
+        break;
+    case LL_ANSWER_ROSTER:
+        LL_PUSH(arena, evidence->rosters, answer.roster);
+        break;
+    case LL_ANSWER_READING:
+        LL_PUSH(arena, evidence->readings, answer.reading);
+        break;
+    }
+    return LL_OK;
+}
+
+static ll_status add_smi_report(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_smi_report report;
+    LL_TRY(ll_smi_decode(&report, arena, record->predicate));
+    LL_EACH (gpu, report.gpus) {
+        ll_capacity_report reading = {gpu->device, {0}, gpu->pool.high ? "free" : "nvidia-smi", record->id};
+        if (gpu->device && ll_smi_capacity(&reading.capacity, gpu))
+            LL_PUSH(arena, evidence->capacities, reading);
+    }
+    return LL_OK;
+}
+
 static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const ll_record *) = {
     [LL_KIND_TRANSCRIPTION] = add_transcription,
     [LL_KIND_BINDING] = add_binding,
     [LL_KIND_DEVICE] = add_host,
     [LL_KIND_KERNEL_PROBE] = add_kernel_probe,
+    [LL_KIND_RUNTIME_IDENTITY] = add_identity,
+    [LL_KIND_RUNTIME_READING] = add_answer,
+    [LL_KIND_SMI_REPORT] = add_smi_report,
 };
 
 bool ll_evidence_takes(ll_kind kind)

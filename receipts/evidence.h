@@ -2,6 +2,7 @@
 #ifndef LL_RECEIPTS_EVIDENCE_H
 #define LL_RECEIPTS_EVIDENCE_H
 
+#include "receipts/answer.h"
 #include "receipts/binding.h"
 #include "receipts/host.h"
 #include "receipts/kernel_probe.h"
@@ -13,6 +14,8 @@ typedef struct {
     LL_LIST(ll_capacity_report) capacities;
     LL_LIST(ll_runtime_fact) runtimes;
     LL_LIST(ll_reading) readings;
+    LL_LIST(ll_roster) rosters;
+    LL_LIST(ll_identity) identities; /* their facts are among the runtimes too, with no provenance judged */
     ll_bindings bindings;
     ll_hosts hosts;
     LL_LIST(ll_kernel_probe) kernel_probes;

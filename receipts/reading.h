@@ -38,6 +38,7 @@ typedef struct {
     unsigned capability;
     bool fallback;      /* the runtime can run the subject another way, so a "no" only informs */
     const char *detail; /* or NULL */
+    ll_digest scope;    /* where set, it holds only for a subject with this scope (rules/scope.h) */
     ll_strength strength;
     ll_digest record;
 } ll_reading;

@@ -34,6 +34,10 @@ typedef struct {
     ll_runtime_digests digests;
     const char *version; /* vLLM's, as it spells it; or NULL */
     const char *commit;  /* or NULL */
+    /* Over the listing of the Python files that vLLM's repository holds, which is equal for each install of a release.
+     */
+    ll_digest python_source;
+    ll_strings overlays; /* what may make it behave unlike that source */
     ll_source_standing source;
     ll_strength strength;
     ll_digest record;

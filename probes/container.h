@@ -1,0 +1,19 @@
+/* The command that starts a runtime's Python, and the image that it starts it in. */
+#ifndef LL_PROBES_CONTAINER_H
+#define LL_PROBES_CONTAINER_H
+
+#include "probes/image.h"
+
+typedef struct {
+    size_t image_at;        /* the image's place among the words; 0 unless they are `docker run` or its like */
+    ll_strings client;      /* the words before "run" */
+    bool interactive;       /* it passes standard input on */
+    const char *overlay;    /* a mount or a variable that may change the image's code, or NULL */
+    ll_strings environment; /* as -e gives them */
+} ll_container_command;
+
+ll_container_command ll_container_parse(ll_arena *arena, const ll_strings *words);
+/* Asks the same client about the image. */
+ll_status ll_container_inspect(ll_image *out, ll_arena *arena, const ll_container_command *command, const char *name);
+
+#endif

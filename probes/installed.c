@@ -1,0 +1,228 @@
+#include "probes/installed.h"
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <glob.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool matches_any(const char *name, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool ll_is_vllm_source(const char *name)
+{
+    static const char *const built[] = {"vllm/_version.py", "vllm/vllm_flash_attn/*", "vllm/third_party/*", "*_pb2.py",
+                                        "*_pb2_grpc.py"};
+    return ll_starts_with(name, "vllm/") && ll_ends_with(name, ".py") && !matches_any(name, built, LL_COUNT(built));
+}
+
+static ll_span listing_of(ll_arena *arena, const ll_installed_file *files, size_t count)
+{
+    ll_buffer text = {.arena = arena};
+    for (size_t i = 0; i < count; i++)
+        ll_buffer_printf(&text, "%s  %s\n", files[i].digest.hex, files[i].name);
+    return ll_buffer_span(&text);
+}
+
+ll_status ll_installation_parse(ll_installation *out, ll_arena *arena, ll_span listing)
+{
+    static const char *const imported[] = {"sitecustomize[./]*", "usercustomize[./]*"};
+    *out = (ll_installation){.listing.bytes = listing};
+    LL_TRY(ll_digest_of(&out->listing.id, listing));
+    ll_installed_files source = {0};
+    ll_strings lines = ll_split(arena, listing.data, "\n");
+    LL_EACH (line, lines) {
+        if (strlen(*line) <= LL_DIGEST_LENGTH + 2)
+            return ll_fail(LL_EINVALID, "'%s' is not a line of a listing of installed files", *line);
+        ll_installed_file file = {.name = *line + LL_DIGEST_LENGTH + 2};
+        LL_TRY(ll_digest_parse(&file.digest, ll_copy(arena, *line, LL_DIGEST_LENGTH)));
+        LL_PUSH(arena, out->files, file);
+        if (ll_is_vllm_source(file.name))
+            LL_PUSH(arena, source, file);
+        if (matches_any(file.name, imported, LL_COUNT(imported)))
+            LL_PUSH(arena, out->hooks, file.name);
+        if (fnmatch("vllm-[0-9]*.dist-info/", file.name, 0) == 0)
+            out->version = ll_copy(arena, file.name + strlen("vllm-"), strlen(file.name) - strlen("vllm-.dist-info/"));
+    }
+    if (source.count)
+        LL_TRY(ll_digest_of(&out->python_source, listing_of(arena, source.items, source.count)));
+    return ll_arena_status(arena);
+}
+
+void ll_installation_add_hooks(ll_installation *installation, ll_arena *arena, const char *name, const char *text)
+{
+    static const char *const stock[] = {"distutils-precedence.pth", "_virtualenv.pth", "_cuda_bindings_redirector.pth",
+                                        "nvidia_cutlass_dsl*.pth",  "*-nspkg.pth",     "vllm-[0-9]*/entry_points.txt"};
+    ll_strings *hooks = matches_any(name, stock, LL_COUNT(stock)) ? &installation->stock_hooks : &installation->hooks;
+    ll_strings lines = ll_split(arena, text, "\r\n");
+    LL_EACH (line, lines) {
+        bool runs = ll_ends_with(name, ".pth") ? ll_starts_with(*line, "import ") || ll_starts_with(*line, "import\t")
+                                               : ll_starts_with(*line, "[vllm.");
+        if (runs && !ll_strings_have(hooks, name))
+            LL_PUSH(arena, *hooks, name);
+    }
+    LL_SORT(*hooks, ll_compare_strings);
+}
+
+void ll_installation_describe(ll_runtime_fact *fact, const ll_installation *installation)
+{
+    fact->digests.of[LL_INSTALLED_FILES] = installation->listing.id;
+    fact->python_source = installation->python_source;
+    fact->overlays = installation->hooks;
+    if (installation->version)
+        fact->version = installation->version;
+}
+
+typedef struct {
+    ll_arena *arena;
+    const char *root;
+    ll_installed_files files; /* named from the root */
+} tree;
+
+typedef struct ancestor {
+    struct stat about;
+    const struct ancestor *above;
+} ancestor;
+
+/* Links are followed, as an import follows them, unless they lead back up. */
+static ll_status walk(tree *into, const char *name, const ancestor *above)
+{
+    const char *path = ll_path_join(into->arena, into->root, name);
+    ancestor here = {.above = above};
+    if (stat(path, &here.about) != 0)
+        return ll_exists(path) ? ll_file_error("read", path) : LL_OK;
+    if (S_ISREG(here.about.st_mode))
+        LL_PUSH(into->arena, into->files, (ll_installed_file){.name = name});
+    if (!S_ISDIR(here.about.st_mode) || ll_equal(ll_path_name(name), "__pycache__"))
+        return LL_OK;
+    for (; above; above = above->above)
+        if (above->about.st_dev == here.about.st_dev && above->about.st_ino == here.about.st_ino)
+            return LL_OK;
+    ll_strings entries;
+    LL_TRY(ll_list_folder(&entries, into->arena, path));
+    LL_EACH (entry, entries)
+        if (!ll_ends_with(name, ".dist-info") || ll_equal(*entry, "METADATA") || ll_equal(*entry, "entry_points.txt"))
+            LL_TRY(walk(into, ll_path_join(into->arena, name, *entry), &here));
+    return LL_OK;
+}
+
+static ll_status digest_file(ll_arena *arena, size_t index, void *context)
+{
+    const tree *all = context;
+    ll_installed_file *file = &all->files.items[index];
+    const char *path = ll_path_join(arena, all->root, file->name);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return ll_file_error("open", path);
+    unsigned char block[1 << 16];
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    bool hashing = hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) == 1;
+    ssize_t got = 0;
+    while (hashing && (got = read(descriptor, block, sizeof block)) > 0)
+        hashing = EVP_DigestUpdate(hash, block, (size_t)got) == 1;
+    ll_status status = got < 0 ? ll_file_error("read", path) : LL_OK;
+    if (status == LL_OK && !(hashing && EVP_DigestFinal_ex(hash, block, NULL) == 1))
+        status = ll_fail(LL_ERROR, "cannot compute the SHA-256 of %s", path);
+    for (size_t i = 0; status == LL_OK && i < LL_DIGEST_LENGTH / 2; i++)
+        snprintf(file->digest.hex + 2 * i, 3, "%02x", block[i]);
+    EVP_MD_CTX_free(hash);
+    close(descriptor);
+    return status;
+}
+
+static const char *printable(ll_arena *arena, const char *name)
+{
+    char *copy = (char *)ll_copy(arena, name, strlen(name));
+    for (char *at = copy; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    return copy;
+}
+
+static int compare_files(const void *a, const void *b)
+{
+    const ll_installed_file *left = a, *right = b;
+    int order = strcmp(left->name, right->name);
+    return order ? order : strcmp(left->digest.hex, right->digest.hex);
+}
+
+static ll_status summarize(ll_span *out, ll_arena *arena, const ll_installed_files *found)
+{
+    ll_installed_files files = {0}, lines = {0};
+    LL_EACH (file, *found)
+        LL_PUSH(arena, files, (ll_installed_file){printable(arena, file->name), file->digest});
+    LL_SORT(files, compare_files);
+    for (size_t first = 0, end = 1; first < files.count; first = end++) {
+        ll_installed_file line = files.items[first];
+        if (strchr(line.name, '/') && !ll_starts_with(line.name, "vllm/")) {
+            line.name = ll_copy(arena, line.name, strcspn(line.name, "/") + 1);
+            while (end < files.count && ll_starts_with(files.items[end].name, line.name))
+                end++;
+            LL_TRY(ll_digest_of(&line.digest, listing_of(arena, files.items + first, end - first)));
+        }
+        LL_PUSH(arena, lines, line);
+    }
+    *out = listing_of(arena, lines.items, lines.count);
+    return ll_arena_status(arena);
+}
+
+static ll_status find_packages(const char **out, ll_arena *arena, const char *folder)
+{
+    static const char *const places[] = {"", "lib/python*/site-packages/", "lib/python*/dist-packages/",
+                                         "Lib/site-packages/"};
+    ll_buffer escaped = {.arena = arena};
+    for (const char *at = folder; *at; at++)
+        ll_buffer_printf(&escaped, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    for (size_t i = 0; i < LL_COUNT(places); i++) {
+        glob_t found;
+        if (glob(ll_format(arena, "%s/%svllm/__init__.py", ll_buffer_text(&escaped), places[i]), 0, NULL, &found) != 0)
+            continue;
+        *out = ll_copy(arena, found.gl_pathv[0], strlen(found.gl_pathv[0]) - strlen("/vllm/__init__.py"));
+        globfree(&found);
+        return LL_OK;
+    }
+    return ll_fail(LL_EINVALID,
+                   "%s is not a virtual environment or a site-packages folder with vllm in it; for an editable or "
+                   "system-wide install, use loadline-probe runtime --python PATH",
+                   folder);
+}
+
+static ll_status read_hooks(ll_installation *installation, const tree *all)
+{
+    LL_EACH (file, all->files) {
+        if (fnmatch("*.pth", file->name, FNM_PATHNAME) != 0 &&
+            fnmatch("*/entry_points.txt", file->name, FNM_PATHNAME) != 0)
+            continue;
+        ll_span text;
+        LL_TRY(ll_file_read(&text, all->arena, ll_path_join(all->arena, all->root, file->name), 16 * LL_MIB));
+        ll_installation_add_hooks(installation, all->arena, printable(all->arena, file->name), text.data);
+    }
+    return ll_arena_status(all->arena);
+}
+
+ll_status ll_installation_read(ll_installation *out, ll_arena *arena, const char *folder)
+{
+    tree all = {.arena = arena};
+    ll_strings entries;
+    ll_span listing;
+    LL_TRY(find_packages(&all.root, arena, folder));
+    LL_TRY(ll_list_folder(&entries, arena, all.root));
+    LL_EACH (entry, entries)
+        LL_TRY(walk(&all, *entry, NULL));
+    LL_TRY(ll_parallel(arena, all.files.count, 0, digest_file, &all));
+    LL_TRY(summarize(&listing, arena, &all.files));
+    LL_TRY(ll_installation_parse(out, arena, listing));
+    return read_hooks(out, &all);
+}

@@ -1,0 +1,134 @@
+#include "probes/secrets.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <regex.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    SHORTEST_OWN_SECRET = 8 /* anything shorter is more likely a switch, and would match ordinary words */
+};
+
+static bool is_name_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '-';
+}
+
+static bool has_secret_word(const char *name, size_t length)
+{
+    static const char *const endings[] = {"token",      "secret",      "secrets", "password",      "passwd",
+                                          "passphrase", "credentials", "apikey",  "authorization", "credential"};
+    static const char *const words[] = {"key", "keys", "pass", "pat", "auth", "cookie", "dsn", "webhook"};
+    for (size_t start = 0, end = 0; start < length; start = ++end) {
+        while (end < length && isalpha((unsigned char)name[end]))
+            end++;
+        for (size_t i = 0; i < LL_COUNT(endings); i++) {
+            size_t size = strlen(endings[i]);
+            if (end - start >= size && strncasecmp(name + end - size, endings[i], size) == 0)
+                return true;
+        }
+        for (size_t i = 0; i < LL_COUNT(words); i++)
+            if (end - start == strlen(words[i]) && strncasecmp(name + start, words[i], end - start) == 0)
+                return true;
+    }
+    return false;
+}
+
+bool ll_names_a_secret(const char *name)
+{
+    return has_secret_word(name, strlen(name));
+}
+
+static size_t value_length(const char *value)
+{
+    static const char *const schemes[] = {"Bearer ", "Basic "};
+    const char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    if (close && !memchr(value, '\n', (size_t)(close - value)))
+        return (size_t)(close - value) + 1;
+    size_t lead = *value == '[' ? strcspn(value, "]\n") : 0;
+    for (size_t i = 0; i < LL_COUNT(schemes); i++)
+        if (strncasecmp(value, schemes[i], strlen(schemes[i])) == 0)
+            lead = strlen(schemes[i]);
+    return lead + strcspn(value + lead, " \t\r\n");
+}
+
+/* NAME=VALUE, "NAME": VALUE and --NAME VALUE */
+static const char *without_named_values(ll_arena *arena, const char *text)
+{
+    ll_buffer kept = {.arena = arena};
+    while (*text) {
+        size_t name = 0;
+        while (is_name_character(text[name]))
+            name++;
+        size_t gap = strspn(text + name, "\\\"' =:");
+        bool assigns = memchr(text + name, '=', gap) || memchr(text + name, ':', gap) || ll_starts_with(text, "--");
+        if (!name || !gap || !assigns || !has_secret_word(text, name)) {
+            ll_buffer_add(&kept, text, name ? name : 1);
+            text += name ? name : 1;
+            continue;
+        }
+        gap -= gap > 1 && strchr("\"'", text[name + gap - 1]);
+        ll_buffer_add(&kept, text, name + gap);
+        ll_buffer_puts(&kept, LL_REDACTED);
+        text += name + gap + value_length(text + name + gap);
+    }
+    return ll_buffer_text(&kept);
+}
+
+/* The expression's first group is kept, and its second replaced. */
+static ll_status without_matches(const char **text, ll_arena *arena, const char *expression)
+{
+    regex_t pattern;
+    if (regcomp(&pattern, expression, REG_EXTENDED) != 0)
+        return ll_fail_memory();
+    ll_buffer kept = {.arena = arena};
+    const char *rest = *text;
+    for (regmatch_t at[3]; regexec(&pattern, rest, LL_COUNT(at), at, 0) == 0; rest += at[2].rm_eo) {
+        ll_buffer_add(&kept, rest, (size_t)at[2].rm_so);
+        ll_buffer_puts(&kept, LL_REDACTED);
+    }
+    regfree(&pattern);
+    ll_buffer_puts(&kept, rest);
+    *text = ll_buffer_text(&kept);
+    return LL_OK;
+}
+
+static const char *without_own_secrets(ll_arena *arena, const char *text)
+{
+    for (char *const *entry = environ; *entry; entry++) {
+        const char *value = strchr(*entry, '=');
+        if (!value || !has_secret_word(*entry, (size_t)(value - *entry)) || strlen(++value) < SHORTEST_OWN_SECRET)
+            continue;
+        ll_buffer kept = {.arena = arena};
+        for (const char *at; (at = strstr(text, value)); text = at + strlen(value)) {
+            ll_buffer_add(&kept, text, (size_t)(at - text));
+            ll_buffer_puts(&kept, LL_REDACTED);
+        }
+        if (kept.size)
+            text = ll_format(arena, "%s%s", ll_buffer_text(&kept), text);
+    }
+    return text;
+}
+
+ll_status ll_redact(const char **out, ll_arena *arena, ll_span text)
+{
+    static const char *const shapes[] = {
+        "(://)([^/@ \n\"]+)@",
+        "(PRIVATE KEY-----)([^-]+)-----END",
+        "(Bearer )([A-Za-z0-9._~+/=-]{8,})",
+        "(\\<hf_|\\<gh[opsur]_|\\<AKIA|\\<ASIA)([A-Za-z0-9]{16,})",
+        "(\\<sk-|\\<nvapi-|\\<github_pat_|\\<glpat-|\\<xox[abp]-|\\<eyJ)([A-Za-z0-9._-]{20,})",
+    };
+    char *plain = ll_arena_alloc(arena, text.size + 1, 1);
+    if (!plain)
+        return ll_fail_memory();
+    for (size_t i = 0; i < text.size; i++)
+        plain[i] = (char)(text.data[i] ? text.data[i] : '?');
+    *out = without_named_values(arena, without_own_secrets(arena, plain));
+    for (size_t i = 0; i < LL_COUNT(shapes); i++)
+        LL_TRY(without_matches(out, arena, shapes[i]));
+    return ll_arena_status(arena);
+}

@@ -1,0 +1,100 @@
+#include "probes/smi.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+bool ll_smi__is_blank(const char *cell)
+{
+    static const char *const blanks[] = {
+        "N/A",         "Not Supported",     "ERR!", "Unknown Error", "Insufficient Permissions",
+        "GPU is lost", "GPU requires reset"};
+    for (size_t i = 0; i < LL_COUNT(blanks); i++)
+        if (strcasestr(cell, blanks[i]))
+            return true;
+    return false;
+}
+
+ll_status ll_smi__read_cell(ll_interval *out, const char *cell)
+{
+    *out = (ll_interval){0};
+    return ll_smi__is_blank(cell) ? LL_OK : ll_parse_reading(out, cell);
+}
+
+/* `free` prints no unit unless asked to, but a GPU host's memory in one unit is far from any in the next. */
+static ll_interval read_free(ll_arena *arena, const ll_strings *lines)
+{
+    static const char *const units[] = {"GiB", "MiB", "KiB", "B"};
+    ll_interval memory = {0};
+    LL_EACH (line, *lines) {
+        ll_strings words = ll_split(arena, *line, " \t");
+        if (words.count < 4 || !ll_equal(words.items[0], "Mem:"))
+            continue;
+        uint64_t figure = 0;
+        size_t unit = 0;
+        bool bare = ll_parse_count(&figure, words.items[1]) == LL_OK;
+        for (; figure >= 8192 && unit + 1 < LL_COUNT(units); unit++)
+            figure /= 1024;
+        if (ll_parse_reading(&memory, ll_format(arena, "%s%s", words.items[1], bare ? units[unit] : "B")) != LL_OK)
+            return (ll_interval){0};
+        if (!bare) /* `free -h` may round up */
+            memory.low -= ll_min(memory.low, memory.high - memory.low + 1);
+    }
+    return memory;
+}
+
+/* Without the colours and no-break spaces that copying from a terminal or a web page brings. */
+static const char *plain(ll_arena *arena, const char *text)
+{
+    ll_buffer kept = {.arena = arena};
+    while (*text) {
+        size_t run = strcspn(text, "\x1B\xC2");
+        ll_buffer_add(&kept, text, run);
+        text += run;
+        if (ll_starts_with(text, "\x1B[")) {
+            text += 2 + strspn(text + 2, "0123456789;?");
+            text += *text != '\0';
+        } else if (ll_starts_with(text, "\xC2\xA0")) {
+            ll_buffer_puts(&kept, " ");
+            text += 2;
+        } else if (*text) {
+            ll_buffer_add(&kept, text++, 1);
+        }
+    }
+    return ll_buffer_text(&kept);
+}
+
+static ll_status explain_nothing(const char *text)
+{
+    static const struct {
+        const char *sign, *meaning;
+    } known[] = {
+        {"NVIDIA-SMI has failed", "nvidia-smi could not reach the driver, so it printed no reading"},
+        {"Failed to initialize NVML", "nvidia-smi could not reach the driver, so it printed no reading"},
+        {"No devices were found", "nvidia-smi found no device, so it printed no reading"},
+        {"(UUID: GPU-", "this is the output of nvidia-smi -L, which has no memory figure"},
+        {"CPU Affinity", "this is the output of nvidia-smi topo, which has no memory figure"},
+    };
+    const char *meaning = "it holds no reading of a GPU's memory";
+    for (size_t i = 0; i < LL_COUNT(known); i++)
+        if (strstr(text, known[i].sign))
+            meaning = known[i].meaning;
+    return ll_fail(LL_EINVALID, "%s; save the output of nvidia-smi -q on a host with a working GPU", meaning);
+}
+
+ll_status ll_smi_read(ll_smi_output *out, ll_arena *arena, const char *text)
+{
+    text = plain(arena, text);
+    ll_strings lines = ll_split(arena, text, "\r\n");
+    *out = (ll_smi_output){.host_memory = read_free(arena, &lines)};
+    /* The forms that say most come first, because a file may hold several. */
+    LL_TRY(ll_smi__read_xml(&out->report, arena, text));
+    if (!out->report.gpus.count)
+        LL_TRY(ll_smi__read_query(&out->report, arena, &lines));
+    if (!out->report.gpus.count)
+        LL_TRY(ll_smi__read_table(&out->report, arena, &lines));
+    if (!out->report.gpus.count)
+        LL_TRY(ll_smi__read_csv(&out->report, arena, &lines));
+    LL_TRY(ll_arena_status(arena));
+    return out->report.gpus.count ? LL_OK : explain_nothing(text);
+}
