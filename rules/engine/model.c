@@ -199,6 +199,10 @@ static ll_status find_rule(ll_module *module, ll_arena *arena, const ll_model *m
     if (!module->tower && weight->part->class == LL_CLASS_VISION)
         return LL_OK;
     LL_TRY(ll_family_rule(&module->rule, arena, &model->family, module->tower, weight->stem));
+    /* Experts end in the names of an MLP too, and are not cut like one. */
+    if (weight->part->class == LL_CLASS_ROUTED_EXPERTS && !ll_module_is_expert(module) &&
+        module->rule.role != LL_ROLE_WHOLE)
+        module->rule.role = LL_ROLE_UNPLACED;
     if (module->rule.role == LL_ROLE_UNPLACED && is_whole_by_nature(weight))
         module->rule.role = LL_ROLE_WHOLE;
     module->rule.plain |= weight->part->group.shape.rank < 2 || module->rule.float32;

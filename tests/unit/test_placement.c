@@ -292,12 +292,13 @@ DEFINE_TEST(an_unplaced_tensor_is_named_and_stays_out_of_the_floor)
     sample *model = sample_dense(AS_BF16, INNER, "");
     uint64_t floor = sample_floor(model, 2), weights = sample_weights(model, 2);
     sample_linear(model, "adapter.mix", 512, 512, 1);
-    /* Known names do not help in a tower that has no law, or in a storage that is not known. */
+    /* Known names do not help in a tower or experts that have no law, or in a storage that is not known. */
     sample_tensor(model, "vision_tower.layers.#.self_attn.q_proj.weight", LL_BF16, "512x512", ONCE);
     sample_tensor(model, "model.layers.#.mlp.gate_up_proj.weight", LL_U8, "524288x1", ONCE);
+    sample_tensor(model, "model.layers.#.mlp.experts.down_proj", LL_BF16, "2x512x256", ONCE);
     assert_int_equal(sample_floor(model, 2), floor);
-    assert_int_equal(sample_weights(model, 2), weights + (LAYERS + 2) * 512 * 512);
-    assert_contains(first_warning(model), "6 tensors");
+    assert_int_equal(sample_weights(model, 2), weights + (LAYERS + 3) * 512 * 512);
+    assert_contains(first_warning(model), "7 tensors");
     assert_contains(first_warning(model), "model.layers.#.adapter.mix.weight");
 }
 
