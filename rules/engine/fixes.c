@@ -54,7 +54,8 @@ static ll_status try_sizes(search *s, uint64_t tp, uint64_t pp)
     ll_split_sizes split = from->split;
     split.tp = tp;
     split.pp = pp;
-    if (from->shape->heads % tp || (pp > 1 && pp > from->shape->layer_count) || ll_split_ranks(&split) > LL_MOST_RANKS)
+    bool possible = tp && from->shape->heads % tp == 0 && (pp == 1 || pp <= from->shape->layer_count);
+    if (!possible || ll_split_ranks(&split) > LL_MOST_RANKS)
         return LL_OK;
     while (!s->fix) {
         ll_trial trial;
