@@ -97,6 +97,11 @@ const char *ll_options_long_name(ll_arena *arena, const char *name)
     return spell(arena, name).name;
 }
 
+bool ll_options_has_field(ll_arena *arena, const char *name)
+{
+    return spell(arena, name).flag != NULL;
+}
+
 ll_flag_form ll_options_form(ll_arena *arena, const char *name)
 {
     spelling found = spell(arena, name);

@@ -68,6 +68,7 @@ typedef enum {
 } ll_flag_form;
 
 ll_flag_form ll_options_form(ll_arena *arena, const char *name);
+bool ll_options_has_field(ll_arena *arena, const char *name);
 /* The long name that a spelling stands for, without "no-" or ".KEY". */
 const char *ll_options_long_name(ll_arena *arena, const char *name);
 /* The value, or NULL. */

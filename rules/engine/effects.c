@@ -59,6 +59,18 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name)
     return arity;
 }
 
+ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles)
+{
+    ll_strings names = {0};
+    for (size_t i = ll_profiles_count(profiles); i > 0; i--) {
+        ll_strings flags = ll_law_keys(arena, ll_profile_law(ll_profiles_at(profiles, i - 1), "flags"));
+        LL_EACH (flag, flags)
+            if (!ll_strings_have(&names, *flag))
+                LL_PUSH(arena, names, *flag);
+    }
+    return names;
+}
+
 /* Values are left out of the text, because an unknown option's may be a secret. */
 static void apply(ll_effects *effects, ll_arena *arena, const char *option, const char *effect)
 {

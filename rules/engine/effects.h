@@ -32,6 +32,8 @@ bool ll_flag_is_inert(const ll_profiles *profiles, const char *name);
 bool ll_variable_is_inert(const ll_profiles *profiles, const char *name);
 /* "switch", "value" or "list" in the newest release that has the flag, or NULL. */
 const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
+/* The long names of those flags. */
+ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
 /* Warns of each given flag that this release does not have. */
 void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options);

@@ -1,0 +1,177 @@
+#include "rules/checkpoint.h"
+
+#include "base/text.h"
+#include "receipts/canonical.h"
+
+#include <string.h>
+#include <strings.h>
+
+static bool same_commit(const char *a, const char *b)
+{
+    return strncasecmp(a, b, ll_min(strlen(a), strlen(b))) == 0;
+}
+
+/* Each of these returns whether the two agree. */
+static bool merge_figure(ll_maybe *merged, ll_maybe other)
+{
+    if (!merged->known)
+        *merged = other;
+    return !other.known || merged->value == other.value;
+}
+
+static bool merge_class(ll_checkpoint_report *merged, ll_arena *arena, const ll_named_bytes *other)
+{
+    LL_EACH (known, merged->classes)
+        if (ll_equal(known->name, other->name))
+            return known->bytes == other->bytes;
+    LL_PUSH(arena, merged->classes, *other);
+    return true;
+}
+
+static bool merge_report(ll_checkpoint_report *merged, ll_arena *arena, const ll_checkpoint_report *other)
+{
+    bool agree = merge_figure(&merged->shards, other->shards);
+    agree &= merge_figure(&merged->tensors, other->tensors);
+    agree &= merge_figure(&merged->file_bytes, other->file_bytes);
+    agree &= merge_figure(&merged->payload_bytes, other->payload_bytes);
+    agree &= merge_figure(&merged->expert_bytes, other->expert_bytes);
+    LL_EACH (class, other->classes)
+        agree &= merge_class(merged, arena, class);
+    if (!merged->config)
+        merged->config = other->config;
+    return agree && (!other->config || json_equal(merged->config, other->config));
+}
+
+ll_status ll_checkpoint_from_reports(ll_checkpoint *out, ll_arena *arena, const ll_evidence *evidence, const char *name,
+                                     const char *revision)
+{
+    const char *commit = NULL;
+    bool agree = true;
+    *out = (ll_checkpoint){.name = name, .revision = revision};
+    LL_EACH (report, evidence->checkpoints) {
+        if (!ll_equal(report->name, name) ||
+            (revision && !(ll_is_hex(revision, 7, LL_DIGEST_LENGTH) && same_commit(report->revision, revision))))
+            continue;
+        if (commit && !same_commit(commit, report->revision))
+            return ll_fail(LL_EINVALID, "the ledger has facts about several revisions of %s; name one, as in %s@%s",
+                           name, name, commit);
+        if (!commit || strlen(report->revision) > strlen(commit))
+            commit = report->revision;
+        agree &= merge_report(&out->report, arena, report);
+        ll_digests_add(&out->evidence, arena, &report->record);
+    }
+    if (commit) {
+        out->kind = agree ? LL_CHECKPOINT_REPORTED : LL_CHECKPOINT_DISPUTED;
+        out->revision = commit;
+    }
+    return ll_arena_status(arena);
+}
+
+const char *ll_checkpoint_label(ll_arena *arena, const ll_checkpoint *checkpoint)
+{
+    const char *revision = checkpoint->revision;
+    if (!revision)
+        return checkpoint->name;
+    return ll_format(arena, "%s@%.*s", checkpoint->name,
+                     ll_is_hex(revision, 7, LL_DIGEST_LENGTH) ? 7 : (int)strlen(revision), revision);
+}
+
+const char *ll_checkpoint_argument(ll_arena *arena, const ll_checkpoint *checkpoint)
+{
+    return ll_shell_word(arena, checkpoint->revision ? ll_format(arena, "%s@%s", checkpoint->name, checkpoint->revision)
+                                                     : checkpoint->name);
+}
+
+static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides)
+{
+    const ll_layout *layout = &checkpoint->layout;
+    LL_TRY(ll_config_parse(&out->config, arena, checkpoint->config, checkpoint->quant_config, overrides));
+    out->quant = ll_quant_read(arena, &out->config);
+    LL_TRY(ll_census_take(&out->census, arena, layout, &out->config));
+    out->shards = ll_some(layout->headers.count);
+    out->tensors = ll_some(layout->tensors);
+    out->file_bytes = ll_some(layout->file_bytes);
+    out->payload_bytes = ll_some(layout->payload_bytes);
+    for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
+        out->classes[class] = ll_some(out->census.bytes[class]);
+    ll_coverage_of_headers(out->quantized, &out->census);
+    if (!checkpoint->config.size)
+        ll_warn(&out->warnings, arena, "no-config",
+                "No config.json belongs to these weights, so their architecture is not known.");
+    return ll_experts_of_headers(&out->experts, &out->config, &out->quant, &out->census);
+}
+
+static ll_status derive_reported(ll_contents *out, ll_arena *arena, const ll_checkpoint_report *report,
+                                 json_t *overrides)
+{
+    ll_span config = {0};
+    if (report->config)
+        LL_TRY(ll_canonical(&config, arena, report->config));
+    LL_TRY(ll_config_parse(&out->config, arena, config, (ll_span){0}, overrides));
+    out->quant = ll_quant_read(arena, &out->config);
+    out->shards = report->shards;
+    out->tensors = report->tensors;
+    out->file_bytes = report->file_bytes;
+    out->payload_bytes = report->payload_bytes;
+    LL_EACH (named, report->classes) {
+        size_t class = 0;
+        LL_TRY(ll_name_index(&class, ll_class_names, LL_CLASS_COUNT, named->name, "class"));
+        out->classes[class] = ll_some(named->bytes);
+    }
+    LL_TRY(ll_experts_of_config(&out->experts, &out->config, &out->quant, report->expert_bytes));
+    ll_coverage_of_config(out->quantized, arena, &out->config, &out->quant, &out->experts);
+
+    ll_maybe *routed = &out->classes[LL_CLASS_ROUTED_EXPERTS], derived = out->experts.total_bytes;
+    if (!merge_figure(routed, derived))
+        ll_warn(&out->warnings, arena, "expert-bytes-differ",
+                "The routed experts are transcribed as %s, but their shape makes %s.",
+                ll_plural(arena, routed->value, "byte"), ll_count_text(arena, derived.value));
+    return LL_OK;
+}
+
+ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides)
+{
+    *out = (ll_contents){0};
+    if (checkpoint->kind == LL_CHECKPOINT_READ) {
+        out->strength = LL_MEASURED;
+        LL_TRY(derive_read(out, arena, checkpoint, overrides));
+    } else if (checkpoint->kind == LL_CHECKPOINT_REPORTED) {
+        out->strength = LL_REPORTED;
+        LL_TRY(derive_reported(out, arena, &checkpoint->report, overrides));
+    }
+    const ll_experts *experts = &out->experts;
+    if (experts->derived_bytes.known && experts->header_bytes.known &&
+        experts->derived_bytes.value != experts->header_bytes.value)
+        ll_warn(&out->warnings, arena, "expert-bytes-differ",
+                "One routed expert's headers add up to %s, but the config's shape and quantization make %s. The "
+                "headers' figure is used.",
+                ll_plural(arena, experts->header_bytes.value, "byte"),
+                ll_count_text(arena, experts->derived_bytes.value));
+    return ll_arena_status(arena);
+}
+
+static const char *repair(ll_arena *arena, const ll_manifest *manifest, const ll_damage *damage)
+{
+    const char *file = ll_shell_word(arena, damage->file);
+    if (manifest->origin == LL_ORIGIN_HUB)
+        return "use another revision, or ask the publisher to upload the checkpoint again";
+    if (damage->kind == LL_DAMAGE_LFS_POINTER)
+        return ll_format(arena, "run `git lfs pull` in %s, or download %s again", manifest->location, file);
+    if (manifest->repository)
+        return ll_format(arena, "run `hf download %s%s%s --revision %s%s`", manifest->repository,
+                         damage->kind == LL_DAMAGE_INDEX ? "" : " ", damage->kind == LL_DAMAGE_INDEX ? "" : file,
+                         manifest->commit, damage->kind == LL_DAMAGE_MISSING ? "" : " --force-download");
+    if (damage->kind == LL_DAMAGE_INDEX)
+        return "download the index and the shards again, from one revision";
+    return ll_format(arena, "download or copy %s again", file);
+}
+
+ll_status ll_damage_causes(ll_causes *causes, ll_arena *arena, const ll_checkpoint *checkpoint)
+{
+    if (checkpoint->kind == LL_CHECKPOINT_BROKEN)
+        LL_EACH (damage, checkpoint->manifest.damage)
+            LL_TRY(ll_refuse(causes, arena, LL_CHECKPOINT_DAMAGED,
+                             ll_format(arena, "%s %s.", damage->file, damage->text),
+                             repair(arena, &checkpoint->manifest, damage)));
+    return LL_OK;
+}

@@ -1,0 +1,20 @@
+/* The fold: evidence and a candidate give a row's verdict. It does no I/O, reads no clock, and ignores arrival order.
+ */
+#ifndef LL_RULES_FOLD_H
+#define LL_RULES_FOLD_H
+
+#include "rules/verdict.h"
+
+/* Of the rules' sources and data, so that a verdict can name them. */
+extern const char ll_rules_digest[];
+
+typedef struct {
+    const ll_evidence *evidence;
+    const ll_catalog *catalog;
+    ll_time at;
+} ll_grounds;
+
+/* The row borrows from the candidate and the grounds, and points into itself: do not copy it. */
+ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds);
+
+#endif

@@ -1,0 +1,223 @@
+#include "rules/questions.h"
+
+#include "base/text.h"
+#include "receipts/canonical.h"
+#include "receipts/capability.h"
+#include "rules/serve.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+ll_status ll_config_key(const char **out, ll_arena *arena, const ll_config *config)
+{
+    ll_digest digest;
+    LL_TRY_IN(ll_canonical_digest(&digest, arena, config->quantization), "the quantization config");
+    *out = ll_format(arena, "%s", digest.hex);
+    return LL_OK;
+}
+
+/* The config may name a format that this checkpoint's experts are left out of. */
+static const char *expert_format(ll_arena *arena, const ll_contents *contents)
+{
+    bool plain = contents->quantized[LL_CLASS_ROUTED_EXPERTS] == LL_QUANTIZED_NONE;
+    return ll_quant_format_name(arena, plain ? &(ll_quant_scheme){0} : &contents->quant.experts);
+}
+
+const char *ll_expert_key(ll_arena *arena, const ll_contents *contents, const ll_split_sizes *split)
+{
+    const ll_experts *experts = &contents->experts;
+    uint64_t ranks = split->tp * split->dp;
+    return ll_format(
+        arena, "%s experts=%" PRIu64 " active=%" PRIu64 " hidden=%" PRIu64 " width=%" PRIu64 " ranks=%" PRIu64 "%s",
+        expert_format(arena, contents), experts->count, experts->active, experts->hidden, experts->width, ranks,
+        split->expert_parallel && ranks > 1 ? " ep" : "");
+}
+
+static bool binds(const ll_reading *reading, const ll_finding *finding, const ll_row *row)
+{
+    if (reading->question != finding->question || !ll_equal(reading->of, finding->of) ||
+        !ll_runtime_binds(&reading->runtime, &row->runtime.digests))
+        return false;
+    /* A reading that names a device counts for no other, and an answer about kernels must name one. */
+    if (!reading->capability)
+        return !ll_question_is_per_device(reading->question) || reading->outcome < LL_YES;
+    return row->device && reading->vendor && strcasecmp(reading->vendor, row->device->vendor) == 0 &&
+           reading->capability == row->device->capability;
+}
+
+static const char *detail_of(ll_arena *arena, const ll_reading *reading)
+{
+    static const char *const unknowns[] = {
+        [LL_BLIND] = "ungrounded: the instrument is absent, which is not a no",
+        [LL_NOT_RUN] = "the probe could not run, which is not a no",
+        [LL_NO_LANE] = "the probed host had no usable driver, which is not a no",
+    };
+    if (reading->outcome >= LL_YES)
+        return reading->detail;
+    return reading->detail ? ll_format(arena, "%s (%s)", unknowns[reading->outcome], reading->detail)
+                           : unknowns[reading->outcome];
+}
+
+/* Any answer outranks any way of not knowing; then strength decides. */
+static int rank_of(const ll_reading *reading)
+{
+    return (int)reading->strength + (reading->outcome >= LL_YES ? LL_MEASURED + 1 : 0);
+}
+
+/* Only the top rank counts, so weaker evidence never conflicts with stronger, and arrival order plays no part. */
+static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
+{
+    const ll_reading *spokesman = NULL;
+    LL_EACH (reading, evidence->readings) {
+        if (!binds(reading, finding, row))
+            continue;
+        int lead = spokesman ? rank_of(reading) - rank_of(spokesman) : 1;
+        if (lead > 0 || (lead == 0 && ll_digest_compare(&reading->record, &spokesman->record) < 0))
+            spokesman = reading;
+    }
+    if (!spokesman)
+        return;
+    finding->detail = detail_of(arena, spokesman);
+    if (spokesman->outcome >= LL_YES) {
+        finding->answer = spokesman->outcome == LL_YES ? LL_ANSWER_YES : LL_ANSWER_NO;
+        finding->strength = spokesman->strength;
+    }
+    LL_EACH (reading, evidence->readings) {
+        if (!binds(reading, finding, row) || rank_of(reading) != rank_of(spokesman))
+            continue;
+        ll_digests_add(&finding->evidence, arena, &reading->record);
+        finding->decisive &= !reading->fallback;
+        if (reading->outcome >= LL_YES && reading->outcome != spokesman->outcome) {
+            finding->answer = LL_ANSWER_CONFLICT;
+            finding->detail = "the readings disagree";
+        }
+    }
+    /* A reading about a checkpoint that is only transcribed is no stronger than the transcription. */
+    finding->strength = ll_weaker(finding->strength, row->contents.strength);
+}
+
+static void add(ll_row *row, ll_arena *arena, ll_finding finding)
+{
+    if ((finding.answer == LL_ANSWER_YES || finding.answer == LL_ANSWER_NO) && ll_strength_decides(finding.strength))
+        finding.settle_with = NULL;
+    LL_PUSH(arena, row->findings, finding);
+}
+
+static void ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, ll_finding finding)
+{
+    answer(&finding, arena, row, evidence);
+    add(row, arena, finding);
+}
+
+static void ask_of_checkpoint(ll_row *row, ll_arena *arena, const char *serve)
+{
+    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
+    const char *census = ll_format(arena, "loadline census %s", ll_checkpoint_argument(arena, checkpoint));
+    if (checkpoint->kind == LL_CHECKPOINT_DISPUTED)
+        add(row, arena,
+            (ll_finding){.question = LL_Q_CHECKPOINT_CENSUS,
+                         .text = "the checkpoint's size and shape",
+                         .answer = LL_ANSWER_CONFLICT,
+                         .strength = LL_REPORTED,
+                         .evidence = checkpoint->evidence,
+                         .detail = "its transcriptions disagree",
+                         .settle_with = census});
+
+    ll_law_source laws;
+    ll_finding placement = {.question = LL_Q_PLACEMENT,
+                            .text = "where the runtime places each tensor",
+                            .settle_with = ll_format(arena, "loadline-load rank -- %s", serve)};
+    if (row->laws.ranks.count && row->laws.binding) {
+        placement.answer = LL_ANSWER_YES;
+        placement.strength = LL_CITED;
+        placement.evidence = checkpoint->evidence;
+        placement.detail = ll_format(arena, "derived from the headers by the laws of vllm %s", row->laws.release);
+    } else if (row->laws.ranks.count) {
+        placement.detail = ll_format(arena, "the figures are those of vllm %s, and only advise", row->laws.release);
+    } else if (checkpoint->kind != LL_CHECKPOINT_READ) {
+        placement.detail = "the checkpoint's headers have not been read";
+        if (ll_runtime_laws(&laws, &row->runtime) && laws.kind != LL_LAWS_CLAIMED)
+            placement.settle_with = census;
+    }
+    add(row, arena, placement);
+}
+
+static void ask_of_architecture(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const char *probe)
+{
+    const char *name = row->contents.config.architecture;
+    ll_finding finding = {.question = LL_Q_ARCHITECTURE_REGISTERED,
+                          .of = name,
+                          .decisive = true,
+                          .settle_with = probe,
+                          .text = ll_format(arena, "the runtime registers %s", name ? name : "the architecture")};
+    if (name)
+        answer(&finding, arena, row, evidence);
+    if (finding.strength < LL_CITED && row->laws.registry != LL_REGISTRY_UNREAD) {
+        finding.answer = row->laws.registry == LL_REGISTRY_HAS ? LL_ANSWER_YES : LL_ANSWER_NO;
+        finding.strength = LL_CITED;
+        finding.evidence = (ll_digests){0};
+        finding.decisive = finding.answer == LL_ANSWER_YES; /* a stock release can fall back on Transformers */
+        finding.detail = ll_format(arena, "by the registry of vllm %s", row->laws.release);
+    }
+    add(row, arena, finding);
+}
+
+static ll_status ask_of_quantization(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const char *probe)
+{
+    const ll_quant *quant = &row->contents.quant;
+    const char *key = NULL, *format = ll_quant_format_name(arena, &quant->scheme);
+    LL_TRY(ll_config_key(&key, arena, &row->contents.config));
+    ask(row, arena, evidence,
+        (ll_finding){.question = LL_Q_CONFIG_ACCEPTED,
+                     .of = key,
+                     .decisive = true,
+                     .settle_with = probe,
+                     .text = ll_format(arena, "the runtime accepts this %s config", quant->name)});
+    ask(row, arena, evidence,
+        (ll_finding){.question = LL_Q_MODULE_FILE_PRESENT,
+                     .of = quant->name,
+                     .settle_with = probe,
+                     .text = ll_format(arena, "the runtime ships a %s module", quant->name)});
+    ask(row, arena, evidence,
+        (ll_finding){.question = LL_Q_HANDLER_REGISTERED,
+                     .of = quant->name,
+                     .settle_with = probe,
+                     .text = ll_format(arena, "the runtime registers a %s handler", quant->name)});
+    ask(row, arena, evidence,
+        (ll_finding){.question = LL_Q_DENSE_HELPER,
+                     .of = format,
+                     .settle_with = probe,
+                     .text = ll_format(arena, "the dense %s helper supports the device", format)});
+    return LL_OK;
+}
+
+ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
+{
+    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
+    const char *serve = ll_serve_command(arena, checkpoint, &row->candidate->options, &row->split);
+    const char *probe = ll_format(arena, "loadline-probe runtime %s%s --out runtime.intoto.jsonl",
+                                  ll_checkpoint_argument(arena, checkpoint), ll_split_flags(arena, &row->split));
+    ask_of_checkpoint(row, arena, serve);
+    ask_of_architecture(row, arena, evidence, probe);
+    if (row->contents.quant.method != LL_METHOD_NONE)
+        LL_TRY(ask_of_quantization(row, arena, evidence, probe));
+    if (row->contents.experts.count) {
+        const char *where =
+            row->device ? ll_format(arena, " on capability %s", ll_capability_text(arena, row->device->capability))
+                        : "";
+        ask(row, arena, evidence,
+            (ll_finding){.question = LL_Q_EXPERT_KERNEL_PATH,
+                         .of = ll_expert_key(arena, &row->contents, &row->split),
+                         .decisive = true,
+                         .settle_with = probe,
+                         .text = ll_format(arena, "the runtime has a kernel path for these %s experts%s",
+                                           expert_format(arena, &row->contents), where)});
+    }
+    /* No reading answers this one: only a launch of this exact subject can. */
+    add(row, arena,
+        (ll_finding){.question = LL_Q_ENGINE_SERVES,
+                     .text = "the engine starts and serves on this topology",
+                     .decisive = true,
+                     .settle_with = ll_format(arena, "loadline-load engine -- %s", serve)});
+    return ll_arena_status(arena);
+}

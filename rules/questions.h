@@ -1,0 +1,23 @@
+/*
+ * The questions that a row raises, answered from the readings that bind to it. A reading's `of` is:
+ *
+ *     architecture-registered                     the class name
+ *     config-accepted                             ll_config_key
+ *     expert-kernel-path                          ll_expert_key
+ *     module-file-present, handler-registered     the quantization method, such as "modelopt"
+ *     dense-helper                                the format, such as "nvfp4"
+ */
+#ifndef LL_RULES_QUESTIONS_H
+#define LL_RULES_QUESTIONS_H
+
+#include "rules/verdict.h"
+
+/* The digest of the quantization config's canonical form. */
+ll_status ll_config_key(const char **out, ll_arena *arena, const ll_config *config);
+/* "nvfp4 experts=256 active=8 hidden=6144 width=2048 ranks=4", with " ep" under expert parallelism. */
+const char *ll_expert_key(ll_arena *arena, const ll_contents *contents, const ll_split_sizes *split);
+
+/* Fills in the row's findings. All else in the row, but its standing, is set already. */
+ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence);
+
+#endif

@@ -1,0 +1,127 @@
+#include "rules/runtime.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+/* The VERSION of "vllm@VERSION", or NULL. */
+static const char *stock_version(const char *text)
+{
+    const char *version = strncasecmp(text, "vllm@", 5) == 0    ? text + 5
+                          : strncasecmp(text, "vllm==", 6) == 0 ? text + 6
+                                                                : NULL;
+    return version && *version == 'v' ? version + 1 : version;
+}
+
+/* Takes in every digest of a set that has one beginning with `prefix`. Fails if two digests begin so. */
+static ll_status match_prefix(ll_runtime_digests *found, const ll_runtime_digests *digests, const char *prefix)
+{
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++) {
+        if (strncasecmp(digests->of[kind].hex, prefix, strlen(prefix)) != 0)
+            continue;
+        const ll_digest *known = ll_runtime_primary(found);
+        if (ll_digest_is_set(known) && !ll_digest_same(known, &digests->of[kind]))
+            return ll_fail(LL_EINVALID, "more than one runtime's digest begins with %s; give more digits", prefix);
+        found->of[kind] = digests->of[kind];
+    }
+    return LL_OK;
+}
+
+static ll_status find_digest(ll_runtime_digests *out, const ll_evidence *evidence, const char *given)
+{
+    const char *marked = strstr(given, "sha256:"), *prefix = marked ? marked + strlen("sha256:") : given;
+    if (!ll_is_hex(prefix, 8, LL_DIGEST_LENGTH))
+        return LL_OK;
+    LL_EACH (fact, evidence->runtimes)
+        LL_TRY(match_prefix(out, &fact->digests, prefix));
+    LL_EACH (reading, evidence->readings)
+        LL_TRY(match_prefix(out, &reading->runtime, prefix));
+    return LL_OK;
+}
+
+/* Learns the runtime's other digests from the records that name it. Records that disagree teach nothing. */
+static void link_digests(ll_runtime_digests *digests, const ll_evidence *evidence)
+{
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++) {
+        ll_digest linked = {{0}};
+        bool agreed = true;
+        LL_EACH (fact, evidence->runtimes) {
+            const ll_digest *other = &fact->digests.of[kind];
+            if (!ll_digest_is_set(other) || !ll_runtime_binds(&fact->digests, digests))
+                continue;
+            agreed &= !ll_digest_is_set(&linked) || ll_digest_same(&linked, other);
+            linked = *other;
+        }
+        if (agreed && !ll_digest_is_set(&digests->of[kind]))
+            digests->of[kind] = linked;
+    }
+}
+
+/* The version comes from the strongest records that give one, and is unknown if they disagree. */
+static void describe(ll_runtime *runtime, ll_arena *arena, const ll_evidence *evidence)
+{
+    ll_strength strongest = LL_STRENGTH_NONE;
+    LL_EACH (fact, evidence->runtimes) {
+        if (!ll_runtime_binds(&fact->digests, &runtime->digests))
+            continue;
+        ll_digests_add(&runtime->evidence, arena, &fact->record);
+        runtime->source = fact->source > runtime->source ? fact->source : runtime->source;
+        if (fact->version && fact->strength > strongest) {
+            strongest = fact->strength;
+            runtime->version = fact->version;
+        } else if (fact->version && fact->strength == strongest && !ll_equal(fact->version, runtime->version)) {
+            runtime->version = NULL;
+        }
+    }
+}
+
+ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence *evidence, const char *given,
+                             const char *assume, ll_time at)
+{
+    const ll_binding *binding = NULL;
+    *out = (ll_runtime){.given = given ? given : assume, .assumed = assume ? stock_version(assume) : NULL};
+    if (assume && (!out->assumed || !*out->assumed))
+        return ll_fail(LL_EUSAGE, "--assume takes vllm@RELEASE, not '%s'", assume);
+    if (!out->given)
+        return LL_OK;
+    out->version = strstr(out->given, "sha256:") ? NULL : stock_version(out->given);
+    if (out->version) {
+        out->kind = LL_RUNTIME_STOCK;
+        return *out->version ? LL_OK
+                             : ll_fail(LL_EUSAGE, "'%s' names no version; write it as in vllm@0.19.0", out->given);
+    }
+    LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
+    if (binding) {
+        out->digests = binding->runtime;
+        ll_digests_add(&out->evidence, arena, &binding->record);
+    } else {
+        LL_TRY(find_digest(&out->digests, evidence, out->given));
+    }
+    out->kind = ll_digest_is_set(ll_runtime_primary(&out->digests)) ? LL_RUNTIME_RECORDED : LL_RUNTIME_UNRECORDED;
+    link_digests(&out->digests, evidence);
+    describe(out, arena, evidence);
+    return ll_arena_status(arena);
+}
+
+bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime)
+{
+    bool stock = runtime->kind == LL_RUNTIME_STOCK || runtime->assumed || runtime->source == LL_SOURCE_ESTABLISHED;
+    *out = (ll_law_source){stock ? LL_LAWS_STOCK : LL_LAWS_CLAIMED,
+                           runtime->assumed ? runtime->assumed : runtime->version};
+    if (runtime->kind == LL_RUNTIME_NOT_GIVEN)
+        out->kind = LL_LAWS_UNSPECIFIED;
+    return runtime->kind == LL_RUNTIME_NOT_GIVEN || (runtime->kind != LL_RUNTIME_UNRECORDED && out->version);
+}
+
+const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime)
+{
+    const char *digest = ll_runtime_primary(&runtime->digests)->hex;
+    if (runtime->kind == LL_RUNTIME_STOCK)
+        return ll_format(arena, "vllm %s", runtime->version);
+    if (runtime->kind != LL_RUNTIME_RECORDED)
+        return runtime->given;
+    if (ll_starts_with(runtime->given, "sha256:") || ll_is_hex(runtime->given, 8, LL_DIGEST_LENGTH))
+        return ll_format(arena, "runtime %.12s", digest);
+    return ll_format(arena, "%s (%.12s)", runtime->given, digest);
+}

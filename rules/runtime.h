@@ -1,0 +1,31 @@
+/* Which runtime a row asks about, and whose laws follow from that. */
+#ifndef LL_RULES_RUNTIME_H
+#define LL_RULES_RUNTIME_H
+
+#include "receipts/evidence.h"
+#include "rules/engine/engine.h"
+
+typedef struct {
+    enum {
+        LL_RUNTIME_NOT_GIVEN,
+        LL_RUNTIME_STOCK, /* vllm@VERSION: a question about a release, not about any one installation */
+        LL_RUNTIME_RECORDED,
+        LL_RUNTIME_UNRECORDED,
+    } kind;
+    const char *given;          /* as typed, or NULL */
+    const char *version;        /* NULL where it is unknown or disputed */
+    const char *assumed;        /* the release that --assume names, or NULL */
+    ll_runtime_digests digests; /* these three are a recorded runtime's */
+    ll_source_standing source;
+    ll_digests evidence;
+} ll_runtime;
+
+/* `given` and `assume` may be NULL. A name means what it was bound to at `at`. */
+ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence *evidence, const char *given,
+                             const char *assume, ll_time at);
+/* False where no release's laws apply at all. */
+bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime);
+/* "vllm 0.19.0", "NAME (c7d63d153f99)", or NULL where none was given. */
+const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime);
+
+#endif

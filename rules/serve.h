@@ -1,0 +1,16 @@
+/* A row written back as the `vllm serve` command that it stands for, without secrets. */
+#ifndef LL_RULES_SERVE_H
+#define LL_RULES_SERVE_H
+
+#include "rules/checkpoint.h"
+#include "rules/topology.h"
+
+/* Whether a flag's or a variable's value must not be printed. */
+bool ll_setting_is_secret(const char *name);
+/* " -tp 4 -pp 2 --enable-expert-parallel", or "" for one rank. */
+const char *ll_split_flags(ll_arena *arena, const ll_split_sizes *split);
+/* The parallel sizes come from `split`, and all else from `options`. */
+const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, const ll_options *options,
+                             const ll_split_sizes *split);
+
+#endif

@@ -1,0 +1,102 @@
+/* What the fold says about one row. */
+#ifndef LL_RULES_VERDICT_H
+#define LL_RULES_VERDICT_H
+
+#include "rules/checkpoint.h"
+#include "rules/runtime.h"
+#include "rules/screen.h"
+
+/* From best to worst: with several rows the greatest decides. */
+typedef enum {
+    LL_ADMITTED,
+    LL_CALIBRATION_REQUIRED,
+    LL_MODELING_REQUIRED,
+    LL_MEASURED_INCOMPATIBLE,
+    LL_REFUSED_STRUCTURALLY,
+} ll_standing;
+
+typedef enum {
+    LL_ANSWER_UNKNOWN,
+    LL_ANSWER_YES,
+    LL_ANSWER_NO,
+    LL_ANSWER_CONFLICT,
+} ll_conclusion;
+
+typedef struct {
+    ll_question question;
+    const char *text; /* as a statement: "the runtime registers X" */
+    const char *of;   /* what a reading must be about to count; or NULL */
+    ll_conclusion answer;
+    ll_strength strength;
+    bool decisive;
+    ll_digests evidence;
+    const char *detail;      /* why it is unknown, or what was seen; or NULL */
+    const char *settle_with; /* NULL once it is answered by evidence that decides */
+} ll_finding;
+
+/* A name, digest or device with no record or catalog row. */
+typedef struct {
+    const char *what; /* "checkpoint", "runtime" or "device" */
+    const char *text;
+    const char *settle_with; /* or NULL */
+} ll_gap;
+
+/* The screen with what it was taken from. */
+typedef struct {
+    ll_screen figures;
+    bool payload_is_experts;
+    ll_interval capacity;
+    ll_strength capacity_strength;
+    const char *instrument; /* of a reported capacity; or NULL */
+    ll_strength strength;
+    ll_digests evidence;
+} ll_screening;
+
+/* As narrow as its mechanism: unified memory rules out a distinct host tier, and says nothing of other offload. */
+typedef struct {
+    bool distinct_host_tier;
+    ll_maybe visits;                   /* routed experts that one token passes through */
+    ll_maybe all_miss_bytes_per_token; /* if none of them were resident */
+} ll_offload;
+
+/* One deployment to judge. */
+typedef struct {
+    const char *name; /* or NULL */
+    ll_checkpoint checkpoint;
+    ll_topology topology;
+    const char *runtime, *assume; /* as typed, or NULL */
+    ll_options options;
+    ll_warnings warnings; /* from finding the checkpoint */
+} ll_candidate;
+
+typedef struct {
+    const ll_candidate *candidate;
+    ll_standing standing;
+    ll_contents contents;
+    ll_runtime runtime;
+    const ll_device *device; /* NULL if it is not known */
+    ll_topology topology;
+    ll_split_sizes split;
+    ll_ratio utilization;
+
+    ll_causes causes;
+    LL_LIST(ll_gap) gaps;
+    LL_LIST(ll_finding) findings;
+    ll_warnings warnings;
+    ll_strings assumptions;
+
+    ll_assessment laws; /* its causes, warnings and assumptions are in the lists above */
+    bool screened;
+    ll_screening screen;
+    ll_offload offload; /* set where the device is known */
+} ll_row;
+
+const char *ll_standing_name(ll_standing standing);
+int ll_standing_exit_code(ll_standing standing);
+const char *ll_answer_name(ll_conclusion answer);
+/* Whether this finding makes a row measured-incompatible. */
+bool ll_finding_rules_out(const ll_finding *finding);
+/* Whether a law that only advises would refuse the row. */
+bool ll_row_is_advised_against(const ll_row *row);
+
+#endif
