@@ -56,6 +56,21 @@ target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_I
 
 include(cmake/Probe.cmake)
 
+file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/*)
+add_custom_command(
+  OUTPUT embedded/rules_digest.c
+  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/rules" -DOUTPUT=embedded/rules_digest.c
+          -P "${PROJECT_SOURCE_DIR}/cmake/RulesDigest.cmake"
+  DEPENDS ${rule_files} cmake/RulesDigest.cmake
+  VERBATIM)
+target_sources(ll_rules PRIVATE embedded/rules_digest.c)
+
+ll_library(ll_cli_common FOLDERS cli/common LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
+file(GLOB loadline_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(loadline ${loadline_sources})
+target_link_libraries(loadline PRIVATE ll_cli_common ll_ledger)
+install(TARGETS loadline)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -10,7 +10,7 @@ file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
 list(REMOVE_ITEM unit_support ${unit_tests})
 add_library(ll_test_support STATIC ${unit_support})
-target_link_libraries(ll_test_support PUBLIC ll_rules ll_ledger ll_probes PkgConfig::cmocka)
+target_link_libraries(ll_test_support PUBLIC ll_cli_common ll_ledger PkgConfig::cmocka)
 target_compile_definitions(ll_test_support PUBLIC "LL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 
 foreach(source IN LISTS unit_tests)

@@ -1,0 +1,13 @@
+/* The commands of `loadline`, each defined in a file of its own. */
+#ifndef LL_CLI_COMMANDS_H
+#define LL_CLI_COMMANDS_H
+
+#include "cli/common/command.h"
+
+extern const ll_command ll_check_command;
+extern const ll_command ll_census_command;
+extern const ll_command ll_add_facts_command;
+extern const ll_command ll_list_command;
+extern const ll_command ll_show_command;
+
+#endif

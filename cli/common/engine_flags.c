@@ -1,0 +1,233 @@
+#include "cli/common/engine_flags.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/yaml.h"
+#include "rules/engine/effects.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum {
+    UNKNOWN,
+    SWITCH,
+    ONE_VALUE,
+    VALUES
+} arity;
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
+}
+
+static arity arity_in(const ll_profiles *profiles, ll_arena *arena, const char *name)
+{
+    ll_flag_form form = ll_options_form(arena, name);
+    const char *listed = ll_flag_arity(profiles, ll_options_long_name(arena, name));
+    if (!listed && !ll_options_has_field(arena, name))
+        return UNKNOWN;
+    if (form != LL_FLAG_UNLISTED)
+        return form == LL_FLAG_SWITCH ? SWITCH : ONE_VALUE;
+    return ll_equal(listed, "switch") ? SWITCH : ll_equal(listed, "list") ? VALUES : ONE_VALUE;
+}
+
+/* vLLM's parser takes any unambiguous beginning of a long name, so *name may be completed. */
+static ll_status identify(arity *out, const char **name, ll_arena *arena, ll_flag_leniency leniency)
+{
+    const ll_profiles *profiles = NULL;
+    ll_strings longer = {0}, near = {0};
+    if (ll_options_has_field(arena, *name) || ll_equal(*name, "config")) {
+        *out = ll_options_form(arena, *name) == LL_FLAG_SWITCH ? SWITCH : ONE_VALUE;
+        return LL_OK;
+    }
+    LL_TRY(ll_profiles_load(&profiles, arena));
+    *out = arity_in(profiles, arena, *name);
+    if (*out != UNKNOWN)
+        return LL_OK;
+    const char *spelled = ll_options_long_name(arena, *name);
+    ll_strings known = ll_flag_names(arena, profiles);
+    LL_EACH (flag, known) {
+        if (ll_starts_with(*flag, spelled))
+            LL_PUSH(arena, longer, *flag);
+        if (ll_starts_with(*flag, spelled) || ll_edit_distance(spelled, *flag) <= 2)
+            LL_PUSH(arena, near, *flag);
+    }
+    if (longer.count == 1 && strlen(spelled) == strlen(*name) && strlen(spelled) > 3) {
+        *name = longer.items[0];
+        *out = arity_in(profiles, arena, *name);
+    }
+    if (*out != UNKNOWN || leniency == LL_ANY_FLAGS)
+        return LL_OK;
+    if (near.count)
+        return ll_fail(LL_ENOTFOUND, "unknown option --%s; did you mean --%s?", *name, near.items[0]);
+    return ll_fail(LL_ENOTFOUND, "unknown option --%s: neither Loadline nor any profiled vLLM release has it", *name);
+}
+
+ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_strings *words, size_t *at,
+                              ll_flag_leniency leniency)
+{
+    const char *word = words->items[*at] + strspn(words->items[*at], "-"), *equals = strchr(word, '=');
+    const char *name = equals ? ll_copy(arena, word, (size_t)(equals - word)) : word,
+               *value = equals ? equals + 1 : NULL;
+    ll_strings values = {0};
+    arity takes = UNKNOWN;
+    if (words->items[*at][1] == 'O' && isdigit((unsigned char)word[1])) { /* -O3 */
+        name = "optimization-level";
+        value = word + 1;
+    }
+    LL_TRY(identify(&takes, &name, arena, leniency));
+    if (value)
+        LL_PUSH(arena, values, value);
+    while (!value && takes != SWITCH && (takes == VALUES || !values.count) && *at + 1 < words->count &&
+           !is_flag(words->items[*at + 1]))
+        LL_PUSH(arena, values, words->items[++*at]);
+    if (!values.count && takes == ONE_VALUE && !ll_equal(name, "hf-token"))
+        return ll_fail(LL_EUSAGE, "--%s needs a value", name);
+    LL_PUSH(arena, *flags, (ll_setting){name, values.count ? ll_join(arena, &values, " ") : "true"});
+    return LL_OK;
+}
+
+static bool ends_command(const char *word)
+{
+    return ll_equal(word, "&") || ll_equal(word, "&&") || ll_equal(word, ";") || word[0] == '|' || word[0] == '>' ||
+           ll_starts_with(word, "2>") || ll_starts_with(word, "&>");
+}
+
+ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words)
+{
+    bool named = false;
+    for (size_t at = 0; at < words->count && !ends_command(words->items[at]); at++) {
+        const char *word = words->items[at];
+        if (is_flag(word)) {
+            LL_TRY(ll_engine_flag_take(flags, arena, words, &at, LL_ANY_FLAGS));
+        } else if (named) {
+            return ll_fail(LL_EUSAGE, "unexpected word '%s' among vLLM's flags", word);
+        } else {
+            LL_PUSH(arena, *flags, (ll_setting){"model", word});
+            named = true;
+        }
+    }
+    return LL_OK;
+}
+
+static bool is_assignment(const char *word)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)word[length]) || word[length] == '_')
+        length++;
+    return length && word[length] == '=';
+}
+
+ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_arena *arena, const ll_strings *command)
+{
+    ll_strings words = *command;
+    if (words.count == 1)
+        LL_TRY(ll_shell_split(&words, arena, command->items[0]));
+    for (size_t at = 0; at < words.count; at++) {
+        const char *word = words.items[at];
+        bool serve = at && ll_equal(word, "serve") && ll_equal(ll_path_name(words.items[at - 1]), "vllm");
+        if (serve || ll_equal(word, "vllm.entrypoints.openai.api_server"))
+            return ll_engine_flags_from_words(flags, arena,
+                                              &(ll_strings){words.items + at + 1, words.count - at - 1, 0});
+        if (is_assignment(word))
+            LL_PUSH(arena, *env, word);
+    }
+    return ll_fail(LL_EUSAGE, "expected a command with `vllm serve MODEL` in it");
+}
+
+static ll_status mapping_value(const char **out, ll_arena *arena, const json_t *value, arity takes)
+{
+    ll_strings values = {0};
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        LL_TRY(ll_yaml_text(out, arena, json_array_get(value, i)));
+        LL_PUSH(arena, values, *out);
+    }
+    *out = ll_join(arena, &values, " ");
+    if (!json_is_array(value))
+        LL_TRY(ll_yaml_text(out, arena, value));
+    /* vLLM reads YAML 1.1, where these are booleans. */
+    if (takes == SWITCH && (!strcasecmp(*out, "yes") || !strcasecmp(*out, "on")))
+        *out = "true";
+    if (takes == SWITCH && (!strcasecmp(*out, "no") || !strcasecmp(*out, "off")))
+        *out = "false";
+    return LL_OK;
+}
+
+ll_status ll_engine_flags_from_mapping(ll_settings *flags, ll_arena *arena, const json_t *mapping,
+                                       ll_flag_leniency leniency)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach ((json_t *)mapping, key, value) {
+        ll_setting flag = {key + strspn(key, "-"), NULL};
+        arity takes = UNKNOWN;
+        if (identify(&takes, &flag.name, arena, leniency) != LL_OK)
+            return LL_EINVALID;
+        LL_TRY_IN(mapping_value(&flag.value, arena, value, takes), "%s", key);
+        if (!json_is_null(value))
+            LL_PUSH(arena, *flags, flag);
+    }
+    return LL_OK;
+}
+
+static ll_status apply_config(ll_options *options, ll_arena *arena, const char *path)
+{
+    json_t *mapping = NULL;
+    ll_settings flags = {0};
+    LL_TRY(ll_yaml_read(&mapping, NULL, arena, path));
+    if (!json_is_object(mapping))
+        return ll_fail(LL_EINVALID, "%s: expected a mapping of vLLM's flags to their values", path);
+    LL_TRY_IN(ll_engine_flags_from_mapping(&flags, arena, mapping, LL_ANY_FLAGS), "%s", path);
+    LL_EACH (flag, flags)
+        LL_TRY_IN(ll_options_set(options, arena, flag->name, flag->value), "%s", path);
+    return LL_OK;
+}
+
+ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings *flags, const ll_strings *env,
+                            const char *folder)
+{
+    *out = (ll_options){0};
+    LL_EACH (flag, *flags)
+        if (ll_equal(flag->name, "config"))
+            LL_TRY(apply_config(out, arena,
+                                ll_equal(folder, ".") ? flag->value : ll_path_join(arena, folder, flag->value)));
+    LL_EACH (flag, *flags)
+        if (!ll_equal(flag->name, "config") && ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
+            return LL_EUSAGE;
+    LL_EACH (assignment, *env)
+        if (ll_options_set_env(out, arena, *assignment) != LL_OK)
+            return ll_wrap(LL_EUSAGE, "the environment");
+    return LL_OK;
+}
+
+/* Reads one word, and returns what follows it; NULL if a quote is left open. */
+static const char *read_word(ll_buffer *word, const char *at)
+{
+    char quote = '\0';
+    for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
+        if (quote ? *at == quote : *at == '\'' || *at == '"') {
+            quote = (char)(quote ? '\0' : *at);
+            continue;
+        }
+        if (*at == '\\' && at[1] && quote != '\'' && (!quote || strchr("\"\\$`\n", at[1])) &&
+            isspace((unsigned char)*++at) && (*at != ' ' || !word->size))
+            continue; /* a continued line, also one that YAML has folded */
+        ll_buffer_add(word, at, 1);
+    }
+    return quote ? NULL : at;
+}
+
+ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text)
+{
+    *out = (ll_strings){0};
+    while (*(text += strspn(text, " \t\r\n\v\f"))) {
+        ll_buffer word = {.arena = arena};
+        text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text);
+        if (!text)
+            return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
+        if (word.size)
+            LL_PUSH(arena, *out, ll_buffer_text(&word));
+    }
+    return ll_arena_status(arena);
+}

@@ -1,0 +1,78 @@
+#include "cli/common/print.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SCREEN = 116,
+    INDENT = 2,
+    BAR = 30
+};
+
+#define CLEAR_LINE "\r\033[K"
+
+/* How much of a line fits in `room`, breaking at a blank. */
+static size_t fitting(const char *text, size_t room)
+{
+    size_t length = strcspn(text, "\n"), end = room;
+    if (length <= room || ll_starts_with(text, "$ "))
+        return length;
+    while (end && text[end] != ' ')
+        end--;
+    return end ? end : strcspn(text, " \n");
+}
+
+void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text)
+{
+    do {
+        size_t length = fitting(text, SCREEN - column);
+        ll_buffer_printf(out, "%*s%-*s %.*s\n", INDENT, "", (int)(column - INDENT - 1), label, (int)length, text);
+        text += length + (text[length] != '\0');
+        label = "";
+    } while (*text);
+}
+
+static void write_safely(FILE *stream, ll_span text)
+{
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char byte = (unsigned char)text.data[at];
+        putc_unlocked((byte < ' ' && byte != '\n') || byte == 0x7F ? '?' : byte, stream);
+    }
+}
+
+ll_status ll_print_result(ll_span text)
+{
+    write_safely(stdout, text);
+    return fflush(stdout) == 0 && !ferror(stdout) ? LL_OK
+                                                  : ll_fail(LL_ERROR, "cannot write the result: %s", strerror(errno));
+}
+
+void ll_print_notice(const char *text)
+{
+    flockfile(stderr);
+    fprintf(stderr, "%s%s: ", isatty(STDERR_FILENO) ? CLEAR_LINE : "", program_invocation_short_name);
+    write_safely(stderr, ll_span_of(text));
+    fputc('\n', stderr);
+    funlockfile(stderr);
+}
+
+static void show_progress(size_t done, size_t total)
+{
+    static size_t shown; /* threads may report out of order */
+    if (!isatty(STDERR_FILENO))
+        return;
+    flockfile(stderr);
+    if (done > shown || done == 1) {
+        int filled = (int)(done * BAR / total);
+        shown = done;
+        fprintf(stderr, CLEAR_LINE "reading headers  %.*s%.*s  %zu of %zu%s", filled, "##############################",
+                BAR - filled, "..............................", done, total, done == total ? CLEAR_LINE : "");
+    }
+    funlockfile(stderr);
+}
+
+const ll_watcher ll_terminal = {show_progress, ll_print_notice};

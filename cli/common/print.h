@@ -1,0 +1,18 @@
+/* What reaches the terminal. Control characters, which a file or a server could supply, never do. */
+#ifndef LL_CLI_COMMON_PRINT_H
+#define LL_CLI_COMMON_PRINT_H
+
+#include "base/buffer.h"
+#include "probes/source.h"
+
+/* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
+void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);
+/* To standard output. */
+ll_status ll_print_result(ll_span text);
+/* To standard error, after the program's name. */
+void ll_print_notice(const char *text);
+
+/* Notices, and a progress bar where standard error is a terminal. */
+extern const ll_watcher ll_terminal;
+
+#endif

@@ -1,0 +1,16 @@
+/* Files that people write, in YAML or JSON, as JSON values. */
+#ifndef LL_CLI_COMMON_YAML_H
+#define LL_CLI_COMMON_YAML_H
+
+#include "receipts/json.h"
+
+/*
+ * One document, which the arena owns; an empty file is null. Keys are always text, so `on:` is not a boolean. A plain
+ * value is a number only in JSON's own form and with a point or no exponent, so 6e38918 stays a commit id. Errors
+ * name the file and the line. `raw`, if given, gets the text.
+ */
+ll_status ll_yaml_read(json_t **out, ll_span *raw, ll_arena *arena, const char *path);
+/* A value as a command line would spell it. */
+ll_status ll_yaml_text(const char **out, ll_arena *arena, const json_t *value);
+
+#endif

@@ -1,0 +1,122 @@
+#include "cli/facts.h"
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/common/yaml.h"
+#include "cli/record_view.h"
+#include "rules/checkpoint.h"
+#include "rules/device.h"
+
+static const char *const sections[] = {[LL_ABOUT_CHECKPOINT] = "checkpoints",
+                                       [LL_ABOUT_RUNTIME] = "runtimes",
+                                       [LL_ABOUT_READING] = "readings",
+                                       [LL_ABOUT_DEVICE] = "devices"};
+
+static ll_status store(ll_facts_receipt *receipt, ll_session *session, ll_draft draft)
+{
+    ll_record record;
+    bool added = false;
+    LL_TRY(ll_session_record(&record, &added, session, draft));
+    LL_PUSH(session->arena, receipt->records, record);
+    receipt->added += added;
+    return LL_OK;
+}
+
+/* A record is for ever, so what the rules could not use later is refused now. */
+static ll_status try_out(ll_arena *arena, const ll_transcription *fact)
+{
+    ll_contents contents;
+    ll_catalog catalog;
+    if (fact->about == LL_ABOUT_CHECKPOINT)
+        return ll_contents_derive(&contents, arena,
+                                  &(ll_checkpoint){.kind = LL_CHECKPOINT_REPORTED, .report = fact->checkpoint}, NULL);
+    if (fact->about != LL_ABOUT_DEVICE)
+        return LL_OK;
+    LL_TRY(ll_catalog_load(&catalog, arena));
+    if (!ll_catalog_find(&catalog, fact->device.device))
+        return ll_fail(LL_EINVALID, "'%s' is not in the device catalog; `loadline devices` lists it",
+                       fact->device.device);
+    return LL_OK;
+}
+
+static ll_status add_fact(ll_facts_receipt *receipt, ll_session *session, ll_about about, json_t *written,
+                          const char *source)
+{
+    ll_status status = LL_OK;
+    ll_fields fields = ll_fields_of(&status, written);
+    ll_transcription fact;
+    ll_draft draft = {.kind = LL_KIND_TRANSCRIPTION};
+    json_t *body = NULL;
+    LL_TRY(status);
+    LL_TRY(ll_json_keep(&body, session->arena, ll_transcription_encode(about, written, source)));
+    LL_TRY(ll_transcription_decode(&fact, session->arena, body, &(ll_digest){{0}}));
+    LL_TRY(try_out(session->arena, &fact));
+    LL_TRY(ll_transcription_subject(&draft.subject_name, &draft.subject, session->arena, &fact));
+    draft.fields = json_incref(body);
+    LL_TRY(store(receipt, session, draft));
+    if (about != LL_ABOUT_RUNTIME)
+        return LL_OK;
+    ll_binding binding = {.name = ll_field_text(fields, "name", LL_OPTIONAL),
+                          .from = ll_field_time(fields, "from", LL_OPTIONAL),
+                          .what = LL_NAMES_RUNTIME,
+                          .runtime = fact.runtime.digests};
+    return status == LL_OK && binding.name ? store(receipt, session, ll_binding_draft(session->arena, &binding))
+                                           : status;
+}
+
+static ll_status add_all(ll_facts_receipt *receipt, ll_session *session, const json_t *root)
+{
+    ll_status status = LL_OK;
+    if (json_object_get(root, "payloadType") || json_object_get(root, "predicateType"))
+        return ll_fail(LL_EINVALID, "this is a record, not a facts file: whatever `add` takes is only reported. "
+                                    "`loadline import` takes signed records, from a key with the right role");
+    ll_fields fields = ll_fields_of(&status, root);
+    ll_fields_allow(fields, "source checkpoints runtimes readings devices");
+    const char *source = ll_field_text(fields, "source", LL_OPTIONAL);
+    for (size_t about = 0; about < LL_COUNT(sections); about++) {
+        const json_t *facts = ll_field_array(fields, sections[about], LL_OPTIONAL);
+        for (size_t i = 0; i < json_array_size(facts); i++)
+            LL_TRY_IN(add_fact(receipt, session, (ll_about)about, json_array_get(facts, i), source), "%s, item %zu",
+                      sections[about], i + 1);
+    }
+    return status != LL_OK || receipt->records.count ? status : ll_fail(LL_EINVALID, "it holds no facts");
+}
+
+ll_status ll_facts_add(ll_facts_receipt *out, ll_session *session, const char *path)
+{
+    json_t *root = NULL;
+    *out = (ll_facts_receipt){0};
+    LL_TRY(ll_yaml_read(&root, NULL, session->arena, path));
+    LL_TRY(ll_ledger_begin(session->ledger));
+    LL_TRY_IN(ll_ledger_end(session->ledger, add_all(out, session, root)), "%s", path);
+    return LL_OK;
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_session session;
+    ll_facts_receipt receipt;
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_facts_add(&receipt, &session, call->operands.items[0]));
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss so so}", "strength", ll_strength_name(LL_REPORTED), "added",
+                                                  ll_json_integer(receipt.added), "records",
+                                                  ll_records_json(&session, &receipt.records)));
+    ll_buffer_printf(
+        &call->out,
+        "Added %s; %zu were there already. They are reported: shown, and never enough to admit or refuse.\n\n",
+        ll_plural(call->arena, receipt.added, "record"), receipt.records.count - receipt.added);
+    ll_records_print(&call->out, &session, &receipt.records);
+    return LL_OK;
+}
+
+const ll_command ll_add_facts_command = {
+    .name = "add facts",
+    .usage = "FILE",
+    .summary = "record transcribed facts, as reported",
+    .about = "Records the checkpoints, runtimes, readings and devices of a YAML or JSON file; - is standard input.\n"
+             "examples/glm-5.3-on-gb10/facts.yaml shows the form.",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,23 @@
+#include "cli/commands.h"
+
+#include <openssl/crypto.h>
+
+static const ll_command *const commands[] = {
+    &ll_check_command, &ll_census_command, &ll_add_facts_command, &ll_list_command, &ll_show_command, NULL,
+};
+
+static const ll_flag flags[] = {
+    {"ledger", "DIR", "the ledger (default: LOADLINE_LEDGER, the nearest .loadline/, or the XDG data folder)"},
+    {"policy", "FILE", "whose keys to trust (default: LOADLINE_POLICY, or the nearest loadline.yaml)"},
+    {0},
+};
+
+int main(int count, char **words)
+{
+    static const ll_program program = {
+        "loadline", "May this checkpoint be served by this runtime on this topology, and how do we know?", commands,
+        flags};
+    /* A repeated check takes milliseconds, and needs neither OpenSSL's error strings nor its tidying at exit. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_NO_ATEXIT, NULL);
+    return ll_program_run(&program, count, words);
+}

@@ -1,0 +1,18 @@
+/* The policy file, loadline.yaml: whose keys count, and in which roles. */
+#ifndef LL_CLI_POLICY_H
+#define LL_CLI_POLICY_H
+
+#include "ledger/trust.h"
+
+#define LL_POLICY_NAME "loadline.yaml"
+
+typedef struct {
+    const char *path; /* NULL where there is no policy file */
+    ll_digest digest;
+    ll_trust keys;
+} ll_policy;
+
+/* `given`, else LOADLINE_POLICY, else the nearest loadline.yaml upward. */
+ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given);
+
+#endif

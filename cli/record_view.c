@@ -1,0 +1,43 @@
+#include "cli/record_view.h"
+
+static bool is_trusted(const ll_session *session, const ll_record *record)
+{
+    return ll_trust_judge(&session->trust, session->arena, record) == LL_TRUSTED;
+}
+
+json_t *ll_record_json(const ll_session *session, const ll_record *record)
+{
+    const ll_kind_info *kind = ll_kind_about(record->kind);
+    bool trusted = is_trusted(session, record);
+    return json_pack("{ss ss ss ss? sb ss? ss? s{ss so?}}", "id", record->id.hex, "kind", kind->name, "predicate_type",
+                     record->type, "strength", trusted ? ll_strength_name(kind->strength) : NULL, "trusted", trusted,
+                     "producer", record->producer, "observed_at",
+                     record->observed_at ? ll_time_text(session->arena, record->observed_at) : NULL, "subject", "name",
+                     record->subject_name, "sha256", ll_json_digest(&record->subject));
+}
+
+json_t *ll_records_json(const ll_session *session, const ll_records *records)
+{
+    json_t *list = json_array();
+    LL_EACH (record, *records)
+        list = ll_json_push(list, ll_record_json(session, record));
+    return list;
+}
+
+void ll_records_print(ll_buffer *out, const ll_session *session, const ll_records *records)
+{
+    ll_buffer_printf(out, "%-12s  %-19s  %-10s  %-10s  %s\n", "id", "kind", "strength", "observed", "subject");
+    LL_EACH (record, *records) {
+        const ll_kind_info *kind = ll_kind_about(record->kind);
+        const char *strength = record->kind == LL_KIND_UNKNOWN ? "not folded" : ll_strength_name(kind->strength);
+        ll_buffer_printf(out, "%.12s  %-19s  %-10s  %-10.10s  %s", record->id.hex, kind->name,
+                         is_trusted(session, record) ? strength : "untrusted",
+                         record->observed_at ? ll_time_text(out->arena, record->observed_at) : "",
+                         record->subject_name);
+        if (record->kind == LL_KIND_CENSUS)
+            ll_buffer_printf(out, " %.12s", record->subject.hex);
+        else if (record->kind == LL_KIND_UNKNOWN)
+            ll_buffer_printf(out, " (%s)", record->type);
+        ll_buffer_puts(out, "\n");
+    }
+}

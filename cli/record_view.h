@@ -1,0 +1,12 @@
+/* Records in brief, for lists. */
+#ifndef LL_CLI_RECORD_VIEW_H
+#define LL_CLI_RECORD_VIEW_H
+
+#include "cli/session.h"
+
+/* New values, or NULL. */
+json_t *ll_record_json(const ll_session *session, const ll_record *record);
+json_t *ll_records_json(const ll_session *session, const ll_records *records);
+void ll_records_print(ll_buffer *out, const ll_session *session, const ll_records *records);
+
+#endif

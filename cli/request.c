@@ -1,0 +1,133 @@
+#include "cli/request.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/engine_flags.h"
+#include "cli/common/yaml.h"
+#include "receipts/fields.h"
+
+#define ROW_KEYS "model on runtime assume options args command env"
+
+static void replace(const char **field, const char *value)
+{
+    *field = value ? value : *field;
+}
+
+ll_status ll_request_amend(ll_request *request, const ll_call *call)
+{
+    ll_strings env = ll_call_flags(call, "env");
+    replace(&request->model, call->operands.count ? call->operands.items[0] : NULL);
+    replace(&request->on, ll_call_flag(call, "on"));
+    replace(&request->runtime, ll_call_flag(call, "runtime"));
+    replace(&request->assume, ll_call_flag(call, "assume"));
+    if (call->rest.count)
+        LL_TRY(ll_engine_flags_from_command(&request->flags, &request->env, call->arena, &call->rest));
+    LL_EACH (flag, call->engine_flags)
+        LL_PUSH(call->arena, request->flags, *flag);
+    LL_EACH (assignment, env)
+        LL_PUSH(call->arena, request->env, *assignment);
+    return LL_OK;
+}
+
+ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
+{
+    LL_TRY(ll_engine_options(out, arena, &request->flags, &request->env, request->folder));
+    /* A MODEL given to us outranks the engine's, which may be a path inside a container. */
+    if (!request->model)
+        request->model = out->model;
+    return request->model ? LL_OK : ll_fail(LL_EUSAGE, "no model is named");
+}
+
+/* A list of words, or one string to split as a shell would. */
+static ll_status read_words(ll_strings *out, ll_arena *arena, const json_t *value)
+{
+    *out = (ll_strings){0};
+    if (json_is_string(value))
+        return ll_shell_split(out, arena, json_string_value(value));
+    if (value && !json_is_array(value))
+        return ll_fail(LL_EINVALID, "expected text or a list of words");
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *word = NULL;
+        LL_TRY(ll_yaml_text(&word, arena, json_array_get(value, i)));
+        LL_PUSH(arena, *out, word);
+    }
+    return LL_OK;
+}
+
+static ll_status read_env(ll_strings *env, ll_arena *arena, json_t *value)
+{
+    ll_strings words = {0};
+    const char *name = NULL, *text = NULL;
+    json_t *setting = NULL;
+    if (!json_is_object(value))
+        LL_TRY(read_words(&words, arena, value));
+    LL_EACH (word, words)
+        LL_PUSH(arena, *env, *word);
+    json_object_foreach (value, name, setting) {
+        LL_TRY(ll_yaml_text(&text, arena, setting));
+        LL_PUSH(arena, *env, ll_format(arena, "%s=%s", name, text));
+    }
+    return LL_OK;
+}
+
+static ll_status read_row(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys)
+{
+    ll_status status = LL_OK;
+    ll_strings words;
+    ll_fields fields = ll_fields_of(&status, entry);
+    ll_fields_allow(fields, keys);
+    replace(&row->name, ll_field_text(fields, "name", LL_OPTIONAL));
+    replace(&row->model, ll_field_text(fields, "model", LL_OPTIONAL));
+    replace(&row->runtime, ll_field_text(fields, "runtime", LL_OPTIONAL));
+    replace(&row->assume, ll_field_text(fields, "assume", LL_OPTIONAL));
+    const json_t *options = ll_field_object(fields, "options", LL_OPTIONAL).object, *on = json_object_get(entry, "on");
+    LL_TRY(status);
+    if (on && !json_is_null(on)) /* `on: 4090` is a number to YAML */
+        LL_TRY(ll_yaml_text(&row->on, arena, on));
+
+    LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "command")), "command");
+    if (words.count) {
+        row->model = ll_field_text(fields, "model", LL_OPTIONAL); /* the command's own outranks the default */
+        LL_TRY_IN(ll_engine_flags_from_command(&row->flags, &row->env, arena, &words), "command");
+    }
+    LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "args")), "args");
+    LL_TRY_IN(ll_engine_flags_from_words(&row->flags, arena, &words), "args");
+    LL_TRY_IN(ll_engine_flags_from_mapping(&row->flags, arena, options, LL_KNOWN_FLAGS), "options");
+    LL_TRY_IN(read_env(&row->env, arena, json_object_get(entry, "env")), "env");
+    return LL_OK;
+}
+
+static ll_status read_file(ll_deployments *out, ll_arena *arena, const json_t *root, const char *folder)
+{
+    ll_status status = LL_OK;
+    if (json_is_null(root))
+        return ll_fail(LL_EINVALID, "it is empty, and evaluating nothing is never a pass");
+    ll_fields fields = ll_fields_of(&status, root);
+    ll_fields_allow(fields, "facts defaults deployments");
+    const json_t *defaults = ll_field_object(fields, "defaults", LL_OPTIONAL).object;
+    const json_t *rows = ll_field_array(fields, "deployments", LL_OPTIONAL);
+    if (json_is_string(json_object_get(root, "facts")))
+        LL_PUSH(arena, out->facts, ll_field_text(fields, "facts", LL_REQUIRED));
+    else
+        out->facts = ll_field_strings(fields, arena, "facts");
+    LL_TRY(status);
+    LL_EACH (path, out->facts)
+        *path = ll_path_join(arena, folder, ll_path_expand(arena, *path));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        ll_request row = {.folder = folder};
+        if (defaults)
+            LL_TRY_IN(read_row(&row, arena, defaults, ROW_KEYS), "defaults");
+        LL_TRY_IN(read_row(&row, arena, json_array_get(rows, i), "name " ROW_KEYS), "deployment %zu", i + 1);
+        LL_PUSH(arena, out->rows, row);
+    }
+    return out->rows.count ? LL_OK
+                           : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
+}
+
+ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path)
+{
+    json_t *root = NULL;
+    *out = (ll_deployments){0};
+    LL_TRY(ll_yaml_read(&root, NULL, arena, path));
+    return read_file(out, arena, root, ll_path_folder(arena, path)) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", path);
+}

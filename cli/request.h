@@ -1,0 +1,26 @@
+/* Rows as a user asks for them, on the command line or in a deployments file, before anything is looked up. */
+#ifndef LL_CLI_REQUEST_H
+#define LL_CLI_REQUEST_H
+
+#include "cli/common/command.h"
+
+typedef struct {
+    const char *name, *model, *on, *runtime, *assume; /* each may be NULL */
+    ll_settings flags;                                /* vLLM's */
+    ll_strings env;
+    const char *folder; /* that relative paths start from */
+} ll_request;
+
+typedef struct {
+    LL_LIST(ll_request) rows;
+    ll_strings facts; /* paths of the facts files that it names */
+} ll_deployments;
+
+/* Lays the command line's MODEL, --on, --runtime, --assume, --env, vLLM flags and pasted command over a request. */
+ll_status ll_request_amend(ll_request *request, const ll_call *call);
+/* Gives the options, and fills in the model where only they name it. */
+ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request);
+/* docs/files.md has the format. A file without a row is an error. */
+ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path);
+
+#endif

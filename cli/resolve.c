@@ -1,0 +1,161 @@
+#include "cli/resolve.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "cli/shelf.h"
+#include "probes/disk.h"
+#include "probes/hub.h"
+
+#include <string.h>
+
+enum {
+    SHORTEST_COMMIT = 7,
+    SHORTEST_ID = 8
+};
+
+/* `fingerprint`, if set, lets the next run skip the headers. */
+static ll_status observe(ll_checkpoint *out, ll_session *session, const ll_source *source, const ll_digest *fingerprint)
+{
+    ll_observation seen;
+    LL_TRY(ll_checkpoint_observe(&seen, session->arena, source, &ll_terminal));
+    LL_TRY(ll_ledger_begin(session->ledger));
+    ll_status status = ll_shelf_store(out, session, &seen);
+    if (status == LL_OK && ll_digest_is_set(fingerprint))
+        status = ll_ledger_remember(session->ledger, source->location, fingerprint, &out->manifest_id);
+    return ll_ledger_end(session->ledger, status);
+}
+
+static ll_status from_disk(ll_checkpoint *out, ll_session *session, const char *path)
+{
+    ll_source source;
+    ll_digest fingerprint, manifest;
+    LL_TRY(ll_disk_open(&source, &fingerprint, session->arena, path));
+    LL_TRY(ll_ledger_recall(&manifest, session->arena, session->ledger, source.location, &fingerprint));
+    ll_status status = ll_digest_is_set(&manifest) ? ll_shelf_load(out, session, &manifest) : LL_ENOTFOUND;
+    /* That table is not signed, so it can point only at a manifest of this very path. */
+    if (status == LL_ENOTFOUND || (status == LL_OK && !ll_equal(out->name, source.location)))
+        return observe(out, session, &source, &fingerprint);
+    return status;
+}
+
+static ll_status from_name(ll_checkpoint *out, ll_session *session, const char *name, ll_time at)
+{
+    const ll_binding *binding = NULL;
+    ll_digest id;
+    LL_TRY(ll_session_meaning(&binding, session, LL_NAMES_CHECKPOINT, name, at));
+    if (binding)
+        return ll_shelf_load(out, session, &binding->manifest);
+    if (!ll_is_hex(name, SHORTEST_ID, LL_DIGEST_LENGTH))
+        return LL_ENOTFOUND;
+    LL_TRY(ll_ledger_complete_id(&id, session->arena, session->ledger, name));
+    return ll_shelf_load(out, session, &id);
+}
+
+static const char *branch_name(ll_arena *arena, const ll_hub_id *id)
+{
+    return ll_format(arena, "%s@%s", id->repository, id->revision ? id->revision : "main");
+}
+
+static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, const ll_hub_id *id, const char *commit)
+{
+    ll_source source;
+    ll_status status = ll_shelf_find_commit(out, session, id->repository, commit);
+    if (status == LL_ENOTFOUND) {
+        LL_TRY(ll_hub_open(&source, session->arena, hub, id->repository, commit));
+        status = observe(out, session, &source, &(ll_digest){{0}});
+    }
+    if (status != LL_OK || (id->revision && ll_starts_with(commit, id->revision)))
+        return status;
+    ll_binding binding = {
+        .name = branch_name(session->arena, id), .what = LL_NAMES_CHECKPOINT, .manifest = out->manifest_id};
+    LL_TRY(ll_ledger_begin(session->ledger));
+    return ll_ledger_end(session->ledger, ll_session_bind(session, &binding));
+}
+
+/* LL_ENOTFOUND if nothing stands in. A damaged copy never does: it says nothing about the revision. */
+static ll_status without_hub(ll_checkpoint *out, ll_session *session, const ll_hub_id *id, ll_time at)
+{
+    ll_status status = from_name(out, session, branch_name(session->arena, id), at);
+    const char *snapshot = ll_cache_snapshot(session->arena, id->repository, id->revision ? id->revision : "main");
+    if (snapshot && (status == LL_ENOTFOUND || (status == LL_OK && out->kind != LL_CHECKPOINT_READ))) {
+        if (from_disk(out, session, snapshot) != LL_OK)
+            return ll_wrap(LL_ERROR, "the Hub cannot be reached, and its cache does not serve");
+        if (out->kind != LL_CHECKPOINT_READ)
+            return ll_fail(LL_ERROR, "the Hub cannot be reached, and the cached copy of %s is incomplete: %s %s",
+                           id->repository, out->manifest.damage.items[0].file, out->manifest.damage.items[0].text);
+        return LL_OK;
+    }
+    return status == LL_OK && out->kind != LL_CHECKPOINT_READ ? LL_ENOTFOUND : status;
+}
+
+static ll_status from_reports(ll_checkpoint *out, ll_session *session, const ll_hub_id *id, const ll_evidence *reports)
+{
+    if (!reports)
+        return LL_ENOTFOUND;
+    LL_TRY(ll_checkpoint_from_reports(out, session->arena, reports, id->repository, id->revision));
+    return out->kind == LL_CHECKPOINT_UNRECORDED ? LL_ENOTFOUND : LL_OK;
+}
+
+static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *session, const ll_hub_id *id,
+                         const ll_model_request *request)
+{
+    ll_arena *arena = session->arena;
+    bool pinned = id->revision && ll_is_hex(id->revision, SHORTEST_COMMIT, LL_DIGEST_LENGTH),
+         bare = !strchr(id->repository, '/');
+    /* A commit never changes, so what is recorded of it needs no network. */
+    ll_status status = pinned ? ll_shelf_find_commit(out, session, id->repository, id->revision) : LL_ENOTFOUND;
+    if (status == LL_ENOTFOUND && (pinned || bare))
+        status = from_reports(out, session, id, request->reports);
+    if (status != LL_ENOTFOUND)
+        return status;
+
+    ll_hub *hub = NULL;
+    const char *commit = NULL;
+    ll_status refusal = ll_hub_new(&hub, arena, &ll_terminal);
+    bool offline = refusal == LL_EUNREACHABLE;
+    if (refusal == LL_OK)
+        refusal = ll_hub_resolve(&commit, arena, hub, id);
+    if (refusal == LL_OK)
+        return from_hub(out, session, hub, id, commit);
+
+    const char *why = ll_format(arena, "%s", ll_error());
+    status = refusal == LL_EUNREACHABLE ? without_hub(out, session, id, request->at) : LL_ENOTFOUND;
+    if (status == LL_ENOTFOUND)
+        status = from_reports(out, session, id, request->reports);
+    if (status == LL_OK)
+        ll_warn(warnings, arena, "hub-not-consulted",
+                "This is %s as it was recorded, and the Hub may have a newer revision (%s).",
+                ll_checkpoint_label(arena, out), why);
+    if (status != LL_ENOTFOUND)
+        return status;
+    /* A failed download is an error. A name that is no repository, or was never to be fetched, merely has no record. */
+    if (!request->reports || !(offline || bare))
+        return ll_fail(LL_ERROR, "%s is not a path here, and %s%s", request->model,
+                       refusal == LL_EUNREACHABLE ? "has no record: " : "", why);
+    *out = (ll_checkpoint){.name = id->repository, .revision = id->revision};
+    ll_warn(warnings, arena, "hub-not-consulted", "The Hub gave nothing for it (%s).", why);
+    return LL_OK;
+}
+
+ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
+                           const ll_model_request *request)
+{
+    ll_hub_id id;
+    const char *model = ll_path_expand(session->arena, request->model);
+    const char *path = ll_equal(request->folder, ".") ? model : ll_path_join(session->arena, request->folder, model);
+    if (!*model)
+        return ll_fail(LL_EUSAGE, "the model's name is empty");
+    if (ll_exists(path))
+        return from_disk(out, session, path);
+    ll_status status = strchr(model, '@') ? LL_ENOTFOUND : from_name(out, session, model, request->at);
+    if (status != LL_ENOTFOUND)
+        return status;
+    if (!ll_hub_id_parse(&id, session->arena, model) || ll_ends_with(model, ".safetensors") ||
+        ll_ends_with(model, ".gguf"))
+        return from_disk(out, session, path); /* which says why it cannot be opened */
+    if (id.revision && request->revision && !ll_equal(id.revision, request->revision))
+        return ll_fail(LL_EUSAGE, "%s and --revision %s name two revisions", model, request->revision);
+    id.revision = id.revision ? id.revision : request->revision;
+    return from_id(out, warnings, session, &id, request);
+}

@@ -1,0 +1,21 @@
+/* From MODEL, as a user types it, to a recorded checkpoint: reading it where that is needed and possible. */
+#ifndef LL_CLI_RESOLVE_H
+#define LL_CLI_RESOLVE_H
+
+#include "cli/session.h"
+#include "rules/checkpoint.h"
+
+typedef struct {
+    const char *model;
+    const char *revision; /* from --revision, or NULL */
+    const char *folder;   /* that a relative path starts from */
+    ll_time at;
+    /* Transcriptions to fall back on. If NULL the headers are needed, and a name with no record is an error. */
+    const ll_evidence *reports;
+} ll_model_request;
+
+/* Stores what it reads. `warnings` learns when an earlier observation had to stand in for the Hub. */
+ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
+                           const ll_model_request *request);
+
+#endif

@@ -1,0 +1,110 @@
+#include "cli/session.h"
+
+#include "receipts/keyring.h"
+
+static ll_status load_trust(ll_session *session)
+{
+    session->trust = (ll_trust){0};
+    LL_TRY(ll_trust_own_keys(&session->trust, session->arena));
+    LL_EACH (key, session->policy.keys)
+        LL_PUSH(session->arena, session->trust, *key);
+    return LL_OK;
+}
+
+ll_status ll_session_open(ll_session *out, const ll_call *call)
+{
+    const char *folder = NULL;
+    *out = (ll_session){.arena = call->arena, .producer = {.name = "loadline"}};
+    LL_TRY(ll_policy_load(&out->policy, out->arena, ll_call_flag(call, "policy")));
+    LL_TRY(load_trust(out));
+    LL_TRY(ll_ledger_locate(&folder, out->arena, ll_call_flag(call, "ledger")));
+    return ll_ledger_open(&out->ledger, out->arena, folder);
+}
+
+ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query)
+{
+    return ll_trust_select(out, NULL, session->arena, session->ledger, &session->trust, query);
+}
+
+ll_status ll_session_dossier(ll_dossier *out, ll_session *session)
+{
+    *out = (ll_dossier){0};
+    for (size_t kind = 0; kind < LL_KIND_COUNT; kind++) {
+        ll_records records = {0};
+        if (ll_evidence_takes((ll_kind)kind))
+            LL_TRY(ll_trust_select(&records, &out->ignored, session->arena, session->ledger, &session->trust,
+                                   (ll_query){.type = ll_kind_about((ll_kind)kind)->type}));
+        LL_EACH (record, records) {
+            LL_TRY(ll_evidence_add(&out->evidence, session->arena, record));
+            LL_PUSH(session->arena, out->records, record->id);
+        }
+    }
+    LL_SORT(out->records, ll_digest_compare);
+    return ll_arena_status(session->arena);
+}
+
+ll_status ll_session_moment(ll_time *out, const ll_call *call)
+{
+    const char *given = ll_call_flag(call, "at");
+    *out = ll_now();
+    return !given || ll_time_parse(out, given) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--at");
+}
+
+static ll_status sign(ll_record *out, ll_session *session, ll_draft draft)
+{
+    if (!session->producer.key) {
+        ll_key *key = NULL;
+        ll_status status = ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY);
+        if (status == LL_OK)
+            status = load_trust(session);
+        if (status != LL_OK) {
+            json_decref(draft.fields);
+            return status;
+        }
+        session->producer.key = key;
+    }
+    return ll_record_make(out, session->arena, &session->producer, draft, ll_now());
+}
+
+ll_status ll_session_record(ll_record *out, bool *added, ll_session *session, ll_draft draft)
+{
+    ll_digest gist;
+    ll_records same;
+    bool stored = false;
+    LL_TRY(sign(out, session, draft));
+    LL_TRY(ll_record_gist(&gist, session->arena, out));
+    LL_TRY(ll_session_select(&same, session, (ll_query){.type = out->type, .subject = &out->subject, .gist = &gist}));
+    if (same.count)
+        *out = same.items[0];
+    else
+        LL_TRY(ll_ledger_put(&stored, session->arena, session->ledger, out));
+    if (added)
+        *added = stored;
+    return LL_OK;
+}
+
+ll_status ll_session_meaning(const ll_binding **out, ll_session *session, ll_named what, const char *name, ll_time at)
+{
+    ll_records records;
+    ll_evidence evidence = {0};
+    LL_TRY(ll_session_select(&records, session,
+                             (ll_query){.type = ll_kind_about(LL_KIND_BINDING)->type, .name_prefix = name}));
+    LL_EACH (record, records)
+        LL_TRY(ll_evidence_add(&evidence, session->arena, record));
+    return ll_binding_find(out, &evidence.bindings, what, name, at);
+}
+
+ll_status ll_session_bind(ll_session *session, const ll_binding *binding)
+{
+    const ll_binding *current = NULL;
+    ll_record record;
+    bool added = false;
+    /* A name in conflict is settled by binding it again. */
+    ll_status status = ll_session_meaning(&current, session, binding->what, binding->name, ll_now());
+    if (status != LL_OK && status != LL_EINVALID)
+        return status;
+    if (status == LL_OK && current && ll_digest_same(ll_binding_target(current), ll_binding_target(binding)))
+        return LL_OK;
+    LL_TRY(sign(&record, session, ll_binding_draft(session->arena, binding)));
+    return ll_ledger_put(&added, session->arena, session->ledger, &record);
+}

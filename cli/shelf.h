@@ -1,0 +1,18 @@
+/* Checkpoints into and out of a ledger: a manifest, a census, and the raw bytes behind both. */
+#ifndef LL_CLI_SHELF_H
+#define LL_CLI_SHELF_H
+
+#include "cli/session.h"
+#include "probes/checkpoint.h"
+#include "rules/checkpoint.h"
+
+/* Inside a transaction. */
+ll_status ll_shelf_store(ll_checkpoint *out, ll_session *session, const ll_observation *seen);
+/* LL_ENOTFOUND unless the manifest, and its census if it has one, are there and trusted. */
+ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest *manifest);
+/* Fills in the layout and the configs from a census record. */
+ll_status ll_shelf_load_census(ll_checkpoint *checkpoint, ll_session *session, const ll_record *census);
+/* The latest undamaged manifest of a Hub commit, which may be a prefix. LL_ENOTFOUND if there is none. */
+ll_status ll_shelf_find_commit(ll_checkpoint *out, ll_session *session, const char *repository, const char *commit);
+
+#endif

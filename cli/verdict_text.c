@@ -1,0 +1,233 @@
+#include "cli/verdict_view.h"
+
+#include "base/text.h"
+#include "cli/cause_view.h"
+#include "cli/census_view.h"
+#include "cli/common/print.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum {
+    BAR = 20
+};
+
+/* Prints its label beside the first item only. */
+typedef struct {
+    ll_buffer *out;
+    const char *label;
+} section;
+
+static void item(section *under, const char *format, ...) LL_PRINTF(2, 3);
+
+static void item(section *under, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    ll_print_item(under->out, under->label, LL_VERDICT_COLUMN, ll_vformat(under->out->arena, format, arguments));
+    va_end(arguments);
+    under->label = "";
+}
+
+const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
+{
+    char *heading = (char *)ll_format(arena, "%s", ll_standing_name(standing));
+    for (char *at = heading; *at; at++)
+        *at = (char)(*at == '-' ? ' ' : toupper(*at));
+    return heading;
+}
+
+static const char *gist(const ll_row *row)
+{
+    switch (row->standing) {
+    case LL_REFUSED_STRUCTURALLY:
+        return "This cannot start.";
+    case LL_MEASURED_INCOMPATIBLE:
+        return "A decisive question was measured \"no\" on this subject.";
+    case LL_MODELING_REQUIRED:
+        return "Something named here has no record, so this cannot be judged yet.";
+    default:
+        return ll_row_is_advised_against(row)
+                   ? "No binding law rules this out, but one that only advises would refuse it."
+                   : "Nothing rules this out. One launch would settle it.";
+    }
+}
+
+static void print_heading(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    const ll_candidate *candidate = row->candidate;
+    const char *runtime = ll_runtime_label(arena, &row->runtime);
+    ll_maybe context = candidate->options.context.kind == LL_CONTEXT_GIVEN ? ll_some(candidate->options.context.tokens)
+                                                                           : row->laws.context;
+    ll_buffer_printf(out, "%s   %s%s%s on ", ll_standing_heading(arena, row->standing),
+                     candidate->name ? candidate->name : "", candidate->name ? ": " : "",
+                     ll_checkpoint_label(arena, &candidate->checkpoint));
+    if (row->topology.hosts != 1)
+        ll_buffer_printf(out, "%" PRIu64 " x ", row->topology.hosts);
+    ll_buffer_printf(out, "%" PRIu64 " x %s%s%s, %s", row->topology.per_host,
+                     row->device ? row->device->name : row->topology.device, runtime ? ", " : "",
+                     runtime ? runtime : "", ll_split_text(arena, &row->split));
+    if (context.known)
+        ll_buffer_printf(out, ", context %s", ll_count_text(arena, context.value));
+    ll_buffer_printf(out, "\n%s\n\n", gist(row));
+}
+
+static const char *bar(ll_arena *arena, uint64_t bytes, uint64_t whole)
+{
+    int filled = whole ? (int)ll_min((uint64_t)((double)bytes / (double)whole * BAR + 0.5), BAR) : 0;
+    return ll_format(arena, "%.*s%.*s", filled, "####################", whole ? BAR - filled : 0,
+                     "....................");
+}
+
+static void print_placement(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    section under = {out, "per rank"};
+    const ll_assessment *laws = &row->laws;
+    bool undefined = false;
+    uint64_t weights = 0;
+    ll_interval budget = {0};
+    if (row->device && row->utilization.denominator)
+        budget = (ll_interval){ll_scale_down(&undefined, row->device->capacity.low, row->utilization),
+                               ll_scale_down(&undefined, row->device->capacity.high, row->utilization)};
+    LL_EACH (rank, laws->ranks)
+        weights = ll_max(weights, rank->weights_bytes);
+    if (laws->ranks.count)
+        item(&under, "weights     %17s  %-20s  derived from %s by vllm %s%s", ll_size_text(arena, weights),
+             bar(arena, weights, budget.high), ll_plural(arena, row->contents.tensors.value, "tensor"), laws->release,
+             laws->binding ? "" : ", advisory");
+    if (laws->context_bytes.known)
+        item(&under, "one context %17s  %-20s  derived; %s a token", ll_size_text(arena, laws->context_bytes.value),
+             bar(arena, laws->context_bytes.value, budget.high), ll_size_text(arena, laws->bytes_per_token.value));
+    if (budget.high && !*under.label)
+        item(&under, "budget      %17s  %-20s  %s capacity x %s", ll_interval_text(arena, budget), "",
+             ll_strength_name(row->device->strength), ll_ratio_text(arena, row->utilization));
+}
+
+static const char *against(ll_arena *arena, uint64_t bytes, uint64_t budget)
+{
+    if (bytes <= budget)
+        return "within";
+    return bytes - budget < 10000000 ? ll_format(arena, "over by %s", ll_plural(arena, bytes - budget, "byte"))
+                                     : ll_format(arena, "over by %.2f GB", (double)(bytes - budget) / 1e9);
+}
+
+static void print_screen(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    section under = {out, "screen"};
+    const ll_screening *screen = &row->screen;
+    const ll_screen *figures = &screen->figures;
+    item(&under, "%s: file bytes over ranks, from %s figures. It only advises.", ll_advisory_name(figures->advisory),
+         ll_strength_name(screen->strength));
+    item(&under, "artifact a rank       %15s bytes  %s", ll_count_text(arena, figures->artifact_per_rank),
+         against(arena, figures->artifact_per_rank, figures->budget));
+    if (figures->payload_per_rank.known)
+        item(&under, "%-21s %15s bytes  %s",
+             screen->payload_is_experts ? "routed experts a rank" : "loaded tensors a rank",
+             ll_count_text(arena, figures->payload_per_rank.value),
+             against(arena, figures->payload_per_rank.value, figures->budget));
+    item(&under, "budget                %15s bytes  %s x %s, the low end of a %s capacity",
+         ll_count_text(arena, figures->budget), ll_ratio_text(arena, row->utilization),
+         ll_size_text(arena, screen->capacity.low), ll_strength_name(screen->capacity_strength));
+    if (figures->pre_runtime_residual.known)
+        item(&under, "pre-runtime residual  %15s bytes  before the runtime takes its share; not a KV figure",
+             ll_count_text(arena, figures->pre_runtime_residual.value));
+}
+
+static void print_offload(ll_buffer *out, const ll_row *row)
+{
+    section under = {out, "offload"};
+    const ll_offload *offload = &row->offload;
+    item(&under, "%s; other offload is unqualified",
+         offload->distinct_host_tier ? "host memory is a distinct tier" : "unified memory, so no distinct host tier");
+    if (offload->all_miss_bytes_per_token.known)
+        item(&under, "all-miss bound: %s x %s = %s a token",
+             ll_plural(out->arena, offload->visits.value, "expert visit"),
+             ll_count_text(out->arena, ll_expert_size(&row->contents.experts).value),
+             ll_plural(out->arena, offload->all_miss_bytes_per_token.value, "byte"));
+}
+
+static void print_subject(ll_buffer *out, const ll_row *row)
+{
+    const char *quantization = ll_quantization_text(out->arena, &row->contents);
+    if (row->contents.strength == LL_REPORTED)
+        item(&(section){out, "model"}, "reported, its headers unread%s%s", quantization ? "; " : "",
+             quantization ? quantization : "");
+    if (row->runtime.kind == LL_RUNTIME_RECORDED)
+        item(&(section){out, "runtime"}, "source %s%s%s", ll_source_standing_name(row->runtime.source),
+             row->runtime.version ? "; it calls itself vllm " : "", row->runtime.version ? row->runtime.version : "");
+}
+
+static bool is_owed(const ll_finding *finding)
+{
+    return finding->settle_with &&
+           (finding->decisive || finding->question == LL_Q_PLACEMENT || finding->answer == LL_ANSWER_CONFLICT);
+}
+
+static void print_known(ll_buffer *out, const ll_row *row)
+{
+    section under = {out, "known"};
+    LL_EACH (finding, row->findings) {
+        bool routine = finding->strength == LL_CITED && finding->answer == LL_ANSWER_YES;
+        if (routine || (finding->answer == LL_ANSWER_UNKNOWN && !finding->evidence.count))
+            continue;
+        const char *strength = ll_strength_name(finding->strength);
+        item(&under, "%s: %s%s%s%s%s%s", finding->text, ll_answer_name(finding->answer), strength ? ", " : "",
+             strength ? strength : "",
+             ll_finding_rules_out(finding)    ? ", decisive"
+             : finding->decisive || !strength ? ""
+                                              : ", only informs",
+             finding->detail ? "; " : "", finding->detail ? finding->detail : "");
+    }
+}
+
+/* Each command is printed once, after everything that it settles. */
+static void print_owed(ll_buffer *out, const ll_row *row)
+{
+    section under = {out, "owed"};
+    ll_strings commands = {0};
+    LL_EACH (finding, row->findings)
+        if (is_owed(finding) && !ll_strings_have(&commands, finding->settle_with))
+            LL_PUSH(out->arena, commands, finding->settle_with);
+    LL_EACH (command, commands) {
+        LL_EACH (finding, row->findings)
+            if (is_owed(finding) && ll_equal(finding->settle_with, *command))
+                item(&under, "%s: %s%s", ll_question_names[finding->question], finding->text,
+                     finding->answer == LL_ANSWER_CONFLICT  ? " (in conflict)"
+                     : finding->answer == LL_ANSWER_UNKNOWN ? ""
+                                                            : " (only reported)");
+        item(&under, "$ %s", *command);
+    }
+}
+
+void ll_row_print(ll_buffer *out, const ll_row *row)
+{
+    section gaps = {out, "no record"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
+    print_heading(out, row);
+    ll_causes_print(out, &row->causes);
+    LL_EACH (gap, row->gaps)
+        item(&gaps, "%s%s%s", gap->text, gap->settle_with ? "\n$ " : "", gap->settle_with ? gap->settle_with : "");
+    ll_buffer_puts(out, row->causes.count || row->gaps.count ? "\n" : "");
+
+    print_subject(out, row);
+    print_placement(out, row);
+    if (row->screened && !row->laws.ranks.count)
+        print_screen(out, row);
+    if (row->screened && row->contents.experts.count &&
+        (!row->offload.distinct_host_tier || ll_or(row->candidate->options.cpu_offload_bytes, 0)))
+        print_offload(out, row);
+    print_known(out, row);
+    LL_EACH (warning, row->warnings)
+        item(&warnings, "%s%s%s", warning->would_refuse ? warning->code : "", warning->would_refuse ? ": " : "",
+             warning->text);
+    LL_EACH (assumption, row->assumptions)
+        item(&assumptions, "%s", *assumption);
+    if (row->standing == LL_CALIBRATION_REQUIRED) {
+        ll_buffer_puts(out, ll_ends_with(ll_buffer_text(out), "\n\n") ? "" : "\n");
+        print_owed(out, row);
+    }
+    if (ll_ends_with(ll_buffer_text(out), "\n\n"))
+        out->data[--out->size] = '\0';
+}
