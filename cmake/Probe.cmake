@@ -14,7 +14,7 @@ set(missing "")
 if(NOT LOADLINE_CUBLASLT_HEADERS)
   list(APPEND missing cublasLt.h)
 endif()
-foreach(name jansson crypto pcre2-8 zstd lz4)
+foreach(name jansson crypto pcre2-8 yaml zstd lz4)
   find_library(LOADLINE_STATIC_${name} lib${name}.a)
   if(NOT LOADLINE_STATIC_${name})
     list(APPEND missing lib${name}.a)
@@ -45,3 +45,14 @@ target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler
 ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_probes ${LOADLINE_STATIC_zstd}
            ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})
 target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")
+
+# The archives are named as files, so that they do not bring the shared libraries that `loadline` links them with.
+set(archives ll_cli_common ll_mint ll_kernels ll_probes ll_rules ll_receipts ll_base)
+file(GLOB probe_sources CONFIGURE_DEPENDS cli/probe/*.c)
+add_executable(loadline-probe ${probe_sources})
+add_dependencies(loadline-probe ${archives})
+list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>")
+target_include_directories(loadline-probe SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(loadline-probe PRIVATE ${archives} ${static_libraries} CUDA::cudart_static Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_options(loadline-probe PRIVATE -static-libgcc)
+install(TARGETS loadline-probe)

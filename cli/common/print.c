@@ -51,6 +51,11 @@ ll_status ll_print_result(ll_span text)
                                                   : ll_fail(LL_ERROR, "cannot write the result: %s", strerror(errno));
 }
 
+void ll_print_aside(ll_span text)
+{
+    write_safely(stderr, text);
+}
+
 void ll_print_notice(const char *text)
 {
     flockfile(stderr);

@@ -9,6 +9,8 @@
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);
 /* To standard output. */
 ll_status ll_print_result(ll_span text);
+/* To standard error, for a report when standard output carries something else. */
+void ll_print_aside(ll_span text);
 /* To standard error, after the program's name. */
 void ll_print_notice(const char *text);
 

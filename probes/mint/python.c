@@ -91,6 +91,7 @@ static ll_status read_installation(ll_python_run *run, ll_arena *arena, const js
     const char *listing = json_string_value(json_object_get(answer, "listing")), *name = NULL;
     json_t *texts = (json_t *)ll_field_object(fields, "texts", LL_REQUIRED).object, *text = NULL;
     run->package = ll_field_text(fields, "package", LL_OPTIONAL);
+    run->torch = ll_field_text(fields, "torch", LL_OPTIONAL);
     LL_TRY(status);
     LL_TRY(ll_installation_parse(&run->installation, arena, ll_span_of(listing ? listing : "")));
     json_object_foreach (texts, name, text)

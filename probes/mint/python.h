@@ -13,6 +13,7 @@ typedef struct {
     ll_runtime_fact fact; /* with the image's digests, where the command shows that nothing lies over its code */
     ll_installation installation;
     const char *package; /* the folder of `vllm`, as the runtime sees it; or NULL */
+    const char *torch;   /* likewise */
     ll_strings notes;
     json_t *answers;        /* the scripts' marked lines, in order */
     const char *unfinished; /* why the scripts did not reach their end, or NULL */

@@ -135,7 +135,7 @@ ll_status ll_scan_measure(ll_scan *out, ll_arena *arena, const ll_scan_request *
     return LL_OK;
 }
 
-ll_status ll_scan_mint(ll_mint *mint, const ll_scan *scan)
+ll_status ll_scan_mint(ll_record *out, ll_mint *mint, const ll_scan *scan)
 {
     ll_arena *arena = mint->arena;
     json_t *carried = json_array(), *entries = json_array();
@@ -146,5 +146,5 @@ ll_status ll_scan_mint(ll_mint *mint, const ll_scan *scan)
     json_t *fields = json_pack("{ss so* ss* ss* so so}", "capability", ll_capability_text(arena, scan->capability),
                                "compile_only", scan->compile_only ? ll_json_text(scan->compile_only) : NULL, "ptxas",
                                scan->ptxas, "cuda", scan->cuda, "carried", carried, "entries", entries);
-    return ll_mint_record(NULL, mint, (ll_draft){LL_KIND_KERNEL_RESOURCE, scan->name, scan->file, fields});
+    return ll_mint_record(out, mint, (ll_draft){LL_KIND_KERNEL_RESOURCE, scan->name, scan->file, fields});
 }

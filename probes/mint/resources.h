@@ -16,6 +16,6 @@ typedef struct {
 
 /* Of each module it scans the image that a driver would take. LL_ENOTFOUND if no kernel has one. */
 ll_status ll_scan_measure(ll_scan *out, ll_arena *arena, const ll_scan_request *request);
-ll_status ll_scan_mint(ll_mint *mint, const ll_scan *scan);
+ll_status ll_scan_mint(ll_record *out, ll_mint *mint, const ll_scan *scan);
 
 #endif

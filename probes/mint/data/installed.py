@@ -63,9 +63,13 @@ def printable(name: str) -> str:
     return "".join(chr(byte) if 32 <= byte < 127 else "?" for byte in os.fsencode(name))
 
 
+def folder_of(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name)
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
 def main(_request: object, say: Callable[..., None]) -> None:
-    spec = importlib.util.find_spec("vllm")
-    package = Path(spec.origin).parent if spec and spec.origin else None
+    package, torch = folder_of("vllm"), folder_of("torch")
     files = importable_files(package)
     with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         contents = list(pool.map(digest, (path for _, path in files)))
@@ -78,4 +82,4 @@ def main(_request: object, say: Callable[..., None]) -> None:
     lines += [(f"{top}/", hashlib.sha256(listing(held).encode()).hexdigest()) for top, held in folders.items()]
     texts = {printable(name): path.read_text(errors="replace") for name, path in files if may_hook(name)}
     texts = {name: text for name, text in texts.items() if name.endswith(".pth") or "[vllm." in text}
-    say("installed", listing=listing(lines), texts=texts, package=package and str(package))
+    say("installed", listing=listing(lines), texts=texts, package=package and str(package), torch=torch and str(torch))

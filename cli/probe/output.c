@@ -1,0 +1,75 @@
+#include "cli/probe/output.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "receipts/keyring.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A bundle replaces its path whole, which must never happen to a device such as /dev/stdout. */
+static ll_status check_path(ll_arena *arena, const char *path)
+{
+    struct stat about;
+    if (lstat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return ll_fail(LL_EUSAGE, "--out: %s is not a plain file; write --out - for standard output", path);
+    return access(ll_path_folder(arena, path), W_OK) == 0 ? LL_OK : ll_file_error("write", path);
+}
+
+ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *command)
+{
+    const char *key_path = ll_call_flag(call, "key"), *path = ll_call_flag(call, "out");
+    ll_key *key = NULL;
+    path = path ? path : ll_format(call->arena, "%s.intoto.jsonl", command);
+    *out = (ll_probe_output){.path = ll_equal(path, "-") ? NULL : path, .report = {.arena = call->arena}};
+    if (out->path)
+        LL_TRY(check_path(call->arena, out->path));
+    if (key_path)
+        LL_TRY_IN(ll_key_read(&key, call->arena, key_path), "--key");
+    else
+        LL_TRY_IN(ll_keyring_ensure(&key, call->arena, LL_PROBE_KEY), "no probe key (--key FILE names one)");
+    out->mint = (ll_mint){.arena = call->arena, .producer = {"loadline-probe", key}};
+    return LL_OK;
+}
+
+static json_t *report_json(const ll_probe_output *output, const char *key)
+{
+    json_t *records = json_array();
+    LL_EACH (record, output->mint.bundle.records) {
+        json_t *fields = json_pack("{ss ss s{ss ss}}", "id", record->id.hex, "kind", ll_kind_about(record->kind)->name,
+                                   "subject", "name", record->subject_name, "sha256", record->subject.hex);
+        if (json_object_update_missing(fields, (json_t *)record->predicate) != 0) {
+            json_decref(fields);
+            fields = NULL;
+        }
+        records = ll_json_push(records, fields);
+    }
+    return json_pack("{so? ss so}", "bundle", output->path ? ll_json_text(output->path) : NULL, "public_key", key,
+                     "records", records);
+}
+
+static void print_text(const ll_probe_output *output, ll_call *call, const char *key)
+{
+    ll_buffer_printf(&call->out, "%s\nWrote %s to %s, signed by %s\n", ll_buffer_text(&output->report),
+                     ll_plural(call->arena, output->mint.bundle.records.count, "record"),
+                     output->path ? output->path : "standard output", key);
+}
+
+ll_status ll_probe_finish(ll_probe_output *output, ll_call *call)
+{
+    const char *key = ll_public_key_line(call->arena, ll_key_public(output->mint.producer.key));
+    ll_span bundle;
+    LL_TRY(ll_bundle_encode(&bundle, call->arena, &output->mint.bundle));
+    if (call->json)
+        LL_TRY(ll_call_print_json(call, report_json(output, key)));
+    else
+        print_text(output, call, key);
+    LL_TRY(ll_arena_status(call->arena));
+    if (output->path)
+        return ll_file_write(call->arena, output->path, bundle, 0644, LL_FILE_REPLACE);
+    ll_print_aside(ll_buffer_span(&call->out));
+    call->out = (ll_buffer){.arena = call->arena};
+    ll_buffer_add(&call->out, bundle.data, bundle.size);
+    return LL_OK;
+}

@@ -1,0 +1,19 @@
+/* What every probe command begins and ends with: the signing key, the bundle and the report. */
+#ifndef LL_CLI_PROBE_OUTPUT_H
+#define LL_CLI_PROBE_OUTPUT_H
+
+#include "cli/common/command.h"
+#include "probes/mint/mint.h"
+
+typedef struct {
+    ll_mint mint;
+    const char *path; /* NULL for standard output */
+    ll_buffer report; /* the text for a person; --json prints the records instead */
+} ll_probe_output;
+
+/* Takes --key and --out, and finds what is wrong with them before anything slow is measured. */
+ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *command);
+/* Writes the bundle, and puts the report in the call. */
+ll_status ll_probe_finish(ll_probe_output *output, ll_call *call);
+
+#endif

@@ -1,0 +1,21 @@
+/* The flags that say which GPU a kernel probe runs on, and which runtime it is about. */
+#ifndef LL_CLI_PROBE_SCOPE_H
+#define LL_CLI_PROBE_SCOPE_H
+
+#include "cli/common/command.h"
+#include "probes/mint/lane.h"
+#include "probes/mint/python.h"
+
+/* clang-format off */
+#define LL_GPU_FLAG {"gpu", "N", "the GPU to measure on, counted from 0 (default: 0)"}
+#define LL_RUNTIME_FLAGS                                                                                     \
+    {"python", "PATH", "the runtime's Python: the records bind to the digest of its installed files"},       \
+    {"image-config", "DIGEST", "the id of the image that this runs in, on your word"},                       \
+    {"image-manifest", "DIGEST", "the digest that the image was pulled by, on your word"}
+/* clang-format on */
+
+ll_status ll_probe_lane(const ll_lane **out, const ll_call *call);
+/* Without --python only the digests are filled in, and without any of the flags none of those. */
+ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call);
+
+#endif
