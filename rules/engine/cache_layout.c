@@ -330,7 +330,7 @@ static void check_context_split(ll_startup *start, const ll_cache *cache)
     for (size_t k = 0; k < cache->kind_count && cache->dcp > 1 && !cache->packed; k++) {
         if (cache->kinds[k].keeps == LL_KEEPS_WINDOW &&
             ll_law_yes(ll_profile_consult(&basis, start->profile, "split.context-window"))) {
-            ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Drop --decode-context-parallel-size.",
+            ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --decode-context-parallel-size",
                               "A sliding window's cache cannot be split by dcp %" PRIu64 ".", cache->dcp);
             return;
         }

@@ -136,7 +136,7 @@ static const char *shorter_context_fix(const scales *s)
     uint64_t longest = s->trial->context_ceiling.value;
     if (longest == 0)
         return NULL;
-    return ll_format(s->arena, "Use --max-model-len %ju or less%s.", (uintmax_t)longest,
+    return ll_format(s->arena, "use --max-model-len %ju or less%s", (uintmax_t)longest,
                      s->given_cache.known ? "" : " (the engine's working memory will lower that bound)");
 }
 
@@ -179,7 +179,7 @@ static bool given_cache_fits(scales *s)
         refuse(s, LL_CONTEXT_EXCEEDS_CAPACITY, floor, device_ceiling(s),
                ll_format(s->arena, "--kv-cache-memory-bytes asks for %s beside %s of weights, and %s.",
                          size(s, s->given_cache.value), size(s, weights), ceiling_text(s)),
-               ll_format(s->arena, "Give the cache less than %s.", size(s, room(s, 0))));
+               ll_format(s->arena, "give the cache less than %s", size(s, room(s, 0))));
     return floor <= s->budget.high;
 }
 

@@ -3,8 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const SCOPE_NAMES[LL_SCOPE_COUNT] = {"topology", "tensors", "kernels", "length", "weights", "cache"};
-static const char EVERY_SCOPE[] = "topology,tensors,kernels,length,weights";
+static const char *const SCOPE_NAMES[LL_SCOPE_COUNT] = {"topology", "tensors", "blocks", "kernels",
+                                                        "length",   "weights", "cache"};
+static const char EVERY_SCOPE[] = "topology,tensors,blocks,kernels,length,weights";
 
 enum {
     LONGEST_NAME = 128
@@ -38,7 +39,7 @@ static const char *variable_effect(const ll_profiles *profiles, const char *name
     if (!ll_starts_with(name, "VLLM_"))
         return "inert";
     const char *effect = listed_effect(profiles, "options.variables", name);
-    return effect ? effect : "tensors,kernels,weights";
+    return effect ? effect : "tensors,blocks,kernels,weights";
 }
 
 bool ll_flag_is_inert(const ll_profiles *profiles, const char *name)
@@ -74,9 +75,10 @@ ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles)
 /* Values are left out of the text, because an unknown option's may be a secret. */
 static void apply(ll_effects *effects, ll_arena *arena, const char *option, const char *effect)
 {
-    static const char *const subjects[LL_SCOPE_COUNT] = {
-        "the parallel sizes", "how tensors split", "dtype and quantization support", "the context limit", "memory",
-        "the cache"};
+    static const char *const subjects[LL_SCOPE_COUNT] = {"the parallel sizes", "how tensors split",
+                                                         "block alignment",    "dtype and quantization support",
+                                                         "the context limit",  "memory",
+                                                         "the cache"};
     ll_strings scopes = ll_split(arena, effect, ","), voided = {0};
     for (size_t i = 0; i < LL_SCOPE_COUNT; i++) {
         if (ll_strings_have(&scopes, SCOPE_NAMES[i])) {
@@ -86,8 +88,8 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
     }
     if (voided.count)
         ll_warn(&effects->warnings, arena, "option-not-modelled",
-                "%s is not modelled, so the figures leave it out and nothing is refused for %s.", option,
-                ll_join(arena, &voided, ", or for "));
+                "%s is not modelled, so the figures leave it out and nothing is refused for: %s.", option,
+                ll_join(arena, &voided, "; "));
 }
 
 static bool adds_a_draft_model(const json_t *speculation)
@@ -103,7 +105,8 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
 {
     ll_law loaders = ll_profile_law(ll_profiles_newest(profiles), "options.plain-loaders");
     if (options->load_format && !ll_law_has(loaders, options->load_format))
-        apply(effects, arena, ll_format(arena, "--load-format %s", options->load_format), "tensors,kernels,weights");
+        apply(effects, arena, ll_format(arena, "--load-format %s", options->load_format),
+              "tensors,blocks,kernels,weights");
     if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))
         apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
     if (adds_a_draft_model(options->speculative_config))

@@ -9,7 +9,8 @@
 /* The kinds of conclusion that an option can void. */
 typedef enum {
     LL_SCOPE_TOPOLOGY, /* splits that the config alone decides */
-    LL_SCOPE_TENSORS,  /* splits and alignments of the weights */
+    LL_SCOPE_TENSORS,  /* splits of the weights */
+    LL_SCOPE_BLOCKS,   /* their alignment with quantization blocks */
     LL_SCOPE_KERNELS,  /* capability, dtype and quantization */
     LL_SCOPE_LENGTH,
     LL_SCOPE_WEIGHTS,

@@ -175,10 +175,16 @@ static const char *doubt_about(const ll_engine *engine, const ll_startup *start,
     return NULL;
 }
 
+/* Where the weights alone do not fit, no context does either. */
+static bool implies(ll_cause_code found, ll_cause_code code)
+{
+    return found == code || (found == LL_WEIGHTS_EXCEED_CAPACITY && code == LL_CONTEXT_EXCEEDS_CAPACITY);
+}
+
 static bool refuses_with(const ll_engine *engine, const ll_trial *trial, ll_cause_code code)
 {
     LL_EACH (obstacle, trial->start.obstacles)
-        if (obstacle->cause.code == code && !doubt_about(engine, &trial->start, obstacle))
+        if (implies(obstacle->cause.code, code) && !doubt_about(engine, &trial->start, obstacle))
             return true;
     return false;
 }

@@ -2,7 +2,6 @@
 #include "rules/engine/trial.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     MOST_GROWTH = 256
@@ -36,14 +35,13 @@ static bool has_obstacle(const ll_trial *trial, bool (*wanted)(ll_cause_code))
 static const char *split_fix(const ll_startup *from, const ll_split_sizes *to)
 {
     ll_buffer text = {.arena = from->arena};
-    ll_buffer_printf(&text, "Use -tp %" PRIu64, to->tp);
+    ll_buffer_printf(&text, "use -tp %" PRIu64, to->tp);
     if (to->pp > 1 || from->split.pp > 1)
         ll_buffer_printf(&text, " -pp %" PRIu64, to->pp);
     if (to->expert_parallel)
         ll_buffer_puts(&text, " --enable-expert-parallel");
     if (ll_split_ranks(to) != ll_split_ranks(&from->split))
         ll_buffer_printf(&text, " on %s", ll_plural(from->arena, ll_split_ranks(to), "device"));
-    ll_buffer_puts(&text, ".");
     return ll_buffer_text(&text);
 }
 
@@ -110,14 +108,14 @@ static ll_status try_utilization(search *s)
     ll_trial trial;
     LL_TRY(ll_trial_run(&trial, from->arena, &candidate, from->device, from->split));
     if (!trial.tight && !has_obstacle(&trial, is_capacity))
-        s->fix = "Use --gpu-memory-utilization 0.9.";
+        s->fix = "use --gpu-memory-utilization 0.9";
     return LL_OK;
 }
 
 static void offer(ll_arena *arena, ll_cause *cause, const char *fix)
 {
     if (fix && cause->fix && is_capacity(cause->code))
-        cause->fix = ll_format(arena, "%s Or u%s", cause->fix, fix + strlen("U"));
+        cause->fix = ll_format(arena, "%s, or %s", cause->fix, fix);
     else if (!cause->fix)
         cause->fix = fix;
 }

@@ -93,7 +93,7 @@ static void resolve_context(ll_startup *start)
     start->context = asked.tokens;
     if (limited && asked.tokens > start->limit.value)
         ll_startup_refuse(start, LL_CONTEXT_ABOVE_MODEL_LIMIT, basis,
-                          ll_format(arena, "Use --max-model-len %ju, or extend the rope with --hf-overrides.",
+                          ll_format(arena, "use --max-model-len %ju, or extend the rope with --hf-overrides",
                                     (uintmax_t)start->limit.value),
                           "The context, %s, is above the model's limit of %s (%s).", ll_count_text(arena, asked.tokens),
                           ll_count_text(arena, start->limit.value),

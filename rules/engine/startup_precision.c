@@ -55,13 +55,12 @@ static void resolve_dtype(ll_startup *start, ll_basis *basis)
         else
             start->dtype = bfloat16 ? LL_RUN_BFLOAT16 : LL_RUN_FLOAT32;
     } else if (start->dtype == LL_RUN_BFLOAT16 && !bfloat16) {
-        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis,
-                          float16 ? "Use --dtype float16." : "Use --dtype float32.",
+        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis, float16 ? "use --dtype float16" : "use --dtype float32",
                           "bfloat16 needs compute capability %s, and %s has %s.", capability_text(start, least),
                           start->device->name, capability_text(start, start->device->capability));
     } else if (start->dtype == LL_RUN_FLOAT16 && !float16) {
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis,
-                          bfloat16 ? "Use --dtype bfloat16." : "Use --dtype float32.",
+                          bfloat16 ? "use --dtype bfloat16" : "use --dtype float32",
                           "vLLM refuses float16 for the model type %s, which is unstable in it.", type);
     }
 }
@@ -128,9 +127,9 @@ static const char *other_release_fix(ll_startup *start, const char *law, const c
         /* A release after one that refuses may only have moved the check, so values look back alone. */
         bool eligible = other.index < here || ll_equal(law, "quant.methods");
         if (eligible && ll_law_has(ll_profile_law(other, law), word))
-            return ll_format(start->arena, "Use vllm@%s, or %s.", ll_profile_release(other), otherwise);
+            return ll_format(start->arena, "use vllm@%s, or %s", ll_profile_release(other), otherwise);
     }
-    return ll_format(start->arena, "Use %s.", otherwise);
+    return ll_format(start->arena, "use %s", otherwise);
 }
 
 static void check_method_exists(ll_startup *start, ll_basis basis, ll_law methods)
@@ -146,7 +145,7 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
                           "vLLM %s has no quantization method '%s' of its own.", release, method);
     else if (!ll_equal(allowed, "true") &&
              ll_law_has(ll_profile_consult(&basis, start->profile, "quant.deprecated"), method))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "Add --allow-deprecated-quantization.",
+        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "add --allow-deprecated-quantization",
                           "vLLM %s refuses the deprecated quantization method %s.", release, method);
 }
 
@@ -165,7 +164,7 @@ static void check_method_matches(ll_startup *start, ll_basis basis)
     bool compared = IS_AMONG(quant->name, "awq", "gptq", "fp8", "compressed-tensors");
     ll_profile_consult(&basis, start->profile, "quant.named");
     if (compared && (needs_checkpoint || ll_equal(asked, "fp8")) && !ll_starts_with(asked, quant->name))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "Drop --quantization.",
+        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "drop --quantization",
                           "--quantization %s is not the checkpoint's own method, %s.", asked, quant->name);
 }
 
@@ -210,7 +209,7 @@ static void refuse_device(ll_startup *start, ll_basis basis, const char *what, u
 {
     const char *needed = capability_text(start, least);
     ll_startup_refuse(start, LL_DEVICE_CAPABILITY_TOO_LOW, basis,
-                      ll_format(start->arena, "Use a device of compute capability %s or more.", needed),
+                      ll_format(start->arena, "use a device of compute capability %s or more", needed),
                       "%s needs compute capability %s in vLLM %s, and %s has %s.", what, needed,
                       ll_profile_release(start->profile), start->device->name,
                       capability_text(start, start->device->capability));
@@ -232,7 +231,7 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
     ll_strings dtypes = ll_split(start->arena, listed ? listed : "", ",");
     if (dtypes.count && !ll_strings_have(&dtypes, DTYPE_NAMES[start->dtype])) {
         bool attainable = ll_strings_have(&dtypes, "float16") && start->dtype == LL_RUN_BFLOAT16;
-        const char *fix = attainable ? "Use --dtype float16." : "Use --dtype bfloat16, on a device that has it.";
+        const char *fix = attainable ? "use --dtype float16" : "use --dtype bfloat16, on a device that has it";
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, fix,
                           "The quantization method %s runs in %s, and the run dtype is %s.", start->method,
                           ll_join(start->arena, &dtypes, " or "), DTYPE_NAMES[start->dtype]);
@@ -244,7 +243,7 @@ static void check_attention(ll_startup *start)
     ll_basis basis = {0};
     const char *cache_dtype = start->subject->options->kv_cache_dtype;
     if (cache_dtype && !ll_law_has(ll_profile_consult(&basis, start->profile, "cache.dtypes"), cache_dtype))
-        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "Use --kv-cache-dtype auto or fp8.",
+        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto or fp8",
                           "vLLM %s has no cache dtype '%s'.", ll_profile_release(start->profile), cache_dtype);
 
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED) && (!cache_dtype || ll_equal(cache_dtype, "auto")) &&

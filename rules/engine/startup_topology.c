@@ -46,7 +46,7 @@ static void check_pipeline(ll_startup *start)
     if (!shape->understood)
         return;
     if (!ll_stage_layers(&first, shape->layer_count, pp, 0, partition) && in_force(&basis, start, "split.stages"))
-        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Correct the variable, or unset it.",
+        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "correct the variable, or unset it",
                           "VLLM_PP_LAYER_PARTITION=%s is not %s adding up to the %zu layers.", partition,
                           ll_plural(start->arena, pp, "count"), shape->layer_count);
     else if (pp > shape->layer_count)
@@ -60,7 +60,7 @@ static void check_experts(ll_startup *start)
     /* A family may keep its expert count under a key of its own, so the tensors must agree. */
     bool dense = start->shape->experts == 0 && start->subject->census->bytes[LL_CLASS_ROUTED_EXPERTS] == 0;
     if (start->split.expert_parallel && dense && in_force(&basis, start, "split.experts-needed"))
-        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Drop --enable-expert-parallel.",
+        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --enable-expert-parallel",
                           "Expert parallelism is on, and the model has no experts to split.");
     if (start->subject->options->eplb == LL_SWITCH_ON &&
         (!start->split.expert_parallel || start->split.tp * start->split.dp == 1))
@@ -76,19 +76,19 @@ static void check_context_split(ll_startup *start)
     if (dcp == 1 || !in_force(&basis, start, "split.context"))
         return;
     if (tp % dcp)
-        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Use a dcp that divides tp.",
+        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "use a dcp that divides tp",
                           "tp %" PRIu64 " does not divide by dcp %" PRIu64 ".", tp, dcp);
     if (start->latent_cache || ll_shape_has(shape, LL_MIXER_COMPRESSED) || !shape->understood || !shape->kv_heads ||
         !in_force(&basis, start, "split.context-kv-heads"))
         return;
     uint64_t most = ll_max(1, tp / shape->kv_heads), queries = shape->heads / shape->kv_heads;
     if (dcp > most)
-        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, ll_format(start->arena, "Use dcp %" PRIu64 ".", most),
+        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, ll_format(start->arena, "use dcp %" PRIu64 ".", most),
                           "dcp %" PRIu64 " needs as many ranks for each KV head, and tp %" PRIu64
                           " gives each of the %" PRIu64 " heads %" PRIu64 ".",
                           dcp, tp, shape->kv_heads, most);
     else if (queries % dcp)
-        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "Use a dcp that divides them.",
+        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "use a dcp that divides them",
                           "The %" PRIu64 " query heads of a KV head do not divide by dcp %" PRIu64 ".", queries, dcp);
 }
 

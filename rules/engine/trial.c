@@ -2,8 +2,10 @@
 
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
 {
-    LL_EACH (cause, placement->causes)
-        LL_PUSH(start->arena, start->obstacles, (ll_obstacle){.cause = *cause, .scope = LL_SCOPE_TENSORS});
+    LL_EACH (cause, placement->causes) {
+        ll_scope scope = cause->code == LL_QUANT_BLOCK_MISALIGNED ? LL_SCOPE_BLOCKS : LL_SCOPE_TENSORS;
+        LL_PUSH(start->arena, start->obstacles, (ll_obstacle){.cause = *cause, .scope = scope});
+    }
     LL_EACH (doubt, placement->doubts)
         ll_warn_instead(&start->warnings, start->arena, doubt, "the laws cannot be sure that this stops the engine");
 }

@@ -81,7 +81,7 @@ DEFINE_TEST(a_stock_release_binds)
     assert_true(found.binding);
     assert_int_equal(found.registry, LL_REGISTRY_HAS);
     assert_contains(found.causes.items[0].text, "at most 14.40 GiB (16.00 GiB x utilization 0.9");
-    assert_contains(first_fix(found), "Use -tp 2 on 2 devices.");
+    assert_contains(first_fix(found), "use -tp 2 on 2 devices");
 }
 
 DEFINE_TEST(any_other_build_only_advises)
@@ -106,6 +106,8 @@ DEFINE_TEST(without_a_runtime_only_what_every_release_refuses_is_refused)
 {
     assert_string_equal(codes(assess(PLAIN, NULL, 8, "")), "weights-exceed-capacity");
     assert_string_equal(codes(assess(PLAIN, NULL, 80, "tp=3")), "split-indivisible");
+    /* Old releases refuse the weights here, and new ones only the context. */
+    assert_string_equal(codes(assess(PLAIN, NULL, 16, "")), "context-exceeds-capacity");
     /* Old releases would refuse this at their default utilization, and new ones take the whole device. */
     assert_string_equal(codes(assess(PLAIN, NULL, 16, "max-model-len=64")), "");
     const char *yarn =
@@ -206,9 +208,9 @@ DEFINE_TEST(flags_are_known_by_release)
 
 DEFINE_TEST(a_fix_is_the_nearest_that_passes)
 {
-    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "tp=5")), "Use -tp 4 on 4 devices.");
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "tp=5")), "use -tp 4 on 4 devices");
     assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "gpu-memory-utilization=0.1")), "utilization 0.9");
-    assert_contains(first_fix(assess(PLAIN, "0.19.0", 6, "")), "Use -tp 8 on 8 devices.");
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 6, "")), "use -tp 8 on 8 devices");
 }
 
 static uint64_t pick(uint64_t *seed, uint64_t choices)

@@ -9,7 +9,7 @@
 #define GPTQ(settings) QUANTIZED("'quant_method': 'gptq', 'bits': 4, " settings)
 #define YARN                                                                                       \
     "{" LLAMA ", 'max_position_embeddings': 40960, 'rope_scaling': {'type': 'yarn', 'factor': 4, " \
-              "'original_max_position_embeddings': 32768}}"
+    "'original_max_position_embeddings': 32768}}"
 
 static ll_startup started(const char *config, const char *release, unsigned capability, const char *flags)
 {
@@ -73,7 +73,7 @@ DEFINE_TEST(only_an_explicit_dtype_is_refused)
     const start_case cases[] = {
         {"{" LLAMA "}", "0.10.2", 75, "", "", NULL},
         {"{" LLAMA "}", "0.10.2", 75, "dtype=bfloat16", "dtype-unsupported",
-         "8.0, and card has 7.5. Use --dtype float16"},
+         "8.0, and card has 7.5. use --dtype float16"},
         {"{'model_type': 'gemma2'}", "0.28.0", 90, "dtype=half", "dtype-unsupported", "gemma2"},
         {"{" LLAMA "}", "0.19.0", 90, "kv-cache-dtype=fp8_per_token_head", "dtype-unsupported", "no cache dtype"},
         {"{" LLAMA "}", "0.28.0", 90, "kv-cache-dtype=fp8_per_token_head", "", NULL},
@@ -120,15 +120,15 @@ DEFINE_TEST(releases_drop_and_deprecate_methods)
                *fbgemm = QUANTIZED("'quant_method': 'fbgemm_fp8'");
     const start_case cases[] = {
         {ordered, "0.29.0", 90, "", "", NULL},
-        {ordered, "0.33.0", 90, "", "quantization-unsupported", "Use vllm@0.29.0"},
+        {ordered, "0.33.0", 90, "", "quantization-unsupported", "use vllm@0.29.0"},
         {GPTQ("'group_size': -1, 'desc_act': true"), "0.33.0", 90, "", "", NULL},
-        {GPTQ("'sym': false"), "0.28.0", 90, "", "quantization-unsupported", "Use vllm@0.21.0"},
+        {GPTQ("'sym': false"), "0.28.0", 90, "", "quantization-unsupported", "use vllm@0.21.0"},
         {QUANTIZED("'quant_method': 'exl2'"), "0.19.0", 90, "", "quantization-unsupported", "'exl2'"},
         {QUANTIZED("'quant_method': 'auto-round'"), "0.28.0", 90, "", "", NULL},
         {QUANTIZED("'quant_algo': 'MIXED_PRECISION'"), "0.10.2", 90, "", "quantization-unsupported", "vllm@0.17.0"},
         {fbgemm, "0.19.0", 90, "", "quantization-unsupported", "--allow-deprecated-quantization"},
         {fbgemm, "0.19.0", 90, "allow-deprecated-quantization", "", NULL},
-        {AWQ, "0.19.0", 90, "q=gptq", "quantization-unsupported", "Drop --quantization"},
+        {AWQ, "0.19.0", 90, "q=gptq", "quantization-unsupported", "drop --quantization"},
         {AWQ, "0.19.0", 90, "q=awq_marlin", "", NULL},
         {"{" LLAMA "}", "0.28.0", 90, "q=awq", "?quantization-config-absent", NULL},
     };
@@ -167,7 +167,7 @@ DEFINE_TEST(a_context_above_the_limit_needs_the_variable)
 {
     const start_case cases[] = {
         {YARN, "0.35.0", 90, "max-model-len=40960", "", NULL},
-        {YARN, "0.35.0", 90, "max-model-len=40961", "context-above-model-limit", "Use --max-model-len 40960"},
+        {YARN, "0.35.0", 90, "max-model-len=40961", "context-above-model-limit", "use --max-model-len 40960"},
         {YARN, "0.35.0", 90, "max-model-len=40961 VLLM_ALLOW_LONG_MAX_MODEL_LEN=1", "", NULL},
         {YARN, "0.35.0", 90, "max-model-len=40961 VLLM_ALLOW_LONG_MAX_MODEL_LEN=0", "context-above-model-limit", NULL},
         {YARN, "0.10.2", 90, "max-model-len=-1", "?option-unsupported", NULL},
@@ -191,7 +191,7 @@ DEFINE_TEST(parallel_sizes_must_suit_the_config)
         {gpt_oss, "0.19.0", 90, "tp=2 enable-eplb", "?option-unsupported", NULL},
         {gpt_oss, "0.19.0", 90, "tp=16 dcp=2", "split-indivisible", "sliding window"},
         {"{" LLAMA "}", "0.19.0", 90, "pp=2 VLLM_PP_LAYER_PARTITION=16,15", "split-indivisible", "the 32 layers"},
-        {"{" LLAMA "}", "0.19.0", 90, "tp=8 dcp=2", "split-indivisible", "Use dcp 1"},
+        {"{" LLAMA "}", "0.19.0", 90, "tp=8 dcp=2", "split-indivisible", "use dcp 1"},
         {"{" LLAMA "}", "0.19.0", 90, "tp=16 dcp=2", "", NULL},
         {"{'model_type': 'deepseek_v3'}", "0.19.0", 90, "tp=8 dcp=8", "", NULL},
         {"{'model_type': 'deepseek_v3'}", "0.19.0", 90, "tp=8 dcp=3", "split-indivisible", "dcp 3"},

@@ -1,0 +1,95 @@
+"""Engine profiles, as a user of `check` meets them."""
+
+import json
+
+from harness import Case, codes, decoder, write_checkpoint
+
+# 14.96 GiB of weights, and 128 KiB of cache a token.
+LARGE = {
+    "layers": 32,
+    "hidden": 4096,
+    "heads": 32,
+    "kv_heads": 8,
+    "width": 14336,
+    "vocabulary": 128256,
+    "max_position_embeddings": 131072,
+}
+
+
+class Profiles(Case):
+    def under(self, release, model, topology, *flags):
+        return self.check(model, "--on", topology, "--runtime", f"vllm@{release}", *flags)
+
+    def test_every_cause_is_named_at_once(self):
+        row = self.under("0.10.2", self.model(), "3xt4", "--dtype", "bfloat16", "--max-model-len", "8K")
+        self.assertEqual(
+            set(codes(row["causes"])), {"dtype-unsupported", "context-above-model-limit", "split-indivisible"}
+        )
+        self.assertTrue(all(cause["fix"] for cause in row["causes"]))
+
+    def test_each_offered_fix_removes_the_refusal(self):
+        model = self.model(**LARGE)
+        row = self.under("0.19.0", model, "l4")
+        self.assertEqual(codes(row["causes"]), ["context-exceeds-capacity"])
+        longest = row["cache"]["context_ceiling"]
+        self.assertIn(f"--max-model-len {longest} ", row["causes"][0]["fix"])
+        self.assertIn("-tp 2 on 2 devices", row["causes"][0]["fix"])
+        self.assertEqual(self.under("0.19.0", model, "l4", "--max-model-len", longest)["causes"], [])
+        self.assertEqual(self.under("0.19.0", model, "2xl4")["causes"], [])
+
+    def test_the_default_utilization_is_the_releases(self):
+        model, flags = self.model(**LARGE), ["--max-model-len", "16"]
+        self.assertEqual(codes(self.under("0.19.0", model, "t4", *flags)["causes"]), ["weights-exceed-capacity"])
+        self.assertEqual(self.under("0.35.0", model, "t4", *flags)["causes"], [])
+        fixed = self.under("0.35.0", model, "t4", *flags, "--no-enable-extensible-kv-cache")
+        self.assertEqual(codes(fixed["causes"]), ["weights-exceed-capacity"])
+
+    def test_an_advisory_law_warns_and_fails_a_gate(self):
+        model = self.model()
+        row = self.under("0.19.1rc1.dev8+g4b7f5ea", model, "3xl4")
+        self.assertEqual(row["standing"], "calibration-required")
+        self.assertIn("split-indivisible", codes(row["warnings"]))
+        self.assertFalse(row["placement"]["binding"])
+        gate = ["check", model, "--runtime", "vllm@0.19.1rc1.dev8+g4b7f5ea", "--fail-on", "refusal", "--on"]
+        self.run_program(*gate, "2xl4", exit=0)
+        self.run_program(*gate, "3xl4", exit=10)
+
+    def test_a_version_without_a_release_has_no_laws(self):
+        row = self.under("0.1.dev1+g8d09804c8", self.model(), "3xl4")
+        self.assertEqual((row["standing"], row["placement"], row["cache"]), ("calibration-required", None, None))
+
+    def test_overrides_and_variables_change_the_limit(self):
+        model, flags = self.model(), ["--max-model-len", "16K"]
+        rope = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 4096}
+        override = ["--hf-overrides", json.dumps({"rope_parameters": rope})]
+        self.assertEqual(self.under("0.19.0", model, "l4", *flags, *override)["causes"], [])
+        self.assertEqual(self.under("0.10.2", model, "l4", *flags, "--rope-scaling", json.dumps(rope))["causes"], [])
+        later = self.under("0.35.0", model, "l4", *flags, *override)
+        self.assertEqual(codes(later["causes"]), ["context-above-model-limit"])
+        lifted = self.under("0.35.0", model, "l4", *flags, "--env", "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1")
+        self.assertEqual(lifted["causes"], [])
+
+    def test_uneven_experts_stop_only_the_balancer(self):
+        model, flags = self.model(experts=6), ["--enable-expert-parallel"]
+        self.assertEqual(self.under("0.19.0", model, "4xl4", *flags)["causes"], [])
+        flags.append("--enable-eplb")
+        self.assertEqual(codes(self.under("0.19.0", model, "4xl4", *flags)["causes"]), ["split-indivisible"])
+        flags += ["--eplb-config", '{"num_redundant_experts": 2}']
+        self.assertEqual(self.under("0.19.0", model, "4xl4", *flags)["causes"], [])
+
+    def test_an_unknown_options_value_is_not_repeated_in_its_warning(self):
+        row = self.under("0.19.0", self.model(), "l4", "--env", "VLLM_NOVEL=hunter2")
+        (text,) = (warning["text"] for warning in row["warnings"] if warning["code"] == "option-not-modelled")
+        self.assertIn("VLLM_NOVEL", text)
+        self.assertNotIn("hunter2", text)
+
+    def test_a_config_of_wrong_types_or_sizes_gets_an_answer_or_an_error(self):
+        config, tensors = decoder()
+        keys = [*config, "head_dim", "sliding_window", "layer_types", "rope_scaling", "kv_lora_rank", "text_config"]
+        for number, value in enumerate([0, -1, 2**62, "x", None, [1]]):
+            for key in keys:
+                with self.subTest(key=key, value=value):
+                    model = write_checkpoint(self.home / f"{key}{number}", config | {key: value}, tensors)
+                    done = self.run_program("check", model, "--on", "2xl4", "--runtime", "vllm@0.28.0")
+                    self.assertIn(done.returncode, (1, 10, 21))
+                    self.assertTrue(done.stderr if done.returncode == 1 else done.stdout)
