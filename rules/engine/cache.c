@@ -28,7 +28,8 @@ static uint64_t bare_bytes(bool *undefined, const ll_cache *cache, size_t stage,
     for (size_t k = 0; k < cache->kind_count; k++) {
         const ll_cache_kind *kind = &cache->kinds[k];
         uint64_t units = kind->keeps == LL_KEEPS_STATE ? 1 : kept_tokens(undefined, cache, kind, context, batch);
-        uint64_t unit = ll_mul(undefined, cache->stages[stage].layers[k], least ? kind->least_bytes : kind->bytes);
+        uint64_t layers = cache->stages[stage].layers[k] - (least ? cache->stages[stage].drafts[k] : 0);
+        uint64_t unit = ll_mul(undefined, layers, least ? kind->least_bytes : kind->bytes);
         total = ll_add(undefined, total, ll_mul(undefined, units, unit));
     }
     return total;

@@ -31,6 +31,7 @@ enum {
 
 typedef struct {
     uint64_t layers[LL_MOST_CACHE_KINDS]; /* of each kind */
+    uint64_t drafts[LL_MOST_CACHE_KINDS]; /* those of them that are MTP layers, which the floor leaves out */
 } ll_cache_stage;
 
 typedef struct {
@@ -59,5 +60,8 @@ uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage,
 uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t stage);
 /* The longest context up to `most` whose floor is within `room`; 0 if none is. */
 uint64_t ll_cache_longest(const ll_cache *cache, size_t stage, uint64_t room, uint64_t most);
+
+/* For cache_layout.c: fills in blocks, groups and batches once the layers are counted. */
+void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start);
 
 #endif

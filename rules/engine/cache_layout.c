@@ -1,4 +1,4 @@
-/* From a model's layers and a release's laws to kinds of cache, their pages and their groups. */
+/* From a model's layers and a release's laws to kinds of cache. */
 #include "rules/engine/cache.h"
 #include "rules/engine/stages.h"
 
@@ -6,11 +6,9 @@
 #include <string.h>
 
 enum {
-    MLA_BLOCK_TOKENS = 64,
     SCALED_ELEMENTS = 128, /* fp8 elements that share one scale in a sparse row */
     SCALE_BYTES = 4,
     COMPRESSED_SCALED_ELEMENTS = 64, /* that share a one-byte scale */
-    SSM_CHUNK_TOKENS = 256,
 };
 
 typedef struct {
@@ -240,6 +238,27 @@ static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape 
     return count_kind(b->cache, stage, kind_of(b, layer));
 }
 
+/* MTP layers run on the last stage, and cache as the model's last layer with a whole context does. */
+static bool count_drafts(builder *b, ll_cache_stage *last)
+{
+    const ll_shape *shape = b->start->shape;
+    const ll_layer_shape *like = NULL;
+    for (size_t i = 0; i < shape->layer_count; i++)
+        if (shape->layers[i].mixer == LL_MIXER_FULL || shape->layers[i].mixer == LL_MIXER_MLA)
+            like = &shape->layers[i];
+    if (!like || !ll_speculates_with_mtp(b->start->subject->options))
+        return true;
+    ll_layer_shape draft = *like;
+    draft.has_indexer = true;
+    ll_cache_stage before = *last;
+    for (uint64_t i = ll_min(ll_config_draft_layers(b->start->subject->config), LL_MOST_LAYERS); i > 0; i--)
+        if (!count_layer(b, last, &draft))
+            return false;
+    for (size_t k = 0; k < b->cache->kind_count; k++)
+        last->drafts[k] = last->layers[k] - before.layers[k];
+    return true;
+}
+
 static bool count_layers(builder *b)
 {
     const ll_startup *start = b->start;
@@ -251,77 +270,7 @@ static bool count_layers(builder *b)
             if (!count_layer(b, &b->cache->stages[stage], &start->shape->layers[i]))
                 return false;
     }
-    return true;
-}
-
-/* Of the kinds that are, or are not, states. 0 if there is none. */
-static uint64_t largest_bytes(const ll_cache *cache, bool states)
-{
-    uint64_t largest = 0;
-    for (size_t k = 0; k < cache->kind_count; k++)
-        if ((cache->kinds[k].keeps == LL_KEEPS_STATE) == states)
-            largest = ll_max(largest, cache->kinds[k].bytes);
-    return largest;
-}
-
-static uint64_t states_of_a_request(const ll_startup *start)
-{
-    const ll_options *options = start->subject->options;
-    bool cached = options->prefix_caching == LL_SWITCH_UNSET
-                      ? ll_law_yes(ll_profile_law(start->profile, "cache.state-prefix-default"))
-                      : options->prefix_caching == LL_SWITCH_ON;
-    ll_law usual = ll_profile_law(start->profile, "cache.state-prefix");
-    if (!cached || ll_law_is(usual, "one"))
-        return 1;
-    bool mamba = ll_shape_has(start->shape, LL_MIXER_MAMBA1) || ll_shape_has(start->shape, LL_MIXER_MAMBA2);
-    const char *mode = options->mamba_cache_mode;
-    return mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))) ? 0 : 2;
-}
-
-static void choose_blocks(builder *b)
-{
-    const ll_startup *start = b->start;
-    ll_cache *cache = b->cache;
-    uint64_t usual = ll_law_number(ll_profile_law(start->profile, "cache.block-size"));
-    usual = ll_max(usual, start->latent_cache ? MLA_BLOCK_TOKENS : 1);
-    cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
-
-    uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
-    cache->states = state ? states_of_a_request(start) : 1;
-    if (state && token) {
-        /* Blocks grow until an attention page holds a whole state. */
-        uint64_t chunk = ll_max(1, ll_shape_count(start->shape, "chunk_size", SSM_CHUNK_TOKENS));
-        uint64_t step = cache->states ? cache->block_tokens : chunk;
-        cache->block_tokens = ll_round_up(&b->undefined, ll_div_up(&b->undefined, state, token), step);
-    }
-}
-
-static void choose_groups(builder *b)
-{
-    ll_cache *cache = b->cache;
-    uint64_t fewest = UINT64_MAX, most = 0;
-    bool uniform = true;
-    for (size_t k = 0; k < cache->kind_count; k++) {
-        fewest = ll_min(fewest, cache->whole.layers[k]);
-        most = ll_max(most, cache->whole.layers[k]);
-        uniform &= cache->kinds[k].keeps == cache->kinds[0].keeps && cache->kinds[k].window == cache->kinds[0].window;
-    }
-    if (uniform || cache->packed)
-        return;
-    uint64_t percent = ll_law_number(ll_profile_law(b->start->profile, "cache.group-percent"));
-    cache->group_layers = most * 100 < fewest * percent ? most : fewest;
-    cache->page_bytes = times(b, cache->block_tokens, largest_bytes(cache, false));
-}
-
-/* The floor takes the smallest default batch, so that a larger device can never need more than a smaller one. */
-static void choose_batch(builder *b)
-{
-    const ll_startup *start = b->start;
-    uint64_t smallest = ll_law_get_number(consult(b, "batch.tokens"), "small");
-    b->cache->least_batch_tokens =
-        ll_or(start->subject->options->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
-    uint64_t in_flight = ll_law_yes(ll_profile_law(start->profile, "batch.in-flight")) ? start->split.pp + 1 : 1;
-    b->cache->batch_tokens = times(b, start->batched_tokens, in_flight);
+    return count_drafts(b, &b->cache->stages[start->split.pp - 1]);
 }
 
 static void check_context_split(ll_startup *start, const ll_cache *cache)
@@ -364,9 +313,7 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
         *out = (ll_cache){0};
         return LL_OK;
     }
-    choose_blocks(&b);
-    choose_groups(&b);
-    choose_batch(&b);
+    ll_cache__pool(&b.undefined, out, start);
     check_context_split(start, out);
     out->modelled = true;
     return ll_bytes_status(b.undefined, "the cache layout");

@@ -92,12 +92,23 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
                 ll_join(arena, &voided, "; "));
 }
 
-static bool adds_a_draft_model(const json_t *speculation)
+static const char *speculation_method(const ll_options *options)
 {
-    const char *method = json_string_value(json_object_get(speculation, "method"));
+    return json_string_value(json_object_get(options->speculative_config, "method"));
+}
+
+bool ll_speculates_with_mtp(const ll_options *options)
+{
+    const char *method = speculation_method(options);
+    return method && ll_ends_with(method, "mtp");
+}
+
+static bool adds_a_draft_model(const ll_options *options)
+{
+    const char *method = speculation_method(options);
     if (!method)
-        return speculation != NULL;
-    return !ll_ends_with(method, "mtp") && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
+        return options->speculative_config != NULL;
+    return !ll_speculates_with_mtp(options) && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
 }
 
 /* Flags that have a field, with a value that the laws do not cover. */
@@ -109,7 +120,7 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
               "tensors,blocks,kernels,weights");
     if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))
         apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
-    if (adds_a_draft_model(options->speculative_config))
+    if (adds_a_draft_model(options))
         apply(effects, arena, "The draft model of --speculative-config", "weights");
     if (options->blocks_override.known)
         apply(effects, arena, "--num-gpu-blocks-override", "weights");

@@ -36,6 +36,9 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
 /* The long names of those flags. */
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
+/* Whether --speculative-config uses the checkpoint's own MTP layers. */
+bool ll_speculates_with_mtp(const ll_options *options);
+
 /* Warns of each given flag that this release does not have. */
 void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options);
 

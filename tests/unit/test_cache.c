@@ -123,6 +123,15 @@ DEFINE_TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens)
     assert_int_equal(found.token, 3 * 584 + 179 + 5);
 }
 
+DEFINE_TEST(an_mtp_layer_adds_to_the_cache_but_not_to_its_floor)
+{
+    const char *config = "{'model_type': 'deepseek_v3', 'num_nextn_predict_layers': 1, " LATENT "}";
+    figures found = cache_of(config, "0.19.0", "max-model-len=64 speculative-config={'method':'mtp'}");
+    assert_int_equal(found.token, 9 * 1152);
+    assert_int_equal(found.floor, 64 * 8 * 1152);
+    assert_int_equal(cache_of(config, "0.19.0", "").token, 8 * 1152);
+}
+
 DEFINE_TEST(a_window_keeps_itself_and_one_batch)
 {
     const char *flags = "max-model-len=131072 max-num-batched-tokens=1025";
@@ -199,6 +208,7 @@ int main(void)
         TEST(a_latent_is_whole_on_every_rank),
         TEST(sparse_attention_adds_an_indexer_and_packs_its_rows),
         TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens),
+        TEST(an_mtp_layer_adds_to_the_cache_but_not_to_its_floor),
         TEST(a_window_keeps_itself_and_one_batch),
         TEST(chunked_layers_keep_all_until_a_release_lets_them_not),
         TEST(a_state_is_kept_for_a_sequence_and_not_for_a_token),

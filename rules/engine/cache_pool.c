@@ -1,0 +1,80 @@
+/* How kinds of cache share one pool of blocks: the block's size, the layer groups, and what a window keeps. */
+#include "rules/engine/cache.h"
+
+enum {
+    MLA_BLOCK_TOKENS = 64,
+    SSM_CHUNK_TOKENS = 256,
+};
+
+/* Of the kinds that are, or are not, states. 0 if there is none. */
+static uint64_t largest_bytes(const ll_cache *cache, bool states)
+{
+    uint64_t largest = 0;
+    for (size_t k = 0; k < cache->kind_count; k++)
+        if ((cache->kinds[k].keeps == LL_KEEPS_STATE) == states)
+            largest = ll_max(largest, cache->kinds[k].bytes);
+    return largest;
+}
+
+static uint64_t states_of_a_request(const ll_startup *start)
+{
+    const ll_options *options = start->subject->options;
+    bool cached = options->prefix_caching == LL_SWITCH_UNSET
+                      ? ll_law_yes(ll_profile_law(start->profile, "cache.state-prefix-default"))
+                      : options->prefix_caching == LL_SWITCH_ON;
+    ll_law usual = ll_profile_law(start->profile, "cache.state-prefix");
+    if (!cached || ll_law_is(usual, "one"))
+        return 1;
+    bool mamba = ll_shape_has(start->shape, LL_MIXER_MAMBA1) || ll_shape_has(start->shape, LL_MIXER_MAMBA2);
+    const char *mode = options->mamba_cache_mode;
+    return mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))) ? 0 : 2;
+}
+
+static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *start)
+{
+    uint64_t usual = ll_law_number(ll_profile_law(start->profile, "cache.block-size"));
+    usual = ll_max(usual, start->latent_cache ? MLA_BLOCK_TOKENS : 1);
+    cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
+
+    uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
+    cache->states = state ? states_of_a_request(start) : 1;
+    if (state && token) {
+        /* Blocks grow until an attention page holds a whole state. */
+        uint64_t chunk = ll_max(1, ll_shape_count(start->shape, "chunk_size", SSM_CHUNK_TOKENS));
+        uint64_t step = cache->states ? cache->block_tokens : chunk;
+        cache->block_tokens = ll_round_up(undefined, ll_div_up(undefined, state, token), step);
+    }
+}
+
+static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *start)
+{
+    uint64_t fewest = UINT64_MAX, most = 0;
+    bool uniform = true;
+    for (size_t k = 0; k < cache->kind_count; k++) {
+        fewest = ll_min(fewest, cache->whole.layers[k]);
+        most = ll_max(most, cache->whole.layers[k]);
+        uniform &= cache->kinds[k].keeps == cache->kinds[0].keeps && cache->kinds[k].window == cache->kinds[0].window;
+    }
+    if (uniform || cache->packed)
+        return;
+    uint64_t percent = ll_law_number(ll_profile_law(start->profile, "cache.group-percent"));
+    cache->group_layers = most * 100 < fewest * percent ? most : fewest;
+    cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false));
+}
+
+/* The floor takes the smallest default batch, so that a larger device can never need more than a smaller one. */
+static void choose_batch(bool *undefined, ll_cache *cache, const ll_startup *start)
+{
+    uint64_t smallest = ll_law_get_number(ll_profile_consult(&cache->basis, start->profile, "batch.tokens"), "small");
+    cache->least_batch_tokens =
+        ll_or(start->subject->options->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
+    uint64_t in_flight = ll_law_yes(ll_profile_law(start->profile, "batch.in-flight")) ? start->split.pp + 1 : 1;
+    cache->batch_tokens = ll_mul(undefined, start->batched_tokens, in_flight);
+}
+
+void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start)
+{
+    choose_blocks(undefined, cache, start);
+    choose_groups(undefined, cache, start);
+    choose_batch(undefined, cache, start);
+}
