@@ -1,6 +1,8 @@
 /* Sorts a checkpoint's tensors into modules, leaving out those that the release does not load. */
 #include "rules/engine/model.h"
 
+#include "rules/engine/effects.h"
+
 #include <string.h>
 
 enum {
@@ -297,12 +299,6 @@ static void relate_modules(ll_model *model)
     }
 }
 
-static bool speculates_with_own_layers(const ll_options *options)
-{
-    const char *method = json_string_value(json_object_get(options->speculative_config, "method"));
-    return method && strstr(method, "mtp");
-}
-
 static uint64_t redundant_experts(ll_arena *arena, const ll_options *options)
 {
     const char *count = ll_settings_get(&options->other, "num-redundant-experts");
@@ -352,7 +348,7 @@ ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_s
     if (ll_equal(options->model_impl, "transformers") && !ll_family_get(&model->family, "listed-only"))
         model->family.basis.unchecked = "family.transformers";
     model->basis = model->family.basis;
-    model->loads_draft = ll_family_get(&model->family, "draft") && speculates_with_own_layers(options);
+    model->loads_draft = ll_family_get(&model->family, "draft") && ll_speculates_with_mtp(options);
     model->whole_towers =
         ll_equal(options->mm_encoder_tp_mode, "data") && ll_family_get(&model->family, "data-parallel-tower");
     model->redundant_experts = redundant_experts(arena, options);
@@ -388,7 +384,7 @@ void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model
                 ll_plural(arena, tensors, "tensor"), ll_size_text(arena, bytes), ll_join(arena, &names, ", "),
                 model->unplaced.count > MOST_NAMED ? " and others" : "");
     const char *draft = json_string_value(json_object_get(model->subject.options->speculative_config, "model"));
-    bool drafts = (draft && !ll_equal(draft, "ngram")) || speculates_with_own_layers(model->subject.options);
+    bool drafts = (draft && !ll_equal(draft, "ngram")) || ll_speculates_with_mtp(model->subject.options);
     if (drafts && !has_draft(model))
         ll_warn(warnings, arena, "unmodelled-option",
                 "The weights leave out the draft model: only a checkpoint's own MTP layers are placed.");

@@ -45,7 +45,8 @@ static void check_pipeline(ll_startup *start)
     ll_layer_range first;
     if (!shape->understood)
         return;
-    if (!ll_stage_layers(&first, shape->layer_count, pp, 0, partition) && in_force(&basis, start, "split.stages"))
+    if (!ll_stage_layers(&first, shape->layer_count, pp, 0, partition) &&
+        in_force(&basis, start, pp == 1 ? "split.single-stage" : "split.stages"))
         ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "correct the variable, or unset it",
                           "VLLM_PP_LAYER_PARTITION=%s is not %s adding up to the %zu layers.", partition,
                           ll_plural(start->arena, pp, "count"), shape->layer_count);

@@ -191,6 +191,8 @@ DEFINE_TEST(parallel_sizes_must_suit_the_config)
         {gpt_oss, "0.19.0", 90, "tp=2 enable-eplb", "?option-unsupported", NULL},
         {gpt_oss, "0.19.0", 90, "tp=16 dcp=2", "split-indivisible", "sliding window"},
         {"{" LLAMA "}", "0.19.0", 90, "pp=2 VLLM_PP_LAYER_PARTITION=16,15", "split-indivisible", "the 32 layers"},
+        {"{" LLAMA "}", "0.34.0", 90, "VLLM_PP_LAYER_PARTITION=16,16", "split-indivisible", "1 count"},
+        {"{" LLAMA "}", "0.35.0", 90, "VLLM_PP_LAYER_PARTITION=16,16", "", NULL},
         {"{" LLAMA "}", "0.19.0", 90, "tp=8 dcp=2", "split-indivisible", "use dcp 1"},
         {"{" LLAMA "}", "0.19.0", 90, "tp=16 dcp=2", "", NULL},
         {"{'model_type': 'deepseek_v3'}", "0.19.0", 90, "tp=8 dcp=8", "", NULL},
