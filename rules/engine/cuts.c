@@ -147,8 +147,13 @@ static void check_nvfp4_groups(review *found, const ll_module *module, uint64_t 
     }
     /* Only the workstation Blackwell parts choose a CUTLASS kernel first. */
     bool cutlass = found->model->gated_experts && found->deployment->capability / 10 == 12;
-    uint64_t width = cutlass ? ll_law_number(law_of(found, "groups.nvfp4-experts")) : 0;
-    require_aligned(found, module, ways, width ? width : NVFP4_GROUP, false);
+    ll_law law = law_of(found, "groups.nvfp4-experts");
+    uint64_t width = cutlass ? ll_law_get_number(law, "width") : 0;
+    /* Weight-only checkpoints, and activations that CUTLASS may lack, can go to Marlin instead. */
+    bool certain = width && law.binds && ll_law_has(law, "certain") &&
+                   found->model->subject.quant->experts.activation_bits == 4 &&
+                   ll_equal(ll_shape_text(found->model->shape, "hidden_act"), "silu");
+    require_aligned(found, module, ways, width ? width : NVFP4_GROUP, certain);
 }
 
 static void check_scales(review *found, const ll_module *module, uint64_t ways)

@@ -39,6 +39,12 @@ bool ll_module_is_expert(const ll_module *module)
     return module->rule.role == LL_ROLE_EXPERT_IN || module->rule.role == LL_ROLE_EXPERT_OUT;
 }
 
+bool ll_module_is_quantizable(const ll_module *module)
+{
+    ll_role role = module->rule.role;
+    return !module->rule.plain && role != LL_ROLE_EMBEDDING && role != LL_ROLE_HEAD && role != LL_ROLE_TABLE;
+}
+
 uint64_t ll_model_vision_count(const ll_model *model, const char *key)
 {
     const json_t *value = json_object_get(json_object_get(model->subject.config->root, "vision_config"), key);

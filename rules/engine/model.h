@@ -49,6 +49,7 @@ typedef struct {
     uint64_t kv_heads;
 
     ll_quant_format format;
+    bool may_narrow; /* stored wide, yet the fp8 config does not exempt it, so the engine may cast it */
     ll_matrix size;  /* in weights, however they are packed */
     ll_matrix block; /* the weights that share a scale; 0 is all of them */
     LL_LIST(ll_piece) pieces;
@@ -97,6 +98,7 @@ bool ll_module_describe(ll_module *module, ll_arena *arena, const ll_model *mode
 /* model.c */
 ll_layer_range ll_model_stage(const ll_model *model, uint64_t stages, uint64_t stage);
 bool ll_module_is_expert(const ll_module *module);
+bool ll_module_is_quantizable(const ll_module *module);
 /* A count in the config of the vision tower, or 0. */
 uint64_t ll_model_vision_count(const ll_model *model, const char *key);
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower);

@@ -113,6 +113,9 @@ static unsigned load_order(const ll_rule *rule)
 static uint64_t offloaded_weights(const tally *sum, const stage *on, uint64_t wanted)
 {
     uint64_t moved = 0;
+    /* Weights that are quantized on the fly do not exist yet when offload runs. */
+    if (sum->model->online_bits.linear)
+        return 0;
     for (size_t layer = on->layers.first; layer < on->layers.end; layer++)
         for (unsigned order = 0; order < LOAD_ORDERS; order++)
             for (size_t i = 0; i < sum->model->modules.count && moved < wanted; i++) {

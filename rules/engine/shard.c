@@ -85,8 +85,7 @@ static ll_matrix cut_matrix(bool *undefined, const ll_model *model, const ll_mod
 
 static uint64_t online_bits(const ll_model *model, const ll_module *module)
 {
-    ll_role role = module->rule.role;
-    if (module->rule.plain || role == LL_ROLE_EMBEDDING || role == LL_ROLE_HEAD || role == LL_ROLE_TABLE)
+    if (!ll_module_is_quantizable(module))
         return 0;
     return ll_module_is_expert(module) ? model->online_bits.experts : model->online_bits.linear;
 }
@@ -177,7 +176,7 @@ static uint64_t floor_bits(const shard *at, const ll_piece *piece)
 {
     switch (piece->kind) {
     case LL_PIECE_WEIGHT:
-        return weight_bits(at, piece);
+        return at->module->may_narrow ? 8 : weight_bits(at, piece);
     case LL_PIECE_BIAS:
     case LL_PIECE_SCALE:
         return ll_min(ll_dtype_bits(piece->dtype), 16);

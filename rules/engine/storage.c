@@ -162,6 +162,10 @@ bool ll_module_describe(ll_module *module, ll_arena *arena, const ll_model *mode
     if (!group->tensor_bytes || !read_format(module, model, group->dtype, scale, scales))
         return false;
     module->block = read_block(module, model, scales);
+    const ll_quant *quant = model->subject.quant;
+    module->may_narrow = quant->method == LL_METHOD_FP8 && module->format == LL_FORMAT_NONE &&
+                         ll_module_is_quantizable(module) &&
+                         !ll_quant_ignores(quant, ll_pattern_name(arena, module->name, group->runs.items[0].first));
 
     LL_PUSH(arena, module->pieces, piece_of(weight, module->stacked, transposed));
     for (size_t i = 0; i < count; i++)

@@ -150,6 +150,7 @@ sample *sample_experts(sample_storage storage, uint64_t experts, uint64_t inner)
     sample_vocabulary(model, true);
     sample_attention(model);
     sample_store_as(model, storage);
+    json_object_set(json_object_get(model->config, "quantization_config"), "ignored_layers", parse("['self_attn']"));
     sample_mlp(model, "mlp.experts.#", inner, experts);
     return model;
 }

@@ -82,14 +82,19 @@ DEFINE_TEST(integer_experts_fall_back_to_smaller_groups_unless_compressed)
     assert_int_equal(sample_place(compressed, 4, 1).causes.count, 1);
 }
 
-DEFINE_TEST(nvfp4_experts_are_only_doubted_where_cutlass_is_chosen)
+DEFINE_TEST(nvfp4_experts_are_refused_only_where_cutlass_is_surely_chosen)
 {
     sample *model = sample_experts(AS_NVFP4, 8, 768);
+    json_object_set_new(model->config, "hidden_act", json_string("gelu"));
     assert_starts(sample_place(model, 8, 1));
     model->deployment.capability = 120;
     ll_placement placement = sample_place(model, 8, 1);
     assert_int_equal(placement.causes.count, 0);
     assert_cause(placement.doubts, 1, LL_QUANT_BLOCK_MISALIGNED, "to 96", "--enable-expert-parallel");
+    json_object_set_new(model->config, "hidden_act", json_string("silu"));
+    assert_int_equal(sample_place(model, 8, 1).causes.count, 1);
+    model->release = "0.16.0";
+    assert_int_equal(sample_place(model, 8, 1).causes.count, 0);
 }
 
 DEFINE_TEST(some_families_need_an_expert_or_a_kv_head_for_each_rank)
@@ -167,7 +172,7 @@ int main(void)
         TEST(a_joined_fp8_layer_may_end_inside_a_block_from_0_14),
         TEST(integer_groups_refuse_only_where_no_kernel_copes),
         TEST(integer_experts_fall_back_to_smaller_groups_unless_compressed),
-        TEST(nvfp4_experts_are_only_doubted_where_cutlass_is_chosen),
+        TEST(nvfp4_experts_are_refused_only_where_cutlass_is_surely_chosen),
         TEST(some_families_need_an_expert_or_a_kv_head_for_each_rank),
         TEST(mamba_groups_must_divide_unless_there_is_one),
         TEST(a_tower_that_does_not_divide_can_be_kept_whole_or_dropped),

@@ -128,6 +128,13 @@ DEFINE_TEST(weights_take_the_run_dtype_or_are_quantized_on_the_fly)
     assert_string_equal(sample_place(model, 1, 1).basis.unchecked, "online.bits");
 }
 
+DEFINE_TEST(a_wide_linear_that_an_fp8_config_does_not_exempt_may_be_cast)
+{
+    sample *model =
+        sample_dense(AS_BF16, INNER, "'quantization_config':{'quant_method':'fp8','ignored_layers':['mlp']}");
+    assert_int_equal(sample_floor(model, 1), 2 * TABLE + LAYERS * (ATTENTION + MLP * 2));
+}
+
 DEFINE_TEST(marlin_expands_fp8_block_scales_on_older_devices)
 {
     sample *model = sample_dense(AS_FP8_BLOCK, INNER, "");
@@ -285,6 +292,8 @@ DEFINE_TEST(offload_takes_whole_parameters_from_the_layers_only)
     assert_int_equal(sample_floor(model, 1), all - wanted - gate_and_up);
     model->options.cpu_offload_bytes = ll_some(LL_GIB);
     assert_int_equal(sample_floor(model, 1), 2 * TABLE);
+    sample_option(model, "quantization", "fp8");
+    assert_int_equal(sample_weights(model, 1), 2 * TABLE + LINEARS + ROPE);
 }
 
 DEFINE_TEST(an_unplaced_tensor_is_named_and_stays_out_of_the_floor)
@@ -402,6 +411,7 @@ int main(void)
         TEST(dp_cuts_only_experts_and_ep_deals_them_whole),
         TEST(stacked_experts_weigh_the_same_either_way_round),
         TEST(weights_take_the_run_dtype_or_are_quantized_on_the_fly),
+        TEST(a_wide_linear_that_an_fp8_config_does_not_exempt_may_be_cast),
         TEST(marlin_expands_fp8_block_scales_on_older_devices),
         TEST(four_bit_formats_keep_their_scales_and_only_needed_zero_points),
         TEST(mxfp4_experts_are_padded_by_kernel_and_the_floor_is_not),
