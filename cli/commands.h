@@ -7,6 +7,8 @@
 extern const ll_command ll_check_command;
 extern const ll_command ll_census_command;
 extern const ll_command ll_add_facts_command;
+extern const ll_command ll_add_runtime_command;
+extern const ll_command ll_add_smi_command;
 extern const ll_command ll_list_command;
 extern const ll_command ll_show_command;
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/record_view.h"
+#include "cli/superseded.h"
 
 static ll_status type_of(const char **out, const char *name)
 {
@@ -23,12 +24,17 @@ static ll_status run(ll_call *call)
         LL_TRY(type_of(&query.type, ll_call_flag(call, "kind")));
     LL_TRY(ll_session_open(&session, call));
     LL_TRY(ll_ledger_select(&records, call->arena, session.ledger, query));
+    ll_superseded_list moved = {0};
+    if (!query.type)
+        LL_TRY(ll_superseded_find(&moved, &session, ll_now()));
     if (call->json)
-        return ll_call_print_json(call, json_pack("{so}", "records", ll_records_json(&session, &records)));
+        return ll_call_print_json(call, json_pack("{so so}", "records", ll_records_json(&session, &records),
+                                                  "superseded", ll_superseded_json(call->arena, &moved)));
     if (records.count)
         ll_records_print(&call->out, &session, &records);
     else
         ll_buffer_printf(&call->out, "The ledger has no %srecords.\n", query.type ? "such " : "");
+    ll_superseded_print(&call->out, &moved);
     return LL_OK;
 }
 

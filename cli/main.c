@@ -3,7 +3,8 @@
 #include <openssl/crypto.h>
 
 static const ll_command *const commands[] = {
-    &ll_check_command, &ll_census_command, &ll_add_facts_command, &ll_list_command, &ll_show_command, NULL,
+    &ll_check_command,   &ll_census_command, &ll_add_facts_command, &ll_add_runtime_command,
+    &ll_add_smi_command, &ll_list_command,   &ll_show_command,      NULL,
 };
 
 static const ll_flag flags[] = {

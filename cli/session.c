@@ -26,6 +26,25 @@ ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query
     return ll_trust_select(out, NULL, session->arena, session->ledger, &session->trust, query);
 }
 
+const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity)
+{
+    return identity->provenance
+               ? ll_trust_signer(&session->trust, session->arena, &identity->provenance->envelope, LL_ROLE_BUILDER)
+               : NULL;
+}
+
+/* Judged here and never stored, so that a key which leaves the policy takes its word with it. */
+static void judge_provenance(ll_evidence *evidence, const ll_session *session)
+{
+    LL_EACH (identity, evidence->identities) {
+        if (!ll_session_builder(session, identity))
+            continue;
+        ll_runtime_fact fact = identity->fact;
+        ll_provenance_establish(&fact, session->arena, identity->provenance);
+        LL_PUSH(session->arena, evidence->runtimes, fact);
+    }
+}
+
 ll_status ll_session_dossier(ll_dossier *out, ll_session *session)
 {
     *out = (ll_dossier){0};
@@ -39,6 +58,7 @@ ll_status ll_session_dossier(ll_dossier *out, ll_session *session)
             LL_PUSH(session->arena, out->records, record->id);
         }
     }
+    judge_provenance(&out->evidence, session);
     LL_SORT(out->records, ll_digest_compare);
     return ll_arena_status(session->arena);
 }

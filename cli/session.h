@@ -25,6 +25,8 @@ typedef struct {
 ll_status ll_session_open(ll_session *out, const ll_call *call);
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query);
 ll_status ll_session_dossier(ll_dossier *out, ll_session *session);
+/* The trusted builder who signed its provenance, or NULL. */
+const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity);
 /* --at, else now. */
 ll_status ll_session_moment(ll_time *out, const ll_call *call);
 

@@ -77,6 +77,18 @@ static ll_status print_text(ll_call *call, const ll_session *session, const ll_r
     return LL_OK;
 }
 
+static ll_status print_carrier(ll_call *call, ll_session *session)
+{
+    ll_digest id;
+    ll_span bytes;
+    LL_TRY_IN(ll_digest_parse(&id, call->operands.items[0]), "--carrier");
+    LL_TRY(ll_carrier_get(&bytes, call->arena, session->ledger, &id));
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss so}", "carrier", id.hex, "text", ll_json_text(bytes.data)));
+    ll_buffer_add(&call->out, bytes.data, bytes.size);
+    return LL_OK;
+}
+
 static ll_status run(ll_call *call)
 {
     ll_session session;
@@ -85,6 +97,8 @@ static ll_status run(ll_call *call)
     ll_checkpoint checkpoint;
     ll_census_view view;
     LL_TRY(ll_session_open(&session, call));
+    if (ll_call_flag(call, "carrier"))
+        return print_carrier(call, &session);
     LL_TRY(ll_ledger_complete_id(&id, call->arena, session.ledger, call->operands.items[0]));
     LL_TRY(ll_ledger_get(&record, call->arena, session.ledger, &id));
     if (ll_call_flag(call, "envelope"))
@@ -103,7 +117,10 @@ const ll_command ll_show_command = {
     .name = "show",
     .usage = "ID",
     .summary = "show one record; a census is derived again from its kept headers",
-    .flags = (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"}, {0}},
+    .flags =
+        (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},
+                          {"carrier", NULL, "ID is the whole digest of raw output that a record names: print that"},
+                          {0}},
     .fewest_operands = 1,
     .most_operands = 1,
     .run = run,

@@ -29,7 +29,10 @@ static json_t *runtime_json(const ll_runtime *runtime)
     return json_pack("{so so? so? so? so? so}", "given", ll_json_text(runtime->given), "version",
                      ll_json_text(runtime->version), "assumed", ll_json_text(runtime->assumed), "digests",
                      recorded ? ll_runtime_digests_put(json_object(), &runtime->digests) : NULL, "source",
-                     recorded ? json_pack("{ss}", "standing", ll_source_standing_name(runtime->source)) : NULL,
+                     recorded ? json_pack("{ss ss? so}", "standing", ll_source_standing_name(runtime->source),
+                                          "release", ll_lineage_release(&runtime->lineage), "doubts",
+                                          ll_json_strings(&runtime->lineage.doubts))
+                              : NULL,
                      "evidence", ll_json_digests(&runtime->evidence));
 }
 

@@ -156,8 +156,7 @@ static void print_subject(ll_buffer *out, const ll_row *row)
         item(&(section){out, "model"}, "reported, its headers unread%s%s", quantization ? "; " : "",
              quantization ? quantization : "");
     if (row->runtime.kind == LL_RUNTIME_RECORDED)
-        item(&(section){out, "runtime"}, "source %s%s%s", ll_source_standing_name(row->runtime.source),
-             row->runtime.version ? "; it calls itself vllm " : "", row->runtime.version ? row->runtime.version : "");
+        item(&(section){out, "runtime"}, "source %s", ll_runtime_source_text(out->arena, &row->runtime));
 }
 
 static bool is_owed(const ll_finding *finding)

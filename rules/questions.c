@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "receipts/canonical.h"
 #include "receipts/capability.h"
+#include "rules/roster.h"
+#include "rules/scope.h"
 #include "rules/serve.h"
 
 #include <inttypes.h>
@@ -33,10 +35,21 @@ const char *ll_expert_key(ll_arena *arena, const ll_contents *contents, const ll
         split->expert_parallel && ranks > 1 ? " ep" : "");
 }
 
-static bool binds(const ll_reading *reading, const ll_finding *finding, const ll_row *row)
+static bool is_about(const ll_reading *reading, const ll_finding *finding, const ll_row *row, ll_arena *arena)
 {
-    if (reading->question != finding->question || !ll_equal(reading->of, finding->of) ||
-        !ll_runtime_binds(&reading->runtime, &row->runtime.digests))
+    if (!ll_digest_is_set(&reading->scope))
+        return ll_equal(reading->of, finding->of) ||
+               (ll_equal(reading->of, LL_OF_ANYTHING) && reading->outcome < LL_YES);
+    ll_digest scope;
+    return ll_scope_of(&scope, arena, finding->question, &row->contents.config, &row->candidate->options,
+                       &row->split) == LL_OK &&
+           ll_digest_same(&scope, &reading->scope);
+}
+
+static bool binds(const ll_reading *reading, const ll_finding *finding, const ll_row *row, ll_arena *arena)
+{
+    if (reading->question != finding->question || !ll_runtime_binds(&reading->runtime, &row->runtime.digests) ||
+        !is_about(reading, finding, row, arena))
         return false;
     /* A reading that names a device counts for no other, and an answer about kernels must name one. */
     if (!reading->capability)
@@ -64,13 +77,33 @@ static int rank_of(const ll_reading *reading)
     return (int)reading->strength + (reading->outcome >= LL_YES ? LL_MEASURED + 1 : 0);
 }
 
+typedef LL_LIST(ll_reading) readings;
+
+/* A runtime's lists answer for a checkpoint, unless the runtime was asked about that very checkpoint and answered. */
+static readings gather(const ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
+{
+    readings found = {0};
+    bool answered = false;
+    LL_EACH (reading, evidence->readings) {
+        if (!binds(reading, finding, row, arena))
+            continue;
+        LL_PUSH(arena, found, *reading);
+        answered |= ll_digest_is_set(&reading->scope) && reading->outcome >= LL_YES;
+    }
+    LL_EACH (roster, evidence->rosters)
+        if (!answered && roster->question == finding->question &&
+            ll_runtime_binds(&roster->runtime, &row->runtime.digests))
+            LL_PUSH(arena, found,
+                    ll_roster_read(arena, roster, finding->of, &row->contents.config, &row->candidate->options));
+    return found;
+}
+
 /* Only the top rank counts, so weaker evidence never conflicts with stronger, and arrival order plays no part. */
 static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
 {
     const ll_reading *spokesman = NULL;
-    LL_EACH (reading, evidence->readings) {
-        if (!binds(reading, finding, row))
-            continue;
+    readings found = gather(finding, arena, row, evidence);
+    LL_EACH (reading, found) {
         int lead = spokesman ? rank_of(reading) - rank_of(spokesman) : 1;
         if (lead > 0 || (lead == 0 && ll_digest_compare(&reading->record, &spokesman->record) < 0))
             spokesman = reading;
@@ -82,8 +115,8 @@ static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, cons
         finding->answer = spokesman->outcome == LL_YES ? LL_ANSWER_YES : LL_ANSWER_NO;
         finding->strength = spokesman->strength;
     }
-    LL_EACH (reading, evidence->readings) {
-        if (!binds(reading, finding, row) || rank_of(reading) != rank_of(spokesman))
+    LL_EACH (reading, found) {
+        if (rank_of(reading) != rank_of(spokesman))
             continue;
         ll_digests_add(&finding->evidence, arena, &reading->record);
         finding->decisive &= !reading->fallback;
@@ -191,12 +224,27 @@ static ll_status ask_of_quantization(ll_row *row, ll_arena *arena, const ll_evid
     return LL_OK;
 }
 
+/* With all that is in a reading's scope, or its answer would be about another subject. */
+static const char *probe_command(ll_arena *arena, const ll_row *row)
+{
+    ll_buffer text = {.arena = arena};
+    ll_settings flags = ll_scope_flags(arena, &row->candidate->options);
+    ll_settings variables = ll_scope_environment(arena, &row->candidate->options);
+    ll_buffer_printf(&text, "loadline-probe runtime %s%s", ll_checkpoint_argument(arena, &row->candidate->checkpoint),
+                     ll_split_flags(arena, &row->split));
+    LL_EACH (flag, flags)
+        ll_write_flag(&text, flag);
+    LL_EACH (variable, variables)
+        ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(arena, variable->value));
+    ll_buffer_puts(&text, " --out runtime.intoto.jsonl");
+    return ll_buffer_text(&text);
+}
+
 ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     const char *serve = ll_serve_command(arena, checkpoint, &row->candidate->options, &row->split);
-    const char *probe = ll_format(arena, "loadline-probe runtime %s%s --out runtime.intoto.jsonl",
-                                  ll_checkpoint_argument(arena, checkpoint), ll_split_flags(arena, &row->split));
+    const char *probe = probe_command(arena, row);
     ask_of_checkpoint(row, arena, serve);
     ask_of_architecture(row, arena, evidence, probe);
     if (row->contents.quant.method != LL_METHOD_NONE)

@@ -6,6 +6,8 @@
  *     expert-kernel-path                          ll_expert_key
  *     module-file-present, handler-registered     the quantization method, such as "modelopt"
  *     dense-helper                                the format, such as "nvfp4"
+ *
+ * A reading with a scope (rules/scope.h) binds by that instead, and its `of` is only a description.
  */
 #ifndef LL_RULES_QUESTIONS_H
 #define LL_RULES_QUESTIONS_H

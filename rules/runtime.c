@@ -58,14 +58,24 @@ static void link_digests(ll_runtime_digests *digests, const ll_evidence *evidenc
     }
 }
 
+static bool attests_better(const ll_runtime_fact *fact, const ll_runtime_fact *best)
+{
+    if (!fact->commit || !best)
+        return fact->commit != NULL;
+    return fact->source != best->source ? fact->source > best->source : strcmp(fact->commit, best->commit) > 0;
+}
+
 /* The version comes from the strongest records that give one, and is unknown if they disagree. */
 static void describe(ll_runtime *runtime, ll_arena *arena, const ll_evidence *evidence)
 {
     ll_strength strongest = LL_STRENGTH_NONE;
+    const ll_runtime_fact *attesting = NULL;
     LL_EACH (fact, evidence->runtimes) {
         if (!ll_runtime_binds(&fact->digests, &runtime->digests))
             continue;
         ll_digests_add(&runtime->evidence, arena, &fact->record);
+        ll_lineage_add(&runtime->lineage, arena, fact);
+        attesting = attests_better(fact, attesting) ? fact : attesting;
         runtime->source = fact->source > runtime->source ? fact->source : runtime->source;
         if (fact->version && fact->strength > strongest) {
             strongest = fact->strength;
@@ -74,6 +84,32 @@ static void describe(ll_runtime *runtime, ll_arena *arena, const ll_evidence *ev
             runtime->version = NULL;
         }
     }
+    runtime->commit = attesting ? attesting->commit : NULL;
+    if (runtime->lineage.established && strongest < LL_MEASURED)
+        runtime->version = runtime->lineage.established;
+}
+
+ll_status ll_runtime_describe(ll_runtime *out, ll_arena *arena, const ll_evidence *evidence,
+                              const ll_runtime_digests *digests)
+{
+    *out = (ll_runtime){.kind = LL_RUNTIME_RECORDED,
+                        .given = ll_format(arena, "%s", ll_runtime_primary(digests)->hex),
+                        .digests = *digests};
+    link_digests(&out->digests, evidence);
+    describe(out, arena, evidence);
+    return ll_arena_status(arena);
+}
+
+const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime)
+{
+    const char *lineage = ll_lineage_text(arena, &runtime->lineage);
+    ll_buffer text = {.arena = arena};
+    ll_buffer_puts(&text, ll_source_standing_name(runtime->source));
+    if (runtime->version && !ll_equal(runtime->version, ll_lineage_release(&runtime->lineage)))
+        ll_buffer_printf(&text, "; it calls itself vllm %s", runtime->version);
+    if (lineage)
+        ll_buffer_printf(&text, "; %s%s", lineage, runtime->lineage.doubts.count ? "" : ", whose laws bind");
+    return ll_buffer_text(&text);
 }
 
 ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence *evidence, const char *given,
@@ -106,9 +142,9 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
 
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime)
 {
-    bool stock = runtime->kind == LL_RUNTIME_STOCK || runtime->assumed || runtime->source == LL_SOURCE_ESTABLISHED;
-    *out = (ll_law_source){stock ? LL_LAWS_STOCK : LL_LAWS_CLAIMED,
-                           runtime->assumed ? runtime->assumed : runtime->version};
+    const char *release = runtime->assumed ? runtime->assumed : ll_lineage_release(&runtime->lineage);
+    *out = (ll_law_source){release || runtime->kind == LL_RUNTIME_STOCK ? LL_LAWS_STOCK : LL_LAWS_CLAIMED,
+                           release ? release : runtime->version};
     if (runtime->kind == LL_RUNTIME_NOT_GIVEN)
         out->kind = LL_LAWS_UNSPECIFIED;
     return runtime->kind == LL_RUNTIME_NOT_GIVEN || (runtime->kind != LL_RUNTIME_UNRECORDED && out->version);

@@ -4,6 +4,7 @@
 
 #include "receipts/evidence.h"
 #include "rules/engine/engine.h"
+#include "rules/release.h"
 
 typedef struct {
     enum {
@@ -15,14 +16,21 @@ typedef struct {
     const char *given;          /* as typed, or NULL */
     const char *version;        /* NULL where it is unknown or disputed */
     const char *assumed;        /* the release that --assume names, or NULL */
-    ll_runtime_digests digests; /* these three are a recorded runtime's */
+    ll_runtime_digests digests; /* these and the rest are a recorded runtime's */
     ll_source_standing source;
+    const char *commit; /* the best attested, or NULL */
+    ll_lineage lineage;
     ll_digests evidence;
 } ll_runtime;
 
 /* `given` and `assume` may be NULL. A name means what it was bound to at `at`. */
 ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence *evidence, const char *given,
                              const char *assume, ll_time at);
+/* The recorded runtime that has these digests. */
+ll_status ll_runtime_describe(ll_runtime *out, ll_arena *arena, const ll_evidence *evidence,
+                              const ll_runtime_digests *digests);
+/* "claimed; it calls itself vllm 0.19.0", and what is known of its files. */
+const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime);
 /* False where no release's laws apply at all. */
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime);
 /* "vllm 0.19.0", "NAME (c7d63d153f99)", or NULL where none was given. */

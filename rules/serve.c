@@ -45,7 +45,7 @@ static bool is_written_elsewhere(const char *name)
     return false;
 }
 
-static void write_flag(ll_buffer *text, const ll_setting *flag)
+void ll_write_flag(ll_buffer *text, const ll_setting *flag)
 {
     bool on = ll_equal(flag->value, "true");
     if (!strchr(flag->name, '.') && (on || ll_equal(flag->value, "false"))) {
@@ -76,6 +76,6 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
     ll_buffer_puts(&text, ll_split_flags(arena, split));
     LL_EACH (flag, options->given)
         if (!is_written_elsewhere(flag->name) && !ll_setting_is_secret(flag->name))
-            write_flag(&text, flag);
+            ll_write_flag(&text, flag);
     return ll_buffer_text(&text);
 }

@@ -5,6 +5,7 @@
 #include "cli/common/command.h"
 
 extern const ll_command ll_device_command;
+extern const ll_command ll_runtime_command;
 extern const ll_command ll_library_command;
 extern const ll_command ll_kernels_command;
 extern const ll_command ll_scan_command;

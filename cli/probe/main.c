@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 
 static const ll_command *const commands[] = {
-    &ll_device_command, &ll_library_command, &ll_kernels_command, &ll_scan_command, NULL,
+    &ll_device_command, &ll_runtime_command, &ll_library_command, &ll_kernels_command, &ll_scan_command, NULL,
 };
 
 static const ll_flag flags[] = {

@@ -19,13 +19,18 @@ static ll_status read_digest(ll_digest *out, const ll_call *call, const char *fl
     return !given || ll_digest_parse(out, given) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", flag);
 }
 
+ll_status ll_probe_image(ll_runtime_digests *out, const ll_call *call)
+{
+    LL_TRY(read_digest(&out->of[LL_IMAGE_CONFIG], call, "image-config"));
+    return read_digest(&out->of[LL_IMAGE_MANIFEST], call, "image-manifest");
+}
+
 ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call)
 {
     ll_python python = {.limit_ms = LISTING_LIMIT_MS};
     ll_runtime_digests digests = {0};
     *out = (ll_python_run){0};
-    LL_TRY(read_digest(&digests.of[LL_IMAGE_CONFIG], call, "image-config"));
-    LL_TRY(read_digest(&digests.of[LL_IMAGE_MANIFEST], call, "image-manifest"));
+    LL_TRY(ll_probe_image(&digests, call));
     if (ll_call_flag(call, "python")) {
         LL_PUSH(call->arena, python.command, ll_call_flag(call, "python"));
         LL_TRY(ll_python_ask(out, call->arena, &python, NULL));

@@ -15,6 +15,8 @@
 /* clang-format on */
 
 ll_status ll_probe_lane(const ll_lane **out, const ll_call *call);
+/* What --image-config and --image-manifest say. */
+ll_status ll_probe_image(ll_runtime_digests *out, const ll_call *call);
 /* Without --python only the digests are filled in, and without any of the flags none of those. */
 ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call);
 

@@ -46,6 +46,9 @@ static ll_status pin_image(ll_python_run *run, ll_strings *words, ll_arena *aren
         return LL_OK;
     if (!command.interactive)
         return ll_fail(LL_EUSAGE, "the script reaches the container on standard input, so its command needs -i");
+    if (ll_digest_is_set(ll_runtime_primary(&run->fact.digests)))
+        return ll_fail(LL_EUSAGE,
+                       "the image's digests come from inspecting it, so leave out --image-config and --image-manifest");
     if (command.overlay) {
         LL_PUSH(arena, run->notes,
                 ll_format(arena, "%s may change the image's code, so this binds to the installed files alone",
@@ -119,7 +122,7 @@ ll_status ll_python_ask(ll_python_run *out, ll_arena *arena, const ll_python *py
 {
     ll_process process = {.limit_ms = python->limit_ms};
     ll_process_result result;
-    *out = (ll_python_run){0};
+    *out = (ll_python_run){.fact.digests = python->image};
     LL_EACH (word, python->command)
         LL_PUSH(arena, process.command, *word);
     LL_TRY(pin_image(out, &process.command, arena));

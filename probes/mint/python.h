@@ -7,6 +7,7 @@
 typedef struct {
     ll_strings command; /* starts a Python that reads standard input: its path, or `docker run -i IMAGE python3` */
     uint64_t limit_ms;
+    ll_runtime_digests image; /* that it runs in, on the user's word; or unset */
 } ll_python;
 
 typedef struct {

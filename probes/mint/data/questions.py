@@ -270,10 +270,11 @@ class Checkpoint:
         state = importlib.import_module("vllm.distributed.parallel_state")
         state.init_distributed_environment(1, 0, f"file://{self.folder}/rendezvous", 0, backend="gloo")
         state.initialize_model_parallel(1, 1)
-        ranks = config.parallel_config.tensor_parallel_size = self.request["tp"]
-        config.parallel_config.enable_expert_parallel = self.request["expert_parallel"]
-        for group in (state.get_tp_group(), state.get_ep_group()):
-            group.world_size = ranks
+        parallel, tp, dp = config.parallel_config, self.request["tp"], self.request["dp"]
+        parallel.tensor_parallel_size = state.get_tp_group().world_size = tp
+        parallel.data_parallel_size = state.get_dp_group().world_size = dp
+        parallel.enable_expert_parallel = self.request["expert_parallel"]
+        state.get_ep_group().world_size = tp * dp
 
     def expert_kernels(self) -> Facts:
         """The model's own code builds its layers, so the selector gets this model's shape, activation and routing."""
@@ -318,6 +319,7 @@ def main(request: Facts, say: Callable[..., None]) -> None:
     say("versions", **versions())
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(request["environment"])
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"  # the one-process group needs no network
         os.environ.update(HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1", VLLM_CACHE_ROOT=f"{scratch}/cache")
         say("architecture-registered", **attempt(lambda: {"names": architectures()}))
         say("handler-registered", **attempt(lambda: {"names": handlers()}))

@@ -1,0 +1,134 @@
+#include "base/text.h"
+#include "cli/common/engine_flags.h"
+#include "cli/common/print.h"
+#include "cli/probe/commands.h"
+#include "cli/probe/output.h"
+#include "cli/probe/runtime_request.h"
+#include "cli/probe/scope.h"
+#include "probes/container.h"
+#include "receipts/capability.h"
+#include "rules/release.h"
+
+#include <unistd.h>
+
+enum {
+    COLUMN = 28,
+    USUAL_SECONDS = 900,
+    MOST_SECONDS = 86400
+};
+
+static ll_status read_python(ll_python *out, const ll_call *call)
+{
+    const char *path = ll_call_flag(call, "python"), *limit = ll_call_flag(call, "timeout");
+    uint64_t seconds = USUAL_SECONDS;
+    if (path && call->rest.count)
+        return ll_fail(LL_EUSAGE, "give --python or a command after --, not both");
+    if (limit && (ll_parse_count(&seconds, limit) != LL_OK || !seconds || seconds > MOST_SECONDS))
+        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %d, not '%s'", MOST_SECONDS, limit);
+    *out = (ll_python){.command = call->rest, .limit_ms = seconds * 1000};
+    if (!call->rest.count)
+        LL_PUSH(call->arena, out->command, path ? path : "python3");
+    return ll_probe_image(&out->image, call);
+}
+
+/* Variables that reach the runtime by themselves steer it as much as those of --env, so they are in the scope too. */
+static ll_status read_options(ll_options *out, const ll_call *call, const ll_python *python)
+{
+    ll_container_command container = ll_container_parse(call->arena, &python->command);
+    ll_strings variables = container.environment, given = ll_call_flags(call, "env");
+    for (char *const *entry = environ; !container.image_at && *entry; entry++)
+        if (ll_starts_with(*entry, "VLLM_"))
+            LL_PUSH(call->arena, variables, *entry);
+    LL_EACH (assignment, given)
+        LL_PUSH(call->arena, variables, *assignment);
+    return ll_engine_options(out, call->arena, &call->engine_flags, &variables, ".");
+}
+
+static void print_identity(ll_buffer *out, const ll_answer *answer)
+{
+    static const char *const kinds[LL_RUNTIME_DIGEST_KINDS] = {"config id", "manifest", "installed files"};
+    ll_arena *arena = out->arena;
+    const ll_runtime_fact *fact = &answer->identity.fact;
+    ll_lineage lineage = {0};
+    ll_lineage_add(&lineage, arena, fact);
+    ll_buffer_printf(out, "Runtime %.12s: %s\n\n", ll_runtime_primary(&fact->digests)->hex,
+                     answer->identity.packages.count ? ll_join(arena, &answer->identity.packages, ", ")
+                                                     : "no versions were read");
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++)
+        if (ll_digest_is_set(&fact->digests.of[kind]))
+            ll_print_item(out, kinds[kind], COLUMN, ll_format(arena, "sha256:%s", fact->digests.of[kind].hex));
+    if (ll_digest_is_set(&fact->python_source))
+        ll_print_item(out, "source", COLUMN, ll_lineage_text(arena, &lineage));
+}
+
+static void print_reading(ll_buffer *out, const ll_reading *reading)
+{
+    ll_buffer text = {.arena = out->arena};
+    if (!ll_equal(reading->of, LL_OF_ANYTHING))
+        ll_buffer_printf(&text, "%s: ", reading->of);
+    ll_buffer_puts(&text, ll_outcome_name(reading->outcome));
+    if (reading->capability)
+        ll_buffer_printf(&text, " on %s", ll_capability_text(out->arena, reading->capability));
+    if (reading->fallback)
+        ll_buffer_puts(&text, ", which only informs");
+    if (reading->detail)
+        ll_buffer_printf(&text, " (%s)", reading->detail);
+    ll_print_item(out, ll_question_names[reading->question], COLUMN, ll_buffer_text(&text));
+}
+
+static void print(ll_buffer *out, const ll_answers *answers, const ll_python_run *run)
+{
+    LL_EACH (answer, *answers) {
+        if (answer->form == LL_ANSWER_IDENTITY)
+            print_identity(out, answer);
+        else if (answer->form == LL_ANSWER_READING)
+            print_reading(out, &answer->reading);
+        else
+            ll_print_item(out, ll_question_names[answer->roster.question], COLUMN,
+                          ll_plural(out->arena, answer->roster.names.count, "name"));
+    }
+    LL_EACH (note, run->notes)
+        ll_print_item(out, "note", COLUMN, *note);
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_runtime_request request = {0};
+    ll_options options;
+    ll_probe_output output;
+    ll_answers answers;
+    ll_python_run asked;
+    LL_TRY(read_python(&request.python, call));
+    LL_TRY(read_options(&options, call, &request.python));
+    LL_TRY(ll_runtime_request_fill(&request, call->arena,
+                                   call->operands.count ? call->operands.items[0] : options.model, &options));
+    LL_TRY(ll_probe_begin(&output, call, "runtime"));
+    if (isatty(STDERR_FILENO))
+        ll_print_notice("reading every installed file and importing vLLM, which can take a minute");
+    LL_TRY(ll_mint_runtime(&answers, &asked, &output.mint, &request));
+    print(&output.report, &answers, &asked);
+    return ll_probe_finish(&output, call);
+}
+
+const ll_command ll_runtime_command = {
+    .name = "runtime",
+    .usage = "[MODEL] [--python PATH] [vLLM's own flags]\n[MODEL] [vLLM's own flags] -- docker run --rm -i --gpus all "
+             "--entrypoint python3 IMAGE",
+    .summary = "ask an installed vLLM what it registers, accepts and has kernels for",
+    .about = "Runs a script in the runtime's own Python: --python, the command after --, or python3. It records the "
+             "digest of\n"
+             "the installed files, the architecture registry, the quantization modules and handlers, and the dense "
+             "helpers.\n"
+             "With a MODEL it also asks whether its quantization config is accepted, and which kernel the runtime "
+             "picks for\n"
+             "its experts on this GPU. Only the model's configs are read, and its own code is never run.",
+    .flags = (const ll_flag[]){LL_RUNTIME_FLAGS,
+                               {"env", "NAME=VALUE", "one of the engine's environment variables; may be repeated"},
+                               {"timeout", "SECONDS",
+                                "stop the runtime after this long, and keep what it has answered (default: 900)"},
+                               {0}},
+    .most_operands = 1,
+    .takes_engine_flags = true,
+    .takes_rest = true,
+    .run = run,
+};

@@ -1,0 +1,109 @@
+#include "cli/superseded.h"
+
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "rules/runtime.h"
+
+#include <string.h>
+
+enum {
+    COLUMN = 13
+};
+
+static bool only_identifies(const ll_record *record, const ll_evidence *evidence)
+{
+    LL_EACH (fact, evidence->runtimes)
+        if (ll_digest_same(&fact->record, &record->id))
+            return true;
+    return record->kind == LL_KIND_BINDING;
+}
+
+static ll_status evidence_about(ll_digests *out, ll_session *session, const ll_evidence *evidence,
+                                const ll_runtime_digests *runtime)
+{
+    *out = (ll_digests){0};
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++) {
+        ll_runtime_digests alone = {0};
+        ll_records records;
+        alone.of[kind] = runtime->of[kind];
+        if (!ll_runtime_binds(&alone, runtime))
+            continue;
+        LL_TRY(ll_session_select(&records, session, (ll_query){.subject = &runtime->of[kind]}));
+        LL_EACH (record, records)
+            if (!only_identifies(record, evidence))
+                ll_digests_add(out, session->arena, &record->id);
+    }
+    return LL_OK;
+}
+
+static ll_status consider(ll_superseded_list *list, ll_session *session, const ll_evidence *evidence,
+                          ll_superseded move)
+{
+    ll_runtime was, now;
+    ll_digests gathered;
+    LL_TRY(ll_runtime_describe(&was, session->arena, evidence, &move.was->runtime));
+    LL_TRY(ll_runtime_describe(&now, session->arena, evidence, &move.now->runtime));
+    if (ll_runtime_binds(&was.digests, &now.digests))
+        return LL_OK;
+    LL_EACH (listed, *list)
+        if (listed->now == move.now && ll_runtime_binds(&listed->was->runtime, &was.digests))
+            return LL_OK;
+    LL_TRY(evidence_about(&move.left, session, evidence, &was.digests));
+    LL_TRY(evidence_about(&gathered, session, evidence, &now.digests));
+    move.gathered = gathered.count;
+    if (move.left.count)
+        LL_PUSH(session->arena, *list, move);
+    return ll_arena_status(session->arena);
+}
+
+static int compare_bindings(const void *a, const void *b)
+{
+    const ll_binding *left = a, *right = b;
+    int order = strcmp(left->name, right->name);
+    return order                       ? order
+           : left->from != right->from ? (left->from < right->from ? -1 : 1)
+                                       : ll_digest_compare(&left->record, &right->record);
+}
+
+ll_status ll_superseded_find(ll_superseded_list *out, ll_session *session, ll_time at)
+{
+    ll_dossier dossier;
+    *out = (ll_superseded_list){0};
+    LL_TRY(ll_session_dossier(&dossier, session));
+    LL_SORT(dossier.evidence.bindings, compare_bindings);
+    LL_EACH (was, dossier.evidence.bindings) {
+        const ll_binding *now = NULL;
+        /* A name in conflict means nothing, which `check` reports when it is used. */
+        if (was->what == LL_NAMES_RUNTIME &&
+            ll_binding_find(&now, &dossier.evidence.bindings, was->what, was->name, at) == LL_OK && now &&
+            was->from < now->from)
+            LL_TRY(consider(out, session, &dossier.evidence, (ll_superseded){.was = was, .now = now}));
+    }
+    return LL_OK;
+}
+
+void ll_superseded_print(ll_buffer *out, const ll_superseded_list *list)
+{
+    ll_arena *arena = out->arena;
+    ll_buffer_puts(out, list->count ? "\n" : "");
+    LL_EACH (move, *list)
+        ll_print_item(
+            out, move == list->items ? "superseded" : "", COLUMN,
+            ll_format(arena, "%s has meant %.12s since %.10s, which has %s. It inherits nothing from the %s of %.12s.",
+                      move->now->name, ll_binding_target(move->now)->hex, ll_time_text(arena, move->now->from),
+                      ll_plural(arena, move->gathered, "record"), ll_plural(arena, move->left.count, "record"),
+                      ll_binding_target(move->was)->hex));
+}
+
+json_t *ll_superseded_json(ll_arena *arena, const ll_superseded_list *list)
+{
+    json_t *all = json_array();
+    LL_EACH (move, *list)
+        all =
+            ll_json_push(all, json_pack("{ss so so ss so so}", "name", move->now->name, "was",
+                                        ll_runtime_digests_put(json_object(), &move->was->runtime), "now",
+                                        ll_runtime_digests_put(json_object(), &move->now->runtime), "since",
+                                        ll_time_text(arena, move->now->from), "evidence", ll_json_digests(&move->left),
+                                        "records_now", ll_json_integer(move->gathered)));
+    return all;
+}
