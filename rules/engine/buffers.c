@@ -134,8 +134,10 @@ static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_de
                   model->shape->indexer.topk ? sparse_bytes(undefined, model, deployment, layers) : 0);
 }
 
-static bool has_tower(const ll_model *model)
+static bool has_tower(const ll_model *model, ll_layer_range layers)
 {
+    if (layers.first && ll_law_is(ll_profile_law(model->profile, "towers.stages"), "first"))
+        return false;
     LL_EACH (module, model->modules)
         if (module->tower)
             return true;
@@ -143,10 +145,10 @@ static bool has_tower(const ll_model *model)
 }
 
 /* For each token of a batch: the indexer's choices, Qwen3-VL's deep-stack inputs and Gemma 4's per-layer inputs. */
-static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run_width)
+static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
 {
     const ll_shape *shape = model->shape;
-    uint64_t levels = has_tower(model) ? ll_model_vision_count(model, "deepstack_visual_indexes") : 0;
+    uint64_t levels = has_tower(model, layers) ? ll_model_vision_count(model, "deepstack_visual_indexes") : 0;
     uint64_t per_layer = model->family.towers.count ? ll_shape_count(shape, "hidden_size_per_layer_input", 0) : 0;
     uint64_t elements =
         ll_add(undefined, ll_mul(undefined, levels, shape->hidden), ll_mul(undefined, per_layer, shape->layer_count));
@@ -156,7 +158,7 @@ static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run
 uint64_t ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment, ll_layer_range layers)
 {
     uint64_t bytes =
-        ll_mul(undefined, deployment->batched_tokens, token_bytes(undefined, model, deployment->run_width));
+        ll_mul(undefined, deployment->batched_tokens, token_bytes(undefined, model, deployment->run_width, layers));
     bytes = ll_add(undefined, bytes, rope_bytes(undefined, model, deployment->run_width, layers));
     return ll_add(undefined, bytes, latent_bytes(undefined, model, deployment, layers));
 }

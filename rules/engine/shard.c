@@ -95,7 +95,8 @@ static const char *padding_format(const shard *at)
 {
     switch (at->module->format) {
     case LL_FORMAT_NONE:
-        return online_bits(at->model, at->module) ? "online" : "plain";
+        /* The kernels that pad take no bias. */
+        return online_bits(at->model, at->module) || at->module->pieces.count > 1 ? "other" : "plain";
     case LL_FORMAT_FP8:
         return "fp8";
     case LL_FORMAT_NVFP4:

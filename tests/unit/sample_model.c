@@ -6,9 +6,9 @@ static const char *const quantization_configs[] = {
     [AS_FP8_BLOCK] = "{'quant_method':'fp8','activation_scheme':'dynamic','weight_block_size':[128,128]}",
     [AS_GPTQ] = "{'quant_method':'gptq','bits':4,'group_size':128,'sym':true,'desc_act':false}",
     [AS_AWQ] = "{'quant_method':'awq','bits':4,'group_size':128,'zero_point':true}",
-    [AS_PACKED_INT4] = "{'quant_method':'compressed-tensors','format':'pack-quantized','config_groups':{'g':{"
-                       "'targets':['Linear'],'weights':{'type':'int','num_bits':4,'strategy':'group',"
-                       "'group_size':128,'symmetric':true}}}}",
+    [AS_PACKED_INT4] = ("{'quant_method':'compressed-tensors','format':'pack-quantized','config_groups':{'g':{"
+                        "'targets':['Linear'],'weights':{'type':'int','num_bits':4,'strategy':'group',"
+                        "'group_size':128,'symmetric':true}}}}"),
     [AS_NVFP4] = "{'quant_method':'modelopt','quant_algo':'NVFP4','group_size':16}",
 };
 
