@@ -1,6 +1,9 @@
 /* Tables and buffers that a model makes while it loads. They count as its weights, and stay out of the floor. */
 #include "rules/engine/model.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
     MROPE_POSITIONS = 4, /* times the limit, for video */
     /* The sparse kernel's prefill workspace. */
@@ -128,9 +131,14 @@ static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_de
 {
     if (!has_mixer(model->shape, layers, LL_MIXER_MLA))
         return 0;
-    const char *devices = deployment->capability / 10 == 10 ? "blackwell" : "other";
-    uint64_t imported = ll_law_get_number(ll_profile_law(model->profile, "buffers.mla"), devices) * LL_MIB;
-    return ll_add(undefined, imported,
+    bool blackwell = deployment->capability / 10 == 10;
+    uint64_t mib = ll_law_get_number(ll_profile_law(model->profile, "buffers.mla"), blackwell ? "blackwell" : "other");
+    if (blackwell) {
+        char head[48];
+        snprintf(head, sizeof head, "%" PRIu64 ".%" PRIu64, model->shape->mla.nope, model->shape->mla.value);
+        mib += ll_law_get_number(ll_profile_law(model->profile, "buffers.mla-prefill"), head);
+    }
+    return ll_add(undefined, mib * LL_MIB,
                   model->shape->indexer.topk ? sparse_bytes(undefined, model, deployment, layers) : 0);
 }
 

@@ -180,8 +180,8 @@ DEFINE_TEST(mxfp4_experts_are_padded_by_kernel_and_the_floor_is_not)
 
 static sample *latent_model(const char *more)
 {
-    const char *config = "'q_lora_rank':256,'kv_lora_rank':128,'qk_nope_head_dim':64,'qk_rope_head_dim':64,"
-                         "'v_head_dim':64,'num_nextn_predict_layers':1";
+    const char *config = "'q_lora_rank':256,'kv_lora_rank':128,'qk_nope_head_dim':192,'qk_rope_head_dim':64,"
+                         "'v_head_dim':256,'num_nextn_predict_layers':1";
     sample *model = sample_new("DeepseekV3ForCausalLM", "deepseek_v3", ll_format(arena, "%s%s", config, more));
     model->release = "0.28.0";
     return model;
@@ -196,6 +196,17 @@ DEFINE_TEST(mla_keeps_its_down_projections_whole_and_a_dequantized_copy)
     uint64_t whole = 256 * HIDDEN, cut = UINT64_C(1024) * 256 / 4, blocks = (whole + cut) / 128 / 128;
     assert_int_equal(sample_floor(model, 4), LAYERS * (whole + cut + blocks * 2));
     assert_int_equal(sample_weights(model, 4), LAYERS * (whole + cut + blocks * 4 + cut * 2) + ROPE);
+}
+
+DEFINE_TEST(mla_backends_reserve_workspaces_by_release_and_device)
+{
+    sample *model = latent_model("");
+    assert_int_equal(sample_weights(model, 1), ROPE);
+    model->deployment.capability = 100;
+    assert_int_equal(sample_weights(model, 1), ROPE + (128 + 394) * LL_MIB);
+    model->release = "0.19.0";
+    assert_int_equal(sample_weights(model, 1), ROPE + 256 * LL_MIB);
+    assert_int_equal(sample_floor(model, 1), 0);
 }
 
 DEFINE_TEST(an_indexer_is_whole_and_built_only_where_the_config_has_one)
@@ -416,6 +427,7 @@ int main(void)
         TEST(four_bit_formats_keep_their_scales_and_only_needed_zero_points),
         TEST(mxfp4_experts_are_padded_by_kernel_and_the_floor_is_not),
         TEST(mla_keeps_its_down_projections_whole_and_a_dequantized_copy),
+        TEST(mla_backends_reserve_workspaces_by_release_and_device),
         TEST(an_indexer_is_whole_and_built_only_where_the_config_has_one),
         TEST(mtp_layers_load_only_with_speculation_and_share_the_vocabulary),
         TEST(a_single_mamba_group_is_copied_to_each_rank),
