@@ -5,7 +5,10 @@
 #include "cli/common/command.h"
 
 extern const ll_command ll_check_command;
+extern const ll_command ll_plan_command;
 extern const ll_command ll_census_command;
+extern const ll_command ll_devices_command;
+extern const ll_command ll_import_command;
 extern const ll_command ll_add_facts_command;
 extern const ll_command ll_add_runtime_command;
 extern const ll_command ll_add_smi_command;

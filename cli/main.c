@@ -2,10 +2,21 @@
 
 #include <openssl/crypto.h>
 
+// clang-format off
 static const ll_command *const commands[] = {
-    &ll_check_command,   &ll_census_command, &ll_add_facts_command, &ll_add_runtime_command,
-    &ll_add_smi_command, &ll_list_command,   &ll_show_command,      NULL,
+    &ll_check_command,
+    &ll_plan_command,
+    &ll_census_command,
+    &ll_devices_command,
+    &ll_add_facts_command,
+    &ll_add_runtime_command,
+    &ll_add_smi_command,
+    &ll_import_command,
+    &ll_list_command,
+    &ll_show_command,
+    NULL,
 };
+// clang-format on
 
 static const ll_flag flags[] = {
     {"ledger", "DIR", "the ledger (default: LOADLINE_LEDGER, the nearest .loadline/, or the XDG data folder)"},

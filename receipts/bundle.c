@@ -24,6 +24,8 @@ ll_status ll_bundle_encode(ll_span *out, ll_arena *arena, const ll_bundle *bundl
     LL_EACH (carrier, bundle->carriers)
         LL_TRY(write_line(&text, json_pack("{ss ss}", "carrier", carrier->id.hex, "content",
                                            ll_base64_encode(arena, carrier->bytes))));
+    LL_EACH (key, bundle->keys)
+        LL_TRY(write_line(&text, json_pack("{ss}", "public_key", ll_public_key_line(arena, key))));
     *out = ll_buffer_span(&text);
     return ll_arena_status(arena);
 }
@@ -52,6 +54,12 @@ static ll_status read_line(ll_bundle *bundle, ll_arena *arena, ll_span line)
     LL_TRY(ll_json_parse(&value, arena, line));
     if (json_object_get(value, "carrier"))
         return read_carrier(bundle, arena, value);
+    if (json_is_string(json_object_get(value, "public_key"))) {
+        ll_public_key key;
+        LL_TRY(ll_public_key_parse(&key, arena, json_string_value(json_object_get(value, "public_key"))));
+        LL_PUSH(arena, bundle->keys, key);
+        return LL_OK;
+    }
     if (!json_object_get(value, "payload")) {
         bundle->skipped++;
         return LL_OK;

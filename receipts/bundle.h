@@ -1,6 +1,7 @@
 /*
  * Bundles (.intoto.jsonl): one envelope a line. The raw bytes behind the records travel as lines of their own, which
  * other in-toto readers skip:  {"carrier": "SHA256", "content": "BASE64"}
+ * So does the signer's key, which proves nothing but lets `import` say whom to trust:  {"public_key": "BASE64"}
  */
 #ifndef LL_RECEIPTS_BUNDLE_H
 #define LL_RECEIPTS_BUNDLE_H
@@ -10,7 +11,8 @@
 typedef struct {
     ll_records records;
     ll_carriers carriers;
-    size_t skipped; /* JSON lines that are neither */
+    LL_LIST(ll_public_key) keys;
+    size_t skipped; /* JSON lines that are none of these */
 } ll_bundle;
 
 ll_status ll_bundle_encode(ll_span *out, ll_arena *arena, const ll_bundle *bundle);

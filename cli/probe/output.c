@@ -60,6 +60,7 @@ ll_status ll_probe_finish(ll_probe_output *output, ll_call *call)
 {
     const char *key = ll_public_key_line(call->arena, ll_key_public(output->mint.producer.key));
     ll_span bundle;
+    LL_PUSH(call->arena, output->mint.bundle.keys, *ll_key_public(output->mint.producer.key));
     LL_TRY(ll_bundle_encode(&bundle, call->arena, &output->mint.bundle));
     if (call->json)
         LL_TRY(ll_call_print_json(call, report_json(output, key)));

@@ -1,0 +1,157 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/plan_view.h"
+#include "cli/request.h"
+#include "cli/resolve.h"
+
+#include <string.h>
+
+enum {
+    USUAL_PER_HOST = 8,
+    USUAL_MOST_DEVICES = 64,
+    MOST_DEVICES = 1024,
+    SIZES_FOR_ONE_DEVICE = 3
+};
+
+static ll_status positive_flag(uint64_t *out, const ll_call *call, const char *name, uint64_t most)
+{
+    const char *text = ll_call_flag(call, name);
+    if (text && (ll_parse_count(out, text) != LL_OK || *out == 0 || *out > most))
+        return ll_fail(LL_EUSAGE, "--%s takes a whole number from 1 to %s, not '%s'", name,
+                       ll_count_text(call->arena, most), text);
+    return LL_OK;
+}
+
+/* A count in --on limits the search to that topology. */
+static ll_status choose_devices(ll_catalog *catalog, ll_plan_goal *goal, ll_arena *arena, const char *on)
+{
+    ll_topology topology;
+    LL_TRY(ll_catalog_load(catalog, arena));
+    if (!on)
+        return LL_OK;
+    if (ll_topology_parse(&topology, arena, on) != LL_OK)
+        return LL_EUSAGE;
+    const ll_device *device = ll_catalog_find(catalog, topology.device);
+    if (!device) {
+        ll_strings near = ll_catalog_suggest(catalog, arena, topology.device);
+        return ll_fail(LL_ERROR, "'%s' is not in the device catalog; %s%s", topology.device,
+                       near.count ? "try " : "`loadline devices` lists it", ll_join(arena, &near, " or "));
+    }
+    if (!ll_topology_devices(&topology) || ll_topology_devices(&topology) > MOST_DEVICES)
+        return ll_fail(LL_EUSAGE, "plan takes from 1 to %d devices", MOST_DEVICES);
+    *catalog = (ll_catalog){(ll_device *)device, 1, 1};
+    goal->sizes = SIZES_FOR_ONE_DEVICE;
+    if (topology.counted)
+        goal->most_devices = ll_topology_devices(&topology);
+    if (topology.hosts > 1)
+        goal->per_host = topology.per_host;
+    return LL_OK;
+}
+
+static ll_status read_goal(ll_plan_goal *goal, const ll_call *call, const ll_options *options)
+{
+    ll_split_sizes given;
+    *goal = (ll_plan_goal){.options = options, .concurrency = 1, .most_devices = USUAL_MOST_DEVICES, .sizes = 1};
+    LL_TRY(positive_flag(&goal->concurrency, call, "concurrency", UINT32_MAX));
+    LL_TRY(positive_flag(&goal->per_host, call, "devices-per-host", MOST_DEVICES));
+    LL_TRY(positive_flag(&goal->most_devices, call, "max-devices", MOST_DEVICES));
+    LL_TRY(ll_split_resolve(&given, options, 1));
+    return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no rank to plan for");
+}
+
+static ll_status find_subject(ll_plans *plans, ll_call *call, const ll_request *request)
+{
+    ll_session session;
+    ll_dossier dossier;
+    ll_causes damage = {0};
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_session_dossier(&dossier, &session));
+    LL_TRY(ll_runtime_resolve(&plans->runtime, call->arena, &dossier.evidence, request->runtime, request->assume,
+                              ll_now()));
+    LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &session,
+                            &(ll_model_request){request->model, plans->options.revision, ".", ll_now(), NULL}));
+    LL_TRY(ll_damage_causes(&damage, call->arena, &plans->checkpoint));
+    LL_EACH (cause, damage)
+        return ll_fail(LL_ERROR, "the checkpoint is damaged: %s %s", cause->text, cause->fix);
+    return ll_contents_derive(&plans->contents, call->arena, &plans->checkpoint, plans->options.hf_overrides);
+}
+
+static int compare_plans(const void *left, const void *right)
+{
+    const ll_plan *a = left, *b = right;
+    uint64_t keys[2][2] = {{a->proposals.count ? a->proposals.items[0].devices : UINT64_MAX, a->device->capacity.high},
+                           {b->proposals.count ? b->proposals.items[0].devices : UINT64_MAX, b->device->capacity.high}};
+    for (size_t i = 0; i < 2; i++)
+        if (keys[0][i] != keys[1][i])
+            return keys[0][i] < keys[1][i] ? -1 : 1;
+    return strcmp(a->device->name, b->device->name);
+}
+
+static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *catalog)
+{
+    const ll_contents *contents = &plans->contents;
+    ll_engine_subject subject = {.census = &contents->census,
+                                 .config = &contents->config,
+                                 .quant = &contents->quant,
+                                 .options = &plans->options,
+                                 .surveying = true};
+    ll_engine *engine = NULL;
+    if (!ll_runtime_laws(&subject.laws, &plans->runtime))
+        return ll_fail(LL_ERROR,
+                       "no release's laws are known for the runtime '%s'; give --runtime vllm@RELEASE, or --assume",
+                       plans->runtime.given);
+    LL_TRY(ll_engine_open(&engine, arena, &subject));
+    plans->goal.has_experts = contents->experts.count > 0;
+    LL_EACH (device, *catalog) {
+        ll_plan plan;
+        ll_plan_goal goal = plans->goal;
+        if (!goal.per_host) /* a device that shares its host's memory is alone in that host */
+            goal.per_host = device->unified_memory ? 1 : USUAL_PER_HOST;
+        LL_TRY(ll_plan_device(&plan, arena, engine, device, &goal));
+        LL_PUSH(arena, plans->devices, plan);
+    }
+    LL_SORT(plans->devices, compare_plans);
+    return ll_arena_status(arena);
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_request request = {.folder = "."};
+    ll_plans plans = {0};
+    ll_catalog catalog;
+    LL_TRY(ll_request_amend(&request, call));
+    LL_TRY(ll_request_options(&plans.options, call->arena, &request));
+    LL_TRY(read_goal(&plans.goal, call, &plans.options));
+    LL_TRY(choose_devices(&catalog, &plans.goal, call->arena, request.on));
+    LL_TRY(find_subject(&plans, call, &request));
+    LL_TRY(search(&plans, call->arena, &catalog));
+    call->exit_code = ll_plans_best(&plans) ? 0 : ll_standing_exit_code(LL_REFUSED_STRUCTURALLY);
+    if (call->json)
+        return ll_call_print_json(call, ll_plans_json(call->arena, &plans));
+    ll_plans_print(&call->out, &plans);
+    return LL_OK;
+}
+
+const ll_command ll_plan_command = {
+    .name = "plan",
+    .usage = "MODEL [--on DEVICE] [--max-model-len N] [--concurrency N] [vLLM's own flags]",
+    .summary = "the smallest topologies that nothing refuses",
+    .about =
+        "Tries TP, PP and EP on one device or on the whole catalog, and lists the smallest topologies that no law "
+        "refuses,\n"
+        "each with its `vllm serve` line. That is not a promise that they start. Exits 21 if every one is refused.",
+    .flags =
+        (const ll_flag[]){
+            {"on", "DEVICE", "one device; NxDEVICE or HOSTSxNxDEVICE searches up to that topology"},
+            {"concurrency", "N", "requests of the full context that the cache must hold at once (default 1)"},
+            {"devices-per-host", "N", "default 8, or 1 for unified memory"},
+            {"max-devices", "N", "where the search stops (default 64)"},
+            {"runtime", "R", "vllm@VERSION, a digest, or a recorded name (default: the newest profile)"},
+            {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"},
+            {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"},
+            {0}},
+    .most_operands = 1,
+    .takes_engine_flags = true,
+    .takes_rest = true,
+    .run = run,
+};
