@@ -159,10 +159,18 @@ static void print_subject(ll_buffer *out, const ll_row *row)
         item(&(section){out, "runtime"}, "source %s", ll_runtime_source_text(out->arena, &row->runtime));
 }
 
-static bool is_owed(const ll_finding *finding)
+/* A probe's answers bind to one installation, so they are owed only of a recorded runtime: a launch settles the rest.
+ */
+static bool is_owed(const ll_finding *finding, const ll_row *row)
 {
-    return finding->settle_with &&
-           (finding->decisive || finding->question == LL_Q_PLACEMENT || finding->answer == LL_ANSWER_CONFLICT);
+    if (!finding->settle_with)
+        return false;
+    if (finding->question == LL_Q_ENGINE_SERVES || finding->answer == LL_ANSWER_CONFLICT)
+        return true;
+    if (finding->question == LL_Q_PLACEMENT)
+        return !row->laws.ranks.count || row->runtime.kind != LL_RUNTIME_NOT_GIVEN;
+    return finding->decisive &&
+           (row->runtime.kind == LL_RUNTIME_RECORDED || finding->question == LL_Q_EXPERT_KERNEL_PATH);
 }
 
 static void print_known(ll_buffer *out, const ll_row *row)
@@ -188,11 +196,11 @@ static void print_owed(ll_buffer *out, const ll_row *row)
     section under = {out, "owed"};
     ll_strings commands = {0};
     LL_EACH (finding, row->findings)
-        if (is_owed(finding) && !ll_strings_have(&commands, finding->settle_with))
+        if (is_owed(finding, row) && !ll_strings_have(&commands, finding->settle_with))
             LL_PUSH(out->arena, commands, finding->settle_with);
     LL_EACH (command, commands) {
         LL_EACH (finding, row->findings)
-            if (is_owed(finding) && ll_equal(finding->settle_with, *command))
+            if (is_owed(finding, row) && ll_equal(finding->settle_with, *command))
                 item(&under, "%s: %s%s", ll_question_names[finding->question], finding->text,
                      finding->answer == LL_ANSWER_CONFLICT  ? " (in conflict)"
                      : finding->answer == LL_ANSWER_UNKNOWN ? ""
