@@ -163,10 +163,22 @@ static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run
     return ll_add(undefined, ll_mul(undefined, elements, run_width), ll_mul(undefined, shape->indexer.topk, 4));
 }
 
+/* A tower's own table covers half of each head. */
+static uint64_t tower_rope_elements(bool *undefined, const ll_model *model, ll_layer_range layers)
+{
+    const ll_law *tower = model->family.towers.items;
+    uint64_t heads = tower && has_tower(model, layers) ? ll_tower_heads(model, tower) : 0;
+    uint64_t width = ll_model_vision_count(model, "embed_dim");
+    width = width ? width : ll_model_vision_count(model, "hidden_size");
+    return heads ? ll_mul(undefined, ll_law_get_number(*tower, "@rope"), width / heads / 2) : 0;
+}
+
 uint64_t ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment, ll_layer_range layers)
 {
     uint64_t bytes =
         ll_mul(undefined, deployment->batched_tokens, token_bytes(undefined, model, deployment->run_width, layers));
     bytes = ll_add(undefined, bytes, rope_bytes(undefined, model, deployment->run_width, layers));
+    bytes = ll_add(undefined, bytes,
+                   ll_mul(undefined, tower_rope_elements(undefined, model, layers), deployment->run_width));
     return ll_add(undefined, bytes, latent_bytes(undefined, model, deployment, layers));
 }

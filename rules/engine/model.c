@@ -285,6 +285,8 @@ static bool are_joined(const ll_module *a, const ll_module *b)
 {
     const char *dot = strrchr(a->name, '.');
     size_t parent = dot ? (size_t)(dot - a->name) + 1 : 0;
+    if ((a->rule.role == LL_ROLE_WHOLE) != (b->rule.role == LL_ROLE_WHOLE))
+        return false;
     if (!a->rule.joins || !b->rule.joins || a->draft != b->draft || ll_equal(a->name, b->name) ||
         strncmp(a->name, b->name, parent) != 0 || strchr(b->name + parent, '.'))
         return false;

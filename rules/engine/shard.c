@@ -8,6 +8,7 @@ enum {
     NATIVE_FP8_CAPABILITY = 89,
     /* The swizzled layouts of Triton's MXFP4 kernels. */
     TRITON_TILE = 64,
+    TRITON_ROW_BYTES = 32,
     TRITON_SCALE_ROWS = 256,
 };
 
@@ -278,6 +279,8 @@ static uint64_t triton_bytes(const shard *at, const ll_piece *piece)
     if (piece->kind == LL_PIECE_WEIGHT && ll_law_has(law, "tiles"))
         extents = (ll_matrix){ll_round_up(at->undefined, extents.outputs, TRITON_TILE),
                               ll_round_up(at->undefined, extents.inputs, TRITON_TILE)};
+    else if (piece->kind == LL_PIECE_WEIGHT)
+        extents.inputs = ll_round_up(at->undefined, extents.inputs, TRITON_ROW_BYTES);
     if (piece->kind != LL_PIECE_SCALE)
         return bytes_of(at, extents, ll_dtype_bits(piece->dtype));
     ll_matrix swizzled = {ll_round_up(at->undefined, extents.outputs, TRITON_SCALE_ROWS),

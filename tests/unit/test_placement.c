@@ -292,6 +292,12 @@ DEFINE_TEST(the_allocator_rounds_a_joined_weight_as_one_tensor)
     model->release = "0.28.0";
     assert_int_equal(sample_weights(model, 1), 88 * LL_MIB + ROPE);
     assert_int_equal(sample_floor(model, 1), 81 * LL_MIB);
+
+    /* A cut layer is never joined to a whole one. */
+    model = latent_model("");
+    sample_linear(model, "self_attn.q_proj", 24576, HIDDEN, 1);
+    sample_linear(model, "self_attn.kv_a_proj_with_mqa", 192, HIDDEN, 1);
+    assert_int_equal(sample_weights(model, 1), sample_floor(model, 1) + ROPE);
 }
 
 DEFINE_TEST(offload_takes_whole_parameters_from_the_layers_only)
