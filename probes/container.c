@@ -31,6 +31,7 @@ static const char *mount_destination(ll_arena *arena, const char *flag, const ch
 static void take_flag(ll_container_command *command, ll_arena *arena, const char *flag, const char *value)
 {
     bool mounts = is_among(arena, flag, "-v --volume --mount"), sets = is_among(arena, flag, "-e --env");
+    command->has_entry_point |= ll_equal(flag, "--entrypoint");
     if ((mounts && ll_mount_may_overlay(mount_destination(arena, flag, value))) || ll_equal(flag, "--volumes-from"))
         command->overlay = ll_format(arena, "%s %s", flag, value);
     if (sets && (ll_starts_with(value, "PYTHONPATH") || ll_starts_with(value, "PYTHONHOME")))

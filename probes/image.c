@@ -151,6 +151,11 @@ static ll_status finish(ll_images *into, ll_arena *arena, ll_image *image, const
     LL_TRY(keep_environment(&environment, arena, json_object_get(settings, "Env")));
     LL_TRY(keep_labels(&labels, arena, json_object_get(settings, "Labels")));
     read_claims(image, arena, environment, labels);
+    const json_t *entry = json_object_get(settings, "Entrypoint");
+    for (size_t i = 0; i < json_array_size(entry); i++) {
+        const char *word = json_string_value(json_array_get(entry, i));
+        image->starts_engine |= word && matches_any(arena, word, "vllm */vllm vllm.*");
+    }
     read_mounts(image, arena, json_object_get(whole, "Mounts"), text_at(environment, "PYTHONPATH"));
     if (image->manifests.count && !ll_digest_is_set(&image->fact.digests.of[LL_IMAGE_MANIFEST]))
         image->fact.digests.of[LL_IMAGE_MANIFEST] = image->manifests.items[0];
@@ -263,6 +268,8 @@ ll_status ll_images_parse(ll_images *out, ll_arena *arena, ll_span text)
 {
     json_t *root = NULL;
     *out = (ll_images){0};
+    if (!text.data[strspn(text.data, " \t\r\n")])
+        return ll_fail(LL_EINVALID, "it is empty, as when the command that should have written it failed");
     LL_TRY(ll_json_parse(&root, arena, text));
     if (json_object_get(root, "rootfs") || text_at(json_object_get(root, "config"), "digest"))
         return read_oci(out, arena, root, text);

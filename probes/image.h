@@ -10,6 +10,7 @@ typedef struct {
     ll_strings tags;        /* names, never identities */
     const char *repository; /* the source that a label claims, or NULL */
     const char *container;  /* its name, where a container was inspected; else NULL */
+    bool starts_engine;     /* its entry point is vLLM, which takes any command for its own arguments */
     ll_strings mounts;      /* of a container: those that may lie over Python code, so that it is not its image */
     ll_strings notes;       /* what a reader should know about the digests */
     ll_carrier kept;        /* the fields that all this was read from, without secrets */

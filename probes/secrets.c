@@ -71,9 +71,12 @@ static const char *without_named_values(ll_arena *arena, const char *text)
             continue;
         }
         gap -= gap > 1 && strchr("\"'", text[name + gap - 1]);
+        bool listing = ll_starts_with(text, "--") && text[name] == ' '; /* --api-key takes several */
         ll_buffer_add(&kept, text, name + gap);
         ll_buffer_puts(&kept, LL_REDACTED);
         text += name + gap + value_length(text + name + gap);
+        while (listing && text[0] == ' ' && isalnum((unsigned char)text[1]))
+            text += 1 + value_length(text + 1);
     }
     return ll_buffer_text(&kept);
 }

@@ -18,8 +18,8 @@ typedef enum {
     COLUMNS
 } column;
 
-static const char *const column_names[COLUMNS] = {
-    "name", "memory.total", "memory.reserved", "compute_cap", "driver_version", "mig.mode.current", "index"};
+static const char *const column_names[COLUMNS] = {"name",          "memorytotal",    "memoryreserved", "computecap",
+                                                  "driverversion", "migmodecurrent", "index"};
 
 static ll_strings cells_of(ll_arena *arena, const char *line, char separator)
 {
@@ -45,12 +45,15 @@ static char separator_of(const char *line)
     return (char)(found ? *found : ',');
 }
 
-/* COLUMNS for any other. Units are always MiB. */
+/* COLUMNS for any other. Case and punctuation mean nothing, and the unit in brackets is always MiB. */
 static column column_of(const char *heading)
 {
-    size_t length = strcspn(heading, " ["), which = 0;
-    while (which < COLUMNS &&
-           (length != strlen(column_names[which]) || strncasecmp(heading, column_names[which], length) != 0))
+    char letters[32] = {0};
+    for (size_t size = 0; *heading && !strchr("[(", *heading) && size + 1 < sizeof letters; heading++)
+        if (!strchr(" ._-", *heading))
+            letters[size++] = *heading;
+    size_t which = 0;
+    while (which < COLUMNS && strcasecmp(letters, column_names[which]) != 0)
         which++;
     return (column)which;
 }

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/common/engine_flags.h"
 #include "cli/common/print.h"
@@ -25,6 +26,8 @@ static ll_status read_python(ll_python *out, const ll_call *call)
         return ll_fail(LL_EUSAGE, "give --python or a command after --, not both");
     if (limit && (ll_parse_count(&seconds, limit) != LL_OK || !seconds || seconds > MOST_SECONDS))
         return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %d, not '%s'", MOST_SECONDS, limit);
+    if (path && ll_is_folder(path))
+        path = ll_path_join(call->arena, path, "bin/python");
     *out = (ll_python){.command = call->rest, .limit_ms = seconds * 1000};
     if (!call->rest.count)
         LL_PUSH(call->arena, out->command, path ? path : "python3");
@@ -113,7 +116,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_runtime_command = {
     .name = "runtime",
     .usage = "[MODEL] [--python PATH] [vLLM's own flags]\n[MODEL] [vLLM's own flags] -- docker run --rm -i --gpus all "
-             "--entrypoint python3 IMAGE",
+             "IMAGE python3",
     .summary = "ask an installed vLLM what it registers, accepts and has kernels for",
     .about = "Runs a script in the runtime's own Python: --python, the command after --, or python3. It records the "
              "digest of\n"

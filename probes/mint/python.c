@@ -18,14 +18,14 @@ LL_EMBEDDED(ll_data_questions_py);
 #define MARK "loadline-probe: "
 
 /* The working folder leaves the import path before anything is imported: it may be a checkpoint's. */
-static ll_status compose(ll_span *out, ll_arena *arena, json_t *questions)
+static ll_status compose(ll_span *out, ll_arena *arena, json_t *questions, uint64_t limit_ms)
 {
     json_t *scripts = json_pack("[[ss]]", "loadline_installed", ll_data_installed_py.data), *request = NULL;
     if (questions)
         scripts = ll_json_push(scripts, json_pack("[ss]", "loadline_questions", ll_data_questions_py.data));
-    LL_TRY(
-        ll_json_keep(&request, arena,
-                     json_pack("{ss so sO?}", "start", ll_data_start_py.data, "scripts", scripts, "asked", questions)));
+    LL_TRY(ll_json_keep(&request, arena,
+                        json_pack("{so ss so sO?}", "limit_ms", ll_json_integer(limit_ms), "start",
+                                  ll_data_start_py.data, "scripts", scripts, "asked", questions)));
     char *text = json_dumps(request, JSON_COMPACT);
     if (!text)
         return ll_fail_memory();
@@ -49,16 +49,21 @@ static ll_status pin_image(ll_python_run *run, ll_strings *words, ll_arena *aren
     if (ll_digest_is_set(ll_runtime_primary(&run->fact.digests)))
         return ll_fail(LL_EUSAGE,
                        "the image's digests come from inspecting it, so leave out --image-config and --image-manifest");
-    if (command.overlay) {
+    ll_image image;
+    const char **rest = words->items + command.image_at;
+    LL_TRY(ll_container_inspect(&image, arena, &command, rest[0]));
+    rest[0] = ll_format(arena, "sha256:%s", ll_runtime_primary(&image.fact.digests)->hex);
+    if (image.starts_engine && !command.has_entry_point && command.image_at + 1 < words->count) {
+        const char *entry_point = ll_format(arena, "--entrypoint=%s", rest[1]);
+        rest[1] = rest[0];
+        rest[0] = entry_point;
+    }
+    if (command.overlay)
         LL_PUSH(arena, run->notes,
                 ll_format(arena, "%s may change the image's code, so this binds to the installed files alone",
                           command.overlay));
-        return LL_OK;
-    }
-    ll_image image;
-    LL_TRY(ll_container_inspect(&image, arena, &command, words->items[command.image_at]));
-    run->fact = image.fact;
-    words->items[command.image_at] = ll_format(arena, "sha256:%s", ll_runtime_primary(&image.fact.digests)->hex);
+    else
+        run->fact = image.fact;
     return LL_OK;
 }
 
@@ -127,7 +132,7 @@ ll_status ll_python_ask(ll_python_run *out, ll_arena *arena, const ll_python *py
         LL_PUSH(arena, process.command, *word);
     LL_TRY(pin_image(out, &process.command, arena));
     LL_PUSH(arena, process.command, "-");
-    LL_TRY(compose(&process.input, arena, questions));
+    LL_TRY(compose(&process.input, arena, questions, python->limit_ms));
     LL_TRY(ll_process_run(&result, arena, &process));
     LL_TRY(gather(out, arena, result.output.data));
     if (!ll_python_answer(out, "end", NULL))

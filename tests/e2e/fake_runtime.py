@@ -37,18 +37,21 @@ FILES = {
             get_supported_archs = lambda: ["LlamaForCausalLM", "MixtralForCausalLM", "TransformersForCausalLM"]
     """,
     "vllm/engine/arg_utils.py": """
-        import json, pathlib
+        import contextlib, json, pathlib
         from types import SimpleNamespace as Names
         from unittest.mock import Mock
         from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
-        from vllm.model_executor.models.registry import ModelRegistry
+        from vllm.model_executor.models import registry
 
         class EngineArgs(Names):
             def create_model_config(self):
                 config = json.loads(pathlib.Path(self.model, "config.json").read_text())
                 if "auto_map" in config or self.trust_remote_code:
                     pathlib.Path("code-was-run").touch()
-                if config["architectures"][0] not in [*ModelRegistry.get_supported_archs(), "PortableForCausalLM"]:
+                if config["architectures"][0] == "DriverlessForCausalLM":
+                    with contextlib.suppress(ImportError):
+                        registry._run_in_subprocess(lambda: __import__("libcuda"))
+                if config["architectures"][0] not in [*registry.ModelRegistry.get_supported_archs(), "PortableModel"]:
                     raise ValueError(f"Model architectures {config['architectures']} are not supported for now.")
                 settings = config.get("quantization_config", {})
                 method = settings.get("quant_method")
@@ -119,12 +122,12 @@ class FakeRuntime:
         path.write_text(text)
 
     def as_image(self, inspected):
-        """A `docker` that inspects one image, and runs it only by its id."""
+        """A `docker` that inspects one image, and runs it only by its id and with Python as its entry point."""
         client = Path(self.folder.parent, "docker")
         client.write_text(
             "#!/bin/sh\n"
             f"[ \"$1 $2\" = 'image inspect' ] && exec echo '{json.dumps([inspected])}'\n"
-            f"case \"$*\" in *' {inspected['Id']} '*|*site-packages*) exec '{self.python}' - ;; esac\n"
+            f"case \"$*\" in *' --entrypoint=python3 {inspected['Id']} -') exec '{self.python}' - ;; esac\n"
             "exit 125\n"
         )
         client.chmod(0o755)

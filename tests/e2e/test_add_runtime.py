@@ -5,10 +5,11 @@ import hashlib
 import json
 import shutil
 import subprocess
+import sys
 import unittest
 
 from fake_runtime import HANDLER, FakeRuntime
-from harness import GIB, SHARED, Case, codes, needs_corpus
+from harness import GIB, ROOT, SHARED, Case, codes, needs_corpus
 
 CONFIG_ID, MANIFEST, COMMIT = "a1" * 32, "b2" * 32, "c3" * 20
 UPSTREAM = "https://github.com/vllm-project/vllm"
@@ -208,6 +209,20 @@ class Environments(RuntimeCase):
         self.assertNotEqual(self.json("add", "runtime", second.folder)["id"], added["id"])
         self.assertEqual(self.json("add", "runtime", added["id"], "--name", "staging")["id"], added["id"])
         self.assertEqual(self.meaning("staging"), self.meaning("prod"))
+
+    def test_the_table_of_releases_is_made_as_an_installation_is_read(self):
+        venv = FakeRuntime(self.home / "venv")
+        archive = shutil.make_archive(str(self.home / "vllm-9.9.9"), "gztar", venv.packages.parent, "site-packages")
+        table = subprocess.run([sys.executable, ROOT / "tools/releases.py", archive], capture_output=True, text=True)
+        for built in ("_version.py", "_C.abi3.so", "vllm_flash_attn/ops.py", "third_party/x.py", "grpc/a_pb2.py"):
+            venv.write(f"vllm/{built}", "")
+        record = self.json("show", self.json("add", "runtime", venv.folder)["record"])
+        self.assertEqual(table.stdout.split()[-2:], [record["statement"]["predicate"]["python_source"], "9.9.9"])
+
+    def test_libgit2_is_not_loaded_at_start_up(self):
+        loaded = self.run_program("--help", env={"LD_TRACE_LOADED_OBJECTS": 1}).stdout
+        self.assertIn("libc.so", loaded)
+        self.assertNotIn("libgit2", loaded)
 
     @unittest.skipUnless(shutil.which("git"), "skipped: there is no git to make a repository with")
     def test_a_comparison_lists_patches_overlays_and_hooks_and_establishes_nothing(self):

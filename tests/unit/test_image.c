@@ -60,7 +60,7 @@ DEFINE_TEST(only_what_speaks_of_vllm_claims_its_version)
 DEFINE_TEST(secrets_go_and_their_neighbours_stay)
 {
     static const char *const cases[][2] = {
-        {"HF_TOKEN=abc vllm serve --api-key xyz --max-num-batched-tokens 8",
+        {"HF_TOKEN=abc vllm serve --api-key xyz uvw --max-num-batched-tokens 8",
          "HF_TOKEN=[removed] vllm serve --api-key [removed] --max-num-batched-tokens 8"},
         {"{\"db_password\": \"two words\", \"tokenizer\": \"t\"}",
          "{\"db_password\": [removed], \"tokenizer\": \"t\"}"},

@@ -34,8 +34,10 @@ def is_standard_library(folder: Path) -> bool:
 def importable_files(package: Path | None) -> list[tuple[str, Path]]:
     """`vllm` is the copy that an import finds. Of folders that no installer manages, only code counts."""
     found = list(walk(package, "vllm")) if package else []
-    for folder in dict.fromkeys(Path(entry).resolve() for entry in sys.path):
-        if folder.is_dir() and not is_standard_library(folder):
+    folders = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
+    for folder in folders:
+        covered = any(above in folders and above.name in SITE_FOLDERS for above in folder.parents)
+        if folder.is_dir() and not is_standard_library(folder) and not covered:
             entries = (entry for entry in folder.iterdir() if entry.name != "vllm")
             files = (file for entry in entries for file in walk(entry, entry.name))
             managed = folder.name in SITE_FOLDERS

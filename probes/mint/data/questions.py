@@ -197,6 +197,7 @@ class Checkpoint:
         for name, content in files.items():
             (folder / name).write_text(json.dumps(without_code(content)))
         self.outcome: Any = None
+        self.uninspected: Exception | None = None
 
     def arguments(self) -> Any:
         given = {name.replace("-", "_"): value for name, value in self.request["options"].items()}
@@ -206,12 +207,20 @@ class Checkpoint:
         fixed = {"model": str(self.folder), "trust_remote_code": False, "skip_tokenizer_init": True}
         return symbol("vllm.engine.arg_utils", "EngineArgs")(**given, **fixed, enforce_eager=True)
 
+    def inspect(self, job: Callable[[], object]) -> object:
+        """The registry takes a class that it fails to import, as without a driver, for one that is not supported."""
+        try:
+            return job()
+        except Exception as error:
+            self.uninspected = error
+            raise
+
     def model_config(self) -> Any:
         """The runtime's own reading of the config, or the exception that it ended in."""
         if self.outcome is None:
             arguments = self.arguments()
             registry: Any = importlib.import_module(REGISTRY)
-            registry._run_in_subprocess = lambda job: job()  # which would import everything a second time
+            registry._run_in_subprocess = self.inspect
             try:
                 self.outcome = arguments.create_model_config()
             except Exception as error:
@@ -225,8 +234,9 @@ class Checkpoint:
         outcome = self.model_config()
         if not isinstance(outcome, Exception):
             return {"answer": "no", "fallback": True, "detail": "the runtime resolves it to another implementation"}
-        if not isinstance(outcome, ValueError) or not UNRESOLVED.search(str(outcome)):
-            return {"answer": "no", "fallback": True, "detail": f"the fallback is untested: {describe(outcome)}"}
+        if self.uninspected or not isinstance(outcome, ValueError) or not UNRESOLVED.search(str(outcome)):
+            detail = f"the fallback is untested: {describe(self.uninspected or outcome)}"
+            return {"answer": "no", "fallback": True, "detail": detail}
         if not self.is_whole:
             detail = "the checkpoint brings code or a second config, which was not tried"
             return {"answer": "no", "fallback": True, "detail": detail}

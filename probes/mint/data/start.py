@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import os
 import sys
@@ -9,10 +10,13 @@ import types
 from typing import Any
 
 MARK = "loadline-probe: "
+GRACE_SECONDS = 3
 
 
 def start(request: dict[str, Any]) -> None:
     sys.dont_write_bytecode = True  # the installation is left as it was found
+    if request["limit_ms"]:  # killing a container's or a remote shell's client does not reach this process
+        faulthandler.dump_traceback_later(request["limit_ms"] / 1000 + GRACE_SECONDS, exit=True)
     # Libraries print as they load, some of them from C, so only a private copy of the descriptor carries answers.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
