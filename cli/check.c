@@ -62,6 +62,10 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
     ll_model_request model = {asked->model, candidate->options.revision, asked->folder, job->at,
                               &job->dossier.evidence};
     LL_TRY(ll_resolve_model(&candidate->checkpoint, &candidate->warnings, &job->session, &model));
+    ll_runtime runtime;
+    LL_TRY(ll_runtime_resolve(&runtime, job->call->arena, &job->dossier.evidence, candidate->runtime, candidate->assume,
+                              job->at));
+    LL_TRY(ll_session_readings(&job->dossier, &job->session, &runtime.digests));
     if (job->dossier.ignored)
         ll_warn(&candidate->warnings, job->call->arena, "untrusted-records",
                 "Left out: %s that no trusted key signed. `loadline list` shows which.",

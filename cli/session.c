@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include "base/text.h"
 #include "receipts/keyring.h"
 
 static ll_status load_trust(ll_session *session)
@@ -45,22 +46,44 @@ static void judge_provenance(ll_evidence *evidence, const ll_session *session)
     }
 }
 
+static ll_status take_in(ll_dossier *dossier, ll_session *session, ll_query query)
+{
+    ll_records records;
+    LL_TRY(ll_trust_select(&records, &dossier->ignored, session->arena, session->ledger, &session->trust, query));
+    LL_EACH (record, records) {
+        if (query.subject && ll_ends_with(record->subject_name, LL_IDENTITY_SUFFIX))
+            continue; /* the dossier began with those */
+        LL_TRY(ll_evidence_add(&dossier->evidence, session->arena, record));
+        LL_PUSH(session->arena, dossier->records, record->id);
+    }
+    LL_SORT(dossier->records, ll_digest_compare);
+    return ll_arena_status(session->arena);
+}
+
 ll_status ll_session_dossier(ll_dossier *out, ll_session *session)
 {
     *out = (ll_dossier){0};
-    for (size_t kind = 0; kind < LL_KIND_COUNT; kind++) {
-        ll_records records = {0};
+    for (size_t kind = 0; kind < LL_KIND_COUNT; kind++)
         if (ll_evidence_takes((ll_kind)kind))
-            LL_TRY(ll_trust_select(&records, &out->ignored, session->arena, session->ledger, &session->trust,
-                                   (ll_query){.type = ll_kind_about((ll_kind)kind)->type}));
-        LL_EACH (record, records) {
-            LL_TRY(ll_evidence_add(&out->evidence, session->arena, record));
-            LL_PUSH(session->arena, out->records, record->id);
-        }
-    }
+            LL_TRY(take_in(out, session,
+                           (ll_query){.type = ll_kind_about((ll_kind)kind)->type,
+                                      .name_suffix = kind == LL_KIND_RUNTIME_READING ? LL_IDENTITY_SUFFIX : NULL}));
     judge_provenance(&out->evidence, session);
-    LL_SORT(out->records, ll_digest_compare);
     return ll_arena_status(session->arena);
+}
+
+ll_status ll_session_readings(ll_dossier *dossier, ll_session *session, const ll_runtime_digests *runtime)
+{
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++) {
+        size_t before = dossier->consulted.count;
+        if (ll_digest_is_set(&runtime->of[kind]))
+            ll_digests_add(&dossier->consulted, session->arena, &runtime->of[kind]);
+        if (dossier->consulted.count > before)
+            LL_TRY(take_in(
+                dossier, session,
+                (ll_query){.type = ll_kind_about(LL_KIND_RUNTIME_READING)->type, .subject = &runtime->of[kind]}));
+    }
+    return LL_OK;
 }
 
 ll_status ll_session_moment(ll_time *out, const ll_call *call)

@@ -18,13 +18,17 @@ typedef struct {
 typedef struct {
     ll_evidence evidence;
     ll_digests records;
-    size_t ignored; /* records that no trusted key signed */
+    ll_digests consulted; /* the runtimes whose readings it has */
+    size_t ignored;       /* records that no trusted key signed */
 } ll_dossier;
 
 /* Takes --ledger and --policy from the call. */
 ll_status ll_session_open(ll_session *out, const ll_call *call);
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query);
+/* Of a probed runtime it takes only the identity, so that a command does not slow down with every runtime probed. */
 ll_status ll_session_dossier(ll_dossier *out, ll_session *session);
+/* Adds all else that the probe read in one runtime. */
+ll_status ll_session_readings(ll_dossier *dossier, ll_session *session, const ll_runtime_digests *runtime);
 /* The trusted builder who signed its provenance, or NULL. */
 const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity);
 /* --at, else now. */

@@ -73,15 +73,17 @@ ll_status ll_ledger_get(ll_record *out, ll_arena *arena, ll_ledger *ledger, cons
 
 #define SELECT_WHERE(condition)                                                                                \
     "SELECT id FROM record_index JOIN records USING (id) WHERE " condition " AND (?2 IS NULL OR subject = ?2)" \
-    " AND (?3 IS NULL OR substr(name, 1, length(?3)) = ?3) AND (?4 IS NULL OR gist = ?4) ORDER BY position"
+    " AND (?3 IS NULL OR substr(name, 1, length(?3)) = ?3) AND (?4 IS NULL OR gist = ?4) AND (?5 IS NULL OR "  \
+    "substr(name, -length(?5)) = ?5) ORDER BY position"
 
 ll_status ll_ledger_select(ll_records *out, ll_arena *arena, ll_ledger *ledger, ll_query query)
 {
     ll_digests ids;
-    LL_TRY(ll_sql_digests(&ids, arena, ledger, query.type ? SELECT_WHERE("type = ?1") : SELECT_WHERE("?1 IS NULL"),
-                          LL_SQL_VALUES(ll_sql_text(query.type), ll_sql_text(query.subject ? query.subject->hex : NULL),
-                                        ll_sql_text(query.name_prefix),
-                                        ll_sql_text(query.gist ? query.gist->hex : NULL))));
+    LL_TRY(
+        ll_sql_digests(&ids, arena, ledger, query.type ? SELECT_WHERE("type = ?1") : SELECT_WHERE("?1 IS NULL"),
+                       LL_SQL_VALUES(ll_sql_text(query.type), ll_sql_text(query.subject ? query.subject->hex : NULL),
+                                     ll_sql_text(query.name_prefix), ll_sql_text(query.gist ? query.gist->hex : NULL),
+                                     ll_sql_text(query.name_suffix))));
     *out = (ll_records){0};
     LL_EACH (id, ids) {
         ll_record record;

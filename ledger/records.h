@@ -9,7 +9,7 @@
 typedef struct {
     const char *type; /* a predicateType */
     const ll_digest *subject;
-    const char *name_prefix; /* of the subject's name */
+    const char *name_prefix, *name_suffix; /* of the subject's name */
     const ll_digest *gist;
 } ll_query;
 

@@ -74,7 +74,7 @@ ll_reading ll_roster_read(ll_arena *arena, const ll_roster *roster, const char *
         .runtime = roster->runtime,
         .of = of,
         .fallback = fallback != NULL,
-        .detail = ll_format(arena, "%samong the runtime's %zu%s%s", listed ? "" : "not ", roster->names.count,
+        .detail = ll_format(arena, "%samong the %zu that it lists%s%s", listed ? "" : "not ", roster->names.count,
                             fallback ? "; " : "", fallback ? fallback : ""),
         .strength = LL_MEASURED,
         .record = roster->record,
