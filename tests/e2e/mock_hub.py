@@ -1,0 +1,101 @@
+"""A Hub and its content network on loopback, each on a port of its own."""
+
+import hashlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+PAGE = 2
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        hub = self.server.hub
+        hub.requests.append((self.server.role, self.path, dict(self.headers)))
+        status, headers, body = hub.intercept(self.path) or hub.answer(self.server.role, self.path, self.headers)
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | headers).items():
+            self.send_header(name, str(value))
+        self.close_connection = "Content-Length" in headers
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, *_):
+        """A client that hangs up before the weights is behaving well."""
+
+
+class MockHub:
+    """Serves org/tiny. `intercept` may answer a request in its place, with (status, headers, body)."""
+
+    def __init__(self, case):
+        self.commits, self.branches, self.requests = {}, {}, []
+        self.intercept, self.honours_ranges = lambda path: None, True
+        self.url, self.cdn = (self.serve(case, role) for role in ("hub", "cdn"))
+        case.env |= {"HF_ENDPOINT": self.url + "/", "HF_HUB_OFFLINE": None}
+
+    def serve(self, case, role):
+        server = Server(("127.0.0.1", 0), Handler)
+        server.hub, server.role = self, role
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        case.addCleanup(server.server_close)
+        case.addCleanup(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    def publish(self, folder, branch="main"):
+        commit = hashlib.sha1(str(folder).encode()).hexdigest()
+        self.commits[commit], self.branches[branch] = folder, commit
+        return commit
+
+    def answer(self, role, target, headers):
+        url = urlsplit(target)
+        if role == "cdn":
+            commit, name = url.path[1:].split("/")
+            return self.content(self.commits[commit] / name, headers.get("Range"))
+        if "org/renamed" in target:
+            return 307, {"Location": target.replace("org/renamed", "org/tiny")}, b"moved"
+        if found := re.fullmatch(r"/api/models/org/tiny/revision/([^/]+)", url.path):
+            commit = self.branches.get(unquote(found[1]), found[1])
+            known = commit in self.commits
+            return (
+                (200, {}, json.dumps({"sha": commit}).encode())
+                if known
+                else (404, {"X-Error-Code": "RevisionNotFound"}, b"")
+            )
+        if found := re.fullmatch(r"/api/models/org/tiny/tree/([0-9a-f]{40})", url.path):
+            return self.page(url.path, self.commits[found[1]], int(parse_qs(url.query).get("cursor", [0])[0]))
+        if found := re.fullmatch(r"/org/tiny/resolve/([0-9a-f]{40})/(.+)", url.path):
+            if found[2].endswith(".safetensors"):
+                return 302, {"Location": f"{self.cdn}/{found[1]}/{found[2]}?signature=secret"}, b"found"
+            return self.content(self.commits[found[1]] / found[2], headers.get("Range"))
+        return 401, {}, b""
+
+    def page(self, path, folder, start):
+        files = sorted(folder.iterdir())
+        entries = [{"type": "directory", "path": f"folder{start}"}]
+        for file in files[start : start + PAGE]:
+            lfs = (
+                {"lfs": {"oid": hashlib.sha256(file.read_bytes()).hexdigest()}} if file.suffix == ".safetensors" else {}
+            )
+            entries.append({"type": "file", "path": file.name, "size": file.stat().st_size} | lfs)
+        # As a mirror does, the link names another host than the one that was asked.
+        link = f'<{self.cdn}/auth>; rel="xet-auth", <{self.cdn}{path}?recursive=true&cursor={start + PAGE}>; rel="next"'
+        return 200, {"Link": link} if start + PAGE < len(files) else {}, json.dumps(entries).encode()
+
+    def content(self, file, wanted):
+        whole = file.read_bytes()
+        if not wanted or not self.honours_ranges:
+            return 200, {}, whole
+        first, last = map(int, wanted.removeprefix("bytes=").split("-"))
+        return 206, {"Content-Range": f"bytes {first}-{last}/{len(whole)}"}, whole[first : last + 1]

@@ -1,0 +1,78 @@
+"""Holds the includes to the table in docs/architecture.md, and the fold to being pure."""
+
+import re
+import subprocess
+import unittest
+
+from harness import BIN, ROOT
+
+# Each folder, with the other folders and the libraries that it may include.
+ALLOWED = {
+    "base": ([], []),
+    "receipts": (["base"], ["jansson", "openssl"]),
+    "rules": (["base", "receipts"], ["jansson", "pcre2"]),
+    "ledger": (["base", "receipts"], ["sqlite3", "zstd"]),
+    "kernels": (["base"], ["cuda"]),
+    "probes": (["base", "receipts"], ["jansson", "curl", "git2"]),
+    "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cuda", "cublas", "zstd", "lz4"]),
+    "cli": (["base", "receipts", "rules", "ledger", "probes"], ["jansson", "openssl", "yaml"]),
+    "cli/probe": (["base", "receipts", "rules", "probes", "probes/mint", "kernels", "cli"], ["jansson", "openssl"]),
+}
+LIBRARIES = {library for _, libraries in ALLOWED.values() for library in libraries}
+
+
+def layer_of(path):
+    return max((layer for layer in ALLOWED if path.startswith(f"{layer}/")), key=len)
+
+
+def sources(folder):
+    return [str(path.relative_to(ROOT)) for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu")]
+
+
+def includes(path, opening='"'):
+    return re.findall(rf'^#include {opening}([^">]+)', (ROOT / path).read_text(), re.MULTILINE)
+
+
+def reachable(path, seen):
+    for header in set(includes(path)) - seen:
+        seen.add(header)
+        reachable(header, seen)
+    return seen
+
+
+class Layers(unittest.TestCase):
+    def test_data_flows_one_way(self):
+        paths = {path for folder in ALLOWED for path in sources(folder)}
+        self.assertGreater(len(paths), 100)
+        for path in paths:
+            folders, libraries = ALLOWED[layer_of(path)]
+            self.assertLessEqual({layer_of(header) for header in includes(path)}, {layer_of(path), *folders}, path)
+            used = {library for header in includes(path, "<") for library in LIBRARIES if header.startswith(library)}
+            self.assertLessEqual(used, set(libraries), path)
+
+    def test_the_rules_do_no_io_and_read_no_clock(self):
+        listing = subprocess.run(["nm", "-u", BIN.parent / "libll_rules.a"], check=True, capture_output=True, text=True)
+        called = set(listing.stdout.split())
+        self.assertIn("ll_format", called)
+        impure = r"ll_(file_.*|env|now|exists|process_.*|keyring_.*)|f?open(64)?|f?printf|getenv|time|clock_gettime|rand|exit"
+        self.assertEqual({name for name in called if re.fullmatch(impure, name)}, set())
+
+    def test_nothing_that_makes_a_capacity_cause_can_see_a_screen(self):
+        makers = [
+            path for path in sources("rules") + sources("cli") if "ll_refuse_capacity(" in (ROOT / path).read_text()
+        ]
+        self.assertTrue(any(path.startswith("rules/engine/") for path in makers))
+        for path in makers:
+            self.assertNotIn("rules/screen.h", reachable(path, set()), path)
+
+    def test_a_screen_does_not_compile_as_a_floor(self):
+        def compiles(kind):
+            program = f"""
+                #include "rules/cause.h"
+                #include "rules/screen.h"
+                ll_status refuse({kind} bytes, ll_ceiling ceiling)
+                {{ return ll_refuse_capacity(0, 0, LL_WEIGHTS_EXCEED_CAPACITY, bytes, ceiling, 0, "", ""); }}"""
+            command = ["cc", "-fsyntax-only", f"-I{ROOT}", "-xc", "-"]
+            return subprocess.run(command, input=program, capture_output=True, text=True).returncode == 0
+
+        self.assertEqual([compiles(kind) for kind in ("ll_floor", "ll_screen", "uint64_t")], [True, False, False])
