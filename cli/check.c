@@ -1,10 +1,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/facts.h"
+#include "cli/local.h"
 #include "cli/request.h"
 #include "cli/resolve.h"
 #include "cli/verdict_view.h"
 #include "rules/fold.h"
+#include "rules/host.h"
 
 typedef struct {
     ll_call *call;
@@ -16,6 +18,7 @@ typedef struct {
     ll_session session;
     ll_dossier dossier;
     ll_time at;
+    ll_host local; /* probed once, if a row is on it */
 } checking;
 
 /* A fault in a file's row is an error that names the row. On the command line it is wrong usage. */
@@ -71,7 +74,7 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
                 "Left out: %s that no trusted key signed. `loadline list` shows which.",
                 ll_plural(job->call->arena, job->dossier.ignored, "record"));
     return ll_fold(&job->rows[row], job->call->arena, candidate,
-                   &(ll_grounds){&job->dossier.evidence, catalog, job->at});
+                   &(ll_grounds){&job->dossier.evidence, catalog, job->at, job->local.name ? &job->local : NULL});
 }
 
 static ll_status evaluate(checking *job)
@@ -81,6 +84,9 @@ static ll_status evaluate(checking *job)
     LL_TRY(ll_session_open(&job->session, job->call));
     LL_EACH (path, job->asked.facts)
         LL_TRY(ll_facts_add(&receipt, &job->session, *path));
+    for (size_t i = 0; i < job->count; i++)
+        if (!job->local.name && ll_topology_is_local(&job->candidates[i].topology))
+            LL_TRY(ll_local_probe(&job->local, &job->session));
     LL_TRY(ll_session_moment(&job->at, job->call));
     LL_TRY(ll_session_dossier(&job->dossier, &job->session));
     LL_TRY(ll_catalog_load(&catalog, job->call->arena));
@@ -175,16 +181,19 @@ const ll_command ll_check_command = {
              "device count.\n\n"
              "Exit codes: 0 admitted, 10 calibration-required, 11 modeling-required, 20 measured-incompatible,\n"
              "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.",
-    .flags = (const ll_flag[]){{"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb"},
-                               {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"},
-                               {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"},
-                               {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"},
-                               {"file", "FILE", "a YAML file of deployments; other flags then apply to every row"},
-                               {"fail-on", "WHAT",
-                                "unadmitted (the default), or refusal: calibration-required then exits 0, unless an "
-                                "advisory law would refuse it"},
-                               {"at", "TIME", "the moment at which names and pins are judged (default: now)"},
-                               {0}},
+    .flags =
+        (const ll_flag[]){
+            {"on", "TOPOLOGY",
+             "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"},
+            {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"},
+            {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"},
+            {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"},
+            {"file", "FILE", "a YAML file of deployments; other flags then apply to every row"},
+            {"fail-on", "WHAT",
+             "unadmitted (the default), or refusal: calibration-required then exits 0, unless an "
+             "advisory law would refuse it"},
+            {"at", "TIME", "the moment at which names and pins are judged (default: now)"},
+            {0}},
     .most_operands = 1,
     .takes_engine_flags = true,
     .takes_rest = true,

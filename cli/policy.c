@@ -26,6 +26,19 @@ static ll_status read_key(ll_trusted_key *out, ll_arena *arena, const json_t *en
     return LL_OK;
 }
 
+static ll_status read_capabilities(ll_policy *policy, ll_arena *arena, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        ll_status status = LL_OK;
+        json_t *item = NULL;
+        LL_TRY(ll_json_keep(&item, arena, json_pack("{sO}", "item", json_array_get(list, i))));
+        unsigned capability = ll_field_capability(ll_fields_of(&status, item), "item", LL_REQUIRED);
+        LL_TRY(status);
+        ll_capabilities_add(&policy->capabilities, arena, capability);
+    }
+    return LL_OK;
+}
+
 static ll_status read_policy(ll_policy *policy, ll_arena *arena, const json_t *root)
 {
     ll_status status = LL_OK;
@@ -33,7 +46,8 @@ static ll_status read_policy(ll_policy *policy, ll_arena *arena, const json_t *r
     if (json_is_null(root))
         return LL_OK;
     ll_fields fields = ll_fields_of(&status, root);
-    ll_fields_allow(fields, "keys");
+    ll_fields_allow(fields, "keys capabilities");
+    LL_TRY_IN(read_capabilities(policy, arena, ll_field_array(fields, "capabilities", LL_OPTIONAL)), "capabilities");
     const json_t *keys = ll_field_array(fields, "keys", LL_OPTIONAL);
     for (size_t i = 0; i < json_array_size(keys); i++) {
         ll_trusted_key key;

@@ -3,6 +3,7 @@
 #define LL_CLI_POLICY_H
 
 #include "ledger/trust.h"
+#include "receipts/capability.h"
 
 #define LL_POLICY_NAME "loadline.yaml"
 
@@ -10,6 +11,7 @@ typedef struct {
     const char *path; /* NULL where there is no policy file */
     ll_digest digest;
     ll_trust keys;
+    ll_capabilities capabilities; /* the required cells of the resource table */
 } ll_policy;
 
 /* `given`, else LOADLINE_POLICY, else the nearest loadline.yaml upward. */

@@ -40,9 +40,9 @@ static json_t *device_json(ll_arena *arena, const ll_device *device)
 {
     if (!device)
         return NULL;
-    return json_pack("{ss ss ss sb s{so so} ss so}", "name", device->name, "vendor", device->vendor, "capability",
-                     ll_capability_text(arena, device->capability), "unified_memory", device->unified_memory,
-                     "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
+    return json_pack("{ss ss? ss ss sb s{so so} ss so}", "name", device->name, "host", device->host, "vendor",
+                     device->vendor, "capability", ll_capability_text(arena, device->capability), "unified_memory",
+                     device->unified_memory, "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
                      ll_json_integer(device->capacity.high), "strength", ll_strength_name(device->strength), "evidence",
                      ll_json_digests(&device->evidence));
 }

@@ -53,6 +53,13 @@ static const char *gist(const ll_row *row)
     }
 }
 
+static const char *device_label(ll_arena *arena, const ll_row *row)
+{
+    if (!row->device)
+        return row->topology.device;
+    return row->device->host ? ll_format(arena, "%s (%s)", row->device->name, row->device->host) : row->device->name;
+}
+
 static void print_heading(ll_buffer *out, const ll_row *row)
 {
     ll_arena *arena = out->arena;
@@ -65,9 +72,8 @@ static void print_heading(ll_buffer *out, const ll_row *row)
                      ll_checkpoint_label(arena, &candidate->checkpoint));
     if (row->topology.hosts != 1)
         ll_buffer_printf(out, "%" PRIu64 " x ", row->topology.hosts);
-    ll_buffer_printf(out, "%" PRIu64 " x %s%s%s, %s", row->topology.per_host,
-                     row->device ? row->device->name : row->topology.device, runtime ? ", " : "",
-                     runtime ? runtime : "", ll_split_text(arena, &row->split));
+    ll_buffer_printf(out, "%" PRIu64 " x %s%s%s, %s", row->topology.per_host, device_label(out->arena, row),
+                     runtime ? ", " : "", runtime ? runtime : "", ll_split_text(arena, &row->split));
     if (context.known)
         ll_buffer_printf(out, ", context %s", ll_count_text(arena, context.value));
     ll_buffer_printf(out, "\n%s\n\n", gist(row));

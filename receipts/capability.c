@@ -34,3 +34,38 @@ unsigned ll_field_capability(ll_fields fields, const char *key, ll_need need)
         ll_fields_check(fields, key, ll_capability_parse(&capability, text));
     return capability;
 }
+
+bool ll_capabilities_have(const ll_capabilities *list, unsigned capability)
+{
+    LL_EACH (known, *list)
+        if (*known == capability)
+            return true;
+    return false;
+}
+
+static int compare(const void *a, const void *b)
+{
+    return (int)*(const unsigned *)a - (int)*(const unsigned *)b;
+}
+
+void ll_capabilities_add(ll_capabilities *list, ll_arena *arena, unsigned capability)
+{
+    if (!ll_capabilities_have(list, capability))
+        LL_PUSH(arena, *list, capability);
+    LL_SORT(*list, compare);
+}
+
+ll_status ll_capabilities_parse(ll_capabilities *out, ll_arena *arena, const ll_strings *texts)
+{
+    const char *all = ll_join(arena, texts, ",");
+    ll_strings names = ll_split(arena, all, ", ");
+    unsigned capability = 0;
+    *out = (ll_capabilities){0};
+    if (texts->count && !names.count)
+        return ll_capability_parse(&capability, all);
+    LL_EACH (name, names) {
+        LL_TRY(ll_capability_parse(&capability, *name));
+        ll_capabilities_add(out, arena, capability);
+    }
+    return LL_OK;
+}

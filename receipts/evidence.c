@@ -44,6 +44,24 @@ static ll_status add_kernel_probe(ll_evidence *evidence, ll_arena *arena, const 
     ll_kernel_probe probe;
     LL_TRY(ll_kernel_probe_decode(&probe, arena, record));
     LL_PUSH(arena, evidence->kernel_probes, probe);
+    if (probe.what == LL_PROBED_LIBRARY && ll_digest_is_set(ll_runtime_primary(&probe.runtime)))
+        LL_PUSH(arena, evidence->readings, ll_library_reading(&probe));
+    return LL_OK;
+}
+
+static ll_status add_scan(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_scan scan;
+    LL_TRY(ll_scan_decode(&scan, arena, record));
+    LL_PUSH(arena, evidence->scans, scan);
+    return LL_OK;
+}
+
+static ll_status add_pin(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_pin pin;
+    LL_TRY(ll_pin_decode(&pin, record));
+    LL_PUSH(arena, evidence->pins, pin);
     return LL_OK;
 }
 
@@ -95,6 +113,8 @@ static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const
     [LL_KIND_BINDING] = add_binding,
     [LL_KIND_DEVICE] = add_host,
     [LL_KIND_KERNEL_PROBE] = add_kernel_probe,
+    [LL_KIND_KERNEL_RESOURCE] = add_scan,
+    [LL_KIND_PIN] = add_pin,
     [LL_KIND_RUNTIME_IDENTITY] = add_identity,
     [LL_KIND_RUNTIME_READING] = add_answer,
     [LL_KIND_SMI_REPORT] = add_smi_report,
@@ -102,12 +122,12 @@ static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const
 
 bool ll_evidence_takes(ll_kind kind)
 {
-    return adders[kind] != NULL;
+    return adders[kind] && kind != LL_KIND_KERNEL_RESOURCE && kind != LL_KIND_PIN;
 }
 
 ll_status ll_evidence_add(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {
-    if (ll_evidence_takes(record->kind))
+    if (adders[record->kind])
         LL_TRY_IN(adders[record->kind](evidence, arena, record), "record %.12s", record->id.hex);
     return ll_arena_status(arena);
 }

@@ -6,6 +6,8 @@
 #include "receipts/binding.h"
 #include "receipts/host.h"
 #include "receipts/kernel_probe.h"
+#include "receipts/pin.h"
+#include "receipts/scan.h"
 #include "receipts/transcription.h"
 
 /* All zeros is no evidence. The order within each list means nothing. */
@@ -18,10 +20,15 @@ typedef struct {
     LL_LIST(ll_identity) identities; /* their facts are among the runtimes too, with no provenance judged */
     ll_bindings bindings;
     ll_hosts hosts;
-    LL_LIST(ll_kernel_probe) kernel_probes;
+    LL_LIST(ll_kernel_probe) kernel_probes; /* a library's that names its runtime is among the readings too */
+    ll_scans scans;
+    ll_pins pins;
 } ll_evidence;
 
-/* Whether records of this kind add to the evidence. Manifests and censuses are looked up by subject instead. */
+/*
+ * Whether a verdict reads records of this kind. Manifests and censuses are looked up by subject instead, and scans,
+ * which can be megabytes, and their pins are added only for the table of resources.
+ */
 bool ll_evidence_takes(ll_kind kind);
 /* The facts borrow from the record. */
 ll_status ll_evidence_add(ll_evidence *evidence, ll_arena *arena, const ll_record *record);

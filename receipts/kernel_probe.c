@@ -60,3 +60,19 @@ ll_status ll_kernel_probe_decode(ll_kernel_probe *out, ll_arena *arena, const ll
         read_products(out, arena, fields);
     return status;
 }
+
+ll_reading ll_library_reading(const ll_kernel_probe *probe)
+{
+    return (ll_reading){
+        .question = LL_Q_LIBRARY_LOADS,
+        .outcome = probe->library.outcome,
+        .runtime = probe->runtime,
+        .of = probe->library.name,
+        .vendor = probe->vendor,
+        .capability = probe->capability,
+        .fallback = !probe->library.core,
+        .detail = probe->library.detail,
+        .strength = LL_MEASURED,
+        .record = probe->record,
+    };
+}

@@ -60,5 +60,7 @@ extern const char *const ll_product_format_names[LL_PRODUCT_FORMATS];
 extern const char *const ll_probed_names[2];
 
 ll_status ll_kernel_probe_decode(ll_kernel_probe *out, ll_arena *arena, const ll_record *record);
+/* A library's probe as a reading, whose `of` is the library's name. */
+ll_reading ll_library_reading(const ll_kernel_probe *probe);
 
 #endif

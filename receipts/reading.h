@@ -14,10 +14,12 @@ typedef enum {
     LL_Q_MODULE_FILE_PRESENT,
     LL_Q_HANDLER_REGISTERED,
     LL_Q_DENSE_HELPER,
+    LL_Q_LIBRARY_LOADS,
+    LL_Q_DENSE_KERNEL,
 } ll_question;
 
 enum {
-    LL_QUESTION_COUNT = LL_Q_DENSE_HELPER + 1
+    LL_QUESTION_COUNT = LL_Q_DENSE_KERNEL + 1
 };
 
 /* Only the last two are answers. The others are different ways not to know, and none of them is a "no". */
@@ -42,6 +44,8 @@ typedef struct {
     ll_strength strength;
     ll_digest record;
 } ll_reading;
+
+typedef LL_LIST(ll_reading) ll_readings;
 
 extern const char *const ll_question_names[LL_QUESTION_COUNT];
 

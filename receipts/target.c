@@ -75,3 +75,12 @@ bool ll_target_preferred(ll_target a, ll_target b)
 {
     return a.form != b.form ? a.form == LL_CODE_CUBIN : ll_target_compare(&a, &b) > 0;
 }
+
+ll_targets ll_targets_fitting(ll_arena *arena, const ll_targets *list, unsigned capability)
+{
+    ll_targets fitting = {0};
+    LL_EACH (target, *list)
+        if (ll_target_fits(*target, capability))
+            LL_PUSH(arena, fitting, *target);
+    return fitting;
+}

@@ -36,6 +36,7 @@ const char *ll_targets_text(ll_arena *arena, const ll_targets *list);
 
 /* By CUDA's compatibility rules. That is a prediction: only a driver can say that code loads. */
 bool ll_target_fits(ll_target target, unsigned capability);
+ll_targets ll_targets_fitting(ll_arena *arena, const ll_targets *list, unsigned capability);
 /* Of two that fit, whether a driver takes `a` over `b`: machine code first, then the newest, then the narrowest. */
 bool ll_target_preferred(ll_target a, ll_target b);
 

@@ -56,8 +56,7 @@ static bool lasts_longer(const ll_pin *pin, const ll_pin *other)
     return ll_digest_compare(&pin->record, &other->record) > 0;
 }
 
-static void apply_pins(ll_cell *cell, ll_arena *arena, const ll_resource_evidence *evidence, const ll_digest *file,
-                       ll_time at)
+static void apply_pins(ll_cell *cell, ll_arena *arena, const ll_evidence *evidence, const ll_digest *file, ll_time at)
 {
     LL_EACH (pin, evidence->pins)
         if (ll_digest_same(&pin->file, file) && pin->capability == cell->capability && pin->made <= at &&
@@ -70,7 +69,7 @@ static void apply_pins(ll_cell *cell, ll_arena *arena, const ll_resource_evidenc
     ll_digests_add(&cell->evidence, arena, &cell->pin->record);
 }
 
-ll_cell ll_cell_judge(ll_arena *arena, const ll_resource_evidence *evidence, const ll_digest *file, unsigned capability,
+ll_cell ll_cell_judge(ll_arena *arena, const ll_evidence *evidence, const ll_digest *file, unsigned capability,
                       ll_time at)
 {
     ll_cell cell = {.capability = capability};

@@ -2,8 +2,7 @@
 #ifndef LL_RULES_CELLS_H
 #define LL_RULES_CELLS_H
 
-#include "receipts/pin.h"
-#include "receipts/scan.h"
+#include "receipts/evidence.h"
 
 typedef enum {
     LL_CELL_UNMEASURED,
@@ -22,16 +21,11 @@ typedef struct {
     ll_digests evidence;
 } ll_cell;
 
-typedef struct {
-    ll_scans scans;
-    ll_pins pins;
-} ll_resource_evidence;
-
 const char *ll_cell_state_name(ll_cell_state state);
 /* Only a measurement or a pin fills a required cell. */
 bool ll_cell_is_filled(const ll_cell *cell);
 /* Records made after `at` do not count. */
-ll_cell ll_cell_judge(ll_arena *arena, const ll_resource_evidence *evidence, const ll_digest *file, unsigned capability,
+ll_cell ll_cell_judge(ll_arena *arena, const ll_evidence *evidence, const ll_digest *file, unsigned capability,
                       ll_time at);
 /* Whether a scan is later than another, or any when that is NULL. Ids break ties, so arrival order never does. */
 bool ll_scan_is_later(const ll_scan *scan, const ll_scan *other);

@@ -8,6 +8,7 @@
 
 typedef struct {
     const char *name; /* "h100-80gb" */
+    const char *host; /* the probed host that it was measured on; NULL for a catalog row */
     const char *vendor;
     unsigned capability; /* 10 x major + minor */
     bool unified_memory;

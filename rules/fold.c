@@ -1,13 +1,35 @@
 #include "rules/fold.h"
 
 #include "base/text.h"
+#include "rules/host.h"
 #include "rules/questions.h"
 
 #include <inttypes.h>
 
 static const ll_ratio usual_utilization = {9, 10}, whole_device = {1, 1};
 
-static void find_device(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
+static const char *probe_command(ll_arena *arena, const char *name)
+{
+    return ll_format(arena, "loadline-probe device --name %s --out device.intoto.jsonl", ll_shell_word(arena, name));
+}
+
+static void take_seat(ll_row *row, ll_arena *arena, const ll_seat *seat)
+{
+    const char *name = seat->host->name;
+    row->topology = seat->topology;
+    row->device = seat->device;
+    ll_seat_warn(&row->warnings, arena, seat);
+    if (!seat->device)
+        LL_PUSH(
+            arena, row->gaps,
+            (ll_gap){"device", ll_format(arena, "The host '%s' %s.", name, seat->why_not), probe_command(arena, name)});
+    else if (row->topology.hosts > 1)
+        LL_PUSH(arena, row->assumptions,
+                ll_format(arena, "Each of the %" PRIu64 " hosts is like %s, with %s.", row->topology.hosts, name,
+                          ll_plural(arena, row->topology.per_host, "GPU")));
+}
+
+static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
 {
     const char *name = row->topology.device;
     row->device = ll_catalog_find(grounds->catalog, name);
@@ -18,7 +40,19 @@ static void find_device(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
                                   : " `loadline devices` lists the catalog.";
     LL_PUSH(arena, row->gaps,
             (ll_gap){"device", ll_format(arena, "No catalog row or probed host is called '%s'.%s", name, hint),
-                     "loadline-probe device --out device.intoto.jsonl"});
+                     probe_command(arena, name)});
+}
+
+static ll_status find_device(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
+{
+    ll_seat seat;
+    LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local, grounds->catalog,
+                        grounds->at));
+    if (seat.host)
+        take_seat(row, arena, &seat);
+    else
+        find_in_catalog(row, arena, grounds);
+    return LL_OK;
 }
 
 static void find_gaps(ll_row *row, ll_arena *arena)
@@ -71,8 +105,8 @@ static ll_status check_ranks(ll_row *row, ll_arena *arena)
             &row->causes, arena, LL_TOPOLOGY_HAS_NO_RANKS,
             ll_format(arena, "With %s and %s there is no rank to run on.", ll_plural(arena, devices, "device"), split),
             "Give at least one device, and parallel sizes of at least 1.");
-    /* An unknown bare name may be a host, with any number of devices. */
-    if (needed > devices && (row->device || row->topology.counted))
+    /* An unknown name may be a host, with any number of devices. */
+    if (needed > devices && (row->device || row->topology.hosts_counted))
         return ll_refuse(&row->causes, arena, LL_TOO_FEW_DEVICES,
                          ll_format(arena, "Running %s takes %s, and the topology has %" PRIu64 ".", split,
                                    ll_plural(arena, needed, "device"), devices),
@@ -220,7 +254,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_EACH (warning, out->contents.warnings)
         LL_PUSH(arena, out->warnings, *warning);
     find_gaps(out, arena);
-    find_device(out, arena, grounds);
+    LL_TRY(find_device(out, arena, grounds));
     LL_TRY(ll_split_resolve(&out->split, &candidate->options, ll_topology_devices(&out->topology)));
 
     LL_TRY(ll_damage_causes(&out->causes, arena, &candidate->checkpoint));

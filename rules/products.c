@@ -1,5 +1,9 @@
 #include "rules/products.h"
 
+#include "base/text.h"
+
+#include <inttypes.h>
+
 bool ll_weight_shapes_have(const ll_weight_shapes *shapes, ll_weight_shape shape)
 {
     LL_EACH (known, *shapes)
@@ -60,4 +64,36 @@ bool ll_product_format_of(ll_product_format *out, const ll_quant_scheme *scheme)
     default:
         return false;
     }
+}
+
+bool ll_dense_reading(ll_reading *out, ll_arena *arena, const ll_kernel_probe *probe, const ll_weight_shapes *shapes)
+{
+    const ll_product_run *worst = NULL;
+    ll_weight_shapes passed = {0};
+    LL_EACH (run, probe->products.runs) {
+        if (!ll_weight_shapes_have(shapes, run->shape) || ll_weight_shapes_have(&passed, run->shape))
+            continue;
+        if (run->outcome == LL_YES)
+            LL_PUSH(arena, passed, run->shape);
+        else if (!worst || (run->outcome == LL_NO && worst->outcome != LL_NO))
+            worst = run;
+    }
+    *out = (ll_reading){
+        .question = LL_Q_DENSE_KERNEL,
+        .outcome = worst                           ? worst->outcome
+                   : passed.count == shapes->count ? LL_YES
+                                                   : LL_NOT_RUN,
+        .runtime = probe->runtime,
+        .of = ll_format(arena, "%s products through %s", ll_product_format_names[probe->products.format],
+                        probe->products.through),
+        .vendor = probe->vendor,
+        .capability = probe->capability,
+        .detail =
+            worst ? ll_format(arena, "at %" PRIu64 "x%" PRIu64 ", %s", worst->shape.outputs, worst->shape.inputs,
+                              worst->detail ? worst->detail : ll_outcome_name(worst->outcome))
+                  : ll_format(arena, "checked at %zu of %s", passed.count, ll_plural(arena, shapes->count, "shape")),
+        .strength = LL_MEASURED,
+        .record = probe->record,
+    };
+    return worst || passed.count;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "receipts/canonical.h"
 #include "receipts/capability.h"
+#include "rules/kernels.h"
 #include "rules/roster.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
@@ -46,16 +47,18 @@ static bool is_about(const ll_reading *reading, const ll_finding *finding, const
            ll_digest_same(&scope, &reading->scope);
 }
 
-static bool binds(const ll_reading *reading, const ll_finding *finding, const ll_row *row, ll_arena *arena)
+bool ll_reading_fits(const ll_reading *reading, const ll_device *device)
 {
-    if (reading->question != finding->question || !ll_runtime_binds(&reading->runtime, &row->runtime.digests) ||
-        !is_about(reading, finding, row, arena))
-        return false;
-    /* A reading that names a device counts for no other, and an answer about kernels must name one. */
     if (!reading->capability)
         return !ll_question_is_per_device(reading->question) || reading->outcome < LL_YES;
-    return row->device && reading->vendor && strcasecmp(reading->vendor, row->device->vendor) == 0 &&
-           reading->capability == row->device->capability;
+    return device && reading->vendor && strcasecmp(reading->vendor, device->vendor) == 0 &&
+           reading->capability == device->capability;
+}
+
+static bool binds(const ll_reading *reading, const ll_finding *finding, const ll_row *row, ll_arena *arena)
+{
+    return reading->question == finding->question && ll_runtime_binds(&reading->runtime, &row->runtime.digests) &&
+           is_about(reading, finding, row, arena) && ll_reading_fits(reading, row->device);
 }
 
 static const char *detail_of(ll_arena *arena, const ll_reading *reading)
@@ -77,12 +80,10 @@ static int rank_of(const ll_reading *reading)
     return (int)reading->strength + (reading->outcome >= LL_YES ? LL_MEASURED + 1 : 0);
 }
 
-typedef LL_LIST(ll_reading) readings;
-
 /* A runtime's lists answer for a checkpoint, unless the runtime was asked about that very checkpoint and answered. */
-static readings gather(const ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
+static ll_readings gather(const ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
 {
-    readings found = {0};
+    ll_readings found = {0};
     bool answered = false;
     LL_EACH (reading, evidence->readings) {
         if (!binds(reading, finding, row, arena))
@@ -98,12 +99,10 @@ static readings gather(const ll_finding *finding, ll_arena *arena, const ll_row 
     return found;
 }
 
-/* Only the top rank counts, so weaker evidence never conflicts with stronger, and arrival order plays no part. */
-static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
+void ll_finding_weigh(ll_finding *finding, ll_arena *arena, const ll_readings *found)
 {
     const ll_reading *spokesman = NULL;
-    readings found = gather(finding, arena, row, evidence);
-    LL_EACH (reading, found) {
+    LL_EACH (reading, *found) {
         int lead = spokesman ? rank_of(reading) - rank_of(spokesman) : 1;
         if (lead > 0 || (lead == 0 && ll_digest_compare(&reading->record, &spokesman->record) < 0))
             spokesman = reading;
@@ -115,7 +114,7 @@ static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, cons
         finding->answer = spokesman->outcome == LL_YES ? LL_ANSWER_YES : LL_ANSWER_NO;
         finding->strength = spokesman->strength;
     }
-    LL_EACH (reading, found) {
+    LL_EACH (reading, *found) {
         if (rank_of(reading) != rank_of(spokesman))
             continue;
         ll_digests_add(&finding->evidence, arena, &reading->record);
@@ -125,6 +124,12 @@ static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, cons
             finding->detail = "the readings disagree";
         }
     }
+}
+
+static void answer(ll_finding *finding, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
+{
+    ll_readings found = gather(finding, arena, row, evidence);
+    ll_finding_weigh(finding, arena, &found);
     /* A reading about a checkpoint that is only transcribed is no stronger than the transcription. */
     finding->strength = ll_weaker(finding->strength, row->contents.strength);
 }
@@ -261,6 +266,7 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
                          .text = ll_format(arena, "the runtime has a kernel path for these %s experts%s",
                                            expert_format(arena, &row->contents), where)});
     }
+    ll_kernels_ask(row, arena, evidence);
     /* No reading answers this one: only a launch of this exact subject can. */
     add(row, arena,
         (ll_finding){.question = LL_Q_ENGINE_SERVES,

@@ -7,7 +7,9 @@
 typedef struct {
     const char *device; /* as typed: a catalog name or a probed host's */
     uint64_t hosts, per_host;
-    bool counted; /* false for a bare name */
+    bool counted;       /* false for a bare name */
+    bool hosts_counted; /* both counts were given; before a host's name, a single count is of hosts */
+    const char *text;   /* all of it, as typed */
 } ll_topology;
 
 /* Sizes after defaults. A zero anywhere means that there are no ranks. */

@@ -9,37 +9,14 @@ enum {
     FEW_ENTRIES = 20
 };
 
-typedef LL_LIST(unsigned) capabilities;
-
-static void add_capability(capabilities *list, ll_arena *arena, unsigned capability)
-{
-    LL_EACH (known, *list)
-        if (*known == capability)
-            return;
-    LL_PUSH(arena, *list, capability);
-}
-
-static ll_status read_capabilities(capabilities *out, const ll_call *call)
-{
-    ll_strings given = ll_call_flags(call, "for"),
-               names = ll_split(call->arena, ll_join(call->arena, &given, ","), ", ");
-    LL_EACH (name, names) {
-        unsigned capability = 0;
-        if (ll_capability_parse(&capability, *name) != LL_OK)
-            return ll_wrap(LL_EUSAGE, "--for");
-        add_capability(out, call->arena, capability);
-    }
-    return LL_OK;
-}
-
 /* The GPU's own; or with no GPU, the one that the file is built for. */
-static ll_status default_capability(capabilities *out, ll_arena *arena, const ll_scan_request *request)
+static ll_status default_capability(ll_capabilities *out, ll_arena *arena, const ll_scan_request *request)
 {
     if (request->lane->capability)
-        add_capability(out, arena, request->lane->capability);
+        ll_capabilities_add(out, arena, request->lane->capability);
     else
         LL_EACH (target, request->code->targets)
-            add_capability(out, arena, target->capability);
+            ll_capabilities_add(out, arena, target->capability);
     if (out->count == 1)
         return LL_OK;
     return ll_fail(LL_EUSAGE, "there is no GPU here and the file carries %s; say which compute capability with --for",
@@ -69,12 +46,14 @@ static void print_scan(ll_buffer *out, const ll_scan *scan, const ll_digest *rec
 static ll_status run(ll_call *call)
 {
     const char *path = call->operands.items[0], *name = ll_call_flag(call, "name");
-    capabilities wanted = {0};
+    ll_strings given = ll_call_flags(call, "for");
+    ll_capabilities wanted;
     ll_probe_output output;
     ll_code code;
     ll_ptxas ptxas;
     ll_scan_request request = {.name = name ? name : ll_code_name(path), .code = &code};
-    LL_TRY(read_capabilities(&wanted, call));
+    if (ll_capabilities_parse(&wanted, call->arena, &given) != LL_OK)
+        return ll_wrap(LL_EUSAGE, "--for");
     LL_TRY(ll_probe_begin(&output, call, "resources"));
     LL_TRY(ll_code_open(&code, call->arena, path));
     if (!code.targets.count)

@@ -1,5 +1,7 @@
 #include "cli/probe/scope.h"
 
+#include "base/file.h"
+
 enum {
     LISTING_LIMIT_MS = 15 * 60 * 1000
 };
@@ -27,12 +29,13 @@ ll_status ll_probe_image(ll_runtime_digests *out, const ll_call *call)
 
 ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call)
 {
+    const char *path = ll_call_flag(call, "python");
     ll_python python = {.limit_ms = LISTING_LIMIT_MS};
     ll_runtime_digests digests = {0};
     *out = (ll_python_run){0};
     LL_TRY(ll_probe_image(&digests, call));
-    if (ll_call_flag(call, "python")) {
-        LL_PUSH(call->arena, python.command, ll_call_flag(call, "python"));
+    if (path) {
+        LL_PUSH(call->arena, python.command, ll_is_folder(path) ? ll_path_join(call->arena, path, "bin/python") : path);
         LL_TRY(ll_python_ask(out, call->arena, &python, NULL));
         digests.of[LL_INSTALLED_FILES] = out->fact.digests.of[LL_INSTALLED_FILES];
     }

@@ -19,6 +19,7 @@ extern "C" __global__ void scale(float *values, float factor)
 extern "C" __global__ void lookup(float *values, int index)
 {
     float table[16];
+#pragma unroll 1
     for (int i = 0; i < 16; i++)
         table[i] = values[i];
     values[threadIdx.x] = table[index & 15];

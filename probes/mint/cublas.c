@@ -73,9 +73,9 @@ static void destroy(void *opened)
 
 static ll_status bind_from(ll_cublas *cublas, const char *path)
 {
-#define BINDING(name) LL_CALL_BINDING(cublas, name)
-    const ll_call_binding calls[] = {CUBLAS_CALLS(BINDING)};
-    return ll_calls_bind(path, calls, LL_COUNT(calls));
+#define SYMBOL(name) LL_CALL_SYMBOL(ll_cublas, name)
+    static const ll_symbol calls[] = {CUBLAS_CALLS(SYMBOL)};
+    return ll_library_bind(cublas, path, calls, LL_COUNT(calls));
 }
 
 static ll_status bind_newest(ll_cublas *cublas, ll_arena *arena)

@@ -1,23 +1,5 @@
 #include "probes/mint/driver.h"
 
-#include <dlfcn.h>
-#include <string.h>
-
-ll_status ll_calls_bind(const char *library, const ll_call_binding *calls, size_t count)
-{
-    /* Never closed: NVIDIA's libraries start threads that outlive their last call. */
-    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    if (!handle)
-        return ll_fail(LL_ENOTFOUND, "%s", dlerror());
-    for (size_t i = 0; i < count; i++) {
-        void *address = dlsym(handle, calls[i].symbol);
-        if (!address)
-            return ll_fail(LL_ERROR, "%s has no %s", library, calls[i].symbol);
-        memcpy(calls[i].pointer, (const void *)&address, sizeof address);
-    }
-    return LL_OK;
-}
-
 ll_status ll_driver_check(const ll_driver *driver, CUresult result, const char *action)
 {
     const char *name = NULL, *meaning = NULL;
@@ -31,11 +13,11 @@ ll_status ll_driver_check(const ll_driver *driver, CUresult result, const char *
 
 ll_status ll_driver_open(ll_driver *out, ll_arena *arena)
 {
-#define BINDING(name) LL_CALL_BINDING(out, name)
-    const ll_call_binding calls[] = {LL_DRIVER_CALLS(BINDING)};
+#define SYMBOL(name) LL_CALL_SYMBOL(ll_driver, name)
+    static const ll_symbol calls[] = {LL_DRIVER_CALLS(SYMBOL)};
     int version = 0;
     *out = (ll_driver){0};
-    LL_TRY_IN(ll_calls_bind("libcuda.so.1", calls, LL_COUNT(calls)), "no NVIDIA driver");
+    LL_TRY_IN(ll_library_bind(out, "libcuda.so.1", calls, LL_COUNT(calls)), "no NVIDIA driver");
     if (out->cuDriverGetVersion(&version) == CUDA_SUCCESS && version > 0)
         out->cuda = ll_format(arena, "%d.%d", version / 1000, version % 1000 / 10);
     LL_TRY(ll_driver_check(out, out->cuInit(0), "start the driver"));

@@ -3,6 +3,7 @@
 #define LL_PROBES_MINT_DRIVER_H
 
 #include "base/arena.h"
+#include "base/library.h"
 
 #include <cuda.h>
 
@@ -34,24 +35,16 @@
     X(cuModuleGetFunction)       \
     X(cuFuncGetAttribute)
 
-/* For a list of calls such as the one above: a member that points to one, and the binding that fills it in. */
+/* For a list of calls such as the one above: a member that points to one, and its ll_symbol, by its versioned name. */
 #define LL_CALL_MEMBER(name) __typeof__(name) *name;
 #define LL_CALL_NAME(name) #name
-#define LL_CALL_BINDING(table, name) {LL_CALL_NAME(name), &(table)->name},
-
-typedef struct {
-    const char *symbol;
-    void *pointer; /* to the function pointer */
-} ll_call_binding;
+#define LL_CALL_SYMBOL(type, name) {LL_CALL_NAME(name), offsetof(type, name)},
 
 typedef struct {
     LL_DRIVER_CALLS(LL_CALL_MEMBER)
     int gpus;         /* at least one */
     const char *cuda; /* the newest CUDA that it runs: "13.0"; NULL if it did not say */
 } ll_driver;
-
-/* Opens a shared library for the rest of the process, and looks up every call. */
-ll_status ll_calls_bind(const char *library, const ll_call_binding *calls, size_t count);
 
 /* A failure's message says why this host has no usable lane. */
 ll_status ll_driver_open(ll_driver *out, ll_arena *arena);

@@ -1,6 +1,6 @@
 #include "probes/mint/nvml.h"
 
-#include "probes/mint/driver.h"
+#include "base/library.h"
 
 enum {
     NVML_NOT_SUPPORTED = 3
@@ -8,14 +8,14 @@ enum {
 
 ll_status ll_nvml_open(ll_nvml *out)
 {
-    const ll_call_binding calls[] = {
-        {"nvmlInit_v2", &out->start},
-        {"nvmlShutdown", &out->stop},
-        {"nvmlSystemGetDriverVersion", &out->driver_version},
-        {"nvmlDeviceGetHandleByPciBusId_v2", &out->device_on_bus},
-        {"nvmlDeviceGetMigMode", &out->mig_mode},
+    static const ll_symbol calls[] = {
+        {"nvmlInit_v2", offsetof(ll_nvml, start)},
+        {"nvmlShutdown", offsetof(ll_nvml, stop)},
+        {"nvmlSystemGetDriverVersion", offsetof(ll_nvml, driver_version)},
+        {"nvmlDeviceGetHandleByPciBusId_v2", offsetof(ll_nvml, device_on_bus)},
+        {"nvmlDeviceGetMigMode", offsetof(ll_nvml, mig_mode)},
     };
-    LL_TRY(ll_calls_bind("libnvidia-ml.so.1", calls, LL_COUNT(calls)));
+    LL_TRY(ll_library_bind(out, "libnvidia-ml.so.1", calls, LL_COUNT(calls)));
     int result = out->start();
     return result == 0 ? LL_OK : ll_fail(LL_ERROR, "could not start NVML: error %d", result);
 }

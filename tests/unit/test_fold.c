@@ -265,7 +265,7 @@ DEFINE_TEST(the_first_standing_that_applies_wins_and_every_finding_is_kept)
 {
     start();
     observe(reading(LL_Q_ARCHITECTURE_REGISTERED, "NovelMoeForCausalLM", LL_NO));
-    candidate.topology.device = "abacus";
+    assert_ok(ll_topology_parse(&candidate.topology, arena, "1x2xabacus"));
     assert_int_equal(standing(), LL_MEASURED_INCOMPATIBLE);
     assert_int_equal(row.gaps.count, 1);
     candidate.options.tp = ll_some(4);

@@ -52,7 +52,7 @@ static ll_scan scan_of(const char *id, unsigned capability, ll_time when, uint64
     return scan;
 }
 
-static ll_cell_state state_at(const ll_resource_evidence *evidence, unsigned capability, ll_time at)
+static ll_cell_state state_at(const ll_evidence *evidence, unsigned capability, ll_time at)
 {
     ll_digest file = named("file");
     return ll_cell_judge(arena, evidence, &file, capability, at).state;
@@ -60,7 +60,7 @@ static ll_cell_state state_at(const ll_resource_evidence *evidence, unsigned cap
 
 DEFINE_TEST(a_pin_holds_from_its_date_to_its_expiry_or_a_measurement)
 {
-    ll_resource_evidence evidence = {0};
+    ll_evidence evidence = {0};
     ll_scan compiled = scan_of("compiled", 121, 15, 0);
     compiled.compile_only = "no GPU";
     LL_PUSH(arena, evidence.scans, scan_of("h100", 90, 10, 0));
@@ -80,7 +80,7 @@ DEFINE_TEST(a_pin_holds_from_its_date_to_its_expiry_or_a_measurement)
 
 DEFINE_TEST(another_build_inherits_nothing)
 {
-    ll_resource_evidence evidence = {0};
+    ll_evidence evidence = {0};
     ll_scan other = scan_of("other", 90, 10, 0);
     other.file = named("rebuilt");
     LL_PUSH(arena, evidence.scans, other);
@@ -93,7 +93,7 @@ DEFINE_TEST(another_build_inherits_nothing)
 DEFINE_TEST(drivers_that_disagree_conflict_in_any_order)
 {
     for (size_t odd = 0; odd < 3; odd++) {
-        ll_resource_evidence evidence = {0};
+        ll_evidence evidence = {0};
         for (size_t i = 0; i < 3; i++)
             LL_PUSH(arena, evidence.scans,
                     scan_of(ll_format(arena, "%zu", i), 90, i == odd ? 20 : 10, i == odd ? 8 : 0));

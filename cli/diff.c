@@ -1,0 +1,165 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/common/print.h"
+#include "cli/scans.h"
+#include "rules/cells.h"
+#include "rules/ratchet.h"
+
+enum {
+    EXIT_RATCHET = 3,
+    COLUMN = 11
+};
+
+/* An id means that scan. A name or a file's digest means the file's measured scan, or else its compile-only one. */
+static ll_status choose(const ll_scan **out, ll_arena *arena, const ll_evidence *evidence, const char *text,
+                        unsigned capability)
+{
+    const ll_scan *file = NULL;
+    ll_capabilities scanned = {0};
+    LL_TRY(ll_scans_find(&file, arena, evidence, text));
+    *out = file;
+    if (ll_scan_has_id(file, text))
+        return LL_OK;
+    LL_EACH (scan, evidence->scans)
+        if (ll_digest_same(&scan->file, &file->file))
+            ll_capabilities_add(&scanned, arena, scan->capability);
+    if (!capability && scanned.count > 1)
+        return ll_fail(LL_EUSAGE, "%s was scanned for several compute capabilities; say which with --for", text);
+    ll_cell cell = ll_cell_judge(arena, &(ll_evidence){.scans = evidence->scans}, &file->file,
+                                 capability ? capability : file->capability, INT64_MAX);
+    *out = cell.scan;
+    if (cell.scan)
+        return LL_OK;
+    return ll_fail(LL_ERROR, "%s on %s is %s", text, ll_capability_text(arena, cell.capability),
+                   cell.state == LL_CELL_CONFLICT ? "in conflict; name one scan by its id" : "not scanned");
+}
+
+static const char *change_name(const ll_kernel_change *change)
+{
+    return !change->before ? "added" : !change->after ? "removed" : "changed";
+}
+
+static const char *differences(ll_arena *arena, const ll_kernel_entry *before, const ll_kernel_entry *after)
+{
+    ll_strings parts = {0};
+    if (before && ll_target_compare(&before->target, &after->target) != 0)
+        LL_PUSH(
+            arena, parts,
+            ll_format(arena, "%s -> %s", ll_target_text(arena, before->target), ll_target_text(arena, after->target)));
+    if (before && !ll_digest_same(&before->digest, &after->digest))
+        LL_PUSH(arena, parts, "other code");
+    for (size_t i = 0; i < LL_RESOURCE_COUNT; i++) {
+        ll_maybe was = before ? before->figures[i] : ll_some(0), now = after->figures[i];
+        if (was.known && now.known && was.value != now.value)
+            LL_PUSH(arena, parts,
+                    ll_format(arena, "%s %s%s%s", ll_resource_names[i], before ? ll_count_text(arena, was.value) : "",
+                              before ? " -> " : "", ll_count_text(arena, now.value)));
+    }
+    return ll_join(arena, &parts, ", ");
+}
+
+static void print_side(ll_buffer *out, const char *label, const ll_scan *scan)
+{
+    ll_print_item(out, label, COLUMN,
+                  ll_format(out->arena, "%s@%.12s on %s, %s (scan %.12s)", scan->name, scan->file.hex,
+                            ll_capability_text(out->arena, scan->capability),
+                            scan->compile_only ? "compile-only" : "measured", scan->record.hex));
+}
+
+static void print_text(ll_buffer *out, const ll_scan *const sides[2], const ll_scan_diff *diff, bool ratchet)
+{
+    ll_arena *arena = out->arena;
+    ll_buffer_printf(out, "%s%s changed, added or removed, and %s unchanged. Spills or local memory rose in %s.\n",
+                     !ratchet      ? ""
+                     : diff->risen ? "RATCHET FAILED   "
+                                   : "RATCHET HOLDS   ",
+                     ll_plural(arena, diff->changes.count, "kernel"), ll_count_text(arena, diff->unchanged),
+                     diff->risen ? ll_count_text(arena, diff->risen) : "none");
+    print_side(out, "old", sides[0]);
+    print_side(out, "new", sides[1]);
+    ll_buffer_puts(out, diff->changes.count ? "\n" : "");
+    LL_EACH (change, diff->changes) {
+        ll_print_item(out, change_name(change), COLUMN, (change->after ? change->after : change->before)->name);
+        if (change->after)
+            ll_print_item(out, change->rose ? "  rose" : "", COLUMN, differences(arena, change->before, change->after));
+    }
+}
+
+static json_t *side_json(ll_arena *arena, const ll_scan *scan)
+{
+    return json_pack("{ss ss ss ss ss}", "id", scan->record.hex, "name", scan->name, "sha256", scan->file.hex,
+                     "capability", ll_capability_text(arena, scan->capability), "state",
+                     ll_cell_state_name(scan->compile_only ? LL_CELL_COMPILE_ONLY : LL_CELL_MEASURED));
+}
+
+static json_t *diff_json(ll_arena *arena, const ll_scan *const sides[2], const ll_scan_diff *diff)
+{
+    json_t *changes = json_array();
+    LL_EACH (change, diff->changes)
+        changes = ll_json_push(changes,
+                               json_pack("{ss ss sb so? so?}", "change", change_name(change), "name",
+                                         (change->after ? change->after : change->before)->name, "rose", change->rose,
+                                         "old", change->before ? ll_kernel_entry_json(arena, change->before) : NULL,
+                                         "new", change->after ? ll_kernel_entry_json(arena, change->after) : NULL));
+    return json_pack("{so so so so so}", "old", side_json(arena, sides[0]), "new", side_json(arena, sides[1]),
+                     "unchanged", ll_json_integer(diff->unchanged), "risen", ll_json_integer(diff->risen), "changes",
+                     changes);
+}
+
+/* A ratchet that cannot see a rise must not pass. */
+static ll_status check_comparable(ll_arena *arena, const ll_scan *const sides[2], const ll_scan_diff *diff)
+{
+    if (sides[0] == sides[1])
+        return ll_fail(LL_ERROR,
+                       "both name scan %.12s, so the ratchet would compare nothing; name the old build by its digest",
+                       sides[0]->record.hex);
+    if (sides[0]->capability != sides[1]->capability)
+        return ll_fail(LL_ERROR, "a ratchet needs one compute capability, and these scans are for %s and %s",
+                       ll_capability_text(arena, sides[0]->capability),
+                       ll_capability_text(arena, sides[1]->capability));
+    if (diff->lost && !diff->risen)
+        return ll_fail(LL_ERROR,
+                       "the ratchet cannot tell: the old scan has %s and the new one has not; scan both alike",
+                       diff->lost);
+    return LL_OK;
+}
+
+static ll_status run(ll_call *call)
+{
+    const char *given = ll_call_flag(call, "for");
+    bool ratchet = ll_call_flag(call, "ratchet") != NULL;
+    unsigned capability = 0;
+    ll_session session;
+    ll_evidence evidence;
+    const ll_scan *sides[2] = {NULL, NULL};
+    if (given && ll_capability_parse(&capability, given) != LL_OK)
+        return ll_wrap(LL_EUSAGE, "--for");
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_scans_load(&evidence, &session, INT64_MAX));
+    for (size_t i = 0; i < LL_COUNT(sides); i++)
+        LL_TRY(choose(&sides[i], call->arena, &evidence, call->operands.items[i], capability));
+    ll_scan_diff diff = ll_scans_compare(call->arena, sides[0], sides[1]);
+    if (ratchet)
+        LL_TRY(check_comparable(call->arena, sides, &diff));
+    call->exit_code = ratchet && diff.risen ? EXIT_RATCHET : 0;
+    if (call->json)
+        return ll_call_print_json(call, diff_json(call->arena, sides, &diff));
+    print_text(&call->out, sides, &diff, ratchet);
+    return LL_OK;
+}
+
+const ll_command ll_diff_command = {
+    .name = "diff",
+    .usage = "OLD NEW [--ratchet]",
+    .summary = "the kernels that were added, removed or changed between two scans",
+    .about = "Compares two scans of kernel resources. Each is a scan's id, a file's digest, or a name, which means its "
+             "latest\n"
+             "build. A pin is no scan, and takes no part.",
+    .flags = (const ll_flag[]){{"ratchet", NULL,
+                                "exit 3 if a kernel's spills, stack or local bytes rose, or a new kernel has any"},
+                               {"for", "CAPABILITY", "which scan of each file, where it has several"},
+                               {0}},
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,14 @@
+/* The trusted scans and pins of a ledger, and how a user names one of them. */
+#ifndef LL_CLI_SCANS_H
+#define LL_CLI_SCANS_H
+
+#include "cli/session.h"
+
+/* Fills in the evidence's scans and pins, leaving out what was made after `at`. */
+ll_status ll_scans_load(ll_evidence *out, ll_session *session, ll_time at);
+/* Whether the text is 8 or more digits of the scan's own id. */
+bool ll_scan_has_id(const ll_scan *scan, const char *text);
+/* The latest scan of the file that a name, a file's digest or a scan's id means. A name means its latest build. */
+ll_status ll_scans_find(const ll_scan **out, ll_arena *arena, const ll_evidence *evidence, const char *text);
+
+#endif

@@ -1,0 +1,32 @@
+/* A probed host as a topology: its GPUs' exact figures in place of the catalog's. */
+#ifndef LL_RULES_HOST_H
+#define LL_RULES_HOST_H
+
+#include "receipts/host.h"
+#include "rules/cause.h"
+#include "rules/device.h"
+#include "rules/topology.h"
+
+#define LL_LOCAL_HOST "local"
+
+typedef struct {
+    const ll_host *host;     /* NULL if the topology names none */
+    const ll_device *device; /* NULL if its record gives none to reckon with */
+    const char *why_not;     /* then this says why */
+    ll_topology topology;    /* with the host's own count of GPUs */
+} ll_seat;
+
+/* Whether the topology is on this machine, so that it has to be probed now. */
+bool ll_topology_is_local(const ll_topology *topology);
+/*
+ * "NAME" is the host, "HOSTSxNAME" that many like it, and "HOSTSxNxNAME" the first N GPUs of each. A name means the
+ * last record under it that was made by `at`; "local" means `local` alone. A catalog name is never a host's.
+ */
+ll_status ll_seat_find(ll_seat *out, ll_arena *arena, const ll_topology *topology, const ll_hosts *hosts,
+                       const ll_host *local, const ll_catalog *catalog, ll_time at);
+/* Warns of GPUs that something else was using. That is no refusal: they may be free by the launch. */
+void ll_seat_warn(ll_warnings *warnings, ll_arena *arena, const ll_seat *seat);
+/* Whether two records give the same topology. Free memory plays no part in that. */
+bool ll_hosts_alike(const ll_host *a, const ll_host *b);
+
+#endif
