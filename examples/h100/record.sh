@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Makes h100.intoto.jsonl and loadline.yaml in the working folder, with a key that is then thrown away.
-# Usage, on a GPU host with nvcc and loadline-probe in PATH: record.sh PYTHON_WITH_PYTORCH
+# Makes NAME.intoto.jsonl and loadline.yaml in the working folder, with a key that is then thrown away.
+# Usage, on a GPU host with nvcc and loadline-probe in PATH: record.sh NAME PYTHON_WITH_PYTORCH
 set -euo pipefail
-python=${1:?give the path of a Python that has PyTorch}
+host=${1:?give a name for this host}
+python=${2:?give the path of a Python that has PyTorch}
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 out=$PWD
 scratch=$(mktemp -d)
@@ -32,7 +33,7 @@ stand_in() {
   done
 }
 
-probe device --name h100-node
+probe device --name "$host"
 # The two further shapes are those of one expert of GLM-5.3.
 probe kernels model --shape 4096x6144 --shape 6144x2048
 
@@ -48,9 +49,9 @@ nvcc -ptx -arch=sm_90 -DTIGHT sample.cu -o tight.ptx
 probe resources sample.ptx
 probe resources tight.ptx --for 9.0,12.1
 
-awk '!seen[$0]++' all.jsonl >"$out/h100.intoto.jsonl"
+awk '!seen[$0]++' all.jsonl >"$out/$host.intoto.jsonl"
 cat >"$out/loadline.yaml" <<POLICY
 keys:
-  - {name: h100-node, roles: [probe], public_key: $(sed -n 2p keys/loadline/probe.pub)}
+  - {name: $host, roles: [probe], public_key: $(sed -n 2p keys/loadline/probe.pub)}
 capabilities: [9.0, 12.1]
 POLICY
