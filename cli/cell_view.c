@@ -102,10 +102,11 @@ void ll_cell_tables_print(ll_buffer *out, const ll_cell_tables *tables, bool ent
 static json_t *pin_json(ll_arena *arena, const ll_cell *cell)
 {
     const ll_pin *pin = cell->pin;
+    const ll_scan *source = cell->state == LL_CELL_PINNED ? cell->scan : NULL;
     if (!pin)
         return NULL;
     return json_pack("{ss ss? ss ss so sb}", "id", pin->record.hex, "from",
-                     cell->state == LL_CELL_PINNED ? ll_capability_text(arena, cell->scan->capability) : NULL, "made",
+                     source ? ll_capability_text(arena, source->capability) : NULL, "made",
                      ll_time_text(arena, pin->made), "expires", ll_time_text(arena, pin->expires), "reason",
                      ll_json_text(pin->reason), "expired", cell->state != LL_CELL_PINNED);
 }

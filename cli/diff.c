@@ -39,6 +39,11 @@ static const char *change_name(const ll_kernel_change *change)
     return !change->before ? "added" : !change->after ? "removed" : "changed";
 }
 
+static const char *name_of(const ll_kernel_change *change)
+{
+    return (change->after ? change->after : change->before)->name;
+}
+
 static const char *differences(ll_arena *arena, const ll_kernel_entry *before, const ll_kernel_entry *after)
 {
     ll_strings parts = {0};
@@ -66,6 +71,15 @@ static void print_side(ll_buffer *out, const char *label, const ll_scan *scan)
                             scan->compile_only ? "compile-only" : "measured", scan->record.hex));
 }
 
+static void print_change(ll_buffer *out, const ll_kernel_change *change)
+{
+    ll_print_item(out, change_name(change), COLUMN, name_of(change));
+    if (change->after)
+        ll_print_item(out, change->rose ? "  rose" : "", COLUMN,
+                      differences(out->arena, change->before, change->after));
+}
+
+/* Those that rose come first. */
 static void print_text(ll_buffer *out, const ll_scan *const sides[2], const ll_scan_diff *diff, bool ratchet)
 {
     ll_arena *arena = out->arena;
@@ -78,11 +92,12 @@ static void print_text(ll_buffer *out, const ll_scan *const sides[2], const ll_s
     print_side(out, "old", sides[0]);
     print_side(out, "new", sides[1]);
     ll_buffer_puts(out, diff->changes.count ? "\n" : "");
-    LL_EACH (change, diff->changes) {
-        ll_print_item(out, change_name(change), COLUMN, (change->after ? change->after : change->before)->name);
-        if (change->after)
-            ll_print_item(out, change->rose ? "  rose" : "", COLUMN, differences(arena, change->before, change->after));
-    }
+    LL_EACH (change, diff->changes)
+        if (change->rose)
+            print_change(out, change);
+    LL_EACH (change, diff->changes)
+        if (!change->rose)
+            print_change(out, change);
 }
 
 static json_t *side_json(ll_arena *arena, const ll_scan *scan)
@@ -96,11 +111,10 @@ static json_t *diff_json(ll_arena *arena, const ll_scan *const sides[2], const l
 {
     json_t *changes = json_array();
     LL_EACH (change, diff->changes)
-        changes = ll_json_push(changes,
-                               json_pack("{ss ss sb so? so?}", "change", change_name(change), "name",
-                                         (change->after ? change->after : change->before)->name, "rose", change->rose,
-                                         "old", change->before ? ll_kernel_entry_json(arena, change->before) : NULL,
-                                         "new", change->after ? ll_kernel_entry_json(arena, change->after) : NULL));
+        changes = ll_json_push(
+            changes, json_pack("{ss ss sb so? so?}", "change", change_name(change), "name", name_of(change), "rose",
+                               change->rose, "old", change->before ? ll_kernel_entry_json(arena, change->before) : NULL,
+                               "new", change->after ? ll_kernel_entry_json(arena, change->after) : NULL));
     return json_pack("{so so so so so}", "old", side_json(arena, sides[0]), "new", side_json(arena, sides[1]),
                      "unchanged", ll_json_integer(diff->unchanged), "risen", ll_json_integer(diff->risen), "changes",
                      changes);

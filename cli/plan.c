@@ -1,8 +1,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/local.h"
 #include "cli/plan_view.h"
 #include "cli/request.h"
 #include "cli/resolve.h"
+#include "rules/host.h"
 
 #include <string.h>
 
@@ -22,28 +24,49 @@ static ll_status positive_flag(uint64_t *out, const ll_call *call, const char *n
     return LL_OK;
 }
 
-/* A count in --on limits the search to that topology. */
-static ll_status choose_devices(ll_catalog *catalog, ll_plan_goal *goal, ll_arena *arena, const char *on)
+static ll_status find_host(ll_seat *out, const ll_call *call, const ll_catalog *catalog, const ll_topology *topology)
+{
+    ll_session session;
+    ll_dossier dossier;
+    ll_host *local = NULL;
+    LL_TRY(ll_session_open(&session, call));
+    if (ll_topology_is_local(topology)) {
+        if (!(local = ll_arena_alloc(call->arena, 1, sizeof *local)))
+            return ll_fail_memory();
+        LL_TRY(ll_local_probe(local, &session));
+    }
+    LL_TRY(ll_session_dossier(&dossier, &session));
+    LL_TRY(ll_seat_find(out, call->arena, topology, &dossier.evidence.hosts, local, catalog, ll_now()));
+    if (out->host)
+        return out->device ? LL_OK : ll_fail(LL_ERROR, "the host '%s' %s", out->host->name, out->why_not);
+    ll_strings near = ll_catalog_suggest(catalog, call->arena, topology->device);
+    return ll_fail(LL_ERROR, "'%s' is not in the device catalog, nor a probed host; %s%s", topology->device,
+                   near.count ? "try " : "`loadline devices` lists the catalog", ll_join(call->arena, &near, " or "));
+}
+
+/* A count in --on limits the search to that topology, and so does a probed host. */
+static ll_status choose_devices(ll_catalog *catalog, ll_plan_goal *goal, const ll_call *call, const char *on)
 {
     ll_topology topology;
-    LL_TRY(ll_catalog_load(catalog, arena));
+    LL_TRY(ll_catalog_load(catalog, call->arena));
     if (!on)
         return LL_OK;
-    if (ll_topology_parse(&topology, arena, on) != LL_OK)
+    if (ll_topology_parse(&topology, call->arena, on) != LL_OK)
         return LL_EUSAGE;
     const ll_device *device = ll_catalog_find(catalog, topology.device);
     if (!device) {
-        ll_strings near = ll_catalog_suggest(catalog, arena, topology.device);
-        return ll_fail(LL_ERROR, "'%s' is not in the device catalog; %s%s", topology.device,
-                       near.count ? "try " : "`loadline devices` lists it", ll_join(arena, &near, " or "));
+        ll_seat seat;
+        LL_TRY(find_host(&seat, call, catalog, &topology));
+        device = seat.device;
+        topology = seat.topology;
     }
     if (!ll_topology_devices(&topology) || ll_topology_devices(&topology) > MOST_DEVICES)
         return ll_fail(LL_EUSAGE, "plan takes from 1 to %d devices", MOST_DEVICES);
     *catalog = (ll_catalog){(ll_device *)device, 1, 1};
     goal->sizes = SIZES_FOR_ONE_DEVICE;
-    if (topology.counted)
+    if (topology.counted || device->host)
         goal->most_devices = ll_topology_devices(&topology);
-    if (topology.hosts > 1)
+    if (topology.hosts > 1 || device->host)
         goal->per_host = topology.per_host;
     return LL_OK;
 }
@@ -122,7 +145,7 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_request_amend(&request, call));
     LL_TRY(ll_request_options(&plans.options, call->arena, &request));
     LL_TRY(read_goal(&plans.goal, call, &plans.options));
-    LL_TRY(choose_devices(&catalog, &plans.goal, call->arena, request.on));
+    LL_TRY(choose_devices(&catalog, &plans.goal, call, request.on));
     LL_TRY(find_subject(&plans, call, &request));
     LL_TRY(search(&plans, call->arena, &catalog));
     call->exit_code = ll_plans_best(&plans) ? 0 : ll_standing_exit_code(LL_REFUSED_STRUCTURALLY);
@@ -142,7 +165,7 @@ const ll_command ll_plan_command = {
         "each with its `vllm serve` line. That is not a promise that they start. Exits 21 if every one is refused.",
     .flags =
         (const ll_flag[]){
-            {"on", "DEVICE", "one device; NxDEVICE or HOSTSxNxDEVICE searches up to that topology"},
+            {"on", "DEVICE", "one device; NxDEVICE, HOSTSxNxDEVICE or a probed host searches up to that topology"},
             {"concurrency", "N", "requests of the full context that the cache must hold at once (default 1)"},
             {"devices-per-host", "N", "default 8, or 1 for unified memory"},
             {"max-devices", "N", "where the search stops (default 64)"},

@@ -16,8 +16,10 @@ const ll_proposal *ll_plans_best(const ll_plans *plans)
 /* As --on takes it. */
 static const char *topology_of(ll_arena *arena, const ll_plan *plan, const ll_proposal *proposal)
 {
-    const char *hosts = proposal->hosts > 1 ? ll_format(arena, "%" PRIu64 "x", proposal->hosts) : "";
-    return ll_format(arena, "%s%" PRIu64 "x%s", hosts, proposal->devices / proposal->hosts, plan->device->name);
+    const char *host = plan->device->host;
+    const char *hosts = proposal->hosts > 1 || host ? ll_format(arena, "%" PRIu64 "x", proposal->hosts) : "";
+    return ll_format(arena, "%s%" PRIu64 "x%s", hosts, proposal->devices / proposal->hosts,
+                     host ? host : plan->device->name);
 }
 
 static const char *command_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)

@@ -36,6 +36,8 @@ void ll_records_print(ll_buffer *out, const ll_session *session, const ll_record
                          record->subject_name);
         if (record->kind == LL_KIND_CENSUS)
             ll_buffer_printf(out, " %.12s", record->subject.hex);
+        else if (json_object_get(record->predicate, "compile_only") && record->kind == LL_KIND_KERNEL_RESOURCE)
+            ll_buffer_puts(out, " (compile-only)");
         else if (record->kind == LL_KIND_UNKNOWN)
             ll_buffer_printf(out, " (%s)", record->type);
         ll_buffer_puts(out, "\n");

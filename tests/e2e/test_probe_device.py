@@ -116,6 +116,14 @@ class Hosts(FakeDriverCase):
         self.assertEqual(codes(self.check("model", "--on", "box2", "-tp", "8")["causes"]), ["too-few-devices"])
         self.assertIn("has 4 GPUs, not 8", self.check("model", "--on", "1x8xbox2")["unmodeled"][0]["text"])
 
+    def test_plan_proposes_topologies_of_a_host_that_check_takes(self):
+        self.probe("device", "--name", "box", env={"FAKE_GPUS": ",".join(["90:24000"] * 4)})
+        model = self.model("large", layers=48, hidden=4096, heads=32, kv_heads=8, width=20480)
+        printed = self.run_program("plan", model, "--on", "box", exit=0).stdout
+        self.assertRegex(printed, r"flags\n  1x2xbox ")
+        self.assertEqual(self.check(model, "--on", "1x2xbox")["causes"], [])
+        self.assertEqual(codes(self.check(model, "--on", "1x1xbox")["causes"]), ["weights-exceed-capacity"])
+
     def test_a_host_that_is_not_imported_yet_may_have_any_count(self):
         row = self.check("model", "--on", "2xnode", "-tp", "8")
         self.assertEqual(row["standing"], "modeling-required")
