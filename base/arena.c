@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
 #ifdef __SANITIZE_ADDRESS__
@@ -62,6 +63,17 @@ ll_status ll_arena_status(const ll_arena *arena)
     return arena->exhausted ? ll_fail_memory() : LL_OK;
 }
 
+/* Faulting in a large file's copy a small page at a time costs more than reading it. This is only advice. */
+static void prefer_huge_pages(unsigned char *data, size_t size)
+{
+    enum {
+        HUGE_PAGE = 2 << 20
+    };
+    size_t skipped = HUGE_PAGE - (uintptr_t)data % HUGE_PAGE;
+    if (size >= skipped + HUGE_PAGE)
+        madvise(data + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 static unsigned char *add_block(ll_arena *arena, size_t size)
 {
     block *added = calloc(1, sizeof *added + size);
@@ -69,6 +81,7 @@ static unsigned char *add_block(ll_arena *arena, size_t size)
         arena->exhausted = true;
         return NULL;
     }
+    prefer_huge_pages(added->data, size);
     added->next = arena->blocks;
     arena->blocks = added;
     return added->data;

@@ -28,7 +28,6 @@ typedef struct {
     atomic_size_t done;
 } reading;
 
-/* A NULL text is no damage. */
 static ll_status damaged(shard *self, ll_damage_kind kind, const char *text)
 {
     self->header.damage = (ll_damage){.kind = kind, .text = text};
@@ -89,8 +88,10 @@ static ll_status read_shard(ll_arena *arena, size_t position, void *context)
         LL_TRY_IN(ll_header_parse(&self->header, arena, self->json.bytes), "%s", self->name);
     if (!damage->text)
         LL_TRY(check_length(self, arena));
-    if (!damage->text && all->index.entries.count)
-        LL_TRY(damaged(self, LL_DAMAGE_INDEX, ll_index_match(&all->index, arena, self->listed, &self->header)));
+    if (!damage->text && all->index.listings.count) {
+        self->header.damage.kind = LL_DAMAGE_INDEX;
+        LL_TRY(ll_index_match(&self->header.damage.text, arena, &all->index, self->listed, &self->header));
+    }
     if (all->watcher && all->watcher->progress)
         all->watcher->progress(atomic_fetch_add(&all->done, 1) + 1, all->shards.count);
     return LL_OK;
@@ -170,17 +171,6 @@ static ll_status check_repeats(ll_arena *arena, reading *all)
     return LL_OK;
 }
 
-static ll_status cross_check(ll_arena *arena, reading *all)
-{
-    if (!all->index.entries.count)
-        return check_repeats(arena, all);
-    if (!ll_index_all_matched(&all->index))
-        LL_EACH (self, all->shards)
-            if (!self->header.damage.text)
-                LL_TRY(damaged(self, LL_DAMAGE_INDEX, ll_index_unmatched(&all->index, arena, self->listed)));
-    return LL_OK;
-}
-
 static ll_status read_config(ll_span *out, ll_digest *id, ll_observation *seen, ll_arena *arena,
                              const ll_source *source, const char *name)
 {
@@ -257,7 +247,8 @@ ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_s
     LL_TRY(index ? list_by_index(out, arena, &all, index) : list_by_name(arena, &all));
     LL_TRY(read_configs(out, arena, source));
     LL_TRY(ll_parallel(arena, all.shards.count, source->threads, read_shard, &all));
-    LL_TRY(cross_check(arena, &all));
+    if (!index)
+        LL_TRY(check_repeats(arena, &all));
     describe(out, arena, &all);
     LL_TRY(ll_arena_status(arena));
     if (out->manifest.damage.count)

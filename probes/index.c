@@ -3,35 +3,34 @@
 #include "base/text.h"
 #include "probes/scanner.h"
 
+static bool same(ll_span a, ll_span b)
+{
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
 static ll_status read_weight_map(ll_index *index, ll_arena *arena, ll_scanner *scanner)
 {
     ll_span last = {"", SIZE_MAX};
-    size_t shard = 0, tensor = 0;
+    size_t shard = 0;
     ll_scan_open(scanner, '{');
     for (ll_span name; ll_scan_member(scanner, &name);) {
         ll_span file = ll_scan_string(scanner);
-        if (file.size != last.size || memcmp(file.data, last.data, file.size) != 0)
+        if (!same(file, last))
             LL_TRY(ll_names_add(&shard, &index->shards, arena, file));
         last = file;
-        LL_TRY(ll_names_add(&tensor, &index->tensors, arena, name));
-        if (tensor < index->entries.count) /* as in Python, the last of a repeated key wins */
-            index->entries.items[tensor].shard = (uint32_t)shard;
-        else
-            LL_PUSH(arena, index->entries, (ll_index_entry){.shard = (uint32_t)shard});
+        if (shard == index->listings.count)
+            LL_PUSH(arena, index->listings, (ll_index_listing){0});
+        if (shard >= index->listings.count)
+            return ll_fail_memory();
+        LL_PUSH(arena, index->listings.items[shard], name);
     }
     return LL_OK;
 }
 
 ll_status ll_index_parse(ll_index *out, ll_arena *arena, ll_span json)
 {
-    enum {
-        USUAL_ENTRY_BYTES = 80
-    };
     ll_scanner scanner = ll_scan_start(arena, json);
-    *out = (ll_index){.entries = {.capacity = json.size / USUAL_ENTRY_BYTES + 1}};
-    out->entries.items = ll_arena_alloc(arena, out->entries.capacity, sizeof *out->entries.items);
-    LL_TRY(ll_arena_status(arena));
-    LL_TRY(ll_names_reserve(&out->tensors, arena, out->entries.capacity));
+    *out = (ll_index){0};
     ll_scan_open(&scanner, '{');
     for (ll_span key; ll_scan_member(&scanner, &key);) {
         if (LL_SPAN_IS(key, "weight_map"))
@@ -40,7 +39,7 @@ ll_status ll_index_parse(ll_index *out, ll_arena *arena, ll_span json)
             ll_scan_skip(&scanner);
     }
     LL_TRY(ll_scan_finish(&scanner));
-    return out->entries.count ? LL_OK : ll_fail(LL_EINVALID, "no tensors under weight_map");
+    return out->listings.count ? LL_OK : ll_fail(LL_EINVALID, "no tensors under weight_map");
 }
 
 static const char *text_of(ll_arena *arena, ll_span name)
@@ -48,46 +47,52 @@ static const char *text_of(ll_arena *arena, ll_span name)
     return ll_copy(arena, name.data, name.size);
 }
 
-static const char *mismatch(const ll_index *index, ll_arena *arena, size_t shard, const ll_index_entry *entry)
+static const char *stray(ll_arena *arena, const ll_index *index, ll_span tensor)
 {
-    if (!entry)
-        return ", which the index does not list";
-    if (entry->shard == shard)
-        return " twice";
-    return ll_format(arena, ", which the index puts in %s", text_of(arena, index->shards.names.items[entry->shard]));
+    for (size_t shard = 0; shard < index->listings.count; shard++)
+        LL_EACH (name, index->listings.items[shard])
+            if (same(*name, tensor))
+                return ll_format(arena, "holds %s, which the index puts in %s", text_of(arena, tensor),
+                                 text_of(arena, index->shards.names.items[shard]));
+    return ll_format(arena, "holds %s, which the index does not list", text_of(arena, tensor));
 }
 
-const char *ll_index_match(ll_index *index, ll_arena *arena, size_t shard, const ll_header *header)
+static ll_status match(const char **fault, ll_arena *arena, ll_arena *scratch, const ll_index *index, size_t shard,
+                       const ll_header *header)
 {
-    const char *fault = NULL;
+    const ll_index_listing *listing = &index->listings.items[shard];
+    ll_names listed = {0};
     size_t position = 0;
+    bool *found = ll_arena_alloc(scratch, listing->count + 1, sizeof *found);
+    if (!found)
+        return ll_fail_memory();
+    LL_TRY(ll_names_reserve(&listed, scratch, listing->count + 1));
+    LL_EACH (name, *listing)
+        LL_TRY(ll_names_add(&position, &listed, scratch, *name));
     LL_EACH (tensor, header->tensors) {
-        ll_index_entry *entry =
-            ll_names_find(&position, &index->tensors, tensor->name) ? &index->entries.items[position] : NULL;
-        if (entry && entry->shard == shard && !entry->found)
-            entry->found = true;
-        else if (!fault)
-            fault = ll_format(arena, "holds %s%s", text_of(arena, tensor->name), mismatch(index, arena, shard, entry));
+        bool known = ll_names_find(&position, &listed, tensor->name);
+        if (!known || found[position]) {
+            *fault = known ? ll_format(arena, "holds %s twice", text_of(arena, tensor->name))
+                           : stray(arena, index, tensor->name);
+            return LL_OK;
+        }
+        found[position] = true;
     }
-    return fault;
+    for (position = 0; position < listed.names.count && !*fault; position++)
+        if (!found[position])
+            *fault = ll_format(arena, "lacks %s that the index puts in it, such as %s",
+                               ll_plural(arena, listed.names.count - header->tensors.count, "tensor"),
+                               text_of(arena, listed.names.items[position]));
+    return LL_OK;
 }
 
-const char *ll_index_unmatched(const ll_index *index, ll_arena *arena, size_t shard)
+ll_status ll_index_match(const char **fault, ll_arena *arena, const ll_index *index, size_t shard,
+                         const ll_header *header)
 {
-    size_t count = 0, first = 0;
-    for (size_t i = 0; i < index->entries.count; i++)
-        if (index->entries.items[i].shard == shard && !index->entries.items[i].found && !count++)
-            first = i;
-    if (!count)
-        return NULL;
-    return ll_format(arena, "lacks %s that the index puts in it, such as %s", ll_plural(arena, count, "tensor"),
-                     text_of(arena, index->tensors.names.items[first]));
-}
-
-bool ll_index_all_matched(const ll_index *index)
-{
-    LL_EACH (entry, index->entries)
-        if (!entry->found)
-            return false;
-    return true;
+    ll_arena *scratch = NULL;
+    *fault = NULL;
+    LL_TRY(ll_arena_new(&scratch));
+    ll_status status = match(fault, arena, scratch, index, shard, header);
+    ll_arena_free(scratch);
+    return status;
 }

@@ -4,26 +4,19 @@
 
 #include "probes/safetensors.h"
 
-typedef struct {
-    uint32_t shard;
-    bool found; /* in that shard's header */
-} ll_index_entry;
+typedef LL_LIST(ll_span) ll_index_listing;
 
-/* The names are borrowed from the index's text. */
+/* The names are borrowed from the index's text. Tensors are listed by shard, so that each shard can be matched on its
+ * own thread, in a table small enough to stay in the processor's cache. */
 typedef struct {
-    ll_names tensors, shards;
-    LL_LIST(ll_index_entry) entries; /* by a tensor's position */
+    ll_names shards;
+    LL_LIST(ll_index_listing) listings; /* by a shard's position */
 } ll_index;
 
 /* LL_EINVALID if it is malformed. */
 ll_status ll_index_parse(ll_index *out, ll_arena *arena, ll_span json);
-/*
- * Ticks off one shard's tensors, and returns NULL or the first thing that the header has and the index lacks. Several
- * threads may do this at once for different shards.
- */
-const char *ll_index_match(ll_index *index, ll_arena *arena, size_t shard, const ll_header *header);
-/* Afterwards: NULL, or what the index gives that shard and its header lacks. */
-const char *ll_index_unmatched(const ll_index *index, ll_arena *arena, size_t shard);
-bool ll_index_all_matched(const ll_index *index);
+/* *fault is NULL, or the first way in which a shard's header differs from the index. */
+ll_status ll_index_match(const char **fault, ll_arena *arena, const ll_index *index, size_t shard,
+                         const ll_header *header);
 
 #endif

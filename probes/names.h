@@ -11,7 +11,7 @@ typedef struct {
     uint32_t hash, place; /* the position plus one; 0 is an empty slot */
 } ll_name_slot;
 
-/* All zeros is empty. Finding is safe from several threads while nothing is added. */
+/* All zeros is empty. */
 typedef struct {
     LL_LIST(ll_span) names;
     ll_name_slot *slots;
