@@ -154,16 +154,16 @@ static const char *repair(ll_arena *arena, const ll_manifest *manifest, const ll
 {
     const char *file = ll_shell_word(arena, damage->file);
     if (manifest->origin == LL_ORIGIN_HUB)
-        return "Use another revision, or ask the publisher to upload the checkpoint again.";
+        return "use another revision, or ask the publisher to upload the checkpoint again";
     if (damage->kind == LL_DAMAGE_LFS_POINTER)
-        return ll_format(arena, "Run `git lfs pull` in %s, or download %s again.", manifest->location, file);
+        return ll_format(arena, "run `git lfs pull` in %s, or download %s again", manifest->location, file);
     if (manifest->repository)
-        return ll_format(arena, "Run `hf download %s%s%s --revision %s%s`.", manifest->repository,
+        return ll_format(arena, "run `hf download %s%s%s --revision %s%s`", manifest->repository,
                          damage->kind == LL_DAMAGE_INDEX ? "" : " ", damage->kind == LL_DAMAGE_INDEX ? "" : file,
                          manifest->commit, damage->kind == LL_DAMAGE_MISSING ? "" : " --force-download");
     if (damage->kind == LL_DAMAGE_INDEX)
-        return "Download the index and the shards again, from one revision.";
-    return ll_format(arena, "Download or copy %s again.", file);
+        return "download the index and the shards again, from one revision";
+    return ll_format(arena, "download or copy %s again", file);
 }
 
 ll_status ll_damage_causes(ll_causes *causes, ll_arena *arena, const ll_checkpoint *checkpoint)

@@ -104,14 +104,14 @@ static ll_status check_ranks(ll_row *row, ll_arena *arena)
         return ll_refuse(
             &row->causes, arena, LL_TOPOLOGY_HAS_NO_RANKS,
             ll_format(arena, "With %s and %s there is no rank to run on.", ll_plural(arena, devices, "device"), split),
-            "Give at least one device, and parallel sizes of at least 1.");
+            "give at least one device, and parallel sizes of at least 1");
     /* An unknown name may be a host, with any number of devices. */
     if (needed > devices && (row->device || row->topology.hosts_counted))
         return ll_refuse(&row->causes, arena, LL_TOO_FEW_DEVICES,
                          ll_format(arena, "Running %s takes %s, and the topology has %" PRIu64 ".", split,
                                    ll_plural(arena, needed, "device"), devices),
                          ll_format(arena,
-                                   "Use %" PRIu64 " devices, or parallel sizes whose product is at most %" PRIu64 ".",
+                                   "use %" PRIu64 " devices, or parallel sizes whose product is at most %" PRIu64,
                                    needed, devices));
     if (needed < devices)
         ll_warn(&row->warnings, arena, "devices-unused", "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.",

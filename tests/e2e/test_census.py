@@ -193,7 +193,7 @@ class Files(Case):
         _, snapshot = self.cache()
         (snapshot / SECOND).resolve().unlink()
         cause = self.check(snapshot, "--on", "t4")["causes"][0]
-        self.assertEqual(cause["fix"], f"Run `hf download org/tiny {SECOND} --revision {COMMIT}`.")
+        self.assertEqual(cause["fix"], f"run `hf download org/tiny {SECOND} --revision {COMMIT}`")
         self.fails("check", "org/tiny", "--on", "t4", saying="the cached copy of org/tiny is incomplete")
 
     def test_a_change_is_seen_even_when_size_and_mtime_stay(self):
