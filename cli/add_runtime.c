@@ -47,8 +47,9 @@ static entry entry_of_image(ll_arena *arena, const ll_image *image)
                          .mounts = image->mounts,
                          .notes = image->notes}};
     LL_PUSH(arena, it.carriers, image->kept);
+    ll_strings *names = image->container ? &it.stale_names : &it.view.names;
     LL_EACH (tag, image->tags)
-        LL_PUSH(arena, *(image->container ? &it.stale_names : &it.view.names), *tag);
+        LL_PUSH(arena, *names, *tag);
     if (image->container && !image->mounts.count)
         LL_PUSH(arena, it.view.names, image->container);
     if (image->mounts.count)
@@ -200,8 +201,10 @@ static ll_status store_all(entries *all, ll_session *session)
 {
     ll_strings seen = {0}, shared = {0};
     LL_EACH (it, *all)
-        LL_EACH (name, it->view.names)
-            LL_PUSH(session->arena, *(ll_strings_have(&seen, *name) ? &shared : &seen), *name);
+        LL_EACH (name, it->view.names) {
+            ll_strings *among = ll_strings_have(&seen, *name) ? &shared : &seen;
+            LL_PUSH(session->arena, *among, *name);
+        }
     LL_EACH (it, *all) {
         ll_strings own = {0};
         LL_EACH (name, it->view.names)

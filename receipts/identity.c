@@ -103,10 +103,6 @@ ll_status ll_identity_decode(ll_identity *out, ll_arena *arena, const ll_record 
         LL_TRY(ll_digest_parse(&manifest, *text));
         LL_PUSH(arena, out->manifests, manifest);
     }
-    size_t changed = out->compared.patched.count + out->compared.added.count + out->compared.removed.count;
-    if (changed)
-        LL_PUSH(arena, out->fact.overlays,
-                ll_format(arena, "%s unlike commit %.12s", ll_plural(arena, changed, "file"), out->compared.commit));
     if (provenance)
         LL_TRY_IN(decode_provenance(out, arena, provenance), "provenance");
     return ll_arena_status(arena);

@@ -8,7 +8,7 @@
 #include "receipts/provenance.h"
 #include "receipts/record.h"
 
-/* vLLM's installed Python files against a commit's. */
+/* vLLM's installed Python files against a commit's. It only explains: the fact's python_source is what is folded. */
 typedef struct {
     const char *commit; /* NULL where nothing was compared */
     uint64_t same;
@@ -25,7 +25,7 @@ typedef struct {
 } ll_identity;
 
 ll_draft ll_identity_draft(ll_arena *arena, const ll_identity *identity);
-/* The fact's source is at most claimed, and its overlays include what the comparison found. */
+/* The fact's source is at most claimed. */
 ll_status ll_identity_decode(ll_identity *out, ll_arena *arena, const ll_record *record);
 
 /* The fields that this record and a probe's share. Adds them to an object under construction, as ll_json_put does. */

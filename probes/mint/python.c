@@ -42,7 +42,7 @@ static ll_status compose(ll_span *out, ll_arena *arena, json_t *questions, uint6
 static ll_status pin_image(ll_python_run *run, ll_strings *words, ll_arena *arena)
 {
     ll_container_command command = ll_container_parse(arena, words);
-    if (!command.image_at)
+    if (!command.image_at || command.image_at >= words->count)
         return LL_OK;
     if (!command.interactive)
         return ll_fail(LL_EUSAGE, "the script reaches the container on standard input, so its command needs -i");

@@ -80,6 +80,11 @@ class Images(RuntimeCase):
         self.assertEqual(self.add([container("/models")])["names"], ["worker"])
         self.assertEqual([self.meaning(name)["image_config"] for name in ("worker", "serve:1")], [CONFIG_ID, "e5" * 32])
 
+    def test_a_tag_of_several_images_is_bound_to_none(self):
+        added = self.add([image(), image("e5" * 32)])["runtimes"]
+        self.assertEqual([(one["tags"], one["names"]) for one in added], [(["serve:1"], [])] * 2)
+        self.assertIsNone(self.meaning("serve:1"))
+
     def test_a_container_with_code_mounted_over_it_is_not_its_image(self):
         patch = "/usr/local/lib/python3.12/dist-packages/vllm/envs.py"
         added = self.add(container(patch, "/extra", "/models", Env=["PYTHONPATH=/extra/lib"]))

@@ -7,6 +7,7 @@ import unittest
 
 from fake_runtime import HANDLER, LAYERS, REGISTRY, SELECTOR, FakeRuntime
 from harness import BIN, Case, question
+from mock_hub import MockHub
 
 FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic"}
 DECISIVE = ("architecture-registered", "config-accepted", "expert-kernel-path")
@@ -78,6 +79,12 @@ class RuntimeProbe(Case):
             self.assertEqual(self.answers(model, runtime, *flags, on="2xh100")[2], "unknown")
             self.probe(*shlex.split(question(self.row, "expert-kernel-path")["settle_with"])[2:], "--python", python)
             self.assertEqual(self.answers(model, runtime, *flags, on="2xh100")[2], expected)
+
+    def test_a_hub_id_is_asked_about_by_its_configs(self):
+        folder = self.moe()
+        MockHub(self).publish(folder)
+        runtime = self.probe("org/tiny", "--python", self.runtime().folder)
+        self.assertEqual(self.answers(folder, runtime), ("yes", "yes", "yes"))
 
     def test_a_variable_in_the_probe_s_own_environment_narrows_its_answer(self):
         model = self.moe()

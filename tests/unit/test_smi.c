@@ -77,13 +77,12 @@ DEFINE_TEST(the_capacity_is_the_total_less_the_reserve_with_both_roundings)
 {
     const char *const forms[] = {
         "name, memory.total [MiB], memory.reserved [MiB]\nNVIDIA H100, 81559 MiB, 480 MiB\n",
-        "$ nvidia-smi --query-gpu=name,memory.total\nmemory.reserved [MiB];\"name\";memory.total "
-        "[MiB]\r\n480;H100;81559\r\n;;\r\n",
+        "$ nvidia-smi --query-gpu=name,memory.total\nmemory.reserved;\"name\";memory.total\r\n480;H100;81559\r\n;;\r\n",
         "Index, Name, Memory Total [MiB], MEMORY_RESERVED\n0, H100, 81559, 480\n0, H100, 81559, 480\n",
     };
     for (size_t i = 0; i < LL_COUNT(forms); i++) {
         ll_smi_report report = read_text(forms[i]).report;
-        ll_interval capacity;
+        ll_interval capacity = {0};
         assert_true(report.gpus.count == 1 && ll_smi_capacity(&capacity, report.gpus.items));
         assert_mebibytes(capacity, 81078, 81080);
     }
