@@ -8,15 +8,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
-enum {
-    BLOCK_SIZE = 0
-};
-#else
 enum {
     BLOCK_SIZE = 16 * 1024
 };
+
+/* From this size on, an allocation is a block of its own: always, under AddressSanitizer, so that overruns are seen. */
+#ifdef __SANITIZE_ADDRESS__
+#define LARGE 1
+#else
+#define LARGE (BLOCK_SIZE / 4)
 #endif
 
 typedef struct block {
@@ -94,7 +94,7 @@ void *ll_arena_alloc(ll_arena *arena, size_t count, size_t size)
         arena->exhausted = true;
         return NULL;
     }
-    if (bytes >= BLOCK_SIZE / 4)
+    if (bytes >= LARGE)
         return add_block(arena, bytes);
     bytes = (bytes / alignof(max_align_t) + 1) * alignof(max_align_t);
     if (bytes > arena->left) {

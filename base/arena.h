@@ -29,7 +29,7 @@ const char *ll_copy(ll_arena *arena, const char *text, size_t length);
 const char *ll_format(ll_arena *arena, const char *format, ...) LL_PRINTF(2, 3);
 const char *ll_vformat(ll_arena *arena, const char *format, va_list arguments) LL_PRINTF(2, 0);
 
-/* A growable list in an arena; all zeros is empty. A push may move the items. */
+/* A growable list in an arena; all zeros is empty. A push may move the items, and names its list many times. */
 #define LL_LIST(type)           \
     struct {                    \
         type *items;            \

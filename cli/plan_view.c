@@ -18,8 +18,7 @@ static const char *topology_of(ll_arena *arena, const ll_plan *plan, const ll_pr
 {
     const char *host = plan->device->host;
     const char *hosts = proposal->hosts > 1 || host ? ll_format(arena, "%" PRIu64 "x", proposal->hosts) : "";
-    return ll_format(arena, "%s%" PRIu64 "x%s", hosts, proposal->devices / proposal->hosts,
-                     host ? host : plan->device->name);
+    return ll_format(arena, "%s%" PRIu64 "x%s", hosts, proposal->per_host, host ? host : plan->device->name);
 }
 
 static const char *command_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)

@@ -20,7 +20,7 @@ static ll_status read_weight_map(ll_index *index, ll_arena *arena, ll_scanner *s
         last = file;
         if (shard == index->listings.count)
             LL_PUSH(arena, index->listings, (ll_index_listing){0});
-        if (shard >= index->listings.count)
+        if (!index->listings.items || shard >= index->listings.count)
             return ll_fail_memory();
         LL_PUSH(arena, index->listings.items[shard], name);
     }

@@ -7,7 +7,8 @@
 
 ll_fields ll_fields_of(ll_status *status, const json_t *object)
 {
-    ll_fields fields = {object, status};
+    ll_fields fields = {.object = object};
+    fields.status = status;
     if (!json_is_object(object))
         ll_fields_reject(fields, "expected a mapping of keys to values");
     return fields;

@@ -58,6 +58,7 @@ static ll_status measure(ll_proposal *proposal, const search *state)
     bool undefined = false;
     proposal->devices = ll_split_ranks(&proposal->split);
     proposal->hosts = ll_div_up(&undefined, proposal->devices, goal->per_host);
+    proposal->per_host = ll_min(proposal->devices, goal->per_host);
     proposal->tp_crosses_hosts = proposal->hosts > 1 && goal->per_host % proposal->split.tp != 0;
     LL_EACH (rank, assessment->ranks)
         proposal->weights_bytes = ll_max(proposal->weights_bytes, rank->weights_bytes);
@@ -156,6 +157,8 @@ ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const
     search state = {.arena = arena, .engine = engine, .goal = goal, .plan = out};
     uint64_t devices = 1;
     *out = (ll_plan){.device = device};
+    if (!goal->per_host)
+        return ll_fail(LL_EINVALID, "a host without devices leaves nothing to plan");
     LL_TRY(fewest_devices(&devices, &state));
     for (size_t sizes = 0; devices <= goal->most_devices && !state.hopeless && !is_enough(out, sizes, goal);
          devices++) {

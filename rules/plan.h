@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     ll_split_sizes split;
-    uint64_t devices, hosts;
+    uint64_t devices, hosts, per_host;
     bool tp_crosses_hosts; /* every layer then talks over the network, not only the stages' ends */
     ll_assessment assessment;
     uint64_t weights_bytes; /* of the rank that holds most */

@@ -35,7 +35,7 @@ static void start(void)
     LL_PUSH(arena, experts.runs, (ll_run){0, 1, 4});
     candidate = (ll_candidate){
         .checkpoint = {.kind = LL_CHECKPOINT_READ, .name = "/models/novel", .config = ll_span_of(CONFIG)},
-        .topology = {"gb10", 1, 2, true},
+        .topology = {.device = "gb10", .hosts = 1, .per_host = 2, .counted = true},
         .runtime = "current"};
     LL_PUSH(arena, candidate.checkpoint.layout.groups, experts);
     candidate.checkpoint.layout.file_bytes = 9000;
