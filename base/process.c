@@ -28,7 +28,7 @@ typedef struct {
     struct pollfd readers[STREAMS];
     ll_buffer kept[STREAMS];
     size_t most_bytes;
-    bool cut;
+    bool cut, wants_terminal;
     sigset_t held; /* stop signals that wait until the child is gone */
 } child;
 
@@ -78,7 +78,12 @@ static ll_status spawn(child *it, char *const *words, const sigset_t *mask)
         if (it->writers[i] >= 0)
             cause = posix_spawn_file_actions_adddup2(&actions, it->writers[i], STDOUT_FILENO + i);
     posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    sigset_t usual;
+    sigemptyset(&usual);
+    sigaddset(&usual, SIGTTIN);
+    sigaddset(&usual, SIGTTOU);
+    posix_spawnattr_setsigdefault(&attributes, &usual);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     if (!cause)
         cause = posix_spawnp(&it->id, words[0], &actions, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
@@ -123,10 +128,20 @@ static bool is_interrupted(const child *it)
     return !sigisemptyset(&pending);
 }
 
+/* A group in the background is stopped when it touches the terminal, and would wait out its whole time limit. */
+static bool is_stopped_at_terminal(child *it)
+{
+    siginfo_t about = {0};
+    if (waitid(P_PID, (id_t)it->id, &about, WSTOPPED | WNOHANG) == 0 && about.si_pid != 0)
+        it->wants_terminal = about.si_status == SIGTTIN || about.si_status == SIGTTOU;
+    return it->wants_terminal;
+}
+
 static bool ends_within(child *it, uint64_t limit_ms, bool interruptible)
 {
     for (uint64_t start = steady_ms(); !has_ended(it);) {
-        if ((limit_ms && steady_ms() - start >= limit_ms) || (interruptible && is_interrupted(it)))
+        if ((limit_ms && steady_ms() - start >= limit_ms) ||
+            (interruptible && (is_interrupted(it) || is_stopped_at_terminal(it))))
             return false;
         collect(it, it->readers[0].fd < 0 && it->readers[1].fd < 0 ? 1 : TICK_MS);
     }
@@ -138,6 +153,7 @@ static ll_status finish(ll_process_result *out, child *it, const ll_process *pro
     bool ended = ends_within(it, process->limit_ms, true);
     if (!ended) {
         kill(-it->id, SIGTERM);
+        kill(-it->id, SIGCONT);
         ends_within(it, GRACE_MS, false);
     }
     kill(-it->id, SIGKILL);
@@ -148,6 +164,9 @@ static ll_status finish(ll_process_result *out, child *it, const ll_process *pro
     while (waitpid(it->id, &how, 0) < 0)
         if (errno != EINTR)
             return ll_file_error("wait for", process->command.items[0]);
+    if (it->wants_terminal)
+        return ll_fail(LL_ERROR, "%s asked for the terminal, as for a password; sign in first, so that it need not ask",
+                       process->command.items[0]);
     if (is_interrupted(it))
         return ll_fail(LL_ERROR, "interrupted while %s was running", process->command.items[0]);
     *out = (ll_process_result){LL_PROCESS_TIMED_OUT, 0, ll_buffer_span(&it->kept[0]), ll_buffer_span(&it->kept[1]),

@@ -32,7 +32,7 @@ typedef struct {
  * Fails only if the program could not be run: LL_ENOTFOUND where there is none. How it ended is a result.
  *
  * The child leads a process group of its own, and nothing in that group outlives this call, even when we are
- * interrupted. So it cannot ask for a password at the terminal.
+ * interrupted. It cannot use the terminal, and trying to is a failure.
  */
 ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_process *process);
 bool ll_process_succeeded(const ll_process_result *result);

@@ -1,6 +1,7 @@
 #include "receipts/provenance.h"
 
 #include "base/text.h"
+#include "receipts/canonical.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -98,14 +99,14 @@ bool ll_provenance_is_about(const ll_provenance *provenance, const ll_runtime_di
     return false;
 }
 
-static ll_status open_text(ll_provenance *out, ll_arena *arena, ll_span text, const ll_runtime_digests *runtime)
+static ll_status open_value(ll_provenance *out, ll_arena *arena, const json_t *value, const ll_runtime_digests *runtime)
 {
-    json_t *value = NULL;
-    ll_envelope envelope = {.payload_type = LL_PAYLOAD_TYPE, .payload = text};
-    LL_TRY(ll_json_parse(&value, arena, text));
+    ll_envelope envelope = {.payload_type = LL_PAYLOAD_TYPE};
     const json_t *wrapped = json_object_get(value, "dsseEnvelope");
     if (wrapped || json_object_get(value, "payload"))
         LL_TRY(ll_envelope_decode(&envelope, arena, wrapped ? wrapped : value));
+    else
+        LL_TRY(ll_canonical(&envelope.payload, arena, value));
     LL_TRY(ll_provenance_open(out, arena, &envelope));
     if (!ll_provenance_is_about(out, runtime))
         return ll_fail(LL_ENOTFOUND, "the provenance is about %.12s, which is none of this runtime's digests",
@@ -113,16 +114,33 @@ static ll_status open_text(ll_provenance *out, ll_arena *arena, ll_span text, co
     return LL_OK;
 }
 
+/* As an array: one value, an array of them, or one a line. */
+static ll_status parse_values(json_t **out, ll_arena *arena, ll_span text)
+{
+    json_t *value = NULL;
+    ll_strings lines = ll_split(arena, text.data, "\r\n");
+    if (lines.count < 2 || ll_json_parse(&value, arena, ll_span_of(lines.items[0])) != LL_OK) {
+        LL_TRY(ll_json_parse(&value, arena, text));
+        return ll_json_keep(out, arena, json_is_array(value) ? json_incref(value) : json_pack("[O]", value));
+    }
+    LL_TRY(ll_json_keep(out, arena, json_array()));
+    LL_EACH (line, lines) {
+        if (!*ll_trim(arena, *line))
+            continue;
+        LL_TRY_IN(ll_json_parse(&value, arena, ll_span_of(*line)), "entry %td", line - lines.items + 1);
+        if (json_array_append(*out, value) != 0)
+            return ll_fail_memory();
+    }
+    return LL_OK;
+}
+
 ll_status ll_provenance_find(ll_provenance *out, ll_arena *arena, ll_span text, const ll_runtime_digests *runtime)
 {
-    json_t *whole = NULL;
-    if (ll_json_parse(&whole, arena, text) == LL_OK)
-        return open_text(out, arena, text, runtime);
-    ll_status status = LL_EINVALID;
-    ll_strings lines = ll_split(arena, text.data, "\r\n");
-    LL_EACH (line, lines)
-        if ((status = open_text(out, arena, ll_span_of(*line), runtime)) != LL_ENOTFOUND)
-            break;
+    json_t *values = NULL;
+    LL_TRY(parse_values(&values, arena, text));
+    ll_status status = ll_fail(LL_ENOTFOUND, "it holds no statement");
+    for (size_t i = 0; i < json_array_size(values) && status == LL_ENOTFOUND; i++)
+        status = open_value(out, arena, json_array_get(values, i), runtime);
     return status;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 ll_status ll_provenance_open(ll_provenance *out, ll_arena *arena, const ll_envelope *envelope);
 /*
  * The provenance statement about this runtime among DSSE envelopes, Sigstore bundles or bare statements: one JSON
- * value, or one a line.
+ * value, an array of them, or one a line.
  */
 ll_status ll_provenance_find(ll_provenance *out, ll_arena *arena, ll_span text, const ll_runtime_digests *runtime);
 bool ll_provenance_is_about(const ll_provenance *provenance, const ll_runtime_digests *runtime);

@@ -181,6 +181,7 @@ class Provenance(RuntimeCase):
         ]
         build = {"externalParameters": {"workflow": {"repository": UPSTREAM}}, "resolvedDependencies": dependencies}
         lines = [self.signed(subject="e5" * 32), {"dsseEnvelope": self.signed(predicate={"buildDefinition": build})}]
+        self.assertEqual(self.standing(lines), "established")
         self.assertEqual(self.standing("\n".join(map(json.dumps, lines))), "established")
         self.assertTrue(self.laws_bind("serve:1"))
         self.assertEqual(self.row["subject"]["runtime"]["source"]["release"], "0.20.1")

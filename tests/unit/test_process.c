@@ -78,6 +78,13 @@ DEFINE_TEST(a_missing_program_is_a_failure_that_names_it)
     assert_fails(ll_process_run(&result, arena, &process), LL_ENOTFOUND, "cannot run no-such-program-here");
 }
 
+DEFINE_TEST(a_child_that_stops_for_the_terminal_is_not_waited_for)
+{
+    ll_process_result result;
+    ll_process process = {.command = ll_split(arena, "sh|-c|kill -TTIN $$; sleep 600", "|"), .limit_ms = 60000};
+    assert_fails(ll_process_run(&result, arena, &process), LL_ERROR, "asked for the terminal");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -88,6 +95,7 @@ int main(void)
         TEST(the_time_limit_kills_the_whole_group_even_if_it_ignores_the_request),
         TEST(a_descendant_that_holds_the_pipe_is_not_waited_for),
         TEST(a_missing_program_is_a_failure_that_names_it),
+        TEST(a_child_that_stops_for_the_terminal_is_not_waited_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
