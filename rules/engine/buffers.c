@@ -1,4 +1,7 @@
-/* Tables and buffers that a model makes while it loads. They count as its weights, and stay out of the floor. */
+/*
+ * Tables and buffers that a model makes while it loads. They count as its weights. The floor has those that no kernel
+ * choice removes.
+ */
 #include "rules/engine/model.h"
 
 #include <inttypes.h>
@@ -23,7 +26,8 @@ static uint64_t scaled(bool *undefined, uint64_t count, double factor)
 static uint64_t rope_positions(bool *undefined, const ll_model *model, const ll_rope_shape *rope)
 {
     uint64_t limit = model->shape->max_positions, original = rope->original_positions;
-    if (rope->multimodal) {
+    /* A text-only class drops the multimodal sections that its config inherits. */
+    if (rope->multimodal && model->family.towers.count) {
         uint64_t base = ll_equal(rope->type, "yarn") && original ? scaled(undefined, original, rope->factor) : limit;
         return ll_mul(undefined, base, ll_family_get(&model->family, "mrope-positions") ? 1 : MROPE_POSITIONS);
     }
@@ -62,29 +66,45 @@ static bool has_mixer(const ll_shape *shape, ll_layer_range layers, ll_mixer mix
     return false;
 }
 
+/* Where there are chunked layers, the full ones use no rope. */
+static bool rotates(const ll_shape *shape, ll_layer_range layers)
+{
+    if (ll_shape_has(shape, LL_MIXER_CHUNKED))
+        return has_mixer(shape, layers, LL_MIXER_CHUNKED);
+    for (size_t i = layers.first; i < layers.end; i++)
+        if (ll_mixer_attends(shape->layers[i].mixer))
+            return true;
+    return false;
+}
+
 /* Sliding layers have an unscaled table, and full layers another. A config may give only the second. */
-static uint64_t tables_by_layer_type(bool *undefined, const ll_model *model, ll_layer_range layers)
+static void tables_by_layer_type(uint64_t *sliding, uint64_t *full, bool *undefined, const ll_model *model,
+                                 ll_layer_range layers)
 {
     static const ll_rope_shape unscaled = {.type = "default"};
     const ll_shape *shape = model->shape;
-    const ll_rope_shape *full = &unscaled;
+    const ll_rope_shape *scaled_rope = &unscaled;
     for (size_t i = 0; i < shape->rope_count; i++)
-        full = ll_equal(shape->rope[i].type, unscaled.type) ? full : &shape->rope[i];
-    uint64_t sliding = has_mixer(shape, layers, LL_MIXER_SLIDING) ? table_elements(undefined, model, &unscaled) : 0;
-    return ll_add(undefined, sliding,
-                  has_mixer(shape, layers, LL_MIXER_FULL) ? table_elements(undefined, model, full) : 0);
+        scaled_rope = ll_equal(shape->rope[i].type, unscaled.type) ? scaled_rope : &shape->rope[i];
+    *sliding = has_mixer(shape, layers, LL_MIXER_SLIDING) ? table_elements(undefined, model, &unscaled) : 0;
+    *full = has_mixer(shape, layers, LL_MIXER_FULL) ? table_elements(undefined, model, scaled_rope) : 0;
 }
 
-/* Layers share one table for each distinct setting, and TP does not cut it. */
-static uint64_t rope_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
+/* Layers share one table for each distinct setting, and TP does not cut it. The floor has one, in the run dtype. */
+static ll_rank_bytes rope_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
 {
     const ll_shape *shape = model->shape;
     const char *law = ll_family_get(&model->family, "rope");
     if (ll_equal(law, "none") ||
-        (ll_equal(law, "if-configured") && !ll_equal(ll_shape_text(shape, "position_embedding_type"), "rope")))
-        return 0;
-    if (ll_equal(law, "by-layer-type"))
-        return ll_mul(undefined, tables_by_layer_type(undefined, model, layers), run_width);
+        (ll_equal(law, "if-configured") && !ll_equal(ll_shape_text(shape, "position_embedding_type"), "rope")) ||
+        !rotates(shape, layers))
+        return (ll_rank_bytes){0};
+    if (ll_equal(law, "by-layer-type")) {
+        uint64_t sliding = 0, full = 0;
+        tables_by_layer_type(&sliding, &full, undefined, model, layers);
+        return (ll_rank_bytes){ll_mul(undefined, ll_max(sliding, full), run_width),
+                               ll_mul(undefined, ll_add(undefined, sliding, full), run_width)};
+    }
     uint64_t elements = 0;
     for (size_t i = 0; i < shape->rope_count; i++)
         elements = ll_add(undefined, elements, table_elements(undefined, model, &shape->rope[i]));
@@ -92,7 +112,8 @@ static uint64_t rope_bytes(bool *undefined, const ll_model *model, uint64_t run_
     if (shape->indexer.topk && !ll_shape_flag(shape, "indexer_rope_interleave", false))
         elements = ll_mul(undefined, elements, 2);
     bool wide = ll_equal(law, "float32") || (ll_equal(law, "float32-if-scaled") && shape->rope[0].factor > 0);
-    return ll_mul(undefined, elements, wide ? 4 : run_width);
+    return (ll_rank_bytes){ll_mul(undefined, table_elements(undefined, model, shape->rope), wide ? 2 : run_width),
+                           ll_mul(undefined, elements, wide ? 4 : run_width)};
 }
 
 /* The workspace of Hopper's sparse kernel, in bfloat16 elements. */
@@ -152,14 +173,19 @@ static bool has_tower(const ll_model *model, ll_layer_range layers)
     return false;
 }
 
-/* For each token of a batch: the indexer's choices, Qwen3-VL's deep-stack inputs and Gemma 4's per-layer inputs. */
-static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
+/* For each token of a batch: Qwen3-VL's inputs to its first few layers. */
+static uint64_t deep_stack_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
+{
+    uint64_t levels = has_tower(model, layers) ? ll_model_vision_count(model, "deepstack_visual_indexes") : 0;
+    return ll_mul(undefined, ll_mul(undefined, levels, model->shape->hidden), run_width);
+}
+
+/* Likewise the indexer's choices and Gemma 4's per-layer inputs. */
+static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run_width)
 {
     const ll_shape *shape = model->shape;
-    uint64_t levels = has_tower(model, layers) ? ll_model_vision_count(model, "deepstack_visual_indexes") : 0;
     uint64_t per_layer = model->family.towers.count ? ll_shape_count(shape, "hidden_size_per_layer_input", 0) : 0;
-    uint64_t elements =
-        ll_add(undefined, ll_mul(undefined, levels, shape->hidden), ll_mul(undefined, per_layer, shape->layer_count));
+    uint64_t elements = ll_mul(undefined, per_layer, shape->layer_count);
     return ll_add(undefined, ll_mul(undefined, elements, run_width), ll_mul(undefined, shape->indexer.topk, 4));
 }
 
@@ -173,12 +199,22 @@ static uint64_t tower_rope_elements(bool *undefined, const ll_model *model, ll_l
     return heads ? ll_mul(undefined, ll_law_get_number(*tower, "@rope"), width / heads / 2) : 0;
 }
 
-uint64_t ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment, ll_layer_range layers)
+ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                              ll_layer_range layers)
 {
-    uint64_t bytes =
-        ll_mul(undefined, deployment->batched_tokens, token_bytes(undefined, model, deployment->run_width, layers));
-    bytes = ll_add(undefined, bytes, rope_bytes(undefined, model, deployment->run_width, layers));
-    bytes = ll_add(undefined, bytes,
-                   ll_mul(undefined, tower_rope_elements(undefined, model, layers), deployment->run_width));
-    return ll_add(undefined, bytes, latent_bytes(undefined, model, deployment, layers));
+    ll_rank_bytes bytes = rope_bytes(undefined, model, deployment->run_width, layers);
+    if (!model->shape->understood || !ll_profile_law(model->profile, "buffers.rope").binds)
+        bytes.floor_bytes = 0;
+    uint64_t deep_stack = deep_stack_bytes(undefined, model, deployment->run_width, layers);
+    if (ll_profile_law(model->profile, "buffers.deep-stack").binds)
+        bytes.floor_bytes =
+            ll_add(undefined, bytes.floor_bytes, ll_mul(undefined, deployment->least_batch, deep_stack));
+
+    uint64_t token = ll_add(undefined, deep_stack, token_bytes(undefined, model, deployment->run_width));
+    uint64_t rest = ll_mul(undefined, deployment->batched_tokens, token);
+    rest = ll_add(undefined, rest,
+                  ll_mul(undefined, tower_rope_elements(undefined, model, layers), deployment->run_width));
+    rest = ll_add(undefined, rest, latent_bytes(undefined, model, deployment, layers));
+    bytes.weights_bytes = ll_add(undefined, bytes.weights_bytes, rest);
+    return bytes;
 }

@@ -75,10 +75,23 @@ uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t sta
     return total;
 }
 
+static uint64_t layer_by_layer(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context)
+{
+    uint64_t total = 0;
+    for (size_t k = 0; k < cache->kind_count; k++) {
+        uint64_t pages = ll_mul(undefined, cache->stages[stage].layers[k],
+                                request_blocks(undefined, cache, &cache->kinds[k], context));
+        total = ll_add(undefined, total, ll_mul(undefined, pages, cache->page_bytes));
+    }
+    return total;
+}
+
 uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context)
 {
     if (cache->packed)
         return bare_bytes(undefined, cache, stage, context, false);
+    if (cache->by_layer && cache->page_bytes)
+        return layer_by_layer(undefined, cache, stage, context);
     uint64_t blocks = 0;
     for (size_t k = 0; k < cache->kind_count; k++) {
         uint64_t own = request_blocks(undefined, cache, &cache->kinds[k], context);

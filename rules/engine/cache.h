@@ -38,7 +38,9 @@ typedef struct {
     bool modelled; /* nothing else is set otherwise */
     ll_basis basis;
     bool fp8;
-    bool packed; /* kinds of layer lie side by side, with no common page */
+    bool scaled_rows; /* sparse MLA's fp8 rows, with scales and a 16-bit rope part */
+    bool packed;      /* kinds of layer lie side by side, with no common page */
+    bool by_layer;    /* the start-up check adds the layers up, before they are grouped */
     ll_cache_kind kinds[LL_MOST_CACHE_KINDS];
     size_t kind_count;
     ll_cache_stage whole, *stages;

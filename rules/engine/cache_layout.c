@@ -17,7 +17,6 @@ typedef struct {
     bool undefined;
     uint64_t element_bytes;
     uint64_t head_scale_bytes; /* of each K and V head, where a token has its own scales */
-    bool packed_rows;          /* sparse MLA's fp8 rows, with scales and a 16-bit rope part */
     bool windows, chunks;      /* whether those layers keep less than the whole context */
     bool every_indexer;
     uint64_t conv_width, state_width;
@@ -65,7 +64,7 @@ static const char *cache_dtype(builder *b)
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
         return "fp8";
     if (quant->fp8_cache && quant->method == LL_METHOD_MODELOPT && ll_law_yes(consult(b, "cache.modelopt-dtype")))
-        return "fp8";
+        return "fp8_e4m3";
     if (is_sparse(b)) {
         unsigned major = ll_startup_capability(start) / 10;
         ll_law where = consult(b, "cache.sparse-auto");
@@ -99,9 +98,11 @@ static bool choose_elements(builder *b)
     b->element_bytes = ll_ends_with(dtype, "float16") ? 2 : 1;
     b->head_scale_bytes = ll_ends_with(dtype, "8_per_token_head") ? SCALE_BYTES : 0;
     if (is_sparse(b) && b->cache->fp8) {
-        bool plain = ll_startup_capability(b->start) / 10 == 10 &&
-                     ll_law_yes(ll_profile_law(b->start->profile, "cache.sparse-plain-fp8"));
-        b->packed_rows = !plain || ll_equal(dtype, "fp8_ds_mla");
+        unsigned major = ll_startup_capability(b->start) / 10;
+        bool plain = major == 10 ? ll_law_yes(ll_profile_law(b->start->profile, "cache.sparse-plain-fp8"))
+                                 : major == 9 && ll_equal(dtype, "fp8_e4m3") &&
+                                       ll_law_yes(ll_profile_law(b->start->profile, "cache.sparse-plain-e4m3"));
+        b->cache->scaled_rows = !plain || ll_equal(dtype, "fp8_ds_mla");
     }
     return b->cache->fp8 || b->element_bytes == 2 || b->head_scale_bytes;
 }
@@ -124,16 +125,21 @@ static void choose_state_widths(builder *b)
     b->state_width = width_named(options->mamba_ssm_cache_dtype, width_named(configured, b->conv_width));
 }
 
-/* Local layers are stored like full ones where the hybrid manager is off and there are full ones to match. */
+/*
+ * Local layers are stored like full ones where the hybrid manager is off and there are full ones to match. A check that
+ * goes layer by layer comes before that, and lets the engine start all the same.
+ */
 static void choose_windows(builder *b)
 {
     const ll_startup *start = b->start;
     const ll_options *options = start->subject->options;
-    bool managed = options->disable_hybrid_cache != LL_SWITCH_ON || !ll_shape_has(start->shape, LL_MIXER_FULL);
+    bool by_layer = b->cache->by_layer = ll_law_is(consult(b, "cache.check"), "layers");
+    bool managed =
+        by_layer || options->disable_hybrid_cache != LL_SWITCH_ON || !ll_shape_has(start->shape, LL_MIXER_FULL);
     b->windows = managed && options->disable_sliding_window != LL_SWITCH_ON;
     b->chunks = managed && ll_shape_has(start->shape, LL_MIXER_CHUNKED) &&
-                ll_startup_variable(start, "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
-                                    ll_law_yes(consult(b, "cache.chunked-window")));
+                (by_layer || ll_startup_variable(start, "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
+                                                 ll_law_yes(consult(b, "cache.chunked-window"))));
 }
 
 static ll_cache_kind state_kind(builder *b, ll_mixer mixer)
@@ -153,8 +159,11 @@ static ll_cache_kind state_kind(builder *b, ll_mixer mixer)
         state = times(b, per_rank(b, shape->mamba.inner), shape->mamba.state);
     }
     uint64_t conv = times(b, channels, kernel - 1);
+    /* Draft tokens pass through the window too, so that they can be taken back. */
+    bool widens = mixer == LL_MIXER_DELTA_NET || mixer == LL_MIXER_MAMBA2;
+    uint64_t window = plus(b, conv, widens ? times(b, channels, ll_draft_tokens(b->start->subject->options)) : 0);
     return (ll_cache_kind){.keeps = LL_KEEPS_STATE,
-                           .bytes = plus(b, times(b, conv, b->conv_width), times(b, state, b->state_width)),
+                           .bytes = plus(b, times(b, window, b->conv_width), times(b, state, b->state_width)),
                            .least_bytes = times(b, plus(b, conv, state), 2)};
 }
 
@@ -168,7 +177,7 @@ static ll_cache_kind latent_kind(builder *b, const ll_layer_shape *layer)
 {
     const ll_shape *shape = b->start->shape;
     uint64_t plain = times(b, plus(b, shape->mla.kv_rank, shape->mla.rope), b->element_bytes);
-    uint64_t row = b->packed_rows ? plus(b, scaled_row(b, shape->mla.kv_rank), 2 * shape->mla.rope) : plain;
+    uint64_t row = b->cache->scaled_rows ? plus(b, scaled_row(b, shape->mla.kv_rank), 2 * shape->mla.rope) : plain;
     bool indexed = is_sparse(b) && (layer->has_indexer || b->every_indexer);
     uint64_t index = indexed ? scaled_row(b, shape->indexer.head_size) : 0;
     return (ll_cache_kind){.keeps = LL_KEEPS_ALL, .bytes = plus(b, row, index), .least_bytes = plus(b, plain, index)};
@@ -251,7 +260,10 @@ static bool count_drafts(builder *b, ll_cache_stage *last)
     ll_layer_shape draft = *like;
     draft.has_indexer = true;
     ll_cache_stage before = *last;
-    for (uint64_t i = ll_min(ll_config_draft_layers(b->start->subject->config), LL_MOST_LAYERS); i > 0; i--)
+    /* Qwen3-Next stores a layer that its config does not count. */
+    uint64_t count =
+        ll_max(ll_config_draft_layers(b->start->subject->config), b->start->subject->census->bytes[LL_CLASS_DRAFT] > 0);
+    for (uint64_t i = ll_min(count, LL_MOST_LAYERS); i > 0; i--)
         if (!count_layer(b, last, &draft))
             return false;
     for (size_t k = 0; k < b->cache->kind_count; k++)

@@ -16,18 +16,25 @@ static uint64_t largest_bytes(const ll_cache *cache, bool states)
     return largest;
 }
 
-static uint64_t states_of_a_request(const ll_startup *start)
+static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
 {
     const ll_options *options = start->subject->options;
     bool cached = options->prefix_caching == LL_SWITCH_UNSET
                       ? ll_law_yes(ll_profile_law(start->profile, "cache.state-prefix-default"))
                       : options->prefix_caching == LL_SWITCH_ON;
     ll_law usual = ll_profile_law(start->profile, "cache.state-prefix");
-    if (!cached || ll_law_is(usual, "one"))
+    if (ll_law_is(usual, "one"))
         return 1;
+    uint64_t running = ll_add(undefined, 1, ll_draft_tokens(options));
+    if (!cached)
+        return running;
     bool mamba = ll_shape_has(start->shape, LL_MIXER_MAMBA1) || ll_shape_has(start->shape, LL_MIXER_MAMBA2);
     const char *mode = options->mamba_cache_mode;
-    return mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))) ? 0 : 2;
+    if (mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))))
+        return 0;
+    const char *mixer = ll_law_get(ll_profile_law(start->profile, "shape.families"), start->shape->text_model_type);
+    bool checkpoint = ll_law_has(ll_profile_law(start->profile, "cache.state-checkpoint"), mixer);
+    return ll_add(undefined, running, checkpoint ? 2 : 1);
 }
 
 static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *start)
@@ -37,7 +44,7 @@ static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *st
     cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
 
     uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
-    cache->states = state ? states_of_a_request(start) : 1;
+    cache->states = state ? states_of_a_request(undefined, start) : 1;
     if (state && token) {
         /* Blocks grow until an attention page holds a whole state. */
         uint64_t chunk = ll_max(1, ll_shape_count(start->shape, "chunk_size", SSM_CHUNK_TOKENS));

@@ -103,6 +103,12 @@ bool ll_speculates_with_mtp(const ll_options *options)
     return method && ll_ends_with(method, "mtp");
 }
 
+uint64_t ll_draft_tokens(const ll_options *options)
+{
+    json_int_t tokens = json_integer_value(json_object_get(options->speculative_config, "num_speculative_tokens"));
+    return tokens > 0 ? (uint64_t)tokens : ll_speculates_with_mtp(options);
+}
+
 static bool adds_a_draft_model(const ll_options *options)
 {
     const char *method = speculation_method(options);

@@ -38,6 +38,8 @@ ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
 /* Whether --speculative-config uses the checkpoint's own MTP layers. */
 bool ll_speculates_with_mtp(const ll_options *options);
+/* The tokens that speculation proposes in a step. */
+uint64_t ll_draft_tokens(const ll_options *options);
 
 /* Warns of each given flag that this release does not have. */
 void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options);

@@ -17,22 +17,26 @@ struct ll_engine {
     ll_shape shape;
     ll_effects effects;
     const ll_profiles *profiles;
-    ll_candidate *candidates; /* one a profile, made when first needed */
+    ll_release_model *candidates; /* one a profile, made when first needed */
 
     authority authority;
-    const ll_candidate *chosen; /* behind the figures; NULL under LAWS_NONE */
+    const ll_release_model *chosen; /* behind the figures; NULL under LAWS_NONE */
     const char *why_advisory;
     ll_assessment common; /* the warnings, assumptions and registry answer of every topology */
 };
 
 /* Its model is NULL where the release has no law for the architecture. */
-static ll_status candidate_at(const ll_candidate **out, ll_engine *engine, size_t index)
+static ll_status candidate_at(const ll_release_model **out, ll_engine *engine, size_t index)
 {
-    ll_candidate *candidate = &engine->candidates[index];
+    ll_release_model *candidate = &engine->candidates[index];
     *out = candidate;
     if (candidate->subject)
         return LL_OK;
-    *candidate = (ll_candidate){&engine->subject, &engine->shape, ll_profiles_at(engine->profiles, index), NULL};
+    *candidate = (ll_release_model){&engine->subject, &engine->shape, ll_profiles_at(engine->profiles, index), NULL,
+                                    !engine->effects.voided_by[LL_SCOPE_BLOCKS]};
+    const ll_model *next = index + 1 < ll_profiles_count(engine->profiles) ? candidate[1].model : NULL;
+    if (next)
+        return ll_model_resort(&candidate->model, engine->arena, next, candidate->profile);
     return ll_model_sort(&candidate->model, engine->arena, &engine->subject, &engine->shape, candidate->profile);
 }
 
@@ -43,7 +47,7 @@ static bool registers(const ll_engine *engine, ll_profile profile)
 
 static ll_status choose(ll_engine *engine, ll_profile profile, authority wanted)
 {
-    const ll_candidate *candidate = NULL;
+    const ll_release_model *candidate = NULL;
     LL_TRY(candidate_at(&candidate, engine, profile.index));
     if (candidate->model) {
         engine->chosen = candidate;
@@ -59,13 +63,12 @@ static ll_status choose_without_runtime(ll_engine *engine)
         profile.index--;
     LL_TRY(choose(engine, profile, LAWS_COMMON));
     if (engine->chosen)
-        LL_PUSH(
-            engine->arena, engine->common.assumptions,
-            ll_format(engine->arena, "No runtime was given: the figures are vLLM %s's, and %s.",
-                      ll_profile_release(profile),
-                      engine->subject.surveying
-                          ? "so are the checks"
-                          : "a cause refuses only if it holds in every profiled release that has the architecture"));
+        LL_PUSH(engine->arena, engine->common.assumptions,
+                ll_format(
+                    engine->arena, "No runtime was given: the figures are vLLM %s's, %s.", ll_profile_release(profile),
+                    engine->subject.surveying ? "and so are the checks"
+                                              : "but the weights are the median of the profiled releases that have the "
+                                                "architecture. The floor and any cause hold in them all"));
     return LL_OK;
 }
 
@@ -195,11 +198,11 @@ static ll_status compare_releases(const char **doubts, ll_engine *engine, const 
     size_t open = 0;
     for (size_t i = 0; i < start->obstacles.count; i++)
         open += !doubts[i];
-    for (size_t index = 0; index < start->profile.index && open; index++) {
+    for (size_t index = start->profile.index; index-- > 0 && open;) {
         ll_profile profile = ll_profiles_at(engine->profiles, index);
         if (!registers(engine, profile))
             continue;
-        const ll_candidate *other = NULL;
+        const ll_release_model *other = NULL;
         ll_trial trial = {0};
         LL_TRY(candidate_at(&other, engine, index));
         if (other->model)
@@ -244,6 +247,24 @@ static ll_status judge(ll_assessment *out, ll_engine *engine, const ll_startup *
     return LL_OK;
 }
 
+/* The floor that holds in every release that has the architecture, and the median of their weights. */
+static ll_status pool_releases(ll_trial *trial, ll_engine *engine)
+{
+    ll_arena *arena = trial->start.arena;
+    ll_placements all = {0};
+    LL_PUSH(arena, all, trial->placement);
+    for (size_t index = trial->start.profile.index; index-- > 0;) {
+        const ll_release_model *other = NULL;
+        LL_TRY(candidate_at(&other, engine, index));
+        if (!other->model)
+            continue;
+        ll_placement placement;
+        LL_TRY(ll_place_bytes(&placement, arena, other->model, &trial->deployment));
+        LL_PUSH(arena, all, placement);
+    }
+    return ll_placement_pool(&trial->placement, arena, &all);
+}
+
 static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *engine, const ll_trial *trial)
 {
     out->release = ll_profile_release(trial->start.profile);
@@ -278,6 +299,8 @@ ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
     if (!engine->subject.surveying)
         LL_TRY(ll_trial_find_fixes(&trial, engine->chosen));
     LL_TRY(judge(out, engine, &trial.start));
+    if (engine->authority == LAWS_COMMON && !engine->subject.surveying)
+        LL_TRY(pool_releases(&trial, engine));
     copy_figures(out, arena, engine, &trial);
     LL_TRY(ll_arena_status(engine->arena));
     return ll_arena_status(arena);

@@ -72,6 +72,20 @@ ll_status ll_family_find(ll_family *out, ll_arena *arena, ll_profile profile, co
     return ll_arena_status(arena);
 }
 
+static bool same_laws(const ll_laws *a, const ll_laws *b)
+{
+    bool same = a->count == b->count;
+    /* A law's value is its last `at` line that applies, which stands for all before it. */
+    for (size_t i = 0; same && i < a->count; i++)
+        same = a->items[i].value == b->items[i].value;
+    return same;
+}
+
+bool ll_family_same(const ll_family *a, const ll_family *b)
+{
+    return same_laws(&a->lineage, &b->lineage) && same_laws(&a->parts, &b->parts) && same_laws(&a->towers, &b->towers);
+}
+
 static bool has_piece(const char *name, const char *piece, size_t length)
 {
     for (const char *at = name; at; at = strchr(at, '.'), at += at != NULL)

@@ -9,7 +9,7 @@ enum {
 
 typedef struct {
     const ll_trial *refused;
-    const ll_candidate *candidate;
+    const ll_release_model *candidate;
     bool needs_room; /* the expected bytes must fit too */
     const char *fix; /* the result, or NULL */
 } search;
@@ -103,7 +103,7 @@ static ll_status try_utilization(search *s)
     options.utilization = usual;
     ll_engine_subject subject = *from->subject;
     subject.options = &options;
-    ll_candidate candidate = *s->candidate;
+    ll_release_model candidate = *s->candidate;
     candidate.subject = &subject;
     ll_trial trial;
     LL_TRY(ll_trial_run(&trial, from->arena, &candidate, from->device, from->split));
@@ -120,7 +120,7 @@ static void offer(ll_arena *arena, ll_cause *cause, const char *fix)
         cause->fix = fix;
 }
 
-ll_status ll_trial_find_fixes(ll_trial *trial, const ll_candidate *candidate)
+ll_status ll_trial_find_fixes(ll_trial *trial, const ll_release_model *candidate)
 {
     search divisible = {trial, candidate, true, NULL}, larger = divisible;
     if (has_obstacle(trial, is_split)) {

@@ -340,8 +340,9 @@ static ll_status read_online_bits(ll_model *model, ll_arena *arena)
     return ll_parse_count(&model->online_bits.experts, bits.items[1]);
 }
 
-ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
-                        ll_profile profile)
+/* All but the modules. *out is NULL where the architecture has no law. */
+static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
+                           ll_profile profile)
 {
     const ll_options *options = subject->options;
     ll_model *model = ll_arena_alloc(arena, 1, sizeof *model);
@@ -360,9 +361,39 @@ ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_s
     model->whole_towers =
         ll_equal(options->mm_encoder_tp_mode, "data") && ll_family_get(&model->family, "data-parallel-tower");
     model->redundant_experts = redundant_experts(arena, options);
-    LL_TRY(read_online_bits(model, arena));
+    *out = model;
+    return read_online_bits(model, arena);
+}
+
+static ll_status fill_modules(const ll_model **out, ll_arena *arena, ll_model *model)
+{
+    *out = NULL;
+    if (!model)
+        return LL_OK;
     LL_TRY(sort_tensors(model, arena));
     relate_modules(model);
+    *out = model;
+    return ll_arena_status(arena);
+}
+
+ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
+                        ll_profile profile)
+{
+    ll_model *model = NULL;
+    LL_TRY(read_laws(&model, arena, subject, shape, profile));
+    return fill_modules(out, arena, model);
+}
+
+ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile)
+{
+    ll_model *model = NULL;
+    LL_TRY(read_laws(&model, arena, &sorted->subject, sorted->shape, profile));
+    if (!model || !ll_family_same(&model->family, &sorted->family))
+        return fill_modules(out, arena, model);
+    model->modules = sorted->modules;
+    model->unplaced = sorted->unplaced;
+    model->tied = sorted->tied;
+    model->gated_experts = sorted->gated_experts;
     *out = model;
     return ll_arena_status(arena);
 }

@@ -116,8 +116,8 @@ ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll
                                 const ll_deployment *deployment);
 
 /* buffers.c: what a stage makes while loading, beside the checkpoint's tensors. */
-uint64_t ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
-                         ll_layer_range layers);
+ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                              ll_layer_range layers);
 
 /* cuts.c: adds the causes and the doubts. */
 ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,

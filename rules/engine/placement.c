@@ -1,6 +1,8 @@
 /* Adds the modules up for each pipeline stage. */
 #include "rules/engine/model.h"
 
+#include <stdlib.h>
+
 /* PyTorch's allocator: from this size a tensor has a segment of its own, and a short rest is not split off it. */
 #define OWN_SEGMENT (10 * LL_MIB)
 #define SEGMENT_MULTIPLE (2 * LL_MIB)
@@ -157,8 +159,8 @@ static ll_rank_bytes stage_bytes(tally *sum, const stage *on)
     bool *undefined = &sum->undefined;
     /* Some releases build only the first of several draft layers. */
     uint64_t draft_layers = ll_max(1, ll_config_draft_layers(model->subject.config));
-    uint64_t buffers = ll_load_buffers(undefined, model, sum->deployment, on->layers);
-    ll_rank_bytes bytes = {.weights_bytes = ll_add(undefined, buffers, unplaced_share(sum, on))};
+    ll_rank_bytes bytes = ll_load_buffers(undefined, model, sum->deployment, on->layers);
+    bytes.weights_bytes = ll_add(undefined, bytes.weights_bytes, unplaced_share(sum, on));
     for (size_t i = 0; i < model->modules.count; i++) {
         const ll_module *module = &model->modules.items[i];
         uint64_t times = times_held(sum, module, on), floor = ll_mul(undefined, sum->modules[i].floor, times);
@@ -186,7 +188,7 @@ static void fill_stages(ll_placement *placement, tally *sum, bool heavy)
     }
 }
 
-ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)
+ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)
 {
     const ll_split_sizes *split = &deployment->split;
     *out = (ll_placement){.stages = ll_arena_alloc(arena, split->pp, sizeof *out->stages),
@@ -215,8 +217,44 @@ ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, co
         fill_stages(out, &sum, false);
     for (size_t i = 0; i < out->stage_count; i++)
         out->stages[i].heavy_ranks = heavy ? heavy : out->stage_ranks;
-    LL_TRY(ll_bytes_status(sum.undefined, "a rank's weights"));
+    return ll_bytes_status(sum.undefined, "a rank's weights");
+}
+
+ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)
+{
+    LL_TRY(ll_place_bytes(out, arena, model, deployment));
     return ll_check_cuts(out, arena, model, deployment);
+}
+
+static int compare_counts(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* `weights` is room for a count from each placement. */
+static ll_rank_bytes pool_rank(uint64_t *weights, const ll_placements *all, size_t on, bool heavy)
+{
+    uint64_t floor = UINT64_MAX;
+    for (size_t i = 0; i < all->count; i++) {
+        ll_rank_bytes bytes = heavy ? all->items[i].stages[on].heavy : all->items[i].stages[on].light;
+        floor = ll_min(floor, bytes.floor_bytes);
+        weights[i] = bytes.weights_bytes;
+    }
+    qsort(weights, all->count, sizeof *weights, compare_counts);
+    return (ll_rank_bytes){floor, weights[all->count / 2]};
+}
+
+ll_status ll_placement_pool(ll_placement *placement, ll_arena *arena, const ll_placements *all)
+{
+    uint64_t *weights = ll_arena_alloc(arena, all->count + 1, sizeof *weights);
+    if (!weights)
+        return ll_fail_memory();
+    for (size_t i = 0; i < placement->stage_count && all->count; i++) {
+        placement->stages[i].heavy = pool_rank(weights, all, i, true);
+        placement->stages[i].light = pool_rank(weights, all, i, false);
+    }
+    return LL_OK;
 }
 
 ll_rank_bytes ll_placement_rank(const ll_placement *placement, uint64_t rank)

@@ -16,7 +16,9 @@ typedef struct {
     const char *method; /* the quantization method after vLLM's renaming, or NULL */
     /* These size buffers that are made while loading. */
     uint64_t batched_tokens, sequences, context;
-    bool fp8_cache;
+    uint64_t least_batch; /* the smallest default, or the one given: floors must not grow with the device */
+    bool fp8_cache;       /* as sparse attention's own kernel packs it */
+    bool default_kernels; /* no option could choose others */
 } ll_deployment;
 
 /* The ranks of a stage differ only where experts do not divide: the first `heavy_ranks` hold one more. */
@@ -33,14 +35,22 @@ typedef struct {
     ll_causes doubts; /* splits that may fail: their law only advises, or the engine may choose a kernel that copes */
 } ll_placement;
 
+typedef LL_LIST(ll_placement) ll_placements;
+
 /* *out is NULL where the architecture has no law. It borrows all that `subject` and `shape` point to. */
 ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
                         ll_profile profile);
+/* The same for another release. It keeps `sorted`'s modules unless a law that made them differs there. */
+ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile);
 /* Names what the figures leave out or guess: tensors that no law places, a separate draft model. */
 void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model);
 
 /* A split that does not divide still has figures, rounded up. */
 ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment);
+/* The same figures, with no causes or doubts. */
+ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment);
+/* Gives each rank the least floor and the median weights of `all`, which are of the same split. */
+ll_status ll_placement_pool(ll_placement *placement, ll_arena *arena, const ll_placements *all);
 /* `rank` counts through the first stage, then the second. */
 ll_rank_bytes ll_placement_rank(const ll_placement *placement, uint64_t rank);
 

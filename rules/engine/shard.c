@@ -109,22 +109,63 @@ static const char *padding_format(const shard *at)
     }
 }
 
-static ll_matrix pad_expert(const shard *at)
+/* A law's entry for this format and device. Some kernels lack GELU, and an entry can say who takes it then. */
+static const char *padding_entry(const shard *at, ll_law paddings)
 {
     unsigned major = at->deployment->capability / 10;
-    char key[48], *comma = NULL;
-    snprintf(key, sizeof key, "%s%s.%u", padding_format(at), at->model->gated_experts ? "" : "-ungated",
-             major < 8    ? 8
-             : major > 10 ? 12
-                          : major);
-    const char *value = ll_law_get(ll_profile_law(at->model->profile, "repack.experts"), key);
-    if (!value || !major)
+    const char *activation = ll_shape_text(at->model->shape, "hidden_activation");
+    const char *kinds[] = {activation && ll_starts_with(activation, "gelu") ? "-gelu" : NULL,
+                           at->model->gated_experts ? "" : "-ungated"};
+    const char *entry = NULL;
+    for (size_t i = !kinds[0]; i < LL_COUNT(kinds) && major && !entry; i++) {
+        char key[48];
+        snprintf(key, sizeof key, "%s%s.%u", padding_format(at), kinds[i], major < 8 ? 8 : major > 10 ? 12 : major);
+        entry = ll_law_get(paddings, key);
+    }
+    return entry;
+}
+
+static ll_matrix pad_expert(const shard *at, ll_law paddings)
+{
+    const char *value = padding_entry(at, paddings);
+    char *comma = NULL;
+    if (!value)
         return at->cut;
     uint64_t inner = strtoull(value, &comma, 10), hidden = *comma ? strtoull(comma + 1, NULL, 10) : 1;
     bool inward = at->module->rule.role == LL_ROLE_EXPERT_IN;
     uint64_t rows = inward ? inner * (at->module->rule.pair ? 2 : 1) : hidden;
     return (ll_matrix){ll_round_up(at->undefined, at->cut.outputs, rows),
                        ll_round_up(at->undefined, at->cut.inputs, inward ? hidden : inner)};
+}
+
+/* Whether the experts must reach the kernel that the law repack.least-experts describes. */
+static bool kernel_is_certain(const shard *at)
+{
+    const ll_module *module = at->module;
+    const ll_options *options = at->model->subject.options;
+    /* Data parallelism and EPLB bring in kernels of their own, and so do MXFP4 experts that are stored one by one. */
+    if (!at->deployment->default_kernels || at->deployment->split.dp > 1 || options->eplb == LL_SWITCH_ON ||
+        module->draft)
+        return false;
+    if (module->format != LL_FORMAT_NONE)
+        return module->stacked;
+    /* The unquantized kernel takes bfloat16, and has only the usual ways of routing built in. */
+    return module->pieces.items[0].dtype == LL_BF16 && options->dtype != LL_RUN_FLOAT16 &&
+           at->deployment->run_width == 2 && !module->may_narrow &&
+           ll_shape_flag(at->model->shape, "norm_topk_prob", true) && !ll_family_get(&at->model->family, "own-routing");
+}
+
+/* The weights that the rank holds whichever way the engine's own choices go. */
+static ll_matrix least_matrix(const shard *at)
+{
+    const ll_split_sizes *split = &at->deployment->split;
+    /* Whether a layer goes uncut depends on the all-to-all backend. */
+    if (is_sequence_parallel(at->model, at->module, split))
+        return cut_matrix(at->undefined, at->model, at->module, split->tp);
+    if (!ll_module_is_expert(at->module) || !kernel_is_certain(at))
+        return at->cut;
+    ll_law paddings = ll_profile_law(at->model->profile, "repack.least-experts");
+    return paddings.binds ? pad_expert(at, paddings) : at->cut;
 }
 
 /* An extent of 1 stands for the whole axis, and is not cut. */
@@ -173,11 +214,21 @@ static bool is_packed(const ll_module *module)
     return module->pieces.items[0].dtype == LL_I32;
 }
 
+/* Some families give their routers to the quantization method too. */
+static bool router_may_narrow(const shard *at)
+{
+    const ll_module *module = at->module;
+    return at->model->online_bits.linear && module->rule.role == LL_ROLE_WHOLE && module->size.inputs > 1 &&
+           module->layers.count && !module->rule.float32;
+}
+
 /* The least that any kernel keeps. */
 static uint64_t floor_bits(const shard *at, const ll_piece *piece)
 {
     switch (piece->kind) {
     case LL_PIECE_WEIGHT:
+        if (router_may_narrow(at))
+            return at->model->online_bits.linear;
         return at->module->may_narrow ? 8 : weight_bits(at, piece);
     case LL_PIECE_BIAS:
     case LL_PIECE_SCALE:
@@ -285,8 +336,7 @@ static uint64_t triton_bytes(const shard *at, const ll_piece *piece)
         return bytes_of(at, extents, ll_dtype_bits(piece->dtype));
     ll_matrix swizzled = {ll_round_up(at->undefined, extents.outputs, TRITON_SCALE_ROWS),
                           ll_round_up(at->undefined, extents.inputs, 2)};
-    /* Most releases keep the stored scales too. With no release given, the larger figure is the safer one. */
-    bool kept = ll_law_has(law, "stored-scales") || at->model->subject.laws.kind == LL_LAWS_UNSPECIFIED;
+    bool kept = ll_law_has(law, "stored-scales");
     return ll_add(at->undefined, bytes_of(at, swizzled, 8), kept ? bytes_of(at, extents, 8) : 0);
 }
 
@@ -295,11 +345,9 @@ ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll
 {
     shard at = {.model = model, .module = module, .deployment = deployment, .undefined = undefined};
     at.cut = cut_matrix(undefined, model, module, ll_shard_ways(model, module, &deployment->split));
-    at.padded = ll_module_is_expert(module) ? pad_expert(&at) : at.cut;
-    /* Whether a layer goes uncut depends on the all-to-all backend, so the floor takes it as cut. */
-    ll_matrix least = is_sequence_parallel(model, module, &deployment->split)
-                          ? cut_matrix(undefined, model, module, deployment->split.tp)
-                          : at.cut;
+    at.padded =
+        ll_module_is_expert(module) ? pad_expert(&at, ll_profile_law(model->profile, "repack.experts")) : at.cut;
+    ll_matrix least = least_matrix(&at);
     bool triton = runs_on_mxfp4_triton(&at);
     ll_shard_bytes bytes = {0};
     LL_EACH (piece, module->pieces) {

@@ -31,13 +31,21 @@ static void check_heads(ll_startup *start)
     }
 }
 
+static bool lacks_pipeline(ll_basis *basis, const ll_startup *start)
+{
+    const char *architecture = start->shape->architecture;
+    if (ll_law_has(ll_profile_consult(basis, start->profile, "architectures.without-pp"), architecture))
+        return true;
+    return !json_array_size(json_object_get(start->subject->config->text, "architectures")) &&
+           ll_law_has(ll_profile_consult(basis, start->profile, "split.inner-architecture"), architecture);
+}
+
 static void check_pipeline(ll_startup *start)
 {
     const ll_shape *shape = start->shape;
     uint64_t pp = start->split.pp;
     ll_basis basis;
-    if (pp > 1 && in_force(&basis, start, "split.pipeline") &&
-        ll_law_has(ll_profile_consult(&basis, start->profile, "architectures.without-pp"), shape->architecture))
+    if (pp > 1 && in_force(&basis, start, "split.pipeline") && lacks_pipeline(&basis, start))
         ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, NULL, "%s cannot be cut into pipeline stages in vLLM %s.",
                           shape->architecture, ll_profile_release(start->profile));
 

@@ -10,7 +10,7 @@ static void add_placement_causes(ll_startup *start, const ll_placement *placemen
         ll_warn_instead(&start->warnings, start->arena, doubt, "the laws cannot be sure that this stops the engine");
 }
 
-ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_candidate *candidate, const ll_device *device,
+ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *candidate, const ll_device *device,
                        ll_split_sizes split)
 {
     *out = (ll_trial){.start = {.arena = arena,
@@ -25,15 +25,17 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_candidate *candi
     ll_startup_topology(start);
     LL_TRY(ll_cache_lay_out(&out->cache, start));
 
-    ll_deployment deployment = {.split = split,
-                                .capability = ll_startup_capability(start),
-                                .run_width = ll_run_dtype_width(start->dtype),
-                                .method = start->method,
-                                .batched_tokens = start->batched_tokens,
-                                .sequences = start->sequences,
-                                .context = start->context,
-                                .fp8_cache = out->cache.fp8};
-    LL_TRY(ll_place(&out->placement, arena, candidate->model, &deployment));
+    out->deployment = (ll_deployment){.split = split,
+                                      .capability = ll_startup_capability(start),
+                                      .run_width = ll_run_dtype_width(start->dtype),
+                                      .method = start->method,
+                                      .batched_tokens = start->batched_tokens,
+                                      .sequences = start->sequences,
+                                      .context = start->context,
+                                      .least_batch = out->cache.least_batch_tokens,
+                                      .fp8_cache = out->cache.scaled_rows,
+                                      .default_kernels = candidate->default_kernels};
+    LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);
     LL_TRY(ll_trial_weigh(out));
     return ll_arena_status(arena);

@@ -11,10 +11,12 @@ typedef struct {
     const ll_shape *shape;
     ll_profile profile;
     const ll_model *model;
-} ll_candidate;
+    bool default_kernels;
+} ll_release_model;
 
 typedef struct {
     ll_startup start; /* its obstacles and warnings are the whole trial's */
+    ll_deployment deployment;
     ll_placement placement;
     ll_cache cache;
 
@@ -23,11 +25,11 @@ typedef struct {
     ll_maybe bytes_per_token, context_bytes, context_ceiling, request_ceiling;
 } ll_trial;
 
-ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_candidate *candidate, const ll_device *device,
+ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *candidate, const ll_device *device,
                        ll_split_sizes split);
 /* The last step of a run: the floors against the ceiling. */
 ll_status ll_trial_weigh(ll_trial *trial);
 /* Gives the causes that more or other ranks would remove the nearest such topology, which it has tried. */
-ll_status ll_trial_find_fixes(ll_trial *trial, const ll_candidate *candidate);
+ll_status ll_trial_find_fixes(ll_trial *trial, const ll_release_model *candidate);
 
 #endif

@@ -1,5 +1,7 @@
 #include "tests/unit/sample_model.h"
 
+#include "rules/engine/model.h"
+
 #include <inttypes.h>
 
 static const char *const quantization_configs[] = {
@@ -195,9 +197,17 @@ ll_placement sample_place(sample *model, uint64_t tp, uint64_t pp)
     return placement;
 }
 
+uint64_t sample_stage_floor(sample *model, uint64_t tp, uint64_t pp, uint64_t stage)
+{
+    uint64_t floor = sample_place(model, tp, pp).stages[stage].heavy.floor_bytes;
+    bool undefined = false;
+    ll_layer_range layers = ll_model_stage(model->model, pp, stage);
+    return floor - ll_load_buffers(&undefined, model->model, &model->deployment, layers).floor_bytes;
+}
+
 uint64_t sample_floor(sample *model, uint64_t tp)
 {
-    return sample_place(model, tp, 1).stages[0].heavy.floor_bytes;
+    return sample_stage_floor(model, tp, 1, 0);
 }
 
 uint64_t sample_weights(sample *model, uint64_t tp)

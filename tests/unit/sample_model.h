@@ -55,7 +55,9 @@ sample *sample_experts(sample_storage storage, uint64_t experts, uint64_t inner)
 
 void sample_sort(sample *model);
 ll_placement sample_place(sample *model, uint64_t tp, uint64_t pp);
-/* Of the first rank. */
+/* Of a stage's first rank, without the tables that loading makes. */
+uint64_t sample_stage_floor(sample *model, uint64_t tp, uint64_t pp, uint64_t stage);
+/* Of the first rank. The floor is without those tables too. */
 uint64_t sample_floor(sample *model, uint64_t tp);
 uint64_t sample_weights(sample *model, uint64_t tp);
 

@@ -109,6 +109,8 @@ DEFINE_TEST(sparse_attention_adds_an_indexer_and_packs_its_rows)
     figures packed = cache_of(SPARSE, "0.19.0", "kv-cache-dtype=fp8 max-model-len=64");
     assert_int_equal(packed.token, 8 * (656 + 132));
     assert_int_equal(packed.floor, 64 * 8 * (576 + 132));
+    assert_int_equal(cache_of(SPARSE, "0.30.0", "kv-cache-dtype=fp8").token, 8 * 656 + 3 * 132);
+    assert_int_equal(cache_of(SPARSE, "0.30.0", "kv-cache-dtype=fp8_e4m3").token, 8 * 576 + 3 * 132);
     assert_int_equal(on_device(subject_device(121, LL_GIB), SPARSE, "0.28.0", "").token, 8 * 656 + 3 * 132);
     assert_int_equal(on_device(subject_device(100, LL_GIB), SPARSE, "0.35.0", "").token, 8 * 576 + 3 * 132);
 }
@@ -140,11 +142,14 @@ DEFINE_TEST(a_window_keeps_itself_and_one_batch)
     assert_int_equal(unmanaged.floor, UINT64_C(62) * 131072 * 8192);
 }
 
-DEFINE_TEST(chunked_layers_keep_all_until_a_release_lets_them_not)
+DEFINE_TEST(a_check_by_layer_lets_local_layers_pass_without_the_hybrid_manager)
 {
     const char *config = "{'model_type': 'llama4_text', 'num_hidden_layers': 4}";
     const char *flags = "max-model-len=65536 max-num-batched-tokens=8192";
-    assert_int_equal(cache_of(config, "0.10.2", flags).expected, 4 * 65536 * 4096);
+    assert_int_equal(cache_of(config, "0.13.0", flags).floor, (65536 + 3 * 16384) * 4096);
+    const char *unmanaged = ll_format(arena, "%s disable-hybrid-kv-cache-manager", flags);
+    assert_int_equal(cache_of(config, "0.13.0", unmanaged).expected, (65536 + 3 * 16384) * 4096);
+    assert_int_equal(cache_of(config, "0.14.0", unmanaged).floor, 4 * 65536 * 4096);
     assert_int_equal(cache_of(config, "0.19.0", flags).expected, (65536 + 3 * 16384) * 4096);
 }
 
@@ -157,6 +162,10 @@ DEFINE_TEST(a_state_is_kept_for_a_sequence_and_not_for_a_token)
     assert_int_equal(brief.expected, 2 * 2 * (3 * (512 + 2 * 16) + 512 * 16));
     assert_int_equal(cache_of(config, "0.19.0", "max-model-len=80000").expected, brief.expected);
     assert_int_equal(cache_of(config, "0.28.0", "max-model-len=80000").expected, 2 * brief.expected);
+    assert_int_equal(cache_of(config, "0.32.0", "max-model-len=80000").expected, 3 * brief.expected);
+    figures drafting = cache_of(config, "0.19.0", "speculative-config={'method':'ngram','num_speculative_tokens':2}");
+    assert_int_equal(drafting.expected, 3 * 2 * 2 * (5 * (512 + 2 * 16) + 512 * 16));
+    assert_int_equal(drafting.floor, brief.floor);
 }
 
 /* A request's bytes are the printed "Available KV cache memory" over the printed "Maximum concurrency". */
@@ -177,6 +186,13 @@ DEFINE_TEST(requests_take_what_public_logs_say)
     figures delta = cache_of(DELTA_NET, "0.27.1", "tp=2 max-model-len=65536");
     assert_int_equal(delta.cache.block_tokens, 784);
     assert_as_printed(delta, 44.73, 21.48);
+    const char *nemotron =
+        "{'model_type': 'nemotron_h', 'hybrid_override_pattern': 'M-M-M-MM-M-M*-M-M*-M-M-M*-M-M-MM*-MMM-M-M-', "
+        "'num_attention_heads': 40, 'num_key_value_heads': 8, 'head_dim': 128, 'mamba_num_heads': 96, "
+        "'mamba_head_dim': 80, 'n_groups': 8, 'ssm_state_size': 128, 'conv_kernel': 4}";
+    figures mamba = cache_of(nemotron, "0.20.0", "max-model-len=49152 kv-cache-dtype=fp8_e4m3");
+    assert_int_equal(mamba.cache.block_tokens, 1952);
+    assert_as_printed(mamba, 103.39, 216.94);
     const char *gemma_4 = "{'model_type': 'gemma4_text', 'num_hidden_layers': 30, 'num_attention_heads': 16, "
                           "'num_key_value_heads': 8, 'attention_k_eq_v': true, 'num_global_key_value_heads': 2, "
                           "'sliding_window': 1024, 'max_position_embeddings': 262144}";
@@ -210,7 +226,7 @@ int main(void)
         TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens),
         TEST(an_mtp_layer_adds_to_the_cache_but_not_to_its_floor),
         TEST(a_window_keeps_itself_and_one_batch),
-        TEST(chunked_layers_keep_all_until_a_release_lets_them_not),
+        TEST(a_check_by_layer_lets_local_layers_pass_without_the_hybrid_manager),
         TEST(a_state_is_kept_for_a_sequence_and_not_for_a_token),
         TEST(requests_take_what_public_logs_say),
         TEST(the_longest_context_is_the_last_that_fits),

@@ -114,7 +114,24 @@ DEFINE_TEST(without_a_runtime_only_what_every_release_refuses_is_refused)
         "{" LLAMA ", 'rope_scaling': {'type': 'yarn', 'factor': 2, 'original_max_position_embeddings': 131072}}";
     ll_assessment found = assess(yarn, NULL, 80, "max-model-len=200000");
     assert_string_equal(codes(found), "?context-above-model-limit");
-    assert_contains(warning_text(found, "context-above-model-limit"), "not known to hold in 0.10.0");
+    assert_contains(warning_text(found, "context-above-model-limit"), "not known to hold in 0.29.0");
+}
+
+DEFINE_TEST(without_a_runtime_the_floor_is_the_least_and_the_weights_the_median)
+{
+    ll_rank_bytes pooled = assess(PLAIN, NULL, 80, "pp=2").ranks.items[1];
+    size_t count = ll_profiles_count(subject_profiles()), below = 0, above = 0;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const char *release = ll_profile_release(ll_profiles_at(subject_profiles(), i));
+        ll_rank_bytes own = assess(PLAIN, release, 80, "pp=2").ranks.items[1];
+        least = ll_min(least, own.floor_bytes);
+        below += own.weights_bytes < pooled.weights_bytes;
+        above += own.weights_bytes > pooled.weights_bytes;
+    }
+    assert_int_equal(pooled.floor_bytes, least);
+    assert_in_range(below, 1, count / 2);
+    assert_in_range(above, 0, count / 2);
 }
 
 DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
@@ -262,6 +279,7 @@ int main(void)
         TEST(a_stock_release_binds),
         TEST(any_other_build_only_advises),
         TEST(without_a_runtime_only_what_every_release_refuses_is_refused),
+        TEST(without_a_runtime_the_floor_is_the_least_and_the_weights_the_median),
         TEST(without_a_release_or_a_law_placement_is_owed),
         TEST(a_byte_refusal_needs_the_high_end_of_a_cited_capacity),
         TEST(the_context_ceiling_is_the_last_context_that_is_not_refused),

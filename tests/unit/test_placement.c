@@ -11,11 +11,6 @@
 #define MLP (3 * INNER * HIDDEN)
 #define LINEARS (LAYERS * (ATTENTION + MLP))
 
-static uint64_t stage_floor(ll_placement placement, size_t stage)
-{
-    return placement.stages[stage].heavy.floor_bytes;
-}
-
 static const char *first_warning(sample *model)
 {
     ll_warnings warnings = {0};
@@ -62,28 +57,26 @@ DEFINE_TEST(a_tied_head_is_one_copy_and_two_under_pp)
 {
     sample *model = sample_dense(AS_BF16, INNER, "'tie_word_embeddings':true");
     assert_int_equal(sample_floor(model, 1), TABLE + LINEARS * 2);
-    ll_placement staged = sample_place(model, 1, 4);
-    assert_int_equal(stage_floor(staged, 0), TABLE + LINEARS / 2);
-    assert_int_equal(stage_floor(staged, 1), LINEARS / 2);
-    assert_int_equal(stage_floor(staged, 3), TABLE + LINEARS / 2);
+    assert_int_equal(sample_stage_floor(model, 1, 4, 0), TABLE + LINEARS / 2);
+    assert_int_equal(sample_stage_floor(model, 1, 4, 1), LINEARS / 2);
+    assert_int_equal(sample_stage_floor(model, 1, 4, 3), TABLE + LINEARS / 2);
 }
 
 DEFINE_TEST(stages_follow_the_partition_variable)
 {
     sample *model = sample_dense(AS_BF16, INNER, "");
     assert_ok(ll_options_set_env(&model->options, arena, "VLLM_PP_LAYER_PARTITION=1,3"));
-    ll_placement staged = sample_place(model, 1, 2);
-    assert_int_equal(stage_floor(staged, 0), TABLE + LINEARS / 2);
-    assert_int_equal(stage_floor(staged, 1), TABLE + 3 * LINEARS / 2);
+    assert_int_equal(sample_stage_floor(model, 1, 2, 0), TABLE + LINEARS / 2);
+    assert_int_equal(sample_stage_floor(model, 1, 2, 1), TABLE + 3 * LINEARS / 2);
 }
 
 DEFINE_TEST(qwen3_moe_keeps_its_vocabulary_on_every_stage_until_0_35)
 {
     sample *model = sample_experts(AS_BF16, 4, INNER);
     uint64_t layer = (ATTENTION + 4 * MLP) * 2;
-    assert_int_equal(stage_floor(sample_place(model, 1, 4), 1), layer + 2 * TABLE);
+    assert_int_equal(sample_stage_floor(model, 1, 4, 1), layer + 2 * TABLE);
     model->release = "0.35.0";
-    assert_int_equal(stage_floor(sample_place(model, 1, 4), 1), layer);
+    assert_int_equal(sample_stage_floor(model, 1, 4, 1), layer);
 }
 
 DEFINE_TEST(dp_cuts_only_experts_and_ep_deals_them_whole)
@@ -95,8 +88,8 @@ DEFINE_TEST(dp_cuts_only_experts_and_ep_deals_them_whole)
     assert_int_equal(sample_floor(model, 2), rest + 6 * expert / 4);
     model->deployment.split.expert_parallel = true;
     ll_placement dealt = sample_place(model, 2, 1);
-    assert_int_equal(ll_placement_rank(&dealt, 1).floor_bytes, rest + 2 * expert);
-    assert_int_equal(ll_placement_rank(&dealt, 2).floor_bytes, rest + expert);
+    assert_int_equal(ll_placement_rank(&dealt, 1).floor_bytes, ROPE + rest + 2 * expert);
+    assert_int_equal(ll_placement_rank(&dealt, 2).floor_bytes, ROPE + rest + expert);
     sample_option(model, "enable-eplb", "true");
     sample_option(model, "eplb-config", "{'num_redundant_experts':6}");
     assert_int_equal(sample_floor(model, 2), rest + 3 * expert);
@@ -161,7 +154,7 @@ DEFINE_TEST(four_bit_formats_keep_their_scales_and_only_needed_zero_points)
     assert_int_equal(sample_weights(gptq, 2), packed + scales + ROPE);
 }
 
-DEFINE_TEST(mxfp4_experts_are_padded_by_kernel_and_the_floor_is_not)
+DEFINE_TEST(mxfp4_experts_are_padded_by_kernel)
 {
     sample *model = sample_new("GptOssForCausalLM", "gpt_oss", "'hidden_size':320,'num_local_experts':2");
     sample_tensor(model, "model.layers.#.mlp.experts.gate_up_proj_blocks", LL_U8, "2x640x10x16", ONCE);
@@ -176,6 +169,45 @@ DEFINE_TEST(mxfp4_experts_are_padded_by_kernel_and_the_floor_is_not)
     assert_int_equal(sample_weights(model, 1) - rope, 2 * (640 * 192 + 768 * 10 + 640 * 10));
     model->release = "0.28.0";
     assert_int_equal(sample_weights(model, 1) - rope, 2 * (640 * 160 + 768 * 10));
+
+    model->deployment.default_kernels = true;
+    model->deployment.capability = 80;
+    assert_int_equal(sample_floor(model, 1), 2 * 768 * 512 * 17 / 32);
+    /* Without FlashInfer, which was optional then, Triton pads less. */
+    model->deployment.capability = 100;
+    model->release = "0.10.2";
+    assert_int_equal(sample_floor(model, 1), 2 * 640 * 320 * 17 / 32);
+}
+
+DEFINE_TEST(the_floor_has_padding_only_where_the_kernel_is_certain)
+{
+    sample *model = sample_experts(AS_BF16, 4, 96);
+    uint64_t bare = sample_floor(model, 1), padding = LAYERS * 4 * 3 * 32 * HIDDEN * 2;
+    json_object_set_new(model->config, "norm_topk_prob", json_true());
+    model->deployment.capability = 100;
+    model->deployment.default_kernels = true;
+    model->release = "0.28.0";
+    assert_int_equal(sample_weights(model, 1), bare + ROPE);
+    model->release = "0.29.0";
+    assert_int_equal(sample_floor(model, 1), bare + padding);
+    json_object_set_new(model->config, "norm_topk_prob", json_false());
+    assert_int_equal(sample_floor(model, 1), bare);
+    json_object_set_new(model->config, "norm_topk_prob", json_true());
+    model->deployment.default_kernels = false;
+    assert_int_equal(sample_floor(model, 1), bare);
+    assert_int_equal(sample_weights(model, 1), bare + padding + ROPE);
+    json_object_set_new(model->config, "hidden_activation", json_string("gelu_pytorch_tanh"));
+    assert_int_equal(sample_weights(model, 1), bare + ROPE);
+}
+
+DEFINE_TEST(the_floor_has_the_rope_table_on_each_stage_that_rotates)
+{
+    sample *model = sample_new("LlamaForCausalLM", "llama", "");
+    assert_int_equal(sample_place(model, 2, 2).stages[1].heavy.floor_bytes, ROPE);
+    model = sample_new("Llama4ForCausalLM", "llama4_text", "");
+    ll_placement staged = sample_place(model, 1, 4);
+    assert_int_equal(staged.stages[2].heavy.floor_bytes, ROPE);
+    assert_int_equal(staged.stages[3].heavy.weights_bytes, 0);
 }
 
 static sample *latent_model(const char *more)
@@ -230,9 +262,8 @@ DEFINE_TEST(mtp_layers_load_only_with_speculation_and_share_the_vocabulary)
     assert_int_equal(sample_floor(model, 2), 0);
     assert_contains(first_warning(model), "leave out the draft model");
     sample_option(model, "speculative-config", "{'method':'mtp','model':null}");
-    ll_placement staged = sample_place(model, 2, 2);
-    assert_int_equal(stage_floor(staged, 0), 0);
-    assert_int_equal(stage_floor(staged, 1), 512 * 1024 * 2);
+    assert_int_equal(sample_stage_floor(model, 2, 2, 0), 0);
+    assert_int_equal(sample_stage_floor(model, 2, 2, 1), 512 * 1024 * 2);
     assert_null(first_warning(model));
 }
 
@@ -253,9 +284,9 @@ DEFINE_TEST(a_tower_is_cut_kept_whole_or_dropped_as_the_options_say)
     sample_tensor(model, "model.visual.blocks.#.attn.qkv.weight", LL_BF16, "768x256", (ll_run){0, 9, 1});
     sample_tensor(model, "model.visual.pos_embed.weight", LL_BF16, "100x256", ONCE);
     uint64_t blocks = UINT64_C(10) * 768 * 256 * 2, whole = UINT64_C(100) * 256 * 2;
-    assert_int_equal(stage_floor(sample_place(model, 2, 2), 1), blocks / 2 + whole);
+    assert_int_equal(sample_stage_floor(model, 2, 2, 1), blocks / 2 + whole);
     model->release = "0.34.0";
-    assert_int_equal(stage_floor(sample_place(model, 2, 2), 1), 0);
+    assert_int_equal(sample_stage_floor(model, 2, 2, 1), 0);
     sample_option(model, "mm-encoder-tp-mode", "data");
     sample_option(model, "limit-mm-per-prompt", "{'image':0}");
     assert_int_equal(sample_floor(model, 2), blocks + whole);
@@ -272,11 +303,13 @@ DEFINE_TEST(rope_tables_follow_their_scaling)
         {"'rope_scaling':{'rope_type':'linear','factor':8}", 8 * ROPE},
         {"'rope_scaling':{'rope_type':'llama3','factor':8}", ROPE},
         {"'rope_scaling':{'type':'yarn','factor':4,'original_max_position_embeddings':1024}", 2 * ROPE},
-        {"'rope_scaling':{'type':'mrope','mrope_section':[8,12,12]}", 4 * ROPE},
+        {"'rope_scaling':{'type':'mrope','mrope_section':[8,12,12]}", ROPE},
         {"'partial_rotary_factor':0.25", ROPE / 4},
     };
     for (size_t i = 0; i < LL_COUNT(cases); i++)
         assert_int_equal(sample_weights(sample_new("LlamaForCausalLM", "llama", cases[i].config), 2), cases[i].bytes);
+    const char *sections = "'rope_scaling':{'type':'mrope','mrope_section':[8,12,12]}";
+    assert_int_equal(sample_weights(sample_new("Qwen2VLForConditionalGeneration", "qwen2_vl", sections), 2), 4 * ROPE);
     sample *through_transformers = sample_new("LlamaForCausalLM", "llama", "");
     through_transformers->release = "0.35.0";
     assert_int_equal(sample_weights(through_transformers, 1), 0);
@@ -431,7 +464,9 @@ int main(void)
         TEST(a_wide_linear_that_an_fp8_config_does_not_exempt_may_be_cast),
         TEST(marlin_expands_fp8_block_scales_on_older_devices),
         TEST(four_bit_formats_keep_their_scales_and_only_needed_zero_points),
-        TEST(mxfp4_experts_are_padded_by_kernel_and_the_floor_is_not),
+        TEST(mxfp4_experts_are_padded_by_kernel),
+        TEST(the_floor_has_padding_only_where_the_kernel_is_certain),
+        TEST(the_floor_has_the_rope_table_on_each_stage_that_rotates),
         TEST(mla_keeps_its_down_projections_whole_and_a_dequantized_copy),
         TEST(mla_backends_reserve_workspaces_by_release_and_device),
         TEST(an_indexer_is_whole_and_built_only_where_the_config_has_one),

@@ -1,6 +1,7 @@
 #include "rules/engine/cache.h"
 #include "tests/unit/subject.h"
 
+#define INNER "'model_type': 'qwen3_vl', 'text_config': {'num_hidden_layers': 4, 'num_attention_heads': 8"
 #define LLAMA                                                                                                 \
     "'architectures': ['LlamaForCausalLM'], 'model_type': 'llama', 'num_key_value_heads': 8, 'torch_dtype': " \
     "'bfloat16'"
@@ -188,6 +189,11 @@ DEFINE_TEST(parallel_sizes_must_suit_the_config)
         {qwen, "0.19.0", 90, "tp=2 ep", "split-indivisible", "no experts"},
         {gpt_oss, "0.10.1", 90, "pp=2", "split-indivisible", "pipeline stages"},
         {gpt_oss, "0.10.2", 90, "pp=2 tp=2 ep", "", NULL},
+        {"{'architectures': ['Qwen3VLForConditionalGeneration']," INNER "}}", "0.16.0", 90, "pp=2", "", NULL},
+        {"{'architectures': ['Qwen3VLForConditionalGeneration']," INNER "}}", "0.19.0", 90, "pp=2", "split-indivisible",
+         "pipeline stages"},
+        {"{'architectures': ['Qwen3VLForConditionalGeneration']," INNER ", 'architectures': ['Qwen3ForCausalLM']}}",
+         "0.19.0", 90, "pp=2", "", NULL},
         {gpt_oss, "0.19.0", 90, "tp=2 enable-eplb", "?option-unsupported", NULL},
         {gpt_oss, "0.19.0", 90, "tp=16 dcp=2", "split-indivisible", "sliding window"},
         {"{" LLAMA "}", "0.19.0", 90, "pp=2 VLLM_PP_LAYER_PARTITION=16,15", "split-indivisible", "the 32 layers"},
