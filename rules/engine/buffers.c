@@ -150,7 +150,7 @@ static uint64_t sparse_bytes(bool *undefined, const ll_model *model, const ll_de
 static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_deployment *deployment,
                              ll_layer_range layers)
 {
-    if (!has_mixer(model->shape, layers, LL_MIXER_MLA))
+    if (deployment->whole_heads || !has_mixer(model->shape, layers, LL_MIXER_MLA))
         return 0;
     bool blackwell = deployment->capability / 10 == 10;
     uint64_t mib = ll_law_get_number(ll_profile_law(model->profile, "buffers.mla"), blackwell ? "blackwell" : "other");

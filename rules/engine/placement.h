@@ -18,6 +18,7 @@ typedef struct {
     uint64_t batched_tokens, sequences, context;
     uint64_t least_batch; /* the smallest default, or the one given: floors must not grow with the device */
     bool fp8_cache;       /* as sparse attention's own kernel packs it */
+    bool whole_heads;     /* MLA weights run as ordinary attention */
     bool default_kernels; /* no option could choose others */
 } ll_deployment;
 

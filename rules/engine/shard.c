@@ -359,7 +359,8 @@ ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll
         bytes.weights = ll_add(undefined, bytes.weights, resident);
         bytes.matrix = piece->kind == LL_PIECE_WEIGHT ? resident : bytes.matrix;
     }
-    if (module->rule.absorbed && (module->format != LL_FORMAT_NONE || online_bits(model, module)))
+    if (module->rule.absorbed && !deployment->whole_heads &&
+        (module->format != LL_FORMAT_NONE || online_bits(model, module)))
         bytes.weights = ll_add(undefined, bytes.weights, bytes_of(&at, at.cut, run_bits(&at)));
     return bytes;
 }

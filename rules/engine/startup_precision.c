@@ -270,9 +270,21 @@ static void check_attention(ll_startup *start)
                          ll_profile_release(start->profile), major);
 }
 
+/* A build from source against an older CUDA can still have them, so this is no cause. */
+static void check_build(ll_startup *start)
+{
+    uint64_t least = ll_law_number(ll_profile_law(start->profile, "device.built-capability"));
+    if (is_below(start, least))
+        ll_startup_fails(start, "device-kernels-absent",
+                         "The published builds of vLLM %s have no kernels below compute capability %s, and %s has %s.",
+                         ll_profile_release(start->profile), capability_text(start, least), start->device->name,
+                         capability_text(start, start->device->capability));
+}
+
 void ll_startup_precision(ll_startup *start)
 {
     ll_basis basis = {0};
+    check_build(start);
     resolve_dtype(start, &basis);
     ll_law methods = ll_profile_consult(&basis, start->profile, "quant.methods");
     start->method = resolve_method(start, &basis, methods);

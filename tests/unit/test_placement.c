@@ -363,7 +363,7 @@ DEFINE_TEST(an_unplaced_tensor_is_named_and_stays_out_of_the_floor)
 
 DEFINE_TEST(an_architecture_without_a_law_has_no_placement)
 {
-    const char *const names[] = {"NovelForCausalLM", "BloomForCausalLM", "LlamaModel", "Olmo2ForCausalLM", ""};
+    const char *const names[] = {"NovelForCausalLM", "BloomForCausalLM", "LlamaModel", "GPTJForCausalLM", ""};
     for (size_t i = 0; i < LL_COUNT(names); i++) {
         sample *model = sample_new(names[i], "llama", "");
         model->release = "0.35.0";
