@@ -34,7 +34,7 @@ typedef struct {
     uint64_t tokens;
 } ll_context_option;
 
-typedef struct {
+typedef struct ll_options {
     ll_maybe tp, pp, dp, dcp, dp_local, nodes;
     ll_switch expert_parallel, eplb;
 
@@ -54,6 +54,9 @@ typedef struct {
     ll_settings given; /* every flag, once, with its last value */
     ll_settings other; /* those of them that have no field above */
     ll_settings env;
+
+    /* The same without the `false` entries of a --config file, which some releases drop. NULL if it has none. */
+    const struct ll_options *without_config_false;
 } ll_options;
 
 /* `name` has no dashes in front, and may be a short form, use underscores, begin with "no-" or be "FLAG.KEY". */

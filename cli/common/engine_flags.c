@@ -171,7 +171,7 @@ ll_status ll_engine_flags_from_mapping(ll_settings *flags, ll_arena *arena, cons
     return LL_OK;
 }
 
-static ll_status apply_config(ll_options *options, ll_arena *arena, const char *path)
+static ll_status apply_config(ll_options *options, size_t *dropped, ll_arena *arena, const char *path)
 {
     json_t *mapping = NULL;
     ll_settings flags = {0};
@@ -179,18 +179,23 @@ static ll_status apply_config(ll_options *options, ll_arena *arena, const char *
     if (!json_is_object(mapping))
         return ll_fail(LL_EINVALID, "%s: expected a mapping of vLLM's flags to their values", path);
     LL_TRY_IN(ll_engine_flags_from_mapping(&flags, arena, mapping, LL_ANY_FLAGS), "%s", path);
-    LL_EACH (flag, flags)
-        LL_TRY_IN(ll_options_set(options, arena, flag->name, flag->value), "%s", path);
+    LL_EACH (flag, flags) {
+        if (dropped && ll_equal(flag->value, "false"))
+            ++*dropped;
+        else
+            LL_TRY_IN(ll_options_set(options, arena, flag->name, flag->value), "%s", path);
+    }
     return LL_OK;
 }
 
-ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings *flags, const ll_strings *env,
-                            const char *folder)
+/* With `dropped`, the `false` entries of a --config file are counted there and not applied. */
+static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena, const ll_settings *flags,
+                              const ll_strings *env, const char *folder)
 {
     *out = (ll_options){0};
     LL_EACH (flag, *flags)
         if (ll_equal(flag->name, "config"))
-            LL_TRY(apply_config(out, arena,
+            LL_TRY(apply_config(out, dropped, arena,
                                 ll_equal(folder, ".") ? flag->value : ll_path_join(arena, folder, flag->value)));
     LL_EACH (flag, *flags)
         if (!ll_equal(flag->name, "config") && ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
@@ -198,6 +203,21 @@ ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings 
     LL_EACH (assignment, *env)
         if (ll_options_set_env(out, arena, *assignment) != LL_OK)
             return ll_wrap(LL_EUSAGE, "the environment");
+    return LL_OK;
+}
+
+ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings *flags, const ll_strings *env,
+                            const char *folder)
+{
+    LL_TRY(read_options(out, NULL, arena, flags, env, folder));
+    if (!ll_settings_get(flags, "config"))
+        return LL_OK;
+    size_t dropped = 0;
+    ll_options *without = ll_arena_alloc(arena, 1, sizeof *without);
+    if (!without)
+        return ll_fail_memory();
+    LL_TRY(read_options(without, &dropped, arena, flags, env, folder));
+    out->without_config_false = dropped ? without : NULL;
     return LL_OK;
 }
 

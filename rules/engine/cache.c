@@ -101,12 +101,12 @@ uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage,
     return ll_mul(undefined, blocks, ll_cache_block_bytes(undefined, cache, stage));
 }
 
-uint64_t ll_cache_longest(const ll_cache *cache, size_t stage, uint64_t room, uint64_t most)
+uint64_t ll_cache_longest(const ll_cache *cache, ll_cache_need *need, size_t stage, uint64_t room, uint64_t most)
 {
     uint64_t fits = 0;
     for (uint64_t probe = most; fits < most; probe = most - (most - fits) / 2) {
         bool undefined = false;
-        if (ll_cache_floor(&undefined, cache, stage, probe) <= room && !undefined)
+        if (need(&undefined, cache, stage, probe) <= room && !undefined)
             fits = probe;
         else
             most = probe - 1;

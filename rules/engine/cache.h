@@ -60,8 +60,9 @@ uint64_t ll_cache_floor(bool *undefined, const ll_cache *cache, size_t stage, ui
 uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
 /* The bytes of one block of the pool. */
 uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t stage);
-/* The longest context up to `most` whose floor is within `room`; 0 if none is. */
-uint64_t ll_cache_longest(const ll_cache *cache, size_t stage, uint64_t room, uint64_t most);
+/* The longest context up to `most` whose `need`, the floor or the expected bytes, is within `room`; 0 if none is. */
+typedef uint64_t ll_cache_need(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
+uint64_t ll_cache_longest(const ll_cache *cache, ll_cache_need *need, size_t stage, uint64_t room, uint64_t most);
 
 /* For cache_layout.c: fills in blocks, groups and batches once the layers are counted. */
 void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start);

@@ -12,22 +12,23 @@ typedef struct {
     uint64_t context; /* that must fit: one token where the engine chooses */
 } scales;
 
+ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *options)
+{
+    if (options->kv_cache_bytes.value)
+        return (ll_ratio){1, 1};
+    if (options->utilization.denominator)
+        return options->utilization;
+    bool fixed = ll_equal(ll_settings_get(&options->other, "enable-extensible-kv-cache"), "false");
+    const char *law = fixed ? "memory.fixed-utilization" : "memory.utilization";
+    return (ll_ratio){ll_law_number(ll_profile_consult(basis, profile, law)), 100};
+}
+
 static void choose_budget(scales *s)
 {
-    const ll_options *options = s->start->subject->options;
-    ll_ratio *share = &s->trial->utilization;
     ll_profile_consult(&s->basis, s->start->profile, "memory.budget");
-    if (s->given_cache.known) {
-        *share = (ll_ratio){1, 1};
-    } else if (options->utilization.denominator) {
-        *share = options->utilization;
-    } else {
-        bool fixed = ll_equal(ll_settings_get(&options->other, "enable-extensible-kv-cache"), "false");
-        const char *law = fixed ? "memory.fixed-utilization" : "memory.utilization";
-        *share = (ll_ratio){ll_law_number(ll_profile_consult(&s->basis, s->start->profile, law)), 100};
-    }
-    s->budget.low = ll_scale_down(&s->undefined, s->start->device->capacity.low, *share);
-    s->budget.high = ll_scale_up(&s->undefined, s->start->device->capacity.high, *share);
+    ll_ratio share = s->trial->utilization = ll_utilization(&s->basis, s->start->profile, s->start->subject->options);
+    s->budget.low = ll_scale_down(&s->undefined, s->start->device->capacity.low, share);
+    s->budget.high = ll_scale_up(&s->undefined, s->start->device->capacity.high, share);
 }
 
 static const ll_rank_bytes *weights_of(const scales *s, size_t stage)
@@ -117,7 +118,7 @@ static void bound_context(scales *s)
 {
     uint64_t longest = ll_or(s->start->limit, UINT32_MAX);
     for (size_t stage = 0; stage < s->start->split.pp; stage++)
-        longest = ll_cache_longest(&s->trial->cache, stage, room(s, stage), longest);
+        longest = ll_cache_longest(&s->trial->cache, ll_cache_floor, stage, room(s, stage), longest);
     s->trial->context_ceiling = ll_some(longest);
     if (s->start->subject->options->context.kind == LL_CONTEXT_FITTED && longest) {
         s->start->context = ll_min(s->start->context, longest);
@@ -131,13 +132,29 @@ static void bound_context(scales *s)
     }
 }
 
-static const char *shorter_context_fix(const scales *s)
+static uint64_t held_back(scales *s, size_t stage)
 {
-    uint64_t longest = s->trial->context_ceiling.value;
+    bool null_block = ll_law_yes(ll_profile_law(s->start->profile, "cache.null-block"));
+    return null_block ? ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage) : 0;
+}
+
+/* A length whose expected bytes fit under the low end of the budget. */
+static const char *shorter_context_fix(scales *s)
+{
+    uint64_t bound = s->trial->context_ceiling.value, longest = bound;
+    for (size_t stage = 0; stage < s->start->split.pp; stage++) {
+        uint64_t left = less(s->budget.low, weights_of(s, stage)->weights_bytes);
+        left = less(ll_min(left, ll_or(s->given_cache, left)), held_back(s, stage));
+        longest = ll_cache_longest(&s->trial->cache, ll_cache_expected, stage, left, longest);
+    }
     if (longest == 0)
         return NULL;
-    return ll_format(s->arena, "use --max-model-len %ju or less%s", (uintmax_t)longest,
-                     s->given_cache.known ? "" : " (the engine's working memory will lower that bound)");
+    if (s->given_cache.known)
+        return ll_format(s->arena, "use --max-model-len %ju or less", (uintmax_t)longest);
+    return ll_format(
+        s->arena,
+        "use --max-model-len %ju or less (the engine's working memory will lower that; above %ju nothing can fit)",
+        (uintmax_t)longest, (uintmax_t)bound);
 }
 
 static bool context_fits(scales *s)
@@ -204,13 +221,12 @@ static void check_state_blocks(scales *s, size_t stage)
 static void check_expected(scales *s)
 {
     const ll_cache *cache = &s->trial->cache;
-    bool held_back = ll_law_yes(ll_profile_law(s->start->profile, "cache.null-block"));
     size_t warned = s->start->warnings.count;
     for (size_t stage = 0; stage < s->start->split.pp; stage++) {
         uint64_t need = 0, weights = weights_of(s, stage)->weights_bytes;
         if (cache->modelled)
-            need = ll_add(&s->undefined, ll_cache_expected(&s->undefined, cache, stage, s->context),
-                          held_back ? ll_cache_block_bytes(&s->undefined, cache, stage) : 0);
+            need =
+                ll_add(&s->undefined, ll_cache_expected(&s->undefined, cache, stage, s->context), held_back(s, stage));
         uint64_t most = ll_min(less(s->budget.high, weights), ll_or(s->given_cache, UINT64_MAX));
         s->trial->tight |= need >= ll_min(less(s->budget.low, weights), most);
         if (s->start->warnings.count > warned)

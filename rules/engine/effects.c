@@ -148,13 +148,29 @@ ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_
     return effects;
 }
 
-void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options)
+/* Also what argparse would complete to a flag, and the short forms that only the list of effects knows. */
+static bool takes_flag(ll_arena *arena, ll_profile profile, const char *name)
 {
     ll_law flags = ll_profile_law(profile, "flags");
+    /* -O3 was a compilation config before it had a flag of its own. */
+    if (!flags.binds || ll_law_has(flags, name) || ll_equal(name, "optimization-level"))
+        return true;
+    ll_strings known = ll_law_keys(arena, flags);
+    LL_EACH (flag, known)
+        if (ll_starts_with(*flag, name))
+            return true;
+    return !ll_flag_arity(profile.all, name) && listed_effect(profile.all, "options.flags", name);
+}
+
+void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options)
+{
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
-        if (flags.binds && !ll_law_has(flags, name) && ll_flag_arity(profile.all, name))
-            ll_warn(warnings, arena, "flag-absent", "vLLM %s has no --%s, though other releases do.",
-                    ll_profile_release(profile), name);
+        if (takes_flag(arena, profile, name))
+            continue;
+        const char *text = ll_format(arena, "vLLM %s has no --%s%s, and exits on a flag that it does not know.",
+                                     ll_profile_release(profile), name,
+                                     ll_flag_arity(profile.all, name) ? " (other releases do)" : "");
+        LL_PUSH(arena, *warnings, (ll_warning){"flag-absent", text, .would_refuse = true});
     }
 }

@@ -56,6 +56,24 @@ static ll_status choose(ll_engine *engine, ll_profile profile, authority wanted)
     return LL_OK;
 }
 
+static void note_new_utilization(ll_engine *engine)
+{
+    const ll_options *options = engine->subject.options;
+    ll_profile since = ll_profiles_newest(engine->profiles), before = since;
+    ll_basis basis = {0};
+    ll_ratio newest = ll_utilization(&basis, since, options), older = newest;
+    while (before.index > 0 && older.numerator == newest.numerator) {
+        since = before;
+        before.index--;
+        older = ll_utilization(&basis, before, options);
+    }
+    if (older.numerator != newest.numerator)
+        LL_PUSH(engine->arena, engine->common.assumptions,
+                ll_format(engine->arena, "Utilization %s is the default only from vLLM %s. Just before, it was %s.",
+                          ll_ratio_text(engine->arena, newest), ll_profile_release(since),
+                          ll_ratio_text(engine->arena, older)));
+}
+
 static ll_status choose_without_runtime(ll_engine *engine)
 {
     ll_profile profile = ll_profiles_newest(engine->profiles);
@@ -69,6 +87,7 @@ static ll_status choose_without_runtime(ll_engine *engine)
                     engine->subject.surveying ? "and so are the checks"
                                               : "but the weights are the median of the profiled releases that have the "
                                                 "architecture. The floor and any cause hold in them all"));
+    note_new_utilization(engine);
     return LL_OK;
 }
 
@@ -88,6 +107,7 @@ static ll_status choose_release(ll_engine *engine, ll_profile profile)
 {
     bool registered = registers(engine, profile);
     if (*engine->shape.architecture) {
+        engine->common.release = ll_profile_release(profile);
         engine->common.registry = registered ? LL_REGISTRY_HAS : LL_REGISTRY_LACKS;
         if (!registered)
             note_unregistered(engine, profile);
@@ -137,6 +157,42 @@ static ll_status choose_laws(ll_engine *engine)
     return LL_OK;
 }
 
+/* The options as the runtime's nearest release reads them, and what that release's defaults are. */
+static void read_options(ll_engine *engine)
+{
+    ll_engine_subject *subject = &engine->subject;
+    ll_engine_version version = ll_engine_version_read(engine->arena, subject->laws.version);
+    ll_profile profile =
+        version.release ? ll_profiles_nearest(engine->profiles, version.release) : ll_profiles_newest(engine->profiles);
+    if (subject->options->without_config_false && ll_law_is(ll_profile_law(profile, "flags.config-false"), "dropped")) {
+        subject->options = subject->options->without_config_false;
+        LL_PUSH(engine->arena, engine->common.assumptions,
+                ll_format(engine->arena,
+                          "vLLM %s drops `false` from a --config file, so those flags keep their defaults. "
+                          "Write `no-FLAG: true` instead.",
+                          ll_profile_release(profile)));
+    }
+    if (subject->options->rope_scaling &&
+        (!version.release || ll_law_has(ll_profile_law(profile, "flags"), "rope-scaling")))
+        ll_shape_set_ropes(&engine->shape, subject->options->rope_scaling);
+    engine->effects = ll_effects_of(engine->arena, engine->profiles, subject->options);
+    ll_basis basis = {0};
+    if (version.release || subject->laws.kind == LL_LAWS_UNSPECIFIED)
+        engine->common.utilization = ll_utilization(&basis, profile, subject->options);
+}
+
+/* A config that is not this checkpoint's gives wrong shapes, and nothing may be refused for those. */
+static void distrust_config(ll_engine *engine)
+{
+    const char *contradiction = ll_model_contradiction(engine->arena, engine->chosen->model);
+    if (!contradiction)
+        return;
+    ll_warn(&engine->common.warnings, engine->arena, "config-contradicts-weights",
+            "%s The engine should fail to load this, and the figures mean little.", contradiction);
+    for (size_t scope = 0; scope < LL_SCOPE_COUNT; scope++)
+        engine->effects.voided_by[scope] = "the checkpoint's own config";
+}
+
 ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject)
 {
     ll_engine *engine = ll_arena_alloc(arena, 1, sizeof *engine);
@@ -148,15 +204,14 @@ ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subje
     if (!engine->candidates)
         return ll_fail_memory();
     LL_TRY_IN(ll_shape_read(&engine->shape, arena, engine->profiles, subject->config), "config.json");
-    if (subject->options->rope_scaling)
-        ll_shape_set_ropes(&engine->shape, subject->options->rope_scaling);
-    engine->effects = ll_effects_of(arena, engine->profiles, subject->options);
+    read_options(engine);
 
     LL_TRY(choose_laws(engine));
     if (engine->chosen) {
         LL_EACH (warning, engine->effects.warnings)
             LL_PUSH(arena, engine->common.warnings, *warning);
         ll_model_warn(&engine->common.warnings, arena, engine->chosen->model);
+        distrust_config(engine);
     }
     *out = engine;
     return ll_arena_status(arena);
@@ -274,6 +329,9 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *e
                    !engine->effects.voided_by[LL_SCOPE_WEIGHTS];
     for (uint64_t rank = 0; rank < ll_split_ranks(&trial->start.split); rank++)
         LL_PUSH(arena, out->ranks, ll_placement_rank(&trial->placement, rank));
+    if (engine->subject.options->context.kind == LL_CONTEXT_FITTED && trial->context_ceiling.known)
+        LL_PUSH(arena, out->assumptions,
+                "The engine will fit the context itself. The one shown is a bound, and it may choose a shorter one.");
     out->bytes_per_token = trial->bytes_per_token;
     out->context_bytes = trial->context_bytes;
     out->context_ceiling = trial->context_ceiling;
@@ -286,7 +344,9 @@ ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
                            const ll_split_sizes *split)
 {
     static const ll_device unknown_device = {.name = "the device"};
-    *out = (ll_assessment){.registry = engine->common.registry};
+    *out = (ll_assessment){.registry = engine->common.registry,
+                           .release = engine->common.release,
+                           .utilization = engine->common.utilization};
     LL_EACH (warning, engine->common.warnings)
         LL_PUSH(arena, out->warnings, *warning);
     LL_EACH (assumption, engine->common.assumptions)

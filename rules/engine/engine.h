@@ -33,7 +33,7 @@ typedef struct {
 } ll_rank_bytes;
 
 typedef struct {
-    const char *release; /* of the profile behind the figures; NULL where there are no laws */
+    const char *release; /* of the profile behind the figures or the registry's answer; NULL where there is neither */
     ll_causes causes;
     ll_warnings warnings;
     ll_strings assumptions;
@@ -43,8 +43,8 @@ typedef struct {
         LL_REGISTRY_HAS,
         LL_REGISTRY_LACKS
     } registry;           /* a stock release's, as cited */
-    ll_ratio utilization; /* after the release's default; unset where there are no laws */
-    ll_maybe context;     /* likewise */
+    ll_ratio utilization; /* after the release's default; unset where the version names no release */
+    ll_maybe context;     /* likewise; unknown where there are no laws */
 
     bool binding;                 /* of the placement */
     LL_LIST(ll_rank_bytes) ranks; /* tp x pp x dp of them, the first stage first; empty where placement is owed */

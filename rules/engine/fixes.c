@@ -12,6 +12,7 @@ typedef struct {
     const ll_release_model *candidate;
     bool needs_room; /* the expected bytes must fit too */
     const char *fix; /* the result, or NULL */
+    ll_split_sizes found;
 } search;
 
 static bool is_split(ll_cause_code code)
@@ -22,6 +23,12 @@ static bool is_split(ll_cause_code code)
 static bool is_capacity(ll_cause_code code)
 {
     return code == LL_WEIGHTS_EXCEED_CAPACITY || code == LL_CONTEXT_EXCEEDS_CAPACITY;
+}
+
+/* No topology removes it. */
+static bool is_lasting(ll_cause_code code)
+{
+    return !is_split(code) && !is_capacity(code);
 }
 
 static bool has_obstacle(const ll_trial *trial, bool (*wanted)(ll_cause_code))
@@ -59,8 +66,10 @@ static ll_status try_sizes(search *s, uint64_t tp, uint64_t pp)
         ll_trial trial;
         LL_TRY(ll_trial_run(&trial, from->arena, s->candidate, from->device, split));
         bool splits = !has_obstacle(&trial, is_split) && trial.placement.doubts.count == 0;
-        if (splits && !(s->needs_room && (trial.tight || has_obstacle(&trial, is_capacity))))
+        if (splits && !(s->needs_room && (trial.tight || has_obstacle(&trial, is_capacity)))) {
             s->fix = split_fix(from, &split);
+            s->found = split;
+        }
         if (splits || split.expert_parallel || !from->shape->experts)
             break;
         split.expert_parallel = true;
@@ -83,9 +92,8 @@ static ll_status find_divisible(search *s)
     return LL_OK;
 }
 
-static ll_status find_larger(search *s)
+static ll_status find_larger(search *s, ll_split_sizes from)
 {
-    ll_split_sizes from = s->refused->start.split;
     for (uint64_t growth = 2; growth <= MOST_GROWTH && !s->fix; growth *= 2)
         for (uint64_t wider = growth; wider > 0; wider /= 2)
             LL_TRY(try_sizes(s, from.tp * wider, from.pp * (growth / wider)));
@@ -112,30 +120,43 @@ static ll_status try_utilization(search *s)
     return LL_OK;
 }
 
-static void offer(ll_arena *arena, ll_cause *cause, const char *fix)
+/* The nearest topology that divides and has room. Where none has, the nearest that divides. */
+static ll_status fix_split(search *s, bool room_counts)
 {
-    if (fix && cause->fix && is_capacity(cause->code))
-        cause->fix = ll_format(arena, "%s, or %s", cause->fix, fix);
-    else if (!cause->fix)
-        cause->fix = fix;
+    search bare = {s->refused, s->candidate, .needs_room = false};
+    LL_TRY(find_divisible(&bare));
+    if (bare.fix && room_counts) {
+        LL_TRY(find_divisible(s));
+        LL_TRY(find_larger(s, bare.found));
+    }
+    if (!s->fix)
+        *s = bare;
+    return LL_OK;
+}
+
+static void offer(ll_arena *arena, ll_obstacle *obstacle, const search *s)
+{
+    ll_cause *cause = &obstacle->cause;
+    /* Placement suggests a tp by the tensors alone. One that has been through every law replaces it. */
+    bool untried = obstacle->scope != LL_SCOPE_TOPOLOGY && cause->fix && ll_starts_with(cause->fix, "use -");
+    if (is_split(cause->code) && s->fix && (!cause->fix || untried))
+        cause->fix = s->fix;
+    else if (is_capacity(cause->code) && s->fix && s->needs_room)
+        cause->fix = cause->fix ? ll_format(arena, "%s, or %s", cause->fix, s->fix) : s->fix;
 }
 
 ll_status ll_trial_find_fixes(ll_trial *trial, const ll_release_model *candidate)
 {
-    search divisible = {trial, candidate, true, NULL}, larger = divisible;
+    search s = {trial, candidate, .needs_room = true};
+    /* What will fit is not worth knowing until the causes that outlast any topology are gone. */
+    bool room_counts = !has_obstacle(trial, is_lasting);
     if (has_obstacle(trial, is_split)) {
-        LL_TRY(find_divisible(&divisible));
-        divisible.needs_room = false;
-        LL_TRY(find_divisible(&divisible));
+        LL_TRY(fix_split(&s, room_counts));
+    } else if (has_obstacle(trial, is_capacity) && room_counts) {
+        LL_TRY(try_utilization(&s));
+        LL_TRY(find_larger(&s, trial->start.split));
     }
-    if (has_obstacle(trial, is_capacity)) {
-        LL_TRY(try_utilization(&larger));
-        LL_TRY(find_larger(&larger));
-    }
-    LL_EACH (obstacle, trial->start.obstacles) {
-        ll_cause *cause = &obstacle->cause;
-        if (is_split(cause->code) || is_capacity(cause->code))
-            offer(trial->start.arena, cause, is_split(cause->code) ? divisible.fix : larger.fix);
-    }
+    LL_EACH (obstacle, trial->start.obstacles)
+        offer(trial->start.arena, obstacle, &s);
     return LL_OK;
 }

@@ -115,8 +115,8 @@ static unsigned load_order(const ll_rule *rule)
 static uint64_t offloaded_weights(const tally *sum, const stage *on, uint64_t wanted)
 {
     uint64_t moved = 0;
-    /* Weights that are quantized on the fly do not exist yet when offload runs. */
-    if (sum->model->online_bits.linear)
+    /* Weights that are quantized on the fly do not exist yet when offload runs. Unified memory has no other place. */
+    if (sum->model->online_bits.linear || sum->deployment->unified_memory)
         return 0;
     for (size_t layer = on->layers.first; layer < on->layers.end; layer++)
         for (unsigned order = 0; order < LOAD_ORDERS; order++)

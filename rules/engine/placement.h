@@ -19,6 +19,7 @@ typedef struct {
     uint64_t least_batch; /* the smallest default, or the one given: floors must not grow with the device */
     bool fp8_cache;       /* as sparse attention's own kernel packs it */
     bool whole_heads;     /* MLA weights run as ordinary attention */
+    bool unified_memory;  /* so offloaded weights stay in the memory that the engine budgets from */
     bool default_kernels; /* no option could choose others */
 } ll_deployment;
 
@@ -43,6 +44,8 @@ ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_s
                         ll_profile profile);
 /* The same for another release. It keeps `sorted`'s modules unless a law that made them differs there. */
 ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile);
+/* A sentence on the first tensor whose shape is not what the config says, or NULL. */
+const char *ll_model_contradiction(ll_arena *arena, const ll_model *model);
 /* Names what the figures leave out or guess: tensors that no law places, a separate draft model. */
 void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model);
 

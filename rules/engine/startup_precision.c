@@ -139,9 +139,11 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
     if (ll_law_has(ll_profile_consult(&basis, start->profile, "quant.renamed"), method))
         return;
     const char *allowed = ll_settings_get(&start->subject->options->other, "allow-deprecated-quantization");
+    bool from_flag = start->subject->quant->method == LL_METHOD_NONE;
+    const char *otherwise = from_flag ? "a --quantization that this release has" : "a checkpoint in another format";
     if (!ll_law_has(methods, method))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
-                          other_release_fix(start, "quant.methods", method, "a checkpoint in another format"),
+                          other_release_fix(start, "quant.methods", method, otherwise),
                           "vLLM %s has no quantization method '%s' of its own.", release, method);
     else if (!ll_equal(allowed, "true") &&
              ll_law_has(ll_profile_consult(&basis, start->profile, "quant.deprecated"), method))
@@ -149,21 +151,30 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
                           "vLLM %s refuses the deprecated quantization method %s.", release, method);
 }
 
+static bool needs_checkpoint(const char *method)
+{
+    return IS_AMONG(method, "awq", "awq_marlin", "gptq", "gptq_marlin", "compressed-tensors", "modelopt",
+                    "modelopt_fp4");
+}
+
+static bool lacks_stored_method(const ll_startup *start)
+{
+    return start->subject->quant->method == LL_METHOD_NONE && needs_checkpoint(start->subject->options->quantization);
+}
+
 /* Only the long-standing names are compared: the newer ones each have their own rule for claiming a checkpoint. */
 static void check_method_matches(ll_startup *start, ll_basis basis)
 {
     const ll_quant *quant = start->subject->quant;
     const char *asked = start->subject->options->quantization;
-    bool needs_checkpoint =
-        IS_AMONG(asked, "awq", "awq_marlin", "gptq", "gptq_marlin", "compressed-tensors", "modelopt", "modelopt_fp4");
-    if (quant->method == LL_METHOD_NONE && needs_checkpoint)
+    if (lacks_stored_method(start))
         ll_startup_fails(start, "quantization-config-absent",
                          "--quantization %s needs a checkpoint that is stored so, and this one has no quantization "
-                         "config.",
+                         "config. Drop the flag, or use a quantized checkpoint.",
                          asked);
     bool compared = IS_AMONG(quant->name, "awq", "gptq", "fp8", "compressed-tensors");
     ll_profile_consult(&basis, start->profile, "quant.named");
-    if (compared && (needs_checkpoint || ll_equal(asked, "fp8")) && !ll_starts_with(asked, quant->name))
+    if (compared && (needs_checkpoint(asked) || ll_equal(asked, "fp8")) && !ll_starts_with(asked, quant->name))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "drop --quantization",
                           "--quantization %s is not the checkpoint's own method, %s.", asked, quant->name);
 }
@@ -292,7 +303,9 @@ void ll_startup_precision(ll_startup *start)
         check_method_exists(start, basis, methods);
         check_method_matches(start, basis);
         check_integer_layout(start, basis);
-        check_method_runs(start, basis);
+        /* The engine stops before it asks the method what it runs on. */
+        if (!lacks_stored_method(start))
+            check_method_runs(start, basis);
     }
     start->latent_cache =
         start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&

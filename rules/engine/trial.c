@@ -35,6 +35,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                       .least_batch = out->cache.least_batch_tokens,
                                       .fp8_cache = out->cache.scaled_rows,
                                       .whole_heads = !start->latent_cache,
+                                      .unified_memory = device->unified_memory,
                                       .default_kernels = candidate->default_kernels};
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);

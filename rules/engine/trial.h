@@ -27,6 +27,8 @@ typedef struct {
 
 ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *candidate, const ll_device *device,
                        ll_split_sizes split);
+/* The share of a device that the engine may use. */
+ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *options);
 /* The last step of a run: the floors against the ceiling. */
 ll_status ll_trial_weigh(ll_trial *trial);
 /* Gives the causes that more or other ranks would remove the nearest such topology, which it has tried. */

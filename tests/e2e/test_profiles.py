@@ -31,11 +31,19 @@ class Profiles(Case):
         model = self.model(**LARGE)
         row = self.under("0.19.0", model, "l4")
         self.assertEqual(codes(row["causes"]), ["context-exceeds-capacity"])
-        longest = row["cache"]["context_ceiling"]
-        self.assertIn(f"--max-model-len {longest} ", row["causes"][0]["fix"])
+        longest = row["causes"][0]["fix"].split()[2]
+        self.assertLess(int(longest), row["cache"]["context_ceiling"])
         self.assertIn("-tp 2 on 2 devices", row["causes"][0]["fix"])
         self.assertEqual(self.under("0.19.0", model, "l4", "--max-model-len", longest)["causes"], [])
         self.assertEqual(self.under("0.19.0", model, "2xl4")["causes"], [])
+
+    def test_false_in_a_config_file_counts_only_where_the_release_reads_it(self):
+        model = self.model()
+        settings = model / "serve.yaml"
+        settings.write_text("enable-chunked-prefill: false\nmax-num-batched-tokens: 512\n")
+        for release, applied in (("0.27.1", False), ("0.28.0", True)):
+            row = self.under(release, model, "l4", "--config", settings)
+            self.assertEqual("batch-too-small" in codes(row["warnings"]), applied)
 
     def test_the_default_utilization_is_the_releases(self):
         model, flags = self.model(**LARGE), ["--max-model-len", "16"]

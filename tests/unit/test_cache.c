@@ -206,11 +206,11 @@ DEFINE_TEST(the_longest_context_is_the_last_that_fits)
         ll_cache cache = cache_of(configs[i], "0.28.0", "").cache;
         for (uint64_t room = 1000; room < 64 * LL_GIB; room *= 7) {
             bool undefined = false;
-            uint64_t longest = ll_cache_longest(&cache, 0, room, UINT32_MAX);
+            uint64_t longest = ll_cache_longest(&cache, ll_cache_floor, 0, room, UINT32_MAX);
             assert_true(longest == 0 || ll_cache_floor(&undefined, &cache, 0, longest) <= room);
             assert_true(ll_cache_floor(&undefined, &cache, 0, longest + 1) > room);
         }
-        assert_int_equal(ll_cache_longest(&cache, 0, LL_BYTES_MAX, 4096), 4096);
+        assert_int_equal(ll_cache_longest(&cache, ll_cache_floor, 0, LL_BYTES_MAX, 4096), 4096);
     }
 }
 

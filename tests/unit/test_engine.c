@@ -2,6 +2,8 @@
 #include "rules/engine/version.h"
 #include "tests/unit/subject.h"
 
+#include <stdlib.h>
+
 /* 14.96 GiB of weights, and 128 KiB of cache a token. */
 #define SIZES \
     "'num_key_value_heads': 8, 'intermediate_size': 14336, 'vocab_size': 128256, 'max_position_embeddings': 131072"
@@ -141,11 +143,13 @@ DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
     const ll_assessment both[] = {unnamed, novel};
     for (size_t i = 0; i < LL_COUNT(both); i++) {
         assert_string_equal(codes(both[i]), "");
-        assert_null(both[i].release);
         assert_int_equal(both[i].ranks.count, 0);
         assert_contains(warning_text(both[i], "placement-owed"), "owed");
     }
+    assert_null(unnamed.release);
     assert_int_equal(novel.registry, LL_REGISTRY_LACKS);
+    assert_string_equal(novel.release, "0.19.0");
+    assert_int_equal(novel.utilization.numerator, 90);
 }
 
 DEFINE_TEST(a_byte_refusal_needs_the_high_end_of_a_cited_capacity)
@@ -166,7 +170,11 @@ DEFINE_TEST(the_context_ceiling_is_the_last_context_that_is_not_refused)
     ll_assessment found = assess(PLAIN, "0.19.0", 24, "");
     assert_string_equal(codes(found), "context-exceeds-capacity");
     uintmax_t longest = found.context_ceiling.value;
-    assert_contains(first_fix(found), ll_format(arena, "--max-model-len %ju ", longest));
+    assert_contains(first_fix(found), ll_format(arena, "above %ju nothing", longest));
+    unsigned long offered = strtoul(first_fix(found) + strlen("use --max-model-len "), NULL, 10);
+    assert_in_range(offered, longest - 64, longest - 1);
+    ll_assessment followed = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%lu", offered));
+    assert_string_equal(warning_text(followed, "unlikely-to-fit"), "");
     ll_assessment at = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest));
     assert_string_equal(codes(at), "");
     assert_int_equal(at.request_ceiling.value, 1);
@@ -202,7 +210,7 @@ DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
     ll_assessment lora = assess(PLAIN, "0.19.0", 8, "enable-lora max-model-len=1M");
     assert_string_equal(codes(lora), "context-above-model-limit ?weights-exceed-capacity");
     assert_contains(warning_text(lora, "option-not-modelled"), "--enable-lora");
-    assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "novel-flag tp=3")), "?split-indivisible");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "novel-flag tp=3")), "?flag-absent ?split-indivisible");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "VLLM_NOVEL=1")), "?weights-exceed-capacity");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "load-format=bitsandbytes")), "?weights-exceed-capacity");
 
@@ -221,6 +229,10 @@ DEFINE_TEST(flags_are_known_by_release)
     assert_string_equal(ll_flag_arity(profiles, "swap-space"), "value");
     assert_string_equal(ll_flag_arity(profiles, "served-model-name"), "list");
     assert_contains(warning_text(assess(PLAIN, "0.28.0", 80, "swap-space=4"), "flag-absent"), "--swap-space");
+    const char *stretched = "max-model-len=200000 rope-scaling={'rope_type':'linear','factor':2}";
+    assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, stretched)), "");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, stretched)), "context-above-model-limit ?flag-absent");
+    assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, "optimization-level=3 trust-remote")), "");
 }
 
 DEFINE_TEST(a_fix_is_the_nearest_that_passes)
@@ -228,6 +240,39 @@ DEFINE_TEST(a_fix_is_the_nearest_that_passes)
     assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "tp=5")), "use -tp 4 on 4 devices");
     assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "gpu-memory-utilization=0.1")), "utilization 0.9");
     assert_contains(first_fix(assess(PLAIN, "0.19.0", 6, "")), "use -tp 8 on 8 devices");
+    ll_assessment both = assess(PLAIN, "0.19.0", 6, "tp=3");
+    LL_EACH (cause, both.causes)
+        assert_contains(cause->fix, "use -tp 8 on 8 devices");
+    ll_assessment lasting = assess(PLAIN, "0.19.0", 6, "max-model-len=1M");
+    assert_int_equal(lasting.causes.items[1].code, LL_WEIGHTS_EXCEED_CAPACITY);
+    assert_null(lasting.causes.items[1].fix);
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "quantization=fp88")), "a --quantization that");
+    assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "quantization=awq")), "?quantization-config-absent");
+}
+
+DEFINE_TEST(a_config_that_is_not_the_checkpoints_refuses_nothing)
+{
+    const char *const others[][2] = {{"{" LLAMA ", 'hidden_size': 2048, 'head_dim': 128}", "hidden size 2,048"},
+                                     {"{" LLAMA ", 'head_dim': 64}", "KV heads 512"},
+                                     {"{" LLAMA ", 'num_hidden_layers': 80}", "end after 32"}};
+    for (size_t i = 0; i < LL_COUNT(others); i++) {
+        ll_engine_subject subject = subject_of(others[i][0], "0.19.0", "tp=3");
+        subject.census = subject_of(PLAIN, "0.19.0", "").census;
+        ll_assessment found = assess_subject(&subject, subject_device(90, 80 * LL_GIB));
+        assert_string_equal(codes(found), "?split-indivisible");
+        assert_contains(warning_text(found, "config-contradicts-weights"), others[i][1]);
+    }
+}
+
+DEFINE_TEST(offload_frees_no_unified_memory)
+{
+    ll_engine_subject subject = subject_of(PLAIN, "0.19.0", "max-model-len=16 cpu-offload-gb=8");
+    ll_device device = *subject_device(121, 12 * LL_GIB);
+    assert_string_equal(warning_text(assess_subject(&subject, &device), "unlikely-to-fit"), "");
+    device.unified_memory = true;
+    ll_assessment found = assess_subject(&subject, &device);
+    assert_int_equal(found.causes.count, 0);
+    assert_contains(warning_text(found, "unlikely-to-fit"), "Only the floors fit");
 }
 
 static uint64_t pick(uint64_t *seed, uint64_t choices)
@@ -288,6 +333,8 @@ int main(void)
         TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change),
         TEST(flags_are_known_by_release),
         TEST(a_fix_is_the_nearest_that_passes),
+        TEST(a_config_that_is_not_the_checkpoints_refuses_nothing),
+        TEST(offload_frees_no_unified_memory),
         TEST(more_memory_or_a_shorter_context_never_refuses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

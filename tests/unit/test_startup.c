@@ -187,6 +187,8 @@ DEFINE_TEST(parallel_sizes_must_suit_the_config)
         {qwen, "0.10.2", 90, "tp=7", "split-indivisible", "4 KV heads"},
         {qwen, "0.10.2", 90, "tp=28", "", NULL},
         {qwen, "0.19.0", 90, "tp=2 ep", "split-indivisible", "no experts"},
+        {"{" LLAMA "}", "0.19.1", 70, "", "", NULL},
+        {"{" LLAMA "}", "0.20.0", 70, "", "?device-kernels-absent", NULL},
         {gpt_oss, "0.10.1", 90, "pp=2", "split-indivisible", "pipeline stages"},
         {gpt_oss, "0.10.2", 90, "pp=2 tp=2 ep", "", NULL},
         {"{'architectures': ['Qwen3VLForConditionalGeneration']," INNER "}}", "0.16.0", 90, "pp=2", "", NULL},
