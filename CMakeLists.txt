@@ -56,10 +56,10 @@ target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_I
 
 include(cmake/Probe.cmake)
 
-file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/*)
+file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/* receipts/*)
 add_custom_command(
   OUTPUT embedded/rules_digest.c
-  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/rules" -DOUTPUT=embedded/rules_digest.c
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=embedded/rules_digest.c
           -P "${PROJECT_SOURCE_DIR}/cmake/RulesDigest.cmake"
   DEPENDS ${rule_files} cmake/RulesDigest.cmake
   VERBATIM)

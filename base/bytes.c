@@ -16,11 +16,6 @@ static uint64_t divide(bool *undefined, wide dividend, uint64_t divisor, bool up
     return (uint64_t)quotient;
 }
 
-uint64_t ll_div_down(bool *undefined, uint64_t bytes, uint64_t parts)
-{
-    return divide(undefined, bytes, parts, false);
-}
-
 uint64_t ll_div_up(bool *undefined, uint64_t bytes, uint64_t parts)
 {
     return divide(undefined, bytes, parts, true);

@@ -66,7 +66,6 @@ static inline uint64_t ll_mul(bool *undefined, uint64_t a, uint64_t b)
     return product;
 }
 
-uint64_t ll_div_down(bool *undefined, uint64_t bytes, uint64_t parts);
 uint64_t ll_div_up(bool *undefined, uint64_t bytes, uint64_t parts);
 uint64_t ll_round_up(bool *undefined, uint64_t bytes, uint64_t multiple);
 uint64_t ll_scale_down(bool *undefined, uint64_t bytes, ll_ratio share);

@@ -16,7 +16,7 @@ static ll_status bind_name(ll_session *session, const ll_checkpoint *checkpoint,
 static ll_status run(ll_call *call)
 {
     const char *name = ll_call_flag(call, "name");
-    ll_model_request request = {call->operands.items[0], ll_call_flag(call, "revision"), ".", ll_now(), NULL};
+    ll_model_request request = {call->operands.items[0], ll_call_flag(call, "revision"), ".", ll_now(), NULL, NULL};
     ll_session session;
     ll_checkpoint checkpoint;
     ll_census_view view;

@@ -17,6 +17,7 @@ typedef struct {
     size_t count;
     ll_session session;
     ll_dossier dossier;
+    ll_records own_facts; /* of the facts files that the file names */
     ll_time at;
     ll_host local; /* probed once, if a row is on it */
 } checking;
@@ -34,6 +35,8 @@ static ll_status prepare(ll_candidate *out, ll_call *call, ll_request *request)
     LL_TRY(ll_request_amend(request, call));
     *out = (ll_candidate){.name = request->name, .runtime = request->runtime, .assume = request->assume};
     LL_TRY(ll_request_options(&out->options, call->arena, request));
+    if (request->pasted && !out->options.tp.known) /* a real command runs on vLLM's own default */
+        out->options.tp = ll_some(1);
     if (!request->on)
         return ll_fail(LL_EUSAGE, "no topology is named; say where it runs, as in --on 2xh100-80gb");
     return ll_topology_parse(&out->topology, call->arena, request->on) == LL_OK ? LL_OK : LL_EUSAGE;
@@ -62,8 +65,8 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
 {
     ll_candidate *candidate = &job->candidates[row];
     const ll_request *asked = &job->asked.rows.items[row];
-    ll_model_request model = {asked->model, candidate->options.revision, asked->folder, job->at,
-                              &job->dossier.evidence};
+    ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
+                              job->at,      &job->dossier.evidence,      &job->own_facts};
     LL_TRY(ll_resolve_model(&candidate->checkpoint, &candidate->warnings, &job->session, &model));
     ll_runtime runtime;
     LL_TRY(ll_runtime_resolve(&runtime, job->call->arena, &job->dossier.evidence, candidate->runtime, candidate->assume,
@@ -73,6 +76,10 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
         ll_warn(&candidate->warnings, job->call->arena, "untrusted-records",
                 "Left out: %s that no trusted key signed. `loadline list` shows which.",
                 ll_plural(job->call->arena, job->dossier.ignored, "record"));
+    if (job->dossier.unread)
+        ll_warn(&candidate->warnings, job->call->arena, "unread-records",
+                "Left out: %s that this Loadline cannot read; a later one may.",
+                ll_plural(job->call->arena, job->dossier.unread, "record"));
     return ll_fold(&job->rows[row], job->call->arena, candidate,
                    &(ll_grounds){&job->dossier.evidence, catalog, job->at, job->local.name ? &job->local : NULL});
 }
@@ -82,8 +89,11 @@ static ll_status evaluate(checking *job)
     ll_catalog catalog;
     ll_facts_receipt receipt;
     LL_TRY(ll_session_open(&job->session, job->call));
-    LL_EACH (path, job->asked.facts)
+    LL_EACH (path, job->asked.facts) {
         LL_TRY(ll_facts_add(&receipt, &job->session, *path));
+        LL_EACH (record, receipt.records)
+            LL_PUSH(job->call->arena, job->own_facts, *record);
+    }
     for (size_t i = 0; i < job->count; i++)
         if (!job->local.name && ll_topology_is_local(&job->candidates[i].topology))
             LL_TRY(ll_local_probe(&job->local, &job->session));
@@ -162,6 +172,8 @@ static ll_status run(ll_call *call)
     size_t only_refusals = 0;
     if (fail_on && ll_name_index(&only_refusals, thresholds, LL_COUNT(thresholds), fail_on, "value") != LL_OK)
         return ll_wrap(LL_EUSAGE, "--fail-on");
+    if (ll_call_flags(call, "on").count > 1)
+        return ll_fail(LL_EUSAGE, "--on is given twice; a --file takes several topologies");
     LL_TRY(read_requests(&job));
     LL_TRY(evaluate(&job));
     call->exit_code = exit_code_of(&job, only_refusals);
@@ -177,8 +189,8 @@ const ll_command ll_check_command = {
     .summary = "the standing of a deployment, with what would settle the rest",
     .about = "Says whether a checkpoint may be served on a topology, and how that is known. MODEL is a folder, a "
              ".safetensors\n"
-             "file, a Hub id with an optional @revision, or a name in the ledger. With no parallel flag, tp is the "
-             "device count.\n\n"
+             "file, a Hub id with an optional @revision, or a name in the ledger. \n"
+             "With no parallel flag, tp is the device count, except in a pasted command, where it is 1.\n\n"
              "Exit codes: 0 admitted, 10 calibration-required, 11 modeling-required, 20 measured-incompatible,\n"
              "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.",
     .flags =

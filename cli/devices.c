@@ -15,7 +15,7 @@ static json_t *catalog_json(ll_arena *arena, const ll_catalog *catalog)
                                             ll_json_integer(device->capacity.low), "high",
                                             ll_json_integer(device->capacity.high), "strength",
                                             ll_strength_name(device->strength), "sources", "low", device->low_source,
-                                            "high", device->high_source, "capability", device->capability_source));
+                                            "high", device->source, "capability", device->source));
     return json_pack("{so}", "devices", rows);
 }
 
@@ -38,7 +38,7 @@ static ll_status run(ll_call *call)
     ll_buffer_printf(&call->out, "%-13s %17s  %10s  %s\n", "device", "capacity", "capability",
                      "sources: low, high and capability");
     LL_EACH (device, catalog) {
-        size_t high = footnote(&notes, call->arena, device->high_source),
+        size_t high = footnote(&notes, call->arena, device->source),
                low = footnote(&notes, call->arena, device->low_source);
         ll_buffer_printf(&call->out, "%-13s %17s  %10s  [%zu], [%zu]%s\n", device->name,
                          ll_interval_text(call->arena, device->capacity),

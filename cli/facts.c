@@ -1,5 +1,6 @@
 #include "cli/facts.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/common/yaml.h"
@@ -49,6 +50,7 @@ static ll_status add_fact(ll_facts_receipt *receipt, ll_session *session, ll_abo
     json_t *body = NULL;
     LL_TRY(status);
     LL_TRY(ll_json_keep(&body, session->arena, ll_transcription_encode(about, written, source)));
+    LL_TRY(ll_transcription_check_keys(about, written));
     LL_TRY(ll_transcription_decode(&fact, session->arena, body, &(ll_digest){{0}}));
     LL_TRY(try_out(session->arena, &fact));
     LL_TRY(ll_transcription_subject(&draft.subject_name, &draft.subject, session->arena, &fact));
@@ -60,8 +62,27 @@ static ll_status add_fact(ll_facts_receipt *receipt, ll_session *session, ll_abo
                           .from = ll_field_time(fields, "from", LL_OPTIONAL),
                           .what = LL_NAMES_RUNTIME,
                           .runtime = fact.runtime.digests};
-    return status == LL_OK && binding.name ? store(receipt, session, ll_binding_draft(session->arena, &binding))
-                                           : status;
+    if (status != LL_OK || !binding.name)
+        return status;
+    return binding.from ? store(receipt, session, ll_binding_draft(session->arena, &binding))
+                        : ll_session_bind(session, &binding);
+}
+
+/* Without a date of its own, each would undo the other. */
+static ll_status check_names(const json_t *runtimes)
+{
+    for (size_t i = 0; i < json_array_size(runtimes); i++) {
+        for (size_t j = 0; j < i; j++) {
+            const json_t *a = json_array_get(runtimes, i), *b = json_array_get(runtimes, j);
+            const json_t *since = json_object_get(a, "from"), *until = json_object_get(b, "from");
+            if (json_equal(json_object_get(a, "name"), json_object_get(b, "name")) &&
+                (!since || !until || json_equal(since, until)))
+                return ll_fail(LL_EINVALID,
+                               "runtimes %zu and %zu have one name; give each the date `from` which it meant them",
+                               j + 1, i + 1);
+        }
+    }
+    return LL_OK;
 }
 
 static ll_status add_all(ll_facts_receipt *receipt, ll_session *session, const json_t *root)
@@ -73,6 +94,7 @@ static ll_status add_all(ll_facts_receipt *receipt, ll_session *session, const j
     ll_fields fields = ll_fields_of(&status, root);
     ll_fields_allow(fields, "source checkpoints runtimes readings devices");
     const char *source = ll_field_text(fields, "source", LL_OPTIONAL);
+    LL_TRY(check_names(json_object_get(root, "runtimes")));
     for (size_t about = 0; about < LL_COUNT(sections); about++) {
         const json_t *facts = ll_field_array(fields, sections[about], LL_OPTIONAL);
         for (size_t i = 0; i < json_array_size(facts); i++)
@@ -86,7 +108,13 @@ ll_status ll_facts_add(ll_facts_receipt *out, ll_session *session, const char *p
 {
     json_t *root = NULL;
     *out = (ll_facts_receipt){0};
-    LL_TRY(ll_yaml_read(&root, NULL, session->arena, path));
+    ll_span raw;
+    LL_TRY(ll_yaml_read(&root, &raw, session->arena, path));
+    const char *redacted = raw.data;
+    LL_TRY(ll_redact_shapes(&redacted, session->arena));
+    if (!ll_equal(redacted, raw.data))
+        return ll_fail(LL_EINVALID, "%s holds a token or a password, and a record can never be removed; take it out",
+                       path);
     LL_TRY(ll_ledger_begin(session->ledger));
     LL_TRY_IN(ll_ledger_end(session->ledger, add_all(out, session, root)), "%s", path);
     return LL_OK;

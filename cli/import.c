@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/record_view.h"
+#include "cli/shelf.h"
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
 #include "receipts/canonical.h"
-#include "receipts/layout.h"
 #include "receipts/manifest.h"
 
 #include <string.h>
@@ -64,8 +64,6 @@ static ll_status try_out(ll_arena *arena, const ll_record *record)
         return ll_fail(LL_EINVALID, "its payload is not canonical JSON, so one fact could have two ids");
     if (record->kind == LL_KIND_MANIFEST)
         return ll_manifest_decode(&(ll_manifest){0}, arena, record->predicate);
-    if (record->kind == LL_KIND_CENSUS)
-        return ll_layout_decode(&(ll_layout){0}, arena, record->predicate);
     return ll_evidence_add(&(ll_evidence){0}, arena, record);
 }
 
@@ -76,7 +74,16 @@ static ll_status store(size_t *added, ll_session *session, const ll_bundle *bund
         LL_TRY(ll_ledger_put(&fresh, session->arena, session->ledger, record));
         *added += fresh;
     }
-    return ll_carriers_put(session->arena, session->ledger, &bundle->carriers);
+    LL_TRY(ll_carriers_put(session->arena, session->ledger, &bundle->carriers));
+    /* A census speaks for every copy with its layout, so it must follow from its headers, whoever signed it. */
+    LL_EACH (record, bundle->records) {
+        ll_checkpoint checkpoint = {0};
+        if (record->kind != LL_KIND_CENSUS)
+            continue;
+        LL_TRY_IN(ll_shelf_load_census(&checkpoint, session, record), "nothing was imported");
+        LL_TRY_IN(ll_shelf_derive_again(&checkpoint, session), "nothing was imported");
+    }
+    return LL_OK;
 }
 
 ll_status ll_import(ll_import_receipt *out, ll_session *session, const char *text)

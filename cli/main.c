@@ -14,6 +14,7 @@ static const ll_command *const commands[] = {
     &ll_import_command,
     &ll_list_command,
     &ll_show_command,
+    &ll_retract_command,
     &ll_resources_command,
     &ll_pin_command,
     &ll_diff_command,

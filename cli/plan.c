@@ -92,21 +92,27 @@ static ll_status find_subject(ll_plans *plans, ll_call *call, const ll_request *
     LL_TRY(ll_runtime_resolve(&plans->runtime, call->arena, &dossier.evidence, request->runtime, request->assume,
                               ll_now()));
     LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &session,
-                            &(ll_model_request){request->model, plans->options.revision, ".", ll_now(), NULL}));
+                            &(ll_model_request){request->model, plans->options.revision, ".", ll_now(), NULL, NULL}));
     LL_TRY(ll_damage_causes(&damage, call->arena, &plans->checkpoint));
     LL_EACH (cause, damage)
         return ll_fail(LL_ERROR, "the checkpoint is damaged: %s %s", cause->text, cause->fix);
+    if (plans->checkpoint.manifest.fragment)
+        return ll_fail(LL_ERROR, "%s is one shard of several; name its folder", request->model);
     return ll_contents_derive(&plans->contents, call->arena, &plans->checkpoint, plans->options.hf_overrides);
+}
+
+static uint64_t size_of(const ll_plan *plan)
+{
+    return plan->proposals.count ? ll_plan_pick(plan)->devices : UINT64_MAX;
 }
 
 static int compare_plans(const void *left, const void *right)
 {
     const ll_plan *a = left, *b = right;
-    uint64_t keys[2][2] = {{a->proposals.count ? a->proposals.items[0].devices : UINT64_MAX, a->device->capacity.high},
-                           {b->proposals.count ? b->proposals.items[0].devices : UINT64_MAX, b->device->capacity.high}};
-    for (size_t i = 0; i < 2; i++)
-        if (keys[0][i] != keys[1][i])
-            return keys[0][i] < keys[1][i] ? -1 : 1;
+    if (size_of(a) != size_of(b))
+        return size_of(a) < size_of(b) ? -1 : 1;
+    if (a->device->capacity.high != b->device->capacity.high)
+        return a->device->capacity.high < b->device->capacity.high ? -1 : 1;
     return strcmp(a->device->name, b->device->name);
 }
 
@@ -124,7 +130,7 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
                        "no release's laws are known for the runtime '%s'; give --runtime vllm@RELEASE, or --assume",
                        plans->runtime.given);
     LL_TRY(ll_engine_open(&engine, arena, &subject));
-    plans->goal.has_experts = contents->experts.count > 0;
+    plans->goal.has_experts = ll_contents_have_experts(contents);
     LL_EACH (device, *catalog) {
         ll_plan plan;
         ll_plan_goal goal = plans->goal;
@@ -148,7 +154,10 @@ static ll_status run(ll_call *call)
     LL_TRY(choose_devices(&catalog, &plans.goal, call, request.on));
     LL_TRY(find_subject(&plans, call, &request));
     LL_TRY(search(&plans, call->arena, &catalog));
-    call->exit_code = ll_plans_best(&plans) ? 0 : ll_standing_exit_code(LL_REFUSED_STRUCTURALLY);
+    call->exit_code =
+        ll_plans_best(&plans)
+            ? 0
+            : ll_standing_exit_code(ll_plans_all_refused(&plans) ? LL_REFUSED_STRUCTURALLY : LL_CALIBRATION_REQUIRED);
     if (call->json)
         return ll_call_print_json(call, ll_plans_json(call->arena, &plans));
     ll_plans_print(&call->out, &plans);
@@ -159,10 +168,10 @@ const ll_command ll_plan_command = {
     .name = "plan",
     .usage = "MODEL [--on DEVICE] [--max-model-len N] [--concurrency N] [vLLM's own flags]",
     .summary = "the smallest topologies that nothing refuses",
-    .about =
-        "Tries TP, PP and EP on one device or on the whole catalog, and lists the smallest topologies that no law "
-        "refuses,\n"
-        "each with its `vllm serve` line. That is not a promise that they start. Exits 21 if every one is refused.",
+    .about = "Tries TP, PP and EP on one device or on the whole catalog, and lists the smallest topologies that no law "
+             "refuses,\n"
+             "each with its `vllm serve` line. That is not a promise that they start. \n"
+             "With none it exits 21, or 10 if the laws against them only advise.",
     .flags =
         (const ll_flag[]){
             {"on", "DEVICE", "one device; NxDEVICE, HOSTSxNxDEVICE or a probed host searches up to that topology"},

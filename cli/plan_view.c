@@ -13,6 +13,14 @@ const ll_proposal *ll_plans_best(const ll_plans *plans)
                                                                            : NULL;
 }
 
+bool ll_plans_all_refused(const ll_plans *plans)
+{
+    LL_EACH (plan, plans->devices)
+        if (plan->proposals.count || !plan->binding)
+            return false;
+    return true;
+}
+
 /* As --on takes it. */
 static const char *topology_of(ll_arena *arena, const ll_plan *plan, const ll_proposal *proposal)
 {
@@ -23,10 +31,7 @@ static const char *topology_of(ll_arena *arena, const ll_plan *plan, const ll_pr
 
 static const char *command_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    bool needs_ray = proposal->hosts > 1 && !ll_settings_get(&plans->options.given, "distributed-executor-backend") &&
-                     !plans->options.nodes.known;
-    return ll_format(arena, "%s%s", ll_serve_command(arena, &plans->checkpoint, &plans->options, &proposal->split),
-                     needs_ray ? " --distributed-executor-backend ray" : "");
+    return ll_serve_command(arena, &plans->checkpoint, &plans->options, &proposal->split, proposal->hosts > 1);
 }
 
 static const char *crossing_of(const ll_proposal *proposal)
@@ -57,10 +62,9 @@ static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_pl
         ll_json_integer(proposal->split.pp), "dp", ll_json_integer(proposal->split.dp), "expert_parallel",
         proposal->split.expert_parallel, "node_crossings", ll_json_integer(proposal->hosts - 1), "crossed_by",
         crossing_of(proposal), "weights_bytes", ll_json_integer(proposal->weights_bytes), "context_bytes",
-        ll_json_maybe_integer(laws->context_bytes), "pre_runtime_residual_bytes",
-        ll_json_maybe_integer(proposal->residual_bytes), "context_ceiling",
-        ll_json_maybe_integer(laws->context_ceiling), "request_ceiling", ll_json_maybe_integer(laws->request_ceiling),
-        "command", ll_json_text(command_of(arena, plans, proposal)));
+        ll_json_maybe_integer(laws->context_bytes), "spare_bytes", ll_json_maybe_integer(proposal->spare_bytes),
+        "context_ceiling", ll_json_maybe_integer(laws->context_ceiling), "request_ceiling",
+        ll_json_maybe_integer(laws->request_ceiling), "command", ll_json_text(command_of(arena, plans, proposal)));
 }
 
 json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
@@ -72,8 +76,9 @@ json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
         LL_EACH (proposal, plan->proposals)
             listed = ll_json_push(listed, proposal_json(arena, plans, plan, proposal));
         if (!plan->proposals.count)
-            refused = ll_json_push(refused, json_pack("{ss ss? so}", "device", plan->device->name, "code",
-                                                      plan->obstacle_code, "text", ll_json_text(plan->obstacle)));
+            refused = ll_json_push(refused,
+                                   json_pack("{ss sb ss? so}", "device", plan->device->name, "binding", plan->binding,
+                                             "code", plan->obstacle_code, "text", ll_json_text(plan->obstacle)));
     }
     return json_pack("{ss so ss? ss? so? so so so so}", "schema", "loadline.plan/1", "model",
                      ll_json_text(plans->checkpoint.name), "revision", plans->checkpoint.revision, "release",
@@ -92,7 +97,7 @@ static void print_proposal(ll_buffer *out, const ll_plan *plan, const ll_proposa
 {
     ll_arena *arena = out->arena;
     const char *crossing = crossing_of(proposal), *flags = ll_split_flags(arena, &proposal->split);
-    const char *left = proposal->residual_bytes.known             ? ll_size_text(arena, proposal->residual_bytes.value)
+    const char *left = proposal->spare_bytes.known                ? ll_size_text(arena, proposal->spare_bytes.value)
                        : proposal->assessment.context_bytes.known ? "none"
                                                                   : "-";
     ll_buffer_printf(
@@ -116,7 +121,7 @@ static void print_refused(ll_buffer *out, const ll_plans *plans)
                 largest = plan;
             }
         }
-        ll_print_item(out, seen.count ? "" : "refused", LL_VERDICT_COLUMN,
+        ll_print_item(out, seen.count ? "" : "left out", LL_VERDICT_COLUMN,
                       ll_format(out->arena, "%s: %s. %s%s%s", ll_join(out->arena, &names, ", "),
                                 first->obstacle_code ? first->obstacle_code : "no topology",
                                 names.count > 1 ? largest->device->name : "", names.count > 1 ? ": " : "",
@@ -131,8 +136,9 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans)
     const ll_proposal *best = ll_plans_best(plans);
     const char *model = ll_checkpoint_label(arena, &plans->checkpoint);
     if (!best) {
-        ll_buffer_printf(out, "NO PLAN   %s\nEvery topology that was tried, of up to %s, is refused.\n\n", model,
-                         ll_plural(arena, plans->goal.most_devices, "device"));
+        ll_buffer_printf(out, "NO PLAN   %s\nEvery topology that was tried, of up to %s, is %s.\n\n", model,
+                         ll_plural(arena, plans->goal.most_devices, "device"),
+                         ll_plans_all_refused(plans) ? "refused" : "refused or advised against");
         print_refused(out, plans);
         return;
     }
@@ -146,11 +152,16 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans)
                      "node crossings", "flags");
     LL_EACH (plan, plans->devices)
         LL_EACH (proposal, plan->proposals)
-            print_proposal(out, plan, proposal);
+            if (plans->devices.count == 1 || proposal == ll_plan_pick(plan))
+                print_proposal(out, plan, proposal);
     ll_buffer_puts(out, "\n");
     print_refused(out, plans);
     ll_warnings warnings = warnings_of(arena, plans);
     LL_EACH (warning, warnings)
         ll_print_item(out, warning == warnings.items ? "warning" : "", LL_VERDICT_COLUMN, warning->text);
-    ll_print_item(out, "first row", LL_VERDICT_COLUMN, ll_format(arena, "$ %s", command_of(arena, plans, best)));
+    const ll_plan *first = plans->devices.items;
+    ll_print_item(out, "to start", LL_VERDICT_COLUMN,
+                  ll_format(arena, "on %s%s:\n$ %s", topology_of(arena, first, ll_plan_pick(first)),
+                            ll_plan_pick(first)->spare_bytes.known ? ", the smallest that leaves something over" : "",
+                            command_of(arena, plans, ll_plan_pick(first))));
 }

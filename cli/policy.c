@@ -66,6 +66,6 @@ ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
     if (!out->path)
         return LL_OK;
     LL_TRY(ll_yaml_read(&root, NULL, arena, out->path));
-    LL_TRY_IN(read_policy(out, arena, root), "%s", out->path);
+    LL_TRY_IN(read_policy(out, arena, root), "the policy file %s", out->path);
     return LL_OK;
 }

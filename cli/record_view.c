@@ -5,13 +5,30 @@ static bool is_trusted(const ll_session *session, const ll_record *record)
     return ll_trust_judge(&session->trust, session->arena, record) == LL_TRUSTED;
 }
 
+/* A ledger that cannot say so was not readable a moment ago either. */
+static bool is_retracted(const ll_session *session, const ll_record *record)
+{
+    bool retracted = false;
+    return ll_trust_retracted(&retracted, session->arena, session->ledger, &session->trust, record) == LL_OK &&
+           retracted;
+}
+
+const char *ll_record_weight(const ll_session *session, const ll_record *record)
+{
+    const char *strength = ll_strength_name(ll_kind_about(record->kind)->strength);
+    if (is_retracted(session, record))
+        return "retracted";
+    return !is_trusted(session, record) ? "untrusted" : strength ? strength : "not folded";
+}
+
 json_t *ll_record_json(const ll_session *session, const ll_record *record)
 {
     const ll_kind_info *kind = ll_kind_about(record->kind);
-    bool trusted = is_trusted(session, record);
-    return json_pack("{ss ss ss ss? sb ss? ss? s{ss so?}}", "id", record->id.hex, "kind", kind->name, "predicate_type",
-                     record->type, "strength", trusted ? ll_strength_name(kind->strength) : NULL, "trusted", trusted,
-                     "producer", record->producer, "observed_at",
+    bool trusted = is_trusted(session, record), retracted = is_retracted(session, record);
+    return json_pack("{ss ss ss ss? sb sb ss? ss? s{ss so?}}", "id", record->id.hex, "kind", kind->name,
+                     "predicate_type", record->type, "strength",
+                     trusted && !retracted ? ll_strength_name(kind->strength) : NULL, "trusted", trusted, "retracted",
+                     retracted, "producer", record->producer, "observed_at",
                      record->observed_at ? ll_time_text(session->arena, record->observed_at) : NULL, "subject", "name",
                      record->subject_name, "sha256", ll_json_digest(&record->subject));
 }
@@ -29,11 +46,9 @@ void ll_records_print(ll_buffer *out, const ll_session *session, const ll_record
     ll_buffer_printf(out, "%-12s  %-19s  %-10s  %-10s  %s\n", "id", "kind", "strength", "observed", "subject");
     LL_EACH (record, *records) {
         const ll_kind_info *kind = ll_kind_about(record->kind);
-        const char *strength = record->kind == LL_KIND_UNKNOWN ? "not folded" : ll_strength_name(kind->strength);
-        ll_buffer_printf(out, "%.12s  %-19s  %-10s  %-10.10s  %s", record->id.hex, kind->name,
-                         is_trusted(session, record) ? strength : "untrusted",
-                         record->observed_at ? ll_time_text(out->arena, record->observed_at) : "",
-                         record->subject_name);
+        ll_buffer_printf(
+            out, "%.12s  %-19s  %-10s  %-10.10s  %s", record->id.hex, kind->name, ll_record_weight(session, record),
+            record->observed_at ? ll_time_text(out->arena, record->observed_at) : "", record->subject_name);
         if (record->kind == LL_KIND_CENSUS)
             ll_buffer_printf(out, " %.12s", record->subject.hex);
         else if (json_object_get(record->predicate, "compile_only") && record->kind == LL_KIND_KERNEL_RESOURCE)

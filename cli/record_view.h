@@ -4,6 +4,8 @@
 
 #include "cli/session.h"
 
+/* Its strength, or why it has none: "retracted", "untrusted" or "not folded". */
+const char *ll_record_weight(const ll_session *session, const ll_record *record);
 /* New values, or NULL. */
 json_t *ll_record_json(const ll_session *session, const ll_record *record);
 json_t *ll_records_json(const ll_session *session, const ll_records *records);

@@ -20,6 +20,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
     replace(&request->on, ll_call_flag(call, "on"));
     replace(&request->runtime, ll_call_flag(call, "runtime"));
     replace(&request->assume, ll_call_flag(call, "assume"));
+    request->pasted |= call->rest.count > 0;
     if (call->rest.count)
         LL_TRY(ll_engine_flags_from_command(&request->flags, &request->env, call->arena, &call->rest));
     LL_EACH (flag, call->engine_flags)
@@ -87,6 +88,7 @@ static ll_status read_row(ll_request *row, ll_arena *arena, const json_t *entry,
 
     LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "command")), "command");
     if (words.count) {
+        row->pasted = true;
         row->model = ll_field_text(fields, "model", LL_OPTIONAL); /* the command's own outranks the default */
         LL_TRY_IN(ll_engine_flags_from_command(&row->flags, &row->env, arena, &words), "command");
     }

@@ -9,6 +9,7 @@ typedef struct {
     ll_settings flags;                                /* vLLM's */
     ll_strings env;
     const char *folder; /* that relative paths start from */
+    bool pasted;        /* the flags are a whole command's */
 } ll_request;
 
 typedef struct {

@@ -65,7 +65,8 @@ static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, 
         LL_TRY(ll_hub_open(&source, session->arena, hub, id->repository, commit));
         status = observe(out, session, &source, &(ll_digest){{0}});
     }
-    if (status != LL_OK || (id->revision && ll_starts_with(commit, id->revision)))
+    if (status != LL_OK || out->kind == LL_CHECKPOINT_DISPUTED ||
+        (id->revision && ll_starts_with(commit, id->revision)))
         return status;
     ll_binding binding = {
         .name = branch_name(session->arena, id), .what = LL_NAMES_CHECKPOINT, .manifest = out->manifest_id};
@@ -97,6 +98,15 @@ static ll_status from_reports(ll_checkpoint *out, ll_session *session, const ll_
     return out->kind == LL_CHECKPOINT_UNRECORDED ? LL_ENOTFOUND : LL_OK;
 }
 
+static bool is_chosen(const ll_checkpoint *checkpoint, const ll_model_request *request)
+{
+    for (size_t i = 0; request->chosen && i < request->chosen->count; i++)
+        LL_EACH (id, checkpoint->evidence)
+            if (ll_digest_same(id, &request->chosen->items[i].id))
+                return true;
+    return false;
+}
+
 static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *session, const ll_hub_id *id,
                          const ll_model_request *request)
 {
@@ -105,8 +115,9 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
          bare = !strchr(id->repository, '/');
     /* A commit never changes, so what is recorded of it needs no network. */
     ll_status status = pinned ? ll_shelf_find_commit(out, session, id->repository, id->revision) : LL_ENOTFOUND;
-    if (status == LL_ENOTFOUND && (pinned || bare))
-        status = from_reports(out, session, id, request->reports);
+    if (status == LL_ENOTFOUND && pinned && from_reports(out, session, id, request->reports) == LL_OK &&
+        is_chosen(out, request))
+        return LL_OK;
     if (status != LL_ENOTFOUND)
         return status;
 
@@ -124,8 +135,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
     if (status == LL_ENOTFOUND)
         status = from_reports(out, session, id, request->reports);
     if (status == LL_OK)
-        ll_warn(warnings, arena, "hub-not-consulted",
-                "This is %s as it was recorded, and the Hub may have a newer revision (%s).",
+        ll_warn(warnings, arena, "hub-not-consulted", "The Hub gave nothing, so this is %s as it was recorded (%s).",
                 ll_checkpoint_label(arena, out), why);
     if (status != LL_ENOTFOUND)
         return status;
@@ -138,6 +148,34 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
     return LL_OK;
 }
 
+/* A name means one observation. Its folder may have moved on, and that is what would be served. */
+static void warn_if_changed(ll_warnings *warnings, ll_session *session, const ll_checkpoint *named, const char *name)
+{
+    ll_checkpoint now;
+    if (named->manifest.origin != LL_ORIGIN_DISK || !ll_exists(named->name))
+        return;
+    bool read = from_disk(&now, session, named->name) == LL_OK && now.kind == LL_CHECKPOINT_READ;
+    if (read && ll_digest_same(&now.layout.digest, &named->manifest.layout))
+        return;
+    const char *text =
+        ll_format(session->arena, "This is '%s' as it was recorded, and %s %s now. Check that path to judge its files.",
+                  name, named->name, read ? "holds another checkpoint" : "is damaged or unreadable");
+    LL_PUSH(session->arena, *warnings, (ll_warning){"files-changed", text, !read});
+}
+
+/* vLLM passes over --revision for a plain folder. A copy of a known commit must not answer for another. */
+static ll_status check_revision(const ll_checkpoint *checkpoint, ll_arena *arena, const char *revision)
+{
+    const ll_manifest *manifest = &checkpoint->manifest;
+    if (!revision || !manifest->commit || ll_starts_with(manifest->commit, revision))
+        return LL_OK;
+    const char *snapshot = ll_cache_snapshot(arena, manifest->repository, revision);
+    if (snapshot && ll_ends_with(snapshot, manifest->commit))
+        return LL_OK;
+    return ll_fail(LL_EUSAGE, "%s is commit %.7s, not --revision %s; name that snapshot or the Hub id",
+                   checkpoint->name, manifest->commit, revision);
+}
+
 ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
                            const ll_model_request *request)
 {
@@ -146,16 +184,24 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     const char *path = ll_equal(request->folder, ".") ? model : ll_path_join(session->arena, request->folder, model);
     if (!*model)
         return ll_fail(LL_EUSAGE, "the model's name is empty");
-    if (ll_exists(path))
-        return from_disk(out, session, path);
-    ll_status status = strchr(model, '@') ? LL_ENOTFOUND : from_name(out, session, model, request->at);
-    if (status != LL_ENOTFOUND)
-        return status;
+    bool exists = ll_exists(path);
+    ll_status status = exists               ? from_disk(out, session, path)
+                       : strchr(model, '@') ? LL_ENOTFOUND
+                                            : from_name(out, session, model, request->at);
+    if (!exists && status == LL_OK)
+        warn_if_changed(warnings, session, out, model);
+    if (exists || status != LL_ENOTFOUND)
+        return status == LL_OK ? check_revision(out, session->arena, request->revision) : status;
     if (!ll_hub_id_parse(&id, session->arena, model) || ll_ends_with(model, ".safetensors") ||
         ll_ends_with(model, ".gguf"))
         return from_disk(out, session, path); /* which says why it cannot be opened */
     if (id.revision && request->revision && !ll_equal(id.revision, request->revision))
         return ll_fail(LL_EUSAGE, "%s and --revision %s name two revisions", model, request->revision);
     id.revision = id.revision ? id.revision : request->revision;
-    return from_id(out, warnings, session, &id, request);
+    LL_TRY(from_id(out, warnings, session, &id, request));
+    if (out->kind == LL_CHECKPOINT_DISPUTED && !request->reports)
+        return ll_fail(LL_ERROR,
+                       "the manifests of %s disagree; `loadline list` shows them, and `loadline retract` withdraws one",
+                       model);
+    return LL_OK;
 }

@@ -12,6 +12,8 @@ typedef struct {
     ll_time at;
     /* Transcriptions to fall back on. If NULL the headers are needed, and a name with no record is an error. */
     const ll_evidence *reports;
+    /* Transcriptions that the user chose for this run, so that a commit they describe needs no Hub. Or NULL. */
+    const ll_records *chosen;
 } ll_model_request;
 
 /* Stores what it reads. `warnings` learns when an earlier observation had to stand in for the Hub. */

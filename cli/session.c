@@ -53,8 +53,16 @@ static ll_status take_in(ll_dossier *dossier, ll_session *session, ll_query quer
     LL_EACH (record, records) {
         if (query.subject && ll_ends_with(record->subject_name, LL_IDENTITY_SUFFIX))
             continue; /* the dossier began with those */
-        LL_TRY(ll_evidence_add(&dossier->evidence, session->arena, record));
-        LL_PUSH(session->arena, dossier->records, record->id);
+        /* A checkpoint's name only leads to a manifest, which the row cites itself. */
+        if (record->kind == LL_KIND_BINDING && json_object_get(record->predicate, "manifest"))
+            continue;
+        ll_status status = ll_evidence_add(&dossier->evidence, session->arena, record);
+        if (status == LL_OK)
+            LL_PUSH(session->arena, dossier->records, record->id);
+        else if (status == LL_EINVALID) /* a later version's record must not stop this one from answering */
+            dossier->unread++;
+        else
+            return status;
     }
     LL_SORT(dossier->records, ll_digest_compare);
     return ll_arena_status(session->arena);

@@ -20,6 +20,7 @@ typedef struct {
     ll_digests records;
     ll_digests consulted; /* the runtimes whose readings it has */
     size_t ignored;       /* records that no trusted key signed */
+    size_t unread;        /* trusted records that this version cannot read */
 } ll_dossier;
 
 /* Takes --ledger and --policy from the call. */

@@ -50,6 +50,25 @@ ll_status ll_shelf_load_census(ll_checkpoint *checkpoint, ll_session *session, c
     return ll_carrier_get(&checkpoint->quant_config, arena, session->ledger, &checkpoint->layout.quant_config);
 }
 
+ll_status ll_shelf_derive_again(ll_checkpoint *checkpoint, ll_session *session)
+{
+    ll_layout again = {.config = checkpoint->layout.config, .quant_config = checkpoint->layout.quant_config};
+    ll_carriers headers = {0};
+    json_t *recorded = NULL, *derived = NULL;
+    LL_EACH (id, checkpoint->layout.headers) {
+        ll_carrier header = {.id = *id};
+        LL_TRY(ll_carrier_get(&header.bytes, session->arena, session->ledger, id));
+        LL_PUSH(session->arena, headers, header);
+    }
+    LL_TRY(ll_checkpoint_derive(&again, session->arena, &headers));
+    LL_TRY(ll_json_keep(&recorded, session->arena, ll_layout_encode(&checkpoint->layout)));
+    LL_TRY(ll_json_keep(&derived, session->arena, ll_layout_encode(&again)));
+    if (!json_equal(recorded, derived))
+        return ll_fail(LL_ERROR, "record %.12s does not say what its kept headers say", checkpoint->census_id.hex);
+    checkpoint->layout = again;
+    return LL_OK;
+}
+
 static ll_status load_record(ll_checkpoint *out, ll_session *session, const ll_record *record)
 {
     ll_manifest manifest;
@@ -73,7 +92,10 @@ ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest
 {
     ll_record record;
     LL_TRY(ll_ledger_get(&record, session->arena, session->ledger, manifest));
-    if (record.kind != LL_KIND_MANIFEST || ll_trust_judge(&session->trust, session->arena, &record) != LL_TRUSTED)
+    bool retracted = false;
+    LL_TRY(ll_trust_retracted(&retracted, session->arena, session->ledger, &session->trust, &record));
+    if (retracted || record.kind != LL_KIND_MANIFEST ||
+        ll_trust_judge(&session->trust, session->arena, &record) != LL_TRUSTED)
         return ll_fail(LL_ENOTFOUND, "record %.12s is not a trusted checkpoint manifest", manifest->hex);
     return load_record(out, session, &record);
 }
@@ -81,7 +103,9 @@ ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest
 ll_status ll_shelf_find_commit(ll_checkpoint *out, ll_session *session, const char *repository, const char *commit)
 {
     ll_records records;
-    const ll_record *latest = NULL;
+    ll_digests ids = {0};
+    bool disputed = false;
+    const ll_record *chosen = NULL;
     const char *name = ll_format(session->arena, "%s@%s", repository, commit);
     LL_TRY(ll_session_select(&records, session,
                              (ll_query){.type = ll_kind_about(LL_KIND_MANIFEST)->type, .name_prefix = name}));
@@ -89,11 +113,21 @@ ll_status ll_shelf_find_commit(ll_checkpoint *out, ll_session *session, const ch
         /* Damage belongs to one observation, so a damaged commit is read again. */
         if (!json_object_get(record->predicate, "layout"))
             continue;
-        if (latest && !ll_equal(latest->subject_name, record->subject_name))
-            return ll_fail(LL_EINVALID, "%s could be %s or %s; give more digits", name, latest->subject_name,
+        if (chosen && !ll_equal(chosen->subject_name, record->subject_name))
+            return ll_fail(LL_EINVALID, "%s could be %s or %s; give more digits", name, chosen->subject_name,
                            record->subject_name);
-        if (!latest || record->observed_at > latest->observed_at)
-            latest = record;
+        disputed |= chosen && !ll_digest_same(&chosen->subject, &record->subject);
+        ll_digests_add(&ids, session->arena, &record->id);
+        if (!chosen || ll_digest_compare(&record->id, &chosen->id) < 0)
+            chosen = record;
     }
-    return latest ? load_record(out, session, latest) : ll_fail(LL_ENOTFOUND, "the ledger has no census of %s", name);
+    if (disputed) {
+        *out = (ll_checkpoint){.kind = LL_CHECKPOINT_DISPUTED,
+                               .name = repository,
+                               .revision = commit,
+                               .evidence = ids,
+                               .dispute = LL_MEASURED};
+        return LL_OK;
+    }
+    return chosen ? load_record(out, session, chosen) : ll_fail(LL_ENOTFOUND, "the ledger has no census of %s", name);
 }

@@ -12,7 +12,10 @@ ll_status ll_shelf_store(ll_checkpoint *out, ll_session *session, const ll_obser
 ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest *manifest);
 /* Fills in the layout and the configs from a census record. */
 ll_status ll_shelf_load_census(ll_checkpoint *checkpoint, ll_session *session, const ll_record *census);
-/* The latest undamaged manifest of a Hub commit, which may be a prefix. LL_ENOTFOUND if there is none. */
+/* Reads the kept headers again, and requires that they give what the census record says. */
+ll_status ll_shelf_derive_again(ll_checkpoint *checkpoint, ll_session *session);
+/* The undamaged manifest of a Hub commit, which may be a prefix: disputed if there are several with different
+ * layouts, and LL_ENOTFOUND if there is none. */
 ll_status ll_shelf_find_commit(ll_checkpoint *out, ll_session *session, const char *repository, const char *commit);
 
 #endif

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/census_view.h"
 #include "cli/commands.h"
 #include "cli/common/print.h"
@@ -9,31 +10,11 @@ enum {
     COLUMN = 14
 };
 
-/* Reads the kept headers again, and requires that they give what the record says. */
-static ll_status derive_again(ll_checkpoint *checkpoint, ll_session *session)
-{
-    ll_layout again = {.config = checkpoint->layout.config, .quant_config = checkpoint->layout.quant_config};
-    ll_carriers headers = {0};
-    json_t *recorded = NULL, *derived = NULL;
-    LL_EACH (id, checkpoint->layout.headers) {
-        ll_carrier header = {.id = *id};
-        LL_TRY(ll_carrier_get(&header.bytes, session->arena, session->ledger, id));
-        LL_PUSH(session->arena, headers, header);
-    }
-    LL_TRY(ll_checkpoint_derive(&again, session->arena, &headers));
-    LL_TRY(ll_json_keep(&recorded, session->arena, ll_layout_encode(&checkpoint->layout)));
-    LL_TRY(ll_json_keep(&derived, session->arena, ll_layout_encode(&again)));
-    if (!json_equal(recorded, derived))
-        return ll_fail(LL_ERROR, "record %.12s does not say what its kept headers say", checkpoint->census_id.hex);
-    checkpoint->layout = again;
-    return LL_OK;
-}
-
 /* Leaves the checkpoint unrecorded where the record is not about one. */
 static ll_status checkpoint_of(ll_checkpoint *out, ll_session *session, const ll_record *record)
 {
     *out = (ll_checkpoint){0};
-    if (ll_trust_judge(&session->trust, session->arena, record) != LL_TRUSTED)
+    if (!ll_equal(ll_record_weight(session, record), ll_strength_name(LL_MEASURED)))
         return LL_OK;
     if (record->kind == LL_KIND_MANIFEST) {
         LL_TRY(ll_shelf_load(out, session, &record->id));
@@ -43,7 +24,7 @@ static ll_status checkpoint_of(ll_checkpoint *out, ll_session *session, const ll
                                .layout = {.tensors = 0}};
         LL_TRY(ll_shelf_load_census(out, session, record));
     }
-    return out->kind == LL_CHECKPOINT_READ ? derive_again(out, session) : LL_OK;
+    return out->kind == LL_CHECKPOINT_READ ? ll_shelf_derive_again(out, session) : LL_OK;
 }
 
 static ll_status print_text(ll_call *call, const ll_session *session, const ll_record *record,
@@ -64,7 +45,7 @@ static ll_status print_text(ll_call *call, const ll_session *session, const ll_r
         ll_print_item(out, "type", COLUMN, ll_format(call->arena, "%s, which is kept and never folded", record->type));
     else if (ll_trust_judge(&session->trust, call->arena, record) == LL_TRUSTED && signer)
         ll_print_item(out, "strength", COLUMN,
-                      ll_format(call->arena, "%s, signed by %s", ll_strength_name(kind->strength), signer->name));
+                      ll_format(call->arena, "%s, signed by %s", ll_record_weight(session, record), signer->name));
     else
         ll_print_item(out, "strength", COLUMN, "none: no key that is trusted for this kind signed it");
     if (view && view->checkpoint->kind == LL_CHECKPOINT_READ)
@@ -85,6 +66,7 @@ static ll_status print_carrier(ll_call *call, ll_session *session)
     LL_TRY(ll_carrier_get(&bytes, call->arena, session->ledger, &id));
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss so}", "carrier", id.hex, "text", ll_json_text(bytes.data)));
+    call->verbatim = true;
     ll_buffer_add(&call->out, bytes.data, bytes.size);
     return LL_OK;
 }

@@ -1,5 +1,6 @@
 #include "cli/verdict_view.h"
 
+#include "base/secrets.h"
 #include "cli/cause_view.h"
 #include "cli/census_view.h"
 #include "receipts/capability.h"
@@ -47,12 +48,12 @@ static json_t *device_json(ll_arena *arena, const ll_device *device)
                      ll_json_digests(&device->evidence));
 }
 
-static json_t *settings_json(const ll_settings *settings)
+static json_t *settings_json(ll_arena *arena, const ll_settings *settings)
 {
     json_t *object = json_object();
     LL_EACH (setting, *settings)
         object = ll_json_put(object, setting->name,
-                             ll_json_text(ll_setting_is_secret(setting->name) ? "(removed)" : setting->value));
+                             ll_json_text(ll_setting_is_secret(arena, setting) ? LL_REDACTED : setting->value));
     return object;
 }
 
@@ -69,7 +70,7 @@ static json_t *subject_json(ll_arena *arena, const ll_row *row)
                      ll_json_integer(row->split.dcp), "expert_parallel", row->split.expert_parallel, "context",
                      ll_json_maybe_integer(context), "utilization",
                      share.denominator ? json_real((double)share.numerator / (double)share.denominator) : NULL,
-                     "options", settings_json(&options->given), "env", settings_json(&options->env));
+                     "options", settings_json(arena, &options->given), "env", settings_json(arena, &options->env));
 }
 
 static json_t *questions_json(const ll_row *row)

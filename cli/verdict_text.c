@@ -41,15 +41,19 @@ static const char *gist(const ll_row *row)
 {
     switch (row->standing) {
     case LL_REFUSED_STRUCTURALLY:
-        return "This cannot start.";
+        return row->causes.items && row->causes.items[0].code == LL_CHECKPOINT_DAMAGED
+                   ? "This copy of the checkpoint is damaged."
+                   : "This cannot start.";
     case LL_MEASURED_INCOMPATIBLE:
         return "A decisive question was measured \"no\" on this subject.";
     case LL_MODELING_REQUIRED:
         return "Something named here has no record, so this cannot be judged yet.";
     default:
-        return ll_row_is_advised_against(row)
-                   ? "No binding law rules this out, but one that only advises would refuse it."
-                   : "Nothing rules this out. One launch would settle it.";
+        if (ll_row_is_advised_against(row))
+            return "No binding law rules this out, but something below speaks against it.";
+        return row->laws.ranks.count ? "Nothing rules this out. One launch would settle it."
+                                     : "No placement law applies, so splits, limits and memory are unchecked. One "
+                                       "launch would settle it.";
     }
 }
 
@@ -134,9 +138,11 @@ static void print_screen(ll_buffer *out, const ll_row *row)
              screen->payload_is_experts ? "routed experts a rank" : "loaded tensors a rank",
              ll_count_text(arena, figures->payload_per_rank.value),
              against(arena, figures->payload_per_rank.value, figures->budget));
-    item(&under, "budget                %15s bytes  %s x %s, the low end of a %s capacity",
-         ll_count_text(arena, figures->budget), ll_ratio_text(arena, row->utilization),
-         ll_size_text(arena, screen->capacity.low), ll_strength_name(screen->capacity_strength));
+    item(&under, "budget                %15s bytes  %s x %s, the low end of %s", ll_count_text(arena, figures->budget),
+         ll_ratio_text(arena, row->utilization), ll_size_text(arena, screen->capacity.low),
+         screen->capacity_strength == LL_CITED
+             ? "the catalog's interval"
+             : ll_format(arena, "a %s capacity", ll_strength_name(screen->capacity_strength)));
     if (figures->pre_runtime_residual.known)
         item(&under, "pre-runtime residual  %15s bytes  before the runtime takes its share; not a KV figure",
              ll_count_text(arena, figures->pre_runtime_residual.value));
@@ -175,8 +181,7 @@ static bool is_owed(const ll_finding *finding, const ll_row *row)
         return true;
     if (finding->question == LL_Q_PLACEMENT)
         return !row->laws.ranks.count || row->runtime.kind != LL_RUNTIME_NOT_GIVEN;
-    return finding->decisive &&
-           (row->runtime.kind == LL_RUNTIME_RECORDED || finding->question == LL_Q_EXPERT_KERNEL_PATH);
+    return finding->decisive && row->runtime.kind == LL_RUNTIME_RECORDED;
 }
 
 static void print_known(ll_buffer *out, const ll_row *row)
@@ -193,6 +198,9 @@ static void print_known(ll_buffer *out, const ll_row *row)
              : finding->decisive || !strength ? ""
                                               : ", only informs",
              finding->detail ? "; " : "", finding->detail ? finding->detail : "");
+        if (finding->answer == LL_ANSWER_CONFLICT || ll_finding_rules_out(finding))
+            LL_EACH (id, finding->evidence)
+                item(&under, "$ loadline show %.12s", id->hex);
     }
 }
 

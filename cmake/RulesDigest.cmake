@@ -1,8 +1,8 @@
-# Writes OUTPUT, which defines ll_rules_digest as the SHA-256 over every file below FOLDER, with their names.
-file(GLOB_RECURSE files RELATIVE "${FOLDER}" "${FOLDER}/*")
+# Writes OUTPUT, which defines ll_rules_digest as the SHA-256 over the rules and the record types of the tree ROOT.
+file(GLOB_RECURSE files RELATIVE "${ROOT}" "${ROOT}/rules/*" "${ROOT}/receipts/*")
 set(listing "")
 foreach(name IN LISTS files)
-  file(SHA256 "${FOLDER}/${name}" digest)
+  file(SHA256 "${ROOT}/${name}" digest)
   string(APPEND listing "${digest}  ${name}\n")
 endforeach()
 string(SHA256 digest "${listing}")

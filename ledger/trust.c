@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "receipts/keyring.h"
 
-const char *const ll_role_names[LL_ROLE_COUNT] = {"author", "probe", "builder"};
+const char *const ll_role_names[LL_ROLE_COUNT] = {"author", "probe", "builder", "maintainer"};
 
 static ll_status add_own(ll_trust *trust, ll_arena *arena, ll_own_key which, ll_role role)
 {
@@ -13,6 +13,7 @@ static ll_status add_own(ll_trust *trust, ll_arena *arena, ll_own_key which, ll_
         return status == LL_ENOTFOUND ? LL_OK : status;
     ll_trusted_key own = {.name = ll_format(arena, "your own %s key", ll_role_names[role]), .key = *ll_key_public(key)};
     own.roles[role] = true;
+    own.roles[LL_ROLE_MAINTAINER] = role == LL_ROLE_AUTHOR;
     LL_PUSH(arena, *trust, own);
     return ll_arena_status(arena);
 }
@@ -48,16 +49,36 @@ ll_judgement ll_trust_judge(const ll_trust *trust, ll_arena *arena, const ll_rec
     return LL_UNKNOWN_SIGNER;
 }
 
+ll_status ll_trust_retracted(bool *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                             const ll_record *record)
+{
+    ll_records retractions;
+    *out = false;
+    LL_TRY(ll_ledger_select(&retractions, arena, ledger,
+                            (ll_query){.type = ll_kind_about(LL_KIND_RETRACTION)->type, .subject = &record->id}));
+    LL_EACH (retraction, retractions)
+        LL_EACH (trusted, *trust)
+            *out |=
+                ll_envelope_signed_by(&retraction->envelope, arena, &trusted->key) &&
+                (trusted->roles[LL_ROLE_MAINTAINER] || ll_envelope_signed_by(&record->envelope, arena, &trusted->key));
+    return LL_OK;
+}
+
 ll_status ll_trust_select(ll_records *out, size_t *ignored, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
                           ll_query query)
 {
     ll_records all;
     LL_TRY(ll_ledger_select(&all, arena, ledger, query));
     *out = (ll_records){0};
-    LL_EACH (record, all)
+    LL_EACH (record, all) {
+        bool retracted = false;
+        LL_TRY(ll_trust_retracted(&retracted, arena, ledger, trust, record));
+        if (retracted)
+            continue;
         if (ll_trust_judge(trust, arena, record) == LL_TRUSTED)
             LL_PUSH(arena, *out, *record);
-    if (ignored)
-        *ignored += all.count - out->count;
+        else if (ignored)
+            ++*ignored;
+    }
     return ll_arena_status(arena);
 }

@@ -5,13 +5,14 @@
 #include "ledger/records.h"
 
 typedef enum {
-    LL_ROLE_AUTHOR,  /* what `loadline` records */
-    LL_ROLE_PROBE,   /* what the CUDA programs mint */
-    LL_ROLE_BUILDER, /* provenance statements about runtimes */
+    LL_ROLE_AUTHOR,     /* what `loadline` records */
+    LL_ROLE_PROBE,      /* what the CUDA programs mint */
+    LL_ROLE_BUILDER,    /* provenance statements about runtimes */
+    LL_ROLE_MAINTAINER, /* retractions of what others signed */
 } ll_role;
 
 enum {
-    LL_ROLE_COUNT = LL_ROLE_BUILDER + 1
+    LL_ROLE_COUNT = LL_ROLE_MAINTAINER + 1
 };
 
 extern const char *const ll_role_names[LL_ROLE_COUNT];
@@ -24,7 +25,7 @@ typedef struct {
 
 typedef LL_LIST(ll_trusted_key) ll_trust;
 
-/* Adds those of the user's own keys that exist, each in its own role alone. */
+/* Adds those of the user's own keys that exist, each in its own role; the author also maintains the ledger. */
 ll_status ll_trust_own_keys(ll_trust *trust, ll_arena *arena);
 /* A key in that role whose signature verifies, or NULL. */
 const ll_trusted_key *ll_trust_signer(const ll_trust *trust, ll_arena *arena, const ll_envelope *envelope,
@@ -40,7 +41,10 @@ typedef enum {
 
 /* A record of an unknown kind is trusted when any trusted key signed it; it is still never folded. */
 ll_judgement ll_trust_judge(const ll_trust *trust, ll_arena *arena, const ll_record *record);
-/* As ll_ledger_select, without the records that are not trusted. `ignored`, if given, grows by their number. */
+/* Whether its own signer, or a maintainer, has retracted it. */
+ll_status ll_trust_retracted(bool *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                             const ll_record *record);
+/* As ll_ledger_select, without retracted and untrusted records. `ignored`, if given, grows by the untrusted. */
 ll_status ll_trust_select(ll_records *out, size_t *ignored, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
                           ll_query query);
 

@@ -1,6 +1,7 @@
 #include "probes/checkpoint.h"
 
 #include "base/parallel.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "probes/index.h"
 
@@ -186,6 +187,11 @@ static ll_status read_config(ll_span *out, ll_digest *id, ll_observation *seen, 
     LL_TRY_IN(ll_json_parse_python(&value, arena, *out), "%s of %s", name, source->location);
     if (!json_is_object(value))
         return ll_fail(LL_EINVALID, "%s of %s is not a JSON object", name, source->location);
+    /* Some training scripts save a Hub token into the config. */
+    const char *text = out->data;
+    if (strstr(text, "\"hf_"))
+        LL_TRY(ll_redact_shapes(&text, arena));
+    *out = ll_span_of(text);
     LL_TRY(ll_digest_of(id, *out));
     LL_PUSH(arena, seen->carriers, (ll_carrier){*id, *out});
     return LL_OK;
@@ -243,7 +249,11 @@ ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_s
     *out = (ll_observation){.manifest = {.origin = source->origin,
                                          .location = source->location,
                                          .repository = source->repository,
-                                         .commit = source->commit}};
+                                         .commit = source->commit,
+                                         .endpoint = source->endpoint,
+                                         .fragment = ll_source_is_fragment(source)}};
+    if (source->endpoint)
+        LL_TRY(ll_redact_shapes(&out->manifest.endpoint, arena));
     LL_TRY(index ? list_by_index(out, arena, &all, index) : list_by_name(arena, &all));
     LL_TRY(read_configs(out, arena, source));
     LL_TRY(ll_parallel(arena, all.shards.count, source->threads, read_shard, &all));
@@ -251,8 +261,13 @@ ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_s
         LL_TRY(check_repeats(arena, &all));
     describe(out, arena, &all);
     LL_TRY(ll_arena_status(arena));
+    LL_EACH (damage, out->manifest.damage)
+        if (source->unconfirmed && atomic_load(source->unconfirmed))
+            return ll_fail(LL_ERROR, "what came for %s %s, but the server gave no size to show that it was that file",
+                           damage->file, damage->text);
     if (out->manifest.damage.count)
         return LL_OK;
+
     LL_TRY(total(&out->layout, arena, &all));
     out->manifest.layout = out->layout.digest;
     return out->layout.tensors ? LL_OK : ll_fail(LL_EINVALID, "%s holds no tensors", source->location);

@@ -159,6 +159,8 @@ static ll_status read_reply(ll_reply *out, transfer *self)
                       header(self, "X-Error-Message", 0),
                       next_page(self),
                       number_after(range, "/")};
+    if (out->status == 200)
+        out->total_size = number_after(header(self, "Content-Length", 0), "");
     self->http->curl.easy_getinfo(self->handle, CURLINFO_REDIRECT_URL, &location);
     self->redirect = location ? ll_format(self->body.arena, "%s", location) : NULL;
     self->wait = number_after(header(self, "Retry-After", 0), "");

@@ -23,7 +23,7 @@ typedef struct {
     ll_span body;                           /* after a success for a range, exactly that range */
     const char *error_code, *error_message; /* the Hub's own headers, or NULL */
     const char *next_page;                  /* or NULL */
-    ll_maybe total_size;                    /* of the resource, where a range's reply gives it */
+    ll_maybe total_size;                    /* of the resource, where the reply gives it */
 } ll_reply;
 
 /* The arena owns the result. */

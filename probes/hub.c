@@ -24,6 +24,7 @@ struct ll_hub {
     ll_http *http;
     const char *endpoint;
     bool has_token;
+    atomic_bool unconfirmed;
 };
 
 static bool is_id_part(const char *part)
@@ -109,7 +110,8 @@ static ll_status explain(ll_arena *arena, const ll_hub *hub, const char *reposit
                        hub->has_token ? " with the account that your token belongs to" : ", then ",
                        hub->has_token ? "" : log_in);
     if (ll_equal(code, "RevisionNotFound"))
-        return ll_fail(LL_ENOTFOUND, "%s has no such revision: no branch, tag or commit of that name", repository);
+        return ll_fail(LL_ENOTFOUND, "there is no such revision as %s: no branch, tag or commit has that name",
+                       repository);
     if (message && strstr(message, "Invalid credentials"))
         return ll_fail(LL_ERROR, "the Hub rejected your token; %s", log_in);
     if (message && strstr(message, "is disabled"))
@@ -136,8 +138,11 @@ ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, cons
     ll_reply reply;
     json_t *about = NULL;
     const char *revision = ll_url_escape(arena, id->revision ? id->revision : "main");
-    LL_TRY(get(&reply, arena, hub, id->repository,
-               ll_format(arena, "/api/models/%s/revision/%s", id->repository, revision), (ll_range){0}));
+    const char *name = id->revision ? ll_format(arena, "%s@%s", id->repository, id->revision) : id->repository;
+    ll_status status = get(&reply, arena, hub, id->repository,
+                           ll_format(arena, "/api/models/%s/revision/%s", id->repository, revision), (ll_range){0});
+    /* A mirror's bare 404 does not say which of the two it lacks. */
+    LL_TRY(status == LL_ENOTFOUND ? explain(arena, hub, name, &reply) : status);
     LL_TRY_IN(ll_json_parse_python(&about, arena, reply.body), "the Hub's reply about %s", id->repository);
     *commit = json_string_value(json_object_get(about, "sha"));
     if (!*commit || !ll_is_hex(*commit, 40, LL_DIGEST_LENGTH))
@@ -159,6 +164,8 @@ static ll_status read_range(void *out, ll_arena *arena, const ll_source *source,
     if (ll_or(reply.total_size, file->size) != file->size)
         return ll_fail(LL_ERROR, "%s: the Hub lists %" PRIu64 " bytes but serves %" PRIu64, file->name, file->size,
                        reply.total_size.value);
+    if (!reply.total_size.known)
+        atomic_store(source->unconfirmed, true);
     memcpy(out, reply.body.data, size);
     return LL_OK;
 }
@@ -197,6 +204,8 @@ ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *
                        .commit = commit,
                        .threads = CONNECTIONS,
                        .read = read_range,
+                       .endpoint = hub->endpoint,
+                       .unconfirmed = &hub->unconfirmed,
                        .context = hub};
     const char *path = ll_format(arena, "/api/models/%s/tree/%s?recursive=true", repository, commit);
     for (size_t page = 0; path; page++) {

@@ -1,8 +1,8 @@
 #include "probes/image.h"
 
 #include "base/file.h"
+#include "base/secrets.h"
 #include "base/text.h"
-#include "probes/secrets.h"
 #include "receipts/canonical.h"
 #include "receipts/identity.h"
 

@@ -89,7 +89,7 @@ bool ll_scan_item(ll_scanner *scanner)
 static ll_span delegate(ll_scanner *scanner, const char *token, size_t size)
 {
     ll_span text = ll_span_of("");
-    json_t *value = json_loadb(token, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *value = json_loadb(token, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
     if (json_is_string(value))
         text = ll_span_of(ll_copy(scanner->arena, json_string_value(value), json_string_length(value)));
     if (value)
@@ -168,10 +168,13 @@ static void skip(ll_scanner *scanner, size_t depth)
         const char *at = scanner->at;
         while (at < scanner->end && !strchr(",]} \t\r\n", *at))
             at++;
-        if (at == scanner->at)
+        ll_span word = {scanner->at, (size_t)(at - scanner->at)};
+        if (!word.size)
             ll_scan_fault(scanner, "expected a value");
+        else if (LL_SPAN_IS(word, "NaN") || LL_SPAN_IS(word, "Infinity") || LL_SPAN_IS(word, "-Infinity"))
+            scanner->at = at;
         else
-            delegate(scanner, scanner->at, (size_t)(at - scanner->at));
+            delegate(scanner, word.data, word.size);
     }
 }
 

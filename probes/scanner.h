@@ -1,6 +1,7 @@
 /*
  * A streaming JSON reader for safetensors headers and indexes, which run to tens of megabytes. It builds no tree and
- * accepts what Jansson accepts. The first fault sticks: later calls read nothing, and ll_scan_finish reports it.
+ * accepts what Jansson accepts, and Python's NaN and infinities. The first fault sticks: later calls read nothing, and
+ * ll_scan_finish reports it.
  */
 #ifndef LL_PROBES_SCANNER_H
 #define LL_PROBES_SCANNER_H

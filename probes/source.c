@@ -94,17 +94,27 @@ bool ll_source_is_fragment(const ll_source *source)
 }
 
 /* Some publishers count from 0, and then end at the total or one short of it. */
-static void add_missing(ll_strings *shards, ll_arena *arena)
+static void add_missing_of(ll_strings *shards, ll_arena *arena, const char *name, numbering first)
 {
-    numbering first;
-    if (!read_numbering(&first, shards->items[0]))
-        return;
-    const char *name = shards->items[0], *tail = name + first.stem + first.width;
+    const char *tail = name + first.stem + first.width;
     int width = name[first.stem] == '0' ? first.width : 0;
     for (unsigned long number = 1; number + (first.number == 0) <= first.total; number++) {
         const char *expected = ll_format(arena, "%.*s%0*lu%s", first.stem, name, width, number, tail);
         if (!ll_strings_have(shards, expected))
             LL_PUSH(arena, *shards, expected);
+    }
+}
+
+static void add_missing(ll_strings *shards, ll_arena *arena)
+{
+    const char *series = "";
+    for (size_t i = 0, present = shards->count; i < present; i++) {
+        const char *name = shards->items[i];
+        numbering shard;
+        if (!read_numbering(&shard, name) || (*series && strncmp(series, name, (size_t)shard.stem) == 0))
+            continue;
+        series = name;
+        add_missing_of(shards, arena, name, shard);
     }
     LL_SORT(*shards, ll_compare_strings);
 }

@@ -4,6 +4,8 @@
 
 #include "receipts/manifest.h"
 
+#include <stdatomic.h>
+
 typedef struct {
     const char *name;
     uint64_t size;
@@ -14,13 +16,15 @@ typedef struct ll_source ll_source;
 
 struct ll_source {
     ll_origin origin;
-    const char *location, *repository, *commit; /* as in a manifest */
-    LL_LIST(ll_source_file) files;              /* at the top level, sorted by name */
-    const char *only;                           /* the one file that the user named, or NULL */
-    size_t threads;                             /* 0: one a processor */
+    const char *location, *repository, *commit, *endpoint; /* as in a manifest */
+    LL_LIST(ll_source_file) files;                         /* at the top level, sorted by name */
+    const char *only;                                      /* the one file that the user named, or NULL */
+    size_t threads;                                        /* 0: one a processor */
     /* Exactly `size` bytes, which lie within the file. Called from several threads, each with its own arena. */
     ll_status (*read)(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file, uint64_t offset,
                       size_t size);
+    /* Set by a read that nothing showed to come from the listed file, as a proxy's own page would not. Or NULL. */
+    atomic_bool *unconfirmed;
     void *context;
 };
 

@@ -5,11 +5,6 @@
 static const char *const damage_names[] = {"missing", "truncated", "lfs-pointer", "header", "offsets", "index"};
 static const char *const origin_names[] = {"disk", "hub"};
 
-const char *ll_damage_name(ll_damage_kind kind)
-{
-    return damage_names[kind];
-}
-
 const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest)
 {
     return manifest->origin == LL_ORIGIN_HUB ? ll_format(arena, "%s@%s", manifest->location, manifest->commit)
@@ -44,11 +39,12 @@ json_t *ll_manifest_encode(const ll_manifest *manifest)
     LL_EACH (fault, manifest->damage)
         damage = ll_json_push(damage, json_pack("{ss so so}", "kind", damage_names[fault->kind], "file",
                                                 ll_json_text(fault->file), "text", ll_json_text(fault->text)));
-    return json_pack("{ss so so* ss* so so* so so so*}", "origin", origin_names[manifest->origin], "location",
+    return json_pack("{ss so so* ss* so* so* so so* so so so*}", "origin", origin_names[manifest->origin], "location",
                      ll_json_text(manifest->location), "repository", ll_json_text(manifest->repository), "commit",
-                     manifest->commit, "shards", shards, "index", ll_json_digest(&manifest->index), "set_aside",
-                     ll_json_strings(&manifest->set_aside), "damage", damage, "layout",
-                     ll_json_digest(&manifest->layout));
+                     manifest->commit, "endpoint", ll_json_text(manifest->endpoint), "fragment",
+                     manifest->fragment ? json_true() : NULL, "shards", shards, "index",
+                     ll_json_digest(&manifest->index), "set_aside", ll_json_strings(&manifest->set_aside), "damage",
+                     damage, "layout", ll_json_digest(&manifest->layout));
 }
 
 ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *predicate)
@@ -61,6 +57,8 @@ ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *pr
         .location = ll_field_text(fields, "location", LL_REQUIRED),
         .repository = ll_field_text(fields, "repository", LL_OPTIONAL),
         .commit = ll_field_text(fields, "commit", origin == LL_ORIGIN_HUB ? LL_REQUIRED : LL_OPTIONAL),
+        .endpoint = ll_field_text(fields, "endpoint", LL_OPTIONAL),
+        .fragment = ll_field_flag(fields, "fragment"),
         .index = ll_field_digest(fields, "index", LL_OPTIONAL),
         .set_aside = ll_field_strings(fields, arena, "set_aside"),
     };

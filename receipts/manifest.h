@@ -35,6 +35,8 @@ typedef struct {
     ll_origin origin;
     const char *location;            /* an absolute path, or "org/name" on the Hub */
     const char *repository, *commit; /* on the Hub, or by a cache snapshot's path; else NULL */
+    const char *endpoint;            /* the Hub or mirror that served it, or NULL */
+    bool fragment;                   /* one shard of several, named on its own: not a checkpoint that could be served */
     LL_LIST(ll_shard) shards;
     ll_digest index;      /* a carrier, or unset */
     ll_strings set_aside; /* safetensors files that are not part of this checkpoint */
@@ -42,7 +44,6 @@ typedef struct {
     ll_digest layout; /* unset if there is damage: no partial census is kept */
 } ll_manifest;
 
-const char *ll_damage_name(ll_damage_kind kind);
 /* What a ledger files it under: the path, or "org/name@COMMIT". */
 const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest);
 /* The content's identity, over the layout and every shard's digest. Unset where one of them is unknown. */

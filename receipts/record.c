@@ -48,6 +48,8 @@ ll_status ll_record_open(ll_record *out, ll_arena *arena, const ll_envelope *env
     ll_fields predicate = ll_field_object(statement, "predicate", known);
     out->predicate = predicate.object;
     if (out->kind != LL_KIND_UNKNOWN) {
+        if (!ll_equal(envelope->payload_type, LL_PAYLOAD_TYPE)) /* signatures cover it, and an id does not */
+            ll_fields_reject(statement, "its payload type must be " LL_PAYLOAD_TYPE);
         out->producer = ll_field_text(ll_field_object(predicate, "producer", LL_REQUIRED), "name", LL_REQUIRED);
         out->observed_at = ll_field_time(predicate, "observed_at", LL_REQUIRED);
     }

@@ -9,10 +9,25 @@ json_t *ll_transcription_encode(ll_about about, json_t *fact, const char *source
     return json_pack("{ss sO ss*}", "about", about_names[about], "fact", fact, "source", source);
 }
 
+ll_status ll_transcription_check_keys(ll_about about, const json_t *fact)
+{
+    static const char *const keys[] = {
+        [LL_ABOUT_CHECKPOINT] = "name revision files shards tensors repository_bytes safetensors_bytes payload_bytes "
+                                "expert_bytes classes config note",
+        [LL_ABOUT_RUNTIME] = ("name from version commit note " LL_RUNTIME_DIGEST_KEYS),
+        [LL_ABOUT_READING] = (LL_READING_KEYS " note"),
+        [LL_ABOUT_DEVICE] = "device capacity instrument note",
+    };
+    ll_status status = LL_OK;
+    ll_fields fields = ll_fields_of(&status, fact);
+    if (json_object_get(fact, "strength"))
+        ll_fields_reject(fields, "a transcription cannot state its strength: it is always reported");
+    ll_fields_allow(fields, keys[about]);
+    return status;
+}
+
 static ll_checkpoint_report field_checkpoint(ll_fields fields, ll_arena *arena)
 {
-    ll_fields_allow(fields, "name revision files shards tensors repository_bytes safetensors_bytes payload_bytes "
-                            "expert_bytes classes config note");
     ll_checkpoint_report report = {
         .name = ll_field_text(fields, "name", LL_REQUIRED),
         .revision = ll_field_text(fields, "revision", LL_REQUIRED),
@@ -39,7 +54,6 @@ static ll_checkpoint_report field_checkpoint(ll_fields fields, ll_arena *arena)
 
 static ll_runtime_fact field_runtime(ll_fields fields)
 {
-    ll_fields_allow(fields, "name from version commit note " LL_RUNTIME_DIGEST_KEYS);
     ll_runtime_fact fact = {
         .digests = ll_field_runtime_digests(fields),
         .version = ll_field_text(fields, "version", LL_OPTIONAL),
@@ -54,7 +68,6 @@ static ll_runtime_fact field_runtime(ll_fields fields)
 
 static ll_capacity_report field_device(ll_fields fields)
 {
-    ll_fields_allow(fields, "device capacity instrument note");
     ll_capacity_report report = {.device = ll_field_text(fields, "device", LL_REQUIRED),
                                  .instrument = ll_field_text(fields, "instrument", LL_OPTIONAL)};
     if (json_is_number(json_object_get(fields.object, "capacity")))
@@ -72,8 +85,6 @@ ll_status ll_transcription_decode(ll_transcription *out, ll_arena *arena, const 
     ll_fields fields = ll_fields_of(&status, predicate), fact = ll_field_object(fields, "fact", LL_REQUIRED);
     *out = (ll_transcription){
         .about = (ll_about)ll_field_choice(fields, "about", LL_REQUIRED, about_names, LL_COUNT(about_names))};
-    if (json_object_get(fact.object, "strength"))
-        ll_fields_reject(fact, "a transcription cannot state its strength: it is always reported");
     switch (out->about) {
     case LL_ABOUT_CHECKPOINT:
         out->checkpoint = field_checkpoint(fact, arena);
@@ -84,7 +95,6 @@ ll_status ll_transcription_decode(ll_transcription *out, ll_arena *arena, const 
         out->runtime.record = *record;
         break;
     case LL_ABOUT_READING:
-        ll_fields_allow(fact, LL_READING_KEYS " note");
         out->reading = ll_field_reading(fact);
         out->reading.strength = LL_REPORTED;
         out->reading.record = *record;

@@ -46,7 +46,9 @@ typedef struct {
 
 /* The record's fields around a fact as a person wrote it. A new value, or NULL. */
 json_t *ll_transcription_encode(ll_about about, json_t *fact, const char *source);
-/* Unknown keys in the fact are errors. `record` is the id to give it, and may be unset. */
+/* An unknown key is a typing error in what a person writes. In a record it is a later version's, and is passed over. */
+ll_status ll_transcription_check_keys(ll_about about, const json_t *fact);
+/* `record` is the id to give it, and may be unset. */
 ll_status ll_transcription_decode(ll_transcription *out, ll_arena *arena, const json_t *predicate,
                                   const ll_digest *record);
 /* What it is about, for a record's subject. */

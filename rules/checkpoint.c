@@ -62,6 +62,7 @@ ll_status ll_checkpoint_from_reports(ll_checkpoint *out, ll_arena *arena, const 
     }
     if (commit) {
         out->kind = agree ? LL_CHECKPOINT_REPORTED : LL_CHECKPOINT_DISPUTED;
+        out->dispute = agree ? LL_STRENGTH_NONE : LL_REPORTED;
         out->revision = commit;
     }
     return ll_arena_status(arena);
@@ -82,6 +83,23 @@ const char *ll_checkpoint_argument(ll_arena *arena, const ll_checkpoint *checkpo
                                                      : checkpoint->name);
 }
 
+/* Without an index, a lost shard can leave no other trace. */
+static void warn_of_absent_layers(ll_contents *contents, ll_arena *arena)
+{
+    uint64_t layers = ll_config_layers(&contents->config).value, absent = 0, first = 0;
+    for (uint64_t layer = 0; layer < layers; layer++) {
+        bool present = false;
+        LL_EACH (part, contents->census.parts)
+            present = present || (part->layered && ll_tensor_group_count(&part->group, layer, layer + 1));
+        if (!present && !absent++)
+            first = layer;
+    }
+    if (absent && absent < layers) /* with none at all, they go by names that are not known here */
+        ll_warn(&contents->warnings, arena, "layers-absent",
+                "No tensor belongs to %s of the config's %s, from layer %s on. A shard may be lost.",
+                ll_count_text(arena, absent), ll_plural(arena, layers, "layer"), ll_count_text(arena, first));
+}
+
 static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides)
 {
     const ll_layout *layout = &checkpoint->layout;
@@ -95,7 +113,10 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
     for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
         out->classes[class] = ll_some(out->census.bytes[class]);
     ll_coverage_of_headers(out->quantized, &out->census);
-    if (!checkpoint->config.size)
+    warn_of_absent_layers(out, arena);
+    if (checkpoint->manifest.fragment)
+        ll_warn(&out->warnings, arena, "fragment", "This is one shard of several, not a whole checkpoint.");
+    else if (!checkpoint->config.size)
         ll_warn(&out->warnings, arena, "no-config",
                 "No config.json belongs to these weights, so their architecture is not known.");
     return ll_experts_of_headers(&out->experts, &out->config, &out->quant, &out->census);
@@ -142,12 +163,18 @@ ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpo
     const ll_experts *experts = &out->experts;
     if (experts->derived_bytes.known && experts->header_bytes.known &&
         experts->derived_bytes.value != experts->header_bytes.value)
-        ll_warn(&out->warnings, arena, "expert-bytes-differ",
-                "One routed expert's headers add up to %s, but the config's shape and quantization make %s. The "
-                "headers' figure is used.",
-                ll_plural(arena, experts->header_bytes.value, "byte"),
-                ll_count_text(arena, experts->derived_bytes.value));
+        ll_warn(
+            &out->warnings, arena, "expert-bytes-differ",
+            "One routed expert is %s as %s, but the config's shape and quantization make %s. The first figure is used.",
+            ll_plural(arena, experts->header_bytes.value, "byte"),
+            out->strength == LL_MEASURED ? "stored" : "transcribed",
+            ll_count_text(arena, experts->derived_bytes.value));
     return ll_arena_status(arena);
+}
+
+bool ll_contents_have_experts(const ll_contents *contents)
+{
+    return contents->experts.count || ll_or(contents->classes[LL_CLASS_ROUTED_EXPERTS], 0);
 }
 
 static const char *repair(ll_arena *arena, const ll_manifest *manifest, const ll_damage *damage)

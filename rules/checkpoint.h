@@ -11,7 +11,7 @@
 typedef struct {
     enum {
         LL_CHECKPOINT_UNRECORDED,
-        LL_CHECKPOINT_DISPUTED, /* transcriptions of it disagree */
+        LL_CHECKPOINT_DISPUTED, /* its records disagree */
         LL_CHECKPOINT_REPORTED,
         LL_CHECKPOINT_BROKEN, /* this copy is; only the manifest is set */
         LL_CHECKPOINT_READ,
@@ -19,6 +19,7 @@ typedef struct {
     const char *name;     /* what `vllm serve` would be given: a path or a Hub id */
     const char *revision; /* the commit, where the name is a Hub id; else NULL */
     ll_digests evidence;
+    ll_strength dispute; /* of the records that disagree */
     union {
         ll_checkpoint_report report;
         struct {
@@ -55,6 +56,8 @@ const char *ll_checkpoint_label(ll_arena *arena, const ll_checkpoint *checkpoint
 const char *ll_checkpoint_argument(ll_arena *arena, const ll_checkpoint *checkpoint);
 /* `overrides` is --hf-overrides, or NULL. */
 ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides);
+/* By its config or by its tensors. */
+bool ll_contents_have_experts(const ll_contents *contents);
 /* A checkpoint-damaged cause for each damaged file, with its repair. */
 ll_status ll_damage_causes(ll_causes *causes, ll_arena *arena, const ll_checkpoint *checkpoint);
 

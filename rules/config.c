@@ -43,6 +43,22 @@ static ll_status override(json_t *config, json_t *overrides)
     return LL_OK;
 }
 
+/* A size in quotes would read as absent, and a default would silently take its place. */
+static ll_status check_numbers(json_t *config)
+{
+    static const char *const endings[] = {"_size", "_layers", "_heads",   "_experts", "_embeddings",
+                                          "_dim",  "_rank",   "_per_tok", "_window",  "_replace"};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (config, key, value) {
+        const char *text = json_string_value(value);
+        for (size_t i = 0; text && *text && !text[strspn(text, "0123456789")] && i < LL_COUNT(endings); i++)
+            if (ll_ends_with(key, endings[i]))
+                return ll_fail(LL_EINVALID, "the config has %s as the text \"%s\"; write it without quotes", key, text);
+    }
+    return LL_OK;
+}
+
 ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_span side_file, json_t *overrides)
 {
     *out = (ll_config){0};
@@ -51,8 +67,13 @@ ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_sp
     out->text = object_at(out->root, "text_config llm_config language_config");
     if (!out->text)
         out->text = out->root;
+    LL_TRY(check_numbers(out->root));
+    LL_TRY(check_numbers(out->text));
     out->architecture = json_string_value(json_array_get(first_of(out->root, "architectures"), 0));
     out->model_type = json_string_value(first_of(out->root, "model_type"));
+
+    if (ll_max(ll_config_layers(out).value, ll_config_draft_layers(out)) > LL_MOST_LAYERS)
+        return ll_fail(LL_EINVALID, "config.json has more than the limit of %d layers", LL_MOST_LAYERS);
 
     out->quantization = object_at(out->root, "quantization_config");
     if (!out->quantization)

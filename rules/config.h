@@ -4,6 +4,10 @@
 
 #include "receipts/json.h"
 
+enum {
+    LL_MOST_LAYERS = 4096
+}; /* a config with more is an error */
+
 /* The arena owns the values. A checkpoint without a config has empty objects here. */
 typedef struct {
     json_t *root;

@@ -5,10 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum {
-    MOST_LAYERS = 4096
-};
-
 typedef struct {
     bool quantized[LL_CLASS_COUNT], plain[LL_CLASS_COUNT];
 } sightings;
@@ -52,9 +48,9 @@ void ll_coverage_of_config(ll_coverage out[LL_CLASS_COUNT], ll_arena *arena, con
     /* The other methods leave the head and the routers alone without saying so. */
     bool listed = quant->method == LL_METHOD_MODELOPT || quant->method == LL_METHOD_COMPRESSED_TENSORS;
     bool shared = ll_or(ll_config_count(config, "n_shared_experts shared_expert_intermediate_size"), 0) > 0;
-    uint64_t layers = quant->method == LL_METHOD_NONE ? 0 : ll_min(ll_or(ll_config_layers(config), 0), MOST_LAYERS);
+    uint64_t layers = quant->method == LL_METHOD_NONE ? 0 : ll_config_layers(config).value;
     sightings seen = {0};
-    for (uint64_t layer = 0; layers && layer < layers + ll_min(ll_config_draft_layers(config), MOST_LAYERS); layer++) {
+    for (uint64_t layer = 0; layers && layer < layers + ll_config_draft_layers(config); layer++) {
         bool sparse = experts->count && ll_layer_has_experts(config, layer);
         for (size_t i = 0; i < LL_COUNT(modules); i++) {
             ll_class class = modules[i].class;

@@ -26,8 +26,7 @@ static ll_device read_row(ll_arena *arena, ll_fields row, ll_fields sources)
         .strength = LL_CITED,
         .aliases = ll_field_strings(row, arena, "aliases"),
         .low_source = source_of(row, sources, "low_source"),
-        .high_source = source_of(row, sources, "source"),
-        .capability_source = source_of(row, sources, "source"),
+        .source = source_of(row, sources, "source"),
     };
 }
 

@@ -16,7 +16,7 @@ typedef struct {
     ll_strength strength;
     ll_digests evidence; /* empty for a catalog row */
     ll_strings aliases;
-    const char *low_source, *high_source, *capability_source;
+    const char *low_source, *source; /* the second is of the high end and the capability */
 } ll_device;
 
 typedef LL_LIST(ll_device) ll_catalog;

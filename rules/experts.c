@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-enum {
-    MOST_LAYERS = 4096
-};
-
 /* What writers choose freely, so that a config cannot tell it. The headers can. */
 typedef struct {
     uint64_t plain_bits, scale_bytes, bias_bytes, index_bytes;
@@ -71,7 +67,7 @@ static ll_experts shape_of(const ll_config *config)
         .hidden = ll_or(ll_config_count(config, "moe_latent_size hidden_size"), 0),
         .width = ll_or(ll_config_count(config, "moe_intermediate_size expert_intermediate_size intermediate_size"), 0),
     };
-    uint64_t layers = ll_min(ll_or(ll_config_layers(config), 0), MOST_LAYERS);
+    uint64_t layers = ll_config_layers(config).value;
     for (uint64_t layer = 0; experts.count && layer < layers; layer++)
         experts.layers += ll_layer_has_experts(config, layer);
     return experts;
@@ -157,7 +153,7 @@ ll_status ll_experts_of_headers(ll_experts *out, const ll_config *config, const 
                                 const ll_census *census)
 {
     storage stored = {0};
-    uint64_t layer_bytes[MOST_LAYERS] = {0}, largest = 0;
+    uint64_t layer_bytes[LL_MOST_LAYERS] = {0}, largest = 0;
     bool uniform = true;
     *out = shape_of(config);
     LL_EACH (part, census->parts) {
@@ -165,11 +161,11 @@ ll_status ll_experts_of_headers(ll_experts *out, const ll_config *config, const 
             continue;
         note_storage(&stored, &part->group);
         LL_EACH (run, part->group.runs)
-            for (uint64_t layer = run->first; layer <= ll_min(run->last, MOST_LAYERS - 1); layer++)
+            for (uint64_t layer = run->first; layer <= ll_min(run->last, LL_MOST_LAYERS - 1); layer++)
                 layer_bytes[layer] += run->each * part->group.tensor_bytes;
     }
     out->layers = 0;
-    for (size_t layer = 0; layer < MOST_LAYERS; layer++) {
+    for (size_t layer = 0; layer < LL_MOST_LAYERS; layer++) {
         out->layers += layer_bytes[layer] > 0;
         uniform &= !layer_bytes[layer] || !largest || layer_bytes[layer] == largest;
         largest = ll_max(largest, layer_bytes[layer]);

@@ -5,6 +5,7 @@
 #include "rules/questions.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const ll_ratio usual_utilization = {9, 10}, whole_device = {1, 1};
 
@@ -36,7 +37,8 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
     if (row->device)
         return;
     ll_strings near = ll_catalog_suggest(grounds->catalog, arena, name);
-    const char *hint = near.count ? ll_format(arena, " Did you mean %s?", ll_join(arena, &near, " or "))
+    const char *hint = near.count ? ll_format(arena, " Near it in the catalog, and maybe other cards: %s.",
+                                              ll_join(arena, &near, " or "))
                                   : " `loadline devices` lists the catalog.";
     LL_PUSH(arena, row->gaps,
             (ll_gap){"device", ll_format(arena, "No catalog row or probed host is called '%s'.%s", name, hint),
@@ -113,9 +115,49 @@ static ll_status check_ranks(ll_row *row, ll_arena *arena)
                          ll_format(arena,
                                    "use %" PRIu64 " devices, or parallel sizes whose product is at most %" PRIu64,
                                    needed, devices));
+    const char *visible = ll_settings_get(&row->candidate->options.env, "CUDA_VISIBLE_DEVICES");
+    uint64_t shown = visible ? ll_split(arena, visible, ", ").count : 0;
+    /* Only a warning: under Ray other processes may see more, and a variable in the value hides its length. */
+    if (visible && !strchr(visible, '$') && row->topology.hosts == 1 && shown < needed)
+        ll_warn_instead(
+            &row->warnings, arena,
+            &(ll_cause){.code = LL_TOO_FEW_DEVICES,
+                        .text = ll_format(arena, "Running %s takes %s, and CUDA_VISIBLE_DEVICES shows %" PRIu64 ".",
+                                          split, ll_plural(arena, needed, "device"), shown)},
+            "unless its workers get another value");
     if (needed < devices)
         ll_warn(&row->warnings, arena, "devices-unused", "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.",
                 split, needed, devices);
+    return LL_OK;
+}
+
+/* Why the engine might never open the damaged files, or NULL. */
+static const char *doubt_about_damage(const ll_row *row)
+{
+    const char *format = row->candidate->options.load_format;
+    if (format && !ll_equal(format, "auto") && !ll_equal(format, "hf") && !strstr(format, "safetensors") &&
+        !ll_equal(format, "runai_streamer"))
+        return "this --load-format may not read that file";
+    LL_EACH (name, row->candidate->checkpoint.manifest.set_aside)
+        if (ll_starts_with(*name, "consolidated") && (!format || ll_equal(format, "auto")))
+            return "some releases load the consolidated files beside it instead";
+    return NULL;
+}
+
+static ll_status check_files(ll_row *row, ll_arena *arena)
+{
+    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
+    ll_causes damage = {0};
+    if (checkpoint->kind >= LL_CHECKPOINT_BROKEN && checkpoint->manifest.fragment)
+        return ll_fail(LL_EINVALID, "%s is one shard of several, which cannot be served alone; name its folder",
+                       checkpoint->name);
+    LL_TRY(ll_damage_causes(&damage, arena, checkpoint));
+    LL_EACH (cause, damage) {
+        if (doubt_about_damage(row))
+            ll_warn_instead(&row->warnings, arena, cause, doubt_about_damage(row));
+        else
+            LL_PUSH(arena, row->causes, *cause);
+    }
     return LL_OK;
 }
 
@@ -143,12 +185,14 @@ static ll_status apply_laws(ll_row *row, ll_arena *arena)
     return LL_OK;
 }
 
-/* The screen only advises, so it may prefer a reading of the real pool to a catalog's interval. The lowest counts. */
+/* The screen only advises, so it may prefer a reading of the real pool to a catalog's interval. The lowest counts,
+ * and none above the nominal size. */
 static void screen_capacity(ll_screening *screen, ll_arena *arena, const ll_device *device, const ll_grounds *grounds)
 {
     const ll_capacity_report *lowest = NULL;
     LL_EACH (report, grounds->evidence->capacities) {
-        if (device->strength == LL_MEASURED || ll_catalog_find(grounds->catalog, report->device) != device)
+        if (device->strength == LL_MEASURED || ll_catalog_find(grounds->catalog, report->device) != device ||
+            report->capacity.low > device->capacity.high)
             continue;
         if (!lowest || report->capacity.low < lowest->capacity.low ||
             (report->capacity.low == lowest->capacity.low && ll_digest_compare(&report->record, &lowest->record) < 0))
@@ -187,10 +231,9 @@ static ll_status take_screen(ll_row *row, ll_arena *arena, const ll_grounds *gro
         return LL_OK;
     if (!row->utilization.denominator) {
         row->utilization = usual_utilization;
-        LL_PUSH(arena, row->assumptions,
-                "The screen takes a utilization of 0.9, because this runtime's default is not known.");
+        LL_PUSH(arena, row->assumptions, "The screen takes a utilization of 0.9, since none was given.");
     }
-    screen->payload_is_experts = contents->experts.count || ll_or(contents->classes[LL_CLASS_ROUTED_EXPERTS], 0);
+    screen->payload_is_experts = ll_contents_have_experts(contents);
     screen_capacity(screen, arena, row->device, grounds);
     screen->strength = ll_weaker(contents->strength, screen->capacity_strength);
     LL_EACH (id, row->candidate->checkpoint.evidence)
@@ -224,8 +267,9 @@ static ll_status consider_offload(ll_row *row, ll_arena *arena)
 static void cite(ll_row *row, ll_arena *arena)
 {
     LL_EACH (cause, row->causes) {
-        LL_EACH (id, row->candidate->checkpoint.evidence)
-            ll_digests_add(&cause->evidence, arena, id);
+        if (cause->code != LL_TOPOLOGY_HAS_NO_RANKS && cause->code != LL_TOO_FEW_DEVICES)
+            LL_EACH (id, row->candidate->checkpoint.evidence)
+                ll_digests_add(&cause->evidence, arena, id);
         if (row->device && cause->code != LL_CHECKPOINT_DAMAGED)
             LL_EACH (id, row->device->evidence)
                 ll_digests_add(&cause->evidence, arena, id);
@@ -257,7 +301,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(find_device(out, arena, grounds));
     LL_TRY(ll_split_resolve(&out->split, &candidate->options, ll_topology_devices(&out->topology)));
 
-    LL_TRY(ll_damage_causes(&out->causes, arena, &candidate->checkpoint));
+    LL_TRY(check_files(out, arena));
     LL_TRY(check_ranks(out, arena));
     LL_TRY(apply_laws(out, arena));
     cite(out, arena);

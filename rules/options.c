@@ -69,6 +69,25 @@ static const flag flags[] = {
     FLAG("disable-hybrid-kv-cache-manager", NULL, SWITCH, disable_hybrid_cache),
 };
 
+/* The short forms of flags that have no field. */
+static const ll_setting short_forms[] = {
+    {"ac", "attention-config"},
+    {"asc", "api-server-count"},
+    {"cc", "compilation-config"},
+    {"O", "compilation-config"},
+    {"dc", "diffusion-config"},
+    {"dpa", "data-parallel-address"},
+    {"dpb", "data-parallel-backend"},
+    {"dpe", "data-parallel-external-lb"},
+    {"dph", "data-parallel-hybrid-lb"},
+    {"dpm", "data-parallel-multi-port-external-lb"},
+    {"dpn", "data-parallel-rank"},
+    {"dpp", "data-parallel-rpc-port"},
+    {"dpr", "data-parallel-start-rank"},
+    {"pcp", "prefill-context-parallel-size"},
+    {"r", "node-rank"},
+};
+
 typedef struct {
     const char *name; /* the long name */
     const char *key;  /* what follows the first dot, or NULL */
@@ -89,6 +108,9 @@ static spelling spell(ll_arena *arena, const char *text)
             found.flag = &flags[i];
     if (found.flag)
         found.name = found.flag->name;
+    for (size_t i = 0; i < LL_COUNT(short_forms); i++)
+        if (ll_equal(short_forms[i].name, found.name))
+            found.name = short_forms[i].value;
     return found;
 }
 
@@ -115,8 +137,10 @@ ll_status ll_parse_engine_size(uint64_t *out, ll_arena *arena, const char *text)
     static const char suffixes[] = "kmgtKMGT";
     size_t length = strlen(text);
     const char *suffix = length > 1 ? strchr(suffixes, text[length - 1]) : NULL;
-    if (!suffix)
-        return ll_parse_count(out, text);
+    if (!suffix) {
+        ll_strings groups = ll_split(arena, text, "_"); /* as Python reads 200_000 */
+        return ll_parse_count(out, ll_join(arena, &groups, ""));
+    }
     size_t position = (size_t)(suffix - suffixes);
     bool binary = position >= 4, undefined = false;
     ll_ratio number;

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define CONCURRENCY_UNMET "concurrency-unmet"
+
 typedef struct {
     ll_arena *arena;
     ll_engine *engine;
@@ -17,9 +19,10 @@ static bool names(const char *code, ll_cause_code cause)
 }
 
 /* A split that does not divide says little, so it never displaces another obstacle. */
-static void note_obstacle(search *state, const char *code, const char *text)
+static void note_obstacle(search *state, const char *code, const char *text, bool binding)
 {
-    bool memory = names(code, LL_WEIGHTS_EXCEED_CAPACITY) || names(code, LL_CONTEXT_EXCEEDS_CAPACITY);
+    bool memory = names(code, LL_WEIGHTS_EXCEED_CAPACITY) || names(code, LL_CONTEXT_EXCEEDS_CAPACITY) ||
+                  ll_equal(code, CONCURRENCY_UNMET);
     bool lasting = names(code, LL_DEVICE_CAPABILITY_TOO_LOW) || names(code, LL_DTYPE_UNSUPPORTED) ||
                    names(code, LL_QUANTIZATION_UNSUPPORTED) || names(code, LL_TENSOR_TYPE_UNSUPPORTED) ||
                    names(code, LL_CONTEXT_ABOVE_MODEL_LIMIT);
@@ -27,6 +30,7 @@ static void note_obstacle(search *state, const char *code, const char *text)
         return;
     state->plan->obstacle_code = code;
     state->plan->obstacle = text;
+    state->plan->binding = binding;
     state->hopeless = lasting;
     state->blocked_by_memory = memory;
 }
@@ -35,19 +39,20 @@ static bool passes(search *state, const ll_assessment *assessment, const ll_spli
 {
     bool clear = !assessment->causes.count;
     LL_EACH (cause, assessment->causes)
-        note_obstacle(state, ll_cause_name(cause->code), cause->text);
+        note_obstacle(state, ll_cause_name(cause->code), cause->text, true);
     LL_EACH (warning, assessment->warnings) {
         if (warning->would_refuse)
-            note_obstacle(state, warning->code, warning->text);
+            note_obstacle(state, warning->code, warning->text, false);
         clear &= !warning->would_refuse;
     }
     uint64_t requests = ll_or(assessment->request_ceiling, UINT32_MAX);
     if (!clear || ll_min(requests, UINT32_MAX) * split->dp >= state->goal->concurrency)
         return clear;
-    note_obstacle(state, ll_cause_name(LL_CONTEXT_EXCEEDS_CAPACITY),
+    note_obstacle(state, CONCURRENCY_UNMET,
                   ll_format(state->arena, "With %s the cache holds at most %s of the full context.",
                             ll_split_text(state->arena, split),
-                            ll_plural(state->arena, requests * split->dp, "request")));
+                            ll_plural(state->arena, requests * split->dp, "request")),
+                  assessment->binding);
     return false;
 }
 
@@ -67,7 +72,7 @@ static ll_status measure(ll_proposal *proposal, const search *state)
     uint64_t needed = ll_add(&undefined, proposal->weights_bytes, caches);
     uint64_t budget = ll_scale_down(&undefined, state->plan->device->capacity.low, assessment->utilization);
     if (assessment->context_bytes.known && needed <= budget)
-        proposal->residual_bytes = ll_some(budget - needed);
+        proposal->spare_bytes = ll_some(budget - needed);
     return ll_bytes_status(undefined, "the plan");
 }
 
@@ -148,7 +153,7 @@ static bool is_enough(const ll_plan *plan, size_t sizes, const ll_plan_goal *goa
     if (sizes < goal->sizes || !plan->proposals.count)
         return false;
     const ll_proposal *last = &plan->proposals.items[plan->proposals.count - 1];
-    return is_power_of_two(last->devices) && (last->residual_bytes.known || !last->assessment.context_bytes.known);
+    return is_power_of_two(last->devices) && (last->spare_bytes.known || !last->assessment.context_bytes.known);
 }
 
 ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
@@ -175,4 +180,12 @@ ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const
         out->obstacle = ll_format(arena, "The parallel sizes that were given fit no topology of up to %s.",
                                   ll_plural(arena, goal->most_devices, "device"));
     return ll_arena_status(arena);
+}
+
+const ll_proposal *ll_plan_pick(const ll_plan *plan)
+{
+    LL_EACH (proposal, plan->proposals)
+        if (proposal->spare_bytes.known)
+            return proposal;
+    return plan->proposals.items;
 }

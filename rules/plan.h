@@ -19,7 +19,7 @@ typedef struct {
     ll_assessment assessment;
     uint64_t weights_bytes; /* of the rank that holds most */
     /* What the weights and the wanted caches leave of the budget's low end, before the runtime takes its share. */
-    ll_maybe residual_bytes;
+    ll_maybe spare_bytes;
 } ll_proposal;
 
 typedef struct {
@@ -28,10 +28,13 @@ typedef struct {
     LL_LIST(ll_proposal) proposals;
     /* Where there are none: what stood in the way of the nearest miss. */
     const char *obstacle_code, *obstacle;
+    bool binding; /* false where that law only advises */
 } ll_plan;
 
 /* `engine` was opened for surveying. Fails if it has no placement law for the checkpoint. */
 ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                          const ll_plan_goal *goal);
+/* The first proposal that leaves something over, else the first. The plan has at least one. */
+const ll_proposal *ll_plan_pick(const ll_plan *plan);
 
 #endif

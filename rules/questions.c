@@ -121,7 +121,7 @@ void ll_finding_weigh(ll_finding *finding, ll_arena *arena, const ll_readings *f
         finding->decisive &= !reading->fallback;
         if (reading->outcome >= LL_YES && reading->outcome != spokesman->outcome) {
             finding->answer = LL_ANSWER_CONFLICT;
-            finding->detail = "the readings disagree";
+            finding->detail = "the readings disagree; `loadline retract ID` withdraws the wrong one";
         }
     }
 }
@@ -156,9 +156,9 @@ static void ask_of_checkpoint(ll_row *row, ll_arena *arena, const char *serve)
             (ll_finding){.question = LL_Q_CHECKPOINT_CENSUS,
                          .text = "the checkpoint's size and shape",
                          .answer = LL_ANSWER_CONFLICT,
-                         .strength = LL_REPORTED,
+                         .strength = checkpoint->dispute,
                          .evidence = checkpoint->evidence,
-                         .detail = "its transcriptions disagree",
+                         .detail = "its records disagree; `loadline retract ID` withdraws the wrong one",
                          .settle_with = census});
 
     ll_law_source laws;
@@ -195,7 +195,8 @@ static void ask_of_architecture(ll_row *row, ll_arena *arena, const ll_evidence 
         finding.strength = LL_CITED;
         finding.evidence = (ll_digests){0};
         finding.decisive = finding.answer == LL_ANSWER_YES; /* a stock release can fall back on Transformers */
-        finding.detail = ll_format(arena, "by the registry of vllm %s", row->laws.release);
+        finding.detail = ll_format(arena, "by the registry of %s",
+                                   row->laws.release ? ll_format(arena, "vllm %s", row->laws.release) : "that release");
     }
     add(row, arena, finding);
 }
@@ -242,19 +243,24 @@ static const char *probe_command(ll_arena *arena, const ll_row *row)
     LL_EACH (variable, variables)
         ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(arena, variable->value));
     ll_buffer_puts(&text, " --out runtime.intoto.jsonl");
+    const ll_digest *image = &row->runtime.digests.of[LL_IMAGE_CONFIG];
+    if (ll_digest_is_set(image))
+        ll_buffer_printf(&text, " -- docker run --rm -i --gpus all --entrypoint python3 sha256:%s", image->hex);
     return ll_buffer_text(&text);
 }
 
 ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
-    const char *serve = ll_serve_command(arena, checkpoint, &row->candidate->options, &row->split);
+    const char *serve =
+        ll_serve_command(arena, checkpoint, &row->candidate->options, &row->split,
+                         row->topology.hosts > 1 && ll_split_ranks(&row->split) > row->topology.per_host);
     const char *probe = probe_command(arena, row);
     ask_of_checkpoint(row, arena, serve);
     ask_of_architecture(row, arena, evidence, probe);
     if (row->contents.quant.method != LL_METHOD_NONE)
         LL_TRY(ask_of_quantization(row, arena, evidence, probe));
-    if (row->contents.experts.count) {
+    if (ll_contents_have_experts(&row->contents)) {
         const char *where =
             row->device ? ll_format(arena, " on capability %s", ll_capability_text(arena, row->device->capability))
                         : "";

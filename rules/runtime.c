@@ -40,7 +40,8 @@ static ll_status find_digest(ll_runtime_digests *out, const ll_evidence *evidenc
     return LL_OK;
 }
 
-/* Learns the runtime's other digests from the records that name it. Records that disagree teach nothing. */
+/* Learns the runtime's other digests from the probes that saw them together, so that a reported link never carries a
+ * measurement to another subject. Probes that disagree teach nothing. */
 static void link_digests(ll_runtime_digests *digests, const ll_evidence *evidence)
 {
     for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++) {
@@ -48,7 +49,7 @@ static void link_digests(ll_runtime_digests *digests, const ll_evidence *evidenc
         bool agreed = true;
         LL_EACH (fact, evidence->runtimes) {
             const ll_digest *other = &fact->digests.of[kind];
-            if (!ll_digest_is_set(other) || !ll_runtime_binds(&fact->digests, digests))
+            if (fact->strength != LL_MEASURED || !ll_digest_is_set(other) || !ll_runtime_binds(&fact->digests, digests))
                 continue;
             agreed &= !ll_digest_is_set(&linked) || ll_digest_same(&linked, other);
             linked = *other;

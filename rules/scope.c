@@ -1,6 +1,7 @@
 #include "rules/scope.h"
 
 #include "base/text.h"
+#include "rules/serve.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -37,11 +38,12 @@ ll_settings ll_scope_flags(ll_arena *arena, const ll_options *options)
 ll_settings ll_scope_environment(ll_arena *arena, const ll_options *options)
 {
     static const char inert[] =
-        "*_KEY *_TOKEN *SECRET* *LOGGING* *_IP *_PORT *CACHE* *_ROOT *USAGE* *TIMEOUT* *MULTIPROC* "
+        "*LOGGING* *_IP *_PORT *CACHE* *_ROOT *USAGE* *TIMEOUT* *MULTIPROC* "
         "*_TRACK *_MAX_MODEL_LEN *_PARTITION *SAMPLER VLLM_BUILD_* VLLM_IMAGE_TAG VLLM_VERSION*";
     ll_settings variables = {0};
     LL_EACH (variable, options->env)
-        if (ll_starts_with(variable->name, "VLLM_") && !matches_any(arena, variable->name, inert))
+        if (ll_starts_with(variable->name, "VLLM_") && !matches_any(arena, variable->name, inert) &&
+            !ll_setting_is_secret(arena, variable))
             LL_PUSH(arena, variables, *variable);
     LL_SORT(variables, compare_settings);
     return variables;

@@ -1,19 +1,29 @@
 #include "rules/serve.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
+#include "rules/engine/effects.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
-bool ll_setting_is_secret(const char *name)
+enum {
+    SHORTEST_SHAPE = 10
+};
+
+/* Inside JSON, "pass_config" and "eos_token_id" are ordinary, so only the plainest words count there. */
+bool ll_setting_is_secret(ll_arena *arena, const ll_setting *setting)
 {
-    static const char *const endings[] = {"token", "key", "key_id", "password", "credentials"};
-    size_t length = strlen(name);
-    for (size_t i = 0; i < LL_COUNT(endings); i++)
-        if (length >= strlen(endings[i]) && strcasecmp(name + length - strlen(endings[i]), endings[i]) == 0)
+    static const char *const words[] = {"secret", "password", "authorization", "api_key", "access_key", "hf_token"};
+    const char *value = setting->value;
+    for (size_t i = 0; i < LL_COUNT(words); i++)
+        if (strcasestr(setting->name, words[i]) || strcasestr(value, words[i]))
             return true;
-    return strcasestr(name, "secret") || strcasestr(name, "proxy");
+    if (ll_names_a_secret(ll_copy(arena, setting->name, strcspn(setting->name, "."))))
+        return true;
+    return strlen(value) >= SHORTEST_SHAPE &&
+           (ll_redact_shapes(&value, arena) != LL_OK || !ll_equal(value, setting->value));
 }
 
 const char *ll_split_flags(ll_arena *arena, const ll_split_sizes *split)
@@ -53,7 +63,9 @@ void ll_write_flag(ll_buffer *text, const ll_setting *flag)
         return;
     }
     ll_buffer_printf(text, " --%s", flag->name);
-    if (strpbrk(flag->value, "{[")) {
+    const ll_profiles *profiles = NULL;
+    if (!strchr(flag->value, ' ') || strpbrk(flag->value, "{[") || ll_profiles_load(&profiles, text->arena) != LL_OK ||
+        !ll_equal(ll_flag_arity(profiles, flag->name), "list")) {
         ll_buffer_printf(text, " %s", ll_shell_word(text->arena, flag->value));
         return;
     }
@@ -63,11 +75,11 @@ void ll_write_flag(ll_buffer *text, const ll_setting *flag)
 }
 
 const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, const ll_options *options,
-                             const ll_split_sizes *split)
+                             const ll_split_sizes *split, bool crosses_hosts)
 {
     ll_buffer text = {.arena = arena};
     LL_EACH (variable, options->env)
-        if (!ll_setting_is_secret(variable->name))
+        if (!ll_setting_is_secret(arena, variable))
             ll_buffer_printf(&text, "%s%s=%s ", text.size ? "" : "env ", variable->name,
                              ll_shell_word(arena, variable->value));
     ll_buffer_printf(&text, "vllm serve %s", ll_shell_word(arena, checkpoint->name));
@@ -75,7 +87,10 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
         ll_buffer_printf(&text, " --revision %s", ll_shell_word(arena, checkpoint->revision));
     ll_buffer_puts(&text, ll_split_flags(arena, split));
     LL_EACH (flag, options->given)
-        if (!is_written_elsewhere(flag->name) && !ll_setting_is_secret(flag->name))
+        if (!is_written_elsewhere(flag->name) && !ll_setting_is_secret(arena, flag))
             ll_write_flag(&text, flag);
+    if (crosses_hosts && split->dp == 1 && !options->nodes.known &&
+        !ll_settings_get(&options->given, "distributed-executor-backend"))
+        ll_buffer_puts(&text, " --distributed-executor-backend ray");
     return ll_buffer_text(&text);
 }

@@ -6,13 +6,13 @@
 #include "rules/topology.h"
 
 /* Whether a flag's or a variable's value must not be printed. */
-bool ll_setting_is_secret(const char *name);
+bool ll_setting_is_secret(ll_arena *arena, const ll_setting *setting);
 /* " -tp 4 -pp 2 --enable-expert-parallel", or "" for one rank. */
 const char *ll_split_flags(ll_arena *arena, const ll_split_sizes *split);
 /* " --name VALUE", as a shell would take it. */
 void ll_write_flag(ll_buffer *text, const ll_setting *flag);
 /* The parallel sizes come from `split`, and all else from `options`. */
 const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, const ll_options *options,
-                             const ll_split_sizes *split);
+                             const ll_split_sizes *split, bool crosses_hosts);
 
 #endif

@@ -124,12 +124,21 @@ static ll_status take_flag(ll_call *call, const invocation *asked, size_t *at)
     return LL_OK;
 }
 
+/* In front of the engine's own name, a flag may be docker's. */
+static bool is_misplaced(const ll_call *call, const ll_flag *flag)
+{
+    return ll_strings_have(&call->rest, "serve") && !ll_options_has_field(call->arena, flag->name);
+}
+
 static ll_status parse(ll_call *call, const invocation *asked)
 {
     const ll_command *command = asked->command;
     bool dashes = false;
     for (size_t at = 0; at < asked->words.count; at++) {
         const char *word = asked->words.items[at];
+        const ll_flag *ours = dashes ? flag_of(asked, ll_copy(call->arena, word, strcspn(word, "=")), 0) : NULL;
+        if (ours && command->takes_rest && is_misplaced(call, ours))
+            return ll_fail(LL_EUSAGE, "put --%s before the --, which begins the engine's command", ours->name);
         if (dashes && command->takes_rest)
             LL_PUSH(call->arena, call->rest, word);
         else if (!dashes && ll_equal(word, "--"))
@@ -208,7 +217,7 @@ static ll_status dispatch(ll_call *call, invocation *asked, int count, char **wo
         LL_TRY(asked->command->run(call));
     }
     LL_TRY(ll_arena_status(call->arena));
-    return ll_print_result(ll_buffer_span(&call->out));
+    return ll_print_result(ll_buffer_span(&call->out), call->verbatim);
 }
 
 int ll_program_run(const ll_program *program, int count, char **words)

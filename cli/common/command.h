@@ -20,6 +20,7 @@ typedef struct {
     ll_strings rest;          /* the words after "--" */
     bool json;
     ll_buffer out; /* goes to standard output, and only if the command succeeds */
+    bool verbatim; /* `out` is raw bytes, to be kept from a terminal alone */
     int exit_code; /* of a command that succeeds */
 } ll_call;
 

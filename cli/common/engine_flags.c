@@ -122,12 +122,24 @@ static bool is_assignment(const char *word)
 ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_arena *arena, const ll_strings *command)
 {
     ll_strings words = *command;
-    if (words.count == 1)
-        LL_TRY(ll_shell_split(&words, arena, command->items[0]));
+    /* One string, or the script of `bash -c`. */
+    for (size_t at = 0; at < words.count;) {
+        const char *word = words.items[at++];
+        if ((command->count > 1 || words.items != command->items) && !strstr(word, "vllm serve "))
+            continue;
+        for (size_t i = 0; i + 1 < at; i++)
+            if (is_assignment(words.items[i]))
+                LL_PUSH(arena, *env, words.items[i]);
+        LL_TRY(ll_shell_split(&words, arena, word));
+        at = words.count == 1 ? 1 : 0;
+    }
     for (size_t at = 0; at < words.count; at++) {
         const char *word = words.items[at];
         bool serve = at && ll_equal(word, "serve") && ll_equal(ll_path_name(words.items[at - 1]), "vllm");
-        if (serve || ll_equal(word, "vllm.entrypoints.openai.api_server"))
+        /* The official image runs the server itself, unless the words after it name another command. */
+        bool image = strstr(word, "vllm-openai") && strchr(word, '/') && !is_assignment(word) &&
+                     !ll_strings_have(&words, "serve");
+        if (serve || image || ll_equal(word, "vllm.entrypoints.openai.api_server"))
             return ll_engine_flags_from_words(flags, arena,
                                               &(ll_strings){words.items + at + 1, words.count - at - 1, 0});
         if (is_assignment(word))

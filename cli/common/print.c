@@ -44,9 +44,12 @@ static void write_safely(FILE *stream, ll_span text)
     }
 }
 
-ll_status ll_print_result(ll_span text)
+ll_status ll_print_result(ll_span text, bool verbatim)
 {
-    write_safely(stdout, text);
+    if (verbatim && !isatty(STDOUT_FILENO))
+        fwrite(text.data, 1, text.size, stdout);
+    else
+        write_safely(stdout, text);
     return fflush(stdout) == 0 && !ferror(stdout) ? LL_OK
                                                   : ll_fail(LL_ERROR, "cannot write the result: %s", strerror(errno));
 }

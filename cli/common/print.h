@@ -7,8 +7,8 @@
 
 /* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);
-/* To standard output. */
-ll_status ll_print_result(ll_span text);
+/* To standard output. Verbatim text reaches a file or a pipe unchanged. */
+ll_status ll_print_result(ll_span text, bool verbatim);
 /* To standard error, for a report when standard output carries something else. */
 void ll_print_aside(ll_span text);
 /* To standard error, after the program's name. */

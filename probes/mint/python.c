@@ -2,9 +2,9 @@
 
 #include "base/embedded.h"
 #include "base/process.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "probes/container.h"
-#include "probes/secrets.h"
 #include "receipts/base64.h"
 #include "receipts/identity.h"
 

@@ -1,7 +1,7 @@
 #include "probes/mint/runtime.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
-#include "probes/secrets.h"
 #include "receipts/capability.h"
 
 #include <string.h>

@@ -37,8 +37,7 @@ typedef struct {
 } ll_rope_shape;
 
 enum {
-    LL_MOST_ROPES = 4,
-    LL_MOST_LAYERS = 4096
+    LL_MOST_ROPES = 4
 };
 
 /* A count is 0 where the config and its class give none. */

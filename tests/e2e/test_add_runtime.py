@@ -51,8 +51,10 @@ class Images(RuntimeCase):
         added = self.add([image()])
         self.assertEqual(added["id"], f"sha256:{CONFIG_ID}")
         self.assertEqual((added["source"]["standing"], added["source"]["version"]), ("claimed", "0.19.0"))
-        for name in ("serve:1", CONFIG_ID[:12], f"serve@sha256:{MANIFEST}"):
-            self.assertEqual(self.meaning(name), {"image_config": CONFIG_ID, "image_manifest": MANIFEST})
+        self.assertEqual(self.meaning("serve:1"), {"image_config": CONFIG_ID, "image_manifest": MANIFEST})
+        # Only a probe links one digest to another.
+        self.assertEqual(self.meaning(CONFIG_ID[:12]), {"image_config": CONFIG_ID})
+        self.assertEqual(self.meaning(f"serve@sha256:{MANIFEST}"), {"image_manifest": MANIFEST})
         self.assertFalse(self.add([image()])["added"])
         self.assertEqual(len(self.records()), 4)  # with the checkpoint's two
 

@@ -170,7 +170,28 @@ class Files(Case):
             (whole["layout"], whole["architecture"]), (self.json("census", "one")["layout"], "LlamaForCausalLM")
         )
         part = self.json("census", self.model("two", shards=2) / FIRST)
-        self.assertEqual((part["shards"], part["architecture"], codes(part["warnings"])), (1, None, ["no-config"]))
+        self.assertEqual((part["shards"], part["architecture"], codes(part["warnings"])), (1, None, ["fragment"]))
+
+    def test_one_shard_of_several_is_not_judged(self):
+        self.fails("check", self.model(shards=2) / FIRST, "--on", "t4", saying="name its folder")
+
+    def test_layers_that_no_tensor_belongs_to_are_named(self):
+        self.assertEqual(codes(self.json("census", self.model(num_hidden_layers=3))["warnings"]), ["layers-absent"])
+
+    def test_a_token_in_a_config_is_not_stored(self):
+        census = self.json("census", self.model(token="hf_" + "sesame" * 6))
+        config = self.json("show", census["id"])["statement"]["predicate"]["config"]
+        self.assertEqual(json.loads(self.run_program("show", "--carrier", config).stdout)["token"], "hf_[removed]")
+
+    def test_a_size_in_quotes_is_an_error(self):
+        self.fails("check", self.model(max_position_embeddings="4096"), "--on", "t4", saying="without quotes")
+
+    def test_a_name_warns_when_its_folder_has_since_been_damaged(self):
+        self.json("census", self.model(), "--name", "prod")
+        gate = "check", "prod", "--on", "t4", "--fail-on", "refusal"
+        self.run_program(*gate, exit=0)
+        os.truncate(self.home / "model/model.safetensors", 100)
+        self.assertIn("is damaged", self.run_program(*gate, exit=10).stdout)
 
     def cache(self):
         root = self.home / ".cache/huggingface/hub/models--org--tiny"
@@ -188,6 +209,7 @@ class Files(Case):
         for model in (root, snapshot, "org/tiny", f"org/tiny@{COMMIT}"):
             census = self.json("census", model)
             self.assertEqual((census["layout"], census["revision"]), (layout, COMMIT))
+        self.fails("census", root, "--revision", "abcdef1", saying="is commit c0ffee0", exit=2)
 
     def test_a_partial_snapshot_is_a_damaged_copy_and_says_nothing_of_the_revision(self):
         _, snapshot = self.cache()
@@ -248,6 +270,7 @@ class Damage(Case):
         self.shard.unlink()
         self.assert_damaged(SECOND, "is missing", "again")
         (self.folder / INDEX).unlink()
+        write_shard(self.folder / "extra.safetensors", header_of([("extra", "U8", [1])]))
         self.assert_damaged(SECOND, "is missing", "again")
 
     def test_an_lfs_pointer(self):
@@ -285,6 +308,21 @@ class Damage(Case):
         self.assert_damaged(SECOND, "which the index does not list", "one revision")
         self.file(self.folder / INDEX, '{"weight_map": {"a"')
         self.assert_damaged(INDEX, "is malformed", "one revision")
+
+    def test_damage_that_the_engine_may_never_meet_only_warns(self):
+        self.shard.unlink()
+        self.assertEqual(self.check(self.folder, "--on", "h200", "--load-format", "dummy")["causes"], [])
+        write_shard(self.folder / "consolidated.safetensors", header_of([("norm.weight", "BF16", [8])]))
+        row = self.check(self.folder, "--on", "h200")
+        self.assertEqual((row["causes"], codes(row["warnings"])), ([], ["checkpoint-damaged"]))
+        self.assertEqual(
+            codes(self.check(self.folder, "--on", "h200", "--load-format", "hf")["causes"]), ["checkpoint-damaged"]
+        )
+
+    def test_what_python_writes_into_an_index_is_not_damage(self):
+        index = json.loads((self.folder / INDEX).read_text())
+        self.file(self.folder / INDEX, index | {"metadata": {"loss": float("nan"), "note": "\0"}})
+        self.json("census", self.folder)
 
     def test_damage_belongs_to_one_copy_at_one_observation(self):
         os.truncate(self.shard, 100)

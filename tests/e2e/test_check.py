@@ -2,7 +2,7 @@
 
 import shlex
 
-from harness import Case, codes
+from harness import Case, codes, question
 
 LLAMA_8B = {
     "layers": 32,
@@ -54,8 +54,34 @@ class Check(Case):
         rows = [{"on": "h200", "command": serve, "env": {"VLLM_ALLOW_LONG_MAX_MODEL_LEN": 1}}]
         self.assertEqual(self.check("--file", self.file("rows.yaml", {"deployments": rows}))["causes"], [])
 
+    def test_a_pasted_command_is_judged_as_it_would_run(self):
+        for command in (
+            ["vllm", "serve", "model"],
+            ["bash", "-c", "vllm serve model"],
+            ["docker", "run", "--runtime", "nvidia", "-e", "A=1", "vllm/vllm-openai:v0.19.0", "--model", "model"],
+        ):
+            row = self.check("--on", "3xh200", *STOCK, "--", *command)
+            self.assertEqual(
+                (row["subject"]["tp"], row["causes"], codes(row["warnings"])[0]), (1, [], "devices-unused")
+            )
+        self.fails("check", "--on", "t4", "--", "vllm", "serve", "model", "--json", saying="put --json before", exit=2)
+
+    def test_the_launch_that_is_owed_is_the_one_that_was_judged(self):
+        flags = ["--download-dir", "/my dir", "--served-model-name", "a", "b", "-cc.pass_config.fuse", "true"]
+        owed = question(self.check("model", "--on", "2x2xh200", *STOCK, *flags), "engine-serves")["settle_with"]
+        self.assertIn("-tp 4 --download-dir '/my dir' --served-model-name a b --", owed)
+        self.assertTrue(owed.endswith(".pass_config.fuse true --distributed-executor-backend ray"))
+
+    def test_hidden_devices_fail_a_refusal_gate(self):
+        gate = "check", "model", "--on", "2xh200", "--fail-on", "refusal", "--env"
+        self.run_program(*gate, "CUDA_VISIBLE_DEVICES=0,1", exit=0)
+        self.run_program(*gate, "CUDA_VISIBLE_DEVICES=0", exit=10)
+
     def test_secrets_are_never_printed(self):
-        command = "HF_TOKEN=sesame vllm serve model --api-key sesame --hf-token sesame"
+        names = ("HF_TOKEN", "DB_PASS", "VLLM_API_KEYS", "VLLM_REDIS_PASSWORD")
+        command = " ".join(f"{name}=sesame" for name in names)
+        command += " HF_ENDPOINT=https://me:sesame@hub OTEL_HEADERS=Authorization=sesame vllm serve model"
+        command += """ --api-key sesame --hf-token sesame --model-loader-extra-config '{"s3_secret": "sesame"}'"""
         for form in ([], ["--json"]):
             self.assertNotIn("sesame", self.run_program("check", *form, "--on", "h200", "--", command, exit=10).stdout)
 
@@ -206,4 +232,6 @@ class Plan(Case):
         self.assertEqual(
             codes(self.plans("--on", "t4", "--dtype", "bfloat16", exit=21)["refused"]), ["dtype-unsupported"]
         )
+        advised = self.json("plan", "model", "--on", "1xt4", "--runtime", "vllm@0.19.0+patched", exit=10)
+        self.assertFalse(advised["refused"][0]["binding"])
         self.fails("plan", self.model("novel", architectures=["NovelForCausalLM"]), saying="no placement law")

@@ -84,6 +84,7 @@ class Hub(Case):
             ((404, {"X-Error-Code": "EntryNotFound"}, b""), "HTTP 404"),
             ((206, {"Content-Range": "bytes 8-15/99"}, bytes(8)), "another range"),
             ((206, {"Content-Range": "bytes 0-7/99"}, bytes(8)), "but serves 99"),
+            ((200, {}, b"<html>Blocked by your proxy</html>"), "but serves 34"),
             ((302, {"Location": SHARD}, b""), "redirects"),
         ):
             self.hub.intercept = lambda path, reply=reply: (
@@ -114,6 +115,17 @@ class Hub(Case):
         self.hub.intercept = lambda path: (502, AT_ONCE, b"")
         for row in (offline, self.check("org/tiny", "--on", "t4")):
             self.assertEqual((row["subject"], codes(row["warnings"])), (online["subject"], ["hub-not-consulted"]))
+
+    def test_a_transcription_does_not_stand_in_for_a_hub_that_answers(self):
+        facts = {"checkpoints": [{"name": "org/tiny", "revision": self.commit, "safetensors_bytes": 1}]}
+        self.json("add", "facts", self.file("facts.json", facts))
+        ask = f"org/tiny@{self.commit}", "--on", "3xt4"
+        self.assertEqual(codes(self.check(*ask, env={"HF_HUB_OFFLINE": 1})["warnings"]), ["hub-not-consulted"])
+        self.assertEqual(self.check(*ask)["standing"], "refused-structurally")
+
+    def test_the_basis_does_not_change_by_asking(self):
+        ask = "check", "org/tiny", "--on", "t4", "--at", "2099-01-01"
+        self.assertEqual(self.json(*ask, exit=10), self.json(*ask, exit=10))
 
     def test_an_unchanged_commit_is_not_read_again(self):
         self.json("census", "org/tiny")

@@ -18,6 +18,11 @@ ALLOWED = {
     "cli": (["base", "receipts", "rules", "ledger", "probes"], ["jansson", "openssl", "yaml"]),
     "cli/probe": (["base", "receipts", "rules", "probes", "probes/mint", "kernels", "cli"], ["jansson", "openssl"]),
 }
+PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?div|u?mod|tls_|popcount)\w*|_GLOBAL_OFFSET_TABLE_
+    |(json|pcre2|EVP|OPENSSL)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch|fnmatch|gmtime_r|timegm
+    |to(lower|upper)|ceil|floor|sqrt|environ|clock_gettime|RAND_priv_bytes"""
+# The last three are there for these, which share an object with pure functions.
+IMPURE = {"environ", "clock_gettime", "RAND_priv_bytes", "ll_redact", "ll_now", "ll_key_generate"}
 LIBRARIES = {library for _, libraries in ALLOWED.values() for library in libraries}
 
 
@@ -31,6 +36,17 @@ def sources(folder):
 
 def includes(path, opening='"'):
     return re.findall(rf'^#include {opening}([^">]+)', (ROOT / path).read_text(), re.MULTILINE)
+
+
+def symbols(library):
+    """What each object of a library defines, and what it needs."""
+    listing = subprocess.run(
+        ["nm", "-gAP", BIN.parent / f"libll_{library}.a"], check=True, capture_output=True, text=True
+    )
+    objects = {}
+    for member, name, kind in re.findall(r"\[(.+)\]: (\S+) (\w)", listing.stdout):
+        objects.setdefault((library, member), (set(), set()))[kind == "U"].add(name)
+    return objects
 
 
 def reachable(path, seen):
@@ -51,11 +67,19 @@ class Layers(unittest.TestCase):
             self.assertLessEqual(used, set(libraries), path)
 
     def test_the_rules_do_no_io_and_read_no_clock(self):
-        listing = subprocess.run(["nm", "-u", BIN.parent / "libll_rules.a"], check=True, capture_output=True, text=True)
-        called = set(listing.stdout.split())
-        self.assertIn("ll_format", called)
-        impure = r"ll_(file_.*|env|now|exists|process_.*|keyring_.*)|f?open(64)?|f?printf|getenv|time|clock_gettime|rand|exit"
-        self.assertEqual({name for name in called if re.fullmatch(impure, name)}, set())
+        """Whatever the rules call, directly or through base/ and receipts/, is on a short list."""
+        objects = symbols("rules") | symbols("receipts") | symbols("base")
+        homes = {name: where for where, (defined, _) in objects.items() for name in defined}
+        reached, outside = [where for where in objects if where[0] == "rules"], set()
+        for where in reached:
+            for name in objects[where][1]:
+                if name not in homes:
+                    outside.add(name)
+                elif homes[name] not in reached:
+                    reached.append(homes[name])
+        self.assertIn(("base", "text.c.o"), reached)
+        self.assertEqual({name for name in outside if not re.fullmatch(PURE, name, re.VERBOSE)}, set())
+        self.assertFalse([where for where in reached if where[0] == "rules" and objects[where][1] & IMPURE])
 
     def test_nothing_that_makes_a_capacity_cause_can_see_a_screen(self):
         makers = [

@@ -89,11 +89,26 @@ class Storage(LedgerCase):
 
 class Facts(LedgerCase):
     def test_yaml_and_json_say_the_same(self):
-        self.assertEqual(self.json("add", "facts", self.file("facts.json", RUNTIME))["added"], 2)
+        self.assertEqual(self.json("add", "facts", self.file("facts.json", RUNTIME))["added"], 1)
         text = f"\ufeff---\r\nruntimes:\r\n- {{image_config: {IMAGE}, name: prod}}  # in use\r\n"
         (self.home / "wide.yaml").write_bytes(text.encode("utf-16-le"))
         self.assertEqual(self.json("add", "facts", "wide.yaml")["added"], 0)
         self.assertEqual(self.json("add", "facts", "-", stdin=text)["added"], 0)
+
+    def test_a_name_means_what_the_file_now_says(self):
+        for image in (IMAGE, "b" * 64, IMAGE):
+            self.json("add", "facts", self.file("facts.json", {"runtimes": [{"name": "prod", "image_config": image}]}))
+            row = self.check(self.model(), "--on", "t4", "--runtime", "prod")
+            self.assertEqual(row["subject"]["runtime"]["digests"], {"image_config": image})
+
+    def test_a_retraction_ends_a_conflict(self):
+        facts = [{"name": "org/x", "revision": "abcdef1", "safetensors_bytes": size} for size in (10, 20)]
+        wrong = self.json("add", "facts", self.file("facts.json", {"checkpoints": facts}))["records"][0]["id"]
+        self.assertIsNone(self.check("org/x", "--on", "t4")["screen"])
+        retraction = self.json("retract", wrong, "--reason", "mistyped")["id"]
+        self.assertEqual(self.check("org/x", "--on", "t4")["screen"]["artifact_bytes_per_rank"], 20)
+        self.assertEqual([record["retracted"] for record in self.records("transcription")], [True, False])
+        self.fails("retract", retraction, saying="stands for good")
 
     def test_a_reported_no_is_shown_and_refuses_nothing(self):
         reading = {
@@ -124,6 +139,8 @@ class Facts(LedgerCase):
             ("runtimes: []\nruntimes: []", "line 2: the key 'runtimes' is repeated"),
             ("a: [", "line 2"),
             ("a: &a [*a]", "nested too deeply"),
+            ({"runtimes": RUNTIME["runtimes"] * 2}, "have one name"),
+            (RUNTIME | {"source": "https://me:sesame@example.org"}, "a token or a password"),
             ({}, "no facts"),
         ):
             self.fails("add", "facts", self.file("facts.yaml", facts), saying=saying)
@@ -135,14 +152,14 @@ class Signatures(LedgerCase):
     def openssl(self, *words):
         return subprocess.run(["openssl", *words], cwd=self.home, check=True, capture_output=True).stdout
 
-    def bundle(self, kind, producer, key="other.key", **predicate):
+    def bundle(self, kind, producer, key="other.key", subject=IMAGE, named="x", **predicate):
         """Signed by another implementation than ours."""
         if not (self.home / key).exists():
             self.openssl("genpkey", "-algorithm", "ed25519", "-out", key)
         self.public = base64.b64encode(self.openssl("pkey", "-in", key, "-pubout", "-outform", "DER")).decode()
         statement = {
             "_type": "https://in-toto.io/Statement/v1",
-            "subject": [{"name": "x", "digest": {"sha256": IMAGE}}],
+            "subject": [{"name": named, "digest": {"sha256": subject}}],
             "predicateType": f"urn:loadline:{kind}:v1",
             "predicate": {"producer": {"name": producer}, "observed_at": "2026-01-01T00:00:00Z"} | predicate,
         }
@@ -202,6 +219,42 @@ class Signatures(LedgerCase):
             for what in ("facts", "runtime", "smi"):
                 self.run_program("add", what, path, exit=1)
         self.assertEqual(self.records(), before)
+
+    def test_only_the_signer_or_a_maintainer_retracts(self):
+        mine = self.json("census", self.model())["manifest"]
+        path = self.bundle("retraction", "loadline", subject=mine)
+        for roles, retracted in ((["author"], False), (["author", "maintainer"], True)):
+            self.trust(*roles)
+            self.json("import", path)
+            self.assertEqual(self.json("show", mine)["retracted"], retracted)
+
+    def test_a_census_that_does_not_follow_from_its_headers_is_refused(self):
+        census = self.json("census", self.model())
+        predicate = self.json("show", census["id"])["statement"]["predicate"]
+        del predicate["producer"]
+        predicate["groups"][0]["shape"][0] = "999999999"
+        path = self.bundle("header-census", "loadline", subject=census["layout"], **predicate)
+        self.trust("author")
+        self.fails("import", path, saying="does not say what its kept headers say")
+
+    def test_two_layouts_for_one_commit_are_a_conflict(self):
+        commit = "c" * 40
+        for layers in (1, 2):
+            layout = self.json("census", self.model(layers=layers))["layout"]
+            place = {"origin": "hub", "location": "org/x", "commit": commit, "shards": [], "damage": []}
+            path = self.bundle(
+                "checkpoint-manifest", "loadline", subject=layout, named=f"org/x@{commit}", layout=layout, **place
+            )
+            self.trust("author")
+            self.json("import", path)
+            row = self.check(f"org/x@{commit}", "--on", "3xt4")
+            self.assertEqual(row["standing"], "refused-structurally" if layers == 1 else "calibration-required")
+        self.assertEqual([row["questions"][0][key] for key in ("answer", "strength")], ["conflict", "measured"])
+
+    def test_a_later_versions_key_in_a_record_is_passed_over(self):
+        path = self.bundle("transcription", "loadline", about="runtime", fact={"image_config": IMAGE, "later": 1})
+        self.trust("author")
+        self.assertEqual(self.json("import", path)["added"], 1)
 
     def test_a_changed_payload_is_refused(self):
         path = self.bundle("future-kind", "loadline")

@@ -192,6 +192,21 @@ DEFINE_TEST(a_rebuilt_image_with_the_same_files_inherits_nothing)
     assert_expert_path_is_owed();
 }
 
+DEFINE_TEST(only_a_probe_links_one_digest_to_another)
+{
+    start();
+    ll_reading pulled = reading(LL_Q_EXPERT_KERNEL_PATH, EXPERTS, LL_NO);
+    ll_runtime_fact link = {.digests = image("new"), .strength = LL_REPORTED, .record = digest("link")};
+    pulled.runtime = (ll_runtime_digests){.of[LL_IMAGE_MANIFEST] = digest("pulled")};
+    link.digests.of[LL_IMAGE_MANIFEST] = digest("pulled");
+    observe(pulled);
+    LL_PUSH(arena, evidence.runtimes, link);
+    assert_expert_path_is_owed();
+    link.strength = LL_MEASURED;
+    LL_PUSH(arena, evidence.runtimes, link);
+    assert_int_equal(standing(), LL_MEASURED_INCOMPATIBLE);
+}
+
 DEFINE_TEST(an_old_receipt_stays_true_of_its_old_subject)
 {
     start();
@@ -367,6 +382,7 @@ int main(void)
         TEST(an_unregistered_architecture_decides_only_without_a_fallback),
         TEST(readings_do_not_cross_digests_capabilities_vendors_or_shapes),
         TEST(a_rebuilt_image_with_the_same_files_inherits_nothing),
+        TEST(only_a_probe_links_one_digest_to_another),
         TEST(an_old_receipt_stays_true_of_its_old_subject),
         TEST(agreeing_readings_answer_and_disagreeing_ones_conflict_in_any_order),
         TEST(weaker_evidence_never_conflicts_with_measured),

@@ -93,8 +93,11 @@ DEFINE_TEST(the_scanner_accepts_exactly_what_jansson_accepts)
             ll_header header;
             ll_scanner scanner = ll_scan_start(arena, text);
             ll_scan_skip(&scanner);
-            value = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-            bool valid = value != NULL;
+            json_error_t error;
+            value =
+                json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+            bool valid =
+                value || json_error_code(&error) == json_error_null_byte_in_key; /* legal, but not to Jansson */
             json_decref(value);
             if (valid != (ll_scan_finish(&scanner) == LL_OK))
                 support_fail(__FILE__, __LINE__, ll_copy(arena, text.data, text.size));

@@ -47,7 +47,7 @@ DEFINE_TEST(devices_are_found_by_the_names_in_use)
     assert_string_equal(ll_join(arena, &near, " "), "a100-40gb a100-80gb");
     LL_EACH (device, catalog) {
         assert_ptr_equal(ll_catalog_find(&catalog, device->name), device);
-        assert_true(device->capacity.low < device->capacity.high && *device->low_source && *device->high_source);
+        assert_true(device->capacity.low < device->capacity.high && *device->low_source && *device->source);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "probes/secrets.h"
+#include "base/secrets.h"
 
 #include "base/text.h"
 
@@ -116,7 +116,7 @@ static const char *without_own_secrets(ll_arena *arena, const char *text)
     return text;
 }
 
-ll_status ll_redact(const char **out, ll_arena *arena, ll_span text)
+ll_status ll_redact_shapes(const char **text, ll_arena *arena)
 {
     static const char *const shapes[] = {
         "(://)([^/@ \n\"]+)@",
@@ -125,13 +125,18 @@ ll_status ll_redact(const char **out, ll_arena *arena, ll_span text)
         "(\\<hf_|\\<gh[opsur]_|\\<AKIA|\\<ASIA)([A-Za-z0-9]{16,})",
         "(\\<sk-|\\<nvapi-|\\<github_pat_|\\<glpat-|\\<xox[abp]-|\\<eyJ)([A-Za-z0-9._-]{20,})",
     };
+    for (size_t i = 0; i < LL_COUNT(shapes); i++)
+        LL_TRY(without_matches(text, arena, shapes[i]));
+    return ll_arena_status(arena);
+}
+
+ll_status ll_redact(const char **out, ll_arena *arena, ll_span text)
+{
     char *plain = ll_arena_alloc(arena, text.size + 1, 1);
     if (!plain)
         return ll_fail_memory();
     for (size_t i = 0; i < text.size; i++)
         plain[i] = (char)(text.data[i] ? text.data[i] : '?');
     *out = without_named_values(arena, without_own_secrets(arena, plain));
-    for (size_t i = 0; i < LL_COUNT(shapes); i++)
-        LL_TRY(without_matches(out, arena, shapes[i]));
-    return ll_arena_status(arena);
+    return ll_redact_shapes(out, arena);
 }
