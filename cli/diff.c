@@ -149,7 +149,7 @@ static ll_status run(ll_call *call)
     if (given && ll_capability_parse(&capability, given) != LL_OK)
         return ll_wrap(LL_EUSAGE, "--for");
     LL_TRY(ll_session_open(&session, call));
-    LL_TRY(ll_scans_load(&evidence, &session, INT64_MAX));
+    LL_TRY(ll_scans_load(&evidence, &session));
     for (size_t i = 0; i < LL_COUNT(sides); i++)
         LL_TRY(choose(&sides[i], call->arena, &evidence, call->operands.items[i], capability));
     ll_scan_diff diff = ll_scans_compare(call->arena, sides[0], sides[1]);

@@ -71,7 +71,7 @@ static ll_status run(ll_call *call)
     LL_TRY(need_flag(&pin.reason, call, "reason"));
     LL_TRY(read_expiry(&pin.expires, call, pin.made));
     LL_TRY(ll_session_open(&session, call));
-    LL_TRY(ll_scans_load(&evidence, &session, pin.made));
+    LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(ll_scans_find(&file, call->arena, &evidence, call->operands.items[0]));
     LL_TRY(aim(&pin, call->arena, &evidence, file, from));
     LL_TRY(ll_ledger_begin(session.ledger));

@@ -73,7 +73,7 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_session_moment(&at, call));
     LL_TRY(ll_session_open(&session, call));
     required = given.count ? required : session.policy.capabilities;
-    LL_TRY(ll_scans_load(&evidence, &session, at));
+    LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(choose_files(&files, call, &evidence));
     LL_EACH (file, files) {
         ll_cell_table table = table_of(call->arena, &evidence, *file, &required, at);
@@ -99,7 +99,7 @@ const ll_command ll_resources_command = {
     .flags = (const ll_flag[]){{"require", "CAPABILITY",
                                 "the required cells, as in 9.0,12.1 (default: the policy's `capabilities`)"},
                                {"entries", NULL, "list every kernel"},
-                               {"at", "TIME", "the moment at which scans and pins are judged (default: now)"},
+                               {"at", "TIME", "the moment at which pins are judged (default: now)"},
                                {0}},
     .most_operands = SIZE_MAX,
     .run = run,

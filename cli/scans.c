@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-ll_status ll_scans_load(ll_evidence *out, ll_session *session, ll_time at)
+ll_status ll_scans_load(ll_evidence *out, ll_session *session)
 {
     const ll_kind kinds[] = {LL_KIND_KERNEL_RESOURCE, LL_KIND_PIN};
     *out = (ll_evidence){0};
@@ -14,8 +14,7 @@ ll_status ll_scans_load(ll_evidence *out, ll_session *session, ll_time at)
         ll_records records;
         LL_TRY(ll_session_select(&records, session, (ll_query){.type = ll_kind_about(kinds[i])->type}));
         LL_EACH (record, records)
-            if (record->observed_at <= at)
-                LL_TRY(ll_evidence_add(out, session->arena, record));
+            LL_TRY(ll_evidence_add(out, session->arena, record));
     }
     return LL_OK;
 }

@@ -4,8 +4,8 @@
 
 #include "cli/session.h"
 
-/* Fills in the evidence's scans and pins, leaving out what was made after `at`. */
-ll_status ll_scans_load(ll_evidence *out, ll_session *session, ll_time at);
+/* Fills in the evidence's scans and pins. */
+ll_status ll_scans_load(ll_evidence *out, ll_session *session);
 /* Whether the text is 8 or more digits of the scan's own id. */
 bool ll_scan_has_id(const ll_scan *scan, const char *text);
 /* The latest scan of the file that a name, a file's digest or a scan's id means. A name means its latest build. */

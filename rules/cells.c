@@ -76,7 +76,7 @@ ll_cell ll_cell_judge(ll_arena *arena, const ll_evidence *evidence, const ll_dig
     const ll_scan *measured = NULL, *compiled = NULL;
     bool agree = true;
     LL_EACH (scan, evidence->scans) {
-        if (!ll_digest_same(&scan->file, file) || scan->capability != capability || scan->observed_at > at)
+        if (!ll_digest_same(&scan->file, file) || scan->capability != capability)
             continue;
         const ll_scan **latest = scan->compile_only ? &compiled : &measured;
         if (!scan->compile_only) {

@@ -24,7 +24,7 @@ typedef struct {
 const char *ll_cell_state_name(ll_cell_state state);
 /* Only a measurement or a pin fills a required cell. */
 bool ll_cell_is_filled(const ll_cell *cell);
-/* Records made after `at` do not count. */
+/* Pins are judged at `at`. A scan counts whatever its date, which another host's clock gave it. */
 ll_cell ll_cell_judge(ll_arena *arena, const ll_evidence *evidence, const ll_digest *file, unsigned capability,
                       ll_time at);
 /* Whether a scan is later than another, or any when that is NULL. Ids break ties, so arrival order never does. */

@@ -23,14 +23,21 @@ bool ll_hosts_alike(const ll_host *a, const ll_host *b)
     return same;
 }
 
+/* The last made by `at`, or else the first after it: the clock of a host that was just probed may run ahead of ours. */
+static bool is_nearer(const ll_host *host, const ll_host *other, ll_time at)
+{
+    if (host->observed_at == other->observed_at)
+        return ll_digest_compare(&host->record, &other->record) < 0;
+    bool later = host->observed_at > other->observed_at;
+    return later ? host->observed_at <= at : other->observed_at > at;
+}
+
 /* *disputed where records of the same moment disagree. */
 static const ll_host *latest_named(bool *disputed, const ll_hosts *hosts, const char *name, ll_time at)
 {
     const ll_host *latest = NULL;
     LL_EACH (host, *hosts)
-        if (ll_equal(host->name, name) && host->observed_at <= at &&
-            (!latest || host->observed_at > latest->observed_at ||
-             (host->observed_at == latest->observed_at && ll_digest_compare(&host->record, &latest->record) < 0)))
+        if (ll_equal(host->name, name) && (!latest || is_nearer(host, latest, at)))
             latest = host;
     LL_EACH (host, *hosts)
         *disputed |= latest && ll_equal(host->name, name) && host->observed_at == latest->observed_at &&

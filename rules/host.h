@@ -20,7 +20,8 @@ typedef struct {
 bool ll_topology_is_local(const ll_topology *topology);
 /*
  * "NAME" is the host, "HOSTSxNAME" that many like it, and "HOSTSxNxNAME" the first N GPUs of each. A name means the
- * last record under it that was made by `at`; "local" means `local` alone. A catalog name is never a host's.
+ * last record under it that was made by `at`, or else the first; "local" means `local` alone. A catalog name is never a
+ * host's.
  */
 ll_status ll_seat_find(ll_seat *out, ll_arena *arena, const ll_topology *topology, const ll_hosts *hosts,
                        const ll_host *local, const ll_catalog *catalog, ll_time at);

@@ -109,8 +109,7 @@ static ll_status probe_one(probing *job, const char *given)
         return ll_fail(LL_ERROR,
                        "%s is not installed beside that Python's vllm or torch, so it says nothing of that runtime",
                        given);
-    LL_TRY(ll_library_measure(&library, arena, job->lane, path));
-    library.core = ll_or(job->core, library.core);
+    LL_TRY(ll_library_measure(&library, arena, job->lane, path, ll_or(job->core, ll_library_is_core(path))));
     if (!job->call->operands.count && library.outcome == LL_BLIND)
         return LL_OK;
     print_library(&job->output.report, &library, ll_digest_is_set(ll_runtime_primary(digests)));

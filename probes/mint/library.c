@@ -10,10 +10,17 @@
 
 static const char *const fate_names[LL_MODULE_FATES] = {"untried", "empty", "loaded", "no_image", "failed"};
 
+/*
+ * Writing to the KV cache, and filling a tensor. A real build has stray modules that load anywhere, such as Marlin's
+ * PTX, even when it is for another GPU. So where a core library holds these kernels, their modules alone decide.
+ */
+static const char *const basic_kernels[] = {"reshape_and_cache", "FillFunctor"};
+
 typedef struct {
     const ll_module *module;
     const ll_image *image; /* the one that fits, or NULL */
     ll_module_fate fate;
+    bool basic; /* it holds one of basic_kernels */
 } trial;
 
 typedef struct {
@@ -21,8 +28,10 @@ typedef struct {
     const ll_code *code;
     const ll_lane *lane;
     LL_LIST(trial) trials;
-    const char *failure; /* the first */
-    ll_targets missed;   /* of the modules that have no image */
+    bool has_basic;
+    uint64_t deciding[LL_MODULE_FATES]; /* the fates of the modules that decide */
+    const char *failure;                /* the first */
+    ll_targets missed, decisive_misses; /* of the modules that have no image */
 } loading;
 
 /* vLLM is moving its kernels from _C to _C_stable_libtorch. While both ship, the second holds only a few. */
@@ -55,8 +64,9 @@ static void count_images(ll_library *library, ll_arena *arena, const ll_code *co
     }
 }
 
-static ll_status count_kernels(size_t *out, const ll_image *image)
+static ll_status inspect(trial *next)
 {
+    const ll_image *image = next->image ? next->image : next->module->images.items;
     ll_status status = LL_OK;
     ll_arena *scratch = NULL;
     ll_span unpacked;
@@ -64,7 +74,10 @@ static ll_status count_kernels(size_t *out, const ll_image *image)
     LL_TRY(ll_arena_new(&scratch));
     LL_STEP(ll_image_unpack(&unpacked, scratch, image));
     LL_STEP(ll_image_kernels(&kernels, scratch, image, unpacked));
-    *out = kernels.count;
+    next->fate = kernels.count ? LL_MODULE_UNTRIED : LL_MODULE_EMPTY;
+    LL_EACH (kernel, kernels)
+        for (size_t i = 0; i < LL_COUNT(basic_kernels); i++)
+            next->basic |= strstr(kernel->symbol, basic_kernels[i]) != NULL;
 done:
     ll_arena_free(scratch);
     return status;
@@ -77,11 +90,12 @@ static ll_status reading_job(ll_arena *arena, size_t index, void *context)
     loading *work = context;
     if (index == 0)
         return ll_digest_of(&work->library->file, work->code->bytes);
-    trial *next = &work->trials.items[index - 1];
-    size_t kernels = 0;
-    LL_TRY(count_kernels(&kernels, next->image ? next->image : next->module->images.items));
-    next->fate = kernels ? LL_MODULE_UNTRIED : LL_MODULE_EMPTY;
-    return LL_OK;
+    return inspect(&work->trials.items[index - 1]);
+}
+
+static bool decides(const loading *work, const trial *next)
+{
+    return next->fate != LL_MODULE_EMPTY && (next->basic || !work->has_basic);
 }
 
 static bool needs_compiling(const trial *next)
@@ -112,8 +126,11 @@ static ll_status try_module(loading *work, ll_arena *arena, trial *next)
         driver->cuModuleUnload(loaded);
     } else if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && !next->image) {
         next->fate = LL_MODULE_NO_IMAGE;
-        LL_EACH (image, next->module->images)
+        LL_EACH (image, next->module->images) {
             ll_targets_add(&work->missed, arena, image->target);
+            if (decides(work, next))
+                ll_targets_add(&work->decisive_misses, arena, image->target);
+        }
     } else {
         /* An answer binds to a compute capability, so a "no" must not come from this host's driver alone. */
         next->fate = LL_MODULE_FAILED;
@@ -147,22 +164,23 @@ static void conclude(const loading *work, ll_arena *arena)
     } else if (work->lane->unusable) {
         library->outcome = work->lane->unknown;
         library->detail = work->lane->unusable;
-    } else if (library->modules[LL_MODULE_NO_IMAGE] == all) {
+    } else if (!work->deciding[LL_MODULE_LOADED] && !work->deciding[LL_MODULE_FAILED]) {
         library->outcome = LL_NO;
-        library->detail =
-            ll_format(arena, "no kernel image for compute capability %s: built only for %s",
-                      ll_capability_text(arena, work->lane->capability), ll_targets_text(arena, &work->missed));
+        library->detail = ll_format(arena, "no kernel image for compute capability %s: %s built only for %s",
+                                    ll_capability_text(arena, work->lane->capability),
+                                    work->has_basic ? "its basic kernels are" : "it is",
+                                    ll_targets_text(arena, &work->decisive_misses));
     } else {
-        library->outcome = library->modules[LL_MODULE_LOADED] ? LL_YES : LL_NOT_RUN;
+        library->outcome = work->deciding[LL_MODULE_LOADED] ? LL_YES : LL_NOT_RUN;
         library->detail = loaded_text(arena, work, all);
     }
 }
 
-ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path)
+ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path, bool core)
 {
     ll_code code;
     loading work = {.library = out, .code = &code, .lane = lane};
-    *out = (ll_library){.name = ll_code_name(path), .core = ll_library_is_core(path)};
+    *out = (ll_library){.name = ll_code_name(path), .core = core};
     LL_TRY(ll_code_open(&code, arena, path));
     count_images(out, arena, &code);
     LL_EACH (module, code.modules)
@@ -170,11 +188,14 @@ ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *la
     LL_TRY(ll_arena_status(arena));
     LL_TRY_IN(ll_parallel(arena, work.trials.count + 1, 0, reading_job, &work), "%s", path);
     LL_SORT(work.trials, compare_cost);
+    LL_EACH (next, work.trials)
+        work.has_basic |= core && next->basic;
     LL_EACH (next, work.trials) {
-        if (next->fate == LL_MODULE_UNTRIED && !lane->unusable &&
-            !(needs_compiling(next) && out->modules[LL_MODULE_LOADED]))
+        bool needed = decides(&work, next) && !work.deciding[LL_MODULE_LOADED];
+        if (next->fate == LL_MODULE_UNTRIED && !lane->unusable && (needed || !needs_compiling(next)))
             LL_TRY_IN(try_module(&work, arena, next), "%s", path);
         out->modules[next->fate]++;
+        work.deciding[next->fate] += decides(&work, next);
     }
     conclude(&work, arena);
     return ll_arena_status(arena);

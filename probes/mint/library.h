@@ -31,14 +31,14 @@ typedef struct {
     bool core;
     LL_LIST(ll_library_target) targets;
     uint64_t modules[LL_MODULE_FATES];
-    ll_outcome outcome; /* "no" only where no module with a kernel has an image for the device */
+    ll_outcome outcome; /* "no" only where no module that decides has an image for the device */
     const char *detail;
 } ll_library;
 
 /* Whether vLLM cannot serve anything on a GPU without the library at this resolved path. */
 bool ll_library_is_core(const char *path);
 /* `path` is resolved. A file that cannot be parsed is a failure, and so no answer. */
-ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path);
+ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path, bool core);
 /* `runtime` may have no digest set. */
 ll_status ll_library_mint(ll_mint *mint, const ll_library *library, const ll_lane *lane,
                           const ll_runtime_digests *runtime);

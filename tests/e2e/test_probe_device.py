@@ -138,8 +138,8 @@ class Hosts(FakeDriverCase):
         [before] = self.probe("device", "--name", "a", env={"FAKE_GPUS": "80:400"})
         self.probe("device", "--name", "a")
         self.assertEqual(self.subject("a")["device"]["capability"], "9.0")
-        row = self.check("model", "--on", "a", "--at", before["observed_at"])
-        self.assertEqual(row["subject"]["device"]["capability"], "8.0")
+        for moment in (before["observed_at"], "2001-01-01"):
+            self.assertEqual(self.subject("a", "--at", moment)["device"]["capability"], "8.0")
 
     def test_a_host_cannot_take_a_catalog_name(self):
         self.probe("device", "--name", "h200", env={"FAKE_GPUS": "80:400"})

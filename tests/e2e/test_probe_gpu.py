@@ -51,6 +51,13 @@ class Gpu(ProbeCase):
             runtime = records[0]["runtime"]["installed_files"]
             self.assertEqual(self.check(self.model(), "--on", "1x1xhere", "--runtime", runtime)["standing"], standing)
 
+    def test_portable_ptx_loads_and_does_not_stand_for_a_core_librarys_basic_kernels(self):
+        foreign = 90 if self.own >= 100 else 121
+        basic = built("-fatbin", f"-gencode=arch=compute_{foreign},code=sm_{foreign}", "-Dscale=reshape_and_cache")
+        path = self.binary("mixed.fatbin", built("-fatbin", "-arch=compute_75") + basic)
+        self.assertEqual(self.probe("library", path)[0]["answer"], "yes")
+        self.assertEqual(self.probe("library", path, "--role", "core")[0]["answer"], "no")
+
     def test_the_driver_agrees_with_the_cubin(self):
         [scan] = self.probe("resources", self.binary("k.cubin", built("-cubin", f"-arch=sm_{self.own}", "-DTIGHT")))
         self.assertEqual(len(scan["entries"]), 3)

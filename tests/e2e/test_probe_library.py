@@ -97,6 +97,15 @@ class Loading(FakeDriverCase):
         rebuilt = self.probe("library", "--python", self.runtime("b", _C=library_for(90)))
         self.assertEqual(self.row(rebuilt)["standing"], "calibration-required")
 
+    def test_a_stray_module_that_fits_does_not_hide_basic_kernels_that_do_not(self):
+        stray = built("-fatbin", "-arch=compute_80")
+        basic = built("-fatbin", "-arch=sm_121", "-Dscale=reshape_and_cache_flash_kernel")
+        path = self.binary("mixed.fatbin", stray + basic)
+        [core] = self.probe("library", path, "--role", "core", env=NO_IMAGE)
+        self.assertEqual((core["answer"], core["modules"]["untried"]), ("no", 1))
+        self.assertIn("basic kernels are built only for sm_121", core["detail"])
+        self.assertEqual(self.probe("library", path, env=NO_IMAGE)[0]["answer"], "not-run")
+
     def test_an_optional_library_only_informs(self):
         row = self.row(self.probe("library", "--python", self.runtime("a", _flashmla_C=library_for(121)), env=NO_IMAGE))
         finding = findings(row, "library-loads")["vllm/_flashmla_C.abi3.so"]

@@ -67,14 +67,12 @@ DEFINE_TEST(a_pin_holds_from_its_date_to_its_expiry_or_a_measurement)
     LL_PUSH(arena, evidence.scans, compiled);
     LL_PUSH(arena, evidence.pins,
             (ll_pin){.file = named("file"), .capability = 121, .from = named("h100"), .made = 20, .expires = 30});
-    assert_int_equal(state_at(&evidence, 90, 10), LL_CELL_MEASURED);
-    assert_int_equal(state_at(&evidence, 121, 14), LL_CELL_UNMEASURED);
+    assert_int_equal(state_at(&evidence, 90, 5), LL_CELL_MEASURED);
     assert_int_equal(state_at(&evidence, 121, 19), LL_CELL_COMPILE_ONLY);
     assert_int_equal(state_at(&evidence, 121, 20), LL_CELL_PINNED);
     assert_int_equal(state_at(&evidence, 120, 20), LL_CELL_UNMEASURED);
     assert_int_equal(state_at(&evidence, 121, 30), LL_CELL_COMPILE_ONLY);
     LL_PUSH(arena, evidence.scans, scan_of("gb10", 121, 25, 8));
-    assert_int_equal(state_at(&evidence, 121, 24), LL_CELL_PINNED);
     assert_int_equal(state_at(&evidence, 121, 25), LL_CELL_MEASURED);
 }
 
@@ -97,8 +95,9 @@ DEFINE_TEST(drivers_that_disagree_conflict_in_any_order)
         for (size_t i = 0; i < 3; i++)
             LL_PUSH(arena, evidence.scans,
                     scan_of(ll_format(arena, "%zu", i), 90, i == odd ? 20 : 10, i == odd ? 8 : 0));
-        assert_int_equal(state_at(&evidence, 90, 19), LL_CELL_MEASURED);
         assert_int_equal(state_at(&evidence, 90, 20), LL_CELL_CONFLICT);
+        evidence.scans.items[odd].entries = evidence.scans.items[(odd + 1) % 3].entries;
+        assert_int_equal(state_at(&evidence, 90, 20), LL_CELL_MEASURED);
     }
 }
 
