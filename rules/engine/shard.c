@@ -138,7 +138,31 @@ static ll_matrix pad_expert(const shard *at, ll_law paddings)
                        ll_round_up(at->undefined, at->cut.inputs, inward ? hidden : inner)};
 }
 
-/* Whether the experts must reach the kernel that the law repack.least-experts describes. */
+/* The law of Humming's tiles where it runs this module, and else an empty one. */
+static ll_law humming_tiles(const shard *at)
+{
+    const ll_module *module = at->module;
+    bool integers = ll_module_is_expert(module) && module->pieces.items[0].dtype == LL_I32;
+    if (at->deployment->capability != LL_HOPPER || (module->format != LL_FORMAT_NVFP4 && !integers))
+        return (ll_law){.value = ""};
+    return ll_profile_law(at->model->profile, "repack.humming");
+}
+
+/* As the likely kernel allocates the cut. */
+static ll_matrix padded_matrix(const shard *at)
+{
+    ll_law tiles = humming_tiles(at);
+    if (*tiles.value) {
+        /* Gate and up fill a tile together. */
+        uint64_t outputs = ll_law_get_number(tiles, "outputs") / (at->module->rule.joins ? 2 : 1);
+        return (ll_matrix){ll_round_up(at->undefined, at->cut.outputs, outputs),
+                           ll_round_up(at->undefined, at->cut.inputs, ll_law_get_number(tiles, "inputs"))};
+    }
+    return ll_module_is_expert(at->module) ? pad_expert(at, ll_profile_law(at->model->profile, "repack.experts"))
+                                           : at->cut;
+}
+
+/* Whether the experts must reach the kernel that the laws describe. */
 static bool kernel_is_certain(const shard *at)
 {
     const ll_module *module = at->module;
@@ -148,7 +172,7 @@ static bool kernel_is_certain(const shard *at)
         module->draft)
         return false;
     if (module->format != LL_FORMAT_NONE)
-        return module->stacked;
+        return module->stacked || module->format == LL_FORMAT_NVFP4;
     /* The unquantized kernel takes bfloat16, and has only the usual ways of routing built in. */
     return module->pieces.items[0].dtype == LL_BF16 && options->dtype != LL_RUN_FLOAT16 &&
            at->deployment->run_width == 2 && !module->may_narrow &&
@@ -164,6 +188,8 @@ static ll_matrix least_matrix(const shard *at)
         return cut_matrix(at->undefined, at->model, at->module, split->tp);
     if (!ll_module_is_expert(at->module) || !kernel_is_certain(at))
         return at->cut;
+    if (at->module->format == LL_FORMAT_NVFP4 && humming_tiles(at).binds)
+        return at->padded;
     ll_law paddings = ll_profile_law(at->model->profile, "repack.least-experts");
     return paddings.binds ? pad_expert(at, paddings) : at->cut;
 }
@@ -345,8 +371,7 @@ ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll
 {
     shard at = {.model = model, .module = module, .deployment = deployment, .undefined = undefined};
     at.cut = cut_matrix(undefined, model, module, ll_shard_ways(model, module, &deployment->split));
-    at.padded =
-        ll_module_is_expert(module) ? pad_expert(&at, ll_profile_law(model->profile, "repack.experts")) : at.cut;
+    at.padded = padded_matrix(&at);
     ll_matrix least = least_matrix(&at);
     bool triton = runs_on_mxfp4_triton(&at);
     ll_shard_bytes bytes = {0};

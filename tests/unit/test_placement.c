@@ -200,6 +200,18 @@ DEFINE_TEST(the_floor_has_padding_only_where_the_kernel_is_certain)
     assert_int_equal(sample_weights(model, 1), bare + ROPE);
 }
 
+DEFINE_TEST(humming_pads_nvfp4_experts_on_hopper)
+{
+    sample *model = sample_experts(AS_NVFP4, 4, 192);
+    model->deployment.default_kernels = true;
+    model->release = "0.31.0";
+    uint64_t bare = sample_floor(model, 1);
+    model->release = "0.32.0";
+    assert_int_equal(sample_floor(model, 1) - bare, LAYERS * 4 * 3 * 64 * HIDDEN * 9 / 16);
+    model->deployment.capability = 89;
+    assert_int_equal(sample_floor(model, 1), bare);
+}
+
 DEFINE_TEST(the_floor_has_the_rope_table_on_each_stage_that_rotates)
 {
     sample *model = sample_new("LlamaForCausalLM", "llama", "");
@@ -310,6 +322,7 @@ DEFINE_TEST(rope_tables_follow_their_scaling)
         assert_int_equal(sample_weights(sample_new("LlamaForCausalLM", "llama", cases[i].config), 2), cases[i].bytes);
     const char *sections = "'rope_scaling':{'type':'mrope','mrope_section':[8,12,12]}";
     assert_int_equal(sample_weights(sample_new("Qwen2VLForConditionalGeneration", "qwen2_vl", sections), 2), 4 * ROPE);
+    assert_int_equal(sample_weights(sample_new("NemotronForCausalLM", "nemotron", ""), 2), ROPE / 2);
     sample *through_transformers = sample_new("LlamaForCausalLM", "llama", "");
     through_transformers->release = "0.35.0";
     assert_int_equal(sample_weights(through_transformers, 1), 0);
@@ -466,6 +479,7 @@ int main(void)
         TEST(four_bit_formats_keep_their_scales_and_only_needed_zero_points),
         TEST(mxfp4_experts_are_padded_by_kernel),
         TEST(the_floor_has_padding_only_where_the_kernel_is_certain),
+        TEST(humming_pads_nvfp4_experts_on_hopper),
         TEST(the_floor_has_the_rope_table_on_each_stage_that_rotates),
         TEST(mla_keeps_its_down_projections_whole_and_a_dequantized_copy),
         TEST(mla_backends_reserve_workspaces_by_release_and_device),

@@ -15,6 +15,12 @@ def _constants(cls: ast.ClassDef) -> Iterator[tuple[str, object]]:
     for node in cls.body:
         if isinstance(node, ast.AnnAssign | ast.Assign) and isinstance(node.value, ast.Constant):
             yield ast.unparse(node.target if isinstance(node, ast.AnnAssign) else node.targets[0]), node.value.value
+    for call in ast.walk(cls):
+        match call:
+            case ast.Call(
+                ast.Attribute(ast.Name("kwargs"), "setdefault"), [ast.Constant(str(key)), ast.Constant(value)]
+            ):
+                yield key, value
 
 
 def class_defaults(package: Path, model_types: set[str]) -> dict[str, list[str]]:
