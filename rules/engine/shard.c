@@ -154,7 +154,8 @@ static ll_matrix padded_matrix(const shard *at)
     ll_law tiles = humming_tiles(at);
     if (*tiles.value) {
         /* Gate and up fill a tile together. */
-        uint64_t outputs = ll_law_get_number(tiles, "outputs") / (at->module->rule.joins ? 2 : 1);
+        bool joined = at->module->rule.joins && (at->model->gated_experts || !at->model->shape->experts);
+        uint64_t outputs = ll_law_get_number(tiles, "outputs") / (joined ? 2 : 1);
         return (ll_matrix){ll_round_up(at->undefined, at->cut.outputs, outputs),
                            ll_round_up(at->undefined, at->cut.inputs, ll_law_get_number(tiles, "inputs"))};
     }

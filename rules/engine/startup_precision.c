@@ -4,6 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    AMPERE = 80
+};
+
 static const char *const DTYPE_NAMES[] = {"auto", "float16", "bfloat16", "float32"};
 
 static const char *capability_text(ll_startup *start, uint64_t capability)
@@ -292,6 +296,20 @@ static void check_build(ll_startup *start)
                          capability_text(start, start->device->capability));
 }
 
+static void check_window_kernel(ll_startup *start)
+{
+    const ll_options *options = start->subject->options;
+    bool chosen =
+        ll_settings_get(&options->env, "VLLM_ATTENTION_BACKEND") || !ll_startup_variable(start, "VLLM_USE_V1", true);
+    if (is_below(start, AMPERE) && !chosen && options->disable_sliding_window != LL_SWITCH_ON &&
+        ll_shape_has(start->shape, LL_MIXER_SLIDING) &&
+        ll_law_yes(ll_profile_law(start->profile, "attention.old-device-window")))
+        ll_startup_fails(
+            start, "attention-kernel-absent",
+            "vLLM %s has no sliding window attention for %s by default. Set VLLM_USE_V1=0, or use another release.",
+            ll_profile_release(start->profile), start->device->name);
+}
+
 void ll_startup_precision(ll_startup *start)
 {
     ll_basis basis = {0};
@@ -311,4 +329,5 @@ void ll_startup_precision(ll_startup *start)
         start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&
         ll_law_has(ll_profile_law(start->profile, "cache.latent-types"), start->shape->text_model_type);
     check_attention(start);
+    check_window_kernel(start);
 }
