@@ -1,4 +1,4 @@
-# loadline-probe: one file that needs only the C library. The driver, NVML and cuBLASLt are opened at run time.
+# loadline-probe and loadline-load: each one file that needs only the C library. The driver, NVML and cuBLASLt are opened at run time.
 option(LOADLINE_CUDA "Build the CUDA programs where nvcc is found" ON)
 if(NOT LOADLINE_CUDA)
   return()
@@ -6,7 +6,7 @@ endif()
 
 find_package(CUDAToolkit 12.9 QUIET)
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  message(STATUS "No nvcc 12.9 or later: loadline-probe is left out")
+  message(STATUS "No nvcc 12.9 or later: the CUDA programs are left out")
   return()
 endif()
 find_path(LOADLINE_CUBLASLT_HEADERS cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -22,7 +22,7 @@ foreach(name jansson crypto pcre2-8 yaml zstd lz4)
   list(APPEND static_libraries "${LOADLINE_STATIC_${name}}")
 endforeach()
 if(missing)
-  message(WARNING "nvcc is here, but loadline-probe is left out for lack of: ${missing}")
+  message(WARNING "nvcc is here, but the CUDA programs are left out for lack of: ${missing}")
   return()
 endif()
 
@@ -46,13 +46,18 @@ ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll
            ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})
 target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")
 
+ll_library(ll_cli_mint FOLDERS cli/mint LINKS ll_cli_common ll_mint)
+
 # The archives are named as files, so that they do not bring the shared libraries that `loadline` links them with.
-set(archives ll_cli_common ll_mint ll_kernels ll_probes ll_rules ll_receipts ll_base)
-file(GLOB probe_sources CONFIGURE_DEPENDS cli/probe/*.c)
-add_executable(loadline-probe ${probe_sources})
-add_dependencies(loadline-probe ${archives})
-list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>")
-target_include_directories(loadline-probe SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(loadline-probe PRIVATE ${archives} ${static_libraries} CUDA::cudart_static Threads::Threads m ${CMAKE_DL_LIBS})
-target_link_options(loadline-probe PRIVATE -static-libgcc)
-install(TARGETS loadline-probe)
+set(archives ll_cli_mint ll_cli_common ll_mint ll_kernels ll_probes ll_rules ll_receipts ll_base)
+list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
+foreach(name probe load)
+  file(GLOB sources CONFIGURE_DEPENDS cli/${name}/*.c)
+  add_executable(loadline-${name} ${sources})
+  add_dependencies(loadline-${name} ${archives})
+  target_include_directories(loadline-${name} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(loadline-${name} PRIVATE ${archive_files} ${static_libraries} CUDA::cudart_static Threads::Threads m
+                        ${CMAKE_DL_LIBS})
+  target_link_options(loadline-${name} PRIVATE -static-libgcc)
+  install(TARGETS loadline-${name})
+endforeach()

@@ -222,7 +222,7 @@ static ll_status dispatch(ll_call *call, invocation *asked, int count, char **wo
 
 int ll_program_run(const ll_program *program, int count, char **words)
 {
-    ll_call call = {0};
+    ll_call call = {.program = program->name};
     invocation asked = {.program = program};
     ll_status status = ll_arena_new(&call.arena);
     call.out.arena = call.arena;

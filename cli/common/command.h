@@ -14,6 +14,7 @@ typedef struct {
 /* One run of a command. */
 typedef struct {
     ll_arena *arena;
+    const char *program;
     ll_strings operands;
     ll_settings flags;        /* in the order given, with "true" for a switch */
     ll_settings engine_flags; /* vLLM's own, as ll_options_set takes them */

@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/mint/output.h"
 #include "cli/probe/commands.h"
-#include "cli/probe/output.h"
 #include "receipts/capability.h"
 #include "rules/device.h"
 

@@ -2,9 +2,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/mint/output.h"
+#include "cli/mint/scope.h"
 #include "cli/probe/commands.h"
-#include "cli/probe/output.h"
-#include "cli/probe/scope.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 #include "probes/mint/resources.h"
 #include "base/text.h"
 #include "cli/common/scan_view.h"
+#include "cli/mint/output.h"
+#include "cli/mint/scope.h"
 #include "cli/probe/commands.h"
-#include "cli/probe/output.h"
-#include "cli/probe/scope.h"
 
 enum {
     FEW_ENTRIES = 20

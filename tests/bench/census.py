@@ -83,9 +83,8 @@ def main(program, folder, scratch):
     for name, value, least, most in results:
         held = value >= least if least else value <= most
         missed |= not held
-        print(
-            f"  {name:30} {value:7.3f}   {f'at least {least}' if least else f'at most {most}'}: {'met' if held else 'MISSED'}"
-        )
+        bound = f"at least {least}" if least else f"at most {most}"
+        print(f"  {name:30} {value:7.3f}   {bound}: {'met' if held else 'MISSED'}")
     return missed
 
 

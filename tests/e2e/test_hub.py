@@ -88,7 +88,7 @@ class Hub(Case):
             ((302, {"Location": SHARD}, b""), "redirects"),
         ):
             self.hub.intercept = lambda path, reply=reply: (
-                reply if "signature" in path and SHARD in path or reply[0] == 302 and SHARD in path else None
+                reply if SHARD in path and ("signature" in path or reply[0] == 302) else None
             )
             self.assertNotIn("secret", self.fails("check", "org/tiny", "--on", "t4", saying=saying))
             self.assertEqual(self.records(), [])

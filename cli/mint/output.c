@@ -1,10 +1,11 @@
-#include "cli/probe/output.h"
+#include "cli/mint/output.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "receipts/keyring.h"
 
+#include <openssl/crypto.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,22 @@ static ll_status check_path(ll_arena *arena, const char *path)
     if (lstat(path, &about) == 0 && !S_ISREG(about.st_mode))
         return ll_fail(LL_EUSAGE, "--out: %s is not a plain file; write --out - for standard output", path);
     return access(ll_path_folder(arena, path), W_OK) == 0 ? LL_OK : ll_file_error("write", path);
+}
+
+static const ll_flag flags[] = {
+    {"out", "FILE",
+     "the bundle to write (default: COMMAND.intoto.jsonl); with -, it goes to standard output and the report to "
+     "standard error"},
+    {"key", "FILE", "the Ed25519 private key to sign with (default: your probe key, made on first use)"},
+    {0},
+};
+
+int ll_probe_main(ll_program program, int count, char **words)
+{
+    program.flags = flags;
+    /* OpenSSL is linked in, so a host's configuration of its own copy, which may name modules to load, is not ours. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+    return ll_program_run(&program, count, words);
 }
 
 ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *command)
@@ -29,7 +46,7 @@ ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *
         LL_TRY_IN(ll_key_read(&key, call->arena, key_path), "--key");
     else
         LL_TRY_IN(ll_keyring_ensure(&key, call->arena, LL_PROBE_KEY), "no probe key (--key FILE names one)");
-    out->mint = (ll_mint){.arena = call->arena, .producer = {"loadline-probe", key}};
+    out->mint = (ll_mint){.arena = call->arena, .producer = {call->program, key}};
     return LL_OK;
 }
 

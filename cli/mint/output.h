@@ -1,6 +1,6 @@
-/* What every probe command begins and ends with: the signing key, the bundle and the report. */
-#ifndef LL_CLI_PROBE_OUTPUT_H
-#define LL_CLI_PROBE_OUTPUT_H
+/* What every command of the two CUDA programs begins and ends with: the signing key, the bundle and the report. */
+#ifndef LL_CLI_MINT_OUTPUT_H
+#define LL_CLI_MINT_OUTPUT_H
 
 #include "cli/common/command.h"
 #include "probes/mint/mint.h"
@@ -11,6 +11,8 @@ typedef struct {
     ll_buffer report; /* the text for a person; --json prints the records instead */
 } ll_probe_output;
 
+/* Runs a program with the flags --key and --out, and returns its exit code. */
+int ll_probe_main(ll_program program, int count, char **words);
 /* Takes --key and --out, and finds what is wrong with them before anything slow is measured. */
 ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *command);
 /* Writes the bundle, and puts the report in the call. */

@@ -1,4 +1,4 @@
-#include "cli/probe/scope.h"
+#include "cli/mint/scope.h"
 
 #include "base/file.h"
 

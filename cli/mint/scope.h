@@ -1,6 +1,6 @@
 /* The flags that say which GPU a kernel probe runs on, and which runtime it is about. */
-#ifndef LL_CLI_PROBE_SCOPE_H
-#define LL_CLI_PROBE_SCOPE_H
+#ifndef LL_CLI_MINT_SCOPE_H
+#define LL_CLI_MINT_SCOPE_H
 
 #include "cli/common/command.h"
 #include "probes/mint/lane.h"
