@@ -1,0 +1,80 @@
+"""`check` against what real vLLM releases did with the same checkpoints (tests/oracle, docs/accuracy.md)."""
+
+import copy
+import sys
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import BIN, ROOT
+
+sys.path.insert(0, str(ROOT))
+from tools.oracle import listing, suite
+from tools.oracle.compare import check, compare
+
+SUITE = ROOT / "tests/oracle"
+
+
+def known_disagreements():
+    """(release, aspect, case) for each line, as `python -m tools.oracle compare` prints them."""
+    lines = (SUITE / "disagreements.tsv").read_text().splitlines()
+    return {tuple(line.split("\t")[:3]) for line in lines if not line.startswith("#")}
+
+
+class RecordedOutcomes(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        scratch = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(scratch.cleanup)
+        cls.scratch = Path(scratch.name)
+
+    def row(self, release, case):
+        return check(BIN / "loadline", SUITE, release, case, self.scratch)
+
+    def test_every_release_agrees(self):
+        excused = known_disagreements()
+        for case in suite.read_cases(SUITE):
+            suite.checkpoint(SUITE, case.model, self.scratch)
+        recorded = [
+            (release, outcome)
+            for release in suite.releases(SUITE)
+            for outcome in suite.read_outcomes(SUITE, release)
+            if not outcome.failure
+        ]
+        self.assertEqual({outcome.case for _, outcome in recorded}, set(suite.read_cases(SUITE)))
+        with ThreadPoolExecutor(2) as pool:
+            rows = list(pool.map(lambda pair: self.row(pair[0], pair[1].case), recorded))
+        for (release, outcome), row in zip(recorded, rows, strict=True):
+            faults = compare(outcome, row).faults
+            with self.subTest(release=release, case=str(outcome.case)):
+                unexcused = {k: v for k, v in faults.items() if (release, k, str(outcome.case)) not in excused}
+                self.assertEqual(unexcused, {})
+
+    def test_no_floor_is_excused(self):
+        self.assertNotIn("floor", {aspect for _, aspect, _ in known_disagreements()})
+
+    def test_each_kind_of_disagreement_is_noticed(self):
+        case = suite.Case("qwen3", "h100-80gb", "-tp 2 -pp 2")
+        (outcome,) = [each for each in suite.read_outcomes(SUITE, "0.19.0") if each.case == case]
+        row = self.row("0.19.0", case)
+        spoilers = {
+            "floor": lambda r: r["placement"]["ranks"][-1].update(floor_bytes=outcome.tensors[-1][-1] + 1),
+            "weights": lambda r: r["placement"]["ranks"][0].update(weights_bytes=outcome.weights[0][0] * 997 // 1000),
+            "cache": lambda r: r["cache"].update(context_bytes=outcome.context_bytes + 1),
+            "verdict": lambda r: r["causes"].append({"code": "split-indivisible", "text": ""}),
+        }
+        for aspect, spoil in spoilers.items():
+            spoiled = copy.deepcopy(row)
+            spoil(spoiled)
+            self.assertEqual(list(compare(outcome, spoiled).faults), [aspect])
+        self.assertEqual(list(compare(suite.Outcome(case, refusal="an assertion"), row).faults), ["verdict"])
+
+
+class Listings(unittest.TestCase):
+    def test_layers_and_experts_fold_into_ranges_and_back(self):
+        names = [f"layers.{layer}.experts.{expert}.w1" for layer in (0, 1, 2, 7) for expert in range(3)]
+        tensors = [listing.Tensor(name, "BF16", (4, 2)) for name in names]
+        text = listing.compact(tensors)
+        self.assertEqual(text, "layers.{0-2,7}.experts.{0-2}.w1\tBF16\t[4,2]\n")
+        self.assertEqual(listing.expand(text), tensors)

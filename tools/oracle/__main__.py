@@ -1,0 +1,105 @@
+"""usage: python -m tools.oracle {list,measure,compare} SUITE ...    (see docs/accuracy.md)"""
+
+import argparse
+import importlib.metadata
+import json
+import multiprocessing
+import re
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from . import listing, suite
+from .compare import check, compare
+
+
+def list_models(options: argparse.Namespace) -> int:
+    from .architecture import list_tensors
+
+    for path in sorted(options.suite.glob("models/*/config.json")):
+        if re.search(options.only, path.parent.name):
+            tensors = list_tensors(json.loads(path.read_text()))
+            path.with_name("tensors.tsv").write_text(listing.compact(tensors))
+    return 0
+
+
+def measure_device(options: argparse.Namespace, release: str, cases: list[suite.Case]) -> None:
+    from .engine import Engine
+
+    engine = Engine(cases[0].device)
+    with tempfile.TemporaryDirectory() as scratch:
+        for case in cases:
+            name = re.sub(r"[^\w+.]+", "-", f"{case} vllm {release}")
+            details = options.details and options.details / f"{name}.txt"
+            outcome = engine.measure(case, suite.checkpoint(options.suite, case.model, Path(scratch)), details)
+            print(f"oracle: {case}: {outcome.refusal or outcome.failure or outcome.weights}", flush=True)
+            kept = set(suite.read_cases(options.suite)) - {case}
+            others = [each for each in suite.read_outcomes(options.suite, release) if each.case in kept]
+            suite.write_outcomes(options.suite, release, [*others, outcome])
+
+
+def measure(options: argparse.Namespace) -> int:
+    release = importlib.metadata.version("vllm")
+    known = {each.case for each in suite.read_outcomes(options.suite, release) if not each.failure}
+    cases = [case for case in suite.read_cases(options.suite) if re.search(options.only, str(case))]
+    cases = [case for case in cases if options.again or case not in known]
+    status = 0
+    for device in dict.fromkeys(case.device for case in cases):
+        share = [case for case in cases if case.device == device]
+        process = multiprocessing.get_context("fork").Process(target=measure_device, args=(options, release, share))
+        process.start()
+        process.join()
+        status |= process.exitcode != 0
+    return status
+
+
+def spread(errors: list[float]) -> str:
+    return f"mean {statistics.mean(errors):.3%}, worst {max(errors):.3%}, n={len(errors)}" if errors else "none"
+
+
+def compare_release(options: argparse.Namespace, release: str, scratch: Path) -> bool:
+    outcomes = [each for each in suite.read_outcomes(options.suite, release) if re.search(options.only, str(each.case))]
+    known = [each for each in outcomes if not each.failure]
+    results = [compare(each, check(options.program, options.suite, release, each.case, scratch)) for each in known]
+    for outcome, result in zip(known, results, strict=True):
+        for aspect, text in result.faults.items():
+            print(release, aspect, outcome.case, text, sep="\t")
+    print(
+        f"vllm {release}: {sum(not result.faults for result in results)} of {len(known)} cases agree "
+        f"({sum(bool(each.refusal) for each in known)} are refusals; {len(outcomes) - len(known)} more are unknown); "
+        f"weights {spread([result.weights_error for result in results if result.weights_error is not None])}; "
+        f"cache {spread([result.cache_error for result in results if result.cache_error is not None])}"
+    )
+    return bool(results) and not any(result.faults for result in results)
+
+
+def compare_all(options: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        agreed = [compare_release(options, release, Path(scratch)) for release in suite.releases(options.suite)]
+    return 0 if agreed and all(agreed) else 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tools.oracle")
+    commands = parser.add_subparsers(required=True)
+
+    def command(name: str, run: object, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text)
+        added.add_argument("suite", type=Path)
+        added.add_argument("--only", default="", metavar="REGEX", help="the models or cases to take")
+        added.set_defaults(run=run)
+        return added
+
+    command("list", list_models, "write each model's tensors.tsv; needs transformers 5")
+    measuring = command("measure", measure, "record what the installed vLLM does with each new case")
+    measuring.add_argument("--again", action="store_true", help="also the cases that are already recorded")
+    measuring.add_argument("--details", type=Path, metavar="DIR", help="write each rank's tensors and cache specs here")
+    comparing = command("compare", compare_all, "list where a built loadline parts from the recorded outcomes")
+    comparing.add_argument("program", type=Path)
+    options = parser.parse_args()
+    return int(options.run(options))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

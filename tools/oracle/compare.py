@@ -1,0 +1,83 @@
+"""Holds a built loadline to a suite's recorded outcomes. Standard library only."""
+
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .suite import Case, Outcome, checkpoint
+
+WEIGHTS_TOLERANCE = 0.002
+STANDINGS = {10, 11, 20, 21}
+CAPACITY = {"weights-exceed-capacity", "context-exceeds-capacity"}
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Comparison:
+    """`faults` maps each aspect that disagrees (verdict, floor, weights, cache) to what was seen."""
+
+    faults: dict[str, str]
+    weights_error: float | None = None
+    cache_error: float | None = None
+
+
+def check(program: Path, suite: Path, release: str, case: Case, scratch: Path) -> Row:
+    devices = case.size("-tp") * case.size("-pp") * case.size("-dp")
+    command = [str(program), "check", str(checkpoint(suite, case.model, scratch)), "--json"]
+    command += ["--on", f"{devices}x{case.device}", "--runtime", f"vllm@{release}", *shlex.split(case.flags)]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "VLLM_"))}
+    environment |= {"HOME": str(scratch), "LOADLINE_LEDGER": str(scratch / "ledger")}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+    if done.returncode not in STANDINGS:
+        raise RuntimeError(f"{case}: exit {done.returncode}: {done.stderr.strip()}")
+    row: Row = json.loads(done.stdout)["rows"][0]
+    return row
+
+
+def compare_ranks(outcome: Outcome, ranks: list[Row], result: Comparison) -> None:
+    """Ranks come stage by stage. Within a stage the first holds most, which is what decides a fit."""
+    stages = len(outcome.weights)
+    if len(ranks) % stages:
+        result.faults["weights"] = f"{len(ranks)} ranks for {stages} stages"
+        return
+    width = len(ranks) // stages
+    for stage in range(stages):
+        for end in (0, -1) if width > 1 else (0,):
+            rank = ranks[stage * width : (stage + 1) * width][end]
+            theirs, resident = outcome.weights[stage][end], outcome.tensors[stage][end]
+            if rank["floor_bytes"] > resident:
+                result.faults["floor"] = f"stage {stage}: {difference(rank['floor_bytes'], resident)}"
+            error = abs(rank["weights_bytes"] / theirs - 1)
+            if outcome.unprocessed or error < (result.weights_error or 0):
+                continue
+            result.weights_error = error
+            if error > WEIGHTS_TOLERANCE:
+                result.faults["weights"] = f"stage {stage}: {difference(rank['weights_bytes'], theirs)}"
+
+
+def difference(ours: int, theirs: int) -> str:
+    return f"{ours} against vLLM's {theirs} ({ours - theirs:+}, {ours / theirs - 1:+.2%})"
+
+
+def compare(outcome: Outcome, row: Row) -> Comparison:
+    """The oracle's devices never run out of memory, so the two capacity causes say nothing here."""
+    result = Comparison({})
+    causes = [cause for cause in row["causes"] if cause["code"] not in CAPACITY]
+    if outcome.refusal:
+        if not causes:
+            result.faults["verdict"] = f"not refused, yet vLLM stops at {outcome.refusal}"
+    elif causes:
+        result.faults["verdict"] = f"vLLM loads it, yet {causes[0]['code']}: {causes[0]['text']}"
+    elif not row.get("placement") or not row.get("cache") or not outcome.context_bytes:
+        result.faults["weights"] = "no placement or no cache layout"
+    else:
+        compare_ranks(outcome, row["placement"]["ranks"], result)
+        result.cache_error = abs(row["cache"]["context_bytes"] / outcome.context_bytes - 1)
+        if result.cache_error:
+            result.faults["cache"] = difference(row["cache"]["context_bytes"], outcome.context_bytes)
+    return result
