@@ -51,7 +51,7 @@ ll_library(ll_base FOLDERS base LINKS Threads::Threads m ${CMAKE_DL_LIBS})
 ll_library(ll_receipts FOLDERS receipts LINKS ll_base PkgConfig::jansson PkgConfig::libcrypto)
 ll_library(ll_rules FOLDERS rules rules/engine DATA rules/data LINKS ll_receipts PkgConfig::libpcre2-8)
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
-ll_library(ll_probes FOLDERS probes LINKS ll_receipts)
+ll_library(ll_probes FOLDERS probes LINKS ll_receipts PkgConfig::libpcre2-8)
 target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS}) # opened at run time
 
 include(cmake/Probe.cmake)

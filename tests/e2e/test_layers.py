@@ -13,7 +13,7 @@ ALLOWED = {
     "rules": (["base", "receipts"], ["jansson", "pcre2"]),
     "ledger": (["base", "receipts"], ["sqlite3", "zstd"]),
     "kernels": (["base"], ["cuda"]),
-    "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "git2"]),
+    "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "git2", "pcre2"]),
     "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cuda", "cublas", "zstd", "lz4"]),
     "cli": (["base", "receipts", "rules", "ledger", "probes"], ["jansson", "openssl", "yaml"]),
 }
