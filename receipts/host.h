@@ -5,6 +5,7 @@
 #include "receipts/record.h"
 
 #define LL_VENDOR_NVIDIA "nvidia"
+#define LL_VENDOR_CPU "cpu"
 
 typedef enum {
     LL_MIG_UNKNOWN, /* NVML could not be asked */

@@ -11,6 +11,7 @@ static const ll_kind_info kinds[LL_KIND_COUNT] = {
     [LL_KIND_UNKNOWN] = {"unknown", NULL, NULL, LL_STRENGTH_NONE, false},
     [LL_KIND_MANIFEST] = KIND("checkpoint-manifest", "loadline", LL_MEASURED, false),
     [LL_KIND_CENSUS] = KIND("header-census", "loadline", LL_MEASURED, false),
+    [LL_KIND_SEAL] = KIND("shard-seal", "loadline", LL_MEASURED, false),
     [LL_KIND_TRANSCRIPTION] = KIND("transcription", "loadline", LL_REPORTED, false),
     [LL_KIND_BINDING] = KIND("name-binding", "loadline", LL_REPORTED, false),
     [LL_KIND_RUNTIME_IDENTITY] = KIND("runtime-identity", "loadline", LL_REPORTED, false),
@@ -21,9 +22,8 @@ static const ll_kind_info kinds[LL_KIND_COUNT] = {
     [LL_KIND_RUNTIME_READING] = KIND("runtime-reading", "loadline-probe", LL_MEASURED, true),
     [LL_KIND_KERNEL_PROBE] = KIND("kernel-probe", "loadline-probe", LL_MEASURED, true),
     [LL_KIND_KERNEL_RESOURCE] = KIND("kernel-resource", "loadline-probe", LL_MEASURED, true),
-    /* Reserved, so that nothing else can take them. Until they are read, they vouch for nothing. */
-    [LL_KIND_LAYER_LOAD] = KIND("layer-load", "loadline-load", LL_STRENGTH_NONE, true),
-    [LL_KIND_ENGINE_LAUNCH] = KIND("engine-launch", "loadline-load", LL_STRENGTH_NONE, true),
+    [LL_KIND_LAYER_LOAD] = KIND("layer-load", "loadline-load", LL_MEASURED, true),
+    [LL_KIND_ENGINE_LAUNCH] = KIND("engine-launch", "loadline-load", LL_MEASURED, true),
 };
 
 const ll_kind_info *ll_kind_about(ll_kind kind)

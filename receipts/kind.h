@@ -8,6 +8,7 @@ typedef enum {
     LL_KIND_UNKNOWN, /* kept and reported, never folded */
     LL_KIND_MANIFEST,
     LL_KIND_CENSUS,
+    LL_KIND_SEAL,
     LL_KIND_TRANSCRIPTION,
     LL_KIND_BINDING,
     LL_KIND_RUNTIME_IDENTITY,

@@ -4,6 +4,7 @@
 #define LL_RULES_OPTIONS_H
 
 #include "receipts/json.h"
+#include "receipts/server.h"
 
 typedef struct {
     const char *name;  /* a flag's long name without dashes, or a variable's name */
@@ -35,6 +36,7 @@ typedef struct {
 } ll_context_option;
 
 typedef struct ll_options {
+    ll_server server; /* of another engine, only the sizes, the model and the context have fields */
     ll_maybe tp, pp, dp, dcp, dp_local, nodes;
     ll_switch expert_parallel, eplb;
 
