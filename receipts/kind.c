@@ -16,6 +16,7 @@ static const ll_kind_info kinds[LL_KIND_COUNT] = {
     [LL_KIND_BINDING] = KIND("name-binding", "loadline", LL_REPORTED, false),
     [LL_KIND_RUNTIME_IDENTITY] = KIND("runtime-identity", "loadline", LL_REPORTED, false),
     [LL_KIND_SMI_REPORT] = KIND("smi-report", "loadline", LL_REPORTED, false),
+    [LL_KIND_RUN_REPORT] = KIND("run-report", "loadline", LL_REPORTED, false),
     [LL_KIND_RETRACTION] = KIND("retraction", "loadline", LL_REPORTED, false),
     [LL_KIND_PIN] = KIND("pin", "loadline", LL_PINNED, false),
     [LL_KIND_DEVICE] = KIND("device", "loadline-probe", LL_MEASURED, true),

@@ -13,6 +13,7 @@ typedef enum {
     LL_KIND_BINDING,
     LL_KIND_RUNTIME_IDENTITY,
     LL_KIND_SMI_REPORT,
+    LL_KIND_RUN_REPORT,
     LL_KIND_RETRACTION, /* its subject is the id of another record */
     LL_KIND_PIN,
     LL_KIND_DEVICE,
