@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -98,6 +99,15 @@ ll_strings ll_split(ll_arena *arena, const char *text, const char *separators)
         text += length;
     }
     return pieces;
+}
+
+bool ll_matches_any(ll_arena *arena, const char *name, const char *patterns)
+{
+    ll_strings each = ll_split(arena, patterns, " ");
+    LL_EACH (pattern, each)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return false;
 }
 
 const char *ll_join(ll_arena *arena, const ll_strings *pieces, const char *separator)

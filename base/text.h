@@ -14,6 +14,8 @@ bool ll_is_utf8(ll_span text);
 /* For LL_SORT over ll_strings. */
 int ll_compare_strings(const void *a, const void *b);
 bool ll_strings_have(const ll_strings *list, const char *text);
+/* `patterns` are a shell's, separated by spaces. */
+bool ll_matches_any(ll_arena *arena, const char *name, const char *patterns);
 
 /* The position of `text` in a table of names. A failure lists the names; `what` says what they are. */
 ll_status ll_name_index(size_t *out, const char *const *names, size_t count, const char *text, const char *what);

@@ -3,11 +3,10 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "probes/hash.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -122,24 +121,7 @@ static ll_status digest_file(ll_arena *arena, size_t index, void *context)
 {
     const tree *all = context;
     ll_installed_file *file = &all->files.items[index];
-    const char *path = ll_path_join(arena, all->root, file->name);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return ll_file_error("open", path);
-    unsigned char block[1 << 16];
-    EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    bool hashing = hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) == 1;
-    ssize_t got = 0;
-    while (hashing && (got = read(descriptor, block, sizeof block)) > 0)
-        hashing = EVP_DigestUpdate(hash, block, (size_t)got) == 1;
-    ll_status status = got < 0 ? ll_file_error("read", path) : LL_OK;
-    if (status == LL_OK && !(hashing && EVP_DigestFinal_ex(hash, block, NULL) == 1))
-        status = ll_fail(LL_ERROR, "cannot compute the SHA-256 of %s", path);
-    for (size_t i = 0; status == LL_OK && i < LL_DIGEST_LENGTH / 2; i++)
-        snprintf(file->digest.hex + 2 * i, 3, "%02x", block[i]);
-    EVP_MD_CTX_free(hash);
-    close(descriptor);
-    return status;
+    return ll_file_digest(&file->digest, ll_path_join(arena, all->root, file->name), NULL);
 }
 
 static const char *printable(ll_arena *arena, const char *name)

@@ -1,17 +1,6 @@
 #include "receipts/answer.h"
 
-#include "receipts/capability.h"
-
 static const char *const form_names[] = {"identity", "roster", "reading"};
-
-static json_t *encode_reading(ll_arena *arena, const ll_reading *reading)
-{
-    return json_pack("{ss ss ss ss* ss* sb so* so*}", "question", ll_question_names[reading->question], "answer",
-                     ll_outcome_name(reading->outcome), "of", reading->of, "vendor", reading->vendor, "capability",
-                     reading->capability ? ll_capability_text(arena, reading->capability) : NULL, "fallback",
-                     reading->fallback, "detail", ll_json_text(reading->detail), "scope",
-                     ll_json_digest(&reading->scope));
-}
 
 ll_draft ll_answer_draft(ll_arena *arena, const ll_answer *answer)
 {
@@ -32,7 +21,7 @@ ll_draft ll_answer_draft(ll_arena *arena, const ll_answer *answer)
     case LL_ANSWER_READING:
         runtime = &answer->reading.runtime;
         about = ll_question_names[answer->reading.question];
-        fields = encode_reading(arena, &answer->reading);
+        fields = ll_reading_encode(arena, &answer->reading);
         break;
     }
     fields = ll_json_put(ll_runtime_digests_put(fields, runtime), "form", json_string(form_names[answer->form]));

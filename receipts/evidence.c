@@ -108,8 +108,32 @@ static ll_status add_smi_report(ll_evidence *evidence, ll_arena *arena, const ll
     return LL_OK;
 }
 
+static ll_status add_seal(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_status status = LL_OK;
+    ll_seal seal = ll_field_seal(ll_fields_of(&status, record->predicate), arena, record);
+    LL_TRY(status);
+    LL_PUSH(arena, evidence->seals, seal);
+    return LL_OK;
+}
+
+static ll_status add_launch(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_launch launch;
+    LL_TRY(ll_launch_decode(&launch, arena, record));
+    LL_PUSH(arena, evidence->launches, launch);
+    LL_PUSH(arena, evidence->runtimes, launch.runtime);
+    if (launch.seal)
+        LL_PUSH(arena, evidence->seals, *launch.seal);
+    if (launch.form == LL_LAUNCH_CUT_DOWN)
+        LL_PUSH(arena, evidence->readings, launch.reading);
+    return LL_OK;
+}
+
 static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const ll_record *) = {
     [LL_KIND_TRANSCRIPTION] = add_transcription,
+    [LL_KIND_SEAL] = add_seal,
+    [LL_KIND_ENGINE_LAUNCH] = add_launch,
     [LL_KIND_BINDING] = add_binding,
     [LL_KIND_DEVICE] = add_host,
     [LL_KIND_KERNEL_PROBE] = add_kernel_probe,

@@ -6,6 +6,7 @@
 #include "receipts/binding.h"
 #include "receipts/host.h"
 #include "receipts/kernel_probe.h"
+#include "receipts/launch.h"
 #include "receipts/pin.h"
 #include "receipts/scan.h"
 #include "receipts/transcription.h"
@@ -21,6 +22,8 @@ typedef struct {
     ll_bindings bindings;
     ll_hosts hosts;
     LL_LIST(ll_kernel_probe) kernel_probes; /* a library's that names its runtime is among the readings too */
+    ll_launches launches;                   /* their runtimes, seals and cut-down readings are in those lists too */
+    ll_seals seals;
     ll_scans scans;
     ll_pins pins;
 } ll_evidence;

@@ -45,7 +45,11 @@ ll_status ll_host_decode(ll_host *out, ll_arena *arena, const ll_record *record)
     const json_t *gpus = ll_field_array(fields, "gpus", LL_REQUIRED);
     for (size_t i = 0; i < json_array_size(gpus); i++)
         LL_PUSH(arena, out->gpus, field_gpu(ll_fields_of(&status, json_array_get(gpus, i)), arena));
-    if ((json_array_size(gpus) == 0) != (out->no_lane != NULL))
-        ll_fields_reject(fields, "a device record has either GPUs or a reason for none");
+    ll_fields cpu = ll_field_object(fields, "cpu", LL_OPTIONAL);
+    if (cpu.object)
+        out->cpu =
+            (ll_cpu){ll_field_text(cpu, "name", LL_REQUIRED), ll_field_count(cpu, "total_bytes", LL_REQUIRED).value};
+    if ((json_array_size(gpus) > 0) + (out->no_lane != NULL) + (cpu.object != NULL) != 1)
+        ll_fields_reject(fields, "a device record has either GPUs, or a reason for none, or a CPU");
     return status;
 }

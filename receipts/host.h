@@ -25,12 +25,18 @@ typedef struct {
 } ll_gpu;
 
 typedef struct {
+    const char *name;     /* its model, as the kernel gives it */
+    uint64_t total_bytes; /* the host's memory, or its control group's limit if that is lower */
+} ll_cpu;
+
+typedef struct {
     const char *name;
+    ll_cpu cpu;           /* named only where the processor was probed instead of the GPUs */
     const char *no_lane;  /* why there is no usable GPU, or NULL */
     const char *driver;   /* "580.178.04", or NULL */
     const char *cuda;     /* the newest CUDA that the driver runs, or NULL */
     const char *visible;  /* CUDA_VISIBLE_DEVICES, or NULL */
-    LL_LIST(ll_gpu) gpus; /* in CUDA's order; empty exactly when there is no lane */
+    LL_LIST(ll_gpu) gpus; /* in CUDA's order; empty exactly when there is a CPU or no lane */
     ll_time observed_at;
     ll_digest record;
 } ll_host;

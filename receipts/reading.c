@@ -20,6 +20,15 @@ bool ll_question_is_per_device(ll_question question)
            question == LL_Q_LIBRARY_LOADS || question == LL_Q_DENSE_KERNEL;
 }
 
+json_t *ll_reading_encode(ll_arena *arena, const ll_reading *reading)
+{
+    return json_pack("{ss ss ss ss* ss* sb so* so*}", "question", ll_question_names[reading->question], "answer",
+                     ll_outcome_name(reading->outcome), "of", reading->of, "vendor", reading->vendor, "capability",
+                     reading->capability ? ll_capability_text(arena, reading->capability) : NULL, "fallback",
+                     reading->fallback, "detail", ll_json_text(reading->detail), "scope",
+                     ll_json_digest(&reading->scope));
+}
+
 /* YAML reads a bare yes or no as a boolean. */
 ll_outcome ll_field_outcome(ll_fields fields)
 {

@@ -53,6 +53,8 @@ const char *ll_outcome_name(ll_outcome outcome);
 /* Whether a reading of it binds to a vendor and a compute capability. */
 bool ll_question_is_per_device(ll_question question);
 
+/* A new object without the runtime's digests, or NULL. */
+json_t *ll_reading_encode(ll_arena *arena, const ll_reading *reading);
 /* The field "answer". */
 ll_outcome ll_field_outcome(ll_fields fields);
 

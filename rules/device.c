@@ -105,3 +105,8 @@ ll_strings ll_catalog_suggest(const ll_catalog *catalog, ll_arena *arena, const 
     }
     return longer.count ? longer : near;
 }
+
+bool ll_device_is_cpu(const ll_device *device)
+{
+    return device && ll_equal(device->vendor, LL_VENDOR_CPU);
+}

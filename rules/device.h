@@ -4,11 +4,14 @@
 
 #include "base/bytes.h"
 #include "receipts/digest.h"
+#include "receipts/host.h"
 #include "receipts/strength.h"
 
 typedef struct {
-    const char *name; /* "h100-80gb" */
-    const char *host; /* the probed host that it was measured on; NULL for a catalog row */
+    const char *name;  /* "h100-80gb" */
+    const char *host;  /* the probed host that it was measured on; NULL for a catalog row */
+    const char *model; /* what that host calls it, with the mode below */
+    ll_mig mig;
     const char *vendor;
     unsigned capability; /* 10 x major + minor */
     bool unified_memory;
@@ -20,6 +23,9 @@ typedef struct {
 } ll_device;
 
 typedef LL_LIST(ll_device) ll_catalog;
+
+/* The laws are those of vLLM's CUDA build, so none applies to a processor. Accepts NULL. */
+bool ll_device_is_cpu(const ll_device *device);
 
 ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena);
 /* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */

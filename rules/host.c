@@ -13,7 +13,8 @@ bool ll_topology_is_local(const ll_topology *topology)
 
 bool ll_hosts_alike(const ll_host *a, const ll_host *b)
 {
-    bool same = a->gpus.count == b->gpus.count && ll_equal(a->no_lane, b->no_lane);
+    bool same = a->gpus.count == b->gpus.count && ll_equal(a->no_lane, b->no_lane) &&
+                ll_equal(a->cpu.name, b->cpu.name) && a->cpu.total_bytes == b->cpu.total_bytes;
     for (size_t i = 0; same && i < a->gpus.count; i++) {
         const ll_gpu *left = &a->gpus.items[i], *right = &b->gpus.items[i];
         same = ll_equal(left->name, right->name) && left->capability == right->capability &&
@@ -65,6 +66,8 @@ static ll_status take_device(ll_seat *seat, ll_arena *arena, const ll_catalog *c
     if (!device)
         return ll_fail_memory();
     *device = (ll_device){.name = model_name(arena, first, catalog),
+                          .model = first->name,
+                          .mig = first->mig,
                           .host = seat->host->name,
                           .vendor = LL_VENDOR_NVIDIA,
                           .capability = first->capability,
@@ -83,6 +86,25 @@ static ll_status take_device(ll_seat *seat, ll_arena *arena, const ll_catalog *c
                           ll_capability_text(arena, first->capability), ll_capability_text(arena, gpu->capability));
     }
     seat->device = seat->why_not ? NULL : device;
+    return LL_OK;
+}
+
+/* Any number of ranks can share a processor, so the topology's count of devices says nothing. */
+static ll_status take_cpu(ll_seat *seat, ll_arena *arena)
+{
+    const ll_cpu *cpu = &seat->host->cpu;
+    ll_device *device = ll_arena_alloc(arena, 1, sizeof *device);
+    if (!device)
+        return ll_fail_memory();
+    *device = (ll_device){.name = LL_VENDOR_CPU,
+                          .model = cpu->name,
+                          .host = seat->host->name,
+                          .vendor = LL_VENDOR_CPU,
+                          .unified_memory = true,
+                          .capacity = {cpu->total_bytes, cpu->total_bytes},
+                          .strength = LL_MEASURED};
+    ll_digests_add(&device->evidence, arena, &seat->host->record);
+    seat->device = device;
     return LL_OK;
 }
 
@@ -110,6 +132,8 @@ ll_status ll_seat_find(ll_seat *out, ll_arena *arena, const ll_topology *topolog
     }
     if (disputed)
         out->why_not = "has two records of the same moment that disagree";
+    else if (out->host->cpu.name)
+        return take_cpu(out, arena);
     else if (out->host->no_lane)
         out->why_not = ll_format(arena, "had no usable lane, which is not a no: %s", out->host->no_lane);
     else if (out->topology.per_host > gpus)
@@ -119,7 +143,7 @@ ll_status ll_seat_find(ll_seat *out, ll_arena *arena, const ll_topology *topolog
 
 void ll_seat_warn(ll_warnings *warnings, ll_arena *arena, const ll_seat *seat)
 {
-    for (size_t i = 0; seat->device && i < seat->topology.per_host; i++) {
+    for (size_t i = 0; seat->device && i < ll_min(seat->topology.per_host, seat->host->gpus.count); i++) {
         const ll_gpu *gpu = &seat->host->gpus.items[i];
         /* A context of our own takes far less than a tenth. */
         bool in_use = gpu->free_bytes.known && gpu->free_bytes.value < gpu->total_bytes / 10 * 9;

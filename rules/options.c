@@ -252,7 +252,7 @@ static ll_status read_value(void *field, ll_arena *arena, const spelling *spelle
     return LL_OK;
 }
 
-static void put(ll_settings *settings, ll_arena *arena, const char *name, const char *value)
+void ll_settings_put(ll_settings *settings, ll_arena *arena, const char *name, const char *value)
 {
     LL_EACH (setting, *settings) {
         if (ll_equal(setting->name, name)) {
@@ -272,8 +272,8 @@ ll_status ll_options_set(ll_options *options, ll_arena *arena, const char *name,
     if (spelled.flag)
         LL_TRY_IN(read_value((char *)options + spelled.flag->offset, arena, &spelled, value), "--%s", full);
     else
-        put(&options->other, arena, full, value);
-    put(&options->given, arena, full, value);
+        ll_settings_put(&options->other, arena, full, value);
+    ll_settings_put(&options->given, arena, full, value);
     return ll_arena_status(arena);
 }
 
@@ -282,7 +282,7 @@ ll_status ll_options_set_env(ll_options *options, ll_arena *arena, const char *a
     const char *equals = strchr(assignment, '=');
     if (!equals || equals == assignment)
         return ll_fail(LL_EINVALID, "'%s' is not NAME=VALUE", assignment);
-    put(&options->env, arena, ll_copy(arena, assignment, (size_t)(equals - assignment)), equals + 1);
+    ll_settings_put(&options->env, arena, ll_copy(arena, assignment, (size_t)(equals - assignment)), equals + 1);
     return ll_arena_status(arena);
 }
 

@@ -78,6 +78,8 @@ bool ll_options_has_field(ll_arena *arena, const char *name);
 const char *ll_options_long_name(ll_arena *arena, const char *name);
 /* The value, or NULL. */
 const char *ll_settings_get(const ll_settings *settings, const char *name);
+/* Adds a setting, or replaces its value. */
+void ll_settings_put(ll_settings *settings, ll_arena *arena, const char *name, const char *value);
 /* vLLM's sizes: "32k" is 32,000 and "32K" is 32,768. */
 ll_status ll_parse_engine_size(uint64_t *out, ll_arena *arena, const char *text);
 

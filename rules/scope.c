@@ -3,18 +3,8 @@
 #include "base/text.h"
 #include "rules/serve.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool matches_any(ll_arena *arena, const char *name, const char *patterns)
-{
-    ll_strings each = ll_split(arena, patterns, " ");
-    LL_EACH (pattern, each)
-        if (fnmatch(*pattern, name, 0) == 0)
-            return true;
-    return false;
-}
 
 static int compare_settings(const void *a, const void *b)
 {
@@ -27,7 +17,7 @@ ll_settings ll_scope_flags(ll_arena *arena, const ll_options *options)
                                   "convert task moe-* all2all-backend kernel-config* enable-lora enable-eplb";
     ll_settings flags = {0};
     LL_EACH (flag, options->given)
-        if (matches_any(arena, flag->name, bearing) && !ll_equal(flag->value, "auto") &&
+        if (ll_matches_any(arena, flag->name, bearing) && !ll_equal(flag->value, "auto") &&
             !ll_equal(flag->value, "false"))
             LL_PUSH(arena, flags, *flag);
     LL_SORT(flags, compare_settings);
@@ -42,7 +32,7 @@ ll_settings ll_scope_environment(ll_arena *arena, const ll_options *options)
         "*_TRACK *_MAX_MODEL_LEN *_PARTITION *SAMPLER VLLM_BUILD_* VLLM_IMAGE_TAG VLLM_VERSION*";
     ll_settings variables = {0};
     LL_EACH (variable, options->env)
-        if (ll_starts_with(variable->name, "VLLM_") && !matches_any(arena, variable->name, inert) &&
+        if (ll_starts_with(variable->name, "VLLM_") && !ll_matches_any(arena, variable->name, inert) &&
             !ll_setting_is_secret(arena, variable))
             LL_PUSH(arena, variables, *variable);
     LL_SORT(variables, compare_settings);

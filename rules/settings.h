@@ -2,6 +2,7 @@
 #ifndef LL_RULES_SETTINGS_H
 #define LL_RULES_SETTINGS_H
 
+#include "rules/engine/profile.h"
 #include "rules/options.h"
 
 /*
@@ -9,5 +10,11 @@
  * an engine. Secrets are removed. `options->env` may be a whole environment.
  */
 void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_options *options);
+/*
+ * Those of them that count, with variables as "$NAME". Left out are the inert ones, the defaults of every release, and
+ * what is compared in other ways: the model and the parallel sizes. An unknown one counts.
+ */
+ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles, ll_server server,
+                                   const ll_strings *flags, const ll_strings *env);
 
 #endif

@@ -16,7 +16,7 @@ typedef enum {
     VALUES
 } arity;
 
-static bool is_flag(const char *word)
+bool ll_word_is_flag(const char *word)
 {
     return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
 }
@@ -80,7 +80,7 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
     if (value)
         LL_PUSH(arena, values, value);
     while (!value && takes != SWITCH && (takes == VALUES || !values.count) && *at + 1 < words->count &&
-           !is_flag(words->items[*at + 1]))
+           !ll_word_is_flag(words->items[*at + 1]))
         LL_PUSH(arena, values, words->items[++*at]);
     if (!values.count && takes == ONE_VALUE && !ll_equal(name, "hf-token"))
         return ll_fail(LL_EUSAGE, "--%s needs a value", name);
@@ -88,7 +88,7 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
     return LL_OK;
 }
 
-static bool ends_command(const char *word)
+bool ll_word_ends_command(const char *word)
 {
     return ll_equal(word, "&") || ll_equal(word, "&&") || ll_equal(word, ";") || word[0] == '|' || word[0] == '>' ||
            ll_starts_with(word, "2>") || ll_starts_with(word, "&>");
@@ -97,9 +97,9 @@ static bool ends_command(const char *word)
 ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words)
 {
     bool named = false;
-    for (size_t at = 0; at < words->count && !ends_command(words->items[at]); at++) {
+    for (size_t at = 0; at < words->count && !ll_word_ends_command(words->items[at]); at++) {
         const char *word = words->items[at];
-        if (is_flag(word)) {
+        if (ll_word_is_flag(word)) {
             LL_TRY(ll_engine_flag_take(flags, arena, words, &at, LL_ANY_FLAGS));
         } else if (named) {
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among vLLM's flags", word);
@@ -111,7 +111,7 @@ ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const 
     return LL_OK;
 }
 
-static bool is_assignment(const char *word)
+bool ll_word_is_assignment(const char *word)
 {
     size_t length = 0;
     while (isalnum((unsigned char)word[length]) || word[length] == '_')
@@ -128,7 +128,7 @@ ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_a
         if ((command->count > 1 || words.items != command->items) && !strstr(word, "vllm serve "))
             continue;
         for (size_t i = 0; i + 1 < at; i++)
-            if (is_assignment(words.items[i]))
+            if (ll_word_is_assignment(words.items[i]))
                 LL_PUSH(arena, *env, words.items[i]);
         LL_TRY(ll_shell_split(&words, arena, word));
         at = words.count == 1 ? 1 : 0;
@@ -137,15 +137,16 @@ ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_a
         const char *word = words.items[at];
         bool serve = at && ll_equal(word, "serve") && ll_equal(ll_path_name(words.items[at - 1]), "vllm");
         /* The official image runs the server itself, unless the words after it name another command. */
-        bool image = strstr(word, "vllm-openai") && strchr(word, '/') && !is_assignment(word) &&
+        bool image = strstr(word, "vllm-openai") && strchr(word, '/') && !ll_word_is_assignment(word) &&
                      !ll_strings_have(&words, "serve");
         if (serve || image || ll_equal(word, "vllm.entrypoints.openai.api_server"))
             return ll_engine_flags_from_words(flags, arena,
                                               &(ll_strings){words.items + at + 1, words.count - at - 1, 0});
-        if (is_assignment(word))
+        if (ll_word_is_assignment(word))
             LL_PUSH(arena, *env, word);
     }
-    return ll_fail(LL_EUSAGE, "expected a command with `vllm serve MODEL` in it");
+    return ll_fail(LL_EUSAGE,
+                   "expected a command with `vllm serve MODEL` in it, or one that starts llama-server or SGLang");
 }
 
 static ll_status mapping_value(const char **out, ll_arena *arena, const json_t *value, arity takes)

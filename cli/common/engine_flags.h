@@ -23,6 +23,10 @@ ll_status ll_engine_flags_from_mapping(ll_settings *flags, ll_arena *arena, cons
 ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings *flags, const ll_strings *env,
                             const char *folder);
 
+bool ll_word_is_flag(const char *word);
+bool ll_word_is_assignment(const char *word);
+/* A pipe, a redirection or the like. */
+bool ll_word_ends_command(const char *word);
 /* Splits as a shell would, without expanding anything. */
 ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text);
 

@@ -68,19 +68,30 @@ void ll_print_notice(const char *text)
     funlockfile(stderr);
 }
 
-static void show_progress(size_t done, size_t total)
+static void show_progress(size_t *shown, const char *doing, size_t done, size_t total, const char *unit)
 {
-    static size_t shown; /* threads may report out of order */
     if (!isatty(STDERR_FILENO))
         return;
     flockfile(stderr);
-    if (done > shown || done == 1) {
+    if (done > *shown || done == 1) { /* threads may report out of order */
         int filled = (int)(done * BAR / total);
-        shown = done;
-        fprintf(stderr, CLEAR_LINE "reading headers  %.*s%.*s  %zu of %zu%s", filled, "##############################",
-                BAR - filled, "..............................", done, total, done == total ? CLEAR_LINE : "");
+        *shown = done;
+        fprintf(stderr, CLEAR_LINE "%s  %.*s%.*s  %zu of %zu%s%s", doing, filled, "##############################",
+                BAR - filled, "..............................", done, total, unit, done == total ? CLEAR_LINE : "");
     }
     funlockfile(stderr);
 }
 
-const ll_watcher ll_terminal = {show_progress, ll_print_notice};
+static void show_headers(size_t done, size_t total)
+{
+    static size_t shown;
+    show_progress(&shown, "reading headers", done, total, "");
+}
+
+static void show_hashing(size_t done, size_t total)
+{
+    static size_t shown;
+    show_progress(&shown, "hashing shards", done, total, " MiB");
+}
+
+const ll_watcher ll_terminal = {show_headers, ll_print_notice}, ll_terminal_hashing = {show_hashing, ll_print_notice};

@@ -15,6 +15,6 @@ void ll_print_aside(ll_span text);
 void ll_print_notice(const char *text);
 
 /* Notices, and a progress bar where standard error is a terminal. */
-extern const ll_watcher ll_terminal;
+extern const ll_watcher ll_terminal, ll_terminal_hashing;
 
 #endif

@@ -20,6 +20,8 @@ static ll_status choose_name(const char **out, const ll_call *call)
     char own[256] = {0};
     ll_catalog catalog;
     *out = ll_call_flag(call, "name");
+    if (!*out && ll_call_flag(call, "cpu"))
+        *out = LL_VENDOR_CPU;
     if (!*out && gethostname(own, sizeof own - 1) != 0)
         return ll_file_error("read", "this host's name (give --name)");
     *out = *out ? *out : ll_format(call->arena, "%s", own);
@@ -54,6 +56,11 @@ static void print_gpu(ll_buffer *out, size_t position, const ll_gpu *gpu)
 
 static void print_host(ll_buffer *out, const ll_host *host)
 {
+    if (host->cpu.name) {
+        ll_buffer_printf(out, "%s: %s, with %s\n", host->name, host->cpu.name,
+                         exact(out->arena, host->cpu.total_bytes));
+        return;
+    }
     if (host->no_lane) {
         ll_buffer_printf(out, "%s: no usable lane: %s\n", host->name, host->no_lane);
         return;
@@ -71,7 +78,9 @@ static ll_status run(ll_call *call)
     ll_host host;
     LL_TRY(choose_name(&name, call));
     LL_TRY(ll_probe_begin(&output, call, "device"));
-    LL_TRY(ll_host_measure(&host, call->arena, name));
+    host = (ll_host){.name = name};
+    LL_TRY(ll_call_flag(call, "cpu") ? ll_cpu_measure(&host.cpu, call->arena)
+                                     : ll_host_measure(&host, call->arena, name));
     LL_TRY(ll_host_mint(&output.mint, &host));
     print_host(&output.report, &host);
     return ll_probe_finish(&output, call);
@@ -79,11 +88,14 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_device_command = {
     .name = "device",
-    .usage = "[--name NAME]",
+    .usage = "[--name NAME] [--cpu]",
     .summary = "record this host's GPUs and their exact memory",
     .about =
         "Records each GPU that CUDA shows here, or why there is none. Once it is imported, `loadline check --on NAME`\n"
         "uses these exact figures.",
-    .flags = (const ll_flag[]){{"name", "NAME", "what to call this host (default: its host name)"}, {0}},
+    .flags =
+        (const ll_flag[]){{"name", "NAME", "what to call this host (default: its host name, or cpu)"},
+                          {"cpu", NULL, "record the processor and the memory instead, for an engine that uses no GPU"},
+                          {0}},
     .run = run,
 };

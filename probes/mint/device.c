@@ -151,7 +151,10 @@ ll_status ll_host_mint(ll_mint *mint, const ll_host *host)
     json_t *gpus = json_array();
     LL_EACH (gpu, host->gpus)
         gpus = ll_json_push(gpus, gpu_json(mint->arena, gpu));
-    draft.fields = json_pack("{so so* so* ss* so* so}", "name", ll_json_text(host->name), "no_lane",
+    json_t *cpu = host->cpu.name ? json_pack("{so so}", "name", ll_json_text(host->cpu.name), "total_bytes",
+                                             ll_json_decimal(host->cpu.total_bytes))
+                                 : NULL;
+    draft.fields = json_pack("{so so* so* so* ss* so* so}", "name", ll_json_text(host->name), "cpu", cpu, "no_lane",
                              optional_text(host->no_lane), "driver", optional_text(host->driver), "cuda", host->cuda,
                              "visible_devices", optional_text(host->visible), "gpus", gpus);
     return ll_mint_record(NULL, mint, draft);

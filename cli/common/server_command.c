@@ -1,0 +1,138 @@
+#include "cli/common/server_command.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/engine_flags.h"
+
+#include <string.h>
+
+static const char *const ALIASES[LL_SERVER_COUNT] = {
+    [LL_SERVER_SGLANG] =
+        "--model-path=model --tp=tp-size --tensor-parallel-size=tp-size --pipeline-parallel-size=pp-size --pp=pp-size "
+        "--dp=dp-size --data-parallel-size=dp-size --ep=ep-size --expert-parallel-size=ep-size "
+        "--nccl-init-addr=dist-init-addr",
+    [LL_SERVER_LLAMA_CPP] = "-m=model -hf=hf-repo -hfr=hf-repo -hff=hf-file -hft=hf-token -c=ctx-size -np=parallel "
+                            "-ngl=n-gpu-layers --gpu-layers=n-gpu-layers "
+                            "-t=threads -tb=threads-batch -b=batch-size -ub=ubatch-size -fa=flash-attn "
+                            "-ctk=cache-type-k -ctv=cache-type-v -kvu=kv-unified "
+                            "-nkvo=no-kv-offload -sm=split-mode -ts=tensor-split -mg=main-gpu -dev=device "
+                            "-ot=override-tensor -cmoe=cpu-moe -ncmoe=n-cpu-moe "
+                            "-cb=cont-batching -md=model-draft -mm=mmproj -n=n-predict --predict=n-predict -s=seed "
+                            "-a=alias -v=verbose --log-verbose=verbose "
+                            "-lv=verbosity -to=timeout --embeddings=embedding -fit=fit",
+};
+
+/* A short form that is not listed keeps its dash, so that it can be written back. */
+static const char *long_name(ll_arena *arena, ll_server server, const char *word)
+{
+    ll_strings aliases = ll_split(arena, ALIASES[server], " ");
+    char *name = (char *)ll_copy(arena, word, strcspn(word, "="));
+    for (char *at = name; (at = strchr(at, '_'));)
+        *at = '-';
+    LL_EACH (alias, aliases)
+        if (ll_starts_with(*alias, name) && (*alias)[strlen(name)] == '=')
+            return *alias + strlen(name) + 1;
+    return ll_starts_with(name, "--") ? name + 2 : name;
+}
+
+/* Neither engine has operands, so every other word belongs to the flag before it. */
+static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server server, const ll_strings *words, size_t at)
+{
+    while (at < words->count && !ll_word_ends_command(words->items[at])) {
+        const char *word = words->items[at++], *equals = strchr(word, '=');
+        ll_strings values = {0};
+        if (!ll_word_is_flag(word))
+            return ll_fail(LL_EUSAGE, "unexpected word '%s' among the flags of %s", word, ll_server_names[server]);
+        if (equals)
+            LL_PUSH(arena, values, equals + 1);
+        for (; at < words->count && !ll_word_is_flag(words->items[at]) && !ll_word_ends_command(words->items[at]); at++)
+            LL_PUSH(arena, values, words->items[at]);
+        LL_PUSH(arena, *flags,
+                (ll_setting){long_name(arena, server, word), values.count ? ll_join(arena, &values, " ") : "true"});
+    }
+    return ll_arena_status(arena);
+}
+
+static ll_server server_at(const ll_strings *words, size_t at)
+{
+    const char *word = words->items[at];
+    if (ll_equal(ll_path_name(word), "llama-server"))
+        return LL_SERVER_LLAMA_CPP;
+    bool serve = at && ll_equal(word, "serve") && ll_equal(ll_path_name(words->items[at - 1]), "sglang");
+    return serve || ll_equal(word, "sglang.launch_server") ? LL_SERVER_SGLANG : LL_SERVER_VLLM;
+}
+
+ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_strings *env, ll_arena *arena,
+                                 const ll_strings *command)
+{
+    ll_strings words = *command;
+    if (command->count == 1)
+        LL_TRY(ll_shell_split(&words, arena, command->items[0]));
+    *out = LL_SERVER_VLLM;
+    size_t at = 0;
+    while (at < words.count && *out == LL_SERVER_VLLM)
+        *out = server_at(&words, at++);
+    if (*out == LL_SERVER_VLLM)
+        return ll_engine_flags_from_command(flags, env, arena, command);
+    for (size_t i = 0; i < at; i++)
+        if (ll_word_is_assignment(words.items[i]))
+            LL_PUSH(arena, *env, words.items[i]);
+    return read_flags(flags, arena, *out, &words, at);
+}
+
+static ll_status read_count(ll_maybe *out, const ll_options *options, const char *name)
+{
+    const char *text = ll_settings_get(&options->given, name);
+    *out = (ll_maybe){.known = text && !ll_equal(text, "-1")}; /* llama.cpp's word for "choose" */
+    return !out->known || ll_parse_count(&out->value, text) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", name);
+}
+
+static ll_status read_sglang(ll_options *options)
+{
+    ll_maybe context;
+    options->revision = ll_settings_get(&options->given, "revision");
+    LL_TRY(read_count(&options->tp, options, "tp-size"));
+    LL_TRY(read_count(&options->pp, options, "pp-size"));
+    LL_TRY(read_count(&options->nodes, options, "nnodes"));
+    if (!ll_settings_get(&options->given, "enable-dp-attention")) /* under which the replicas share the tp ranks */
+        LL_TRY(read_count(&options->dp, options, "dp-size"));
+    LL_TRY(read_count(&context, options, "context-length"));
+    options->context = (ll_context_option){context.value ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, context.value};
+    return LL_OK;
+}
+
+/* Its context is shared out among the slots. */
+static ll_status read_llama_cpp(ll_options *options)
+{
+    ll_maybe context, slots;
+    LL_TRY(read_count(&context, options, "ctx-size"));
+    LL_TRY(read_count(&slots, options, "parallel"));
+    uint64_t tokens = context.value / (ll_settings_get(&options->given, "kv-unified") ? 1 : ll_max(slots.value, 1));
+    options->context = (ll_context_option){tokens ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, tokens};
+    options->model = options->model ? options->model : ll_settings_get(&options->given, "hf-repo");
+    return LL_OK;
+}
+
+/* These add to what came before. Of any other flag the last value counts. */
+static bool accumulates(ll_arena *arena, const char *name)
+{
+    return ll_matches_any(arena, name, "override-* lora* control-vector*");
+}
+
+ll_status ll_server_options(ll_options *out, ll_arena *arena, ll_server server, const ll_settings *flags,
+                            const ll_strings *env, const char *folder)
+{
+    if (server == LL_SERVER_VLLM)
+        return ll_engine_options(out, arena, flags, env, folder);
+    LL_TRY(ll_engine_options(out, arena, &(ll_settings){0}, env, folder));
+    out->server = server;
+    LL_EACH (flag, *flags) {
+        const char *before = accumulates(arena, flag->name) ? ll_settings_get(&out->given, flag->name) : NULL;
+        ll_settings_put(&out->given, arena, flag->name,
+                        before ? ll_format(arena, "%s,%s", before, flag->value) : flag->value);
+    }
+    if (server == LL_SERVER_SGLANG && ll_settings_get(&out->given, "config"))
+        return ll_fail(LL_EUSAGE, "SGLang's --config is not read; give its entries as flags");
+    out->model = ll_settings_get(&out->given, "model");
+    return server == LL_SERVER_SGLANG ? read_sglang(out) : read_llama_cpp(out);
+}
