@@ -42,10 +42,9 @@ const ll_command ll_census_command = {
     .name = "census",
     .usage = "MODEL",
     .summary = "what a checkpoint holds, from its headers alone",
-    .about =
-        "Reads a checkpoint's config and headers, records them, and sorts every byte into a class. MODEL is a folder, "
-        "a\n"
-        ".safetensors file, a Hub id with an optional @revision, or a name in the ledger. Exits 21 if it is damaged.",
+    .about = "Reads a checkpoint's config and headers, records them, and sorts every byte into a class. MODEL is a\n"
+             "folder, a .safetensors or .gguf file, a Hub id with an optional @revision, or a name in the ledger.\n"
+             "MODEL:Q4_K_M chooses among the GGUF models of a folder or a repository. Exits 21 if it is damaged.",
     .flags = (const ll_flag[]){{"revision", "REV", "a Hub branch, tag or commit"},
                                {"name", "NAME", "let NAME mean this checkpoint from now on"},
                                {0}},

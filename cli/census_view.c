@@ -18,6 +18,8 @@ ll_status ll_census_view_of(ll_census_view *out, ll_arena *arena, const ll_check
     LL_TRY(ll_damage_causes(&out->damage, arena, checkpoint));
     LL_EACH (cause, out->damage)
         cause->evidence = checkpoint->evidence;
+    if (ll_contents_are_gguf(&out->contents))
+        LL_TRY(ll_gguf_cache_of(&out->cache, arena, &out->contents, &(ll_gguf_serving){0}));
     return ll_manifest_content(&out->content, arena, &checkpoint->manifest);
 }
 
@@ -32,6 +34,59 @@ static ll_strings quantized_classes(ll_arena *arena, const ll_contents *contents
     return names;
 }
 
+typedef struct {
+    ll_dtype dtype;
+    uint64_t bytes;
+} share;
+
+typedef LL_LIST(share) shares;
+
+static int compare_shares(const void *left, const void *right)
+{
+    const share *a = left, *b = right;
+    return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : (int)a->dtype - (int)b->dtype;
+}
+
+/* The payload by type, the largest first. */
+static shares types_of(ll_arena *arena, const ll_census *census)
+{
+    shares types = {0};
+    LL_EACH (part, census->parts) {
+        share *known = NULL;
+        LL_EACH (type, types)
+            known = type->dtype == part->group.dtype ? type : known;
+        if (known)
+            known->bytes += part->group.bytes;
+        else
+            LL_PUSH(arena, types, (share){part->group.dtype, part->group.bytes});
+    }
+    LL_SORT(types, compare_shares);
+    return types;
+}
+
+static const char *types_text(ll_arena *arena, const ll_census *census)
+{
+    ll_strings pieces = {0};
+    shares types = types_of(arena, census);
+    LL_EACH (type, types)
+        LL_PUSH(arena, pieces, ll_format(arena, "%s %s", ll_dtype_name(type->dtype), ll_size_text(arena, type->bytes)));
+    return ll_join(arena, &pieces, ", ");
+}
+
+static json_t *types_json(ll_arena *arena, const ll_census *census)
+{
+    json_t *object = census->layout ? json_object() : NULL;
+    shares types = types_of(arena, census);
+    LL_EACH (type, types)
+        object = ll_json_put(object, ll_dtype_name(type->dtype), ll_json_integer(type->bytes));
+    return object;
+}
+
+static const char *architecture_of(const ll_contents *contents)
+{
+    return ll_contents_are_gguf(contents) ? contents->config.model_type : contents->config.architecture;
+}
+
 const char *ll_quantization_text(ll_arena *arena, const ll_contents *contents)
 {
     const ll_quant *quant = &contents->quant;
@@ -39,7 +94,9 @@ const char *ll_quantization_text(ll_arena *arena, const ll_contents *contents)
     ll_buffer text = {.arena = arena};
     if (quant->method == LL_METHOD_NONE && !classes.count)
         return NULL;
-    if (quant->method == LL_METHOD_NONE)
+    if (ll_contents_are_gguf(contents))
+        ll_buffer_puts(&text, "gguf");
+    else if (quant->method == LL_METHOD_NONE)
         ll_buffer_puts(&text, "no quantization config");
     else
         ll_buffer_printf(&text, "%s, %s", quant->name, ll_quant_format_name(arena, &quant->scheme));
@@ -47,7 +104,7 @@ const char *ll_quantization_text(ll_arena *arena, const ll_contents *contents)
         ll_buffer_printf(&text, " %" PRIu64 "x%" PRIu64, quant->scheme.scale_rows, quant->scheme.scale_columns);
     else if (quant->scheme.scale_columns)
         ll_buffer_printf(&text, " in groups of %" PRIu64, quant->scheme.scale_columns);
-    if (quant->experts.format != quant->scheme.format)
+    if (quant->experts.format != quant->scheme.format && !ll_contents_are_gguf(contents))
         ll_buffer_printf(&text, ", %s experts", ll_quant_format_name(arena, &quant->experts));
     ll_buffer_printf(&text, "%s; quantized: %s", quant->fp8_cache ? ", fp8 KV cache" : "",
                      classes.count ? ll_join(arena, &classes, ", ") : "nothing");
@@ -58,9 +115,10 @@ json_t *ll_quantization_json(ll_arena *arena, const ll_contents *contents)
 {
     const ll_quant *quant = &contents->quant;
     ll_strings classes = quantized_classes(arena, contents, "");
-    if (quant->method == LL_METHOD_NONE)
+    bool blocks = quant->scheme.format == LL_FORMAT_GGML;
+    if (quant->method == LL_METHOD_NONE && !blocks)
         return NULL;
-    return json_pack("{ss ss ss so? so? sb so}", "method", quant->name, "format",
+    return json_pack("{ss ss ss so? so? sb so}", "method", blocks ? "gguf" : quant->name, "format",
                      ll_quant_format_name(arena, &quant->scheme), "expert_format",
                      ll_quant_format_name(arena, &quant->experts), "bits",
                      quant->scheme.bits ? ll_json_integer(quant->scheme.bits) : NULL, "group_size",
@@ -88,6 +146,15 @@ static ll_strings unclassed(ll_arena *arena, const ll_census *census)
     return patterns;
 }
 
+static json_t *cache_json(const ll_gguf_cache *cache)
+{
+    if (!cache->context_bytes.known)
+        return NULL;
+    return json_pack("{so so so}", "context", ll_json_integer(cache->context.value), "bytes_per_token",
+                     ll_json_integer(cache->bytes_per_token.value), "context_bytes",
+                     ll_json_integer(cache->context_bytes.value));
+}
+
 json_t *ll_census_json(ll_arena *arena, const ll_census_view *view)
 {
     const ll_checkpoint *checkpoint = view->checkpoint;
@@ -96,18 +163,20 @@ json_t *ll_census_json(ll_arena *arena, const ll_census_view *view)
     json_t *classes = contents->census.layout ? json_object() : NULL;
     for (size_t class = 0; classes && class < LL_CLASS_COUNT; class ++)
         classes = ll_json_put(classes, ll_class_names[class], ll_json_integer(contents->census.bytes[class]));
-    return json_pack("{ss so ss? so? so? so? so? ss ss? so? so? so? so? so? so so? so? so so so}", "schema",
-                     "loadline.census/1", "name", ll_json_text(checkpoint->name), "revision",
-                     checkpoint->manifest.commit, "id", ll_json_digest(&checkpoint->census_id), "manifest",
-                     ll_json_digest(&checkpoint->manifest_id), "layout", ll_json_digest(&checkpoint->layout.digest),
-                     "content", ll_json_digest(&view->content), "strength", ll_strength_name(LL_MEASURED),
-                     "architecture", contents->config.architecture, "tensors", ll_json_maybe_integer(contents->tensors),
-                     "shards", ll_json_maybe_integer(contents->shards), "payload_bytes",
-                     ll_json_maybe_integer(contents->payload_bytes), "file_bytes",
-                     ll_json_maybe_integer(contents->file_bytes), "classes", classes, "unclassed",
-                     ll_json_strings(&others), "quantization", ll_quantization_json(arena, contents), "experts",
-                     ll_experts_json(&contents->experts), "set_aside", ll_json_strings(&checkpoint->manifest.set_aside),
-                     "warnings", ll_warnings_json(&contents->warnings), "causes", ll_causes_json(&view->damage));
+    return json_pack(
+        "{ss so ss? so? so? so? so? ss ss? so? so? so? so? so? so so? so? so so so ss? so? so?}", "schema",
+        "loadline.census/1", "name", ll_json_text(checkpoint->name), "revision", checkpoint->manifest.commit, "id",
+        ll_json_digest(&checkpoint->census_id), "manifest", ll_json_digest(&checkpoint->manifest_id), "layout",
+        ll_json_digest(&checkpoint->layout.digest), "content", ll_json_digest(&view->content), "strength",
+        ll_strength_name(LL_MEASURED), "architecture", architecture_of(contents), "tensors",
+        ll_json_maybe_integer(contents->tensors), "shards", ll_json_maybe_integer(contents->shards), "payload_bytes",
+        ll_json_maybe_integer(contents->payload_bytes), "file_bytes", ll_json_maybe_integer(contents->file_bytes),
+        "classes", classes, "unclassed", ll_json_strings(&others), "quantization",
+        ll_quantization_json(arena, contents), "experts", ll_experts_json(&contents->experts), "set_aside",
+        ll_json_strings(&checkpoint->manifest.set_aside), "warnings", ll_warnings_json(&contents->warnings), "causes",
+        ll_causes_json(&view->damage), "container",
+        !contents->census.layout ? NULL : ll_container_name(contents->census.layout->container), "types",
+        types_json(arena, &contents->census), "cache", cache_json(&view->cache));
 }
 
 static const char *some_of(ll_arena *arena, ll_strings names)
@@ -154,9 +223,9 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
         return;
     }
     ll_buffer_printf(out, "%s   %s\n%s in %s; the files take %s\n\n", ll_checkpoint_label(arena, checkpoint),
-                     contents->config.architecture ? contents->config.architecture : "(architecture not stated)",
+                     architecture_of(contents) ? architecture_of(contents) : "(architecture not stated)",
                      ll_plural(arena, layout->tensors, "tensor"), ll_plural(arena, layout->headers.count, "shard"),
-                     ll_plural(arena, layout->file_bytes, "byte"));
+                     ll_plural(arena, contents->file_bytes.value, "byte"));
     ll_buffer_printf(out, "  %-15s %17s  %11s  %6s  %9s\n", "class", "bytes", "", "share", "tensors");
     for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
         if (contents->census.tensors[class])
@@ -168,6 +237,14 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
     const char *quantization = ll_quantization_text(arena, contents);
     if (quantization)
         ll_print_item(out, "quantization", COLUMN, quantization);
+    if (ll_contents_are_gguf(contents))
+        ll_print_item(out, "types", COLUMN, types_text(arena, &contents->census));
+    if (view->cache.context_bytes.known)
+        ll_print_item(out, "cache", COLUMN,
+                      ll_format(arena, "%s a token, and %s for one request of %s, in llama.cpp at f16",
+                                ll_size_text(arena, view->cache.bytes_per_token.value),
+                                ll_size_text(arena, view->cache.context_bytes.value),
+                                ll_plural(arena, view->cache.context.value, "token")));
     if (contents->experts.count)
         print_experts(out, &contents->experts);
     if (contents->census.tensors[LL_CLASS_OTHER])

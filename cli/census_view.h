@@ -2,13 +2,14 @@
 #ifndef LL_CLI_CENSUS_VIEW_H
 #define LL_CLI_CENSUS_VIEW_H
 
-#include "rules/checkpoint.h"
+#include "rules/gguf_cache.h"
 
 typedef struct {
     const ll_checkpoint *checkpoint; /* read or damaged; borrowed */
     ll_contents contents;
     ll_causes damage;
     ll_digest content;
+    ll_gguf_cache cache; /* unknown for safetensors, whose cache depends on the engine's release */
 } ll_census_view;
 
 ll_status ll_census_view_of(ll_census_view *out, ll_arena *arena, const ll_checkpoint *checkpoint);

@@ -63,10 +63,13 @@ static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, 
     ll_status status = ll_shelf_find_commit(out, session, id->repository, commit);
     if (status == LL_ENOTFOUND) {
         LL_TRY(ll_hub_open(&source, session->arena, hub, id->repository, commit));
-        status = observe(out, session, &source, &(ll_digest){{0}});
+        if (!ll_equal(source.location, id->repository)) /* a GGUF model is filed under its file's name */
+            status = ll_shelf_find_commit(out, session, source.location, commit);
+        if (status == LL_ENOTFOUND)
+            status = observe(out, session, &source, &(ll_digest){{0}});
     }
     if (status != LL_OK || out->kind == LL_CHECKPOINT_DISPUTED ||
-        (id->revision && ll_starts_with(commit, id->revision)))
+        (id->revision && ll_starts_with(commit, id->revision) && ll_equal(out->name, id->repository)))
         return status;
     ll_binding binding = {
         .name = branch_name(session->arena, id), .what = LL_NAMES_CHECKPOINT, .manifest = out->manifest_id};
@@ -184,7 +187,7 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     const char *path = ll_equal(request->folder, ".") ? model : ll_path_join(session->arena, request->folder, model);
     if (!*model)
         return ll_fail(LL_EUSAGE, "the model's name is empty");
-    bool exists = ll_exists(path);
+    bool exists = ll_disk_has(session->arena, path);
     ll_status status = exists               ? from_disk(out, session, path)
                        : strchr(model, '@') ? LL_ENOTFOUND
                                             : from_name(out, session, model, request->at);
@@ -193,7 +196,7 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     if (exists || status != LL_ENOTFOUND)
         return status == LL_OK ? check_revision(out, session->arena, request->revision) : status;
     if (!ll_hub_id_parse(&id, session->arena, model) || ll_ends_with(model, ".safetensors") ||
-        ll_ends_with(model, ".gguf"))
+        (ll_ends_with(model, ".gguf") && !strchr(id.repository, ':')))
         return from_disk(out, session, path); /* which says why it cannot be opened */
     if (id.revision && request->revision && !ll_equal(id.revision, request->revision))
         return ll_fail(LL_EUSAGE, "%s and --revision %s name two revisions", model, request->revision);

@@ -46,13 +46,17 @@ ll_status ll_shelf_load_census(ll_checkpoint *checkpoint, ll_session *session, c
                        census->id.hex);
     checkpoint->census_id = census->id;
     ll_digests_add(&checkpoint->evidence, arena, &census->id);
+    if (checkpoint->layout.container == LL_GGUF)
+        return ll_carrier_get(&checkpoint->config, arena, session->ledger, &checkpoint->layout.metadata);
     LL_TRY(ll_carrier_get(&checkpoint->config, arena, session->ledger, &checkpoint->layout.config));
     return ll_carrier_get(&checkpoint->quant_config, arena, session->ledger, &checkpoint->layout.quant_config);
 }
 
 ll_status ll_shelf_derive_again(ll_checkpoint *checkpoint, ll_session *session)
 {
-    ll_layout again = {.config = checkpoint->layout.config, .quant_config = checkpoint->layout.quant_config};
+    ll_layout again = {.container = checkpoint->layout.container,
+                       .config = checkpoint->layout.config,
+                       .quant_config = checkpoint->layout.quant_config};
     ll_carriers headers = {0};
     json_t *recorded = NULL, *derived = NULL;
     LL_EACH (id, checkpoint->layout.headers) {

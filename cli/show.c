@@ -6,6 +6,8 @@
 #include "cli/shelf.h"
 #include "ledger/carriers.h"
 
+#include <string.h>
+
 enum {
     COLUMN = 14
 };
@@ -64,6 +66,8 @@ static ll_status print_carrier(ll_call *call, ll_session *session)
     ll_span bytes;
     LL_TRY_IN(ll_digest_parse(&id, call->operands.items[0]), "--carrier");
     LL_TRY(ll_carrier_get(&bytes, call->arena, session->ledger, &id));
+    if (call->json && memchr(bytes.data, 0, bytes.size))
+        return ll_fail(LL_EUSAGE, "carrier %.12s is not text; leave out --json to get its bytes", id.hex);
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss so}", "carrier", id.hex, "text", ll_json_text(bytes.data)));
     call->verbatim = true;

@@ -3,13 +3,11 @@
 #include "base/parallel.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "probes/gguf_model.h"
 #include "probes/index.h"
 
 #include <stdatomic.h>
 #include <string.h>
-
-#define LFS_POINTER "version https://git-lfs"
-#define LFS_DAMAGE "is a Git LFS pointer, not the file that it stands for"
 
 typedef struct {
     const char *name;
@@ -49,8 +47,8 @@ static ll_status fetch_header(shard *self, ll_arena *arena, const ll_source *sou
     if (self->file->size < sizeof start)
         return cut_short(self, arena, sizeof start, "the header's length alone takes");
     LL_TRY(source->read(start, arena, source, self->file, 0, sizeof start));
-    if (memcmp(start, LFS_POINTER, sizeof start) == 0)
-        return damaged(self, LL_DAMAGE_LFS_POINTER, LFS_DAMAGE);
+    if (memcmp(start, LL_LFS_POINTER, sizeof start) == 0)
+        return damaged(self, LL_DAMAGE_LFS_POINTER, LL_LFS_DAMAGE);
     for (size_t i = sizeof start; i > 0; i--)
         length = length << 8 | start[i - 1];
     if (length == 0 || length > LL_LONGEST_HEADER)
@@ -122,10 +120,10 @@ static ll_status list_by_index(ll_observation *out, ll_arena *arena, reading *al
     out->manifest.index = all->index_text.id;
     LL_PUSH(arena, out->carriers, all->index_text);
     if (all->index_fault) {
-        bool pointer = ll_starts_with(all->index_text.bytes.data, LFS_POINTER);
+        bool pointer = ll_starts_with(all->index_text.bytes.data, LL_LFS_POINTER);
         LL_PUSH(arena, out->manifest.damage,
                 (ll_damage){pointer ? LL_DAMAGE_LFS_POINTER : LL_DAMAGE_INDEX, file->name,
-                            pointer ? LFS_DAMAGE : all->index_fault});
+                            pointer ? LL_LFS_DAMAGE : all->index_fault});
         return LL_OK;
     }
     for (size_t i = 0; i < all->index.shards.names.count; i++) {
@@ -180,8 +178,8 @@ static ll_status read_config(ll_span *out, ll_digest *id, ll_observation *seen, 
     if (!file)
         return LL_OK;
     LL_TRY(ll_source_read_whole(out, arena, source, file));
-    if (ll_starts_with(out->data, LFS_POINTER)) {
-        LL_PUSH(arena, seen->manifest.damage, (ll_damage){LL_DAMAGE_LFS_POINTER, name, LFS_DAMAGE});
+    if (ll_starts_with(out->data, LL_LFS_POINTER)) {
+        LL_PUSH(arena, seen->manifest.damage, (ll_damage){LL_DAMAGE_LFS_POINTER, name, LL_LFS_DAMAGE});
         return LL_OK;
     }
     LL_TRY_IN(ll_json_parse_python(&value, arena, *out), "%s of %s", name, source->location);
@@ -241,41 +239,49 @@ static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
     return ll_layout_finish(layout, arena);
 }
 
-ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
-                                const ll_watcher *watcher)
+static ll_status observe_safetensors(ll_observation *out, ll_arena *arena, const ll_source *source,
+                                     const ll_watcher *watcher)
 {
     reading all = {.source = source, .watcher = watcher};
     const ll_source_file *index = ll_source_index(source);
-    *out = (ll_observation){.manifest = {.origin = source->origin,
-                                         .location = source->location,
-                                         .repository = source->repository,
-                                         .commit = source->commit,
-                                         .endpoint = source->endpoint,
-                                         .fragment = ll_source_is_fragment(source)}};
-    if (source->endpoint)
-        LL_TRY(ll_redact_shapes(&out->manifest.endpoint, arena));
+    out->manifest.fragment = ll_source_is_fragment(source);
     LL_TRY(index ? list_by_index(out, arena, &all, index) : list_by_name(arena, &all));
     LL_TRY(read_configs(out, arena, source));
     LL_TRY(ll_parallel(arena, all.shards.count, source->threads, read_shard, &all));
     if (!index)
         LL_TRY(check_repeats(arena, &all));
     describe(out, arena, &all);
+    if (out->manifest.damage.count)
+        return LL_OK;
+    LL_TRY(total(&out->layout, arena, &all));
+    return out->layout.tensors ? LL_OK : ll_fail(LL_EINVALID, "%s holds no tensors", source->location);
+}
+
+ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
+                                const ll_watcher *watcher)
+{
+    *out = (ll_observation){.manifest = {.origin = source->origin,
+                                         .location = source->location,
+                                         .repository = source->repository,
+                                         .commit = source->commit,
+                                         .endpoint = source->endpoint}};
+    if (source->endpoint)
+        LL_TRY(ll_redact_shapes(&out->manifest.endpoint, arena));
+    LL_TRY((source->container == LL_GGUF ? ll_gguf_observe : observe_safetensors)(out, arena, source, watcher));
     LL_TRY(ll_arena_status(arena));
     LL_EACH (damage, out->manifest.damage)
         if (source->unconfirmed && atomic_load(source->unconfirmed))
             return ll_fail(LL_ERROR, "what came for %s %s, but the server gave no size to show that it was that file",
                            damage->file, damage->text);
-    if (out->manifest.damage.count)
-        return LL_OK;
-
-    LL_TRY(total(&out->layout, arena, &all));
     out->manifest.layout = out->layout.digest;
-    return out->layout.tensors ? LL_OK : ll_fail(LL_EINVALID, "%s holds no tensors", source->location);
+    return LL_OK;
 }
 
 ll_status ll_checkpoint_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *headers)
 {
     reading all = {0};
+    if (layout->container == LL_GGUF)
+        return ll_gguf_derive(layout, arena, headers);
     LL_EACH (json, *headers) {
         shard self = {.json = *json};
         LL_TRY(ll_header_parse(&self.header, arena, json->bytes));

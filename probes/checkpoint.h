@@ -1,4 +1,4 @@
-/* Observes a checkpoint: its config and every header, and never a weight. */
+/* Observes a checkpoint: its config and every header, and no weights. */
 #ifndef LL_PROBES_CHECKPOINT_H
 #define LL_PROBES_CHECKPOINT_H
 
@@ -8,14 +8,15 @@
 typedef struct {
     ll_manifest manifest;
     ll_layout layout;             /* has no groups if the manifest lists damage */
-    ll_span config, quant_config; /* empty where there is no such file */
+    ll_span config, quant_config; /* empty where there is no such file. For GGUF the config is its metadata. */
     ll_carriers carriers;
 } ll_observation;
 
 /* Damage is a result. What could not be read is a failure, and gives no observation at all. `watcher` may be NULL. */
 ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
                                 const ll_watcher *watcher);
-/* Derives a layout from kept headers. Its config digests must be set already, and the rest of it be empty. */
+/* Derives a layout from kept headers. Its container and config digests must be set already, and the rest of it be
+ * empty. */
 ll_status ll_checkpoint_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *headers);
 
 #endif

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/gguf.h"
+#include "probes/gguf_choice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,36 +37,64 @@ static bool is_settled(const struct stat *about, ll_time now)
     return now - changed > (about->st_ctim.tv_nsec ? 20 : 2000);
 }
 
-static ll_status list_files(ll_source *source, ll_digest *fingerprint, ll_arena *arena, const char *folder)
+typedef struct {
+    ll_source *source;
+    ll_buffer listing; /* what the fingerprint is taken of */
+    ll_strings folders;
+    ll_time now;
+    bool settled;
+} survey;
+
+static ll_status add_file(survey *seen, ll_arena *arena, const char *name)
+{
+    struct stat about;
+    const char *path = ll_path_join(arena, seen->source->context, name);
+    bool matters = ll_ends_with(name, ".safetensors") || ll_ends_with(name, ".json") || ll_gguf_is_named(name) ||
+                   ll_equal(name, seen->source->only);
+    if (stat(path, &about) != 0) /* a dangling link is a missing file */
+        return errno == ENOENT || !matters ? LL_OK : ll_file_error("open", path);
+    if (S_ISDIR(about.st_mode) && name[0] != '.' && !strchr(name, '/'))
+        LL_PUSH(arena, seen->folders, name);
+    if (!S_ISREG(about.st_mode))
+        return LL_OK;
+    LL_PUSH(arena, seen->source->files, (ll_source_file){.name = name, .size = (uint64_t)about.st_size});
+    if (!matters)
+        return LL_OK;
+    seen->settled &= is_settled(&about, seen->now);
+    ll_buffer_printf(&seen->listing, "%s/%ju %ju %jd %jd.%ld %jd.%ld\n", name, (uintmax_t)about.st_dev,
+                     (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)about.st_mtim.tv_sec,
+                     about.st_mtim.tv_nsec, (intmax_t)about.st_ctim.tv_sec, about.st_ctim.tv_nsec);
+    return LL_OK;
+}
+
+/* Publishers give each split quantization a folder of its own. One that cannot be listed offers nothing. */
+static ll_status add_gguf_below(survey *seen, ll_arena *arena)
+{
+    LL_EACH (folder, seen->folders) {
+        ll_strings names;
+        if (ll_list_folder(&names, arena, ll_path_join(arena, seen->source->context, *folder)) != LL_OK)
+            continue;
+        LL_EACH (name, names)
+            if (ll_gguf_is_named(*name))
+                LL_TRY(add_file(seen, arena, ll_path_join(arena, *folder, *name)));
+    }
+    ll_source_sort(seen->source);
+    return LL_OK;
+}
+
+static ll_status list_files(ll_source *source, ll_digest *fingerprint, ll_arena *arena, bool choosing)
 {
     ll_strings names;
-    ll_buffer listing = {.arena = arena};
-    ll_time now = ll_now();
-    bool settled = true;
-    LL_TRY(ll_list_folder(&names, arena, folder));
-    ll_buffer_puts(&listing, LL_VERSION "\n"); /* another version may read the same files differently */
-    LL_EACH (name, names) {
-        struct stat about;
-        const char *path = ll_path_join(arena, folder, *name);
-        bool matters = ll_ends_with(*name, ".safetensors") || ll_ends_with(*name, ".json");
-        if (stat(path, &about) != 0) {
-            if (errno == ENOENT || !matters) /* a dangling link is a missing file */
-                continue;
-            return ll_file_error("open", path);
-        }
-        if (!S_ISREG(about.st_mode))
-            continue;
-        LL_PUSH(arena, source->files, (ll_source_file){.name = *name, .size = (uint64_t)about.st_size});
-        if (!matters)
-            continue;
-        settled &= is_settled(&about, now);
-        ll_buffer_printf(&listing, "%s/%ju %ju %jd %jd.%ld %jd.%ld\n", *name, (uintmax_t)about.st_dev,
-                         (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)about.st_mtim.tv_sec,
-                         about.st_mtim.tv_nsec, (intmax_t)about.st_ctim.tv_sec, about.st_ctim.tv_nsec);
-    }
+    survey seen = {.source = source, .listing = {.arena = arena}, .now = ll_now(), .settled = true};
+    LL_TRY(ll_list_folder(&names, arena, source->context));
+    ll_buffer_puts(&seen.listing, LL_VERSION "\n"); /* another version may read the same files differently */
+    LL_EACH (name, names)
+        LL_TRY(add_file(&seen, arena, *name));
+    if (!source->only && (choosing || !ll_source_has_safetensors(source)))
+        LL_TRY(add_gguf_below(&seen, arena));
     LL_TRY(ll_arena_status(arena));
     *fingerprint = (ll_digest){{0}};
-    return settled ? ll_digest_of(fingerprint, ll_buffer_span(&listing)) : LL_OK;
+    return seen.settled ? ll_digest_of(fingerprint, ll_buffer_span(&seen.listing)) : LL_OK;
 }
 
 static const char *snapshot_in(ll_arena *arena, const char *root, const char *revision)
@@ -107,27 +137,68 @@ static void name_snapshot(ll_source *source, ll_arena *arena, const char *folder
     source->commit = ll_path_name(folder);
 }
 
+/* A store of blobs, such as Ollama's, keeps GGUF files under their digests. */
+static bool begins_as_gguf(const char *path)
+{
+    char start[sizeof LL_GGUF_MAGIC] = "";
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return false;
+    bool read = ll_file_read_at(start, descriptor, strlen(LL_GGUF_MAGIC), 0, path) == LL_OK;
+    close(descriptor);
+    return read && ll_equal(start, LL_GGUF_MAGIC);
+}
+
+/* Takes the choice off "FOLDER:CHOICE". NULL if the path is not of that form. */
+static const char *take_choice(const char **path, ll_arena *arena)
+{
+    const char *colon = ll_exists(*path) ? NULL : strrchr(*path, ':');
+    const char *folder = colon ? ll_copy(arena, *path, (size_t)(colon - *path)) : NULL;
+    if (!folder || !colon[1] || !ll_is_folder(folder))
+        return NULL;
+    *path = folder;
+    return colon + 1;
+}
+
+bool ll_disk_has(ll_arena *arena, const char *path)
+{
+    return ll_exists(path) || take_choice(&path, arena);
+}
+
+static ll_status name_file(ll_source *source, const char *path)
+{
+    if (ll_equal(ll_path_name(path), "config.json") || ll_ends_with(path, "model.safetensors.index.json"))
+        return LL_OK;
+    source->only = ll_path_name(path);
+    if (ll_ends_with(path, ".safetensors"))
+        return LL_OK;
+    source->container = LL_GGUF;
+    if (ll_gguf_is_named(path) || begins_as_gguf(path))
+        return LL_OK;
+    return ll_fail(LL_ERROR, "%s is neither a folder nor a .safetensors or .gguf file", path);
+}
+
 ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, const char *path)
 {
-    const char *folder = NULL;
+    const char *folder = NULL, *choice = take_choice(&path, arena);
     *out = (ll_source){.origin = LL_ORIGIN_DISK, .read = read_file};
     if (!ll_exists(path))
         return ll_file_error("open", path);
     /* A file keeps its own name: in the cache it is a link to a blob, away from its config. */
     bool is_file = !ll_is_folder(path);
     LL_TRY(ll_path_resolve(&folder, arena, is_file ? ll_path_folder(arena, path) : path));
-    if (is_file && ll_ends_with(path, ".safetensors"))
-        out->only = ll_path_name(path);
-    else if (is_file && ll_ends_with(path, ".gguf"))
-        return ll_fail(LL_ERROR, "%s is a GGUF file, and Loadline reads only safetensors", path);
-    else if (is_file && !ll_equal(ll_path_name(path), "config.json") &&
-             !ll_ends_with(path, "model.safetensors.index.json"))
-        return ll_fail(LL_ERROR, "%s is neither a folder nor a .safetensors file", path);
+    if (is_file)
+        LL_TRY(name_file(out, path));
     LL_TRY(enter_cache(&folder, arena));
     name_snapshot(out, arena, folder);
-    out->location = out->only ? ll_path_join(arena, folder, out->only) : folder;
+    out->location = folder;
     out->context = (void *)folder;
-    return list_files(out, fingerprint, arena, folder);
+    LL_TRY(list_files(out, fingerprint, arena, choice != NULL));
+    if (!out->only)
+        LL_TRY(ll_gguf_choose(out, arena, choice));
+    if (out->only)
+        out->location = ll_path_join(arena, folder, out->only);
+    return LL_OK;
 }
 
 ll_status ll_cache_home(const char **out, ll_arena *arena)
@@ -149,8 +220,10 @@ const char *ll_cache_snapshot(ll_arena *arena, const char *repository, const cha
             return NULL;
         cache = ll_path_join(arena, cache, "hub");
     }
-    ll_strings parts = ll_split(arena, repository, "/");
-    return snapshot_in(
+    size_t length = strcspn(repository, ":");
+    ll_strings parts = ll_split(arena, ll_copy(arena, repository, length), "/");
+    const char *snapshot = snapshot_in(
         arena, ll_format(arena, "%s/" CACHE_PREFIX "%s", ll_path_expand(arena, cache), ll_join(arena, &parts, "--")),
         revision);
+    return snapshot ? ll_format(arena, "%s%s", snapshot, repository + length) : NULL;
 }

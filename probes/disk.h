@@ -5,11 +5,14 @@
 #include "probes/source.h"
 
 /*
+ * "FOLDER:CHOICE" chooses among a folder's GGUF models.
  * The fingerprint changes whenever a file does. It is unset while a file is so new that a further change could keep
  * its timestamp.
  */
 ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, const char *path);
-/* The snapshot of a revision in the Hugging Face cache, or NULL. */
+/* Whether there is something for ll_disk_open to open. */
+bool ll_disk_has(ll_arena *arena, const char *path);
+/* The snapshot of a revision in the Hugging Face cache, with the repository's ":CHOICE" if it has one; or NULL. */
 const char *ll_cache_snapshot(ll_arena *arena, const char *repository, const char *revision);
 /* HF_HOME, or its default. LL_ENOTFOUND without a home folder. */
 ll_status ll_cache_home(const char **out, ll_arena *arena);

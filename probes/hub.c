@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "probes/disk.h"
+#include "probes/gguf_choice.h"
 #include "probes/http.h"
 #include "receipts/fields.h"
 
@@ -35,6 +36,26 @@ static bool is_id_part(const char *part)
     return *part != '.' && *part != '-' && !strstr(part, "..");
 }
 
+/* "/tree/REVISION" or "/blob/REVISION/FILE". Both of these set the revision, and return the choice or NULL. */
+static const char *read_address(ll_hub_id *out, ll_arena *arena, const char *rest)
+{
+    const char *revision = rest + 1 + strcspn(rest + 1, "/") + 1;
+    size_t length = strcspn(revision, ll_starts_with(rest, "/tree/") ? "?" : "/?");
+    out->revision = ll_copy(arena, revision, length);
+    if (revision[length] != '/')
+        return NULL;
+    const char *file = ll_copy(arena, revision + length + 1, strcspn(revision + length + 1, "?"));
+    return ll_gguf_is_named(file) ? file : NULL;
+}
+
+/* ":CHOICE" and "@REVISION", in either order. */
+static const char *read_suffixes(ll_hub_id *out, ll_arena *arena, const char *rest)
+{
+    const char *at = strchr(rest, '@'), *colon = strchr(rest, ':');
+    out->revision = at ? ll_copy(arena, at + 1, strcspn(at + 1, ":")) : NULL;
+    return colon ? ll_copy(arena, colon + 1, strcspn(colon + 1, "@")) : NULL;
+}
+
 bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text)
 {
     static const char *const prefixes[] = {"https://huggingface.co/", "huggingface.co/", "https://hf.co/", "hf.co/",
@@ -42,14 +63,26 @@ bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text)
     const char *id = text;
     for (size_t i = 0; i < LL_COUNT(prefixes) && id == text; i++)
         id += ll_starts_with(text, prefixes[i]) ? strlen(prefixes[i]) : 0;
-    const char *tree = id == text ? NULL : strstr(id, "/tree/"), *at = strchr(id, '@');
-    const char *end = tree ? tree : at ? at : id + strlen(id);
-    ll_strings parts = ll_split(arena, ll_copy(arena, id, (size_t)(end - id)), "/");
-    *out = (ll_hub_id){ll_join(arena, &parts, "/"), tree ? tree + strlen("/tree/") : at ? at + 1 : NULL};
+    const char *rest = id + strcspn(id, ":@");
+    *out = (ll_hub_id){0};
+    for (const char *at = id; id != text && at < rest; at++)
+        if (ll_starts_with(at, "/tree/") || ll_starts_with(at, "/blob/") || ll_starts_with(at, "/resolve/"))
+            rest = at;
+    const char *choice = *rest == '/' ? read_address(out, arena, rest) : read_suffixes(out, arena, rest);
+    ll_strings parts = ll_split(arena, ll_copy(arena, id, (size_t)(rest - id)), "/");
+    out->repository = ll_format(arena, "%s%s%s", ll_join(arena, &parts, "/"), choice ? ":" : "", choice ? choice : "");
     LL_EACH (part, parts)
         if (!is_id_part(*part))
             return false;
+    if (choice && (parts.count != 2 || !*choice))
+        return false;
     return *id != '/' && parts.count >= 1 && parts.count <= 2 && (!out->revision || *out->revision);
+}
+
+/* Without its choice. */
+static const char *repository_of(ll_arena *arena, const char *name)
+{
+    return ll_copy(arena, name, strcspn(name, ":"));
 }
 
 static bool is_true(const char *value)
@@ -137,17 +170,26 @@ ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, cons
 {
     ll_reply reply;
     json_t *about = NULL;
+    const char *repository = repository_of(arena, id->repository);
     const char *revision = ll_url_escape(arena, id->revision ? id->revision : "main");
-    const char *name = id->revision ? ll_format(arena, "%s@%s", id->repository, id->revision) : id->repository;
-    ll_status status = get(&reply, arena, hub, id->repository,
-                           ll_format(arena, "/api/models/%s/revision/%s", id->repository, revision), (ll_range){0});
+    const char *name = id->revision ? ll_format(arena, "%s@%s", repository, id->revision) : repository;
+    ll_status status = get(&reply, arena, hub, repository,
+                           ll_format(arena, "/api/models/%s/revision/%s", repository, revision), (ll_range){0});
     /* A mirror's bare 404 does not say which of the two it lacks. */
     LL_TRY(status == LL_ENOTFOUND ? explain(arena, hub, name, &reply) : status);
-    LL_TRY_IN(ll_json_parse_python(&about, arena, reply.body), "the Hub's reply about %s", id->repository);
+    LL_TRY_IN(ll_json_parse_python(&about, arena, reply.body), "the Hub's reply about %s", repository);
     *commit = json_string_value(json_object_get(about, "sha"));
     if (!*commit || !ll_is_hex(*commit, 40, LL_DIGEST_LENGTH))
-        return ll_fail(LL_ERROR, "the Hub's reply about %s names no commit", id->repository);
+        return ll_fail(LL_ERROR, "the Hub's reply about %s names no commit", repository);
     return LL_OK;
+}
+
+static const char *escape_path(ll_arena *arena, const char *path)
+{
+    ll_strings parts = ll_split(arena, path, "/");
+    LL_EACH (part, parts)
+        *part = ll_url_escape(arena, *part);
+    return ll_join(arena, &parts, "/");
 }
 
 static ll_status read_range(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
@@ -155,10 +197,10 @@ static ll_status read_range(void *out, ll_arena *arena, const ll_source *source,
 {
     ll_reply reply;
     const char *path =
-        ll_format(arena, "/%s/resolve/%s/%s", source->location, source->commit, ll_url_escape(arena, file->name));
-    ll_status status = get(&reply, arena, source->context, source->location, path, (ll_range){offset, size});
+        ll_format(arena, "/%s/resolve/%s/%s", source->repository, source->commit, escape_path(arena, file->name));
+    ll_status status = get(&reply, arena, source->context, source->repository, path, (ll_range){offset, size});
     if (status == LL_ENOTFOUND) /* that says nothing about the repository */
-        return ll_fail(LL_ERROR, "the Hub lists %s of %s, but answers HTTP %ld for it", file->name, source->location,
+        return ll_fail(LL_ERROR, "the Hub lists %s of %s, but answers HTTP %ld for it", file->name, source->repository,
                        reply.status);
     LL_TRY_IN(status, "%s", file->name);
     if (ll_or(reply.total_size, file->size) != file->size)
@@ -180,7 +222,8 @@ static ll_status read_page(ll_source *source, ll_arena *arena, ll_span text)
     for (size_t i = 0; i < json_array_size(entries); i++) {
         ll_fields entry = ll_fields_of(&status, json_array_get(entries, i));
         ll_source_file file = {.name = ll_field_text(entry, "path", LL_REQUIRED)};
-        if (!ll_equal(ll_field_text(entry, "type", LL_REQUIRED), "file") || strchr(file.name, '/'))
+        if (!ll_equal(ll_field_text(entry, "type", LL_REQUIRED), "file") ||
+            (strchr(file.name, '/') && (!ll_gguf_is_named(file.name) || strstr(file.name, "../"))))
             continue;
         file.size = ll_field_count(entry, "size", LL_REQUIRED).value;
         const char *content = ll_field_text(ll_field_object(entry, "lfs", LL_OPTIONAL), "oid", LL_OPTIONAL);
@@ -191,13 +234,9 @@ static ll_status read_page(ll_source *source, ll_arena *arena, ll_span text)
     return status;
 }
 
-static int compare_files(const void *a, const void *b)
+ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *name, const char *commit)
 {
-    return strcmp(((const ll_source_file *)a)->name, ((const ll_source_file *)b)->name);
-}
-
-ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *repository, const char *commit)
-{
+    const char *repository = repository_of(arena, name), *choice = strchr(name, ':');
     *out = (ll_source){.origin = LL_ORIGIN_HUB,
                        .location = repository,
                        .repository = repository,
@@ -217,6 +256,9 @@ ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *
         if ((reply.next_page && !path) || page == MOST_PAGES)
             return ll_fail(LL_ERROR, "the Hub's file list for %s has a next page that cannot be followed", repository);
     }
-    LL_SORT(out->files, compare_files);
+    ll_source_sort(out);
+    LL_TRY(ll_gguf_choose(out, arena, choice ? choice + 1 : NULL));
+    if (out->only)
+        out->location = ll_format(arena, "%s:%s", repository, out->only);
     return ll_arena_status(arena);
 }

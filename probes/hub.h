@@ -5,11 +5,11 @@
 #include "probes/source.h"
 
 typedef struct {
-    const char *repository; /* "org/name" */
+    const char *repository; /* "org/name", or "org/name:CHOICE" for one of its GGUF models */
     const char *revision;   /* NULL where none was given */
 } ll_hub_id;
 
-/* "org/name", with an optional "@revision"; also the repository's web address. */
+/* "org/name", with an optional ":CHOICE" and "@revision"; also the web address of a repository or a GGUF file. */
 bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text);
 
 typedef struct ll_hub ll_hub;
@@ -18,6 +18,7 @@ typedef struct ll_hub ll_hub;
 ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher);
 /* The commit that a revision means now. LL_ENOTFOUND for no such repository or revision. */
 ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, const ll_hub_id *id);
-ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *repository, const char *commit);
+/* `name` is an id's repository. For GGUF the location is "org/name:FILE", whatever chose that file. */
+ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *name, const char *commit);
 
 #endif

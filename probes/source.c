@@ -52,6 +52,24 @@ static bool has_first_set(const ll_source *source)
     return false;
 }
 
+static int compare_files(const void *a, const void *b)
+{
+    return strcmp(((const ll_source_file *)a)->name, ((const ll_source_file *)b)->name);
+}
+
+void ll_source_sort(ll_source *source)
+{
+    LL_SORT(source->files, compare_files);
+}
+
+bool ll_source_has_safetensors(const ll_source *source)
+{
+    LL_EACH (file, source->files)
+        if (is_weights(file->name))
+            return true;
+    return false;
+}
+
 const ll_source_file *ll_source_index(const ll_source *source)
 {
     const ll_source_file *usual = ll_source_find(source, "model" INDEX);
@@ -122,10 +140,11 @@ static void add_missing(ll_strings *shards, ll_arena *arena)
 static ll_status explain_absence(const ll_source *source)
 {
     LL_EACH (file, source->files)
-        if (ll_ends_with(file->name, ".gguf") || ll_ends_with(file->name, ".bin") || ll_ends_with(file->name, ".pth"))
-            return ll_fail(LL_ERROR, "%s has no safetensors files, only others such as %s, which Loadline cannot read",
+        if (ll_ends_with(file->name, ".bin") || ll_ends_with(file->name, ".pth"))
+            return ll_fail(LL_ERROR,
+                           "%s has no safetensors or GGUF files, only others such as %s, which Loadline cannot read",
                            source->location, file->name);
-    return ll_fail(LL_ERROR, "%s has no safetensors files at its top level", source->location);
+    return ll_fail(LL_ERROR, "%s has no safetensors files at its top level, and no GGUF files", source->location);
 }
 
 ll_status ll_source_shards(ll_strings *out, ll_arena *arena, const ll_source *source)

@@ -2,9 +2,13 @@
 #ifndef LL_PROBES_SOURCE_H
 #define LL_PROBES_SOURCE_H
 
+#include "receipts/dtype.h"
 #include "receipts/manifest.h"
 
 #include <stdatomic.h>
+
+#define LL_LFS_POINTER "version https://git-lfs"
+#define LL_LFS_DAMAGE "is a Git LFS pointer, not the file that it stands for"
 
 typedef struct {
     const char *name;
@@ -17,8 +21,9 @@ typedef struct ll_source ll_source;
 struct ll_source {
     ll_origin origin;
     const char *location, *repository, *commit, *endpoint; /* as in a manifest */
-    LL_LIST(ll_source_file) files;                         /* at the top level, sorted by name */
+    LL_LIST(ll_source_file) files;                         /* sorted by name; below the top level, only GGUF files */
     const char *only;                                      /* the one file that the user named, or NULL */
+    ll_container container;                                /* for GGUF, `only` is the first file of the model */
     size_t threads;                                        /* 0: one a processor */
     /* Exactly `size` bytes, which lie within the file. Called from several threads, each with its own arena. */
     ll_status (*read)(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file, uint64_t offset,
@@ -38,6 +43,10 @@ typedef struct {
 const ll_source_file *ll_source_find(const ll_source *source, const char *name);
 /* The whole of a small file, with a NUL after it. */
 ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *source, const ll_source_file *file);
+
+/* By name, as a source must hold them. */
+void ll_source_sort(ll_source *source);
+bool ll_source_has_safetensors(const ll_source *source);
 
 /* The index to go by, or NULL. */
 const ll_source_file *ll_source_index(const ll_source *source);

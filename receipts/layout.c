@@ -5,12 +5,21 @@
 
 #include <inttypes.h>
 
+static const char *const container_names[] = {"safetensors", "gguf"};
+
+const char *ll_container_name(ll_container container)
+{
+    return container_names[container];
+}
+
 uint64_t ll_tensor_bytes(bool *undefined, ll_dtype dtype, const ll_dimensions *shape)
 {
-    uint64_t bits = ll_dtype_bits(dtype);
-    for (size_t i = 0; i < shape->rank; i++)
+    ll_block block = ll_dtype_block(dtype);
+    uint64_t row = shape->rank ? shape->sizes[shape->rank - 1] : 1, bits = block.bits;
+    for (size_t i = 0; i + 1 < shape->rank; i++)
         bits = ll_mul(undefined, bits, shape->sizes[i]);
-    *undefined |= bits % 8 != 0;
+    bits = ll_mul(undefined, bits, row / block.elements);
+    *undefined |= bits % 8 != 0 || row % block.elements != 0;
     return bits / 8;
 }
 
@@ -88,16 +97,18 @@ json_t *ll_layout_encode(const ll_layout *layout)
     json_t *groups = json_array();
     LL_EACH (group, layout->groups)
         groups = ll_json_push(groups, encode_group(group));
-    return json_pack("{so* so* so so so so so}", "config", ll_json_digest(&layout->config), "quant_config",
+    return json_pack("{ss* so* so* so* so so so so so}", "container",
+                     layout->container == LL_SAFETENSORS ? NULL : ll_container_name(layout->container), "metadata",
+                     ll_json_digest(&layout->metadata), "config", ll_json_digest(&layout->config), "quant_config",
                      ll_json_digest(&layout->quant_config), "headers", ll_json_digests(&layout->headers), "groups",
                      groups, "tensors", ll_json_integer(layout->tensors), "payload_bytes",
                      ll_json_decimal(layout->payload_bytes), "file_bytes", ll_json_decimal(layout->file_bytes));
 }
 
-static ll_tensor_group decode_group(ll_arena *arena, ll_fields fields)
+static ll_tensor_group decode_group(ll_arena *arena, ll_container container, ll_fields fields)
 {
     ll_tensor_group group = {.pattern = ll_field_text(fields, "pattern", LL_REQUIRED)};
-    if (!ll_dtype_find(&group.dtype, ll_span_of(ll_field_text(fields, "dtype", LL_REQUIRED))))
+    if (!ll_dtype_find_in(&group.dtype, container, ll_span_of(ll_field_text(fields, "dtype", LL_REQUIRED))))
         ll_fields_reject(fields, "%s has an unknown dtype", group.pattern);
     ll_strings sizes = ll_field_strings(fields, arena, "shape");
     LL_EACH (size, sizes)
@@ -121,11 +132,15 @@ ll_status ll_layout_decode(ll_layout *out, ll_arena *arena, const json_t *predic
     ll_fields fields = ll_fields_of(&status, predicate);
     *out = (ll_layout){.config = ll_field_digest(fields, "config", LL_OPTIONAL),
                        .quant_config = ll_field_digest(fields, "quant_config", LL_OPTIONAL),
+                       .container = (ll_container)ll_field_choice(fields, "container", LL_OPTIONAL, container_names,
+                                                                  LL_COUNT(container_names)),
+                       .metadata = ll_field_digest(fields, "metadata", LL_OPTIONAL),
                        .file_bytes = ll_field_count(fields, "file_bytes", LL_REQUIRED).value};
     ll_strings headers = ll_field_strings(fields, arena, "headers");
     const json_t *groups = ll_field_array(fields, "groups", LL_REQUIRED);
     for (size_t i = 0; i < json_array_size(groups); i++)
-        LL_PUSH(arena, out->groups, decode_group(arena, ll_fields_of(&status, json_array_get(groups, i))));
+        LL_PUSH(arena, out->groups,
+                decode_group(arena, out->container, ll_fields_of(&status, json_array_get(groups, i))));
     LL_TRY(status);
     LL_EACH (text, headers) {
         ll_digest header;

@@ -37,15 +37,17 @@ typedef struct {
 } ll_tensor_group;
 
 typedef struct {
-    ll_digest digest;                /* the layout's identity: over the three below */
-    ll_digest config;                /* carriers, unset where there is no such file */
-    ll_digest quant_config;          /* a side file such as hf_quant_config.json */
-    ll_digests headers;              /* one a shard, sorted */
+    ll_digest digest;       /* the layout's identity: over the three below */
+    ll_digest config;       /* carriers, unset where there is no such file */
+    ll_digest quant_config; /* a side file such as hf_quant_config.json */
+    ll_digests headers;     /* one a shard, sorted */
+    ll_container container;
+    ll_digest metadata; /* GGUF's, as JSON: a carrier that follows from the headers, so no part of the identity */
     LL_LIST(ll_tensor_group) groups; /* sorted by pattern, dtype and shape */
     uint64_t tensors, payload_bytes, file_bytes;
 } ll_layout;
 
-/* Sets *undefined if the size overflows or is not whole bytes. */
+/* Sets *undefined if the size overflows or is not whole bytes, or a row is not whole blocks. */
 uint64_t ll_tensor_bytes(bool *undefined, ll_dtype dtype, const ll_dimensions *shape);
 /* Fills in a group's tensor_bytes, tensors and bytes from its dtype, shape and runs. */
 ll_status ll_tensor_group_total(ll_tensor_group *group);
@@ -54,6 +56,7 @@ uint64_t ll_tensor_group_count(const ll_tensor_group *group, uint64_t first, uin
 /* A real name of the group: `number` for the first "#", and 0 for the others. */
 const char *ll_pattern_name(ll_arena *arena, const char *pattern, uint64_t number);
 
+const char *ll_container_name(ll_container container);
 /* Sorts the headers, and fills in the digest, tensors and payload_bytes. */
 ll_status ll_layout_finish(ll_layout *layout, ll_arena *arena);
 /* A new value, or NULL. */

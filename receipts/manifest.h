@@ -8,7 +8,7 @@ typedef enum {
     LL_DAMAGE_MISSING,
     LL_DAMAGE_TRUNCATED,
     LL_DAMAGE_LFS_POINTER,
-    LL_DAMAGE_HEADER,  /* not a safetensors header */
+    LL_DAMAGE_HEADER,  /* not a sound header, or that of another part */
     LL_DAMAGE_OFFSETS, /* overlaps, holes, sizes that do not match their shapes, or bytes past the last tensor */
     LL_DAMAGE_INDEX,   /* the index is malformed, or disagrees with the headers */
 } ll_damage_kind;
@@ -33,13 +33,13 @@ typedef enum {
 
 typedef struct {
     ll_origin origin;
-    const char *location;            /* an absolute path, or "org/name" on the Hub */
+    const char *location;            /* an absolute path, or "org/name" on the Hub, with ":FILE" for GGUF */
     const char *repository, *commit; /* on the Hub, or by a cache snapshot's path; else NULL */
     const char *endpoint;            /* the Hub or mirror that served it, or NULL */
     bool fragment;                   /* one shard of several, named on its own: not a checkpoint that could be served */
     LL_LIST(ll_shard) shards;
     ll_digest index;      /* a carrier, or unset */
-    ll_strings set_aside; /* safetensors files that are not part of this checkpoint */
+    ll_strings set_aside; /* weights beside it that are not part of this checkpoint */
     LL_LIST(ll_damage) damage;
     ll_digest layout; /* unset if there is damage: no partial census is kept */
 } ll_manifest;

@@ -2,12 +2,14 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
+#include "rules/gguf.h"
 #include "rules/pattern.h"
 
 #include <ctype.h>
 #include <string.h>
 
 LL_EMBEDDED(ll_data_classes_txt);
+LL_EMBEDDED(ll_data_gguf_classes_txt);
 
 const char *const ll_class_names[LL_CLASS_COUNT] = {"embedding", "head",           "attention",      "dense-mlp",
                                                     "router",    "shared-experts", "routed-experts", "recurrent",
@@ -24,9 +26,9 @@ typedef struct {
     uint64_t first_draft; /* past every layer where there are no draft layers */
 } classifier;
 
-static ll_status load_rules(classifier *out, ll_arena *arena)
+static ll_status load_rules(classifier *out, ll_arena *arena, bool gguf)
 {
-    ll_strings lines = ll_split(arena, ll_data_classes_txt.data, "\n");
+    ll_strings lines = ll_split(arena, gguf ? ll_data_gguf_classes_txt.data : ll_data_classes_txt.data, "\n");
     LL_EACH (line, lines) {
         ll_strings words = ll_split(arena, *line, " ");
         if (**line == '#' || words.count != 2)
@@ -37,7 +39,7 @@ static ll_status load_rules(classifier *out, ll_arena *arena)
         LL_TRY(ll_pattern_compile(&pattern, arena, words.items[1]));
         LL_PUSH(arena, out->rules, (class_rule){(ll_class) class, pattern});
     }
-    return ll_pattern_compile(&out->layered, arena, "^[^#]*\\.(layers?|h|blocks?)\\.#\\.");
+    return ll_pattern_compile(&out->layered, arena, gguf ? "^\\.blk\\.#\\." : "^[^#]*\\.(layers?|h|blocks?)\\.#\\.");
 }
 
 static ll_census_part classify(ll_arena *arena, const classifier *by, const ll_tensor_group *group)
@@ -77,16 +79,41 @@ static ll_status add_piece(ll_census *census, ll_arena *arena, ll_census_part pa
     return LL_OK;
 }
 
+/* GGUF stores the input projections of a gated delta net under the names of attention. */
+static bool feeds_recurrence(const ll_layout *layout, const ll_tensor_group *group, uint64_t layer)
+{
+    return ll_tensor_group_count(group, layer, layer + 1) && ll_gguf_tensor(layout, layer, "ssm_out.weight") &&
+           !ll_gguf_tensor(layout, layer, "attn_output.weight");
+}
+
+/* Adds what lies below `end`. One group can serve both kinds of layer. */
+static ll_status add_layers(ll_census *census, ll_arena *arena, ll_census_part part, uint64_t end)
+{
+    uint64_t first = 0;
+    bool ambiguous = census->layout->container == LL_GGUF && (ll_starts_with(part.group.pattern, "blk.#.attn_qkv.") ||
+                                                              ll_starts_with(part.group.pattern, "blk.#.attn_gate."));
+    for (uint64_t layer = 0; ambiguous && layer < ll_min(end, LL_MOST_LAYERS); layer++) {
+        if (!feeds_recurrence(census->layout, &part.group, layer))
+            continue;
+        ll_census_part recurrent = {part.group, LL_CLASS_RECURRENT, part.layered};
+        if (first < layer)
+            LL_TRY(add_piece(census, arena, part, first, layer));
+        LL_TRY(add_piece(census, arena, recurrent, layer, layer + 1));
+        first = layer + 1;
+    }
+    return first < end ? add_piece(census, arena, part, first, end) : LL_OK;
+}
+
 ll_status ll_census_take(ll_census *out, ll_arena *arena, const ll_layout *layout, const ll_config *config)
 {
     ll_maybe layers = ll_config_layers(config);
     classifier by = {.first_draft = ll_config_draft_layers(config) && layers.value ? layers.value : UINT64_MAX};
-    LL_TRY(load_rules(&by, arena));
+    LL_TRY(load_rules(&by, arena, layout->container == LL_GGUF));
     *out = (ll_census){.layout = layout};
     LL_EACH (group, layout->groups) {
         ll_census_part part = classify(arena, &by, group);
         uint64_t boundary = part.layered ? by.first_draft : UINT64_MAX;
-        LL_TRY(add_piece(out, arena, part, 0, boundary));
+        LL_TRY(add_layers(out, arena, part, boundary));
         part.class = LL_CLASS_DRAFT;
         LL_TRY(add_piece(out, arena, part, boundary, UINT64_MAX));
     }

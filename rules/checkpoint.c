@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "receipts/canonical.h"
+#include "rules/gguf.h"
 
 #include <string.h>
 #include <strings.h>
@@ -100,15 +101,28 @@ static void warn_of_absent_layers(ll_contents *contents, ll_arena *arena)
                 ll_count_text(arena, absent), ll_plural(arena, layers, "layer"), ll_count_text(arena, first));
 }
 
+/* A GGUF header does not say how much padding ends its file, so a copy's own sizes come first. */
+static ll_status size_files(ll_contents *out, const ll_checkpoint *checkpoint)
+{
+    bool undefined = false;
+    uint64_t sum = 0;
+    LL_EACH (shard, checkpoint->manifest.shards)
+        sum = ll_add(&undefined, sum, shard->size);
+    out->file_bytes = ll_some(sum && ll_contents_are_gguf(out) ? sum : checkpoint->layout.file_bytes);
+    return ll_bytes_status(undefined, "the size of the files");
+}
+
 static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides)
 {
     const ll_layout *layout = &checkpoint->layout;
-    LL_TRY(ll_config_parse(&out->config, arena, checkpoint->config, checkpoint->quant_config, overrides));
-    out->quant = ll_quant_read(arena, &out->config);
+    bool gguf = layout->container == LL_GGUF;
+    LL_TRY(gguf ? ll_gguf_config(&out->config, arena, checkpoint->config)
+                : ll_config_parse(&out->config, arena, checkpoint->config, checkpoint->quant_config, overrides));
     LL_TRY(ll_census_take(&out->census, arena, layout, &out->config));
+    out->quant = gguf ? ll_gguf_quant(&out->census) : ll_quant_read(arena, &out->config);
     out->shards = ll_some(layout->headers.count);
     out->tensors = ll_some(layout->tensors);
-    out->file_bytes = ll_some(layout->file_bytes);
+    LL_TRY(size_files(out, checkpoint));
     out->payload_bytes = ll_some(layout->payload_bytes);
     for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
         out->classes[class] = ll_some(out->census.bytes[class]);
@@ -116,6 +130,8 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
     warn_of_absent_layers(out, arena);
     if (checkpoint->manifest.fragment)
         ll_warn(&out->warnings, arena, "fragment", "This is one shard of several, not a whole checkpoint.");
+    else if (gguf && ll_gguf_why_no_model(&out->config, layout))
+        ll_warn(&out->warnings, arena, "not-a-model", "This file %s.", ll_gguf_why_no_model(&out->config, layout));
     else if (!checkpoint->config.size)
         ll_warn(&out->warnings, arena, "no-config",
                 "No config.json belongs to these weights, so their architecture is not known.");
@@ -172,6 +188,11 @@ ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpo
     return ll_arena_status(arena);
 }
 
+bool ll_contents_are_gguf(const ll_contents *contents)
+{
+    return contents->config.gguf != NULL;
+}
+
 bool ll_contents_have_experts(const ll_contents *contents)
 {
     return contents->experts.count || ll_or(contents->classes[LL_CLASS_ROUTED_EXPERTS], 0);
@@ -183,7 +204,11 @@ static const char *repair(ll_arena *arena, const ll_manifest *manifest, const ll
     if (manifest->origin == LL_ORIGIN_HUB)
         return "use another revision, or ask the publisher to upload the checkpoint again";
     if (damage->kind == LL_DAMAGE_LFS_POINTER)
-        return ll_format(arena, "run `git lfs pull` in %s, or download %s again", manifest->location, file);
+        return ll_format(arena, "run `git lfs pull` in %s, or download %s again",
+                         ll_ends_with(manifest->location, ".gguf") || ll_ends_with(manifest->location, ".safetensors")
+                             ? "its repository"
+                             : manifest->location,
+                         file);
     if (manifest->repository)
         return ll_format(arena, "run `hf download %s%s%s --revision %s%s`", manifest->repository,
                          damage->kind == LL_DAMAGE_INDEX ? "" : " ", damage->kind == LL_DAMAGE_INDEX ? "" : file,

@@ -25,7 +25,7 @@ typedef struct {
         struct {
             ll_manifest manifest;
             ll_layout layout;
-            ll_span config, quant_config;
+            ll_span config, quant_config; /* for GGUF the config is its metadata */
             ll_digest manifest_id, census_id;
         };
     };
@@ -56,6 +56,8 @@ const char *ll_checkpoint_label(ll_arena *arena, const ll_checkpoint *checkpoint
 const char *ll_checkpoint_argument(ll_arena *arena, const ll_checkpoint *checkpoint);
 /* `overrides` is --hf-overrides, or NULL. */
 ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides);
+/* Whether its headers were read, and are GGUF. No law of vLLM's applies to those. */
+bool ll_contents_are_gguf(const ll_contents *contents);
 /* By its config or by its tensors. */
 bool ll_contents_have_experts(const ll_contents *contents);
 /* A checkpoint-damaged cause for each damaged file, with its repair. */

@@ -13,6 +13,7 @@ typedef struct {
     json_t *root;
     json_t *text;             /* the language model's part: text_config or its like, else root */
     json_t *quantization;     /* from the config, else from its side file; NULL if there is none */
+    json_t *gguf;             /* the metadata that it was made from, or NULL: see rules/gguf.h */
     const char *architecture; /* the first listed, or NULL */
     const char *model_type;   /* or NULL */
 } ll_config;

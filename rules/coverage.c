@@ -29,7 +29,7 @@ void ll_coverage_of_headers(ll_coverage out[LL_CLASS_COUNT], const ll_census *ce
     LL_EACH (part, census->parts)
         for (size_t i = 0; i < LL_COUNT(matrices); i++)
             if (part->group.shape.rank >= 2 && ll_ends_with(part->group.pattern, matrices[i]) &&
-                !strstr(part->group.pattern, "conv1d"))
+                !strstr(part->group.pattern, "conv1d") && !strstr(part->group.pattern, ".shortconv.conv."))
                 see(&seen, part->class, !ll_dtype_is_wide_float(part->group.dtype));
     conclude(out, &seen);
 }

@@ -178,7 +178,8 @@ ll_status ll_experts_of_headers(ll_experts *out, const ll_config *config, const 
     if (!uniform) /* no one figure stands for an expert */
         return LL_OK;
     out->header_bytes = ll_some(largest / out->count);
-    return finish(out, config, quant, &stored);
+    /* GGUF has only the headers to go by. */
+    return config->gguf ? LL_OK : finish(out, config, quant, &stored);
 }
 
 ll_maybe ll_expert_size(const ll_experts *experts)

@@ -231,7 +231,7 @@ bool ll_quant_ignores(const ll_quant *quant, const char *module)
 
 const char *ll_quant_format_name(ll_arena *arena, const ll_quant_scheme *scheme)
 {
-    static const char *const names[] = {"unquantized", "fp8",   "fp8-block", "mxfp8",  "int",
-                                        "nvfp4",       "mxfp4", "mixed",     "unknown"};
+    static const char *const names[] = {"unquantized", "fp8",   "fp8-block", "mxfp8",   "int",
+                                        "nvfp4",       "mxfp4", "mixed",     "unknown", "ggml"};
     return scheme->format == LL_FORMAT_INT ? ll_format(arena, "int%" PRIu64, scheme->bits) : names[scheme->format];
 }

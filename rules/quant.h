@@ -27,6 +27,7 @@ typedef enum {
     LL_FORMAT_MXFP4,
     LL_FORMAT_MIXED,
     LL_FORMAT_UNKNOWN,
+    LL_FORMAT_GGML, /* in GGUF's blocks, of any types */
 } ll_quant_format;
 
 typedef struct {

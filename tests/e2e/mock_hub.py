@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 PAGE = 2
+WEIGHTS = (".safetensors", ".gguf")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -61,7 +62,7 @@ class MockHub:
     def answer(self, role, target, headers):
         url = urlsplit(target)
         if role == "cdn":
-            commit, name = url.path[1:].split("/")
+            commit, name = unquote(url.path[1:]).split("/", 1)
             return self.content(self.commits[commit] / name, headers.get("Range"))
         if "org/renamed" in target:
             return 307, {"Location": target.replace("org/renamed", "org/tiny")}, b"moved"
@@ -76,19 +77,17 @@ class MockHub:
         if found := re.fullmatch(r"/api/models/org/tiny/tree/([0-9a-f]{40})", url.path):
             return self.page(url.path, self.commits[found[1]], int(parse_qs(url.query).get("cursor", [0])[0]))
         if found := re.fullmatch(r"/org/tiny/resolve/([0-9a-f]{40})/(.+)", url.path):
-            if found[2].endswith(".safetensors"):
+            if found[2].endswith(WEIGHTS):
                 return 302, {"Location": f"{self.cdn}/{found[1]}/{found[2]}?signature=secret"}, b"found"
             return self.content(self.commits[found[1]] / found[2], headers.get("Range"))
         return 401, {}, b""
 
     def page(self, path, folder, start):
-        files = sorted(folder.iterdir())
+        files = sorted(file for file in folder.rglob("*") if file.is_file())
         entries = [{"type": "directory", "path": f"folder{start}"}]
         for file in files[start : start + PAGE]:
-            lfs = (
-                {"lfs": {"oid": hashlib.sha256(file.read_bytes()).hexdigest()}} if file.suffix == ".safetensors" else {}
-            )
-            entries.append({"type": "file", "path": file.name, "size": file.stat().st_size} | lfs)
+            lfs = {"lfs": {"oid": hashlib.sha256(file.read_bytes()).hexdigest()}} if file.suffix in WEIGHTS else {}
+            entries.append({"type": "file", "path": str(file.relative_to(folder)), "size": file.stat().st_size} | lfs)
         # As a mirror does, the link names another host than the one that was asked.
         link = f'<{self.cdn}/auth>; rel="xet-auth", <{self.cdn}{path}?recursive=true&cursor={start + PAGE}>; rel="next"'
         return 200, {"Link": link} if start + PAGE < len(files) else {}, json.dumps(entries).encode()

@@ -233,7 +233,7 @@ class Files(Case):
         for model, saying in (
             ("./absent", "No such file"),
             ("old", "only others such as pytorch_model.bin"),
-            (self.file("a.gguf", "GGUF"), "reads only safetensors"),
+            (self.file("a.onnx", "ONNX"), "neither a folder nor"),
             ("bad", "config.json of"),
             ("org/unseen", "HF_HUB_OFFLINE is set"),
         ):
