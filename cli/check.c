@@ -5,6 +5,7 @@
 #include "cli/request.h"
 #include "cli/resolve.h"
 #include "cli/verdict_view.h"
+#include "probes/seal.h"
 #include "rules/fold.h"
 #include "rules/host.h"
 
@@ -35,7 +36,8 @@ static ll_status prepare(ll_candidate *out, ll_call *call, ll_request *request)
     LL_TRY(ll_request_amend(request, call));
     *out = (ll_candidate){.name = request->name, .runtime = request->runtime, .assume = request->assume};
     LL_TRY(ll_request_options(&out->options, call->arena, request));
-    if (request->pasted && !out->options.tp.known) /* a real command runs on vLLM's own default */
+    /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
+    if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
         out->options.tp = ll_some(1);
     if (!request->on)
         return ll_fail(LL_EUSAGE, "no topology is named; say where it runs, as in --on 2xh100-80gb");
@@ -68,6 +70,11 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
     ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
                               job->at,      &job->dossier.evidence,      &job->own_facts};
     LL_TRY(ll_resolve_model(&candidate->checkpoint, &candidate->warnings, &job->session, &model));
+    /* A folder that cannot be stamped, as one that is known only by its name may be, has no known content. */
+    if (job->dossier.evidence.seals.count && candidate->checkpoint.kind == LL_CHECKPOINT_READ &&
+        candidate->checkpoint.manifest.origin == LL_ORIGIN_DISK &&
+        ll_stamps_take(&candidate->stamps, job->call->arena, &candidate->checkpoint.manifest) != LL_OK)
+        candidate->stamps = (ll_stamps){0};
     ll_runtime runtime;
     LL_TRY(ll_runtime_resolve(&runtime, job->call->arena, &job->dossier.evidence, candidate->runtime, candidate->assume,
                               job->at));

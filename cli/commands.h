@@ -14,6 +14,7 @@ extern const ll_command ll_add_runtime_command;
 extern const ll_command ll_add_smi_command;
 extern const ll_command ll_list_command;
 extern const ll_command ll_show_command;
+extern const ll_command ll_seal_command;
 extern const ll_command ll_retract_command;
 extern const ll_command ll_resources_command;
 extern const ll_command ll_pin_command;

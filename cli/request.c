@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/engine_flags.h"
+#include "cli/common/server_command.h"
 #include "cli/common/yaml.h"
 #include "receipts/fields.h"
 
@@ -22,7 +23,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
     replace(&request->assume, ll_call_flag(call, "assume"));
     request->pasted |= call->rest.count > 0;
     if (call->rest.count)
-        LL_TRY(ll_engine_flags_from_command(&request->flags, &request->env, call->arena, &call->rest));
+        LL_TRY(ll_server_command_read(&request->server, &request->flags, &request->env, call->arena, &call->rest));
     LL_EACH (flag, call->engine_flags)
         LL_PUSH(call->arena, request->flags, *flag);
     LL_EACH (assignment, env)
@@ -32,7 +33,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
 
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
 {
-    LL_TRY(ll_engine_options(out, arena, &request->flags, &request->env, request->folder));
+    LL_TRY(ll_server_options(out, arena, request->server, &request->flags, &request->env, request->folder));
     /* A MODEL given to us outranks the engine's, which may be a path inside a container. */
     if (!request->model)
         request->model = out->model;
@@ -90,7 +91,7 @@ static ll_status read_row(ll_request *row, ll_arena *arena, const json_t *entry,
     if (words.count) {
         row->pasted = true;
         row->model = ll_field_text(fields, "model", LL_OPTIONAL); /* the command's own outranks the default */
-        LL_TRY_IN(ll_engine_flags_from_command(&row->flags, &row->env, arena, &words), "command");
+        LL_TRY_IN(ll_server_command_read(&row->server, &row->flags, &row->env, arena, &words), "command");
     }
     LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "args")), "args");
     LL_TRY_IN(ll_engine_flags_from_words(&row->flags, arena, &words), "args");

@@ -3,6 +3,7 @@
 #include "base/secrets.h"
 #include "cli/cause_view.h"
 #include "cli/census_view.h"
+#include "cli/launch_view.h"
 #include "receipts/capability.h"
 #include "rules/serve.h"
 
@@ -10,13 +11,10 @@ static json_t *checkpoint_json(ll_arena *arena, const ll_row *row)
 {
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     const ll_contents *contents = &row->contents;
-    ll_digest content = {{0}};
     bool read = checkpoint->kind == LL_CHECKPOINT_READ;
-    if (read && ll_manifest_content(&content, arena, &checkpoint->manifest) != LL_OK)
-        return NULL;
     return json_pack("{so so? so? so? ss? ss? so? so? so}", "name", ll_json_text(checkpoint->name), "revision",
                      ll_json_text(checkpoint->revision), "layout",
-                     read ? ll_json_digest(&checkpoint->layout.digest) : NULL, "content", ll_json_digest(&content),
+                     read ? ll_json_digest(&checkpoint->layout.digest) : NULL, "content", ll_json_digest(&row->content),
                      "strength", ll_strength_name(contents->strength), "architecture", contents->config.architecture,
                      "quantization", ll_quantization_json(arena, contents), "experts",
                      ll_experts_json(&contents->experts), "evidence", ll_json_digests(&checkpoint->evidence));
@@ -41,8 +39,9 @@ static json_t *device_json(ll_arena *arena, const ll_device *device)
 {
     if (!device)
         return NULL;
-    return json_pack("{ss ss? ss ss sb s{so so} ss so}", "name", device->name, "host", device->host, "vendor",
-                     device->vendor, "capability", ll_capability_text(arena, device->capability), "unified_memory",
+    return json_pack("{ss ss? ss ss? sb s{so so} ss so}", "name", device->name, "host", device->host, "vendor",
+                     device->vendor, "capability",
+                     device->capability ? ll_capability_text(arena, device->capability) : NULL, "unified_memory",
                      device->unified_memory, "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
                      ll_json_integer(device->capacity.high), "strength", ll_strength_name(device->strength), "evidence",
                      ll_json_digests(&device->evidence));
@@ -60,11 +59,14 @@ static json_t *settings_json(ll_arena *arena, const ll_settings *settings)
 static json_t *subject_json(ll_arena *arena, const ll_row *row)
 {
     const ll_options *options = &row->candidate->options;
-    ll_maybe context = options->context.kind == LL_CONTEXT_GIVEN ? ll_some(options->context.tokens) : row->laws.context;
+    ll_maybe context = options->context.kind == LL_CONTEXT_GIVEN ? ll_some(options->context.tokens)
+                       : row->kv.context.known                   ? row->kv.context
+                                                                 : row->laws.context;
     ll_ratio share = row->utilization;
-    return json_pack("{so so? so? s{so so so} so so so so sb so? so? so so}", "checkpoint", checkpoint_json(arena, row),
-                     "runtime", runtime_json(&row->runtime), "device", device_json(arena, row->device), "topology",
-                     "given", ll_json_text(row->topology.device), "hosts", ll_json_integer(row->topology.hosts),
+    return json_pack("{ss so so? so? s{so so so} so so so so sb so? so? so so}", "engine",
+                     ll_server_names[options->server], "checkpoint", checkpoint_json(arena, row), "runtime",
+                     runtime_json(&row->runtime), "device", device_json(arena, row->device), "topology", "given",
+                     ll_json_text(row->topology.device), "hosts", ll_json_integer(row->topology.hosts),
                      "devices_per_host", ll_json_integer(row->topology.per_host), "tp", ll_json_integer(row->split.tp),
                      "pp", ll_json_integer(row->split.pp), "dp", ll_json_integer(row->split.dp), "dcp",
                      ll_json_integer(row->split.dcp), "expert_parallel", row->split.expert_parallel, "context",
@@ -133,12 +135,13 @@ static json_t *offload_json(const ll_offload *offload)
 json_t *ll_row_json(ll_arena *arena, const ll_row *row)
 {
     const ll_assessment *laws = &row->laws;
-    return json_pack("{ss so? so so so so so so so? so? so? so? sn sn}", "standing", ll_standing_name(row->standing),
-                     "name", ll_json_text(row->candidate->name), "subject", subject_json(arena, row), "assumptions",
-                     ll_json_strings(&row->assumptions), "warnings", ll_warnings_json(&row->warnings), "causes",
-                     ll_causes_json(&row->causes), "unmodeled", gaps_json(row), "questions", questions_json(row),
-                     "screen", row->screened ? screen_json(&row->screen) : NULL, "placement",
-                     laws->ranks.count ? placement_json(laws) : NULL, "cache",
-                     laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
-                     row->device ? offload_json(&row->offload) : NULL, "kv", "forecast");
+    return json_pack(
+        "{ss so? so so so so so so so? so? so? so? so so so? sn}", "standing", ll_standing_name(row->standing), "name",
+        ll_json_text(row->candidate->name), "subject", subject_json(arena, row), "assumptions",
+        ll_json_strings(&row->assumptions), "warnings", ll_warnings_json(&row->warnings), "causes",
+        ll_causes_json(&row->causes), "unmodeled", gaps_json(row), "questions", questions_json(row), "screen",
+        row->screened ? screen_json(&row->screen) : NULL, "placement", laws->ranks.count ? placement_json(laws) : NULL,
+        "cache", laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
+        row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row), "installations",
+        ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast");
 }

@@ -4,6 +4,7 @@
 #include "cli/cause_view.h"
 #include "cli/census_view.h"
 #include "cli/common/print.h"
+#include "cli/launch_view.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -46,6 +47,8 @@ static const char *gist(const ll_row *row)
                    : "This cannot start.";
     case LL_MEASURED_INCOMPATIBLE:
         return "A decisive question was measured \"no\" on this subject.";
+    case LL_ADMITTED:
+        return "A measured launch of this exact subject served a request.";
     case LL_MODELING_REQUIRED:
         return "Something named here has no record, so this cannot be judged yet.";
     default:
@@ -61,7 +64,9 @@ static const char *device_label(ll_arena *arena, const ll_row *row)
 {
     if (!row->device)
         return row->topology.device;
-    return row->device->host ? ll_format(arena, "%s (%s)", row->device->name, row->device->host) : row->device->name;
+    return row->device->host && !ll_equal(row->device->host, row->device->name)
+               ? ll_format(arena, "%s (%s)", row->device->name, row->device->host)
+               : row->device->name;
 }
 
 static void print_heading(ll_buffer *out, const ll_row *row)
@@ -70,6 +75,7 @@ static void print_heading(ll_buffer *out, const ll_row *row)
     const ll_candidate *candidate = row->candidate;
     const char *runtime = ll_runtime_label(arena, &row->runtime);
     ll_maybe context = candidate->options.context.kind == LL_CONTEXT_GIVEN ? ll_some(candidate->options.context.tokens)
+                       : row->kv.context.known                             ? row->kv.context
                                                                            : row->laws.context;
     ll_buffer_printf(out, "%s   %s%s%s on ", ll_standing_heading(arena, row->standing),
                      candidate->name ? candidate->name : "", candidate->name ? ": " : "",
@@ -198,7 +204,8 @@ static void print_known(ll_buffer *out, const ll_row *row)
              : finding->decisive || !strength ? ""
                                               : ", only informs",
              finding->detail ? "; " : "", finding->detail ? finding->detail : "");
-        if (finding->answer == LL_ANSWER_CONFLICT || ll_finding_rules_out(finding))
+        if (finding->answer == LL_ANSWER_CONFLICT || ll_finding_rules_out(finding) ||
+            finding->question == LL_Q_ENGINE_SERVES)
             LL_EACH (id, finding->evidence)
                 item(&under, "$ loadline show %.12s", id->hex);
     }
@@ -233,6 +240,7 @@ void ll_row_print(ll_buffer *out, const ll_row *row)
     ll_buffer_puts(out, row->causes.count || row->gaps.count ? "\n" : "");
 
     print_subject(out, row);
+    ll_kv_print(out, row);
     print_placement(out, row);
     if (row->screened && !row->laws.ranks.count)
         print_screen(out, row);
@@ -240,6 +248,7 @@ void ll_row_print(ll_buffer *out, const ll_row *row)
         (!row->offload.distinct_host_tier || ll_or(row->candidate->options.cpu_offload_bytes, 0)))
         print_offload(out, row);
     print_known(out, row);
+    ll_other_launches_print(out, row);
     LL_EACH (warning, row->warnings)
         item(&warnings, "%s%s%s", warning->would_refuse ? warning->code : "", warning->would_refuse ? ": " : "",
              warning->text);

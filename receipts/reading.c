@@ -1,6 +1,8 @@
 #include "receipts/reading.h"
 
+#include "base/text.h"
 #include "receipts/capability.h"
+#include "receipts/host.h"
 
 const char *const ll_question_names[LL_QUESTION_COUNT] = {
     "checkpoint-census", "placement",           "architecture-registered", "config-accepted", "expert-kernel-path",
@@ -52,7 +54,8 @@ ll_reading ll_field_reading(ll_fields fields)
     ll_need device =
         ll_question_is_per_device(reading.question) && reading.outcome >= LL_YES ? LL_REQUIRED : LL_OPTIONAL;
     reading.vendor = ll_field_text(fields, "vendor", device);
-    reading.capability = ll_field_capability(fields, "capability", device);
+    reading.capability =
+        ll_field_capability(fields, "capability", ll_equal(reading.vendor, LL_VENDOR_CPU) ? LL_OPTIONAL : device);
     reading.fallback = ll_field_flag(fields, "fallback");
     reading.detail = ll_field_text(fields, "detail", LL_OPTIONAL);
     return reading;

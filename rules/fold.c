@@ -1,6 +1,7 @@
 #include "rules/fold.h"
 
 #include "base/text.h"
+#include "rules/admission.h"
 #include "rules/host.h"
 #include "rules/questions.h"
 
@@ -11,6 +12,8 @@ static const ll_ratio usual_utilization = {9, 10}, whole_device = {1, 1};
 
 static const char *probe_command(ll_arena *arena, const char *name)
 {
+    if (ll_equal(name, LL_VENDOR_CPU))
+        return "loadline-probe device --cpu --out device.intoto.jsonl";
     return ll_format(arena, "loadline-probe device --name %s --out device.intoto.jsonl", ll_shell_word(arena, name));
 }
 
@@ -107,6 +110,13 @@ static ll_status check_ranks(ll_row *row, ll_arena *arena)
             &row->causes, arena, LL_TOPOLOGY_HAS_NO_RANKS,
             ll_format(arena, "With %s and %s there is no rank to run on.", ll_plural(arena, devices, "device"), split),
             "give at least one device, and parallel sizes of at least 1");
+    if (ll_device_is_cpu(row->device) || ll_equal(row->topology.device, LL_VENDOR_CPU)) {
+        row->ranks_per_host = ll_max(needed / row->topology.hosts, 1);
+        return LL_OK;
+    }
+    row->ranks_per_host = ll_min(needed, row->topology.per_host);
+    if (ll_or(row->candidate->options.nodes, 1) > 1)
+        row->ranks_per_host = ll_max(ll_split_ranks(&row->split) / row->candidate->options.nodes.value, 1);
     /* An unknown name may be a host, with any number of devices. */
     if (needed > devices && (row->device || row->topology.hosts_counted))
         return ll_refuse(&row->causes, arena, LL_TOO_FEW_DEVICES,
@@ -171,6 +181,9 @@ static ll_status apply_laws(ll_row *row, ll_arena *arena)
     ll_engine *engine = NULL;
     if (!contents->census.layout || !ll_split_ranks(&row->split) || !ll_runtime_laws(&subject.laws, &row->runtime))
         return LL_OK;
+    if (subject.options->server != LL_SERVER_VLLM || ll_device_is_cpu(row->device) ||
+        ll_equal(row->topology.device, LL_VENDOR_CPU))
+        return LL_OK;
     if (row->runtime.assumed)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
@@ -225,8 +238,8 @@ static ll_status take_screen(ll_row *row, ll_arena *arena, const ll_grounds *gro
     row->utilization = options->kv_cache_bytes.known      ? whole_device
                        : options->utilization.denominator ? options->utilization
                                                           : row->laws.utilization;
-    row->screened =
-        row->device && contents->file_bytes.known && ll_topology_devices(&row->topology) && ll_split_ranks(&row->split);
+    row->screened = row->device && options->server == LL_SERVER_VLLM && !ll_device_is_cpu(row->device) &&
+                    contents->file_bytes.known && ll_topology_devices(&row->topology) && ll_split_ranks(&row->split);
     if (!row->screened)
         return LL_OK;
     if (!row->utilization.denominator) {
@@ -276,7 +289,6 @@ static void cite(ll_row *row, ll_arena *arena)
     }
 }
 
-/* Nothing here admits: that takes a measured launch, which no record that is folded can attest. */
 static ll_standing standing_of(const ll_row *row)
 {
     if (row->causes.count)
@@ -284,7 +296,9 @@ static ll_standing standing_of(const ll_row *row)
     LL_EACH (finding, row->findings)
         if (ll_finding_rules_out(finding))
             return LL_MEASURED_INCOMPATIBLE;
-    return row->gaps.count ? LL_MODELING_REQUIRED : LL_CALIBRATION_REQUIRED;
+    if (row->gaps.count)
+        return LL_MODELING_REQUIRED;
+    return ll_row_was_served(row) ? LL_ADMITTED : LL_CALIBRATION_REQUIRED;
 }
 
 ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds)
@@ -308,6 +322,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(take_screen(out, arena, grounds));
     LL_TRY(consider_offload(out, arena));
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
+    LL_TRY(ll_admission_ask(out, arena, grounds->evidence, grounds->catalog));
     out->standing = standing_of(out);
     return ll_arena_status(arena);
 }

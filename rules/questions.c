@@ -7,6 +7,7 @@
 #include "rules/roster.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
+#include "rules/settle.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -49,6 +50,8 @@ static bool is_about(const ll_reading *reading, const ll_finding *finding, const
 
 bool ll_reading_fits(const ll_reading *reading, const ll_device *device)
 {
+    if (ll_equal(reading->vendor, LL_VENDOR_CPU))
+        return ll_device_is_cpu(device);
     if (!reading->capability)
         return !ll_question_is_per_device(reading->question) || reading->outcome < LL_YES;
     return device && reading->vendor && strcasecmp(reading->vendor, device->vendor) == 0 &&
@@ -147,7 +150,7 @@ static void ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, ll_fi
     add(row, arena, finding);
 }
 
-static void ask_of_checkpoint(ll_row *row, ll_arena *arena, const char *serve)
+static void ask_of_checkpoint(ll_row *row, ll_arena *arena)
 {
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     const char *census = ll_format(arena, "loadline census %s", ll_checkpoint_argument(arena, checkpoint));
@@ -164,7 +167,7 @@ static void ask_of_checkpoint(ll_row *row, ll_arena *arena, const char *serve)
     ll_law_source laws;
     ll_finding placement = {.question = LL_Q_PLACEMENT,
                             .text = "where the runtime places each tensor",
-                            .settle_with = ll_format(arena, "loadline-load rank -- %s", serve)};
+                            .settle_with = ll_engine_command_text(arena, row)};
     if (row->laws.ranks.count && row->laws.binding) {
         placement.answer = LL_ANSWER_YES;
         placement.strength = LL_CITED;
@@ -251,19 +254,18 @@ static const char *probe_command(ll_arena *arena, const ll_row *row)
 
 ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
-    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
-    const char *serve =
-        ll_serve_command(arena, checkpoint, &row->candidate->options, &row->split,
-                         row->topology.hosts > 1 && ll_split_ranks(&row->split) > row->topology.per_host);
     const char *probe = probe_command(arena, row);
-    ask_of_checkpoint(row, arena, serve);
+    ask_of_checkpoint(row, arena);
+    if (row->candidate->options.server != LL_SERVER_VLLM) /* the other questions are put to vLLM's own code */
+        return ll_arena_status(arena);
     ask_of_architecture(row, arena, evidence, probe);
     if (row->contents.quant.method != LL_METHOD_NONE)
         LL_TRY(ask_of_quantization(row, arena, evidence, probe));
     if (ll_contents_have_experts(&row->contents)) {
         const char *where =
-            row->device ? ll_format(arena, " on capability %s", ll_capability_text(arena, row->device->capability))
-                        : "";
+            row->device && row->device->capability
+                ? ll_format(arena, " on capability %s", ll_capability_text(arena, row->device->capability))
+                : "";
         ask(row, arena, evidence,
             (ll_finding){.question = LL_Q_EXPERT_KERNEL_PATH,
                          .of = ll_expert_key(arena, &row->contents, &row->split),
@@ -273,11 +275,5 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
                                            expert_format(arena, &row->contents), where)});
     }
     ll_kernels_ask(row, arena, evidence);
-    /* No reading answers this one: only a launch of this exact subject can. */
-    add(row, arena,
-        (ll_finding){.question = LL_Q_ENGINE_SERVES,
-                     .text = "the engine starts and serves on this topology",
-                     .decisive = true,
-                     .settle_with = ll_format(arena, "loadline-load engine -- %s", serve)});
     return ll_arena_status(arena);
 }

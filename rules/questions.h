@@ -29,7 +29,7 @@ bool ll_reading_fits(const ll_reading *reading, const ll_device *device);
  */
 void ll_finding_weigh(ll_finding *finding, ll_arena *arena, const ll_readings *found);
 
-/* Fills in the row's findings. All else in the row, but its standing, is set already. */
+/* Fills in the row's findings, but for engine-serves (rules/admission.h). Its laws and its screen are set already. */
 ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence);
 
 #endif

@@ -74,6 +74,25 @@ void ll_write_flag(ll_buffer *text, const ll_setting *flag)
         ll_buffer_printf(text, " %s", ll_shell_word(text->arena, *value));
 }
 
+/* Their flags are written back as they came, but for the model. */
+static void write_other_server(ll_buffer *text, const ll_checkpoint *checkpoint, const ll_options *options)
+{
+    ll_arena *arena = text->arena;
+    bool llama = options->server == LL_SERVER_LLAMA_CPP;
+    ll_buffer_puts(text, llama ? "llama-server" : "python3 -m sglang.launch_server");
+    if (!ll_settings_get(&options->given, "hf-repo"))
+        ll_buffer_printf(text, " --model%s %s", llama ? "" : "-path", ll_shell_word(arena, checkpoint->name));
+    if (checkpoint->revision && !llama)
+        ll_buffer_printf(text, " --revision %s", ll_shell_word(arena, checkpoint->revision));
+    LL_EACH (flag, options->given) {
+        if (ll_equal(flag->name, "model") || ll_equal(flag->name, "revision") || ll_setting_is_secret(arena, flag))
+            continue;
+        ll_buffer_printf(text, " %s%s", flag->name[0] == '-' ? "" : "--", flag->name);
+        if (!ll_equal(flag->value, "true"))
+            ll_buffer_printf(text, " %s", ll_shell_word(arena, flag->value));
+    }
+}
+
 const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, const ll_options *options,
                              const ll_split_sizes *split, bool crosses_hosts)
 {
@@ -82,6 +101,10 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
         if (!ll_setting_is_secret(arena, variable))
             ll_buffer_printf(&text, "%s%s=%s ", text.size ? "" : "env ", variable->name,
                              ll_shell_word(arena, variable->value));
+    if (options->server != LL_SERVER_VLLM) {
+        write_other_server(&text, checkpoint, options);
+        return ll_buffer_text(&text);
+    }
     ll_buffer_printf(&text, "vllm serve %s", ll_shell_word(arena, checkpoint->name));
     if (checkpoint->revision)
         ll_buffer_printf(&text, " --revision %s", ll_shell_word(arena, checkpoint->revision));

@@ -1,4 +1,4 @@
-/* A row written back as the `vllm serve` command that it stands for, without secrets. */
+/* A row written back as the engine's command that it stands for, without secrets. */
 #ifndef LL_RULES_SERVE_H
 #define LL_RULES_SERVE_H
 

@@ -3,6 +3,7 @@
 #define LL_RULES_VERDICT_H
 
 #include "rules/checkpoint.h"
+#include "rules/launches.h"
 #include "rules/runtime.h"
 #include "rules/screen.h"
 
@@ -59,24 +60,37 @@ typedef struct {
     ll_maybe all_miss_bytes_per_token; /* if none of them were resident */
 } ll_offload;
 
+/* From the memory profiles of launches that served this subject. It is a fact only where it has evidence. */
+typedef struct {
+    ll_interval bytes; /* these two are the least of any rank; a high end of 0 was not read */
+    ll_maybe tokens;
+    ll_interval weights_bytes; /* the most of any rank */
+    ll_maybe context;          /* that the engine held */
+    ll_digests evidence;
+} ll_kv;
+
 /* One deployment to judge. */
 typedef struct {
     const char *name; /* or NULL */
     ll_checkpoint checkpoint;
+    ll_stamps stamps; /* of a folder's shards as they are now, where a seal might hold */
     ll_topology topology;
     const char *runtime, *assume; /* as typed, or NULL */
     ll_options options;
     ll_warnings warnings; /* from finding the checkpoint */
 } ll_candidate;
 
-typedef struct {
+typedef struct ll_row {
     const ll_candidate *candidate;
     ll_standing standing;
     ll_contents contents;
+    ll_digest content; /* unset unless the Hub or a seal gives every shard's digest */
+    ll_digests seals;
     ll_runtime runtime;
     const ll_device *device; /* NULL if it is not known */
     ll_topology topology;
     ll_split_sizes split;
+    uint64_t ranks_per_host;
     ll_ratio utilization;
 
     ll_causes causes;
@@ -89,6 +103,10 @@ typedef struct {
     bool screened;
     ll_screening screen;
     ll_offload offload; /* set where the device is known */
+
+    ll_launch_matches launches;
+    ll_digests installations; /* measured runtimes that call themselves the stock release in question */
+    ll_kv kv;
 } ll_row;
 
 const char *ll_standing_name(ll_standing standing);

@@ -14,7 +14,8 @@ SHARED = ROOT.parent / "shared"
 BIN = Path(os.environ.get("LOADLINE_BIN", ROOT / "build/release/bin"))
 GIB = 2**30
 WIDTH = {"I64": 8, "F32": 4, "I32": 4, "BF16": 2, "F16": 2, "I8": 1, "U8": 1, "F8_E4M3": 1, "F8_E8M0": 1}
-EXIT = {"calibration-required": 10, "modeling-required": 11, "measured-incompatible": 20, "refused-structurally": 21}
+EXIT = {"admitted": 0, "calibration-required": 10, "modeling-required": 11}
+EXIT |= {"measured-incompatible": 20, "refused-structurally": 21}
 SANITIZER_EXIT = 99
 
 needs_corpus = unittest.skipUnless((SHARED / "corpus").is_dir(), "skipped: ../shared/corpus is absent")

@@ -37,7 +37,7 @@ class Readout(Case):
             self.assertEqual([row[key] for key in ("kv", "forecast", "placement", "cache")], [None] * 4)
             for owed in ("placement", "expert-kernel-path", "engine-serves"):
                 self.assertEqual(question(row, owed)["answer"], "unknown")
-                self.assertTrue(question(row, owed)["settle_with"].startswith("loadline-"))
+                self.assertRegex(question(row, owed)["settle_with"], r"^(loadline-|docker run .*/loadline-load)")
             self.assertEqual(question(row, "architecture-registered")["strength"], "reported")
             self.assertEqual(question(row, "dense-helper")["answer"], "unknown")
             self.assertEqual(row["subject"]["runtime"]["source"]["standing"], "claimed")

@@ -1,0 +1,15 @@
+/* What launches say about a row, for a person and as JSON. */
+#ifndef LL_CLI_LAUNCH_VIEW_H
+#define LL_CLI_LAUNCH_VIEW_H
+
+#include "rules/verdict.h"
+
+/* The KV fact, if there is one. */
+void ll_kv_print(ll_buffer *out, const ll_row *row);
+/* The nearest launches of other subjects, where none is of this one. */
+void ll_other_launches_print(ll_buffer *out, const ll_row *row);
+/* New values; the first is NULL without a KV fact. */
+json_t *ll_kv_json(const ll_row *row);
+json_t *ll_launches_json(const ll_row *row);
+
+#endif

@@ -1,0 +1,211 @@
+#include "rules/admission.h"
+
+#include "base/text.h"
+#include "rules/questions.h"
+#include "rules/settle.h"
+
+/* Which record is wrong is for a person to say. */
+#define RETRACT "loadline retract ID"
+
+/* A Hub revision's shards are vouched for by the Hub, and a folder's by a seal whose stamps still hold. */
+static ll_status find_content(ll_row *row, ll_arena *arena, const ll_seals *seals)
+{
+    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
+    bool agreed = true;
+    if (checkpoint->kind != LL_CHECKPOINT_READ)
+        return LL_OK;
+    if (checkpoint->manifest.origin == LL_ORIGIN_HUB)
+        return ll_manifest_content(&row->content, arena, &checkpoint->manifest);
+    LL_EACH (seal, *seals) {
+        ll_digest content;
+        if (!ll_seal_holds(seal, &checkpoint->layout.digest, &row->candidate->stamps))
+            continue;
+        LL_TRY(ll_seal_content(&content, arena, seal));
+        agreed &= !ll_digest_is_set(&row->content) || ll_digest_same(&row->content, &content);
+        row->content = content;
+        ll_digests_add(&row->seals, arena, &seal->record);
+    }
+    if (!agreed) {
+        row->content = (ll_digest){{0}};
+        ll_warn(&row->warnings, arena, "seals-disagree",
+                "Two seals of these very files give different digests; `loadline retract ID` withdraws the wrong one.");
+    }
+    return LL_OK;
+}
+
+static void read_served(ll_reading *reading, ll_arena *arena, const ll_launch *launch, const ll_context_option *asked)
+{
+    ll_maybe held = launch->served.context;
+    reading->outcome = LL_YES;
+    if (asked->kind != LL_CONTEXT_GIVEN || (held.known && held.value >= asked->tokens))
+        return;
+    reading->outcome = held.known ? LL_NO : LL_NOT_RUN;
+    reading->detail = held.known ? ll_format(arena, "it served, but holds only %s of the %s tokens asked for",
+                                             ll_count_text(arena, held.value), ll_count_text(arena, asked->tokens))
+                                 : "it served, but did not show what context it holds";
+}
+
+/* A failure too needs every rank: a worker with another image may have caused it. */
+static ll_reading read_launch(ll_arena *arena, const ll_launch_match *match, const ll_row *row)
+{
+    const ll_launch *launch = match->launch;
+    ll_reading reading = {
+        .question = LL_Q_ENGINE_SERVES, .outcome = LL_NOT_RUN, .strength = LL_MEASURED, .record = launch->record};
+    if (launch->form != LL_LAUNCH_INCONCLUSIVE && match->ranks_owed) {
+        reading.detail = ll_format(
+            arena,
+            "%s of run %s on other hosts: no worker's record shows the same runtime, checkpoint and devices there",
+            ll_plural(arena, match->ranks_owed, "rank"), launch->run);
+    } else if (launch->form == LL_LAUNCH_SERVED) {
+        read_served(&reading, arena, launch, &row->candidate->options.context);
+    } else {
+        reading.outcome = launch->form == LL_LAUNCH_FAILED ? LL_NO : LL_NOT_RUN;
+        reading.detail = launch->failure.detail
+                             ? ll_format(arena, "%s: %s", launch->failure.kind, launch->failure.detail)
+                             : launch->failure.kind;
+    }
+    return reading;
+}
+
+/* The least of any rank in any launch. Ranks are never summed: each holds its part of every token. */
+static void take_kv(ll_kv *kv, ll_arena *arena, const ll_launch *launch)
+{
+    ll_maybe held = launch->served.context;
+    if (held.known)
+        kv->context = ll_some(ll_min(held.value, ll_or(kv->context, held.value)));
+    LL_EACH (rank, launch->served.ranks) {
+        ll_interval bytes = rank->kv_bytes, weights = rank->weights_bytes;
+        if (bytes.high && (!kv->bytes.high || bytes.low < kv->bytes.low))
+            kv->bytes = bytes;
+        if (rank->kv_tokens.known)
+            kv->tokens = ll_some(ll_min(rank->kv_tokens.value, ll_or(kv->tokens, rank->kv_tokens.value)));
+        kv->weights_bytes = weights.high > kv->weights_bytes.high ? weights : kv->weights_bytes;
+        if (bytes.high || rank->kv_tokens.known)
+            ll_digests_add(&kv->evidence, arena, &launch->record);
+    }
+}
+
+static void contradict(ll_row *row, ll_arena *arena, const ll_digest *launch)
+{
+    static const char format[] = "Launch %.12s served, so this is wrong here: %s (%s)";
+    ll_causes kept = {0};
+    LL_EACH (warning, row->warnings)
+        if (warning->would_refuse)
+            *warning = (ll_warning){"contradicted", ll_format(arena, format, launch->hex, warning->text, warning->code),
+                                    false};
+    LL_EACH (cause, row->causes) {
+        if (cause->code == LL_CHECKPOINT_DAMAGED)
+            LL_PUSH(arena, kept, *cause);
+        else
+            ll_warn(&row->warnings, arena, "contradicted", format, launch->hex, cause->text,
+                    ll_cause_name(cause->code));
+    }
+    row->causes = kept;
+}
+
+/* An engine that served has passed every decisive question. Where a probe measured "no", one of the two is wrong. */
+static void answer_the_rest(ll_row *row, ll_arena *arena, const ll_digest *launch)
+{
+    LL_EACH (finding, row->findings) {
+        bool weighed = finding->question == LL_Q_PLACEMENT && row->kv.weights_bytes.high;
+        bool implied = finding->question == LL_Q_CONFIG_ACCEPTED || finding->question == LL_Q_EXPERT_KERNEL_PATH;
+        if (ll_finding_rules_out(finding)) {
+            finding->answer = LL_ANSWER_CONFLICT;
+            finding->detail =
+                "a probe measured \"no\", yet a launch served; `loadline retract ID` withdraws the wrong one";
+            finding->settle_with = RETRACT;
+            ll_digests_add(&finding->evidence, arena, launch);
+        } else if ((weighed || implied) && finding->strength < LL_MEASURED) {
+            finding->answer = LL_ANSWER_YES;
+            finding->strength = LL_MEASURED;
+            finding->detail =
+                weighed ? ll_format(arena, "the fullest rank took %s", ll_interval_text(arena, row->kv.weights_bytes))
+                        : "a launch served";
+            finding->evidence = (ll_digests){0};
+            ll_digests_add(&finding->evidence, arena, launch);
+        }
+        bool contested = finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
+        if (!contested && (finding->decisive || finding->question == LL_Q_PLACEMENT))
+            finding->settle_with = NULL;
+    }
+}
+
+/* The cheapest command that is left, given the nearest launch. */
+static const char *settle(ll_arena *arena, const ll_row *row)
+{
+    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
+    LL_EACH (match, row->launches) {
+        if (match->launch->form == LL_LAUNCH_INCONCLUSIVE)
+            continue;
+        if (!match->differs && match->ranks_owed)
+            return ll_rank_command_text(arena, row, match->launch->run);
+        if (match->differs == LL_UNKNOWN_CONTENT && checkpoint->manifest.origin == LL_ORIGIN_DISK && !row->seals.count)
+            return ll_format(arena, "loadline seal %s", ll_checkpoint_argument(arena, checkpoint));
+    }
+    return ll_engine_command_text(arena, row);
+}
+
+/* A stock release is never admitted, but installations that were measured to be it can be. */
+static void name_installations(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
+{
+    LL_EACH (fact, evidence->runtimes)
+        if (row->runtime.kind == LL_RUNTIME_STOCK && fact->strength == LL_MEASURED && fact->version &&
+            (ll_equal(fact->version, row->runtime.version) ||
+             ll_starts_with(fact->version, ll_format(arena, "%s+", row->runtime.version))))
+            ll_digests_add(&row->installations, arena, ll_runtime_primary(&fact->digests));
+}
+
+ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const ll_catalog *catalog)
+{
+    ll_finding serves = {
+        .question = LL_Q_ENGINE_SERVES, .text = "the engine starts and serves on this topology", .decisive = true};
+    ll_readings readings = {0};
+    ll_digests workers = {0};
+    const ll_digest *served = NULL;
+    LL_TRY(find_content(row, arena, &evidence->seals));
+    LL_TRY(ll_launches_match(&row->launches, arena, row, evidence, catalog));
+    name_installations(row, arena, evidence);
+    LL_EACH (match, row->launches) {
+        if (match->differs)
+            continue;
+        ll_reading reading = read_launch(arena, match, row);
+        LL_PUSH(arena, readings, reading);
+        LL_EACH (id, match->workers)
+            ll_digests_add(&workers, arena, id);
+        if (reading.outcome == LL_YES) {
+            served = served ? served : &match->launch->record;
+            take_kv(&row->kv, arena, match->launch);
+        }
+    }
+    ll_finding_weigh(&serves, arena, &readings);
+    LL_EACH (reading, readings) /* the wording for a probe that could not run does not suit a launch */
+        if (serves.answer == LL_ANSWER_UNKNOWN && ll_digest_same(&reading->record, serves.evidence.items))
+            serves.detail = ll_format(arena, "launch %.12s settles nothing (%s)", reading->record.hex, reading->detail);
+    LL_EACH (id, workers)
+        ll_digests_add(&serves.evidence, arena, id);
+    if (served) {
+        contradict(row, arena, served);
+        answer_the_rest(row, arena, served);
+    }
+    if (serves.answer == LL_ANSWER_CONFLICT) {
+        serves.settle_with = RETRACT;
+        row->kv = (ll_kv){0};
+    } else if (serves.answer == LL_ANSWER_UNKNOWN) {
+        serves.settle_with = settle(arena, row);
+    }
+    LL_PUSH(arena, row->findings, serves);
+    return ll_arena_status(arena);
+}
+
+bool ll_row_was_served(const ll_row *row)
+{
+    bool served = false;
+    LL_EACH (finding, row->findings) {
+        if (finding->strength != LL_MEASURED || !finding->decisive)
+            continue;
+        if (finding->answer == LL_ANSWER_CONFLICT)
+            return false;
+        served |= finding->question == LL_Q_ENGINE_SERVES && finding->answer == LL_ANSWER_YES;
+    }
+    return served;
+}

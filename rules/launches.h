@@ -1,0 +1,33 @@
+/* Which launches are of a row's own subject, and how each of the others differs from it. */
+#ifndef LL_RULES_LAUNCHES_H
+#define LL_RULES_LAUNCHES_H
+
+#include "receipts/evidence.h"
+#include "rules/device.h"
+
+struct ll_row;
+
+/* A bit for each part of a subject. */
+typedef enum {
+    LL_OTHER_CONTENT = 1,
+    LL_UNKNOWN_CONTENT = 2, /* the layout is the same, and nothing says what the row's shards hold */
+    LL_OTHER_RUNTIME = 4,
+    LL_OTHER_DEVICES = 8,
+    LL_OTHER_OPTIONS = 16,
+} ll_difference;
+
+typedef struct {
+    const ll_launch *launch;
+    unsigned differs;       /* of ll_difference; 0 for a launch of this very subject */
+    ll_strings differences; /* in words */
+    uint64_t ranks_owed;    /* that ran on other hosts, for which no worker's record vouches */
+    ll_digests workers;
+} ll_launch_match;
+
+typedef LL_LIST(ll_launch_match) ll_launch_matches;
+
+/* The whole launches of the row's layout or name, the nearest first. The row's laws and content must be set. */
+ll_status ll_launches_match(ll_launch_matches *out, ll_arena *arena, const struct ll_row *row,
+                            const ll_evidence *evidence, const ll_catalog *catalog);
+
+#endif
