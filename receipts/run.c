@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-static const char *const dialects[LL_DIALECT_COUNT] = {"vllm", "sglang", "llama.cpp"};
 static const char *const stages[LL_STAGE_COUNT] = {"begun", "loaded", "sized", "ready", "served"};
 static const char *const blames[] = {"unclassed", "subject", "environment"};
 
@@ -10,6 +9,7 @@ static const char *const figures[LL_FIGURE_COUNT] = {
     [LL_FIGURE_WEIGHTS] = "weights_bytes",
     [LL_FIGURE_DRAFT_WEIGHTS] = "draft_weights_bytes",
     [LL_FIGURE_KV] = "kv_bytes",
+    [LL_FIGURE_KV_POOLS] = "kv_pools_bytes",
     [LL_FIGURE_KV_TOKENS] = "kv_tokens",
     [LL_FIGURE_KV_BLOCKS] = "kv_blocks",
     [LL_FIGURE_STATE] = "state_bytes",
@@ -67,11 +67,6 @@ static const struct {
     UNCLASSED(OTHER, "failed", "it failed"),
 };
 
-const char *ll_dialect_name(ll_dialect dialect)
-{
-    return dialects[dialect];
-}
-
 const char *ll_run_figure_name(ll_run_figure figure)
 {
     return figures[figure];
@@ -100,6 +95,12 @@ const char *ll_failure_text(ll_failure_kind kind)
 ll_blame ll_failure_blame(ll_failure_kind kind)
 {
     return failures[kind].blame;
+}
+
+bool ll_failure_is_of_memory(ll_failure_kind kind)
+{
+    return kind == LL_FAILURE_OOM || kind == LL_FAILURE_OOM_AFTER_KV || kind == LL_FAILURE_NO_CACHE ||
+           kind == LL_FAILURE_CONTEXT_CACHE;
 }
 
 const char *ll_run_outcome(const ll_engine_run *run)
@@ -184,15 +185,15 @@ json_t *ll_run_encode(const ll_engine_run *run)
     json_t *ranks = json_array();
     LL_EACH (rank, run->ranks)
         ranks = ll_json_push(ranks, encode_rank(rank));
-    return json_pack("{ss so* so* so* so* so* so so* so so* so* so* ss so* so so}", "engine", dialects[run->dialect],
-                     "version", optional_text(run->version), "model", optional_text(run->model), "revision",
-                     optional_text(run->revision), "architecture", optional_text(run->architecture), "device",
-                     optional_text(run->device), "options", encode_options(&run->options), "context",
-                     ll_json_maybe_decimal(run->context), "ranks", ranks, "attention_backend",
-                     optional_text(run->attention_backend), "expert_backend", optional_text(run->expert_backend),
-                     "address", optional_text(run->address), "stage", stages[run->stage], "failure",
-                     encode_failure(&run->failure), "first_line", ll_json_decimal(run->first_line), "last_line",
-                     ll_json_decimal(run->last_line));
+    return json_pack("{ss so* so* so* so* so* so so* so so* so* so* ss so* so so}", "engine",
+                     ll_server_names[run->server], "version", optional_text(run->version), "model",
+                     optional_text(run->model), "revision", optional_text(run->revision), "architecture",
+                     optional_text(run->architecture), "device", optional_text(run->device), "options",
+                     encode_options(&run->options), "context", ll_json_maybe_decimal(run->context), "ranks", ranks,
+                     "attention_backend", optional_text(run->attention_backend), "expert_backend",
+                     optional_text(run->expert_backend), "address", optional_text(run->address), "stage",
+                     stages[run->stage], "failure", encode_failure(&run->failure), "first_line",
+                     ll_json_decimal(run->first_line), "last_line", ll_json_decimal(run->last_line));
 }
 
 static ll_run_options field_options(ll_fields fields)
@@ -253,7 +254,7 @@ static ll_run_failure field_failure(ll_fields fields)
 ll_engine_run ll_field_run(ll_fields fields, ll_arena *arena)
 {
     ll_engine_run run = {
-        .dialect = (ll_dialect)ll_field_choice(fields, "engine", LL_REQUIRED, dialects, LL_COUNT(dialects)),
+        .server = (ll_server)ll_field_choice(fields, "engine", LL_REQUIRED, ll_server_names, LL_SERVER_COUNT),
         .version = ll_field_text(fields, "version", LL_OPTIONAL),
         .model = ll_field_text(fields, "model", LL_OPTIONAL),
         .revision = ll_field_text(fields, "revision", LL_OPTIONAL),

@@ -7,13 +7,7 @@
 
 #include "base/bytes.h"
 #include "receipts/fields.h"
-
-typedef enum {
-    LL_DIALECT_VLLM,
-    LL_DIALECT_SGLANG,
-    LL_DIALECT_LLAMA_CPP,
-    LL_DIALECT_COUNT
-} ll_dialect;
+#include "receipts/server.h"
 
 /* Every value that would be printed as this one was. An exact figure has equal ends. */
 typedef struct {
@@ -26,6 +20,7 @@ typedef enum {
     LL_FIGURE_WEIGHTS,
     LL_FIGURE_DRAFT_WEIGHTS, /* where the engine prints them apart; vLLM counts them as weights */
     LL_FIGURE_KV,            /* the last word on it; 0 where the engine printed less than nothing */
+    LL_FIGURE_KV_POOLS,      /* in its place, where SGLang makes several pools that hold different tokens: their sum */
     LL_FIGURE_KV_TOKENS,
     LL_FIGURE_KV_BLOCKS,
     LL_FIGURE_STATE,       /* recurrent state, where it is held apart from the KV cache */
@@ -125,7 +120,7 @@ typedef struct {
 } ll_run_failure;
 
 typedef struct {
-    ll_dialect dialect;
+    ll_server server;
     const char *version; /* "0.19.2rc1.dev134+gfe9c3d6c5"; llama.cpp's build number */
     const char *model, *revision, *architecture;
     const char *device; /* its name as printed; "cpu" for a CPU backend */
@@ -141,8 +136,6 @@ typedef struct {
 
 typedef LL_LIST(ll_engine_run) ll_engine_runs;
 
-/* "vllm", "sglang", "llama.cpp" */
-const char *ll_dialect_name(ll_dialect dialect);
 /* "weights_bytes", "kv_tokens" */
 const char *ll_run_figure_name(ll_run_figure figure);
 const char *ll_run_stage_name(ll_run_stage stage);
@@ -155,6 +148,8 @@ const char *ll_failure_text(ll_failure_kind kind);
 ll_blame ll_failure_blame(ll_failure_kind kind);
 /* The failure's name, else "ready", else "truncated". */
 const char *ll_run_outcome(const ll_engine_run *run);
+/* Whether another process on the device could cause it. One who saw the device idle may blame the subject. */
+bool ll_failure_is_of_memory(ll_failure_kind kind);
 
 /* The figure of the rank that has least, which is what limits a cache, and of the one that has most. */
 ll_printed ll_run_least(const ll_engine_run *run, ll_run_figure figure);

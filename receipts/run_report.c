@@ -3,7 +3,7 @@
 ll_draft ll_run_report_draft(const ll_run_report *report)
 {
     const char *name = report->model ? report->model : report->run.model;
-    return (ll_draft){LL_KIND_RUN_REPORT, name ? name : ll_dialect_name(report->run.dialect), report->log,
+    return (ll_draft){LL_KIND_RUN_REPORT, name ? name : ll_server_names[report->run.server], report->log,
                       json_pack("{so so so* ss* ss* so*}", "run", ll_run_encode(&report->run), "log",
                                 ll_json_digest(&report->log), "model",
                                 report->model ? ll_json_text(report->model) : NULL, "topology", report->topology,
