@@ -15,7 +15,8 @@ typedef struct {
     ll_identity_view view;
     ll_installed_files files; /* empty where none were seen */
     ll_carriers carriers;
-    ll_strings stale_names; /* that meant it once: bound only if they mean nothing yet */
+    ll_strings stale_names;   /* that meant it once: bound only if they mean nothing yet */
+    const char *unlike_image; /* why a container does not run its image's code, or NULL */
 } entry;
 
 typedef LL_LIST(entry) entries;
@@ -50,15 +51,18 @@ static entry entry_of_image(ll_arena *arena, const ll_image *image)
     ll_strings *names = image->container ? &it.stale_names : &it.view.names;
     LL_EACH (tag, image->tags)
         LL_PUSH(arena, *names, *tag);
-    if (image->container && !image->mounts.count)
-        LL_PUSH(arena, it.view.names, image->container);
     if (image->mounts.count)
-        LL_PUSH(
-            arena, it.view.notes,
-            ll_format(arena,
-                      "with those mounts the container is not its image, so its name is not bound. To record what it "
-                      "runs:\n$ loadline-probe runtime -- docker exec -i %s python3",
-                      ll_shell_word(arena, image->container)));
+        it.unlike_image = ll_format(arena, "%s is mounted over this container's code", image->mounts.items[0]);
+    else if (image->changed_by)
+        it.unlike_image = ll_format(arena, "this container runs `%s` as it starts", image->changed_by);
+    if (image->container && !it.unlike_image)
+        LL_PUSH(arena, it.view.names, image->container);
+    else if (image->container)
+        LL_PUSH(arena, it.view.notes,
+                ll_format(arena,
+                          "%s, so it is not its image and its name is not bound. To record what it "
+                          "runs:\n$ loadline-probe runtime -- docker exec -i %s python3",
+                          it.unlike_image, ll_shell_word(arena, image->container)));
     return it;
 }
 
@@ -159,11 +163,9 @@ static ll_status amend(entry *it, ll_session *session, const ll_call *call)
 {
     ll_strings names = ll_call_flags(call, "name");
     LL_EACH (name, names) {
-        if (it->view.mounts.count)
-            return ll_fail(LL_EINVALID,
-                           "%s is mounted over this container's code, so '%s' would not mean its image; probe the "
-                           "container instead",
-                           it->view.mounts.items[0], *name);
+        if (it->unlike_image)
+            return ll_fail(LL_EINVALID, "%s, so '%s' would not mean its image; probe the container instead",
+                           it->unlike_image, *name);
         if (!**name || ll_starts_with(*name, "vllm@") || ll_starts_with(*name, "sha256:"))
             return ll_fail(LL_EUSAGE, "'%s' cannot be a name: --runtime would not read it as one", *name);
         if (!ll_strings_have(&it->view.names, *name))

@@ -133,7 +133,8 @@ static ll_status check_comparable(ll_arena *arena, const ll_scan *const sides[2]
                        ll_capability_text(arena, sides[1]->capability));
     if (diff->lost && !diff->risen)
         return ll_fail(LL_ERROR,
-                       "the ratchet cannot tell: the old scan has %s and the new one has not; scan both alike",
+                       "the ratchet cannot tell: the old scan has %s and the new one has not, for some kernel; scan "
+                       "both alike, on a GPU if one recurses",
                        diff->lost);
     return LL_OK;
 }

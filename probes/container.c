@@ -18,6 +18,8 @@ static bool is_among(ll_arena *arena, const char *word, const char *words)
 
 static const char *mount_destination(ll_arena *arena, const char *flag, const char *value)
 {
+    if (ll_equal(flag, "--tmpfs"))
+        return ll_copy(arena, value, strcspn(value, ":"));
     bool keyed = ll_equal(flag, "--mount");
     ll_strings parts = ll_split(arena, value, keyed ? "," : ":");
     if (!keyed)
@@ -28,25 +30,66 @@ static const char *mount_destination(ll_arena *arena, const char *flag, const ch
     return value;
 }
 
+static void take_variable(ll_container_command *command, ll_arena *arena, const char *entry)
+{
+    const char *name = ll_copy(arena, entry, strcspn(entry, "="));
+    if (is_among(arena, name, "PYTHONPATH PYTHONHOME PYTHONUSERBASE"))
+        command->overlay = ll_format(arena, "setting %s", name);
+    if (strchr(entry, '='))
+        LL_PUSH(arena, command->environment, entry);
+    else if (ll_env(name))
+        LL_PUSH(arena, command->environment, ll_format(arena, "%s=%s", name, ll_env(name)));
+}
+
+/* Where the client runs on another host, so does the file, and it may set anything. */
+static void take_variables(ll_container_command *command, ll_arena *arena, const char *path)
+{
+    ll_span text = {"", 0};
+    if (ll_equal(path, "-") || ll_file_read_text(&text, arena, path, LL_MIB) != LL_OK) {
+        command->overlay = ll_format(arena, "--env-file %s, which cannot be read here,", path);
+        return;
+    }
+    ll_strings lines = ll_split(arena, text.data, "\r\n");
+    LL_EACH (line, lines) {
+        const char *entry = *line + strspn(*line, " \t");
+        if (*entry && *entry != '#' && *entry != '=')
+            take_variable(command, arena, entry);
+    }
+}
+
+/* A shell is how people install or patch something before the runtime starts. */
+static void take_program(ll_container_command *command, ll_arena *arena, const char *program)
+{
+    const char *name = ll_path_name(program);
+    if (is_among(arena, name, "sh bash dash zsh env uv uvx") || ll_ends_with(name, ".sh"))
+        command->overlay = ll_format(arena, "starting it through %s", name);
+}
+
 static void take_flag(ll_container_command *command, ll_arena *arena, const char *flag, const char *value)
 {
-    bool mounts = is_among(arena, flag, "-v --volume --mount"), sets = is_among(arena, flag, "-e --env");
-    command->has_entry_point |= ll_equal(flag, "--entrypoint");
-    if ((mounts && ll_mount_may_overlay(mount_destination(arena, flag, value))) || ll_equal(flag, "--volumes-from"))
+    if (is_among(arena, flag, "-v --volume --mount --tmpfs")) {
+        const char *destination = mount_destination(arena, flag, value);
+        LL_PUSH(arena, command->mounts, destination);
+        if (ll_mount_may_overlay(destination))
+            command->overlay = ll_format(arena, "%s %s", flag, value);
+    } else if (ll_equal(flag, "--volumes-from")) {
         command->overlay = ll_format(arena, "%s %s", flag, value);
-    if (sets && (ll_starts_with(value, "PYTHONPATH") || ll_starts_with(value, "PYTHONHOME")))
-        command->overlay = ll_format(arena, "%s %s", flag, value);
-    if (sets && strchr(value, '='))
-        LL_PUSH(arena, command->environment, value);
-    else if (sets && ll_env(value))
-        LL_PUSH(arena, command->environment, ll_format(arena, "%s=%s", value, ll_env(value)));
+    } else if (is_among(arena, flag, "-e --env")) {
+        take_variable(command, arena, value);
+    } else if (ll_equal(flag, "--env-file")) {
+        take_variables(command, arena, value);
+    } else if (ll_equal(flag, "--entrypoint")) {
+        command->has_entry_point = true;
+        take_program(command, arena, value);
+    }
 }
 
 /* Returns how many words the flag took. */
 static size_t read_flag(ll_container_command *command, ll_arena *arena, const char *word, const char *next)
 {
     static const char switches[] = "--rm --interactive --tty --init --privileged --read-only --detach --quiet "
-                                   "--publish-all --no-healthcheck --oom-kill-disable --sig-proxy --replace --rmi";
+                                   "--publish-all --no-healthcheck --oom-kill-disable --sig-proxy --replace --rmi "
+                                   "--no-hosts --disable-content-trust --use-api-socket --read-only-tmpfs --tls-verify";
     if (word[1] == '-') {
         size_t length = strcspn(word, "=");
         const char *flag = ll_copy(arena, word, length);
@@ -80,7 +123,17 @@ ll_container_command ll_container_parse(ll_arena *arena, const ll_strings *words
     for (at++; at < words->count && words->items[at][0] == '-';)
         at += read_flag(&command, arena, words->items[at], at + 1 < words->count ? words->items[at + 1] : "");
     command.image_at = at;
+    if (at + 1 < words->count)
+        take_program(&command, arena, words->items[at + 1]);
     return at < words->count ? command : (ll_container_command){0};
+}
+
+const char *ll_container_mount_at(const ll_container_command *command, const char *folder)
+{
+    LL_EACH (mount, command->mounts)
+        if (ll_paths_nest(*mount, folder))
+            return *mount;
+    return NULL;
 }
 
 ll_status ll_container_inspect(ll_image *out, ll_arena *arena, const ll_container_command *command, const char *name)

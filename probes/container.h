@@ -9,11 +9,14 @@ typedef struct {
     ll_strings client;      /* the words before "run" */
     bool interactive;       /* it passes standard input on */
     bool has_entry_point;   /* of its own, in place of the image's */
-    const char *overlay;    /* a mount or a variable that may change the image's code, or NULL */
-    ll_strings environment; /* as -e gives them */
+    const char *overlay;    /* a mount, a variable or a wrapper that may change the image's code, or NULL */
+    ll_strings mounts;      /* where each one lies in the container */
+    ll_strings environment; /* as -e and --env-file give them */
 } ll_container_command;
 
 ll_container_command ll_container_parse(ll_arena *arena, const ll_strings *words);
+/* The mount that lies over or inside this folder of the container, or NULL. */
+const char *ll_container_mount_at(const ll_container_command *command, const char *folder);
 /* Asks the same client about the image. */
 ll_status ll_container_inspect(ll_image *out, ll_arena *arena, const ll_container_command *command, const char *name);
 

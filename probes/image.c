@@ -8,6 +8,8 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -30,14 +32,31 @@ static bool matches_any(ll_arena *arena, const char *text, const char *patterns)
     return false;
 }
 
+static size_t without_last_slashes(const char *path)
+{
+    size_t length = strlen(path);
+    while (length && path[length - 1] == '/')
+        length--;
+    return length;
+}
+
+bool ll_paths_nest(const char *a, const char *b)
+{
+    size_t shared = ll_min(without_last_slashes(a), without_last_slashes(b));
+    return strncmp(a, b, shared) == 0 && (!a[shared] || a[shared] == '/') && (!b[shared] || b[shared] == '/');
+}
+
 bool ll_mount_may_overlay(const char *destination)
 {
-    static const char *const code[] = {"*-packages*", "*/lib/python*", "*.py",          "*.pth", "*.so",
-                                       "*/vllm",      "*/vllm/*",      "*venv",         "/usr",  "/usr/lib",
-                                       "/usr/local",  "/opt",          "/usr/local/lib"};
+    static const char *const code[] = {"*-packages*", "*/lib/python*", "*.py",           "*.pth",        "*.so",
+                                       "*/vllm",      "*/vllm/*",      "*venv",          "*venv/lib*",   "*conda",
+                                       "*conda3",     "*conda*/lib",   "*/.local",       "*/.local/lib", "/usr",
+                                       "/usr/lib",    "/usr/local",    "/usr/local/lib", "/opt"};
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)ll_min(without_last_slashes(destination), PATH_MAX), destination);
     for (size_t i = 0; i < LL_COUNT(code); i++)
-        if (fnmatch(code[i], destination, 0) == 0)
-            return !strstr(destination, "/.cache") && !strstr(destination, "/.config");
+        if (fnmatch(code[i], path, 0) == 0)
+            return !strstr(path, "/.cache") && !strstr(path, "/.config");
     return false;
 }
 
@@ -136,7 +155,7 @@ static void read_mounts(ll_image *image, ll_arena *arena, const json_t *mounts, 
         const char *at = text_at(json_array_get(mounts, i), "Destination");
         bool overlays = at && ll_mount_may_overlay(at);
         LL_EACH (folder, searched)
-            overlays |= at && (ll_starts_with(*folder, at) || ll_starts_with(at, *folder));
+            overlays |= at && ll_paths_nest(at, *folder);
         if (overlays)
             LL_PUSH(arena, image->mounts, at);
     }
@@ -199,10 +218,31 @@ static ll_status read_id(ll_image *image, ll_arena *arena, const char *text, boo
     return LL_OK;
 }
 
+/* Only the sign is kept, never the command. */
+static const char *change_at_start(const json_t *settings, ll_arena *arena)
+{
+    static const char *const lists[] = {"Entrypoint", "Cmd"};
+    static const char *const signs[] = {"pip install", "pip3 install", "pip uninstall",
+                                        "git apply",   "patch -",      "sed -i"};
+    ll_buffer command = {.arena = arena};
+    for (size_t i = 0; i < LL_COUNT(lists); i++) {
+        const json_t *words = json_object_get(settings, lists[i]);
+        for (size_t at = 0; at < json_array_size(words); at++)
+            if (json_is_string(json_array_get(words, at)))
+                ll_buffer_printf(&command, " %s", json_string_value(json_array_get(words, at)));
+    }
+    for (size_t i = 0; i < LL_COUNT(signs); i++)
+        for (const char *at = ll_buffer_text(&command); (at = strstr(at, signs[i])); at++)
+            if (!isalnum((unsigned char)at[-1]))
+                return ll_copy(arena, signs[i], strlen(signs[i]) - (ll_ends_with(signs[i], " -") ? 2 : 0));
+    return NULL;
+}
+
 static ll_status read_container(ll_image *image, ll_arena *arena, const json_t *whole)
 {
     const char *name = text_at(whole, "Name"), *tag = text_at(json_object_get(whole, "Config"), "Image");
     image->container = name ? name + (*name == '/') : ll_format(arena, "%.12s", text_at(whole, "Id"));
+    image->changed_by = change_at_start(json_object_get(whole, "Config"), arena);
     LL_TRY(add_manifest(image, arena, text_at(whole, "ImageDigest")));
     LL_TRY(add_manifest(image, arena, tag && strchr(tag, '@') ? tag : NULL));
     if (tag && !strstr(tag, "sha256:") && !ll_is_hex(tag, LL_SHORT_ID, LL_DIGEST_LENGTH))

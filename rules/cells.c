@@ -41,12 +41,18 @@ static bool drivers_agree(ll_arena *arena, const ll_scan *a, const ll_scan *b)
     return same;
 }
 
-static const ll_scan *source_of(const ll_pin *pin, const ll_scans *scans)
+/* A measurement that another disputes stands in for nothing. */
+static const ll_scan *source_of(ll_arena *arena, const ll_pin *pin, const ll_scans *scans)
 {
+    const ll_scan *source = NULL;
     LL_EACH (scan, *scans)
         if (ll_digest_same(&scan->record, &pin->from) && ll_digest_same(&scan->file, &pin->file) && !scan->compile_only)
-            return scan;
-    return NULL;
+            source = scan;
+    LL_EACH (scan, *scans)
+        if (source && scan != source && ll_digest_same(&scan->file, &source->file) &&
+            scan->capability == source->capability && !scan->compile_only && !drivers_agree(arena, scan, source))
+            return NULL;
+    return source;
 }
 
 static bool lasts_longer(const ll_pin *pin, const ll_pin *other)
@@ -60,12 +66,12 @@ static void apply_pins(ll_cell *cell, ll_arena *arena, const ll_evidence *eviden
 {
     LL_EACH (pin, evidence->pins)
         if (ll_digest_same(&pin->file, file) && pin->capability == cell->capability && pin->made <= at &&
-            source_of(pin, &evidence->scans) && lasts_longer(pin, cell->pin))
+            source_of(arena, pin, &evidence->scans) && lasts_longer(pin, cell->pin))
             cell->pin = pin;
     if (!cell->pin || at >= cell->pin->expires)
         return;
     cell->state = LL_CELL_PINNED;
-    cell->scan = source_of(cell->pin, &evidence->scans);
+    cell->scan = source_of(arena, cell->pin, &evidence->scans);
     ll_digests_add(&cell->evidence, arena, &cell->pin->record);
 }
 

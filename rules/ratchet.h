@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     LL_LIST(ll_kernel_change) changes; /* by name */
     uint64_t unchanged, risen;
-    /* The key of a watched figure that the older scan has and the newer lacks, which could hide a rise; or NULL. */
+    /* The key of a watched figure that a kernel has lost or a new kernel lacks, which could hide a rise; or NULL. */
     const char *lost;
 } ll_scan_diff;
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "rules/serve.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static int compare_settings(const void *a, const void *b)
@@ -11,15 +10,68 @@ static int compare_settings(const void *a, const void *b)
     return strcmp(((const ll_setting *)a)->name, ((const ll_setting *)b)->name);
 }
 
+static bool bears_on_loading(ll_arena *arena, const ll_setting *flag)
+{
+    static const char bearing[] =
+        "dtype *quantization* hf-overrides* hf-config-path config-format model-impl runner "
+        "convert task moe-* all2all-backend kernel-config* enable-lora enable-eplb eplb-config* "
+        "enable-dbo enable-elastic-ep expert-placement-strategy";
+    if (!strchr(flag->name, '.') && (ll_equal(flag->value, "auto") || ll_equal(flag->value, "false")))
+        return false;
+    if (ll_equal(flag->name, "load-format")) /* the others only choose how the same tensors are read */
+        return ll_matches_any(arena, flag->value, "bitsandbytes gguf mistral");
+    if (ll_equal(flag->name, "prefill-context-parallel-size"))
+        return !ll_equal(flag->value, "1");
+    return ll_matches_any(arena, flag->name, bearing);
+}
+
+/* "--flag.a.b VALUE" as {"flag": {"a": {"b": VALUE}}}; NULL for a flag that holds no object. */
+static json_t *as_object(ll_arena *arena, const ll_setting *flag)
+{
+    ll_strings path = ll_split(arena, flag->name, ".");
+    json_t *value = json_loads(flag->value, JSON_DECODE_ANY, NULL);
+    if (path.count < 2 && !json_is_object(value)) {
+        json_decref(value);
+        return NULL;
+    }
+    value = value ? value : ll_json_text(flag->value);
+    for (size_t i = path.count; i > 0; i--)
+        value = ll_json_put(json_object(), path.items[i - 1], value);
+    return value;
+}
+
+static const char *plain_value(const ll_setting *flag)
+{
+    if (ll_equal(flag->name, "dtype") && ll_equal(flag->value, "half"))
+        return "float16";
+    return ll_equal(flag->name, "dtype") && ll_equal(flag->value, "float") ? "float32" : flag->value;
+}
+
+static const char *json_text(ll_arena *arena, const json_t *value)
+{
+    size_t flags = JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY, size = json_dumpb(value, NULL, 0, flags);
+    char *text = ll_arena_alloc(arena, size + 1, 1);
+    if (text)
+        json_dumpb(value, text, size, flags);
+    return text ? text : "";
+}
+
 ll_settings ll_scope_flags(ll_arena *arena, const ll_options *options)
 {
-    static const char bearing[] = "dtype *quantization* hf-overrides* hf-config-path config-format model-impl runner "
-                                  "convert task moe-* all2all-backend kernel-config* enable-lora enable-eplb";
     ll_settings flags = {0};
-    LL_EACH (flag, options->given)
-        if (ll_matches_any(arena, flag->name, bearing) && !ll_equal(flag->value, "auto") &&
-            !ll_equal(flag->value, "false"))
-            LL_PUSH(arena, flags, *flag);
+    json_t *objects = json_object(), *value = NULL;
+    LL_EACH (flag, options->given) {
+        if (!bears_on_loading(arena, flag))
+            continue;
+        json_t *object = as_object(arena, flag);
+        if (!object || json_object_update_recursive(objects, object) != 0)
+            LL_PUSH(arena, flags, (ll_setting){flag->name, plain_value(flag)});
+        json_decref(object);
+    }
+    const char *name = NULL;
+    json_object_foreach (objects, name, value)
+        LL_PUSH(arena, flags, (ll_setting){ll_format(arena, "%s", name), json_text(arena, value)});
+    json_decref(objects);
     LL_SORT(flags, compare_settings);
     return flags;
 }
@@ -29,7 +81,8 @@ ll_settings ll_scope_environment(ll_arena *arena, const ll_options *options)
 {
     static const char inert[] =
         "*LOGGING* *_IP *_PORT *CACHE* *_ROOT *USAGE* *TIMEOUT* *MULTIPROC* "
-        "*_TRACK *_MAX_MODEL_LEN *_PARTITION *SAMPLER VLLM_BUILD_* VLLM_IMAGE_TAG VLLM_VERSION*";
+        "*_TRACK *_MAX_MODEL_LEN *_PARTITION *SAMPLER VLLM_BUILD_* VLLM_IMAGE_TAG VLLM_VERSION* "
+        "*CUDA_COMPATIBILITY* *_SERVICE_HOST *_SERVICE_PORT_* *_PORT_[0-9]*"; /* the last are Kubernetes' */
     ll_settings variables = {0};
     LL_EACH (variable, options->env)
         if (ll_starts_with(variable->name, "VLLM_") && !ll_matches_any(arena, variable->name, inert) &&
@@ -39,22 +92,17 @@ ll_settings ll_scope_environment(ll_arena *arena, const ll_options *options)
     return variables;
 }
 
-static ll_status add_json(ll_buffer *text, const json_t *value)
-{
-    char *dumped = json_dumps(value ? value : json_null(), JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
-    if (!dumped)
-        return ll_fail_memory();
-    ll_buffer_printf(text, "%s\n", dumped);
-    free(dumped);
-    return LL_OK;
-}
-
 ll_status ll_scope_of(ll_digest *out, ll_arena *arena, ll_question question, const ll_config *config,
                       const ll_options *options, const ll_split_sizes *split)
 {
     ll_buffer text = {.arena = arena};
-    LL_TRY(add_json(&text, config->root));
-    LL_TRY(add_json(&text, config->quantization));
+    const json_t *configs[] = {config->root, config->quantization};
+    for (size_t i = 0; i < LL_COUNT(configs); i++) {
+        const char *dumped = json_text(arena, configs[i] ? configs[i] : json_null());
+        if (!*dumped)
+            return ll_fail_memory();
+        ll_buffer_printf(&text, "%s\n", dumped);
+    }
     const ll_settings lists[] = {ll_scope_flags(arena, options), ll_scope_environment(arena, options)};
     for (size_t i = 0; i < LL_COUNT(lists); i++)
         LL_EACH (setting, lists[i])

@@ -12,7 +12,8 @@
 /* `config` has its overrides applied. */
 ll_status ll_scope_of(ll_digest *out, ll_arena *arena, ll_question question, const ll_config *config,
                       const ll_options *options, const ll_split_sizes *split);
-/* The flags and the variables that count, sorted by name. */
+/* The flags and the variables that count, sorted by name. Each flag has one spelling: dotted keys are gathered into its
+ * object. */
 ll_settings ll_scope_flags(ll_arena *arena, const ll_options *options);
 ll_settings ll_scope_environment(ll_arena *arena, const ll_options *options);
 

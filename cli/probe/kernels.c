@@ -4,6 +4,7 @@
 #include "cli/mint/output.h"
 #include "cli/mint/scope.h"
 #include "cli/probe/commands.h"
+#include "cli/probe/model.h"
 #include "probes/mint/dense.h"
 #include "receipts/capability.h"
 #include "rules/products.h"
@@ -15,16 +16,26 @@ enum {
     CONFIG_LIMIT = 64 << 20
 };
 
+static ll_status read_config(ll_config *out, ll_arena *arena, const char *model)
+{
+    ll_span text;
+    ll_model_configs configs;
+    if (ll_ends_with(model, ".json") && !ll_is_folder(model)) {
+        LL_TRY(ll_file_read_text(&text, arena, model, CONFIG_LIMIT));
+        LL_TRY_IN(ll_config_parse(out, arena, text, (ll_span){"", 0}, NULL), "%s", model);
+        return LL_OK;
+    }
+    LL_TRY(ll_model_configs_read(&configs, arena, model, &(ll_options){0}));
+    *out = configs.config;
+    return LL_OK;
+}
+
 static ll_status shapes_of_model(ll_weight_shapes *out, ll_arena *arena, const char *model)
 {
-    const char *folder = ll_ends_with(model, ".safetensors") ? ll_path_folder(arena, model) : model;
-    const char *path = ll_is_folder(folder) ? ll_path_join(arena, folder, "config.json") : model;
-    ll_span text;
     ll_config config;
-    LL_TRY_IN(ll_file_read_text(&text, arena, path, CONFIG_LIMIT), "MODEL is a checkpoint's folder or its config.json");
-    LL_TRY_IN(ll_config_parse(&config, arena, text, (ll_span){"", 0}, NULL), "%s", path);
+    LL_TRY(read_config(&config, arena, model));
     *out = ll_product_shapes(arena, &config);
-    return out->count ? LL_OK : ll_fail(LL_EINVALID, "%s gives no sizes of layers; give --shape instead", path);
+    return out->count ? LL_OK : ll_fail(LL_EINVALID, "%s gives no sizes of layers; give --shape instead", model);
 }
 
 static ll_status read_shapes(ll_weight_shapes *out, const ll_call *call)
@@ -129,7 +140,7 @@ const ll_command ll_kernels_command = {
     .about =
         "Multiplies 128 tokens by each of the checkpoint's weight shapes, and compares the outputs with the CPU's. "
         "MODEL is\n"
-        "a checkpoint's folder or its config.json. These are dense helpers: they never settle a runtime's expert path.",
+        "a folder, a config.json or a Hub id. These are dense helpers: they never settle a runtime's expert path.",
     .flags =
         (const ll_flag[]){{"format", "FORMAT", "bf16, fp8, fp8-block, int8 or nvfp4; may be repeated (default: all)"},
                           {"shape", "OUTPUTSxINPUTS", "another weight shape; may be repeated"},

@@ -97,6 +97,25 @@ typedef struct {
     ll_maybe core; /* from --role */
 } probing;
 
+static bool lies_in(ll_arena *arena, const char *path, const char *package, const char *below)
+{
+    const char *folder = NULL;
+    return package && ll_path_resolve(&folder, arena, ll_format(arena, "%s%s", package, below)) == LL_OK &&
+           ll_equal(folder, ll_path_folder(arena, path));
+}
+
+/* A source tree also holds old builds, under the same names. Only the one that its Python imports is the runtime's. */
+static ll_library_role role_of(const probing *job, const char *path)
+{
+    ll_arena *arena = job->call->arena;
+    if (job->core.known)
+        return job->core.value ? LL_LIBRARY_CORE : LL_LIBRARY_OPTIONAL;
+    if (ll_call_flag(job->call, "python") && !lies_in(arena, path, job->runtime.package, "") &&
+        !lies_in(arena, path, job->runtime.torch, "/lib"))
+        return LL_LIBRARY_OPTIONAL;
+    return ll_library_role_at(arena, path);
+}
+
 static ll_status probe_one(probing *job, const char *given)
 {
     ll_arena *arena = job->call->arena;
@@ -109,7 +128,7 @@ static ll_status probe_one(probing *job, const char *given)
         return ll_fail(LL_ERROR,
                        "%s is not installed beside that Python's vllm or torch, so it says nothing of that runtime",
                        given);
-    LL_TRY(ll_library_measure(&library, arena, job->lane, path, ll_or(job->core, ll_library_is_core(path))));
+    LL_TRY(ll_library_measure(&library, arena, job->lane, path, role_of(job, path)));
     if (!job->call->operands.count && library.outcome == LL_BLIND)
         return LL_OK;
     print_library(&job->output.report, &library, ll_digest_is_set(ll_runtime_primary(digests)));

@@ -9,6 +9,7 @@
 #include "probes/container.h"
 #include "receipts/capability.h"
 #include "rules/release.h"
+#include "rules/scope.h"
 
 #include <unistd.h>
 
@@ -94,22 +95,45 @@ static void print(ll_buffer *out, const ll_answers *answers, const ll_python_run
         ll_print_item(out, "note", COLUMN, *note);
 }
 
+/* An inspected image's own variables are part of it. A pod's or a remote shell's are options of this one run. */
+static ll_strings inherited_variables(ll_arena *arena, const ll_python *python, const ll_python_run *run)
+{
+    bool inspected = ll_container_parse(arena, &python->command).image_at &&
+                     ll_runtime_primary(&run->fact.digests) != &run->fact.digests.of[LL_INSTALLED_FILES];
+    return inspected ? (ll_strings){0} : ll_runtime_variables(arena, run);
+}
+
+static void print_scope(ll_buffer *out, const ll_inquiry *inquiry)
+{
+    ll_settings variables = ll_scope_environment(out->arena, &inquiry->options);
+    ll_buffer text = {.arena = out->arena};
+    ll_buffer_puts(&text, "the answers about this model hold only for a check with");
+    LL_EACH (variable, variables)
+        ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(out->arena, variable->value));
+    if (variables.count && inquiry->request.wanted.count)
+        ll_print_item(out, "note", COLUMN, ll_buffer_text(&text));
+}
+
 static ll_status run(ll_call *call)
 {
-    ll_runtime_request request = {0};
-    ll_options options;
+    ll_inquiry inquiry = {0};
+    ll_python *python = &inquiry.request.python;
     ll_probe_output output;
     ll_answers answers;
     ll_python_run asked;
-    LL_TRY(read_python(&request.python, call));
-    LL_TRY(read_options(&options, call, &request.python));
-    LL_TRY(ll_runtime_request_fill(&request, call->arena,
-                                   call->operands.count ? call->operands.items[0] : options.model, &options));
+    LL_TRY(read_python(python, call));
+    LL_TRY(read_options(&inquiry.options, call, python));
+    LL_TRY(ll_inquiry_prepare(&inquiry, call->arena,
+                              call->operands.count ? call->operands.items[0] : inquiry.options.model));
     LL_TRY(ll_probe_begin(&output, call, "runtime"));
     if (isatty(STDERR_FILENO))
         ll_print_notice("reading every installed file and importing vLLM, which can take a minute");
-    LL_TRY(ll_mint_runtime(&answers, &asked, &output.mint, &request));
+    LL_TRY(ll_runtime_ask(&asked, call->arena, &inquiry.request));
+    ll_strings inherited = inherited_variables(call->arena, python, &asked);
+    LL_TRY(ll_inquiry_scope(&inquiry, call->arena, &inherited));
+    LL_TRY(ll_mint_runtime(&answers, &output.mint, &asked, &inquiry.request));
     print(&output.report, &answers, &asked);
+    print_scope(&output.report, &inquiry);
     return ll_probe_finish(&output, call);
 }
 

@@ -13,6 +13,7 @@ static const char *const fate_names[LL_MODULE_FATES] = {"untried", "empty", "loa
 /*
  * Writing to the KV cache, and filling a tensor. A real build has stray modules that load anywhere, such as Marlin's
  * PTX, even when it is for another GPU. So where a core library holds these kernels, their modules alone decide.
+ * Their FP4 variants are built for Blackwell only, and do not count.
  */
 static const char *const basic_kernels[] = {"reshape_and_cache", "FillFunctor"};
 
@@ -34,20 +35,33 @@ typedef struct {
     ll_targets missed, decisive_misses; /* of the modules that have no image */
 } loading;
 
-/* vLLM is moving its kernels from _C to _C_stable_libtorch. While both ship, the second holds only a few. */
-bool ll_library_is_core(const char *path)
+/* Whether Python would import this file as that extension, which it would not `_C.old.so`. */
+static bool is_extension(const char *name, const char *module)
 {
-    char older[4096];
-    const char *name = ll_path_name(path);
-    int folder = (int)(name - path);
+    const char *rest = ll_starts_with(name, module) ? name + strlen(module) : "";
+    return ll_equal(rest, ".abi3.so") || ll_equal(rest, ".so") ||
+           (ll_starts_with(rest, ".cpython-") && ll_equal(strchr(rest + 1, '.'), ".so"));
+}
+
+/*
+ * vLLM moved its kernels from _C to _C_stable_libtorch a few at a time, so while both ship either may hold only those
+ * of some GPUs. Of two builds of one extension, we cannot tell which is imported.
+ */
+ll_library_role ll_library_role_at(ll_arena *arena, const char *path)
+{
+    static const char *const modules[] = {"_C", "_C_stable_libtorch"};
+    const char *folder = ll_path_folder(arena, path);
+    size_t own = is_extension(ll_path_name(path), modules[1]), builds[LL_COUNT(modules)] = {0};
+    ll_strings names;
     if (ll_ends_with(path, "/torch/lib/libtorch_cuda.so"))
-        return true;
-    if (folder < 6 || strncmp(name - 6, "/vllm/", 6) != 0)
-        return false;
-    if (ll_starts_with(name, "_C."))
-        return true;
-    snprintf(older, sizeof older, "%.*s_C.abi3.so", folder, path);
-    return ll_starts_with(name, "_C_stable_libtorch.") && !ll_exists(older);
+        return LL_LIBRARY_CORE;
+    if (!ll_ends_with(folder, "/vllm") || !is_extension(ll_path_name(path), modules[own]) ||
+        ll_list_folder(&names, arena, folder) != LL_OK)
+        return LL_LIBRARY_OPTIONAL;
+    LL_EACH (name, names)
+        for (size_t i = 0; i < LL_COUNT(modules); i++)
+            builds[i] += is_extension(*name, modules[i]);
+    return builds[own] > 1 ? LL_LIBRARY_OPTIONAL : builds[!own] ? LL_LIBRARY_CORE_IF_BASIC : LL_LIBRARY_CORE;
 }
 
 static void count_images(ll_library *library, ll_arena *arena, const ll_code *code)
@@ -77,7 +91,7 @@ static ll_status inspect(trial *next)
     next->fate = kernels.count ? LL_MODULE_UNTRIED : LL_MODULE_EMPTY;
     LL_EACH (kernel, kernels)
         for (size_t i = 0; i < LL_COUNT(basic_kernels); i++)
-            next->basic |= strstr(kernel->symbol, basic_kernels[i]) != NULL;
+            next->basic |= strstr(kernel->symbol, basic_kernels[i]) && !strstr(kernel->symbol, "fp4_kernel");
 done:
     ll_arena_free(scratch);
     return status;
@@ -176,11 +190,12 @@ static void conclude(const loading *work, ll_arena *arena)
     }
 }
 
-ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path, bool core)
+ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path,
+                             ll_library_role role)
 {
     ll_code code;
     loading work = {.library = out, .code = &code, .lane = lane};
-    *out = (ll_library){.name = ll_code_name(path), .core = core};
+    *out = (ll_library){.name = ll_code_name(path)};
     LL_TRY(ll_code_open(&code, arena, path));
     count_images(out, arena, &code);
     LL_EACH (module, code.modules)
@@ -189,7 +204,8 @@ ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *la
     LL_TRY_IN(ll_parallel(arena, work.trials.count + 1, 0, reading_job, &work), "%s", path);
     LL_SORT(work.trials, compare_cost);
     LL_EACH (next, work.trials)
-        work.has_basic |= core && next->basic;
+        work.has_basic |= role != LL_LIBRARY_OPTIONAL && next->basic;
+    out->core = role == LL_LIBRARY_CORE || work.has_basic;
     LL_EACH (next, work.trials) {
         bool needed = decides(&work, next) && !work.deciding[LL_MODULE_LOADED];
         if (next->fate == LL_MODULE_UNTRIED && !lane->unusable && (needed || !needs_compiling(next)))

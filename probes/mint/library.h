@@ -35,10 +35,18 @@ typedef struct {
     const char *detail;
 } ll_library;
 
-/* Whether vLLM cannot serve anything on a GPU without the library at this resolved path. */
-bool ll_library_is_core(const char *path);
+/* Whether vLLM cannot serve anything on a GPU without a library. */
+typedef enum {
+    LL_LIBRARY_OPTIONAL,
+    LL_LIBRARY_CORE,
+    LL_LIBRARY_CORE_IF_BASIC, /* where it holds the basic kernels */
+} ll_library_role;
+
+/* By a resolved path, and by what lies beside it. */
+ll_library_role ll_library_role_at(ll_arena *arena, const char *path);
 /* `path` is resolved. A file that cannot be parsed is a failure, and so no answer. */
-ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path, bool core);
+ll_status ll_library_measure(ll_library *out, ll_arena *arena, const ll_lane *lane, const char *path,
+                             ll_library_role role);
 /* `runtime` may have no digest set. */
 ll_status ll_library_mint(ll_mint *mint, const ll_library *library, const ll_lane *lane,
                           const ll_runtime_digests *runtime);

@@ -1,7 +1,9 @@
 #include "probes/mint/runtime.h"
 
+#include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "probes/container.h"
 #include "receipts/capability.h"
 
 #include <string.h>
@@ -16,6 +18,48 @@ static ll_status encode_request(json_t **out, ll_arena *arena, const ll_runtime_
     return ll_json_keep(out, arena,
                         json_pack("{sO sO* so}", "environment", request->environment, "checkpoint", request->checkpoint,
                                   "questions", questions));
+}
+
+/* A mount's path alone does not show that it holds the code, as with an editable install under /app. */
+static void unlink_mounted_image(ll_python_run *run, ll_arena *arena, const ll_strings *words)
+{
+    ll_container_command command = ll_container_parse(arena, words);
+    const char *packages[] = {run->package, run->torch}, *mount = NULL;
+    for (size_t i = 0; i < LL_COUNT(packages) && !mount && !command.overlay; i++)
+        mount = packages[i] ? ll_container_mount_at(&command, ll_path_folder(arena, packages[i])) : NULL;
+    if (!mount)
+        return;
+    run->fact = (ll_runtime_fact){0};
+    ll_installation_describe(&run->fact, &run->installation);
+    run->fact.commit = ll_version_commit(arena, run->fact.version);
+    LL_PUSH(arena, run->notes,
+            ll_format(arena, "%s is mounted where its code is, so this binds to the installed files alone", mount));
+}
+
+ll_status ll_runtime_ask(ll_python_run *out, ll_arena *arena, const ll_runtime_request *request)
+{
+    json_t *questions = NULL;
+    LL_TRY(encode_request(&questions, arena, request));
+    LL_TRY(ll_python_ask(out, arena, &request->python, questions));
+    unlink_mounted_image(out, arena, &request->python.command);
+    return ll_arena_status(arena);
+}
+
+ll_strings ll_runtime_variables(ll_arena *arena, const ll_python_run *run)
+{
+    ll_strings variables = {0};
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (json_object_get(ll_python_answer(run, "environment", NULL), "variables"), name, value)
+        if (*name && json_is_string(value))
+            LL_PUSH(arena, variables, ll_format(arena, "%s=%s", name, json_string_value(value)));
+    return variables;
+}
+
+/* vLLM logs it and goes on without what the plug-in registers. On a host with a driver it may load. */
+static bool lost_a_plugin(const ll_python_run *run)
+{
+    return strstr(run->output.data, "Failed to load plugin") != NULL;
 }
 
 static ll_answer identity_of(ll_arena *arena, const ll_python_run *run)
@@ -51,17 +95,32 @@ static ll_status add_reading(ll_answers *answers, ll_arena *arena, const ll_pyth
         reading.detail = ll_field_text(fields, "detail", LL_OPTIONAL);
         LL_TRY_IN(status, "the runtime's answer to %s", ll_question_names[reading.question]);
     }
+    if (reading.outcome == LL_NO && !ll_question_is_per_device(reading.question) && lost_a_plugin(run)) {
+        reading.fallback = true;
+        reading.detail = ll_format(arena, "%s; a plug-in failed to load", reading.detail ? reading.detail : "refused");
+    }
     if (reading.detail)
         LL_TRY(ll_redact(&reading.detail, arena, ll_span_of(reading.detail)));
     LL_PUSH(arena, *answers, (ll_answer){.form = LL_ANSWER_READING, .reading = reading});
     return LL_OK;
 }
 
-static ll_status add_roster(ll_answers *answers, ll_arena *arena, const ll_python_run *run, ll_question question)
+static ll_status add_roster(ll_answers *answers, ll_arena *arena, const ll_python_run *run, ll_question question,
+                            bool limits_plugins)
 {
     const json_t *said = ll_python_answer(run, ll_question_names[question], NULL);
     if (!json_object_get(said, "names"))
         return add_reading(answers, arena, run, (ll_reading){.question = question, .of = LL_OF_ANYTHING}, said);
+    if (limits_plugins || lost_a_plugin(run)) { /* a list holds for every later subject, so it is whole or not kept */
+        ll_reading partial = {.question = question,
+                              .outcome = LL_NOT_RUN,
+                              .runtime = run->fact.digests,
+                              .of = LL_OF_ANYTHING,
+                              .detail = limits_plugins ? "VLLM_PLUGINS is set, so the list may not be whole"
+                                                       : "a plug-in failed to load, so the list may not be whole"};
+        LL_PUSH(arena, *answers, (ll_answer){.form = LL_ANSWER_READING, .reading = partial});
+        return LL_OK;
+    }
     ll_status status = LL_OK;
     ll_roster roster = {.question = question,
                         .runtime = run->fact.digests,
@@ -99,9 +158,9 @@ static ll_status read_answers(ll_answers *out, ll_arena *arena, const ll_python_
     static const char *const dense_formats[] = {"nvfp4", "fp8", "fp8-block"};
     *out = (ll_answers){0};
     LL_PUSH(arena, *out, identity_of(arena, run));
-    LL_TRY(add_roster(out, arena, run, LL_Q_ARCHITECTURE_REGISTERED));
+    LL_TRY(add_roster(out, arena, run, LL_Q_ARCHITECTURE_REGISTERED, request->limits_plugins));
     add_modules(out, arena, run);
-    LL_TRY(add_roster(out, arena, run, LL_Q_HANDLER_REGISTERED));
+    LL_TRY(add_roster(out, arena, run, LL_Q_HANDLER_REGISTERED, request->limits_plugins));
     for (size_t i = 0; i < LL_COUNT(dense_formats); i++)
         LL_TRY(add_reading(out, arena, run, (ll_reading){.question = LL_Q_DENSE_HELPER, .of = dense_formats[i]},
                            ll_python_answer(run, ll_question_names[LL_Q_DENSE_HELPER], dense_formats[i])));
@@ -111,12 +170,9 @@ static ll_status read_answers(ll_answers *out, ll_arena *arena, const ll_python_
     return ll_arena_status(arena);
 }
 
-ll_status ll_mint_runtime(ll_answers *out, ll_python_run *run, ll_mint *mint, const ll_runtime_request *request)
+ll_status ll_mint_runtime(ll_answers *out, ll_mint *mint, const ll_python_run *run, const ll_runtime_request *request)
 {
-    json_t *questions = NULL;
     ll_digest output, listing;
-    LL_TRY(encode_request(&questions, mint->arena, request));
-    LL_TRY(ll_python_ask(run, mint->arena, &request->python, questions));
     LL_TRY(read_answers(out, mint->arena, run, request));
     LL_TRY(ll_mint_carrier(&output, mint, run->output));
     if (ll_digest_is_set(&run->installation.listing.id))

@@ -12,9 +12,13 @@ typedef struct {
     json_t *checkpoint;  /* as questions.py reads it, or NULL */
     /* The question, `of` and scope of each reading that is wanted about the checkpoint. */
     LL_LIST(ll_reading) wanted;
+    bool limits_plugins; /* VLLM_PLUGINS is set, so its lists are not all that the runtime has */
 } ll_runtime_request;
 
+ll_status ll_runtime_ask(ll_python_run *out, ll_arena *arena, const ll_runtime_request *request);
+/* The VLLM_* variables that the runtime's Python started with, as NAME=VALUE. */
+ll_strings ll_runtime_variables(ll_arena *arena, const ll_python_run *run);
 /* Every question gets an answer: one that the runtime left open says why. The first is the runtime's identity. */
-ll_status ll_mint_runtime(ll_answers *out, ll_python_run *run, ll_mint *mint, const ll_runtime_request *request);
+ll_status ll_mint_runtime(ll_answers *out, ll_mint *mint, const ll_python_run *run, const ll_runtime_request *request);
 
 #endif

@@ -127,7 +127,7 @@ class FakeRuntime:
         client.write_text(
             "#!/bin/sh\n"
             f"[ \"$1 $2\" = 'image inspect' ] && exec echo '{json.dumps([inspected])}'\n"
-            f"case \"$*\" in *' --entrypoint=python3 {inspected['Id']} -') exec '{self.python}' - ;; esac\n"
+            f"case \"$*\" in *' --entrypoint'[=\\ ]'python3 {inspected['Id']} -') exec '{self.python}' - ;; esac\n"
             "exit 125\n"
         )
         client.chmod(0o755)

@@ -94,6 +94,14 @@ class Images(RuntimeCase):
         self.assertIsNone(self.meaning("worker"))
         self.fails("add", "runtime", "inspect.json", "--name", "prod", saying="probe the container")
 
+    def test_a_container_that_installs_or_patches_as_it_starts_is_not_its_image(self):
+        for script in ("uv pip install -U transformers && vllm serve m", "cd /src;patch -p1 <fix && vllm serve m"):
+            self.add(container(Entrypoint=["bash", "-c"], Cmd=[script]))
+            self.assertIsNone(self.meaning("worker"))
+            self.fails("add", "runtime", "inspect.json", "--name", "prod", saying="as it starts")
+        self.add(container(Cmd=["--model", "org/dispatch", "--port", "1"]))
+        self.assertIsNotNone(self.meaning("worker"))
+
     def test_oci_files_are_named_by_their_bytes(self):
         def blob(content):
             text = json.dumps(content)

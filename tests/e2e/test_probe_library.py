@@ -3,6 +3,7 @@
 import random
 
 from harness import nvfp4, question
+from mock_hub import MockHub
 from probing import (
     NEWER_PTX,
     NO_BINARY,
@@ -113,11 +114,27 @@ class Loading(FakeDriverCase):
             (row["standing"], finding["answer"], finding["decisive"]), ("calibration-required", "no", False)
         )
 
-    def test_the_stable_library_is_core_once_it_stands_alone(self):
-        content = library_for(90)
-        both = self.probe("library", "--python", self.runtime("a", _C=content, _C_stable_libtorch=content))
-        alone = self.probe("library", "--python", self.runtime("b", _C_stable_libtorch=content))
-        self.assertEqual([record["core"] for record in both + alone], [True, False, True])
+    def test_while_two_extensions_ship_the_one_with_the_basic_kernels_is_core(self):
+        basic = built("-fatbin", "-arch=sm_121", "-Dscale=reshape_and_cache_flash_kernel")
+        niche = built("-fatbin", "-arch=sm_121", "-Dscale=reshape_and_cache_nvfp4_kernel")
+        for name, libraries, core in (
+            ("early", {"_C": basic, "_C_stable_libtorch": niche}, [True, False]),
+            ("late", {"_C": niche, "_C_stable_libtorch": basic}, [False, True]),
+            ("alone", {"_C_stable_libtorch": niche}, [True]),
+        ):
+            records = self.probe("library", "--python", self.runtime(name, **libraries))
+            self.assertEqual([record["core"] for record in records], core, name)
+
+    def test_a_build_that_python_may_not_import_never_decides(self):
+        python = self.runtime("a", _C=library_for(90))
+        [package] = python.parents[1].glob("lib/*/site-packages/vllm")
+        for name in ("_C.old.so", "build/vllm/_C.abi3.so"):
+            self.binary(package / name, library_for(121))
+        records = self.probe("library", "--python", python, env=NO_IMAGE)
+        self.assertEqual([record["name"] for record in records if record["core"]], ["vllm/_C.abi3.so"])
+        self.binary(package / "_C.cpython-39-x86_64-linux-gnu.so", library_for(121))
+        records = self.probe("library", "--python", python, env=NO_IMAGE)
+        self.assertEqual(self.row(records)["standing"], "calibration-required")
 
     def test_unknowns_and_conflicts_rule_nothing_out(self):
         path = self.binary("lib.so", library_for(121))
@@ -172,6 +189,13 @@ class Products(FakeDriverCase):
         self.assertEqual(findings(self.check(model, "--on", "b200"), "dense-kernel"), {})
         wider = self.model("wider", hidden=1024, **shape)
         self.assertEqual(findings(self.check(wider, "--on", "h100-80gb"), "dense-kernel"), {})
+
+    def test_a_model_is_a_folder_a_file_in_it_or_a_hub_id(self):
+        folder = self.model()
+        MockHub(self).publish(folder)
+        for model in (folder, folder / "config.json", next(folder.glob("*.safetensors")), "org/tiny"):
+            [record] = self.probe("kernels", model, "--format", "int8", env=self.no_lane)
+            self.assertEqual([run["outputs"] for run in record["runs"]], [512, 256, 1024, 256])
 
     def test_bad_requests_name_their_fault(self):
         self.probe_fails("kernels", saying="MODEL or a --shape", exit=2)

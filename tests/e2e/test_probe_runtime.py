@@ -62,6 +62,9 @@ class RuntimeProbe(Case):
             (model, runtime, "--on", "2xa100-80gb"),
             (model, runtime, "--on", "a100-80gb", "--moe-backend", "triton"),
             (model, runtime, "--on", "a100-80gb", "--env", "VLLM_TEST_FORCE_FP8_MARLIN=1"),
+            (model, runtime, "--on", "a100-80gb", "--kernel-config.enable_flashinfer_autotune", "false"),
+            (model, runtime, "--on", "a100-80gb", "--load-format", "bitsandbytes"),
+            (model, runtime, "--on", "a100-80gb", "--enable-dbo"),
             (model, other, "--on", "a100-80gb"),
             (self.moe("gelu", hidden_act="gelu"), runtime, "--on", "a100-80gb"),
         ):
@@ -80,6 +83,24 @@ class RuntimeProbe(Case):
             self.probe(*shlex.split(question(self.row, "expert-kernel-path")["settle_with"])[2:], "--python", python)
             self.assertEqual(self.answers(model, runtime, *flags, on="2xh100")[2], expected)
 
+    def test_spellings_of_one_option_share_an_answer(self):
+        model = self.moe()
+        flags = ("--dtype", "half", "--hf-overrides.b", "x", "--hf-overrides.a.c", "1")
+        runtime = self.probe(model, "--python", self.runtime().python, *flags)
+        same = ("--dtype", "float16", "--hf-overrides", '{"a": {"c": 1}, "b": "x"}', "--load-format", "runai_streamer")
+        self.assertEqual(self.answers(model, runtime, *same), ("yes", "yes", "yes"))
+
+    def test_a_list_that_may_lack_a_plug_in_s_names_decides_nothing(self):
+        novel, failing = (
+            self.moe("novel", "NovelForCausalLM"),
+            "def load_general_plugins(): print('Failed to load plugin x')",
+        )
+        limited = self.probe(novel, "--python", self.runtime().python, "--env", "VLLM_PLUGINS=")
+        broken = self.probe(novel, "--python", self.runtime("broken", changes={"vllm/plugins.py": failing}).python)
+        for runtime, flags in ((limited, ["--model-impl", "vllm"]), (broken, ["--model-impl", "vllm"]), (broken, [])):
+            self.answers(novel, runtime, *flags)
+            self.assertEqual(self.row["standing"], "calibration-required")
+
     def test_a_hub_id_is_asked_about_by_its_configs(self):
         folder = self.moe()
         MockHub(self).publish(folder)
@@ -92,6 +113,15 @@ class RuntimeProbe(Case):
         self.assertEqual(self.answers(model, runtime, on="a100-80gb")[2], "unknown")
         self.assertEqual(self.answers(model, runtime, "--env", "VLLM_DISABLED_KERNELS=X", on="a100-80gb")[2], "no")
 
+    def test_a_variable_that_only_the_runtime_has_narrows_its_answer_too(self):
+        pod = ("env", "VLLM_DISABLED_KERNELS=X", "VLLM_PORT_8000_TCP=tcp://service", "VLLM_API_KEY=opensesame")
+        model, command = self.moe(), ("--", *pod, self.runtime().python)
+        runtime = self.probe(model, *command, gpu=80)
+        self.assertEqual(self.answers(model, runtime, on="a100-80gb")[2], "unknown")
+        self.assertEqual(self.answers(model, runtime, "--env", "VLLM_DISABLED_KERNELS=X", on="a100-80gb")[2], "no")
+        report = self.run_program("runtime", model, *command, program="loadline-probe").stdout
+        self.assertRegex(report, r"--env\s+VLLM_DISABLED_KERNELS=X\n")
+
     def test_a_refused_config_is_incompatible_even_without_a_gpu(self):
         python = self.runtime().python
         for name, config in (("method", {"quant_method": "exotic"}), ("scheme", FP8 | {"activation_scheme": "odd"})):
@@ -99,7 +129,7 @@ class RuntimeProbe(Case):
             self.assertEqual(self.answers(model, self.probe(model, "--python", python, gpu=None))[1], "no")
             self.assertEqual(self.row["standing"], "measured-incompatible")
 
-    def test_a_config_refusal_that_asked_about_the_gpu_binds_to_that_gpu(self):
+    def test_a_config_s_answer_that_asked_about_the_gpu_binds_to_that_gpu(self):
         asking = """
             from vllm.platforms import current_platform
             class Fp8Config:
@@ -111,6 +141,9 @@ class RuntimeProbe(Case):
         self.assertEqual(self.answers(model, self.probe(model, "--python", python, gpu=None))[1], "unknown")
         runtime = self.probe(model, "--python", python, gpu=89)
         self.assertEqual([self.answers(model, runtime, on=on)[1] for on in ("l4", "h100")], ["no", "unknown"])
+        accepting = self.runtime("accepting", changes={HANDLER: asking.replace("raise", "return")}).python
+        runtime = self.probe(model, "--python", accepting, gpu=89)
+        self.assertEqual([self.answers(model, runtime, on=on)[1] for on in ("l4", "h100")], ["yes", "unknown"])
 
     def test_what_is_not_the_runtime_s_own_refusal_is_never_a_no(self):
         def selector(body):
@@ -237,6 +270,31 @@ class RuntimeProbe(Case):
         self.assertEqual(self.row["subject"]["runtime"]["digests"]["installed_files"], files)
         mounted = ("-v", "/patch.py:/usr/lib/python3/site-packages/vllm/envs.py")
         self.assertEqual(self.probe("--", docker, "run", "-i", *mounted, "serve:1", "python3"), files)
+
+    def test_the_command_that_is_owed_for_an_image_runs_it_and_links_its_digests(self):
+        model, docker = self.moe(), self.runtime().as_image(IMAGE)
+        self.json("add", "runtime", self.file("image.json", [IMAGE]))
+        self.assertEqual(self.answers(model, "serve:1"), ("unknown",) * 3)
+        owed = shlex.split(question(self.row, "expert-kernel-path")["settle_with"])
+        self.assertEqual(owed[-3:], ["--entrypoint", "python3", CONFIG_ID])
+        self.probe(*(docker if word == "docker" else word for word in owed[2:]))
+        self.assertEqual(self.answers(model, "serve:1"), ("yes",) * 3)
+        digests = self.row["subject"]["runtime"]["digests"]
+        self.assertEqual(digests["installed_files"], self.identity["installed_files"])
+        self.assertEqual(self.answers(model, MANIFEST), ("yes",) * 3)
+
+    def test_a_mount_where_the_code_turns_out_to_be_unlinks_the_image(self):
+        docker = self.runtime("app").as_image(IMAGE)
+        for mount, linked in ((f"/src:{self.home}/app/", False), (f"/src:{self.home}/apple", True)):
+            runtime = self.probe("--", docker, "run", "-i", "-v", mount, "serve:1", "python3")
+            self.assertEqual(f"sha256:{runtime}" == CONFIG_ID, linked)
+
+    def test_variables_from_a_file_narrow_an_image_s_answer(self):
+        model, docker = self.moe(), self.runtime().as_image(IMAGE)
+        variables = self.file("engine.env", "# tuning\nVLLM_DISABLED_KERNELS=X\n")
+        self.probe(model, "--", docker, "run", "-i", "--env-file", variables, "serve:1", "python3", gpu=80)
+        self.assertEqual(self.answers(model, CONFIG_ID, on="a100-80gb")[2], "unknown")
+        self.assertEqual(self.answers(model, CONFIG_ID, "--env", "VLLM_DISABLED_KERNELS=X", on="a100-80gb")[2], "no")
 
     def test_list_shows_a_name_whose_evidence_is_of_an_older_image(self):
         model, docker = self.moe(), self.runtime().as_image(IMAGE)

@@ -100,6 +100,27 @@ DEFINE_TEST(the_image_is_found_among_a_run_s_flags)
     assert_int_equal(command("uv run python").image_at, 0);
 }
 
+DEFINE_TEST(whatever_may_change_the_code_parts_a_run_from_its_image)
+{
+    static const char *const changed[] = {"-v v:/opt/venv/ IMAGE",
+                                          "-v v:/usr/local/lib// IMAGE",
+                                          "-v v:/root/.local IMAGE",
+                                          "--tmpfs /opt/conda:rw IMAGE",
+                                          "-e PYTHONPATH IMAGE",
+                                          "--env-file /no/such/file IMAGE",
+                                          "--entrypoint /bin/sh IMAGE -c x",
+                                          "IMAGE bash -c x",
+                                          "IMAGE /mods/run.sh python3"};
+    for (size_t i = 0; i < LL_COUNT(changed); i++)
+        assert_non_null(command(ll_format(arena, "docker run %s", changed[i])).overlay);
+    ll_container_command run = command("podman run --no-hosts -v a:/app/ --tmpfs /tmp -e PYTHONPATHS=1 IMAGE python3");
+    assert_int_equal(run.image_at, 9);
+    assert_null(run.overlay);
+    assert_string_equal(ll_container_mount_at(&run, "/app/src"), "/app/");
+    assert_string_equal(ll_container_mount_at(&run, "/"), "/app/");
+    assert_null(ll_container_mount_at(&run, "/apple"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -108,6 +129,7 @@ int main(void)
         TEST(only_what_speaks_of_vllm_claims_its_version),
         TEST(secrets_go_and_their_neighbours_stay),
         TEST(the_image_is_found_among_a_run_s_flags),
+        TEST(whatever_may_change_the_code_parts_a_run_from_its_image),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

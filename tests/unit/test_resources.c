@@ -76,6 +76,18 @@ DEFINE_TEST(a_pin_holds_from_its_date_to_its_expiry_or_a_measurement)
     assert_int_equal(state_at(&evidence, 121, 25), LL_CELL_MEASURED);
 }
 
+DEFINE_TEST(a_pin_falls_when_its_source_is_disputed)
+{
+    ll_evidence evidence = {0};
+    LL_PUSH(arena, evidence.scans, scan_of("h100", 90, 10, 0));
+    LL_PUSH(arena, evidence.scans, scan_of("h200", 90, 11, 0));
+    LL_PUSH(arena, evidence.pins,
+            (ll_pin){.file = named("file"), .capability = 121, .from = named("h100"), .expires = 30});
+    assert_int_equal(state_at(&evidence, 121, 20), LL_CELL_PINNED);
+    LL_PUSH(arena, evidence.scans, scan_of("other driver", 90, 12, 8));
+    assert_int_equal(state_at(&evidence, 121, 20), LL_CELL_UNMEASURED);
+}
+
 DEFINE_TEST(another_build_inherits_nothing)
 {
     ll_evidence evidence = {0};
@@ -135,6 +147,7 @@ DEFINE_TEST(a_figure_that_goes_missing_is_noticed)
     after.entries.items[0].figures[LL_LOCAL_BYTES] = (ll_maybe){0};
     assert_string_equal(ll_scans_compare(arena, &before, &after).lost, "local_bytes");
     assert_null(ll_scans_compare(arena, &after, &before).lost);
+    assert_string_equal(ll_scans_compare(arena, &(ll_scan){0}, &after).lost, "stack_bytes");
 }
 
 int main(void)
@@ -142,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(targets_fit_by_cudas_rules),
         TEST(a_pin_holds_from_its_date_to_its_expiry_or_a_measurement),
+        TEST(a_pin_falls_when_its_source_is_disputed),
         TEST(another_build_inherits_nothing),
         TEST(drivers_that_disagree_conflict_in_any_order),
         TEST(the_ratchet_counts_rises_and_not_falls),

@@ -32,6 +32,7 @@ REGISTRY = "vllm.model_executor.models.registry"
 SELECTOR = re.compile(r"select_\w*moe_backend|detect_nvfp4_moe_support")
 UNRESOLVED = re.compile(r"are not supported for now|not supported (in-tree )?anymore|Transformers does not recognize")
 UNREADABLE = re.compile(r"Unknown quantization method|Transformers does not recognize")
+SECRET = re.compile(r"_(KEY|TOKEN|SECRET|PASSWORD)(_|$)")
 LARGE = 1 << 18  # elements
 
 
@@ -273,7 +274,10 @@ class Checkpoint:
             family = [name for name in handlers() if declared in name and name != model.quantization]
             on = device() if asked or any(map(self.parses, family)) else {}
             return {"answer": "no", "detail": describe(error), **on}
-        return {"answer": "yes", "detail": f"as {model.quantization}, by {type(parsed).__name__}"}
+        on = {}
+        with contextlib.suppress(Unknown):
+            on = device() if asked else {}
+        return {"answer": "yes", "detail": f"as {model.quantization}, by {type(parsed).__name__}", **on}
 
     def become_first_rank(self, config: Any) -> None:
         """One process stands for the first of the ranks. Building layers reads the groups' sizes and sends nothing."""
@@ -327,6 +331,8 @@ def attempt(ask: Callable[..., Facts], *arguments: object) -> Facts:
 
 def main(request: Facts, say: Callable[..., None]) -> None:
     say("versions", **versions())
+    inherited = (name for name in os.environ if name.startswith("VLLM_") and not SECRET.search(name))
+    say("environment", variables={name: os.environ[name] for name in inherited})
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(request["environment"])
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"  # the one-process group needs no network
