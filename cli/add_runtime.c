@@ -13,7 +13,8 @@
 /* One runtime on its way into the ledger. */
 typedef struct {
     ll_identity_view view;
-    ll_installed_files files; /* empty where none were seen */
+    ll_installed_files files;  /* empty where none were seen */
+    const char *files_version; /* what a folder that was copied out of an image calls itself */
     ll_carriers carriers;
     ll_strings stale_names;   /* that meant it once: bound only if they mean nothing yet */
     const char *unlike_image; /* why a container does not run its image's code, or NULL */
@@ -21,21 +22,53 @@ typedef struct {
 
 typedef LL_LIST(entry) entries;
 
-static ll_status take_files(entry *it, ll_arena *arena, const char *folder, bool identifies)
+static void keep_files(entry *it, ll_arena *arena, const ll_installation *installation)
+{
+    it->view.identity.listing = installation->listing.id;
+    it->view.stock_hooks = installation->stock_hooks;
+    it->files = installation->files;
+    LL_PUSH(arena, it->carriers, installation->listing);
+}
+
+/* A digest that left out some of the code would be another runtime's, and not the one that a probe finds. */
+static ll_status entry_of_environment(entry *out, ll_arena *arena, const char *folder)
+{
+    ll_installation installation;
+    ll_runtime_fact *fact = &out->view.identity.fact;
+    LL_TRY(ll_installation_read(&installation, arena, folder));
+    if (installation.outside)
+        return ll_fail(
+            LL_EINVALID,
+            "%s, so only its own Python can list what %s runs. Import what `loadline-probe runtime --python %s` "
+            "writes, and name it with `loadline add runtime DIGEST --name NAME`",
+            installation.outside, folder, ll_shell_word(arena, folder));
+    ll_installation_describe(fact, &installation);
+    fact->commit = ll_version_commit(arena, fact->version);
+    keep_files(out, arena, &installation);
+    return LL_OK;
+}
+
+/* Nothing shows that the folder is the image's, or all of it: it can raise doubts, and never make a release's laws
+ * bind. */
+static ll_status take_files(entry *it, ll_arena *arena, const char *folder)
 {
     ll_installation installation;
     ll_runtime_fact *fact = &it->view.identity.fact;
-    ll_runtime_digests digests = fact->digests;
     LL_TRY(ll_installation_read(&installation, arena, folder));
-    ll_installation_describe(fact, &installation);
-    if (!identifies) /* a folder copied out of an image may be only part of what the image has installed */
-        fact->digests = digests;
-    if (!fact->commit)
-        fact->commit = ll_version_commit(arena, fact->version);
-    it->view.identity.listing = installation.listing.id;
-    it->view.stock_hooks = installation.stock_hooks;
-    it->files = installation.files;
-    LL_PUSH(arena, it->carriers, installation.listing);
+    ll_runtime_fact files = {0};
+    ll_lineage lineage = {0};
+    ll_installation_describe(&files, &installation);
+    ll_lineage_add(&lineage, arena, &files);
+    fact->overlays = files.overlays;
+    if (!lineage.matching)
+        fact->python_source = files.python_source;
+    it->files_version = files.version;
+    keep_files(it, arena, &installation);
+    LL_PUSH(arena, it->view.notes, ll_format(arena, "%s holds this runtime's files only on your word", folder));
+    if (files.version && fact->version && !ll_equal(files.version, fact->version))
+        LL_PUSH(
+            arena, it->view.notes,
+            ll_format(arena, "those files call themselves vllm %s, and the runtime %s", files.version, fact->version));
     return LL_OK;
 }
 
@@ -87,11 +120,14 @@ static ll_status read_entries(entries *out, ll_session *session, const char *giv
     ll_arena *arena = session->arena;
     ll_images images;
     entry it = {0};
+    if (ll_exists(given) && ll_starts_with(ll_path_name(given), "python") &&
+        ll_equal(ll_path_name(ll_path_folder(arena, given)), "bin"))
+        given = ll_path_folder(arena, ll_path_folder(arena, given));
     if (!ll_equal(given, "-") && !ll_exists(given)) {
         LL_TRY(entry_of_known(&it, session, given));
         LL_PUSH(arena, *out, it);
     } else if (ll_is_folder(given) && !ll_is_oci_layout(arena, given)) {
-        LL_TRY(take_files(&it, arena, given, true));
+        LL_TRY(entry_of_environment(&it, arena, given));
         LL_PUSH(arena, *out, it);
     } else {
         LL_TRY(ll_images_read(&images, arena, given));
@@ -150,8 +186,9 @@ static ll_status compare(entry *it, ll_session *session, const char *repository,
     ll_identity *identity = &it->view.identity;
     if (!it->files.count)
         LL_TRY(recall_files(it, session));
-    const char *version = identity->fact.version;
+    const char *version = it->files_version ? it->files_version : identity->fact.version;
     revision = revision ? revision : identity->fact.commit;
+    revision = revision ? revision : ll_version_commit(session->arena, version);
     if (!revision && !version)
         return ll_fail(LL_EINVALID, "the runtime claims no commit or version to compare with; name one with --commit");
     if (!revision)
@@ -172,7 +209,7 @@ static ll_status amend(entry *it, ll_session *session, const ll_call *call)
             LL_PUSH(call->arena, it->view.names, *name);
     }
     if (ll_call_flag(call, "files"))
-        LL_TRY(take_files(it, call->arena, ll_call_flag(call, "files"), false));
+        LL_TRY(take_files(it, call->arena, ll_call_flag(call, "files")));
     if (ll_call_flag(call, "provenance"))
         LL_TRY(take_provenance(&it->view.identity, call->arena, ll_call_flag(call, "provenance")));
     if (ll_call_flag(call, "source"))

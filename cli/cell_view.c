@@ -75,6 +75,10 @@ static void print_table(ll_buffer *out, const ll_cell_table *table, bool entries
     ll_buffer_puts(out, "  scan\n");
     LL_EACH (cell, table->cells) {
         print_cell(out, table, cell);
+        if (cell->compiled)
+            print_cell(
+                out, table,
+                &(ll_cell){.capability = cell->capability, .state = LL_CELL_COMPILE_ONLY, .scan = cell->compiled});
         if (ll_capabilities_have(table->required, cell->capability) && !ll_cell_is_filled(cell))
             LL_PUSH(out->arena, owed, ll_capability_text(out->arena, cell->capability));
     }

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/common/print.h"
-#include "cli/scans.h"
+#include "cli/scan_operand.h"
 #include "rules/cells.h"
 #include "rules/ratchet.h"
 
@@ -10,28 +10,51 @@ enum {
     COLUMN = 11
 };
 
-/* An id means that scan. A name or a file's digest means the file's measured scan, or else its compile-only one. */
-static ll_status choose(const ll_scan **out, ll_arena *arena, const ll_evidence *evidence, const char *text,
+static ll_capabilities scanned_for(ll_arena *arena, const ll_evidence *evidence, const ll_scan *file, const char *text)
+{
+    ll_capabilities scanned = {0};
+    LL_EACH (scan, evidence->scans)
+        if (ll_scan_has_id(file, text) ? scan == file : ll_digest_same(&scan->file, &file->file))
+            ll_capabilities_add(&scanned, arena, scan->capability);
+    return scanned;
+}
+
+/* The one capability that both sides were scanned for, or 0. */
+static unsigned only_shared(const ll_capabilities scanned[2])
+{
+    unsigned shared = 0, count = 0;
+    LL_EACH (capability, scanned[0])
+        if (ll_capabilities_have(&scanned[1], *capability)) {
+            shared = *capability;
+            count++;
+        }
+    return count == 1 ? shared : 0;
+}
+
+/* An id means that scan. A name, a path or a file's digest means its measured scan, or else its compile-only one. */
+static ll_status choose(const ll_scan *sides[2], ll_arena *arena, const ll_evidence *evidence, const char *const *texts,
                         unsigned capability)
 {
-    const ll_scan *file = NULL;
-    ll_capabilities scanned = {0};
-    LL_TRY(ll_scans_find(&file, arena, evidence, text));
-    *out = file;
-    if (ll_scan_has_id(file, text))
-        return LL_OK;
-    LL_EACH (scan, evidence->scans)
-        if (ll_digest_same(&scan->file, &file->file))
-            ll_capabilities_add(&scanned, arena, scan->capability);
-    if (!capability && scanned.count > 1)
-        return ll_fail(LL_EUSAGE, "%s was scanned for several compute capabilities; say which with --for", text);
-    ll_cell cell = ll_cell_judge(arena, &(ll_evidence){.scans = evidence->scans}, &file->file,
-                                 capability ? capability : file->capability, INT64_MAX);
-    *out = cell.scan;
-    if (cell.scan)
-        return LL_OK;
-    return ll_fail(LL_ERROR, "%s on %s is %s", text, ll_capability_text(arena, cell.capability),
-                   cell.state == LL_CELL_CONFLICT ? "in conflict; name one scan by its id" : "not scanned");
+    ll_capabilities scanned[2];
+    for (size_t i = 0; i < 2; i++) {
+        LL_TRY(ll_scan_operand(&sides[i], arena, evidence, texts[i]));
+        scanned[i] = scanned_for(arena, evidence, sides[i], texts[i]);
+    }
+    capability = capability ? capability : only_shared(scanned);
+    for (size_t i = 0; i < 2; i++) {
+        if (ll_scan_has_id(sides[i], texts[i]))
+            continue;
+        if (!capability && scanned[i].count > 1)
+            return ll_fail(LL_EUSAGE, "%s was scanned for several compute capabilities; say which with --for",
+                           texts[i]);
+        ll_cell cell = ll_cell_judge(arena, &(ll_evidence){.scans = evidence->scans}, &sides[i]->file,
+                                     capability ? capability : sides[i]->capability, INT64_MAX);
+        if (!cell.scan)
+            return ll_fail(LL_ERROR, "%s on %s is %s", texts[i], ll_capability_text(arena, cell.capability),
+                           cell.state == LL_CELL_CONFLICT ? "in conflict; name one scan by its id" : "not scanned");
+        sides[i] = cell.scan;
+    }
+    return LL_OK;
 }
 
 static const char *change_name(const ll_kernel_change *change)
@@ -91,6 +114,8 @@ static void print_text(ll_buffer *out, const ll_scan *const sides[2], const ll_s
                      diff->risen ? ll_count_text(arena, diff->risen) : "none");
     print_side(out, "old", sides[0]);
     print_side(out, "new", sides[1]);
+    if (ll_digest_same(&sides[0]->file, &sides[1]->file))
+        ll_print_item(out, "", COLUMN, "They are the same build.");
     ll_buffer_puts(out, diff->changes.count ? "\n" : "");
     LL_EACH (change, diff->changes)
         if (change->rose)
@@ -120,12 +145,26 @@ static json_t *diff_json(ll_arena *arena, const ll_scan *const sides[2], const l
                      changes);
 }
 
-/* A ratchet that cannot see a rise must not pass. */
-static ll_status check_comparable(ll_arena *arena, const ll_scan *const sides[2], const ll_scan_diff *diff)
+/* One scan on both sides is an unchanged build, or else a new one that nobody scanned. A path or a second scan tells.
+ */
+static bool is_known_unchanged(const ll_evidence *evidence, const ll_scan *both, const char *const *texts)
 {
-    if (sides[0] == sides[1])
+    bool scanned_twice = false;
+    LL_EACH (scan, evidence->scans)
+        scanned_twice |=
+            scan != both && ll_digest_same(&scan->file, &both->file) && scan->capability == both->capability;
+    return !ll_equal(texts[0], texts[1]) && (scanned_twice || ll_scan_operand_is_path(evidence, texts[1]));
+}
+
+/* A ratchet that cannot see a rise must not pass. */
+static ll_status check_comparable(const ll_call *call, const ll_evidence *evidence, const ll_scan *const sides[2],
+                                  const ll_scan_diff *diff)
+{
+    ll_arena *arena = call->arena;
+    if (sides[0] == sides[1] && !is_known_unchanged(evidence, sides[0], call->operands.items))
         return ll_fail(LL_ERROR,
-                       "both name scan %.12s, so the ratchet would compare nothing; name the old build by its digest",
+                       "both name scan %.12s, so the ratchet would compare nothing; name the old build by its digest, "
+                       "and the new one by its path, as in ./FILE",
                        sides[0]->record.hex);
     if (sides[0]->capability != sides[1]->capability)
         return ll_fail(LL_ERROR, "a ratchet needs one compute capability, and these scans are for %s and %s",
@@ -134,7 +173,7 @@ static ll_status check_comparable(ll_arena *arena, const ll_scan *const sides[2]
     if (diff->lost && !diff->risen)
         return ll_fail(LL_ERROR,
                        "the ratchet cannot tell: the old scan has %s and the new one has not, for some kernel; scan "
-                       "both alike, on a GPU if one recurses",
+                       "both alike",
                        diff->lost);
     return LL_OK;
 }
@@ -151,11 +190,10 @@ static ll_status run(ll_call *call)
         return ll_wrap(LL_EUSAGE, "--for");
     LL_TRY(ll_session_open(&session, call));
     LL_TRY(ll_scans_load(&evidence, &session));
-    for (size_t i = 0; i < LL_COUNT(sides); i++)
-        LL_TRY(choose(&sides[i], call->arena, &evidence, call->operands.items[i], capability));
+    LL_TRY(choose(sides, call->arena, &evidence, call->operands.items, capability));
     ll_scan_diff diff = ll_scans_compare(call->arena, sides[0], sides[1]);
     if (ratchet)
-        LL_TRY(check_comparable(call->arena, sides, &diff));
+        LL_TRY(check_comparable(call, &evidence, sides, &diff));
     call->exit_code = ratchet && diff.risen ? EXIT_RATCHET : 0;
     if (call->json)
         return ll_call_print_json(call, diff_json(call->arena, sides, &diff));
@@ -167,7 +205,8 @@ const ll_command ll_diff_command = {
     .name = "diff",
     .usage = "OLD NEW [--ratchet]",
     .summary = "the kernels that were added, removed or changed between two scans",
-    .about = "Compares two scans of kernel resources. Each is a scan's id, a file's digest, or a name, which means its "
+    .about = "Compares two scans of kernel resources. Each is a scan's id, a file's digest or path, or a name, which "
+             "means its "
              "latest\n"
              "build. A pin is no scan, and takes no part.",
     .flags = (const ll_flag[]){{"ratchet", NULL,

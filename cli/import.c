@@ -25,6 +25,14 @@ static const ll_public_key *claimed_signer(ll_arena *arena, const ll_bundle *bun
     return NULL;
 }
 
+static const char *known_signer(const ll_session *session, const ll_record *record)
+{
+    LL_EACH (trusted, session->trust)
+        if (ll_envelope_signed_by(&record->envelope, session->arena, &trusted->key))
+            return trusted->name;
+    return "";
+}
+
 static ll_status admit(const ll_session *session, const ll_bundle *bundle, const ll_record *record)
 {
     ll_arena *arena = session->arena;
@@ -37,19 +45,24 @@ static ll_status admit(const ll_session *session, const ll_bundle *bundle, const
         return ll_fail(LL_ERROR, "only %s may make a %s record, and this one is by %s", kind->producer, kind->name,
                        record->producer);
     if (judgement == LL_WRONG_ROLE)
-        return ll_fail(LL_ERROR, "a %s record counts only from a key with the %s role, which its signer does not have",
-                       kind->name, role);
+        return ll_fail(LL_ERROR,
+                       "a %s record counts only from a key with the %s role, which its signer '%s' does not have",
+                       kind->name, role, known_signer(session, record));
     const ll_public_key *key = claimed_signer(arena, bundle, record);
     if (!key)
         return ll_fail(LL_ERROR,
                        "no trusted key signed it, nor any key that the bundle names: it is unsigned, was changed after "
                        "signing, or its signer's public key is missing from " LL_POLICY_NAME);
+    const char *where = session->policy.path
+                            ? ll_format(arena, "add this line under `keys:` in %s", session->policy.path)
+                            : "make a " LL_POLICY_NAME
+                              ", since there is none in this folder or above it, with `keys:` and then this line";
     return ll_fail(LL_ERROR,
-                   "its signer is not trusted. Whoever holds a %s key can lie, so confirm that this one is yours. Then "
-                   "add this line "
-                   "under `keys:` in %s, and import again:\n  - {name: %s, roles: [%s], public_key: %s}",
-                   role, session->policy.path ? session->policy.path : LL_POLICY_NAME,
-                   ll_equal(role, "probe") ? "gpu-host" : "colleague", role, ll_public_key_line(arena, key));
+                   "its signer is not trusted (it signed a %s record of '%.60s'). Whoever holds a %s key can lie, so "
+                   "confirm that this one is yours. Then "
+                   "%s, and import again:\n  - {name: %s, roles: [%s], public_key: %s}",
+                   kind->name, record->subject_name, role, where, ll_equal(role, "probe") ? "gpu-host" : "colleague",
+                   role, ll_public_key_line(arena, key));
 }
 
 /* A record is for ever, so one that could not be read back is refused now. */
@@ -101,15 +114,36 @@ ll_status ll_import(ll_import_receipt *out, ll_session *session, const char *tex
     return ll_ledger_end(session->ledger, store(&out->added, session, &bundle));
 }
 
+/* Several files are one bundle. Each is decoded alone first, so that a fault is named by its own file and line. */
+static ll_status read_bundles(const char **out, const ll_call *call)
+{
+    ll_buffer all = {.arena = call->arena};
+    LL_EACH (path, call->operands) {
+        ll_span text;
+        LL_TRY(ll_file_read_text(&text, call->arena, *path, LARGEST_BUNDLE));
+        if (!strstr(text.data, "\"payload") && !strstr(text.data, "\"carrier\""))
+            return ll_fail(LL_EINVALID, "%s: it holds no signed records; `loadline add` takes unsigned evidence",
+                           *path);
+        if (call->operands.count == 1) {
+            *out = text.data;
+            return LL_OK;
+        }
+        LL_TRY_IN(ll_bundle_decode(&(ll_bundle){0}, call->arena, text.data), "%s", *path);
+        ll_buffer_add(&all, text.data, text.size);
+        ll_buffer_puts(&all, "\n");
+    }
+    *out = ll_buffer_text(&all);
+    return ll_arena_status(call->arena);
+}
+
 static ll_status run(ll_call *call)
 {
-    const char *path = call->operands.items[0];
+    const char *text = NULL;
     ll_session session;
-    ll_span text;
     ll_import_receipt receipt;
-    LL_TRY(ll_file_read_text(&text, call->arena, path, LARGEST_BUNDLE));
+    LL_TRY(read_bundles(&text, call));
     LL_TRY(ll_session_open(&session, call));
-    LL_TRY_IN(ll_import(&receipt, &session, text.data), "%s", path);
+    LL_TRY_IN(ll_import(&receipt, &session, text), "%s", ll_join(call->arena, &call->operands, ", "));
     if (call->json)
         return ll_call_print_json(call, json_pack("{so so so}", "added", ll_json_integer(receipt.added),
                                                   "skipped_lines", ll_json_integer(receipt.skipped), "records",
@@ -125,12 +159,13 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_import_command = {
     .name = "import",
-    .usage = "FILE",
+    .usage = "FILE...",
     .summary = "take in a signed bundle, from keys that the policy trusts",
-    .about = "Takes in an .intoto.jsonl bundle, whole or not at all; - is standard input. Each record must be signed "
-             "by one of\n"
-             "your own keys, or by a key that loadline.yaml trusts in the role that its kind needs.",
+    .about =
+        "Takes in .intoto.jsonl bundles, all whole or none at all; - is standard input. Each record must be signed "
+        "by one of\n"
+        "your own keys, or by a key that loadline.yaml trusts in the role that its kind needs.",
     .fewest_operands = 1,
-    .most_operands = 1,
+    .most_operands = SIZE_MAX,
     .run = run,
 };

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/scans.h"
+#include "cli/scan_operand.h"
 #include "rules/cells.h"
 
 #include <string.h>
@@ -52,6 +52,11 @@ static ll_status aim(ll_pin *pin, ll_arena *arena, const ll_evidence *evidence, 
     if (!ll_targets_fitting(arena, &file->carried, pin->capability).count)
         return ll_fail(LL_ERROR, "%s has no code that can run on %s: it carries %s", file->name, wanted,
                        ll_targets_text(arena, &file->carried));
+    if (target.state == LL_CELL_PINNED && target.pin->expires > pin->expires)
+        return ll_fail(
+            LL_ERROR,
+            "a pin on %s holds until %s, so a shorter one would not count; `loadline retract %.12s` withdraws it",
+            wanted, ll_time_text(arena, target.pin->expires), target.pin->record.hex);
     pin->name = file->name;
     pin->file = file->file;
     pin->from = source.scan->record;
@@ -72,7 +77,7 @@ static ll_status run(ll_call *call)
     LL_TRY(read_expiry(&pin.expires, call, pin.made));
     LL_TRY(ll_session_open(&session, call));
     LL_TRY(ll_scans_load(&evidence, &session));
-    LL_TRY(ll_scans_find(&file, call->arena, &evidence, call->operands.items[0]));
+    LL_TRY(ll_scan_operand(&file, call->arena, &evidence, call->operands.items[0]));
     LL_TRY(aim(&pin, call->arena, &evidence, file, from));
     LL_TRY(ll_ledger_begin(session.ledger));
     LL_TRY(ll_ledger_end(session.ledger, ll_session_record(&record, NULL, &session, ll_pin_draft(call->arena, &pin))));

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/cell_view.h"
 #include "cli/commands.h"
-#include "cli/scans.h"
+#include "cli/scan_operand.h"
 
 enum {
     EXIT_OWED = 10
@@ -29,7 +29,7 @@ static ll_status choose_files(scan_list *out, const ll_call *call, const ll_evid
             "the ledger has no trusted scan; `loadline-probe resources FILE` makes one, for `loadline import`");
     LL_EACH (name, names) {
         const ll_scan *scan = NULL;
-        LL_TRY(ll_scans_find(&scan, call->arena, evidence, *name));
+        LL_TRY(ll_scan_operand(&scan, call->arena, evidence, *name));
         LL_PUSH(call->arena, *out, scan);
     }
     if (!call->operands.count)
@@ -95,7 +95,7 @@ const ll_command ll_resources_command = {
     .summary = "the table of kernel resources: measured, compile-only, pinned or unmeasured",
     .about = "Shows what is known of each scanned file's kernels on each compute capability. FILE is a scan's name, "
              "which means\n"
-             "its latest build, or a digest. It exits 10 unless every required cell is measured or pinned.",
+             "its latest build, a digest, or a path. It exits 10 unless every required cell is measured or pinned.",
     .flags = (const ll_flag[]){{"require", "CAPABILITY",
                                 "the required cells, as in 9.0,12.1 (default: the policy's `capabilities`)"},
                                {"entries", NULL, "list every kernel"},

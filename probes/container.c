@@ -94,14 +94,17 @@ static size_t read_flag(ll_container_command *command, ll_arena *arena, const ch
         size_t length = strcspn(word, "=");
         const char *flag = ll_copy(arena, word, length);
         command->interactive |= ll_equal(flag, "--interactive");
+        command->terminal |= ll_equal(word, "--tty");
         if (is_among(arena, flag, switches))
             return 1;
         take_flag(command, arena, flag, word[length] ? word + length + 1 : next);
         return word[length] ? 1 : 2;
     }
     const char *letter = word + 1;
-    for (; *letter && strchr("itdqP", *letter); letter++)
+    for (; *letter && strchr("itdqP", *letter); letter++) {
         command->interactive |= *letter == 'i';
+        command->terminal |= *letter == 't';
+    }
     if (!*letter)
         return 1;
     take_flag(command, arena, ll_format(arena, "-%c", *letter), letter[1] ? letter + 1 + (letter[1] == '=') : next);

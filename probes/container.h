@@ -8,6 +8,7 @@ typedef struct {
     size_t image_at;        /* the image's place among the words; 0 unless they are `docker run` or its like */
     ll_strings client;      /* the words before "run" */
     bool interactive;       /* it passes standard input on */
+    bool terminal;          /* -t */
     bool has_entry_point;   /* of its own, in place of the image's */
     const char *overlay;    /* a mount, a variable or a wrapper that may change the image's code, or NULL */
     ll_strings mounts;      /* where each one lies in the container */

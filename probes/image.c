@@ -23,15 +23,6 @@ static const char *text_at(const json_t *object, const char *key)
     return text && *text && !ll_equal(text, "unknown") ? text : NULL;
 }
 
-static bool matches_any(ll_arena *arena, const char *text, const char *patterns)
-{
-    ll_strings each = ll_split(arena, patterns, " ");
-    LL_EACH (pattern, each)
-        if (fnmatch(*pattern, text, 0) == 0)
-            return true;
-    return false;
-}
-
 static size_t without_last_slashes(const char *path)
 {
     size_t length = strlen(path);
@@ -70,7 +61,7 @@ static ll_status keep_environment(json_t **out, ll_arena *arena, const json_t *e
             continue;
         const char *name = ll_copy(arena, entry, strcspn(entry, "="));
         if (!ll_names_a_secret(name) &&
-            matches_any(arena, name, "VLLM_* *_VERSION *_ARCH_LIST PATH PYTHONPATH LD_LIBRARY_PATH LD_PRELOAD"))
+            ll_matches_any(arena, name, "VLLM_* *_VERSION *_ARCH_LIST PATH PYTHONPATH LD_LIBRARY_PATH LD_PRELOAD"))
             LL_TRY(ll_redact(&value, arena, ll_span_of(entry + strlen(name) + 1)));
         if (json_object_set_new(*out, name, ll_json_text(value)) != 0)
             return ll_fail_memory();
@@ -87,7 +78,7 @@ static ll_status keep_labels(json_t **out, ll_arena *arena, json_t *labels)
     json_object_foreach (labels, name, label) {
         const char *value = LL_REDACTED;
         if (json_is_string(label) && !ll_names_a_secret(name) &&
-            matches_any(arena, name, "org.opencontainers.image.* *vllm*"))
+            ll_matches_any(arena, name, "org.opencontainers.image.* *vllm*"))
             LL_TRY(ll_redact(&value, arena, ll_span_of(json_string_value(label))));
         if (json_object_set_new(*out, name, ll_json_text(value)) != 0)
             return ll_fail_memory();
@@ -129,16 +120,16 @@ static void read_claims(ll_image *image, ll_arena *arena, const json_t *environm
         fact->version = version_in(arena, versions[i]);
 
     const char *source = text_at(labels, "org.opencontainers.image.source");
-    bool of_vllm = source && matches_any(arena, source, "*/vllm */vllm.git */vllm/");
+    bool of_vllm = source && ll_matches_any(arena, source, "*/vllm */vllm.git */vllm/");
     image->repository = of_vllm ? source : NULL;
     const char *generic = text_at(labels, "org.opencontainers.image.version");
     if (!fact->version && generic && (of_vllm || strstr(generic, "vllm")) &&
-        matches_any(arena, generic, "*[0-9].[0-9]*.[0-9]*"))
+        ll_matches_any(arena, generic, "*[0-9].[0-9]*.[0-9]*"))
         fact->version = version_in(arena, generic);
     if (!fact->version)
         fact->version = version_mentioned(arena, labels);
     LL_EACH (tag, image->tags)
-        if (!fact->version && matches_any(arena, *tag, "vllm/vllm-openai*:v* */vllm/vllm-openai*:v*"))
+        if (!fact->version && ll_matches_any(arena, *tag, "vllm/vllm-openai*:v* */vllm/vllm-openai*:v*"))
             fact->version = version_in(arena, *tag);
 
     const char *commits[] = {text_at(environment, "VLLM_BUILD_COMMIT"), text_at(labels, "ai.vllm.build.commit"),
@@ -173,7 +164,7 @@ static ll_status finish(ll_images *into, ll_arena *arena, ll_image *image, const
     const json_t *entry = json_object_get(settings, "Entrypoint");
     for (size_t i = 0; i < json_array_size(entry); i++) {
         const char *word = json_string_value(json_array_get(entry, i));
-        image->starts_engine |= word && matches_any(arena, word, "vllm */vllm vllm.*");
+        image->starts_engine |= word && ll_matches_any(arena, word, "vllm */vllm vllm.*");
     }
     read_mounts(image, arena, json_object_get(whole, "Mounts"), text_at(environment, "PYTHONPATH"));
     if (image->manifests.count && !ll_digest_is_set(&image->fact.digests.of[LL_IMAGE_MANIFEST]))
@@ -310,6 +301,9 @@ ll_status ll_images_parse(ll_images *out, ll_arena *arena, ll_span text)
     *out = (ll_images){0};
     if (!text.data[strspn(text.data, " \t\r\n")])
         return ll_fail(LL_EINVALID, "it is empty, as when the command that should have written it failed");
+    if (strstr(text.data, "\"payloadType\""))
+        return ll_fail(LL_EINVALID,
+                       "it is signed: `loadline import` takes a bundle, and --provenance a builder's statement");
     LL_TRY(ll_json_parse(&root, arena, text));
     if (json_object_get(root, "rootfs") || text_at(json_object_get(root, "config"), "digest"))
         return read_oci(out, arena, root, text);

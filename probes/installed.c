@@ -181,6 +181,27 @@ static ll_status find_packages(const char **out, ll_arena *arena, const char *fo
                    folder);
 }
 
+/* A line of a .pth file that is no comment or import names a folder for the import path. */
+static void note_paths(ll_installation *installation, const tree *all, const char *name, const char *text)
+{
+    ll_strings lines = ll_split(all->arena, text, "\r\n");
+    LL_EACH (line, lines) {
+        const char *root = NULL, *folder = ll_path_join(all->arena, all->root, ll_trim(all->arena, *line));
+        if (**line != '#' && ll_is_folder(folder) && ll_path_resolve(&folder, all->arena, folder) == LL_OK &&
+            ll_path_resolve(&root, all->arena, all->root) == LL_OK &&
+            !ll_starts_with(ll_format(all->arena, "%s/", folder), ll_format(all->arena, "%s/", root)))
+            installation->outside = ll_format(all->arena, "%s adds %s to the import path", name, folder);
+    }
+}
+
+static void note_system_packages(ll_installation *installation, const tree *all)
+{
+    ll_span text;
+    if (ll_file_read(&text, all->arena, ll_path_join(all->arena, all->root, "../../../pyvenv.cfg"), LL_MIB) == LL_OK &&
+        strcasestr(text.data, "include-system-site-packages = true"))
+        installation->outside = "it includes the system's site-packages";
+}
+
 static ll_status read_hooks(ll_installation *installation, const tree *all)
 {
     LL_EACH (file, all->files) {
@@ -190,6 +211,8 @@ static ll_status read_hooks(ll_installation *installation, const tree *all)
         ll_span text;
         LL_TRY(ll_file_read(&text, all->arena, ll_path_join(all->arena, all->root, file->name), 16 * LL_MIB));
         ll_installation_add_hooks(installation, all->arena, printable(all->arena, file->name), text.data);
+        if (ll_ends_with(file->name, ".pth"))
+            note_paths(installation, all, file->name, text.data);
     }
     return ll_arena_status(all->arena);
 }
@@ -206,5 +229,6 @@ ll_status ll_installation_read(ll_installation *out, ll_arena *arena, const char
     LL_TRY(ll_parallel(arena, all.files.count, 0, digest_file, &all));
     LL_TRY(summarize(&listing, arena, &all.files));
     LL_TRY(ll_installation_parse(out, arena, listing));
+    note_system_packages(out, &all);
     return read_hooks(out, &all);
 }

@@ -27,6 +27,7 @@ typedef struct {
     const char *version;     /* vLLM's, or NULL */
     ll_strings hooks;        /* code that runs at start-up, and may change vLLM */
     ll_strings stock_hooks;  /* the same, where the name is one that vLLM's own requirements install */
+    const char *outside;     /* from ll_installation_read: how its Python imports code that was not read; or NULL */
 } ll_installation;
 
 /* Reads a virtual environment or a site-packages folder, and runs nothing in it. */

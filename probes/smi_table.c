@@ -61,7 +61,7 @@ static const char *driver_in(ll_arena *arena, const char *banner)
 
 ll_status ll_smi__read_table(ll_smi_report *out, ll_arena *arena, const ll_strings *lines)
 {
-    LL_LIST(const char *) indexes = {0};
+    ll_strings indexes = {0}, instances = {0};
     for (size_t i = 0; i < lines->count; i++) {
         if (strstr(lines->items[i], "NVIDIA-SMI ")) {
             if (out->gpus.count)
@@ -77,7 +77,12 @@ ll_status ll_smi__read_table(ll_smi_report *out, ll_arena *arena, const ll_strin
             LL_PUSH(arena, indexes, words.items[0]);
             LL_TRY(read_gpu(out, arena, lines->items + i, lines->count - i, words));
         }
-        for (size_t gpu = 0; cells.count == 4 && gpu < indexes.count && gpu < out->gpus.count; gpu++) {
+        /* The compute instances of one GPU instance share its memory. */
+        const char *instance = ll_format(arena, "%s %s", words.items[0], words.items[1]);
+        if (cells.count != 4 || ll_strings_have(&instances, instance))
+            continue;
+        LL_PUSH(arena, instances, instance);
+        for (size_t gpu = 0; gpu < indexes.count && gpu < out->gpus.count; gpu++) {
             ll_interval slice = {0};
             if (ll_equal(indexes.items[gpu], words.items[0]))
                 LL_TRY_IN(read_usage(&slice, arena, cells.items[1]), "a MIG device of GPU %s", words.items[0]);

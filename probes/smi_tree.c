@@ -16,6 +16,8 @@ typedef struct {
     const char *path[DEEPEST];
     ll_smi_gpu gpu;
     bool open, has_memory; /* of that GPU */
+    ll_strings instances;  /* its GPU instances so far: the compute instances of one share its memory */
+    bool repeated;         /* the MIG device being read is in one of them */
 } reader;
 
 static ll_status close_gpu(reader *it)
@@ -25,7 +27,8 @@ static ll_status close_gpu(reader *it)
                        it->report->gpus.count);
     if (it->open)
         LL_PUSH(it->arena, it->report->gpus, it->gpu);
-    it->open = it->has_memory = false;
+    it->open = it->has_memory = it->repeated = false;
+    it->instances = (ll_strings){0};
     return LL_OK;
 }
 
@@ -53,6 +56,10 @@ static ll_status visit(reader *it, size_t depth, const char *name, const char *v
         it->gpu.name = value;
     if (ll_equal(parent, "mig_mode") && ll_starts_with(name, "current"))
         it->gpu.mig = ll_equal(value, "Enabled");
+    if (ll_equal(parent, "mig_device") && ll_equal(name, "gpu_instance_id")) {
+        it->repeated = ll_strings_have(&it->instances, value);
+        LL_PUSH(it->arena, it->instances, value);
+    }
     if (!ll_ends_with(parent, "fb_memory_usage"))
         return LL_OK;
     if (depth == 2 && ll_equal(name, "reserved"))
@@ -64,7 +71,7 @@ static ll_status visit(reader *it, size_t depth, const char *name, const char *v
     if (depth == 2) {
         it->gpu.total = total;
         it->has_memory = true;
-    } else if (total.high) {
+    } else if (total.high && !it->repeated) {
         LL_PUSH(it->arena, it->gpu.slices, total);
     }
     return LL_OK;

@@ -100,6 +100,7 @@ ll_cell ll_cell_judge(ll_arena *arena, const ll_evidence *evidence, const ll_dig
     cell.state = compiled ? LL_CELL_COMPILE_ONLY : LL_CELL_UNMEASURED;
     cell.scan = compiled;
     apply_pins(&cell, arena, evidence, file, at);
+    cell.compiled = cell.state == LL_CELL_PINNED ? compiled : NULL;
     if (cell.scan)
         ll_digests_add(&cell.evidence, arena, &cell.scan->record);
     return cell;

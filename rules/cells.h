@@ -16,8 +16,9 @@ typedef enum {
 typedef struct {
     unsigned capability;
     ll_cell_state state;
-    const ll_scan *scan; /* whose figures it shows, which under a pin is another device's; NULL if there are none */
-    const ll_pin *pin;   /* in force, or else the last to have expired; NULL once a measurement replaces it */
+    const ll_scan *scan;     /* whose figures it shows, which under a pin is another device's; NULL if there are none */
+    const ll_pin *pin;       /* in force, or else the last to have expired; NULL once a measurement replaces it */
+    const ll_scan *compiled; /* under a pin, the compiler's figures for this capability itself; or NULL */
     ll_digests evidence;
 } ll_cell;
 

@@ -80,9 +80,7 @@ bool ll_dense_reading(ll_reading *out, ll_arena *arena, const ll_kernel_probe *p
     }
     *out = (ll_reading){
         .question = LL_Q_DENSE_KERNEL,
-        .outcome = worst                           ? worst->outcome
-                   : passed.count == shapes->count ? LL_YES
-                                                   : LL_NOT_RUN,
+        .outcome = worst ? worst->outcome : LL_YES,
         .runtime = probe->runtime,
         .of = ll_format(arena, "%s products through %s", ll_product_format_names[probe->products.format],
                         probe->products.through),
@@ -95,5 +93,5 @@ bool ll_dense_reading(ll_reading *out, ll_arena *arena, const ll_kernel_probe *p
         .strength = LL_MEASURED,
         .record = probe->record,
     };
-    return worst || passed.count;
+    return worst || (passed.count && passed.count == shapes->count);
 }

@@ -13,7 +13,8 @@ bool ll_product_format_of(ll_product_format *out, const ll_quant_scheme *scheme)
 bool ll_weight_shapes_have(const ll_weight_shapes *shapes, ll_weight_shape shape);
 /*
  * A probe of products as a reading of LL_Q_DENSE_KERNEL, whose `of` is "FORMAT products through LIBRARY". It is a "no"
- * if one of the shapes is, and a "yes" only if all of them are. False where it ran none of the shapes.
+ * if one of the shapes is, and a "yes" only if all of them are. False where it has nothing against any shape, and left
+ * some unrun.
  */
 bool ll_dense_reading(ll_reading *out, ll_arena *arena, const ll_kernel_probe *probe, const ll_weight_shapes *shapes);
 

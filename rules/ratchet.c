@@ -37,7 +37,7 @@ static void add_change(ll_scan_diff *diff, ll_arena *arena, const ll_kernel_entr
     if (before && after)
         note_lost(diff, before, after);
     else if (after && !after->figures[LL_STACK_BYTES].known && !after->figures[LL_LOCAL_BYTES].known)
-        diff->lost = ll_resource_names[LL_STACK_BYTES]; /* as for recursion, whose stack has no bound */
+        diff->lost = ll_resource_names[LL_STACK_BYTES]; /* a stack with no bound */
     diff->risen += change.rose;
     LL_PUSH(arena, diff->changes, change);
 }

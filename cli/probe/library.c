@@ -142,6 +142,12 @@ static ll_status run(ll_call *call)
     probing job = {.call = call};
     ll_strings paths = call->operands;
     size_t chosen = 0;
+    if (call->rest.count)
+        return ll_fail(LL_EUSAGE, "library reads the files itself, so for an image it runs inside it:\n"
+                                  "  docker run --rm --gpus all -v \"$(command -v loadline-probe)\":/probe:ro -v "
+                                  "~/.config/loadline/probe.key:/key:ro \\\n"
+                                  "    --entrypoint /probe IMAGE_ID library --python python3 --image-config IMAGE_ID "
+                                  "--key /key --out - > library.intoto.jsonl");
     if (role && ll_name_index(&chosen, roles, LL_COUNT(roles), role, "role") != LL_OK)
         return ll_wrap(LL_EUSAGE, "--role");
     if (!paths.count && (role || !ll_call_flag(call, "python")))
@@ -177,5 +183,6 @@ const ll_command ll_library_command = {
             LL_GPU_FLAG,
             {0}},
     .most_operands = SIZE_MAX,
+    .takes_rest = true,
     .run = run,
 };

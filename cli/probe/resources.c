@@ -1,5 +1,6 @@
 #include "probes/mint/resources.h"
 #include "base/text.h"
+#include "cli/common/print.h"
 #include "cli/common/scan_view.h"
 #include "cli/mint/output.h"
 #include "cli/mint/scope.h"
@@ -62,10 +63,18 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_probe_lane(&request.lane, call));
     if (!wanted.count)
         LL_TRY(default_capability(&wanted, call->arena, &request));
+    bool served = false;
+    LL_EACH (capability, wanted)
+        served |= ll_targets_fitting(call->arena, &code.targets, *capability).count > 0;
     LL_EACH (capability, wanted) {
         ll_scan scan;
         ll_record record;
         request.capability = *capability;
+        if (served && !ll_targets_fitting(call->arena, &code.targets, *capability).count) {
+            ll_print_notice(ll_format(call->arena, "%s has no code for compute capability %s, so that is not scanned",
+                                      path, ll_capability_text(call->arena, *capability)));
+            continue;
+        }
         LL_TRY_IN(ll_scan_measure(&scan, call->arena, &request), "%s", path);
         LL_TRY(ll_scan_mint(&record, &output.mint, &scan));
         print_scan(&output.report, &scan, &record.id);

@@ -25,6 +25,13 @@ static ll_status read_python(ll_python *out, const ll_call *call)
     uint64_t seconds = USUAL_SECONDS;
     if (path && call->rest.count)
         return ll_fail(LL_EUSAGE, "give --python or a command after --, not both");
+    for (size_t i = 1; i < call->rest.count; i++)
+        if (ll_equal(call->rest.items[i], "serve") && ll_equal(ll_path_name(call->rest.items[i - 1]), "vllm"))
+            return ll_fail(LL_EUSAGE, "after -- goes a command that starts Python, not vllm serve; put the model and "
+                                      "its flags before the --");
+    if (ll_container_parse(call->arena, &call->rest).terminal)
+        return ll_fail(LL_EUSAGE,
+                       "the script reaches the container through a pipe, so its command takes -i without -t");
     if (limit && (ll_parse_count(&seconds, limit) != LL_OK || !seconds || seconds > MOST_SECONDS))
         return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %d, not '%s'", MOST_SECONDS, limit);
     if (path && ll_is_folder(path))
@@ -134,6 +141,9 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_mint_runtime(&answers, &output.mint, &asked, &inquiry.request));
     print(&output.report, &answers, &asked);
     print_scope(&output.report, &inquiry);
+    ll_print_item(
+        &output.report, "once imported", COLUMN,
+        ll_format(call->arena, "check it with --runtime %.12s", ll_runtime_primary(&asked.fact.digests)->hex));
     return ll_probe_finish(&output, call);
 }
 

@@ -128,6 +128,10 @@ static ll_status read_modules(ll_code *code, ll_arena *arena)
         ll_elf elf;
         LL_TRY(ll_elf_read(&elf, arena, code->bytes));
         const ll_section *section = ll_elf_section(&elf, ".nv_fatbin");
+        if (!section && ll_elf_section(&elf, "__nv_relfatbin"))
+            return ll_fail(
+                LL_EINVALID,
+                "its device code is relocatable, which no driver loads; give the library that it is linked into");
         if (!elf.is_cubin)
             return section ? read_containers(code, arena, section->bytes) : LL_OK;
         LL_TRY(ll_cubin_target(&lone.target, &elf));

@@ -73,14 +73,23 @@ static void add_to(ll_maybe *sum, ll_maybe part)
         *sum = ll_some(ll_or(*sum, 0) + part.value);
 }
 
-/* A kernel's spills include those of the functions that it calls. */
-static void read_line(ll_maybe *figures, const char *line)
+/*
+ * A kernel's spills include those of the functions that it calls. So does its stack, but for a recursive function,
+ * whose frame ptxas leaves out of the cumulative size: that counts once. *own_frame is the kernel's, which comes first.
+ */
+static void read_line(ll_maybe *figures, ll_maybe *own_frame, const char *line)
 {
-    ll_maybe registers = figure_before(line, " registers"), stack = figure_before(line, " bytes cumulative stack");
+    ll_maybe registers = figure_before(line, " registers"), stack = figure_before(line, " bytes stack frame");
     if (registers.known && strstr(line, ": Used "))
         figures[LL_REGISTERS] = registers;
-    if (stack.known || !figures[LL_STACK_BYTES].known)
-        figures[LL_STACK_BYTES] = stack.known ? stack : figure_before(line, " bytes stack frame");
+    if (!stack.known)
+        stack = figure_before(line, " bytes cumulative stack");
+    else if (own_frame->known)
+        stack.value += own_frame->value;
+    else
+        *own_frame = stack;
+    if (stack.known)
+        figures[LL_STACK_BYTES] = ll_some(ll_max(stack.value, ll_or(figures[LL_STACK_BYTES], 0)));
     add_to(&figures[LL_SPILL_STORE_BYTES], figure_before(line, " bytes spill stores"));
     add_to(&figures[LL_SPILL_LOAD_BYTES], figure_before(line, " bytes spill loads"));
 }
@@ -89,13 +98,15 @@ static ll_status read_report(ll_kernels *kernels, ll_arena *arena, const char *r
 {
     static const char opening[] = "Compiling entry function '";
     ll_strings lines = ll_split(arena, report, "\n");
-    ll_maybe *figures = NULL;
+    ll_maybe *figures = NULL, own_frame = {0};
     LL_EACH (line, lines) {
         const char *name = strstr(*line, opening);
-        if (name)
+        if (name) {
             figures = figures_named(kernels, name + strlen(opening));
-        else if (figures && !ll_starts_with(*line, "ptxas warning"))
-            read_line(figures, *line);
+            own_frame = (ll_maybe){0};
+        } else if (figures && !ll_starts_with(*line, "ptxas warning")) {
+            read_line(figures, &own_frame, *line);
+        }
     }
     LL_EACH (kernel, *kernels)
         if (!kernel->entry.figures[LL_REGISTERS].known || !kernel->entry.figures[LL_SPILL_STORE_BYTES].known)

@@ -226,6 +226,21 @@ class Environments(RuntimeCase):
         self.assertEqual(self.json("add", "runtime", added["id"], "--name", "staging")["id"], added["id"])
         self.assertEqual(self.meaning("staging"), self.meaning("prod"))
 
+    def test_an_environment_that_imports_from_elsewhere_is_left_to_the_probe(self):
+        venv = FakeRuntime(self.home / "venv")
+        venv.write("inside.pth", "# a comment\nvllm\n/no/such/folder\n")
+        self.assertEqual(self.json("add", "runtime", venv.python)["id"], self.json("add", "runtime", venv.folder)["id"])
+        settings = venv.folder / "pyvenv.cfg"
+        settings.write_text(settings.read_text().replace("packages = false", "packages = true"))
+        self.fails("add", "runtime", venv.folder, saying="the system's site-packages")
+        venv.write("editable.pth", str(self.file("plugin/hook.py", "").parent))
+        self.fails("add", "runtime", venv.packages, saying="editable.pth adds")
+
+    def test_a_copied_folder_does_not_change_what_an_image_claims(self):
+        added = self.add(image(), "--files", FakeRuntime(self.home / "venv", version="0.10.2").packages)
+        self.assertEqual(added["source"]["version"], "0.19.0")
+        self.assertRegex(" ".join(added["notes"]), "on your word.*vllm 0.10.2")
+
     def test_the_table_of_releases_is_made_as_an_installation_is_read(self):
         venv = FakeRuntime(self.home / "venv")
         archive = shutil.make_archive(str(self.home / "vllm-9.9.9"), "gztar", venv.packages.parent, "site-packages")

@@ -31,6 +31,13 @@ class Trust(Case):
         self.fails("import", BUNDLE, saying="only from a key with the probe role")
         self.assertEqual(self.records(), [])
 
+    def test_several_files_are_imported_together_or_not_at_all(self):
+        lines, policy = BUNDLE.read_text().splitlines(), ("--policy", EXAMPLE / "loadline.yaml")
+        first, rest = self.file("first.jsonl", lines[0]), self.file("rest.jsonl", "\n".join(lines[1:]))
+        self.fails("import", first, self.file("cut.jsonl", lines[0][:-9]), *policy, saying="cut.jsonl: line 1")
+        self.fails("import", first, self.file("inspect.json", "[\n{}\n]"), *policy, saying="`loadline add` takes")
+        self.assertEqual(self.json("import", first, rest, *policy)["added"], len(statements(BUNDLE.read_text())))
+
     def test_a_changed_figure_is_refused(self):
         envelope = json.loads(BUNDLE.read_text().splitlines()[0])
         payload = base64.b64decode(envelope["payload"]).replace(str(PYTORCH_TOTAL).encode(), b"95017493504")
@@ -82,6 +89,10 @@ class Imported(Case):
             self.assertEqual((dense["answer"], dense["strength"], dense["decisive"]), (answer, "measured", False))
             self.assertEqual(question(row, "expert-kernel-path")["answer"], "unknown")
             self.assertEqual(row["standing"], "calibration-required")
+
+    def test_a_yes_at_only_some_of_a_checkpoint_s_shapes_is_left_out(self):
+        model = self.model(hidden=4096, heads=32, kv_heads=8, width=12288)
+        self.assertEqual(findings(self.check(model, "--on", "h100-node"), "dense-kernel"), {})
 
     def test_a_library_for_sm_121_decides_only_as_the_core_one(self):
         core, optional = runtime_with("vllm/_C.abi3.so", "no"), runtime_with("vllm/_flashmla_C.abi3.so", "no")

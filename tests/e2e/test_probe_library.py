@@ -93,7 +93,10 @@ class Loading(FakeDriverCase):
         row = self.row(records)
         self.assertEqual(row["standing"], "measured-incompatible")
         self.assertEqual(findings(row, "library-loads")["vllm/_C.abi3.so"]["evidence"], [records[0]["id"]])
-        self.assertEqual(self.row(records, "gb10")["standing"], "calibration-required")
+        other = self.row(records, "gb10")
+        owed = findings(other, "library-loads")["vllm/_C.abi3.so"]
+        self.assertEqual((other["standing"], owed["answer"], owed["evidence"]), ("calibration-required", "unknown", []))
+        self.assertIn("loadline-probe library", owed["settle_with"])
         self.assertEqual(findings(self.check("model", "--on", "h100-80gb"), "library-loads"), {})
         rebuilt = self.probe("library", "--python", self.runtime("b", _C=library_for(90)))
         self.assertEqual(self.row(rebuilt)["standing"], "calibration-required")
@@ -147,6 +150,8 @@ class Loading(FakeDriverCase):
     def test_a_library_from_elsewhere_cannot_speak_for_a_runtime(self):
         stray = self.binary("vllm/_C.abi3.so", library_for(121))
         self.probe_fails("library", stray, "--python", self.runtime("a"), saying="not installed beside")
+        done = self.run_program("library", "--", self.home / "docker", "run", "image", program="loadline-probe", exit=2)
+        self.assertIn("--entrypoint /probe", done.stderr)
 
 
 @needs_probe

@@ -61,6 +61,9 @@ class Scans(ScanCase):
         self.assertIn("out of memory", scan["compile_only"])
         self.assertEqual([entry for entry in scan["entries"] if "local_bytes" in entry], [])
 
+    def test_a_capability_without_code_does_not_lose_the_other_scans(self):
+        self.assertEqual(self.scan("--for", "8.0,9.0")["capability"], "9.0")
+
     def test_what_cannot_be_scanned_is_an_error(self):
         path = self.binary("k.ptx", built(*PTX))
         self.probe_fails("resources", path, "--for", "8.0", saying="no kernel for compute capability 8.0")
@@ -68,6 +71,7 @@ class Scans(ScanCase):
             "resources", path, env=self.no_lane | {"PATH": self.home, "CUDA_HOME": self.home}, saying="no ptxas"
         )
         self.probe_fails("resources", self.binary("bad.ptx", built(*PTX).replace(b"ret;", b"rot;")), saying="ptxas 1")
+        self.probe_fails("library", self.binary("k.o", built("-dc", "-arch=sm_90")), saying="relocatable")
         self.fails("resources", saying="no trusted scan")
 
 
@@ -84,6 +88,12 @@ class Pins(ScanCase):
         self.scan(env={"FAKE_GPUS": "121:1000"})
         self.assertEqual(self.states(exit=0)["12.1"], "measured")
         self.fails(*PIN, saying="has been measured")
+
+    def test_a_pin_hides_neither_the_compiler_s_figures_nor_a_longer_pin(self):
+        self.scan("--for", "9.0,12.1")
+        self.json(*PIN)
+        self.assertRegex(self.run_program("resources").stdout, r"(?s)12.1 +pinned.*12.1 +compile-only")
+        self.fails(*PIN, "--expires", "1d", saying="a shorter one would not count")
 
     def test_a_new_build_inherits_no_pin(self):
         self.scan()
@@ -122,4 +132,27 @@ class Ratchet(ScanCase):
         self.fails("diff", measured, compiled, "--ratchet", saying="cannot tell")
         self.fails("diff", measured, other, "--ratchet", saying="one compute capability")
         self.fails("diff", "k.ptx", "k.ptx", "--for", "9.0", "--ratchet", saying="compare nothing")
-        self.fails("diff", "k.ptx", measured, saying="--for", exit=2)
+        self.fails("diff", "k.ptx", "./k.ptx", saying="--for", exit=2)
+        self.assertEqual(self.json("diff", "k.ptx", measured)["old"]["capability"], "9.0")
+
+    def test_an_unchanged_build_holds_and_one_that_nobody_scanned_does_not(self):
+        base = self.scan("--name", "base")["subject"]["sha256"]
+        self.fails("diff", base, "base", "--ratchet", saying="compare nothing")
+        self.assertEqual(self.json("diff", "base", "./k.ptx", "--ratchet", exit=0)["unchanged"], 3)
+        self.scan("--name", "new")
+        self.assertIn("the same build", self.run_program("diff", "base", "new", "--ratchet", exit=0).stdout)
+        self.binary("k.ptx", built(*PTX, "-DTIGHT"))
+        self.fails("diff", "base", "./k.ptx", "--ratchet", saying="as it is now")
+
+    def test_a_recursive_function_s_frame_counts(self):
+        source = self.file(
+            "deep.cu",
+            "__device__ __noinline__ int f(int *v, int n) { int t[N]; for (int k = 0; k < N; k++) t[k] = v[k];\n"
+            "  return n ? f(v, n - 1) * f(v + 1, n - 2) + t[n % N] : 0; }\n"
+            "__global__ void k(int *v) { *v = f(v, v[1]); }\n",
+        )
+        for size in (16, 256):
+            subprocess.run([NVCC, *PTX, f"-DN={size}", source, "-o", self.home / f"{size}.ptx"], check=True)
+            [scan] = self.probe("resources", f"{size}.ptx", env=self.no_lane)
+            self.assertGreaterEqual(scan["entries"][0]["stack_bytes"], 4 * size)
+        self.json("diff", "16.ptx", "256.ptx", "--ratchet", exit=3)

@@ -311,7 +311,9 @@ class RuntimeProbe(Case):
         for words, saying, code in (
             (["--python", "/no/python"], "cannot run /no/python", 1),
             (["--", "sh", "-c", "echo no such container >&2; exit 3"], "status 3 before it answered: no such", 1),
-            (["--", "docker", "run", "image", "python3"], "needs -i", 2),
+            (["--", self.home / "docker", "run", "image", "python3"], "needs -i", 2),
+            (["--", self.home / "docker", "run", "-it", "image", "python3"], "without -t", 2),
+            (["--", self.home / "vllm", "serve", "model"], "not vllm serve", 2),
             (["--timeout", "soon"], "whole seconds", 2),
             ([self.file("empty/README", "").parent], "no config.json", 1),
         ):

@@ -52,9 +52,11 @@ DEFINE_TEST(mig_devices_are_slices_of_their_gpu_in_every_form)
     const char *const forms[] = {
         BANNER ROW(
             "0", "A100", "N/A", "9MiB / 40960MiB",
-            "Enabled") "|  0   2   0   0  |  6MiB / 19968MiB | 42  0 | 3 0 2 0 0 |\n|   |  0MiB / 32767MiB |  |  |\n",
+            "Enabled") "|  0   2   0   0  |  6MiB / 19968MiB | 42  0 | 3 0 2 0 0 |\n|   |  0MiB / 32767MiB |  |  |\n"
+                       "|  0   2   1   1  |  6MiB / 19968MiB | 14  0 | 3 0 2 0 0 |\n",
         "GPU 00000000:07:00.0\n  Product Name : A100\n  MIG Mode\n    Current : Enabled\n    Pending : Disabled\n"
-        "  MIG Device\n    FB Memory Usage\n      Total : 19968 MiB\n      Reserved : 0 MiB\n"
+        "  MIG Device\n    GPU Instance ID : 2\n    FB Memory Usage\n      Total : 19968 MiB\n"
+        "  MIG Device\n    GPU Instance ID : 2\n    FB Memory Usage\n      Total : 19968 MiB\n      Reserved : 0 MiB\n"
         "  FB Memory Usage\n    Total : 40960 MiB\n    Reserved : 500 MiB\n  BAR1 Memory Usage\n    Total : 65536 "
         "MiB\n",
         "<nvidia_smi_log><gpu id='0'><product_name>A100</product_name><mig_mode><current_mig>Enabled</current_mig>"
