@@ -362,6 +362,10 @@ ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
     if (engine->authority == LAWS_COMMON && !engine->subject.surveying)
         LL_TRY(pool_releases(&trial, engine));
     copy_figures(out, arena, engine, &trial);
+    ll_trial *kept = ll_arena_alloc(arena, 1, sizeof *kept);
+    if (kept)
+        *kept = trial;
+    out->trial = kept;
     LL_TRY(ll_arena_status(engine->arena));
     return ll_arena_status(arena);
 }

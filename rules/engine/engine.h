@@ -55,6 +55,8 @@ typedef struct {
     ll_maybe context_ceiling;
     /* How many requests of the full context the ceiling leaves room for, on each replica. Also a bound. */
     ll_maybe request_ceiling;
+
+    const struct ll_trial *trial; /* behind the figures; NULL where placement is owed */
 } ll_assessment;
 
 typedef struct ll_engine ll_engine;

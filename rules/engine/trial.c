@@ -19,6 +19,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                 .profile = candidate->profile,
                                 .device = device,
                                 .split = split}};
+    out->model = candidate->model;
     ll_startup *start = &out->start;
     ll_startup_precision(start);
     ll_startup_length(start);

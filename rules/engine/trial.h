@@ -14,7 +14,8 @@ typedef struct {
     bool default_kernels;
 } ll_release_model;
 
-typedef struct {
+typedef struct ll_trial {
+    const ll_model *model;
     ll_startup start; /* its obstacles and warnings are the whole trial's */
     ll_deployment deployment;
     ll_placement placement;
