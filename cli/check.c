@@ -15,6 +15,7 @@ typedef struct {
     ll_deployments asked;
     ll_candidate *candidates;
     ll_row *rows;
+    ll_forecast *forecasts; /* one beside each row */
     size_t count;
     ll_session session;
     ll_dossier dossier;
@@ -56,7 +57,8 @@ static ll_status read_requests(checking *job)
     job->count = job->asked.rows.count;
     job->candidates = ll_arena_alloc(call->arena, job->count, sizeof *job->candidates);
     job->rows = ll_arena_alloc(call->arena, job->count, sizeof *job->rows);
-    if (!job->candidates || !job->rows || !job->count)
+    job->forecasts = ll_arena_alloc(call->arena, job->count, sizeof *job->forecasts);
+    if (!job->candidates || !job->rows || !job->forecasts || !job->count)
         return ll_fail_memory();
     for (size_t i = 0; i < job->count; i++)
         LL_TRY(in_row(job, i, prepare(&job->candidates[i], call, &job->asked.rows.items[i])));
@@ -91,6 +93,20 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
                    &(ll_grounds){&job->dossier.evidence, catalog, job->at, job->local.name ? &job->local : NULL});
 }
 
+/* After the fold. A row that is ruled out for anything but its context's size has none. */
+static ll_status forecast(checking *job, size_t index, const ll_catalog *catalog, const ll_records *reports)
+{
+    const ll_row *row = &job->rows[index];
+    ll_forecaster *forecaster = NULL;
+    if (!row->laws.ranks.count || row->causes.count > row->laws.causes.count ||
+        row->standing == LL_MEASURED_INCOMPATIBLE)
+        return LL_OK;
+    LL_TRY(ll_forecaster_open(&forecaster, job->call->arena,
+                              &(ll_forecast_grounds){&row->candidate->checkpoint, &row->contents, catalog,
+                                                     &job->dossier.evidence, reports, job->at}));
+    return ll_forecast_make(&job->forecasts[index], job->call->arena, forecaster, &row->laws, 1);
+}
+
 static ll_status evaluate(checking *job)
 {
     ll_catalog catalog;
@@ -109,6 +125,10 @@ static ll_status evaluate(checking *job)
     LL_TRY(ll_catalog_load(&catalog, job->call->arena));
     for (size_t i = 0; i < job->count; i++)
         LL_TRY(in_row(job, i, judge(job, i, &catalog)));
+    ll_records reports;
+    LL_TRY(ll_session_select(&reports, &job->session, (ll_query){.type = ll_kind_about(LL_KIND_RUN_REPORT)->type}));
+    for (size_t i = 0; i < job->count; i++)
+        LL_TRY(in_row(job, i, forecast(job, i, &catalog, &reports)));
     return LL_OK;
 }
 
@@ -154,7 +174,7 @@ static ll_status print_json(const checking *job)
     LL_TRY(basis_of(&basis, job));
     json_t *rows = json_array();
     for (size_t i = 0; i < job->count; i++)
-        rows = ll_json_push(rows, ll_row_json(job->call->arena, &job->rows[i]));
+        rows = ll_json_push(rows, ll_row_json(job->call->arena, &job->rows[i], &job->forecasts[i]));
     return ll_call_print_json(job->call, json_pack("{ss ss so sO}", "schema", "loadline.verdict/1", "standing",
                                                    ll_standing_name(worst_of(job)), "rows", rows, "basis", basis));
 }
@@ -164,7 +184,7 @@ static void print_text(const checking *job)
     ll_buffer *out = &job->call->out;
     for (size_t i = 0; i < job->count; i++) {
         ll_buffer_puts(out, i ? "\n" : "");
-        ll_row_print(out, &job->rows[i]);
+        ll_row_print(out, &job->rows[i], &job->forecasts[i]);
     }
     if (job->count > 1)
         ll_buffer_printf(out, "\nOf %zu deployments, the worst standing is %s.\n", job->count,

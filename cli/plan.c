@@ -84,6 +84,8 @@ static ll_status read_goal(ll_plan_goal *goal, const ll_call *call, const ll_opt
 
 static ll_status find_subject(ll_plans *plans, ll_call *call, const ll_request *request)
 {
+    ll_catalog catalog;
+    ll_records reports;
     ll_session session;
     ll_dossier dossier;
     ll_causes damage = {0};
@@ -98,17 +100,33 @@ static ll_status find_subject(ll_plans *plans, ll_call *call, const ll_request *
         return ll_fail(LL_ERROR, "the checkpoint is damaged: %s %s", cause->text, cause->fix);
     if (plans->checkpoint.manifest.fragment)
         return ll_fail(LL_ERROR, "%s is one shard of several; name its folder", request->model);
-    return ll_contents_derive(&plans->contents, call->arena, &plans->checkpoint, plans->options.hf_overrides);
+    LL_TRY(ll_contents_derive(&plans->contents, call->arena, &plans->checkpoint, plans->options.hf_overrides));
+
+    ll_forecaster *forecaster = NULL;
+    LL_TRY(ll_catalog_load(&catalog, call->arena));
+    LL_TRY(ll_session_select(&reports, &session, (ll_query){.type = ll_kind_about(LL_KIND_RUN_REPORT)->type}));
+    LL_TRY(ll_forecaster_open(
+        &forecaster, call->arena,
+        &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, &catalog, &dossier.evidence, &reports, ll_now()}));
+    plans->goal.forecaster = forecaster;
+    return LL_OK;
 }
 
 static uint64_t size_of(const ll_plan *plan)
 {
-    return plan->proposals.count ? ll_plan_pick(plan)->devices : UINT64_MAX;
+    return plan->proposals.count ? plan->proposals.items->devices : UINT64_MAX;
+}
+
+static int promise_of(const ll_plan *plan)
+{
+    return plan->proposals.count ? ll_proposal_promise(plan->proposals.items) : -1;
 }
 
 static int compare_plans(const void *left, const void *right)
 {
     const ll_plan *a = left, *b = right;
+    if (promise_of(a) != promise_of(b))
+        return promise_of(b) - promise_of(a);
     if (size_of(a) != size_of(b))
         return size_of(a) < size_of(b) ? -1 : 1;
     if (a->device->capacity.high != b->device->capacity.high)
@@ -167,10 +185,11 @@ static ll_status run(ll_call *call)
 const ll_command ll_plan_command = {
     .name = "plan",
     .usage = "MODEL [--on DEVICE] [--max-model-len N] [--concurrency N] [vLLM's own flags]",
-    .summary = "the smallest topologies that nothing refuses",
+    .summary = "the smallest topologies likely to hold the load",
     .about = "Tries TP, PP and EP on one device or on the whole catalog, and lists the smallest topologies that no law "
              "refuses,\n"
-             "each with its `vllm serve` line. That is not a promise that they start. \n"
+             "each with its `vllm serve` line. The smallest that the forecast calls likely comes first: that is no "
+             "promise.\n"
              "With none it exits 21, or 10 if the laws against them only advise.",
     .flags =
         (const ll_flag[]){

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/cause_view.h"
 #include "cli/common/print.h"
+#include "cli/forecast_view.h"
 #include "rules/serve.h"
 
 #include <inttypes.h>
@@ -56,7 +57,7 @@ static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_pl
 {
     const ll_assessment *laws = &proposal->assessment;
     return json_pack(
-        "{ss ss so so so so so sb so ss? so so? so? so? so? so}", "topology", topology_of(arena, plan, proposal),
+        "{ss ss so so so so so sb so ss? so so? so? so? so? so? so}", "topology", topology_of(arena, plan, proposal),
         "device", plan->device->name, "devices", ll_json_integer(proposal->devices), "hosts",
         ll_json_integer(proposal->hosts), "tp", ll_json_integer(proposal->split.tp), "pp",
         ll_json_integer(proposal->split.pp), "dp", ll_json_integer(proposal->split.dp), "expert_parallel",
@@ -64,7 +65,8 @@ static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_pl
         crossing_of(proposal), "weights_bytes", ll_json_integer(proposal->weights_bytes), "context_bytes",
         ll_json_maybe_integer(laws->context_bytes), "spare_bytes", ll_json_maybe_integer(proposal->spare_bytes),
         "context_ceiling", ll_json_maybe_integer(laws->context_ceiling), "request_ceiling",
-        ll_json_maybe_integer(laws->request_ceiling), "command", ll_json_text(command_of(arena, plans, proposal)));
+        ll_json_maybe_integer(laws->request_ceiling), "forecast", ll_forecast_json(&proposal->forecast), "command",
+        ll_json_text(command_of(arena, plans, proposal)));
 }
 
 json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
@@ -97,13 +99,20 @@ static void print_proposal(ll_buffer *out, const ll_plan *plan, const ll_proposa
 {
     ll_arena *arena = out->arena;
     const char *crossing = crossing_of(proposal), *flags = ll_split_flags(arena, &proposal->split);
-    const char *left = proposal->spare_bytes.known                ? ll_size_text(arena, proposal->spare_bytes.value)
-                       : proposal->assessment.context_bytes.known ? "none"
-                                                                  : "-";
+    const ll_forecast *forecast = &proposal->forecast;
     ll_buffer_printf(
-        out, "  %-18s %11s %11s %15s  %-14s%s\n", topology_of(arena, plan, proposal),
-        ll_size_text(arena, proposal->weights_bytes), left, count_or_dash(arena, proposal->assessment.context_ceiling),
+        out, "  %-18s %10s %17s  %-8s %15s  %-14s%s\n", topology_of(arena, plan, proposal),
+        ll_size_text(arena, proposal->weights_bytes), forecast->made ? ll_forecast_size_text(arena, forecast) : "-",
+        forecast->made ? ll_fits_name(forecast->fits) : "-", count_or_dash(arena, proposal->assessment.context_ceiling),
         crossing ? ll_format(arena, "%" PRIu64 ", by %s", proposal->hosts - 1, crossing) : "0", *flags ? flags : " -");
+}
+
+static const char *why_first(const ll_proposal *proposal)
+{
+    static const char *const reasons[] = {[LL_FITS_UNLIKELY] = ", though it is unlikely to fit",
+                                          [LL_FITS_UNSURE] = ", though none is known to be likely",
+                                          [LL_FITS_LIKELY] = ", the smallest that is likely to fit"};
+    return proposal->forecast.made ? reasons[proposal->forecast.fits] : "";
 }
 
 /* Devices that fail for one code share a line. */
@@ -146,22 +155,20 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans)
                      ll_plural(arena, plans->goal.concurrency, "request"),
                      count_or_dash(arena, best->assessment.context),
                      ll_ratio_text(arena, best->assessment.utilization));
-    ll_buffer_puts(out, "The smallest topologies that nothing refuses. The runtime's own share must still come out of "
-                        "what is left.\n\n");
-    ll_buffer_printf(out, "  %-18s %11s %11s %15s  %-14s %s\n", "topology", "weights", "left", "context ceiling",
-                     "node crossings", "flags");
+    ll_buffer_puts(out, "The smallest topologies that nothing refuses, the likely ones first. The forecast is not "
+                        "evidence.\n\n");
+    ll_buffer_printf(out, "  %-18s %10s %17s  %-8s %15s  %-14s %s\n", "topology", "weights", "forecast KV", "fits",
+                     "context ceiling", "node crossings", "flags");
     LL_EACH (plan, plans->devices)
         LL_EACH (proposal, plan->proposals)
-            if (plans->devices.count == 1 || proposal == ll_plan_pick(plan))
+            if (plans->devices.count == 1 || proposal == plan->proposals.items)
                 print_proposal(out, plan, proposal);
     ll_buffer_puts(out, "\n");
     print_refused(out, plans);
     ll_warnings warnings = warnings_of(arena, plans);
     LL_EACH (warning, warnings)
         ll_print_item(out, warning == warnings.items ? "warning" : "", LL_VERDICT_COLUMN, warning->text);
-    const ll_plan *first = plans->devices.items;
     ll_print_item(out, "to start", LL_VERDICT_COLUMN,
-                  ll_format(arena, "on %s%s:\n$ %s", topology_of(arena, first, ll_plan_pick(first)),
-                            ll_plan_pick(first)->spare_bytes.known ? ", the smallest that leaves something over" : "",
-                            command_of(arena, plans, ll_plan_pick(first))));
+                  ll_format(arena, "on %s%s:\n$ %s", topology_of(arena, plans->devices.items, best), why_first(best),
+                            command_of(arena, plans, best)));
 }

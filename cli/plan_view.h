@@ -2,7 +2,7 @@
 #ifndef LL_CLI_PLAN_VIEW_H
 #define LL_CLI_PLAN_VIEW_H
 
-#include "rules/plan.h"
+#include "rules/forecast/plan.h"
 #include "rules/verdict.h"
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     ll_options options;
     ll_plan_goal goal;
     ll_warnings warnings;
-    LL_LIST(ll_plan) devices; /* the fewest devices first, and those with no proposal last */
+    LL_LIST(ll_plan) devices; /* the likeliest first, then the fewest devices, and those with no proposal last */
 } ll_plans;
 
 /* NULL if every topology was refused. */

@@ -3,6 +3,7 @@
 #include "base/secrets.h"
 #include "cli/cause_view.h"
 #include "cli/census_view.h"
+#include "cli/forecast_view.h"
 #include "cli/launch_view.h"
 #include "receipts/capability.h"
 #include "rules/serve.h"
@@ -132,16 +133,16 @@ static json_t *offload_json(const ll_offload *offload)
                      ll_json_maybe_integer(offload->all_miss_bytes_per_token));
 }
 
-json_t *ll_row_json(ll_arena *arena, const ll_row *row)
+json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast)
 {
     const ll_assessment *laws = &row->laws;
     return json_pack(
-        "{ss so? so so so so so so so? so? so? so? so so so? sn}", "standing", ll_standing_name(row->standing), "name",
+        "{ss so? so so so so so so so? so? so? so? so so so? so?}", "standing", ll_standing_name(row->standing), "name",
         ll_json_text(row->candidate->name), "subject", subject_json(arena, row), "assumptions",
         ll_json_strings(&row->assumptions), "warnings", ll_warnings_json(&row->warnings), "causes",
         ll_causes_json(&row->causes), "unmodeled", gaps_json(row), "questions", questions_json(row), "screen",
         row->screened ? screen_json(&row->screen) : NULL, "placement", laws->ranks.count ? placement_json(laws) : NULL,
         "cache", laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
         row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row), "installations",
-        ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast");
+        ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast", ll_forecast_json(forecast));
 }

@@ -4,6 +4,7 @@
 #include "cli/cause_view.h"
 #include "cli/census_view.h"
 #include "cli/common/print.h"
+#include "cli/forecast_view.h"
 #include "cli/launch_view.h"
 
 #include <ctype.h>
@@ -230,7 +231,7 @@ static void print_owed(ll_buffer *out, const ll_row *row)
     }
 }
 
-void ll_row_print(ll_buffer *out, const ll_row *row)
+void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast)
 {
     section gaps = {out, "no record"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
     print_heading(out, row);
@@ -242,6 +243,8 @@ void ll_row_print(ll_buffer *out, const ll_row *row)
     print_subject(out, row);
     ll_kv_print(out, row);
     print_placement(out, row);
+    if (!row->kv.evidence.count) /* beside a measurement a guess says nothing */
+        ll_forecast_print(out, forecast);
     if (row->screened && !row->laws.ranks.count)
         print_screen(out, row);
     if (row->screened && row->contents.experts.count &&

@@ -17,11 +17,13 @@ ALLOWED = {
     "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cuda", "cublas", "zstd", "lz4"]),
     "cli": (["base", "receipts", "rules", "ledger", "probes"], ["jansson", "openssl", "yaml"]),
 }
+ALLOWED["rules/forecast"] = (["base", "receipts", "rules"], ["jansson"])
+ALLOWED["cli"][0].append("rules/forecast")
 MINTING = ["base", "receipts", "rules", "probes", "probes/mint", "kernels", "cli", "cli/mint"]
 ALLOWED |= dict.fromkeys(("cli/mint", "cli/probe", "cli/load"), (MINTING, ["jansson", "openssl"]))
 PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?div|u?mod|tls_|popcount)\w*
     |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
-    |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|environ|clock_gettime|RAND_priv_bytes"""
+    |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|f(min|max|abs)|hypot|log2|environ|clock_gettime|RAND_priv_bytes"""
 # The last three are there for these, which share an object with pure functions.
 IMPURE = {"environ", "clock_gettime", "RAND_priv_bytes", "ll_redact", "ll_now", "ll_key_generate"}
 LIBRARIES = {library for _, libraries in ALLOWED.values() for library in libraries}
@@ -69,9 +71,9 @@ class Layers(unittest.TestCase):
 
     def test_the_rules_do_no_io_and_read_no_clock(self):
         """Whatever the rules call, directly or through base/ and receipts/, is on a short list."""
-        objects = symbols("rules") | symbols("receipts") | symbols("base")
+        objects = symbols("rules") | symbols("forecast") | symbols("receipts") | symbols("base")
         homes = {name: where for where, (defined, _) in objects.items() for name in defined}
-        reached, outside = [where for where in objects if where[0] == "rules"], set()
+        reached, outside = [where for where in objects if where[0] in ("rules", "forecast")], set()
         for where in reached:
             for name in objects[where][1]:
                 if name not in homes:
@@ -80,7 +82,14 @@ class Layers(unittest.TestCase):
                     reached.append(homes[name])
         self.assertIn(("base", "text.c.o"), reached)
         self.assertEqual({name for name in outside if not re.fullmatch(PURE, name, re.VERBOSE)}, set())
-        self.assertFalse([where for where in reached if where[0] == "rules" and objects[where][1] & IMPURE])
+        self.assertFalse([where for where in reached if where[0] in ("rules", "forecast") and objects[where][1] & IMPURE])
+
+    def test_nothing_that_makes_a_standing_or_a_record_links_the_forecast(self):
+        forecast = {name for defined, _ in symbols("forecast").values() for name in defined if name.startswith("ll_")}
+        self.assertIn("ll_forecast_make", forecast)
+        for library in ("rules", "receipts", "ledger", "probes", "cli_common"):
+            for where, (defined, needed) in symbols(library).items():
+                self.assertEqual((defined | needed) & forecast, set(), where)
 
     def test_nothing_that_makes_a_capacity_cause_can_see_a_screen(self):
         makers = [

@@ -1,11 +1,12 @@
-/* The search behind `plan`: the smallest topologies of one device that no law refuses. */
-#ifndef LL_RULES_PLAN_H
-#define LL_RULES_PLAN_H
+/* The search behind `plan`: the smallest topologies of one device that no law refuses, and that are likely to fit. */
+#ifndef LL_RULES_FORECAST_PLAN_H
+#define LL_RULES_FORECAST_PLAN_H
 
-#include "rules/engine/engine.h"
+#include "rules/forecast/forecast.h"
 
 typedef struct {
-    const ll_options *options; /* parallel sizes that they give are kept */
+    const ll_options *options;       /* parallel sizes that they give are kept */
+    const ll_forecaster *forecaster; /* it orders the proposals and ends the search, and removes none */
     bool has_experts;
     uint64_t concurrency; /* requests of the full context */
     uint64_t per_host, most_devices;
@@ -20,11 +21,12 @@ typedef struct {
     uint64_t weights_bytes; /* of the rank that holds most */
     /* What the weights and the wanted caches leave of the budget's low end, before the runtime takes its share. */
     ll_maybe spare_bytes;
+    ll_forecast forecast;
 } ll_proposal;
 
 typedef struct {
     const ll_device *device;
-    /* Every split of the smallest size, best first; then the best split of each further size. */
+    /* The one to lead with; then every split of the smallest size, and the best split of each further size. */
     LL_LIST(ll_proposal) proposals;
     /* Where there are none: what stood in the way of the nearest miss. */
     const char *obstacle_code, *obstacle;
@@ -34,7 +36,7 @@ typedef struct {
 /* `engine` was opened for surveying. Fails if it has no placement law for the checkpoint. */
 ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                          const ll_plan_goal *goal);
-/* The first proposal that leaves something over, else the first. The plan has at least one. */
-const ll_proposal *ll_plan_pick(const ll_plan *plan);
+/* Greater for a proposal that is likelier to hold the load. */
+int ll_proposal_promise(const ll_proposal *proposal);
 
 #endif

@@ -1,6 +1,8 @@
-#include "rules/plan.h"
+#include "rules/forecast/plan.h"
 
 #include "base/text.h"
+
+#include <string.h>
 
 #define CONCURRENCY_UNMET "concurrency-unmet"
 
@@ -83,6 +85,8 @@ static ll_status consider(search *state, ll_split_sizes split)
     if (!passes(state, &proposal.assessment, &split) || !proposal.assessment.ranks.count)
         return LL_OK;
     LL_TRY(measure(&proposal, state));
+    LL_TRY(ll_forecast_make(&proposal.forecast, state->arena, state->goal->forecaster, &proposal.assessment,
+                            state->goal->concurrency));
     LL_PUSH(state->arena, state->plan->proposals, proposal);
     return LL_OK;
 }
@@ -107,6 +111,33 @@ static ll_status consider_tp(search *state, uint64_t devices, uint64_t tp)
     return consider(state, split);
 }
 
+int ll_proposal_promise(const ll_proposal *proposal)
+{
+    ll_fits fits = proposal->forecast.made ? proposal->forecast.fits : LL_FITS_UNSURE;
+    return 2 * (int)fits + (fits == LL_FITS_LIKELY || proposal->spare_bytes.known);
+}
+
+/* The first of the most promising, from `first` on. NULL if there is none. */
+static ll_proposal *best_from(const ll_plan *plan, size_t first)
+{
+    ll_proposal *best = NULL;
+    for (size_t i = first; i < plan->proposals.count; i++)
+        if (!best || ll_proposal_promise(&plan->proposals.items[i]) > ll_proposal_promise(best))
+            best = &plan->proposals.items[i];
+    return best;
+}
+
+/* Whether more devices could not make it more promising. Nothing is likely where the cache's layout is not known. */
+static bool suffices(const ll_proposal *proposal)
+{
+    if (!proposal)
+        return false;
+    const ll_forecast *forecast = &proposal->forecast;
+    if (!forecast->made)
+        return proposal->spare_bytes.known || !proposal->assessment.context_bytes.known;
+    return forecast->in_tokens ? forecast->fits == LL_FITS_LIKELY : forecast->kv_bytes.low > 0;
+}
+
 /* The widest tp that stays inside a host first, then narrower ones, then those that cross hosts. */
 static ll_status consider_size(search *state, uint64_t devices, bool best_only)
 {
@@ -114,7 +145,7 @@ static ll_status consider_size(search *state, uint64_t devices, bool best_only)
     size_t before = state->plan->proposals.count;
     for (int crossing = 0; crossing <= 1; crossing++) {
         for (uint64_t tp = devices; tp >= 1 && !state->hopeless; tp--) {
-            if (best_only && state->plan->proposals.count > before)
+            if (best_only && suffices(best_from(state->plan, before)))
                 return LL_OK;
             if (devices % tp == 0 && (devices > per_host && per_host % tp != 0) == crossing)
                 LL_TRY(consider_tp(state, devices, tp));
@@ -147,13 +178,38 @@ static bool is_power_of_two(uint64_t count)
     return (count & (count - 1)) == 0;
 }
 
-/* The smallest size may be one that nobody rents, or leave nothing over, so the list goes on to one that is neither. */
+/* The smallest size may be one that nobody rents, or not be likely, so the list goes on to one that is neither. */
 static bool is_enough(const ll_plan *plan, size_t sizes, const ll_plan_goal *goal)
 {
     if (sizes < goal->sizes || !plan->proposals.count)
         return false;
     const ll_proposal *last = &plan->proposals.items[plan->proposals.count - 1];
-    return is_power_of_two(last->devices) && (last->spare_bytes.known || !last->assessment.context_bytes.known);
+    return is_power_of_two(last->devices) && suffices(best_from(plan, 0));
+}
+
+/* Past the smallest size, one that is no power of two is worth listing only as the first that suffices. */
+static ll_status add_size(search *state, uint64_t devices)
+{
+    ll_plan *plan = state->plan;
+    size_t before = plan->proposals.count;
+    bool best_only = before || state->goal->sizes == 1, odd = before && !is_power_of_two(devices);
+    if (odd && suffices(best_from(plan, 0)))
+        return LL_OK;
+    LL_TRY(consider_size(state, devices, best_only));
+    const ll_proposal *best = best_from(plan, before);
+    if (best && best_only) {
+        plan->proposals.count = before + (!odd || suffices(best));
+        memmove(&plan->proposals.items[before], best, sizeof *best);
+    }
+    return LL_OK;
+}
+
+static void lead_with_best(ll_plan *plan)
+{
+    const ll_proposal *best = best_from(plan, 0);
+    ll_proposal lead = *best;
+    memmove(plan->proposals.items + 1, plan->proposals.items, (size_t)(best - plan->proposals.items) * sizeof lead);
+    plan->proposals.items[0] = lead;
 }
 
 ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
@@ -168,24 +224,17 @@ ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const
     for (size_t sizes = 0; devices <= goal->most_devices && !state.hopeless && !is_enough(out, sizes, goal);
          devices++) {
         size_t before = out->proposals.count;
-        /* Past one host, only whole hosts; and a further size is worth listing only at a power of two. */
-        if ((devices > goal->per_host && devices % goal->per_host) || (sizes && !is_power_of_two(devices)))
+        if (devices > goal->per_host && devices % goal->per_host) /* past one host, only whole hosts */
             continue;
-        LL_TRY(consider_size(&state, devices, sizes > 0 || goal->sizes == 1));
+        LL_TRY(add_size(&state, devices));
         sizes += out->proposals.count > before;
     }
-    if (out->proposals.count)
+    if (out->proposals.count) {
         out->obstacle_code = out->obstacle = NULL;
-    else if (!out->obstacle)
+        lead_with_best(out);
+    } else if (!out->obstacle) {
         out->obstacle = ll_format(arena, "The parallel sizes that were given fit no topology of up to %s.",
                                   ll_plural(arena, goal->most_devices, "device"));
+    }
     return ll_arena_status(arena);
-}
-
-const ll_proposal *ll_plan_pick(const ll_plan *plan)
-{
-    LL_EACH (proposal, plan->proposals)
-        if (proposal->spare_bytes.known)
-            return proposal;
-    return plan->proposals.items;
 }

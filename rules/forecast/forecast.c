@@ -1,0 +1,187 @@
+#include "rules/forecast/forecast.h"
+
+#include "rules/engine/trial.h"
+#include "rules/forecast/learner.h"
+
+#include <math.h>
+
+#define ADVISORY_WEIGHTS_ERROR 0.01
+
+struct ll_forecaster {
+    const ll_experts *experts;
+    ll_table table;
+    ll_samples own;
+    ll_learner learner;
+};
+
+ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_forecast_grounds *grounds)
+{
+    ll_forecaster *forecaster = *out = ll_arena_alloc(arena, 1, sizeof *forecaster);
+    if (!forecaster)
+        return ll_fail_memory();
+    forecaster->experts = &grounds->contents->experts;
+    LL_TRY(ll_table_load(&forecaster->table, arena, grounds->catalog));
+    LL_TRY(ll_history_read(&forecaster->own, arena, &forecaster->table, grounds));
+    LL_TRY(ll_learner_open(&forecaster->learner, arena, &forecaster->table));
+    ll_learner_teach(&forecaster->learner, &forecaster->table.runs);
+    ll_learner_teach(&forecaster->learner, &forecaster->own);
+    return ll_arena_status(arena);
+}
+
+static uint64_t bytes_of(double gib)
+{
+    return (uint64_t)fmin(fmax(gib, 0) * (double)LL_GIB, (double)(LL_BYTES_MAX / 2));
+}
+
+static ll_guess least(ll_guess a, ll_guess b)
+{
+    return (ll_guess){ll_min(a.low, b.low), ll_min(a.mid, b.mid), ll_min(a.high, b.high)};
+}
+
+static ll_fits fits_in(ll_guess room, uint64_t need)
+{
+    return need <= room.low ? LL_FITS_LIKELY : need <= room.high ? LL_FITS_UNSURE : LL_FITS_UNLIKELY;
+}
+
+static void lower(ll_fits *fits, ll_fits other)
+{
+    *fits = other < *fits ? other : *fits;
+}
+
+/* The override wins, since it replaces the count of blocks that either size would give. */
+static ll_maybe given_size(bool *undefined, const ll_trial *trial, size_t stage)
+{
+    const ll_options *options = trial->start.subject->options;
+    if (options->blocks_override.known && trial->cache.modelled)
+        return ll_some(
+            ll_mul(undefined, options->blocks_override.value, ll_cache_block_bytes(undefined, &trial->cache, stage)));
+    return options->kv_cache_bytes.value ? options->kv_cache_bytes : (ll_maybe){0};
+}
+
+/* A given size need not fit in the budget, but it must in the device, beside the graphs too. */
+static ll_guess room_of(const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage, bool given)
+{
+    ll_workload work = ll_workload_of(laws, forecaster->experts, stage);
+    double utilization = given ? 1 : (double)laws->utilization.numerator / (double)laws->utilization.denominator;
+    double weights = ll_gib((double)laws->trial->placement.stages[stage].heavy.weights_bytes);
+    if (given) {
+        ll_overhead overhead = ll_overhead_of(&work, LL_START_FIRST, 0);
+        work.surcharge += ll_overhead_before(&work) + (overhead.graphs_charged ? 0 : overhead.gib[LL_USE_GRAPHS]);
+    }
+    ll_room room =
+        ll_learner_room(&forecaster->learner, &work, utilization, weights, laws->binding ? 0 : ADVISORY_WEIGHTS_ERROR);
+    return (ll_guess){bytes_of(room.low), bytes_of(room.mid), bytes_of(room.high)};
+}
+
+static uint64_t less(uint64_t bytes, uint64_t taken)
+{
+    return bytes > taken ? bytes - taken : 0;
+}
+
+static uint64_t tokens_in(uint64_t room, uint64_t request, uint64_t context)
+{
+    return (uint64_t)fmin((double)room / (double)ll_max(request, 1) * (double)context, (double)(LL_BYTES_MAX / 2));
+}
+
+static void weigh_requests(ll_forecast *out, bool *undefined, const ll_trial *trial, size_t stage, ll_guess room,
+                           uint64_t requests)
+{
+    const ll_startup *start = &trial->start;
+    const ll_cache *cache = &trial->cache;
+    if (ll_law_yes(ll_profile_law(start->profile, "cache.null-block"))) {
+        uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
+        room = (ll_guess){less(room.low, block), less(room.mid, block), less(room.high, block)};
+    }
+    uint64_t request = ll_cache_expected(undefined, cache, stage, start->context);
+    bool fitted = start->subject->options->context.kind == LL_CONTEXT_FITTED, beyond = false;
+    uint64_t need = ll_mul(&beyond, fitted ? ll_cache_expected(undefined, cache, stage, 1) : request, requests);
+    lower(&out->fits, beyond ? LL_FITS_UNLIKELY : fits_in(room, ll_max(need, 1)));
+
+    out->kv_tokens = least(out->kv_tokens, (ll_guess){tokens_in(room.low, request, start->context),
+                                                      tokens_in(room.mid, request, start->context),
+                                                      tokens_in(room.high, request, start->context)});
+    ll_guess *longest = &out->longest_context;
+    *longest = (ll_guess){ll_cache_longest(cache, ll_cache_expected, stage, room.low, longest->low),
+                          ll_cache_longest(cache, ll_cache_expected, stage, room.mid, longest->mid),
+                          ll_cache_longest(cache, ll_cache_expected, stage, room.high, longest->high)};
+}
+
+static void weigh_stage(ll_forecast *out, bool *undefined, const ll_forecaster *forecaster, const ll_assessment *laws,
+                        size_t stage, uint64_t requests)
+{
+    ll_maybe given = given_size(undefined, laws->trial, stage);
+    ll_guess room = room_of(forecaster, laws, stage, given.known);
+    if (given.known) {
+        lower(&out->fits, fits_in(room, given.value));
+        room = (ll_guess){given.value, given.value, given.value};
+    }
+    if (stage == 0) {
+        out->kv_bytes = room;
+        out->given = given.known;
+    }
+    if (out->in_tokens)
+        weigh_requests(out, undefined, laws->trial, stage, room, requests);
+    else
+        lower(&out->fits, room.high ? LL_FITS_UNSURE : LL_FITS_UNLIKELY);
+}
+
+static void count_runs(ll_forecast *out, ll_arena *arena, const ll_learner *learner, const ll_workload *work)
+{
+    bool release = false, device = false, family = false, options = !work->oddity;
+    out->runs = learner->taken.count;
+    LL_EACH (run, learner->taken) {
+        const ll_workload *other = &(*run)->work;
+        out->own_runs += (*run)->origin != LL_SAMPLE_PUBLIC;
+        release |= other->release == work->release && other->patched == work->patched && !isnan((*run)->kv);
+        device |= ll_equal(other->device->name, work->device->name);
+        family |= ll_equal(other->model.family, work->model.family);
+        options |= ll_equal(other->oddity, work->oddity);
+    }
+    LL_EACH (run, learner->left_out)
+        out->own_left_out += (*run)->origin != LL_SAMPLE_PUBLIC;
+    const char *unseen[] = {release ? NULL : "this release", device ? NULL : "this device",
+                            family ? NULL : "this architecture", options ? NULL : work->oddity};
+    for (size_t i = 0; i < LL_COUNT(unseen); i++)
+        if (unseen[i])
+            LL_PUSH(arena, out->unseen, unseen[i]);
+}
+
+static bool can_forecast(const ll_assessment *laws)
+{
+    if (!laws->trial || !laws->ranks.count || !laws->trial->start.device->capacity.high ||
+        !ll_startup_capability(&laws->trial->start))
+        return false;
+    LL_EACH (cause, laws->causes)
+        if (cause->code != LL_CONTEXT_EXCEEDS_CAPACITY)
+            return false;
+    return true;
+}
+
+ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster,
+                           const ll_assessment *laws, uint64_t requests)
+{
+    *out = (ll_forecast){0};
+    if (!can_forecast(laws))
+        return LL_OK;
+    const ll_startup *start = &laws->trial->start;
+    uint64_t limit = ll_or(start->limit, UINT32_MAX);
+    bool undefined = false;
+    *out = (ll_forecast){.made = true,
+                         .fits = laws->causes.count ? LL_FITS_UNLIKELY : LL_FITS_LIKELY,
+                         .in_tokens = laws->trial->cache.modelled,
+                         .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
+                         .longest_context = {limit, limit, limit}};
+    for (size_t stage = 0; stage < start->split.pp; stage++)
+        weigh_stage(out, &undefined, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
+    ll_workload work = ll_workload_of(laws, forecaster->experts, 0);
+    count_runs(out, arena, &forecaster->learner, &work);
+    if (undefined) /* what only advises must not turn a verdict into an error */
+        *out = (ll_forecast){0};
+    return ll_arena_status(arena);
+}
+
+const char *ll_fits_name(ll_fits fits)
+{
+    static const char *const names[] = {"unlikely", "unsure", "likely"};
+    return names[fits];
+}

@@ -1,0 +1,48 @@
+/*
+ * How much cache the engine is likely to have, and whether the context is likely to fit: docs/forecast.md.
+ * It is no evidence. It reads what the laws concluded, and nothing that makes a standing or a record can link it.
+ */
+#ifndef LL_RULES_FORECAST_FORECAST_H
+#define LL_RULES_FORECAST_FORECAST_H
+
+#include "rules/forecast/history.h"
+#include "rules/forecast/overhead.h"
+
+typedef enum {
+    LL_FITS_UNLIKELY,
+    LL_FITS_UNSURE,
+    LL_FITS_LIKELY,
+} ll_fits;
+
+typedef struct {
+    uint64_t low, mid, high;
+} ll_guess;
+
+typedef struct {
+    bool made;         /* nothing else is set otherwise */
+    ll_guess kv_bytes; /* of a rank of the first stage, which is the figure that vLLM prints */
+    bool given;        /* by an option */
+    ll_fits fits;
+    /* These two go by the tightest stage, and are known where the cache's layout is. */
+    bool in_tokens;
+    ll_guess kv_tokens;       /* requests of the full context, times that context, on each replica */
+    ll_guess longest_context; /* of one request, up to the model's limit */
+
+    size_t runs, own_runs, own_left_out; /* the first counts the second */
+    ll_strings unseen;                   /* what no run had, so that the interval is wider: "this release" */
+} ll_forecast;
+
+typedef struct ll_forecaster ll_forecaster;
+
+/* Fits the public runs and the ledger's, for one checkpoint. The arena owns the result. */
+ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_forecast_grounds *grounds);
+/*
+ * For `requests` of the full context at once, over all replicas. None is made without a placement and a CUDA device, or
+ * where anything but the context's size stops the start.
+ */
+ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster,
+                           const ll_assessment *laws, uint64_t requests);
+/* "likely" */
+const char *ll_fits_name(ll_fits fits);
+
+#endif

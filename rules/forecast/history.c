@@ -1,0 +1,287 @@
+#include "rules/forecast/history.h"
+
+#include "base/text.h"
+#include "receipts/run_report.h"
+#include "rules/engine/version.h"
+#include "rules/host.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    MOST_OF_THIS_MODEL = 16, /* each costs a placement */
+    MOST_OF_OTHERS = 8,
+};
+
+#define SAME_WEIGHTS 0.1 /* the share by which a report's weights may differ from the placement's */
+#define SAME_TOTAL 0.002 /* the share by which a total may differ from a device's usual one, and still name it */
+
+/* A launch or a report. */
+typedef struct {
+    const ll_launch *launch; /* one of these two is set */
+    const ll_run_report *report;
+    ll_time observed_at;
+    ll_digest record;
+} entry;
+
+typedef struct {
+    ll_arena *arena;
+    const ll_table *table;
+    const ll_forecast_grounds *grounds;
+    ll_samples *out;
+    size_t of_this_model, of_others;
+} reader;
+
+static double middle(ll_interval bytes)
+{
+    return bytes.high ? ll_gib(((double)bytes.low + (double)bytes.high) / 2) : NAN;
+}
+
+static double printed(ll_printed figure)
+{
+    return figure.known ? middle(figure.range) : NAN;
+}
+
+static ll_sample unread_sample(void)
+{
+    return (ll_sample){.total = NAN, .weights = NAN, .kv = NAN, .peak = NAN, .outside_torch = NAN, .graphs = NAN};
+}
+
+/* Places this checkpoint as the run was started. False where that cannot be done, or it could not have started. */
+static bool place(ll_sample *run, reader *in, const ll_options *given, const char *version, const ll_device *device,
+                  ll_split_sizes split)
+{
+    const ll_contents *contents = in->grounds->contents;
+    ll_options *options = ll_arena_alloc(in->arena, 1, sizeof *options);
+    if (!options || in->of_this_model == MOST_OF_THIS_MODEL || given->kv_cache_bytes.value ||
+        given->blocks_override.known || ll_max(split.tp, ll_max(split.pp, split.dp)) > LL_MOST_RANKS ||
+        !ll_split_ranks(&split) || ll_split_ranks(&split) > LL_MOST_RANKS)
+        return false;
+    *options = *given;
+    in->of_this_model++;
+    ll_engine_subject subject = {&contents->census, &contents->config,        &contents->quant,
+                                 options,           {LL_LAWS_STOCK, version}, .surveying = true};
+    ll_engine *engine = NULL;
+    ll_assessment laws;
+    if (ll_engine_open(&engine, in->arena, &subject) != LL_OK ||
+        ll_engine_assess(&laws, in->arena, engine, device, &split) != LL_OK || !laws.ranks.count)
+        return false;
+    run->work = ll_workload_of(&laws, &contents->experts, 0);
+    run->utilization = (double)laws.utilization.numerator / (double)laws.utilization.denominator;
+    run->weights = ll_gib((double)laws.ranks.items[0].weights_bytes);
+    return true;
+}
+
+/* With pipeline stages, only a figure that is known to be the first stage's is of use. */
+static bool is_first_stage(const char *label, uint64_t stages)
+{
+    return stages == 1 || (label && strstr(label, "PP0"));
+}
+
+static const ll_device *device_of_launch(const reader *in, const ll_launch_device *ran)
+{
+    const ll_device *row = ran->mig == LL_MIG_ON ? NULL : ll_catalog_find(in->grounds->catalog, ran->name);
+    ll_device *device = ll_arena_alloc(in->arena, 1, sizeof *device);
+    if (row && row->capability == ran->capability && ran->total_bytes >= row->capacity.low &&
+        ran->total_bytes <= row->capacity.high)
+        return row;
+    if (device)
+        *device = (ll_device){.name = row ? row->name : ran->name,
+                              .vendor = ran->vendor,
+                              .capability = ran->capability,
+                              .unified_memory = row && row->unified_memory,
+                              .capacity = {ran->total_bytes, ran->total_bytes},
+                              .strength = LL_MEASURED};
+    return device;
+}
+
+static bool options_of_launch(ll_options *out, ll_arena *arena, const ll_launch *launch)
+{
+    *out = (ll_options){0};
+    LL_EACH (flag, launch->flags) {
+        const char *value = strchr(*flag, '=');
+        if (!value || ll_options_set(out, arena, ll_copy(arena, *flag, (size_t)(value - *flag)), value + 1) != LL_OK)
+            return false;
+    }
+    LL_EACH (variable, launch->env)
+        if (ll_options_set_env(out, arena, *variable) != LL_OK)
+            return false;
+    return true;
+}
+
+/* All that a run of another model says. */
+static void add_other(reader *in, ll_sample run, const char *version, const ll_device *device, ll_split_sizes split)
+{
+    ll_engine_version read = ll_engine_version_read(in->arena, version);
+    if (!read.release || in->of_others == MOST_OF_OTHERS || !split.tp || (isnan(run.total) && isnan(run.outside_torch)))
+        return;
+    run.kv = run.graphs = NAN;
+    run.work = (ll_workload){.release = ll_release_number(read.release),
+                             .patched = !read.exact,
+                             .device = device,
+                             .split = split,
+                             .eager = run.work.eager};
+    in->of_others++;
+    LL_PUSH(in->arena, *in->out, run);
+}
+
+static void read_launch(reader *in, const ll_launch *launch)
+{
+    const ll_launch_device *ran = launch->devices.items;
+    ll_options options;
+    if (launch->form != LL_LAUNCH_SERVED || launch->server != LL_SERVER_VLLM || !launch->runtime.version ||
+        !launch->devices.count || !ll_equal(ran->vendor, LL_VENDOR_NVIDIA) ||
+        !options_of_launch(&options, in->arena, launch))
+        return;
+    const ll_device *device = device_of_launch(in, ran);
+    ll_split_sizes split = {launch->tp, launch->pp, launch->dp, 1, options.expert_parallel == LL_SWITCH_ON};
+    ll_sample run = unread_sample();
+    run.origin = LL_SAMPLE_MEASURED;
+    run.total = ll_gib((double)ran->total_bytes);
+    LL_EACH (rank, launch->served.ranks)
+        if (is_first_stage(rank->rank, launch->pp))
+            run.kv = fmin(run.kv, middle(rank->kv_bytes));
+    if (!device)
+        return;
+    if (!isnan(run.kv) && ll_digest_compare(&launch->layout, &in->grounds->checkpoint->layout.digest) == 0 &&
+        place(&run, in, &options, launch->runtime.version, device, split))
+        LL_PUSH(in->arena, *in->out, run);
+    else if (device->strength != LL_MEASURED)
+        add_other(in, run, launch->runtime.version, device, split);
+}
+
+/* vLLM's log does not name the device. The user may have, and otherwise its total may tell. */
+static const ll_device *device_of_report(const reader *in, const ll_run_report *report, double total)
+{
+    const ll_forecast_grounds *grounds = in->grounds;
+    const ll_device *nearest = NULL;
+    ll_topology topology;
+    ll_seat seat;
+    if (report->topology && ll_topology_parse(&topology, in->arena, report->topology) == LL_OK) {
+        bool found =
+            !ll_topology_is_local(&topology) && ll_seat_find(&seat, in->arena, &topology, &grounds->evidence->hosts,
+                                                             NULL, grounds->catalog, grounds->at) == LL_OK;
+        return found && seat.host ? seat.device : ll_catalog_find(grounds->catalog, topology.device);
+    }
+    if (report->run.device)
+        return ll_catalog_find(grounds->catalog, report->run.device);
+    double distance = SAME_TOTAL * total;
+    LL_EACH (device, *grounds->catalog) {
+        double off = fabs(ll_table_total(in->table, device).total - total);
+        if (off < distance) {
+            distance = off;
+            nearest = device;
+        }
+    }
+    return nearest;
+}
+
+static const char *last_name(const char *path, size_t *length)
+{
+    size_t end = strlen(path), start = 0;
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    for (size_t i = 0; i < end; i++)
+        start = path[i] == '/' ? i + 1 : start;
+    *length = end - start;
+    return path + start;
+}
+
+/* A pod's /models/x is taken for the Hub's org/x. The weights then have to agree as well. */
+static bool names_checkpoint(const ll_run_report *report, const ll_checkpoint *checkpoint)
+{
+    const char *name = report->model ? report->model : report->run.model;
+    size_t length = 0, own_length = 0;
+    if (*report->layout.hex)
+        return ll_digest_compare(&report->layout, &checkpoint->layout.digest) == 0;
+    if (!name || !checkpoint->name)
+        return false;
+    const char *last = last_name(name, &length), *own = last_name(checkpoint->name, &own_length);
+    return length == own_length && strncasecmp(last, own, length) == 0;
+}
+
+static ll_options options_of_report(const ll_engine_run *run)
+{
+    const ll_run_options *said = &run->options;
+    uint64_t context = ll_or(run->context, ll_or(said->context, 0));
+    return (ll_options){.dtype = ll_equal(said->dtype, "float32") ? LL_RUN_FLOAT32 : LL_RUN_AUTO,
+                        .quantization = ll_equal(said->quantization, "fp8") ? "fp8" : NULL,
+                        .utilization = said->utilization,
+                        .context = {context ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, context},
+                        .kv_cache_bytes = said->kv_bytes,
+                        .max_num_seqs = said->sequences,
+                        .max_num_batched_tokens = said->batched_tokens,
+                        .enforce_eager = ll_or(said->eager, 0) ? LL_SWITCH_ON : LL_SWITCH_UNSET};
+}
+
+static void read_report(reader *in, const ll_run_report *report)
+{
+    const ll_engine_run *log = &report->run;
+    const ll_run_options *said = &log->options;
+    const char *version = log->version;
+    if (!version && report->runtime && ll_starts_with(report->runtime, "vllm@"))
+        version = report->runtime + strlen("vllm@");
+    ll_split_sizes split = {ll_or(said->tp, 1), ll_or(said->pp, 1), ll_or(said->dp, 1), 1,
+                            ll_or(said->expert_parallel, 0) != 0};
+    ll_sample run = unread_sample();
+    double weights = NAN;
+    run.origin = LL_SAMPLE_REPORTED;
+    run.total = printed(ll_run_least(log, LL_FIGURE_TOTAL));
+    run.outside_torch = printed(ll_run_most(log, LL_FIGURE_NON_TORCH));
+    run.work.eager = ll_or(said->eager, 0);
+    LL_EACH (rank, log->ranks) {
+        if (!is_first_stage(rank->label, split.pp))
+            continue;
+        run.kv = fmin(run.kv, printed(rank->figures[LL_FIGURE_KV]));
+        weights = fmax(weights, printed(rank->figures[LL_FIGURE_WEIGHTS]));
+    }
+    const ll_device *device = device_of_report(in, report, run.total);
+    if (log->dialect != LL_DIALECT_VLLM || !version || !device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
+        return;
+    ll_options options = options_of_report(log);
+    /* A log does not print all of a speculative config, so such a run cannot be placed. */
+    if (run.kv > 0 && !ll_or(said->speculative, 0) && names_checkpoint(report, in->grounds->checkpoint) &&
+        place(&run, in, &options, version, device, split) &&
+        !(fabs(weights - run.weights) > SAME_WEIGHTS * run.weights)) {
+        run.outside_torch = NAN; /* it is within the cache's figure */
+        LL_PUSH(in->arena, *in->out, run);
+    } else {
+        add_other(in, run, version, device, split);
+    }
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const entry *a = left, *b = right;
+    if (!a->launch != !b->launch)
+        return a->launch ? -1 : 1;
+    if (a->observed_at != b->observed_at)
+        return a->observed_at > b->observed_at ? -1 : 1;
+    return ll_digest_compare(&a->record, &b->record);
+}
+
+ll_status ll_history_read(ll_samples *out, ll_arena *arena, const ll_table *table, const ll_forecast_grounds *grounds)
+{
+    reader in = {.arena = arena, .table = table, .grounds = grounds, .out = out};
+    LL_LIST(entry) entries = {0};
+    *out = (ll_samples){0};
+    if (!grounds->contents->census.layout)
+        return LL_OK;
+    LL_EACH (launch, grounds->evidence->launches)
+        LL_PUSH(arena, entries, (entry){launch, NULL, launch->observed_at, launch->record});
+    LL_EACH (record, *grounds->reports) {
+        ll_run_report *report = ll_arena_alloc(arena, 1, sizeof *report);
+        /* A later version's record must not stop this one from answering. */
+        if (report && ll_run_report_decode(report, arena, record->predicate) == LL_OK)
+            LL_PUSH(arena, entries, (entry){NULL, report, record->observed_at, record->id});
+    }
+    LL_SORT(entries, compare_entries);
+    LL_EACH (next, entries) {
+        if (next->launch)
+            read_launch(&in, next->launch);
+        else
+            read_report(&in, next->report);
+    }
+    return ll_arena_status(arena);
+}

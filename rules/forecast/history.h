@@ -1,0 +1,25 @@
+/* The ledger's own runs, as samples. */
+#ifndef LL_RULES_FORECAST_HISTORY_H
+#define LL_RULES_FORECAST_HISTORY_H
+
+#include "receipts/record.h"
+#include "rules/checkpoint.h"
+#include "rules/forecast/table.h"
+
+/* All borrowed. */
+typedef struct {
+    const ll_checkpoint *checkpoint;
+    const ll_contents *contents;
+    const ll_catalog *catalog;
+    const ll_evidence *evidence; /* for its launches and hosts */
+    const ll_records *reports;   /* the trusted run reports, in any order */
+    ll_time at;
+} ll_forecast_grounds;
+
+/*
+ * A run of this checkpoint gives its cache. A run of another gives what does not depend on the model: the device's
+ * total, and the memory outside torch. Measured runs come first, then the newest, and only so many of each.
+ */
+ll_status ll_history_read(ll_samples *out, ll_arena *arena, const ll_table *table, const ll_forecast_grounds *grounds);
+
+#endif

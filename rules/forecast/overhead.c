@@ -1,0 +1,234 @@
+/* docs/forecast.md names the file of vLLM that each term was read in. */
+#include "rules/forecast/overhead.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The first release of each habit. */
+enum {
+    NCCL_BEFORE_SNAPSHOT = 11,
+    KEPT_WORKSPACE = 11,
+    SHORTER_MLA_WORKSPACE = 11,
+    SORTING_SAMPLER = 12, /* these two came in 0.11.1 */
+    TUNED_COMPILE = 12,
+    TRITON_SAMPLER = 17,
+    FUSED_ALL_REDUCE = 17,
+    GRAPH_ESTIMATE_OFFERED = 18,
+    GRAPH_ESTIMATE = 20,
+    FUSED_IN_PIPELINES = 21,
+    NEW_RUNNER_FOR_QWEN3 = 22,
+    NEW_RUNNER_FOR_LLAMA = 23,
+    NEW_RUNNER_FOR_DENSE = 25,
+    LARGER_BLACKWELL_GRAPHS = 28,
+    NEW_RUNNER = 29, /* which from here on estimates its graphs too */
+    FLASHINFER_ALL_REDUCE = 29,
+    EXTENSIBLE_CACHE = 34,
+};
+
+const char *const ll_use_names[LL_USE_COUNT] = {"forward",   "sampler",     "compiler", "encoder", "workspace",
+                                                "libraries", "collectives", "graphs",   "margin"};
+
+static bool is_hopper(const ll_workload *work)
+{
+    return work->device->capability == 90;
+}
+
+static bool is_big_blackwell(const ll_workload *work)
+{
+    return work->device->capability / 10 == 10;
+}
+
+static bool is_extensible(const ll_workload *work)
+{
+    return work->release >= EXTENSIBLE_CACHE && work->extensible != LL_SWITCH_OFF;
+}
+
+static bool uses_new_runner(const ll_workload *work)
+{
+    const ll_widths *model = &work->model;
+    if (work->new_runner != LL_SWITCH_UNSET)
+        return work->new_runner == LL_SWITCH_ON;
+    if (work->release >= NEW_RUNNER_FOR_DENSE)
+        return work->release >= NEW_RUNNER || (model->active_experts == 0 && !model->recurrent);
+    bool llama = ll_equal(model->family, "LlamaForCausalLM") || ll_equal(model->family, "MistralForCausalLM");
+    return !work->method && ((work->release >= NEW_RUNNER_FOR_QWEN3 && ll_equal(model->family, "Qwen3ForCausalLM")) ||
+                             (work->release >= NEW_RUNNER_FOR_LLAMA && llama));
+}
+
+/* Of `count` elements for each token of a full batch. */
+static double rows(const ll_workload *work, double count)
+{
+    return ll_gib(work->batch * count * work->element_bytes);
+}
+
+/* Two buffers with a row for each visit of a token to an expert. Data parallel ranks pool their tokens. */
+static double expert_buffers(const ll_workload *work)
+{
+    const ll_widths *model = &work->model;
+    double ways = work->split.expert_parallel ? 1 : (double)(work->split.tp * work->split.dp);
+    double width = model->expert_width / ways;
+    double visit = fmax(width, model->expert_hidden) + fmax(2 * width, model->expert_hidden);
+    return rows(work, model->active_experts * visit * (double)work->split.dp);
+}
+
+/* Kernels that route and multiply in one call allocate as they go. */
+static bool keeps_expert_buffers(const ll_workload *work)
+{
+    bool one_call = work->method && (is_big_blackwell(work) || (is_hopper(work) && strstr(work->method, "mxfp4")));
+    return work->release >= KEPT_WORKSPACE && !one_call;
+}
+
+/* The indexer gathers 40 contexts of 132-byte keys, in the buffer that the experts use. */
+static double workspace(const ll_workload *work)
+{
+    return fmax(keeps_expert_buffers(work) ? expert_buffers(work) : 0,
+                work->model.indexer ? ll_gib(40 * 132 * work->context) : 0);
+}
+
+/* Attention is skipped in the profile run, but MLA and the indexer allocate their worst case on purpose. */
+static double forward(const ll_workload *work)
+{
+    const ll_widths *model = &work->model;
+    double tp = (double)work->split.tp;
+    double expanded = fmin(fmax(8 * work->context, 4 * 64 * work->sequences),
+                           work->release >= SHORTER_MLA_WORKSPACE ? 65536 : 131072);
+    double attention = fmax(ll_gib(expanded * model->latent_row / tp * work->element_bytes), model->indexer ? 0.5 : 0);
+    double mlp = fmax(rows(work, 3 * model->width / tp), keeps_expert_buffers(work) ? 0 : expert_buffers(work));
+    /* Compiled pieces hold their inputs and outputs, where eager code frees them. */
+    return fmax(attention, mlp) + rows(work, (work->eager ? 3 : 6) * model->hidden);
+}
+
+/*
+ * Bytes a logit. The old runner samples with top-k and top-p: the logits, their fp32 copy, probabilities and noise, and
+ * with a sort its values, indices and scratch. The new one leaves that to the warm-up, which the extensible cache sees.
+ */
+static double logit_bytes(const ll_workload *work, ll_start start)
+{
+    bool no_flashinfer = start == LL_START_HEAVY || work->flashinfer_sampler_off;
+    if (uses_new_runner(work) && !is_extensible(work))
+        return 3 * work->element_bytes;
+    if (work->release < TRITON_SAMPLER && (work->release >= SORTING_SAMPLER || no_flashinfer))
+        return 38;
+    return work->element_bytes < 4 ? 14.5 : 12.5;
+}
+
+static double sampler(const ll_workload *work, ll_start start)
+{
+    const ll_widths *model = &work->model;
+    if (!work->last_stage)
+        return 0;
+    double states = model->vision_width > 0 ? 3 : 2;
+    return ll_gib(work->sequences * model->vocabulary * logit_bytes(work, start)) + rows(work, states * model->hidden);
+}
+
+/* Inductor times its kernels on copies of their inputs, the embedding among them. With a tower it is outside the graph.
+ */
+static double compiler(const ll_workload *work, ll_start start)
+{
+    const ll_widths *model = &work->model;
+    if (start == LL_START_LIGHT || work->eager || work->release < TUNED_COMPILE || !work->first_stage ||
+        model->vision_width > 0)
+        return 0;
+    return ll_gib(model->vocabulary / (double)work->split.tp * model->hidden * work->element_bytes) +
+           rows(work, 2 * model->hidden);
+}
+
+/* As many patches as fill a batch, or the largest image if that is more. */
+static double encoder(const ll_workload *work)
+{
+    const ll_widths *model = &work->model;
+    double patches = fmax(work->batch, model->image_tokens) * model->token_patches;
+    double row = 2 * model->vision_width / (double)work->split.tp + 6 * model->vision_hidden;
+    return work->first_stage ? ll_gib(patches * row * work->element_bytes) : 0;
+}
+
+/* NCCL's own set-up, which is larger over NVLink. */
+static double communicator(const ll_workload *work)
+{
+    if (ll_split_ranks(&work->split) == 1)
+        return 0;
+    return is_hopper(work) || is_big_blackwell(work) ? 1.3 : 0.5;
+}
+
+static double collectives(const ll_workload *work)
+{
+    double early = work->release < NCCL_BEFORE_SNAPSHOT ? communicator(work) : 0;
+    if (work->split.tp == 1)
+        return early;
+    if (!is_hopper(work) && !is_big_blackwell(work))
+        return early + 0.05;
+    bool alone = work->split.pp * work->split.dp == 1 || work->release >= FUSED_IN_PIPELINES;
+    bool fused = (work->release >= FUSED_ALL_REDUCE && alone && !work->eager) || work->release >= FLASHINFER_ALL_REDUCE;
+    return early + (fused ? 1.8 : 0.5);
+}
+
+/* Batches of 1, 2 and 4, then steps of 8, and from 256 of 16. */
+static double graph_sizes(double largest)
+{
+    return fmin(largest, 3) + floor(fmin(largest, 255) / 8) + (largest >= 256 ? floor((largest - 256) / 16) + 1 : 0);
+}
+
+/* One set for mixed batches and one for decoding. Each graph has a fixed part, and nodes for each layer. */
+static double graphs(const ll_workload *work)
+{
+    bool larger = work->release >= LARGER_BLACKWELL_GRAPHS && is_big_blackwell(work);
+    double usual =
+        ll_equal(work->model.family, "GptOssForCausalLM") ? 1024 : fmin(2 * work->sequences, larger ? 1024 : 512);
+    double largest = fmin(work->largest_graph > 0 ? work->largest_graph : usual, work->batch);
+    double count = graph_sizes(largest) + graph_sizes(fmin(largest, work->sequences));
+    double layer_mib = work->model.active_experts > 0 ? 0.18 : 0.12;
+    return work->eager ? 0 : count * (3.5 + work->layers * layer_mib) / 1024;
+}
+
+static bool estimates_graphs(const ll_workload *work)
+{
+    if (work->release < GRAPH_ESTIMATE_OFFERED || (work->release < NEW_RUNNER && uses_new_runner(work)))
+        return false;
+    return work->graph_estimate == LL_SWITCH_UNSET ? work->release >= GRAPH_ESTIMATE
+                                                   : work->graph_estimate == LL_SWITCH_ON;
+}
+
+/* The extensible cache is sized after warm-up, when attention has its workspaces, and leaves a margin of the device. */
+static double margin(const ll_workload *work, double peak, double unbudgeted)
+{
+    return 0.2 + fmax(0, ll_overhead_before(work) + fmax(1, 0.75 * peak) - unbudgeted);
+}
+
+ll_overhead ll_overhead_of(const ll_workload *work, ll_start start, double unbudgeted)
+{
+    const double peaks[] = {[LL_USE_FORWARD] = forward(work),
+                            [LL_USE_SAMPLER] = sampler(work, start),
+                            [LL_USE_COMPILER] = compiler(work, start),
+                            [LL_USE_ENCODER] = encoder(work)};
+    ll_overhead overhead = {.graphs_charged = is_extensible(work) || estimates_graphs(work),
+                            .new_runner = uses_new_runner(work),
+                            .encoder = peaks[LL_USE_ENCODER]};
+    size_t greatest = 0;
+    for (size_t use = 1; use < LL_COUNT(peaks); use++)
+        greatest = peaks[use] > peaks[greatest] ? use : greatest;
+    overhead.gib[greatest] = peaks[greatest];
+    overhead.gib[LL_USE_WORKSPACE] = workspace(work);
+    /* In unified memory the engine's own processes grow into the pool. */
+    overhead.gib[LL_USE_LIBRARIES] = work->device->unified_memory ? 1.5 : 0.2;
+    overhead.gib[LL_USE_COLLECTIVES] = collectives(work);
+    overhead.gib[LL_USE_GRAPHS] = graphs(work);
+    overhead.gib[LL_USE_MARGIN] = is_extensible(work) ? margin(work, peaks[greatest], unbudgeted) : 0;
+    return overhead;
+}
+
+double ll_overhead_charged(const ll_overhead *overhead)
+{
+    double sum = 0;
+    for (size_t use = 0; use < LL_USE_COUNT; use++)
+        sum += use != LL_USE_GRAPHS || overhead->graphs_charged ? overhead->gib[use] : 0;
+    return sum;
+}
+
+double ll_overhead_before(const ll_workload *work)
+{
+    /* Unified memory also holds the operating system. */
+    double context = work->device->unified_memory ? 6 : 0.5;
+    return context + (work->release < NCCL_BEFORE_SNAPSHOT ? 0 : communicator(work));
+}
