@@ -237,7 +237,7 @@ static void read_report(reader *in, const ll_run_report *report)
         weights = fmax(weights, printed(rank->figures[LL_FIGURE_WEIGHTS]));
     }
     const ll_device *device = device_of_report(in, report, run.total);
-    if (log->dialect != LL_DIALECT_VLLM || !version || !device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
+    if (log->server != LL_SERVER_VLLM || !version || !device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
         return;
     ll_options options = options_of_report(log);
     /* A log does not print all of a speculative config, so such a run cannot be placed. */
