@@ -81,10 +81,14 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
     LL_TRY(ll_runtime_resolve(&runtime, job->call->arena, &job->dossier.evidence, candidate->runtime, candidate->assume,
                               job->at));
     LL_TRY(ll_session_readings(&job->dossier, &job->session, &runtime.digests));
+    if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
+        !runtime.version && !runtime.assumed)
+        LL_TRY(ll_request_prefer_llama_cpp(&candidate->options, job->call->arena, asked));
     if (job->dossier.ignored)
         ll_warn(&candidate->warnings, job->call->arena, "untrusted-records",
-                "Left out: %s that no trusted key signed. `loadline list` shows which.",
-                ll_plural(job->call->arena, job->dossier.ignored, "record"));
+                "Left out: %s that no trusted key signed%s. `loadline list` shows which.",
+                ll_plural(job->call->arena, job->dossier.ignored, "record"),
+                job->session.policy.path ? "" : ", and no " LL_POLICY_NAME " was found here or above");
     if (job->dossier.unread)
         ll_warn(&candidate->warnings, job->call->arena, "unread-records",
                 "Left out: %s that this Loadline cannot read; a later one may.",

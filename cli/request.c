@@ -40,6 +40,16 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
     return request->model ? LL_OK : ll_fail(LL_EUSAGE, "no model is named");
 }
 
+ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request)
+{
+    ll_settings flags = {0};
+    if (options->context.kind == LL_CONTEXT_GIVEN)
+        LL_PUSH(arena, flags, (ll_setting){"ctx-size", ll_format(arena, "%ju", (uintmax_t)options->context.tokens)});
+    if (request->pasted || options->given.count > flags.count + (options->revision != NULL))
+        return LL_OK;
+    return ll_server_options(options, arena, LL_SERVER_LLAMA_CPP, &flags, &request->env, request->folder);
+}
+
 /* A list of words, or one string to split as a shell would. */
 static ll_status read_words(ll_strings *out, ll_arena *arena, const json_t *value)
 {

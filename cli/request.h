@@ -22,6 +22,10 @@ typedef struct {
 ll_status ll_request_amend(ll_request *request, const ll_call *call);
 /* Gives the options, and fills in the model where only they name it. */
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request);
+/*
+ * For a GGUF model that nothing ties to vLLM: takes it to be served by llama.cpp, with --max-model-len as its context.
+ */
+ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request);
 /* docs/files.md has the format. A file without a row is an error. */
 ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path);
 

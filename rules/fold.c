@@ -2,63 +2,13 @@
 
 #include "base/text.h"
 #include "rules/admission.h"
-#include "rules/host.h"
+#include "rules/gguf_cache.h"
 #include "rules/questions.h"
+#include "rules/seating.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static const ll_ratio usual_utilization = {9, 10}, whole_device = {1, 1};
-
-static const char *probe_command(ll_arena *arena, const char *name)
-{
-    if (ll_equal(name, LL_VENDOR_CPU))
-        return "loadline-probe device --cpu --out device.intoto.jsonl";
-    return ll_format(arena, "loadline-probe device --name %s --out device.intoto.jsonl", ll_shell_word(arena, name));
-}
-
-static void take_seat(ll_row *row, ll_arena *arena, const ll_seat *seat)
-{
-    const char *name = seat->host->name;
-    row->topology = seat->topology;
-    row->device = seat->device;
-    ll_seat_warn(&row->warnings, arena, seat);
-    if (!seat->device)
-        LL_PUSH(
-            arena, row->gaps,
-            (ll_gap){"device", ll_format(arena, "The host '%s' %s.", name, seat->why_not), probe_command(arena, name)});
-    else if (row->topology.hosts > 1)
-        LL_PUSH(arena, row->assumptions,
-                ll_format(arena, "Each of the %" PRIu64 " hosts is like %s, with %s.", row->topology.hosts, name,
-                          ll_plural(arena, row->topology.per_host, "GPU")));
-}
-
-static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
-{
-    const char *name = row->topology.device;
-    row->device = ll_catalog_find(grounds->catalog, name);
-    if (row->device)
-        return;
-    ll_strings near = ll_catalog_suggest(grounds->catalog, arena, name);
-    const char *hint = near.count ? ll_format(arena, " Near it in the catalog, and maybe other cards: %s.",
-                                              ll_join(arena, &near, " or "))
-                                  : " `loadline devices` lists the catalog.";
-    LL_PUSH(arena, row->gaps,
-            (ll_gap){"device", ll_format(arena, "No catalog row or probed host is called '%s'.%s", name, hint),
-                     probe_command(arena, name)});
-}
-
-static ll_status find_device(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
-{
-    ll_seat seat;
-    LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local, grounds->catalog,
-                        grounds->at));
-    if (seat.host)
-        take_seat(row, arena, &seat);
-    else
-        find_in_catalog(row, arena, grounds);
-    return LL_OK;
-}
 
 static void find_gaps(ll_row *row, ll_arena *arena)
 {
@@ -69,76 +19,36 @@ static void find_gaps(ll_row *row, ll_arena *arena)
                          ll_format(arena, "'%s' is not a path here, and the ledger has no record of it.",
                                    ll_checkpoint_label(arena, checkpoint)),
                          ll_format(arena, "loadline census %s", ll_checkpoint_argument(arena, checkpoint))});
-    if (row->runtime.kind == LL_RUNTIME_UNRECORDED)
-        LL_PUSH(
-            arena, row->gaps,
-            (ll_gap){
-                "runtime",
-                ll_format(
-                    arena,
-                    "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@VERSION.",
-                    row->runtime.given),
-                ll_format(arena, "docker inspect %s | loadline add runtime -",
-                          ll_shell_word(arena, row->runtime.given))});
+    if (row->runtime.kind != LL_RUNTIME_UNRECORDED)
+        return;
+    const char *given = ll_shell_word(arena, row->runtime.given);
+    LL_PUSH(
+        arena, row->gaps,
+        (ll_gap){
+            "runtime",
+            ll_format(arena,
+                      "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@VERSION.",
+                      row->runtime.given),
+            ll_matches_any(arena, row->runtime.given, "/* .* ~*")
+                ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
+                : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
 }
 
-/* A command for one host of several may be given that host alone as its topology. */
-static uint64_t devices_needed(ll_row *row, ll_arena *arena)
+/* A file's absence decides nothing by itself (rule 5), but a gate should not pass on it. */
+static void doubt_engine(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
-    const ll_options *options = &row->candidate->options;
-    uint64_t all = ll_split_ranks(&row->split), here = all, replica = row->split.tp * row->split.pp;
-    if (row->topology.hosts != 1 || all <= row->topology.per_host)
-        return all;
-    if (ll_or(options->nodes, 1) > 1)
-        here = all / options->nodes.value;
-    else if (options->dp_local.known || ll_settings_get(&options->given, "data-parallel-rank"))
-        here = replica * ll_min(ll_or(options->dp_local, 1), row->split.dp);
-    if (here < all)
-        LL_PUSH(arena, row->assumptions,
-                ll_format(arena,
-                          "This host runs %" PRIu64 " of the %" PRIu64 " ranks, and the other hosts are like it.", here,
-                          all));
-    return here;
-}
-
-static ll_status check_ranks(ll_row *row, ll_arena *arena)
-{
-    uint64_t devices = ll_topology_devices(&row->topology), needed = devices_needed(row, arena);
-    const char *split = ll_split_text(arena, &row->split);
-    if (!devices || !ll_split_ranks(&row->split))
-        return ll_refuse(
-            &row->causes, arena, LL_TOPOLOGY_HAS_NO_RANKS,
-            ll_format(arena, "With %s and %s there is no rank to run on.", ll_plural(arena, devices, "device"), split),
-            "give at least one device, and parallel sizes of at least 1");
-    if (ll_device_is_cpu(row->device) || ll_equal(row->topology.device, LL_VENDOR_CPU)) {
-        row->ranks_per_host = ll_max(needed / row->topology.hosts, 1);
-        return LL_OK;
+    bool measured = false, found = false;
+    LL_EACH (fact, evidence->runtimes) {
+        if (fact->strength != LL_MEASURED || !ll_runtime_binds(&fact->digests, &row->runtime.digests))
+            continue;
+        measured = true;
+        found |= fact->version || ll_digest_is_set(&fact->python_source);
     }
-    row->ranks_per_host = ll_min(needed, row->topology.per_host);
-    if (ll_or(row->candidate->options.nodes, 1) > 1)
-        row->ranks_per_host = ll_max(ll_split_ranks(&row->split) / row->candidate->options.nodes.value, 1);
-    /* An unknown name may be a host, with any number of devices. */
-    if (needed > devices && (row->device || row->topology.hosts_counted))
-        return ll_refuse(&row->causes, arena, LL_TOO_FEW_DEVICES,
-                         ll_format(arena, "Running %s takes %s, and the topology has %" PRIu64 ".", split,
-                                   ll_plural(arena, needed, "device"), devices),
-                         ll_format(arena,
-                                   "use %" PRIu64 " devices, or parallel sizes whose product is at most %" PRIu64,
-                                   needed, devices));
-    const char *visible = ll_settings_get(&row->candidate->options.env, "CUDA_VISIBLE_DEVICES");
-    uint64_t shown = visible ? ll_split(arena, visible, ", ").count : 0;
-    /* Only a warning: under Ray other processes may see more, and a variable in the value hides its length. */
-    if (visible && !strchr(visible, '$') && row->topology.hosts == 1 && shown < needed)
-        ll_warn_instead(
-            &row->warnings, arena,
-            &(ll_cause){.code = LL_TOO_FEW_DEVICES,
-                        .text = ll_format(arena, "Running %s takes %s, and CUDA_VISIBLE_DEVICES shows %" PRIu64 ".",
-                                          split, ll_plural(arena, needed, "device"), shown)},
-            "unless its workers get another value");
-    if (needed < devices)
-        ll_warn(&row->warnings, arena, "devices-unused", "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.",
-                split, needed, devices);
-    return LL_OK;
+    if (measured && !found && row->candidate->options.server == LL_SERVER_VLLM)
+        LL_PUSH(arena, row->warnings,
+                (ll_warning){"engine-absent",
+                             "No vLLM was found in this runtime. For another engine, paste its command after --.",
+                             true});
 }
 
 /* Why the engine might never open the damaged files, or NULL. */
@@ -171,7 +81,32 @@ static ll_status check_files(ll_row *row, ll_arena *arena)
     return LL_OK;
 }
 
-static ll_status apply_laws(ll_row *row, ll_arena *arena)
+static uint64_t flag_count(const ll_options *options, const char *name)
+{
+    uint64_t count = 0;
+    const char *text = ll_settings_get(&options->given, name);
+    return text && ll_parse_count(&count, text) == LL_OK ? count : 0;
+}
+
+static ll_status assess_gguf(ll_row *row, ll_arena *arena)
+{
+    const ll_options *options = &row->candidate->options;
+    const ll_settings *given = &options->given;
+    ll_gguf_serving serving = {
+        .context = options->server == LL_SERVER_LLAMA_CPP ? flag_count(options, "ctx-size") : options->context.tokens,
+        .slots = flag_count(options, "parallel"),
+        .micro_batch = flag_count(options, "ubatch-size"),
+        .unified = ll_settings_get(given, "kv-unified")      ? LL_SWITCH_ON
+                   : ll_settings_get(given, "no-kv-unified") ? LL_SWITCH_OFF
+                                                             : LL_SWITCH_UNSET,
+        .full_windows = ll_settings_get(given, "swa-full") != NULL,
+        .key_type = ll_settings_get(given, "cache-type-k"),
+        .value_type = ll_settings_get(given, "cache-type-v"),
+    };
+    return ll_gguf_assess(&row->laws, arena, &row->contents, &serving);
+}
+
+static ll_status assess_vllm(ll_row *row, ll_arena *arena)
 {
     const ll_contents *contents = &row->contents;
     ll_engine_subject subject = {.census = &contents->census,
@@ -179,16 +114,21 @@ static ll_status apply_laws(ll_row *row, ll_arena *arena)
                                  .quant = &contents->quant,
                                  .options = &row->candidate->options};
     ll_engine *engine = NULL;
-    if (!contents->census.layout || !ll_split_ranks(&row->split) || !ll_runtime_laws(&subject.laws, &row->runtime))
-        return LL_OK;
-    if (subject.options->server != LL_SERVER_VLLM || ll_device_is_cpu(row->device) ||
-        ll_equal(row->topology.device, LL_VENDOR_CPU))
+    if (subject.options->server != LL_SERVER_VLLM || ll_row_is_on_cpu(row) ||
+        !ll_runtime_laws(&subject.laws, &row->runtime))
         return LL_OK;
     if (row->runtime.assumed)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
     LL_TRY(ll_engine_open(&engine, arena, &subject));
-    LL_TRY(ll_engine_assess(&row->laws, arena, engine, row->device, &row->split));
+    return ll_engine_assess(&row->laws, arena, engine, row->device, &row->split);
+}
+
+static ll_status apply_laws(ll_row *row, ll_arena *arena)
+{
+    if (!row->contents.census.layout || !ll_split_ranks(&row->split))
+        return LL_OK;
+    LL_TRY(ll_contents_are_gguf(&row->contents) ? assess_gguf(row, arena) : assess_vllm(row, arena));
     LL_EACH (cause, row->laws.causes)
         LL_PUSH(arena, row->causes, *cause);
     LL_EACH (warning, row->laws.warnings)
@@ -312,11 +252,12 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_EACH (warning, out->contents.warnings)
         LL_PUSH(arena, out->warnings, *warning);
     find_gaps(out, arena);
-    LL_TRY(find_device(out, arena, grounds));
+    doubt_engine(out, arena, grounds->evidence);
+    LL_TRY(ll_seating_find(out, arena, grounds));
     LL_TRY(ll_split_resolve(&out->split, &candidate->options, ll_topology_devices(&out->topology)));
 
     LL_TRY(check_files(out, arena));
-    LL_TRY(check_ranks(out, arena));
+    LL_TRY(ll_seating_check(out, arena));
     LL_TRY(apply_laws(out, arena));
     cite(out, arena);
     LL_TRY(take_screen(out, arena, grounds));

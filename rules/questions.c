@@ -246,9 +246,14 @@ static const char *probe_command(ll_arena *arena, const ll_row *row)
     LL_EACH (variable, variables)
         ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(arena, variable->value));
     ll_buffer_puts(&text, " --out runtime.intoto.jsonl");
-    const ll_digest *image = &row->runtime.digests.of[LL_IMAGE_CONFIG];
-    if (ll_digest_is_set(image))
-        ll_buffer_printf(&text, " -- docker run --rm -i --gpus all --entrypoint python3 sha256:%s", image->hex);
+    const char *image = ll_image_argument(arena, &row->runtime);
+    if (image)
+        ll_buffer_printf(&text, " -- docker run --rm -i --gpus all --entrypoint python3 %s", image);
+    else if (row->runtime.kind == LL_RUNTIME_RECORDED)
+        ll_buffer_printf(&text, " --python %s",
+                         ll_matches_any(arena, row->runtime.given, "/* .* ~*")
+                             ? ll_shell_word(arena, row->runtime.given)
+                             : "PYTHON");
     return ll_buffer_text(&text);
 }
 
@@ -256,7 +261,8 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
 {
     const char *probe = probe_command(arena, row);
     ask_of_checkpoint(row, arena);
-    if (row->candidate->options.server != LL_SERVER_VLLM) /* the other questions are put to vLLM's own code */
+    /* The other questions are put to vLLM's own code, about a config.json. */
+    if (row->candidate->options.server != LL_SERVER_VLLM || ll_contents_are_gguf(&row->contents))
         return ll_arena_status(arena);
     ask_of_architecture(row, arena, evidence, probe);
     if (row->contents.quant.method != LL_METHOD_NONE)

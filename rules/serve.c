@@ -80,12 +80,16 @@ static void write_other_server(ll_buffer *text, const ll_checkpoint *checkpoint,
     ll_arena *arena = text->arena;
     bool llama = options->server == LL_SERVER_LLAMA_CPP;
     ll_buffer_puts(text, llama ? "llama-server" : "python3 -m sglang.launch_server");
-    if (!ll_settings_get(&options->given, "hf-repo"))
+    const char *file = llama && checkpoint->revision ? strchr(checkpoint->name, ':') : NULL;
+    if (file)
+        ll_buffer_printf(text, " --hf-repo %.*s --hf-file %s", (int)(file - checkpoint->name), checkpoint->name,
+                         ll_shell_word(arena, file + 1));
+    else
         ll_buffer_printf(text, " --model%s %s", llama ? "" : "-path", ll_shell_word(arena, checkpoint->name));
     if (checkpoint->revision && !llama)
         ll_buffer_printf(text, " --revision %s", ll_shell_word(arena, checkpoint->revision));
     LL_EACH (flag, options->given) {
-        if (ll_equal(flag->name, "model") || ll_equal(flag->name, "revision") || ll_setting_is_secret(arena, flag))
+        if (ll_matches_any(arena, flag->name, "model revision hf-repo hf-file") || ll_setting_is_secret(arena, flag))
             continue;
         ll_buffer_printf(text, " %s%s", flag->name[0] == '-' ? "" : "--", flag->name);
         if (!ll_equal(flag->value, "true"))

@@ -5,15 +5,16 @@
 
 #include <string.h>
 
-/* An image that is known only by its manifest can be run only under its repository's name. */
-static const char *image_argument(ll_arena *arena, const ll_runtime *runtime)
+/* Docker's older store runs a manifest's digest only under its repository's name. */
+const char *ll_image_argument(ll_arena *arena, const ll_runtime *runtime)
 {
-    const char *given = runtime->given, *slash = strrchr(given, '/'),
-               *digest = ll_runtime_primary(&runtime->digests)->hex;
-    if (ll_digest_is_set(&runtime->digests.of[LL_IMAGE_CONFIG]))
+    const ll_digest *primary = ll_runtime_primary(&runtime->digests);
+    if (primary == &runtime->digests.of[LL_INSTALLED_FILES])
+        return NULL;
+    const char *given = runtime->given, *slash = strrchr(given, '/'), *digest = primary->hex;
+    if (primary == &runtime->digests.of[LL_IMAGE_CONFIG] || !slash)
         return ll_format(arena, "sha256:%s", digest);
-    const char *repository =
-        slash ? ll_copy(arena, given, (size_t)(slash - given) + strcspn(slash, ":@")) : "REPOSITORY";
+    const char *repository = ll_copy(arena, given, (size_t)(slash - given) + strcspn(slash, ":@"));
     return ll_shell_word(arena, ll_format(arena, "%s@sha256:%s", repository, digest));
 }
 
@@ -34,7 +35,8 @@ static const char *load_command(ll_arena *arena, const ll_row *row, const char *
                                 const char *rest)
 {
     const ll_digest *digests = row->runtime.digests.of;
-    if (!ll_digest_is_set(&digests[LL_IMAGE_CONFIG]) && !ll_digest_is_set(&digests[LL_IMAGE_MANIFEST]))
+    const char *image = ll_image_argument(arena, &row->runtime);
+    if (!image)
         return ll_format(arena, "loadline-load %s%s%s", verb, flags, rest);
     bool by_id = ll_digest_is_set(&digests[LL_IMAGE_CONFIG]);
     return ll_format(arena,
@@ -43,8 +45,8 @@ static const char *load_command(ll_arena *arena, const ll_row *row, const char *
                      "%s%s --image-%s sha256:%s --key - --out -%s < ~/.config/loadline/probe.key > %s.intoto.jsonl",
                      ll_device_is_cpu(row->device) ? "" : " --gpus all",
                      row->ranks_per_host < ll_split_ranks(&row->split) ? " --network host" : "",
-                     model_mount(arena, &row->candidate->checkpoint), image_argument(arena, &row->runtime), verb, flags,
-                     by_id ? "config" : "manifest", ll_runtime_primary(&row->runtime.digests)->hex, rest, verb);
+                     model_mount(arena, &row->candidate->checkpoint), image, verb, flags, by_id ? "config" : "manifest",
+                     ll_runtime_primary(&row->runtime.digests)->hex, rest, verb);
 }
 
 const char *ll_engine_command_text(ll_arena *arena, const ll_row *row)

@@ -102,14 +102,22 @@ static ll_status read_sglang(ll_options *options)
 }
 
 /* Its context is shared out among the slots. */
-static ll_status read_llama_cpp(ll_options *options)
+static ll_status read_llama_cpp(ll_options *options, ll_arena *arena)
 {
     ll_maybe context, slots;
     LL_TRY(read_count(&context, options, "ctx-size"));
     LL_TRY(read_count(&slots, options, "parallel"));
     uint64_t tokens = context.value / (ll_settings_get(&options->given, "kv-unified") ? 1 : ll_max(slots.value, 1));
     options->context = (ll_context_option){tokens ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, tokens};
-    options->model = options->model ? options->model : ll_settings_get(&options->given, "hf-repo");
+    const char *repository = ll_settings_get(&options->given, "hf-repo"),
+               *file = ll_settings_get(&options->given, "hf-file");
+    if (repository && !options->model) {
+        size_t length = strcspn(repository, ":");
+        const char *choice = file                 ? file
+                             : repository[length] ? repository + length + 1
+                                                  : "Q4_K_M"; /* its own default */
+        options->model = ll_format(arena, "%.*s:%s", (int)length, repository, choice);
+    }
     return LL_OK;
 }
 
@@ -134,5 +142,5 @@ ll_status ll_server_options(ll_options *out, ll_arena *arena, ll_server server, 
     if (server == LL_SERVER_SGLANG && ll_settings_get(&out->given, "config"))
         return ll_fail(LL_EUSAGE, "SGLang's --config is not read; give its entries as flags");
     out->model = ll_settings_get(&out->given, "model");
-    return server == LL_SERVER_SGLANG ? read_sglang(out) : read_llama_cpp(out);
+    return server == LL_SERVER_SGLANG ? read_sglang(out) : read_llama_cpp(out, arena);
 }

@@ -6,6 +6,7 @@
 #include "cli/probe/commands.h"
 #include "receipts/capability.h"
 #include "rules/device.h"
+#include "rules/topology.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -28,7 +29,8 @@ static ll_status choose_name(const char **out, const ll_call *call)
     if (!isalnum((unsigned char)**out))
         return ll_fail(LL_EUSAGE, "the host's name '%s' must begin with a letter or digit; give --name", *out);
     LL_TRY(ll_catalog_load(&catalog, call->arena));
-    if (ll_catalog_find(&catalog, *out))
+    ll_topology read;
+    if (ll_catalog_find(&catalog, ll_topology_parse(&read, call->arena, *out) == LL_OK ? read.device : *out))
         ll_print_notice(
             ll_format(call->arena, "`--on %s` means the catalog's device, not this host; give another --name", *out));
     return LL_OK;

@@ -178,6 +178,21 @@ class Subjects(LaunchCase):
         self.assertEqual(question(row, "engine-serves")["settle_with"], expected)
         self.assert_owed(self.ask(on="cpu"), "the engine llama.cpp")
 
+    def test_a_host_is_not_refused_for_gpus_that_were_hidden_from_its_probe(self):
+        gpus = [H100 | {"uuid": "x"}]
+        self.mint("device", "loadline-probe", name="whole", gpus=gpus)
+        self.mint("device", "loadline-probe", name="masked", gpus=gpus, visible_devices="3")
+        self.assertEqual(codes(self.ask("-tp", "2", on="whole", runtime=None)["causes"]), ["too-few-devices"])
+        row = self.ask("-tp", "2", on="masked", runtime=None)
+        self.assertEqual((row["causes"], "too-few-devices" in codes(row["warnings"])), ([], True))
+        self.assertIn("the host masked?", self.ask(on="Masked", runtime=None)["unmodeled"][0]["text"])
+
+    def test_a_gate_does_not_pass_a_runtime_without_the_engine(self):
+        self.launch("worker", {}, runtime={"installed_files": FILES})
+        command = ["check", self.folder, "--on", "h100", "--runtime", FILES, "--fail-on", "refusal"]
+        self.assertIn("No vLLM was found", self.run_program(*command, exit=10).stdout)
+        self.run_program(*command, "--", "python3", "-m", "sglang.launch_server", "--tp", "1", exit=0)
+
     def test_the_laws_of_the_cuda_build_refuse_nothing_on_a_processor(self):
         self.mint("device", "loadline-probe", name="cpu", gpus=[], cpu={"name": "x", "total_bytes": "1000"})
         self.assert_owed(self.ask("-tp", "2", on="cpu", runtime="vllm@0.19.0"))
