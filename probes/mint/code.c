@@ -66,12 +66,12 @@ done:
     return status;
 }
 
-static ll_image image_of(bool *cut, ll_span header, ll_span payload, ll_code_form form)
+static ll_code_image image_of(bool *cut, ll_span header, ll_span payload, ll_code_form form)
 {
     uint64_t flags = ll_peek(cut, header, 40, 8), capability = ll_peek(cut, header, 28, 4);
     ll_reach reach = flags & FLAG_EXACT ? LL_REACH_EXACT : flags & FLAG_FAMILY ? LL_REACH_FAMILY : LL_REACH_PLAIN;
     ll_packing packing = flags & FLAG_ZSTD ? LL_PACKED_ZSTD : flags & FLAG_LZ4 ? LL_PACKED_LZ4 : LL_PACKED_NOT;
-    ll_image image = {{form, (unsigned)capability, reach}, packing, payload, payload.size};
+    ll_code_image image = {{form, (unsigned)capability, reach}, packing, payload, payload.size};
     *cut |= capability < 10 || capability > 999;
     if (packing != LL_PACKED_NOT) {
         image.stored = ll_slice(cut, payload, 0, ll_peek(cut, header, 16, 4));
@@ -121,7 +121,7 @@ static ll_status read_containers(ll_code *code, ll_arena *arena, ll_span bytes)
 static ll_status read_modules(ll_code *code, ll_arena *arena)
 {
     bool cut = false;
-    ll_image lone = {.stored = code->bytes, .size = code->bytes.size};
+    ll_code_image lone = {.stored = code->bytes, .size = code->bytes.size};
     if (ll_peek(&cut, code->bytes, 0, 4) == FATBIN_MAGIC)
         return read_containers(code, arena, code->bytes);
     if (ll_is_elf(code->bytes)) {
@@ -155,16 +155,16 @@ ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path)
     return ll_arena_status(arena);
 }
 
-const ll_image *ll_module_pick(const ll_module *module, unsigned capability)
+const ll_code_image *ll_module_pick(const ll_module *module, unsigned capability)
 {
-    const ll_image *best = NULL;
+    const ll_code_image *best = NULL;
     LL_EACH (image, module->images)
         if (ll_target_fits(image->target, capability) && (!best || ll_target_preferred(image->target, best->target)))
             best = image;
     return best;
 }
 
-static bool inflate(char *to, const ll_image *image)
+static bool inflate(char *to, const ll_code_image *image)
 {
     switch (image->packing) {
     case LL_PACKED_LZ4:
@@ -179,7 +179,7 @@ static bool inflate(char *to, const ll_image *image)
     return true;
 }
 
-ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_image *image)
+ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_code_image *image)
 {
     const char *target = ll_target_text(arena, image->target);
     if (ll_max(image->size, image->stored.size) > LARGEST_IMAGE)
@@ -193,7 +193,7 @@ ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_image *image)
     return LL_OK;
 }
 
-ll_status ll_image_kernels(ll_kernels *out, ll_arena *arena, const ll_image *image, ll_span unpacked)
+ll_status ll_image_kernels(ll_kernels *out, ll_arena *arena, const ll_code_image *image, ll_span unpacked)
 {
     *out = (ll_kernels){0};
     LL_TRY_IN(image->target.form == LL_CODE_PTX ? ll_ptx_kernels(out, arena, unpacked)

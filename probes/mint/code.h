@@ -20,11 +20,11 @@ typedef struct {
     ll_packing packing;
     ll_span stored;
     uint64_t size; /* unpacked */
-} ll_image;
+} ll_code_image;
 
 typedef struct {
     ll_span container; /* the fat binary; empty for a lone image */
-    LL_LIST(ll_image) images;
+    LL_LIST(ll_code_image) images;
 } ll_module;
 
 /* Borrows from a mapping of the file, which the arena owns. */
@@ -48,10 +48,10 @@ ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path);
 /* What a record calls the file, naming no folder of this host: "vllm/_C.abi3.so", or just its last part. */
 const char *ll_code_name(const char *path);
 /* The image that a driver would take for a device, or NULL if none fits. */
-const ll_image *ll_module_pick(const ll_module *module, unsigned capability);
+const ll_code_image *ll_module_pick(const ll_module *module, unsigned capability);
 /* A copy in the arena, with a NUL after it. */
-ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_image *image);
+ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_code_image *image);
 /* The kernels of an unpacked image, with the figures that it holds. They borrow nothing from it. */
-ll_status ll_image_kernels(ll_kernels *out, ll_arena *arena, const ll_image *image, ll_span unpacked);
+ll_status ll_image_kernels(ll_kernels *out, ll_arena *arena, const ll_code_image *image, ll_span unpacked);
 
 #endif

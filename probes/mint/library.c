@@ -19,7 +19,7 @@ static const char *const basic_kernels[] = {"reshape_and_cache", "FillFunctor"};
 
 typedef struct {
     const ll_module *module;
-    const ll_image *image; /* the one that fits, or NULL */
+    const ll_code_image *image; /* the one that fits, or NULL */
     ll_module_fate fate;
     bool basic; /* it holds one of basic_kernels */
 } trial;
@@ -80,7 +80,7 @@ static void count_images(ll_library *library, ll_arena *arena, const ll_code *co
 
 static ll_status inspect(trial *next)
 {
-    const ll_image *image = next->image ? next->image : next->module->images.items;
+    const ll_code_image *image = next->image ? next->image : next->module->images.items;
     ll_status status = LL_OK;
     ll_arena *scratch = NULL;
     ll_span unpacked;

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 typedef struct {
-    const ll_image *image;
+    const ll_code_image *image;
     ll_kernels kernels;
 } part;
 
@@ -115,7 +115,7 @@ ll_status ll_scan_measure(ll_scan *out, ll_arena *arena, const ll_scan_request *
     scanning work = {.request = request, .scan = out};
     *out = (ll_scan){.name = request->name, .carried = request->code->targets, .capability = request->capability};
     LL_EACH (module, request->code->modules) {
-        const ll_image *image = ll_module_pick(module, request->capability);
+        const ll_code_image *image = ll_module_pick(module, request->capability);
         if (image)
             LL_PUSH(arena, work.parts, (part){.image = image});
     }
