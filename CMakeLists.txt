@@ -53,7 +53,7 @@ ll_library(ll_rules FOLDERS rules rules/engine DATA rules/data LINKS ll_receipts
 # It reads the rules, so they cannot link it: a forecast is never an input to a standing.
 ll_library(ll_forecast FOLDERS rules/forecast DATA rules/forecast/data LINKS ll_rules)
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
-ll_library(ll_probes FOLDERS probes LINKS ll_receipts PkgConfig::libpcre2-8)
+ll_library(ll_probes FOLDERS probes DATA probes/data LINKS ll_receipts PkgConfig::libpcre2-8)
 target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS}) # opened at run time
 
 include(cmake/Probe.cmake)

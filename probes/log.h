@@ -7,14 +7,11 @@
 
 #define LL_LOG_LIMIT (256 * LL_MIB)
 
-/*
- * Any bytes as UTF-8 lines, without colours, NULs and secrets: what is kept as a carrier. Line numbers stay as they
- * were.
- */
+/* Any bytes as UTF-8 lines, without colours, JSON wrapping and secrets: what is kept as a carrier. */
 ll_status ll_log_clean(ll_span *out, ll_arena *arena, ll_span bytes);
 /*
- * One run for each engine start in cleaned text, in order; none where no engine speaks. A log that is still growing
- * may be read: until the engine gives up, an error that it could survive is not yet a failure.
+ * One run for each engine start in cleaned text, in order; none where no engine speaks. An error with nothing after it
+ * is a failure, so in a log that is still growing it may yet turn out to be survived.
  */
 ll_status ll_log_read(ll_engine_runs *out, ll_arena *arena, ll_span text);
 

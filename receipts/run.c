@@ -138,11 +138,6 @@ ll_maybe ll_printed_value(ll_printed figure)
     return (ll_maybe){figure.known, range.low ? range.low + (range.high - range.low) / 2 : 0};
 }
 
-static json_t *optional_text(const char *text)
-{
-    return text ? ll_json_text(text) : NULL;
-}
-
 static json_t *encode_options(const ll_run_options *options)
 {
     ll_ratio share = options->utilization;
@@ -157,8 +152,8 @@ static json_t *encode_options(const ll_run_options *options)
         share.denominator ? json_pack("{so so}", "numerator", ll_json_decimal(share.numerator), "denominator",
                                       ll_json_decimal(share.denominator))
                           : NULL,
-        "dtype", optional_text(options->dtype), "quantization", optional_text(options->quantization), "kv_dtype",
-        optional_text(options->kv_dtype));
+        "dtype", ll_json_text(options->dtype), "quantization", ll_json_text(options->quantization), "kv_dtype",
+        ll_json_text(options->kv_dtype));
 }
 
 static json_t *encode_rank(const ll_run_rank *rank)
@@ -177,7 +172,7 @@ static json_t *encode_failure(const ll_run_failure *failure)
     if (failure->kind == LL_FAILURE_NONE)
         return NULL;
     return json_pack("{ss ss so* so}", "kind", ll_failure_name(failure->kind), "blame", blames[failure->blame], "text",
-                     optional_text(failure->text), "line", ll_json_decimal(failure->line));
+                     ll_json_text(failure->text), "line", ll_json_decimal(failure->line));
 }
 
 json_t *ll_run_encode(const ll_engine_run *run)
@@ -186,12 +181,12 @@ json_t *ll_run_encode(const ll_engine_run *run)
     LL_EACH (rank, run->ranks)
         ranks = ll_json_push(ranks, encode_rank(rank));
     return json_pack("{ss so* so* so* so* so* so so* so so* so* so* ss so* so so}", "engine",
-                     ll_server_names[run->server], "version", optional_text(run->version), "model",
-                     optional_text(run->model), "revision", optional_text(run->revision), "architecture",
-                     optional_text(run->architecture), "device", optional_text(run->device), "options",
+                     ll_server_names[run->server], "version", ll_json_text(run->version), "model",
+                     ll_json_text(run->model), "revision", ll_json_text(run->revision), "architecture",
+                     ll_json_text(run->architecture), "device", ll_json_text(run->device), "options",
                      encode_options(&run->options), "context", ll_json_maybe_decimal(run->context), "ranks", ranks,
-                     "attention_backend", optional_text(run->attention_backend), "expert_backend",
-                     optional_text(run->expert_backend), "address", optional_text(run->address), "stage",
+                     "attention_backend", ll_json_text(run->attention_backend), "expert_backend",
+                     ll_json_text(run->expert_backend), "address", ll_json_text(run->address), "stage",
                      stages[run->stage], "failure", encode_failure(&run->failure), "first_line",
                      ll_json_decimal(run->first_line), "last_line", ll_json_decimal(run->last_line));
 }

@@ -126,7 +126,7 @@ typedef struct {
     const char *device; /* its name as printed; "cpu" for a CPU backend */
     ll_run_options options;
     ll_maybe context; /* what the engine holds for one request: after auto-fit, and for one slot of llama.cpp */
-    LL_LIST(ll_run_rank) ranks; /* in the order of their first figures */
+    LL_LIST(ll_run_rank) ranks; /* in the order of their labels, with the host last */
     const char *attention_backend, *expert_backend;
     const char *address; /* "http://127.0.0.1:8000", which is printed before the engine is ready */
     ll_run_stage stage;

@@ -4,10 +4,10 @@ ll_draft ll_run_report_draft(const ll_run_report *report)
 {
     const char *name = report->model ? report->model : report->run.model;
     return (ll_draft){LL_KIND_RUN_REPORT, name ? name : ll_server_names[report->run.server], report->log,
-                      json_pack("{so so so* ss* ss* so*}", "run", ll_run_encode(&report->run), "log",
-                                ll_json_digest(&report->log), "model",
-                                report->model ? ll_json_text(report->model) : NULL, "topology", report->topology,
-                                "runtime", report->runtime, "layout", ll_json_digest(&report->layout))};
+                      json_pack("{so so so* so* so* so*}", "run", ll_run_encode(&report->run), "log",
+                                ll_json_digest(&report->log), "model", ll_json_text(report->model), "topology",
+                                ll_json_text(report->topology), "runtime", ll_json_text(report->runtime), "layout",
+                                ll_json_digest(&report->layout))};
 }
 
 ll_status ll_run_report_decode(ll_run_report *out, ll_arena *arena, const json_t *predicate)
