@@ -4,7 +4,6 @@ import copy
 import sys
 import tempfile
 import unittest
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import BIN, ROOT
@@ -29,27 +28,22 @@ class RecordedOutcomes(unittest.TestCase):
         cls.addClassCleanup(scratch.cleanup)
         cls.scratch = Path(scratch.name)
 
-    def row(self, release, case):
-        return check(BIN / "loadline", SUITE, release, case, self.scratch)
+    def rows(self, release, cases):
+        return check(BIN / "loadline", SUITE, release, cases, self.scratch)
 
-    def test_every_release_agrees(self):
+    def test_every_release_agrees_but_where_it_is_excused(self):
+        found, tried = {}, set()
+        for release in suite.releases(SUITE):
+            outcomes = [each for each in suite.read_outcomes(SUITE, release) if not each.failure]
+            cases = [each.case for each in outcomes]
+            tried.update(cases)
+            for outcome, row in zip(outcomes, self.rows(release, cases), strict=True):
+                for aspect, text in compare(outcome, row).faults.items():
+                    found[release, aspect, str(outcome.case)] = text
         excused = known_disagreements()
-        for case in suite.read_cases(SUITE):
-            suite.checkpoint(SUITE, case.model, self.scratch)
-        recorded = [
-            (release, outcome)
-            for release in suite.releases(SUITE)
-            for outcome in suite.read_outcomes(SUITE, release)
-            if not outcome.failure
-        ]
-        self.assertEqual({outcome.case for _, outcome in recorded}, set(suite.read_cases(SUITE)))
-        with ThreadPoolExecutor(2) as pool:
-            rows = list(pool.map(lambda pair: self.row(pair[0], pair[1].case), recorded))
-        for (release, outcome), row in zip(recorded, rows, strict=True):
-            faults = compare(outcome, row).faults
-            with self.subTest(release=release, case=str(outcome.case)):
-                unexcused = {k: v for k, v in faults.items() if (release, k, str(outcome.case)) not in excused}
-                self.assertEqual(unexcused, {})
+        self.assertEqual({key: text for key, text in found.items() if key not in excused}, {})
+        self.assertEqual(excused - set(found), set(), "these now agree")
+        self.assertEqual(tried, set(suite.read_cases(SUITE)))
 
     def test_no_floor_is_excused(self):
         self.assertNotIn("floor", {aspect for _, aspect, _ in known_disagreements()})
@@ -57,7 +51,7 @@ class RecordedOutcomes(unittest.TestCase):
     def test_each_kind_of_disagreement_is_noticed(self):
         case = suite.Case("qwen3", "h100-80gb", "-tp 2 -pp 2")
         (outcome,) = [each for each in suite.read_outcomes(SUITE, "0.19.0") if each.case == case]
-        row = self.row("0.19.0", case)
+        (row,) = self.rows("0.19.0", [case])
         spoilers = {
             "floor": lambda r: r["placement"]["ranks"][-1].update(floor_bytes=outcome.tensors[-1][-1] + 1),
             "weights": lambda r: r["placement"]["ranks"][0].update(weights_bytes=outcome.weights[0][0] * 997 // 1000),

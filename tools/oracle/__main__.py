@@ -58,10 +58,14 @@ def spread(errors: list[float]) -> str:
     return f"mean {statistics.mean(errors):.3%}, worst {max(errors):.3%}, n={len(errors)}" if errors else "none"
 
 
-def compare_release(options: argparse.Namespace, release: str, scratch: Path) -> bool:
+def compare_release(options: argparse.Namespace, release: str, scratch: Path) -> bool | None:
+    """Whether all of its cases agree, or None where it has none."""
     outcomes = [each for each in suite.read_outcomes(options.suite, release) if re.search(options.only, str(each.case))]
     known = [each for each in outcomes if not each.failure]
-    results = [compare(each, check(options.program, options.suite, release, each.case, scratch)) for each in known]
+    if not known:
+        return None
+    rows = check(options.program, options.suite, release, [each.case for each in known], scratch)
+    results = [compare(each, row) for each, row in zip(known, rows, strict=True)]
     for outcome, result in zip(known, results, strict=True):
         for aspect, text in result.faults.items():
             print(release, aspect, outcome.case, text, sep="\t")
@@ -71,13 +75,13 @@ def compare_release(options: argparse.Namespace, release: str, scratch: Path) ->
         f"weights {spread([result.weights_error for result in results if result.weights_error is not None])}; "
         f"cache {spread([result.cache_error for result in results if result.cache_error is not None])}"
     )
-    return bool(results) and not any(result.faults for result in results)
+    return not any(result.faults for result in results)
 
 
 def compare_all(options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         agreed = [compare_release(options, release, Path(scratch)) for release in suite.releases(options.suite)]
-    return 0 if agreed and all(agreed) else 1
+    return 0 if True in agreed and False not in agreed else 1
 
 
 def main() -> int:

@@ -26,17 +26,26 @@ class Comparison:
     cache_error: float | None = None
 
 
-def check(program: Path, suite: Path, release: str, case: Case, scratch: Path) -> Row:
-    devices = case.size("-tp") * case.size("-pp") * case.size("-dp")
-    command = [str(program), "check", str(checkpoint(suite, case.model, scratch)), "--json"]
-    command += ["--on", f"{devices}x{case.device}", "--runtime", f"vllm@{release}", *shlex.split(case.flags)]
+def check(program: Path, suite: Path, release: str, cases: list[Case], scratch: Path) -> list[Row]:
+    """One verdict with a row for each case."""
+    deployments = [
+        {
+            "model": str(checkpoint(suite, case.model, scratch)),
+            "on": f"{case.size('-tp') * case.size('-pp') * case.size('-dp')}x{case.device}",
+            "args": shlex.split(case.flags),
+        }
+        for case in cases
+    ]
+    file = scratch / "deployments.json"
+    file.write_text(json.dumps({"deployments": deployments}))
+    command = [str(program), "check", "--file", str(file), "--runtime", f"vllm@{release}", "--json"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "VLLM_"))}
     environment |= {"HOME": str(scratch), "LOADLINE_LEDGER": str(scratch / "ledger")}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
     if done.returncode not in STANDINGS:
-        raise RuntimeError(f"{case}: exit {done.returncode}: {done.stderr.strip()}")
-    row: Row = json.loads(done.stdout)["rows"][0]
-    return row
+        raise RuntimeError(f"vllm {release}: exit {done.returncode}: {done.stderr.strip()}")
+    rows: list[Row] = json.loads(done.stdout)["rows"]
+    return rows
 
 
 def compare_ranks(outcome: Outcome, ranks: list[Row], result: Comparison) -> None:

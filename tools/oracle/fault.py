@@ -3,7 +3,7 @@
 import traceback
 from dataclasses import dataclass
 
-DELIBERATE = (ValueError, AssertionError, RuntimeError)
+DELIBERATE = (ValueError, RuntimeError)
 LONGEST = 200
 # These are about the packages beside vLLM, a flag's spelling or a stand-in's tensors, not about the deployment.
 BESIDE_THE_POINT = ("Transformers does not recognize", "trust_remote_code", "Input should be", "Tried to load weights")
@@ -29,8 +29,8 @@ class Fault(Exception):
         frame = traceback.extract_tb(error.__traceback__)[-1]
         path, line = frame.filename.rpartition("site-packages/")[2], frame.line or ""
         ours = "tools/oracle/" in path
-        deliberate = isinstance(error, DELIBERATE) and line.startswith(("raise", "assert"))
-        deliberate |= isinstance(error, ZeroDivisionError)
+        deliberate = isinstance(error, DELIBERATE) and line.startswith("raise")
+        deliberate |= isinstance(error, AssertionError | ZeroDivisionError)
         where = path.rpartition("/")[2] if ours else path
         text = f"{where}: {type(error).__name__}: {str(error) or line}"
         return Fault.judge(text, deliberate and path.startswith("vllm/"))

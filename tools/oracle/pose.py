@@ -157,8 +157,8 @@ def become_rank() -> None:
     nccl.NCCLLibrary = mock.Mock(side_effect=OSError)  # vLLM then goes without
     queues = importlib.import_module("vllm.distributed.device_communicators.shm_broadcast")
     replace(queues.MessageQueue, create_from_process_group=None)
-    shared: Any = importlib.import_module("torch.distributed._symmetric_memory")
-    shared.empty = torch.empty
-    shared.rendezvous = lambda tensor, _group: mock.Mock(get_buffer=returning(tensor), multicast_ptr=0)
+    with contextlib.suppress(ImportError):  # the ranks share no memory fabric, so they exchange through NCCL
+        exchanges: Any = importlib.import_module("vllm.v1.attention.ops.cp_common")
+        exchanges.symm_mem_available = False
     memory.Devices().__enter__()
     memory.Operations().__enter__()
