@@ -69,14 +69,30 @@ static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *st
     cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false));
 }
 
+static bool uses_new_runner(const ll_startup *start)
+{
+    ll_law models = ll_profile_law(start->profile, "batch.new-runner");
+    bool dense = !start->shape->experts && !start->shape->mamba.state && !start->shape->delta.kernel;
+    return ll_startup_variable(start, "VLLM_USE_V2_MODEL_RUNNER",
+                               dense || ll_law_has(models, "all") || ll_law_has(models, start->shape->architecture));
+}
+
+/* One for each stage. Asynchronous scheduling adds one, which the old model runner can do only with a single stage. */
+static uint64_t batches_in_flight(const ll_startup *start)
+{
+    if (!ll_law_yes(ll_profile_law(start->profile, "batch.in-flight")))
+        return 1;
+    bool ahead = !ll_equal(ll_settings_get(&start->subject->options->other, "async-scheduling"), "false");
+    return start->split.pp + (ahead && (start->split.pp == 1 || uses_new_runner(start)));
+}
+
 /* The floor takes the smallest default batch, so that a larger device can never need more than a smaller one. */
 static void choose_batch(bool *undefined, ll_cache *cache, const ll_startup *start)
 {
     uint64_t smallest = ll_law_get_number(ll_profile_consult(&cache->basis, start->profile, "batch.tokens"), "small");
     cache->least_batch_tokens =
         ll_or(start->subject->options->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
-    uint64_t in_flight = ll_law_yes(ll_profile_law(start->profile, "batch.in-flight")) ? start->split.pp + 1 : 1;
-    cache->batch_tokens = ll_mul(undefined, start->batched_tokens, in_flight);
+    cache->batch_tokens = ll_mul(undefined, start->batched_tokens, batches_in_flight(start));
 }
 
 void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start)

@@ -86,6 +86,8 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
             LL_PUSH(arena, voided, subjects[i]);
         }
     }
+    if (!effects->voided_by[LL_SCOPE_CACHE])
+        effects->voided_by[LL_SCOPE_CACHE] = effects->voided_by[LL_SCOPE_WEIGHTS];
     if (voided.count)
         ll_warn(&effects->warnings, arena, "option-not-modelled",
                 "%s is not modelled, so the figures leave it out and nothing is refused for: %s.", option,
@@ -100,7 +102,9 @@ static const char *speculation_method(const ll_options *options)
 bool ll_speculates_with_mtp(const ll_options *options)
 {
     const char *method = speculation_method(options);
-    return method && ll_ends_with(method, "mtp");
+    return method && ll_ends_with(method, "mtp") &&
+           !json_is_string(json_object_get(options->speculative_config, "model")) &&
+           !json_is_string(json_object_get(options->speculative_config, "quantization"));
 }
 
 uint64_t ll_draft_tokens(const ll_options *options)
@@ -117,13 +121,30 @@ static bool adds_a_draft_model(const ll_options *options)
     return !ll_speculates_with_mtp(options) && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
 }
 
-/* Flags that have a field, with a value that the laws do not cover. */
+/* That connector keeps a request's cache on the host. All others only copy from the device's. */
+static bool keeps_cache_on_host(const ll_options *options)
+{
+    LL_EACH (flag, options->other)
+        if (ll_starts_with(flag->name, "kv-transfer-config") && strstr(flag->value, "HiSparse"))
+            return true;
+    return false;
+}
+
+/* Flags that the laws cover, with a value that they do not. */
 static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
 {
     ll_law loaders = ll_profile_law(ll_profiles_newest(profiles), "options.plain-loaders");
     if (options->load_format && !ll_law_has(loaders, options->load_format))
         apply(effects, arena, ll_format(arena, "--load-format %s", options->load_format),
               "tensors,blocks,kernels,weights");
+    /* Dummy weights take their sizes from the config, and not from the files. */
+    if (ll_equal(options->load_format, "dummy") && options->hf_overrides)
+        apply(effects, arena, "--load-format dummy with --hf-overrides", "tensors,blocks,weights");
+    const char *format = ll_settings_get(&options->other, "config-format");
+    if (format && !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), "options.config-formats"), format))
+        apply(effects, arena, ll_format(arena, "--config-format %s", format), EVERY_SCOPE);
+    if (keeps_cache_on_host(options))
+        apply(effects, arena, "HiSparseConnector", "cache");
     if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))
         apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
     if (adds_a_draft_model(options))
@@ -143,9 +164,17 @@ ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_
     LL_EACH (variable, options->env)
         apply(&effects, arena, variable->name, variable_effect(profiles, variable->name));
     apply_values(&effects, arena, profiles, options);
-    if (!effects.voided_by[LL_SCOPE_CACHE])
-        effects.voided_by[LL_SCOPE_CACHE] = effects.voided_by[LL_SCOPE_WEIGHTS];
     return effects;
+}
+
+void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profiles *profiles, const ll_options *options,
+                           const ll_quant *quant)
+{
+    const char *asked = options->quantization;
+    if (asked && quant->method != LL_METHOD_NONE && !ll_equal(asked, quant->name) &&
+        !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), "options.plain-methods"), asked))
+        apply(effects, arena, ll_format(arena, "--quantization %s on a quantized checkpoint", asked),
+              "blocks,kernels,weights");
 }
 
 /* Also what argparse would complete to a flag, and the short forms that only the list of effects knows. */

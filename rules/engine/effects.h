@@ -5,6 +5,7 @@
 #include "rules/cause.h"
 #include "rules/engine/profile.h"
 #include "rules/options.h"
+#include "rules/quant.h"
 
 /* The kinds of conclusion that an option can void. */
 typedef enum {
@@ -27,6 +28,9 @@ typedef struct {
 } ll_effects;
 
 ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_options *options);
+/* Adds a --quantization that would convert an already quantized checkpoint. */
+void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profiles *profiles, const ll_options *options,
+                           const ll_quant *quant);
 
 /* Whether two launches that differ only in this flag (its long name) or variable are the same subject. */
 bool ll_flag_is_inert(const ll_profiles *profiles, const char *name);
@@ -36,7 +40,7 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
 /* The long names of those flags. */
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
-/* Whether --speculative-config uses the checkpoint's own MTP layers. */
+/* Whether --speculative-config uses the checkpoint's own MTP layers, as they are stored. */
 bool ll_speculates_with_mtp(const ll_options *options);
 /* The tokens that speculation proposes in a step. */
 uint64_t ll_draft_tokens(const ll_options *options);

@@ -103,6 +103,20 @@ static void note_unregistered(ll_engine *engine, ll_profile profile)
             ll_profile_release(profile), engine->shape.architecture, since);
 }
 
+/* An installed runtime may have a newer library than its release asks for, so there a probe answers instead. */
+static void note_unreadable_config(ll_engine *engine, ll_profile profile)
+{
+    const char *type = engine->shape.model_type;
+    if (engine->subject.installed || json_object_get(engine->subject.config->root, "auto_map") ||
+        !ll_law_has(ll_profile_law(profile, "config.too-new"), type))
+        return;
+    const char *text = ll_format(engine->arena,
+                                 "vLLM %s installs transformers 4, which cannot read the model type '%s'. Install "
+                                 "transformers 5 over it, or use a later release.",
+                                 ll_profile_release(profile), type);
+    LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){"config-type-unknown", text, .would_refuse = true});
+}
+
 static ll_status choose_release(ll_engine *engine, ll_profile profile)
 {
     bool registered = registers(engine, profile);
@@ -112,6 +126,7 @@ static ll_status choose_release(ll_engine *engine, ll_profile profile)
         if (!registered)
             note_unregistered(engine, profile);
     }
+    note_unreadable_config(engine, profile);
     ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options);
     return choose(engine, profile, LAWS_BIND);
 }
@@ -157,6 +172,30 @@ static ll_status choose_laws(ll_engine *engine)
     return LL_OK;
 }
 
+static bool has_native_copy(const ll_engine_subject *subject)
+{
+    LL_EACH (name, subject->set_aside)
+        if (ll_starts_with(*name, "consolidated"))
+            return true;
+    return false;
+}
+
+/* Mistral's repositories hold one model in two formats, and the two configs do not always give the same length. */
+static void note_native_config(ll_engine *engine, ll_profile profile)
+{
+    const ll_options *options = engine->subject.options;
+    const char *format = ll_settings_get(&options->other, "config-format");
+    bool preferred = has_native_copy(&engine->subject) && ll_law_yes(ll_profile_law(profile, "config.native-first"));
+    if (!ll_equal(format, "mistral") && (ll_equal(format, "hf") || !preferred))
+        return;
+    LL_PUSH(engine->arena, engine->common.assumptions,
+            "vLLM reads Mistral's params.json here. It is taken to describe the same model as config.json, but perhaps "
+            "with another length.");
+    engine->effects.voided_by[LL_SCOPE_LENGTH] = "params.json";
+    if (options->context.kind == LL_CONTEXT_DEFAULT)
+        engine->effects.voided_by[LL_SCOPE_CACHE] = "the length in params.json";
+}
+
 /* The options as the runtime's nearest release reads them, and what that release's defaults are. */
 static void read_options(ll_engine *engine)
 {
@@ -176,6 +215,8 @@ static void read_options(ll_engine *engine)
         (!version.release || ll_law_has(ll_profile_law(profile, "flags"), "rope-scaling")))
         ll_shape_set_ropes(&engine->shape, subject->options->rope_scaling);
     engine->effects = ll_effects_of(engine->arena, engine->profiles, subject->options);
+    ll_effects_add_method(&engine->effects, engine->arena, engine->profiles, subject->options, subject->quant);
+    note_native_config(engine, profile);
     ll_basis basis = {0};
     if (version.release || subject->laws.kind == LL_LAWS_UNSPECIFIED)
         engine->common.utilization = ll_utilization(&basis, profile, subject->options);

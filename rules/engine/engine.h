@@ -24,6 +24,8 @@ typedef struct {
     const ll_quant *quant;
     const ll_options *options; /* its parallel sizes are ignored: see ll_engine_assess */
     ll_law_source laws;
+    ll_strings set_aside; /* the manifest's: weight files beside those of the census */
+    bool installed;       /* the runtime is a recorded one, which may have plugins and other packages beside vLLM */
     /* For a search over many topologies: no fixes are sought, and with no runtime the newest profile alone judges. */
     bool surveying;
 } ll_engine_subject;

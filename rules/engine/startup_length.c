@@ -66,6 +66,29 @@ static uint64_t default_context(ll_startup *start, uint64_t derived)
     return derived;
 }
 
+static const char *longer_limit_fix(ll_startup *start, uint64_t asked)
+{
+    ll_law unscaled = ll_profile_law(start->profile, "length.unscaled-ropes");
+    const char *shorter = ll_format(start->arena, "use --max-model-len %ju", (uintmax_t)start->limit.value);
+    for (const ll_rope_shape *rope = start->shape->rope; rope < start->shape->rope + start->shape->rope_count; rope++) {
+        uint64_t reach = whole_tokens((double)rope->original_positions * rope->factor);
+        if (ll_equal(rope->type, "yarn") && ll_law_has(unscaled, rope->type) && reach >= asked)
+            return ll_format(start->arena,
+                             "%s, or set max_position_embeddings to %ju with --hf-overrides: this release does not "
+                             "multiply it by YaRN's factor",
+                             shorter, (uintmax_t)reach);
+    }
+    return ll_format(start->arena, "%s, or extend the rope with --hf-overrides", shorter);
+}
+
+/* With these backends an old release may cut the default context of a model with mixed layers to its window. */
+static bool backend_may_cap_context(const ll_startup *start)
+{
+    const char *backend = ll_settings_get(&start->subject->options->env, "VLLM_ATTENTION_BACKEND");
+    return backend && start->shape->window &&
+           ll_law_has(ll_profile_law(start->profile, "length.capping-backends"), backend);
+}
+
 static void resolve_context(ll_startup *start)
 {
     ll_arena *arena = start->arena;
@@ -83,7 +106,7 @@ static void resolve_context(ll_startup *start)
         start->limit = ll_some(ll_max(derived, stated));
 
     if (asked.kind != LL_CONTEXT_GIVEN) {
-        start->context_basis = basis;
+        start->context_basis = backend_may_cap_context(start) ? (ll_basis){"length.capping-backends"} : basis;
         start->context = default_context(start, derived);
         if (asked.kind == LL_CONTEXT_FITTED && !ll_law_yes(ll_profile_law(start->profile, "length.auto-fit")))
             ll_startup_fails(start, "option-unsupported", "vLLM %s cannot fit the context itself: give a number.",
@@ -92,9 +115,7 @@ static void resolve_context(ll_startup *start)
     }
     start->context = asked.tokens;
     if (limited && asked.tokens > start->limit.value)
-        ll_startup_refuse(start, LL_CONTEXT_ABOVE_MODEL_LIMIT, basis,
-                          ll_format(arena, "use --max-model-len %ju, or extend the rope with --hf-overrides",
-                                    (uintmax_t)start->limit.value),
+        ll_startup_refuse(start, LL_CONTEXT_ABOVE_MODEL_LIMIT, basis, longer_limit_fix(start, asked.tokens),
                           "The context, %s, is above the model's limit of %s (%s).", ll_count_text(arena, asked.tokens),
                           ll_count_text(arena, start->limit.value),
                           stated > derived ? "model_max_length" : length.origin);

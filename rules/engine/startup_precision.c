@@ -145,7 +145,11 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
     const char *allowed = ll_settings_get(&start->subject->options->other, "allow-deprecated-quantization");
     bool from_flag = start->subject->quant->method == LL_METHOD_NONE;
     const char *otherwise = from_flag ? "a --quantization that this release has" : "a checkpoint in another format";
-    if (!ll_law_has(methods, method))
+    if (!ll_law_has(methods, method) && start->subject->installed)
+        ll_startup_fails(start, ll_cause_name(LL_QUANTIZATION_UNSUPPORTED),
+                         "vLLM %s has no quantization method '%s' of its own, so this runtime needs a plugin for it.",
+                         release, method);
+    else if (!ll_law_has(methods, method))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
                           other_release_fix(start, "quant.methods", method, otherwise),
                           "vLLM %s has no quantization method '%s' of its own.", release, method);

@@ -142,6 +142,26 @@ DEFINE_TEST(a_window_keeps_itself_and_one_batch)
     assert_int_equal(unmanaged.floor, UINT64_C(62) * 131072 * 8192);
 }
 
+DEFINE_TEST(batches_in_flight_follow_the_stages_the_scheduler_and_the_runner)
+{
+    const char *experts = "{'model_type': 'gpt_oss'}";
+    const struct {
+        const char *config, *release, *flags;
+        uint64_t batches;
+    } cases[] = {
+        {GEMMA_3, "0.25.1", "pp=3", 1},
+        {GEMMA_3, "0.28.0", "pp=3", 4},
+        {GEMMA_3, "0.28.0", "pp=3 no-async-scheduling", 3},
+        {GEMMA_3, "0.28.0", "pp=3 VLLM_USE_V2_MODEL_RUNNER=0", 3},
+        {experts, "0.28.0", "", 2},
+        {experts, "0.28.0", "pp=3", 3},
+        {experts, "0.29.0", "pp=3", 4},
+    };
+    for (size_t i = 0; i < LL_COUNT(cases); i++)
+        assert_int_equal(cache_of(cases[i].config, cases[i].release, cases[i].flags).cache.batch_tokens,
+                         cases[i].batches * 8192);
+}
+
 DEFINE_TEST(a_check_by_layer_lets_local_layers_pass_without_the_hybrid_manager)
 {
     const char *config = "{'model_type': 'llama4_text', 'num_hidden_layers': 4}";
@@ -226,6 +246,7 @@ int main(void)
         TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens),
         TEST(an_mtp_layer_adds_to_the_cache_but_not_to_its_floor),
         TEST(a_window_keeps_itself_and_one_batch),
+        TEST(batches_in_flight_follow_the_stages_the_scheduler_and_the_runner),
         TEST(a_check_by_layer_lets_local_layers_pass_without_the_hybrid_manager),
         TEST(a_state_is_kept_for_a_sequence_and_not_for_a_token),
         TEST(requests_take_what_public_logs_say),

@@ -219,6 +219,94 @@ DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
     assert_string_equal(warning_text(inert, "option-not-modelled"), "");
 }
 
+DEFINE_TEST(a_value_that_no_law_covers_voids_what_it_could_change)
+{
+    const struct {
+        const char *flags, *expected;
+    } cases[] = {
+        {"kv-transfer-config={'kv_connector':'NixlConnector'}", "context-exceeds-capacity"},
+        {"kv-transfer-config={'kv_connector':'HiSparseConnector'}", "?context-exceeds-capacity"},
+        {"kv-transfer-config.kv_connector=HiSparseConnector", "?context-exceeds-capacity"},
+        {"sc={'method':'mtp'}", "context-exceeds-capacity"},
+        {"sc={'method':'mtp','model':'other'}", "?context-exceeds-capacity"},
+        {"sc={'method':'mtp','quantization':'fp8'}", "?context-exceeds-capacity"},
+        {"load-format=dummy", "context-exceeds-capacity"},
+        {"load-format=dummy hf-overrides={'intermediate_size':128}", "?context-exceeds-capacity"},
+        {"config-format=hf VLLM_ALLOW_INSECURE_SERIALIZATION=1", "context-exceeds-capacity"},
+        {"config-format=novel", "?context-exceeds-capacity"},
+    };
+    for (size_t i = 0; i < LL_COUNT(cases); i++)
+        assert_string_equal(codes(assess(PLAIN, "0.35.0", 24, cases[i].flags)), cases[i].expected);
+}
+
+DEFINE_TEST(another_method_may_load_what_the_checkpoints_own_cannot)
+{
+    const char *three_bits = "{" LLAMA ", 'quantization_config': {'quant_method': 'gptq', 'bits': 3}}";
+    assert_string_equal(codes(assess(three_bits, "0.35.0", 80, "")), "quantization-unsupported");
+    assert_string_equal(codes(assess(three_bits, "0.35.0", 80, "q=gptq_marlin")), "quantization-unsupported");
+    assert_string_equal(codes(assess(three_bits, "0.35.0", 80, "q=humming")), "?quantization-unsupported");
+}
+
+DEFINE_TEST(an_installed_runtime_may_have_more_than_its_release)
+{
+    const char *configs[] = {"{" LLAMA ", 'quantization_config': {'quant_method': 'bitsandbytes'}}",
+                             "{'architectures': ['Gemma4ForCausalLM'], 'model_type': 'gemma4_text', " SIZES "}"};
+    const struct {
+        const char *config, *release, *stock, *installed;
+    } cases[] = {
+        {configs[0], "0.28.0", "quantization-unsupported", "?quantization-unsupported"},
+        {configs[1], "0.19.0", "?config-type-unknown", ""},
+        {configs[1], "0.19.1", "", ""},
+    };
+    for (size_t i = 0; i < LL_COUNT(cases); i++) {
+        ll_engine_subject subject = subject_of(cases[i].config, cases[i].release, "");
+        assert_string_equal(codes(assess_subject(&subject, subject_device(90, 80 * LL_GIB))), cases[i].stock);
+        subject.installed = true;
+        assert_string_equal(codes(assess_subject(&subject, subject_device(90, 80 * LL_GIB))), cases[i].installed);
+    }
+}
+
+DEFINE_TEST(a_length_is_not_refused_where_vllm_reads_mistrals_own_config)
+{
+    const struct {
+        const char *release, *flags, *expected;
+        uint64_t gibibytes;
+    } cases[] = {
+        {"0.11.0", "max-model-len=200000", "context-above-model-limit", 80},
+        {"0.11.0", "max-model-len=200000 config-format=mistral", "?context-above-model-limit", 80},
+        {"0.19.0", "max-model-len=200000", "?context-above-model-limit", 80},
+        {NULL, "max-model-len=200000", "?context-above-model-limit", 80},
+        {"0.19.0", "max-model-len=200000 config-format=hf", "context-above-model-limit", 80},
+        {"0.19.0", "", "?context-exceeds-capacity", 24},
+        {"0.19.0", "max-model-len=131072", "context-exceeds-capacity", 24},
+        {"0.19.0", "config-format=mistral load-format=mistral", "weights-exceed-capacity", 8},
+    };
+    for (size_t i = 0; i < LL_COUNT(cases); i++) {
+        ll_engine_subject subject = subject_of(PLAIN, cases[i].release, cases[i].flags);
+        LL_PUSH(arena, subject.set_aside, "consolidated.safetensors");
+        const ll_device *device = subject_device(90, cases[i].gibibytes * LL_GIB);
+        assert_string_equal(codes(assess_subject(&subject, device)), cases[i].expected);
+    }
+}
+
+DEFINE_TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused)
+{
+    const char *mixed = "{'architectures': ['Gemma2ForCausalLM'], 'model_type': 'gemma2', 'head_dim': 128, " SIZES "}";
+    const char *backend = "VLLM_ATTENTION_BACKEND=FLASHINFER";
+    assert_string_equal(codes(assess(mixed, "0.10.0", 10, "")), "context-exceeds-capacity");
+    assert_string_equal(codes(assess(mixed, "0.10.0", 10, backend)), "?context-exceeds-capacity");
+    assert_string_equal(codes(assess(mixed, "0.12.0", 10, backend)), "context-exceeds-capacity");
+}
+
+DEFINE_TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix)
+{
+    const char *yarn = "{" LLAMA ", 'rope_parameters': {'rope_type': 'yarn', 'factor': 2.0, "
+                       "'original_max_position_embeddings': 131072}}";
+    assert_string_equal(codes(assess(yarn, "0.29.0", 80, "max-model-len=200000")), "");
+    assert_non_null(strstr(first_fix(assess(yarn, "0.30.0", 80, "max-model-len=200000")), "embeddings to 262144"));
+    assert_non_null(strstr(first_fix(assess(yarn, "0.30.0", 80, "max-model-len=300000")), "extend the rope"));
+}
+
 DEFINE_TEST(flags_are_known_by_release)
 {
     const ll_profiles *profiles = subject_profiles();
@@ -331,6 +419,12 @@ int main(void)
         TEST(a_given_cache_size_sets_utilization_aside),
         TEST(the_stage_that_needs_most_decides),
         TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change),
+        TEST(a_value_that_no_law_covers_voids_what_it_could_change),
+        TEST(another_method_may_load_what_the_checkpoints_own_cannot),
+        TEST(an_installed_runtime_may_have_more_than_its_release),
+        TEST(a_length_is_not_refused_where_vllm_reads_mistrals_own_config),
+        TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused),
+        TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix),
         TEST(flags_are_known_by_release),
         TEST(a_fix_is_the_nearest_that_passes),
         TEST(a_config_that_is_not_the_checkpoints_refuses_nothing),

@@ -304,6 +304,14 @@ DEFINE_TEST(a_tower_is_cut_kept_whole_or_dropped_as_the_options_say)
     assert_int_equal(sample_floor(model, 2), blocks + whole);
     sample_option(model, "limit-mm-per-prompt", "{'image':0,'video':{'count':0}}");
     assert_int_equal(sample_floor(model, 2), 0);
+
+    model = sample_new("Gemma3ForConditionalGeneration", "gemma3_text", "");
+    sample_tensor(model, "vision_tower.post_layernorm.weight", LL_BF16, "256", ONCE);
+    sample_option(model, "limit-mm-per-prompt", "{'image':0}");
+    model->release = "0.14.1";
+    assert_int_equal(sample_floor(model, 1), 256 * 2);
+    model->release = "0.15.0";
+    assert_int_equal(sample_floor(model, 1), 0);
 }
 
 DEFINE_TEST(rope_tables_follow_their_scaling)
