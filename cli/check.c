@@ -1,11 +1,11 @@
 #include "base/text.h"
+#include "cli/candidate.h"
 #include "cli/commands.h"
 #include "cli/facts.h"
 #include "cli/local.h"
 #include "cli/request.h"
 #include "cli/resolve.h"
 #include "cli/verdict_view.h"
-#include "probes/seal.h"
 #include "rules/fold.h"
 #include "rules/host.h"
 
@@ -72,15 +72,10 @@ static ll_status judge(checking *job, size_t row, const ll_catalog *catalog)
     ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
                               job->at,      &job->dossier.evidence,      &job->own_facts};
     LL_TRY(ll_resolve_model(&candidate->checkpoint, &candidate->warnings, &job->session, &model));
-    /* A folder that cannot be stamped, as one that is known only by its name may be, has no known content. */
-    if (job->dossier.evidence.seals.count && candidate->checkpoint.kind == LL_CHECKPOINT_READ &&
-        candidate->checkpoint.manifest.origin == LL_ORIGIN_DISK &&
-        ll_stamps_take(&candidate->stamps, job->call->arena, &candidate->checkpoint.manifest) != LL_OK)
-        candidate->stamps = (ll_stamps){0};
     ll_runtime runtime;
     LL_TRY(ll_runtime_resolve(&runtime, job->call->arena, &job->dossier.evidence, candidate->runtime, candidate->assume,
                               job->at));
-    LL_TRY(ll_session_readings(&job->dossier, &job->session, &runtime.digests));
+    LL_TRY(ll_candidate_gather(candidate, &job->dossier, &job->session, &runtime));
     if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
         !runtime.version && !runtime.assumed)
         LL_TRY(ll_request_prefer_llama_cpp(&candidate->options, job->call->arena, asked));
@@ -130,7 +125,7 @@ static ll_status evaluate(checking *job)
     for (size_t i = 0; i < job->count; i++)
         LL_TRY(in_row(job, i, judge(job, i, &catalog)));
     ll_records reports;
-    LL_TRY(ll_session_select(&reports, &job->session, (ll_query){.type = ll_kind_about(LL_KIND_RUN_REPORT)->type}));
+    LL_TRY(ll_reports_select(&reports, &job->session));
     for (size_t i = 0; i < job->count; i++)
         LL_TRY(in_row(job, i, forecast(job, i, &catalog, &reports)));
     return LL_OK;

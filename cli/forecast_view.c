@@ -52,6 +52,8 @@ static const char *basis(ll_arena *arena, const ll_forecast *forecast)
     if (forecast->own_left_out)
         ll_buffer_printf(&text, "; %s in the ledger lay too far from the rest to use",
                          ll_plural(arena, forecast->own_left_out, "run"));
+    if (forecast->deviceless && !forecast->own_runs)
+        ll_buffer_puts(&text, "; a log of this model would count if `loadline add log` were given its --on");
     return ll_buffer_text(&text);
 }
 

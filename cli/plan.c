@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/candidate.h"
 #include "cli/commands.h"
 #include "cli/local.h"
 #include "cli/plan_view.h"
@@ -24,51 +25,66 @@ static ll_status positive_flag(uint64_t *out, const ll_call *call, const char *n
     return LL_OK;
 }
 
-static ll_status find_host(ll_seat *out, const ll_call *call, const ll_catalog *catalog, const ll_topology *topology)
-{
+typedef struct {
+    ll_call *call;
+    ll_request request;
     ll_session session;
     ll_dossier dossier;
-    ll_host *local = NULL;
-    LL_TRY(ll_session_open(&session, call));
-    if (ll_topology_is_local(topology)) {
-        if (!(local = ll_arena_alloc(call->arena, 1, sizeof *local)))
-            return ll_fail_memory();
-        LL_TRY(ll_local_probe(local, &session));
-    }
-    LL_TRY(ll_session_dossier(&dossier, &session));
-    LL_TRY(ll_seat_find(out, call->arena, topology, &dossier.evidence.hosts, local, catalog, ll_now()));
+    ll_catalog catalog, devices; /* the second are those to search */
+    ll_host local;
+    ll_time at;
+    ll_candidate candidate;
+    ll_plans plans;
+} planning;
+
+static ll_status find_host(ll_seat *out, planning *job, const ll_topology *topology)
+{
+    ll_arena *arena = job->call->arena;
+    LL_TRY(ll_seat_find(out, arena, topology, &job->dossier.evidence.hosts, job->local.name ? &job->local : NULL,
+                        &job->catalog, job->at));
     if (out->host)
         return out->device ? LL_OK : ll_fail(LL_ERROR, "the host '%s' %s", out->host->name, out->why_not);
-    ll_strings near = ll_catalog_suggest(catalog, call->arena, topology->device);
+    ll_strings near = ll_catalog_suggest(&job->catalog, arena, topology->device);
     return ll_fail(LL_ERROR, "'%s' is not in the device catalog, nor a probed host; %s%s", topology->device,
-                   near.count ? "try " : "`loadline devices` lists the catalog", ll_join(call->arena, &near, " or "));
+                   near.count ? "try " : "`loadline devices` lists the catalog", ll_join(arena, &near, " or "));
 }
 
 /* A count in --on limits the search to that topology, and so does a probed host. */
-static ll_status choose_devices(ll_catalog *catalog, ll_plan_goal *goal, const ll_call *call, const char *on)
+static ll_status choose_device(planning *job, ll_topology topology)
 {
-    ll_topology topology;
-    LL_TRY(ll_catalog_load(catalog, call->arena));
-    if (!on)
-        return LL_OK;
-    if (ll_topology_parse(&topology, call->arena, on) != LL_OK)
-        return LL_EUSAGE;
-    const ll_device *device = ll_catalog_find(catalog, topology.device);
+    ll_plan_goal *goal = &job->plans.goal;
+    const ll_device *device = ll_catalog_find(&job->catalog, topology.device);
     if (!device) {
         ll_seat seat;
-        LL_TRY(find_host(&seat, call, catalog, &topology));
+        LL_TRY(find_host(&seat, job, &topology));
         device = seat.device;
         topology = seat.topology;
     }
     if (!ll_topology_devices(&topology) || ll_topology_devices(&topology) > MOST_DEVICES)
         return ll_fail(LL_EUSAGE, "plan takes from 1 to %d devices", MOST_DEVICES);
-    *catalog = (ll_catalog){(ll_device *)device, 1, 1};
+    job->devices = (ll_catalog){(ll_device *)device, 1, 1};
     goal->sizes = SIZES_FOR_ONE_DEVICE;
     if (topology.counted || device->host)
         goal->most_devices = ll_topology_devices(&topology);
     if (topology.hosts > 1 || device->host)
         goal->per_host = topology.per_host;
     return LL_OK;
+}
+
+static ll_status find_devices(planning *job)
+{
+    ll_topology topology;
+    const char *on = job->request.on;
+    if (on && ll_topology_parse(&topology, job->call->arena, on) != LL_OK)
+        return LL_EUSAGE;
+    LL_TRY(ll_session_open(&job->session, job->call));
+    if (on && ll_topology_is_local(&topology))
+        LL_TRY(ll_local_probe(&job->local, &job->session));
+    job->at = ll_now();
+    LL_TRY(ll_session_dossier(&job->dossier, &job->session));
+    LL_TRY(ll_catalog_load(&job->catalog, job->call->arena));
+    job->devices = job->catalog;
+    return on ? choose_device(job, topology) : LL_OK;
 }
 
 static ll_status read_goal(ll_plan_goal *goal, const ll_call *call, const ll_options *options)
@@ -82,32 +98,48 @@ static ll_status read_goal(ll_plan_goal *goal, const ll_call *call, const ll_opt
     return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no rank to plan for");
 }
 
-static ll_status find_subject(ll_plans *plans, ll_call *call, const ll_request *request)
+static ll_status find_subject(planning *job)
 {
-    ll_catalog catalog;
-    ll_records reports;
-    ll_session session;
-    ll_dossier dossier;
+    ll_arena *arena = job->call->arena;
+    ll_plans *plans = &job->plans;
+    const ll_request *request = &job->request;
     ll_causes damage = {0};
-    LL_TRY(ll_session_open(&session, call));
-    LL_TRY(ll_session_dossier(&dossier, &session));
-    LL_TRY(ll_runtime_resolve(&plans->runtime, call->arena, &dossier.evidence, request->runtime, request->assume,
-                              ll_now()));
-    LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &session,
-                            &(ll_model_request){request->model, plans->options.revision, ".", ll_now(), NULL, NULL}));
-    LL_TRY(ll_damage_causes(&damage, call->arena, &plans->checkpoint));
+    LL_TRY(
+        ll_runtime_resolve(&plans->runtime, arena, &job->dossier.evidence, request->runtime, request->assume, job->at));
+    LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &job->session,
+                            &(ll_model_request){request->model, plans->options.revision, ".", job->at, NULL, NULL}));
+    LL_TRY(ll_damage_causes(&damage, arena, &plans->checkpoint));
     LL_EACH (cause, damage)
         return ll_fail(LL_ERROR, "the checkpoint is damaged: %s %s", cause->text, cause->fix);
     if (plans->checkpoint.manifest.fragment)
         return ll_fail(LL_ERROR, "%s is one shard of several; name its folder", request->model);
-    LL_TRY(ll_contents_derive(&plans->contents, call->arena, &plans->checkpoint, plans->options.hf_overrides));
+    LL_TRY(ll_contents_derive(&plans->contents, arena, &plans->checkpoint, plans->options.hf_overrides));
+    if (ll_contents_are_gguf(&plans->contents))
+        return ll_fail(LL_ERROR, "plan searches by vLLM's placement laws, which do not cover GGUF; `loadline census` "
+                                 "gives its weights and cache");
+    return LL_OK;
+}
 
+/* Runs refine the forecast. Measurements bind to a recorded runtime, so only then can they rule anything out. */
+static ll_status consult_ledger(planning *job)
+{
+    ll_plans *plans = &job->plans;
     ll_forecaster *forecaster = NULL;
-    LL_TRY(ll_catalog_load(&catalog, call->arena));
-    LL_TRY(ll_session_select(&reports, &session, (ll_query){.type = ll_kind_about(LL_KIND_RUN_REPORT)->type}));
-    LL_TRY(ll_forecaster_open(
-        &forecaster, call->arena,
-        &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, &catalog, &dossier.evidence, &reports, ll_now()}));
+    ll_records reports;
+    if (plans->runtime.kind == LL_RUNTIME_RECORDED) {
+        job->candidate = (ll_candidate){.checkpoint = plans->checkpoint,
+                                        .runtime = job->request.runtime,
+                                        .assume = job->request.assume,
+                                        .options = plans->options};
+        LL_TRY(ll_candidate_gather(&job->candidate, &job->dossier, &job->session, &plans->runtime));
+        plans->goal.candidate = &job->candidate;
+        plans->goal.grounds =
+            (ll_grounds){&job->dossier.evidence, &job->catalog, job->at, job->local.name ? &job->local : NULL};
+    }
+    LL_TRY(ll_reports_select(&reports, &job->session));
+    LL_TRY(ll_forecaster_open(&forecaster, job->call->arena,
+                              &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, &job->catalog,
+                                                     &job->dossier.evidence, &reports, job->at}));
     plans->goal.forecaster = forecaster;
     return LL_OK;
 }
@@ -163,22 +195,19 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
 
 static ll_status run(ll_call *call)
 {
-    ll_request request = {.folder = "."};
-    ll_plans plans = {0};
-    ll_catalog catalog;
-    LL_TRY(ll_request_amend(&request, call));
-    LL_TRY(ll_request_options(&plans.options, call->arena, &request));
-    LL_TRY(read_goal(&plans.goal, call, &plans.options));
-    LL_TRY(choose_devices(&catalog, &plans.goal, call, request.on));
-    LL_TRY(find_subject(&plans, call, &request));
-    LL_TRY(search(&plans, call->arena, &catalog));
-    call->exit_code =
-        ll_plans_best(&plans)
-            ? 0
-            : ll_standing_exit_code(ll_plans_all_refused(&plans) ? LL_REFUSED_STRUCTURALLY : LL_CALIBRATION_REQUIRED);
+    planning job = {.call = call, .request = {.folder = "."}};
+    ll_plans *plans = &job.plans;
+    LL_TRY(ll_request_amend(&job.request, call));
+    LL_TRY(ll_request_options(&plans->options, call->arena, &job.request));
+    LL_TRY(read_goal(&plans->goal, call, &plans->options));
+    LL_TRY(find_devices(&job));
+    LL_TRY(find_subject(&job));
+    LL_TRY(consult_ledger(&job));
+    LL_TRY(search(plans, call->arena, &job.devices));
+    call->exit_code = ll_plans_best(plans) ? 0 : ll_standing_exit_code(ll_plans_obstacle(plans));
     if (call->json)
-        return ll_call_print_json(call, ll_plans_json(call->arena, &plans));
-    ll_plans_print(&call->out, &plans);
+        return ll_call_print_json(call, ll_plans_json(call->arena, plans));
+    ll_plans_print(&call->out, plans);
     return LL_OK;
 }
 
@@ -190,7 +219,7 @@ const ll_command ll_plan_command = {
              "refuses,\n"
              "each with its `vllm serve` line. The smallest that the forecast calls likely comes first: that is no "
              "promise.\n"
-             "With none it exits 21, or 10 if the laws against them only advise.",
+             "With none it exits 21; 20 if a measurement rules one out, or 10 if the laws against them only advise.",
     .flags =
         (const ll_flag[]){
             {"on", "DEVICE", "one device; NxDEVICE, HOSTSxNxDEVICE or a probed host searches up to that topology"},

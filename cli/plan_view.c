@@ -14,12 +14,16 @@ const ll_proposal *ll_plans_best(const ll_plans *plans)
                                                                            : NULL;
 }
 
-bool ll_plans_all_refused(const ll_plans *plans)
+ll_standing ll_plans_obstacle(const ll_plans *plans)
 {
-    LL_EACH (plan, plans->devices)
-        if (plan->proposals.count || !plan->binding)
-            return false;
-    return true;
+    ll_standing standing = LL_REFUSED_STRUCTURALLY;
+    LL_EACH (plan, plans->devices) {
+        if (!plan->binding)
+            return LL_CALIBRATION_REQUIRED;
+        if (plan->measured)
+            standing = LL_MEASURED_INCOMPATIBLE;
+    }
+    return standing;
 }
 
 /* As --on takes it. */
@@ -141,13 +145,15 @@ static void print_refused(ll_buffer *out, const ll_plans *plans)
 
 void ll_plans_print(ll_buffer *out, const ll_plans *plans)
 {
+    static const char *const obstacles[] = {[LL_CALIBRATION_REQUIRED] = "refused or advised against",
+                                            [LL_MEASURED_INCOMPATIBLE] = "refused or measured incompatible",
+                                            [LL_REFUSED_STRUCTURALLY] = "refused"};
     ll_arena *arena = out->arena;
     const ll_proposal *best = ll_plans_best(plans);
     const char *model = ll_checkpoint_label(arena, &plans->checkpoint);
     if (!best) {
         ll_buffer_printf(out, "NO PLAN   %s\nEvery topology that was tried, of up to %s, is %s.\n\n", model,
-                         ll_plural(arena, plans->goal.most_devices, "device"),
-                         ll_plans_all_refused(plans) ? "refused" : "refused or advised against");
+                         ll_plural(arena, plans->goal.most_devices, "device"), obstacles[ll_plans_obstacle(plans)]);
         print_refused(out, plans);
         return;
     }

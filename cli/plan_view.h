@@ -17,8 +17,8 @@ typedef struct {
 
 /* NULL if every topology was refused. */
 const ll_proposal *ll_plans_best(const ll_plans *plans);
-/* By laws that bind, on every device. */
-bool ll_plans_all_refused(const ll_plans *plans);
+/* Where there is no plan: the standing of the device that came nearest. */
+ll_standing ll_plans_obstacle(const ll_plans *plans);
 void ll_plans_print(ll_buffer *out, const ll_plans *plans);
 /* A new value, or NULL. */
 json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans);

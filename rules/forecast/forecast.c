@@ -10,7 +10,7 @@
 struct ll_forecaster {
     const ll_experts *experts;
     ll_table table;
-    ll_samples own;
+    ll_history own;
     ll_learner learner;
 };
 
@@ -24,7 +24,7 @@ ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_fore
     LL_TRY(ll_history_read(&forecaster->own, arena, &forecaster->table, grounds));
     LL_TRY(ll_learner_open(&forecaster->learner, arena, &forecaster->table));
     ll_learner_teach(&forecaster->learner, &forecaster->table.runs);
-    ll_learner_teach(&forecaster->learner, &forecaster->own);
+    ll_learner_teach(&forecaster->learner, &forecaster->own.runs);
     return ll_arena_status(arena);
 }
 
@@ -167,6 +167,7 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
     uint64_t limit = ll_or(start->limit, UINT32_MAX);
     bool undefined = false;
     *out = (ll_forecast){.made = true,
+                         .deviceless = forecaster->own.deviceless,
                          .fits = laws->causes.count ? LL_FITS_UNLIKELY : LL_FITS_LIKELY,
                          .in_tokens = laws->trial->cache.modelled,
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},

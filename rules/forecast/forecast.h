@@ -29,6 +29,7 @@ typedef struct {
     ll_guess longest_context; /* of one request, up to the model's limit */
 
     size_t runs, own_runs, own_left_out; /* the first counts the second */
+    size_t deviceless;                   /* reports of this checkpoint that do not say where they ran */
     ll_strings unseen;                   /* what no run had, so that the interval is wider: "this release" */
 } ll_forecast;
 

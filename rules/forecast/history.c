@@ -29,7 +29,7 @@ typedef struct {
     ll_arena *arena;
     const ll_table *table;
     const ll_forecast_grounds *grounds;
-    ll_samples *out;
+    ll_history *out;
     size_t of_this_model, of_others;
 } reader;
 
@@ -113,6 +113,8 @@ static bool options_of_launch(ll_options *out, ll_arena *arena, const ll_launch 
 /* All that a run of another model says. */
 static void add_other(reader *in, ll_sample run, const char *version, const ll_device *device, ll_split_sizes split)
 {
+    if (device->strength == LL_MEASURED)
+        run.total = NAN;
     ll_engine_version read = ll_engine_version_read(in->arena, version);
     if (!read.release || in->of_others == MOST_OF_OTHERS || !split.tp || (isnan(run.total) && isnan(run.outside_torch)))
         return;
@@ -123,7 +125,7 @@ static void add_other(reader *in, ll_sample run, const char *version, const ll_d
                              .split = split,
                              .eager = run.work.eager};
     in->of_others++;
-    LL_PUSH(in->arena, *in->out, run);
+    LL_PUSH(in->arena, in->out->runs, run);
 }
 
 static void read_launch(reader *in, const ll_launch *launch)
@@ -144,10 +146,10 @@ static void read_launch(reader *in, const ll_launch *launch)
             run.kv = fmin(run.kv, middle(rank->kv_bytes));
     if (!device)
         return;
-    if (!isnan(run.kv) && ll_digest_compare(&launch->layout, &in->grounds->checkpoint->layout.digest) == 0 &&
+    if (!isnan(run.kv) && ll_digest_same(&launch->layout, &in->grounds->checkpoint->layout.digest) &&
         place(&run, in, &options, launch->runtime.version, device, split))
-        LL_PUSH(in->arena, *in->out, run);
-    else if (device->strength != LL_MEASURED)
+        LL_PUSH(in->arena, in->out->runs, run);
+    else
         add_other(in, run, launch->runtime.version, device, split);
 }
 
@@ -194,7 +196,7 @@ static bool names_checkpoint(const ll_run_report *report, const ll_checkpoint *c
     const char *name = report->model ? report->model : report->run.model;
     size_t length = 0, own_length = 0;
     if (*report->layout.hex)
-        return ll_digest_compare(&report->layout, &checkpoint->layout.digest) == 0;
+        return ll_digest_same(&report->layout, &checkpoint->layout.digest);
     if (!name || !checkpoint->name)
         return false;
     const char *last = last_name(name, &length), *own = last_name(checkpoint->name, &own_length);
@@ -237,15 +239,19 @@ static void read_report(reader *in, const ll_run_report *report)
         weights = fmax(weights, printed(rank->figures[LL_FIGURE_WEIGHTS]));
     }
     const ll_device *device = device_of_report(in, report, run.total);
-    if (log->server != LL_SERVER_VLLM || !version || !device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
+    /* A log does not print all of a speculative config, so such a run cannot be placed. */
+    bool of_checkpoint =
+        run.kv > 0 && !ll_or(said->speculative, 0) && names_checkpoint(report, in->grounds->checkpoint);
+    if (log->server != LL_SERVER_VLLM || !version)
+        return;
+    in->out->deviceless += of_checkpoint && !device && !report->topology && !log->device;
+    if (!device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
         return;
     ll_options options = options_of_report(log);
-    /* A log does not print all of a speculative config, so such a run cannot be placed. */
-    if (run.kv > 0 && !ll_or(said->speculative, 0) && names_checkpoint(report, in->grounds->checkpoint) &&
-        place(&run, in, &options, version, device, split) &&
+    if (of_checkpoint && place(&run, in, &options, version, device, split) &&
         !(fabs(weights - run.weights) > SAME_WEIGHTS * run.weights)) {
         run.outside_torch = NAN; /* it is within the cache's figure */
-        LL_PUSH(in->arena, *in->out, run);
+        LL_PUSH(in->arena, in->out->runs, run);
     } else {
         add_other(in, run, version, device, split);
     }
@@ -261,11 +267,21 @@ static int compare_entries(const void *left, const void *right)
     return ll_digest_compare(&a->record, &b->record);
 }
 
-ll_status ll_history_read(ll_samples *out, ll_arena *arena, const ll_table *table, const ll_forecast_grounds *grounds)
+/* A log that was added again, with other words about it, is one run. The newest words count. */
+static bool is_repeated(const entry *first, const entry *next)
+{
+    for (const entry *newer = first; newer < next; newer++)
+        if (newer->report && ll_digest_same(&newer->report->log, &next->report->log) &&
+            newer->report->run.first_line == next->report->run.first_line)
+            return true;
+    return false;
+}
+
+ll_status ll_history_read(ll_history *out, ll_arena *arena, const ll_table *table, const ll_forecast_grounds *grounds)
 {
     reader in = {.arena = arena, .table = table, .grounds = grounds, .out = out};
     LL_LIST(entry) entries = {0};
-    *out = (ll_samples){0};
+    *out = (ll_history){0};
     if (!grounds->contents->census.layout)
         return LL_OK;
     LL_EACH (launch, grounds->evidence->launches)
@@ -280,7 +296,7 @@ ll_status ll_history_read(ll_samples *out, ll_arena *arena, const ll_table *tabl
     LL_EACH (next, entries) {
         if (next->launch)
             read_launch(&in, next->launch);
-        else
+        else if (!is_repeated(entries.items, next))
             read_report(&in, next->report);
     }
     return ll_arena_status(arena);

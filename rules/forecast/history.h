@@ -16,10 +16,15 @@ typedef struct {
     ll_time at;
 } ll_forecast_grounds;
 
+typedef struct {
+    ll_samples runs;
+    size_t deviceless; /* reports of this checkpoint that are of no use, because nothing tells their device */
+} ll_history;
+
 /*
  * A run of this checkpoint gives its cache. A run of another gives what does not depend on the model: the device's
  * total, and the memory outside torch. Measured runs come first, then the newest, and only so many of each.
  */
-ll_status ll_history_read(ll_samples *out, ll_arena *arena, const ll_table *table, const ll_forecast_grounds *grounds);
+ll_status ll_history_read(ll_history *out, ll_arena *arena, const ll_table *table, const ll_forecast_grounds *grounds);
 
 #endif

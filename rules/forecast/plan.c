@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#define MEASURED_NO "measured-incompatible"
 #define CONCURRENCY_UNMET "concurrency-unmet"
 
 typedef struct {
@@ -28,7 +29,7 @@ static void note_obstacle(search *state, const char *code, const char *text, boo
     bool lasting = names(code, LL_DEVICE_CAPABILITY_TOO_LOW) || names(code, LL_DTYPE_UNSUPPORTED) ||
                    names(code, LL_QUANTIZATION_UNSUPPORTED) || names(code, LL_TENSOR_TYPE_UNSUPPORTED) ||
                    names(code, LL_CONTEXT_ABOVE_MODEL_LIMIT);
-    if (state->hopeless || (state->blocked_by_memory && !memory && !lasting))
+    if (state->hopeless || state->plan->measured || (state->blocked_by_memory && !memory && !lasting))
         return;
     state->plan->obstacle_code = code;
     state->plan->obstacle = text;
@@ -78,6 +79,36 @@ static ll_status measure(ll_proposal *proposal, const search *state)
     return ll_bytes_status(undefined, "the plan");
 }
 
+/* As `check` would judge it. A launch speaks for one topology, and a probe's "no" may for the device. */
+static ll_status measured_against(bool *out, search *state, const ll_proposal *proposal)
+{
+    const ll_device *device = state->plan->device;
+    const ll_split_sizes *split = &proposal->split;
+    ll_candidate candidate = *state->goal->candidate;
+    ll_options *options = &candidate.options;
+    const char *name = device->host ? device->host : device->name;
+    ll_row row;
+    candidate.topology = (ll_topology){name, proposal->hosts, proposal->per_host, true, true, name};
+    options->tp = ll_some(split->tp);
+    options->pp = ll_some(split->pp);
+    options->given.capacity = options->given.count; /* so that a push leaves the shared list alone */
+    if (split->expert_parallel && options->expert_parallel == LL_SWITCH_UNSET)
+        LL_TRY(ll_options_set(options, state->arena, "enable-expert-parallel", "true"));
+    LL_TRY(ll_fold(&row, state->arena, &candidate, &state->goal->grounds));
+    *out = row.standing == LL_MEASURED_INCOMPATIBLE;
+    LL_EACH (finding, row.findings) {
+        if (!*out || !ll_finding_rules_out(finding))
+            continue;
+        state->plan->obstacle_code = MEASURED_NO;
+        state->plan->obstacle =
+            ll_format(state->arena, "With %s, that %s was measured \"no\"%s%s.", ll_split_text(state->arena, split),
+                      finding->text, finding->detail ? ": " : "", finding->detail ? finding->detail : "");
+        state->plan->binding = state->plan->measured = true;
+        state->hopeless |= finding->question != LL_Q_ENGINE_SERVES && finding->question != LL_Q_EXPERT_KERNEL_PATH;
+    }
+    return LL_OK;
+}
+
 static ll_status consider(search *state, ll_split_sizes split)
 {
     ll_proposal proposal = {.split = split};
@@ -85,6 +116,11 @@ static ll_status consider(search *state, ll_split_sizes split)
     if (!passes(state, &proposal.assessment, &split) || !proposal.assessment.ranks.count)
         return LL_OK;
     LL_TRY(measure(&proposal, state));
+    bool ruled_out = false;
+    if (state->goal->candidate)
+        LL_TRY(measured_against(&ruled_out, state, &proposal));
+    if (ruled_out)
+        return LL_OK;
     LL_TRY(ll_forecast_make(&proposal.forecast, state->arena, state->goal->forecaster, &proposal.assessment,
                             state->goal->concurrency));
     LL_PUSH(state->arena, state->plan->proposals, proposal);
@@ -231,6 +267,7 @@ ll_status ll_plan_device(ll_plan *out, ll_arena *arena, ll_engine *engine, const
     }
     if (out->proposals.count) {
         out->obstacle_code = out->obstacle = NULL;
+        out->measured = false;
         lead_with_best(out);
     } else if (!out->obstacle) {
         out->obstacle = ll_format(arena, "The parallel sizes that were given fit no topology of up to %s.",

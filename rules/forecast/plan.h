@@ -2,11 +2,15 @@
 #ifndef LL_RULES_FORECAST_PLAN_H
 #define LL_RULES_FORECAST_PLAN_H
 
+#include "rules/fold.h"
 #include "rules/forecast/forecast.h"
 
 typedef struct {
     const ll_options *options;       /* parallel sizes that they give are kept */
     const ll_forecaster *forecaster; /* it orders the proposals and ends the search, and removes none */
+    /* Where measurements could rule a topology out, each is folded as this candidate's. Otherwise NULL. */
+    const ll_candidate *candidate;
+    ll_grounds grounds;
     bool has_experts;
     uint64_t concurrency; /* requests of the full context */
     uint64_t per_host, most_devices;
@@ -30,7 +34,8 @@ typedef struct {
     LL_LIST(ll_proposal) proposals;
     /* Where there are none: what stood in the way of the nearest miss. */
     const char *obstacle_code, *obstacle;
-    bool binding; /* false where that law only advises */
+    bool binding;  /* false where that law only advises */
+    bool measured; /* it was a measured "no", and no law */
 } ll_plan;
 
 /* `engine` was opened for surveying. Fails if it has no placement law for the checkpoint. */

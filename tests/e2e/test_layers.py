@@ -82,7 +82,9 @@ class Layers(unittest.TestCase):
                     reached.append(homes[name])
         self.assertIn(("base", "text.c.o"), reached)
         self.assertEqual({name for name in outside if not re.fullmatch(PURE, name, re.VERBOSE)}, set())
-        self.assertFalse([where for where in reached if where[0] in ("rules", "forecast") and objects[where][1] & IMPURE])
+        self.assertFalse(
+            [where for where in reached if where[0] in ("rules", "forecast") and objects[where][1] & IMPURE]
+        )
 
     def test_nothing_that_makes_a_standing_or_a_record_links_the_forecast(self):
         forecast = {name for defined, _ in symbols("forecast").values() for name in defined if name.startswith("ll_")}

@@ -1,0 +1,184 @@
+"""The forecast in `check` and `plan`, and what the ledger's own runs do to it."""
+
+import hashlib
+import re
+import shlex
+import subprocess
+
+import test_admission
+from harness import BIN, GIB, ROOT, Case, codes
+from test_admission import FILES, OUT_OF_MEMORY, memory
+
+# Llama 3.1 8B, for which vLLM 0.19.0 printed 58.11 GiB on an H100 at a utilization of 0.95.
+LLAMA_8B = {"layers": 32, "hidden": 4096, "heads": 32, "kv_heads": 8, "width": 14336, "vocabulary": 128256}
+LLAMA_8B |= {"max_position_embeddings": 131072}
+STOCK = ("--runtime", "vllm@0.19.0")
+
+
+def width(forecast):
+    return forecast["kv_bytes"]["high"] - forecast["kv_bytes"]["low"]
+
+
+class Check(Case):
+    def setUp(self):
+        super().setUp()
+        self.model(**LLAMA_8B)
+
+    def forecast(self, flags="", on="h100"):
+        return self.check("model", "--on", on, *STOCK, *flags.split())["forecast"]
+
+    def test_it_is_labelled_and_is_neither_a_fact_nor_stored(self):
+        self.json("census", "model")
+        before = self.records()
+        row = self.check("model", "--on", "h100", *STOCK, "--gpu-memory-utilization", "0.95")
+        kv = row["forecast"]["kv_bytes"]
+        self.assertTrue(kv["low"] < 58.11 * GIB < kv["high"] < kv["low"] + 2 * GIB)
+        self.assertAlmostEqual(row["forecast"]["kv_tokens"]["mid"] * 128 * 1024 / kv["mid"], 1, places=3)
+        self.assertEqual((row["kv"], self.records()), (None, before))
+        text = self.run_program("check", "model", "--on", "h100", *STOCK).stdout
+        self.assertRegex(text, r"forecast +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +not evidence; from \d+ pub")
+
+    def test_each_call_follows_the_interval_and_none_changes_the_standing(self):
+        longest = self.forecast("--max-model-len 1K", on="l4")["longest_context"]
+        for context, call in (
+            (longest["low"], "likely"),
+            (longest["low"] + 1, "unsure"),
+            (longest["high"], "unsure"),
+            (longest["high"] + 1, "unlikely"),
+        ):
+            row = self.check("model", "--on", "l4", *STOCK, "--max-model-len", context)
+            self.assertEqual((row["standing"], row["forecast"]["context_fits"]), ("calibration-required", call))
+        self.run_program(
+            "check", "model", "--on", "l4", *STOCK, "--max-model-len", context, "--fail-on=refusal", exit=0
+        )
+        text = self.run_program("check", "model", "--on", "l4", *STOCK, exit=21).stdout
+        advised = re.search(r"--max-model-len\s+(\d+)\s+is\s+likely", text)[1]
+        self.assertEqual(self.forecast(f"--max-model-len {advised}", on="l4")["context_fits"], "likely")
+
+    def test_the_tightest_stage_decides(self):
+        """The last stage samples, so it has less than the first, whose figure is the one shown."""
+        forecast = self.forecast("-pp 2", on="2xh100")
+        self.assertLess(forecast["kv_tokens"]["mid"] * 64 * 1024, forecast["kv_bytes"]["mid"] - GIB / 2)
+
+    def test_a_given_size_is_the_size(self):
+        for flags, size, call in (
+            (f"--kv-cache-memory-bytes {20 * GIB}", 20 * GIB, "likely"),
+            (f"--kv-cache-memory-bytes {64 * GIB}", 64 * GIB, "unlikely"),
+            ("--num-gpu-blocks-override 512 --max-model-len 8192", GIB, "likely"),
+            ("--num-gpu-blocks-override 511 --max-model-len 8192", GIB - 2**21, "unlikely"),
+        ):
+            forecast = self.forecast(flags)
+            self.assertEqual((set(forecast["kv_bytes"].values()), forecast["context_fits"]), ({size}, call), flags)
+
+    def test_what_no_run_had_is_named_and_widens_it(self):
+        plain, lora = self.forecast(), self.forecast("--enable-lora")
+        self.assertEqual((plain["unseen"], lora["unseen"]), ([], ["LoRA"]))
+        self.assertGreater(width(lora), width(plain) + GIB)
+        self.assertEqual(self.check("model", "--on", "b200")["forecast"]["unseen"], ["this release", "this device"])
+
+    def test_there_is_none_without_a_placement_a_device_or_a_start(self):
+        novel = self.model("novel", architectures=["NovelForCausalLM"])
+        self.assertIsNone(self.check(novel, "--on", "h100")["forecast"])
+        for on, flags in (("unheard-of", ""), ("3xh100", ""), ("h100", "-tp 2"), ("t4", "")):
+            self.assertIsNone(self.forecast(flags, on=on), on)
+
+    def test_absurd_sizes_give_an_answer(self):
+        for flag in ("max-num-batched-tokens", "num-gpu-blocks-override", "max-cudagraph-capture-size", "max-num-seqs"):
+            for size in (0, 2**40):
+                done = self.run_program("check", "model", "--on", "h100", *STOCK, f"--{flag}", size)
+                self.assertIn(done.returncode, (2, 10), done.stderr)
+        self.assertEqual(self.forecast(f"--max-num-batched-tokens {2**30}")["context_fits"], "unlikely")
+
+    def test_plan_leads_with_the_smallest_that_is_likely(self):
+        unsure = self.forecast("--max-model-len 1K", on="l4")["longest_context"]["low"] + 1
+        plans = self.json("plan", "model", "--on", "l4", *STOCK, "--max-model-len", unsure)["plans"]
+        calls = [(plan["topology"], plan["forecast"]["context_fits"]) for plan in plans]
+        self.assertEqual(calls[:2], [("2xl4", "likely"), ("1xl4", "unsure")])
+        row = self.check("--on", "2xl4", *STOCK, "--", *shlex.split(plans[0]["command"]))
+        self.assertEqual(row["forecast"], plans[0]["forecast"])
+
+        text = self.run_program("plan", "model", *STOCK, "--max-model-len", unsure, exit=0).stdout
+        self.assertRegex(text, r"\n  2xl4 .* GiB +likely ")
+        self.assertIn("the smallest that is likely to fit", text)
+        text = self.run_program("plan", "model", "--on", "1xl4", *STOCK, "--max-model-len", unsure, exit=0).stdout
+        self.assertIn("none is known to be likely", text)
+
+    def test_plan_counts_the_concurrency(self):
+        """31 requests of 2 GiB pass the floors on one H100 with a utilization of 0.97, and only those."""
+        asked = ("plan", "model", "--on", "h100", *STOCK, "--max-model-len", "16K", "--gpu-memory-utilization", "0.97")
+        self.assertEqual(self.json(*asked, "--concurrency", 29)["plans"][0]["devices"], 1)
+        plans = self.json(*asked, "--concurrency", 31)["plans"]
+        self.assertEqual(
+            [(p["devices"], p["forecast"]["context_fits"]) for p in plans[:2]], [(2, "likely"), (1, "unlikely")]
+        )
+
+
+class Ledger(test_admission.LaunchCase):
+    def report(self, kv, model="/models/big", on="rtx-a6000", weights=14.99, **figures):
+        figures = {"kv_bytes": kv, "weights_bytes": weights} | figures
+        rank = {name: dict.fromkeys(("low", "high"), str(int(gib * GIB))) for name, gib in figures.items()}
+        run = {"engine": "vllm", "version": "0.19.0", "model": model, "options": {"context": "8192"}, "stage": "ready"}
+        run |= {"ranks": [rank | {"label": ""}], "first_line": "1", "last_line": "9"}
+        log = hashlib.sha256(repr(run).encode()).hexdigest()
+        path = self.bundle("run-report", "loadline", run=run, log=log, **({"topology": on} if on else {}))
+        self.trust("author")
+        return self.json("import", path)["records"][0]["id"]
+
+    def big(self):
+        self.model("big", **LLAMA_8B)
+        return self.check("big", "--on", "rtx-a6000", *STOCK, "--max-model-len", "8192")
+
+    def test_a_report_refines_it_until_it_is_retracted_and_an_absurd_one_does_not(self):
+        before = self.big()
+        self.report(2.0)
+        self.report(2.0, on="1xrtx-a6000")  # the same log does not confirm itself
+        self.report(24.0, weights=8)  # another model of that name
+        forecast = self.big()["forecast"]
+        self.assertEqual(forecast, before["forecast"] | {"ledger_runs_left_out": 1})
+
+        report = self.report(24.0)
+        after = self.big()
+        self.assertAlmostEqual(after["forecast"]["kv_bytes"]["mid"] / GIB, 24, delta=0.1)
+        self.assertLess(width(after["forecast"]), width(forecast) / 2)
+        self.assertEqual((after["forecast"]["runs"], after["forecast"]["ledger_runs"]), (forecast["runs"] + 1, 1))
+        self.assertEqual(after | {"forecast": None}, before | {"forecast": None})
+        self.json("retract", report)
+        self.assertEqual(self.big()["forecast"], forecast)
+
+    def test_another_model_s_report_gives_the_card_s_total(self):
+        before = self.big()["forecast"]["kv_bytes"]
+        self.report(30, model="org/other", total_bytes=44.4)
+        self.assertAlmostEqual((before["mid"] - self.big()["forecast"]["kv_bytes"]["mid"]) / GIB, 2.7, delta=0.3)
+
+    def test_a_report_needs_its_device_or_its_total(self):
+        self.big()
+        self.report(54, on=None)
+        self.assertRegex(self.run_program("check", "big", "--on", "h100", *STOCK).stdout, r"given\s+its\s+--on")
+        self.report(54, on=None, total_bytes=79.19)
+        self.assertEqual(self.check("big", "--on", "h100", *STOCK)["forecast"]["ledger_runs"], 1)
+
+    def test_a_launch_leads_its_own_row_and_refines_its_neighbours(self):
+        self.launch(result={"context": "4096", "ranks": [memory(60 * GIB, 90000)]})
+        asked = ("check", self.folder, "--on", "h100", "--runtime", FILES)
+        self.assertNotIn("\n  forecast", self.run_program(*asked, exit=0).stdout)
+        row = self.ask("--max-model-len", "2048")
+        self.assert_owed(row)
+        self.assertAlmostEqual(row["forecast"]["kv_bytes"]["mid"] / GIB, 60, delta=0.1)
+
+    def test_plan_leaves_out_what_was_measured_incompatible(self):
+        self.launch("failed", OUT_OF_MEMORY)
+        self.assertIsNone(self.ask()["forecast"])
+        asked = ("plan", self.folder, "--runtime", FILES, "--on")
+        self.assertEqual(self.json(*asked, "h100")["plans"][0]["devices"], 2)
+        self.assertEqual(codes(self.json(*asked, "1xh100", exit=20)["refused"]), ["measured-incompatible"])
+
+
+class PublishedError(Case):
+    def test_the_docs_hold_what_the_refit_prints(self):
+        printed = subprocess.run([BIN.parent / "tools/forecast-error"], check=True, capture_output=True, text=True)
+        rows = [re.split(r"\s{2,}", line) for line in printed.stdout.splitlines()[-4:]]
+        docs = (ROOT / "docs/forecast.md").read_text()
+        for row in rows:
+            self.assertIn(f"| {' | '.join(row)} |", docs)
+        _, _, error, _, mean_width, covered = rows[0]
+        self.assertTrue(float(error) <= 0.75 and float(mean_width) <= 3 and int(covered[:-1]) >= 85, rows[0])
