@@ -32,7 +32,7 @@ typedef struct {
     sigset_t held; /* stop signals that wait until the child is gone */
 } child;
 
-static uint64_t steady_ms(void)
+uint64_t ll_steady_ms(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -139,8 +139,8 @@ static bool is_stopped_at_terminal(child *it)
 
 static bool ends_within(child *it, uint64_t limit_ms, bool interruptible)
 {
-    for (uint64_t start = steady_ms(); !has_ended(it);) {
-        if ((limit_ms && steady_ms() - start >= limit_ms) ||
+    for (uint64_t start = ll_steady_ms(); !has_ended(it);) {
+        if ((limit_ms && ll_steady_ms() - start >= limit_ms) ||
             (interruptible && (is_interrupted(it) || is_stopped_at_terminal(it))))
             return false;
         collect(it, it->readers[0].fd < 0 && it->readers[1].fd < 0 ? 1 : TICK_MS);
@@ -158,7 +158,7 @@ static ll_status finish(ll_process_result *out, child *it, const ll_process *pro
     }
     kill(-it->id, SIGKILL);
     /* Bounded, because a descendant that left the group may hold a pipe and keep writing. */
-    for (uint64_t start = steady_ms(); collect(it, 0) && steady_ms() - start < GRACE_MS;)
+    for (uint64_t start = ll_steady_ms(); collect(it, 0) && ll_steady_ms() - start < GRACE_MS;)
         continue;
     int how = 0;
     while (waitpid(it->id, &how, 0) < 0)

@@ -38,5 +38,7 @@ ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_proce
 bool ll_process_succeeded(const ll_process_result *result);
 /* "exited with status 3", "was killed by signal 9 (Killed)", "ran past its time limit" */
 const char *ll_process_ending_text(ll_arena *arena, const ll_process_result *result);
+/* Milliseconds on the clock that time limits go by, which is never set back. */
+uint64_t ll_steady_ms(void);
 
 #endif

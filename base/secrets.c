@@ -52,7 +52,10 @@ static size_t value_length(const char *value)
     for (size_t i = 0; i < LL_COUNT(schemes); i++)
         if (strncasecmp(value, schemes[i], strlen(schemes[i])) == 0)
             lead = strlen(schemes[i]);
-    return lead + strcspn(value + lead, " \t\r\n");
+    size_t length = lead + strcspn(value + lead, " \t\r\n"), own = lead + (value[lead] == ']');
+    while (length > own && strchr(",)]}", value[length - 1])) /* these close what the value stands in */
+        length--;
+    return length;
 }
 
 /* NAME=VALUE, "NAME": VALUE and --NAME VALUE */
@@ -99,19 +102,28 @@ static ll_status without_matches(const char **text, ll_arena *arena, const char 
     return LL_OK;
 }
 
+ll_span ll_redact_value(ll_arena *arena, ll_span text, const char *secret)
+{
+    ll_buffer kept = {.arena = arena};
+    size_t length = strlen(secret);
+    for (const char *at; length && (at = memmem(text.data, text.size, secret, length));) {
+        size_t before = (size_t)(at - text.data);
+        ll_buffer_add(&kept, text.data, before);
+        ll_buffer_puts(&kept, LL_REDACTED);
+        text = (ll_span){at + length, text.size - before - length};
+    }
+    if (!kept.size)
+        return text;
+    ll_buffer_add(&kept, text.data, text.size);
+    return ll_buffer_span(&kept);
+}
+
 static const char *without_own_secrets(ll_arena *arena, const char *text)
 {
     for (char *const *entry = environ; *entry; entry++) {
         const char *value = strchr(*entry, '=');
-        if (!value || !has_secret_word(*entry, (size_t)(value - *entry)) || strlen(++value) < SHORTEST_OWN_SECRET)
-            continue;
-        ll_buffer kept = {.arena = arena};
-        for (const char *at; (at = strstr(text, value)); text = at + strlen(value)) {
-            ll_buffer_add(&kept, text, (size_t)(at - text));
-            ll_buffer_puts(&kept, LL_REDACTED);
-        }
-        if (kept.size)
-            text = ll_format(arena, "%s%s", ll_buffer_text(&kept), text);
+        if (value && has_secret_word(*entry, (size_t)(value - *entry)) && strlen(value + 1) >= SHORTEST_OWN_SECRET)
+            text = ll_redact_value(arena, ll_span_of(text), value + 1).data;
     }
     return text;
 }

@@ -10,6 +10,8 @@
 
 /* Whether a variable, flag or key is named as secrets are: HF_TOKEN and api-key, but not max-num-batched-tokens. */
 bool ll_names_a_secret(const char *name);
+/* Replaces each occurrence of a value that is known to be secret. */
+ll_span ll_redact_value(ll_arena *arena, ll_span text, const char *secret);
 /* Replaces only what is a secret by its shape: passwords in URLs, private keys and well-known tokens. */
 ll_status ll_redact_shapes(const char **text, ll_arena *arena);
 /*

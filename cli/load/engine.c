@@ -1,8 +1,95 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "cli/load/attempt.h"
 #include "cli/load/commands.h"
+#include "cli/load/launch_view.h"
+#include "probes/mint/holdings.h"
+#include "probes/mint/weights.h"
+
+#include <string.h>
+
+/* Either would have the engine load another copy than the one that we hash. */
+static ll_status check_download(const ll_options *options)
+{
+    if (ll_settings_get(&options->given, "download-dir"))
+        return ll_fail(LL_EUSAGE,
+                       "--download-dir parts the weights from their config; set HF_HUB_CACHE to that folder instead");
+    LL_EACH (variable, options->env)
+        if (ll_ends_with(variable->name, "_USE_MODELSCOPE") && *variable->value && strchr("1tT", *variable->value))
+            return ll_fail(LL_EUSAGE, "with %s, download the model first and give its folder", variable->name);
+    return LL_OK;
+}
+
+static ll_status find_weights(ll_weights *out, ll_engine_job *job)
+{
+    const ll_options *options = &job->options;
+    if (!options->model)
+        return ll_fail(LL_EUSAGE, "the engine's command names no model");
+    if (job->launch.server == LL_SERVER_LLAMA_CPP) {
+        bool downloads = ll_settings_get(&options->given, "hf-repo") || ll_settings_get(&options->given, "model-url");
+        *out = (ll_weights){.path = downloads ? NULL : options->model, .watcher = &ll_terminal_hashing};
+        return LL_OK;
+    }
+    LL_TRY(ll_weights_find(out, job->call->arena, options->model, options->revision, &ll_terminal_hashing));
+    if (out->repository && !ll_equal(out->repository, options->model))
+        return ll_fail(LL_EUSAGE, "the engine takes its model as %s, and a revision by --revision", out->repository);
+    if (out->commit && !ll_equal(out->commit, options->revision))
+        ll_job_add_flag(job, "revision", out->commit);
+    return out->repository ? check_download(options) : LL_OK;
+}
+
+/* A download is hashed only for a launch that could decide something. */
+static void confirm_weights(ll_engine_job *job, ll_weights *weights, const ll_attempt *attempt)
+{
+    ll_arena *arena = job->call->arena;
+    ll_launch *launch = &job->launch;
+    bool decides = launch->form != LL_LAUNCH_INCONCLUSIVE;
+    if (!decides && !weights->seal)
+        return;
+    if (!weights->seal && !weights->repository)
+        weights->path = attempt->interview.model_path;
+    ll_status status = ll_weights_confirm(launch, arena, weights, attempt->over_at);
+    if (status != LL_OK && launch->form == LL_LAUNCH_FAILED && weights->commit && !weights->seal)
+        status = ll_weights_ask_hub(launch, arena, weights);
+    if (status != LL_OK && decides)
+        ll_launch_give_up(launch, "checkpoint-unknown", ll_format(arena, "%s", ll_error()));
+}
 
 static ll_status run(ll_call *call)
 {
-    return ll_fail(LL_EUSAGE, "%s engine is not implemented", call->program);
+    ll_engine_job job;
+    ll_weights weights;
+    ll_attempt attempt;
+    ll_strings asked = {0};
+    LL_TRY(ll_job_begin(&job, call, "engine"));
+    LL_TRY(ll_job_take_command(&job, &call->rest));
+    LL_TRY(ll_job_read_command(&job));
+    LL_TRY(ll_attempt_check(&job));
+    LL_TRY(find_weights(&weights, &job));
+    LL_EACH (word, job.process.command)
+        LL_PUSH(call->arena, asked, *word);
+    ll_print_notice("hashing the runtime and the checkpoint");
+    LL_TRY(ll_job_identify(&job, NULL));
+    LL_TRY(ll_weights_seal(&weights, call->arena));
+    LL_TRY(ll_attempt_make(&attempt, &job));
+    confirm_weights(&job, &weights, &attempt);
+    if (job.launch.form == LL_LAUNCH_SERVED)
+        ll_holdings_read(&job.launch, call->arena, &attempt.interview, &attempt.run);
+    return ll_launch_finish(&job, &asked);
 }
 
-const ll_command ll_engine_command = {.name = "engine", .usage = "", .summary = "not implemented", .run = run};
+const ll_command ll_engine_command = {
+    .name = "engine",
+    .usage = "[--timeout SECONDS] [--run ID] -- [NAME=VALUE ...] vllm serve MODEL [FLAGS]",
+    .summary = "launch an engine once, send it a request, and record what happened",
+    .about =
+        "Hashes the checkpoint and the runtime, starts the command on loopback, sends one request and stops it. The\n"
+        "command is vLLM's, SGLang's or llama-server's; in a container, run this inside it. The exit code is 0 if it\n"
+        "served, 20 if it failed by its own fault, and 10 if the launch was inconclusive.",
+    .flags = (const ll_flag[]){{"run", "ID", "joins this to the `rank` bundles of other hosts (default: a random one)"},
+                               LL_JOB_FLAGS,
+                               {0}},
+    .takes_rest = true,
+    .run = run,
+};

@@ -5,7 +5,12 @@
 #include "cli/common/print.h"
 #include "receipts/keyring.h"
 
+#include <fcntl.h>
 #include <openssl/crypto.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +27,8 @@ static const ll_flag flags[] = {
     {"out", "FILE",
      "the bundle to write (default: COMMAND.intoto.jsonl); with -, it goes to standard output and the report to "
      "standard error"},
-    {"key", "FILE", "the Ed25519 private key to sign with (default: your probe key, made on first use)"},
+    {"key", "FILE",
+     "the Ed25519 private key to sign with; - is standard input (default: your probe key, made on first use)"},
     {0},
 };
 
@@ -48,6 +54,41 @@ ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *
         LL_TRY_IN(ll_keyring_ensure(&key, call->arena, LL_PROBE_KEY), "no probe key (--key FILE names one)");
     out->mint = (ll_mint){.arena = call->arena, .producer = {call->program, key}};
     return LL_OK;
+}
+
+static ll_status hide_descriptors(ll_arena *arena)
+{
+    ll_strings open_now;
+    uint64_t number = 0;
+    if (!freopen("/dev/null", "r", stdin))
+        return ll_file_error("open", "/dev/null");
+    LL_TRY(ll_list_folder(&open_now, arena, "/proc/self/fd"));
+    LL_EACH (name, open_now)
+        if (ll_parse_count(&number, *name) == LL_OK && number > STDERR_FILENO)
+            fcntl((int)number, F_SETFD, FD_CLOEXEC);
+    return LL_OK;
+}
+
+/* A CI job often has the key in a variable, and pipes it to us from there. */
+ll_status ll_probe_hide_key(const ll_probe_output *output, const ll_call *call)
+{
+    ll_arena *arena = call->arena;
+    ll_strings pem = ll_split(arena, ll_key_pem(arena, output->mint.producer.key), "\n"), names = {0};
+    const char *path = ll_call_flag(call, "key");
+    if (pem.count < 2)
+        return ll_fail_memory();
+    for (char *const *entry = environ; *entry; entry++) {
+        size_t length = strcspn(*entry, "=");
+        bool names_file = path && !ll_equal(path, "-") && (*entry)[length] && ll_equal(*entry + length + 1, path);
+        if (names_file || strstr(*entry, pem.items[1]) || ll_starts_with(*entry, "LOADLINE_"))
+            LL_PUSH(arena, names, ll_copy(arena, *entry, length));
+    }
+    LL_EACH (name, names)
+        unsetenv(*name);
+    LL_TRY(hide_descriptors(arena));
+    if (prctl(PR_SET_DUMPABLE, 0) != 0)
+        return ll_fail(LL_ERROR, "cannot keep other processes out of this one's memory");
+    return ll_arena_status(arena);
 }
 
 static json_t *report_json(const ll_probe_output *output, const char *key)

@@ -15,6 +15,8 @@ typedef struct {
 int ll_probe_main(ll_program program, int count, char **words);
 /* Takes --key and --out, and finds what is wrong with them before anything slow is measured. */
 ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *command);
+/* Before starting a program that is not ours: leaves no way to the key in our memory, descriptors or environment. */
+ll_status ll_probe_hide_key(const ll_probe_output *output, const ll_call *call);
 /* Writes the bundle, and puts the report in the call. */
 ll_status ll_probe_finish(ll_probe_output *output, ll_call *call);
 

@@ -1,0 +1,211 @@
+#include "cli/load/attempt.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void ll_launch_give_up(ll_launch *launch, const char *kind, const char *detail)
+{
+    launch->form = LL_LAUNCH_INCONCLUSIVE;
+    launch->failure.kind = kind;
+    launch->failure.detail = detail;
+}
+
+static const char *given(const ll_engine_job *job, const char *name)
+{
+    return ll_settings_get(&job->options.given, name);
+}
+
+/* 0 where the command names none. */
+static ll_status read_port(uint16_t *out, const ll_engine_job *job)
+{
+    uint64_t port = 0;
+    const char *text = given(job, "port");
+    if (text && (ll_parse_count(&port, text) != LL_OK || port > UINT16_MAX))
+        return ll_fail(LL_EUSAGE, "--port takes a number up to %d, not '%s'", UINT16_MAX, text);
+    *out = (uint16_t)port;
+    return LL_OK;
+}
+
+ll_status ll_attempt_check(const ll_engine_job *job)
+{
+    uint16_t port = 0;
+    LL_EACH (flag, job->options.given) {
+        if (ll_matches_any(job->call->arena, flag->name, "uds ssl-* grpc grpc-mode") && !ll_equal(flag->value, "false"))
+            return ll_fail(LL_EUSAGE, "the engine is asked over plain HTTP on a port, so leave out --%s", flag->name);
+        if ((ll_equal(flag->name, "headless") && ll_equal(flag->value, "true")) ||
+            (ll_equal(flag->name, "node-rank") && !ll_equal(flag->value, "0")))
+            return ll_fail(LL_EUSAGE, "with --%s this is a worker; run it under `%s rank --run ID`", flag->name,
+                           job->call->program);
+    }
+    return read_port(&port, job);
+}
+
+static ll_status read_api_key(const char **out, ll_engine_job *job)
+{
+    static const char *const variables[LL_SERVER_COUNT] = {"VLLM_API_KEY", "SGLANG_API_KEY", "LLAMA_API_KEY"};
+    ll_arena *arena = job->call->arena;
+    ll_span file = {0};
+    if (given(job, "api-key-file"))
+        LL_TRY(ll_file_read_text(&file, arena, given(job, "api-key-file"), LL_MIB));
+    const char *text = given(job, "api-key") ? given(job, "api-key") : file.data;
+    text = text ? text : ll_env(variables[job->launch.server]);
+    ll_strings keys = ll_split(arena, text ? text : "", job->launch.server == LL_SERVER_LLAMA_CPP ? ",\r\n" : " \r\n");
+    *out = keys.count ? keys.items[0] : NULL;
+    if (*out && text == file.data)
+        LL_PUSH(arena, job->process.secrets, *out);
+    return LL_OK;
+}
+
+static ll_status choose_endpoint(ll_endpoint *out, ll_engine_job *job)
+{
+    *out = (ll_endpoint){.prefix = given(job, "api-prefix") ? given(job, "api-prefix") : ""};
+    LL_TRY(read_api_key(&out->api_key, job));
+    LL_TRY(read_port(&out->port, job));
+    if (!given(job, "host"))
+        ll_job_add_flag(job, "host", "127.0.0.1");
+    if (!out->port) {
+        LL_TRY(ll_loopback_port(&out->port));
+        ll_job_add_flag(job, "port", ll_format(job->call->arena, "%u", out->port));
+    }
+    return LL_OK;
+}
+
+static const char *kind_name(ll_arena *arena, ll_failure_kind kind)
+{
+    ll_strings words = ll_split(arena, ll_failure_name(kind), "_");
+    return ll_join(arena, &words, "-");
+}
+
+void ll_launch_explain(ll_engine_job *job, ll_watch state, const ll_engine_run *run)
+{
+    ll_arena *arena = job->call->arena;
+    const char *error = run->failure.kind == LL_FAILURE_NONE ? NULL : run->failure.text;
+    if (state == LL_WATCH_INTERRUPTED)
+        ll_launch_give_up(&job->launch, "interrupted", "the launch was interrupted");
+    else if (state == LL_WATCH_TIMED_OUT)
+        ll_launch_give_up(&job->launch, "timed-out",
+                          ll_format(arena, "it had not served after %" PRIu64 " s, which --timeout can raise%s%s",
+                                    job->process.limit_ms / 1000, error ? "; its first error: " : "",
+                                    error ? error : ""));
+    else if (run->failure.kind != LL_FAILURE_NONE)
+        ll_launch_give_up(&job->launch, kind_name(arena, run->failure.kind), error);
+    else
+        ll_launch_give_up(&job->launch, "ended", "it ended, and its log names no cause that is known");
+}
+
+static bool is_on_cpu(const ll_launch *launch)
+{
+    return ll_equal(launch->devices.items[0].vendor, LL_VENDOR_CPU);
+}
+
+static bool cache_is_given(const ll_engine_job *job)
+{
+    return job->options.kv_cache_bytes.known || job->options.blocks_override.known ||
+           (is_on_cpu(&job->launch) && ll_env("VLLM_CPU_KVCACHE_SPACE"));
+}
+
+/* Why the engine may not have had all of the memory; NULL where it had. */
+static ll_status find_rival(const char **out, ll_engine_job *job)
+{
+    const ll_launch *launch = &job->launch;
+    if (is_on_cpu(launch)) {
+        *out = "other processes share the host's memory";
+    } else if (launch->devices.count < launch->tp * launch->pp * launch->dp) {
+        *out = "the GPUs of the other hosts may have been busy";
+    } else {
+        LL_TRY(ll_job_survey(&job->gpus.after, job));
+        *out = ll_occupancy_rival(job->call->arena, &job->gpus);
+    }
+    return LL_OK;
+}
+
+static ll_status lay_blame(ll_engine_job *job, const ll_run_failure *failure)
+{
+    const char *rival = NULL;
+    bool of_memory = ll_failure_is_of_memory(failure->kind);
+    if (failure->blame == LL_BLAME_ENVIRONMENT || (failure->blame == LL_BLAME_UNCLASSED && !of_memory))
+        return LL_OK;
+    if (of_memory && !(failure->kind == LL_FAILURE_CONTEXT_CACHE && cache_is_given(job)))
+        LL_TRY(find_rival(&rival, job));
+    if (rival)
+        ll_launch_give_up(&job->launch, "memory-shared", ll_format(job->call->arena, "%s: %s", rival, failure->text));
+    else
+        job->launch.form = LL_LAUNCH_FAILED;
+    return LL_OK;
+}
+
+static void take_sizes(ll_engine_job *job, const ll_engine_run *run)
+{
+    job->launch.tp = ll_or(job->options.tp, ll_or(run->options.tp, 1));
+    job->launch.pp = ll_or(job->options.pp, ll_or(run->options.pp, 1));
+    job->launch.dp = ll_or(job->options.dp, job->launch.server == LL_SERVER_VLLM ? ll_or(run->options.dp, 1) : 1);
+}
+
+static ll_status conclude(ll_engine_job *job, const ll_attempt *attempt, ll_watch state)
+{
+    ll_launch *launch = &job->launch;
+    const ll_engine_run *run = &attempt->run;
+    bool answered = attempt->interview.outcome == LL_INTERVIEW_ANSWERED;
+    bool given_up = state == LL_WATCH_INTERRUPTED || state == LL_WATCH_TIMED_OUT;
+    take_sizes(job, run);
+    const char *unplaced =
+        ll_occupancy_devices(launch, job->call->arena, &job->gpus, run, job->target, ll_job_ranks_here(job)) == LL_OK
+            ? NULL
+            : ll_format(job->call->arena, "%s", ll_error());
+    if (launch->server == LL_SERVER_LLAMA_CPP)
+        launch->tp = ll_max(launch->devices.count, 1);
+    if (answered && unplaced)
+        ll_launch_give_up(launch, "device-unknown", unplaced);
+    else if (answered)
+        launch->form = LL_LAUNCH_SERVED;
+    else if (attempt->interview.trouble && !given_up && run->failure.kind == LL_FAILURE_NONE)
+        ll_launch_give_up(launch, "request-failed", attempt->interview.trouble);
+    else
+        ll_launch_explain(job, state, run);
+    if (answered || given_up || run->failure.kind == LL_FAILURE_NONE)
+        return LL_OK;
+    if (unplaced && run->failure.blame == LL_BLAME_SUBJECT)
+        ll_launch_give_up(launch, "device-unknown", ll_format(job->call->arena, "%s: %s", unplaced, run->failure.text));
+    return unplaced ? LL_OK : lay_blame(job, &run->failure);
+}
+
+static ll_status keep(ll_digest *out, ll_engine_job *job, ll_span bytes)
+{
+    return bytes.size ? ll_mint_carrier(out, &job->output.mint, bytes) : LL_OK;
+}
+
+static ll_status supervise(ll_attempt *out, ll_engine_job *job, ll_endpoint *endpoint)
+{
+    LL_TRY(ll_job_start(&endpoint->supervisor, job));
+    LL_TRY(ll_interview_hold(&out->interview, job->call->arena, endpoint, job->launch.server,
+                             !ll_equal(given(job, "skip-tokenizer-init"), "true")));
+    ll_watch state = ll_supervisor_wait(endpoint->supervisor, 0, -1, 0);
+    out->over_at = ll_now();
+    if (out->interview.outcome == LL_INTERVIEW_ANSWERED && job->gpus.before.gpus.count)
+        LL_TRY(ll_job_survey(&job->gpus.serving, job));
+    LL_TRY(ll_job_stop(&out->run, job, endpoint->supervisor));
+    LL_TRY(keep(&job->launch.reply, job, out->interview.reply));
+    LL_TRY(keep(&job->launch.metrics, job, out->interview.metrics));
+    return conclude(job, out, state);
+}
+
+ll_status ll_attempt_make(ll_attempt *out, ll_engine_job *job)
+{
+    ll_endpoint endpoint;
+    bool taken = false;
+    *out = (ll_attempt){.over_at = ll_now()};
+    take_sizes(job, &out->run);
+    LL_TRY(choose_endpoint(&endpoint, job));
+    LL_TRY(ll_loopback_is_taken(&taken, endpoint.port));
+    if (!taken)
+        LL_TRY(supervise(out, job, &endpoint));
+    if (taken || out->interview.outcome == LL_INTERVIEW_PORT_TAKEN)
+        ll_launch_give_up(&job->launch, "port-in-use",
+                          ll_format(job->call->arena,
+                                    "another process listens on port %u; without --port a free one is taken",
+                                    endpoint.port));
+    return ll_arena_status(job->call->arena);
+}

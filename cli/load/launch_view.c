@@ -1,0 +1,164 @@
+#include "cli/load/launch_view.h"
+
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "rules/settings.h"
+
+#include <inttypes.h>
+
+enum {
+    COLUMN = 14,
+    EXIT_INCONCLUSIVE = 10,
+    EXIT_FAILED = 20
+};
+
+static int exit_code(const ll_launch *launch)
+{
+    if (launch->form == LL_LAUNCH_CUT_DOWN && launch->reading.outcome != LL_YES)
+        return launch->reading.outcome == LL_NO ? EXIT_FAILED : EXIT_INCONCLUSIVE;
+    return launch->form == LL_LAUNCH_FAILED         ? EXIT_FAILED
+           : launch->form == LL_LAUNCH_INCONCLUSIVE ? EXIT_INCONCLUSIVE
+                                                    : 0;
+}
+
+static void print_heading(ll_buffer *out, const ll_launch *launch)
+{
+    static const char *const headings[][2] = {
+        [LL_LAUNCH_INCONCLUSIVE] = {"INCONCLUSIVE", "This says nothing about the model."},
+        [LL_LAUNCH_FAILED] = {"FAILED", "This checkpoint does not serve with this runtime, device and options."},
+        [LL_LAUNCH_SERVED] = {"SERVED", "It answered a request."},
+        [LL_LAUNCH_CUT_DOWN] = {"CUT DOWN", "This is about the experts' kernel alone, and admits nothing."},
+        [LL_LAUNCH_WORKER] = {"WORKER", "This counts beside the run's `engine` bundle."},
+    };
+    ll_buffer_printf(out, "\n%s   %s%s%s, run %s\n%s\n\n", headings[launch->form][0],
+                     launch->model ? launch->model : "", launch->model ? " with " : "", ll_server_names[launch->server],
+                     launch->run, headings[launch->form][1]);
+}
+
+static void print_memory(ll_buffer *out, const ll_launch *launch)
+{
+    ll_arena *arena = out->arena;
+    const char *label = "per rank";
+    ll_print_item(out, "context", COLUMN,
+                  launch->served.context.known ? ll_plural(arena, launch->served.context.value, "token")
+                                               : "the engine did not say");
+    LL_EACH (rank, launch->served.ranks) {
+        ll_strings parts = {0};
+        if (rank->weights_bytes.high)
+            LL_PUSH(arena, parts, ll_format(arena, "weights %s", ll_interval_text(arena, rank->weights_bytes)));
+        if (rank->kv_bytes.high)
+            LL_PUSH(arena, parts, ll_format(arena, "KV %s", ll_interval_text(arena, rank->kv_bytes)));
+        if (rank->kv_tokens.known)
+            LL_PUSH(arena, parts, ll_format(arena, "KV for %s", ll_plural(arena, rank->kv_tokens.value, "token")));
+        ll_print_item(out, label, COLUMN,
+                      ll_format(arena, "%s%s%s", rank->rank ? rank->rank : "", rank->rank ? ": " : "",
+                                ll_join(arena, &parts, ", ")));
+        label = "";
+    }
+}
+
+static void print_facts(ll_buffer *out, const ll_launch *launch)
+{
+    ll_arena *arena = out->arena;
+    if (launch->form == LL_LAUNCH_FAILED || launch->form == LL_LAUNCH_INCONCLUSIVE)
+        ll_print_item(out, "cause", COLUMN, ll_format(arena, "%s: %s", launch->failure.kind, launch->failure.detail));
+    if (launch->form == LL_LAUNCH_CUT_DOWN)
+        ll_print_item(out, "answer", COLUMN,
+                      ll_format(arena, "%s for %s: %s", ll_outcome_name(launch->reading.outcome), launch->reading.of,
+                                launch->reading.detail));
+    if (ll_digest_is_set(&launch->content))
+        ll_print_item(out, "content", COLUMN, ll_format(arena, "sha256:%s", launch->content.hex));
+    ll_print_item(out, "runtime", COLUMN,
+                  ll_format(arena, "sha256:%s%s%s", ll_runtime_primary(&launch->runtime.digests)->hex,
+                            launch->runtime.version ? ", vllm " : "",
+                            launch->runtime.version ? launch->runtime.version : ""));
+    if (launch->devices.count)
+        ll_print_item(out, "devices", COLUMN,
+                      ll_format(arena, "%zu x %s, %s", launch->devices.count, launch->devices.items[0].name,
+                                ll_size_text(arena, launch->devices.items[0].total_bytes)));
+    if (launch->form == LL_LAUNCH_SERVED)
+        print_memory(out, launch);
+    if (launch->ending)
+        ll_print_item(out, "process", COLUMN, launch->ending);
+}
+
+static bool is_on_cpu(const ll_launch *launch)
+{
+    return ll_equal(launch->devices.items[0].vendor, LL_VENDOR_CPU);
+}
+
+static uint64_t ranks_elsewhere(const ll_engine_job *job)
+{
+    const ll_launch *launch = &job->launch;
+    uint64_t ranks = launch->tp * launch->pp * launch->dp;
+    return ranks - ll_min(ranks, is_on_cpu(launch) ? ll_job_ranks_here(job) : launch->devices.count);
+}
+
+static const char *topology_of(const ll_engine_job *job)
+{
+    ll_arena *arena = job->call->arena;
+    const ll_launch *launch = &job->launch;
+    uint64_t here = is_on_cpu(launch) ? ll_max(ll_job_ranks_here(job), 1) : launch->devices.count;
+    uint64_t hosts = 1 + (ranks_elsewhere(job) + here - 1) / here;
+    const char *device = is_on_cpu(launch) ? "cpu" : launch->devices.items[0].name;
+    if (hosts > 1)
+        return ll_format(arena, "%" PRIu64 "x%zux%s", hosts, launch->devices.count, device);
+    return launch->devices.count > 1 ? ll_format(arena, "%zux%s", launch->devices.count, device) : device;
+}
+
+/* The variables that count are spelled out, because `check` reads none from its own environment. */
+static ll_status check_command(const char **out, const ll_engine_job *job, const ll_strings *command)
+{
+    ll_arena *arena = job->call->arena;
+    const ll_launch *launch = &job->launch;
+    const ll_profiles *profiles = NULL;
+    ll_buffer text = {.arena = arena}, words = {.arena = arena};
+    LL_TRY(ll_profiles_load(&profiles, arena));
+    ll_settings counting = ll_settings_that_count(arena, profiles, launch->server, &(ll_strings){0}, &launch->env);
+    LL_EACH (variable, counting)
+        ll_buffer_printf(&words, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
+    LL_EACH (word, *command)
+        ll_buffer_printf(&words, " %s", ll_shell_word(arena, *word));
+    ll_span safe = ll_buffer_span(&words);
+    LL_EACH (secret, job->process.secrets)
+        safe = ll_redact_value(arena, safe, *secret);
+    LL_TRY(ll_redact(out, arena, safe));
+    ll_buffer_printf(&text, "$ loadline check --on %s --runtime sha256:%s --%s", ll_shell_word(arena, topology_of(job)),
+                     ll_runtime_primary(&launch->runtime.digests)->hex, *out);
+    *out = ll_buffer_text(&text);
+    return LL_OK;
+}
+
+static ll_status print_next(ll_buffer *out, const ll_engine_job *job, const ll_strings *command)
+{
+    ll_arena *arena = out->arena;
+    const ll_launch *launch = &job->launch;
+    const char *check = NULL;
+    if (exit_code(launch) == EXIT_INCONCLUSIVE)
+        return LL_OK;
+    if (launch->form == LL_LAUNCH_SERVED && ranks_elsewhere(job))
+        ll_print_item(out, "owed", COLUMN,
+                      ll_format(arena, "%s on other hosts. On each, in the same runtime:\n$ %s rank --run %s",
+                                ll_plural(arena, ranks_elsewhere(job), "rank"), job->call->program,
+                                ll_shell_word(arena, launch->run)));
+    ll_print_item(
+        out, "next", COLUMN,
+        ll_format(arena, "$ loadline import %s", job->output.path ? ll_shell_word(arena, job->output.path) : "BUNDLE"));
+    if (command) {
+        LL_TRY(check_command(&check, job, command));
+        ll_print_item(out, "", COLUMN, check);
+    }
+    return LL_OK;
+}
+
+ll_status ll_launch_finish(ll_engine_job *job, const ll_strings *command)
+{
+    ll_buffer *out = &job->output.report;
+    LL_TRY(ll_mint_record(NULL, &job->output.mint, ll_launch_draft(out->arena, &job->launch)));
+    print_heading(out, &job->launch);
+    print_facts(out, &job->launch);
+    LL_TRY(print_next(out, job, command));
+    job->call->exit_code = exit_code(&job->launch);
+    return ll_probe_finish(&job->output, job->call);
+}

@@ -1,0 +1,264 @@
+#include "probes/mint/supervisor.h"
+
+#include "base/file.h"
+#include "base/secrets.h"
+#include "probes/log.h"
+#include "probes/mint/family.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    TICK_MS = 20,
+    GRACE_MS = 10000, /* for an engine to give its memory back */
+    STRAY_MS = 500,   /* for the processes that it left behind */
+    KILL_MS = 30000,  /* one that is inside the GPU's driver can outlast SIGKILL */
+    LONGEST_LINE = 1 << 18,
+    MOST_KEPT = 16 << 20,
+    CANNOT_RUN = 127
+};
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static atomic_int interrupts;
+
+struct ll_supervisor {
+    ll_supervised what;
+    pid_t id;
+    int output;
+    uint64_t deadline;
+    ll_watch state;
+    bool reaped, stopped, was_running, cut;
+    ll_process_result result;
+    ll_buffer log;
+    struct sigaction before[LL_COUNT(stop_signals)];
+    size_t pending; /* bytes of a line that has not ended */
+    char line[LONGEST_LINE];
+};
+
+static void count_interrupt(int number)
+{
+    (void)number;
+    interrupts++;
+}
+
+ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span text)
+{
+    LL_EACH (secret, it->what.secrets)
+        text = ll_redact_value(arena, text, *secret);
+    return ll_log_clean(out, arena, text);
+}
+
+/* Whole lines only, so that no secret is split in two. */
+static void pass_on(ll_supervisor *it, size_t size)
+{
+    ll_arena *scratch = NULL;
+    ll_span clean;
+    if (size && ll_arena_new(&scratch) == LL_OK &&
+        ll_supervisor_clean(&clean, scratch, it, (ll_span){it->line, size}) == LL_OK)
+        it->what.echo(clean);
+    ll_arena_free(scratch);
+    it->cut |= it->log.size + size > MOST_KEPT;
+    if (!it->cut)
+        ll_buffer_add(&it->log, it->line, size);
+    memmove(it->line, it->line + size, it->pending -= size);
+}
+
+static void read_output(ll_supervisor *it)
+{
+    ssize_t got = read(it->output, it->line + it->pending, LONGEST_LINE - it->pending);
+    if (got < 0 && errno == EINTR)
+        return;
+    if (got <= 0) {
+        close(it->output);
+        it->output = -1;
+        pass_on(it, it->pending);
+        return;
+    }
+    size_t whole = it->pending += (size_t)got;
+    while (whole && it->line[whole - 1] != '\n' && it->line[whole - 1] != '\r')
+        whole--;
+    pass_on(it, !whole && it->pending == LONGEST_LINE ? it->pending : whole);
+}
+
+/* Says whether there was any output. */
+static bool collect(ll_supervisor *it, int wait_ms, struct pollfd *other)
+{
+    struct pollfd watched[] = {{.fd = it->output, .events = POLLIN}, other ? *other : (struct pollfd){.fd = -1}};
+    if (poll(watched, LL_COUNT(watched), wait_ms) <= 0)
+        return false;
+    if (other)
+        *other = watched[1];
+    if (watched[0].revents)
+        read_output(it);
+    return watched[0].revents != 0;
+}
+
+/* Bounded, because a descendant may keep writing. */
+static void drain(ll_supervisor *it)
+{
+    for (uint64_t start = ll_steady_ms(); collect(it, 0, NULL) && ll_steady_ms() - start < STRAY_MS;)
+        continue;
+}
+
+/* Orphans come to us, and are reaped too. Says whether any child is left. */
+static bool reap(ll_supervisor *it)
+{
+    int how = 0;
+    pid_t id = 0;
+    while ((id = waitpid(-1, &how, WNOHANG)) > 0) {
+        if (id != it->id)
+            continue;
+        it->reaped = true;
+        it->result.ending = WIFEXITED(how) ? LL_PROCESS_EXITED : LL_PROCESS_SIGNALLED;
+        it->result.code = WIFEXITED(how) ? WEXITSTATUS(how) : WTERMSIG(how);
+    }
+    return id == 0;
+}
+
+ll_watch ll_supervisor_wait(ll_supervisor *it, uint64_t wait_ms, int descriptor, short events)
+{
+    struct pollfd other = {.fd = descriptor, .events = events};
+    for (uint64_t start = ll_steady_ms(); it->state == LL_WATCH_RUNNING;) {
+        collect(it, (int)ll_min(wait_ms, TICK_MS), &other);
+        reap(it);
+        if (interrupts)
+            it->state = LL_WATCH_INTERRUPTED;
+        else if (it->reaped)
+            it->state = LL_WATCH_ENDED;
+        else if (ll_steady_ms() >= it->deadline)
+            it->state = LL_WATCH_TIMED_OUT;
+        else if (other.revents || ll_steady_ms() - start >= wait_ms)
+            break;
+    }
+    drain(it);
+    return it->state;
+}
+
+/* Once the leader is reaped its id may come to name another group, so from then on only descendants are signalled. */
+static void signal_all(const ll_supervisor *it, int number)
+{
+    ll_arena *scratch = NULL;
+    if (!it->reaped)
+        kill(-it->id, number);
+    if (ll_arena_new(&scratch) != LL_OK)
+        return;
+    ll_pids family = ll_family_list(scratch);
+    LL_EACH (id, family)
+        if (it->reaped || getpgid(*id) != it->id)
+            kill(*id, number);
+    ll_arena_free(scratch);
+}
+
+/* A further Ctrl-C cuts the grace short. */
+void ll_supervisor_stop(ll_supervisor *it)
+{
+    if (it->stopped)
+        return;
+    int seen = interrupts;
+    it->stopped = true;
+    reap(it);
+    it->was_running = !it->reaped;
+    signal_all(it, SIGTERM);
+    for (uint64_t end = ll_steady_ms() + GRACE_MS; reap(it) && interrupts == seen && ll_steady_ms() < end;) {
+        end = it->reaped ? ll_min(end, ll_steady_ms() + STRAY_MS) : end;
+        collect(it, TICK_MS, NULL);
+    }
+    for (uint64_t end = ll_steady_ms() + KILL_MS; reap(it) && ll_steady_ms() < end; collect(it, TICK_MS, NULL))
+        signal_all(it, SIGKILL);
+    drain(it);
+    pass_on(it, it->pending);
+    if (it->output >= 0)
+        close(it->output);
+    it->output = -1;
+    for (size_t i = 0; i < LL_COUNT(stop_signals); i++)
+        sigaction(stop_signals[i], &it->before[i], NULL);
+}
+
+static void release(void *it)
+{
+    ll_supervisor_stop(it);
+}
+
+/* In a session of its own it has no terminal. If we are killed outright, the kernel tells it to end. */
+static void become_engine(char *const *words, int output, int report)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    signal(SIGPIPE, SIG_DFL);
+    if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
+        dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
+        execv(words[0], words);
+    int cause = errno;
+    _exit(write(report, &cause, sizeof cause) > 0 ? CANNOT_RUN : 1);
+}
+
+static ll_status spawn(ll_supervisor *it, char *const *words)
+{
+    int output[2], report[2], cause = 0;
+    if (pipe2(output, O_CLOEXEC) != 0)
+        return ll_file_error("make a pipe for", words[0]);
+    it->output = output[0];
+    if (pipe2(report, O_CLOEXEC) != 0) {
+        close(output[1]);
+        return ll_file_error("make a pipe for", words[0]);
+    }
+    pid_t id = fork();
+    if (id == 0)
+        become_engine(words, output[1], report[1]);
+    cause = id < 0 ? errno : 0;
+    close(output[1]);
+    close(report[1]);
+    while (id > 0 && read(report[0], &cause, sizeof cause) < 0 && errno == EINTR)
+        continue;
+    close(report[0]);
+    it->id = id;
+    it->reaped = id < 0;
+    errno = cause;
+    return cause ? ll_file_error("run", words[0]) : LL_OK;
+}
+
+ll_status ll_supervisor_start(ll_supervisor **out, ll_arena *arena, const ll_supervised *what)
+{
+    ll_supervisor *it = *out = ll_arena_alloc(arena, 1, sizeof *it);
+    char **words = ll_arena_alloc(arena, what->command.count + 1, sizeof *words);
+    if (!it || !words)
+        return ll_fail_memory();
+    memcpy(words, what->command.items, what->command.count * sizeof *words);
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+        return ll_fail(LL_ERROR, "cannot adopt the engine's orphans: %s", strerror(errno));
+    it->what = *what;
+    it->log.arena = arena;
+    it->output = -1;
+    it->reaped = true; /* until there is a child */
+    it->deadline = ll_steady_ms() + what->limit_ms;
+    signal(SIGPIPE, SIG_IGN); /* a reader of the log that goes away must not cost the bundle */
+    signal(SIGCHLD, SIG_DFL);
+    for (size_t i = 0; i < LL_COUNT(stop_signals); i++) /* one that is ignored, as under nohup, stays so */
+        if (sigaction(stop_signals[i], NULL, &it->before[i]) == 0 && it->before[i].sa_handler != SIG_IGN)
+            sigaction(stop_signals[i], &(struct sigaction){.sa_handler = count_interrupt, .sa_flags = SA_RESTART},
+                      NULL);
+    LL_TRY(ll_arena_adopt(arena, it, release));
+    return spawn(it, words);
+}
+
+ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it)
+{
+    ll_buffer text = {.arena = it->log.arena};
+    ll_buffer_add(&text, it->log.data, it->log.size);
+    ll_buffer_puts(&text, it->cut ? "\n[the rest of the log was not kept]\n" : "");
+    return ll_supervisor_clean(out, text.arena, it, ll_buffer_span(&text));
+}
+
+const char *ll_supervisor_ending(const ll_supervisor *it)
+{
+    if (!it->reaped)
+        return NULL;
+    return ll_format(it->log.arena, "%s%s", it->was_running ? "was stopped, and " : "",
+                     ll_process_ending_text(it->log.arena, &it->result));
+}

@@ -1,0 +1,160 @@
+#include "probes/mint/weights.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "probes/checkpoint.h"
+#include "probes/disk.h"
+#include "probes/seal.h"
+
+enum {
+    COMMIT_LENGTH = 40,
+    MILLISECOND = 1000000
+};
+
+/* Where the Hub cannot be asked, as offline or without libcurl, the cache's last answer is the one to hold it to. */
+static const char *find_commit(ll_arena *arena, const ll_hub_id *id)
+{
+    ll_hub *hub = NULL;
+    const char *commit = NULL;
+    if (ll_is_hex(id->revision, COMMIT_LENGTH, COMMIT_LENGTH))
+        return id->revision;
+    if (ll_hub_new(&hub, arena, NULL) == LL_OK && ll_hub_resolve(&commit, arena, hub, id) == LL_OK)
+        return commit;
+    const char *snapshot = ll_cache_snapshot(arena, id->repository, id->revision);
+    return snapshot ? ll_path_name(snapshot) : NULL;
+}
+
+ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, const char *revision,
+                          const ll_watcher *watcher)
+{
+    ll_hub_id id;
+    *out = (ll_weights){.watcher = watcher};
+    if (ll_exists(model)) {
+        out->path = model;
+        return LL_OK;
+    }
+    if (!ll_hub_id_parse(&id, arena, model))
+        return ll_fail(LL_ENOTFOUND, "%s is neither a path here nor a Hub id (ORG/NAME)", model);
+    out->repository = id.repository;
+    out->revision = id.revision = id.revision ? id.revision : revision ? revision : "main";
+    out->commit = find_commit(arena, &id);
+    return LL_OK;
+}
+
+static ll_status open_hub(ll_source *out, ll_arena *arena, const ll_weights *weights)
+{
+    ll_hub *hub = NULL;
+    const char *commit = weights->commit;
+    LL_TRY(ll_hub_new(&hub, arena, NULL));
+    if (!commit)
+        LL_TRY(ll_hub_resolve(&commit, arena, hub, &(ll_hub_id){weights->repository, weights->revision}));
+    return ll_hub_open(out, arena, hub, weights->repository, commit);
+}
+
+static const char *pinned_snapshot(ll_arena *arena, const ll_weights *weights)
+{
+    return weights->commit ? ll_cache_snapshot(arena, weights->repository, weights->commit) : NULL;
+}
+
+ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *weights)
+{
+    ll_digest unused;
+    const char *path = weights->path ? weights->path : pinned_snapshot(arena, weights);
+    if (weights->path || (path && ll_exists(ll_path_join(arena, path, "config.json"))))
+        return ll_disk_open(out, &unused, arena, path);
+    return open_hub(out, arena, weights);
+}
+
+static ll_status observe_whole(ll_manifest *out, ll_arena *arena, const ll_source *source)
+{
+    ll_observation seen;
+    LL_TRY(ll_checkpoint_observe(&seen, arena, source, NULL));
+    *out = seen.manifest;
+    if (out->damage.count)
+        return ll_fail(LL_EINVALID, "%s is damaged: %s %s", out->location, out->damage.items[0].file,
+                       out->damage.items[0].text);
+    return out->fragment ? ll_fail(LL_EINVALID, "%s is one shard of several", out->location) : LL_OK;
+}
+
+static ll_status observe_path(ll_manifest *out, ll_arena *arena, const char *path)
+{
+    ll_source source;
+    ll_digest unused;
+    LL_TRY(ll_disk_open(&source, &unused, arena, path));
+    return observe_whole(out, arena, &source);
+}
+
+static ll_status seal_path(ll_weights *weights, ll_arena *arena, const char *path)
+{
+    ll_manifest manifest;
+    ll_seal *seal = ll_arena_alloc(arena, 1, sizeof *seal);
+    if (!seal)
+        return ll_fail_memory();
+    LL_TRY(observe_path(&manifest, arena, path));
+    LL_TRY(ll_seal_take(seal, arena, &manifest, weights->watcher));
+    weights->path = path;
+    weights->seal = seal;
+    return LL_OK;
+}
+
+ll_status ll_weights_seal(ll_weights *weights, ll_arena *arena)
+{
+    ll_manifest unused;
+    if (weights->path)
+        return seal_path(weights, arena, weights->path);
+    const char *snapshot = pinned_snapshot(arena, weights);
+    return snapshot && observe_path(&unused, arena, snapshot) == LL_OK ? seal_path(weights, arena, snapshot) : LL_OK;
+}
+
+/* An engine that was held to no commit is known to have loaded a snapshot only if there is no other. */
+static ll_status find_download(const char **out, ll_arena *arena, const ll_weights *weights)
+{
+    ll_strings snapshots;
+    if (!weights->repository)
+        return ll_fail(LL_ENOTFOUND, "the engine did not say which file it loaded");
+    *out = ll_cache_snapshot(arena, weights->repository, weights->commit ? weights->commit : weights->revision);
+    if (!*out)
+        return ll_fail(LL_ENOTFOUND, "%s is not in the Hugging Face cache", weights->repository);
+    LL_TRY(ll_list_folder(&snapshots, arena, ll_path_folder(arena, *out)));
+    if (!weights->commit && snapshots.count > 1)
+        return ll_fail(LL_ERROR, "the cache has several snapshots of %s; give --revision COMMIT", weights->repository);
+    return LL_OK;
+}
+
+static ll_status seal_download(ll_weights *weights, ll_arena *arena, ll_time loaded_by)
+{
+    const char *path = weights->path;
+    if (!path)
+        LL_TRY(find_download(&path, arena, weights));
+    LL_TRY(seal_path(weights, arena, path));
+    LL_EACH (shard, weights->seal->shards)
+        if ((ll_time)(shard->changed_ns / MILLISECOND) > loaded_by)
+            return ll_fail(LL_ERROR, "%s changed after the engine had loaded it", shard->name);
+    return LL_OK;
+}
+
+ll_status ll_weights_confirm(ll_launch *launch, ll_arena *arena, ll_weights *weights, ll_time loaded_by)
+{
+    ll_manifest now;
+    ll_stamps stamps;
+    if (!weights->seal)
+        LL_TRY(seal_download(weights, arena, loaded_by));
+    LL_TRY(observe_path(&now, arena, weights->path));
+    LL_TRY(ll_stamps_take(&stamps, arena, &now));
+    if (!ll_seal_holds(weights->seal, &now.layout, &stamps))
+        return ll_fail(LL_ERROR, "%s changed during the launch", weights->path);
+    launch->layout = now.layout;
+    launch->seal = weights->seal;
+    return ll_seal_content(&launch->content, arena, weights->seal);
+}
+
+ll_status ll_weights_ask_hub(ll_launch *launch, ll_arena *arena, const ll_weights *weights)
+{
+    ll_source source;
+    ll_manifest manifest;
+    LL_TRY(open_hub(&source, arena, weights));
+    LL_TRY(observe_whole(&manifest, arena, &source));
+    LL_TRY(ll_manifest_content(&launch->content, arena, &manifest));
+    launch->layout = manifest.layout;
+    return ll_digest_is_set(&launch->content) ? LL_OK : ll_fail(LL_ERROR, "the Hub gives no digests for its shards");
+}
