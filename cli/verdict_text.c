@@ -100,7 +100,8 @@ static const char *bar(ll_arena *arena, uint64_t bytes, uint64_t whole)
 static void print_placement(ll_buffer *out, const ll_row *row)
 {
     ll_arena *arena = out->arena;
-    section under = {out, "per rank"};
+    /* llama.cpp's cache is of all devices together. */
+    section under = {out, ll_contents_are_gguf(&row->contents) ? "memory" : "per rank"};
     const ll_assessment *laws = &row->laws;
     bool undefined = false;
     uint64_t weights = 0;

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define ADVISORY_WEIGHTS_ERROR 0.01
+#define MOST 0x1p62 /* a real that converts to a byte count */
 
 struct ll_forecaster {
     const ll_experts *experts;
@@ -30,7 +31,7 @@ ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_fore
 
 static uint64_t bytes_of(double gib)
 {
-    return (uint64_t)fmin(fmax(gib, 0) * (double)LL_GIB, (double)(LL_BYTES_MAX / 2));
+    return (uint64_t)fmin(fmax(gib, 0) * (double)LL_GIB, MOST);
 }
 
 static ll_guess least(ll_guess a, ll_guess b)
@@ -80,7 +81,7 @@ static uint64_t less(uint64_t bytes, uint64_t taken)
 
 static uint64_t tokens_in(uint64_t room, uint64_t request, uint64_t context)
 {
-    return (uint64_t)fmin((double)room / (double)ll_max(request, 1) * (double)context, (double)(LL_BYTES_MAX / 2));
+    return (uint64_t)fmin((double)room / (double)ll_max(request, 1) * (double)context, MOST);
 }
 
 static void weigh_requests(ll_forecast *out, bool *undefined, const ll_trial *trial, size_t stage, ll_guess room,
