@@ -173,6 +173,8 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
                                  .config = &contents->config,
                                  .quant = &contents->quant,
                                  .options = &plans->options,
+                                 .set_aside = plans->checkpoint.manifest.set_aside,
+                                 .installed = plans->runtime.kind == LL_RUNTIME_RECORDED,
                                  .surveying = true};
     ll_engine *engine = NULL;
     if (!ll_runtime_laws(&subject.laws, &plans->runtime))
