@@ -25,7 +25,7 @@ enum {
 static const char heading_form[] = "^==> {name=.+} <==$";
 static const char stream_form[] =
     "^(" STAMP " )?((?!(DEBUG|INFO|WARNING|ERROR|CRITICAL) ){name=[A-Za-z][\\w.-]*} +\\|( |$)|\\[{name=pod/[^] ]+}\\] "
-    "|((\\w{3} [ \\d]\\d [\\d:.]+|" STAMP ") ){name=[\\w.-]+ [\\w@.-]+}\\[\\d+\\]: ){rest=}";
+    "|((\\w{3} [ \\d]\\d [\\d:.]+|" STAMP ") ){name=[\\w.-]+ [\\w@./-]+}\\[\\d+\\]: ){rest=}";
 /* Docker's, Kubernetes' and llama.cpp's own. */
 static const char stamp_form[] = "^(" STAMP " (std(out|err) [FP] )?|\\d+\\.\\d\\d\\.\\d{3}\\.\\d{3} [DIWE] ){rest=}";
 /* The innermost of vLLM's and Ray's prefixes; SGLang's; PyTorch's. */

@@ -6,7 +6,7 @@
 #include "probes/log_start.h"
 
 #include <ctype.h>
-#include <stdio.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +23,11 @@ typedef enum {
     CALM,
     ALARMED
 } log_level;
+
+static const char *holds(ll_span text, const char *words)
+{
+    return memmem(text.data, text.size, words, strlen(words));
+}
 
 /* The last level before `end`, since a wrapper may put its own in front. */
 static log_level level_of(ll_span text, size_t end)
@@ -66,11 +71,16 @@ static void keep_first(ll_log_incident *held, const ll_log_incident *incident)
         *held = *incident;
 }
 
+static bool is_engines(const ll_log_incident *incident)
+{
+    return !incident->harmless && (!incident->framed || incident->own || incident->pid);
+}
+
 static void close_incident(ll_log_start *start, ll_log_incident *incident)
 {
     ll_log_errors *errors = &start->errors;
     bool running = start->run.stage >= LL_STAGE_READY; /* then a request can fail, and the engine go on */
-    bool counts = incident->gravity == LL_LOG_DECLARED || (incident->raised && !incident->harmless && !running);
+    bool counts = incident->gravity == LL_LOG_DECLARED || (incident->raised && is_engines(incident) && !running);
     if (counts && incident->gravity >= LL_LOG_UNCAUGHT)
         keep_first(incident->vague ? &errors->notice : &errors->cause, incident);
     else if (counts && (!errors->suspect.gravity || !incident->vague))
@@ -115,7 +125,7 @@ static void hear_more(ll_log_incident *incident, ll_arena *arena, ll_log_table *
     if (!incident->raised || incident->failure.kind != LL_FAILURE_OTHER ||
         line->number - incident->last_line > LONGEST_MESSAGE)
         return;
-    const char *invalid = memmem(line->text.data, line->text.size, "Value error, ", strlen("Value error, "));
+    const char *invalid = holds(line->text, "Value error, ");
     const ll_log_pattern *cause = ll_log_find(table, LL_LOG_CAUSES, line->text);
     ll_span text = message_of(line->text, invalid ? (size_t)(invalid - line->text.data) : cause ? cause->start : 0);
     if (cause)
@@ -134,8 +144,8 @@ static void hear_stop(ll_log_start *start, ll_arena *arena, const ll_log_pattern
         close_incident(start, incident);
     if (running && interrupted) /* a signal to the whole group can reach a worker first */
         errors->notice = (ll_log_incident){0};
-    else if (!running && !errors->notice.gravity && !errors->cause.gravity)
-        errors->cause =
+    else if (!running && !errors->notice.gravity) /* an engine that fails also signals its own processes */
+        errors->notice =
             (ll_log_incident){.gravity = LL_LOG_DECLARED,
                               .failure = {LL_FAILURE_INTERRUPTED, LL_BLAME_ENVIRONMENT,
                                           excerpt(arena, message_of(line->text, pattern->start)), line->number}};
@@ -166,7 +176,11 @@ static void hear_error(ll_log_start *start, ll_log_incident *incident, ll_arena 
     }
     incident->last_line = line->number;
     incident->chained = action == LL_LOG_CHAINED;
-    incident->in_vocabulary |= action == LL_LOG_VOCABULARY;
+    if (action == LL_LOG_FRAME || action == LL_LOG_OUTERMOST || action == LL_LOG_VOCABULARY) {
+        incident->framed = true;
+        incident->own |= holds(line->text, "vllm") || holds(line->text, "sglang");
+        incident->in_vocabulary |= action == LL_LOG_VOCABULARY;
+    }
     if (action == LL_LOG_OUTERMOST && level == NO_LEVEL && incident->gravity == LL_LOG_LOGGED)
         incident->gravity = LL_LOG_UNCAUGHT;
     if (action == LL_LOG_EXCEPTION)
@@ -230,7 +244,7 @@ void ll_log__progress(ll_log_start *start, ll_run_stage stage)
 bool ll_log__ended(const ll_log_start *start)
 {
     LL_EACH (incident, start->errors.open)
-        if (incident->gravity == LL_LOG_DECLARED || (incident->gravity == LL_LOG_UNCAUGHT && !incident->harmless))
+        if (incident->gravity == LL_LOG_DECLARED || (incident->gravity == LL_LOG_UNCAUGHT && is_engines(incident)))
             return true;
     return start->errors.cause.gravity || start->errors.notice.gravity;
 }
@@ -287,7 +301,8 @@ void ll_log__judge(ll_log_start *start)
     bool last_word = !suspect->outlived && (suspect->quiet || suspect->failure.kind != LL_FAILURE_OTHER);
     if (errors->cause.gravity)
         chosen = &errors->cause;
-    else if (suspect->gravity && (errors->notice.gravity ? !suspect->vague : last_word))
+    else if (suspect->gravity && chosen->failure.kind != LL_FAILURE_INTERRUPTED &&
+             (errors->notice.gravity ? !suspect->vague : last_word))
         chosen = suspect;
     ll_run_failure failure = chosen->failure;
     if (failure.kind == LL_FAILURE_OOM) {

@@ -25,11 +25,12 @@ typedef enum {
 typedef struct {
     ll_log_gravity gravity;
     ll_run_failure failure;
-    bool raised;   /* its exception was seen, and not only what leads up to it */
-    bool vague;    /* it only says that something went wrong */
-    bool harmless; /* a warning's traceback, or one that Python says it ignores */
-    bool quiet;    /* under no log level, so that Python itself may have printed it */
-    bool outlived; /* its process logged on */
+    bool raised;      /* its exception was seen, and not only what leads up to it */
+    bool vague;       /* it only says that something went wrong */
+    bool harmless;    /* a warning's traceback, or one that Python says it ignores */
+    bool quiet;       /* under no log level, so that Python itself may have printed it */
+    bool outlived;    /* its process logged on */
+    bool framed, own; /* it has a traceback, and that passes through the engine */
     bool chained, in_vocabulary;
     uint64_t pid, last_line;
 } ll_log_incident;
