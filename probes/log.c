@@ -302,9 +302,13 @@ ll_status ll_log_read(ll_engine_runs *out, ll_arena *arena, ll_span text)
         size = end ? (size_t)(end - text.data) - at : text.size - at;
         LL_TRY(read_frames(&reader, (ll_span){text.data + at, size}, ++number, !end));
     }
+    bool spoken = false;
+    LL_EACH (start, reader.starts)
+        spoken |= (*start)->known == LL_LOG_SPOKEN;
     LL_EACH (start, reader.starts) {
         conclude(*start);
-        if ((*start)->known)
+        /* Beside a real start, a service that only mentions an engine is none. */
+        if ((*start)->known == LL_LOG_SPOKEN || ((*start)->known && (!spoken || (*start)->run.failure.kind)))
             LL_PUSH(arena, *out, (*start)->run);
     }
     return ll_arena_status(arena);

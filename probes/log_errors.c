@@ -50,6 +50,8 @@ static const char *excerpt(ll_arena *arena, ll_span text)
 {
     while (text.size && strchr(" :", *text.data))
         text = (ll_span){text.data + 1, text.size - 1};
+    while (text.size && isspace((unsigned char)text.data[text.size - 1]))
+        text.size--;
     size_t size = ll_min(text.size, LONGEST_TEXT);
     while (size && size < text.size && (text.data[size] & 0xC0) == 0x80)
         size--;
@@ -115,7 +117,7 @@ static void classify(ll_log_incident *incident, ll_arena *arena, ll_log_table *t
         return;
     if (kind == LL_FAILURE_SPLIT && incident->in_vocabulary)
         kind = LL_FAILURE_VOCABULARY_SPLIT;
-    *failure = (ll_run_failure){kind, ll_failure_blame(kind), excerpt(arena, text), line};
+    *failure = (ll_run_failure){kind, ll_failure_blame(kind), excerpt(arena, text), line, false};
     incident->vague = vague;
 }
 
@@ -148,7 +150,7 @@ static void hear_stop(ll_log_start *start, ll_arena *arena, const ll_log_pattern
         errors->notice =
             (ll_log_incident){.gravity = LL_LOG_DECLARED,
                               .failure = {LL_FAILURE_INTERRUPTED, LL_BLAME_ENVIRONMENT,
-                                          excerpt(arena, message_of(line->text, pattern->start)), line->number}};
+                                          excerpt(arena, message_of(line->text, pattern->start)), line->number, false}};
     errors->stopping |= running;
 }
 
@@ -312,8 +314,8 @@ void ll_log__judge(ll_log_start *start)
         failure.blame = blame_for_small_cache(run);
     }
     /* llama.cpp says why in one line, and that it gives up in another. */
-    bool certain = chosen != suspect || (run->server == LL_SERVER_LLAMA_CPP && errors->notice.gravity);
-    if (failure.blame == LL_BLAME_SUBJECT && (!certain || run->stage == LL_STAGE_SERVED))
+    failure.survivable = chosen == suspect && !(run->server == LL_SERVER_LLAMA_CPP && errors->notice.gravity);
+    if (failure.blame == LL_BLAME_SUBJECT && (failure.survivable || run->stage == LL_STAGE_SERVED))
         failure.blame = LL_BLAME_UNCLASSED;
     /* The web server says that it has started before it binds. */
     if (failure.kind == LL_FAILURE_PORT && run->stage == LL_STAGE_READY)

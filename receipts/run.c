@@ -241,9 +241,10 @@ static ll_run_failure field_failure(ll_fields fields)
     while (kind < LL_FAILURE_OTHER && !ll_equal(failures[kind].name, name))
         kind++;
     const char *text = ll_field_text(fields, "text", LL_OPTIONAL);
-    return (ll_run_failure){(ll_failure_kind)kind,
-                            (ll_blame)ll_field_choice(fields, "blame", LL_REQUIRED, blames, LL_COUNT(blames)),
-                            text ? text : "", ll_field_count(fields, "line", LL_OPTIONAL).value};
+    return (ll_run_failure){.kind = (ll_failure_kind)kind,
+                            .blame = (ll_blame)ll_field_choice(fields, "blame", LL_REQUIRED, blames, LL_COUNT(blames)),
+                            .text = text ? text : "",
+                            .line = ll_field_count(fields, "line", LL_OPTIONAL).value};
 }
 
 ll_engine_run ll_field_run(ll_fields fields, ll_arena *arena)

@@ -117,6 +117,7 @@ typedef struct {
     ll_blame blame;
     const char *text; /* without its prefixes, and cut to a few hundred bytes */
     uint64_t line;    /* from 1 */
+    bool survivable;  /* the log does not show that this error ended it. Records do not keep this */
 } ll_run_failure;
 
 typedef struct {

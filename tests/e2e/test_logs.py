@@ -53,6 +53,33 @@ class Figures(LogCase):
         self.assertEqual(figure(old, None, "weights_bytes"), (2.5 * GIB - GIB // 20000, 2.5 * GIB + GIB // 20000))
         self.assertEqual(figure(self.read(READY), "EngineCore", "kv_tokens"), (200704, 200704))
 
+    def test_the_memory_profile_in_each_of_its_forms(self):
+        startup = (
+            "Free memory on device (23.0/23.5 GiB) on startup. Desired GPU memory utilization is (0.85, 20.0 GiB)."
+        )
+        for lines, expected in (
+            (
+                [
+                    "can use total_gpu_memory (23.50GiB) x gpu_memory_utilization (0.85) = 20.00GiB",
+                    "model weights take 6.00GiB; non_torch_memory takes 0.25GiB; PyTorch activation peak memory takes "
+                    "1.50GiB; the rest of the memory reserved for KV Cache is 12.25GiB.",
+                ],
+                {"total": 23.5, "budget": 20, "weights": 6, "non_torch": 0.25, "activation": 1.5, "kv": 12.25},
+            ),
+            (
+                [
+                    "Estimated CUDA graph memory: 0.75 GiB total",
+                    f"{startup} Actual usage is 6.25 GiB for consumed memory (weights + non-torch), 1.5 GiB for peak "
+                    "activation, and 0.5 GiB for CUDAGraph memory.",
+                ],
+                {"free": 23, "total": 23.5, "budget": 20, "consumed": 6.25, "activation": 1.5}
+                | {"graph": 0.5, "graph_estimate": 0.75},
+            ),
+        ):
+            run = self.read(said("Worker_TP0", *lines))
+            read = {name[:-6]: sum(figure(run, "TP0", name)) / 2 / GIB for name in run["ranks"][0] if name != "label"}
+            self.assertEqual((read, run["options"]["utilization"], run["failure"]), (expected, 0.85, None))
+
     def test_less_than_nothing_is_zero_and_what_is_not_printed_is_null(self):
         run = self.read(opening() + said("Worker_TP0", "Available KV cache memory: -1.5 GiB"))
         self.assertEqual((run["kv_bytes"], run["weights_bytes"], run["kv_tokens"]), (0, None, None))
@@ -91,6 +118,11 @@ class Figures(LogCase):
         self.assertEqual([rank["label"] for rank in run["ranks"]], ["TP0", "TP1"])
         self.assertEqual([run["options"][name] for name in ("dtype", "eager", "pp")], ["float16", True, 1])
         self.assertEqual(self.read(logs.SGLANG_SIZED)["outcome"], "truncated")
+
+    def test_sglangs_several_pools_are_not_one_cache(self):
+        pool = "[2026-03-04 10:00:03 TP0] KV Cache is allocated. #tokens: 900, KV size: 1.00 GB\n"
+        run = self.read(logs.SGLANG + pool)
+        self.assertEqual((run["kv_bytes"], sum(figure(run, "TP0", "kv_pools_bytes"))), (None, 2 * 12 * GIB))
 
     def test_llama_cpp_without_its_dry_run_and_its_draft(self):
         run = self.read(logs.LLAMA)
@@ -292,6 +324,7 @@ class Forms(LogCase):
             "unknown": lambda line: f"serve\tStart it\t{stamp} {line}",
             "json-file": lambda line: json.dumps({"log": f"\x1b[0m{line}\n", "stream": "stdout", "time": stamp}),
             "json": lambda line: json.dumps({"message": line}),
+            "padded": lambda line: line + "  ",
             "crlf": lambda line: line + "\r",
         }
         for text in (READY + REQUEST, SIZED + worker_fails(logs.exhausted()) + GIVING_UP, logs.SGLANG, logs.LLAMA):
