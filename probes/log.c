@@ -48,12 +48,13 @@ typedef struct {
     ll_log_start *latest; /* that an engine spoke in */
 } log_reader;
 
+/* The first capture that took part; empty if none did. */
 static ll_span captured(const ll_log_pattern *pattern)
 {
     for (size_t i = 0; i < pattern->capture_count; i++)
         if (pattern->captures[i].text.data)
             return pattern->captures[i].text;
-    return (ll_span){0};
+    return ll_span_of("");
 }
 
 static ll_span after(ll_span text, const char *at)
@@ -147,7 +148,7 @@ static void act(ll_log_start *start, log_reader *reader, const ll_log_pattern *p
     ll_log_action action = (ll_log_action)pattern->meaning;
     if (action == LL_LOG_ASIDE || action == LL_LOG_DRAFT)
         start->mode = start->mode == LL_LOG_DRAFT ? LL_LOG_DRAFT : action;
-    else if (action == LL_LOG_RESUME && (start->mode == LL_LOG_ASIDE || captured(pattern).data))
+    else if (action == LL_LOG_RESUME && (start->mode == LL_LOG_ASIDE || captured(pattern).size))
         start->mode = action;
     if (action != LL_LOG_BOUND || is_own_web_server(start, line))
         ll_log__take(start, reader->arena, &reader->table, pattern, line);
@@ -193,8 +194,8 @@ static bool hear_outside(log_reader *reader, const ll_log_line *line)
     const ll_log_pattern *pattern = ll_log_find(&reader->table, LL_LOG_OUTSIDE, line->text);
     if (!pattern)
         return false;
-    const log_stream *named = captured(pattern).data ? find_stream(reader, captured(pattern)) : NULL;
-    ll_log_start *start = named ? named->start : captured(pattern).data ? NULL : reader->latest;
+    const log_stream *named = captured(pattern).size ? find_stream(reader, captured(pattern)) : NULL;
+    ll_log_start *start = named ? named->start : captured(pattern).size ? NULL : reader->latest;
     if (start)
         ll_log__hear(start, reader->arena, &reader->table, pattern, line);
     return true;

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    PIECE = 32 * 1024,   /* of text redacted at once, which keeps the whole linear */
+    PIECE = 64 * 1024, /* of text redacted at once, which keeps the whole linear */
+    LONGEST_RECORD = 256 * 1024,
     LONGEST_PREFIX = 256 /* in front of a JSON record */
 };
 
@@ -118,7 +119,7 @@ static bool add_record(ll_buffer *out, ll_span line)
 {
     const char *open = memchr(line.data, '{', ll_min(line.size, LONGEST_PREFIX));
     ll_span prefix = {line.data, open ? (size_t)(open - line.data) : line.size};
-    if (!begins((ll_span){open, line.size - prefix.size}, "{\"") || line.size > 8 * PIECE)
+    if (!begins((ll_span){open, line.size - prefix.size}, "{\"") || line.size > LONGEST_RECORD)
         return false;
     json_t *record = json_loadb(open, line.size - prefix.size, 0, NULL);
     const char *written = json_object_get(record, "stream") ? text_of(record, (const char *[]){"log", NULL}) : NULL;
@@ -156,10 +157,10 @@ static ll_span plain_text(ll_arena *arena, ll_span text)
 /* A piece ends with a line where it can, and never inside a private key. */
 static size_t piece_size(ll_span text)
 {
-    if (text.size <= 2 * PIECE)
+    if (text.size <= PIECE)
         return text.size;
-    const char *key = memmem(text.data + PIECE / 2, PIECE + PIECE / 2, "-----BEGIN", strlen("-----BEGIN"));
-    size_t size = key ? (size_t)(key - text.data) : 2 * PIECE;
+    const char *key = memmem(text.data + PIECE / 2, PIECE / 2, "-----BEGIN", strlen("-----BEGIN"));
+    size_t size = key ? (size_t)(key - text.data) : PIECE;
     for (const char *separator = "\n\r "; *separator; separator++) {
         const char *end = memrchr(text.data + PIECE / 4, *separator, size - PIECE / 4);
         if (end)

@@ -406,7 +406,7 @@ class Records(LogCase):
         self.assertEqual([record["strength"] for record in self.records()], ["reported"])
 
     def test_the_log_is_kept_without_its_secrets(self):
-        args = logs.ARGS.replace("{", "{'api_key': ['hunter2hunter2'], ")
+        args = logs.ARGS.replace("{", "{'api_key': ['hunter2hunter2'], 'hf_overrides': {'eos_token': 2}, ")
         run = self.read(opening(args=args) + worker_fails("OSError: hf_" + "a" * 30 + " at https://me:hunter2@host/"))
         kept = self.run_program("show", "--carrier", run["log"], exit=0).stdout
         self.assertIn("WorkerProc failed", kept)
