@@ -30,8 +30,8 @@ if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
 endif()
 if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # With PTX, which any later device's driver compiles.
-  set(CMAKE_CUDA_ARCHITECTURES 75)
+  # PTX, which the driver compiles for the device, and Hopper's own code, which lets one kernel overlap the next.
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 enable_language(CUDA)
@@ -41,6 +41,8 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
 target_sources(ll_kernels PRIVATE ${kernel_sources})
 # Without these the launchers would need the C++ library.
 target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+# The reference decodes billions of weights.
+set_source_files_properties(kernels/matrix.c kernels/reference.c PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 
 ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_probes ${LOADLINE_STATIC_zstd}
            ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})
