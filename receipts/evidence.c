@@ -49,6 +49,14 @@ static ll_status add_kernel_probe(ll_evidence *evidence, ll_arena *arena, const 
     return LL_OK;
 }
 
+static ll_status add_layer_load(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_layer_load load;
+    LL_TRY(ll_layer_load_decode(&load, arena, record));
+    LL_PUSH(arena, evidence->layer_loads, load);
+    return LL_OK;
+}
+
 static ll_status add_scan(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {
     ll_scan scan;
@@ -138,6 +146,7 @@ static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const
     [LL_KIND_DEVICE] = add_host,
     [LL_KIND_KERNEL_PROBE] = add_kernel_probe,
     [LL_KIND_KERNEL_RESOURCE] = add_scan,
+    [LL_KIND_LAYER_LOAD] = add_layer_load,
     [LL_KIND_PIN] = add_pin,
     [LL_KIND_RUNTIME_IDENTITY] = add_identity,
     [LL_KIND_RUNTIME_READING] = add_answer,

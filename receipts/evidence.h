@@ -7,6 +7,7 @@
 #include "receipts/host.h"
 #include "receipts/kernel_probe.h"
 #include "receipts/launch.h"
+#include "receipts/layer_load.h"
 #include "receipts/pin.h"
 #include "receipts/scan.h"
 #include "receipts/transcription.h"
@@ -24,6 +25,7 @@ typedef struct {
     LL_LIST(ll_kernel_probe) kernel_probes; /* a library's that names its runtime is among the readings too */
     ll_launches launches;                   /* their runtimes, seals and cut-down readings are in those lists too */
     ll_seals seals;
+    LL_LIST(ll_layer_load) layer_loads;
     ll_scans scans;
     ll_pins pins;
 } ll_evidence;

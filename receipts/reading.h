@@ -16,10 +16,11 @@ typedef enum {
     LL_Q_DENSE_HELPER,
     LL_Q_LIBRARY_LOADS,
     LL_Q_DENSE_KERNEL,
+    LL_Q_FORMAT_EXECUTES,
 } ll_question;
 
 enum {
-    LL_QUESTION_COUNT = LL_Q_DENSE_KERNEL + 1
+    LL_QUESTION_COUNT = LL_Q_FORMAT_EXECUTES + 1
 };
 
 /* Only the last two are answers. The others are different ways not to know, and none of them is a "no". */
