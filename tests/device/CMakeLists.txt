@@ -18,3 +18,12 @@ add_executable(bare_context ../bench/bare_context.c)
 target_include_directories(bare_context SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(bare_context PRIVATE CUDA::cudart_static)
 set_target_properties(bare_context PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+# loadline-load with the CPU reference in place of the layer's kernels, for all of that command that is not a kernel.
+file(GLOB load_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cli/load/*.c")
+add_executable(load_without_gpu fake_kernels.c ${load_sources})
+target_link_libraries(load_without_gpu PRIVATE ll_cli_mint)
+
+add_executable(layer_forward ../bench/layer_forward.c ../bench/read_memory.cu)
+target_link_libraries(layer_forward PRIVATE ll_cli_mint)
+set_target_properties(load_without_gpu layer_forward PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

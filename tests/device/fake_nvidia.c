@@ -17,6 +17,10 @@
 
 static _Thread_local CUdevice current;
 static char handle;
+static struct {
+    CUdeviceptr address;
+    size_t size;
+} held[64];
 
 static int setting(const char *name, int otherwise)
 {
@@ -124,17 +128,81 @@ CUresult cuMemGetInfo(size_t *available, size_t *total)
 {
     cuDeviceTotalMem(total, current);
     *available = *total / 2;
+    /* FAKE_USED names a file with a line for each GPU: the MiB in use. */
+    FILE *used = getenv("FAKE_USED") ? fopen(getenv("FAKE_USED"), "r") : NULL;
+    char line[32];
+    for (int i = 0; used && i <= current && fgets(line, sizeof line, used); i++)
+        *available = *total - ((size_t)strtol(line, NULL, 10) << 20);
+    if (used)
+        fclose(used);
+    for (size_t i = 0; i < sizeof held / sizeof *held; i++)
+        *available -= held[i].size;
     return CUDA_SUCCESS;
+}
+/* Puts one allocation in the place of another, where 0 is none. */
+static void hold(CUdeviceptr old, CUdeviceptr address, size_t size)
+{
+    for (size_t i = 0; i < sizeof held / sizeof *held; i++) {
+        if (held[i].address == old) {
+            held[i].address = address;
+            held[i].size = address ? size : 0;
+            return;
+        }
+    }
 }
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 {
     CUresult result = RESULT(cuMemAlloc);
     *address = result ? 0 : (CUdeviceptr)malloc(size);
+    hold(0, *address, size);
     return result;
 }
 CUresult cuMemFree(CUdeviceptr address)
 {
+    hold(address, 0, 0);
     free((void *)address);
+    return CUDA_SUCCESS;
+}
+CUresult cuMemHostAlloc(void **memory, size_t size, unsigned flags)
+{
+    *memory = malloc(size);
+    return CUDA_SUCCESS;
+}
+CUresult cuMemFreeHost(void *memory)
+{
+    free(memory);
+    return CUDA_SUCCESS;
+}
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    *event = (CUevent)&handle;
+    return CUDA_SUCCESS;
+}
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    return CUDA_SUCCESS;
+}
+CUresult cuEventSynchronize(CUevent event)
+{
+    return CUDA_SUCCESS;
+}
+CUresult cuEventDestroy(CUevent event)
+{
+    return CUDA_SUCCESS;
+}
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream)
+{
+    memcpy((void *)to, from, size);
+    return RESULT(cuMemcpyHtoDAsync);
+}
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    *context = (CUcontext)&handle;
+    return CUDA_SUCCESS;
+}
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    *(int *)value = current;
     return CUDA_SUCCESS;
 }
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t size)
