@@ -90,6 +90,15 @@ static void tables_by_layer_type(uint64_t *sliding, uint64_t *full, bool *undefi
     *full = has_mixer(shape, layers, LL_MIXER_FULL) ? table_elements(undefined, model, scaled_rope) : 0;
 }
 
+/* Layers that compress rotate with another base than those that do not. */
+static uint64_t tables_by_compression(const ll_shape *shape, ll_layer_range layers)
+{
+    bool compressed = false, plain = false;
+    for (size_t i = layers.first; i < layers.end; i++)
+        *(shape->layers[i].compression ? &compressed : &plain) = true;
+    return (uint64_t)compressed + plain;
+}
+
 /* Layers share one table for each distinct setting, and TP does not cut it. The floor has one, in the run dtype. */
 static ll_rank_bytes rope_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
 {
@@ -104,6 +113,11 @@ static ll_rank_bytes rope_bytes(bool *undefined, const ll_model *model, uint64_t
         tables_by_layer_type(&sliding, &full, undefined, model, layers);
         return (ll_rank_bytes){ll_mul(undefined, ll_max(sliding, full), run_width),
                                ll_mul(undefined, ll_add(undefined, sliding, full), run_width)};
+    }
+    if (ll_equal(law, "by-compression")) {
+        uint64_t table = table_elements(undefined, model, shape->rope);
+        return (ll_rank_bytes){ll_mul(undefined, table, 2),
+                               ll_mul(undefined, table, 4 * tables_by_compression(shape, layers))};
     }
     uint64_t elements = 0;
     for (size_t i = 0; i < shape->rope_count; i++)
@@ -186,17 +200,23 @@ static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run
     const ll_shape *shape = model->shape;
     uint64_t per_layer = model->family.towers.count ? ll_shape_count(shape, "hidden_size_per_layer_input", 0) : 0;
     uint64_t elements = ll_mul(undefined, per_layer, shape->layer_count);
-    return ll_add(undefined, ll_mul(undefined, elements, run_width), ll_mul(undefined, shape->indexer.topk, 4));
+    uint64_t choices = ll_mul(undefined, ll_shape_count(shape, "index_topk", 0), 4);
+    return ll_add(undefined, ll_mul(undefined, elements, run_width), choices);
 }
 
-/* A tower's own table covers half of each head. */
-static uint64_t tower_rope_elements(bool *undefined, const ll_model *model, ll_layer_range layers)
+/* A tower's own table covers half of each head. Pixtral's has a whole float32 head for each patch of an image. */
+static uint64_t tower_rope_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
 {
     const ll_law *tower = model->family.towers.items;
     uint64_t heads = tower && has_tower(model, layers) ? ll_tower_heads(model, tower) : 0;
     uint64_t width = ll_model_vision_count(model, "embed_dim");
     width = width ? width : ll_model_vision_count(model, "hidden_size");
-    return heads ? ll_mul(undefined, ll_law_get_number(*tower, "@rope"), width / heads / 2) : 0;
+    if (!heads)
+        return 0;
+    uint64_t side = ll_model_vision_count(model, "image_size") / ll_max(1, ll_model_vision_count(model, "patch_size"));
+    if (ll_law_has(*tower, "@patch-rope"))
+        return ll_mul(undefined, ll_mul(undefined, ll_mul(undefined, side, side), width / heads), 4);
+    return ll_mul(undefined, ll_law_get_number(*tower, "@rope") * run_width, width / heads / 2);
 }
 
 ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
@@ -212,8 +232,7 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
 
     uint64_t token = ll_add(undefined, deep_stack, token_bytes(undefined, model, deployment->run_width));
     uint64_t rest = ll_mul(undefined, deployment->batched_tokens, token);
-    rest = ll_add(undefined, rest,
-                  ll_mul(undefined, tower_rope_elements(undefined, model, layers), deployment->run_width));
+    rest = ll_add(undefined, rest, tower_rope_bytes(undefined, model, deployment->run_width, layers));
     rest = ll_add(undefined, rest, latent_bytes(undefined, model, deployment, layers));
     bytes.weights_bytes = ll_add(undefined, bytes.weights_bytes, rest);
     return bytes;

@@ -262,6 +262,9 @@ static size_t run_review(review *found)
     if (shape->kv_heads < found->split.tp && ll_family_get(&found->model->family, "kv-head-per-rank"))
         note(found,
              (fault){TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads, found->split.tp, 0, true});
+    if (ll_family_get(&found->model->family, "output-groups"))
+        require_even(found, "the number of attention output groups", ll_shape_count(shape, "o_groups", 0),
+                     found->split.tp, true);
     if (shape->layers[shape->layer_count - 1].shares_cache)
         check_shared_caches(found);
     require_even(found, "the number of delta-net value heads", shape->delta.value_heads, found->split.tp, true);

@@ -272,7 +272,9 @@ static void check_attention(ll_startup *start)
                          ll_profile_release(start->profile));
 
     unsigned major = ll_startup_capability(start) / 10;
-    if (!start->latent_cache || !start->shape->indexer.topk || !major)
+    bool sparse =
+        (start->latent_cache && start->shape->indexer.topk) || ll_shape_has(start->shape, LL_MIXER_COMPRESSED);
+    if (!sparse || !major)
         return;
     ll_law majors = ll_profile_law(start->profile, "attention.sparse");
     if (!majors.binds || ll_law_has(majors, ll_format(start->arena, "%u", major)))

@@ -165,7 +165,7 @@ def demand(plan: Any, *args: Any) -> int:
 
 def context_bytes(config: Any, stages: list[Connection], report: list[str]) -> int:
     """The cache that one request of full length needs, by the engine's own start-up sequence."""
-    core, found = vllm("v1.engine.core"), []
+    core, found = vllm("v1.engine.core"), list[int]()
 
     def collective_rpc(_self: Any, method: str, args: tuple[Any, ...] = (), **_: object) -> list[Any]:
         if method == "determine_available_memory":
