@@ -27,16 +27,27 @@ static ll_status parse_object(json_t **out, ll_arena *arena, ll_span text)
     return json_is_object(*out) ? LL_OK : ll_fail(LL_EINVALID, "not a JSON object");
 }
 
-/* As vLLM does it: a nested model's config is updated key by key, and any other value is replaced whole. */
-static ll_status override(json_t *config, json_t *overrides)
+/* Transformers has two names for the rope settings. The stored ones move to the name that is being overridden. */
+static ll_status follow_alias(json_t *config, const char *key)
+{
+    const char *alias = ll_equal(key, "rope_parameters") ? "rope_scaling" : "rope_parameters";
+    json_t *stored = object_at(config, alias);
+    if (!stored || !(ll_equal(key, "rope_parameters") || ll_equal(key, "rope_scaling")))
+        return LL_OK;
+    return json_object_set(config, key, stored) || json_object_del(config, alias) ? ll_fail_memory() : LL_OK;
+}
+
+/* As vLLM does it: a nested model's config is updated key by key at any depth, and other values are replaced whole. */
+static ll_status override(json_t *config, json_t *overrides, bool within_model)
 {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (overrides, key, value) {
-        json_t *nested =
-            ll_ends_with(key, "_config") && !ll_equal(key, "quantization_config") ? object_at(config, key) : NULL;
+        LL_TRY(follow_alias(config, key));
+        bool merges = within_model || (ll_ends_with(key, "_config") && !ll_equal(key, "quantization_config"));
+        json_t *nested = merges ? object_at(config, key) : NULL;
         if (nested && json_is_object(value))
-            LL_TRY(override(nested, value));
+            LL_TRY(override(nested, value, true));
         else if (json_object_set_new(config, key, json_deep_copy(value)) != 0)
             return ll_fail_memory();
     }
@@ -63,7 +74,7 @@ ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_sp
 {
     *out = (ll_config){0};
     LL_TRY_IN(parse_object(&out->root, arena, config), "config.json");
-    LL_TRY(override(out->root, overrides));
+    LL_TRY(override(out->root, overrides, false));
     out->text = object_at(out->root, "text_config llm_config language_config");
     if (!out->text)
         out->text = out->root;

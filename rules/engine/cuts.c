@@ -259,6 +259,9 @@ static size_t run_review(review *found)
     found->count = 0;
     LL_EACH (module, found->model->modules)
         check_module(found, module);
+    if (refuses(found, "towers.dropped-built"))
+        LL_EACH (module, found->model->dropped)
+            check_module(found, module);
     if (shape->kv_heads < found->split.tp && ll_family_get(&found->model->family, "kv-head-per-rank"))
         note(found,
              (fault){TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads, found->split.tp, 0, true});

@@ -248,6 +248,10 @@ static ll_status sort_weight(ll_model *model, ll_arena *arena, const stored_list
     LL_TRY(find_rule(&from.base, arena, model, weight));
 
     bool loaded = is_loaded(arena, model, &from.base);
+    if (!loaded && from.base.tower && add_unlayered(model, arena, &from)) {
+        model->modules.count--;
+        LL_PUSH(arena, model->dropped, model->modules.items[model->modules.count]);
+    }
     bool layered = part->layered && !from.base.draft && !from.base.tower;
     if (!loaded || (layered && part->group.runs.items[0].first >= model->shape->layer_count)) {
         for (size_t i = 0; i < from.count; i++)
@@ -392,6 +396,7 @@ ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model 
         return fill_modules(out, arena, model);
     model->modules = sorted->modules;
     model->unplaced = sorted->unplaced;
+    model->dropped = sorted->dropped;
     model->tied = sorted->tied;
     model->gated_experts = sorted->gated_experts;
     *out = model;

@@ -56,6 +56,8 @@ typedef struct {
     size_t allocation; /* the first module of those that vLLM joins with this one, which may be itself */
 } ll_module;
 
+typedef LL_LIST(ll_module) ll_modules;
+
 typedef struct {
     ll_tensor_group group;
     bool layered;
@@ -66,7 +68,8 @@ struct ll_model {
     const ll_shape *shape;
     ll_profile profile;
     ll_family family;
-    LL_LIST(ll_module) modules;
+    ll_modules modules;
+    ll_modules dropped; /* of the towers that the options leave unloaded */
     LL_LIST(ll_unplaced) unplaced;
 
     bool tied;

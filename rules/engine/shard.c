@@ -313,7 +313,7 @@ static uint64_t zeros_bits(const shard *at, const ll_piece *piece)
     const ll_quant_scheme *scheme = scheme_of(at);
     uint64_t stored = ll_dtype_bits(piece->dtype);
     if (ll_module_is_expert(at->module))
-        return scheme->asymmetric ? stored : 16;
+        return scheme->asymmetric ? stored * group_splits(at) : 16;
     bool machete = at->deployment->capability == LL_HOPPER &&
                    (at->model->subject.quant->method != LL_METHOD_AWQ ||
                     ll_law_yes(ll_profile_law(at->model->profile, "repack.awq-machete")));

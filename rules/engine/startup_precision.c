@@ -257,6 +257,31 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
     }
 }
 
+/* MLA layers have backends and checks of their own. */
+static void check_fp8_cache(ll_startup *start)
+{
+    const ll_quant *quant = start->subject->quant;
+    const char *dtype = start->subject->options->kv_cache_dtype, *release = ll_profile_release(start->profile);
+    if (!IS_AMONG(dtype, "fp8", "fp8_e4m3", "fp8_e5m2") || start->shape->mla.kv_rank ||
+        ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
+        return;
+    ll_basis basis = {0};
+    uint64_t least = ll_law_number(ll_profile_consult(&basis, start->profile, "cache.fp8-capability"));
+    if (is_below(start, least))
+        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto",
+                          "An fp8 cache needs compute capability %s in vLLM %s, and %s has %s.",
+                          capability_text(start, least), release, start->device->name,
+                          capability_text(start, start->device->capability));
+    /* Some releases let a compressed-tensors cache scheme replace the dtype first. */
+    bool replaced = quant->method == LL_METHOD_COMPRESSED_TENSORS && quant->fp8_cache;
+    basis = (ll_basis){0};
+    if (ll_equal(dtype, "fp8_e5m2") && quant->method != LL_METHOD_NONE && start->method && !replaced &&
+        ll_law_has(ll_profile_consult(&basis, start->profile, "cache.e5m2-methods"), start->method))
+        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype fp8 or auto",
+                          "vLLM %s refuses the cache dtype fp8_e5m2 with the quantization method %s.", release,
+                          start->method);
+}
+
 static void check_attention(ll_startup *start)
 {
     ll_basis basis = {0};
@@ -334,6 +359,7 @@ void ll_startup_precision(ll_startup *start)
     start->latent_cache =
         start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&
         ll_law_has(ll_profile_law(start->profile, "cache.latent-types"), start->shape->text_model_type);
+    check_fp8_cache(start);
     check_attention(start);
     check_window_kernel(start);
 }

@@ -63,6 +63,19 @@ static void check_pipeline(ll_startup *start)
                 "pp %" PRIu64 " leaves some stages none of the %zu layers.", pp, shape->layer_count);
 }
 
+static void check_draft_pipeline(ll_startup *start)
+{
+    const char *draft =
+        ll_law_get(ll_profile_law(start->profile, "shape.draft-classes"), start->shape->text_model_type);
+    ll_basis basis;
+    if (start->split.pp > 1 && draft && ll_speculates_with_mtp(start->subject->options) &&
+        in_force(&basis, start, "split.draft-pipeline") &&
+        ll_law_has(ll_profile_consult(&basis, start->profile, "architectures.without-pp"), draft))
+        ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --speculative-config",
+                          "The MTP layers cannot run with pipeline stages in vLLM %s.",
+                          ll_profile_release(start->profile));
+}
+
 static void check_experts(ll_startup *start)
 {
     ll_basis basis;
@@ -105,6 +118,7 @@ void ll_startup_topology(ll_startup *start)
 {
     check_heads(start);
     check_pipeline(start);
+    check_draft_pipeline(start);
     check_experts(start);
     check_context_split(start);
 }

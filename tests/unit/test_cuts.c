@@ -127,7 +127,7 @@ DEFINE_TEST(mamba_groups_must_divide_unless_there_is_one)
     assert_cause(sample_place(quantized, 2, 1).causes, 1, LL_SPLIT_INDIVISIBLE, "quantized Mamba-2", "-tp 1");
 }
 
-DEFINE_TEST(a_tower_that_does_not_divide_can_be_kept_whole_or_dropped)
+DEFINE_TEST(a_tower_that_does_not_divide_can_be_kept_whole_but_not_always_dropped)
 {
     sample *model = sample_new("Qwen2_5_VLForConditionalGeneration", "qwen2_5_vl", "'vision_config':{'num_heads':6}");
     sample_tensor(model, "visual.blocks.#.attn.qkv.weight", LL_BF16, "1152x384", ONCE);
@@ -135,9 +135,11 @@ DEFINE_TEST(a_tower_that_does_not_divide_can_be_kept_whole_or_dropped)
     ll_causes causes = sample_place(model, 4, 1).causes;
     assert_cause(causes, 2, LL_SPLIT_INDIVISIBLE, "vision heads, 6", "--mm-encoder-tp-mode data");
     assert_cause(causes, 2, LL_SPLIT_INDIVISIBLE, "MLP width, 1,002", "--mm-encoder-tp-mode data");
-    sample_option(model, "language-model-only", "true");
+    sample_option(model, "limit-mm-per-prompt", "{'image':0,'video':0}");
+    model->release = "0.14.1";
     assert_starts(sample_place(model, 4, 1));
-    sample_option(model, "language-model-only", "false");
+    model->release = "0.15.0";
+    assert_cause(sample_place(model, 4, 1).causes, 2, LL_SPLIT_INDIVISIBLE, "1,002", "--mm-encoder-tp-mode data");
     sample_option(model, "mm-encoder-tp-mode", "data");
     assert_starts(sample_place(model, 4, 1));
 }
@@ -175,7 +177,7 @@ int main(void)
         TEST(nvfp4_experts_are_refused_only_where_cutlass_is_surely_chosen),
         TEST(some_families_need_an_expert_or_a_kv_head_for_each_rank),
         TEST(mamba_groups_must_divide_unless_there_is_one),
-        TEST(a_tower_that_does_not_divide_can_be_kept_whole_or_dropped),
+        TEST(a_tower_that_does_not_divide_can_be_kept_whole_but_not_always_dropped),
         TEST(a_shared_cache_must_stay_on_one_stage),
         TEST(another_implementation_turns_causes_into_doubts),
     };
