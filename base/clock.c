@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -52,4 +53,28 @@ ll_status ll_time_parse(ll_time *out, const char *text)
     if (!rest || *rest || parts.tm_mday != day || *out < 0)
         return ll_fail(LL_EINVALID, "'%s' is not a time such as 2026-01-31 or 2026-01-31T09:30:00Z", text);
     return LL_OK;
+}
+
+static const struct {
+    char letter;
+    ll_time span;
+} units[] = {{'d', 86400000}, {'h', 3600000}, {'m', 60000}, {'s', 1000}};
+
+ll_status ll_duration_parse(ll_time *out, const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    for (size_t i = 0; digits && digits <= 6 && i < LL_COUNT(units); i++) {
+        *out = strtoll(text, NULL, 10) * units[i].span;
+        if (*out && text[digits] == units[i].letter && !text[digits + 1])
+            return LL_OK;
+    }
+    return ll_fail(LL_EINVALID, "'%s' is not a length of time such as 90d, 12h, 30m or 45s", text);
+}
+
+const char *ll_duration_text(ll_arena *arena, ll_time span)
+{
+    size_t i = 0;
+    while (i + 1 < LL_COUNT(units) && span % units[i].span)
+        i++;
+    return ll_format(arena, "%jd%c", (intmax_t)(span / units[i].span), units[i].letter);
 }

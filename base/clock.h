@@ -13,5 +13,8 @@ ll_time ll_now(void);
 const char *ll_time_text(ll_arena *arena, ll_time moment);
 /* A date, which means its first moment in UTC, or a date and time with "Z" or an offset. */
 ll_status ll_time_parse(ll_time *out, const char *text);
+/* "90d", "12h", "30m" or "45s", as milliseconds. Never 0. */
+ll_status ll_duration_parse(ll_time *out, const char *text);
+const char *ll_duration_text(ll_arena *arena, ll_time span);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/common/print.h"
+#include "cli/dossier.h"
 #include "cli/identity_view.h"
 #include "cli/session.h"
 #include "ledger/carriers.h"
@@ -102,10 +103,9 @@ static entry entry_of_image(ll_arena *arena, const ll_image *image)
 /* A runtime that the ledger knows can be given a name, a provenance or a comparison. */
 static ll_status entry_of_known(entry *out, ll_session *session, const char *given)
 {
-    ll_dossier dossier;
+    ll_dossier dossier = {.session = session};
     ll_runtime known;
-    LL_TRY(ll_session_dossier(&dossier, session));
-    LL_TRY(ll_runtime_resolve(&known, session->arena, &dossier.evidence, given, NULL, ll_now()));
+    LL_TRY(ll_dossier_runtime(&known, &dossier, given, NULL, ll_now()));
     if (known.kind != LL_RUNTIME_RECORDED)
         return ll_fail(LL_ENOTFOUND,
                        "'%s' is not a file, a folder or a recorded runtime; for an image, run: docker inspect %s | "
@@ -158,13 +158,12 @@ static ll_status take_provenance(ll_identity *identity, ll_arena *arena, const c
 /* A probe of the runtime has listed its files already. */
 static ll_status recall_files(entry *it, ll_session *session)
 {
-    ll_dossier dossier;
+    ll_dossier dossier = {.session = session};
     ll_runtime known;
     ll_span listing;
     ll_installation installation;
     ll_identity *identity = &it->view.identity;
-    LL_TRY(ll_session_dossier(&dossier, session));
-    LL_TRY(ll_runtime_describe(&known, session->arena, &dossier.evidence, &identity->fact.digests));
+    LL_TRY(ll_dossier_describe(&known, &dossier, &identity->fact.digests));
     identity->listing = known.digests.of[LL_INSTALLED_FILES];
     if (!ll_digest_is_set(&identity->listing))
         return ll_fail(
@@ -257,15 +256,14 @@ static ll_status store_all(entries *all, ll_session *session)
 
 static ll_status report(ll_call *call, ll_session *session, entries *all)
 {
-    ll_dossier dossier;
+    ll_dossier dossier = {.session = session};
     json_t *list = NULL;
-    LL_TRY(ll_session_dossier(&dossier, session));
     LL_TRY(ll_json_keep(&list, call->arena, json_array()));
     LL_EACH (it, *all) {
         ll_identity_view *view = &it->view;
         const ll_trusted_key *builder = ll_session_builder(session, &view->identity);
         view->builder = builder ? builder->name : NULL;
-        LL_TRY(ll_runtime_describe(&view->runtime, call->arena, &dossier.evidence, &view->identity.fact.digests));
+        LL_TRY(ll_dossier_describe(&view->runtime, &dossier, &view->identity.fact.digests));
         if (call->json && json_array_append_new(list, ll_identity_json(call->arena, view)) != 0)
             return ll_fail_memory();
         if (!call->json) {

@@ -1,6 +1,8 @@
 #include "cli/import.h"
 
 #include "base/file.h"
+#include "base/lines.h"
+#include "base/pipeline.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/record_view.h"
@@ -8,18 +10,49 @@
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
 #include "receipts/canonical.h"
-#include "receipts/manifest.h"
+#include "receipts/topics.h"
 
 #include <string.h>
 
+#define NOT_A_BUNDLE "it holds no signed records; `loadline add` takes unsigned evidence"
+
 enum {
-    LARGEST_BUNDLE = 1 << 30
+    LONGEST_LINE = 1 << 30,
+    MOST_LISTED = 1000,
+    MOST_PRINTED = 40,
+    DEEPEST_FOLDER = 8
 };
 
+typedef struct {
+    ll_session *session;
+    ll_import_receipt *receipt;
+    ll_lines *lines;
+    size_t carriers;
+    ll_digests censuses;
+    ll_span refused; /* the line of the first record that is not trusted */
+} importing;
+
+typedef struct {
+    ll_span text;
+    size_t number;
+    ll_bundle holds; /* at most one thing */
+    ll_strings topics;
+    bool trusted;
+} line;
+
 /* The bundle's own keys are only hints: one that verifies tells the user what they would be trusting. */
-static const ll_public_key *claimed_signer(ll_arena *arena, const ll_bundle *bundle, const ll_record *record)
+static const ll_public_key *claimed_signer(ll_arena *arena, const importing *job, const ll_record *record)
 {
-    LL_EACH (key, bundle->keys)
+    ll_bundle named = {0};
+    ll_arena *scratch = NULL;
+    ll_span text = {"", 0};
+    ll_lines_rewind(job->lines);
+    while (text.data && ll_arena_new(&scratch) == LL_OK) {
+        if (ll_lines_next(&text, scratch, job->lines) == LL_OK && text.data && strstr(text.data, "\"public_key\""))
+            ll_bundle_read_line(&named, arena, text);
+        ll_arena_free(scratch);
+    }
+    LL_EACH (key, named.keys)
         if (ll_envelope_signed_by(&record->envelope, arena, key))
             return key;
     return NULL;
@@ -33,14 +66,12 @@ static const char *known_signer(const ll_session *session, const ll_record *reco
     return "";
 }
 
-static ll_status admit(const ll_session *session, const ll_bundle *bundle, const ll_record *record)
+static ll_status explain_refusal(const ll_session *session, const importing *job, const ll_record *record)
 {
     ll_arena *arena = session->arena;
     const ll_kind_info *kind = ll_kind_about(record->kind);
     const char *role = ll_role_names[ll_role_for(record->kind)];
     ll_judgement judgement = ll_trust_judge(&session->trust, arena, record);
-    if (judgement == LL_TRUSTED)
-        return LL_OK;
     if (judgement == LL_WRONG_PRODUCER)
         return ll_fail(LL_ERROR, "only %s may make a %s record, and this one is by %s", kind->producer, kind->name,
                        record->producer);
@@ -48,7 +79,7 @@ static ll_status admit(const ll_session *session, const ll_bundle *bundle, const
         return ll_fail(LL_ERROR,
                        "a %s record counts only from a key with the %s role, which its signer '%s' does not have",
                        kind->name, role, known_signer(session, record));
-    const ll_public_key *key = claimed_signer(arena, bundle, record);
+    const ll_public_key *key = claimed_signer(arena, job, record);
     if (!key)
         return ll_fail(LL_ERROR,
                        "no trusted key signed it, nor any key that the bundle names: it is unsigned, was changed after "
@@ -80,80 +111,159 @@ static ll_status try_out(ll_arena *arena, const ll_record *record)
     return ll_evidence_add(&(ll_evidence){0}, arena, record);
 }
 
-static ll_status store(size_t *added, ll_session *session, const ll_bundle *bundle)
+static ll_status read_line(void *item, size_t *bytes, ll_arena *arena, void *context)
 {
-    LL_EACH (record, bundle->records) {
-        bool fresh = false;
-        LL_TRY(ll_ledger_put(&fresh, session->arena, session->ledger, record));
-        *added += fresh;
-    }
-    LL_TRY(ll_carriers_put(session->arena, session->ledger, &bundle->carriers));
-    /* A census speaks for every copy with its layout, so it must follow from its headers, whoever signed it. */
-    LL_EACH (record, bundle->records) {
-        ll_checkpoint checkpoint = {0};
-        if (record->kind != LL_KIND_CENSUS)
-            continue;
-        LL_TRY_IN(ll_shelf_load_census(&checkpoint, session, record), "nothing was imported");
-        LL_TRY_IN(ll_shelf_derive_again(&checkpoint, session), "nothing was imported");
+    line *next = item;
+    const importing *job = context;
+    LL_TRY(ll_lines_next(&next->text, arena, job->lines));
+    next->number = ll_lines_number(job->lines);
+    *bytes = next->text.data ? next->text.size + 1 : 0;
+    return LL_OK;
+}
+
+static ll_status open_line(void *item, ll_arena *arena, const void *context)
+{
+    line *one = item;
+    const importing *job = context;
+    ll_status status = ll_bundle_read_line(&one->holds, arena, one->text);
+    if (status != LL_OK && one->number == 1 && !strstr(one->text.data, "\"payload") &&
+        !strstr(one->text.data, "\"carrier\""))
+        return ll_fail(LL_EINVALID, NOT_A_BUNDLE);
+    LL_TRY_IN(status, "line %zu", one->number);
+    LL_EACH (record, one->holds.records) {
+        one->trusted = ll_trust_judge(&job->session->trust, arena, record) == LL_TRUSTED;
+        LL_TRY(one->trusted ? try_out(arena, record) : LL_OK);
+        LL_TRY(ll_topics_of(&one->topics, arena, record));
     }
     return LL_OK;
 }
 
-ll_status ll_import(ll_import_receipt *out, ll_session *session, const char *text)
+static ll_status store_line(void *item, ll_arena *arena, void *context)
 {
-    ll_bundle bundle;
-    LL_TRY(ll_bundle_decode(&bundle, session->arena, text));
-    *out = (ll_import_receipt){.records = bundle.records, .skipped = bundle.skipped};
-    if (!bundle.records.count)
-        return ll_fail(LL_EINVALID, "it holds no signed records; `loadline add` takes unsigned evidence");
-    LL_EACH (record, bundle.records) {
-        LL_TRY_IN(admit(session, &bundle, record), "nothing was imported: record %.12s", record->id.hex);
-        LL_TRY_IN(try_out(session->arena, record), "nothing was imported");
+    line *one = item;
+    importing *job = context;
+    ll_session *session = job->session;
+    ll_import_receipt *receipt = job->receipt;
+    receipt->skipped += one->holds.skipped;
+    job->carriers += one->holds.carriers.count;
+    LL_EACH (record, one->holds.records) {
+        bool fresh = false;
+        if (!one->trusted) {
+            job->refused = (ll_span){ll_copy(session->arena, one->text.data, one->text.size), one->text.size};
+            return ll_fail(LL_ERROR, "record %.12s is not trusted", record->id.hex);
+        }
+        LL_TRY(ll_ledger_file(&fresh, arena, session->ledger, NULL, record, &one->topics));
+        receipt->added += fresh;
+        if (receipt->records++ < MOST_LISTED)
+            LL_PUSH(session->arena, receipt->first, record->id);
+        if (record->kind == LL_KIND_CENSUS && fresh)
+            LL_PUSH(session->arena, job->censuses, record->id);
     }
-    LL_TRY(ll_ledger_begin(session->ledger));
-    return ll_ledger_end(session->ledger, store(&out->added, session, &bundle));
+    return one->holds.carriers.count ? ll_carriers_put(arena, session->ledger, &one->holds.carriers) : LL_OK;
 }
 
-/* Several files are one bundle. Each is decoded alone first, so that a fault is named by its own file and line. */
-static ll_status read_bundles(const char **out, const ll_call *call)
+static ll_status store_file(importing *job)
 {
-    ll_buffer all = {.arena = call->arena};
-    LL_EACH (path, call->operands) {
-        ll_span text;
-        LL_TRY(ll_file_read_text(&text, call->arena, *path, LARGEST_BUNDLE));
-        if (!strstr(text.data, "\"payload") && !strstr(text.data, "\"carrier\""))
-            return ll_fail(LL_EINVALID, "%s: it holds no signed records; `loadline add` takes unsigned evidence",
-                           *path);
-        if (call->operands.count == 1) {
-            *out = text.data;
-            return LL_OK;
-        }
-        LL_TRY_IN(ll_bundle_decode(&(ll_bundle){0}, call->arena, text.data), "%s", *path);
-        ll_buffer_add(&all, text.data, text.size);
-        ll_buffer_puts(&all, "\n");
+    size_t before = job->receipt->records + job->carriers;
+    ll_bundle refused = {0};
+    ll_status status = ll_pipeline_run(&(ll_pipeline){sizeof(line), read_line, open_line, store_line}, job);
+    if (job->refused.data && ll_bundle_read_line(&refused, job->session->arena, job->refused) == LL_OK)
+        LL_EACH (record, refused.records)
+            LL_TRY_IN(explain_refusal(job->session, job, record), "record %.12s", record->id.hex);
+    return status == LL_OK && job->receipt->records + job->carriers == before ? ll_fail(LL_EINVALID, NOT_A_BUNDLE)
+                                                                              : status;
+}
+
+/* A census speaks for every copy with its layout, so it must follow from its headers, whoever signed it. */
+static ll_status derive_census(const ll_session *session, const ll_digest *id)
+{
+    ll_session scratch = *session;
+    ll_checkpoint checkpoint = {0};
+    ll_record record;
+    LL_TRY(ll_arena_new(&scratch.arena));
+    ll_status status = LL_OK;
+    LL_STEP(ll_ledger_get(&record, scratch.arena, session->ledger, id));
+    LL_STEP(ll_shelf_load_census(&checkpoint, &scratch, &record));
+    status = ll_shelf_derive_again(&checkpoint, &scratch);
+done:
+    ll_arena_free(scratch.arena);
+    return status;
+}
+
+static ll_status store_files(importing *job, const ll_strings *paths, ll_lines *const *files)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        job->lines = files[i];
+        LL_TRY_IN(store_file(job), "%s: nothing was imported", paths->items[i]);
     }
-    *out = ll_buffer_text(&all);
-    return ll_arena_status(call->arena);
+    LL_EACH (id, job->censuses)
+        LL_TRY_IN(derive_census(job->session, id), "nothing was imported");
+    return job->receipt->records ? LL_OK : ll_fail(LL_EINVALID, "%s: " NOT_A_BUNDLE, paths->items[0]);
+}
+
+ll_status ll_import(ll_import_receipt *out, ll_session *session, const ll_strings *paths)
+{
+    ll_lines **files = ll_arena_alloc(session->arena, paths->count, sizeof *files);
+    *out = (ll_import_receipt){0};
+    if (!files)
+        return ll_fail_memory();
+    for (size_t i = 0; i < paths->count; i++)
+        LL_TRY(ll_lines_open(&files[i], session->arena, paths->items[i], LONGEST_LINE));
+    /* What wrote to a pipe may have made the user's probe key, and what is imported may retract a key. */
+    LL_TRY(ll_session_trust(session));
+    LL_TRY(ll_ledger_begin(session->ledger));
+    LL_TRY(ll_ledger_end(session->ledger, store_files(&(importing){.session = session, .receipt = out}, paths, files)));
+    return ll_session_trust(session);
+}
+
+static ll_status find_bundles(ll_strings *out, ll_arena *arena, const char *folder, size_t depth)
+{
+    ll_strings names;
+    LL_TRY(ll_list_folder(&names, arena, folder));
+    LL_EACH (name, names) {
+        const char *path = ll_path_join(arena, folder, *name);
+        if (ll_ends_with(*name, ".jsonl"))
+            LL_PUSH(arena, *out, path);
+        else if (**name != '.' && ll_is_folder(path))
+            LL_TRY(depth < DEEPEST_FOLDER ? find_bundles(out, arena, path, depth + 1)
+                                          : ll_fail(LL_EINVALID, "%s is nested too deeply", path));
+    }
+    return LL_OK;
+}
+
+ll_status ll_import_folder(ll_session *session, const char *folder)
+{
+    ll_strings paths = {0};
+    LL_TRY_IN(find_bundles(&paths, session->arena, folder, 0), "--evidence");
+    if (!paths.count)
+        return ll_fail(LL_EINVALID, "--evidence: %s has no .intoto.jsonl bundle", folder);
+    return ll_import(&(ll_import_receipt){0}, session, &paths);
 }
 
 static ll_status run(ll_call *call)
 {
-    const char *text = NULL;
     ll_session session;
     ll_import_receipt receipt;
-    LL_TRY(read_bundles(&text, call));
+    ll_records records = {0};
     LL_TRY(ll_session_open(&session, call));
-    LL_TRY_IN(ll_import(&receipt, &session, text), "%s", ll_join(call->arena, &call->operands, ", "));
+    LL_TRY(ll_import(&receipt, &session, &call->operands));
+    for (size_t i = 0; i < receipt.first.count && (call->json || receipt.records <= MOST_PRINTED); i++) {
+        ll_record record;
+        LL_TRY(ll_ledger_get(&record, call->arena, session.ledger, &receipt.first.items[i]));
+        LL_PUSH(call->arena, records, record);
+    }
     if (call->json)
-        return ll_call_print_json(call, json_pack("{so so so}", "added", ll_json_integer(receipt.added),
-                                                  "skipped_lines", ll_json_integer(receipt.skipped), "records",
-                                                  ll_records_json(&session, &receipt.records)));
+        return ll_call_print_json(call, json_pack("{so so so so}", "added", ll_json_integer(receipt.added), "read",
+                                                  ll_json_integer(receipt.records), "skipped_lines",
+                                                  ll_json_integer(receipt.skipped), "records",
+                                                  ll_records_json(&session, &records)));
     ll_buffer_printf(&call->out, "Imported %s; %zu were there already.",
-                     ll_plural(call->arena, receipt.added, "record"), receipt.records.count - receipt.added);
+                     ll_plural(call->arena, receipt.added, "record"), receipt.records - receipt.added);
     if (receipt.skipped)
         ll_buffer_printf(&call->out, " Skipped %s of another kind.", ll_plural(call->arena, receipt.skipped, "line"));
-    ll_buffer_puts(&call->out, "\n\n");
-    ll_records_print(&call->out, &session, &receipt.records);
+    ll_buffer_puts(&call->out, records.count ? "\n\n" : "\n");
+    if (records.count)
+        ll_records_print(&call->out, &session, &records);
     return LL_OK;
 }
 

@@ -1,15 +1,17 @@
-/* Signed bundles into a ledger. */
+/* Signed bundles into a ledger, of any size. */
 #ifndef LL_CLI_IMPORT_H
 #define LL_CLI_IMPORT_H
 
 #include "cli/session.h"
 
 typedef struct {
-    ll_records records; /* those that were there already, too */
-    size_t added, skipped;
+    ll_digests first; /* the ids of the first records, new or not */
+    size_t records, added, skipped;
 } ll_import_receipt;
 
-/* Stores every record of the bundle's text or, if one of them is not trusted in its role, none. */
-ll_status ll_import(ll_import_receipt *out, ll_session *session, const char *text);
+/* Stores every record of the files or, if one of them is not trusted in its role, none. "-" is standard input. */
+ll_status ll_import(ll_import_receipt *out, ll_session *session, const ll_strings *paths);
+/* The same for each .intoto.jsonl file in a folder or below it. */
+ll_status ll_import_folder(ll_session *session, const char *folder);
 
 #endif

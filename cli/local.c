@@ -64,7 +64,7 @@ static ll_status probe(ll_host *out, ll_session *session)
     ll_bundle bundle;
     LL_TRY(run_probe(&text, session->arena));
     /* Its first run makes the user's probe key. */
-    LL_TRY(ll_trust_own_keys(&session->trust, session->arena));
+    LL_TRY(ll_session_trust(session));
     LL_TRY(ll_bundle_decode(&bundle, session->arena, text));
     const ll_record *record = bundle.records.items;
     if (bundle.records.count != 1 || record->kind != LL_KIND_DEVICE ||

@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "cli/candidate.h"
 #include "cli/commands.h"
+#include "cli/dossier.h"
 #include "cli/local.h"
 #include "cli/plan_view.h"
 #include "cli/request.h"
@@ -30,6 +30,7 @@ typedef struct {
     ll_request request;
     ll_session session;
     ll_dossier dossier;
+    ll_recent_runs recent;
     ll_catalog catalog, devices; /* the second are those to search */
     ll_host local;
     ll_time at;
@@ -81,9 +82,10 @@ static ll_status find_devices(planning *job)
     if (on && ll_topology_is_local(&topology))
         LL_TRY(ll_local_probe(&job->local, &job->session));
     job->at = ll_now();
-    LL_TRY(ll_session_dossier(&job->dossier, &job->session));
+    job->dossier = (ll_dossier){.session = &job->session};
     LL_TRY(ll_catalog_load(&job->catalog, job->call->arena));
     job->devices = job->catalog;
+    LL_TRY(on ? ll_dossier_topology(&job->dossier, &topology, &job->catalog) : LL_OK);
     return on ? choose_device(job, topology) : LL_OK;
 }
 
@@ -104,8 +106,7 @@ static ll_status find_subject(planning *job)
     ll_plans *plans = &job->plans;
     const ll_request *request = &job->request;
     ll_causes damage = {0};
-    LL_TRY(
-        ll_runtime_resolve(&plans->runtime, arena, &job->dossier.evidence, request->runtime, request->assume, job->at));
+    LL_TRY(ll_dossier_runtime(&plans->runtime, &job->dossier, request->runtime, request->assume, job->at));
     LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &job->session,
                             &(ll_model_request){request->model, plans->options.revision, ".", job->at, NULL, NULL}));
     LL_TRY(ll_damage_causes(&damage, arena, &plans->checkpoint));
@@ -125,21 +126,21 @@ static ll_status consult_ledger(planning *job)
 {
     ll_plans *plans = &job->plans;
     ll_forecaster *forecaster = NULL;
-    ll_records reports;
     if (plans->runtime.kind == LL_RUNTIME_RECORDED) {
         job->candidate = (ll_candidate){.checkpoint = plans->checkpoint,
                                         .runtime = job->request.runtime,
                                         .assume = job->request.assume,
                                         .options = plans->options};
-        LL_TRY(ll_candidate_gather(&job->candidate, &job->dossier, &job->session, &plans->runtime));
+        LL_TRY(ll_dossier_checkpoint(&job->dossier, &plans->checkpoint));
+        ll_dossier_stamp(&job->dossier, &job->candidate);
         plans->goal.candidate = &job->candidate;
         plans->goal.grounds =
-            (ll_grounds){&job->dossier.evidence, &job->catalog, job->at, job->local.name ? &job->local : NULL};
+            (ll_grounds){&job->dossier.evidence, &job->catalog, job->at, job->local.name ? &job->local : NULL, NULL};
     }
-    LL_TRY(ll_reports_select(&reports, &job->session));
+    LL_TRY(ll_recent_runs_load(&job->recent, &job->session, &job->catalog));
     LL_TRY(ll_forecaster_open(&forecaster, job->call->arena,
                               &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, &job->catalog,
-                                                     &job->dossier.evidence, &reports, job->at}));
+                                                     &job->recent.dossier.evidence, &job->recent.reports, job->at}));
     plans->goal.forecaster = forecaster;
     return LL_OK;
 }

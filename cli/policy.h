@@ -1,20 +1,25 @@
-/* The policy file, loadline.yaml: whose keys count, and in which roles. */
+/* The policy file, loadline.yaml: whose keys count in which roles, and what admission requires besides. */
 #ifndef LL_CLI_POLICY_H
 #define LL_CLI_POLICY_H
 
 #include "ledger/trust.h"
 #include "receipts/capability.h"
+#include "rules/obligations.h"
 
 #define LL_POLICY_NAME "loadline.yaml"
 
 typedef struct {
     const char *path; /* NULL where there is no policy file */
     ll_digest digest;
+    const json_t *root;
     ll_trust keys;
+    ll_requirements requirements;
     ll_capabilities capabilities; /* the required cells of the resource table */
 } ll_policy;
 
 /* `given`, else LOADLINE_POLICY, else the nearest loadline.yaml upward. */
 ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given);
+/* From a policy that was read before, as a decision keeps it. */
+ll_status ll_policy_decode(ll_policy *out, ll_arena *arena, const json_t *root);
 
 #endif

@@ -8,9 +8,9 @@ static bool is_trusted(const ll_session *session, const ll_record *record)
 /* A ledger that cannot say so was not readable a moment ago either. */
 static bool is_retracted(const ll_session *session, const ll_record *record)
 {
-    bool retracted = false;
-    return ll_trust_retracted(&retracted, session->arena, session->ledger, &session->trust, record) == LL_OK &&
-           retracted;
+    ll_digest retraction;
+    return ll_trust_retraction(&retraction, session->arena, session->ledger, &session->trust, record) == LL_OK &&
+           ll_digest_is_set(&retraction);
 }
 
 const char *ll_record_weight(const ll_session *session, const ll_record *record)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/shelf.h"
+#include "ledger/paths.h"
 #include "probes/disk.h"
 #include "probes/hub.h"
 
@@ -22,7 +23,7 @@ static ll_status observe(ll_checkpoint *out, ll_session *session, const ll_sourc
     LL_TRY(ll_ledger_begin(session->ledger));
     ll_status status = ll_shelf_store(out, session, &seen);
     if (status == LL_OK && ll_digest_is_set(fingerprint))
-        status = ll_ledger_remember(session->ledger, source->location, fingerprint, &out->manifest_id);
+        status = ll_ledger_remember(session->arena, session->ledger, source->location, fingerprint, &out->manifest_id);
     return ll_ledger_end(session->ledger, status);
 }
 
@@ -36,6 +37,7 @@ static ll_status from_disk(ll_checkpoint *out, ll_session *session, const char *
     /* That table is not signed, so it can point only at a manifest of this very path. */
     if (status == LL_ENOTFOUND || (status == LL_OK && !ll_equal(out->name, source.location)))
         return observe(out, session, &source, &fingerprint);
+    out->recalled = true;
     return status;
 }
 
@@ -206,5 +208,26 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
         return ll_fail(LL_ERROR,
                        "the manifests of %s disagree; `loadline list` shows them, and `loadline retract` withdraws one",
                        model);
+    return LL_OK;
+}
+
+ll_status ll_resolve_confirm(ll_session *session, const ll_checkpoint *checkpoint)
+{
+    ll_source source;
+    ll_digest fingerprint;
+    ll_observation seen;
+    if (checkpoint->kind != LL_CHECKPOINT_READ || !checkpoint->recalled)
+        return LL_OK;
+    LL_EACH (id, session->confirmed)
+        if (ll_digest_same(id, &checkpoint->manifest_id))
+            return LL_OK;
+    LL_TRY(ll_disk_open(&source, &fingerprint, session->arena, checkpoint->name));
+    LL_TRY(ll_checkpoint_observe(&seen, session->arena, &source, &ll_terminal));
+    if (!ll_digest_same(&seen.manifest.layout, &checkpoint->layout.digest))
+        return ll_fail(LL_ERROR,
+                       "%s is not as the ledger's index says: it has just changed, or the index was edited; run "
+                       "`loadline rebuild`",
+                       checkpoint->name);
+    LL_PUSH(session->arena, session->confirmed, checkpoint->manifest_id);
     return LL_OK;
 }

@@ -19,5 +19,7 @@ typedef struct {
 /* Stores what it reads. `warnings` learns when an earlier observation had to stand in for the Hub. */
 ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
                            const ll_model_request *request);
+/* Reads a folder's headers again, and fails unless they are those that the ledger's unsigned index said they were. */
+ll_status ll_resolve_confirm(ll_session *session, const ll_checkpoint *checkpoint);
 
 #endif

@@ -2,96 +2,89 @@
 
 #include "base/text.h"
 #include "receipts/keyring.h"
+#include "receipts/topics.h"
 
-static ll_status load_trust(ll_session *session)
+ll_status ll_session_trust(ll_session *session)
 {
-    session->trust = (ll_trust){0};
-    LL_TRY(ll_trust_own_keys(&session->trust, session->arena));
-    LL_EACH (key, session->policy.keys)
-        LL_PUSH(session->arena, session->trust, *key);
-    return LL_OK;
+    LL_TRY(ll_trust_gather(&session->trust, session->arena, &session->policy.keys));
+    return ll_trust_prepare(&session->trust, session->arena, session->ledger);
 }
 
 ll_status ll_session_open(ll_session *out, const ll_call *call)
 {
-    const char *folder = NULL;
+    const char *folder = ll_call_flag(call, "ledger");
     *out = (ll_session){.arena = call->arena, .producer = {.name = "loadline"}};
     LL_TRY(ll_policy_load(&out->policy, out->arena, ll_call_flag(call, "policy")));
-    LL_TRY(load_trust(out));
-    LL_TRY(ll_ledger_locate(&folder, out->arena, ll_call_flag(call, "ledger")));
-    return ll_ledger_open(&out->ledger, out->arena, folder);
+    if (folder || !ll_call_flag(call, "evidence"))
+        LL_TRY(ll_ledger_locate(&folder, out->arena, folder));
+    LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder));
+    return ll_session_trust(out);
 }
 
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query)
 {
-    return ll_trust_select(out, NULL, session->arena, session->ledger, &session->trust, query);
+    ll_records all;
+    LL_TRY(ll_ledger_select(&all, session->arena, session->ledger, query));
+    *out = (ll_records){0};
+    LL_EACH (record, all) {
+        bool counts = false;
+        LL_TRY(ll_trust_counts(&counts, NULL, session->arena, session->ledger, &session->trust, record));
+        if (counts)
+            LL_PUSH(session->arena, *out, *record);
+    }
+    return ll_arena_status(session->arena);
 }
 
 const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity)
 {
-    return identity->provenance
-               ? ll_trust_signer(&session->trust, session->arena, &identity->provenance->envelope, LL_ROLE_BUILDER)
-               : NULL;
+    const ll_trusted_key *builder =
+        identity->provenance
+            ? ll_trust_signer(&session->trust, session->arena, &identity->provenance->envelope, LL_ROLE_BUILDER)
+            : NULL;
+    return builder && !ll_digest_is_set(&builder->retraction) ? builder : NULL;
 }
 
-/* Judged here and never stored, so that a key which leaves the policy takes its word with it. */
-static void judge_provenance(ll_evidence *evidence, const ll_session *session)
+static ll_status find_writer(ll_required_writer *writer, ll_session *session, const ll_trusted_key *key,
+                             const ll_heads *given)
 {
-    LL_EACH (identity, evidence->identities) {
-        if (!ll_session_builder(session, identity))
-            continue;
-        ll_runtime_fact fact = identity->fact;
-        ll_provenance_establish(&fact, session->arena, identity->provenance);
-        LL_PUSH(session->arena, evidence->runtimes, fact);
-    }
+    ll_heads heads = given ? *given : (ll_heads){0};
+    LL_TRY(given ? LL_OK : ll_ledger_heads(&heads, session->arena, session->ledger, &key->key));
+    LL_EACH (head, heads)
+        if (ll_public_key_same(&head->key, &key->key) && head->signed_at > writer->latest)
+            writer->latest = head->signed_at;
+    return LL_OK;
 }
 
-static ll_status take_in(ll_dossier *dossier, ll_session *session, ll_query query)
+ll_status ll_session_find_writers(ll_session *session, const ll_heads *heads)
 {
-    ll_records records;
-    LL_TRY(ll_trust_select(&records, &dossier->ignored, session->arena, session->ledger, &session->trust, query));
-    LL_EACH (record, records) {
-        if (query.subject && ll_ends_with(record->subject_name, LL_IDENTITY_SUFFIX))
-            continue; /* the dossier began with those */
-        /* A checkpoint's name only leads to a manifest, which the row cites itself. */
-        if (record->kind == LL_KIND_BINDING && json_object_get(record->predicate, "manifest"))
-            continue;
-        ll_status status = ll_evidence_add(&dossier->evidence, session->arena, record);
-        if (status == LL_OK)
-            LL_PUSH(session->arena, dossier->records, record->id);
-        else if (status == LL_EINVALID) /* a later version's record must not stop this one from answering */
-            dossier->unread++;
-        else
-            return status;
-    }
-    LL_SORT(dossier->records, ll_digest_compare);
-    return ll_arena_status(session->arena);
-}
-
-ll_status ll_session_dossier(ll_dossier *out, ll_session *session)
-{
-    *out = (ll_dossier){0};
-    for (size_t kind = 0; kind < LL_KIND_COUNT; kind++)
-        if (ll_evidence_takes((ll_kind)kind))
-            LL_TRY(take_in(out, session,
-                           (ll_query){.type = ll_kind_about((ll_kind)kind)->type,
-                                      .name_suffix = kind == LL_KIND_RUNTIME_READING ? LL_IDENTITY_SUFFIX : NULL}));
-    judge_provenance(&out->evidence, session);
-    return ll_arena_status(session->arena);
-}
-
-ll_status ll_session_readings(ll_dossier *dossier, ll_session *session, const ll_runtime_digests *runtime)
-{
-    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++) {
-        size_t before = dossier->consulted.count;
-        if (ll_digest_is_set(&runtime->of[kind]))
-            ll_digests_add(&dossier->consulted, session->arena, &runtime->of[kind]);
-        if (dossier->consulted.count > before)
-            LL_TRY(take_in(
-                dossier, session,
-                (ll_query){.type = ll_kind_about(LL_KIND_RUNTIME_READING)->type, .subject = &runtime->of[kind]}));
+    LL_EACH (writer, session->policy.requirements.writers) {
+        writer->latest = 0;
+        LL_EACH (key, session->trust)
+            if (ll_equal(key->name, writer->name) && !ll_digest_is_set(&key->retraction))
+                LL_TRY(find_writer(writer, session, key, heads));
     }
     return LL_OK;
+}
+
+ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
+{
+    if (!session->producer.key) {
+        ll_key *key = NULL;
+        LL_TRY(ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY));
+        LL_TRY(ll_session_trust(session));
+        session->producer.key = key;
+    }
+    LL_EACH (trusted, session->trust) {
+        *out = trusted;
+        if (ll_public_key_same(&trusted->key, ll_key_public(session->producer.key)))
+            return !ll_digest_is_set(&trusted->retraction)
+                       ? LL_OK
+                       : ll_fail(LL_ERROR,
+                                 "your author key was retracted by record %.12s, so nothing that it signs counts; "
+                                 "`loadline key new --replace` makes another",
+                                 trusted->retraction.hex);
+    }
+    return ll_fail(LL_ERROR, "your author key changed while this command ran");
 }
 
 ll_status ll_session_moment(ll_time *out, const ll_call *call)
@@ -103,16 +96,11 @@ ll_status ll_session_moment(ll_time *out, const ll_call *call)
 
 static ll_status sign(ll_record *out, ll_session *session, ll_draft draft)
 {
-    if (!session->producer.key) {
-        ll_key *key = NULL;
-        ll_status status = ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY);
-        if (status == LL_OK)
-            status = load_trust(session);
-        if (status != LL_OK) {
-            json_decref(draft.fields);
-            return status;
-        }
-        session->producer.key = key;
+    const ll_trusted_key *author = NULL;
+    ll_status status = ll_session_author(&author, session);
+    if (status != LL_OK) {
+        json_decref(draft.fields);
+        return status;
     }
     return ll_record_make(out, session->arena, &session->producer, draft, ll_now());
 }
@@ -138,8 +126,10 @@ ll_status ll_session_meaning(const ll_binding **out, ll_session *session, ll_nam
 {
     ll_records records;
     ll_evidence evidence = {0};
-    LL_TRY(ll_session_select(&records, session,
-                             (ll_query){.type = ll_kind_about(LL_KIND_BINDING)->type, .name_prefix = name}));
+    LL_TRY(ll_session_select(
+        &records, session,
+        (ll_query){.type = ll_kind_about(LL_KIND_BINDING)->type,
+                   .topic = ll_topic(session->arena, LL_BY_NAME, ll_kind_about(LL_KIND_BINDING)->name, name)}));
     LL_EACH (record, records)
         LL_TRY(ll_evidence_add(&evidence, session->arena, record));
     return ll_binding_find(out, &evidence.bindings, what, name, at);

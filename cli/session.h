@@ -10,26 +10,21 @@ typedef struct {
     ll_arena *arena;
     ll_ledger *ledger;
     ll_policy policy;
-    ll_trust trust;       /* the user's own keys, then the policy's */
+    ll_trust trust;       /* the policy's keys and the user's own */
     ll_producer producer; /* its key is made when the first record is */
+    ll_digests confirmed; /* the manifests that ll_resolve_confirm has held to their files */
 } ll_session;
 
-/* The trusted evidence, and what names it in a verdict. */
-typedef struct {
-    ll_evidence evidence;
-    ll_digests records;
-    ll_digests consulted; /* the runtimes whose readings it has */
-    size_t ignored;       /* records that no trusted key signed */
-    size_t unread;        /* trusted records that this version cannot read */
-} ll_dossier;
-
-/* Takes --ledger and --policy from the call. */
+/* Takes --ledger and --policy from the call. With --evidence and no --ledger, the ledger is a new one in memory. */
 ll_status ll_session_open(ll_session *out, const ll_call *call);
+/* Reads the keys again, after one may have been made or retracted. */
+ll_status ll_session_trust(ll_session *session);
+/* The user's author key, made on first use. Fails if it was retracted. */
+ll_status ll_session_author(const ll_trusted_key **out, ll_session *session);
+/* As ll_ledger_select, without retracted and untrusted records. */
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query);
-/* Of a probed runtime it takes only the identity, so that a command does not slow down with every runtime probed. */
-ll_status ll_session_dossier(ll_dossier *out, ll_session *session);
-/* Adds all else that the probe read in one runtime. */
-ll_status ll_session_readings(ll_dossier *dossier, ll_session *session, const ll_runtime_digests *runtime);
+/* Finds each required writer's newest head: among these, or with NULL in the ledger. */
+ll_status ll_session_find_writers(ll_session *session, const ll_heads *heads);
 /* The trusted builder who signed its provenance, or NULL. */
 const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity);
 /* --at, else now. */

@@ -96,10 +96,9 @@ ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest
 {
     ll_record record;
     LL_TRY(ll_ledger_get(&record, session->arena, session->ledger, manifest));
-    bool retracted = false;
-    LL_TRY(ll_trust_retracted(&retracted, session->arena, session->ledger, &session->trust, &record));
-    if (retracted || record.kind != LL_KIND_MANIFEST ||
-        ll_trust_judge(&session->trust, session->arena, &record) != LL_TRUSTED)
+    bool counts = false;
+    LL_TRY(ll_trust_counts(&counts, NULL, session->arena, session->ledger, &session->trust, &record));
+    if (!counts || record.kind != LL_KIND_MANIFEST)
         return ll_fail(LL_ENOTFOUND, "record %.12s is not a trusted checkpoint manifest", manifest->hex);
     return load_record(out, session, &record);
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "rules/runtime.h"
+#include "cli/dossier.h"
 
 #include <string.h>
 
@@ -36,13 +36,14 @@ static ll_status evidence_about(ll_digests *out, ll_session *session, const ll_e
     return LL_OK;
 }
 
-static ll_status consider(ll_superseded_list *list, ll_session *session, const ll_evidence *evidence,
-                          ll_superseded move)
+static ll_status consider(ll_superseded_list *list, ll_dossier *dossier, ll_superseded move)
 {
+    ll_session *session = dossier->session;
+    const ll_evidence *evidence = &dossier->evidence;
     ll_runtime was, now;
     ll_digests gathered;
-    LL_TRY(ll_runtime_describe(&was, session->arena, evidence, &move.was->runtime));
-    LL_TRY(ll_runtime_describe(&now, session->arena, evidence, &move.now->runtime));
+    LL_TRY(ll_dossier_describe(&was, dossier, &move.was->runtime));
+    LL_TRY(ll_dossier_describe(&now, dossier, &move.now->runtime));
     if (ll_runtime_binds(&was.digests, &now.digests))
         return LL_OK;
     LL_EACH (listed, *list)
@@ -67,17 +68,17 @@ static int compare_bindings(const void *a, const void *b)
 
 ll_status ll_superseded_find(ll_superseded_list *out, ll_session *session, ll_time at)
 {
-    ll_dossier dossier;
+    ll_dossier names = {.session = session}, dossier = {.session = session};
     *out = (ll_superseded_list){0};
-    LL_TRY(ll_session_dossier(&dossier, session));
-    LL_SORT(dossier.evidence.bindings, compare_bindings);
-    LL_EACH (was, dossier.evidence.bindings) {
+    LL_TRY(ll_dossier_kind(&names, LL_KIND_BINDING));
+    LL_SORT(names.evidence.bindings, compare_bindings);
+    LL_EACH (was, names.evidence.bindings) {
         const ll_binding *now = NULL;
         /* A name in conflict means nothing, which `check` reports when it is used. */
         if (was->what == LL_NAMES_RUNTIME &&
-            ll_binding_find(&now, &dossier.evidence.bindings, was->what, was->name, at) == LL_OK && now &&
+            ll_binding_find(&now, &names.evidence.bindings, was->what, was->name, at) == LL_OK && now &&
             was->from < now->from)
-            LL_TRY(consider(out, session, &dossier.evidence, (ll_superseded){.was = was, .now = now}));
+            LL_TRY(consider(out, &dossier, (ll_superseded){.was = was, .now = now}));
     }
     return LL_OK;
 }

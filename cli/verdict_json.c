@@ -90,6 +90,22 @@ static json_t *questions_json(const ll_row *row)
     return list;
 }
 
+static json_t *obligations_json(ll_arena *arena, const ll_row *row)
+{
+    json_t *list = json_array();
+    LL_EACH (owed, row->obligations) {
+        const ll_waiver *waiver = owed->waiver;
+        json_t *excuse =
+            waiver ? json_pack("{ss so so ss}", "id", waiver->record.hex, "by", ll_json_text(waiver->by), "reason",
+                               ll_json_text(waiver->reason), "expires", ll_time_text(arena, waiver->expires))
+                   : NULL;
+        list = ll_json_push(list, json_pack("{so so so? so?}", "code", ll_json_text(owed->code), "text",
+                                            ll_json_text(owed->text), "settle_with", ll_json_text(owed->settle_with),
+                                            "waiver", excuse));
+    }
+    return list;
+}
+
 static json_t *gaps_json(const ll_row *row)
 {
     json_t *list = json_array();
@@ -138,12 +154,13 @@ json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forec
 {
     const ll_assessment *laws = &row->laws;
     return json_pack(
-        "{ss so? so so so so so so so? so? so? so? so so so? so?}", "standing", ll_standing_name(row->standing), "name",
-        ll_json_text(row->candidate->name), "subject", subject_json(arena, row), "assumptions",
+        "{ss so? so so so so so so so so? so? so? so? so so so? so?}", "standing", ll_standing_name(row->standing),
+        "name", ll_json_text(row->candidate->name), "subject", subject_json(arena, row), "assumptions",
         ll_json_strings(&row->assumptions), "warnings", ll_warnings_json(&row->warnings), "causes",
-        ll_causes_json(&row->causes), "unmodeled", gaps_json(row), "questions", questions_json(row), "screen",
-        row->screened ? screen_json(&row->screen) : NULL, "placement", laws->ranks.count ? placement_json(laws) : NULL,
-        "cache", laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
+        ll_causes_json(&row->causes), "unmodeled", gaps_json(row), "questions", questions_json(row), "obligations",
+        obligations_json(arena, row), "screen", row->screened ? screen_json(&row->screen) : NULL, "placement",
+        laws->ranks.count ? placement_json(laws) : NULL, "cache",
+        laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
         row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row), "installations",
         ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast", ll_forecast_json(forecast));
 }

@@ -53,6 +53,10 @@ static const char *gist(const ll_row *row)
     case LL_MODELING_REQUIRED:
         return "Something named here has no record, so this cannot be judged yet.";
     default:
+        if (ll_row_is_waived(row))
+            return "All that is owed is waived for now. That lets a gate pass, and is no admission.";
+        if (row->served_at)
+            return "A launch of this subject served, but something below is still owed.";
         if (ll_row_is_advised_against(row))
             return "No binding law rules this out, but something below speaks against it.";
         return row->laws.ranks.count ? "Nothing rules this out. One launch would settle it."
@@ -230,6 +234,15 @@ static void print_owed(ll_buffer *out, const ll_row *row)
                                                             : " (only reported)");
         item(&under, "$ %s", *command);
     }
+    LL_EACH (owed, row->obligations)
+        if (owed->required)
+            item(&under, "%s: the policy requires %s%s%s", owed->code, owed->text, owed->settle_with ? "\n$ " : "",
+                 owed->settle_with ? owed->settle_with : "");
+    under.label = "waived";
+    LL_EACH (owed, row->obligations)
+        if (owed->waiver)
+            item(&under, "%s, by %s until %s (record %.12s): %s", owed->code, owed->waiver->by,
+                 ll_time_text(out->arena, owed->waiver->expires), owed->waiver->record.hex, owed->waiver->reason);
 }
 
 void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast)

@@ -7,7 +7,8 @@
 #include <zstd.h>
 
 enum {
-    LEVEL = 1
+    LEVEL = 1,
+    LARGEST = 1 << 30
 };
 
 typedef struct {
@@ -30,60 +31,86 @@ static ll_status pack(ll_arena *arena, size_t index, void *context)
     return ZSTD_isError(size) ? ll_fail(LL_ERROR, "cannot compress a carrier: %s", ZSTD_getErrorName(size)) : LL_OK;
 }
 
+static ll_status store(ll_arena *arena, ll_ledger *ledger, ll_log *log, const ll_carrier *carrier, ll_span packed)
+{
+    int64_t logged = 0;
+    ll_sql_value id = ll_sql_text(carrier->id.hex);
+    LL_TRY(ll_sql_run(ledger, "INSERT OR IGNORE INTO carriers VALUES (?, ?)", LL_SQL_VALUES(id, ll_sql_blob(packed)), NULL, NULL));
+    if (!log)
+        LL_TRY(ll_sql_count(&logged, ledger, "SELECT 1 FROM entries WHERE item = ? AND payload_type IS NULL", LL_SQL_VALUES(id)));
+    if (logged)
+        return LL_OK;
+    LL_TRY(log ? LL_OK : ll_log_own(&log, ledger));
+    return ll_log_append(log, arena, ledger, &(ll_entry){.item = carrier->id});
+}
+
+ll_status ll_carrier_is_kept(bool *out, ll_ledger *ledger, const ll_digest *id)
+{
+    int64_t known = 0;
+    LL_TRY(ll_sql_count(&known, ledger, "SELECT 1 FROM carriers WHERE id = ?", LL_SQL_VALUES(ll_sql_text(id->hex))));
+    *out = known != 0;
+    return LL_OK;
+}
+
 ll_status ll_carriers_put(ll_arena *arena, ll_ledger *ledger, const ll_carriers *carriers)
 {
     LL_LIST(packing) fresh = {0};
     LL_EACH (carrier, *carriers) {
-        int64_t known = 0;
-        LL_TRY(ll_sql_count(&known, ledger, "SELECT 1 FROM carriers WHERE id = ?",
-                            LL_SQL_VALUES(ll_sql_text(carrier->id.hex))));
+        bool known = false;
+        LL_TRY(ll_carrier_is_kept(&known, ledger, &carrier->id));
         if (!known)
             LL_PUSH(arena, fresh, (packing){.carrier = carrier});
     }
     LL_TRY(ll_parallel(arena, fresh.count, 0, pack, fresh.items));
     LL_EACH (job, fresh)
-        LL_TRY(ll_sql_run(ledger, "INSERT OR IGNORE INTO carriers VALUES (?, ?, ?)",
-                          LL_SQL_VALUES(ll_sql_text(job->carrier->id.hex),
-                                        ll_sql_number((int64_t)job->carrier->bytes.size), ll_sql_blob(job->packed)),
-                          NULL, NULL));
+        LL_TRY(store(arena, ledger, NULL, job->carrier, job->packed));
     return ll_arena_status(arena);
+}
+
+ll_status ll_carrier_unpack(ll_span *out, ll_arena *arena, const ll_digest *id, ll_span packed)
+{
+    ll_digest actual = {{0}};
+    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
+    char *bytes = size <= LARGEST ? ll_arena_alloc(arena, size + 1, 1) : NULL;
+    LL_TRY(ll_arena_status(arena));
+    *out = (ll_span){bytes, size};
+    if (bytes && ZSTD_decompress(bytes, size, packed.data, packed.size) == size)
+        LL_TRY(ll_digest_of(&actual, *out));
+    return ll_digest_same(&actual, id) ? LL_OK : ll_fail(LL_EINVALID, "carrier %.12s no longer matches its id", id->hex);
+}
+
+ll_status ll_carrier_put_packed(ll_arena *arena, ll_ledger *ledger, ll_log *log, const ll_digest *id, ll_span packed)
+{
+    ll_carrier carrier = {.id = *id};
+    LL_TRY(ll_carrier_unpack(&carrier.bytes, arena, id, packed));
+    return store(arena, ledger, log, &carrier, packed);
 }
 
 typedef struct {
     ll_arena *arena;
-    ll_span bytes;
-    bool found;
-} unpacking;
+    ll_span *packed;
+} packed_rows;
 
-static ll_status unpack(sqlite3_stmt *row, void *context)
+static ll_status take_packed(sqlite3_stmt *row, void *context)
 {
-    unpacking *job = context;
-    size_t size = (size_t)sqlite3_column_int64(row, 0);
-    ll_span packed = ll_sql_column(row, 1);
-    job->found = true;
-    if (size == SIZE_MAX || ZSTD_getFrameContentSize(packed.data, packed.size) != size)
-        return LL_OK; /* the digest check reports it */
-    char *bytes = ll_arena_alloc(job->arena, size + 1, 1);
-    if (bytes && ZSTD_decompress(bytes, size, packed.data, packed.size) == size)
-        job->bytes = (ll_span){bytes, size};
-    return ll_arena_status(job->arena);
+    packed_rows *rows = context;
+    *rows->packed = ll_sql_copy(rows->arena, row, 0);
+    return ll_arena_status(rows->arena);
+}
+
+ll_status ll_carrier_get_packed(ll_span *out, ll_arena *arena, ll_ledger *ledger, const ll_digest *id)
+{
+    *out = (ll_span){0};
+    LL_TRY(ll_sql_run(ledger, "SELECT zstd FROM carriers WHERE id = ?", LL_SQL_VALUES(ll_sql_text(id->hex)), take_packed, &(packed_rows){arena, out}));
+    return out->data ? LL_OK : ll_fail(LL_ENOTFOUND, "the ledger has no carrier %.12s", id->hex);
 }
 
 ll_status ll_carrier_get(ll_span *out, ll_arena *arena, ll_ledger *ledger, const ll_digest *id)
 {
-    unpacking job = {arena, ll_span_of(""), false};
-    ll_digest actual;
-    *out = job.bytes;
+    ll_span packed;
+    *out = ll_span_of("");
     if (!ll_digest_is_set(id))
         return LL_OK;
-    LL_TRY(ll_sql_run(ledger, "SELECT size, zstd FROM carriers WHERE id = ?", LL_SQL_VALUES(ll_sql_text(id->hex)),
-                      unpack, &job));
-    if (!job.found)
-        return ll_fail(LL_ENOTFOUND, "the ledger has no carrier %.12s", id->hex);
-    LL_TRY(ll_digest_of(&actual, job.bytes));
-    if (!ll_digest_same(&actual, id))
-        return ll_fail(LL_ERROR, "the ledger %s is corrupt: carrier %.12s no longer matches its id", ledger->path,
-                       id->hex);
-    *out = job.bytes;
-    return LL_OK;
+    LL_TRY(ll_carrier_get_packed(&packed, arena, ledger, id));
+    return ll_carrier_unpack(out, arena, id, packed) == LL_OK ? LL_OK : ll_wrap(LL_ERROR, "the ledger %s is corrupt", ledger->path);
 }

@@ -2,33 +2,39 @@
 #include "ledger/ledger.h"
 
 #include "base/file.h"
+#include "ledger/audit.h"
 #include "ledger/sql.h"
+#include "receipts/topics.h"
 
 #include <inttypes.h>
 
 enum {
     FORMAT = 1,
     APPLICATION_ID = 0x4C4C4447,
-    BUSY_MILLISECONDS = 60000
+    BUSY_MILLISECONDS = 300000
 };
 
 #define APPEND_ONLY(table)                                                                                    \
     "CREATE TRIGGER " table "_stay BEFORE DELETE ON " table " BEGIN SELECT RAISE(ABORT, 'append-only'); END;" \
     "CREATE TRIGGER " table "_hold BEFORE UPDATE ON " table " BEGIN SELECT RAISE(ABORT, 'append-only'); END;"
 
-/* The first three tables are the ledger. The rest can be made again. */
+/* The first four tables are the ledger. The rest, and a log's frontier, can be made again or done without. */
 static const char schema[] =
-    "CREATE TABLE records(position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, payload_type TEXT NOT NULL,"
-    "  payload BLOB NOT NULL) STRICT;"
-    "CREATE TABLE signatures(record TEXT NOT NULL, signature BLOB NOT NULL, key_id TEXT NOT NULL,"
-    "  PRIMARY KEY(record, signature)) STRICT, WITHOUT ROWID;"
-    "CREATE TABLE carriers(id TEXT PRIMARY KEY, size INTEGER NOT NULL, zstd BLOB NOT NULL) STRICT;"
-    "CREATE TABLE record_index(id TEXT PRIMARY KEY, type TEXT NOT NULL, name TEXT NOT NULL, subject TEXT NOT NULL,"
-    "  gist TEXT NOT NULL) STRICT, WITHOUT ROWID;"
-    "CREATE INDEX record_index_by_type ON record_index(type, subject);"
-    "CREATE TABLE seen_paths(path BLOB PRIMARY KEY, fingerprint TEXT NOT NULL, manifest TEXT NOT NULL) STRICT;";
+    "CREATE TABLE records(number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, payload BLOB NOT NULL) STRICT;"
+    "CREATE TABLE carriers(id TEXT PRIMARY KEY, zstd BLOB NOT NULL) STRICT;"
+    "CREATE TABLE logs(number INTEGER PRIMARY KEY, writer TEXT NOT NULL UNIQUE, head TEXT NOT NULL, frontier BLOB NOT "
+    "NULL) STRICT;"
+    "CREATE TABLE entries(log INTEGER NOT NULL, position INTEGER NOT NULL, item TEXT NOT NULL, payload_type TEXT,"
+    "  key_id TEXT, signature BLOB, leaf BLOB NOT NULL, PRIMARY KEY(log, position)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX entries_by_item ON entries(item);"
+    "CREATE TABLE topics(topic BLOB NOT NULL, record TEXT NOT NULL, PRIMARY KEY(topic, record)) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE topics_version(version INTEGER NOT NULL) STRICT;"
+    "CREATE TABLE seen_paths(path BLOB PRIMARY KEY, fingerprint TEXT NOT NULL, manifest TEXT NOT NULL, digest TEXT NOT "
+    "NULL) STRICT;"
+    "CREATE TABLE seen_heads(remote TEXT NOT NULL, writer TEXT NOT NULL, head TEXT NOT NULL, PRIMARY KEY(remote, "
+    "writer)) STRICT;";
 
-static const char guards[] = APPEND_ONLY("records") APPEND_ONLY("signatures") APPEND_ONLY("carriers");
+static const char guards[] = APPEND_ONLY("records") APPEND_ONLY("entries") APPEND_ONLY("carriers");
 
 ll_status ll_ledger_locate(const char **out, ll_arena *arena, const char *given)
 {
@@ -48,8 +54,15 @@ static ll_status create_if_empty(ll_ledger *ledger, ll_arena *arena)
     LL_TRY(ll_sql_count(&tables, ledger, "SELECT count(*) FROM sqlite_schema", NULL));
     if (tables)
         return LL_OK;
-    return ll_sql_script(ledger, ll_format(arena, "%s%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema,
-                                           guards, APPLICATION_ID, FORMAT));
+    /* They were of a ledger that has been removed. This one is empty, and so admits nothing. */
+    ll_anchors anchors = ll_anchors_read(arena, ledger->anchors, false);
+    LL_EACH (anchor, anchors)
+        ll_anchor_remove(arena, ledger->anchors, *anchor);
+    return ll_sql_script(
+        ledger,
+        ll_format(arena,
+                  "%s%s INSERT INTO topics_version VALUES (%d); PRAGMA application_id = %d; PRAGMA user_version = %d",
+                  schema, guards, LL_TOPICS_VERSION, APPLICATION_ID, FORMAT));
 }
 
 static ll_status check_format(ll_ledger *ledger, ll_arena *arena)
@@ -67,12 +80,17 @@ static ll_status check_format(ll_ledger *ledger, ll_arena *arena)
     if (format != FORMAT)
         return ll_fail(LL_EINVALID, "%s has ledger format %" PRId64 ", and this Loadline reads format %d; upgrade it",
                        ledger->path, format, FORMAT);
-    return LL_OK;
+    int64_t topics = 0;
+    LL_TRY(ll_sql_count(&topics, ledger, "SELECT version FROM topics_version", NULL));
+    return topics == LL_TOPICS_VERSION ? LL_OK : ll_ledger_rebuild(&(uint64_t){0}, ledger);
 }
 
-static void close_database(void *database)
+static void close_ledger(void *thing)
 {
-    sqlite3_close(database);
+    ll_ledger *ledger = thing;
+    for (size_t i = 0; i < LL_KEPT_STATEMENTS; i++)
+        sqlite3_finalize(ledger->kept[i].prepared);
+    sqlite3_close(ledger->database);
 }
 
 ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
@@ -80,18 +98,32 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
     ll_ledger *ledger = ll_arena_alloc(arena, 1, sizeof *ledger);
     if (!ledger)
         return ll_fail_memory();
-    LL_TRY_IN(ll_make_folders(arena, folder, 0777), "the ledger");
-    ledger->path = ll_path_join(arena, folder, "ledger.sqlite");
-    int result = sqlite3_open_v2(ledger->path, &ledger->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
-    LL_TRY(ll_arena_adopt(arena, ledger->database, close_database));
+    *ledger = (ll_ledger){.arena = arena, .folder = folder, .path = ":memory:"};
+    if (folder) {
+        LL_TRY_IN(ll_make_folders(arena, folder, 0777), "the ledger");
+        ledger->path = ll_path_join(arena, folder, "ledger.sqlite");
+        ledger->anchors = ll_anchors_locate(arena, folder);
+    }
+    int result = sqlite3_open_v2(ledger->path, &ledger->database,
+                                 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+    LL_TRY(ll_arena_adopt(arena, ledger, close_ledger));
     if (result != SQLITE_OK)
         return ll_fail(LL_ERROR, "cannot open the ledger %s: %s", ledger->path, sqlite3_errstr(result));
     sqlite3_busy_timeout(ledger->database, BUSY_MILLISECONDS);
-    /* Without this, INSERT OR REPLACE would pass the append-only triggers. */
-    LL_TRY(ll_sql_script(ledger, "PRAGMA recursive_triggers = ON"));
+    /*
+     * Without the first, INSERT OR REPLACE would pass the append-only triggers. Without the second, a power cut could
+     * undo a commit whose head had been published, and its writer would go on to sign another history.
+     */
+    LL_TRY(ll_sql_script(ledger,
+                         "PRAGMA recursive_triggers = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768"));
     LL_TRY(check_format(ledger, arena));
     *out = ledger;
     return LL_OK;
+}
+
+const char *ll_ledger_folder(const ll_ledger *ledger)
+{
+    return ledger->folder;
 }
 
 ll_status ll_ledger_begin(ll_ledger *ledger)
@@ -102,28 +134,15 @@ ll_status ll_ledger_begin(ll_ledger *ledger)
 
 ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
 {
+    if (status == LL_OK && ledger->own)
+        status = ll_log_sign_own(ledger);
     if (status == LL_OK)
         status = ll_sql_script(ledger, "COMMIT");
     if (status != LL_OK)
         sqlite3_exec(ledger->database, "ROLLBACK", NULL, NULL, NULL);
+    for (size_t i = 0; status == LL_OK && i < ledger->grown.count; i++)
+        ll_anchor_write(ledger->arena, ledger->anchors, ledger->grown.items[i]);
+    ledger->own = NULL;
+    ledger->grown.count = 0;
     return status;
-}
-
-ll_status ll_ledger_recall(ll_digest *manifest, ll_arena *arena, ll_ledger *ledger, const char *path,
-                           const ll_digest *fingerprint)
-{
-    ll_digests found;
-    LL_TRY(ll_sql_digests(&found, arena, ledger, "SELECT manifest FROM seen_paths WHERE path = ? AND fingerprint = ?",
-                          LL_SQL_VALUES(ll_sql_blob(ll_span_of(path)), ll_sql_text(fingerprint->hex))));
-    *manifest = found.count ? found.items[0] : (ll_digest){{0}};
-    return LL_OK;
-}
-
-ll_status ll_ledger_remember(ll_ledger *ledger, const char *path, const ll_digest *fingerprint,
-                             const ll_digest *manifest)
-{
-    return ll_sql_run(
-        ledger, "INSERT OR REPLACE INTO seen_paths VALUES (?, ?, ?)",
-        LL_SQL_VALUES(ll_sql_blob(ll_span_of(path)), ll_sql_text(fingerprint->hex), ll_sql_text(manifest->hex)), NULL,
-        NULL);
 }

@@ -1,4 +1,4 @@
-/* A ledger: one SQLite file of append-only records and carriers. docs/formats.md describes its tables. */
+/* A ledger: one SQLite file of append-only records, carriers and logs. docs/formats.md describes its tables. */
 #ifndef LL_LEDGER_LEDGER_H
 #define LL_LEDGER_LEDGER_H
 
@@ -8,18 +8,13 @@ typedef struct ll_ledger ll_ledger;
 
 /* `given`, else LOADLINE_LEDGER, else the nearest .loadline/ upward, else the XDG data folder. */
 ll_status ll_ledger_locate(const char **out, ll_arena *arena, const char *given);
-/* Makes the folder and the ledger on first use. The arena owns the result. */
+/* Makes the folder and the ledger on first use; with no folder it is in memory. The arena owns the result. */
 ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder);
+const char *ll_ledger_folder(const ll_ledger *ledger);
 
 /* Everything between these two is stored whole or not at all. ll_ledger_end commits if `status` is LL_OK, and
  * otherwise rolls back and returns it. */
 ll_status ll_ledger_begin(ll_ledger *ledger);
 ll_status ll_ledger_end(ll_ledger *ledger, ll_status status);
-
-/* Which manifest a path gave when its files last had this fingerprint. Unset if they have changed since. */
-ll_status ll_ledger_recall(ll_digest *manifest, ll_arena *arena, ll_ledger *ledger, const char *path,
-                           const ll_digest *fingerprint);
-ll_status ll_ledger_remember(ll_ledger *ledger, const char *path, const ll_digest *fingerprint,
-                             const ll_digest *manifest);
 
 #endif

@@ -1,5 +1,7 @@
 #include "ledger/sql.h"
 
+#include <string.h>
+
 ll_sql_value ll_sql_text(const char *text)
 {
     return (ll_sql_value){.type = LL_SQL_TEXT, .bytes = text ? ll_span_of(text) : (ll_span){NULL, 0}};
@@ -10,6 +12,11 @@ ll_sql_value ll_sql_blob(ll_span bytes)
     return (ll_sql_value){.type = LL_SQL_BLOB, .bytes = bytes};
 }
 
+ll_sql_value ll_sql_topic(const char *topic)
+{
+    return ll_sql_blob(ll_span_of(topic));
+}
+
 ll_sql_value ll_sql_number(int64_t number)
 {
     return (ll_sql_value){.type = LL_SQL_NUMBER, .number = number};
@@ -17,7 +24,9 @@ ll_sql_value ll_sql_number(int64_t number)
 
 static ll_status failure(const ll_ledger *ledger)
 {
-    return ll_fail(LL_ERROR, "the ledger %s: %s", ledger->path, sqlite3_errmsg(ledger->database));
+    int cause = sqlite3_errcode(ledger->database) == SQLITE_IOERR ? sqlite3_system_errno(ledger->database) : 0;
+    return ll_fail(LL_ERROR, "the ledger %s: %s%s%s", ledger->path, sqlite3_errmsg(ledger->database), cause ? ": " : "",
+                   cause ? strerror(cause) : "");
 }
 
 static int bind(sqlite3_stmt *statement, int position, const ll_sql_value *value)
@@ -29,12 +38,29 @@ static int bind(sqlite3_stmt *statement, int position, const ll_sql_value *value
     return sqlite3_bind_text64(statement, position, value->bytes.data, value->bytes.size, SQLITE_STATIC, SQLITE_UTF8);
 }
 
+/* Preparing takes longer than most statements run. One that is running, or finds no room, is prepared afresh. */
+static int prepare(sqlite3_stmt **out, bool *kept, ll_ledger *ledger, const char *statement)
+{
+    size_t slot = 0;
+    while (slot < LL_KEPT_STATEMENTS && ledger->kept[slot].text && ledger->kept[slot].text != statement)
+        slot++;
+    *kept = slot < LL_KEPT_STATEMENTS && !sqlite3_stmt_busy(ledger->kept[slot].prepared);
+    *out = *kept ? ledger->kept[slot].prepared : NULL;
+    int result = *out ? SQLITE_OK : sqlite3_prepare_v2(ledger->database, statement, -1, out, NULL);
+    if (*kept) {
+        ledger->kept[slot].text = statement;
+        ledger->kept[slot].prepared = *out;
+    }
+    return result;
+}
+
 ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
                      void *context)
 {
     ll_status status = LL_OK;
     sqlite3_stmt *prepared = NULL;
-    int result = sqlite3_prepare_v2(ledger->database, statement, -1, &prepared, NULL);
+    bool kept = false;
+    int result = prepare(&prepared, &kept, ledger, statement);
     for (int i = 0; result == SQLITE_OK && values && values[i].type != LL_SQL_END; i++)
         result = bind(prepared, i + 1, &values[i]);
     while ((result == SQLITE_OK || result == SQLITE_ROW) && (result = sqlite3_step(prepared)) == SQLITE_ROW)
@@ -43,7 +69,10 @@ ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_valu
     if (result != SQLITE_DONE)
         status = failure(ledger);
 done:
-    sqlite3_finalize(prepared);
+    if (kept)
+        sqlite3_reset(prepared);
+    else
+        sqlite3_finalize(prepared);
     return status;
 }
 
@@ -90,4 +119,18 @@ ll_span ll_sql_column(sqlite3_stmt *row, int column)
     const void *data = sqlite3_column_type(row, column) == SQLITE_BLOB ? sqlite3_column_blob(row, column)
                                                                        : sqlite3_column_text(row, column);
     return data ? (ll_span){data, (size_t)sqlite3_column_bytes(row, column)} : ll_span_of("");
+}
+
+ll_span ll_sql_copy(ll_arena *arena, sqlite3_stmt *row, int column)
+{
+    ll_span bytes = ll_sql_column(row, column);
+    return (ll_span){ll_copy(arena, bytes.data, bytes.size), bytes.size};
+}
+
+ll_status ll_sql_index(ll_ledger *ledger, const ll_digest *id, const ll_strings *topics)
+{
+    LL_EACH (topic, *topics)
+        LL_TRY(ll_sql_run(ledger, "INSERT OR IGNORE INTO topics VALUES (?, ?)",
+                          LL_SQL_VALUES(ll_sql_topic(*topic), ll_sql_text(id->hex)), NULL, NULL));
+    return LL_OK;
 }

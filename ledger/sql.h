@@ -3,14 +3,31 @@
 #define LL_LEDGER_SQL_H
 
 #include "base/buffer.h"
-#include "ledger/ledger.h"
+#include "ledger/anchors.h"
+#include "ledger/records.h"
 
 #include <sqlite3.h>
 #include <stdint.h>
 
+enum {
+    LL_KEPT_STATEMENTS = 48
+};
+
 struct ll_ledger {
+    ll_arena *arena;
     sqlite3 *database;
     const char *path;
+    const char *folder, *anchors; /* NULL for a ledger in memory */
+    struct {
+        const char *text; /* a literal, known by its address */
+        sqlite3_stmt *prepared;
+    } kept[LL_KEPT_STATEMENTS];
+    ll_view view;
+    ll_digests *trace;
+
+    ll_key *key; /* that signs the heads; loaded when the first is */
+    ll_log *own; /* these two are the open transaction's */
+    ll_anchors grown;
 };
 
 typedef struct {
@@ -26,13 +43,15 @@ typedef struct {
 
 ll_sql_value ll_sql_text(const char *text);
 ll_sql_value ll_sql_blob(ll_span bytes);
+/* As bytes, since a topic may be cut within a character. */
+ll_sql_value ll_sql_topic(const char *topic);
 ll_sql_value ll_sql_number(int64_t number);
 
 #define LL_SQL_VALUES(...) ((const ll_sql_value[]){__VA_ARGS__, {LL_SQL_END, {NULL, 0}, 0}})
 
 typedef ll_status (*ll_sql_row)(sqlite3_stmt *row, void *context);
 
-/* Runs one statement, calling `each` for every row. `values` and `each` may be NULL. */
+/* Runs one statement, which must be a literal, calling `each` for every row. `values` and `each` may be NULL. */
 ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
                      void *context);
 /* Runs several statements that have no parameters. */
@@ -44,5 +63,9 @@ ll_status ll_sql_digests(ll_digests *out, ll_arena *arena, ll_ledger *ledger, co
                          const ll_sql_value *values);
 /* A column's bytes, borrowed until the next row, with a NUL after text. Never NULL. */
 ll_span ll_sql_column(sqlite3_stmt *row, int column);
+/* The same in the arena, with a NUL after it. */
+ll_span ll_sql_copy(ll_arena *arena, sqlite3_stmt *row, int column);
+/* Files a record under its topics. */
+ll_status ll_sql_index(ll_ledger *ledger, const ll_digest *id, const ll_strings *topics);
 
 #endif

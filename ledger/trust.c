@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "receipts/keyring.h"
+#include "receipts/retraction.h"
 
 const char *const ll_role_names[LL_ROLE_COUNT] = {"author", "probe", "builder", "maintainer"};
 
@@ -14,27 +15,54 @@ static ll_status add_own(ll_trust *trust, ll_arena *arena, ll_own_key which, ll_
     ll_trusted_key own = {.name = ll_format(arena, "your own %s key", ll_role_names[role]), .key = *ll_key_public(key)};
     own.roles[role] = true;
     own.roles[LL_ROLE_MAINTAINER] = role == LL_ROLE_AUTHOR;
+    LL_EACH (listed, *trust) {
+        if (ll_public_key_same(&listed->key, &own.key)) {
+            listed->roles[role] = true;
+            return LL_OK;
+        }
+    }
     LL_PUSH(arena, *trust, own);
     return ll_arena_status(arena);
 }
 
-ll_status ll_trust_own_keys(ll_trust *trust, ll_arena *arena)
+ll_status ll_trust_gather(ll_trust *out, ll_arena *arena, const ll_trust *policy)
 {
-    LL_TRY(add_own(trust, arena, LL_AUTHOR_KEY, LL_ROLE_AUTHOR));
-    return add_own(trust, arena, LL_PROBE_KEY, LL_ROLE_PROBE);
+    *out = (ll_trust){0};
+    LL_EACH (key, *policy)
+        LL_PUSH(arena, *out, *key);
+    LL_TRY(add_own(out, arena, LL_AUTHOR_KEY, LL_ROLE_AUTHOR));
+    return add_own(out, arena, LL_PROBE_KEY, LL_ROLE_PROBE);
+}
+
+static bool is_hinted(const ll_envelope *envelope, const ll_trusted_key *key)
+{
+    LL_EACH (signature, envelope->signatures)
+        if (ll_equal(signature->key_id, key->id))
+            return true;
+    return false;
+}
+
+/* A hint only decides which keys are tried first. */
+static const ll_trusted_key *find_signer(const ll_trust *trust, ll_arena *arena, const ll_envelope *envelope,
+                                         ll_role role, bool retracted)
+{
+    for (int hinted = 1; hinted >= 0; hinted--)
+        LL_EACH (trusted, *trust)
+            if (trusted->roles[role] && ll_digest_is_set(&trusted->retraction) == retracted &&
+                is_hinted(envelope, trusted) == hinted && ll_envelope_signed_by(envelope, arena, &trusted->key))
+                return trusted;
+    return NULL;
 }
 
 const ll_trusted_key *ll_trust_signer(const ll_trust *trust, ll_arena *arena, const ll_envelope *envelope, ll_role role)
 {
-    LL_EACH (trusted, *trust)
-        if (trusted->roles[role] && ll_envelope_signed_by(envelope, arena, &trusted->key))
-            return trusted;
-    return NULL;
+    const ll_trusted_key *signer = find_signer(trust, arena, envelope, role, false);
+    return signer ? signer : find_signer(trust, arena, envelope, role, true);
 }
 
 ll_role ll_role_for(ll_kind kind)
 {
-    return ll_kind_about(kind)->minted ? LL_ROLE_PROBE : LL_ROLE_AUTHOR;
+    return ll_kind_about(kind)->minted ? LL_ROLE_PROBE : kind == LL_KIND_WAIVER ? LL_ROLE_MAINTAINER : LL_ROLE_AUTHOR;
 }
 
 ll_judgement ll_trust_judge(const ll_trust *trust, ll_arena *arena, const ll_record *record)
@@ -45,40 +73,80 @@ ll_judgement ll_trust_judge(const ll_trust *trust, ll_arena *arena, const ll_rec
         return LL_TRUSTED;
     LL_EACH (trusted, *trust)
         if (ll_envelope_signed_by(&record->envelope, arena, &trusted->key))
-            return record->kind == LL_KIND_UNKNOWN ? LL_TRUSTED : LL_WRONG_ROLE;
+            return record->kind == LL_KIND_UNKNOWN || record->kind == LL_KIND_RETRACTION ? LL_TRUSTED : LL_WRONG_ROLE;
     return LL_UNKNOWN_SIGNER;
 }
 
-ll_status ll_trust_retracted(bool *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
-                             const ll_record *record)
+/*
+ * The least id among the retractions of a subject that a maintainer signed, or a signer of `target`, or `owner`. A
+ * retracted key retracts nothing but keys, which are judged before any is retracted, so there are no cycles.
+ */
+static ll_status find_retraction(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                                 const ll_digest *subject, const ll_envelope *target, const ll_public_key *owner)
 {
     ll_records retractions;
-    *out = false;
     LL_TRY(ll_ledger_select(&retractions, arena, ledger,
-                            (ll_query){.type = ll_kind_about(LL_KIND_RETRACTION)->type, .subject = &record->id}));
-    LL_EACH (retraction, retractions)
-        LL_EACH (trusted, *trust)
-            *out |=
-                ll_envelope_signed_by(&retraction->envelope, arena, &trusted->key) &&
-                (trusted->roles[LL_ROLE_MAINTAINER] || ll_envelope_signed_by(&record->envelope, arena, &trusted->key));
+                            (ll_query){.type = ll_kind_about(LL_KIND_RETRACTION)->type, .subject = subject}));
+    LL_EACH (retraction, retractions) {
+        LL_EACH (trusted, *trust) {
+            if ((ll_digest_is_set(out) && ll_digest_compare(out, &retraction->id) < 0) ||
+                (!owner && ll_digest_is_set(&trusted->retraction)) ||
+                !ll_envelope_signed_by(&retraction->envelope, arena, &trusted->key))
+                continue;
+            if (trusted->roles[LL_ROLE_MAINTAINER] || (owner ? ll_public_key_same(owner, &trusted->key)
+                                                             : ll_envelope_signed_by(target, arena, &trusted->key)))
+                *out = retraction->id;
+        }
+    }
     return LL_OK;
 }
 
-ll_status ll_trust_select(ll_records *out, size_t *ignored, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
-                          ll_query query)
+ll_status ll_trust_prepare(ll_trust *trust, ll_arena *arena, ll_ledger *ledger)
 {
-    ll_records all;
-    LL_TRY(ll_ledger_select(&all, arena, ledger, query));
-    *out = (ll_records){0};
-    LL_EACH (record, all) {
-        bool retracted = false;
-        LL_TRY(ll_trust_retracted(&retracted, arena, ledger, trust, record));
-        if (retracted)
-            continue;
-        if (ll_trust_judge(trust, arena, record) == LL_TRUSTED)
-            LL_PUSH(arena, *out, *record);
-        else if (ignored)
-            ++*ignored;
+    LL_EACH (trusted, *trust) {
+        ll_digest subject;
+        trusted->retraction = (ll_digest){{0}};
+        LL_TRY(ll_public_key_id(&trusted->id, arena, &trusted->key));
+        LL_TRY(ll_public_key_digest(&subject, &trusted->key));
+        LL_TRY(find_retraction(&trusted->retraction, arena, ledger, trust, &subject, NULL, &trusted->key));
     }
+    return LL_OK;
+}
+
+ll_status ll_trust_retraction(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                              const ll_record *record)
+{
+    ll_digest producer;
+    bool any_key = false;
+    *out = (ll_digest){{0}};
+    if (record->kind == LL_KIND_RETRACTION)
+        return LL_OK;
+    LL_TRY(find_retraction(out, arena, ledger, trust, &record->id, &record->envelope, NULL));
+    if (record->producer_version) {
+        LL_TRY(ll_producer_digest(&producer, arena, record->producer, record->producer_version));
+        LL_TRY(find_retraction(out, arena, ledger, trust, &producer, &record->envelope, NULL));
+    }
+    LL_EACH (trusted, *trust)
+        any_key |= ll_digest_is_set(&trusted->retraction);
+    const ll_trusted_key *signer = any_key && !ll_digest_is_set(out)
+                                       ? ll_trust_signer(trust, arena, &record->envelope, ll_role_for(record->kind))
+                                       : NULL;
+    if (signer)
+        *out = signer->retraction;
+    return LL_OK;
+}
+
+ll_status ll_trust_counts(bool *out, ll_passed_list *passed, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                          const ll_record *record)
+{
+    ll_passed_over left = {.id = record->id, .why = LL_PASSED_RETRACTED};
+    LL_TRY(ll_trust_retraction(&left.retraction, arena, ledger, trust, record));
+    *out = !ll_digest_is_set(&left.retraction);
+    if (*out) {
+        left.why = LL_PASSED_UNTRUSTED;
+        *out = ll_trust_judge(trust, arena, record) == LL_TRUSTED;
+    }
+    if (!*out && passed)
+        LL_PUSH(arena, *passed, left);
     return ll_arena_status(arena);
 }

@@ -8,7 +8,7 @@ typedef enum {
     LL_ROLE_AUTHOR,     /* what `loadline` records */
     LL_ROLE_PROBE,      /* what the CUDA programs mint */
     LL_ROLE_BUILDER,    /* provenance statements about runtimes */
-    LL_ROLE_MAINTAINER, /* retractions of what others signed */
+    LL_ROLE_MAINTAINER, /* waivers, and retractions of what others signed */
 } ll_role;
 
 enum {
@@ -21,13 +21,20 @@ typedef struct {
     const char *name;
     ll_public_key key;
     bool roles[LL_ROLE_COUNT];
+    const char *id;       /* as signatures hint at it */
+    ll_digest retraction; /* of all that it signed; or unset */
 } ll_trusted_key;
 
 typedef LL_LIST(ll_trusted_key) ll_trust;
 
-/* Adds those of the user's own keys that exist, each in its own role; the author also maintains the ledger. */
-ll_status ll_trust_own_keys(ll_trust *trust, ll_arena *arena);
-/* A key in that role whose signature verifies, or NULL. */
+/*
+ * The policy's keys and the user's own, each of those in its own role. The author also maintains the ledger, unless the
+ * policy lists that key: then it has the roles that it has for everyone else.
+ */
+ll_status ll_trust_gather(ll_trust *out, ll_arena *arena, const ll_trust *policy);
+/* Fills in each key's id, and its retraction. */
+ll_status ll_trust_prepare(ll_trust *trust, ll_arena *arena, ll_ledger *ledger);
+/* A key in that role whose signature verifies, and one that is not retracted if there is any; or NULL. */
 const ll_trusted_key *ll_trust_signer(const ll_trust *trust, ll_arena *arena, const ll_envelope *envelope,
                                       ll_role role);
 ll_role ll_role_for(ll_kind kind);
@@ -39,13 +46,31 @@ typedef enum {
     LL_WRONG_PRODUCER, /* its kind is not that program's to make */
 } ll_judgement;
 
-/* A record of an unknown kind is trusted when any trusted key signed it; it is still never folded. */
+/*
+ * A retraction is trusted when any trusted key signed it, and so is a record of an unknown kind, which is still never
+ * folded. Retractions play no part in this.
+ */
 ll_judgement ll_trust_judge(const ll_trust *trust, ll_arena *arena, const ll_record *record);
-/* Whether its own signer, or a maintainer, has retracted it. */
-ll_status ll_trust_retracted(bool *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
-                             const ll_record *record);
-/* As ll_ledger_select, without retracted and untrusted records. `ignored`, if given, grows by the untrusted. */
-ll_status ll_trust_select(ll_records *out, size_t *ignored, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
-                          ll_query query);
+/* The retraction that stops it from counting: its own, its producer version's or its signers'. Unset if there is none.
+ */
+ll_status ll_trust_retraction(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                              const ll_record *record);
+
+/* A record that does not count, and why. */
+typedef struct {
+    ll_digest id;
+    enum {
+        LL_PASSED_UNTRUSTED,
+        LL_PASSED_RETRACTED,
+        LL_PASSED_UNREAD /* this version cannot read it */
+    } why;
+    ll_digest retraction;
+} ll_passed_over;
+
+typedef LL_LIST(ll_passed_over) ll_passed_list;
+
+/* Whether it is trusted and not retracted. `passed`, if given, gets it otherwise. */
+ll_status ll_trust_counts(bool *out, ll_passed_list *passed, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
+                          const ll_record *record);
 
 #endif

@@ -35,8 +35,6 @@ typedef struct {
 
 typedef LL_LIST(ll_answer) ll_answers;
 
-/* How the name of an identity's subject ends, so that a ledger can find them without the readings. */
-#define LL_IDENTITY_SUFFIX " identity"
 /* The `of` of a reading that says why a roster could not be read. */
 #define LL_OF_ANYTHING "*"
 

@@ -46,11 +46,13 @@ static ll_status read_carrier(ll_bundle *bundle, ll_arena *arena, const json_t *
     return LL_OK;
 }
 
-static ll_status read_line(ll_bundle *bundle, ll_arena *arena, ll_span line)
+ll_status ll_bundle_read_line(ll_bundle *bundle, ll_arena *arena, ll_span line)
 {
     json_t *value = NULL;
     ll_envelope envelope;
     ll_record record;
+    if (strspn(line.data, " \t\r") >= line.size)
+        return LL_OK;
     LL_TRY(ll_json_parse(&value, arena, line));
     if (json_object_get(value, "carrier"))
         return read_carrier(bundle, arena, value);
@@ -75,8 +77,7 @@ ll_status ll_bundle_decode(ll_bundle *out, ll_arena *arena, const char *text)
     *out = (ll_bundle){0};
     for (size_t number = 1; *text; number++) {
         size_t length = strcspn(text, "\n");
-        if (strspn(text, " \t\r") < length)
-            LL_TRY_IN(read_line(out, arena, (ll_span){text, length}), "line %zu", number);
+        LL_TRY_IN(ll_bundle_read_line(out, arena, (ll_span){text, length}), "line %zu", number);
         text += length + (text[length] == '\n');
     }
     return ll_arena_status(arena);

@@ -18,5 +18,7 @@ typedef struct {
 ll_status ll_bundle_encode(ll_span *out, ll_arena *arena, const ll_bundle *bundle);
 /* Checks each carrier against its digest, and verifies no signature. A cut-off or malformed line is an error. */
 ll_status ll_bundle_decode(ll_bundle *out, ll_arena *arena, const char *text);
+/* The same for one line, whose content it adds. */
+ll_status ll_bundle_read_line(ll_bundle *bundle, ll_arena *arena, ll_span line);
 
 #endif

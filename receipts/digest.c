@@ -6,12 +6,32 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+/* OpenSSL looks an algorithm up by name on every call, under a lock, unless it is fetched once. */
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
+ll_status ll_sha256(unsigned char *out, const ll_span *parts, size_t count)
+{
+    static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool hashed =
+        context && CRYPTO_THREAD_run_once(&once, fetch_sha256) && EVP_DigestInit_ex(context, sha256, NULL) == 1;
+    for (size_t i = 0; hashed && i < count; i++)
+        hashed = EVP_DigestUpdate(context, parts[i].data, parts[i].size) == 1;
+    hashed = hashed && EVP_DigestFinal_ex(context, out, NULL) == 1;
+    EVP_MD_CTX_free(context);
+    return hashed ? LL_OK : ll_fail(LL_ERROR, "OpenSSL could not compute a SHA-256 digest");
+}
+
 ll_status ll_digest_of(ll_digest *out, ll_span bytes)
 {
     static const char digits[] = "0123456789abcdef";
     unsigned char raw[LL_DIGEST_LENGTH / 2];
-    if (EVP_Digest(bytes.data, bytes.size, raw, NULL, EVP_sha256(), NULL) != 1)
-        return ll_fail(LL_ERROR, "OpenSSL could not compute a SHA-256 digest");
+    LL_TRY(ll_sha256(raw, &bytes, 1));
     for (size_t i = 0; i < sizeof raw; i++) {
         out->hex[2 * i] = digits[raw[i] >> 4];
         out->hex[2 * i + 1] = digits[raw[i] & 15];
@@ -59,4 +79,14 @@ void ll_digests_add(ll_digests *list, ll_arena *arena, const ll_digest *digest)
     if (ll_digest_is_set(digest))
         LL_PUSH(arena, *list, *digest);
     LL_SORT(*list, ll_digest_compare);
+}
+
+void ll_digests_sort(ll_digests *list)
+{
+    size_t kept = 0;
+    LL_SORT(*list, ll_digest_compare);
+    LL_EACH (digest, *list)
+        if (!kept || ll_digest_compare(digest, &list->items[kept - 1]) != 0)
+            list->items[kept++] = *digest;
+    list->count = kept;
 }

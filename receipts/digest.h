@@ -26,6 +26,8 @@ typedef struct {
 
 typedef LL_LIST(ll_carrier) ll_carriers;
 
+/* The 32 raw bytes of the digest of these parts, one after another. */
+ll_status ll_sha256(unsigned char *out, const ll_span *parts, size_t count);
 ll_status ll_digest_of(ll_digest *out, ll_span bytes);
 /* 64 hex digits in either case, with or without "sha256:". */
 ll_status ll_digest_parse(ll_digest *out, const char *text);
@@ -36,6 +38,8 @@ bool ll_digest_same(const ll_digest *a, const ll_digest *b);
 int ll_digest_compare(const void *a, const void *b);
 /* Keeps the list sorted and free of repeats, so that it does not depend on the order of arrival. */
 void ll_digests_add(ll_digests *list, ll_arena *arena, const ll_digest *digest);
+/* Makes a list so, all at once. */
+void ll_digests_sort(ll_digests *list);
 bool ll_is_hex(const char *text, size_t shortest, size_t longest);
 
 #endif

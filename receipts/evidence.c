@@ -138,10 +138,19 @@ static ll_status add_launch(ll_evidence *evidence, ll_arena *arena, const ll_rec
     return LL_OK;
 }
 
+static ll_status add_waiver(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_waiver waiver;
+    LL_TRY(ll_waiver_decode(&waiver, record));
+    LL_PUSH(arena, evidence->waivers, waiver);
+    return LL_OK;
+}
+
 static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const ll_record *) = {
     [LL_KIND_TRANSCRIPTION] = add_transcription,
     [LL_KIND_SEAL] = add_seal,
     [LL_KIND_ENGINE_LAUNCH] = add_launch,
+    [LL_KIND_WAIVER] = add_waiver,
     [LL_KIND_BINDING] = add_binding,
     [LL_KIND_DEVICE] = add_host,
     [LL_KIND_KERNEL_PROBE] = add_kernel_probe,
@@ -152,11 +161,6 @@ static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const
     [LL_KIND_RUNTIME_READING] = add_answer,
     [LL_KIND_SMI_REPORT] = add_smi_report,
 };
-
-bool ll_evidence_takes(ll_kind kind)
-{
-    return adders[kind] && kind != LL_KIND_KERNEL_RESOURCE && kind != LL_KIND_PIN;
-}
 
 ll_status ll_evidence_add(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {

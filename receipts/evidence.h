@@ -11,6 +11,7 @@
 #include "receipts/pin.h"
 #include "receipts/scan.h"
 #include "receipts/transcription.h"
+#include "receipts/waiver.h"
 
 /* All zeros is no evidence. The order within each list means nothing. */
 typedef struct {
@@ -22,19 +23,16 @@ typedef struct {
     LL_LIST(ll_identity) identities; /* their facts are among the runtimes too, with no provenance judged */
     ll_bindings bindings;
     ll_hosts hosts;
+    ll_strings other_hosts;                 /* only their names, to suggest */
     LL_LIST(ll_kernel_probe) kernel_probes; /* a library's that names its runtime is among the readings too */
     ll_launches launches;                   /* their runtimes, seals and cut-down readings are in those lists too */
     ll_seals seals;
     LL_LIST(ll_layer_load) layer_loads;
+    ll_waivers waivers;
     ll_scans scans;
     ll_pins pins;
 } ll_evidence;
 
-/*
- * Whether a verdict reads records of this kind. Manifests and censuses are looked up by subject instead, and scans,
- * which can be megabytes, and their pins are added only for the table of resources.
- */
-bool ll_evidence_takes(ll_kind kind);
 /* The facts borrow from the record. */
 ll_status ll_evidence_add(ll_evidence *evidence, ll_arena *arena, const ll_record *record);
 

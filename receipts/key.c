@@ -60,10 +60,16 @@ static ll_status unwrap(unsigned char *out, ll_arena *arena, const char *text, l
 {
     ll_buffer body = {.arena = arena};
     ll_span der;
-    ll_strings lines = ll_split(arena, text, "\r\n");
-    LL_EACH (line, lines)
-        if (!strstr(*line, "-----"))
-            ll_buffer_puts(&body, ll_trim(arena, *line));
+    /* A CI variable often has its line breaks turned into blanks, or into a backslash and an n. */
+    for (const char *at = text; *at; at++) {
+        const char *end = ll_starts_with(at, "-----") ? strstr(at + strlen("-----"), "-----") : NULL;
+        if (end)
+            at = end + strlen("----");
+        else if (ll_starts_with(at, "\\n"))
+            at++;
+        else if (!strchr(" \t\r\n", *at))
+            ll_buffer_add(&body, at, 1);
+    }
     if (ll_base64_decode(&der, arena, ll_buffer_text(&body)) != LL_OK || der.size != prefix.size + LL_KEY_SIZE ||
         memcmp(der.data, prefix.data, prefix.size) != 0)
         return ll_fail(LL_EINVALID, "not an Ed25519 %s key in PEM form", what);
@@ -134,6 +140,16 @@ ll_status ll_public_key_id(const char **out, ll_arena *arena, const ll_public_ke
     const char *text = ll_base64_encode(arena, (ll_span){(const char *)digest, sizeof digest});
     *out = ll_format(arena, "SHA256:%.*s", (int)strcspn(text, "="), text);
     return ll_arena_status(arena);
+}
+
+ll_status ll_public_key_digest(ll_digest *out, const ll_public_key *key)
+{
+    return ll_digest_of(out, (ll_span){(const char *)key->bytes, LL_KEY_SIZE});
+}
+
+bool ll_public_key_same(const ll_public_key *a, const ll_public_key *b)
+{
+    return memcmp(a->bytes, b->bytes, LL_KEY_SIZE) == 0;
 }
 
 bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature)

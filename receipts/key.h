@@ -2,7 +2,7 @@
 #ifndef LL_RECEIPTS_KEY_H
 #define LL_RECEIPTS_KEY_H
 
-#include "base/buffer.h"
+#include "receipts/digest.h"
 
 #include <stdbool.h>
 
@@ -32,6 +32,9 @@ const char *ll_public_key_line(ll_arena *arena, const ll_public_key *key);
 const char *ll_public_key_pem(ll_arena *arena, const ll_public_key *key);
 /* "SHA256:...", as OpenSSH and the Go DSSE library compute it. A hint, never a ground for trust. */
 ll_status ll_public_key_id(const char **out, ll_arena *arena, const ll_public_key *key);
+/* Of its 32 bytes: what names it in a retraction and in a log's name. */
+ll_status ll_public_key_digest(ll_digest *out, const ll_public_key *key);
+bool ll_public_key_same(const ll_public_key *a, const ll_public_key *b);
 bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature);
 
 #endif

@@ -10,7 +10,12 @@ typedef enum {
     LL_PROBE_KEY,
 } ll_own_key;
 
-ll_status ll_keyring_folder(const char **out, ll_arena *arena);
+extern const char *const ll_own_key_names[2];
+/* Each may hold its key's PEM text, which then stands in for the file. */
+extern const char *const ll_key_variables[2];
+
+/* `ending` is "key" or "pub". */
+ll_status ll_keyring_path(const char **out, ll_arena *arena, ll_own_key which, const char *ending);
 /* LL_ENOTFOUND if the user has no such key yet. */
 ll_status ll_keyring_load(ll_key **out, ll_arena *arena, ll_own_key which);
 /* Makes the key on first use. */

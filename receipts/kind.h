@@ -14,7 +14,9 @@ typedef enum {
     LL_KIND_RUNTIME_IDENTITY,
     LL_KIND_SMI_REPORT,
     LL_KIND_RUN_REPORT,
-    LL_KIND_RETRACTION, /* its subject is the id of another record */
+    LL_KIND_RETRACTION,
+    LL_KIND_WAIVER,
+    LL_KIND_DECISION,
     LL_KIND_PIN,
     LL_KIND_DEVICE,
     LL_KIND_RUNTIME_READING,

@@ -51,6 +51,8 @@ ll_status ll_record_open(ll_record *out, ll_arena *arena, const ll_envelope *env
         if (!ll_equal(envelope->payload_type, LL_PAYLOAD_TYPE)) /* signatures cover it, and an id does not */
             ll_fields_reject(statement, "its payload type must be " LL_PAYLOAD_TYPE);
         out->producer = ll_field_text(ll_field_object(predicate, "producer", LL_REQUIRED), "name", LL_REQUIRED);
+        out->producer_version =
+            json_string_value(json_object_get(json_object_get(out->predicate, "producer"), "version"));
         out->observed_at = ll_field_time(predicate, "observed_at", LL_REQUIRED);
     }
     return status == LL_OK ? LL_OK : ll_wrap(status, "record %.12s", out->id.hex);

@@ -16,7 +16,8 @@ typedef struct {
     const char *type;
     const char *subject_name; /* these two are the first subject's */
     ll_digest subject;
-    const char *producer; /* NULL for an unknown kind, as observed_at is 0 */
+    const char *producer;         /* NULL for an unknown kind, as observed_at is 0 */
+    const char *producer_version; /* or NULL */
     ll_time observed_at;
 } ll_record;
 

@@ -41,6 +41,7 @@ ll_seal ll_field_seal(ll_fields fields, ll_arena *arena, const ll_record *record
 {
     ll_seal seal = {.location = ll_field_text(fields, "location", LL_REQUIRED),
                     .layout = ll_field_digest(fields, "layout", LL_REQUIRED),
+                    .by_launch = record->kind == LL_KIND_ENGINE_LAUNCH,
                     .record = record->id};
     const json_t *shards = ll_field_array(fields, "shards", LL_REQUIRED);
     for (size_t i = 0; i < json_array_size(shards); i++) {

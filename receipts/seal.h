@@ -1,4 +1,5 @@
-/* A seal: the digest of every shard of one copy on disk, with the stamps that tell whether they are still those files. */
+/* A seal: the digest of every shard of one copy on disk, with the stamps that tell whether they are still those files.
+ */
 #ifndef LL_RECEIPTS_SEAL_H
 #define LL_RECEIPTS_SEAL_H
 
@@ -20,6 +21,7 @@ typedef struct {
     const char *location;
     ll_digest layout;
     ll_stamps shards; /* in the manifest's order */
+    bool by_launch;
     ll_digest record;
 } ll_seal;
 

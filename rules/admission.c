@@ -174,6 +174,8 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
             ll_digests_add(&workers, arena, id);
         if (reading.outcome == LL_YES) {
             served = served ? served : &match->launch->record;
+            row->served_at = row->served_at && row->served_at > match->launch->observed_at ? row->served_at
+                                                                                           : match->launch->observed_at;
             take_kv(&row->kv, arena, match->launch);
         }
     }
@@ -195,17 +197,4 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
     }
     LL_PUSH(arena, row->findings, serves);
     return ll_arena_status(arena);
-}
-
-bool ll_row_was_served(const ll_row *row)
-{
-    bool served = false;
-    LL_EACH (finding, row->findings) {
-        if (finding->strength != LL_MEASURED || !finding->decisive)
-            continue;
-        if (finding->answer == LL_ANSWER_CONFLICT)
-            return false;
-        served |= finding->question == LL_Q_ENGINE_SERVES && finding->answer == LL_ANSWER_YES;
-    }
-    return served;
 }

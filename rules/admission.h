@@ -6,7 +6,5 @@
 
 /* Adds the engine-serves finding. The row's other findings and its causes are set already, and may change. */
 ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const ll_catalog *catalog);
-/* Whether the engine was measured to serve, with no decisive question in conflict. */
-bool ll_row_was_served(const ll_row *row);
 
 #endif

@@ -19,6 +19,7 @@ typedef struct {
     const char *name;     /* what `vllm serve` would be given: a path or a Hub id */
     const char *revision; /* the commit, where the name is a Hub id; else NULL */
     ll_digests evidence;
+    bool recalled;       /* its files were not read now, but taken to be unchanged */
     ll_strength dispute; /* of the records that disagree */
     union {
         ll_checkpoint_report report;

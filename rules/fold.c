@@ -236,9 +236,7 @@ static ll_standing standing_of(const ll_row *row)
     LL_EACH (finding, row->findings)
         if (ll_finding_rules_out(finding))
             return LL_MEASURED_INCOMPATIBLE;
-    if (row->gaps.count)
-        return LL_MODELING_REQUIRED;
-    return ll_row_was_served(row) ? LL_ADMITTED : LL_CALIBRATION_REQUIRED;
+    return row->gaps.count ? LL_MODELING_REQUIRED : LL_CALIBRATION_REQUIRED;
 }
 
 ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds)
@@ -265,5 +263,9 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
     LL_TRY(ll_admission_ask(out, arena, grounds->evidence, grounds->catalog));
     out->standing = standing_of(out);
+    if (out->standing == LL_CALIBRATION_REQUIRED)
+        LL_TRY(ll_obligations_find(out, arena, grounds->evidence, grounds->requirements, grounds->at));
+    if (out->standing == LL_CALIBRATION_REQUIRED && out->served_at && !out->obligations.count)
+        out->standing = LL_ADMITTED;
     return ll_arena_status(arena);
 }

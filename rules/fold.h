@@ -12,7 +12,8 @@ typedef struct {
     const ll_evidence *evidence;
     const ll_catalog *catalog;
     ll_time at;
-    const ll_host *local; /* this machine, where a candidate asks for it */
+    const ll_host *local;                /* this machine, where a candidate asks for it */
+    const ll_requirements *requirements; /* or NULL */
 } ll_grounds;
 
 /* The row borrows from the candidate and the grounds, and points into itself: do not copy it. */

@@ -46,10 +46,9 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
                                               ll_join(arena, &near, " or "))
                                   : " `loadline devices` lists the catalog.";
     ll_strings hosts = {0};
-    LL_EACH (host, grounds->evidence->hosts)
-        if ((!strcasecmp(host->name, name) || ll_edit_distance(host->name, name) <= 2) &&
-            !ll_strings_have(&hosts, host->name))
-            LL_PUSH(arena, hosts, host->name);
+    LL_EACH (other, grounds->evidence->other_hosts)
+        if (!strcasecmp(*other, name) || ll_edit_distance(*other, name) <= 2)
+            LL_PUSH(arena, hosts, *other);
     LL_SORT(hosts, ll_compare_strings);
     if (hosts.count)
         hint = ll_format(arena, " Did you mean the host %s?", ll_join(arena, &hosts, " or "));

@@ -4,6 +4,7 @@
 
 #include "rules/checkpoint.h"
 #include "rules/launches.h"
+#include "rules/obligations.h"
 #include "rules/runtime.h"
 #include "rules/screen.h"
 
@@ -107,6 +108,8 @@ typedef struct ll_row {
     ll_launch_matches launches;
     ll_digests installations; /* measured runtimes that call themselves the stock release in question */
     ll_kv kv;
+    ll_time served_at; /* of the latest launch that served it; or 0 */
+    ll_obligations obligations;
 } ll_row;
 
 const char *ll_standing_name(ll_standing standing);

@@ -150,3 +150,45 @@ ll_status ll_yaml_text(const char **out, ll_arena *arena, const json_t *value)
     *out = json_is_string(value) ? json_string_value(value) : text.data;
     return LL_OK;
 }
+
+/* NULL where the step leads nowhere, as to a key that was merged in. */
+static const yaml_node_t *step_into(size_t *line, yaml_document_t *document, const yaml_node_t *node, const char *step)
+{
+    uint64_t position = 0;
+    if (node->type == YAML_SEQUENCE_NODE && ll_parse_count(&position, step) == LL_OK &&
+        position < (uint64_t)(node->data.sequence.items.top - node->data.sequence.items.start)) {
+        node = yaml_document_get_node(document, node->data.sequence.items.start[position]);
+        *line = node->start_mark.line + 1;
+        return node;
+    }
+    for (size_t i = 0;
+         node->type == YAML_MAPPING_NODE && node->data.mapping.pairs.start + i < node->data.mapping.pairs.top; i++) {
+        const yaml_node_t *key = yaml_document_get_node(document, node->data.mapping.pairs.start[i].key);
+        if (key->type == YAML_SCALAR_NODE && ll_equal((const char *)key->data.scalar.value, step)) {
+            *line = key->start_mark.line + 1;
+            return yaml_document_get_node(document, node->data.mapping.pairs.start[i].value);
+        }
+    }
+    return NULL;
+}
+
+size_t ll_yaml_line(ll_arena *arena, ll_span text, const ll_strings *path)
+{
+    yaml_parser_t parser;
+    yaml_document_t document;
+    size_t line = 1;
+    char *spaced = (char *)ll_copy(arena, text.data, text.size);
+    for (char *at = spaced; (at = strchr(at, '\t'));) /* JSON may be indented with tabs */
+        *at = ' ';
+    if (!yaml_parser_initialize(&parser))
+        return line;
+    yaml_parser_set_input_string(&parser, (const unsigned char *)spaced, strlen(spaced));
+    if (yaml_parser_load(&parser, &document)) {
+        const yaml_node_t *node = yaml_document_get_root_node(&document);
+        for (size_t i = 0; node && i < path->count; i++)
+            node = step_into(&line, &document, node, path->items[i]);
+        yaml_document_delete(&document);
+    }
+    yaml_parser_delete(&parser);
+    return line;
+}

@@ -10,6 +10,9 @@
  * name the file and the line. `raw`, if given, gets the text.
  */
 ll_status ll_yaml_read(json_t **out, ll_span *raw, ll_arena *arena, const char *path);
+/* The line of the key that these keys and positions lead to, in a text that ll_yaml_read took; or of the nearest above
+ * it. */
+size_t ll_yaml_line(ll_arena *arena, ll_span text, const ll_strings *path);
 /* A value as a command line would spell it. */
 ll_status ll_yaml_text(const char **out, ll_arena *arena, const json_t *value);
 

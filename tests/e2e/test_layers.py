@@ -22,7 +22,7 @@ ALLOWED["cli"][0].append("rules/forecast")
 MINTING = ["base", "receipts", "rules", "probes", "probes/mint", "kernels", "cli", "cli/mint"]
 ALLOWED |= dict.fromkeys(("cli/mint", "cli/probe", "cli/load"), (MINTING, ["jansson", "openssl"]))
 PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?div|u?mod|tls_|popcount)\w*
-    |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
+    |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL|CRYPTO)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
     |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|f(min|max|abs)|hypot|log2|environ|clock_gettime|RAND_priv_bytes"""
 # The last three are there for these, which share an object with pure functions.
 IMPURE = {"environ", "clock_gettime", "RAND_priv_bytes", "ll_redact", "ll_now", "ll_key_generate"}

@@ -1,0 +1,248 @@
+#include "cli/judging.h"
+
+#include "base/text.h"
+#include "cli/facts.h"
+#include "cli/import.h"
+#include "cli/local.h"
+#include "cli/resolve.h"
+#include "cli/verdict_view.h"
+#include "ledger/audit.h"
+#include "rules/fold.h"
+#include "rules/host.h"
+
+/* A fault in a file's row is an error that names the row. On the command line it is wrong usage. */
+static ll_status in_case(const ll_judging *job, const ll_case *one, ll_status status)
+{
+    if (status == LL_OK || !job->file)
+        return status;
+    return ll_wrap(LL_ERROR, "%s: deployment %td", job->file, one - job->cases.items + 1);
+}
+
+static ll_status prepare(ll_case *one, ll_call *call)
+{
+    ll_request *request = &one->request;
+    ll_candidate *out = &one->candidate;
+    LL_TRY(ll_request_amend(request, call));
+    *out = (ll_candidate){.name = request->name, .runtime = request->runtime, .assume = request->assume};
+    LL_TRY(ll_request_options(&out->options, call->arena, request));
+    /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
+    if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
+        out->options.tp = ll_some(1);
+    if (!request->on)
+        return ll_fail(LL_EUSAGE, "no topology is named; say where it runs, as in --on 2xh100-80gb");
+    return ll_topology_parse(&out->topology, call->arena, request->on) == LL_OK ? LL_OK : LL_EUSAGE;
+}
+
+ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, const char *file)
+{
+    *out = (ll_judging){.call = call, .file = file, .facts = asked->facts, .dossier = {.session = &out->session}};
+    LL_EACH (request, asked->rows)
+        LL_PUSH(call->arena, out->cases, (ll_case){.request = *request});
+    LL_TRY(ll_arena_status(call->arena));
+    LL_EACH (one, out->cases)
+        LL_TRY(in_case(out, one, prepare(one, call)));
+    return LL_OK;
+}
+
+ll_status ll_judging_read(ll_judging *out, ll_call *call)
+{
+    const char *file = ll_call_flag(call, "file");
+    ll_deployments asked = {0};
+    if (ll_call_flags(call, "on").count > 1)
+        return ll_fail(LL_EUSAGE, "--on is given twice; a --file takes several topologies");
+    if (file && (call->operands.count || call->rest.count))
+        return ll_fail(LL_EUSAGE, "--file names its own models; give no MODEL or command beside it");
+    if (file)
+        LL_TRY(ll_deployments_read(&asked, call->arena, file));
+    else
+        LL_PUSH(call->arena, asked.rows, (ll_request){.folder = "."});
+    return ll_judging_prepare(out, call, &asked, file);
+}
+
+static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_facts)
+{
+    ll_candidate *candidate = &one->candidate;
+    const ll_request *asked = &one->request;
+    ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
+                              job->at,      &job->dossier.evidence,      own_facts};
+    ll_runtime runtime;
+    LL_TRY(ll_dossier_reports(&job->dossier, asked->model));
+    LL_TRY(ll_resolve_model(&candidate->checkpoint, &candidate->warnings, &job->session, &model));
+    LL_TRY(ll_dossier_runtime(&runtime, &job->dossier, candidate->runtime, candidate->assume, job->at));
+    LL_TRY(ll_dossier_checkpoint(&job->dossier, &candidate->checkpoint));
+    ll_dossier_stamp(&job->dossier, candidate);
+    if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
+        !runtime.version && !runtime.assumed)
+        return ll_request_prefer_llama_cpp(&candidate->options, job->call->arena, asked);
+    return LL_OK;
+}
+
+ll_status ll_judging_resolve(ll_judging *job)
+{
+    ll_records own_facts = {0};
+    const char *evidence = ll_call_flag(job->call, "evidence");
+    if (!job->session.ledger)
+        LL_TRY(ll_session_open(&job->session, job->call));
+    LL_TRY(evidence ? ll_import_folder(&job->session, evidence) : LL_OK);
+    LL_EACH (path, job->facts) {
+        ll_facts_receipt receipt;
+        LL_TRY(ll_facts_add(&receipt, &job->session, *path));
+        LL_EACH (record, receipt.records)
+            LL_PUSH(job->call->arena, own_facts, *record);
+    }
+    LL_EACH (one, job->cases)
+        if (!job->local.name && ll_topology_is_local(&one->candidate.topology))
+            LL_TRY(ll_local_probe(&job->local, &job->session));
+    LL_TRY(ll_session_moment(&job->at, job->call));
+    LL_TRY(ll_catalog_load(&job->catalog, job->call->arena));
+    LL_TRY(ll_session_find_writers(&job->session, NULL));
+    LL_EACH (one, job->cases)
+        LL_TRY(in_case(job, one, resolve(job, one, &own_facts)));
+    return LL_OK;
+}
+
+ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
+                             ll_time at)
+{
+    ll_runtime runtime;
+    LL_TRY(ll_dossier_runtime(&runtime, dossier, candidate->runtime, candidate->assume, at));
+    LL_TRY(ll_dossier_topology(dossier, &candidate->topology, &job->catalog));
+    LL_TRY(ll_dossier_checkpoint(dossier, &candidate->checkpoint));
+    return ll_fold(out, job->call->arena, candidate,
+                   &(ll_grounds){&dossier->evidence, &job->catalog, at, job->local.name ? &job->local : NULL,
+                                 &job->session.policy.requirements});
+}
+
+static void warn_of_passed(ll_judging *job, ll_row *row)
+{
+    ll_arena *arena = job->call->arena;
+    size_t untrusted = 0, unread = 0;
+    LL_EACH (passed, job->dossier.passed) {
+        untrusted += passed->why == LL_PASSED_UNTRUSTED;
+        unread += passed->why == LL_PASSED_UNREAD;
+    }
+    if (untrusted)
+        ll_warn(&row->warnings, arena, "untrusted-records",
+                "Left out: %s that no trusted key signed%s. `loadline list` shows which.",
+                ll_plural(arena, untrusted, "record"),
+                job->session.policy.path ? "" : ", and no " LL_POLICY_NAME " was found here or above");
+    if (unread)
+        ll_warn(&row->warnings, arena, "unread-records",
+                "Left out: %s that this Loadline cannot read; a later one may.", ll_plural(arena, unread, "record"));
+}
+
+/* Hiding a failure or a retraction would turn a row green, and the index that found the records is not signed. */
+static ll_status confirm(ll_judging *job, const ll_case *one)
+{
+    ll_audit audit;
+    if (one->row.standing != LL_ADMITTED && !ll_row_is_waived(&one->row))
+        return LL_OK;
+    if (!job->audited) {
+        LL_TRY(ll_ledger_audit(&audit, job->session.ledger, NULL));
+        if (audit.fault_count)
+            return ll_fail(LL_ERROR,
+                           "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
+                           audit.faults.items[0]);
+    }
+    job->audited = true;
+    return ll_resolve_confirm(&job->session, &one->candidate.checkpoint);
+}
+
+/* A row that is ruled out for anything but its context's size has none. */
+static ll_status forecast(ll_judging *job, ll_case *one, ll_recent_runs *recent)
+{
+    const ll_row *row = &one->row;
+    ll_forecaster *forecaster = NULL;
+    if (!row->laws.ranks.count || row->causes.count > row->laws.causes.count ||
+        row->standing == LL_MEASURED_INCOMPATIBLE)
+        return LL_OK;
+    LL_TRY(recent->dossier.session ? LL_OK : ll_recent_runs_load(recent, &job->session, &job->catalog));
+    LL_TRY(ll_forecaster_open(&forecaster, job->call->arena,
+                              &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, &job->catalog,
+                                                     &recent->dossier.evidence, &recent->reports, job->at}));
+    return ll_forecast_make(&one->forecast, job->call->arena, forecaster, &row->laws, 1);
+}
+
+ll_status ll_judging_fold(ll_judging *job)
+{
+    ll_recent_runs recent = {0};
+    LL_EACH (one, job->cases) {
+        LL_TRY(in_case(job, one, ll_judging_suppose(&one->row, job, &job->dossier, &one->candidate, job->at)));
+        warn_of_passed(job, &one->row);
+        LL_TRY(in_case(job, one, confirm(job, one)));
+        LL_TRY(in_case(job, one, forecast(job, one, &recent)));
+    }
+    return ll_arena_status(job->call->arena);
+}
+
+ll_status ll_judging_run(ll_judging *out, ll_call *call)
+{
+    LL_TRY(ll_judging_read(out, call));
+    LL_TRY(ll_judging_resolve(out));
+    return ll_judging_fold(out);
+}
+
+ll_standing ll_judging_worst(const ll_judging *job)
+{
+    ll_standing worst = LL_ADMITTED;
+    LL_EACH (one, job->cases)
+        worst = one->row.standing > worst ? one->row.standing : worst;
+    return worst;
+}
+
+ll_digests ll_judging_records(const ll_judging *job)
+{
+    ll_arena *arena = job->call->arena;
+    ll_digests ids = {0};
+    LL_EACH (id, job->dossier.records)
+        LL_PUSH(arena, ids, *id);
+    LL_EACH (passed, job->dossier.passed)
+        if (passed->why == LL_PASSED_RETRACTED)
+            LL_PUSH(arena, ids, passed->retraction);
+    LL_EACH (one, job->cases)
+        LL_EACH (id, one->candidate.checkpoint.evidence)
+            LL_PUSH(arena, ids, *id);
+    ll_digests_sort(&ids);
+    return ids;
+}
+
+/* A standing depends on these four and nothing else. */
+static ll_status basis_of(json_t **out, const ll_judging *job)
+{
+    ll_arena *arena = job->call->arena;
+    ll_digests records = ll_judging_records(job);
+    ll_buffer listing = {.arena = arena};
+    ll_digest digest;
+    LL_EACH (id, records)
+        ll_buffer_printf(&listing, "%s\n", id->hex);
+    LL_TRY(ll_digest_of(&digest, ll_buffer_span(&listing)));
+    return ll_json_keep(out, arena,
+                        json_pack("{s{so ss} s{ss ss} so? ss}", "records", "count", ll_json_integer(records.count),
+                                  "sha256", digest.hex, "rules", "version", LL_VERSION, "sha256", ll_rules_digest,
+                                  "policy", ll_json_digest(&job->session.policy.digest), "at",
+                                  ll_time_text(arena, job->at)));
+}
+
+ll_status ll_judging_json(json_t **out, const ll_judging *job)
+{
+    ll_arena *arena = job->call->arena;
+    json_t *basis = NULL;
+    LL_TRY(basis_of(&basis, job));
+    json_t *rows = json_array();
+    LL_EACH (one, job->cases)
+        rows = ll_json_push(rows, ll_row_json(arena, &one->row, &one->forecast));
+    return ll_json_keep(out, arena,
+                        json_pack("{ss ss so sO}", "schema", "loadline.verdict/1", "standing",
+                                  ll_standing_name(ll_judging_worst(job)), "rows", rows, "basis", basis));
+}
+
+void ll_judging_print(ll_buffer *out, const ll_judging *job)
+{
+    LL_EACH (one, job->cases) {
+        ll_buffer_puts(out, one == job->cases.items ? "" : "\n");
+        ll_row_print(out, &one->row, &one->forecast);
+    }
+    if (job->cases.count > 1)
+        ll_buffer_printf(out, "\nOf %zu deployments, the worst standing is %s.\n", job->cases.count,
+                         ll_standing_name(ll_judging_worst(job)));
+}

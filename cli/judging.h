@@ -1,0 +1,67 @@
+/* From what a user asks to verdicts: what `check`, and every command that takes its arguments, does. */
+#ifndef LL_CLI_JUDGING_H
+#define LL_CLI_JUDGING_H
+
+#include "cli/dossier.h"
+#include "cli/request.h"
+
+/* clang-format off */
+#define LL_JUDGING_FLAGS                                                                                                       \
+    {"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"}, \
+    {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"},                                                            \
+    {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"},                                           \
+    {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"},                                           \
+    {"file", "FILE", "a YAML file of deployments; other flags then apply to every row"},                                       \
+    {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}, \
+    {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
+/* clang-format on */
+
+/* One deployment. Its row points into it, so it stays where it is. */
+typedef struct {
+    ll_request request;
+    ll_candidate candidate;
+    ll_row row;
+    ll_forecast forecast;
+} ll_case;
+
+/* It points into itself too. */
+typedef struct {
+    ll_call *call;
+    const char *file; /* that the cases are from, for errors; or NULL */
+    ll_strings facts; /* files of transcriptions to add first */
+    LL_LIST(ll_case) cases;
+    ll_session session;
+    ll_catalog catalog;
+    ll_dossier dossier;
+    ll_time at;
+    ll_host local; /* probed once, if a case is on it */
+    bool audited;
+} ll_judging;
+
+/* All of the steps below, for the command line or its --file. */
+ll_status ll_judging_run(ll_judging *out, ll_call *call);
+
+/* Makes a case of each row, with the call's flags laid over it. It opens nothing. `file` may be NULL. */
+ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, const char *file);
+/* The same for the command line or its --file. */
+ll_status ll_judging_read(ll_judging *out, ll_call *call);
+/* Opens the ledger, and finds each case's checkpoint. */
+ll_status ll_judging_resolve(ll_judging *job);
+/* Gives each case its row and its forecast. Before any is green, it audits the ledger and reads those folders again. */
+ll_status ll_judging_fold(ll_judging *job);
+
+/*
+ * For asking what would have been: folds a candidate, which may be a changed copy, under the ledger's present view and
+ * with a dossier of the caller's. It audits nothing, so no gate may go green on its result.
+ */
+ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
+                             ll_time at);
+
+ll_standing ll_judging_worst(const ll_judging *job);
+/* The ids of the records that the rows were folded from, sorted. */
+ll_digests ll_judging_records(const ll_judging *job);
+/* `loadline.verdict/1`, which the arena owns. */
+ll_status ll_judging_json(json_t **out, const ll_judging *job);
+void ll_judging_print(ll_buffer *out, const ll_judging *job);
+
+#endif
