@@ -194,7 +194,7 @@ static ll_status store_files(importing *job, const ll_strings *paths, ll_lines *
 {
     for (size_t i = 0; i < paths->count; i++) {
         job->lines = files[i];
-        LL_TRY_IN(store_file(job), "%s: nothing was imported", paths->items[i]);
+        LL_TRY_IN(store_file(job), "nothing was imported: %s", paths->items[i]);
     }
     LL_EACH (id, job->censuses)
         LL_TRY_IN(derive_census(job->session, id), "nothing was imported");

@@ -120,7 +120,7 @@ static void add_by_kind(filing *file, const ll_record *record, const char *kind)
         add_runtime(file, LL_BY_RUNTIME, fields);
         break;
     case LL_KIND_KERNEL_PROBE:
-        if (!add_runtime(file, LL_BY_RUNTIME, fields) && json_object_get(fields, "format"))
+        if (!add_runtime(file, LL_BY_RUNTIME, json_object_get(fields, "runtime")) && json_object_get(fields, "format"))
             add(file, LL_BY_PRODUCTS, "", NULL);
         break;
     case LL_KIND_ENGINE_LAUNCH:

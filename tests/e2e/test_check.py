@@ -124,6 +124,8 @@ class Check(Case):
         self.assertEqual(self.json(*ask, exit=10), first)
         self.assertEqual((first["basis"]["at"], first["basis"]["policy"]), ("2030-01-01T00:00:00.000Z", None))
         self.json("add", "facts", self.file("f.json", {"devices": [{"device": "t4", "capacity": "15 GiB"}]}))
+        self.assertEqual(self.json(*ask, exit=10), first)
+        self.json("add", "facts", self.file("f.json", {"devices": [{"device": "H200", "capacity": "139 GiB"}]}))
         self.file("loadline.yaml", "keys: []")
         later = self.json(*ask, exit=10)["basis"]
         self.assertTrue(

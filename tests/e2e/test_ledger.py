@@ -49,10 +49,10 @@ class Storage(LedgerCase):
 
     def test_tables_are_append_only_and_tampering_is_noticed(self):
         census = self.json("census", self.model())
-        for table, column in (("records", "payload"), ("signatures", "signature"), ("carriers", "zstd")):
+        for table, column in (("records", "payload"), ("entries", "signature"), ("carriers", "zstd")):
             for statement in (f"DELETE FROM {table}", f"UPDATE {table} SET {column} = x'00'"):
                 self.assertRaisesRegex(sqlite3.IntegrityError, "append-only", self.sql, statement)
-        self.sql("DROP TRIGGER carriers_hold; UPDATE carriers SET zstd = x'00' WHERE size > 1000")
+        self.sql("DROP TRIGGER carriers_hold; UPDATE carriers SET zstd = x'00'")
         self.fails("show", census["id"], saying="no longer matches its id")
         self.sql("DROP TRIGGER records_hold; UPDATE records SET payload = CAST(replace(payload, '256', '128') AS BLOB)")
         self.fails("list", saying="no longer matches its id")
