@@ -201,6 +201,7 @@ ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkp
     LL_TRY(consult_topic(dossier, LL_BY_MODEL, checkpoint->name, NULL));
     LL_TRY(consult_name(dossier, LL_KIND_WAIVER, checkpoint->name));
     LL_TRY(consult_topic(dossier, LL_BY_PRODUCTS, "", NULL));
+    LL_TRY(ll_dossier_kind(dossier, LL_KIND_LAYER_LOAD));
     if (checkpoint->kind == LL_CHECKPOINT_READ)
         LL_TRY(consult_topic(dossier, LL_BY_LAYOUT, checkpoint->layout.digest.hex, NULL));
     /* By position, since the list grows. */

@@ -24,7 +24,7 @@ ll_status ll_dossier_describe(ll_runtime *out, ll_dossier *dossier, const ll_run
 ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, const ll_catalog *catalog);
 /* Adds the transcriptions of a model as it was typed. */
 ll_status ll_dossier_reports(ll_dossier *dossier, const char *model);
-/* Adds a checkpoint's launches, seals and waivers, and the products that name no runtime. */
+/* Adds a checkpoint's launches, seals and waivers, and the products and layer loads that name no runtime. */
 ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkpoint);
 /* Adds every record of a kind. */
 ll_status ll_dossier_kind(ll_dossier *dossier, ll_kind kind);

@@ -112,7 +112,9 @@ static ll_status assess_vllm(ll_row *row, ll_arena *arena)
     ll_engine_subject subject = {.census = &contents->census,
                                  .config = &contents->config,
                                  .quant = &contents->quant,
-                                 .options = &row->candidate->options};
+                                 .options = &row->candidate->options,
+                                 .set_aside = row->candidate->checkpoint.manifest.set_aside,
+                                 .installed = row->runtime.kind == LL_RUNTIME_RECORDED};
     ll_engine *engine = NULL;
     if (subject.options->server != LL_SERVER_VLLM || ll_row_is_on_cpu(row) ||
         !ll_runtime_laws(&subject.laws, &row->runtime))

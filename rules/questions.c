@@ -4,6 +4,7 @@
 #include "receipts/canonical.h"
 #include "receipts/capability.h"
 #include "rules/kernels.h"
+#include "rules/layer.h"
 #include "rules/roster.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
@@ -281,5 +282,6 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
                                            expert_format(arena, &row->contents), where)});
     }
     ll_kernels_ask(row, arena, evidence);
+    ll_layer_ask(row, arena, evidence);
     return ll_arena_status(arena);
 }

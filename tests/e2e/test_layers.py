@@ -34,7 +34,9 @@ def layer_of(path):
 
 
 def sources(folder):
-    return [str(path.relative_to(ROOT)) for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu")]
+    return [
+        str(path.relative_to(ROOT)) for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cu", ".cuh")
+    ]
 
 
 def includes(path, opening='"'):
