@@ -116,7 +116,7 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
 {
     const ll_layout *layout = &checkpoint->layout;
     bool gguf = layout->container == LL_GGUF;
-    LL_TRY(gguf ? ll_gguf_config(&out->config, arena, checkpoint->config)
+    LL_TRY(gguf ? ll_gguf_config(&out->config, arena, checkpoint->config, layout)
                 : ll_config_parse(&out->config, arena, checkpoint->config, checkpoint->quant_config, overrides));
     LL_TRY(ll_census_take(&out->census, arena, layout, &out->config));
     out->quant = gguf ? ll_gguf_quant(&out->census) : ll_quant_read(arena, &out->config);

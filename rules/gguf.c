@@ -39,7 +39,25 @@ static ll_status set(ll_config *config, const char *name, uint64_t value)
     return !value || json_object_set_new(config->root, name, ll_json_integer(value)) == 0 ? LL_OK : ll_fail_memory();
 }
 
-ll_status ll_gguf_config(ll_config *out, ll_arena *arena, ll_span metadata)
+/* GGUF counts the draft layers among its blocks. Their own tensors say best where they begin. */
+static ll_status set_layers(ll_config *config, const ll_layout *layout)
+{
+    uint64_t blocks = largest(config, "block_count"), first = UINT64_MAX;
+    LL_EACH (group, layout->groups) {
+        if (!ll_starts_with(group->pattern, LAYER "nextn."))
+            continue;
+        first = ll_min(first, group->runs.items[0].first);
+        blocks = ll_max(blocks, group->runs.items[group->runs.count - 1].last + 1);
+    }
+    if (blocks > LL_MOST_LAYERS)
+        return ll_fail(LL_EINVALID, "the GGUF model has more than the limit of %d layers", LL_MOST_LAYERS);
+    if (first == UINT64_MAX)
+        first = blocks - ll_min(largest(config, "nextn_predict_layers"), blocks);
+    LL_TRY(set(config, "num_nextn_predict_layers", blocks - first));
+    return set(config, "num_hidden_layers", first);
+}
+
+ll_status ll_gguf_config(ll_config *out, ll_arena *arena, ll_span metadata, const ll_layout *layout)
 {
     static const char *const sizes[][2] = {
         {"max_position_embeddings", "context_length"},
@@ -51,25 +69,31 @@ ll_status ll_gguf_config(ll_config *out, ll_arena *arena, ll_span metadata)
         {"num_experts", "expert_count"},
         {"num_experts_per_tok", "expert_used_count"},
         {"moe_intermediate_size", "expert_feed_forward_length"},
-        {"num_nextn_predict_layers", "nextn_predict_layers"},
     };
     LL_TRY(ll_config_parse(out, arena, (ll_span){0}, (ll_span){0}, NULL));
     LL_TRY_IN(ll_json_parse(&out->gguf, arena, metadata.size ? metadata : ll_span_of("{}")), "the GGUF metadata");
     out->model_type = json_string_value(json_object_get(out->gguf, "general.architecture"));
     for (size_t i = 0; i < LL_COUNT(sizes); i++)
         LL_TRY(set(out, sizes[i][0], largest(out, sizes[i][1])));
-    uint64_t blocks = largest(out, "block_count"), draft = ll_config_draft_layers(out);
-    if (ll_max(blocks, draft) > LL_MOST_LAYERS)
-        return ll_fail(LL_EINVALID, "the GGUF metadata has more than the limit of %d layers", LL_MOST_LAYERS);
-    return set(out, "num_hidden_layers", blocks - ll_min(draft, blocks)); /* GGUF counts the draft layers in */
+    return set_layers(out, layout);
 }
 
 const ll_tensor_group *ll_gguf_tensor(const ll_layout *layout, uint64_t layer, const char *name)
 {
-    LL_EACH (group, layout->groups)
-        if (ll_starts_with(group->pattern, LAYER) && ll_equal(group->pattern + strlen(LAYER), name) &&
-            ll_tensor_group_count(group, layer, layer + 1))
-            return group;
+    char pattern[128];
+    const ll_tensor_group *groups = layout->groups.items;
+    size_t at = 0;
+    snprintf(pattern, sizeof pattern, LAYER "%s", name);
+    for (size_t end = layout->groups.count; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (strcmp(groups[middle].pattern, pattern) < 0)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    for (; at < layout->groups.count && ll_equal(groups[at].pattern, pattern); at++)
+        if (ll_tensor_group_count(&groups[at], layer, layer + 1))
+            return &groups[at];
     return NULL;
 }
 

@@ -8,7 +8,7 @@
  * The sizes get the names that config.json has for them. The architecture is the `model_type`, and `architecture`
  * stays NULL: "llama" names no class of Transformers, so no law or registry of vLLM's may answer for it.
  */
-ll_status ll_gguf_config(ll_config *out, ll_arena *arena, ll_span metadata);
+ll_status ll_gguf_config(ll_config *out, ll_arena *arena, ll_span metadata, const ll_layout *layout);
 /* `key` follows the architecture's name, as "attention.key_length" does. NULL if it is absent. */
 const json_t *ll_gguf_value(const ll_config *config, const char *key);
 /* A figure that is given once for all layers, or in a list with one for each. */

@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 
+from gguf_families import FAMILIES
 from gguf_files import WIDTH, attention, llama, matrices, mlp, model, size_of, vectors, write_gguf, write_split
 from harness import BIN, SHARED, Case, codes, needs_corpus, question
 from mock_hub import MockHub
@@ -77,6 +78,18 @@ class Census(Case):
             census["experts"], {"count": 8, "active": 2, "layers": 2, "derived_bytes": None, "header_bytes": one}
         )
         self.assertEqual((census["warnings"], census["cache"]["bytes_per_token"]), ([], 3 * 512))
+        unmarked = [tensor for tensor in tensors if "nextn" not in tensor[0]]
+        for name, pairs, held in (("by-tensors", {}, tensors), ("by-metadata", metadata, unmarked)):
+            census = self.json("census", write_gguf(self.home / f"{name}.gguf", pairs, held))
+            self.assertEqual(census["classes"]["draft"], total(held, r"\.3\."), name)
+
+    def test_the_cache_is_what_llama_cpp_printed(self):
+        for name, (files, printed) in FAMILIES.items():
+            cache = self.json("census", write_gguf(self.home / f"{name}.gguf", *files))["cache"]
+            self.assertAlmostEqual(cache["context_bytes"] / 2**20, printed, 2, name)
+        metadata, tensors = llama()
+        encoder = write_gguf(self.home / "encoder.gguf", metadata | {"llama.attention.causal": False}, tensors)
+        self.assertIsNone(self.json("census", encoder)["cache"])
 
     def test_a_fused_projection_belongs_to_its_layers_kind(self):
         fused = matrices("F16", attn_qkv=[WIDTH, 512])

@@ -1,0 +1,57 @@
+/* A libFuzzer target: any bytes as the start of a GGUF file, through the census to the cache. See docs/gguf.md. */
+#include "probes/checkpoint.h"
+#include "rules/gguf_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Zeros follow the input, as in a sparse file. */
+static ll_status read_input(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
+                            uint64_t offset, size_t size)
+{
+    const ll_span *input = source->context;
+    (void)arena;
+    if (offset + size > file->size)
+        abort();
+    memset(out, 0, size);
+    if (offset < input->size)
+        memcpy(out, input->data + offset, ll_min(size, input->size - offset));
+    return LL_OK;
+}
+
+/* What was read must make a record, and be derived again from its header. */
+static void hold_to_record(ll_arena *arena, const ll_observation *seen)
+{
+    ll_layout decoded, again = {.container = LL_GGUF};
+    ll_carriers headers = {0};
+    json_t *record = NULL, *derived = NULL;
+    LL_PUSH(arena, headers, seen->carriers.items[0]);
+    if (ll_json_keep(&record, arena, ll_layout_encode(&seen->layout)) || ll_layout_decode(&decoded, arena, record) ||
+        ll_checkpoint_derive(&again, arena, &headers) || ll_json_keep(&derived, arena, ll_layout_encode(&again)) ||
+        !json_equal(record, derived))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    ll_arena *arena = NULL;
+    ll_span input = {(const char *)data, size};
+    ll_source source = {.location = "m", .only = "m", .container = LL_GGUF, .read = read_input, .context = &input};
+    ll_observation seen;
+    ll_contents contents;
+    ll_assessment assessment;
+    if (ll_arena_new(&arena) != LL_OK)
+        return 0;
+    LL_PUSH(arena, source.files, (ll_source_file){.name = "m", .size = size % 2 ? size : 16 * LL_MIB});
+    if (ll_checkpoint_observe(&seen, arena, &source, NULL) == LL_OK && !seen.manifest.damage.count) {
+        ll_checkpoint checkpoint = {
+            .kind = LL_CHECKPOINT_READ, .manifest = seen.manifest, .layout = seen.layout, .config = seen.config};
+        hold_to_record(arena, &seen);
+        if (ll_contents_derive(&contents, arena, &checkpoint, NULL) == LL_OK)
+            ll_gguf_assess(&assessment, arena, &contents, &(ll_gguf_serving){0});
+    }
+    ll_arena_free(arena);
+    return 0;
+}
