@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/common/print.h"
 #include "cli/record_view.h"
+#include "cli/run_view.h"
 #include "cli/shelf.h"
 #include "ledger/carriers.h"
 
@@ -29,8 +30,7 @@ static ll_status checkpoint_of(ll_checkpoint *out, ll_session *session, const ll
     return out->kind == LL_CHECKPOINT_READ ? ll_shelf_derive_again(out, session) : LL_OK;
 }
 
-static ll_status print_text(ll_call *call, const ll_session *session, const ll_record *record,
-                            const ll_census_view *view)
+static ll_status print_text(ll_call *call, ll_session *session, const ll_record *record, const ll_census_view *view)
 {
     ll_buffer *out = &call->out;
     const ll_kind_info *kind = ll_kind_about(record->kind);
@@ -54,6 +54,8 @@ static ll_status print_text(ll_call *call, const ll_session *session, const ll_r
         ll_print_item(out, "checked", COLUMN,
                       "the census below was derived again from the kept headers, and equals the record");
     ll_buffer_puts(out, "\n");
+    if (record->kind == LL_KIND_RUN_REPORT)
+        return ll_run_record_print(out, session, record);
     if (!view)
         return record->predicate ? ll_call_print_json(call, json_deep_copy(record->predicate)) : LL_OK;
     ll_census_print(out, view);
@@ -95,14 +97,19 @@ static ll_status run(ll_call *call)
         LL_TRY(ll_census_view_of(&view, call->arena, &checkpoint));
     if (!call->json)
         return print_text(call, &session, &record, viewed ? &view : NULL);
+    json_t *report = NULL;
+    if (record.kind == LL_KIND_RUN_REPORT)
+        LL_TRY(ll_run_record_json(&report, &session, &record));
     json_t *shown = ll_json_put(ll_record_json(&session, &record), "statement", json_incref(record.statement));
+    if (report)
+        shown = ll_json_put(shown, "run", json_incref(report));
     return ll_call_print_json(call, viewed ? ll_json_put(shown, "census", ll_census_json(call->arena, &view)) : shown);
 }
 
 const ll_command ll_show_command = {
     .name = "show",
     .usage = "ID",
-    .summary = "show one record; a census is derived again from its kept headers",
+    .summary = "show one record; a census or a run is derived again from its kept bytes",
     .flags =
         (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},
                           {"carrier", NULL, "ID is the whole digest of raw output that a record names: print that"},
