@@ -191,6 +191,7 @@ ll_status ll_gguf_cache_of(ll_gguf_cache *out, ll_arena *arena, const ll_content
     if (!cells)
         return ll_bytes_status(*undefined, "the context");
     out->context = ll_some(trained ? ll_min(cells, trained) : cells);
+    out->capped = trained && serving->context / (serving->slots ? slots : 1) > trained;
 
     bool keeps_none = !figure(&model, "attention.causal", 0, true) || !(model.full || model.windowed || model.state);
     model.unmodelled |= ll_gguf_value(model.config, "attention.compress_ratios") ||
@@ -217,12 +218,10 @@ ll_status ll_gguf_assess(ll_assessment *out, ll_arena *arena, const ll_contents 
         .context = cache.context, .bytes_per_token = cache.bytes_per_token, .context_bytes = cache.context_bytes};
     ll_warn(&out->warnings, arena, "placement-owed",
             "No law places the tensors of a GGUF model, so placement is owed.");
-    ll_maybe trained = ll_gguf_count(&contents->config, "context_length", 0);
-    if (trained.value && serving->context > trained.value && ll_or(cache.context, 0) == trained.value &&
-        serving->slots <= 1)
+    if (cache.capped)
         ll_warn(&out->warnings, arena, "context-capped",
                 "The model was trained for %s, and llama.cpp's server holds a request to that.",
-                ll_plural(arena, trained.value, "token"));
+                ll_plural(arena, cache.context.value, "token"));
     if (cache.kv_bytes.known)
         LL_PUSH(arena, out->assumptions,
                 ll_format(arena,

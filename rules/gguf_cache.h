@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     ll_maybe context;         /* the longest request, after the server's rounding */
+    bool capped;              /* each request was asked to be longer than the model was trained for */
     ll_maybe bytes_per_token; /* over every attention layer, windowed or not */
     ll_maybe context_bytes;   /* what one request of that length needs, with its recurrent state */
     ll_maybe kv_bytes;        /* for all the slots, as the server prints them */

@@ -120,6 +120,39 @@ class Census(Case):
             self.assertEqual(question(row, "placement")["answer"], "unknown")
 
 
+class Serving(Case):
+    def serve(self, family, flags=""):
+        path = write_gguf(self.home / f"{family}.gguf", *FAMILIES[family][0])
+        return self.check("--on", "t4", "--", "llama-server", "-m", path, *flags.split())
+
+    def test_the_servers_flags_shape_the_cache_as_it_printed(self):
+        for family, flags, printed in (
+            ("gemma3", "", "9.5 MiB"),
+            ("gemma3", "-c 3000 -np 3 -ub 128", "8.2 MiB"),
+            ("gemma3", "-c 9000 -np 2 -kvu -ctk q8_0 -ctv q4_0", "3.7 MiB"),
+            ("gemma3", "-c 4096 --swa-full", "14.0 MiB"),
+            ("nemotron_h", "", "2.3 MiB"),
+        ):
+            with self.subTest(flags):
+                row = self.serve(family, flags)
+                self.assertIn(f"{printed} for all slots", " ".join(row["assumptions"]))
+                self.assertEqual(row["standing"], "calibration-required")
+
+    def test_a_context_beyond_the_models_is_capped_and_not_refused(self):
+        row = self.serve("llama", "-c 10000000000")
+        self.assertEqual((row["causes"], row["cache"]["context_bytes"]), ([], 4096 * 1024))
+        self.assertIn("context-capped", codes(row["warnings"]))
+        self.assertNotIn("context-capped", codes(self.serve("llama", "-c 8192 -np 2")["warnings"]))
+
+    def test_what_is_no_model_gets_no_standing(self):
+        for metadata, tensors, saying in (
+            ({"general.architecture": "clip"}, vectors(8, "v.class_embd"), "--mmproj"),
+            ({"general.type": "adapter"}, vectors(8, "output.lora_a"), "--lora"),
+            (llama()[0], [], "holds no tensors"),
+        ):
+            self.fails("check", write_gguf(self.home / "m.gguf", metadata, tensors), "--on", "t4", saying=saying)
+
+
 class Damage(Case):
     def damaged(self, path, saying):
         row = self.check(path, "--on", "h100-80gb")
