@@ -5,6 +5,7 @@ import json
 import engine_logs as logs
 from engine_logs import GIVING_UP, LOADING, READY, REQUEST, SIZED, opening, said, trace, uncaught, worker_fails
 from harness import GIB, Case
+from signing import SigningCase
 
 MIB = 2**20
 
@@ -436,3 +437,19 @@ class Records(LogCase):
         both = READY + READY.replace("lark-7b", "wren")
         self.fails("add", "log", "-", "--model", "m", stdin=both, saying="acme/wren", exit=2)
         self.assertEqual(self.records(), [])
+
+
+class Showing(SigningCase, LogCase):
+    def test_show_derives_the_run_again_and_says_where_the_log_reads_otherwise(self):
+        run = self.read(READY)
+        shown = self.json("show", run["id"])
+        self.assertEqual((shown["run"]["derived_again"], shown["run"]["ranks"]), (True, run["ranks"]))
+        self.assertIn("equals the record", self.run_program("show", run["id"], exit=0).stdout)
+        altered = shown["statement"]["predicate"]["run"] | {"stage": "served"}
+        for log, derived, words in ((run["log"], False, "READS OTHERWISE"), ("b" * 64, None, "not in this ledger")):
+            known = {record["id"] for record in self.records()}
+            own_key = ".config/loadline/author.key"
+            self.json("import", self.bundle("run-report", "loadline", key=own_key, subject=log, run=altered, log=log))
+            (added,) = {record["id"] for record in self.records()} - known
+            self.assertIs(self.json("show", added)["run"]["derived_again"], derived)
+            self.assertIn(words, self.run_program("show", added, exit=0).stdout)
