@@ -7,8 +7,6 @@
 #include "cli/common/yaml.h"
 #include "receipts/fields.h"
 
-#define ROW_KEYS "model on runtime assume options args command env"
-
 static void replace(const char **field, const char *value)
 {
     *field = value ? value : *field;
@@ -82,7 +80,7 @@ static ll_status read_env(ll_strings *env, ll_arena *arena, json_t *value)
     return LL_OK;
 }
 
-static ll_status read_row(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys)
+ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys)
 {
     ll_status status = LL_OK;
     ll_strings words;
@@ -129,8 +127,8 @@ static ll_status read_file(ll_deployments *out, ll_arena *arena, const json_t *r
     for (size_t i = 0; i < json_array_size(rows); i++) {
         ll_request row = {.folder = folder};
         if (defaults)
-            LL_TRY_IN(read_row(&row, arena, defaults, ROW_KEYS), "defaults");
-        LL_TRY_IN(read_row(&row, arena, json_array_get(rows, i), "name " ROW_KEYS), "deployment %zu", i + 1);
+            LL_TRY_IN(ll_request_read(&row, arena, defaults, LL_ROW_KEYS), "defaults");
+        LL_TRY_IN(ll_request_read(&row, arena, json_array_get(rows, i), "name " LL_ROW_KEYS), "deployment %zu", i + 1);
         LL_PUSH(arena, out->rows, row);
     }
     return out->rows.count ? LL_OK
@@ -143,4 +141,9 @@ ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *
     *out = (ll_deployments){0};
     LL_TRY(ll_yaml_read(&root, NULL, arena, path));
     return read_file(out, arena, root, ll_path_folder(arena, path)) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", path);
+}
+
+ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path)
+{
+    return ll_deployments_read(out, call->arena, path);
 }

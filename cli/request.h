@@ -3,14 +3,18 @@
 #define LL_CLI_REQUEST_H
 
 #include "cli/common/command.h"
+#include "rules/cause.h"
+
+#define LL_ROW_KEYS "model on runtime assume options args command env"
 
 typedef struct {
     const char *name, *model, *on, *runtime, *assume; /* each may be NULL */
     ll_server server;
     ll_settings flags; /* its own */
     ll_strings env;
-    const char *folder; /* that relative paths start from */
-    bool pasted;        /* the flags are a whole command's */
+    const char *folder;   /* that relative paths start from */
+    bool pasted;          /* the flags are a whole command's */
+    ll_warnings warnings; /* from reading it */
 } ll_request;
 
 typedef struct {
@@ -26,7 +30,11 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
  * For a GGUF model that nothing ties to vLLM: takes it to be served by llama.cpp, with --max-model-len as its context.
  */
 ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request);
+/* Lays one mapping of a file over a request. `keys` are those it may have: LL_ROW_KEYS, and any of the caller's. */
+ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys);
 /* docs/files.md has the format. A file without a row is an error. */
 ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path);
+/* The same, where the call's flags may give what the file leaves open. */
+ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path);
 
 #endif
