@@ -206,6 +206,32 @@ ll_status ll_gguf_cache_of(ll_gguf_cache *out, ll_arena *arena, const ll_content
     return ll_bytes_status(*undefined, "the size of the cache");
 }
 
+/* Too little memory is no refusal: llama.cpp leaves layers to the host, and maps weights from their file. */
+static ll_status weigh(ll_assessment *out, ll_arena *arena, const ll_contents *contents, const ll_gguf_cache *cache,
+                       const ll_gguf_serving *serving)
+{
+    bool undefined = false;
+    uint64_t weights = contents->payload_bytes.value - contents->census.bytes[LL_CLASS_DRAFT];
+    uint64_t cached = ll_add(&undefined, cache->kv_bytes.value, cache->state_bytes.value);
+    uint64_t both = ll_add(&undefined, weights, cached);
+    LL_TRY(ll_bytes_status(undefined, "the size of the weights and the cache"));
+    LL_PUSH(arena, out->assumptions,
+            ll_format(arena, "llama.cpp's server holds %s of weights and %s, over all devices and the host%s.",
+                      ll_size_text(arena, weights),
+                      cache->kv_bytes.known
+                          ? ll_format(arena, "a cache of %s for all slots", ll_size_text(arena, cached))
+                          : "any cache, which is not modelled",
+                      cache->kv_bytes.known && !serving->context ? ", at the model's own context" : ""));
+    if (serving->capacity && both > serving->capacity)
+        ll_warn(&out->warnings, arena, "exceeds-devices",
+                "The %s take %s, and the devices have at most %s. llama.cpp can still serve, far more slowly, with "
+                "the rest in host memory or on disk%s.",
+                cached ? "weights and the cache" : "weights", ll_size_text(arena, both),
+                ll_size_text(arena, serving->capacity),
+                weights < serving->capacity ? "; a shorter context may fit" : "");
+    return ll_arena_status(arena);
+}
+
 ll_status ll_gguf_assess(ll_assessment *out, ll_arena *arena, const ll_contents *contents,
                          const ll_gguf_serving *serving)
 {
@@ -222,12 +248,5 @@ ll_status ll_gguf_assess(ll_assessment *out, ll_arena *arena, const ll_contents 
         ll_warn(&out->warnings, arena, "context-capped",
                 "The model was trained for %s, and llama.cpp's server holds a request to that.",
                 ll_plural(arena, cache.context.value, "token"));
-    if (cache.kv_bytes.known)
-        LL_PUSH(arena, out->assumptions,
-                ll_format(arena,
-                          "The cache is laid out as llama.cpp's server does it, and only advises: %s for all slots "
-                          "and devices together%s.",
-                          ll_size_text(arena, cache.kv_bytes.value + cache.state_bytes.value),
-                          serving->context ? "" : ", at the model's own context"));
-    return ll_arena_status(arena);
+    return weigh(out, arena, contents, &cache, serving);
 }

@@ -13,6 +13,7 @@ typedef struct {
     ll_switch unified;                 /* -kvu */
     bool full_windows;                 /* --swa-full */
     const char *key_type, *value_type; /* -ctk and -ctv, such as "q8_0" */
+    uint64_t capacity;                 /* of all the devices together, at its high end; 0 if it is not known */
 } ll_gguf_serving;
 
 typedef struct {
