@@ -302,7 +302,7 @@ static void relate_modules(ll_model *model)
     model->tied = true;
     for (size_t i = 0; i < model->modules.count; i++) {
         ll_module *module = &model->modules.items[i];
-        size_t first = 0;
+        size_t first = ll_family_get(&model->family, "unjoined") && !ll_module_is_expert(module) ? i : 0;
         while (first < i && !are_joined(&model->modules.items[first], module))
             first++;
         module->allocation = first;

@@ -354,6 +354,17 @@ DEFINE_TEST(the_allocator_rounds_a_joined_weight_as_one_tensor)
     assert_int_equal(sample_weights(model, 1), sample_floor(model, 1) + ROPE);
 }
 
+DEFINE_TEST(the_transformers_backend_joins_nothing_before_0_25)
+{
+    /* Each is 11 MiB, which takes a segment of 12. Joined, they fill one of 22. */
+    sample *model = sample_new("SmolLM3ForCausalLM", "smollm3", "");
+    sample_linear(model, "mlp.gate_proj", 11264, HIDDEN, 1);
+    sample_linear(model, "mlp.up_proj", 11264, HIDDEN, 1);
+    assert_int_equal(sample_weights(model, 1), LAYERS * 24 * LL_MIB);
+    model->release = "0.25.0";
+    assert_int_equal(sample_weights(model, 1), LAYERS * 22 * LL_MIB);
+}
+
 DEFINE_TEST(offload_takes_whole_parameters_from_the_layers_only)
 {
     sample *model = sample_dense(AS_BF16, INNER, "");
@@ -497,6 +508,7 @@ int main(void)
         TEST(a_tower_is_cut_kept_whole_or_dropped_as_the_options_say),
         TEST(rope_tables_follow_their_scaling),
         TEST(the_allocator_rounds_a_joined_weight_as_one_tensor),
+        TEST(the_transformers_backend_joins_nothing_before_0_25),
         TEST(offload_takes_whole_parameters_from_the_layers_only),
         TEST(an_unplaced_tensor_is_named_and_stays_out_of_the_floor),
         TEST(an_architecture_without_a_law_has_no_placement),
