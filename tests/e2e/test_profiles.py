@@ -1,6 +1,7 @@
 """Engine profiles, as a user of `check` meets them."""
 
 import json
+import shutil
 
 from harness import Case, codes, decoder, write_checkpoint
 
@@ -76,6 +77,14 @@ class Profiles(Case):
         self.assertEqual(codes(later["causes"]), ["context-above-model-limit"])
         lifted = self.under("0.35.0", model, "l4", *flags, "--env", "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1")
         self.assertEqual(lifted["causes"], [])
+
+    def test_a_copy_in_mistrals_format_leaves_the_limit_in_doubt(self):
+        model, flags = self.model(), ["--max-model-len", "16K"]
+        self.assertEqual(codes(self.under("0.19.0", model, "l4", *flags)["causes"]), ["context-above-model-limit"])
+        shutil.copyfile(next(model.glob("*.safetensors")), model / "consolidated.safetensors")
+        row = self.under("0.19.0", model, "l4", *flags)
+        self.assertEqual(row["causes"], [])
+        self.assertIn("context-above-model-limit", codes(row["warnings"]))
 
     def test_uneven_experts_stop_only_the_balancer(self):
         model, flags = self.model(experts=6), ["--enable-expert-parallel"]
