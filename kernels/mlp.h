@@ -20,8 +20,7 @@ typedef enum {
 enum {
     LL_PROJECTIONS = LL_DOWN + 1,
     LL_MOST_EXPERTS = 2048,
-    LL_OPERAND_STEP = 128,     /* a row of scratch is padded to a multiple of this */
-    LL_LARGEST_OPERAND = 65504 /* the 4-bit kernels split an operand into two fp16 numbers */
+    LL_OPERAND_STEP = 128 /* a row of scratch is padded to a multiple of this */
 };
 
 typedef enum {

@@ -177,7 +177,7 @@ const ll_command ll_layer_command = {
     .flags =
         (const ll_flag[]){{"layer", "N", "the decoder layer (default: the smallest with experts, else the smallest)"},
                           {"max-bytes", "SIZE", "read no more weights than this, such as 6GiB (default: 16GiB)"},
-                          {"timeout", "SECONDS", "give up after this long (default: 900)"},
+                          {"timeout", "SECONDS", "give up after this long (default: 900; with --engine, 1800)"},
                           LL_GPU_FLAG,
                           {"engine", NULL, "run the layer through the runtime, not through our kernels"},
                           LL_RUNTIME_FLAGS,

@@ -5,7 +5,7 @@
 #include "probes/mint/mint.h"
 #include "probes/mint/resident.h"
 
-/* Reads the layer's bytes and no others. The host holds only a few pinned megabytes of them for each thread. */
+/* Reads the layer's bytes and no others. The host holds only two pinned chunks of them for each thread. */
 ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_source *source,
                          const ll_watcher *watcher);
 /* The plan's sets, each with its device and the digests of what the device holds, which are kept as a carrier. */

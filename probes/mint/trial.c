@@ -7,6 +7,9 @@
 /* The GPU sums in fp32, and lands near 1e-6. One wrong weight in a row of thousands moves that output by 1e-2. */
 #define ERROR_LIMIT 1e-4
 #define WORST_OUTPUT_LIMIT 1e-3
+/* The 4-bit kernels split an activation into two fp16 numbers, which keep its digits only within these. */
+#define SMALLEST_ACTIVATION 1e-5
+#define LARGEST_ACTIVATION 65504
 
 enum {
     FEW_TOKENS = 2
@@ -171,12 +174,15 @@ ll_layer_check ll_trial_judge(ll_arena *arena, const ll_trial *trial, const ll_m
     for (uint64_t at = 0; at < check.tokens * mlp->hidden; at += mlp->hidden)
         compare_token(&seen, trial->outputs + at, trial->expected + at, mlp->hidden);
     const char *fault = fault_of(arena, trial, &seen);
-    const char *unknown =
-        !seen.comparable
-            ? "the layer holds NaN, infinity or a group index out of range, so the CPU has no answer either"
-        : fault && trial->largest_activation > LL_LARGEST_OPERAND ? "an activation is beyond the range of our kernels"
-        : !fault && seen.blank ? "the weights make every output zero, which would hide a fault"
-                               : NULL;
+    const bool in_range =
+        trial->largest_activation >= SMALLEST_ACTIVATION && trial->largest_activation <= LARGEST_ACTIVATION;
+    const char *unknown = NULL;
+    if (!seen.comparable)
+        unknown = "the layer holds NaN, infinity or a group index out of range, so the CPU has no answer either";
+    else if (seen.blank)
+        unknown = "the weights make every output zero, which would hide a fault";
+    else if (fault && !in_range)
+        unknown = "the activations are beyond the range of our kernels";
     bool figured = seen.comparable && !seen.not_finite && !seen.blank;
     check.error = figured ? seen.error : NAN;
     check.worst_output = figured ? seen.worst_output : NAN;

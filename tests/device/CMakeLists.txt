@@ -19,11 +19,17 @@ target_include_directories(bare_context SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIR
 target_link_libraries(bare_context PRIVATE CUDA::cudart_static)
 set_target_properties(bare_context PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-# loadline-load with the CPU reference in place of the layer's kernels, for all of that command that is not a kernel.
+# Two more builds of loadline-load: with the CPU reference in place of the layer's kernels, and for compute-sanitizer.
 file(GLOB load_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cli/load/*.c")
-add_executable(load_without_gpu fake_kernels.c ${load_sources})
-target_link_libraries(load_without_gpu PRIVATE ll_cli_mint)
+add_library(ll_load OBJECT ${load_sources})
+target_link_libraries(ll_load PUBLIC ll_cli_mint)
+add_executable(load_without_gpu fake_kernels.c)
+add_executable(load_exactly exact_memory.c)
+target_link_libraries(load_without_gpu PRIVATE ll_load)
+target_link_libraries(load_exactly PRIVATE ll_load)
+target_link_options(load_exactly PRIVATE LINKER:--wrap=ll_mlp_route,--wrap=ll_mlp_forward)
 
 add_executable(layer_forward ../bench/layer_forward.c ../bench/read_memory.cu)
 target_link_libraries(layer_forward PRIVATE ll_cli_mint)
-set_target_properties(load_without_gpu layer_forward PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+set_target_properties(load_without_gpu load_exactly layer_forward PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                                             "${CMAKE_CURRENT_BINARY_DIR}")

@@ -12,6 +12,7 @@ from probing import FakeDriverCase
 from stored_layers import layer, write
 
 WITHOUT_GPU = BIN.parent / "tests/device/load_without_gpu"
+EXACT = BIN.parent / "tests/device/load_exactly"
 
 needs_load = unittest.skipUnless((BIN / "loadline-load").exists(), "skipped: built without nvcc")
 
@@ -67,4 +68,4 @@ class OnGpu(Loading, Case):
             self.skipTest(f"skipped: no usable GPU: {OnGpu.obstacle}")
         if under := os.environ.get("LOADLINE_PROBE_UNDER", "").split():
             self.program = shutil.which(under[0])
-            self.before = (*under[1:], "--error-exitcode=98", "--log-file=/dev/stderr", BIN / "loadline-load")
+            self.before = (*under[1:], "--error-exitcode=98", f"--log-file={self.home}/sanitizer.log", EXACT)

@@ -157,7 +157,7 @@ FORMATS = {
     "fp32": Format("fp32", partial(floats, "F32")),
 }
 SIGMOID = {"scoring_func": "sigmoid", "routed_scaling_factor": 2.5, "norm_topk_prob": True}
-GLM = {"hidden": 6144, "width": 2048, "experts": 256, "active": 8, **SIGMOID}
+GLM = {"hidden": 6144, "width": 2048, "experts": 256, "active": 8, "hidden_act": "silu", **SIGMOID}
 
 
 def under(module, tensors):

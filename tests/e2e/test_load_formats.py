@@ -229,6 +229,8 @@ class Formats:
 
     def test_the_drivers_bytes_are_the_sum_of_every_term(self):
         """Each term is an allocation of its own, so the sum is short if one is dropped."""
+        if self.before:
+            self.skipTest("skipped: the sanitizer takes memory of its own")
         for model, terms in ((layer("nvfp4", hidden=1024, width=512, experts=3), 10), (layer("bf16", experts=0), 9)):
             resident = self.load(model)["resident"]
             self.assertEqual(resident["driver_bytes"], resident["derived_bytes"])
@@ -252,13 +254,14 @@ class OfTheKernels(Formats, OnGpu):
         shape = {"hidden": 2336, "width": 672}
         models = {format: layer(format, **shape, experts=4, active=3) for format in FORMATS}
         models |= {"gpt-oss": fused_layer("gpt-oss", **shape), "dense": layer("nvfp4", 672, 4640, experts=0)}
-        models["many"] = layer("nvfp4", 64, 32, experts=520, active=10, **SIGMOID, n_group=13, topk_group=5)
+        models["many"] = layer("bf16", 64, 32, experts=520, active=10, **SIGMOID, n_group=13, topk_group=5)
         for name, model in models.items():
             with self.subTest(name):
                 self.passes(model)
 
     def test_activations_beyond_fp16_are_an_unknown(self):
         config, tensors = layer("nvfp4", experts=0)
-        record = self.load((config, [t._replace(size=1) if t.name.endswith("_2") else t for t in tensors]))
-        self.assertEqual(record["answer"], "not-run")
-        self.assertIn("beyond the range", record["detail"])
+        for size in (1, 1e-9):
+            record = self.load((config, [t._replace(size=size) if t.name.endswith("_2") else t for t in tensors]))
+            self.assertEqual(record["answer"], "not-run")
+            self.assertIn("beyond the range", record["detail"])

@@ -10,7 +10,7 @@ import time
 from harness import BIN, SHARED, needs_corpus, write_checkpoint
 from loading import WithoutGpu, needs_load
 from mock_hub import MockHub
-from probing import OUT_OF_MEMORY
+from probing import OUT_OF_MEMORY, findings
 from stored_layers import LAYER, Tensor, content, fused_layer, layer
 
 
@@ -171,3 +171,73 @@ class Record(WithoutGpu):
                 record = self.load(folder, env=self.no_lane)
                 self.assertEqual(record["layer"], 3)
                 self.assertNotIn("by lot", record.get("routing", ""))
+
+
+@needs_load
+class Verdict(WithoutGpu):
+    def finding(self, folder, device="h100-80gb", of="layer 0"):
+        return findings(self.check(folder, "--on", device), "format-executes")[of]
+
+    def imported(self, *words, **how):
+        record = self.load(*words, **how)
+        self.run_program("import", "layer.jsonl", exit=0)
+        return record
+
+    def test_the_command_that_it_names_settles_it_for_that_form_and_capability_alone(self):
+        folder = self.stored(layer("nvfp4"))
+        before = self.check(folder, "--on", "h100-80gb")
+        asked = findings(before, "format-executes")["layer 0"]
+        self.assertEqual((asked["answer"], asked["decisive"]), ("unknown", False))
+        self.assertEqual(asked["settle_with"], f"loadline-load layer {folder} --layer 0")
+        record = self.imported(*asked["settle_with"].split()[2:])
+        after = self.check(folder, "--on", "h100-80gb")
+        answered = findings(after, "format-executes")["layer 0"]
+        self.assertEqual((answered["answer"], answered["strength"]), ("yes", "measured"))
+        self.assertEqual((answered["evidence"], answered["settle_with"]), ([record["id"]], None))
+        for row in (before, after):
+            row["questions"] = [entry for entry in row["questions"] if entry["question"] != "format-executes"]
+        self.assertEqual(before, after)
+
+        tuned = changed(layer("nvfp4", vocab_size=7), "scale_2", size=1e-3)
+        self.assertEqual(self.finding(self.stored(tuned, "tuned"), "h200")["answer"], "yes")
+        self.assertEqual(self.finding(folder, "b200")["answer"], "unknown")
+        for other in (
+            layer("nvfp4-packed"),
+            layer("nvfp4", width=32),
+            layer("nvfp4", active=3),
+            layer("nvfp4", hidden_act="gelu"),
+        ):
+            self.assertEqual(self.finding(self.stored(other, "other"))["answer"], "unknown")
+
+    def test_a_no_only_informs_and_conflicts_with_a_yes(self):
+        folder = self.stored(layer("nvfp4"))
+        standing = self.check(folder, "--on", "h100-80gb")["standing"]
+        self.imported(folder, env=self.busy)
+        self.assertIn("could not run, which is not a no", self.finding(folder)["detail"])
+        wrong = self.imported(folder, env={"FAKE_FAULT": "nan"})
+        self.assertEqual(self.finding(folder)["answer"], "no")
+        self.assertEqual(self.check(folder, "--on", "h100-80gb")["standing"], standing)
+        self.imported(folder)
+        self.assertEqual(self.finding(folder)["answer"], "conflict")
+        self.run_program("retract", wrong["id"], "--reason", "a fault", exit=0)
+        self.assertEqual(self.finding(folder)["answer"], "yes")
+
+    def test_the_usual_layer_is_a_quantized_one_and_any_other_answers_for_itself(self):
+        first = layer("bf16")[1]
+        later = [t._replace(name=t.name.replace(".0.mlp", f".{n}.mlp")) for n in (1, 2) for t in layer("nvfp4")[1]]
+        folder = self.stored((layer("nvfp4")[0] | {"num_hidden_layers": 3}, first + later))
+        self.assertEqual(self.load(folder)["layer"], 1)
+        self.assertEqual(self.imported(folder, "--layer", 0)["format"], "bf16")
+        self.assertEqual([self.finding(folder, of=f"layer {n}")["answer"] for n in (0, 1)], ["yes", "unknown"])
+        self.imported(folder, "--layer", 2)
+        row = self.check(folder, "--on", "h100-80gb")
+        self.assertEqual(
+            {of: f["answer"] for of, f in findings(row, "format-executes").items()},
+            {"layer 0": "yes", "layer 1": "yes"},
+        )
+
+    def test_no_person_can_transcribe_it(self):
+        fact = {"question": "format-executes", "answer": "yes", "of": "layer 0"}
+        self.fails(
+            "add", "facts", self.file("facts.json", {"readings": [fact]}), saying="not a question that a reading"
+        )
