@@ -66,7 +66,7 @@ static const char *without_named_values(ll_arena *arena, const char *text)
         size_t name = 0;
         while (is_name_character(text[name]))
             name++;
-        size_t gap = strspn(text + name, "\\\"' =:");
+        size_t gap = name ? strspn(text + name, "\\\"' =:") : 0;
         bool assigns = memchr(text + name, '=', gap) || memchr(text + name, ':', gap) || ll_starts_with(text, "--");
         if (!name || !gap || !assigns || !has_secret_word(text, name)) {
             ll_buffer_add(&kept, text, name ? name : 1);

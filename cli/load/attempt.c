@@ -76,7 +76,7 @@ static ll_status choose_endpoint(ll_endpoint *out, ll_engine_job *job)
 static const char *kind_name(ll_arena *arena, ll_failure_kind kind)
 {
     ll_strings words = ll_split(arena, ll_failure_name(kind), "_");
-    return ll_join(arena, &words, "-");
+    return kind == LL_FAILURE_OTHER ? "unclassed" : ll_join(arena, &words, "-");
 }
 
 void ll_launch_explain(ll_engine_job *job, ll_watch state, const ll_engine_run *run)
@@ -126,7 +126,8 @@ static ll_status lay_blame(ll_engine_job *job, const ll_run_failure *failure)
 {
     const char *rival = NULL;
     bool of_memory = ll_failure_is_of_memory(failure->kind);
-    if (failure->blame == LL_BLAME_ENVIRONMENT || (failure->blame == LL_BLAME_UNCLASSED && !of_memory))
+    if (failure->survivable || failure->blame == LL_BLAME_ENVIRONMENT ||
+        (failure->blame == LL_BLAME_UNCLASSED && !of_memory))
         return LL_OK;
     if (of_memory && !(failure->kind == LL_FAILURE_CONTEXT_CACHE && cache_is_given(job)))
         LL_TRY(find_rival(&rival, job));

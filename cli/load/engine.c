@@ -34,8 +34,6 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
     LL_TRY(ll_weights_find(out, job->call->arena, options->model, options->revision, &ll_terminal_hashing));
     if (out->repository && !ll_equal(out->repository, options->model))
         return ll_fail(LL_EUSAGE, "the engine takes its model as %s, and a revision by --revision", out->repository);
-    if (out->commit && !ll_equal(out->commit, options->revision))
-        ll_job_add_flag(job, "revision", out->commit);
     return out->repository ? check_download(options) : LL_OK;
 }
 
@@ -69,6 +67,11 @@ static ll_status run(ll_call *call)
     LL_TRY(find_weights(&weights, &job));
     LL_EACH (word, job.process.command)
         LL_PUSH(call->arena, asked, *word);
+    if (weights.commit && !ll_equal(weights.commit, job.options.revision)) {
+        LL_PUSH(call->arena, asked, "--revision");
+        LL_PUSH(call->arena, asked, weights.commit);
+    }
+    ll_job_pin(&job, weights.commit);
     ll_print_notice("hashing the runtime and the checkpoint");
     LL_TRY(ll_job_identify(&job, NULL));
     LL_TRY(ll_weights_seal(&weights, call->arena));

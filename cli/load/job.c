@@ -203,6 +203,18 @@ void ll_job_add_flag(ll_engine_job *job, const char *name, const char *value)
         LL_PUSH(job->call->arena, job->process.command, value);
 }
 
+/* vLLM would look for the same commit in a tokenizer's own repository. */
+void ll_job_pin(ll_engine_job *job, const char *commit)
+{
+    const ll_options *options = &job->options;
+    const char *tokenizer = ll_settings_get(&options->given, "tokenizer");
+    if (!commit || ll_equal(commit, options->revision))
+        return;
+    ll_job_add_flag(job, "revision", commit);
+    if (tokenizer && !ll_equal(tokenizer, options->model) && !ll_settings_get(&options->given, "tokenizer-revision"))
+        ll_job_add_flag(job, "tokenizer-revision", options->revision ? options->revision : "main");
+}
+
 ll_status ll_job_survey(ll_host *out, const ll_engine_job *job)
 {
     return job->target == LL_BUILT_FOR_CUDA ? ll_host_measure(out, job->call->arena, "local") : LL_OK;

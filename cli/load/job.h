@@ -38,6 +38,8 @@ ll_status ll_job_set_options(ll_engine_job *job, const ll_settings *flags);
 /* Digests the runtime that the command starts, or that `python` is where it is not NULL. */
 ll_status ll_job_identify(ll_engine_job *job, const ll_strings *python);
 void ll_job_add_flag(ll_engine_job *job, const char *name, const char *value);
+/* Holds the engine to a commit of its model, unless that is NULL. */
+void ll_job_pin(ll_engine_job *job, const char *commit);
 /* Reads the GPUs, unless the runtime cannot use one. No context stays open. */
 ll_status ll_job_survey(ll_host *out, const ll_engine_job *job);
 ll_status ll_job_start(ll_supervisor **out, ll_engine_job *job);

@@ -2,10 +2,13 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "cli/common/engine_flags.h"
 #include "cli/common/print.h"
+#include "rules/serve.h"
 #include "rules/settings.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     COLUMN = 14,
@@ -107,25 +110,35 @@ static const char *topology_of(const ll_engine_job *job)
     return launch->devices.count > 1 ? ll_format(arena, "%zux%s", launch->devices.count, device) : device;
 }
 
+/* A secret's value goes as it does from the record, so the two still match. */
+static void write_words(ll_buffer *text, const ll_strings *command)
+{
+    ll_arena *arena = text->arena;
+    const char *flag = "";
+    LL_EACH (word, *command) {
+        size_t lead = ll_word_is_flag(*word) ? strcspn(*word, "=") : 0;
+        flag = lead ? ll_copy(arena, *word, lead) : flag;
+        lead += lead && (*word)[lead];
+        bool secret = (*word)[lead] && ll_setting_is_secret(arena, &(ll_setting){flag, *word + lead});
+        const char *shown = secret ? ll_format(arena, "%.*s" LL_REDACTED, (int)lead, *word) : *word;
+        ll_buffer_printf(text, " %s", ll_shell_word(arena, shown));
+    }
+}
+
 /* The variables that count are spelled out, because `check` reads none from its own environment. */
 static ll_status check_command(const char **out, const ll_engine_job *job, const ll_strings *command)
 {
     ll_arena *arena = job->call->arena;
     const ll_launch *launch = &job->launch;
     const ll_profiles *profiles = NULL;
-    ll_buffer text = {.arena = arena}, words = {.arena = arena};
+    ll_buffer text = {.arena = arena};
     LL_TRY(ll_profiles_load(&profiles, arena));
+    ll_buffer_printf(&text, "$ loadline check --on %s --runtime sha256:%s --", ll_shell_word(arena, topology_of(job)),
+                     ll_runtime_primary(&launch->runtime.digests)->hex);
     ll_settings counting = ll_settings_that_count(arena, profiles, launch->server, &(ll_strings){0}, &launch->env);
     LL_EACH (variable, counting)
-        ll_buffer_printf(&words, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
-    LL_EACH (word, *command)
-        ll_buffer_printf(&words, " %s", ll_shell_word(arena, *word));
-    ll_span safe = ll_buffer_span(&words);
-    LL_EACH (secret, job->process.secrets)
-        safe = ll_redact_value(arena, safe, *secret);
-    LL_TRY(ll_redact(out, arena, safe));
-    ll_buffer_printf(&text, "$ loadline check --on %s --runtime sha256:%s --%s", ll_shell_word(arena, topology_of(job)),
-                     ll_runtime_primary(&launch->runtime.digests)->hex, *out);
+        ll_buffer_printf(&text, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
+    write_words(&text, command);
     *out = ll_buffer_text(&text);
     return LL_OK;
 }

@@ -40,8 +40,8 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
     if (!job->launch.model)
         return LL_OK;
     LL_TRY(ll_weights_find(out, call->arena, job->launch.model, job->options.revision, &ll_terminal_hashing));
-    if (job->options.model && out->commit && !ll_equal(out->commit, job->options.revision))
-        ll_job_add_flag(job, "revision", out->commit);
+    if (job->options.model)
+        ll_job_pin(job, out->commit);
     return ll_weights_seal(out, call->arena);
 }
 

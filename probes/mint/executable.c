@@ -170,7 +170,7 @@ static ll_status add_linked(ll_strings *files, ll_arena *arena, const char *load
 
 static ll_status list_files(ll_strings *files, ll_arena *arena, const char *path)
 {
-    ll_span bytes;
+    ll_span bytes = {0};
     ll_elf elf;
     LL_TRY(ll_path_resolve(&path, arena, path));
     LL_TRY(map_file(&bytes, arena, path));

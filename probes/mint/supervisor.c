@@ -48,11 +48,25 @@ static void count_interrupt(int number)
     interrupts++;
 }
 
-ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span text)
+static ll_span without_secrets(ll_arena *arena, const ll_supervisor *it, ll_span text)
 {
     LL_EACH (secret, it->what.secrets)
         text = ll_redact_value(arena, text, *secret);
-    return ll_log_clean(out, arena, text);
+    return text;
+}
+
+static ll_status clean_log(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span text)
+{
+    return ll_log_clean(out, arena, without_secrets(arena, it, text));
+}
+
+/* Not by names, as in the log: in a reply "token" is an ordinary word, and its count is the evidence. */
+ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span reply)
+{
+    const char *text = without_secrets(arena, it, reply).data;
+    LL_TRY(ll_redact_shapes(&text, arena));
+    *out = ll_span_of(text);
+    return LL_OK;
 }
 
 /* Whole lines only, so that no secret is split in two. */
@@ -60,8 +74,7 @@ static void pass_on(ll_supervisor *it, size_t size)
 {
     ll_arena *scratch = NULL;
     ll_span clean;
-    if (size && ll_arena_new(&scratch) == LL_OK &&
-        ll_supervisor_clean(&clean, scratch, it, (ll_span){it->line, size}) == LL_OK)
+    if (size && ll_arena_new(&scratch) == LL_OK && clean_log(&clean, scratch, it, (ll_span){it->line, size}) == LL_OK)
         it->what.echo(clean);
     ll_arena_free(scratch);
     it->cut |= it->log.size + size > MOST_KEPT;
@@ -252,7 +265,7 @@ ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it)
     ll_buffer text = {.arena = it->log.arena};
     ll_buffer_add(&text, it->log.data, it->log.size);
     ll_buffer_puts(&text, it->cut ? "\n[the rest of the log was not kept]\n" : "");
-    return ll_supervisor_clean(out, text.arena, it, ll_buffer_span(&text));
+    return clean_log(out, text.arena, it, ll_buffer_span(&text));
 }
 
 const char *ll_supervisor_ending(const ll_supervisor *it)

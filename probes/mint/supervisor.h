@@ -32,8 +32,8 @@ void ll_supervisor_stop(ll_supervisor *it);
 
 /* The log so far, cleaned. Only its beginning is kept, because the first error is the one that counts. */
 ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it);
-/* Removes the same secrets from any other text. */
-ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span text);
+/* Removes the same secrets from a reply, which has a NUL after it. */
+ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span reply);
 /* "exited with status 1", "was stopped, and exited with status 0"; NULL where no ending was observed. */
 const char *ll_supervisor_ending(const ll_supervisor *it);
 
