@@ -5,6 +5,8 @@
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
 #include "cli/common/yaml.h"
+#include "cli/compose.h"
+#include "cli/kubernetes.h"
 #include "receipts/fields.h"
 
 static void replace(const char **field, const char *value)
@@ -19,6 +21,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
     replace(&request->on, ll_call_flag(call, "on"));
     replace(&request->runtime, ll_call_flag(call, "runtime"));
     replace(&request->assume, ll_call_flag(call, "assume"));
+    request->container.mounts = ll_call_flags(call, "mount");
     request->pasted |= call->rest.count > 0;
     if (call->rest.count)
         LL_TRY(ll_server_command_read(&request->server, &request->flags, &request->env, call->arena, &call->rest));
@@ -32,6 +35,10 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
 {
     LL_TRY(ll_server_options(out, arena, request->server, &request->flags, &request->env, request->folder));
+    if (request->container.spec)
+        LL_TRY(ll_deployed_place(request, arena, out));
+    if (request->container.spec && !request->model && out->model)
+        return ll_deployed_find_model(request, arena, out->model);
     /* A MODEL given to us outranks the engine's, which may be a path inside a container. */
     if (!request->model)
         request->model = out->model;
@@ -135,15 +142,38 @@ static ll_status read_file(ll_deployments *out, ll_arena *arena, const json_t *r
                            : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
 }
 
-ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path)
+static ll_status read_documents(ll_deployments *out, const ll_call *call, const ll_yaml_stream *stream,
+                                const char *path)
 {
-    json_t *root = NULL;
-    *out = (ll_deployments){0};
-    LL_TRY(ll_yaml_read(&root, NULL, arena, path));
-    return read_file(out, arena, root, ll_path_folder(arena, path)) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", path);
+    ll_arena *arena = call->arena;
+    const json_t *first = stream->documents.count ? stream->documents.items[0] : json_null();
+    const char *folder = ll_path_folder(arena, path);
+    ll_strings given = ll_call_flags(call, "env");
+    ll_manifests manifests = {arena, {.arena = arena}, folder, {0}};
+    LL_EACH (assignment, given) {
+        ll_setting variable = ll_assignment_split(arena, *assignment);
+        ll_settings_put(&manifests.unknowns.given, arena, variable.name, variable.value);
+    }
+    if (ll_is_kubernetes(first)) { /* where the last of a repeated key counts, and charts do repeat labels */
+        LL_TRY(ll_kubernetes_read(&manifests, stream));
+        return ll_deployed_rows(out, &manifests);
+    }
+    LL_TRY(ll_yaml_require_one(stream));
+    if (!ll_is_compose(first))
+        return read_file(out, arena, first, folder);
+    LL_TRY(ll_compose_read(&manifests, first, path));
+    return ll_deployed_rows(out, &manifests);
 }
 
 ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path)
 {
-    return ll_deployments_read(out, call->arena, path);
+    ll_yaml_stream stream;
+    *out = (ll_deployments){0};
+    LL_TRY(ll_yaml_read_stream(&stream, call->arena, path));
+    return read_documents(out, call, &stream, path) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", path);
+}
+
+ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path)
+{
+    return ll_deployments_load(out, &(ll_call){.arena = arena}, path);
 }

@@ -15,6 +15,12 @@ typedef struct {
     const char *folder;   /* that relative paths start from */
     bool pasted;          /* the flags are a whole command's */
     ll_warnings warnings; /* from reading it */
+    struct {
+        const struct ll_deployed *spec; /* NULL unless the row is a container's; each of the rest may be NULL */
+        const char *model, *directory;
+        const char *unlike_image; /* why the image cannot stand for its runtime */
+        ll_strings mounts;        /* PATH=MODEL, from the command line */
+    } container;
 } ll_request;
 
 typedef struct {

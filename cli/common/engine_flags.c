@@ -184,11 +184,24 @@ ll_status ll_engine_flags_from_mapping(ll_settings *flags, ll_arena *arena, cons
     return LL_OK;
 }
 
-static ll_status apply_config(ll_options *options, size_t *dropped, ll_arena *arena, const char *path)
+static bool is_config(const ll_setting *flag)
 {
+    return ll_equal(flag->name, "config") || ll_equal(flag->name, LL_CONFIG_TEXT);
+}
+
+static ll_status apply_config(ll_options *options, size_t *dropped, ll_arena *arena, const ll_setting *config,
+                              const char *folder)
+{
+    bool in_file = ll_equal(config->name, "config");
+    const char *path = !in_file                ? "--config"
+                       : ll_equal(folder, ".") ? config->value
+                                               : ll_path_join(arena, folder, config->value);
     json_t *mapping = NULL;
     ll_settings flags = {0};
-    LL_TRY(ll_yaml_read(&mapping, NULL, arena, path));
+    if (in_file)
+        LL_TRY(ll_yaml_read(&mapping, NULL, arena, path));
+    else
+        LL_TRY_IN(ll_yaml_parse(&mapping, arena, ll_span_of(config->value)), "%s", path);
     if (!json_is_object(mapping))
         return ll_fail(LL_EINVALID, "%s: expected a mapping of vLLM's flags to their values", path);
     LL_TRY_IN(ll_engine_flags_from_mapping(&flags, arena, mapping, LL_ANY_FLAGS), "%s", path);
@@ -207,11 +220,10 @@ static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena,
 {
     *out = (ll_options){0};
     LL_EACH (flag, *flags)
-        if (ll_equal(flag->name, "config"))
-            LL_TRY(apply_config(out, dropped, arena,
-                                ll_equal(folder, ".") ? flag->value : ll_path_join(arena, folder, flag->value)));
+        if (is_config(flag))
+            LL_TRY(apply_config(out, dropped, arena, flag, folder));
     LL_EACH (flag, *flags)
-        if (!ll_equal(flag->name, "config") && ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
+        if (!is_config(flag) && ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
             return LL_EUSAGE;
     LL_EACH (assignment, *env)
         if (ll_options_set_env(out, arena, *assignment) != LL_OK)
@@ -223,7 +235,7 @@ ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings 
                             const char *folder)
 {
     LL_TRY(read_options(out, NULL, arena, flags, env, folder));
-    if (!ll_settings_get(flags, "config"))
+    if (!ll_settings_get(flags, "config") && !ll_settings_get(flags, LL_CONFIG_TEXT))
         return LL_OK;
     size_t dropped = 0;
     ll_options *without = ll_arena_alloc(arena, 1, sizeof *without);

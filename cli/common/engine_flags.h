@@ -4,6 +4,9 @@
 
 #include "rules/options.h"
 
+/* In place of "config", for a file that is not on this machine: the value is its content. */
+#define LL_CONFIG_TEXT "config text"
+
 typedef enum {
     LL_KNOWN_FLAGS, /* one that no release has is LL_ENOTFOUND: beside our own flags, it is likely a typing error */
     LL_ANY_FLAGS,   /* in a pasted command it may belong to a newer release */

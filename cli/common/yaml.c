@@ -17,6 +17,8 @@ enum {
 
 typedef struct {
     yaml_document_t *document;
+    ll_yaml_stream *stream;
+    ll_arena *arena;
     size_t nodes; /* aliases can make a small file huge */
 } converter;
 
@@ -55,8 +57,9 @@ static ll_status add_pair(json_t *object, converter *from, const yaml_node_pair_
     const char *name = (const char *)key->data.scalar.value;
     if (ll_equal(name, "<<") != merging)
         return LL_OK;
-    if (json_object_get(object, name))
-        return ll_fail(LL_EINVALID, "line %zu: the key '%s' is repeated", key->start_mark.line + 1, name);
+    if (json_object_get(object, name) && !from->stream->repeated)
+        from->stream->repeated =
+            ll_format(from->arena, "line %zu: the key '%s' is repeated", key->start_mark.line + 1, name);
     ll_status status = convert(&value, from, yaml_document_get_node(from->document, pair->value), depth + 1);
     if (status == LL_OK)
         status = merging ? merge(object, value) : json_object_set(object, name, value) == 0 ? LL_OK : ll_fail_memory();
@@ -93,7 +96,7 @@ static ll_status convert(json_t **out, converter *from, const yaml_node_t *node,
 }
 
 /* *out is NULL past the last document. */
-static ll_status next_document(json_t **out, ll_arena *arena, yaml_parser_t *parser)
+static ll_status next_document(json_t **out, ll_yaml_stream *stream, ll_arena *arena, yaml_parser_t *parser)
 {
     yaml_document_t document;
     json_t *value = NULL;
@@ -101,7 +104,7 @@ static ll_status next_document(json_t **out, ll_arena *arena, yaml_parser_t *par
         return ll_fail(LL_EINVALID, "line %zu, column %zu: %s", parser->problem_mark.line + 1,
                        parser->problem_mark.column + 1, parser->problem ? parser->problem : "not valid YAML");
     const yaml_node_t *root = yaml_document_get_root_node(&document);
-    ll_status status = root ? convert(&value, &(converter){&document, 0}, root, 0) : LL_OK;
+    ll_status status = root ? convert(&value, &(converter){&document, stream, arena, 0}, root, 0) : LL_OK;
     yaml_document_delete(&document);
     *out = NULL;
     if (status == LL_OK && value)
@@ -110,33 +113,75 @@ static ll_status next_document(json_t **out, ll_arena *arena, yaml_parser_t *par
     return status;
 }
 
-static ll_status parse(json_t **out, ll_arena *arena, ll_span text)
+static ll_status parse_stream(ll_yaml_stream *out, ll_arena *arena, ll_span text)
 {
     yaml_parser_t parser;
     ll_status status = LL_OK;
-    if (ll_json_parse(out, arena, text) == LL_OK) /* YAML refuses JSON that is indented with tabs */
-        return LL_OK;
+    json_t *value = NULL;
+    *out = (ll_yaml_stream){0};
+    if (ll_json_parse(&value, arena, text) == LL_OK) { /* YAML refuses JSON that is indented with tabs */
+        LL_PUSH(arena, out->documents, value);
+        return ll_arena_status(arena);
+    }
     if (!yaml_parser_initialize(&parser))
         return ll_fail_memory();
     yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.size);
-    *out = json_null();
-    for (json_t *value = json_null(); value;) {
-        LL_STEP(next_document(&value, arena, &parser));
-        if (value && !json_is_null(value) && !json_is_null(*out))
-            LL_STEP(ll_fail(LL_EINVALID, "it holds more than one YAML document"));
+    do {
+        LL_STEP(next_document(&value, out, arena, &parser));
         if (value && !json_is_null(value))
-            *out = value;
-    }
+            LL_PUSH(arena, out->documents, value);
+    } while (value);
+    status = ll_arena_status(arena);
 done:
     yaml_parser_delete(&parser);
     return status;
+}
+
+ll_status ll_yaml_require_one(const ll_yaml_stream *stream)
+{
+    if (stream->repeated)
+        return ll_fail(LL_EINVALID, "%s", stream->repeated);
+    return stream->documents.count > 1 ? ll_fail(LL_EINVALID, "it holds more than one YAML document") : LL_OK;
+}
+
+ll_status ll_yaml_parse(json_t **out, ll_arena *arena, ll_span text)
+{
+    ll_yaml_stream stream;
+    LL_TRY(parse_stream(&stream, arena, text));
+    *out = stream.documents.count ? stream.documents.items[0] : json_null();
+    return ll_yaml_require_one(&stream);
+}
+
+ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path)
+{
+    ll_span text;
+    LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
+    if (parse_stream(out, arena, text) == LL_OK)
+        return LL_OK;
+    bool template = strstr(text.data, "{{") && strstr(text.data, ".Values");
+    return ll_wrap(LL_EINVALID, "%s%s", path, template ? " (a chart's template? Pipe in `helm template`)" : "");
+}
+
+json_t *ll_yaml_at(ll_arena *arena, const json_t *value, const char *keys)
+{
+    ll_strings path = ll_split(arena, keys, " ");
+    LL_EACH (key, path)
+        value = json_object_get(value, *key);
+    return json_is_null(value) ? NULL : (json_t *)value;
+}
+
+const char *ll_yaml_word(ll_arena *arena, const json_t *value)
+{
+    const char *text = NULL;
+    bool is_scalar = json_is_string(value) || json_is_number(value) || json_is_boolean(value);
+    return is_scalar && ll_yaml_text(&text, arena, value) == LL_OK ? text : NULL;
 }
 
 ll_status ll_yaml_read(json_t **out, ll_span *raw, ll_arena *arena, const char *path)
 {
     ll_span text;
     LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
-    LL_TRY_IN(parse(out, arena, text), "%s", path);
+    LL_TRY_IN(ll_yaml_parse(out, arena, text), "%s", path);
     if (raw)
         *raw = text;
     return LL_OK;

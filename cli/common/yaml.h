@@ -10,6 +10,21 @@
  * name the file and the line. `raw`, if given, gets the text.
  */
 ll_status ll_yaml_read(json_t **out, ll_span *raw, ll_arena *arena, const char *path);
+/* The same for a text. */
+ll_status ll_yaml_parse(json_t **out, ll_arena *arena, ll_span text);
+
+typedef struct {
+    LL_LIST(json_t *) documents; /* but the empty ones */
+    const char *repeated;        /* the complaint about the first repeated key, whose last value was kept; or NULL */
+} ll_yaml_stream;
+
+ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path);
+/* Fails where ll_yaml_read would. */
+ll_status ll_yaml_require_one(const ll_yaml_stream *stream);
+/* What lies under keys that are separated by spaces; NULL if that is absent or null. */
+json_t *ll_yaml_at(ll_arena *arena, const json_t *value, const char *keys);
+/* A scalar as text, or else NULL. */
+const char *ll_yaml_word(ll_arena *arena, const json_t *value);
 /* The line of the key that these keys and positions lead to, in a text that ll_yaml_read took; or of the nearest above
  * it. */
 size_t ll_yaml_line(ll_arena *arena, ll_span text, const ll_strings *path);

@@ -1,0 +1,280 @@
+#include "cli/script.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/engine_flags.h"
+#include "cli/script_words.h"
+
+#include <string.h>
+
+#define SHELLS "sh bash dash ash zsh"
+/* These may have an engine's command among their words, and do not start it. */
+#define ONLY_MENTION "echo printf grep pgrep pkill which type test [[] [[][[] loadline loadline-probe"
+
+enum {
+    MOST_SCRIPTS = 64,
+    LARGEST_SCRIPT = 1 << 20
+};
+
+typedef struct {
+    ll_script *found;
+    ll_arena *arena;
+    ll_unknowns *unknowns;
+    const ll_deployed *container;
+    size_t *scripts; /* followed so far */
+    ll_settings variables, env;
+    ll_strings arguments;
+    const char *directory;
+    size_t blocks; /* open around the present command: it may run or not */
+    bool guarded;  /* the same, by && or || */
+    bool exports_all;
+} shell;
+
+static ll_status run_script(shell *sh, const char *text);
+
+static bool is(const shell *sh, const char *word, const char *names)
+{
+    return ll_matches_any(sh->arena, ll_path_name(word), names);
+}
+
+static ll_strings from(const ll_strings *words, size_t at)
+{
+    return at < words->count ? (ll_strings){words->items + at, words->count - at, 0} : (ll_strings){0};
+}
+
+static ll_settings copy_of(ll_arena *arena, const ll_settings *settings)
+{
+    ll_settings copy = {0};
+    LL_EACH (setting, *settings)
+        if (setting->value)
+            LL_PUSH(arena, copy, *setting);
+    return copy;
+}
+
+/* A NULL value unsets it. */
+static void set(shell *sh, const char *name, const char *value, bool exported)
+{
+    if (sh->blocks || sh->guarded)
+        value = ll_hole(sh->unknowns, name, "is set under a condition or in a loop of the script");
+    ll_settings_put(&sh->variables, sh->arena, name, value);
+    if (exported || sh->exports_all || ll_settings_get(&sh->env, name))
+        ll_settings_put(&sh->env, sh->arena, name, value);
+}
+
+static bool assigns(const char *word)
+{
+    size_t length = ll_variable_length(word);
+    return length && (word[length] == '=' || ll_starts_with(word + length, "+="));
+}
+
+static void assign(shell *sh, const char *word, bool exported)
+{
+    size_t length = ll_variable_length(word);
+    const char *name = ll_copy(sh->arena, word, length), *before = ll_settings_get(&sh->variables, name);
+    if (assigns(word))
+        set(sh, name, ll_format(sh->arena, "%s%s", word[length] == '+' && before ? before : "", strchr(word, '=') + 1),
+            exported);
+    else if (before && exported)
+        set(sh, name, before, true);
+}
+
+static void set_arguments(shell *sh, ll_strings arguments)
+{
+    sh->arguments = arguments;
+    ll_settings_put(&sh->variables, sh->arena, "@", ll_join(sh->arena, &arguments, " "));
+    ll_settings_put(&sh->variables, sh->arena, "*", ll_join(sh->arena, &arguments, " "));
+    for (size_t i = 0; i < 9; i++)
+        ll_settings_put(&sh->variables, sh->arena, ll_format(sh->arena, "%zu", i + 1),
+                        i < arguments.count ? arguments.items[i] : NULL);
+}
+
+static const char *full_path(const shell *sh, const char *path)
+{
+    return sh->directory ? ll_path_join(sh->arena, sh->directory, path) : path;
+}
+
+/* NULL where no mount gives it. */
+static const char *script_at(const shell *sh, const char *path)
+{
+    ll_mount found = ll_deployed_lookup(sh->container, sh->arena, full_path(sh, path));
+    ll_span text;
+    if (found.here && ll_file_read_text(&text, sh->arena, found.here, LARGEST_SCRIPT) == LL_OK)
+        return text.data;
+    return found.text;
+}
+
+static ll_status run_child(const shell *parent, const char *text, ll_strings arguments)
+{
+    shell child = *parent;
+    child.variables = copy_of(child.arena, &parent->env);
+    child.blocks += child.guarded;
+    child.exports_all = false;
+    set_arguments(&child, arguments);
+    return run_script(&child, text);
+}
+
+static ll_status run_file(const shell *sh, const ll_strings *words, bool by_shell)
+{
+    const char *text = script_at(sh, words->items[0]);
+    if (text &&
+        (by_shell || !ll_starts_with(text, "#!") || strstr(ll_copy(sh->arena, text, strcspn(text, "\n")), "sh")))
+        return run_child(sh, text, from(words, 1));
+    sh->found->unread = words->items[0];
+    return LL_OK;
+}
+
+static ll_status run_shell(const shell *sh, const ll_strings *words)
+{
+    bool inline_script = false;
+    size_t at = 1;
+    for (; at < words->count && words->items[at][0] == '-'; at++) {
+        const char *option = words->items[at];
+        inline_script |= option[1] != '-' && strchr(option, 'c');
+        at += option[1] != '-' && ll_ends_with(option, "o"); /* -o pipefail */
+    }
+    ll_strings rest = from(words, at);
+    if (!rest.count)
+        return LL_OK;
+    return inline_script ? run_child(sh, rest.items[0], from(&rest, 2)) : run_file(sh, &rest, true);
+}
+
+static bool starts_engine(const shell *sh, const ll_strings *words)
+{
+    return is(sh, words->items[0], "vllm.entrypoints.openai.api_server sglang.launch_server llama-server") ||
+           (words->count > 1 && is(sh, words->items[0], "vllm vllm.entrypoints.cli.main sglang") &&
+            ll_equal(words->items[1], "serve"));
+}
+
+static bool changes_code(const shell *sh, const ll_strings *words)
+{
+    const char *line = ll_join(sh->arena, words, " ");
+    bool in_packages = strstr(line, "site-packages") || strstr(line, "dist-packages") ||
+                       (sh->directory && strstr(sh->directory, "-packages"));
+    return strstr(line, "pip install") || strstr(line, "pip3 install") || strstr(line, "pip uninstall") ||
+           ll_starts_with(line, "git apply") || is(sh, words->items[0], "patch") ||
+           (in_packages && is(sh, words->items[0], "cp mv ln rm sed tar"));
+}
+
+/* Looks past wrappers such as exec, env, numactl and tini. */
+static ll_status run_program(const shell *parent, const ll_strings *words)
+{
+    shell sh = *parent;
+    sh.env = copy_of(sh.arena, &parent->env);
+    for (size_t at = 0; at < words->count; at++) {
+        ll_strings rest = from(words, at);
+        const char *word = rest.items[0];
+        bool leads = !at || assigns(words->items[at - 1]) ||
+                     is(&sh, words->items[at - 1], "exec env nohup time -- dumb-init tini python python3* -u");
+        if (assigns(word)) {
+            ll_setting variable = ll_assignment_split(sh.arena, word);
+            ll_settings_put(&sh.env, sh.arena, variable.name, variable.value);
+        } else if (starts_engine(&sh, &rest)) {
+            LL_PUSH(sh.arena, sh.found->starts, (ll_start){rest, sh.env, sh.directory, sh.blocks || sh.guarded});
+            return LL_OK;
+        } else if (is(&sh, word, SHELLS)) {
+            return run_shell(&sh, &rest);
+        } else if (leads && is(&sh, word, ONLY_MENTION)) {
+            return LL_OK;
+        } else if (leads && changes_code(&sh, &rest)) {
+            sh.found->overlay = ll_join(sh.arena, &rest, " ");
+            return LL_OK;
+        } else if (leads && is(&sh, word, "*.sh") && (script_at(&sh, word) || !ll_strings_have(&rest, "serve"))) {
+            return run_file(&sh, &rest, false);
+        } else if (leads && (ll_hole_in(word) || is(&sh, word, "*.py *entrypoint* *start*"))) {
+            sh.found->unread = word;
+        }
+    }
+    return LL_OK;
+}
+
+static ll_status source(shell *sh, const char *path)
+{
+    const char *text = script_at(sh, path);
+    if (!text && !is(sh, path, "activate"))
+        sh->found->sourced = path;
+    return text ? run_script(sh, text) : LL_OK;
+}
+
+static ll_status run_command(shell *sh, const ll_strings *words)
+{
+    const char *program = words->items[0];
+    ll_strings rest = from(words, 1);
+    bool only_assigns = true;
+    LL_EACH (word, *words)
+        only_assigns &= assigns(*word);
+    if (only_assigns || is(sh, program, "export declare local readonly")) {
+        LL_EACH (word, *(only_assigns ? words : &rest))
+            assign(sh, *word, ll_equal(program, "export") || ll_strings_have(words, "-x"));
+    } else if (ll_equal(program, "unset")) {
+        LL_EACH (name, rest)
+            set(sh, *name, NULL, false);
+    } else if (is(sh, program, "read for")) {
+        LL_EACH (name, rest)
+            if (ll_variable_length(*name) && (name == rest.items || ll_equal(program, "read")))
+                set(sh, *name, ll_hole(sh->unknowns, *name, "is read while the script runs"), false);
+    } else if (ll_equal(program, "set") && rest.count) {
+        sh->exports_all = is(sh, rest.items[0], "-*a*") || (sh->exports_all && !is(sh, rest.items[0], "+*a*"));
+        if (ll_equal(rest.items[0], "--"))
+            set_arguments(sh, from(&rest, 1));
+    } else if (ll_equal(program, "shift")) {
+        uint64_t count = 1;
+        LL_TRY(rest.count ? ll_parse_count(&count, rest.items[0]) : LL_OK);
+        set_arguments(sh, from(&sh->arguments, count));
+    } else if (ll_equal(program, "cd") && rest.count) {
+        sh->directory = full_path(sh, rest.items[0]);
+    } else if ((ll_equal(program, ".") || ll_equal(program, "source")) && rest.count) {
+        return source(sh, rest.items[0]);
+    } else if (ll_equal(program, "eval")) {
+        return run_script(sh, ll_join(sh->arena, &rest, " "));
+    } else {
+        return run_program(sh, words);
+    }
+    return LL_OK;
+}
+
+/* Counts the blocks that open and close, and returns the command that follows their keywords. */
+static ll_strings past_keywords(shell *sh, ll_strings words)
+{
+    for (; words.count; words = from(&words, 1)) {
+        const char *word = words.items[0];
+        sh->blocks += is(sh, word, "if while until case for {");
+        sh->blocks -= sh->blocks && is(sh, word, "fi done esac }");
+        if (!is(sh, word, "if while until { fi done esac } then else elif do !"))
+            break;
+    }
+    return words;
+}
+
+static ll_status run_script(shell *sh, const char *text)
+{
+    ll_script_reader reader = {
+        {sh->unknowns, &sh->variables, "is set neither in the container's environment nor in its script", true, 0},
+        &sh->arguments,
+        text,
+        NULL};
+    if (++*sh->scripts > MOST_SCRIPTS)
+        return ll_fail(LL_EINVALID, "its scripts start each other more than %d times", MOST_SCRIPTS);
+    for (sh->guarded = false; *reader.at;) {
+        ll_strings words;
+        ll_connective next;
+        LL_TRY(ll_script_next(&words, &next, &reader));
+        if (!(words = past_keywords(sh, words)).count) {
+            sh->guarded |= next == LL_OR_ELSE;
+            continue;
+        }
+        LL_TRY(run_command(sh, &words));
+        /* After && a step is taken to have worked, but a test may go either way. */
+        sh->guarded = next == LL_OR_ELSE ||
+                      (next == LL_AND_THEN && (sh->guarded || is(sh, words.items[0], "test [[] [[][[] grep command")));
+    }
+    return LL_OK;
+}
+
+ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container, const ll_strings *words)
+{
+    size_t scripts = 0;
+    *out = (ll_script){0};
+    return run_program(&(shell){out, unknowns->arena, unknowns, container, &scripts, .env = container->env,
+                                .directory = container->directory},
+                       words);
+}
