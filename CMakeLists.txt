@@ -56,6 +56,8 @@ ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConf
 ll_library(ll_probes FOLDERS probes DATA probes/data LINKS ll_receipts PkgConfig::libpcre2-8)
 target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS}) # opened at run time
 
+target_include_directories(ll_ledger PRIVATE ${libgit2_INCLUDE_DIRS})
+
 include(cmake/Probe.cmake)
 
 file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/* receipts/*)

@@ -78,3 +78,12 @@ const char *ll_duration_text(ll_arena *arena, ll_time span)
         i++;
     return ll_format(arena, "%jd%c", (intmax_t)(span / units[i].span), units[i].letter);
 }
+
+ll_status ll_expiry_parse(ll_time *out, const char *text, ll_time now)
+{
+    if (ll_duration_parse(out, text) == LL_OK)
+        *out += now;
+    else if (ll_time_parse(out, text) != LL_OK)
+        return ll_fail(LL_EINVALID, "'%s' is neither a date nor a length of time such as 30d", text);
+    return *out > now ? LL_OK : ll_fail(LL_EINVALID, "%s is not in the future", text);
+}

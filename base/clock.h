@@ -15,6 +15,8 @@ const char *ll_time_text(ll_arena *arena, ll_time moment);
 ll_status ll_time_parse(ll_time *out, const char *text);
 /* "90d", "12h", "30m" or "45s", as milliseconds. Never 0. */
 ll_status ll_duration_parse(ll_time *out, const char *text);
+/* A moment after `now`: a date, or such a length of time from now. */
+ll_status ll_expiry_parse(ll_time *out, const char *text, ll_time now);
 const char *ll_duration_text(ll_arena *arena, ll_time span);
 
 #endif

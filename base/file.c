@@ -167,6 +167,12 @@ bool ll_is_folder(const char *path)
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
+bool ll_is_plain_file(const char *path)
+{
+    struct stat about;
+    return lstat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
 bool ll_exists(const char *path)
 {
     return access(path, F_OK) == 0;

@@ -28,6 +28,7 @@ ll_status ll_make_folders(ll_arena *arena, const char *path, unsigned mode);
 /* The names in a folder, sorted, without "." and "..". */
 ll_status ll_list_folder(ll_strings *out, ll_arena *arena, const char *path);
 bool ll_is_folder(const char *path);
+bool ll_is_plain_file(const char *path);
 bool ll_exists(const char *path);
 
 /* An absolute `name` stands alone. */

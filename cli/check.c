@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/judging.h"
+#include "cli/decision.h"
 
 static bool passes(const ll_row *row, bool only_refusals)
 {
@@ -25,14 +25,20 @@ static ll_status run(ll_call *call)
     size_t only_refusals = 0;
     if (fail_on && ll_name_index(&only_refusals, thresholds, LL_COUNT(thresholds), fail_on, "value") != LL_OK)
         return ll_wrap(LL_EUSAGE, "--fail-on");
-    LL_TRY(ll_judging_run(&job, call));
+    ll_digest decision = {{0}};
+    LL_TRY(ll_call_flag(call, "record") ? ll_decision_make(&decision, &job, call) : ll_judging_run(&job, call));
     call->exit_code = exit_code_of(&job, only_refusals);
     if (!call->json) {
         ll_judging_print(&call->out, &job);
+        if (ll_digest_is_set(&decision))
+            ll_buffer_printf(&call->out, "\nRecorded. `loadline replay %.12s` reaches this decision again.\n",
+                             decision.hex);
         return LL_OK;
     }
     LL_TRY(ll_judging_json(&verdict, &job));
-    return ll_call_print_json(call, json_incref(verdict));
+    return ll_call_print_json(call, ll_digest_is_set(&decision)
+                                        ? ll_json_put(json_incref(verdict), "decision", ll_json_digest(&decision))
+                                        : json_incref(verdict));
 }
 
 const ll_command ll_check_command = {
@@ -46,6 +52,8 @@ const ll_command ll_check_command = {
              "Exit codes: 0 admitted, 10 calibration-required, 11 modeling-required, 20 measured-incompatible,\n"
              "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.",
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS,
+                               {"record", NULL,
+                                "store the decision, with its rules, policy and log heads, for `loadline replay`"},
                                {"fail-on", "WHAT",
                                 "unadmitted (the default), or refusal: calibration-required then exits 0, unless an "
                                 "advisory law would refuse it"},

@@ -5,12 +5,6 @@
 
 #include <string.h>
 
-static const ll_time day = INT64_C(24) * 60 * 60 * 1000;
-
-enum {
-    MOST_DAYS = 36500
-};
-
 static ll_status need_flag(const char **out, const ll_call *call, const char *name)
 {
     *out = ll_call_flag(call, name);
@@ -27,14 +21,8 @@ static ll_status read_capability(unsigned *out, const ll_call *call, const char 
 static ll_status read_expiry(ll_time *out, const ll_call *call, ll_time now)
 {
     const char *given = NULL;
-    uint64_t days = 0;
     LL_TRY(need_flag(&given, call, "expires"));
-    if (ll_ends_with(given, "d") && ll_parse_count(&days, ll_copy(call->arena, given, strlen(given) - 1)) == LL_OK &&
-        days <= MOST_DAYS)
-        *out = now + (ll_time)days * day;
-    else if (ll_time_parse(out, given) != LL_OK)
-        return ll_wrap(LL_EUSAGE, "--expires takes a date, or days as in 30d");
-    return *out > now ? LL_OK : ll_fail(LL_EUSAGE, "--expires %s is not in the future", given);
+    return ll_expiry_parse(out, given, now) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--expires");
 }
 
 /* A pin copies a measurement, never another pin or a compiler's figures, and only into a cell that the file can run in.

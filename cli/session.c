@@ -10,7 +10,7 @@ ll_status ll_session_trust(ll_session *session)
     return ll_trust_prepare(&session->trust, session->arena, session->ledger);
 }
 
-ll_status ll_session_open(ll_session *out, const ll_call *call)
+ll_status ll_session_open_unread(ll_session *out, const ll_call *call)
 {
     const char *folder = ll_call_flag(call, "ledger");
     *out = (ll_session){.arena = call->arena, .producer = {.name = "loadline"}};
@@ -18,7 +18,14 @@ ll_status ll_session_open(ll_session *out, const ll_call *call)
     if (folder || !ll_call_flag(call, "evidence"))
         LL_TRY(ll_ledger_locate(&folder, out->arena, folder));
     LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder));
-    return ll_session_trust(out);
+    LL_TRY(ll_trust_gather(&out->trust, out->arena, &out->policy.keys));
+    return ll_trust_prepare(&out->trust, out->arena, NULL);
+}
+
+ll_status ll_session_open(ll_session *out, const ll_call *call)
+{
+    LL_TRY(ll_session_open_unread(out, call));
+    return ll_trust_prepare(&out->trust, out->arena, out->ledger);
 }
 
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query)

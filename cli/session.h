@@ -17,6 +17,8 @@ typedef struct {
 
 /* Takes --ledger and --policy from the call. With --evidence and no --ledger, the ledger is a new one in memory. */
 ll_status ll_session_open(ll_session *out, const ll_call *call);
+/* The same without reading a record, for a ledger that may be damaged. No key is taken to be retracted. */
+ll_status ll_session_open_unread(ll_session *out, const ll_call *call);
 /* Reads the keys again, after one may have been made or retracted. */
 ll_status ll_session_trust(ll_session *session);
 /* The user's author key, made on first use. Fails if it was retracted. */

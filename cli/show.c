@@ -77,6 +77,16 @@ static ll_status print_carrier(ll_call *call, ll_session *session)
     return LL_OK;
 }
 
+static ll_status print_proof(ll_call *call, ll_session *session, const ll_digest *id)
+{
+    const char *proof = NULL;
+    LL_TRY(ll_log_prove(&proof, call->arena, session->ledger, id));
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss ss}", "id", id->hex, "proof", proof));
+    ll_buffer_puts(&call->out, proof);
+    return LL_OK;
+}
+
 static ll_status run(ll_call *call)
 {
     ll_session session;
@@ -89,6 +99,8 @@ static ll_status run(ll_call *call)
         return print_carrier(call, &session);
     LL_TRY(ll_ledger_complete_id(&id, call->arena, session.ledger, call->operands.items[0]));
     LL_TRY(ll_ledger_get(&record, call->arena, session.ledger, &id));
+    if (ll_call_flag(call, "proof"))
+        return print_proof(call, &session, &id);
     if (ll_call_flag(call, "envelope"))
         return ll_call_print_json(call, ll_envelope_encode(call->arena, &record.envelope));
     LL_TRY(checkpoint_of(&checkpoint, &session, &record));
@@ -112,6 +124,7 @@ const ll_command ll_show_command = {
     .summary = "show one record; a census or a run is derived again from its kept bytes",
     .flags =
         (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},
+                          {"proof", NULL, "print the proof that a signed log head covers it"},
                           {"carrier", NULL, "ID is the whole digest of raw output that a record names: print that"},
                           {0}},
     .fewest_operands = 1,

@@ -101,7 +101,7 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
     *ledger = (ll_ledger){.arena = arena, .folder = folder, .path = ":memory:"};
     if (folder) {
         LL_TRY_IN(ll_make_folders(arena, folder, 0777), "the ledger");
-        ledger->path = ll_path_join(arena, folder, "ledger.sqlite");
+        ledger->path = ll_path_join(arena, folder, LL_LEDGER_FILE);
         ledger->anchors = ll_anchors_locate(arena, folder);
     }
     int result = sqlite3_open_v2(ledger->path, &ledger->database,

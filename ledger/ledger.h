@@ -4,6 +4,8 @@
 
 #include "receipts/digest.h"
 
+#define LL_LEDGER_FILE "ledger.sqlite"
+
 typedef struct ll_ledger ll_ledger;
 
 /* `given`, else LOADLINE_LEDGER, else the nearest .loadline/ upward, else the XDG data folder. */

@@ -102,6 +102,11 @@ static ll_status take_entry(sqlite3_stmt *row, void *context)
     LL_TRY_IN(ll_digest_parse(&entry.item, ll_sql_column(row, 0).data), "the ledger is corrupt");
     if (sqlite3_column_type(row, 1) != SQLITE_NULL)
         entry.payload_type = ll_sql_copy(rows->arena, row, 1).data;
+    ll_hash leaf;
+    ll_span kept = ll_sql_column(row, 4);
+    LL_TRY(ll_entry_leaf(&leaf, rows->arena, &entry));
+    if (kept.size != LL_HASH_SIZE || memcmp(kept.data, leaf.bytes, LL_HASH_SIZE) != 0)
+        return ll_fail(LL_ERROR, "the ledger is corrupt: the entry of %.12s was changed" REPAIR, entry.item.hex);
     LL_PUSH(rows->arena, *rows->entries, entry);
     return ll_arena_status(rows->arena);
 }
@@ -113,7 +118,8 @@ ll_status ll_log_entries(ll_entries *out, ll_arena *arena, ll_ledger *ledger, co
     *out = (ll_entries){0};
     LL_TRY(ll_sql_run(
         ledger,
-        "SELECT item, payload_type, key_id, signature FROM entries WHERE log = ? AND position >= ? AND position < ? "
+        "SELECT item, payload_type, key_id, signature, leaf FROM entries WHERE log = ? AND position >= ? AND position "
+        "< ? "
         "ORDER BY position",
         LL_SQL_VALUES(ll_sql_number(log->number), ll_sql_number((int64_t)from), ll_sql_number((int64_t)(from + count))),
         take_entry, &(entry_rows){arena, out}));
@@ -258,6 +264,19 @@ ll_status ll_log_own(ll_log **out, ll_ledger *ledger)
     LL_TRY(status == LL_ENOTFOUND ? start(log, ledger, ll_key_public(ledger->key)) : status);
     *out = ledger->own = log;
     return LL_OK;
+}
+
+/* At age 0 it even starts a log, since a required writer with nothing to say must still show that. */
+ll_status ll_log_freshen(ll_ledger *ledger, ll_time age)
+{
+    ll_log found, *own = NULL;
+    ll_key *key = NULL;
+    ll_status status = ll_keyring_load(&key, ledger->arena, LL_AUTHOR_KEY);
+    if (status == LL_OK && age)
+        status = resume(&found, ledger, ll_key_public(key));
+    if (status != LL_OK)
+        return status == LL_ENOTFOUND ? LL_OK : status;
+    return !age || ll_now() - found.head.signed_at >= age ? ll_log_own(&own, ledger) : LL_OK;
 }
 
 ll_status ll_log_sign_own(ll_ledger *ledger)

@@ -43,6 +43,8 @@ ll_status ll_log_append(ll_log *log, ll_arena *arena, ll_ledger *ledger, const l
 ll_status ll_log_set_head(ll_log *log, ll_ledger *ledger, const ll_head *head);
 /* The log that this user appends to here, made on first use with the author key. ll_ledger_end signs its head. */
 ll_status ll_log_own(ll_log **out, ll_ledger *ledger);
+/* Has ll_ledger_end sign the head of this user's log again, if there is such a log and its head is at least so old. */
+ll_status ll_log_freshen(ll_ledger *ledger, ll_time age);
 ll_status ll_log_sign_own(ll_ledger *ledger);
 
 #endif

@@ -108,7 +108,8 @@ ll_status ll_trust_prepare(ll_trust *trust, ll_arena *arena, ll_ledger *ledger)
         trusted->retraction = (ll_digest){{0}};
         LL_TRY(ll_public_key_id(&trusted->id, arena, &trusted->key));
         LL_TRY(ll_public_key_digest(&subject, &trusted->key));
-        LL_TRY(find_retraction(&trusted->retraction, arena, ledger, trust, &subject, NULL, &trusted->key));
+        LL_TRY(ledger ? find_retraction(&trusted->retraction, arena, ledger, trust, &subject, NULL, &trusted->key)
+                      : LL_OK);
     }
     return LL_OK;
 }

@@ -32,7 +32,7 @@ typedef LL_LIST(ll_trusted_key) ll_trust;
  * policy lists that key: then it has the roles that it has for everyone else.
  */
 ll_status ll_trust_gather(ll_trust *out, ll_arena *arena, const ll_trust *policy);
-/* Fills in each key's id, and its retraction. */
+/* Fills in each key's id and, given a ledger, its retraction. */
 ll_status ll_trust_prepare(ll_trust *trust, ll_arena *arena, ll_ledger *ledger);
 /* A key in that role whose signature verifies, and one that is not retracted if there is any; or NULL. */
 const ll_trusted_key *ll_trust_signer(const ll_trust *trust, ll_arena *arena, const ll_envelope *envelope,

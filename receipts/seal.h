@@ -33,8 +33,10 @@ bool ll_seal_holds(const ll_seal *seal, const ll_digest *layout, const ll_stamps
 /* The same identity as ll_manifest_content gives a Hub revision with these files. */
 ll_status ll_seal_content(ll_digest *out, ll_arena *arena, const ll_seal *seal);
 
-/* A new value, or NULL. */
+/* New values, or NULL. */
+json_t *ll_stamp_encode(const ll_stamp *stamp);
 json_t *ll_seal_encode(const ll_seal *seal);
+ll_stamps ll_field_stamps(ll_fields fields, ll_arena *arena, const char *key, ll_need digests);
 ll_seal ll_field_seal(ll_fields fields, ll_arena *arena, const ll_record *record);
 
 #endif

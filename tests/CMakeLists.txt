@@ -29,6 +29,16 @@ foreach(source IN LISTS end_to_end)
   set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT "LOADLINE_BIN=${CMAKE_BINARY_DIR}/bin" TIMEOUT 600)
 endforeach()
 
+# For the tests and the benchmark of large, shared and failing ledgers.
+add_executable(make_records bench/make_records.c)
+target_link_libraries(make_records PRIVATE ll_receipts)
+add_library(faults MODULE e2e/faults.c)
+target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(faults PRIVATE -fno-sanitize=all)
+target_link_options(faults PRIVATE -fno-sanitize=all)
+set_target_properties(make_records faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+                                                     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 if(TARGET ll_mint)
   add_subdirectory(device)
 endif()

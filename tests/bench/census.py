@@ -23,7 +23,9 @@ MIB = 2**20
 
 
 def generate(folder):
-    config, tensors = harness.decoder(max_position_embeddings=131072, 75, 6144, 64, 8, 2048, 154880, experts=256, linear=harness.nvfp4)
+    config, tensors = harness.decoder(
+        75, 6144, 64, 8, 2048, 154880, experts=256, linear=harness.nvfp4, max_position_embeddings=131072
+    )
     ignored = ["lm_head", "*self_attn*", "*.mlp.gate"]
     config["quantization_config"] = {"quant_method": "modelopt", "quant_algo": "NVFP4", "ignore": ignored}
     harness.write_checkpoint(folder, config, tensors, shards=47)

@@ -21,7 +21,7 @@ class SigningCase(Case):
     def openssl(self, *words):
         return subprocess.run(["openssl", *words], cwd=self.home, check=True, capture_output=True).stdout
 
-    def bundle(self, kind, producer, key="other.key", subject=IMAGE, named="x", **predicate):
+    def bundle(self, kind, producer, /, key="other.key", subject=IMAGE, named="x", **predicate):
         if not (self.home / key).exists():
             self.openssl("genpkey", "-algorithm", "ed25519", "-out", key)
         self.public = base64.b64encode(self.openssl("pkey", "-in", key, "-pubout", "-outform", "DER")).decode()

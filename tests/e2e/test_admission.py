@@ -35,7 +35,7 @@ class LaunchCase(SigningCase):
         self.folder = self.model()
         self.json("seal", self.folder)
 
-    def mint(self, kind, producer, **predicate):
+    def mint(self, kind, producer, /, **predicate):
         path = self.bundle(kind, producer, **predicate)
         self.trust("probe")
         return self.json("import", path)["records"][0]["id"]

@@ -11,7 +11,7 @@ ALLOWED = {
     "base": ([], []),
     "receipts": (["base"], ["jansson", "openssl"]),
     "rules": (["base", "receipts"], ["jansson", "pcre2"]),
-    "ledger": (["base", "receipts"], ["sqlite3", "zstd"]),
+    "ledger": (["base", "receipts"], ["sqlite3", "zstd", "git2"]),
     "kernels": (["base"], ["cuda"]),
     "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "git2", "pcre2"]),
     "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cuda", "cublas", "zstd", "lz4"]),

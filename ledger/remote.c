@@ -1,0 +1,87 @@
+#include "ledger/remote.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "receipts/keyring.h"
+
+#include <string.h>
+
+#define BRANCHES "refs/heads/loadline/"
+
+/* Hooks and helpers that git starts have no need of a signing key. */
+static ll_strings git_command(ll_arena *arena, const char *mirror, const char *words)
+{
+    ll_strings command = ll_split(arena, ll_format(arena, "env -u %s -u %s LC_ALL=C git", ll_key_variables[0], ll_key_variables[1]), " "), rest = ll_split(arena, words, " ");
+    if (mirror)
+        LL_PUSH(arena, command, ll_format(arena, "--git-dir=%s", mirror));
+    LL_EACH (word, rest)
+        LL_PUSH(arena, command, *word);
+    return command;
+}
+
+static ll_status run_git(ll_process_result *out, ll_arena *arena, const ll_remote *remote, ll_strings command, const char *doing)
+{
+    const char *said = NULL;
+    LL_TRY_IN(ll_process_run(out, arena, &(ll_process){.command = command, .limit_ms = remote->limit_ms}), "cannot %s %s", doing, remote->label);
+    if (ll_process_succeeded(out))
+        return LL_OK;
+    LL_TRY(ll_redact(&said, arena, ll_span_of(ll_format(arena, "%s%s", out->errors.data, out->output.data))));
+    return ll_fail(LL_ERROR, "cannot %s %s: git %s:\n%.700s", doing, remote->label, ll_process_ending_text(arena, out), ll_trim(arena, said));
+}
+
+ll_status ll_remote_find(ll_remote *out, ll_arena *arena, const char *given, const char *mirror, uint64_t limit_ms)
+{
+    ll_process_result result;
+    *out = (ll_remote){.url = given, .label = given, .mirror = mirror, .limit_ms = limit_ms};
+    if (!strpbrk(given, "/:") && !ll_exists(given)) {
+        ll_strings command = git_command(arena, NULL, "remote get-url --");
+        LL_PUSH(arena, command, given);
+        if (run_git(&result, arena, out, command, "find") != LL_OK)
+            return ll_fail(LL_ERROR, "'%s' is not a URL, a path, or a remote of a git repository here; `git init --bare PATH` makes one", given);
+        out->url = ll_trim(arena, result.output.data);
+    }
+    if (ll_exists(out->url))
+        LL_TRY(ll_path_resolve(&out->url, arena, out->url));
+    out->label = out->url;
+    LL_TRY(ll_redact_shapes(&out->label, arena));
+    LL_TRY(ll_digest_of(&out->id, ll_span_of(out->label)));
+    out->tracking = ll_format(arena, "refs/remotes/%.16s/", out->id.hex);
+    return LL_OK;
+}
+
+ll_status ll_remote_fetch(ll_arena *arena, const ll_remote *remote)
+{
+    ll_process_result result;
+    ll_strings command = git_command(arena, remote->mirror, "-c gc.autoDetach=false -c maintenance.autoDetach=false fetch --quiet --prune --no-tags --no-recurse-submodules --");
+    LL_PUSH(arena, command, remote->url);
+    LL_PUSH(arena, command, ll_format(arena, "+" BRANCHES "*:%s*", remote->tracking));
+    return run_git(&result, arena, remote, command, "fetch from");
+}
+
+bool ll_remote_answers(ll_arena *arena, const ll_remote *remote)
+{
+    ll_process_result result;
+    ll_strings command = git_command(arena, NULL, "ls-remote --heads --");
+    LL_PUSH(arena, command, remote->url);
+    return run_git(&result, arena, remote, command, "list") == LL_OK;
+}
+
+ll_status ll_remote_push(bool *raced, ll_arena *arena, const ll_remote *remote, const ll_push *branches, size_t count)
+{
+    static const char *const races[] = {"stale info", "fetch first", "cannot lock ref", "failed to update ref", "already exists", "incorrect old value"};
+    ll_process_result result = {.output = {"", 0}};
+    ll_strings command = git_command(arena, remote->mirror, "push --porcelain --quiet --no-verify --no-follow-tags");
+    for (size_t i = 0; i < count; i++)
+        LL_PUSH(arena, command, ll_format(arena, "--force-with-lease=" BRANCHES "%s:%s", branches[i].writer, branches[i].expected.hex));
+    LL_PUSH(arena, command, "--");
+    LL_PUSH(arena, command, remote->url);
+    for (size_t i = 0; i < count; i++)
+        LL_PUSH(arena, command, ll_format(arena, "%s:" BRANCHES "%s", branches[i].tip.hex, branches[i].writer));
+    ll_status status = run_git(&result, arena, remote, command, "push to");
+    *raced = false;
+    for (size_t i = 0; status != LL_OK && i < LL_COUNT(races); i++)
+        *raced |= strstr(result.output.data, races[i]) != NULL;
+    return status;
+}
