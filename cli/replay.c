@@ -24,18 +24,34 @@ static ll_status has_logs(bool *out, ll_session *session, const ll_heads *heads)
     return LL_OK;
 }
 
-/* Warnings may be about the moment, such as a Hub that did not answer, and the forecast is no part of a standing. */
-static ll_strings differences(ll_arena *arena, const json_t *then, const json_t *now)
+/* A later version may add fields. */
+static bool agrees(const json_t *was, const json_t *is)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    if (!was || !is || !(json_is_object(was) || json_is_array(was)))
+        return !was || json_equal(was, is);
+    bool same = json_typeof(was) == json_typeof(is) && json_array_size(was) == json_array_size(is);
+    for (size_t i = 0; i < json_array_size(was); i++)
+        same = same && agrees(json_array_get(was, i), json_array_get(is, i));
+    json_object_foreach ((json_t *)was, key, member)
+        same = same && agrees(member, json_object_get(is, key));
+    return same;
+}
+
+/* Other rules word things otherwise, so only their standings are compared. Warnings may be about the moment, such as a
+ * Hub that did not answer, and the forecast is no part of a standing. */
+static ll_strings differences(ll_arena *arena, const json_t *then, const json_t *now, bool same_rules)
 {
     static const char *const compared[] = {"standing",    "subject", "causes",    "unmodeled", "questions",
                                            "obligations", "screen",  "placement", "cache",     "kv"};
     const json_t *before = json_object_get(then, "rows"), *after = json_object_get(now, "rows");
     ll_strings found = {0};
     for (size_t row = 0; row < ll_max(json_array_size(before), json_array_size(after)); row++) {
-        for (size_t i = 0; i < LL_COUNT(compared); i++) {
+        for (size_t i = 0; i < (same_rules ? LL_COUNT(compared) : 1); i++) {
             const json_t *was = json_object_get(json_array_get(before, row), compared[i]),
                          *is = json_object_get(json_array_get(after, row), compared[i]);
-            if (!json_equal(was, is))
+            if (!was != !is || !agrees(was, is))
                 LL_PUSH(arena, found,
                         json_is_string(was) && json_is_string(is)
                             ? ll_format(arena, "row %zu was %s and is %s", row + 1, json_string_value(was),
@@ -62,7 +78,7 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_decision_restore(&job, &decision));
     LL_TRY(ll_judging_fold(&job));
     LL_TRY(ll_judging_json(&verdict, &job));
-    ll_strings differing = differences(call->arena, decision.verdict, verdict);
+    ll_strings differing = differences(call->arena, decision.verdict, verdict, same_rules);
     if (differing.count)
         return ll_fail(LL_ERROR, "decision %.12s does not replay: %s.%s%s", decision.record.id.hex,
                        ll_join(call->arena, &differing, "; "),
@@ -74,9 +90,9 @@ static ll_status run(ll_call *call)
                                   json_pack("{ss sb sb sb sO}", "id", decision.record.id.hex, "from_logs", whole,
                                             "same_rules", same_rules, "same_policy", same_policy, "verdict", verdict));
     ll_buffer_printf(
-        &call->out,
-        "Decision %.12s of %s replays to the same verdict, under %s rules and the policy of that day%s.\n%s\n\n",
-        decision.record.id.hex, ll_time_text(call->arena, decision.at), same_rules ? "the same" : "other",
+        &call->out, "Decision %.12s of %s replays to the same %s rules and the policy of that day%s.\n%s\n\n",
+        decision.record.id.hex, ll_time_text(call->arena, decision.at),
+        same_rules ? "verdict, under the same" : "standing, under other",
         same_policy ? "" : ", which is not your present one",
         whole ? "It was folded from its logs up to their signed heads, so it left out nothing that they held."
               : "The ledger lacks its logs, so it was folded from the records that it lists; nothing shows that those "

@@ -103,6 +103,10 @@ static ll_status assess_gguf(ll_row *row, ll_arena *arena)
         .key_type = ll_settings_get(given, "cache-type-k"),
         .value_type = ll_settings_get(given, "cache-type-v"),
     };
+    bool undefined = false;
+    if (row->device)
+        serving.capacity = ll_mul(&undefined, row->device->capacity.high, ll_topology_devices(&row->topology));
+    LL_TRY(ll_bytes_status(undefined, "the capacity of the devices"));
     return ll_gguf_assess(&row->laws, arena, &row->contents, &serving);
 }
 

@@ -144,6 +144,13 @@ class Serving(Case):
         self.assertIn("context-capped", codes(row["warnings"]))
         self.assertNotIn("context-capped", codes(self.serve("llama", "-c 8192 -np 2")["warnings"]))
 
+    def test_a_model_larger_than_the_devices_is_warned_of_and_not_refused(self):
+        metadata, tensors = llama()
+        path = write_gguf(self.home / "m.gguf", metadata, tensors + matrices("F16", output=[2**17, 80000]))
+        for topology, warned in (("t4", True), ("2xt4", False)):
+            row = self.check(path, "--on", topology)
+            self.assertEqual((row["causes"], "exceeds-devices" in codes(row["warnings"])), ([], warned))
+
     def test_what_is_no_model_gets_no_standing(self):
         for metadata, tensors, saying in (
             ({"general.architecture": "clip"}, vectors(8, "v.class_embd"), "--mmproj"),

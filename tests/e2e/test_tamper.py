@@ -64,16 +64,25 @@ class Tampering(LaunchCase):
         self.try_each(
             (
                 (f"UPDATE records SET {flip('payload')} WHERE id = '{self.served}'", "no longer matches its id"),
-                ("DELETE FROM carriers", "was deleted"),
                 (f"UPDATE carriers SET {flip('zstd')}", "no longer matches its id"),
                 ("INSERT INTO carriers VALUES ('" + "1" * 64 + "', x'00')", "is in no log"),
                 (f"INSERT INTO topics VALUES (x'7a', '{self.served}')", "follow from no record"),
-                ("UPDATE seen_paths SET manifest = fingerprint", "index row of the path"),
                 ("UPDATE logs SET head = replace(head, 'time 20', 'time 21')", "not signed by the log's own key"),
                 (f"UPDATE logs SET {flip('frontier')}", "frontier"),
                 ("DELETE FROM logs", "a log was deleted"),
             )
         )
+
+    def test_what_reading_the_folder_again_restores_is_named_and_then_whole(self):
+        self.run_program(*self.asking, exit=0)
+        for edit, saying in (
+            ("DELETE FROM carriers", "was deleted"),
+            ("UPDATE seen_paths SET manifest = fingerprint", "index row of the path"),
+        ):
+            sql(self.ledger, edit)
+            self.fails("verify", saying=saying)
+            self.run_program(*self.asking, exit=0)
+            self.json("verify")
 
     def test_a_rollback_admits_nothing_until_its_loss_is_accepted(self):
         earlier = shutil.copy(self.ledger / "ledger.sqlite", self.home / "earlier")

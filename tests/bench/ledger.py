@@ -1,0 +1,110 @@
+"""usage: ledger.py BUILD_FOLDER [RECORDS...]    Times import, verify, check and sync on large ledgers."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import harness
+
+SMALL, ROUNDS = 100, 15
+
+
+class Fleet:
+    """A ledger of so many records, and its remote."""
+
+    def __init__(self, build, home, records):
+        self.build, self.home, self.records, self.made, self.peak = build, home, records, 0, 0
+        self.ledger, self.reader, self.remote = (home / f"{name}-{records}" for name in ("ledger", "reader", "remote"))
+        subprocess.run(["git", "init", "--quiet", "--bare", self.remote], check=True)
+
+    def run(self, *words, ledger=None, exit=0):
+        """Seconds. The peak is of loadline or, if that is higher, of a git that it ran."""
+        env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LOADLINE_LEDGER": str(ledger or self.ledger)}
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [self.build / "bin/loadline", *words], env=env, cwd=self.home, stdout=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        assert child.returncode == exit, words
+        self.peak = max(self.peak, usage.ru_maxrss / 1024)
+        return seconds
+
+    def take_in(self, count):
+        with (self.home / "bundle").open("w") as out:
+            maker = self.build / "tests/make_records"
+            subprocess.run([maker, self.home / "fleet.key", str(self.made), str(count)], stdout=out, check=True)
+        self.made += count
+        return self.run("import", "bundle")
+
+    def check(self):
+        return self.run(
+            "check", "model", "--on", "2xh100", "--runtime", "fleet/item-4", "--assume", "vllm@0.19.0", exit=10
+        )
+
+    def sync(self):
+        return self.run("sync", self.remote) + self.run("sync", self.remote, ledger=self.reader)
+
+    def sync_ten(self):
+        self.take_in(10)
+        return self.sync()
+
+
+def verify_rate():
+    lines = subprocess.run(["openssl", "speed", "-seconds", "2", "ed25519"], capture_output=True, text=True, check=True)
+    return float(lines.stdout.split()[-1])
+
+
+def medians(fleets, action):
+    rounds = [[action(fleet) for fleet in fleets] for _ in range(ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def report(name, value, held, bound):
+    print(f"  {name:44} {value:8.2f}   {bound}: {'met' if held else 'MISSED'}")
+    return held
+
+
+def main(build, sizes, home):
+    made = subprocess.run(
+        [build / "bin/loadline", "key", "new", "--out", home / "fleet.key", "--json"], capture_output=True, check=True
+    )
+    key = {
+        "name": "fleet",
+        "roles": ["author", "probe"],
+        "public_key": json.loads(made.stdout)["keys"][0]["public_key"],
+    }
+    (home / "loadline.yaml").write_text(json.dumps({"keys": [key]}))
+    harness.write_checkpoint(home / "model", *harness.decoder())
+    fleets, rate, held = [Fleet(build, home, size) for size in (SMALL, *sizes)], verify_rate(), True
+    print(f"openssl speed verifies {rate:,.0f} Ed25519 signatures a second on one core; there are {os.cpu_count()}")
+    rates = [(fleet.records / fleet.take_in(fleet.records), fleet.records / fleet.run("verify")) for fleet in fleets]
+    checks = medians(fleets, Fleet.check)
+    firsts = [fleet.sync() for fleet in fleets]
+    syncs = medians(fleets, Fleet.sync_ten)
+    for number, fleet in list(enumerate(fleets))[1:]:
+        print(f"{fleet.records:,} records: a check takes {checks[number] * 1000:.1f} ms")
+        print(f"  sending and receiving all takes {firsts[number]:.1f} s, and ten more {syncs[number] * 1000:.0f} ms")
+        for name, reached in zip(("import", "verify"), rates[number], strict=True):
+            held &= report(f"{name} / openssl's rate", reached / rate, reached / rate >= 0.6, "at least 0.6")
+        for name, times in (("repeated check", checks), ("sync of ten", syncs)):
+            ratio = times[number] / times[0]
+            held &= report(f"{name} / the same at {SMALL}", ratio, ratio <= 1.5, "at most 1.5")
+        held &= report("peak MiB", fleet.peak, fleet.peak < 128, "under 128")
+    return held
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(
+            not main(
+                Path(sys.argv[1]).resolve(), [int(size) for size in sys.argv[2:]] or [10_000, 100_000], Path(scratch)
+            )
+        )
