@@ -98,6 +98,7 @@ ll_status ll_policy_decode(ll_policy *out, ll_arena *arena, const json_t *root)
         LL_TRY_IN(read_key(&key, arena, json_array_get(keys, i)), "key %zu", i + 1);
         add_key(out, arena, key);
     }
+    out->may_differ = ll_field_strings(ll_field_object(fields, "gates", LL_OPTIONAL), arena, "may_differ");
     ll_fields required = ll_field_object(fields, "require", LL_OPTIONAL);
     LL_TRY(status);
     read_requirements(out, arena, required);
@@ -107,7 +108,8 @@ ll_status ll_policy_decode(ll_policy *out, ll_arena *arena, const json_t *root)
 /* A mistyped requirement would otherwise require nothing. `path` leads to `value`, with "/" between its steps. */
 static ll_status check_keys(ll_arena *arena, ll_span text, json_t *value, const char *path, const char *name)
 {
-    static const ll_setting allowed[] = {{"", "keys require capabilities"},
+    static const ll_setting allowed[] = {{"", "keys require capabilities gates"},
+                                         {"gates", "may_differ"},
                                          {"keys", "name roles public_key"},
                                          {"require", "evidence_age source seal kv_tokens concurrency writers"},
                                          {"writers", "key head_age"}};

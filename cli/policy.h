@@ -15,6 +15,7 @@ typedef struct {
     ll_trust keys;
     ll_requirements requirements;
     ll_capabilities capabilities; /* the required cells of the resource table */
+    ll_strings may_differ;        /* patterns of the paths in which a gate run's tree may differ from the present one */
 } ll_policy;
 
 /* `given`, else LOADLINE_POLICY, else the nearest loadline.yaml upward. */

@@ -1,40 +1,18 @@
 #include "probes/tree.h"
 
-#include "base/library.h"
 #include "base/text.h"
+#include "probes/git.h"
 
-#include <git2.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define FUNCTIONS(X)                                                                                           \
-    X(libgit2_init)                                                                                            \
-    X(libgit2_shutdown)                                                                                        \
-    X(error_last) X(repository_open_ext) X(repository_free) X(revparse_single) X(object_peel) X(object_id)     \
-        X(object_free) X(oid_tostr) X(tree_walk) X(tree_entry_name) X(tree_entry_type) X(tree_entry_to_object) \
-            X(blob_rawcontent) X(blob_rawsize)
-#define POINTER(name) __typeof__(git_##name) *name;
-#define SYMBOL(name) {"git_" #name, offsetof(library, name)},
-#define TEXT(number) #number
-#define SONAME(major, minor) "libgit2.so." TEXT(major) "." TEXT(minor)
-
 typedef struct {
-    FUNCTIONS(POINTER)
-} library;
-
-typedef struct {
-    library git;
+    ll_git git;
     git_repository *repository;
     ll_arena *arena;
     ll_installed_files files;
     ll_status status;
 } walker;
-
-static ll_status git_result(const walker *it, int code)
-{
-    const git_error *error = code < 0 ? it->git.error_last() : NULL;
-    return code < 0 ? ll_fail(LL_EINVALID, "%s", error ? error->message : "libgit2 failed") : LL_OK;
-}
 
 static int visit(const char *folder, const git_tree_entry *entry, void *context)
 {
@@ -45,7 +23,7 @@ static int visit(const char *folder, const git_tree_entry *entry, void *context)
     if (it->git.tree_entry_type(entry) != GIT_OBJECT_BLOB || !ll_is_vllm_source(file.name))
         return 0;
     git_object *object = NULL;
-    it->status = git_result(it, it->git.tree_entry_to_object(&object, it->repository, entry));
+    it->status = ll_git_result(&it->git, it->git.tree_entry_to_object(&object, it->repository, entry));
     if (it->status == LL_OK) {
         const git_blob *blob = (const git_blob *)object;
         it->status = ll_digest_of(&file.digest, (ll_span){it->git.blob_rawcontent(blob), it->git.blob_rawsize(blob)});
@@ -58,20 +36,19 @@ static int visit(const char *folder, const git_tree_entry *entry, void *context)
 static ll_status read_commit(const char **id, walker *it, const char *repository, const char *revision)
 {
     git_object *named = NULL, *commit = NULL, *tree = NULL;
-    char hex[LL_DIGEST_LENGTH + 1];
-    ll_status status =
-        git_result(it, it->git.repository_open_ext(&it->repository, repository, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL));
+    ll_status status = ll_git_result(
+        &it->git, it->git.repository_open_ext(&it->repository, repository, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL));
     if (status != LL_OK)
         return ll_wrap(status, "%s is not a local clone", repository);
-    if ((status = git_result(it, it->git.revparse_single(&named, it->repository, revision))) != LL_OK) {
+    if ((status = ll_git_result(&it->git, it->git.revparse_single(&named, it->repository, revision))) != LL_OK) {
         ll_error_prefix("%s does not hold %s, which may need fetching", repository, revision);
         goto done;
     }
-    LL_STEP(git_result(it, it->git.object_peel(&commit, named, GIT_OBJECT_COMMIT)));
-    LL_STEP(git_result(it, it->git.object_peel(&tree, commit, GIT_OBJECT_TREE)));
-    *id = ll_format(it->arena, "%s", it->git.oid_tostr(hex, sizeof hex, it->git.object_id(commit)));
+    LL_STEP(ll_git_result(&it->git, it->git.object_peel(&commit, named, GIT_OBJECT_COMMIT)));
+    LL_STEP(ll_git_result(&it->git, it->git.object_peel(&tree, commit, GIT_OBJECT_TREE)));
+    *id = ll_git_id(&it->git, it->arena, commit);
     int walked = it->git.tree_walk((const git_tree *)tree, GIT_TREEWALK_PRE, visit, it);
-    status = it->status == LL_OK ? git_result(it, walked) : it->status;
+    status = it->status == LL_OK ? ll_git_result(&it->git, walked) : it->status;
 done:
     it->git.object_free(tree);
     it->git.object_free(commit);
@@ -93,16 +70,9 @@ static const ll_installed_file *find(const ll_installed_files *sorted, const ll_
 ll_status ll_tree_compare(ll_tree_comparison *out, ll_arena *arena, const char *repository, const char *revision,
                           const ll_installed_files *installed)
 {
-    static const ll_symbol symbols[] = {FUNCTIONS(SYMBOL)};
     walker it = {.arena = arena};
     *out = (ll_tree_comparison){0};
-    /* These functions pass only pointers and have not changed in 1.x, so any of its versions will do. */
-    LL_TRY_IN(ll_library_bind(&it.git,
-                              SONAME(LIBGIT2_VER_MAJOR, LIBGIT2_VER_MINOR) " libgit2.so.1.9 libgit2.so.1.7 "
-                                                                           "libgit2.so.1.5 libgit2.so.1.1",
-                              symbols, LL_COUNT(symbols)),
-              "comparing with a repository needs libgit2");
-    LL_TRY(git_result(&it, it.git.libgit2_init()));
+    LL_TRY(ll_git_open(&it.git));
     ll_status status = read_commit(&out->commit, &it, repository, revision);
     it.git.libgit2_shutdown();
     LL_TRY(status);

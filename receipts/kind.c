@@ -17,6 +17,7 @@ static const ll_kind_info kinds[LL_KIND_COUNT] = {
     [LL_KIND_RUNTIME_IDENTITY] = KIND("runtime-identity", "loadline", LL_REPORTED, false),
     [LL_KIND_SMI_REPORT] = KIND("smi-report", "loadline", LL_REPORTED, false),
     [LL_KIND_RUN_REPORT] = KIND("run-report", "loadline", LL_REPORTED, false),
+    [LL_KIND_GATE_RUN] = KIND("gate-run", "loadline", LL_MEASURED, false),
     [LL_KIND_RETRACTION] = KIND("retraction", "loadline", LL_REPORTED, false),
     [LL_KIND_WAIVER] = KIND("waiver", "loadline", LL_REPORTED, false),
     [LL_KIND_DECISION] = KIND("decision", "loadline", LL_REPORTED, false),
