@@ -17,6 +17,7 @@ extern const ll_command ll_list_command;
 extern const ll_command ll_show_command;
 extern const ll_command ll_seal_command;
 extern const ll_command ll_gate_command;
+extern const ll_command ll_witness_command;
 extern const ll_command ll_retract_command;
 extern const ll_command ll_waive_command;
 extern const ll_command ll_export_command;

@@ -11,8 +11,9 @@
 #include "rules/host.h"
 
 /* A fault in a file's row is an error that names the row. On the command line it is wrong usage. */
-static ll_status in_case(const ll_judging *job, const ll_case *one, ll_status status)
+static ll_status in_case(ll_judging *job, const ll_case *one, ll_status status)
 {
+    job->faulty = status == LL_OK ? NULL : one;
     if (status == LL_OK || !job->file)
         return status;
     return ll_wrap(LL_ERROR, "%s: deployment %td", job->file, one - job->cases.items + 1);
@@ -59,6 +60,15 @@ ll_status ll_judging_read(ll_judging *out, ll_call *call)
     return ll_judging_prepare(out, call, &asked, file);
 }
 
+ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime)
+{
+    ll_candidate *candidate = &one->candidate;
+    if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
+        !runtime->version && !runtime->assumed)
+        return ll_request_prefer_llama_cpp(&candidate->options, arena, &one->request);
+    return LL_OK;
+}
+
 static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_facts)
 {
     ll_candidate *candidate = &one->candidate;
@@ -71,10 +81,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     LL_TRY(ll_dossier_runtime(&runtime, &job->dossier, candidate->runtime, candidate->assume, job->at));
     LL_TRY(ll_dossier_checkpoint(&job->dossier, &candidate->checkpoint));
     ll_dossier_stamp(&job->dossier, candidate);
-    if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
-        !runtime.version && !runtime.assumed)
-        return ll_request_prefer_llama_cpp(&candidate->options, job->call->arena, asked);
-    return LL_OK;
+    return ll_judging_choose_server(one, job->call->arena, &runtime);
 }
 
 ll_status ll_judging_resolve(ll_judging *job)
@@ -113,7 +120,7 @@ ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, 
                                  &job->session.policy.requirements});
 }
 
-static void warn_of_passed(ll_judging *job, ll_row *row)
+void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
 {
     ll_arena *arena = job->call->arena;
     size_t untrusted = 0, unread = 0;
@@ -132,19 +139,25 @@ static void warn_of_passed(ll_judging *job, ll_row *row)
 }
 
 /* Hiding a failure or a retraction would turn a row green, and the index that found the records is not signed. */
-static ll_status confirm(ll_judging *job, const ll_case *one)
+ll_status ll_judging_audit(ll_judging *job)
 {
     ll_audit audit;
+    if (job->audited)
+        return LL_OK;
+    LL_TRY(ll_ledger_audit(&audit, job->session.ledger, NULL));
+    if (audit.fault_count)
+        return ll_fail(LL_ERROR,
+                       "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
+                       audit.faults.items[0]);
+    job->audited = true;
+    return LL_OK;
+}
+
+static ll_status confirm(ll_judging *job, const ll_case *one)
+{
     if (one->row.standing != LL_ADMITTED && !ll_row_is_waived(&one->row))
         return LL_OK;
-    if (!job->audited) {
-        LL_TRY(ll_ledger_audit(&audit, job->session.ledger, NULL));
-        if (audit.fault_count)
-            return ll_fail(LL_ERROR,
-                           "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
-                           audit.faults.items[0]);
-    }
-    job->audited = true;
+    LL_TRY(ll_judging_audit(job));
     return ll_resolve_confirm(&job->session, &one->candidate.checkpoint);
 }
 
@@ -168,9 +181,9 @@ ll_status ll_judging_fold(ll_judging *job)
     ll_recent_runs recent = {0};
     LL_EACH (one, job->cases) {
         LL_TRY(in_case(job, one, ll_judging_suppose(&one->row, job, &job->dossier, &one->candidate, job->at)));
-        warn_of_passed(job, &one->row);
+        ll_judging_warn_of_passed(job, &one->row);
         LL_TRY(in_case(job, one, confirm(job, one)));
-        LL_TRY(in_case(job, one, forecast(job, one, &recent)));
+        LL_TRY(job->without_forecasts ? LL_OK : in_case(job, one, forecast(job, one, &recent)));
     }
     return ll_arena_status(job->call->arena);
 }
@@ -206,8 +219,7 @@ ll_digests ll_judging_records(const ll_judging *job)
     return ids;
 }
 
-/* A standing depends on these four and nothing else. */
-static ll_status basis_of(json_t **out, const ll_judging *job)
+ll_status ll_judging_basis(json_t **out, const ll_judging *job)
 {
     ll_arena *arena = job->call->arena;
     ll_digests records = ll_judging_records(job);
@@ -227,7 +239,7 @@ ll_status ll_judging_json(json_t **out, const ll_judging *job)
 {
     ll_arena *arena = job->call->arena;
     json_t *basis = NULL;
-    LL_TRY(basis_of(&basis, job));
+    LL_TRY(ll_judging_basis(&basis, job));
     json_t *rows = json_array();
     LL_EACH (one, job->cases)
         rows = ll_json_push(rows, ll_row_json(arena, &one->row, &one->forecast));

@@ -36,6 +36,8 @@ typedef struct {
     ll_time at;
     ll_host local; /* probed once, if a case is on it */
     bool audited;
+    bool without_forecasts;
+    const ll_case *faulty; /* the case that an error was about, or NULL */
 } ll_judging;
 
 /* All of the steps below, for the command line or its --file. */
@@ -56,10 +58,18 @@ ll_status ll_judging_fold(ll_judging *job);
  */
 ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
                              ll_time at);
+/* A GGUF model that its runtime does not tie to vLLM is llama.cpp's. For a case that was prepared again. */
+ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime);
+/* Warns of the records that the job's own dossier passed over. */
+void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row);
+/* Fails unless the ledger is whole. It comes before anything goes green, and does its work once. */
+ll_status ll_judging_audit(ll_judging *job);
 
 ll_standing ll_judging_worst(const ll_judging *job);
 /* The ids of the records that the rows were folded from, sorted. */
 ll_digests ll_judging_records(const ll_judging *job);
+/* The records, rules, policy and moment that a standing depends on. The arena owns it. */
+ll_status ll_judging_basis(json_t **out, const ll_judging *job);
 /* `loadline.verdict/1`, which the arena owns. */
 ll_status ll_judging_json(json_t **out, const ll_judging *job);
 void ll_judging_print(ll_buffer *out, const ll_judging *job);

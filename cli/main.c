@@ -8,6 +8,7 @@ static const ll_command *const commands[] = {
     &ll_plan_command,
     &ll_census_command,
     &ll_seal_command,
+    &ll_witness_command,
     &ll_gate_command,
     &ll_devices_command,
     &ll_add_facts_command,
