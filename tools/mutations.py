@@ -1,0 +1,252 @@
+"""For each rule of evidence, edits that remove it and the test that must notice. tools/mutate.py runs them."""
+
+from typing import NamedTuple
+
+
+class Mutation(NamedTuple):
+    rule: int
+    effect: str
+    file: str
+    old: str
+    new: str
+    test: str  # PROGRAM.NAME in tests/unit, or MODULE.CLASS.NAME in tests/e2e
+
+
+MUTATIONS = [
+    Mutation(
+        1,
+        'a reported or pinned "no" rules a row out',
+        "rules/verdict.c",
+        "&& finding->strength == LL_MEASURED;",
+        ";",
+        "test_fold.reported_and_pinned_facts_are_shown_and_decide_nothing",
+    ),
+    Mutation(
+        1,
+        "a derived fact is stronger than its input",
+        "rules/questions.c",
+        "finding->strength = ll_weaker(finding->strength, row->contents.strength);",
+        "",
+        "test_fold.a_finding_is_no_stronger_than_the_checkpoint_it_is_about",
+    ),
+    Mutation(
+        2,
+        "a reading counts for any image",
+        "rules/questions.c",
+        "ll_runtime_binds(&reading->runtime, &row->runtime.digests) &&",
+        "",
+        "test_fold.readings_do_not_cross_digests_capabilities_vendors_or_shapes",
+    ),
+    Mutation(
+        2,
+        "a reading counts for any card",
+        "rules/questions.c",
+        "reading->capability == device->capability;",
+        "true;",
+        "test_fold.readings_do_not_cross_digests_capabilities_vendors_or_shapes",
+    ),
+    Mutation(
+        2,
+        "a launch counts for other weights",
+        "rules/launches.c",
+        'differ(work, LL_OTHER_CONTENT, "other weights in the same layout");',
+        ";",
+        "test_admission.Subjects.test_content_is_the_shards_and_not_the_layout_or_the_path",
+    ),
+    Mutation(
+        3,
+        "`loadline` can make a kernel or KV record",
+        "receipts/record.c",
+        "if (!ll_equal(kind->producer, producer->name))",
+        "if (false)",
+        "test_receipts.loadline_can_make_no_minted_kind",
+    ),
+    Mutation(
+        3,
+        "an author's key can sign one",
+        "ledger/trust.c",
+        "->minted ? LL_ROLE_PROBE",
+        "->minted ? LL_ROLE_AUTHOR",
+        "test_rules.Rules.test_only_a_probe_key_mints_kv",
+    ),
+    Mutation(
+        4,
+        'a probe that saw nothing says "no"',
+        "rules/questions.c",
+        "if (spokesman->outcome >= LL_YES) {",
+        "{",
+        "test_fold.the_four_unknowns_differ_and_none_is_a_no",
+    ),
+    Mutation(
+        4,
+        "a busy port counts against the model",
+        "rules/admission.c",
+        "launch->form == LL_LAUNCH_FAILED ? LL_NO : LL_NOT_RUN",
+        "LL_NO",
+        "test_admission.Outcomes.test_only_the_subjects_own_failure_rules_it_out",
+    ),
+    Mutation(
+        5,
+        "any question is decisive",
+        "rules/verdict.c",
+        "finding->decisive &&",
+        "",
+        "test_rules.Rules.test_a_measured_no_to_a_weak_question_only_informs",
+    ),
+    Mutation(
+        5,
+        "a runtime's fallback is ignored",
+        "rules/questions.c",
+        "finding->decisive &= !reading->fallback;",
+        "",
+        "test_fold.an_unregistered_architecture_decides_only_without_a_fallback",
+    ),
+    Mutation(
+        6,
+        "a screen over its budget refuses",
+        "rules/fold.c",
+        "if (row->causes.count) return",
+        "if (row->causes.count || row->screen.figures.advisory != LL_SCREEN_WITHIN) return",
+        "test_fold.a_screen_far_over_its_budget_refuses_nothing",
+    ),
+    Mutation(
+        7,
+        "the ceiling is a capacity's low end",
+        "rules/engine/capacity.c",
+        "s->start->device->capacity.high, share);",
+        "s->start->device->capacity.low, share);",
+        "test_engine.a_byte_refusal_needs_the_high_end_of_a_cited_capacity",
+    ),
+    Mutation(
+        7,
+        "a reported figure can be a floor or a ceiling",
+        "rules/cause.c",
+        "ll_strength_decides(ll_weaker(floor->strength, ceiling->strength)) &&",
+        "",
+        "test_fold.a_byte_refusal_needs_its_own_floor_above_a_ceiling",
+    ),
+    Mutation(
+        7,
+        "offload leaves the floor as it is",
+        "rules/engine/placement.c",
+        "bytes.floor_bytes -= ll_min(bytes.floor_bytes, offloaded_floor(sum, on, wanted));",
+        "",
+        "test_rules.Rules.test_offload_lowers_the_floor",
+    ),
+    Mutation(
+        7,
+        "an unmodelled option voids nothing",
+        "rules/engine/effects.c",
+        "if (!switched_off)",
+        "if (false)",
+        "test_engine.an_unmodelled_option_is_named_and_voids_what_it_could_change",
+    ),
+    Mutation(
+        8,
+        "what the weights leave is given as KV",
+        "rules/fold.c",
+        "out->standing = standing_of(out);",
+        "out->standing = standing_of(out); out->kv.bytes.high = "
+        "out->screen.figures.pre_runtime_residual.value; out->kv.evidence = out->screen.evidence;",
+        "test_rules.Rules.test_neither_the_residual_nor_a_forecast_is_kv",
+    ),
+    Mutation(
+        8,
+        "a forecast moves the standing",
+        "cli/check.c",
+        "call->exit_code = exit_code_of(",
+        "LL_EACH (one, job.cases) if (one->forecast.made) one->row.standing = LL_ADMITTED; call->exit_code = "
+        "exit_code_of(",
+        "test_rules.Rules.test_neither_the_residual_nor_a_forecast_is_kv",
+    ),
+    Mutation(
+        9,
+        "one of two disagreeing readings wins",
+        "rules/questions.c",
+        "if (reading->outcome >= LL_YES && reading->outcome != spokesman->outcome)",
+        "if (false)",
+        "test_fold.agreeing_readings_answer_and_disagreeing_ones_conflict_in_any_order",
+    ),
+    Mutation(
+        9,
+        "weaker evidence conflicts with measured",
+        "rules/questions.c",
+        "if (rank_of(reading) != rank_of(spokesman))",
+        "if (false)",
+        "test_fold.weaker_evidence_never_conflicts_with_measured",
+    ),
+    Mutation(
+        9,
+        "a cited law outranks a launch that served",
+        "rules/admission.c",
+        "contradict(row, arena, served);",
+        "",
+        "test_admission.Outcomes.test_a_served_launch_turns_a_cited_cause_into_a_contradiction",
+    ),
+    Mutation(
+        10,
+        "a claimed version binds a release's laws",
+        "rules/runtime.c",
+        "? LL_LAWS_STOCK : LL_LAWS_CLAIMED",
+        "? LL_LAWS_STOCK : LL_LAWS_STOCK",
+        "test_add_runtime.Images.test_a_claim_only_advises_and_no_claim_is_unknown",
+    ),
+    Mutation(
+        10,
+        "an overlay is no part of the identity",
+        "rules/release.c",
+        "doubt(lineage, arena, *overlay);",
+        ";",
+        "test_release.a_hook_or_a_disagreement_leaves_the_laws_advising",
+    ),
+    Mutation(
+        11,
+        "a zero divisor gives zero",
+        "base/bytes.c",
+        "*undefined |= divisor == 0 ||",
+        "*undefined |=",
+        "test_base.overflow_and_a_zero_divisor_are_undefined",
+    ),
+    Mutation(
+        11,
+        "a product may overflow",
+        "base/bytes.h",
+        "*undefined |= __builtin_mul_overflow(a, b, &product) || product > LL_BYTES_MAX;",
+        "product = a * b;",
+        "test_base.overflow_and_a_zero_divisor_are_undefined",
+    ),
+    Mutation(
+        11,
+        "a budget rounds up",
+        "rules/screen.c",
+        "ll_scale_down(",
+        "ll_scale_up(",
+        "test_fold.the_screen_rounds_against_the_candidate",
+    ),
+    Mutation(
+        11,
+        "a checkpoint that lacks a shard counts as whole",
+        "cli/shelf.c",
+        "manifest->damage.count ? LL_CHECKPOINT_BROKEN : LL_CHECKPOINT_READ",
+        "LL_CHECKPOINT_READ",
+        "test_rules.Rules.test_part_of_a_checkpoint_has_no_census",
+    ),
+    Mutation(
+        12,
+        "unified memory refuses any offload",
+        "rules/fold.c",
+        "if (row->device->unified_memory && ll_or(",
+        "if (row->device->unified_memory && row->candidate->options.cpu_offload_bytes.known) LL_PUSH(arena, "
+        'row->causes, (ll_cause){.code = LL_WEIGHTS_EXCEED_CAPACITY, .text = ""}); if '
+        "(row->device->unified_memory && ll_or(",
+        "test_rules.Rules.test_unified_memory_only_means_no_host_tier",
+    ),
+    Mutation(
+        12,
+        "two ranks on one host stand for two hosts",
+        "rules/launches.c",
+        'differ(work, LL_OTHER_DEVICES, "%s on a host", ll_plural(work->arena, launch->devices.count, "rank"));',
+        ";",
+        "test_rules.Rules.test_a_rank_count_is_not_a_fabric",
+    ),
+]
