@@ -2,9 +2,12 @@
 
 #include "base/parallel.h"
 
+#include <malloc.h>
+
 enum {
-    MOST_ITEMS = 512,
-    MOST_BYTES = 1 << 20
+    MOST_ITEMS = 128,
+    MOST_BYTES = 1 << 20,
+    KEPT_BYTES = 16 << 20
 };
 
 typedef struct {
@@ -51,6 +54,9 @@ static ll_status step(ll_arena *arena, size_t index, void *context)
 ll_status ll_pipeline_run(const ll_pipeline *stages, void *context)
 {
     flow run = {.stages = stages, .context = context};
+    /* Or the allocator gives each batch's pages back, and the next batch faults them in again. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TOP_PAD, MOST_BYTES);
     ll_status status = fill(&run);
     while (status == LL_OK && (run.working.count || run.filling.count)) {
         ll_arena_free(run.draining.arena);

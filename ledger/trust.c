@@ -107,6 +107,7 @@ ll_status ll_trust_prepare(ll_trust *trust, ll_arena *arena, ll_ledger *ledger)
         ll_digest subject;
         trusted->retraction = (ll_digest){{0}};
         LL_TRY(ll_public_key_id(&trusted->id, arena, &trusted->key));
+        LL_TRY(trusted->key.prepared ? LL_OK : ll_public_key_prepare(&trusted->key, arena));
         LL_TRY(ll_public_key_digest(&subject, &trusted->key));
         LL_TRY(ledger ? find_retraction(&trusted->retraction, arena, ledger, trust, &subject, NULL, &trusted->key)
                       : LL_OK);

@@ -117,6 +117,7 @@ ll_status ll_key_sign(ll_span *out, ll_arena *arena, const ll_key *key, ll_span 
 
 ll_status ll_public_key_parse(ll_public_key *out, ll_arena *arena, const char *text)
 {
+    *out = (ll_public_key){.prepared = NULL};
     return unwrap(out->bytes, arena, text, public_prefix, "public");
 }
 
@@ -152,14 +153,37 @@ bool ll_public_key_same(const ll_public_key *a, const ll_public_key *b)
     return memcmp(a->bytes, b->bytes, LL_KEY_SIZE) == 0;
 }
 
-bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature)
+static EVP_MD_CTX *begin_verifying(const ll_public_key *key)
 {
     EVP_PKEY *handle = EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, key->bytes, LL_KEY_SIZE);
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool verified = handle && context && EVP_DigestVerifyInit(context, NULL, NULL, NULL, handle) == 1 &&
+    bool begun = handle && context && EVP_DigestVerifyInit(context, NULL, NULL, NULL, handle) == 1;
+    EVP_PKEY_free(handle);
+    if (!begun)
+        EVP_MD_CTX_free(context);
+    return begun ? context : NULL;
+}
+
+static void release_context(void *context)
+{
+    EVP_MD_CTX_free(context);
+}
+
+ll_status ll_public_key_prepare(ll_public_key *key, ll_arena *arena)
+{
+    EVP_MD_CTX *context = begin_verifying(key);
+    LL_TRY(context ? ll_arena_adopt(arena, context, release_context)
+                   : ll_fail(LL_ERROR, "OpenSSL could not load an Ed25519 key"));
+    key->prepared = context;
+    return LL_OK;
+}
+
+bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature)
+{
+    EVP_MD_CTX *context = key->prepared ? EVP_MD_CTX_new() : begin_verifying(key);
+    bool verified = context && (!key->prepared || EVP_MD_CTX_copy_ex(context, key->prepared) == 1) &&
                     EVP_DigestVerify(context, (const unsigned char *)signature.data, signature.size,
                                      (const unsigned char *)message.data, message.size) == 1;
     EVP_MD_CTX_free(context);
-    EVP_PKEY_free(handle);
     return verified;
 }

@@ -13,6 +13,7 @@ enum {
 
 typedef struct {
     unsigned char bytes[LL_KEY_SIZE];
+    void *prepared; /* private; or NULL */
 } ll_public_key;
 
 typedef struct ll_key ll_key;
@@ -35,6 +36,8 @@ ll_status ll_public_key_id(const char **out, ll_arena *arena, const ll_public_ke
 /* Of its 32 bytes: what names it in a retraction and in a log's name. */
 ll_status ll_public_key_digest(ll_digest *out, const ll_public_key *key);
 bool ll_public_key_same(const ll_public_key *a, const ll_public_key *b);
+/* Makes it and its copies verify faster, for as long as the arena lives. */
+ll_status ll_public_key_prepare(ll_public_key *key, ll_arena *arena);
 bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature);
 
 #endif
