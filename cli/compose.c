@@ -257,7 +257,7 @@ static ll_status refuse_override(const ll_manifests *out, const char *path)
 ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char *path)
 {
     ll_settings values = {0}, from_file = {0};
-    ll_expansion how = {&out->unknowns, &values, "is set neither in the environment nor in .env", false, 0};
+    ll_expansion how = {&out->unknowns, &values, .unset = "is set neither in the environment nor in .env"};
     const char *dot_env = ll_path_join(out->arena, out->folder, ".env"), *name = NULL;
     json_t *service = NULL;
     if (json_object_get(document, "include"))

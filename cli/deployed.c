@@ -245,8 +245,9 @@ static ll_status read_container(ll_deployments *out, ll_strings *passed_over, co
     LL_EACH (each, it->container->notes)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
     ll_status status = follow(&script, it);
-    if (status != LL_OK)
-        return it->container->has_gpus || image_is(it, "*vllm*") ? status : LL_OK;
+    bool mentions = image_is(it, "*vllm*") || strstr(ll_join(it->arena, &it->container->words, " "), "vllm");
+    if (status != LL_OK) /* another program's script need not be one that can be followed */
+        return it->container->has_gpus || mentions ? status : LL_OK;
     if (!script.starts.count) {
         if (it->container->has_gpus)
             LL_PUSH(it->arena, *passed_over, it->container->name);
@@ -286,7 +287,7 @@ ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests)
             ll_plural(it.arena, manifests->containers.count, "container"));
     if (passed_over.count)
         ll_warn(&out->rows.items[0].warnings, it.arena, "containers-passed-over",
-                "Not checked, since they have GPUs but were not seen to start an engine: %s.",
+                "Not checked, since they may use GPUs but were not seen to start an engine: %s.",
                 ll_join(it.arena, &passed_over, ", "));
     return ll_arena_status(it.arena);
 }
@@ -314,9 +315,13 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
     if (container->gpus.known && named.counted && named.per_host < container->gpus.value)
         return ll_fail(LL_EINVALID, "it asks for %s, and %s has fewer", ll_plural(arena, container->gpus.value, "GPU"),
                        row->on);
-    if (container->gpus.known && !container->hosts && !named.hosts_counted && reaches_further(options, container->gpus.value))
-        return ll_fail(LL_EINVALID, "it runs more ranks under Ray than it has GPUs; say how many such hosts there are, as in --on 2x%" PRIu64 "x%s",
-                       container->gpus.value, named.device);
+    if (container->gpus.known && !container->hosts && !named.hosts_counted &&
+        reaches_further(options, container->gpus.value))
+        return ll_fail(
+            LL_EINVALID,
+            "it runs more ranks under Ray than it has GPUs; say how many such hosts there are, as in --on 2x%" PRIu64
+            "x%s",
+            container->gpus.value, named.device);
     if (container->gpus.known)
         row->on = ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", container->hosts ? container->hosts : named.hosts,
                             container->gpus.value, named.device);

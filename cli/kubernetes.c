@@ -9,6 +9,9 @@
 /* They hold pod specs, or schemas of them, and start nothing by themselves. */
 #define TEMPLATES "*ServingRuntime CustomResourceDefinition LLMInferenceServiceConfig *Policy"
 
+/* An operator makes their pods, which may run an engine. */
+#define OPERATED "*InferenceService VLLMRuntime DynamoGraphDeployment NIMService Model Workspace"
+
 bool ll_is_kubernetes(const json_t *document)
 {
     return json_is_string(json_object_get(document, "kind")) && json_object_get(document, "apiVersion");
@@ -89,21 +92,38 @@ static ll_pod within(ll_pod pod, const json_t *annotations)
     return pod;
 }
 
+static ll_status walk(ll_pod pod, json_t *node);
+
+/* A LeaderWorkerSet. The leader's command speaks for the group, unless the leader is a front end without GPUs. */
+static ll_status add_group(ll_pod pod, const json_t *group)
+{
+    ll_manifests *out = pod.manifests;
+    const char *size = ll_yaml_word(out->arena, json_object_get(group, "size"));
+    json_t *leader = ll_yaml_at(out->arena, group, "leaderTemplate"),
+           *worker = json_object_get(group, "workerTemplate");
+    size_t before = out->containers.count;
+    LL_TRY_IN(ll_parse_count(&pod.hosts, size ? size : "1"), "%s: size", pod.name);
+    if (!leader)
+        return walk(pod, worker);
+    pod.workers = pod.hosts > 1 ? json_object_get(worker, "spec") : NULL;
+    LL_TRY(walk(pod, leader));
+    for (size_t i = before; i < out->containers.count; i++)
+        if (out->containers.items[i].has_gpus)
+            return LL_OK;
+    pod.workers = NULL;
+    return pod.hosts-- > 1 ? walk(pod, worker) : LL_OK;
+}
+
 static ll_status walk(ll_pod pod, json_t *node)
 {
-    ll_arena *arena = pod.manifests->arena;
     json_t *child = NULL, *group = json_object_get(node, "leaderWorkerTemplate");
     const char *key = NULL;
     size_t i = 0;
     pod = within(pod, json_object_get(json_object_get(node, "metadata"), "annotations"));
     if (json_is_array(json_object_get(node, "containers")))
         return add_containers(&pod, node);
-    if (group) { /* the leader's command speaks for the group */
-        const char *size = ll_yaml_word(arena, json_object_get(group, "size"));
-        json_t *leader = ll_yaml_at(arena, group, "leaderTemplate");
-        LL_TRY_IN(ll_parse_count(&pod.hosts, size ? size : "1"), "%s: size", pod.name);
-        return walk(pod, leader ? leader : json_object_get(group, "workerTemplate"));
-    }
+    if (group)
+        return add_group(pod, group);
     json_array_foreach (node, i, child)
         LL_TRY(walk(pod, child));
     json_object_foreach (node, key, child) {
@@ -142,8 +162,11 @@ ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream)
                       .name = name ? ll_format(arena, "%s/%s", kind, name) : kind,
                       .space = ll_yaml_word(arena, ll_yaml_at(arena, *object, "metadata namespace")),
                       .storage = ll_yaml_word(arena, ll_yaml_at(arena, *object, "spec model uri"))};
+        size_t before = out->containers.count;
         if (!ll_matches_any(arena, kind, TEMPLATES))
             LL_TRY(walk(pod, (json_t *)*object));
+        if (out->containers.count == before && ll_matches_any(arena, kind, OPERATED)) /* so that it is named */
+            LL_PUSH(arena, out->containers, (ll_deployed){.name = pod.name, .has_gpus = true});
     }
     return ll_arena_status(arena);
 }

@@ -202,6 +202,21 @@ static ll_status read_gpus(reading *it)
     return LL_OK;
 }
 
+/* The leader's row speaks for the group only if the workers run what it runs, on what it runs on. */
+static bool workers_match(const reading *it)
+{
+    json_t *container = NULL;
+    size_t i = 0;
+    json_array_foreach (json_object_get(it->pod->workers, "containers"), i, container) {
+        reading worker = {it->arena, it->unknowns, it->pod, it->pod->workers, container, {0}};
+        if (ll_equal(text_at(it, container, "image"), it->out.image) && read_gpus(&worker) == LL_OK &&
+            worker.out.gpus.value == it->out.gpus.value &&
+            ll_equal(ll_join(it->arena, &worker.out.devices, " "), ll_join(it->arena, &it->out.devices, " ")))
+            return true;
+    }
+    return false;
+}
+
 static ll_status read_container(reading *it)
 {
     LL_EACH (annotations, it->pod->annotations) {
@@ -220,7 +235,10 @@ static ll_status read_container(reading *it)
     LL_TRY(read_words(it, "command"));
     it->out.own_entrypoint = it->out.words.count > 0;
     LL_TRY(read_words(it, "args"));
-    return read_gpus(it);
+    LL_TRY(read_gpus(it));
+    if (it->pod->workers && !workers_match(it))
+        it->out.fault = "its workers differ from it in their image, their device or their count of GPUs";
+    return LL_OK;
 }
 
 ll_status ll_pod_add_container(const ll_pod *pod, const json_t *spec, const json_t *container, bool alone)

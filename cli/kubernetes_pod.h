@@ -13,6 +13,7 @@ typedef struct {
     const char *space;         /* its namespace, or NULL */
     ll_objects annotations;    /* of the object and the templates around the pod, outermost first */
     uint64_t hosts;            /* of its group, or 0 */
+    const json_t *workers;     /* their pod's spec, where this is a leader with a template of its own */
     const char *storage;       /* the URI of what KServe puts at /mnt/models, or NULL */
 } ll_pod;
 

@@ -247,16 +247,17 @@ static ll_strings past_keywords(shell *sh, ll_strings words)
 
 static ll_status run_script(shell *sh, const char *text)
 {
-    ll_script_reader reader = {
-        {sh->unknowns, &sh->variables, "is set neither in the container's environment nor in its script", true, 0},
-        &sh->arguments,
-        text,
-        NULL};
+    ll_script_reader reader = {{sh->unknowns, &sh->variables,
+                                "is set neither in the container's environment nor in its script", .shell = true},
+                               &sh->arguments,
+                               text,
+                               NULL};
     if (++*sh->scripts > MOST_SCRIPTS)
         return ll_fail(LL_EINVALID, "its scripts start each other more than %d times", MOST_SCRIPTS);
     for (sh->guarded = false; *reader.at;) {
         ll_strings words;
         ll_connective next;
+        reader.how.assigned = sh->blocks || sh->guarded ? NULL : &sh->variables;
         LL_TRY(ll_script_next(&words, &next, &reader));
         if (!(words = past_keywords(sh, words)).count) {
             sh->guarded |= next == LL_OR_ELSE;

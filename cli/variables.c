@@ -167,6 +167,22 @@ static ll_status calculate(const char **out, const char *whole, ll_expansion how
     return LL_OK;
 }
 
+/* The WORD of ${NAME:-WORD}, from which a shell takes the quotes. */
+static ll_status expand_word(const char **out, const char *word, ll_expansion how)
+{
+    ll_buffer bare = {.arena = how.unknowns->arena};
+    if (how.shell && *word == '\'' && word[1] && ll_ends_with(word, "'")) {
+        *out = ll_copy(bare.arena, word + 1, strlen(word) - 2);
+        return LL_OK;
+    }
+    for (; *word; word++) {
+        bool escaped = how.shell && ll_starts_with(word, "\\\"");
+        word += escaped;
+        ll_buffer_add(&bare, word, escaped || !how.shell || *word != '"');
+    }
+    return ll_expand_all(out, ll_buffer_text(&bare), how);
+}
+
 /* What is between the braces of `whole`. */
 static ll_status substitute(const char **out, const char *whole, ll_expansion how)
 {
@@ -184,11 +200,9 @@ static ll_status substitute(const char **out, const char *whole, ll_expansion ho
     } else if (*sign == '?' || (value && ll_hole_in(value))) {
         *out = set ? value_of(how, name) : ll_hole(how.unknowns, name, how.unset);
     } else if (set == (*sign == '+')) {
-        const char *word = sign + 1;
-        size_t size = strlen(word);
-        if (how.shell && size >= 2 && *word == '"' && word[size - 1] == '"')
-            word = ll_copy(arena, word + 1, size - 2);
-        return ll_expand_all(out, word, how);
+        LL_TRY(expand_word(out, sign + 1, how));
+        if (*sign == '=' && how.assigned)
+            ll_settings_put(how.assigned, arena, name, *out);
     } else {
         *out = set ? value_of(how, name) : "";
     }
@@ -236,7 +250,7 @@ ll_status ll_expand_all(const char **out, const char *text, ll_expansion how)
 
 const char *ll_expand_references(ll_unknowns *unknowns, const ll_settings *values, const char *text)
 {
-    ll_expansion how = {unknowns, values, "is not in the container's env, above where it is used", false, 0};
+    ll_expansion how = {unknowns, values, .unset = "is not in the container's env, above where it is used"};
     ll_buffer done = {.arena = unknowns->arena};
     while (*text) {
         size_t length = ll_starts_with(text, "$(") ? strcspn(text + 2, ")$") : 0;

@@ -34,6 +34,7 @@ typedef struct {
     const char *unset;         /* why a variable that is not among them is a hole */
     bool shell;                /* else Compose, which has $$ for $, and no commands or arithmetic */
     unsigned depth;
+    ll_settings *assigned; /* gets the value of a ${NAME:=WORD}; or NULL */
 } ll_expansion;
 
 /* Expands the $NAME, ${NAME:-WORD} or the like at *at, and moves past it. */
