@@ -69,6 +69,31 @@ ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runti
     return LL_OK;
 }
 
+/* A model as rows name it. It is found once, which also gives every row the same commit of a branch. */
+typedef struct ll_resolved {
+    ll_model_request request;
+    ll_candidate found; /* its checkpoint, stamps and warnings */
+    struct ll_resolved *next;
+} resolved;
+
+static ll_status find_model(resolved **out, ll_judging *job, const ll_model_request *model)
+{
+    for (*out = job->models; *out; *out = (*out)->next)
+        if (ll_equal((*out)->request.model, model->model) && ll_equal((*out)->request.revision, model->revision) &&
+            ll_equal((*out)->request.folder, model->folder))
+            return LL_OK;
+    resolved *fresh = ll_arena_alloc(job->call->arena, 1, sizeof *fresh);
+    if (!fresh)
+        return ll_fail_memory();
+    *fresh = (resolved){.request = *model, .next = job->models};
+    LL_TRY(ll_dossier_reports(&job->dossier, model->model));
+    LL_TRY(ll_resolve_model(&fresh->found.checkpoint, &fresh->found.warnings, &job->session, model));
+    LL_TRY(ll_dossier_checkpoint(&job->dossier, &fresh->found.checkpoint));
+    ll_dossier_stamp(&job->dossier, &fresh->found);
+    *out = job->models = fresh;
+    return LL_OK;
+}
+
 static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_facts)
 {
     ll_candidate *candidate = &one->candidate;
@@ -76,11 +101,13 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
                               job->at,      &job->dossier.evidence,      own_facts};
     ll_runtime runtime;
-    LL_TRY(ll_dossier_reports(&job->dossier, asked->model));
-    LL_TRY(ll_resolve_model(&candidate->checkpoint, &candidate->warnings, &job->session, &model));
     LL_TRY(ll_dossier_runtime(&runtime, &job->dossier, candidate->runtime, candidate->assume, job->at));
-    LL_TRY(ll_dossier_checkpoint(&job->dossier, &candidate->checkpoint));
-    ll_dossier_stamp(&job->dossier, candidate);
+    LL_TRY(find_model(&one->model, job, &model));
+    candidate->checkpoint = one->model->found.checkpoint;
+    candidate->stamps = one->model->found.stamps;
+    candidate->warnings.capacity = candidate->warnings.count; /* they may be another row's too */
+    LL_EACH (warning, one->model->found.warnings)
+        LL_PUSH(job->call->arena, candidate->warnings, *warning);
     return ll_judging_choose_server(one, job->call->arena, &runtime);
 }
 

@@ -19,6 +19,7 @@
 /* One deployment. Its row points into it, so it stays where it is. */
 typedef struct {
     ll_request request;
+    struct ll_resolved *model; /* shared by the cases that name it alike */
     ll_candidate candidate;
     ll_row row;
     ll_forecast forecast;
@@ -30,6 +31,7 @@ typedef struct {
     const char *file; /* that the cases are from, for errors; or NULL */
     ll_strings facts; /* files of transcriptions to add first */
     LL_LIST(ll_case) cases;
+    struct ll_resolved *models;
     ll_session session;
     ll_catalog catalog;
     ll_dossier dossier;
