@@ -73,6 +73,7 @@ ll_library(ll_cli_common FOLDERS cli/common LINKS ll_rules ll_probes PkgConfig::
 file(GLOB loadline_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(loadline ${loadline_sources})
 target_link_libraries(loadline PRIVATE ll_cli_common ll_ledger ll_forecast)
+ll_embed(loadline "${PROJECT_SOURCE_DIR}/cli/data")
 install(TARGETS loadline)
 
 add_executable(forecast-error tools/forecast_error.c)

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/common/print.h"
+#include "cli/diff_standing.h"
 #include "cli/scan_operand.h"
 #include "rules/cells.h"
 #include "rules/ratchet.h"
@@ -178,7 +179,7 @@ static ll_status check_comparable(const ll_call *call, const ll_evidence *eviden
     return LL_OK;
 }
 
-static ll_status run(ll_call *call)
+static ll_status diff_scans(ll_call *call)
 {
     const char *given = ll_call_flag(call, "for");
     bool ratchet = ll_call_flag(call, "ratchet") != NULL;
@@ -201,19 +202,44 @@ static ll_status run(ll_call *call)
     return LL_OK;
 }
 
+static ll_status run(ll_call *call)
+{
+    static const ll_flag of_check[] = {LL_JUDGING_FLAGS};
+    if (ll_diff_is_of_standings(call))
+        return ll_diff_standings(call);
+    bool judging = call->engine_flags.count > 0;
+    for (size_t i = 0; i < LL_COUNT(of_check); i++)
+        judging |= ll_call_flag(call, of_check[i].name) != NULL;
+    if (judging)
+        return ll_fail(LL_EUSAGE,
+                       "check's arguments need something to compare with: --since TIME or --versus \"ARGS\"");
+    LL_EACH (word, call->rest)
+        LL_PUSH(call->arena, call->operands, *word);
+    if (call->operands.count != 2)
+        return ll_fail(LL_EUSAGE,
+                       "diff needs OLD NEW, two kernel scans; or --since or --versus with check's arguments");
+    return diff_scans(call);
+}
+
 const ll_command ll_diff_command = {
     .name = "diff",
-    .usage = "OLD NEW [--ratchet]",
-    .summary = "the kernels that were added, removed or changed between two scans",
-    .about = "Compares two scans of kernel resources. Each is a scan's id, a file's digest or path, or a name, which "
-             "means its "
-             "latest\n"
-             "build. A pin is no scan, and takes no part.",
-    .flags = (const ll_flag[]){{"ratchet", NULL,
+    .usage = "--since TIME [--until TIME] CHECK-ARGS\n--versus \"ARGS\" CHECK-ARGS\nOLD NEW [--ratchet]",
+    .summary = "why a standing differs between two times or two subjects; or the kernels that differ between two scans",
+    .about =
+        "With --since or --versus it judges `check`'s arguments twice, and names what differs: the subject, names,\n"
+        "causes, answers, obligations, figures and records. It exits 0 whatever the standings.\n\n"
+        "OLD NEW compares two scans of kernel resources. Each is a scan's id, a file's digest or path, or a name,\n"
+        "which means its latest build. A pin is no scan, and takes no part.",
+    .flags = (const ll_flag[]){{"since", "TIME", "the earlier moment, or a span before now such as 7d"},
+                               {"until", "TIME", "the later one (default: now)"},
+                               {"versus", "\"ARGS\"", "arguments to lay over the others for the second subject"},
+                               LL_JUDGING_FLAGS,
+                               {"ratchet", NULL,
                                 "exit 3 if a kernel's spills, stack or local bytes rose, or a new kernel has any"},
                                {"for", "CAPABILITY", "which scan of each file, where it has several"},
                                {0}},
-    .fewest_operands = 2,
     .most_operands = 2,
+    .takes_engine_flags = true,
+    .takes_rest = true,
     .run = run,
 };

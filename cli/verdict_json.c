@@ -61,9 +61,7 @@ static json_t *settings_json(ll_arena *arena, const ll_settings *settings)
 static json_t *subject_json(ll_arena *arena, const ll_row *row)
 {
     const ll_options *options = &row->candidate->options;
-    ll_maybe context = options->context.kind == LL_CONTEXT_GIVEN ? ll_some(options->context.tokens)
-                       : row->kv.context.known                   ? row->kv.context
-                                                                 : row->laws.context;
+    ll_maybe context = ll_row_context(row);
     ll_ratio share = row->utilization;
     return json_pack("{ss so so? so? s{so so so} so so so so sb so? so? so so}", "engine",
                      ll_server_names[options->server], "checkpoint", checkpoint_json(arena, row), "runtime",

@@ -39,7 +39,7 @@ const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
     return heading;
 }
 
-static const char *gist(const ll_row *row)
+const char *ll_row_gist(const ll_row *row)
 {
     switch (row->standing) {
     case LL_REFUSED_STRUCTURALLY:
@@ -74,24 +74,51 @@ static const char *device_label(ll_arena *arena, const ll_row *row)
                : row->device->name;
 }
 
+ll_maybe ll_row_context(const ll_row *row)
+{
+    const ll_context_option *asked = &row->candidate->options.context;
+    return asked->kind == LL_CONTEXT_GIVEN ? ll_some(asked->tokens)
+           : row->kv.context.known         ? row->kv.context
+                                           : row->laws.context;
+}
+
+ll_interval ll_row_budget(const ll_row *row)
+{
+    bool undefined = false;
+    if (!row->device || !row->utilization.denominator)
+        return (ll_interval){0};
+    return (ll_interval){ll_scale_down(&undefined, row->device->capacity.low, row->utilization),
+                         ll_scale_down(&undefined, row->device->capacity.high, row->utilization)};
+}
+
+const char *ll_row_topology_text(ll_arena *arena, const ll_row *row)
+{
+    return ll_format(arena, "%s%" PRIu64 " x %s",
+                     row->topology.hosts != 1 ? ll_format(arena, "%" PRIu64 " x ", row->topology.hosts) : "",
+                     row->topology.per_host, device_label(arena, row));
+}
+
+const char *ll_row_setup_text(ll_arena *arena, const ll_row *row)
+{
+    const char *runtime = ll_runtime_label(arena, &row->runtime);
+    ll_maybe context = ll_row_context(row);
+    return ll_format(arena, "%s%s%s%s%s", runtime ? runtime : "", runtime ? ", " : "",
+                     ll_split_text(arena, &row->split), context.known ? ", context " : "",
+                     context.known ? ll_count_text(arena, context.value) : "");
+}
+
+const char *ll_row_title(ll_arena *arena, const ll_row *row)
+{
+    const char *name = row->candidate->name;
+    return ll_visible(arena, ll_format(arena, "%s%s%s on %s, %s", name ? name : "", name ? ": " : "",
+                                       ll_checkpoint_label(arena, &row->candidate->checkpoint),
+                                       ll_row_topology_text(arena, row), ll_row_setup_text(arena, row)));
+}
+
 static void print_heading(ll_buffer *out, const ll_row *row)
 {
-    ll_arena *arena = out->arena;
-    const ll_candidate *candidate = row->candidate;
-    const char *runtime = ll_runtime_label(arena, &row->runtime);
-    ll_maybe context = candidate->options.context.kind == LL_CONTEXT_GIVEN ? ll_some(candidate->options.context.tokens)
-                       : row->kv.context.known                             ? row->kv.context
-                                                                           : row->laws.context;
-    ll_buffer_printf(out, "%s   %s%s%s on ", ll_standing_heading(arena, row->standing),
-                     candidate->name ? candidate->name : "", candidate->name ? ": " : "",
-                     ll_checkpoint_label(arena, &candidate->checkpoint));
-    if (row->topology.hosts != 1)
-        ll_buffer_printf(out, "%" PRIu64 " x ", row->topology.hosts);
-    ll_buffer_printf(out, "%" PRIu64 " x %s%s%s, %s", row->topology.per_host, device_label(out->arena, row),
-                     runtime ? ", " : "", runtime ? runtime : "", ll_split_text(arena, &row->split));
-    if (context.known)
-        ll_buffer_printf(out, ", context %s", ll_count_text(arena, context.value));
-    ll_buffer_printf(out, "\n%s\n\n", gist(row));
+    ll_buffer_printf(out, "%s   %s\n%s\n\n", ll_standing_heading(out->arena, row->standing),
+                     ll_row_title(out->arena, row), ll_row_gist(row));
 }
 
 static const char *bar(ll_arena *arena, uint64_t bytes, uint64_t whole)
@@ -107,12 +134,8 @@ static void print_placement(ll_buffer *out, const ll_row *row)
     /* llama.cpp's cache is of all devices together. */
     section under = {out, ll_contents_are_gguf(&row->contents) ? "memory" : "per rank"};
     const ll_assessment *laws = &row->laws;
-    bool undefined = false;
     uint64_t weights = 0;
-    ll_interval budget = {0};
-    if (row->device && row->utilization.denominator)
-        budget = (ll_interval){ll_scale_down(&undefined, row->device->capacity.low, row->utilization),
-                               ll_scale_down(&undefined, row->device->capacity.high, row->utilization)};
+    ll_interval budget = ll_row_budget(row);
     LL_EACH (rank, laws->ranks)
         weights = ll_max(weights, rank->weights_bytes);
     if (laws->ranks.count)
