@@ -5,6 +5,8 @@
 // clang-format off
 static const ll_command *const commands[] = {
     &ll_check_command,
+    &ll_explain_command,
+    &ll_report_command,
     &ll_plan_command,
     &ll_census_command,
     &ll_seal_command,
