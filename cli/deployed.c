@@ -204,12 +204,13 @@ static const char *unlike_image(const reading *it, const ll_script *script, cons
 static ll_status add_rows(ll_deployments *out, const reading *it, const ll_script *script, const ll_start *start)
 {
     ll_deployed *container = it->container;
-    ll_request row = {.name = container->name,
-                      .runtime = note(it, "runtime"),
-                      .assume = note(it, "assume"),
-                      .folder = it->manifests->folder,
-                      .pasted = true,
-                      .container = {container, note(it, "model"), start->directory, unlike_image(it, script, start)}};
+    ll_request row = {
+        .name = container->name,
+        .runtime = note(it, "runtime"),
+        .assume = note(it, "assume"),
+        .folder = it->manifests->folder,
+        .pasted = true,
+        .container = {container, note(it, "model"), start->directory, unlike_image(it, script, start), {0}}};
     LL_TRY(read_flags(&row, it, start));
     if (script->starts.count > 1 && ll_settings_get(&row.flags, "headless"))
         return LL_OK;

@@ -255,7 +255,7 @@ const char *ll_expand_references(ll_unknowns *unknowns, const ll_settings *value
     while (*text) {
         size_t length = ll_starts_with(text, "$(") ? strcspn(text + 2, ")$") : 0;
         const char *name = length && text[2 + length] == ')' ? ll_copy(unknowns->arena, text + 2, length) : "";
-        if (is_name(name) || ll_settings_get(values, name)) {
+        if (is_name(name) || (*name && ll_settings_get(values, name))) {
             ll_buffer_puts(&done, value_of(how, name));
             text += length + 3;
         } else {
