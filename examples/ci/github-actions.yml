@@ -1,0 +1,33 @@
+# Copy to .github/workflows/. The repository holds chart/, loadline.yaml and evidence/.
+name: loadline
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+jobs:
+  gate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    defaults:
+      run:
+        shell: bash # with pipefail, so that a chart that half renders is red
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.LOADLINE_REPOSITORY }}
+          ref: ${{ vars.LOADLINE_COMMIT }}
+          path: .tools/loadline
+      - name: Build Loadline
+        run: |
+          .tools/loadline/dev run --version
+          echo "$PWD/.tools/loadline/build/release/bin" >> "$GITHUB_PATH"
+      # A pull request need only be free of refusals. What is merged must be admitted.
+      - name: Check what would be deployed
+        env:
+          HF_TOKEN: ${{ secrets.HF_TOKEN }}
+          FAIL_ON: ${{ github.event_name == 'pull_request' && 'refusal' || 'unadmitted' }}
+        run: |
+          helm template chat chart | loadline check --file - --evidence evidence --fail-on "$FAIL_ON"
