@@ -23,6 +23,11 @@ ll_status ll_figure_read(ll_figure *out, ll_arena *arena, const char *path, cons
         return ll_fail(LL_EINVALID, "a figure is named by its path, as in screen.budget_bytes");
     if (ll_equal(steps.items[0], "forecast"))
         return ll_fail(LL_EINVALID, "a forecast is not evidence, so no witness can rest on it");
+    if (json_is_string(value)) {
+        json_t *holder = NULL;
+        LL_TRY(ll_json_keep(&holder, arena, json_pack("{sO}", "count", value)));
+        out->count = ll_field_count(ll_fields_of(&status, holder), "count", LL_REQUIRED);
+    }
     if (out->value)
         return LL_OK;
     ll_fields bounds = ll_fields_of(&status, value);
@@ -42,22 +47,20 @@ static const char *shown(ll_arena *arena, const json_t *value)
     return ll_yaml_text(&text, arena, value) == LL_OK ? text : "?";
 }
 
-/* Grouped digits are text to YAML, and 12.1 is a number there though a capability is text to us. */
-static bool is_same(ll_arena *arena, const json_t *wanted, const json_t *found)
+/* 12.1 is a number to YAML, though a capability is text to us. */
+static bool is_same(ll_arena *arena, const ll_figure *figure, const json_t *found)
 {
-    ll_status status = LL_OK;
-    json_t *holder = NULL;
+    const json_t *wanted = figure->value;
+    json_t *list = NULL;
+    if (figure->count.known && json_is_integer(found))
+        return figure->count.value == (uint64_t)json_integer_value(found);
+    if (json_is_number(wanted) && json_is_string(found) &&
+        ll_json_parse(&list, arena, ll_span_of(ll_format(arena, "[%s]", json_string_value(found)))) == LL_OK &&
+        json_array_size(list) == 1)
+        found = json_array_get(list, 0);
     if (json_is_number(wanted) && json_is_number(found) && (json_is_real(wanted) || json_is_real(found)))
         return json_number_value(wanted) == json_number_value(found);
-    if (json_is_number(wanted) && json_is_string(found))
-        return ll_json_parse(&holder, arena, ll_span_of(ll_format(arena, "[%s]", json_string_value(found)))) == LL_OK &&
-               json_is_number(json_array_get(holder, 0)) && is_same(arena, wanted, json_array_get(holder, 0));
-    if (!json_is_string(wanted) || !json_is_integer(found))
-        return json_equal(wanted, found);
-    if (ll_json_keep(&holder, arena, json_pack("{sO}", "count", wanted)) != LL_OK)
-        return false;
-    ll_maybe count = ll_field_count(ll_fields_of(&status, holder), "count", LL_REQUIRED);
-    return count.known && count.value == (uint64_t)json_integer_value(found);
+    return json_equal(wanted, found);
 }
 
 static bool is_within(const ll_figure *figure, const json_t *found)
@@ -70,7 +73,7 @@ static const char *wanted_text(ll_arena *arena, const ll_figure *figure)
 {
     const char *least = ll_count_text(arena, figure->least.value), *most = ll_count_text(arena, figure->most.value);
     if (figure->value)
-        return shown(arena, figure->value);
+        return figure->count.known ? ll_count_text(arena, figure->count.value) : shown(arena, figure->value);
     if (figure->least.known && figure->most.known)
         return ll_format(arena, "from %s to %s", least, most);
     return figure->least.known ? ll_format(arena, "at least %s", least) : ll_format(arena, "at most %s", most);
@@ -103,7 +106,7 @@ const char *ll_figure_departure(ll_arena *arena, const ll_figure *figure, const 
                                       steps.items[i]));
         found = next;
     }
-    if (figure->value ? is_same(arena, figure->value, found) : is_within(figure, found))
+    if (figure->value ? is_same(arena, figure, found) : is_within(figure, found))
         return NULL;
     return ll_format(arena, "expected %s, found %.200s", wanted_text(arena, figure), shown(arena, found));
 }

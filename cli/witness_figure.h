@@ -7,6 +7,7 @@
 typedef struct {
     const char *path;    /* "placement.ranks.0.floor_bytes" */
     const json_t *value; /* NULL where there are bounds */
+    ll_maybe count;      /* the value, if it is digits in a string: grouped ones are text to YAML */
     ll_maybe least, most;
 } ll_figure;
 

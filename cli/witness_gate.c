@@ -261,10 +261,11 @@ static const char *summary_of(ll_arena *arena, const ll_gate_finding *found)
     return ll_buffer_text(&text);
 }
 
+/* Runs of other code tie, so that the latest is shown. */
 static size_t distance_of(const ll_gate_finding *found)
 {
     bool other_code = found->misses.count && ll_equal(found->misses.items[0].what, "gate.commit");
-    return found->misses.count + (other_code ? OTHER_CODE * (found->kinship > LL_COMMIT_ANCESTOR ? 2U : 1U) : 0);
+    return other_code ? (size_t)OTHER_CODE + (found->kinship > LL_COMMIT_ANCESTOR) : found->misses.count;
 }
 
 ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_demand *demand, ll_time at,
@@ -277,16 +278,19 @@ ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_d
     LL_TRY(gather(&it, at));
     LL_EACH (run, it.runs) {
         ll_gate_finding found = {.run = run};
+        /* Once a run has it all, only a failure can still matter, and each comparison walks the history. */
+        if (out->run && !out->misses.count && !ll_gate_failed(run))
+            continue;
         LL_TRY(check_subject(&found, &it));
         failure = !failure && !found.misses.count && ll_gate_failed(run) ? run : failure;
-        /* Of two runs of other code, the later is the one to show. */
-        if (run->fail_first || (out->run && distance_of(&found) / OTHER_CODE * OTHER_CODE > distance_of(out)))
+        if (run->fail_first)
             continue;
         LL_TRY(check_result(&found, &it));
-        size_t near = distance_of(&found), nearest = out->run ? distance_of(out) : SIZE_MAX;
-        if (near < OTHER_CODE ? near < nearest : near / OTHER_CODE < nearest / OTHER_CODE)
+        if (!out->run || distance_of(&found) < distance_of(out))
             *out = found;
     }
+    LL_EACH (run, it.runs)
+        LL_PUSH(it.arena, out->records, run->record);
     if (!out->run) {
         miss_everything(&out->misses, &it);
         return ll_arena_status(it.arena);

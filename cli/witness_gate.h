@@ -36,6 +36,7 @@ typedef struct {
     ll_strings changed;   /* since its commit, with what is uncommitted here */
     const char *summary;  /* "run 3fa9 of commit 1a2b3c4, ..." or NULL */
     const char *log_tail; /* of a run that did not pass, or NULL */
+    ll_digests records;   /* every run that counted */
     ll_misses misses;
 } ll_gate_finding;
 

@@ -135,6 +135,8 @@ static ll_status try_row(ll_suite_result *result, const ll_witness *witness, con
         LL_TRY(ll_gate_demand_resolve(witness->gate, job));
         LL_TRY(ll_gate_find(&told.gate, &result->site, witness->gate, job->at, NULL));
         LL_TRY(told.gate.misses.count ? LL_OK : ll_judging_audit(job));
+        LL_EACH (id, told.gate.records) /* for the basis that the result names */
+            LL_PUSH(arena, job->dossier.records, *id);
     }
     LL_TRY(check(&told.misses, arena, witness, told.row, &told.gate));
     LL_TRY(try_controls(&told, result, one));
