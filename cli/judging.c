@@ -16,6 +16,8 @@ static ll_status in_case(ll_judging *job, const ll_case *one, ll_status status)
     job->faulty = status == LL_OK ? NULL : one;
     if (status == LL_OK || !job->file)
         return status;
+    if (one->request.container.spec)
+        return ll_wrap(LL_ERROR, "%s: %s", job->file, one->request.name);
     return ll_wrap(LL_ERROR, "%s: deployment %td", job->file, one - job->cases.items + 1);
 }
 
@@ -26,6 +28,7 @@ static ll_status prepare(ll_case *one, ll_call *call)
     LL_TRY(ll_request_amend(request, call));
     *out = (ll_candidate){.name = request->name, .runtime = request->runtime, .assume = request->assume};
     LL_TRY(ll_request_options(&out->options, call->arena, request));
+    out->warnings = request->warnings;
     /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
     if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
         out->options.tp = ll_some(1);
@@ -54,7 +57,7 @@ ll_status ll_judging_read(ll_judging *out, ll_call *call)
     if (file && (call->operands.count || call->rest.count))
         return ll_fail(LL_EUSAGE, "--file names its own models; give no MODEL or command beside it");
     if (file)
-        LL_TRY(ll_deployments_read(&asked, call->arena, file));
+        LL_TRY(ll_deployments_load(&asked, call, file));
     else
         LL_PUSH(call->arena, asked.rows, (ll_request){.folder = "."});
     return ll_judging_prepare(out, call, &asked, file);

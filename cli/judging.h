@@ -11,7 +11,8 @@
     {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"},                                                            \
     {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"},                                           \
     {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"},                                           \
-    {"file", "FILE", "a YAML file of deployments; other flags then apply to every row"},                                       \
+    {"file", "FILE", "our YAML, rendered Kubernetes YAML or a Compose file, or -; other flags then apply to every row"},       \
+    {"mount", "PATH=MODEL", "what a path in a container of --file holds: a folder here, or a Hub id; may be repeated"},        \
     {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}, \
     {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
 /* clang-format on */

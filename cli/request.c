@@ -172,8 +172,3 @@ ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const ch
     LL_TRY(ll_yaml_read_stream(&stream, call->arena, path));
     return read_documents(out, call, &stream, path) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", path);
 }
-
-ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path)
-{
-    return ll_deployments_load(out, &(ll_call){.arena = arena}, path);
-}

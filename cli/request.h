@@ -38,9 +38,7 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
 ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request);
 /* Lays one mapping of a file over a request. `keys` are those it may have: LL_ROW_KEYS, and any of the caller's. */
 ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys);
-/* docs/files.md has the format. A file without a row is an error. */
-ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const char *path);
-/* The same, where the call's flags may give what the file leaves open. */
+/* docs/files.md has the formats. The call's --env gives what the file leaves open. A file without a row is an error. */
 ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path);
 
 #endif
