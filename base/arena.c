@@ -30,8 +30,14 @@ typedef struct adopted {
     void (*release)(void *);
 } adopted;
 
+typedef struct slot {
+    struct slot *next;
+    const void *key, *thing;
+} slot;
+
 struct ll_arena {
     block *blocks;
+    slot *slots;
     adopted *adopted;
     unsigned char *next;
     size_t left;
@@ -120,6 +126,19 @@ ll_status ll_arena_adopt(ll_arena *arena, void *thing, void (*release)(void *))
     *entry = (adopted){arena->adopted, thing, release};
     arena->adopted = entry;
     return LL_OK;
+}
+
+const void **ll_arena_slot(ll_arena *arena, const void *key)
+{
+    for (slot *known = arena->slots; known; known = known->next)
+        if (known->key == key)
+            return &known->thing;
+    slot *added = ll_arena_alloc(arena, 1, sizeof *added);
+    if (!added)
+        return NULL;
+    *added = (slot){arena->slots, key, NULL};
+    arena->slots = added;
+    return &added->thing;
 }
 
 const char *ll_copy(ll_arena *arena, const char *text, size_t length)

@@ -24,6 +24,10 @@ void *ll_arena_alloc(ll_arena *arena, size_t count, size_t size);
 /* Calls release(thing) when the arena is freed, last first. If that cannot be arranged it calls it now, and fails. */
 ll_status ll_arena_adopt(ll_arena *arena, void *thing, void (*release)(void *));
 
+/* The place for one thing that is made once an arena, named by the address `key`. It starts empty. NULL without memory.
+ */
+const void **ll_arena_slot(ll_arena *arena, const void *key);
+
 /* These never return NULL. */
 const char *ll_copy(ll_arena *arena, const char *text, size_t length);
 const char *ll_format(ll_arena *arena, const char *format, ...) LL_PRINTF(2, 3);

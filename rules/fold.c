@@ -248,7 +248,10 @@ static ll_standing standing_of(const ll_row *row)
 ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds)
 {
     *out = (ll_row){.candidate = candidate, .topology = candidate->topology};
-    LL_TRY(ll_contents_derive(&out->contents, arena, &candidate->checkpoint, candidate->options.hf_overrides));
+    if (grounds->contents)
+        out->contents = *grounds->contents;
+    else
+        LL_TRY(ll_contents_derive(&out->contents, arena, &candidate->checkpoint, candidate->options.hf_overrides));
     LL_TRY(ll_runtime_resolve(&out->runtime, arena, grounds->evidence, candidate->runtime, candidate->assume,
                               grounds->at));
     LL_EACH (warning, candidate->warnings)

@@ -14,6 +14,7 @@ typedef struct {
     ll_time at;
     const ll_host *local;                /* this machine, where a candidate asks for it */
     const ll_requirements *requirements; /* or NULL */
+    const ll_contents *contents;         /* the candidate's, where the caller has derived them already; or NULL */
 } ll_grounds;
 
 /* The row borrows from the candidate and the grounds, and points into itself: do not copy it. */

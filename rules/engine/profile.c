@@ -140,7 +140,13 @@ ll_status ll_profiles_load(const ll_profiles **out, ll_arena *arena)
 {
     const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws,     ll_data_shapes_laws,   ll_data_classes_laws,
                              ll_data_options_laws,   ll_data_families_laws, ll_data_placement_laws};
-    return ll_profiles_parse(out, arena, files, LL_COUNT(files));
+    const void **loaded = ll_arena_slot(arena, &ll_data_vllm_laws);
+    if (!loaded)
+        return ll_fail_memory();
+    *out = *loaded;
+    LL_TRY(*out ? LL_OK : ll_profiles_parse(out, arena, files, LL_COUNT(files)));
+    *loaded = *out;
+    return LL_OK;
 }
 
 size_t ll_profiles_count(const ll_profiles *all)
