@@ -260,7 +260,7 @@ static ll_status run(ll_call *call)
 {
     gating job = {.call = call};
     ll_gate_outcome outcome;
-    ll_record record;
+    ll_record record = {0};
     LL_TRY(prepare(&job));
     uint64_t start = ll_steady_ms();
     job.run.started_at = ll_now();

@@ -225,6 +225,8 @@ static ll_status forecast(ll_judging *job, ll_case *one, ll_recent_runs *recent)
 ll_status ll_judging_fold(ll_judging *job)
 {
     ll_recent_runs recent = {0};
+    for (resolved *model = job->models; model; model = model->next)
+        model->contents = NULL; /* a row that is folded again is overwritten */
     LL_EACH (one, job->cases) {
         LL_TRY(in_case(job, one, fold_case(job, one)));
         ll_judging_warn_of_passed(job, &one->row);

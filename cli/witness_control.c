@@ -46,9 +46,11 @@ static void read_bytes(ll_control *out, ll_arena *arena, ll_fields fields, bool 
     ll_fields_allow(fields, "artifact payload capacity");
     for (unsigned of = 0; of < LL_COUNT(names); of++) {
         const json_t *value = json_object_get(fields.object, names[of]);
-        json_int_t number = json_integer_value(value);
-        if (adding && number < 0)
-            LL_PUSH(arena, out->bytes, (ll_byte_change){of, LL_BYTES_FEWER, -(uint64_t)number});
+        const char *text = "";
+        uint64_t fewer = 0;
+        if (adding && value && ll_yaml_text(&text, arena, value) == LL_OK && *text == '-' &&
+            ll_parse_count(&fewer, text + 1) == LL_OK)
+            LL_PUSH(arena, out->bytes, (ll_byte_change){of, LL_BYTES_FEWER, fewer});
         else if (value)
             LL_PUSH(arena, out->bytes,
                     (ll_byte_change){of, adding ? LL_BYTES_MORE : LL_BYTES_SET,

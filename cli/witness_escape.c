@@ -1,34 +1,17 @@
 #include "cli/witness_escape.h"
 
-#include "base/text.h"
+#include "cli/common/print.h"
 
 #include <string.h>
-
-/* The length of the character here, or 0 for a control character or for what UTF-8 or XML does not allow. */
-static size_t printable_length(const char *text)
-{
-    unsigned char lead = (unsigned char)*text;
-    size_t length = lead < 0x80 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    if (lead < 0x80)
-        return lead >= ' ' && lead != 0x7F;
-    if (strnlen(text, length) < length || !ll_is_utf8((ll_span){text, length}) ||
-        (lead == 0xC2 && (unsigned char)text[1] < 0xA0) || ll_starts_with(text, "\xEF\xBF\xBE") ||
-        ll_starts_with(text, "\xEF\xBF\xBF"))
-        return 0;
-    return length;
-}
 
 /* Each character of `special` becomes the entry at its position. */
 static const char *escape(ll_arena *arena, const char *text, const char *special, const char *const *entries)
 {
     ll_buffer out = {.arena = arena};
     while (*text) {
-        const char *found = strchr(special, *text);
-        size_t length = printable_length(text);
-        if (found)
-            ll_buffer_puts(&out, entries[found - special]);
-        else
-            ll_buffer_add(&out, length ? text : "?", length ? length : 1);
+        size_t length = strcspn(text, special);
+        ll_buffer_puts(&out, length ? ll_visible(arena, ll_copy(arena, text, length))
+                                    : entries[strchr(special, *text) - special]);
         text += length ? length : 1;
     }
     return ll_buffer_text(&out);

@@ -1,4 +1,4 @@
-/* Keeps names and log text as text. In each form, control characters and bytes that are not UTF-8 become "?". */
+/* Keeps names and log text as text. In each form, what could not be shown is spelled as ll_visible spells it. */
 #ifndef LL_CLI_WITNESS_ESCAPE_H
 #define LL_CLI_WITNESS_ESCAPE_H
 

@@ -36,12 +36,12 @@ void ll_print_item(ll_buffer *out, const char *label, size_t column, const char 
     } while (*text);
 }
 
-/* The C1 controls, and the characters that hide text, reorder it or end a line. */
+/* The C1 controls, and the characters that hide text, reorder it or end a line, and two that XML forbids. */
 static bool is_unsafe(uint32_t point)
 {
     return (point >= 0x7F && point <= 0x9F) || point == 0x061C || point == 0x200B || point == 0x200E ||
            point == 0x200F || (point >= 0x2028 && point <= 0x202E) || (point >= 0x2060 && point <= 0x206F) ||
-           point == 0xFEFF;
+           point == 0xFEFF || point == 0xFFFE || point == 0xFFFF;
 }
 
 /* The length of the character that begins the text. A byte that is not UTF-8 stands for itself, as in Latin-1. */

@@ -239,8 +239,8 @@ class Witnesses(Project):
         def report(form):
             return self.run_program("witness", "suite.json", "--format", form, exit=WITNESS_FAILED).stdout
 
-        self.assertIn("| 30\n          | ::error::<x> ??[1m\n          | ::y\n", report("text"))
-        self.assertIn("| ::error::<x> ??[1m\n", xml.fromstring(report("junit")).find(".//failure").text)
+        self.assertIn("| 30\n          | ::error::<x> \\u00ff\\u001b[1m\n          | ::y\n", report("text"))
+        self.assertIn("| ::error::<x> \\u00ff\\u001b[1m\n", xml.fromstring(report("junit")).find(".//failure").text)
         self.assertEqual(len(report("github").splitlines()), 2)
 
     def test_a_bundle_counts_on_a_fresh_runner_from_a_trusted_key_alone(self):

@@ -169,7 +169,7 @@ class Controls(Suites, LaunchCase):
             ({"drop": "abcdef012345"}, "not-applied"),
             ({"drop": {"kind": "shard-seal", "subject": "/elsewhere"}}, "not-applied"),
             ({"add_bytes": {"payload": 1}}, "not-applied"),
-            ({"add_bytes": {"artifact": -(10**14)}}, "not-applied"),
+            ({"add_bytes": {"artifact": "-100000000000000"}}, "not-applied"),
             ({"revision": "abcdef0"}, "not-applied"),
             ({"options": {"revision": "abcdef0"}}, "not-applied"),
             ({"readings": {"dense-helper": "yes"}}, "not-applied"),
@@ -240,6 +240,7 @@ class Files(Suites):
 
 class Reports(Suites):
     NAME = 'a <b> & "c", 100%: é\n::error::d\x1b[0m\u009b\uffff]]>'
+    SPELLED = r"d\u001b[0m\u009b\uffff]]>"
 
     def setUp(self):
         super().setUp()
@@ -254,7 +255,9 @@ class Reports(Suites):
 
     def test_json_keeps_a_name_whole_and_text_keeps_it_on_its_line(self):
         self.assertEqual(json.loads(self.report("--format", "json"))["witnesses"][1]["name"], self.NAME)
-        self.assertIn('\nFAILED  a <b> & "c", 100%: é?::error::d?[0m?????]]> (calibration-required)\n', self.report())
+        self.assertIn(
+            f'\nFAILED  a <b> & "c", 100%: é\\u000a::error::{self.SPELLED} (calibration-required)\n', self.report()
+        )
 
     def test_junit_is_well_formed_and_counts_controls(self):
         self.assertIn("FAILED: 1 of 2", self.report("--junit", "out.xml"))
@@ -264,14 +267,14 @@ class Reports(Suites):
         self.assertEqual(
             [[each.tag for each in case] for case in suite], [[], [], ["failure"], ["failure"], ["skipped"]]
         )
-        self.assertEqual(suite[3].get("name"), 'a <b> & "c", 100%: é\n::error::d?[0m?????]]>')
+        self.assertEqual(suite[3].get("name"), f'a <b> & "c", 100%: é\n::error::{self.SPELLED}')
 
     def test_each_failure_is_one_annotation_on_its_line(self):
         control, witness, tally = self.report("--format", "github").splitlines()
         lines = [number + 1 for number, line in enumerate(self.path.read_text().splitlines()) if "100%" in line]
         self.assertTrue(control.startswith(f"::error file=a%2Cb.json,line={lines[0] - 1},title=green::control 'a <b>"))
         self.assertIn("100%25: é%0A::error", control)
-        title = 'a <b> & "c"%2C 100%25%3A é%0A%3A%3Aerror%3A%3Ad?[0m?????]]>'
+        title = f'a <b> & "c"%2C 100%25%3A é%0A%3A%3Aerror%3A%3A{self.SPELLED}'
         self.assertTrue(witness.startswith(f"::error file=a%2Cb.json,line={lines[1] - 1},title={title}::standing: "))
         self.assertIn("%0Acauses: expected too-few-devices", witness)
         self.assertTrue(tally.startswith("FAILED"))
