@@ -17,6 +17,22 @@ static bool is_name_character(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '-';
 }
 
+/* Where the engines' own vocabulary borrows such a word. In capitals, as in MODAL_TOKEN_ID, it may be a credential. */
+static bool is_jargon(const char *name, size_t length)
+{
+    static const char *const phrases[] = {
+        "pass_config", "key_value_head", "key_head",    "key_length", "token_id",  "token_threshold", "token_tree",
+        "token_map",   "token_budget",   "token_count", "per_token",  "bos_token", "eos_token",       "pad_token"};
+    char plain[128] = "_";
+    for (size_t i = 0; i < length && i + 2 < sizeof plain; i++)
+        plain[i + 1] = (char)(name[i] == '-' ? '_' : name[i]);
+    for (size_t i = 0; i < LL_COUNT(phrases); i++)
+        for (const char *at = plain + 1; (at = strstr(at, phrases[i])); at++)
+            if (at[-1] == '_')
+                return true;
+    return false;
+}
+
 static bool has_secret_word(const char *name, size_t length)
 {
     static const char *const endings[] = {"token",      "secret",      "secrets", "password",      "passwd",
@@ -28,11 +44,11 @@ static bool has_secret_word(const char *name, size_t length)
         for (size_t i = 0; i < LL_COUNT(endings); i++) {
             size_t size = strlen(endings[i]);
             if (end - start >= size && strncasecmp(name + end - size, endings[i], size) == 0)
-                return true;
+                return !is_jargon(name, length);
         }
         for (size_t i = 0; i < LL_COUNT(words); i++)
             if (end - start == strlen(words[i]) && strncasecmp(name + start, words[i], end - start) == 0)
-                return true;
+                return !is_jargon(name, length);
     }
     return false;
 }
@@ -58,6 +74,27 @@ static size_t value_length(const char *value)
     return length;
 }
 
+/* Where a list or a pod's variable has the value as its next item: the length of what leads up to that, or 0. */
+static size_t lead_to_next_item(const char *name, size_t length)
+{
+    const char *after = name + length, *at = after + strspn(after, "\\\"'");
+    bool flag = ll_starts_with(name, "--"), parted = *at == ',' || *at == '\n' || *at == '\r';
+    if (!parted)
+        return 0;
+    at += strspn(at, ", \t\r\n");
+    if (flag && ll_starts_with(at, "- "))
+        at += 1 + strspn(at + 1, " ");
+    else if (flag && !strchr("\\\"'", *at))
+        return 0;
+    if (flag)
+        return *at && at[strspn(at, "\\\"'")] != '-' ? (size_t)(at - after) : 0;
+    at += strspn(at, "\\\"'");
+    if (!ll_starts_with(at, "value") || at[5 + strspn(at + 5, "\\\"'")] != ':')
+        return 0;
+    at = strchr(at, ':') + 1;
+    return (size_t)(at - after) + strspn(at, " ");
+}
+
 /* NAME=VALUE, "NAME": VALUE and --NAME VALUE */
 static const char *without_named_values(ll_arena *arena, const char *text)
 {
@@ -68,6 +105,13 @@ static const char *without_named_values(ll_arena *arena, const char *text)
             name++;
         size_t gap = name ? strspn(text + name, "\\\"' =:") : 0;
         bool assigns = memchr(text + name, '=', gap) || memchr(text + name, ':', gap) || ll_starts_with(text, "--");
+        size_t lead = name ? lead_to_next_item(text, name) : 0;
+        if (lead && has_secret_word(text, name)) {
+            ll_buffer_add(&kept, text, name + lead);
+            ll_buffer_puts(&kept, LL_REDACTED);
+            text += name + lead + value_length(text + name + lead);
+            continue;
+        }
         if (!name || !gap || !assigns || !has_secret_word(text, name)) {
             ll_buffer_add(&kept, text, name ? name : 1);
             text += name ? name : 1;
@@ -132,6 +176,7 @@ ll_status ll_redact_shapes(const char **text, ll_arena *arena)
 {
     static const char *const shapes[] = {
         "(://)([^/@ \n\"]+)@",
+        "([?&][A-Za-z-]*[Ss]ignature=|[?&]sig=)([^& \n\"']+)",
         "(PRIVATE KEY-----)([^-]+)-----END",
         "(Bearer )([A-Za-z0-9._~+/=-]{8,})",
         "(\\<hf_|\\<gh[opsur]_|\\<AKIA|\\<ASIA)([A-Za-z0-9]{16,})",

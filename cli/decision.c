@@ -53,7 +53,7 @@ static json_t *settings_json(ll_arena *arena, const ll_settings *settings)
 {
     json_t *list = json_array();
     LL_EACH (setting, *settings)
-        list = ll_json_push(list, ll_json_text(ll_format(arena, "%s=%s", setting->name, ll_setting_is_secret(arena, setting) ? LL_REDACTED : setting->value)));
+        list = ll_json_push(list, ll_json_text(ll_format(arena, "%s=%s", setting->name, ll_setting_shown(arena, setting))));
     return list;
 }
 

@@ -1,6 +1,5 @@
 #include "cli/verdict_view.h"
 
-#include "base/secrets.h"
 #include "cli/cause_view.h"
 #include "cli/census_view.h"
 #include "cli/forecast_view.h"
@@ -53,8 +52,7 @@ static json_t *settings_json(ll_arena *arena, const ll_settings *settings)
 {
     json_t *object = json_object();
     LL_EACH (setting, *settings)
-        object = ll_json_put(object, setting->name,
-                             ll_json_text(ll_setting_is_secret(arena, setting) ? LL_REDACTED : setting->value));
+        object = ll_json_put(object, setting->name, ll_json_text(ll_setting_shown(arena, setting)));
     return object;
 }
 

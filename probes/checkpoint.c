@@ -224,6 +224,27 @@ static void describe(ll_observation *out, ll_arena *arena, const reading *all)
             LL_PUSH(arena, out->manifest.set_aside, file->name);
 }
 
+/* vLLM prefers Mistral's own format where it finds it, and without an index it loads every file that there is. */
+static ll_status note_beside(ll_manifest *manifest, ll_arena *arena, const ll_source *source, bool indexed)
+{
+    ll_span text;
+    LL_EACH (file, source->files) {
+        ll_shard other = {.name = file->name, .size = file->size, .content = file->content};
+        bool weights = ll_strings_have(&manifest->set_aside, file->name) && file->name[0] != '.' &&
+                       (!indexed || ll_starts_with(file->name, "consolidated"));
+        if (!source->only && ll_source_is_companion(arena, file->name))
+            LL_PUSH(arena, manifest->companions, (ll_shard){.name = file->name, .size = file->size});
+        if (!weights && (source->only || !ll_equal(file->name, "params.json")))
+            continue;
+        if (!weights && source->origin == LL_ORIGIN_HUB) { /* which gives digests of large files only */
+            LL_TRY(ll_source_read_whole(&text, arena, source, file));
+            LL_TRY(ll_digest_of(&other.content, text));
+        }
+        LL_PUSH(arena, manifest->beside, other);
+    }
+    return LL_OK;
+}
+
 static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
 {
     ll_tally tally = {0};
@@ -253,6 +274,7 @@ static ll_status observe_safetensors(ll_observation *out, ll_arena *arena, const
     describe(out, arena, &all);
     if (out->manifest.damage.count)
         return LL_OK;
+    LL_TRY(note_beside(&out->manifest, arena, source, index != NULL));
     LL_TRY(total(&out->layout, arena, &all));
     return out->layout.tensors ? LL_OK : ll_fail(LL_EINVALID, "%s holds no tensors", source->location);
 }

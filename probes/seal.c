@@ -34,11 +34,18 @@ static uint64_t nanoseconds(struct timespec moment)
     return ((uint64_t)moment.tv_sec * SECOND + (uint64_t)moment.tv_nsec) & LL_BYTES_MAX;
 }
 
+static const ll_shard *file_at(const ll_manifest *manifest, size_t index)
+{
+    size_t shards = manifest->shards.count;
+    return index < shards ? &manifest->shards.items[index] : &manifest->beside.items[index - shards];
+}
+
 ll_status ll_stamps_take(ll_stamps *out, ll_arena *arena, const ll_manifest *manifest)
 {
     const char *folder = folder_of(arena, manifest);
     *out = (ll_stamps){0};
-    LL_EACH (shard, manifest->shards) {
+    for (size_t i = 0; i < manifest->shards.count + manifest->beside.count; i++) {
+        const ll_shard *shard = file_at(manifest, i);
         struct stat about;
         const char *path = ll_path_join(arena, folder, shard->name);
         if (stat(path, &about) != 0)
@@ -49,7 +56,8 @@ ll_status ll_stamps_take(ll_stamps *out, ll_arena *arena, const ll_manifest *man
                            .inode = (uint64_t)about.st_ino & LL_BYTES_MAX,
                            .modified_ns = nanoseconds(about.st_mtim),
                            .changed_ns = nanoseconds(about.st_ctim),
-                           .device = (uint64_t)about.st_dev & LL_BYTES_MAX});
+                           .device = (uint64_t)about.st_dev & LL_BYTES_MAX,
+                           .beside = i >= manifest->shards.count});
     }
     return ll_arena_status(arena);
 }
@@ -94,9 +102,16 @@ ll_status ll_seal_take(ll_seal *out, ll_arena *arena, const ll_manifest *manifes
     LL_TRY(ll_parallel(arena, out->shards.count, 0, hash_shard, &work));
     LL_TRY(ll_stamps_take(&after, arena, manifest));
     for (size_t i = 0; i < after.count; i++)
-        if (!ll_stamp_same(&after.items[i], &out->shards.items[i]) ||
-            after.items[i].size != manifest->shards.items[i].size)
+        if (!ll_stamp_same(&after.items[i], &out->shards.items[i]) || after.items[i].size != file_at(manifest, i)->size)
             return ll_fail(LL_ERROR, "%s changed while it was being hashed; try again once nothing writes to it",
                            ll_path_join(arena, work.folder, after.items[i].name));
+    return LL_OK;
+}
+
+ll_status ll_seal_predates(const ll_seal *seal, ll_time loaded_by)
+{
+    LL_EACH (shard, seal->shards)
+        if ((ll_time)(shard->changed_ns / MILLISECOND) > loaded_by)
+            return ll_fail(LL_ERROR, "%s changed after the engine had loaded it", shard->name);
     return LL_OK;
 }

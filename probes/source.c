@@ -70,6 +70,13 @@ bool ll_source_has_safetensors(const ll_source *source)
     return false;
 }
 
+bool ll_source_is_companion(ll_arena *arena, const char *name)
+{
+    return ll_matches_any(arena, name,
+                          "tokenizer.json tokenizer_config.json tokenizer.model* tekken.json vocab.json vocab.txt "
+                          "merges.txt *.tiktoken tiktoken.model spiece.model *processor_config.json [!.]*.py");
+}
+
 const ll_source_file *ll_source_index(const ll_source *source)
 {
     const ll_source_file *usual = ll_source_find(source, "model" INDEX);

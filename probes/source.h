@@ -48,6 +48,9 @@ ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *s
 void ll_source_sort(ll_source *source);
 bool ll_source_has_safetensors(const ll_source *source);
 
+/* Whether an engine reads a file of this name, besides the weights and their configs. */
+bool ll_source_is_companion(ll_arena *arena, const char *name);
+
 /* The index to go by, or NULL. */
 const ll_source_file *ll_source_index(const ll_source *source);
 /* Without an index: the shards that make one checkpoint, including those that their numbering says are missing. */

@@ -58,17 +58,17 @@ static json_t *result_json(ll_arena *arena, const ll_launch *launch)
 
 ll_draft ll_launch_draft(ll_arena *arena, const ll_launch *launch)
 {
-    json_t *fields =
-        json_pack("{ss so so so ss so so so* so* so* so* so so so so so so* so* so* so*}", "outcome",
-                  form_names[launch->form], "result", result_json(arena, launch), "run", ll_json_text(launch->run),
-                  "machine", ll_json_text(launch->machine), "engine", ll_server_names[launch->server], "runtime",
-                  ll_runtime_fact_put(json_object(), &launch->runtime), "devices", devices_json(arena, launch), "model",
-                  ll_json_text(launch->model), "layout", ll_json_digest(&launch->layout), "content",
-                  ll_json_digest(&launch->content), "seal", launch->seal ? ll_seal_encode(launch->seal) : NULL, "tp",
-                  ll_json_integer(launch->tp), "pp", ll_json_integer(launch->pp), "dp", ll_json_integer(launch->dp),
-                  "flags", ll_json_strings(&launch->flags), "env", ll_json_strings(&launch->env), "log",
-                  ll_json_digest(&launch->log), "metrics", ll_json_digest(&launch->metrics), "reply",
-                  ll_json_digest(&launch->reply), "ending", ll_json_text(launch->ending));
+    json_t *fields = json_pack(
+        "{ss so so so ss so so so* so* so* so* so so so so so so* so* so* so* so*}", "outcome",
+        form_names[launch->form], "result", result_json(arena, launch), "run", ll_json_text(launch->run), "machine",
+        ll_json_text(launch->machine), "engine", ll_server_names[launch->server], "runtime",
+        ll_runtime_fact_put(json_object(), &launch->runtime), "devices", devices_json(arena, launch), "model",
+        ll_json_text(launch->model), "layout", ll_json_digest(&launch->layout), "content",
+        ll_json_digest(&launch->content), "seal", launch->seal ? ll_seal_encode(launch->seal) : NULL, "tp",
+        ll_json_integer(launch->tp), "pp", ll_json_integer(launch->pp), "dp", ll_json_integer(launch->dp), "flags",
+        ll_json_strings(&launch->flags), "env", ll_json_strings(&launch->env), "log", ll_json_digest(&launch->log),
+        "metrics", ll_json_digest(&launch->metrics), "reply", ll_json_digest(&launch->reply), "ending",
+        ll_json_text(launch->ending), "companions", ll_files_encode(&launch->companions));
     const char *name = ll_format(arena, "%s %s: %s", ll_server_names[launch->server],
                                  launch->model ? launch->model : launch->run, form_names[launch->form]);
     const ll_digest *subject =
@@ -141,6 +141,7 @@ ll_status ll_launch_decode(ll_launch *out, ll_arena *arena, const ll_record *rec
         .model = ll_field_text(fields, "model", form == LL_LAUNCH_WORKER ? LL_OPTIONAL : LL_REQUIRED),
         .layout = ll_field_digest(fields, "layout", decides ? LL_REQUIRED : LL_OPTIONAL),
         .content = ll_field_digest(fields, "content", decides ? LL_REQUIRED : LL_OPTIONAL),
+        .companions = ll_field_files(fields, arena, "companions"),
         .tp = ll_field_count(fields, "tp", LL_REQUIRED).value,
         .pp = ll_field_count(fields, "pp", LL_REQUIRED).value,
         .dp = ll_field_count(fields, "dp", LL_REQUIRED).value,

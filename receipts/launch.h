@@ -41,6 +41,7 @@ typedef struct {
     const char *model;                 /* as the engine was given it; NULL only for a worker */
     ll_digest layout, content;         /* set in a failed or served launch; in the others where they are known */
     const ll_seal *seal;               /* of a copy on disk, or NULL */
+    ll_shards companions;              /* that its copy had */
     uint64_t tp, pp, dp;               /* as they ran; 0 for a worker without a command */
     ll_strings flags, env;             /* "NAME=VALUE", as ll_launch_settings gives them */
     ll_digest log, metrics, reply;     /* carriers without secrets, or unset */

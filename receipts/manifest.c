@@ -1,7 +1,5 @@
 #include "receipts/manifest.h"
 
-#include "receipts/fields.h"
-
 static const char *const damage_names[] = {"missing", "truncated", "lfs-pointer", "header", "offsets", "index"};
 static const char *const origin_names[] = {"disk", "hub"};
 
@@ -11,38 +9,75 @@ const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest)
                                              : manifest->location;
 }
 
+/* Says whether every digest is known. */
+static bool list_digests(ll_buffer *listing, const char *label, const ll_shards *files)
+{
+    ll_digests digests = {0};
+    LL_EACH (file, *files) {
+        if (!ll_digest_is_set(&file->content))
+            return false;
+        LL_PUSH(listing->arena, digests, file->content);
+    }
+    LL_SORT(digests, ll_digest_compare);
+    LL_EACH (digest, digests)
+        ll_buffer_printf(listing, "%s %s\n", label, digest->hex);
+    return true;
+}
+
 ll_status ll_manifest_content(ll_digest *out, ll_arena *arena, const ll_manifest *manifest)
 {
-    ll_digests shards = {0};
     ll_buffer listing = {.arena = arena};
     *out = (ll_digest){{0}};
-    LL_EACH (shard, manifest->shards) {
-        if (!ll_digest_is_set(&shard->content))
-            return LL_OK;
-        LL_PUSH(arena, shards, shard->content);
-    }
-    LL_SORT(shards, ll_digest_compare);
     ll_buffer_printf(&listing, "layout %s\n", manifest->layout.hex);
-    LL_EACH (shard, shards)
-        ll_buffer_printf(&listing, "shard %s\n", shard->hex);
+    bool known = ll_digest_is_set(&manifest->layout) && list_digests(&listing, "shard", &manifest->shards) &&
+                 list_digests(&listing, "beside", &manifest->beside);
     LL_TRY(ll_arena_status(arena));
-    return ll_digest_is_set(&manifest->layout) ? ll_digest_of(out, ll_buffer_span(&listing)) : LL_OK;
+    return known ? ll_digest_of(out, ll_buffer_span(&listing)) : LL_OK;
+}
+
+static json_t *encode_files(const ll_shards *files)
+{
+    json_t *list = json_array();
+    LL_EACH (file, *files)
+        list = ll_json_push(list, json_pack("{so so so* so*}", "name", ll_json_text(file->name), "size",
+                                            ll_json_decimal(file->size), "header", ll_json_digest(&file->header),
+                                            "sha256", ll_json_digest(&file->content)));
+    return list;
+}
+
+static ll_shards decode_files(ll_status *status, ll_arena *arena, const json_t *list)
+{
+    ll_shards files = {0};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        ll_fields file = ll_fields_of(status, json_array_get(list, i));
+        LL_PUSH(arena, files,
+                (ll_shard){ll_field_text(file, "name", LL_REQUIRED), ll_field_count(file, "size", LL_REQUIRED).value,
+                           ll_field_digest(file, "header", LL_OPTIONAL), ll_field_digest(file, "sha256", LL_OPTIONAL)});
+    }
+    return files;
+}
+
+json_t *ll_files_encode(const ll_shards *files)
+{
+    return files->count ? encode_files(files) : NULL;
+}
+
+ll_shards ll_field_files(ll_fields fields, ll_arena *arena, const char *key)
+{
+    return decode_files(fields.status, arena, ll_field_array(fields, key, LL_OPTIONAL));
 }
 
 json_t *ll_manifest_encode(const ll_manifest *manifest)
 {
-    json_t *shards = json_array(), *damage = json_array();
-    LL_EACH (shard, manifest->shards)
-        shards = ll_json_push(shards, json_pack("{so so so* so*}", "name", ll_json_text(shard->name), "size",
-                                                ll_json_decimal(shard->size), "header", ll_json_digest(&shard->header),
-                                                "sha256", ll_json_digest(&shard->content)));
+    json_t *damage = json_array();
     LL_EACH (fault, manifest->damage)
         damage = ll_json_push(damage, json_pack("{ss so so}", "kind", damage_names[fault->kind], "file",
                                                 ll_json_text(fault->file), "text", ll_json_text(fault->text)));
-    return json_pack("{ss so so* ss* so* so* so so* so so so*}", "origin", origin_names[manifest->origin], "location",
-                     ll_json_text(manifest->location), "repository", ll_json_text(manifest->repository), "commit",
-                     manifest->commit, "endpoint", ll_json_text(manifest->endpoint), "fragment",
-                     manifest->fragment ? json_true() : NULL, "shards", shards, "index",
+    return json_pack("{ss so so* ss* so* so* so so* so* so* so so so*}", "origin", origin_names[manifest->origin],
+                     "location", ll_json_text(manifest->location), "repository", ll_json_text(manifest->repository),
+                     "commit", manifest->commit, "endpoint", ll_json_text(manifest->endpoint), "fragment",
+                     manifest->fragment ? json_true() : NULL, "shards", encode_files(&manifest->shards), "beside",
+                     ll_files_encode(&manifest->beside), "companions", ll_files_encode(&manifest->companions), "index",
                      ll_json_digest(&manifest->index), "set_aside", ll_json_strings(&manifest->set_aside), "damage",
                      damage, "layout", ll_json_digest(&manifest->layout));
 }
@@ -62,15 +97,10 @@ ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *pr
         .index = ll_field_digest(fields, "index", LL_OPTIONAL),
         .set_aside = ll_field_strings(fields, arena, "set_aside"),
     };
-    const json_t *shards = ll_field_array(fields, "shards", LL_REQUIRED),
-                 *damage = ll_field_array(fields, "damage", LL_REQUIRED);
-    for (size_t i = 0; i < json_array_size(shards); i++) {
-        ll_fields shard = ll_fields_of(&status, json_array_get(shards, i));
-        LL_PUSH(arena, out->shards,
-                (ll_shard){ll_field_text(shard, "name", LL_REQUIRED), ll_field_count(shard, "size", LL_REQUIRED).value,
-                           ll_field_digest(shard, "header", LL_OPTIONAL),
-                           ll_field_digest(shard, "sha256", LL_OPTIONAL)});
-    }
+    out->shards = decode_files(&status, arena, ll_field_array(fields, "shards", LL_REQUIRED));
+    out->beside = ll_field_files(fields, arena, "beside");
+    out->companions = ll_field_files(fields, arena, "companions");
+    const json_t *damage = ll_field_array(fields, "damage", LL_REQUIRED);
     for (size_t i = 0; i < json_array_size(damage); i++) {
         ll_fields fault = ll_fields_of(&status, json_array_get(damage, i));
         size_t kind = ll_field_choice(fault, "kind", LL_REQUIRED, damage_names, LL_COUNT(damage_names));

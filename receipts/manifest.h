@@ -2,7 +2,7 @@
 #ifndef LL_RECEIPTS_MANIFEST_H
 #define LL_RECEIPTS_MANIFEST_H
 
-#include "receipts/json.h"
+#include "receipts/fields.h"
 
 typedef enum {
     LL_DAMAGE_MISSING,
@@ -26,6 +26,8 @@ typedef struct {
     ll_digest content; /* the whole file's digest, where the Hub gives it */
 } ll_shard;
 
+typedef LL_LIST(ll_shard) ll_shards;
+
 typedef enum {
     LL_ORIGIN_DISK,
     LL_ORIGIN_HUB,
@@ -37,7 +39,10 @@ typedef struct {
     const char *repository, *commit; /* on the Hub, or by a cache snapshot's path; else NULL */
     const char *endpoint;            /* the Hub or mirror that served it, or NULL */
     bool fragment;                   /* one shard of several, named on its own: not a checkpoint that could be served */
-    LL_LIST(ll_shard) shards;
+    ll_shards shards;
+    ll_shards
+        beside; /* what an engine may load in their place, or with them: no part of the layout, but of the content */
+    ll_shards companions; /* the tokenizer's files and the checkpoint's own code, by name and size */
     ll_digest index;      /* a carrier, or unset */
     ll_strings set_aside; /* weights beside it that are not part of this checkpoint */
     LL_LIST(ll_damage) damage;
@@ -46,11 +51,14 @@ typedef struct {
 
 /* What a ledger files it under: the path, or "org/name@COMMIT". */
 const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest);
-/* The content's identity, over the layout and every shard's digest. Unset where one of them is unknown. */
+/* The content's identity, over the layout and every file's digest. Unset where one of them is unknown. */
 ll_status ll_manifest_content(ll_digest *out, ll_arena *arena, const ll_manifest *manifest);
 
 /* A new value, or NULL. */
 json_t *ll_manifest_encode(const ll_manifest *manifest);
 ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *predicate);
+/* A list of files, as a part of a record; NULL for an empty one. */
+json_t *ll_files_encode(const ll_shards *files);
+ll_shards ll_field_files(ll_fields fields, ll_arena *arena, const char *key);
 
 #endif

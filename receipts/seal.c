@@ -19,17 +19,20 @@ bool ll_seal_holds(const ll_seal *seal, const ll_digest *layout, const ll_stamps
 ll_status ll_seal_content(ll_digest *out, ll_arena *arena, const ll_seal *seal)
 {
     ll_manifest manifest = {.layout = seal->layout};
-    LL_EACH (shard, seal->shards)
-        LL_PUSH(arena, manifest.shards, (ll_shard){.content = shard->content});
+    LL_EACH (shard, seal->shards) {
+        ll_shards *files = shard->beside ? &manifest.beside : &manifest.shards;
+        LL_PUSH(arena, *files, (ll_shard){.content = shard->content});
+    }
     return ll_manifest_content(out, arena, &manifest);
 }
 
 json_t *ll_stamp_encode(const ll_stamp *stamp)
 {
-    return json_pack("{so so so so so so so*}", "name", ll_json_text(stamp->name), "size", ll_json_decimal(stamp->size),
-                     "inode", ll_json_decimal(stamp->inode), "mtime_ns", ll_json_decimal(stamp->modified_ns),
-                     "ctime_ns", ll_json_decimal(stamp->changed_ns), "device", ll_json_decimal(stamp->device), "sha256",
-                     ll_json_digest(&stamp->content));
+    return json_pack("{so so so so so so so* so*}", "name", ll_json_text(stamp->name), "size",
+                     ll_json_decimal(stamp->size), "inode", ll_json_decimal(stamp->inode), "mtime_ns",
+                     ll_json_decimal(stamp->modified_ns), "ctime_ns", ll_json_decimal(stamp->changed_ns), "device",
+                     ll_json_decimal(stamp->device), "sha256", ll_json_digest(&stamp->content), "beside",
+                     stamp->beside ? json_true() : NULL);
 }
 
 json_t *ll_seal_encode(const ll_seal *seal)
@@ -54,7 +57,8 @@ ll_stamps ll_field_stamps(ll_fields fields, ll_arena *arena, const char *key, ll
                            .modified_ns = ll_field_count(shard, "mtime_ns", LL_REQUIRED).value,
                            .changed_ns = ll_field_count(shard, "ctime_ns", LL_REQUIRED).value,
                            .device = ll_field_count(shard, "device", LL_REQUIRED).value,
-                           .content = ll_field_digest(shard, "sha256", digests)});
+                           .content = ll_field_digest(shard, "sha256", digests),
+                           .beside = ll_field_flag(shard, "beside")});
     }
     return stamps;
 }

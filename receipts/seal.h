@@ -13,6 +13,7 @@ typedef struct {
     uint64_t modified_ns, changed_ns; /* mtime can be set back; ctime cannot */
     uint64_t device;                  /* not compared: it changes when a container restarts */
     ll_digest content;                /* unset in a stamp that was not hashed */
+    bool beside;                      /* one of the manifest's files beside the shards */
 } ll_stamp;
 
 typedef LL_LIST(ll_stamp) ll_stamps;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rules/questions.h"
+#include "rules/settings.h"
 #include "rules/settle.h"
 
 /* Which record is wrong is for a person to say. */
@@ -40,9 +41,11 @@ static void read_served(ll_reading *reading, ll_arena *arena, const ll_launch *l
     if (asked->kind != LL_CONTEXT_GIVEN || (held.known && held.value >= asked->tokens))
         return;
     reading->outcome = held.known ? LL_NO : LL_NOT_RUN;
-    reading->detail = held.known ? ll_format(arena, "it served, but holds only %s of the %s tokens asked for",
-                                             ll_count_text(arena, held.value), ll_count_text(arena, asked->tokens))
-                                 : "it served, but did not show what context it holds";
+    reading->detail =
+        held.known
+            ? ll_format(arena, "it served, but holds only %s of the %s tokens asked for; ask for no more than it holds",
+                        ll_count_text(arena, held.value), ll_count_text(arena, asked->tokens))
+            : "it served, but did not show what context it holds";
 }
 
 /* A failure too needs every rank: a worker with another image may have caused it. */
@@ -89,10 +92,15 @@ static void contradict(ll_row *row, ll_arena *arena, const ll_digest *launch)
 {
     static const char format[] = "Launch %.12s served, so this is wrong here: %s (%s)";
     ll_causes kept = {0};
-    LL_EACH (warning, row->warnings)
+    size_t count = 0;
+    LL_EACH (warning, row->warnings) {
         if (warning->would_refuse)
             *warning = (ll_warning){"contradicted", ll_format(arena, format, launch->hex, warning->text, warning->code),
                                     false};
+        if (!ll_equal(warning->code, "placement-owed"))
+            row->warnings.items[count++] = *warning;
+    }
+    row->warnings.count = count;
     LL_EACH (cause, row->causes) {
         if (cause->code == LL_CHECKPOINT_DAMAGED)
             LL_PUSH(arena, kept, *cause);
@@ -128,6 +136,40 @@ static void answer_the_rest(ll_row *row, ll_arena *arena, const ll_digest *launc
         if (!contested && (finding->decisive || finding->question == LL_Q_PLACEMENT))
             finding->settle_with = NULL;
     }
+}
+
+/* What a launch of this subject cannot vouch for, though it may have decided the outcome. */
+static void own_up(ll_row *row, ll_arena *arena, const ll_launch_match *match)
+{
+    ll_strings named = ll_flags_naming_files(arena, &match->launch->flags, false), texts = {0};
+    if (named.count)
+        LL_PUSH(arena, texts,
+                ll_format(arena, "The files behind %s are those of the launch: only their names were compared.",
+                          ll_join(arena, &named, " and ")));
+    if (ll_strings_have(&match->launch->flags, "trust-remote-code=true"))
+        LL_PUSH(arena, texts, "The checkpoint's own code is that of the launch: only its sizes were compared.");
+    if (match->copies_unseen)
+        LL_PUSH(arena, texts, "The other hosts loaded the same weights: `loadline-load rank` was given no MODEL.");
+    LL_EACH (text, texts)
+        if (!ll_strings_have(&row->assumptions, *text))
+            LL_PUSH(arena, row->assumptions, *text);
+}
+
+/* The wording for probes does not suit launches. */
+static const char *tell_outcomes(ll_arena *arena, const ll_finding *serves, const ll_readings *readings)
+{
+    ll_strings told = {0};
+    LL_EACH (reading, *readings) {
+        const char *id = reading->record.hex;
+        if (serves->answer == LL_ANSWER_UNKNOWN && ll_digest_same(&reading->record, serves->evidence.items))
+            return ll_format(arena, "launch %.12s settles nothing (%s)%s", id, reading->detail,
+                             ll_starts_with(reading->detail, "bad-arguments") ? "; mend the command first" : "");
+        if (reading->outcome == LL_YES)
+            LL_PUSH(arena, told, ll_format(arena, "launch %.12s served", id));
+        else if (reading->outcome == LL_NO)
+            LL_PUSH(arena, told, ll_format(arena, "launch %.12s did not (%s)", id, reading->detail));
+    }
+    return ll_format(arena, "%s; retract the one that is wrong", ll_join(arena, &told, "; "));
 }
 
 /* The cheapest command that is left, given the nearest launch. */
@@ -172,6 +214,8 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
         LL_PUSH(arena, readings, reading);
         LL_EACH (id, match->workers)
             ll_digests_add(&workers, arena, id);
+        if (reading.outcome != LL_NOT_RUN)
+            own_up(row, arena, match);
         if (reading.outcome == LL_YES) {
             served = served ? served : &match->launch->record;
             row->served_at = row->served_at && row->served_at > match->launch->observed_at ? row->served_at
@@ -180,9 +224,8 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
         }
     }
     ll_finding_weigh(&serves, arena, &readings);
-    LL_EACH (reading, readings) /* the wording for a probe that could not run does not suit a launch */
-        if (serves.answer == LL_ANSWER_UNKNOWN && ll_digest_same(&reading->record, serves.evidence.items))
-            serves.detail = ll_format(arena, "launch %.12s settles nothing (%s)", reading->record.hex, reading->detail);
+    if (readings.count && (serves.answer == LL_ANSWER_UNKNOWN || serves.answer == LL_ANSWER_CONFLICT))
+        serves.detail = tell_outcomes(arena, &serves, &readings);
     LL_EACH (id, workers)
         ll_digests_add(&serves.evidence, arena, id);
     if (served) {

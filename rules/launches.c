@@ -33,6 +33,20 @@ static void differ(comparison *work, ll_difference part, const char *format, ...
     va_end(arguments);
 }
 
+/* By name and size, which the Hub gives too. The row's copy may have more: an engine downloads only what it reads. */
+static void compare_companions(comparison *work, const ll_launch *launch)
+{
+    LL_EACH (had, launch->companions) {
+        const ll_shard *here = NULL;
+        if (ll_ends_with(had->name, ".py") && !ll_strings_have(&launch->flags, "trust-remote-code=true"))
+            continue;
+        LL_EACH (file, work->row->candidate->checkpoint.manifest.companions)
+            here = ll_equal(file->name, had->name) ? file : here;
+        if (!here || here->size != had->size)
+            differ(work, LL_OTHER_CONTENT, here ? "another %s" : "a %s, which this copy lacks", had->name);
+    }
+}
+
 static void compare_content(comparison *work, const ll_launch *launch)
 {
     const ll_row *row = work->row;
@@ -40,9 +54,42 @@ static void compare_content(comparison *work, const ll_launch *launch)
     if (checkpoint->kind != LL_CHECKPOINT_READ || !ll_digest_same(&launch->layout, &checkpoint->layout.digest))
         differ(work, LL_OTHER_CONTENT, "another revision of the checkpoint");
     else if (!ll_digest_is_set(&row->content))
-        differ(work, LL_UNKNOWN_CONTENT, "weights that may or may not be these, whose digests are unknown");
+        differ(work, LL_UNKNOWN_CONTENT,
+               "weights that may be these: this copy is unsealed or has changed, so its digests are unknown");
     else if (!ll_digest_same(&launch->content, &row->content))
         differ(work, LL_OTHER_CONTENT, "other weights in the same layout");
+    else
+        compare_companions(work, launch);
+}
+
+static bool is_from_launch(const ll_runtime_fact *fact, const ll_launches *launches)
+{
+    LL_EACH (launch, *launches)
+        if (ll_digest_same(&launch->record, &fact->record))
+            return true;
+    return false;
+}
+
+/* A launch names its image on its user's word. An upgrade in the container, or a mounted patch, shows in the files. */
+static void compare_runtime(comparison *work, const ll_launch *launch, const ll_evidence *evidence)
+{
+    const ll_runtime_digests *ran = &launch->runtime.digests;
+    const ll_digest *files = &ran->of[LL_INSTALLED_FILES];
+    if (!ll_runtime_binds(ran, &work->row->runtime.digests)) {
+        differ(work, LL_OTHER_RUNTIME, "--runtime %.12s", ll_runtime_primary(ran)->hex);
+        return;
+    }
+    bool confirmed = false, denied = false;
+    LL_EACH (fact, evidence->runtimes) {
+        const ll_digest *probed = &fact->digests.of[LL_INSTALLED_FILES];
+        if (fact->strength != LL_MEASURED || !ll_digest_is_set(probed) || !ll_runtime_binds(&fact->digests, ran) ||
+            is_from_launch(fact, &evidence->launches))
+            continue;
+        *(ll_digest_same(probed, files) ? &confirmed : &denied) = true;
+    }
+    /* llama.cpp's digest is of the server, and a probe's of Python's packages. */
+    if (denied && !confirmed && ll_digest_is_set(files) && launch->server != LL_SERVER_LLAMA_CPP)
+        differ(work, LL_OTHER_RUNTIME, "other installed files (%.12s) than a probe found in this image", files->hex);
 }
 
 static bool is_like(const ll_launch_device *seen, const ll_device *device, const ll_catalog *catalog)
@@ -140,9 +187,12 @@ static void compare_options(comparison *work, const ll_launch *launch)
             compare_setting(work, launch, setting->name, NULL, setting->value);
 }
 
+/* A worker whose own command gives other sizes belongs to another attempt under the same name. */
 static bool worked_for(const ll_launch *worker, const ll_launch *head)
 {
-    return worker->form == LL_LAUNCH_WORKER && ll_equal(worker->run, head->run) &&
+    bool same_command = !worker->tp || (worker->server == head->server && worker->tp == head->tp &&
+                                        worker->pp == head->pp && worker->dp == head->dp);
+    return worker->form == LL_LAUNCH_WORKER && same_command && ll_equal(worker->run, head->run) &&
            !ll_equal(worker->machine, head->machine) &&
            llabs(worker->observed_at - head->observed_at) <= LONGEST_RUN_MS;
 }
@@ -150,7 +200,7 @@ static bool worked_for(const ll_launch *worker, const ll_launch *head)
 /* Each host counts once, and not at all if one of its records is of another runtime, checkpoint or device. */
 static void count_workers(comparison *work, const ll_launch *head, const ll_launches *all)
 {
-    ll_strings good = {0}, bad = {0};
+    ll_strings good = {0}, bad = {0}, hashed = {0};
     uint64_t ranks = ll_split_ranks(&work->row->split), covered = work->row->ranks_per_host;
     LL_EACH (worker, *all) {
         if (!worked_for(worker, head))
@@ -163,10 +213,14 @@ static void count_workers(comparison *work, const ll_launch *head, const ll_laun
         ll_strings *hosts = alike ? &good : &bad;
         if (!ll_strings_have(hosts, worker->machine))
             LL_PUSH(work->arena, *hosts, worker->machine);
+        if (ll_digest_is_set(&worker->content))
+            LL_PUSH(work->arena, hashed, worker->machine);
         ll_digests_add(&work->match.workers, work->arena, &worker->record);
     }
-    LL_EACH (machine, good)
+    LL_EACH (machine, good) {
         covered += ll_strings_have(&bad, *machine) ? 0 : work->row->ranks_per_host;
+        work->match.copies_unseen |= !ll_strings_have(&hashed, *machine);
+    }
     work->match.ranks_owed = ranks - ll_min(covered, ranks);
 }
 
@@ -205,8 +259,7 @@ ll_status ll_launches_match(ll_launch_matches *out, ll_arena *arena, const ll_ro
         work.match = (ll_launch_match){.launch = launch};
         if (launch->form != LL_LAUNCH_INCONCLUSIVE || ll_digest_is_set(&launch->content))
             compare_content(&work, launch);
-        if (!ll_runtime_binds(&launch->runtime.digests, &row->runtime.digests))
-            differ(&work, LL_OTHER_RUNTIME, "--runtime %.12s", ll_runtime_primary(&launch->runtime.digests)->hex);
+        compare_runtime(&work, launch, evidence);
         compare_devices(&work, launch);
         compare_options(&work, launch);
         if (!work.match.differs)

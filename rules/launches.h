@@ -22,6 +22,7 @@ typedef struct {
     ll_strings differences; /* in words */
     uint64_t ranks_owed;    /* that ran on other hosts, for which no worker's record vouches */
     ll_digests workers;
+    bool copies_unseen; /* a worker did not hash its host's copy of the checkpoint */
 } ll_launch_match;
 
 typedef LL_LIST(ll_launch_match) ll_launch_matches;

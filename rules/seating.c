@@ -25,14 +25,15 @@ static void take_seat(ll_row *row, ll_arena *arena, const ll_seat *seat)
     row->topology = seat->topology;
     row->device = seat->device;
     ll_seat_warn(&row->warnings, arena, seat);
+    const char *hint = seat->host->gpus.count ? "" : " For its processor, use --on cpu.";
     if (!seat->device)
-        LL_PUSH(
-            arena, row->gaps,
-            (ll_gap){"device", ll_format(arena, "The host '%s' %s.", name, seat->why_not), probe_command(arena, name)});
+        LL_PUSH(arena, row->gaps,
+                (ll_gap){"device", ll_format(arena, "The host '%s' %s.%s", name, seat->why_not, hint),
+                         probe_command(arena, name)});
     else if (row->topology.hosts > 1)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "Each of the %" PRIu64 " hosts is like %s, with %s.", row->topology.hosts, name,
-                          ll_plural(arena, row->topology.per_host, "GPU")));
+                          ll_plural(arena, row->topology.per_host, ll_row_is_on_cpu(row) ? "processor" : "GPU")));
 }
 
 static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grounds)

@@ -3,8 +3,10 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "rules/engine/effects.h"
+#include "rules/settings.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -12,18 +14,81 @@ enum {
     SHORTEST_SHAPE = 10
 };
 
-/* Inside JSON, "pass_config" and "eos_token_id" are ordinary, so only the plainest words count there. */
-bool ll_setting_is_secret(ll_arena *arena, const ll_setting *setting)
+static bool has_plain_word(const char *text)
 {
     static const char *const words[] = {"secret", "password", "authorization", "api_key", "access_key", "hf_token"};
-    const char *value = setting->value;
     for (size_t i = 0; i < LL_COUNT(words); i++)
-        if (strcasestr(setting->name, words[i]) || strcasestr(value, words[i]))
+        if (strcasestr(text, words[i]))
             return true;
-    if (ll_names_a_secret(ll_copy(arena, setting->name, strcspn(setting->name, "."))))
-        return true;
-    return strlen(value) >= SHORTEST_SHAPE &&
-           (ll_redact_shapes(&value, arena) != LL_OK || !ll_equal(value, setting->value));
+    return false;
+}
+
+/* In MAX_TOKEN_NUM=512 the word only says what is counted. */
+static bool is_secret_by_name(ll_arena *arena, const char *name, const char *value)
+{
+    ll_strings words = ll_split(arena, name, "-_.");
+    bool figure = strlen(value) < SHORTEST_SHAPE && !value[strspn(value, "0123456789.")];
+    return has_plain_word(name) ||
+           (ll_names_a_secret(name) && (!figure || ll_names_a_secret(words.items[words.count - 1])));
+}
+
+static const char *text_shown(ll_arena *arena, const char *name, const char *value)
+{
+    const char *shown = value;
+    if (is_secret_by_name(arena, name, value) || (has_plain_word(value) && strpbrk(value, "=:")))
+        return LL_REDACTED;
+    if (strlen(value) >= SHORTEST_SHAPE && ll_redact_shapes(&shown, arena) != LL_OK)
+        return LL_REDACTED;
+    return shown;
+}
+
+/* Says whether it removed anything. */
+static bool remove_secrets(ll_arena *arena, const char *name, json_t *value)
+{
+    const char *key = NULL, *text = json_string_value(value);
+    json_t *member = NULL;
+    bool removed = false;
+    if (text) {
+        const char *shown = text_shown(arena, name, text);
+        return !ll_equal(shown, text) && json_string_set(value, shown) == 0;
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        removed |= remove_secrets(arena, name, json_array_get(value, i));
+    json_object_foreach (value, key, member) {
+        if (has_plain_word(key) && !json_is_string(member))
+            removed |= json_object_set_new(value, key, json_string(LL_REDACTED)) == 0;
+        else
+            removed |= remove_secrets(arena, key, member);
+    }
+    return removed;
+}
+
+const char *ll_setting_shown(ll_arena *arena, const ll_setting *setting)
+{
+    const char *shown = setting->value;
+    bool nested = shown[0] == '{' && !is_secret_by_name(arena, setting->name, shown);
+    json_t *object = nested ? json_loads(shown, JSON_REJECT_DUPLICATES, NULL) : NULL;
+    if (!object)
+        return text_shown(arena, setting->name, shown);
+    if (remove_secrets(arena, "", object)) {
+        char *dumped = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS);
+        shown = dumped ? ll_format(arena, "%s", dumped) : LL_REDACTED;
+        free(dumped);
+    }
+    json_decref(object);
+    return shown;
+}
+
+bool ll_setting_is_secret(ll_arena *arena, const ll_setting *setting)
+{
+    return strstr(ll_setting_shown(arena, setting), LL_REDACTED) != NULL;
+}
+
+/* A setting that is nothing but a secret is left out. Another keeps a mark where its user must put the secret back. */
+static bool make_printable(ll_setting *out, ll_arena *arena, const ll_setting *setting)
+{
+    *out = (ll_setting){setting->name, ll_setting_shown(arena, setting)};
+    return !ll_equal(out->value, LL_REDACTED);
 }
 
 const char *ll_split_flags(ll_arena *arena, const ll_split_sizes *split)
@@ -88,12 +153,14 @@ static void write_other_server(ll_buffer *text, const ll_checkpoint *checkpoint,
         ll_buffer_printf(text, " --model%s %s", llama ? "" : "-path", ll_shell_word(arena, checkpoint->name));
     if (checkpoint->revision && !llama)
         ll_buffer_printf(text, " --revision %s", ll_shell_word(arena, checkpoint->revision));
-    LL_EACH (flag, options->given) {
-        if (ll_matches_any(arena, flag->name, "model revision hf-repo hf-file") || ll_setting_is_secret(arena, flag))
+    LL_EACH (given, options->given) {
+        ll_setting flag;
+        if (ll_matches_any(arena, given->name, "model revision hf-repo hf-file") ||
+            !make_printable(&flag, arena, given))
             continue;
-        ll_buffer_printf(text, " %s%s", flag->name[0] == '-' ? "" : "--", flag->name);
-        if (!ll_equal(flag->value, "true"))
-            ll_buffer_printf(text, " %s", ll_shell_word(arena, flag->value));
+        ll_buffer_printf(text, " %s%s", flag.name[0] == '-' ? "" : "--", flag.name);
+        if (!ll_equal(flag.value, "true"))
+            ll_buffer_printf(text, " %s", ll_shell_word(arena, flag.value));
     }
 }
 
@@ -101,6 +168,7 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
                              const ll_split_sizes *split, bool crosses_hosts)
 {
     ll_buffer text = {.arena = arena};
+    ll_setting shown;
     LL_EACH (variable, options->env)
         if (!ll_setting_is_secret(arena, variable))
             ll_buffer_printf(&text, "%s%s=%s ", text.size ? "" : "env ", variable->name,
@@ -113,9 +181,14 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
     if (checkpoint->revision)
         ll_buffer_printf(&text, " --revision %s", ll_shell_word(arena, checkpoint->revision));
     ll_buffer_puts(&text, ll_split_flags(arena, split));
-    LL_EACH (flag, options->given)
-        if (!is_written_elsewhere(flag->name) && !ll_setting_is_secret(arena, flag))
-            ll_write_flag(&text, flag);
+    bool needs_file = false; /* no flag says the same as such an entry */
+    LL_EACH (flag, options->given) {
+        if (ll_flag_may_be_dropped(arena, options, flag))
+            needs_file = true;
+        else if (!is_written_elsewhere(flag->name) && make_printable(&shown, arena, flag))
+            ll_write_flag(&text, &shown);
+    }
+    ll_buffer_puts(&text, needs_file ? " --config FILE" : "");
     if (crosses_hosts && split->dp == 1 && !options->nodes.known &&
         !ll_settings_get(&options->given, "distributed-executor-backend"))
         ll_buffer_puts(&text, " --distributed-executor-backend ray");

@@ -5,7 +5,9 @@
 #include "rules/checkpoint.h"
 #include "rules/topology.h"
 
-/* Whether a flag's or a variable's value must not be printed. */
+/* A flag's or a variable's value without its secrets. Of a JSON object, the other members stay. */
+const char *ll_setting_shown(ll_arena *arena, const ll_setting *setting);
+/* Whether the value has any. */
 bool ll_setting_is_secret(ll_arena *arena, const ll_setting *setting);
 /* " -tp 4 -pp 2 --enable-expert-parallel", or "" for one rank. */
 const char *ll_split_flags(ll_arena *arena, const ll_split_sizes *split);

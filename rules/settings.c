@@ -1,6 +1,6 @@
 #include "rules/settings.h"
 
-#include "base/secrets.h"
+#include "base/text.h"
 #include "rules/engine/effects.h"
 #include "rules/serve.h"
 
@@ -14,8 +14,12 @@ static const char STEERING[] =
     "NCCL_* FLASHINFER_* TORCHDYNAMO_* TORCH_COMPILE_* CUDA_MODULE_LOADING CUDA_MPS_* LD_PRELOAD";
 /* Besides those that the profiles list for vLLM. */
 static const char INERT_VARIABLES[] =
-    "*_VERSION *_LOG* *_DIR *_HOST *_PORT *_IP *_API_KEY NCCL_DEBUG* NCCL_SOCKET_* NCCL_IB_HCA "
+    "NCCL_VERSION SGLANG_VERSION FLASHINFER_VERSION *_LOG *_LOG_* *_LOGGING_* *_LOGLEVEL *_CACHE_DIR *_PROFILER_DIR "
+    "LLAMA_ARG_HOST *_PORT *_IP *_API_KEY NCCL_DEBUG* NCCL_SOCKET_* NCCL_IB_HCA "
     "LLAMA_ARG_ALIAS LLAMA_ARG_ENDPOINT_* SGLANG_BUILD_* SGLANG_IMAGE_TAG";
+/* No law depends on these, but the server does not start with one that it lacks, or that does not suit the model. */
+static const char CHECKED_AT_START[] = "tool-call-parser tool-parser-plugin tool-server enable-auto-tool-choice "
+                                       "reasoning-parser* reasoning-config* chat-template";
 
 static const struct {
     const char *elsewhere, *inert, *defaults;
@@ -26,11 +30,12 @@ static const struct {
          "runner=auto convert=auto mamba-*cache-dtype=auto quantization=None cpu-offload-gb=0 nnodes=1 "
          "decode-context-parallel-size=1 mm-encoder-tp-mode=weights hf-overrides={} enforce-eager=false "
          "trust-remote-code=false enable-expert-parallel=false enable-eplb=false enable-lora=false "
-         "disable-sliding-window=false disable-custom-all-reduce=false language-model-only=false"},
+         "enable-auto-tool-choice=false disable-sliding-window=false disable-custom-all-reduce=false "
+         "language-model-only=false"},
     [LL_SERVER_SGLANG] =
         {"model revision tp-size pp-size",
          "host port served-model-name *api-key log-* enable-metrics download-dir node-rank dist-init-addr "
-         "nccl-port random-seed chat-template tool-call-parser reasoning-parser",
+         "nccl-port random-seed",
          "dtype=auto kv-cache-dtype=auto load-format=auto nnodes=1 dp-size=1"},
     [LL_SERVER_LLAMA_CPP] =
         {"model hf-repo hf-file",
@@ -98,18 +103,30 @@ static ll_setting plain_flag(ll_arena *arena, const ll_options *options, ll_sett
 
 static void keep(ll_strings *list, ll_arena *arena, ll_setting setting)
 {
-    const char *text =
-        ll_format(arena, "%s=%s", setting.name, ll_setting_is_secret(arena, &setting) ? LL_REDACTED : setting.value);
+    const char *text = ll_format(arena, "%s=%s", setting.name, ll_setting_shown(arena, &setting));
     if (!ll_strings_have(list, text))
         LL_PUSH(arena, *list, text);
     LL_SORT(*list, ll_compare_strings);
+}
+
+bool ll_flag_may_be_dropped(ll_arena *arena, const ll_options *options, const ll_setting *flag)
+{
+    const ll_profiles *profiles = NULL;
+    const ll_options *without = options->without_config_false;
+    if (!without || !ll_equal(flag->value, "false") || ll_settings_get(&without->given, flag->name))
+        return false;
+    const char *text = ll_format(arena, "%s=false", flag->name);
+    return ll_profiles_load(&profiles, arena) != LL_OK ||
+           ll_settings_that_count(arena, profiles, options->server, &(ll_strings){&text, 1, 1}, &(ll_strings){0}).count;
 }
 
 void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_options *options)
 {
     *flags = *env = (ll_strings){0};
     LL_EACH (flag, options->given)
-        keep(flags, arena, plain_flag(arena, options, *flag));
+        keep(flags, arena,
+             ll_flag_may_be_dropped(arena, options, flag) ? (ll_setting){flag->name, "false in a --config file"}
+                                                          : plain_flag(arena, options, *flag));
     LL_EACH (variable, options->env)
         if (ll_matches_any(arena, variable->name, STEERING))
             keep(env, arena, *variable);
@@ -140,7 +157,8 @@ ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles,
         if (!ll_matches_any(arena, flag.name, servers[server].elsewhere) &&
             !ll_matches_any(arena, flag.name, servers[server].inert) &&
             !ll_matches_any(arena, *text, servers[server].defaults) &&
-            !(server == LL_SERVER_VLLM && ll_flag_is_inert(profiles, flag.name)))
+            (server != LL_SERVER_VLLM || !ll_flag_is_inert(profiles, flag.name) ||
+             ll_matches_any(arena, flag.name, CHECKED_AT_START)))
             LL_PUSH(arena, counting, flag);
     }
     LL_EACH (text, *env) {
@@ -149,4 +167,22 @@ ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles,
             LL_PUSH(arena, counting, (ll_setting){ll_format(arena, "$%s", variable.name), variable.value});
     }
     return counting;
+}
+
+ll_strings ll_flags_naming_files(ll_arena *arena, const ll_strings *flags, bool models_only)
+{
+    static const char models[] =
+        "hf-config-path model-weights lora lora-scaled lora-modules lora-paths default-mm-loras* control-vector* "
+        "speculative-model speculative-draft-model* model-draft spec-draft-model spec-draft-hf hf-repo-draft -hfd "
+        "-hfrd mmproj mmproj-url";
+    static const char others[] =
+        "tokenizer tokenizer-path chat-template chat-template-file grammar-file *-plugin quantization-param-path";
+    ll_strings found = {0};
+    LL_EACH (text, *flags) {
+        ll_setting flag = split_setting(arena, *text);
+        if (ll_matches_any(arena, flag.name, models) || (!models_only && ll_matches_any(arena, flag.name, others)) ||
+            (ll_equal(flag.name, "speculative-config") && strstr(flag.value, "\"model\":")))
+            LL_PUSH(arena, found, ll_format(arena, "%s%s", flag.name[0] == '-' ? "" : "--", flag.name));
+    }
+    return found;
 }

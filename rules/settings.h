@@ -16,5 +16,9 @@ void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, con
  */
 ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles, ll_server server,
                                    const ll_strings *flags, const ll_strings *env);
+/* The flags of a launch, as "--NAME", that name other models or adapters; or also a tokenizer or a template. */
+ll_strings ll_flags_naming_files(ll_arena *arena, const ll_strings *flags, bool models_only);
+/* Whether a flag that counts is off only by a `false` in a --config file, which some releases of vLLM drop. */
+bool ll_flag_may_be_dropped(ll_arena *arena, const ll_options *options, const ll_setting *flag);
 
 #endif

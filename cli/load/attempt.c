@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "rules/settings.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -54,8 +55,8 @@ static ll_status read_api_key(const char **out, ll_engine_job *job)
     text = text ? text : ll_env(variables[job->launch.server]);
     ll_strings keys = ll_split(arena, text ? text : "", job->launch.server == LL_SERVER_LLAMA_CPP ? ",\r\n" : " \r\n");
     *out = keys.count ? keys.items[0] : NULL;
-    if (*out && text == file.data)
-        LL_PUSH(arena, job->process.secrets, *out);
+    for (size_t i = 0; text == file.data && i < keys.count; i++)
+        LL_PUSH(arena, job->process.secrets, keys.items[i]);
     return LL_OK;
 }
 
@@ -64,7 +65,7 @@ static ll_status choose_endpoint(ll_endpoint *out, ll_engine_job *job)
     *out = (ll_endpoint){.prefix = given(job, "api-prefix") ? given(job, "api-prefix") : ""};
     LL_TRY(read_api_key(&out->api_key, job));
     LL_TRY(read_port(&out->port, job));
-    if (!given(job, "host"))
+    if (!ll_equal(given(job, "host"), "127.0.0.1")) /* the last one counts */
         ll_job_add_flag(job, "host", "127.0.0.1");
     if (!out->port) {
         LL_TRY(ll_loopback_port(&out->port));
@@ -124,6 +125,7 @@ static ll_status find_rival(const char **out, ll_engine_job *job)
 
 static ll_status lay_blame(ll_engine_job *job, const ll_run_failure *failure)
 {
+    ll_arena *arena = job->call->arena;
     const char *rival = NULL;
     bool of_memory = ll_failure_is_of_memory(failure->kind);
     if (failure->survivable || failure->blame == LL_BLAME_ENVIRONMENT ||
@@ -131,10 +133,30 @@ static ll_status lay_blame(ll_engine_job *job, const ll_run_failure *failure)
         return LL_OK;
     if (of_memory && !(failure->kind == LL_FAILURE_CONTEXT_CACHE && cache_is_given(job)))
         LL_TRY(find_rival(&rival, job));
+    ll_strings others = ll_flags_naming_files(arena, &job->launch.flags, true);
     if (rival)
-        ll_launch_give_up(&job->launch, "memory-shared", ll_format(job->call->arena, "%s: %s", rival, failure->text));
+        ll_launch_give_up(&job->launch, "memory-shared", ll_format(arena, "%s: %s", rival, failure->text));
+    else if (others.count) /* which are not hashed, so mending them would not lift the "no" */
+        ll_launch_give_up(&job->launch, "other-model",
+                          ll_format(arena, "the fault may lie with what %s names: %s", ll_join(arena, &others, " or "),
+                                    failure->text));
     else
         job->launch.form = LL_LAUNCH_FAILED;
+    return LL_OK;
+}
+
+/* SGLang sizes its pool from what is free, and starts however small that is. */
+ll_status ll_launch_excuse_short_context(ll_engine_job *job)
+{
+    ll_arena *arena = job->call->arena;
+    const ll_context_option *asked = &job->options.context;
+    uint64_t held = ll_or(job->launch.served.context, UINT64_MAX);
+    const char *rival = NULL;
+    if (job->launch.server == LL_SERVER_SGLANG && asked->kind == LL_CONTEXT_GIVEN && held < asked->tokens)
+        LL_TRY(find_rival(&rival, job));
+    if (rival)
+        ll_launch_give_up(&job->launch, "memory-shared",
+                          ll_format(arena, "%s: it served, but holds only %s", rival, ll_plural(arena, held, "token")));
     return LL_OK;
 }
 
@@ -203,6 +225,8 @@ ll_status ll_attempt_make(ll_attempt *out, ll_engine_job *job)
     LL_TRY(ll_loopback_is_taken(&taken, endpoint.port));
     if (!taken)
         LL_TRY(supervise(out, job, &endpoint));
+    if (job->launch.form != LL_LAUNCH_INCONCLUSIVE && ll_job_confirm_runtime(job) != LL_OK)
+        ll_launch_give_up(&job->launch, "runtime-unknown", ll_format(job->call->arena, "%s", ll_error()));
     if (taken || out->interview.outcome == LL_INTERVIEW_PORT_TAKEN)
         ll_launch_give_up(&job->launch, "port-in-use",
                           ll_format(job->call->arena,

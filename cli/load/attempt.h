@@ -18,6 +18,8 @@ ll_status ll_attempt_check(const ll_engine_job *job);
  * inconclusive. Its checkpoint and its memory are the caller's to fill in.
  */
 ll_status ll_attempt_make(ll_attempt *out, ll_engine_job *job);
+/* For a served launch whose context is filled in: makes it inconclusive if others' use of the memory cut that short. */
+ll_status ll_launch_excuse_short_context(ll_engine_job *job);
 /* Makes a launch inconclusive. */
 void ll_launch_give_up(ll_launch *launch, const char *kind, const char *detail);
 /* The same, with the kind and the detail that the supervisor's state and the log give. */

@@ -105,6 +105,12 @@ static void answer(ll_engine_job *job, ll_reading reading, const ll_engine_run *
             ll_format(arena, "cut down, it failed, but not plainly in the experts' kernel: %s", run->failure.text));
         return;
     }
+    LL_EACH (device, launch->devices) {
+        if (device->capability != launch->devices.items[0].capability) {
+            ll_launch_give_up(launch, "device-unknown", "its GPUs differ; name like ones with CUDA_VISIBLE_DEVICES");
+            return;
+        }
+    }
     reading.outcome = launch->form == LL_LAUNCH_SERVED ? LL_YES : LL_NO;
     reading.detail =
         reading.outcome == LL_NO

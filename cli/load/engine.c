@@ -31,10 +31,19 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
         *out = (ll_weights){.path = downloads ? NULL : options->model, .watcher = &ll_terminal_hashing};
         return LL_OK;
     }
+    const char *format = ll_settings_get(&options->given, "load-format");
+    if (format && ll_matches_any(job->call->arena, format, "pt npcache tensorizer remote* modelexpress"))
+        return ll_fail(LL_EUSAGE, "--load-format %s reads other weights than the safetensors, which alone are hashed",
+                       format);
     LL_TRY(ll_weights_find(out, job->call->arena, options->model, options->revision, &ll_terminal_hashing));
     if (out->repository && !ll_equal(out->repository, options->model))
         return ll_fail(LL_EUSAGE, "the engine takes its model as %s, and a revision by --revision", out->repository);
     return out->repository ? check_download(options) : LL_OK;
+}
+
+static bool is_same_file(ll_arena *arena, const char *a, const char *b)
+{
+    return ll_path_resolve(&a, arena, a) == LL_OK && ll_path_resolve(&b, arena, b) == LL_OK && ll_equal(a, b);
 }
 
 /* A download is hashed only for a launch that could decide something. */
@@ -47,10 +56,11 @@ static void confirm_weights(ll_engine_job *job, ll_weights *weights, const ll_at
         return;
     if (!weights->seal && !weights->repository)
         weights->path = attempt->interview.model_path;
-    ll_status status = ll_weights_confirm(launch, arena, weights, attempt->over_at);
-    if (status != LL_OK && launch->form == LL_LAUNCH_FAILED && weights->commit && !weights->seal)
-        status = ll_weights_ask_hub(launch, arena, weights);
-    if (status != LL_OK && decides)
+    const char *loaded = attempt->interview.model_path;
+    if (decides && loaded && weights->path && !is_same_file(arena, loaded, weights->path))
+        ll_launch_give_up(launch, "checkpoint-unknown",
+                          ll_format(arena, "it loaded %s, and not %s", loaded, weights->path));
+    else if (ll_weights_confirm(launch, arena, weights, attempt->over_at) != LL_OK && decides)
         ll_launch_give_up(launch, "checkpoint-unknown", ll_format(arena, "%s", ll_error()));
 }
 
@@ -77,8 +87,10 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_weights_seal(&weights, call->arena));
     LL_TRY(ll_attempt_make(&attempt, &job));
     confirm_weights(&job, &weights, &attempt);
-    if (job.launch.form == LL_LAUNCH_SERVED)
+    if (job.launch.form == LL_LAUNCH_SERVED) {
         ll_holdings_read(&job.launch, call->arena, &attempt.interview, &attempt.run);
+        LL_TRY(ll_launch_excuse_short_context(&job));
+    }
     return ll_launch_finish(&job, &asked);
 }
 

@@ -20,6 +20,8 @@ typedef struct {
     ll_supervised process;
     ll_options options;
     const char *package; /* the folder of `vllm`, or NULL */
+    const char *site;    /* where the runtime's packages are installed, or NULL */
+    ll_time listed_at;
     ll_build_target target;
     ll_occupancy gpus;
     ll_launch launch; /* filled in as it becomes known */
@@ -37,6 +39,8 @@ ll_status ll_job_read_command(ll_engine_job *job);
 ll_status ll_job_set_options(ll_engine_job *job, const ll_settings *flags);
 /* Digests the runtime that the command starts, or that `python` is where it is not NULL. */
 ll_status ll_job_identify(ll_engine_job *job, const ll_strings *python);
+/* After the launch: fails if the runtime was changed, as by an installer, since it was digested. */
+ll_status ll_job_confirm_runtime(const ll_engine_job *job);
 void ll_job_add_flag(ll_engine_job *job, const char *name, const char *value);
 /* Holds the engine to a commit of its model, unless that is NULL. */
 void ll_job_pin(ll_engine_job *job, const char *commit);

@@ -86,6 +86,16 @@ static void print_facts(ll_buffer *out, const ll_launch *launch)
         ll_print_item(out, "process", COLUMN, launch->ending);
 }
 
+static void print_shortfall(ll_buffer *out, const ll_engine_job *job)
+{
+    const ll_context_option *asked = &job->options.context;
+    if (job->launch.form == LL_LAUNCH_SERVED && asked->kind == LL_CONTEXT_GIVEN &&
+        ll_or(job->launch.served.context, UINT64_MAX) < asked->tokens)
+        ll_print_item(out, "warning", COLUMN,
+                      ll_format(out->arena, "It holds less than the %s asked for, so `check` will rule this out.",
+                                ll_plural(out->arena, asked->tokens, "token")));
+}
+
 static bool is_on_cpu(const ll_launch *launch)
 {
     return ll_equal(launch->devices.items[0].vendor, LL_VENDOR_CPU);
@@ -111,7 +121,7 @@ static const char *topology_of(const ll_engine_job *job)
 }
 
 /* A secret's value goes as it does from the record, so the two still match. */
-static void write_words(ll_buffer *text, const ll_strings *command)
+static void write_words(ll_buffer *text, const ll_strings *command, const ll_strings *secrets)
 {
     ll_arena *arena = text->arena;
     const char *flag = "";
@@ -119,8 +129,11 @@ static void write_words(ll_buffer *text, const ll_strings *command)
         size_t lead = ll_word_is_flag(*word) ? strcspn(*word, "=") : 0;
         flag = lead ? ll_copy(arena, *word, lead) : flag;
         lead += lead && (*word)[lead];
-        bool secret = (*word)[lead] && ll_setting_is_secret(arena, &(ll_setting){flag, *word + lead});
-        const char *shown = secret ? ll_format(arena, "%.*s" LL_REDACTED, (int)lead, *word) : *word;
+        const char *value = *word + lead;
+        value = ll_strings_have(secrets, value) ? LL_REDACTED
+                : *value                        ? ll_setting_shown(arena, &(ll_setting){flag, value})
+                                                : value;
+        const char *shown = ll_format(arena, "%.*s%s", (int)lead, *word, value);
         ll_buffer_printf(text, " %s", ll_shell_word(arena, shown));
     }
 }
@@ -138,7 +151,7 @@ static ll_status check_command(const char **out, const ll_engine_job *job, const
     ll_settings counting = ll_settings_that_count(arena, profiles, launch->server, &(ll_strings){0}, &launch->env);
     LL_EACH (variable, counting)
         ll_buffer_printf(&text, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
-    write_words(&text, command);
+    write_words(&text, command, &job->process.secrets);
     *out = ll_buffer_text(&text);
     return LL_OK;
 }
@@ -152,9 +165,9 @@ static ll_status print_next(ll_buffer *out, const ll_engine_job *job, const ll_s
         return LL_OK;
     if (launch->form == LL_LAUNCH_SERVED && ranks_elsewhere(job))
         ll_print_item(out, "owed", COLUMN,
-                      ll_format(arena, "%s on other hosts. On each, in the same runtime:\n$ %s rank --run %s",
+                      ll_format(arena, "%s on other hosts. On each, in the same runtime:\n$ %s rank --run %s %s",
                                 ll_plural(arena, ranks_elsewhere(job), "rank"), job->call->program,
-                                ll_shell_word(arena, launch->run)));
+                                ll_shell_word(arena, launch->run), ll_shell_word(arena, launch->model)));
     ll_print_item(
         out, "next", COLUMN,
         ll_format(arena, "$ loadline import %s", job->output.path ? ll_shell_word(arena, job->output.path) : "BUNDLE"));
@@ -171,6 +184,7 @@ ll_status ll_launch_finish(ll_engine_job *job, const ll_strings *command)
     LL_TRY(ll_mint_record(NULL, &job->output.mint, ll_launch_draft(out->arena, &job->launch)));
     print_heading(out, &job->launch);
     print_facts(out, &job->launch);
+    print_shortfall(out, job);
     LL_TRY(print_next(out, job, command));
     job->call->exit_code = exit_code(&job->launch);
     return ll_probe_finish(&job->output, job->call);

@@ -45,6 +45,8 @@ static ll_status take_interpreter(ll_strings *out, ll_arena *arena, const ll_str
             continue;
         }
         const char *module = command->items[at + 1], *package = ll_copy(arena, module, strcspn(module, "."));
+        if (!ll_matches_any(arena, package, "vllm sglang"))
+            return ll_fail(LL_EUSAGE, "python -m %s does not say what it starts; give the engine's own module", module);
         if (ll_exists(ll_path_join(arena, package, "__init__.py")))
             return ll_fail(LL_ERROR,
                            "python -m would import ./%s in place of the installed one; run it from another folder",

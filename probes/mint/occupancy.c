@@ -1,5 +1,6 @@
 #include "probes/mint/occupancy.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "probes/mint/device.h"
 
@@ -83,7 +84,8 @@ static ll_status find_devices(ll_launch *launch, ll_arena *arena, const ll_occup
             return add_cpu(launch, arena);
         return ll_fail(LL_ERROR, "its log does not say where its weights are");
     }
-    if (target == LL_BUILT_FOR_CPU || ll_equal(run->device, "cpu"))
+    if (target == LL_BUILT_FOR_CPU || ll_equal(run->device, "cpu") ||
+        (!host->gpus.count && ll_equal(ll_env("VLLM_TARGET_DEVICE"), "cpu")))
         return add_cpu(launch, arena);
     if (target == LL_BUILT_FOR_OTHER)
         return ll_fail(LL_ERROR, "the runtime is built for neither CUDA nor the CPU");

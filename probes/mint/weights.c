@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "probes/checkpoint.h"
 #include "probes/disk.h"
+#include "probes/mint/snapshot.h"
 #include "probes/seal.h"
 
 enum {
-    COMMIT_LENGTH = 40,
-    MILLISECOND = 1000000
+    COMMIT_LENGTH = 40
 };
 
 /* Where the Hub cannot be asked, as offline or without libcurl, the cache's last answer is the one to hold it to. */
@@ -127,13 +127,10 @@ static ll_status seal_download(ll_weights *weights, ll_arena *arena, ll_time loa
     if (!path)
         LL_TRY(find_download(&path, arena, weights));
     LL_TRY(seal_path(weights, arena, path));
-    LL_EACH (shard, weights->seal->shards)
-        if ((ll_time)(shard->changed_ns / MILLISECOND) > loaded_by)
-            return ll_fail(LL_ERROR, "%s changed after the engine had loaded it", shard->name);
-    return LL_OK;
+    return ll_seal_predates(weights->seal, loaded_by);
 }
 
-ll_status ll_weights_confirm(ll_launch *launch, ll_arena *arena, ll_weights *weights, ll_time loaded_by)
+static ll_status confirm_copy(ll_launch *launch, ll_arena *arena, ll_weights *weights, ll_time loaded_by)
 {
     ll_manifest now;
     ll_stamps stamps;
@@ -144,17 +141,48 @@ ll_status ll_weights_confirm(ll_launch *launch, ll_arena *arena, ll_weights *wei
     if (!ll_seal_holds(weights->seal, &now.layout, &stamps))
         return ll_fail(LL_ERROR, "%s changed during the launch", weights->path);
     launch->layout = now.layout;
+    launch->companions = now.companions;
     launch->seal = weights->seal;
     return ll_seal_content(&launch->content, arena, weights->seal);
 }
 
-ll_status ll_weights_ask_hub(ll_launch *launch, ll_arena *arena, const ll_weights *weights)
+static ll_status confirm_commit(ll_launch *launch, ll_arena *arena, const ll_weights *weights, const ll_source *hub,
+                                ll_time loaded_by)
 {
-    ll_source source;
-    ll_manifest manifest;
-    LL_TRY(open_hub(&source, arena, weights));
-    LL_TRY(observe_whole(&manifest, arena, &source));
-    LL_TRY(ll_manifest_content(&launch->content, arena, &manifest));
-    launch->layout = manifest.layout;
-    return ll_digest_is_set(&launch->content) ? LL_OK : ll_fail(LL_ERROR, "the Hub gives no digests for its shards");
+    ll_manifest original;
+    ll_digest content;
+    const char *snapshot = pinned_snapshot(arena, weights);
+    LL_TRY(observe_whole(&original, arena, hub));
+    LL_TRY(ll_manifest_content(&content, arena, &original));
+    if (!ll_digest_is_set(&content))
+        return ll_fail(LL_ERROR, "the Hub gives no digests for its shards");
+    if (launch->form != LL_LAUNCH_FAILED && !(snapshot && ll_snapshot_has_weights(arena, snapshot, &original)))
+        return ll_fail(LL_ENOTFOUND, "the Hugging Face cache has not all the weights of %s", weights->repository);
+    if (snapshot)
+        LL_TRY(ll_snapshot_compare(arena, snapshot, hub, loaded_by, weights->watcher));
+    launch->layout = original.layout;
+    launch->companions = original.companions;
+    launch->content = content;
+    return LL_OK;
+}
+
+static bool has_mistral_format(ll_arena *arena, const ll_source *hub)
+{
+    LL_EACH (file, hub->files)
+        if (ll_matches_any(arena, file->name, "consolidated*.safetensors params.json"))
+            return true;
+    return false;
+}
+
+/* An engine downloads one of a repository's two formats, and one that fails may have got no further than the config. */
+ll_status ll_weights_confirm(ll_launch *launch, ll_arena *arena, ll_weights *weights, ll_time loaded_by)
+{
+    ll_source hub;
+    bool listed = weights->commit && open_hub(&hub, arena, weights) == LL_OK;
+    if (!listed || !has_mistral_format(arena, &hub)) {
+        ll_status status = confirm_copy(launch, arena, weights, loaded_by);
+        if (status == LL_OK || !listed || weights->seal || launch->form != LL_LAUNCH_FAILED)
+            return status;
+    }
+    return confirm_commit(launch, arena, weights, &hub, loaded_by);
 }

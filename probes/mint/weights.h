@@ -23,10 +23,8 @@ ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *wei
 ll_status ll_weights_seal(ll_weights *weights, ll_arena *arena);
 /*
  * After it: sets the launch's layout, content and seal, or says why they are not known. What the engine downloaded must
- * not have changed since `loaded_by`.
+ * not have changed since `loaded_by`. A failed launch need not have downloaded all of it.
  */
 ll_status ll_weights_confirm(ll_launch *launch, ll_arena *arena, ll_weights *weights, ll_time loaded_by);
-/* For an engine that failed before its download: the content that the Hub gives for the commit. */
-ll_status ll_weights_ask_hub(ll_launch *launch, ll_arena *arena, const ll_weights *weights);
 
 #endif

@@ -3,7 +3,7 @@
  *
  *   FAKE_GPUS     "90:1000,86:500": each GPU's compute capability and MiB
  *   FAKE_<CALL>   the code that a call returns, such as FAKE_cuModuleLoadData=209
- *   FAKE_MIG, FAKE_UNIFIED, FAKE_LOCAL_BYTES, FAKE_CUBLAS_VERSION
+ *   FAKE_MIG, FAKE_UNIFIED, FAKE_LOCAL_BYTES, FAKE_CUBLAS_VERSION, FAKE_HEEDS_VISIBLE
  */
 #include <cublasLt.h>
 #include <cuda.h>
@@ -30,12 +30,20 @@ static int setting(const char *name, int otherwise)
 
 #define RESULT(call) (CUresult) setting("FAKE_" #call, 0)
 
+/* The GPU at a position of CUDA_VISIBLE_DEVICES, which is a list of digits here; -1 past the last. */
+static int visible(int position)
+{
+    const char *list = getenv("FAKE_HEEDS_VISIBLE") ? getenv("CUDA_VISIBLE_DEVICES") : NULL;
+    size_t at = 2 * (size_t)position;
+    return !list ? position : at < strlen(list) ? list[at] - '0' : -1;
+}
+
 /* A GPU's compute capability (0) or MiB (1); 0 past the last. */
 static long figure(CUdevice device, int which)
 {
     char *at = getenv("FAKE_GPUS");
     long value = 0;
-    for (int i = 0; at && i <= 2 * device + which; i++) {
+    for (int i = 0; at && i <= 2 * visible(device) + which; i++) {
         value = strtol(at, &at, 10);
         at += *at != '\0';
     }
@@ -131,7 +139,7 @@ CUresult cuMemGetInfo(size_t *available, size_t *total)
     /* FAKE_USED names a file with a line for each GPU: the MiB in use. */
     FILE *used = getenv("FAKE_USED") ? fopen(getenv("FAKE_USED"), "r") : NULL;
     char line[32];
-    for (int i = 0; used && i <= current && fgets(line, sizeof line, used); i++)
+    for (int i = 0; used && i <= visible(current) && fgets(line, sizeof line, used); i++)
         *available = *total - ((size_t)strtol(line, NULL, 10) << 20);
     if (used)
         fclose(used);

@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -66,7 +67,8 @@ def leave(code):
 def download():
     root = Path.home() / ".cache/huggingface/hub" / f"models--{MODEL.replace('/', '--')}"
     commit = flag("--revision", otherwise="c" * 40)
-    shutil.copytree(os.environ["FAKE_DOWNLOAD"], root / "snapshots" / commit)
+    unwanted = shutil.ignore_patterns(os.environ.get("FAKE_SKIPS", ""))
+    shutil.copytree(os.environ["FAKE_DOWNLOAD"], root / "snapshots" / commit, ignore=unwanted)
     (root / "refs").mkdir(exist_ok=True)
     (root / "refs/main").write_text(commit)
 
@@ -118,7 +120,7 @@ class Handler(BaseHTTPRequestHandler):
             "/health": "ok",
             "/v1/models": {"data": [{"id": flag("--served-model-name", otherwise=MODEL), "max_model_len": HELD}]},
             "/metrics": f"# TYPE gauge\nvllm:cache_config_info{{{labels}}} 1.0\n" if DIALECT == "vllm" else "",
-            "/props": {"default_generation_settings": {"n_ctx": HELD}, "model_path": MODEL},
+            "/props": {"default_generation_settings": {"n_ctx": HELD}, "model_path": flag("-xx", otherwise=MODEL)},
             "/get_server_info": {"max_total_num_tokens": 3000},
         }
         self.reply(known[self.path]) if self.is_allowed() else self.reply({}, 401)
@@ -176,6 +178,8 @@ def main():
         with next(Path(MODEL).glob("*.safetensors")).open("r+b") as file:
             file.seek(-1, os.SEEK_END)
             file.write(b"\1")
+    if "upgrades" in ACTS:
+        Path(sysconfig.get_path("purelib"), "torch-9.dist-info").mkdir()
     if "hangs" in ACTS or "--headless" in WORDS:
         print("waiting", flush=True)
         time.sleep(600)

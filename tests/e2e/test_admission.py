@@ -1,6 +1,7 @@
 """What launch records do to a standing. They are written by hand here; test_launch.py has the supervisor's own."""
 
 import hashlib
+import json
 import os
 import shutil
 
@@ -56,10 +57,7 @@ class LaunchCase(SigningCase):
             "model": "/models/x",
             "layout": layout,
             "content": hashlib.sha256(listing.encode()).hexdigest(),
-            "tp": 1,
-            "pp": 1,
-            "dp": 1,
-        }
+        } | dict.fromkeys(("tp", "pp", "dp"), int(outcome != "worker"))
         return self.mint("engine-launch", "loadline-load", **fields | changes)
 
     def ask(self, *flags, on="h100", runtime=FILES, model=None):
@@ -117,6 +115,54 @@ class Subjects(LaunchCase):
         self.assert_owed(self.ask(*backend, "--", "vllm", "serve", "x", *eager, "--unheard-of"), "no --unheard-of")
         self.assert_owed(self.ask(*eager, *backend, "--env", "VLLM_UNHEARD_OF=1"), "no VLLM_UNHEARD_OF")
 
+    def test_what_only_looks_inert_or_secret_counts(self):
+        def transfer(role, password):
+            return json.dumps({"kv_role": role, "extra": {"password": password}}, separators=",:", sort_keys=True)
+
+        self.launch(flags=["long-prefill-token-threshold=64", "kv-transfer-config=" + transfer("kv_both", "[removed]")])
+        same = ("--long-prefill-token-threshold", "64", "--kv-transfer-config", transfer("kv_both", "hunter2"))
+        self.assert_admitted(self.ask(*same))
+        self.assert_owed(self.ask(*same, "--reasoning-parser", "absent"), "no --reasoning-parser")
+        self.assert_owed(self.ask(*same, "--long-prefill-token-threshold", "65"), "threshold 64")
+        row = self.ask(*same, "--kv-transfer-config", transfer("kv_consumer", "hunter2"))
+        self.assert_owed(row, "kv_both")
+        self.assertRegex(question(row, "engine-serves")["settle_with"], "threshold 64 .*kv_consumer")
+        self.assertNotIn("hunter2", json.dumps(row))
+        self.launch(engine="sglang")
+        for name, standing in (("SGLANG_LOG_MS", "admitted"), ("SGLANG_LOGITS_CHUNK", "calibration-required")):
+            self.assertEqual(self.ask("--", f"{name}=1", "sglang", "serve")["standing"], standing)
+
+    def test_a_false_that_vllm_may_drop_from_a_config_file_is_not_the_flag(self):
+        self.launch(flags=["enable-prefix-caching=false"])
+        harmless = self.file("harmless.yaml", "enforce-eager: false\nno-enable-prefix-caching: true\n")
+        self.assert_admitted(self.ask("--config", harmless))
+        row = self.ask("--config", self.file("doubtful.yaml", "enable-prefix-caching: false\n"))
+        self.assert_owed(row, "--enable-prefix-caching false")
+        self.assertRegex(question(row, "engine-serves")["settle_with"], "model --config FILE$")
+
+    def test_the_verdict_says_which_files_were_compared_by_name_alone(self):
+        self.launch(flags=["tokenizer=org/other"])
+        row = self.ask("--tokenizer", "org/other")
+        self.assert_admitted(row)
+        self.assertIn("--tokenizer are those of the launch", " ".join(row["assumptions"]))
+
+    def test_a_copy_needs_the_tokenizer_that_the_launch_had(self):
+        self.launch(companions=[{"name": "merges.txt", "size": "3"}, {"name": "convert.py", "size": "1"}])
+        self.assert_owed(self.ask(), "a merges.txt, which this copy lacks")
+        self.file("model/merges.txt", "a")
+        self.assert_owed(self.ask(), "another merges.txt")
+        self.file("model/merges.txt", "a b")
+        self.assert_admitted(self.ask())
+
+    def test_a_launch_among_other_files_than_the_images_does_not_admit_the_image(self):
+        self.launch(runtime={"installed_files": OTHER, "image_config": IMAGE})
+        self.assert_admitted(self.ask(runtime=IMAGE))
+        probed = {"installed_files": FILES, "image_config": IMAGE, "version": "0.19.0"}
+        self.mint("runtime-reading", "loadline-probe", subject=IMAGE, form="identity", output=OTHER, **probed)
+        self.assert_owed(self.ask(runtime=IMAGE), "other installed files")
+        self.launch(runtime=probed)
+        self.assert_admitted(self.ask(runtime=IMAGE))
+
     def test_other_devices_and_ranks_inherit_nothing(self):
         self.launch()
         self.assert_owed(self.ask(on="h200"), "NVIDIA H100")
@@ -153,6 +199,18 @@ class Subjects(LaunchCase):
         self.assert_owed(self.ask(model=copy), "digests are unknown")
         self.json("seal", copy)
         self.assert_owed(self.ask(model=copy), "other weights")
+
+    def test_content_covers_what_an_engine_may_load_in_place_of_the_shards(self):
+        self.launch()
+        seen = {self.json("seal", self.folder)["content"]}
+        for text in "ab":
+            for name in ("consolidated.safetensors", "params.json", "adapter_model.safetensors"):
+                self.file(f"model/{name}", text)
+                self.assert_owed(self.ask(), "digests are unknown")
+                self.fails("seal", self.folder, "--check", saying=name)
+                seen.add(self.json("seal", self.folder)["content"])
+        self.assertEqual(len(seen), 7)
+        self.assert_owed(self.ask(), "other weights")
 
     def test_a_folder_meets_the_hub_revision_with_the_same_files(self):
         self.launch()
@@ -214,6 +272,7 @@ class Outcomes(LaunchCase):
         self.assert_owed(row)
         asked = question(row, "engine-serves")
         self.assertEqual((asked["answer"], asked["evidence"]), ("conflict", sorted([failed, served])))
+        self.assertIn(f"launch {failed[:12]} did not (out-of-memory", asked["detail"])
         self.json("retract", failed)
         self.assert_admitted(self.ask())
 
@@ -274,6 +333,7 @@ class Outcomes(LaunchCase):
             {"machine": "c", "runtime": {"installed_files": OTHER}},
             {"machine": "d", "content": OTHER},
             {"machine": "e", "devices": [H100 | {"capability": "8.0"}]},
+            {"machine": "g", "tp": 2, "pp": 1, "dp": 1},
             {"machine": "f", "observed_at": "2025-12-01T00:00:00Z"},
         ):
             self.launch("worker", {}, **unlike)

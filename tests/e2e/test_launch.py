@@ -130,9 +130,12 @@ class Serving(LaunchCase):
         self.assertEqual(self.ask(launch, "--max-model-len", "4096")["standing"], "calibration-required")
 
     def test_variables_of_the_shell_and_of_the_command_are_options(self):
-        command = f"env VLLM_ATTENTION_BACKEND=TRITON_ATTN vllm serve {self.folder} --served-model-name x"
+        command = (
+            f"env VLLM_ATTENTION_BACKEND=TRITON_ATTN vllm serve {self.folder} --served-model-name x --host 0.0.0.0"
+        )
         launch = self.load("engine", "--", command, acts="chunked", env={"VLLM_USE_DEEP_GEMM": "1"})
         self.assertEqual(self.started()["env"]["VLLM_ATTENTION_BACKEND"], "TRITON_ATTN")
+        self.assertEqual(self.started()["words"][-4:-2], ["--host", "127.0.0.1"])
         self.assertEqual(launch["env"], ["VLLM_ATTENTION_BACKEND=TRITON_ATTN", "VLLM_USE_DEEP_GEMM=1"])
         self.assertEqual(self.ask(launch)["standing"], "calibration-required")
         self.follow_report()
@@ -147,6 +150,7 @@ class Serving(LaunchCase):
 
     def test_a_launch_on_the_cpu_of_a_gpu_host_admits_the_cpu_alone(self):
         self.probe("device", "--cpu")
+        self.assertEqual(self.serve(env={"VLLM_TARGET_DEVICE": "cpu"})["devices"][0]["vendor"], "nvidia")
         launch = self.serve(acts="on-cpu")
         self.assertEqual(self.ask(launch)["standing"], "calibration-required")
         self.assertEqual(self.ask(launch, on="cpu")["standing"], "admitted")
@@ -159,6 +163,14 @@ class Serving(LaunchCase):
         self.assertEqual((launch["engine"], launch["result"]["context"]), ("sglang", "3000"))
         self.follow_report()
 
+    def test_a_pool_that_another_process_cut_short_is_not_the_subjects(self):
+        words = ("--", "python", "-m", "sglang.launch_server", "--model-path", self.folder, "--context-length", "4096")
+        self.load("engine", *words)
+        self.assertIn("less than the 4,096 tokens asked for", self.done.stdout)
+        self.follow_report(exit=20)
+        self.use(9000)
+        self.assertEqual(self.load("engine", *words, exit=10)["result"]["kind"], "memory-shared")
+
     def test_llama_cpp_ran_where_its_weights_were(self):
         source = self.file("server.c", "#include <unistd.h>\nint main(int n, char **w) { execv(ENGINE, w); }\n")
         script = self.file("engine", f"#!{sys.executable}\n{FAKE_ENGINE.read_text()}")
@@ -166,9 +178,9 @@ class Serving(LaunchCase):
         subprocess.run(["cc", f'-DENGINE="{script}"', source, "-o", self.home / "venv/bin/llama-server"], check=True)
         gguf_files.write_gguf(self.home / "tiny.gguf", *gguf_files.llama())
 
-        def launch(devices, exit=0):
+        def launch(devices, *flags, exit=0):
             env = {"FAKE_DIALECT": "llama", "FAKE_WEIGHTS_ON": devices}
-            return self.load("engine", "--", "llama-server", "-m", "tiny.gguf", "-c", "512", env=env, exit=exit)
+            return self.load("engine", "--", "llama-server", "-m", "tiny.gguf", "-c", "512", *flags, env=env, exit=exit)
 
         on_cpu = launch("CPU_Mapped")
         self.assertEqual([device["vendor"] for device in on_cpu["devices"]], ["cpu"])
@@ -178,6 +190,7 @@ class Serving(LaunchCase):
         self.assertNotEqual(on_gpu["runtime"], on_cpu["runtime"])
         self.follow_report()
         self.assertEqual(launch("CPU_Mapped Vulkan0", exit=10)["result"]["kind"], "device-unknown")
+        self.assertIn("it loaded engine, and not", launch("CPU", "-xx", "engine", exit=10)["result"]["detail"])
 
 
 @needs_probe
@@ -213,6 +226,13 @@ class Failures(LaunchCase):
 
     def test_weights_that_change_during_the_launch_are_not_admitted(self):
         self.assert_inconclusive(self.serve(acts="alters", exit=10), "checkpoint-unknown")
+
+    def test_nor_is_a_runtime_that_does(self):
+        self.assert_inconclusive(self.serve(acts="upgrades", exit=10), "runtime-unknown")
+
+    def test_a_failure_may_be_that_of_another_model_that_a_flag_names(self):
+        launch = self.serve("--speculative-config", '{"model": "org/draft"}', acts="start:architecture", exit=10)
+        self.assertEqual(launch["result"]["kind"], "other-model")
 
     def test_a_time_out_stops_everything_and_keeps_the_log(self):
         launch = self.serve(ours=("--timeout", "2"), acts="hangs strays", exit=10)
@@ -256,6 +276,8 @@ class Failures(LaunchCase):
             ((*serve, "--uds", "socket"), 2, "leave out --uds"),
             ((*serve, "--port", "x"), 2, "--port takes a number"),
             ((*serve, "--headless"), 2, "rank --run ID"),
+            ((*serve, "--load-format", "pt"), 2, "other weights than the safetensors"),
+            (("python", "-m", "wrapper", *serve), 2, "give the engine's own module"),
             (("vllm", "serve", "org/tiny", "--download-dir", "d"), 2, "HF_HUB_CACHE"),
             (("vllm", "serve", "./absent"), 1, "neither a path here nor a Hub id"),
             (("vllm", "serve", "cut"), 1, "is damaged"),
@@ -311,6 +333,32 @@ class Downloads(LaunchCase):
             self.ask(launch, "--tokenizer", "org/other", model="org/tiny")["standing"], "measured-incompatible"
         )
 
+    def test_a_failure_with_an_edited_config_in_the_cache_is_not_the_revisions(self):
+        commit = MockHub(self).publish(self.folder)
+        self.file(f".cache/huggingface/hub/models--org--tiny/snapshots/{commit}/config.json", {"edited": True})
+        launch = self.serve(model="org/tiny", acts="start:architecture", exit=10)
+        self.assertEqual(launch["result"]["kind"], "checkpoint-unknown")
+
+    def test_either_of_mistrals_formats_stands_for_the_commit_if_it_is_the_hubs(self):
+        shutil.copy(self.folder / "model.safetensors", self.folder / "consolidated.safetensors")
+        self.file("model/params.json", {"dim": 256})
+        self.file("model/tekken.json", {})
+        MockHub(self).publish(self.folder)
+        for skipped in ("model.safetensors", "consolidated*"):
+            launch = self.serve(model="org/tiny", env={"FAKE_DOWNLOAD": self.folder, "FAKE_SKIPS": skipped})
+            self.follow_report()
+            shutil.rmtree(self.home / ".cache")
+        local = self.serve()
+        self.assertEqual((local["content"], local["companions"]), (launch["content"], launch["companions"]))
+        self.assertEqual([file["name"] for file in local["companions"]], ["tekken.json"])
+        other = shutil.copytree(self.folder, self.home / "other")
+        with (other / "consolidated.safetensors").open("r+b") as file:
+            file.write(b"\1")
+        for skipped, saying in (("model.safetensors", "not the file that the Hub has"), ("*.safetensors", "not all")):
+            launch = self.serve(model="org/tiny", env={"FAKE_DOWNLOAD": other, "FAKE_SKIPS": skipped}, exit=10)
+            self.assertIn(saying, launch["result"]["detail"])
+            shutil.rmtree(self.home / ".cache")
+
     def test_without_the_hub_only_a_sole_snapshot_is_known_to_be_the_one(self):
         self.assertEqual(self.serve(model="org/tiny", exit=10)["result"]["kind"], "checkpoint-unknown")
         self.assertEqual(self.serve(model="org/tiny", env={"FAKE_DOWNLOAD": self.folder})["outcome"], "served")
@@ -332,6 +380,16 @@ class Ranks(LaunchCase):
     def test_the_device_is_the_one_whose_memory_was_taken(self):
         launch = self.serve(env={"FAKE_GPUS": "90:80000,86:48000", "FAKE_FIRST_GPU": 1})
         self.assertEqual([device["name"] for device in launch["devices"]], ["Fake 86"])
+
+    def test_only_the_visible_gpus_are_the_engines_or_can_excuse_its_failure(self):
+        self.use(9000, 500)
+        env = {"FAKE_GPUS": "90:80000,86:48000", "FAKE_FIRST_GPU": 1, "FAKE_HEEDS_VISIBLE": 1}
+        for acts, exit in (("", 0), ("sized:oom", 20)):
+            words = ("--", "CUDA_VISIBLE_DEVICES=1", "vllm", "serve", self.folder)
+            launch = self.load("engine", *words, acts=acts, env=env, exit=exit)
+            self.assertEqual([device["name"] for device in launch["devices"]], ["Fake 86"])
+        self.assertEqual(self.started()["env"]["CUDA_VISIBLE_DEVICES"], "1")
+        self.assertEqual(self.serve(acts="start:architecture", env=env, exit=10)["result"]["kind"], "device-unknown")
 
     def test_other_hosts_ranks_are_owed_until_a_worker_with_the_same_runtime_covers_them(self):
         launch = self.serve("-tp", "4", ours=("--run", "big"))

@@ -69,6 +69,13 @@ DEFINE_TEST(secrets_go_and_their_neighbours_stay)
         {"https://me:pw@example.org/a@b", "https://[removed]@example.org/a@b"},
         {"got hf_" EIGHT("aB3d") " from hf_quant_config.json", "got hf_[removed] from hf_quant_config.json"},
         {"printed swordfish-42 bare", "printed [removed] bare"},
+        {"[\"--api-key\", \"abc\", \"--port\"]", "[\"--api-key\", [removed], \"--port\"]"},
+        {"- --api-key\n  - abc\n  - --port", "- --api-key\n  - [removed]\n  - --port"},
+        {"- name: VLLM_API_KEY\n  value: abc\n", "- name: VLLM_API_KEY\n  value: [removed]\n"},
+        {"{\"name\": \"HF_TOKEN\", \"value\": \"abc\"}", "{\"name\": \"HF_TOKEN\", \"value\": [removed]}"},
+        {"https://h/x?X-Amz-Signature=abc&a=1", "https://h/x?X-Amz-Signature=[removed]&a=1"},
+        {"'pass_config': {'a': 1}, num_key_value_heads=8 --long-prefill-token-threshold 9 MODAL_TOKEN_ID=abc",
+         "'pass_config': {'a': 1}, num_key_value_heads=8 --long-prefill-token-threshold 9 MODAL_TOKEN_ID=[removed]"},
         {"KeyError: 'bits'", "KeyError: 'bits'"},
     };
     setenv("SOME_SECRET", "swordfish-42", 1);
