@@ -26,10 +26,11 @@ static bool has_plain_word(const char *text)
 /* In MAX_TOKEN_NUM=512 the word only says what is counted. */
 static bool is_secret_by_name(ll_arena *arena, const char *name, const char *value)
 {
-    ll_strings words = ll_split(arena, name, "-_.");
+    const char *key = strchr(name, '.') ? strrchr(name, '.') + 1 : name;
+    ll_strings words = ll_split(arena, key, "-_");
     bool figure = strlen(value) < SHORTEST_SHAPE && !value[strspn(value, "0123456789.")];
     return has_plain_word(name) ||
-           (ll_names_a_secret(name) && (!figure || ll_names_a_secret(words.items[words.count - 1])));
+           (ll_names_a_secret(key) && (!figure || ll_names_a_secret(words.items[words.count - 1])));
 }
 
 static const char *text_shown(ll_arena *arena, const char *name, const char *value)

@@ -218,11 +218,12 @@ static ll_status supervise(ll_attempt *out, ll_engine_job *job, ll_endpoint *end
 ll_status ll_attempt_make(ll_attempt *out, ll_engine_job *job)
 {
     ll_endpoint endpoint;
-    bool taken = false;
+    ll_port_state port = LL_PORT_SILENT;
     *out = (ll_attempt){.over_at = ll_now()};
     take_sizes(job, &out->run);
     LL_TRY(choose_endpoint(&endpoint, job));
-    LL_TRY(ll_loopback_is_taken(&taken, endpoint.port));
+    LL_TRY(ll_loopback_state(&port, endpoint.port));
+    bool taken = port == LL_PORT_FOREIGN;
     if (!taken)
         LL_TRY(supervise(out, job, &endpoint));
     if (job->launch.form != LL_LAUNCH_INCONCLUSIVE && ll_job_confirm_runtime(job) != LL_OK)

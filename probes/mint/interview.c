@@ -1,5 +1,6 @@
 #include "probes/mint/interview.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "receipts/json.h"
 
@@ -43,9 +44,11 @@ static ll_status await_ready(bool *ready, const talk *it)
 {
     bool taken = false, was_taken = false;
     for (uint64_t pause = SHORTEST_PAUSE_MS; pause_for(it, pause) == LL_WATCH_RUNNING; was_taken = taken) {
-        if ((*ready = is_healthy(it)))
+        ll_port_state state = LL_PORT_SILENT;
+        LL_TRY(ll_loopback_state(&state, it->endpoint->port));
+        if ((*ready = state == LL_PORT_OURS && is_healthy(it)))
             break;
-        LL_TRY(ll_loopback_is_taken(&taken, it->endpoint->port));
+        taken = state == LL_PORT_FOREIGN;
         if (taken && was_taken) {
             it->found->outcome = LL_INTERVIEW_PORT_TAKEN;
             break;
@@ -167,12 +170,14 @@ static ll_status read_holdings(const talk *it, const json_t *model)
     return read_metrics(it);
 }
 
+/* The last request also shows that no other server joined the engine on its port meanwhile. */
 static ll_status question(const talk *it)
 {
     const json_t *model = first_of(get_json(it, "/v1/models"), "data");
     LL_TRY(request_token(it, json_string_value(json_object_get(model, "id"))));
+    uint64_t answered = ll_steady_ms();
     LL_TRY(read_holdings(it, model));
-    if (pause_for(it, SETTLE_MS) != LL_WATCH_RUNNING || !is_healthy(it))
+    if (pause_for(it, SETTLE_MS - ll_min(ll_steady_ms() - answered, SETTLE_MS)) != LL_WATCH_RUNNING || !is_healthy(it))
         return ll_fail(LL_ERROR, "it answered a request, and was not healthy afterwards");
     return LL_OK;
 }
@@ -181,7 +186,8 @@ ll_status ll_interview_hold(ll_interview *out, ll_arena *arena, const ll_endpoin
                             bool has_tokenizer)
 {
     const talk it = {out, arena, endpoint, server, has_tokenizer};
-    bool ready = false, taken = false;
+    bool ready = false;
+    ll_port_state state = LL_PORT_SILENT;
     *out = (ll_interview){0};
     LL_TRY(await_ready(&ready, &it));
     if (!ready)
@@ -190,8 +196,8 @@ ll_status ll_interview_hold(ll_interview *out, ll_arena *arena, const ll_endpoin
     if (question(&it) != LL_OK) {
         out->trouble = ll_format(arena, "%s", ll_error());
         pause_for(&it, is_healthy(&it) ? SETTLE_MS : DYING_MS);
-        LL_TRY(ll_loopback_is_taken(&taken, endpoint->port));
-        out->outcome = taken ? LL_INTERVIEW_PORT_TAKEN : LL_INTERVIEW_UNANSWERED;
+        LL_TRY(ll_loopback_state(&state, endpoint->port));
+        out->outcome = state == LL_PORT_FOREIGN ? LL_INTERVIEW_PORT_TAKEN : LL_INTERVIEW_UNANSWERED;
     }
     return ll_arena_status(arena);
 }

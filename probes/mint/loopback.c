@@ -1,7 +1,6 @@
 #include "probes/mint/loopback.h"
 
 #include "base/text.h"
-#include "probes/mint/family.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -38,13 +37,10 @@ static ll_status look_at_port(ll_port_state *out, ll_address *address, uint16_t 
     return status;
 }
 
-ll_status ll_loopback_is_taken(bool *out, uint16_t port)
+ll_status ll_loopback_state(ll_port_state *out, uint16_t port)
 {
-    ll_port_state state = LL_PORT_SILENT;
     ll_address unused;
-    LL_TRY(look_at_port(&state, &unused, port));
-    *out = state == LL_PORT_FOREIGN;
-    return LL_OK;
+    return look_at_port(out, &unused, port);
 }
 
 static ll_status find_engine(ll_address *out, uint16_t port)
@@ -140,6 +136,5 @@ ll_status ll_loopback_ask(ll_reply *out, ll_arena *arena, const ll_endpoint *end
     ll_status status = exchange(&received, endpoint, descriptor, &address, ll_buffer_span(&request));
     close(descriptor);
     LL_TRY(status);
-    LL_TRY(find_engine(&address, endpoint->port)); /* another may have joined it on the port meanwhile */
     return parse_reply(out, arena, ll_buffer_span(&received));
 }

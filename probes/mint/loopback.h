@@ -2,6 +2,7 @@
 #ifndef LL_PROBES_MINT_LOOPBACK_H
 #define LL_PROBES_MINT_LOOPBACK_H
 
+#include "probes/mint/family.h"
 #include "probes/mint/supervisor.h"
 
 typedef struct {
@@ -18,8 +19,8 @@ typedef struct {
 
 /* One that is free on 127.0.0.1 at this moment. */
 ll_status ll_loopback_port(uint16_t *out);
-/* Whether a process that is not the engine's listens on the port. */
-ll_status ll_loopback_is_taken(bool *out, uint16_t port);
+/* Whether nothing, only the engine, or another process listens on the port. */
+ll_status ll_loopback_state(ll_port_state *out, uint16_t port);
 /*
  * A POST of JSON where there is a body, else a GET. It connects only while nobody but the engine listens on the port,
  * and gives up when the supervisor does. LL_EUNREACHABLE where no whole reply came.

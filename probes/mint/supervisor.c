@@ -18,7 +18,7 @@
 enum {
     TICK_MS = 20,
     GRACE_MS = 10000, /* for an engine to give its memory back */
-    STRAY_MS = 500,   /* for the processes that it left behind */
+    STRAY_MS = 250,   /* for the processes that it left behind */
     KILL_MS = 30000,  /* one that is inside the GPU's driver can outlast SIGKILL */
     LONGEST_LINE = 1 << 18,
     MOST_KEPT = 16 << 20,
