@@ -232,6 +232,22 @@ MUTATIONS = [
         "test_rules.Rules.test_part_of_a_checkpoint_has_no_census",
     ),
     Mutation(
+        11,
+        "an exit status is recorded for a run that was cut off",
+        "cli/gate_child.c",
+        "if (ended && reaped == it->id)",
+        "if (reaped == it->id)",
+        "test_gate.Runs.test_no_exit_status_is_invented",
+    ),
+    Mutation(
+        12,
+        "an ancestor commit's run counts for its descendant",
+        "cli/witness_gate.c",
+        "LL_TRY(find_changes(out, it));",
+        "",
+        "test_gate.Witnesses.test_an_ancestors_run_is_its_own_and_counts_only_as_far_as_the_policy_says",
+    ),
+    Mutation(
         12,
         "unified memory refuses any offload",
         "rules/fold.c",
