@@ -75,8 +75,8 @@ ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runti
 /* A model as rows name it. It is found once, which also gives every row the same commit of a branch. */
 typedef struct ll_resolved {
     ll_model_request request;
-    ll_candidate found;          /* its checkpoint, stamps and warnings */
-    const ll_contents *contents; /* of the first row that was folded without overrides; or NULL */
+    ll_candidate found; /* its checkpoint, stamps and warnings */
+    ll_groundwork groundwork;
     struct ll_resolved *next;
 } resolved;
 
@@ -140,7 +140,7 @@ ll_status ll_judging_resolve(ll_judging *job)
 }
 
 static ll_status fold(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate, ll_time at,
-                      const ll_contents *contents)
+                      ll_groundwork *shared)
 {
     ll_runtime runtime;
     LL_TRY(ll_dossier_runtime(&runtime, dossier, candidate->runtime, candidate->assume, at));
@@ -148,22 +148,13 @@ static ll_status fold(ll_row *out, ll_judging *job, ll_dossier *dossier, const l
     LL_TRY(ll_dossier_checkpoint(dossier, &candidate->checkpoint));
     return ll_fold(out, job->call->arena, candidate,
                    &(ll_grounds){&dossier->evidence, &job->catalog, at, job->local.name ? &job->local : NULL,
-                                 &job->session.policy.requirements, contents});
+                                 &job->session.policy.requirements, shared});
 }
 
 ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
                              ll_time at)
 {
     return fold(out, job, dossier, candidate, at, NULL);
-}
-
-static ll_status fold_case(ll_judging *job, ll_case *one)
-{
-    bool plain = one->model && !one->candidate.options.hf_overrides;
-    LL_TRY(fold(&one->row, job, &job->dossier, &one->candidate, job->at, plain ? one->model->contents : NULL));
-    if (plain && !one->model->contents)
-        one->model->contents = &one->row.contents;
-    return LL_OK;
 }
 
 void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
@@ -225,10 +216,9 @@ static ll_status forecast(ll_judging *job, ll_case *one, ll_recent_runs *recent)
 ll_status ll_judging_fold(ll_judging *job)
 {
     ll_recent_runs recent = {0};
-    for (resolved *model = job->models; model; model = model->next)
-        model->contents = NULL; /* a row that is folded again is overwritten */
     LL_EACH (one, job->cases) {
-        LL_TRY(in_case(job, one, fold_case(job, one)));
+        ll_groundwork *shared = one->model ? &one->model->groundwork : NULL;
+        LL_TRY(in_case(job, one, fold(&one->row, job, &job->dossier, &one->candidate, job->at, shared)));
         ll_judging_warn_of_passed(job, &one->row);
         LL_TRY(in_case(job, one, confirm(job, one)));
         LL_TRY(job->without_forecasts ? LL_OK : in_case(job, one, forecast(job, one, &recent)));

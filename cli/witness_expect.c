@@ -234,9 +234,23 @@ ll_status ll_row_figures(json_t **out, ll_arena *arena, const ll_row *row)
     return ll_json_keep(out, arena, ll_row_json(arena, row, &(ll_forecast){0}));
 }
 
+/* The JSON is released at once: kept for a thousand rows, it costs more than folding them. */
+static ll_status check_figures(ll_misses *misses, ll_arena *arena, const ll_expectation *expected, const ll_row *row)
+{
+    json_t *figures = ll_row_json(arena, row, &(ll_forecast){0});
+    if (!figures)
+        return ll_fail_memory();
+    LL_EACH (figure, expected->figures) {
+        const char *departure = ll_figure_departure(arena, figure, figures);
+        if (departure)
+            ll_miss_add(misses, arena, ll_format(arena, "figures.%s", figure->path), "%s", departure);
+    }
+    json_decref(figures);
+    return ll_arena_status(arena);
+}
+
 ll_status ll_expectation_check(ll_misses *misses, ll_arena *arena, const ll_expectation *expected, const ll_row *row)
 {
-    json_t *figures = NULL;
     if (expected->standings.count)
         check_standing(misses, arena, expected, row);
     for (size_t i = 0; i < CODE_LISTS; i++)
@@ -244,11 +258,5 @@ ll_status ll_expectation_check(ll_misses *misses, ll_arena *arena, const ll_expe
             check_codes(misses, arena, &expected->codes[i], row, (code_list)i);
     LL_EACH (answer, expected->answers)
         check_answer(misses, arena, answer, row);
-    LL_TRY(expected->figures.count ? ll_row_figures(&figures, arena, row) : LL_OK);
-    LL_EACH (figure, expected->figures) {
-        const char *departure = ll_figure_departure(arena, figure, figures);
-        if (departure)
-            ll_miss_add(misses, arena, ll_format(arena, "figures.%s", figure->path), "%s", departure);
-    }
-    return ll_arena_status(arena);
+    return expected->figures.count ? check_figures(misses, arena, expected, row) : ll_arena_status(arena);
 }

@@ -110,9 +110,46 @@ static ll_status assess_gguf(ll_row *row, ll_arena *arena)
     return ll_gguf_assess(&row->laws, arena, &row->contents, &serving);
 }
 
-static ll_status assess_vllm(ll_row *row, ll_arena *arena)
+struct ll_opened_engine {
+    const char *key;
+    ll_engine *engine;
+};
+
+/* All that an engine is opened from, besides the checkpoint. It takes the parallel sizes later. */
+static const char *engine_key(ll_arena *arena, const ll_engine_subject *subject)
 {
-    const ll_contents *contents = &row->contents;
+    const ll_settings *lists[] = {&subject->options->given, &subject->options->env};
+    ll_buffer key = {.arena = arena};
+    ll_buffer_printf(&key, "%d %d %s", subject->installed, (int)subject->laws.kind,
+                     subject->laws.version ? subject->laws.version : "");
+    for (size_t i = 0; i < LL_COUNT(lists); i++)
+        LL_EACH (setting, *lists[i])
+            if (!ll_equal(setting->name, "tensor-parallel-size") && !ll_equal(setting->name, "pipeline-parallel-size"))
+                ll_buffer_printf(&key, "\n%zu %s %zu %s", i, setting->name, strlen(setting->value), setting->value);
+    return ll_buffer_text(&key);
+}
+
+static ll_status open_engine(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject, ll_groundwork *shared)
+{
+    const ll_options *options = subject->options;
+    /* Objects may be merged from repeated flags, of which `given` has only the last. */
+    if (!shared || options->without_config_false || options->rope_scaling || options->speculative_config ||
+        options->limit_mm_per_prompt)
+        return ll_engine_open(out, arena, subject);
+    const char *key = engine_key(arena, subject);
+    LL_EACH (opened, shared->engines) {
+        *out = opened->engine;
+        if (strcmp(opened->key, key) == 0)
+            return LL_OK;
+    }
+    LL_TRY(ll_engine_open(out, arena, subject));
+    LL_PUSH(arena, shared->engines, (struct ll_opened_engine){key, *out});
+    return LL_OK;
+}
+
+static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+{
+    const ll_contents *contents = shared ? &shared->contents : &row->contents;
     ll_engine_subject subject = {.census = &contents->census,
                                  .config = &contents->config,
                                  .quant = &contents->quant,
@@ -126,15 +163,15 @@ static ll_status assess_vllm(ll_row *row, ll_arena *arena)
     if (row->runtime.assumed)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
-    LL_TRY(ll_engine_open(&engine, arena, &subject));
+    LL_TRY(open_engine(&engine, arena, &subject, shared));
     return ll_engine_assess(&row->laws, arena, engine, row->device, &row->split);
 }
 
-static ll_status apply_laws(ll_row *row, ll_arena *arena)
+static ll_status apply_laws(ll_row *row, ll_arena *arena, ll_groundwork *shared)
 {
     if (!row->contents.census.layout || !ll_split_ranks(&row->split))
         return LL_OK;
-    LL_TRY(ll_contents_are_gguf(&row->contents) ? assess_gguf(row, arena) : assess_vllm(row, arena));
+    LL_TRY(ll_contents_are_gguf(&row->contents) ? assess_gguf(row, arena) : assess_vllm(row, arena, shared));
     LL_EACH (cause, row->laws.causes)
         LL_PUSH(arena, row->causes, *cause);
     LL_EACH (warning, row->laws.warnings)
@@ -245,13 +282,22 @@ static ll_standing standing_of(const ll_row *row)
     return row->gaps.count ? LL_MODELING_REQUIRED : LL_CALIBRATION_REQUIRED;
 }
 
+static ll_status derive_contents(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+{
+    const ll_candidate *candidate = row->candidate;
+    if (!shared)
+        return ll_contents_derive(&row->contents, arena, &candidate->checkpoint, candidate->options.hf_overrides);
+    LL_TRY(shared->derived ? LL_OK : ll_contents_derive(&shared->contents, arena, &candidate->checkpoint, NULL));
+    shared->derived = true;
+    row->contents = shared->contents;
+    return LL_OK;
+}
+
 ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds)
 {
+    ll_groundwork *shared = candidate->options.hf_overrides ? NULL : grounds->shared;
     *out = (ll_row){.candidate = candidate, .topology = candidate->topology};
-    if (grounds->contents)
-        out->contents = *grounds->contents;
-    else
-        LL_TRY(ll_contents_derive(&out->contents, arena, &candidate->checkpoint, candidate->options.hf_overrides));
+    LL_TRY(derive_contents(out, arena, shared));
     LL_TRY(ll_runtime_resolve(&out->runtime, arena, grounds->evidence, candidate->runtime, candidate->assume,
                               grounds->at));
     LL_EACH (warning, candidate->warnings)
@@ -265,7 +311,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
 
     LL_TRY(check_files(out, arena));
     LL_TRY(ll_seating_check(out, arena));
-    LL_TRY(apply_laws(out, arena));
+    LL_TRY(apply_laws(out, arena, shared));
     cite(out, arena);
     LL_TRY(take_screen(out, arena, grounds));
     LL_TRY(consider_offload(out, arena));

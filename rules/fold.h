@@ -8,13 +8,23 @@
 /* Of the rules' sources and data, so that a verdict can name them. */
 extern const char ll_rules_digest[];
 
+/*
+ * Work that the rows of one checkpoint have in common. It starts as zeros, changes no result, and borrows from each
+ * candidate that it is folded with, all in one arena.
+ */
+typedef struct {
+    bool derived;
+    ll_contents contents;
+    LL_LIST(struct ll_opened_engine) engines;
+} ll_groundwork;
+
 typedef struct {
     const ll_evidence *evidence;
     const ll_catalog *catalog;
     ll_time at;
     const ll_host *local;                /* this machine, where a candidate asks for it */
     const ll_requirements *requirements; /* or NULL */
-    const ll_contents *contents;         /* the candidate's, where the caller has derived them already; or NULL */
+    ll_groundwork *shared;               /* of the candidate's checkpoint; or NULL */
 } ll_grounds;
 
 /* The row borrows from the candidate and the grounds, and points into itself: do not copy it. */

@@ -103,6 +103,19 @@ class Expectations(Suites):
         longer = {"hf-overrides": {"max_position_embeddings": 8192}}
         self.json("witness", self.suite(limit(8192, options=longer), limit(4096), limit(8192, options=longer)))
 
+    def test_rows_that_share_work_are_judged_as_each_is_alone(self):
+        changes = [
+            {"args": f"-tp {tp} -pp {pp}", "on": on} for tp, pp, on in ((2, 1, "2xt4"), (1, 2, "2xl4"), (3, 1, "4xt4"))
+        ]
+        changes += [{"args": "--max-model-len 8192"}, {"runtime": "vllm@0.35.0"}, {"runtime": None}, {}]
+        changes += [{"args": "--max-model-len 8192", "env": "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1"}]
+
+        def rows(*chosen):
+            path = self.file("rows.json", {"deployments": [self.defaults | change for change in chosen]})
+            return json.loads(self.run_program("check", "--json", "--file", path).stdout)["rows"]
+
+        self.assertEqual(rows(*changes), [rows(change)[0] for change in changes])
+
     def test_a_suite_that_could_not_fail_or_is_mistyped_is_an_error_with_its_line(self):
         head = "witnesses:\n  - name: a\n"
         good = head + "    expect: {causes: []}\n"
