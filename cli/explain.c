@@ -127,6 +127,7 @@ static ll_status explain_rows(ll_call *call, const ll_glossary *glossary)
         if (call->json)
             continue;
         ll_buffer_puts(&call->out, one == job.cases.items ? "" : "\n\n");
+        ll_trail_abridge(&trail);
         ll_trail_print(&call->out, &trail);
     }
     if (call->json)

@@ -7,6 +7,8 @@
 #include "cli/trail.h"
 #include "cli/verdict_view.h"
 
+#include <sys/stat.h>
+
 LL_EMBEDDED(ll_data_report_html);
 LL_EMBEDDED(ll_data_report_css);
 LL_EMBEDDED(ll_data_report_md);
@@ -68,18 +70,21 @@ static ll_status add_row(report *page, const ll_case *one)
     json_t *row = NULL, *more = NULL;
     LL_TRY(ll_trail_follow(&trail, job, &page->glossary, &one->request, &one->row, job->at));
     LL_TRY(ll_trail_find_remedies(&trail));
+    ll_trail_abridge(&trail);
     LL_EACH (exhibit, trail.exhibits)
         if (!ll_exhibits_find(&page->exhibits, &exhibit->record.id))
             LL_PUSH(arena, page->exhibits, *exhibit);
     note(&page->models, arena, model);
     note(&page->topologies, arena, topology);
     LL_TRY(ll_json_keep(&row, arena, ll_trail_json(&trail)));
-    LL_TRY(ll_json_keep(&more, arena,
-                        json_pack("{so so so so so? ss so so?}", "number", ll_json_integer(json_array_size(page->rows) + 1),
-                                  "model", ll_json_text(model), "topology", ll_json_text(topology), "setup",
-                                  ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime", ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split), "headline",
-                                  headline_json(arena, &trail), "memory",
-                                  ll_memory_chart_json(arena, &one->row, &one->forecast))));
+    LL_TRY(ll_json_keep(
+        &more, arena,
+        json_pack("{so? so so so so so? ss so so?}", "more_passed_over",
+                  trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
+                  ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model), "topology",
+                  ll_json_text(topology), "setup", ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
+                  ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split), "headline",
+                  headline_json(arena, &trail), "memory", ll_memory_chart_json(arena, &one->row, &one->forecast))));
     return json_object_update(row, more) == 0 && json_array_append(page->rows, row) == 0 ? LL_OK : ll_fail_memory();
 }
 
@@ -142,7 +147,8 @@ static ll_status gather(json_t **out, report *page, ll_call *call)
 
 static ll_status render(ll_buffer *out, const report *page, json_t *data, ll_markup markup)
 {
-    if (json_object_set_new(data, "matrix", matrix_json(page)) != 0 || json_object_set_new(data, "whole", json_true()) != 0)
+    if (json_object_set_new(data, "matrix", matrix_json(page)) != 0 ||
+        json_object_set_new(data, "whole", json_true()) != 0)
         return ll_fail_memory();
     const char *text = markup == LL_HTML ? ll_format(out->arena, "{{=style}}\n%s{{/style}}\n%s",
                                                      ll_data_report_css.data, ll_data_report_html.data)
@@ -150,7 +156,8 @@ static ll_status render(ll_buffer *out, const report *page, json_t *data, ll_mar
     LL_TRY(ll_template_fill(out, text, markup, data));
     if (markup == LL_MARKDOWN && out->size > LONGEST_COMMENT) {
         *out = (ll_buffer){.arena = out->arena};
-        LL_TRY(json_object_set_new(data, "whole", json_false()) == 0 ? ll_template_fill(out, text, markup, data) : ll_fail_memory());
+        LL_TRY(json_object_set_new(data, "whole", json_false()) == 0 ? ll_template_fill(out, text, markup, data)
+                                                                     : ll_fail_memory());
     }
     return ll_arena_status(out->arena);
 }
@@ -175,7 +182,11 @@ static ll_status run(ll_call *call)
     ll_buffer text = {.arena = call->arena};
     ll_markup markup = LL_MARKDOWN;
     json_t *data = NULL;
+    struct stat there;
     LL_TRY(choose_markup(&markup, call));
+    /* The new file takes the old one's place, which must not happen to a link, a pipe or a device. */
+    if (path && lstat(path, &there) == 0 && !S_ISREG(there.st_mode))
+        return ll_fail(LL_ERROR, "%s is not a plain file; leave out --out, and redirect the output", path);
     LL_TRY(gather(&data, &page, call));
     if (call->json)
         return ll_call_print_json(call, json_incref(data));

@@ -83,8 +83,9 @@ typedef struct {
     LL_LIST(ll_reason) reasons;
     LL_LIST(ll_subject_part) subject;
     ll_figures figures;
-    ll_digests cited; /* the records that the reasons and the subject name, sorted */
-    LL_LIST(ll_omission) omissions;
+    ll_digests cited;               /* the records that the reasons and the subject name, sorted */
+    LL_LIST(ll_omission) omissions; /* by kind */
+    size_t abridged;                /* how many more there are */
     LL_LIST(ll_remedy) remedies;
     ll_exhibits exhibits; /* of every record that is named above */
 } ll_trail;
@@ -99,6 +100,8 @@ ll_status ll_trail_follow(ll_trail *out, ll_judging *job, const ll_glossary *glo
 ll_status ll_trail_find_omissions(ll_trail *trail);
 /* Folds the row again under several suppositions. It stores nothing. */
 ll_status ll_trail_find_remedies(ll_trail *trail);
+/* Keeps the first few omissions of each kind, and the exhibits that are still named. */
+void ll_trail_abridge(ll_trail *trail);
 /* The name under which the ledger binds the row's checkpoint; NULL for a path. */
 const char *ll_trail_model_name(ll_arena *arena, const ll_request *request, const ll_candidate *candidate);
 

@@ -7,6 +7,10 @@
 #include "receipts/topics.h"
 #include "rules/questions.h"
 
+enum {
+    MOST_OF_A_KIND = 6
+};
+
 const char *const ll_omission_names[LL_OMITTED_OUTRANKED + 1] = {"retracted",    "untrusted",     "unread",
                                                                  "expired",      "renamed",       "other-digest",
                                                                  "other-device", "other-options", "outranked"};
@@ -258,4 +262,24 @@ ll_status ll_trail_find_omissions(ll_trail *trail)
     omit_seals_and_probes(trail);
     group(trail);
     return LL_OK;
+}
+
+void ll_trail_abridge(ll_trail *trail)
+{
+    size_t seen[LL_COUNT(ll_omission_names)] = {0}, kept = 0;
+    LL_EACH (omission, trail->omissions)
+        if (++seen[omission->why] <= MOST_OF_A_KIND)
+            trail->omissions.items[kept++] = *omission;
+    trail->abridged += trail->omissions.count - kept;
+    trail->omissions.count = kept;
+    kept = 0;
+    LL_EACH (exhibit, trail->exhibits) {
+        const ll_digest *id = &exhibit->record.id;
+        bool named = is_cited(trail, id);
+        LL_EACH (omission, trail->omissions)
+            named |= ll_digest_same(&omission->record, id) || ll_digest_same(&omission->retraction, id);
+        if (named)
+            trail->exhibits.items[kept++] = *exhibit;
+    }
+    trail->exhibits.count = kept;
 }

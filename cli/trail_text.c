@@ -6,8 +6,7 @@
 
 enum {
     COLUMN = 18,
-    MOST_RAWS = 4,
-    MOST_OF_A_KIND = 6
+    MOST_RAWS = 4
 };
 
 static void line(ll_buffer *out, const char *label, const char *format, ...) LL_PRINTF(3, 4);
@@ -132,14 +131,11 @@ static void print_records(ll_buffer *out, const ll_trail *trail)
 
 static void print_omissions(ll_buffer *out, const ll_trail *trail)
 {
-    size_t seen[LL_COUNT(ll_omission_names)] = {0}, hidden = 0;
     ll_buffer_puts(out, trail->omissions.count ? "\nPassed over\n" : "");
     LL_EACH (omission, trail->omissions) {
         const ll_exhibit *exhibit = ll_exhibits_find(&trail->exhibits, &omission->record);
-        if (!exhibit || ++seen[omission->why] > MOST_OF_A_KIND) {
-            hidden++;
+        if (!exhibit)
             continue;
-        }
         line(out, ll_omission_names[omission->why], "%s %.12s: %s", ll_kind_about(exhibit->record.kind)->name,
              omission->record.hex, omission->text);
         print_signature(out, exhibit);
@@ -147,8 +143,8 @@ static void print_omissions(ll_buffer *out, const ll_trail *trail)
         if (ll_digest_is_set(&omission->retraction))
             line(out, "  retraction", "$ %s", ll_show_record_command(trail->job->call, &omission->retraction));
     }
-    if (hidden)
-        line(out, "", "and %zu more; --json lists them all", hidden);
+    if (trail->abridged)
+        line(out, "", "and %zu more like these; --json lists them all", trail->abridged);
 }
 
 static void print_remedies(ll_buffer *out, const ll_trail *trail)

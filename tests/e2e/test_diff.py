@@ -51,6 +51,14 @@ class Times(DiffCase):
         self.assertNotRegex(text, CONTROLS)
         self.assertNotRegex(text, r"(?m)^ *\$ echo")
 
+    def test_a_key_that_was_retracted_since_still_counted_then(self):
+        self.build()
+        launch, then = self.serve(), moment()
+        self.json("retract", "--key", self.public)
+        standings, changes = self.diff("--since", then, *self.subject())
+        self.assertEqual(standings, ("admitted", "calibration-required"))
+        self.assertIn("with all from key", changes["record", launch][1])
+
     def test_a_folder_is_as_it_was_recorded_and_sealed_then(self):
         self.build()
         self.serve()

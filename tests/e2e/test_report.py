@@ -108,12 +108,25 @@ class Text(ReportCase):
         self.assertLess(len(text), 65536)
         self.assertRegex(text, r"(?s)`row69`.*The evidence is left out")
 
+    def test_secrets_stay_out_and_many_other_launches_are_abridged(self):
+        self.build()
+        for size in range(8):
+            self.serve(flags=[f"block-size={size + 1}"])
+        words = self.subject("--api-key", "s3cret", "--env", "HF_TOKEN=s3cret", "--env", "VLLM_API_KEY=s3cret")
+        for command in (["explain"], ["report"], ["report", "--format", "html"]):
+            text = self.run_program(*command, *words, exit=0).stdout
+            self.assertEqual((text.count("but had --block-size"), "2 more like these" in text), (6, True))
+            self.assertNotIn("s3cret", text)
+        self.assertEqual(len(self.json("explain", *words)["rows"][0]["passed_over"]), 8)
+
     def test_an_error_leaves_the_old_page(self):
         page = self.page(self.folder, "--on", "t4")
         before = page.read_text()
         self.fails("report", "--file", self.file("none.yaml", {"deployments": []}), "--out", page, saying="nothing")
         self.fails("report", self.folder, "--on", "t4", "--format", "pdf", saying="html", exit=2)
         self.fails("report", self.folder, "--on", "t4", "--out", "absent/page.html", saying="absent/page.html")
+        (self.home / "link.html").symlink_to(page)
+        self.fails("report", self.folder, "--on", "t4", "--out", "link.html", saying="not a plain file")
         self.assertEqual(page.read_text(), before)
 
 
