@@ -116,7 +116,9 @@ static ll_status take_flag(ll_call *call, const invocation *asked, size_t *at)
     const char *value = equals ? equals + 1 : NULL;
     if (!flag->value && value)
         return ll_fail(LL_EUSAGE, "%s takes no value", name);
-    if (flag->value && !value && *at + 1 < asked->words.count && !ll_starts_with(asked->words.items[*at + 1], "--"))
+    /* A placeholder in quotes stands for more arguments, which may begin with a flag. */
+    if (flag->value && !value && *at + 1 < asked->words.count &&
+        (flag->value[0] == '"' || !ll_starts_with(asked->words.items[*at + 1], "--")))
         value = asked->words.items[++*at];
     if (flag->value && (!value || !*value))
         return ll_fail(LL_EUSAGE, "%s needs a value: %s", name, flag->value);

@@ -89,18 +89,18 @@ class Subjects(DiffCase):
     def test_other_arguments_are_laid_over_the_first(self):
         self.build()
         launch = self.serve()
-        standings, changes = self.diff(*self.subject(), "--versus=--enforce-eager --api-key s3cret --env VLLM_X=1")
+        standings, changes = self.diff(*self.subject(), "--versus", "--enforce-eager --api-key s3cret --env VLLM_X=1")
         self.assertEqual(standings, ("admitted", "calibration-required"))
         self.assertEqual(
             (changes["option", "--enforce-eager"], changes["option", "VLLM_X"]), ((None, "true"), (None, "1"))
         )
         self.assertIn("other-options", changes["record", launch][1])
         self.assertNotIn("s3cret", str(changes))
-        standings, changes = self.diff(*self.subject(), "--versus=--on 3xh100 --assume=vllm@0.19.0")
+        standings, changes = self.diff(*self.subject(), "--versus", "--on 3xh100 --assume=vllm@0.19.0")
         self.assertEqual((standings[1], changes["cause", "split-indivisible"][0]), ("refused-structurally", None))
         _, changes = self.diff(*self.subject(), "--versus", self.model("other", layers=3))
         self.assertIn("/other, layout", changes["subject", "checkpoint"][1])
-        _, changes = self.diff(*self.subject(), "--versus=-- vllm serve x --dtype half")
+        _, changes = self.diff(*self.subject(), "--versus", "-- vllm serve x --dtype half")
         self.assertIsNone(changes["option", "--dtype"][0])
 
     def test_the_rows_of_two_files_are_paired_by_name(self):
@@ -109,7 +109,7 @@ class Subjects(DiffCase):
             return self.file(name, {"defaults": {"model": "model", "runtime": "vllm@0.19.0"}, "deployments": listed})
 
         old, new = file("old.yaml", a="h100", b="2xh100", c="t4"), file("new.yaml", b="3xh100", a="h100", d="t4")
-        rows = self.json("diff", "--file", old, f"--versus=--file {new}")["rows"]
+        rows = self.json("diff", "--file", old, "--versus", f"--file {new}")["rows"]
         seen = [(row["name"], row["standing_changed"], bool(row["old"]), bool(row["new"])) for row in rows]
         wanted = [("a", False, True, True), ("b", True, True, True), ("c", True, True, False), ("d", True, False, True)]
         self.assertEqual((seen, rows[0]["changes"]), (wanted, []))
@@ -123,7 +123,7 @@ class Subjects(DiffCase):
             (self.subject("--until", "7d"), "--since TIME"),
             (self.subject("--since", "1d", "--until", "7d"), "--since is after"),
             (self.subject("--since", "lately"), "--since takes a time"),
-            (self.subject("--versus=--runtim x"), "--versus: "),
-            (self.subject("--versus=--on"), "--on needs a value"),
+            (self.subject("--versus", "--runtim x"), "--versus: "),
+            (self.subject("--versus", "--on"), "--on needs a value"),
         ):
             self.fails("diff", *words, saying=saying, exit=2)
