@@ -130,6 +130,40 @@ const char *ll_trim(ll_arena *arena, const char *text)
     return ll_copy(arena, text, length);
 }
 
+bool ll_is_deceptive(uint32_t point)
+{
+    return (point >= 0x7F && point <= 0x9F) || point == 0x061C || point == 0x200B || point == 0x200E ||
+           point == 0x200F || (point >= 0x2028 && point <= 0x202E) || (point >= 0x2060 && point <= 0x206F) ||
+           point == 0xFEFF || point == 0xFFFE || point == 0xFFFF;
+}
+
+size_t ll_next_character(uint32_t *point, ll_span text)
+{
+    unsigned char first = (unsigned char)text.data[0];
+    size_t length = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : first >= 0xC0 ? 2 : 1;
+    *point = first;
+    if (length == 1 || length > text.size || !ll_is_utf8((ll_span){text.data, length}))
+        return 1;
+    *point &= 0x7FU >> length;
+    for (size_t i = 1; i < length; i++)
+        *point = *point << 6 | ((unsigned char)text.data[i] & 0x3FU);
+    return length;
+}
+
+const char *ll_visible(ll_arena *arena, const char *text)
+{
+    ll_buffer out = {.arena = arena};
+    uint32_t point = 0;
+    for (size_t at = 0, size = strlen(text), length = 0; at < size; at += length) {
+        length = ll_next_character(&point, (ll_span){text + at, size - at});
+        if (point < ' ' || ll_is_deceptive(point) || (length == 1 && point >= 0x80))
+            ll_buffer_printf(&out, "\\u%04x", (unsigned)point);
+        else
+            ll_buffer_add(&out, text + at, length);
+    }
+    return ll_buffer_text(&out);
+}
+
 const char *ll_shell_word(ll_arena *arena, const char *word)
 {
     bool plain = *word != '\0';
@@ -138,6 +172,11 @@ const char *ll_shell_word(ll_arena *arena, const char *word)
     if (plain)
         return word;
     ll_buffer text = {.arena = arena};
+    if (!ll_equal(ll_visible(arena, word), word)) {
+        for (const unsigned char *at = (const unsigned char *)word; *at; at++)
+            ll_buffer_printf(&text, *at < ' ' || *at > '~' || *at == '\'' || *at == '\\' ? "\\%03o" : "%c", *at);
+        return ll_format(arena, "$'%s'", ll_buffer_text(&text));
+    }
     for (const char *at = word; *at; at++)
         ll_buffer_add(&text, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
     return ll_format(arena, "'%s'", ll_buffer_text(&text));

@@ -11,6 +11,10 @@ bool ll_equal(const char *a, const char *b);
 bool ll_starts_with(const char *text, const char *prefix);
 bool ll_ends_with(const char *text, const char *suffix);
 bool ll_is_utf8(ll_span text);
+/* The length of the character that begins the text. A byte that is not UTF-8 stands for itself, as in Latin-1. */
+size_t ll_next_character(uint32_t *point, ll_span text);
+/* DEL, the C1 controls, the characters that hide text, reorder it or end a line, and two that XML forbids. */
+bool ll_is_deceptive(uint32_t point);
 /* For LL_SORT over ll_strings. */
 int ll_compare_strings(const void *a, const void *b);
 bool ll_strings_have(const ll_strings *list, const char *text);
@@ -26,7 +30,9 @@ size_t ll_edit_distance(const char *a, const char *b);
 ll_strings ll_split(ll_arena *arena, const char *text, const char *separators);
 const char *ll_join(ll_arena *arena, const ll_strings *pieces, const char *separator);
 const char *ll_trim(ll_arena *arena, const char *text);
-/* Quoted only if a shell would need it. */
+/* One line of UTF-8, with line breaks, controls, bidi overrides and stray bytes spelled out as in "\u202e". */
+const char *ll_visible(ll_arena *arena, const char *text);
+/* Quoted only if a shell would need it; as $'...' where it has what ll_visible spells out. */
 const char *ll_shell_word(ll_arena *arena, const char *word);
 
 /* "232,385" */

@@ -17,7 +17,7 @@ void ll_causes_print(ll_buffer *out, const ll_causes *causes)
             continue;
         }
         ll_print_item(out, cause == causes->items ? "cause" : "", LL_VERDICT_COLUMN,
-                      ll_format(out->arena, "%s: %s", ll_cause_name(cause->code), cause->text));
+                      ll_format(out->arena, "%s: %s", ll_cause_name(cause->code), ll_visible(out->arena, cause->text)));
         if (cause->fix && !ll_strings_have(&fixes, cause->fix))
             LL_PUSH(out->arena, fixes, cause->fix);
     }
@@ -25,7 +25,7 @@ void ll_causes_print(ll_buffer *out, const ll_causes *causes)
         ll_print_item(out, "", LL_VERDICT_COLUMN,
                       ll_format(out->arena, "and %zu more like these; --json lists them all", hidden));
     LL_EACH (fix, fixes)
-        ll_print_item(out, fix == fixes.items ? "fix" : "", LL_VERDICT_COLUMN, *fix);
+        ll_print_item(out, fix == fixes.items ? "fix" : "", LL_VERDICT_COLUMN, ll_visible(out->arena, *fix));
 }
 
 json_t *ll_causes_json(const ll_causes *causes)

@@ -44,6 +44,7 @@ typedef struct {
 
 /* A row that only one side has is a pair too. */
 typedef struct {
+    const char *name; /* or NULL */
     const ll_trail *old, *new;
     LL_LIST(change) changes;
 } pair;
@@ -171,14 +172,14 @@ static pairs pair_rows(ll_arena *arena, const ll_diff_side *old, const ll_diff_s
 {
     pairs list = {0};
     LL_EACH (trail, old->trails)
-        LL_PUSH(arena, list, (pair){.old = trail});
+        LL_PUSH(arena, list, (pair){.name = trail->request->name, .old = trail});
     LL_EACH (trail, new->trails) {
         pair *found = NULL;
         LL_EACH (rows, list)
-            if (!found && !rows->new &&ll_equal(rows->old->request->name, trail->request->name))
+            if (!found && !rows->new && rows->old && ll_equal(rows->name, trail->request->name))
                 found = rows;
         if (!found) {
-            LL_PUSH(arena, list, (pair){.new = trail});
+            LL_PUSH(arena, list, (pair){.name = trail->request->name, .new = trail});
             continue;
         }
         found->new = trail;
@@ -242,9 +243,8 @@ static json_t *pair_json(const ll_call *call, const pair *rows)
                                                   either->exhibit ? ll_exhibit_json(call, either->exhibit) : NULL));
     }
     bool moved = !rows->old || !rows->new || rows->old->row->standing != rows->new->row->standing;
-    return json_pack("{so? sb so? so? so}", "name", ll_json_text((rows->new ? rows->new : rows->old)->request->name),
-                     "standing_changed", moved, "old", row_json(call->arena, rows->old), "new",
-                     row_json(call->arena, rows->new), "changes", changes);
+    return json_pack("{so? sb so? so? so}", "name", ll_json_text(rows->name), "standing_changed", moved, "old",
+                     row_json(call->arena, rows->old), "new", row_json(call->arena, rows->new), "changes", changes);
 }
 
 bool ll_diff_is_of_standings(const ll_call *call)

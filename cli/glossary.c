@@ -39,7 +39,7 @@ ll_glossary ll_glossary_load(ll_arena *arena)
     ll_strings lines = ll_split(arena, ll_data_glossary_txt.data, "\n");
     LL_EACH (line, lines) {
         ll_setting field = cut(arena, *line);
-        if (**line == ' ' && terms.count)
+        if (**line == ' ' && terms.items && terms.count)
             describe(&terms.items[terms.count - 1], arena, field);
         else if (**line != '#')
             LL_PUSH(arena, terms, (ll_term){.kind = field.name, .code = field.value, .means = ""});

@@ -41,7 +41,7 @@ void ll_other_launches_print(ll_buffer *out, const ll_row *row)
                       unnamed ? "%.12s %s with these options. A launch counts for one installation, so name it: %s"
                               : "%.12s %s, but does not count here. It had %s",
                       match->launch->record.hex, ll_launch_form_name(match->launch->form),
-                      ll_join(arena, &match->differences, "; ")));
+                      ll_visible(arena, ll_join(arena, &match->differences, "; "))));
     }
     LL_EACH (digest, row->installations)
         LL_PUSH(arena, digests, ll_format(arena, "%.12s", digest->hex));

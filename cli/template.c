@@ -1,7 +1,6 @@
 #include "cli/template.h"
 
 #include "base/text.h"
-#include "cli/common/print.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -14,7 +14,7 @@ enum {
     BAR = 20
 };
 
-/* Prints its label beside the first item only. */
+/* Prints its label beside the first item only. Nothing in an item can begin a line of its own. */
 typedef struct {
     ll_buffer *out;
     const char *label;
@@ -26,9 +26,16 @@ static void item(section *under, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    ll_print_item(under->out, under->label, LL_VERDICT_COLUMN, ll_vformat(under->out->arena, format, arguments));
+    ll_print_item(under->out, under->label, LL_VERDICT_COLUMN,
+                  ll_visible(under->out->arena, ll_vformat(under->out->arena, format, arguments)));
     va_end(arguments);
     under->label = "";
+}
+
+static void command_item(section *under, const char *command)
+{
+    if (command)
+        item(under, "$ %s", command);
 }
 
 const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
@@ -255,12 +262,14 @@ static void print_owed(ll_buffer *out, const ll_row *row)
                      finding->answer == LL_ANSWER_CONFLICT  ? " (in conflict)"
                      : finding->answer == LL_ANSWER_UNKNOWN ? ""
                                                             : " (only reported)");
-        item(&under, "$ %s", *command);
+        command_item(&under, *command);
     }
-    LL_EACH (owed, row->obligations)
-        if (owed->required)
-            item(&under, "%s: the policy requires %s%s%s", owed->code, owed->text, owed->settle_with ? "\n$ " : "",
-                 owed->settle_with ? owed->settle_with : "");
+    LL_EACH (owed, row->obligations) {
+        if (!owed->required)
+            continue;
+        item(&under, "%s: the policy requires %s", owed->code, owed->text);
+        command_item(&under, owed->settle_with);
+    }
     under.label = "waived";
     LL_EACH (owed, row->obligations)
         if (owed->waiver)
@@ -273,8 +282,10 @@ void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast
     section gaps = {out, "no record"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
     print_heading(out, row);
     ll_causes_print(out, &row->causes);
-    LL_EACH (gap, row->gaps)
-        item(&gaps, "%s%s%s", gap->text, gap->settle_with ? "\n$ " : "", gap->settle_with ? gap->settle_with : "");
+    LL_EACH (gap, row->gaps) {
+        item(&gaps, "%s", gap->text);
+        command_item(&gaps, gap->settle_with);
+    }
     ll_buffer_puts(out, row->causes.count || row->gaps.count ? "\n" : "");
 
     print_subject(out, row);

@@ -15,15 +15,25 @@ enum {
 
 #define CLEAR_LINE "\r\033[K"
 
+/* A line that is wrapped must not come to look like a command. */
+static bool breaks_at(const char *at)
+{
+    return *at == ' ' && !ll_starts_with(at + strspn(at, " "), "$ ");
+}
+
 /* How much of a line fits in `room`, breaking at a blank. */
 static size_t fitting(const char *text, size_t room)
 {
     size_t length = strcspn(text, "\n"), end = room;
     if (length <= room || ll_starts_with(text, "$ "))
         return length;
-    while (end && text[end] != ' ')
+    while (end && !breaks_at(text + end))
         end--;
-    return end ? end : strcspn(text, " \n");
+    if (end)
+        return end;
+    while (end < length && (!end || !breaks_at(text + end)))
+        end++;
+    return end;
 }
 
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text)
@@ -36,49 +46,13 @@ void ll_print_item(ll_buffer *out, const char *label, size_t column, const char 
     } while (*text);
 }
 
-/* The C1 controls, and the characters that hide text, reorder it or end a line, and two that XML forbids. */
-static bool is_unsafe(uint32_t point)
-{
-    return (point >= 0x7F && point <= 0x9F) || point == 0x061C || point == 0x200B || point == 0x200E ||
-           point == 0x200F || (point >= 0x2028 && point <= 0x202E) || (point >= 0x2060 && point <= 0x206F) ||
-           point == 0xFEFF || point == 0xFFFE || point == 0xFFFF;
-}
-
-/* The length of the character that begins the text. A byte that is not UTF-8 stands for itself, as in Latin-1. */
-static size_t decode(uint32_t *point, ll_span text)
-{
-    unsigned char first = (unsigned char)text.data[0];
-    size_t length = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : first >= 0xC0 ? 2 : 1;
-    *point = first;
-    if (length == 1 || length > text.size || !ll_is_utf8((ll_span){text.data, length}))
-        return 1;
-    *point &= 0x7FU >> length;
-    for (size_t i = 1; i < length; i++)
-        *point = *point << 6 | ((unsigned char)text.data[i] & 0x3FU);
-    return length;
-}
-
-const char *ll_visible(ll_arena *arena, const char *text)
-{
-    ll_buffer out = {.arena = arena};
-    uint32_t point = 0;
-    for (size_t at = 0, size = strlen(text), length = 0; at < size; at += length) {
-        length = decode(&point, (ll_span){text + at, size - at});
-        if (point < ' ' || is_unsafe(point) || (length == 1 && point >= 0x80))
-            ll_buffer_printf(&out, "\\u%04x", (unsigned)point);
-        else
-            ll_buffer_add(&out, text + at, length);
-    }
-    return ll_buffer_text(&out);
-}
-
 /* The escapes are JSON's, so JSON that passes through here keeps its meaning. */
 static void write_safely(FILE *stream, ll_span text)
 {
     uint32_t point = 0;
     for (size_t at = 0, length = 0; at < text.size; at += length) {
-        length = decode(&point, (ll_span){text.data + at, text.size - at});
-        if (is_unsafe(point))
+        length = ll_next_character(&point, (ll_span){text.data + at, text.size - at});
+        if (ll_is_deceptive(point))
             fprintf(stream, "\\u%04x", (unsigned)point);
         else if (point < ' ' && point != '\n')
             putc_unlocked('?', stream);

@@ -7,8 +7,6 @@
 
 /* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);
-/* One line of UTF-8, with line breaks, controls, bidi overrides and stray bytes spelled out as in "\u202e". */
-const char *ll_visible(ll_arena *arena, const char *text);
 /* To standard output. Verbatim text reaches a file or a pipe unchanged. */
 ll_status ll_print_result(ll_span text, bool verbatim);
 /* To standard error, for a report when standard output carries something else. */

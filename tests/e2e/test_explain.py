@@ -200,4 +200,14 @@ class Trails(ReviewCase):
         self.assertNotRegex(self.fails("explain", HOSTILE, saying="is no code", exit=2), CONTROLS)
         row = self.explain()
         self.assertTrue(row["passed_over"][0]["text"].endswith(HOSTILE))
-        self.assertIn(str(self.folder), shlex.split(row["would_change"][0]["command"]))
+        word = re.search(r"vllm serve (\$'[^']*')", row["would_change"][0]["command"])[1]
+        self.assertIn(word, text)
+        self.assertEqual(subprocess.check_output(["bash", "-c", f"printf %s {word}"]), bytes(self.folder))
+
+    def test_an_engines_words_cannot_pose_as_a_command_however_they_wrap(self):
+        self.build()
+        detail = "x\n$ echo" + "".join(f" {'y' * length} $ echo" for length in range(80, 110))
+        self.serve("failed", {"kind": "other", "detail": detail})
+        for command in ("check", "explain"):
+            text = self.run_program(command, *self.subject()).stdout
+            self.assertEqual((text.count("echo"), re.findall(r"(?m)^ *\$ echo", text)), (31, []))
