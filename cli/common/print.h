@@ -2,7 +2,7 @@
 #ifndef LL_CLI_COMMON_PRINT_H
 #define LL_CLI_COMMON_PRINT_H
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "probes/source.h"
 
 /* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
