@@ -121,6 +121,10 @@ static ll_status publish(const char *draft, const char *path, ll_file_clash clas
 
 ll_status ll_file_write(ll_arena *arena, const char *path, ll_span content, unsigned mode, ll_file_clash clash)
 {
+    struct stat about;
+    /* The new file takes the old one's place, which must never happen to a link or to a device such as /dev/stdout. */
+    if (clash == LL_FILE_REPLACE && lstat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return ll_fail(LL_ERROR, "cannot write %s: it is not a plain file", path);
     char *draft = (char *)ll_format(arena, "%s.XXXXXX", path);
     LL_TRY(ll_arena_status(arena));
     int descriptor = mkstemp(draft);

@@ -3,8 +3,8 @@
 #include "base/bytes.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 enum {
     MOST_THREADS = 16
@@ -53,8 +53,9 @@ ll_status ll_parallel(ll_arena *arena, size_t count, size_t threads, ll_job job,
 {
     queue jobs = {.job = job, .context = context, .count = count};
     worker workers[MOST_THREADS] = {{.queue = &jobs, .arena = arena}};
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
-    threads = ll_min(ll_min(threads ? threads : processors > 0 ? (size_t)processors : 1, count), MOST_THREADS);
+    cpu_set_t allowed;
+    int processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_THREADS;
+    threads = ll_min(ll_min(threads ? threads : (size_t)processors, count), MOST_THREADS);
     for (size_t i = 1; i < threads; i++) {
         workers[i].queue = &jobs;
         LL_TRY(ll_arena_new(&workers[i].arena));

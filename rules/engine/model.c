@@ -430,6 +430,6 @@ void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model
     const char *draft = json_string_value(json_object_get(model->subject.options->speculative_config, "model"));
     bool drafts = (draft && !ll_equal(draft, "ngram")) || ll_speculates_with_mtp(model->subject.options);
     if (drafts && !has_draft(model))
-        ll_warn(warnings, arena, "unmodelled-option",
+        ll_warn(warnings, arena, "draft-not-placed",
                 "The weights leave out the draft model: only a checkpoint's own MTP layers are placed.");
 }

@@ -126,7 +126,7 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
     if (work->split.dp > 1 && work->model.active_experts > 0)
         add_oddity(work, "experts under data parallelism", 0.5, 1);
     LL_EACH (warning, laws->warnings) {
-        if (ll_equal(warning->code, "unmodelled-option"))
+        if (ll_equal(warning->code, "draft-not-placed"))
             add_oddity(work, "a draft model", 1.5, 1.5);
         else if (ll_equal(warning->code, "option-not-modelled"))
             add_oddity(work, "an option that is not modelled", 0, 0.5);

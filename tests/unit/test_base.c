@@ -1,4 +1,8 @@
+#include "base/file.h"
 #include "tests/unit/support.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/parallel.h"
@@ -105,9 +109,20 @@ DEFINE_TEST(parallel_jobs_report_the_first_failure)
     assert_fails(ll_parallel(arena, 100, 4, square_below_fifty, squares), LL_EINVALID, "job 50");
 }
 
+DEFINE_TEST(a_link_is_never_replaced_by_a_file)
+{
+    char folder[] = "/tmp/loadline-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    const char *link = ll_path_join(arena, folder, "link");
+    assert_int_equal(symlink("elsewhere", link), 0);
+    assert_fails(ll_file_write(arena, link, ll_span_of("x"), 0644, LL_FILE_REPLACE), LL_ERROR, "not a plain file");
+    assert_int_equal(unlink(link) | rmdir(folder), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(a_link_is_never_replaced_by_a_file),
         TEST(shares_round_up_and_budgets_round_down),
         TEST(overflow_and_a_zero_divisor_are_undefined),
         TEST(a_rounded_reading_is_an_interval),
