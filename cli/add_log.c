@@ -7,6 +7,7 @@
 #include "ledger/carriers.h"
 #include "probes/log.h"
 #include "receipts/canonical.h"
+#include "rules/device.h"
 #include "rules/topology.h"
 
 #include <inttypes.h>
@@ -42,6 +43,20 @@ static ll_status read_log(ll_engine_runs *runs, ll_carrier *log, ll_arena *arena
     return ll_digest_of(&log->id, log->bytes);
 }
 
+static ll_status check_capacity(const ll_topology *topology, const ll_engine_run *run, ll_arena *arena)
+{
+    ll_catalog catalog;
+    LL_TRY(ll_catalog_load(&catalog, arena));
+    const ll_device *device = ll_catalog_find(&catalog, topology->device);
+    uint64_t least =
+        ll_max(ll_run_most(run, LL_FIGURE_WEIGHTS).range.low, ll_run_least(run, LL_FIGURE_TOTAL).range.low);
+    /* These two count what is in the host's memory as well. */
+    if (!device || run->server == LL_SERVER_LLAMA_CPP || ll_equal(run->device, "cpu") || least <= device->capacity.high)
+        return LL_OK;
+    return ll_fail(LL_EUSAGE, "the log shows %s on one device, more than %s has", ll_size_text(arena, least),
+                   device->name);
+}
+
 /* What the user says may add to the log, but not gainsay it. */
 static ll_status check_claims(const ll_run_report *said, const ll_engine_run *run, ll_arena *arena)
 {
@@ -53,6 +68,8 @@ static ll_status check_claims(const ll_run_report *said, const ll_engine_run *ru
     if (topology.counted && ranks > ll_topology_devices(&topology))
         return ll_fail(LL_EUSAGE, "the log shows %s, more than --on %s has", ll_plural(arena, ranks, "rank"),
                        said->topology);
+    if (said->topology)
+        LL_TRY(check_capacity(&topology, run, arena));
     const char *server = ll_server_names[run->server];
     if (!said->runtime || !ll_starts_with(said->runtime, "vllm@"))
         return LL_OK;
@@ -66,7 +83,19 @@ static ll_status check_claims(const ll_run_report *said, const ll_engine_run *ru
     return LL_OK;
 }
 
-static ll_status identify_model(ll_run_report *said, ll_session *session)
+/* Not an error: an override, or the engine's fallback, can rename an architecture. */
+static void compare_architecture(const ll_checkpoint *checkpoint, const ll_engine_run *run, ll_arena *arena)
+{
+    ll_contents contents;
+    if (run->architecture && run->server != LL_SERVER_LLAMA_CPP &&
+        ll_contents_derive(&contents, arena, checkpoint, NULL) == LL_OK && contents.config.architecture &&
+        !ll_equal(contents.config.architecture, run->architecture))
+        ll_print_notice(ll_format(arena,
+                                  "the log is of a %s, and --model is a %s; if that is a slip, retract this record",
+                                  run->architecture, contents.config.architecture));
+}
+
+static ll_status identify_model(ll_run_report *said, ll_session *session, const ll_engine_run *run)
 {
     ll_checkpoint checkpoint;
     ll_warnings warnings = {0};
@@ -76,8 +105,10 @@ static ll_status identify_model(ll_run_report *said, ll_session *session)
         ll_print_notice(ll_format(session->arena, "only the name of --model is kept: %s", ll_error()));
     else if (status != LL_OK)
         return ll_wrap(status, "--model");
-    else if (checkpoint.kind == LL_CHECKPOINT_READ)
+    if (status == LL_OK && checkpoint.kind == LL_CHECKPOINT_READ) {
         said->layout = checkpoint.manifest.layout;
+        compare_architecture(&checkpoint, run, session->arena);
+    }
     return LL_OK;
 }
 
@@ -187,7 +218,7 @@ static ll_status run(ll_call *call)
     }
     LL_TRY(ll_session_open(&session, call));
     if (said.model)
-        LL_TRY(identify_model(&said, &session));
+        LL_TRY(identify_model(&said, &session, runs.items));
     said.log = log.id;
     LL_EACH (found, runs) {
         said.run = *found;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/decision.h"
+#include "cli/launch_view.h"
 
 static bool passes(const ll_row *row, bool only_refusals)
 {
@@ -28,6 +29,8 @@ static ll_status run(ll_call *call)
     ll_digest decision = {{0}};
     LL_TRY(ll_call_flag(call, "record") ? ll_decision_make(&decision, &job, call) : ll_judging_run(&job, call));
     call->exit_code = exit_code_of(&job, only_refusals);
+    if (job.cases.count == 1 && job.cases.items[0].row.launches.count)
+        ll_note_own_variables(call->arena, &job.cases.items[0].row);
     if (!call->json) {
         ll_judging_print(&call->out, &job);
         if (ll_digest_is_set(&decision))

@@ -29,7 +29,9 @@ static ll_status trace_folds(ll_digests *records, ll_judging *job)
         LL_STEP(ll_session_meaning(&binding, &job->session, LL_NAMES_CHECKPOINT, one->request.model, job->at));
         if (ll_hub_id_parse(&id, job->call->arena, one->request.model)) {
             const char *revision = id.revision ? id.revision : one->candidate.options.revision;
-            LL_STEP(ll_session_meaning(&binding, &job->session, LL_NAMES_CHECKPOINT, ll_format(job->call->arena, "%s@%s", id.repository, revision ? revision : "main"), job->at));
+            LL_STEP(ll_session_meaning(
+                &binding, &job->session, LL_NAMES_CHECKPOINT,
+                ll_format(job->call->arena, "%s@%s", id.repository, revision ? revision : "main"), job->at));
         }
         LL_EACH (cited, checkpoint->evidence)
             LL_PUSH(job->call->arena, *records, *cited);
@@ -53,7 +55,8 @@ static json_t *settings_json(ll_arena *arena, const ll_settings *settings)
 {
     json_t *list = json_array();
     LL_EACH (setting, *settings)
-        list = ll_json_push(list, ll_json_text(ll_format(arena, "%s=%s", setting->name, ll_setting_shown(arena, setting))));
+        list = ll_json_push(list,
+                            ll_json_text(ll_format(arena, "%s=%s", setting->name, ll_setting_shown(arena, setting))));
     return list;
 }
 
@@ -65,12 +68,17 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
     json_t *stamps = json_array();
     LL_EACH (stamp, candidate->stamps)
         stamps = ll_json_push(stamps, ll_stamp_encode(stamp));
-    return json_pack("{so* so so* so* ss so so* so so* so so* so* so so*}", "name", ll_json_text(candidate->name), "on", ll_json_text(candidate->topology.text), "runtime",
-                     ll_json_text(candidate->runtime), "assume", ll_json_text(candidate->assume), "engine", ll_server_names[options->server], "flags",
-                     settings_json(arena, &options->given), "flags_without_false", options->without_config_false ? settings_json(arena, &options->without_config_false->given) : NULL,
-                     "env", settings_json(arena, &options->env), "tp", ll_json_maybe_integer(options->tp), "model", ll_json_text(checkpoint->name), "revision",
-                     ll_json_text(checkpoint->revision), "manifest", checkpoint->kind >= LL_CHECKPOINT_BROKEN ? ll_json_digest(&checkpoint->manifest_id) : NULL, "stamps", stamps,
-                     "local", ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL);
+    return json_pack("{so* so so* so* ss so so* so so* so so* so* so so* so*}", "name", ll_json_text(candidate->name),
+                     "on", ll_json_text(candidate->topology.text), "runtime", ll_json_text(candidate->runtime),
+                     "assume", ll_json_text(candidate->assume), "engine", ll_server_names[options->server], "flags",
+                     settings_json(arena, &options->given), "flags_without_false",
+                     options->without_config_false ? settings_json(arena, &options->without_config_false->given) : NULL,
+                     "env", settings_json(arena, &options->env), "tp", ll_json_maybe_integer(options->tp), "model",
+                     ll_json_text(checkpoint->name), "revision", ll_json_text(checkpoint->revision), "manifest",
+                     checkpoint->kind >= LL_CHECKPOINT_BROKEN ? ll_json_digest(&checkpoint->manifest_id) : NULL,
+                     "stamps", stamps, "local",
+                     ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL, "program",
+                     ll_json_text(options->program));
 }
 
 static json_t *keys_json(ll_arena *arena, const ll_trust *trust)
@@ -80,7 +88,8 @@ static json_t *keys_json(ll_arena *arena, const ll_trust *trust)
         json_t *roles = json_array();
         for (size_t role = 0; role < LL_ROLE_COUNT; role++)
             roles = key->roles[role] ? ll_json_push(roles, json_string(ll_role_names[role])) : roles;
-        list = ll_json_push(list, json_pack("{so so ss}", "name", ll_json_text(key->name), "roles", roles, "public_key", ll_public_key_line(arena, &key->key)));
+        list = ll_json_push(list, json_pack("{so so ss}", "name", ll_json_text(key->name), "roles", roles, "public_key",
+                                            ll_public_key_line(arena, &key->key)));
     }
     return list;
 }
@@ -117,12 +126,16 @@ static ll_status store(ll_digest *id, ll_judging *job, const ll_heads *heads, co
     LL_EACH (head, *heads)
         notes = ll_json_push(notes, json_string(head->note));
     const char *standing = ll_standing_name(ll_judging_worst(job));
-    const char *name = job->cases.count == 1 ? ll_checkpoint_label(arena, &job->cases.items->candidate.checkpoint) : ll_plural(arena, job->cases.count, "deployment");
-    LL_TRY(ll_session_record(&record, NULL, session,
-                             (ll_draft){LL_KIND_DECISION, ll_format(arena, "%s: %s", name, standing), verdict_id,
-                                        json_pack("{ss ss ss so* so* so so so so ss}", "standing", standing, "at", ll_time_text(arena, job->at), "rules", ll_rules_digest, "policy",
-                                                  ll_json_digest(&session->policy.digest), "policy_file", ll_json_digest(&policy_id), "keys", keys_json(arena, &session->trust), "heads",
-                                                  notes, "records", ll_json_digests(records), "cases", cases, "verdict", verdict_id.hex)}));
+    const char *name = job->cases.count == 1 ? ll_checkpoint_label(arena, &job->cases.items->candidate.checkpoint)
+                                             : ll_plural(arena, job->cases.count, "deployment");
+    LL_TRY(ll_session_record(
+        &record, NULL, session,
+        (ll_draft){LL_KIND_DECISION, ll_format(arena, "%s: %s", name, standing), verdict_id,
+                   json_pack("{ss ss ss so* so* so so so so ss}", "standing", standing, "at",
+                             ll_time_text(arena, job->at), "rules", ll_rules_digest, "policy",
+                             ll_json_digest(&session->policy.digest), "policy_file", ll_json_digest(&policy_id), "keys",
+                             keys_json(arena, &session->trust), "heads", notes, "records", ll_json_digests(records),
+                             "cases", cases, "verdict", verdict_id.hex)}));
     *id = record.id;
     return LL_OK;
 }
@@ -170,7 +183,8 @@ static ll_status decode(ll_decision *out, ll_session *session)
     ll_arena *arena = session->arena;
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, out->record.predicate);
-    ll_digest verdict = ll_field_digest(fields, "verdict", LL_REQUIRED), policy = ll_field_digest(fields, "policy_file", LL_OPTIONAL);
+    ll_digest verdict = ll_field_digest(fields, "verdict", LL_REQUIRED),
+              policy = ll_field_digest(fields, "policy_file", LL_OPTIONAL);
     ll_strings notes = ll_field_strings(fields, arena, "heads"), ids = ll_field_strings(fields, arena, "records");
     const json_t *root = NULL;
     ll_policy keys;
@@ -207,7 +221,8 @@ ll_status ll_decision_load(ll_decision *out, ll_session *session, const char *gi
     LL_TRY(ll_ledger_complete_id(&id, session->arena, session->ledger, given));
     LL_TRY(ll_ledger_get(&out->record, session->arena, session->ledger, &id));
     if (out->record.kind != LL_KIND_DECISION)
-        return ll_fail(LL_ERROR, "%.12s is a %s record; `loadline list --kind decision` lists the decisions", id.hex, ll_kind_about(out->record.kind)->name);
+        return ll_fail(LL_ERROR, "%.12s is a %s record; `loadline list --kind decision` lists the decisions", id.hex,
+                       ll_kind_about(out->record.kind)->name);
     LL_TRY(ll_trust_counts(&counts, NULL, session->arena, session->ledger, &session->trust, &out->record));
     if (!counts)
         return ll_fail(LL_ERROR, "decision %.12s was retracted, or no trusted key signed it", id.hex);
@@ -235,6 +250,7 @@ static ll_status restore_options(ll_options *out, ll_arena *arena, ll_fields fie
     }
     LL_TRY(ll_server_options(out, arena, server, &flags, &env, "."));
     out->tp = ll_field_count(fields, "tp", LL_OPTIONAL);
+    out->program = ll_field_text(fields, "program", LL_OPTIONAL);
     return LL_OK;
 }
 
@@ -251,8 +267,10 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
     ll_candidate *candidate = &out->candidate;
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, entry);
-    const char *on = ll_field_text(fields, "on", LL_REQUIRED), *revision = ll_field_text(fields, "revision", LL_OPTIONAL);
-    ll_digest manifest = ll_field_digest(fields, "manifest", LL_OPTIONAL), local = ll_field_digest(fields, "local", LL_OPTIONAL);
+    const char *on = ll_field_text(fields, "on", LL_REQUIRED),
+               *revision = ll_field_text(fields, "revision", LL_OPTIONAL);
+    ll_digest manifest = ll_field_digest(fields, "manifest", LL_OPTIONAL),
+              local = ll_field_digest(fields, "local", LL_OPTIONAL);
     out->request.model = ll_field_text(fields, "model", LL_REQUIRED);
     *candidate = (ll_candidate){.name = ll_field_text(fields, "name", LL_OPTIONAL),
                                 .runtime = ll_field_text(fields, "runtime", LL_OPTIONAL),
@@ -271,8 +289,11 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
     LL_TRY(ll_dossier_reports(&job->dossier, out->request.model));
     if (ll_digest_is_set(&manifest))
         return ll_shelf_load(&candidate->checkpoint, &job->session, &manifest);
-    status = revision ? ll_shelf_find_commit(&candidate->checkpoint, &job->session, out->request.model, revision) : LL_ENOTFOUND;
-    return status == LL_ENOTFOUND ? ll_checkpoint_from_reports(&candidate->checkpoint, arena, &job->dossier.evidence, out->request.model, revision) : status;
+    status = revision ? ll_shelf_find_commit(&candidate->checkpoint, &job->session, out->request.model, revision)
+                      : LL_ENOTFOUND;
+    return status == LL_ENOTFOUND ? ll_checkpoint_from_reports(&candidate->checkpoint, arena, &job->dossier.evidence,
+                                                               out->request.model, revision)
+                                  : status;
 }
 
 ll_status ll_decision_restore(ll_judging *job, const ll_decision *decision)
@@ -288,6 +309,8 @@ ll_status ll_decision_restore(ll_judging *job, const ll_decision *decision)
     for (size_t i = 0; i < json_array_size(decision->cases); i++)
         LL_PUSH(session->arena, job->cases, (ll_case){0});
     LL_EACH (one, job->cases)
-        LL_TRY_IN(restore_case(one, job, json_array_get(decision->cases, (size_t)(one - job->cases.items))), "decision %.12s", decision->record.id.hex);
-    return job->cases.count ? ll_arena_status(session->arena) : ll_fail(LL_EINVALID, "decision %.12s judged nothing", decision->record.id.hex);
+        LL_TRY_IN(restore_case(one, job, json_array_get(decision->cases, (size_t)(one - job->cases.items))),
+                  "decision %.12s", decision->record.id.hex);
+    return job->cases.count ? ll_arena_status(session->arena)
+                            : ll_fail(LL_EINVALID, "decision %.12s judged nothing", decision->record.id.hex);
 }

@@ -3,8 +3,13 @@
 #include "base/text.h"
 #include "cli/cause_view.h"
 #include "cli/common/print.h"
+#include "cli/run_view.h"
 
 #include <math.h>
+
+enum {
+    MOST_LOGS_SHOWN = 2
+};
 
 const char *ll_forecast_size_text(ll_arena *arena, const ll_forecast *forecast)
 {
@@ -57,6 +62,18 @@ static const char *basis(ll_arena *arena, const ll_forecast *forecast)
     return ll_buffer_text(&text);
 }
 
+static const char *told_text(ll_arena *arena, const ll_told_run *told)
+{
+    const ll_engine_run *run = told->run;
+    ll_buffer text = {.arena = arena};
+    ll_buffer_printf(&text, "log %.12s, with vllm %s", told->record.hex,
+                     run->version ? run->version : "of some release");
+    if (run->options.utilization.numerator)
+        ll_buffer_printf(&text, " at utilization %s", ll_ratio_text(arena, run->options.utilization));
+    ll_buffer_printf(&text, ": %s", ll_run_summary(arena, run));
+    return ll_buffer_text(&text);
+}
+
 void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast)
 {
     static const char *const calls[] = {[LL_FITS_UNLIKELY] = "context unlikely to fit",
@@ -71,6 +88,16 @@ void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast)
                             forecast->given ? " as given" : "", calls[forecast->fits], more ? ": " : "",
                             more ? more : ""));
     ll_print_item(out, "", LL_VERDICT_COLUMN, basis(arena, forecast));
+    for (size_t i = 0; i < ll_min(forecast->alike.count, MOST_LOGS_SHOWN); i++)
+        ll_print_item(out, i ? "" : "reported", LL_VERDICT_COLUMN, told_text(arena, &forecast->alike.items[i]));
+}
+
+static json_t *alike_json(const ll_told_runs *alike)
+{
+    json_t *list = json_array();
+    LL_EACH (told, *alike)
+        list = ll_json_push(list, json_pack("{ss ss}", "id", told->record.hex, "outcome", ll_run_outcome(told->run)));
+    return list;
 }
 
 static json_t *guess_json(ll_guess guess)
@@ -83,10 +110,11 @@ json_t *ll_forecast_json(const ll_forecast *forecast)
 {
     if (!forecast->made)
         return NULL;
-    return json_pack("{so so ss sb so? so? so so so}", "kv_bytes", guess_json(forecast->kv_bytes), "runs",
+    return json_pack("{so so ss sb so? so? so so so so}", "kv_bytes", guess_json(forecast->kv_bytes), "runs",
                      ll_json_integer(forecast->runs), "context_fits", ll_fits_name(forecast->fits), "given",
                      forecast->given, "kv_tokens", forecast->in_tokens ? guess_json(forecast->kv_tokens) : NULL,
                      "longest_context", forecast->in_tokens ? guess_json(forecast->longest_context) : NULL,
                      "ledger_runs", ll_json_integer(forecast->own_runs), "ledger_runs_left_out",
-                     ll_json_integer(forecast->own_left_out), "unseen", ll_json_strings(&forecast->unseen));
+                     ll_json_integer(forecast->own_left_out), "unseen", ll_json_strings(&forecast->unseen), "reported",
+                     alike_json(&forecast->alike));
 }

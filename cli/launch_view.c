@@ -3,6 +3,10 @@
 #include "base/text.h"
 #include "cli/cause_view.h"
 #include "cli/common/print.h"
+#include "rules/settings.h"
+
+#include <string.h>
+#include <unistd.h>
 
 enum {
     MOST_SHOWN = 2
@@ -22,6 +26,21 @@ void ll_kv_print(ll_buffer *out, const ll_row *row)
                       ll_format(arena, "%s on the rank that has least; measured in %s", ll_join(arena, &figures, ", "),
                                 kv->evidence.count == 1 ? ll_format(arena, "launch %.12s", kv->evidence.items[0].hex)
                                                         : ll_format(arena, "%zu launches", kv->evidence.count)));
+}
+
+const char *ll_shortcut_text(const ll_row *row)
+{
+    LL_EACH (match, row->launches) {
+        if (match->launch->form == LL_LAUNCH_INCONCLUSIVE)
+            continue;
+        if (match->differs == LL_OTHER_RUNTIME && row->runtime.kind != LL_RUNTIME_RECORDED)
+            return "A launch of this was measured. It counts once --runtime names its installation.";
+        if (match->differs == LL_UNKNOWN_CONTENT && row->candidate->checkpoint.manifest.origin == LL_ORIGIN_DISK &&
+            !row->seals.count)
+            return "A launch of the same layout was measured. `loadline seal` would tell whether it had these weights.";
+        break;
+    }
+    return NULL;
 }
 
 void ll_other_launches_print(ll_buffer *out, const ll_row *row)
@@ -49,6 +68,28 @@ void ll_other_launches_print(ll_buffer *out, const ll_row *row)
         ll_print_item(out, "runtimes", LL_VERDICT_COLUMN,
                       ll_format(arena, "A release is never admitted. Measured installations of it, for --runtime: %s",
                                 ll_join(arena, &digests, ", ")));
+}
+
+void ll_note_own_variables(ll_arena *arena, const ll_row *row)
+{
+    const ll_options *asked = &row->candidate->options;
+    const ll_profiles *profiles = NULL;
+    ll_options shell = {.server = asked->server};
+    ll_strings flags, env, names = {0};
+    for (char *const *entry = environ; *entry; entry++) {
+        const char *name = ll_copy(arena, *entry, strcspn(*entry, "="));
+        if (!ll_settings_get(&asked->env, name))
+            LL_PUSH(arena, shell.env, (ll_setting){name, ""});
+    }
+    ll_launch_settings(&flags, &env, arena, &shell);
+    if (!env.count || ll_profiles_load(&profiles, arena) != LL_OK)
+        return;
+    ll_settings counting = ll_settings_that_count(arena, profiles, asked->server, &flags, &env);
+    LL_EACH (variable, counting)
+        LL_PUSH(arena, names, variable->name + 1);
+    if (names.count)
+        ll_print_notice(ll_format(arena, "this shell sets %s, which is no part of the subject unless --env gives it",
+                                  ll_join(arena, &names, " and ")));
 }
 
 static json_t *interval_end(ll_interval bytes, uint64_t end)

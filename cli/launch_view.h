@@ -11,5 +11,9 @@ void ll_other_launches_print(ll_buffer *out, const ll_row *row);
 /* New values; the first is NULL without a KV fact. */
 json_t *ll_kv_json(const ll_row *row);
 json_t *ll_launches_json(const ll_row *row);
+/* Tells standard error of our own variables that a launch from this shell would count, and the row does not have. */
+void ll_note_own_variables(ll_arena *arena, const ll_row *row);
+/* Where a recorded launch may count with less than another launch: what it takes. Else NULL. */
+const char *ll_shortcut_text(const ll_row *row);
 
 #endif

@@ -14,6 +14,20 @@ static void replace(const char **field, const char *value)
     *field = value ? value : *field;
 }
 
+static ll_status take_program(ll_request *request, ll_arena *arena, ll_strings words)
+{
+    if (words.count == 1)
+        LL_TRY(ll_shell_split(&words, arena, words.items[0]));
+    LL_EACH (word, words) {
+        if (ll_word_is_assignment(*word) || ll_equal(ll_path_name(*word), "env"))
+            continue;
+        if (ll_matches_any(arena, *word, "*/vllm */sglang */llama-server */python*"))
+            request->program = *word;
+        break;
+    }
+    return LL_OK;
+}
+
 ll_status ll_request_amend(ll_request *request, const ll_call *call)
 {
     ll_strings env = ll_call_flags(call, "env");
@@ -25,6 +39,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
     request->pasted |= call->rest.count > 0;
     if (call->rest.count)
         LL_TRY(ll_server_command_read(&request->server, &request->flags, &request->env, call->arena, &call->rest));
+    LL_TRY(take_program(request, call->arena, call->rest));
     LL_EACH (flag, call->engine_flags)
         LL_PUSH(call->arena, request->flags, *flag);
     LL_EACH (assignment, env)
@@ -35,6 +50,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
 {
     LL_TRY(ll_server_options(out, arena, request->server, &request->flags, &request->env, request->folder));
+    out->program = request->program;
     if (request->container.spec)
         LL_TRY(ll_deployed_place(request, arena, out));
     if (request->container.spec && !request->model && out->model)

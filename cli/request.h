@@ -10,7 +10,8 @@
 typedef struct {
     const char *name, *model, *on, *runtime, *assume; /* each may be NULL */
     ll_server server;
-    ll_settings flags; /* its own */
+    const char *program; /* as in ll_options */
+    ll_settings flags;   /* its own */
     ll_strings env;
     const char *folder;   /* that relative paths start from */
     bool pasted;          /* the flags are a whole command's */

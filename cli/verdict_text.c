@@ -66,6 +66,8 @@ const char *ll_row_gist(const ll_row *row)
             return "A launch of this subject served, but something below is still owed.";
         if (ll_row_is_advised_against(row))
             return "No binding law rules this out, but something below speaks against it.";
+        if (ll_shortcut_text(row))
+            return ll_shortcut_text(row);
         return row->laws.ranks.count ? "Nothing rules this out. One launch would settle it."
                                      : "No placement law applies, so splits, limits and memory are unchecked. One "
                                        "launch would settle it.";

@@ -237,6 +237,9 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
         row->kv = (ll_kv){0};
     } else if (serves.answer == LL_ANSWER_UNKNOWN) {
         serves.settle_with = settle(arena, row);
+        LL_EACH (finding, row->findings) /* the same launch weighs the ranks */
+            if (finding->question == LL_Q_PLACEMENT && finding->settle_with)
+                finding->settle_with = serves.settle_with;
     }
     LL_PUSH(arena, row->findings, serves);
     return ll_arena_status(arena);

@@ -36,7 +36,8 @@ typedef struct {
 } ll_context_option;
 
 typedef struct ll_options {
-    ll_server server; /* of another engine, only the sizes, the model and the context have fields */
+    ll_server server;    /* of another engine, only the sizes, the model and the context have fields */
+    const char *program; /* the path that a pasted command began with, or NULL */
     ll_maybe tp, pp, dp, dcp, dp_local, nodes;
     ll_switch expert_parallel, eplb;
 

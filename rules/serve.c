@@ -140,12 +140,20 @@ void ll_write_flag(ll_buffer *text, const ll_setting *flag)
         ll_buffer_printf(text, " %s", ll_shell_word(text->arena, *value));
 }
 
+/* Another installation may come first in PATH, so a pasted path stays. Of a Python, its neighbour is as good. */
+static const char *program_of(ll_arena *arena, const ll_options *options)
+{
+    static const char *const usual[LL_SERVER_COUNT] = {"vllm", "python3", "llama-server"};
+    const char *path = options->program, *slash = path ? strrchr(path, '/') : NULL, *name = usual[options->server];
+    return slash ? ll_shell_word(arena, ll_format(arena, "%.*s/%s", (int)(slash - path), path, name)) : name;
+}
+
 /* Their flags are written back as they came, but for the model. */
 static void write_other_server(ll_buffer *text, const ll_checkpoint *checkpoint, const ll_options *options)
 {
     ll_arena *arena = text->arena;
     bool llama = options->server == LL_SERVER_LLAMA_CPP;
-    ll_buffer_puts(text, llama ? "llama-server" : "python3 -m sglang.launch_server");
+    ll_buffer_printf(text, "%s%s", program_of(arena, options), llama ? "" : " -m sglang.launch_server");
     const char *file = llama && checkpoint->revision ? strchr(checkpoint->name, ':') : NULL;
     if (file)
         ll_buffer_printf(text, " --hf-repo %.*s --hf-file %s", (int)(file - checkpoint->name), checkpoint->name,
@@ -178,7 +186,7 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
         write_other_server(&text, checkpoint, options);
         return ll_buffer_text(&text);
     }
-    ll_buffer_printf(&text, "vllm serve %s", ll_shell_word(arena, checkpoint->name));
+    ll_buffer_printf(&text, "%s serve %s", program_of(arena, options), ll_shell_word(arena, checkpoint->name));
     if (checkpoint->revision)
         ll_buffer_printf(&text, " --revision %s", ll_shell_word(arena, checkpoint->revision));
     ll_buffer_puts(&text, ll_split_flags(arena, split));

@@ -43,6 +43,9 @@ static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server serve
         ll_strings values = {0};
         if (!ll_word_is_flag(word))
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among the flags of %s", word, ll_server_names[server]);
+        if (equals && server == LL_SERVER_LLAMA_CPP)
+            return ll_fail(LL_EUSAGE, "llama-server takes the value of %.*s as the next word, not after '='",
+                           (int)(equals - word), word);
         if (equals)
             LL_PUSH(arena, values, equals + 1);
         for (; at < words->count && !ll_word_is_flag(words->items[at]) && !ll_word_ends_command(words->items[at]); at++)
@@ -84,7 +87,9 @@ static ll_status read_count(ll_maybe *out, const ll_options *options, const char
 {
     const char *text = ll_settings_get(&options->given, name);
     *out = (ll_maybe){.known = text && !ll_equal(text, "-1")}; /* llama.cpp's word for "choose" */
-    return !out->known || ll_parse_count(&out->value, text) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", name);
+    return !out->known || ll_parse_count(&out->value, text) == LL_OK
+               ? LL_OK
+               : ll_wrap(LL_EUSAGE, "%s%s", strchr(name, '_') ? "" : "--", name);
 }
 
 static ll_status read_sglang(ll_options *options)
@@ -101,12 +106,20 @@ static ll_status read_sglang(ll_options *options)
     return LL_OK;
 }
 
+/* A flag outranks its variable. */
+static ll_status read_llama_count(ll_maybe *out, const ll_options *options, const char *flag, const char *variable)
+{
+    const ll_options from_env = {.given = options->env};
+    return ll_settings_get(&options->given, flag) ? read_count(out, options, flag)
+                                                  : read_count(out, &from_env, variable);
+}
+
 /* Its context is shared out among the slots. */
 static ll_status read_llama_cpp(ll_options *options, ll_arena *arena)
 {
     ll_maybe context, slots;
-    LL_TRY(read_count(&context, options, "ctx-size"));
-    LL_TRY(read_count(&slots, options, "parallel"));
+    LL_TRY(read_llama_count(&context, options, "ctx-size", "LLAMA_ARG_CTX_SIZE"));
+    LL_TRY(read_llama_count(&slots, options, "parallel", "LLAMA_ARG_N_PARALLEL"));
     uint64_t tokens = context.value / (ll_settings_get(&options->given, "kv-unified") ? 1 : ll_max(slots.value, 1));
     options->context = (ll_context_option){tokens ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, tokens};
     const char *repository = ll_settings_get(&options->given, "hf-repo"),

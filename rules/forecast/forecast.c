@@ -147,6 +147,21 @@ static void count_runs(ll_forecast *out, ll_arena *arena, const ll_learner *lear
             LL_PUSH(arena, out->unseen, unseen[i]);
 }
 
+static void find_alike(ll_told_runs *out, ll_arena *arena, const ll_told_runs *all, const ll_startup *start,
+                       bool failed)
+{
+    LL_EACH (told, *all) {
+        const ll_engine_run *run = told->run;
+        const ll_run_options *said = &run->options;
+        bool ended = failed ? run->failure.kind && run->failure.blame != LL_BLAME_ENVIRONMENT
+                            : !run->failure.kind && run->stage >= LL_STAGE_READY;
+        if (ended && told->device && ll_equal(told->device->name, start->device->name) &&
+            ll_or(said->tp, 1) == start->split.tp && ll_or(said->pp, 1) == start->split.pp &&
+            ll_or(said->dp, 1) == start->split.dp && ll_or(said->context, start->context) == start->context)
+            LL_PUSH(arena, *out, *told);
+    }
+}
+
 static bool can_forecast(const ll_assessment *laws)
 {
     if (!laws->trial || !laws->ranks.count || !laws->trial->start.device->capacity.high ||
@@ -177,6 +192,8 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
         weigh_stage(out, &undefined, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
     ll_workload work = ll_workload_of(laws, forecaster->experts, 0);
     count_runs(out, arena, &forecaster->learner, &work);
+    find_alike(&out->alike, arena, &forecaster->own.told, start, true);
+    find_alike(&out->alike, arena, &forecaster->own.told, start, false);
     if (undefined) /* what only advises must not turn a verdict into an error */
         *out = (ll_forecast){0};
     return ll_arena_status(arena);

@@ -31,6 +31,7 @@ typedef struct {
     size_t runs, own_runs, own_left_out; /* the first counts the second */
     size_t deviceless;                   /* reports of this checkpoint that do not say where they ran */
     ll_strings unseen;                   /* what no run had, so that the interval is wider: "this release" */
+    ll_told_runs alike; /* logs on this device, split and context that failed, then those that got ready */
 } ll_forecast;
 
 typedef struct ll_forecaster ll_forecaster;

@@ -217,7 +217,7 @@ static ll_options options_of_report(const ll_engine_run *run)
                         .enforce_eager = ll_or(said->eager, 0) ? LL_SWITCH_ON : LL_SWITCH_UNSET};
 }
 
-static void read_report(reader *in, const ll_run_report *report)
+static void read_report(reader *in, const ll_run_report *report, const ll_digest *record)
 {
     const ll_engine_run *log = &report->run;
     const ll_run_options *said = &log->options;
@@ -242,6 +242,8 @@ static void read_report(reader *in, const ll_run_report *report)
     /* A log does not print all of a speculative config, so such a run cannot be placed. */
     bool of_checkpoint =
         run.kv > 0 && !ll_or(said->speculative, 0) && names_checkpoint(report, in->grounds->checkpoint);
+    if (log->server == LL_SERVER_VLLM && names_checkpoint(report, in->grounds->checkpoint))
+        LL_PUSH(in->arena, in->out->told, (ll_told_run){log, device, *record});
     if (log->server != LL_SERVER_VLLM || !version)
         return;
     in->out->deviceless += of_checkpoint && !device && !report->topology && !log->device;
@@ -297,7 +299,7 @@ ll_status ll_history_read(ll_history *out, ll_arena *arena, const ll_table *tabl
         if (next->launch)
             read_launch(&in, next->launch);
         else if (!is_repeated(entries.items, next))
-            read_report(&in, next->report);
+            read_report(&in, next->report, &next->record);
     }
     return ll_arena_status(arena);
 }

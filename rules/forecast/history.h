@@ -3,6 +3,7 @@
 #define LL_RULES_FORECAST_HISTORY_H
 
 #include "receipts/record.h"
+#include "receipts/run.h"
 #include "rules/checkpoint.h"
 #include "rules/forecast/table.h"
 
@@ -16,7 +17,17 @@ typedef struct {
     ll_time at;
 } ll_forecast_grounds;
 
+/* A log of this checkpoint. */
 typedef struct {
+    const ll_engine_run *run;
+    const ll_device *device; /* NULL if nothing tells it */
+    ll_digest record;
+} ll_told_run;
+
+typedef LL_LIST(ll_told_run) ll_told_runs;
+
+typedef struct {
+    ll_told_runs told; /* the newest first, whether or not the fit can use them */
     ll_samples runs;
     size_t deviceless; /* reports of this checkpoint that are of no use, because nothing tells their device */
 } ll_history;

@@ -193,6 +193,8 @@ class Subjects(LaunchCase):
         copy = shutil.copytree(self.folder, self.home / "copy")
         row = self.ask(model=copy)
         self.assert_owed(row, "digests are unknown")
+        text = self.run_program("check", copy, "--on", "h100", "--runtime", FILES).stdout
+        self.assertIn("`loadline seal` would tell", text)
         self.run_program(*question(row, "engine-serves")["settle_with"].split()[1:], exit=0)
         self.assert_admitted(self.ask(model=copy))
         alter(copy)
@@ -232,9 +234,15 @@ class Subjects(LaunchCase):
         self.assert_admitted(self.check(*command, "-c", "4096", "-xx", "--alias", "x"))
         row = self.check(*command, "-c", "512", "-xx")
         self.assert_owed(row, "--ctx-size 4096")
-        expected = f"loadline-load engine -- llama-server --model {self.folder} --ctx-size 512 -xx"
+        expected = f"loadline-load engine -- ./llama-server --model {self.folder} --ctx-size 512 -xx"
         self.assertEqual(question(row, "engine-serves")["settle_with"], expected)
         self.assert_owed(self.ask(on="cpu"), "the engine llama.cpp")
+        self.fails("check", *command, "--ctx-size=4096", saying="as the next word", exit=2)
+        done = self.run_program("check", *command, "-c", "4096", "-xx", env={"LLAMA_ARG_N_PARALLEL": 4}, exit=0)
+        self.assertIn("this shell sets LLAMA_ARG_N_PARALLEL", done.stderr)
+        slots = {"engine": "llama.cpp", "devices": [device], "env": ["LLAMA_ARG_N_PARALLEL=4"]}
+        self.launch(result={"context": "1024", "ranks": []}, flags=["ctx-size=4096"], **slots)
+        self.assert_admitted(self.check("--env", "LLAMA_ARG_N_PARALLEL=4", *command, "-c", "4096"))
 
     def test_a_host_is_not_refused_for_gpus_that_were_hidden_from_its_probe(self):
         gpus = [H100 | {"uuid": "x"}]
@@ -340,8 +348,9 @@ class Outcomes(LaunchCase):
         row = self.ask("-pp", "2", on="2x1xh100")
         self.assert_owed(row)
         self.assertRegex(question(row, "engine-serves")["settle_with"], "^loadline-load rank --run first ")
-        worker = self.launch("worker", {}, machine="b")
+        worker = self.launch("worker", {}, machine="b", content=None)
         row = self.ask("-pp", "2", on="2x1xh100")
+        self.assertIn("was given no MODEL", " ".join(row["assumptions"]))
         self.assert_admitted(row)
         self.assertIn(worker, question(row, "engine-serves")["evidence"])
 

@@ -114,11 +114,11 @@ class Check(Case):
 
 
 class Ledger(test_admission.LaunchCase):
-    def report(self, kv, model="/models/big", on="rtx-a6000", weights=14.99, **figures):
+    def report(self, kv, model="/models/big", on="rtx-a6000", weights=14.99, more=None, **figures):
         figures = {"kv_bytes": kv, "weights_bytes": weights} | figures
         rank = {name: dict.fromkeys(("low", "high"), str(int(gib * GIB))) for name, gib in figures.items()}
         run = {"engine": "vllm", "version": "0.19.0", "model": model, "options": {"context": "8192"}, "stage": "ready"}
-        run |= {"ranks": [rank | {"label": ""}], "first_line": "1", "last_line": "9"}
+        run |= {"ranks": [rank | {"label": ""}], "first_line": "1", "last_line": "9"} | (more or {})
         log = hashlib.sha256(repr(run).encode()).hexdigest()
         path = self.bundle("run-report", "loadline", run=run, log=log, **({"topology": on} if on else {}))
         self.trust("author")
@@ -134,7 +134,7 @@ class Ledger(test_admission.LaunchCase):
         self.report(2.0, on="1xrtx-a6000")  # the same log does not confirm itself
         self.report(24.0, weights=8)  # another model of that name
         forecast = self.big()["forecast"]
-        self.assertEqual(forecast, before["forecast"] | {"ledger_runs_left_out": 1})
+        self.assertEqual(forecast | {"reported": []}, before["forecast"] | {"ledger_runs_left_out": 1})
 
         report = self.report(24.0)
         after = self.big()
@@ -144,6 +144,17 @@ class Ledger(test_admission.LaunchCase):
         self.assertEqual(after | {"forecast": None}, before | {"forecast": None})
         self.json("retract", report)
         self.assertEqual(self.big()["forecast"], forecast)
+
+    def test_a_logged_failure_of_the_same_deployment_is_shown_and_decides_nothing(self):
+        failure = {"kind": "cuda_oom_after_kv_allocation", "blame": "subject", "text": "out of memory", "line": "9"}
+        crashed = self.report(24.0, more={"stage": "sized", "failure": failure})
+        ready = self.report(24.1)
+        self.report(24.2, on="h100")
+        self.report(24.3, more={"options": {"context": "4096"}})
+        row = self.big()
+        self.assertEqual([log["id"] for log in row["forecast"]["reported"]], [crashed, ready])
+        text = self.run_program("check", "big", "--on", "rtx-a6000", *STOCK, "--max-model-len", "8192", exit=10).stdout
+        self.assertRegex(text, f"reported +log {crashed[:12]}, with vllm 0.19.0: failed")
 
     def test_another_model_s_report_gives_the_card_s_total(self):
         before = self.big()["forecast"]["kv_bytes"]

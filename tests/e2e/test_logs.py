@@ -432,6 +432,8 @@ class Records(LogCase):
         (self.home / "log.gz").write_bytes(b"\x1f\x8b\x08\0")
         self.fails("add", "log", "log.gz", saying="compressed")
         self.fails("add", "log", "-", "--on", "1xh100-80gb", stdin=READY, saying="2 ranks", exit=2)
+        heavy = opening() + said("Worker_TP0", "Model loading took 51.00 GiB")
+        self.fails("add", "log", "-", "--on", "2xl4", stdin=heavy, saying="more than l4 has", exit=2)
         self.fails("add", "log", "-", "--runtime", "vllm@0.11.0", stdin=READY, saying="vllm 0.19.0", exit=2)
         self.fails("add", "log", "-", "--model", "./absent", stdin=READY, saying="--model")
         both = READY + READY.replace("lark-7b", "wren")
