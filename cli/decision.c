@@ -153,6 +153,7 @@ ll_status ll_decision_make(ll_digest *id, ll_judging *out, ll_call *call)
     LL_TRY(ll_judging_read(out, call));
     LL_TRY(ll_judging_resolve(out));
     LL_TRY(ll_session_author(&author, session));
+    ll_session_warn_if_unlisted(session, author);
     /* Whatever another writer adds from here on is no part of this decision. */
     LL_TRY(ll_ledger_heads(heads, call->arena, session->ledger, NULL));
     ll_ledger_view(session->ledger, (ll_view){.heads = heads});

@@ -11,8 +11,11 @@
 
 enum {
     SHORTEST_DIGEST = 8,
-    MOST_NAMES = 256, /* of hosts to suggest, devices, or installations */
-    MOST_RUNS = 32
+    PAGE = 256,
+    /* Anyone who can push can fill a topic, so only what is no part of a verdict has a limit. */
+    MOST_SUGGESTED = 256,
+    MOST_RUNS = 32,
+    MOST_RUNS_TRIED = 1024
 };
 
 static ll_status first_time(bool *out, ll_dossier *dossier, const char *key)
@@ -77,7 +80,7 @@ static ll_status consult(ll_dossier *dossier, const char *topic, wanted how_many
     if (!fresh)
         return LL_OK;
     for (ll_digest after = {{0}}; how_many == ALL || !counts; after = ids.items[ids.count - 1]) {
-        LL_TRY(ll_ledger_ids(&ids, session->arena, session->ledger, topic, &after, how_many == ONE ? 1 : MOST_NAMES));
+        LL_TRY(ll_ledger_ids(&ids, session->arena, session->ledger, topic, &after, how_many == ONE ? 1 : PAGE));
         if (!ids.count)
             break;
         LL_EACH (id, ids)
@@ -91,13 +94,13 @@ static ll_status consult_topic(ll_dossier *dossier, ll_topic_key key, const char
     return consult(dossier, ll_topic(dossier->session->arena, key, first, second), ALL);
 }
 
-static ll_status consult_prefix(ll_dossier *dossier, const char *prefix, wanted how_many)
+static ll_status consult_prefix(ll_dossier *dossier, const char *prefix, wanted how_many, size_t most_topics)
 {
     ll_strings topics;
     bool fresh = false;
     LL_TRY(first_time(&fresh, dossier, ll_format(dossier->session->arena, "*%s", prefix)));
     LL_TRY(
-        ll_ledger_topics(&topics, dossier->session->arena, dossier->session->ledger, prefix, fresh ? MOST_NAMES : 0));
+        ll_ledger_topics(&topics, dossier->session->arena, dossier->session->ledger, prefix, fresh ? most_topics : 0));
     LL_EACH (topic, topics)
         LL_TRY(consult(dossier, *topic, how_many));
     return LL_OK;
@@ -111,8 +114,8 @@ static ll_status consult_name(ll_dossier *dossier, ll_kind kind, const char *nam
 static ll_status consult_digest(ll_dossier *dossier, const char *beginning)
 {
     ll_arena *arena = dossier->session->arena;
-    LL_TRY(consult_prefix(dossier, ll_topic_prefix(arena, LL_BY_RUNTIME, beginning, NULL), ALL));
-    return consult_prefix(dossier, ll_topic_prefix(arena, LL_BY_LAUNCHED, beginning, NULL), ONE);
+    LL_TRY(consult_prefix(dossier, ll_topic_prefix(arena, LL_BY_RUNTIME, beginning, NULL), ALL, SIZE_MAX));
+    return consult_prefix(dossier, ll_topic_prefix(arena, LL_BY_LAUNCHED, beginning, NULL), ONE, SIZE_MAX);
 }
 
 static ll_status consult_digests(ll_dossier *dossier, const ll_runtime_digests *digests)
@@ -152,7 +155,7 @@ ll_status ll_dossier_runtime(ll_runtime *out, ll_dossier *dossier, const char *g
         LL_TRY(consult_digests(dossier, &out->digests));
     }
     return out->kind == LL_RUNTIME_STOCK
-               ? consult_prefix(dossier, ll_topic_prefix(arena, LL_BY_RELEASE, out->version, NULL), ONE)
+               ? consult_prefix(dossier, ll_topic_prefix(arena, LL_BY_RELEASE, out->version, NULL), ONE, SIZE_MAX)
                : LL_OK;
 }
 
@@ -165,7 +168,7 @@ ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, 
     if (listed) {
         LL_TRY(first_time(&fresh, dossier, ll_format(session->arena, "@%s", listed->name)));
         LL_TRY(ll_ledger_topics(&spellings, session->arena, session->ledger,
-                                ll_topic_prefix(session->arena, LL_BY_DEVICE, "", NULL), fresh ? MOST_NAMES : 0));
+                                ll_topic_prefix(session->arena, LL_BY_DEVICE, "", NULL), fresh ? SIZE_MAX : 0));
         LL_EACH (topic, spellings)
             if (ll_catalog_find(catalog, ll_topic_first(session->arena, *topic)) == listed)
                 LL_TRY(consult(dossier, *topic, ALL));
@@ -180,8 +183,8 @@ ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, 
         return LL_OK;
     /* It may be a typing error. */
     ll_dossier others = {.session = session};
-    LL_TRY(
-        consult_prefix(&others, ll_topic(session->arena, LL_BY_NAME, ll_kind_about(LL_KIND_DEVICE)->name, NULL), ONE));
+    LL_TRY(consult_prefix(&others, ll_topic(session->arena, LL_BY_NAME, ll_kind_about(LL_KIND_DEVICE)->name, NULL), ONE,
+                          MOST_SUGGESTED));
     LL_EACH (host, others.evidence.hosts)
         if (!ll_strings_have(&dossier->evidence.other_hosts, host->name))
             LL_PUSH(session->arena, dossier->evidence.other_hosts, host->name);
@@ -228,21 +231,28 @@ void ll_dossier_stamp(const ll_dossier *dossier, ll_candidate *candidate)
         candidate->stamps = (ll_stamps){0};
 }
 
+static ll_status take_latest(ll_recent_runs *out, size_t most)
+{
+    ll_session *session = out->dossier.session;
+    ll_arena *arena = session->arena;
+    const ll_digests *taken = &out->dossier.records;
+    ll_strings moments;
+    ll_digests ids;
+    LL_TRY(ll_ledger_topics(&moments, arena, session->ledger, ll_topic_prefix(arena, LL_BY_RECENCY, "", NULL), most));
+    for (size_t i = 0; i < moments.count && most && taken->count < MOST_RUNS; i++, most -= ids.count) {
+        LL_TRY(ll_ledger_ids(&ids, arena, session->ledger, moments.items[i], &(ll_digest){{0}}, most));
+        for (size_t j = 0; j < ids.count && taken->count < MOST_RUNS; j++)
+            LL_TRY(take(&(bool){false}, &out->dossier, &ids.items[j], &out->reports));
+    }
+    return LL_OK;
+}
+
 ll_status ll_recent_runs_load(ll_recent_runs *out, ll_session *session, const ll_catalog *catalog)
 {
     ll_arena *arena = session->arena;
-    ll_strings moments;
-    ll_digests ids;
-    size_t taken = 0;
     *out = (ll_recent_runs){.dossier = {.session = session}};
-    LL_TRY(
-        ll_ledger_topics(&moments, arena, session->ledger, ll_topic_prefix(arena, LL_BY_RECENCY, "", NULL), MOST_RUNS));
-    for (size_t i = 0; i < moments.count && taken < MOST_RUNS; i++) {
-        LL_TRY(ll_ledger_ids(&ids, arena, session->ledger, moments.items[i], &(ll_digest){{0}}, MOST_RUNS - taken));
-        LL_EACH (id, ids)
-            LL_TRY(take(&(bool){false}, &out->dossier, id, &out->reports));
-        taken += ids.count;
-    }
+    LL_TRY(take_latest(out, MOST_RUNS));
+    LL_TRY(out->dossier.passed.count ? take_latest(out, MOST_RUNS_TRIED) : LL_OK);
     LL_EACH (record, out->reports) {
         ll_topology topology;
         const char *given = json_string_value(json_object_get(record->predicate, "topology"));

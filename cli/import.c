@@ -128,7 +128,7 @@ static ll_status open_line(void *item, ll_arena *arena, const void *context)
     ll_status status = ll_bundle_read_line(&one->holds, arena, one->text);
     if (status != LL_OK && one->number == 1 && !strstr(one->text.data, "\"payload") &&
         !strstr(one->text.data, "\"carrier\""))
-        return ll_fail(LL_EINVALID, NOT_A_BUNDLE);
+        return ll_fail(LL_EINVALID, "judging by line 1, " NOT_A_BUNDLE);
     LL_TRY_IN(status, "line %zu", one->number);
     LL_EACH (record, one->holds.records) {
         one->trusted = ll_trust_judge(&job->session->trust, arena, record) == LL_TRUSTED;
@@ -197,7 +197,7 @@ static ll_status store_files(importing *job, const ll_strings *paths, ll_lines *
         LL_TRY_IN(store_file(job), "nothing was imported: %s", paths->items[i]);
     }
     LL_EACH (id, job->censuses)
-        LL_TRY_IN(derive_census(job->session, id), "nothing was imported");
+        LL_TRY_IN(derive_census(job->session, id), "nothing was imported: the bundle's census %.12s", id->hex);
     return job->receipt->records ? LL_OK : ll_fail(LL_EINVALID, "%s: " NOT_A_BUNDLE, paths->items[0]);
 }
 
@@ -222,7 +222,11 @@ static ll_status find_bundles(ll_strings *out, ll_arena *arena, const char *fold
     LL_TRY(ll_list_folder(&names, arena, folder));
     LL_EACH (name, names) {
         const char *path = ll_path_join(arena, folder, *name);
-        if (ll_ends_with(*name, ".jsonl"))
+        const char *ending = strcasestr(*name, ".jsonl");
+        if (ending && ll_matches_any(arena, ending + strlen(".jsonl"), ".gz .zst .xz .bz2"))
+            return ll_fail(LL_EINVALID, "%s is compressed; unpack it, since it may hold a failure or a retraction",
+                           path);
+        if (ending && !ending[strlen(".jsonl")])
             LL_PUSH(arena, *out, path);
         else if (**name != '.' && ll_is_folder(path))
             LL_TRY(depth < DEEPEST_FOLDER ? find_bundles(out, arena, path, depth + 1)
@@ -234,7 +238,10 @@ static ll_status find_bundles(ll_strings *out, ll_arena *arena, const char *fold
 ll_status ll_import_folder(ll_session *session, const char *folder)
 {
     ll_strings paths = {0};
-    LL_TRY_IN(find_bundles(&paths, session->arena, folder, 0), "--evidence");
+    if (ll_is_plain_file(folder))
+        LL_PUSH(session->arena, paths, folder);
+    else
+        LL_TRY_IN(find_bundles(&paths, session->arena, folder, 0), "--evidence");
     if (!paths.count)
         return ll_fail(LL_EINVALID, "--evidence: %s has no .intoto.jsonl bundle", folder);
     return ll_import(&(ll_import_receipt){0}, session, &paths);

@@ -1,6 +1,7 @@
 #include "cli/judging.h"
 
 #include "base/text.h"
+#include "cli/doubts.h"
 #include "cli/facts.h"
 #include "cli/import.h"
 #include "cli/local.h"
@@ -160,16 +161,21 @@ ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, 
 void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
 {
     ll_arena *arena = job->call->arena;
-    size_t untrusted = 0, unread = 0;
+    size_t untrusted = 0, unread = 0, retracted = 0;
     LL_EACH (passed, job->dossier.passed) {
         untrusted += passed->why == LL_PASSED_UNTRUSTED;
         unread += passed->why == LL_PASSED_UNREAD;
+        retracted += passed->why == LL_PASSED_RETRACTED;
     }
     if (untrusted)
         ll_warn(&row->warnings, arena, "untrusted-records",
                 "Left out: %s that no trusted key signed%s. `loadline list` shows which.",
                 ll_plural(arena, untrusted, "record"),
                 job->session.policy.path ? "" : ", and no " LL_POLICY_NAME " was found here or above");
+    if (retracted && row->standing == LL_MODELING_REQUIRED)
+        ll_warn(&row->warnings, arena, "retracted-records",
+                "Left out as retracted: %s. `loadline explain` with the same arguments says by whom and why.",
+                ll_plural(arena, retracted, "record"));
     if (unread)
         ll_warn(&row->warnings, arena, "unread-records",
                 "Left out: %s that this Loadline cannot read; a later one may.", ll_plural(arena, unread, "record"));
@@ -190,11 +196,12 @@ ll_status ll_judging_audit(ll_judging *job)
     return LL_OK;
 }
 
-static ll_status confirm(ll_judging *job, const ll_case *one)
+static ll_status confirm(ll_judging *job, ll_case *one)
 {
     if (one->row.standing != LL_ADMITTED && !ll_row_is_waived(&one->row))
         return LL_OK;
     LL_TRY(ll_judging_audit(job));
+    LL_TRY(ll_doubts_warn(&one->row, &job->dossier));
     return ll_resolve_confirm(&job->session, &one->candidate.checkpoint);
 }
 

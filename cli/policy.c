@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/common/print.h"
 #include "cli/common/yaml.h"
 #include "receipts/canonical.h"
 #include "receipts/fields.h"
@@ -65,11 +66,18 @@ static void read_requirements(ll_policy *policy, ll_arena *arena, ll_fields fiel
         ll_fields entry = ll_fields_of(fields.status, json_array_get(writers, i));
         ll_required_writer writer = {.name = ll_field_text(entry, "key", LL_REQUIRED),
                                      .head_age = field_duration(entry, "head_age")};
-        bool listed = false;
-        LL_EACH (key, policy->keys)
-            listed |= ll_equal(key->name, writer.name);
+        const ll_trusted_key *listed = NULL;
+        LL_EACH (key, policy->keys) {
+            if (!ll_equal(key->name, writer.name))
+                continue;
+            if (listed && !ll_public_key_same(&listed->key, &key->key))
+                ll_fields_reject(fields, "several of the `keys` are called '%s', and a writer is one", writer.name);
+            listed = key;
+        }
         if (!listed)
             ll_fields_reject(fields, "the writer '%s' is not the name of one of the `keys`", writer.name);
+        else if (!listed->roles[LL_ROLE_AUTHOR] && !listed->roles[LL_ROLE_MAINTAINER])
+            ll_fields_reject(fields, "the writer '%s' signs no log heads; name that machine's author key", writer.name);
         LL_PUSH(arena, wanted->writers, writer);
     }
 }
@@ -105,6 +113,28 @@ ll_status ll_policy_decode(ll_policy *out, ll_arena *arena, const json_t *root)
     return status == LL_OK ? LL_OK : ll_wrap(status, "require");
 }
 
+static ll_status at_line(ll_arena *arena, ll_span text, const char *path)
+{
+    ll_strings steps = ll_split(arena, path, "/");
+    return ll_wrap(LL_EINVALID, "line %zu", ll_yaml_line(arena, text, &steps));
+}
+
+/* Reads one value alone, so that its fault has a line. An empty one is often a template's unset variable. */
+static ll_status check_value(ll_arena *arena, const char *under, const char *key, json_t *value)
+{
+    ll_status status = LL_OK;
+    json_t *alone = NULL;
+    if (*under && (json_is_null(value) || (json_is_string(value) && !json_string_length(value))))
+        return ll_fail(LL_EINVALID, "'%s' has no value", key);
+    if (ll_equal(key, "writers") && json_array_size(value) && !json_is_object(json_array_get(value, 0)))
+        return ll_fail(LL_EINVALID, "write each writer as in {key: NAME, head_age: 24h}");
+    if (!ll_equal(under, "require") || ll_equal(key, "writers"))
+        return LL_OK;
+    LL_TRY(ll_json_keep(&alone, arena, json_pack("{sO}", key, value)));
+    read_requirements(&(ll_policy){0}, arena, ll_fields_of(&status, alone));
+    return status;
+}
+
 /* A mistyped requirement would otherwise require nothing. `path` leads to `value`, with "/" between its steps. */
 static ll_status check_keys(ll_arena *arena, ll_span text, json_t *value, const char *path, const char *name)
 {
@@ -118,13 +148,21 @@ static ll_status check_keys(ll_arena *arena, ll_span text, json_t *value, const 
     for (size_t i = 0; known && i < json_array_size(value); i++)
         LL_TRY(check_keys(arena, text, json_array_get(value, i), ll_format(arena, "%s/%zu", path, i), name));
     json_object_foreach (known ? value : NULL, key, member) {
-        ll_strings steps = ll_split(arena, path, "/"), names = ll_split(arena, known, " ");
-        LL_PUSH(arena, steps, key);
-        if (!ll_strings_have(&names, key))
-            return ll_fail(LL_EINVALID, "line %zu: unknown key '%s'; the keys here are: %s",
-                           ll_yaml_line(arena, text, &steps), key, known);
-        LL_TRY(check_keys(arena, text, member, ll_format(arena, "%s/%s", path, key), key));
+        ll_strings names = ll_split(arena, known, " ");
+        const char *below = ll_format(arena, "%s/%s", path, key);
+        ll_status status = ll_strings_have(&names, key)
+                               ? check_value(arena, name, key, member)
+                               : ll_fail(LL_EINVALID, "unknown key '%s'; the keys here are: %s", key, known);
+        LL_TRY(status == LL_OK ? check_keys(arena, text, member, below, key) : at_line(arena, text, below));
     }
+    return LL_OK;
+}
+
+static ll_status check_trusted_keys(ll_arena *arena, ll_span text, const json_t *keys)
+{
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (read_key(&(ll_trusted_key){0}, arena, json_array_get(keys, i)) != LL_OK)
+            return at_line(arena, text, ll_format(arena, "keys/%zu/name", i));
     return LL_OK;
 }
 
@@ -135,11 +173,23 @@ ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
     const char *path = given ? given : ll_env("LOADLINE_POLICY");
     path = path ? path : ll_path_find_upward(arena, LL_POLICY_NAME);
     *out = (ll_policy){0};
+    const char *misnamed = path ? NULL : ll_path_find_upward(arena, "loadline.yml");
+    if (misnamed)
+        ll_print_notice(ll_format(arena, "%s is not read: a policy is called " LL_POLICY_NAME, misnamed));
     if (!path)
         return LL_OK;
     LL_TRY(ll_yaml_read(&root, &text, arena, path));
     LL_TRY_IN(check_keys(arena, text, root, "", ""), "the policy file %s", path);
+    LL_TRY_IN(check_trusted_keys(arena, text, json_object_get(root, "keys")), "the policy file %s", path);
     LL_TRY_IN(ll_policy_decode(out, arena, root), "the policy file %s", path);
     out->path = path;
     return LL_OK;
+}
+
+bool ll_policy_lists(const ll_policy *policy, const ll_public_key *key)
+{
+    LL_EACH (listed, policy->keys)
+        if (ll_public_key_same(&listed->key, key))
+            return true;
+    return false;
 }

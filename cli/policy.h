@@ -22,5 +22,6 @@ typedef struct {
 ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given);
 /* From a policy that was read before, as a decision keeps it. */
 ll_status ll_policy_decode(ll_policy *out, ll_arena *arena, const json_t *root);
+bool ll_policy_lists(const ll_policy *policy, const ll_public_key *key);
 
 #endif

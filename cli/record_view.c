@@ -41,20 +41,29 @@ json_t *ll_records_json(const ll_session *session, const ll_records *records)
     return list;
 }
 
-void ll_records_print(ll_buffer *out, const ll_session *session, const ll_records *records)
+void ll_records_print_header(ll_buffer *out)
 {
     ll_buffer_printf(out, "%-12s  %-19s  %-10s  %-10s  %s\n", "id", "kind", "strength", "observed", "subject");
-    LL_EACH (record, *records) {
-        const ll_kind_info *kind = ll_kind_about(record->kind);
-        ll_buffer_printf(
-            out, "%.12s  %-19s  %-10s  %-10.10s  %s", record->id.hex, kind->name, ll_record_weight(session, record),
-            record->observed_at ? ll_time_text(out->arena, record->observed_at) : "", record->subject_name);
-        if (record->kind == LL_KIND_CENSUS)
-            ll_buffer_printf(out, " %.12s", record->subject.hex);
-        else if (json_object_get(record->predicate, "compile_only") && record->kind == LL_KIND_KERNEL_RESOURCE)
-            ll_buffer_puts(out, " (compile-only)");
-        else if (record->kind == LL_KIND_UNKNOWN)
-            ll_buffer_printf(out, " (%s)", record->type);
-        ll_buffer_puts(out, "\n");
-    }
+}
+
+void ll_record_print(ll_buffer *out, const ll_session *session, const ll_record *record)
+{
+    ll_buffer_printf(out, "%.12s  %-19s  %-10s  %-10.10s  %s", record->id.hex, ll_kind_about(record->kind)->name,
+                     ll_record_weight(session, record),
+                     record->observed_at ? ll_time_text(session->arena, record->observed_at) : "",
+                     record->subject_name);
+    if (record->kind == LL_KIND_CENSUS)
+        ll_buffer_printf(out, " %.12s", record->subject.hex);
+    else if (json_object_get(record->predicate, "compile_only") && record->kind == LL_KIND_KERNEL_RESOURCE)
+        ll_buffer_puts(out, " (compile-only)");
+    else if (record->kind == LL_KIND_UNKNOWN)
+        ll_buffer_printf(out, " (%s)", record->type);
+    ll_buffer_puts(out, "\n");
+}
+
+void ll_records_print(ll_buffer *out, const ll_session *session, const ll_records *records)
+{
+    ll_records_print_header(out);
+    LL_EACH (record, *records)
+        ll_record_print(out, session, record);
 }

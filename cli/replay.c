@@ -62,11 +62,37 @@ static ll_strings differences(ll_arena *arena, const json_t *then, const json_t 
     return found;
 }
 
+/* What no longer counts, or never did for the reader: whoever made the decision trusted their own keys too. */
+static ll_status find_lapsed(ll_digests *untrusted, ll_digests *retracted, const ll_judging *job,
+                             const ll_trust *present)
+{
+    const ll_session *session = &job->session;
+    ll_digests ids = ll_judging_records(job);
+    ll_passed_list passed = {0};
+    ll_ledger_view(session->ledger, (ll_view){0});
+    LL_EACH (id, ids) {
+        ll_record record;
+        LL_TRY(ll_ledger_get(&record, session->arena, session->ledger, id));
+        LL_TRY(ll_trust_counts(&(bool){false}, &passed, session->arena, session->ledger, present, &record));
+    }
+    LL_EACH (one, passed)
+        ll_digests_add(one->why == LL_PASSED_RETRACTED ? retracted : untrusted, session->arena, &one->id);
+    return ll_arena_status(session->arena);
+}
+
+static void print_lapsed(ll_buffer *out, const ll_digests *ids, const char *what)
+{
+    if (ids->count)
+        ll_buffer_printf(out, "Of the records that it read, %s: %zu, such as %.12s.\n\n", what, ids->count,
+                         ids->items[0].hex);
+}
+
 static ll_status run(ll_call *call)
 {
     ll_judging job = {.call = call};
     ll_decision decision;
     json_t *verdict = NULL;
+    ll_digests untrusted = {0}, retracted = {0};
     bool whole = false;
     LL_TRY(ll_session_open(&job.session, call));
     LL_TRY(ll_decision_load(&decision, &job.session, call->operands.items[0]));
@@ -75,6 +101,7 @@ static ll_status run(ll_call *call)
          same_policy = ll_equal(decision.policy.digest.hex, job.session.policy.digest.hex);
     ll_ledger_view(job.session.ledger,
                    whole ? (ll_view){.heads = &decision.heads} : (ll_view){.only = &decision.records});
+    ll_trust present = job.session.trust;
     LL_TRY(ll_decision_restore(&job, &decision));
     LL_TRY(ll_judging_fold(&job));
     LL_TRY(ll_judging_json(&verdict, &job));
@@ -85,10 +112,12 @@ static ll_status run(ll_call *call)
                        same_rules ? "" : " It was made under other rules, so try the version that made it.",
                        whole ? ""
                              : " The ledger lacks some of its logs; sync, or import `loadline export --decision`.");
+    LL_TRY(find_lapsed(&untrusted, &retracted, &job, &present));
     if (call->json)
-        return ll_call_print_json(call,
-                                  json_pack("{ss sb sb sb sO}", "id", decision.record.id.hex, "from_logs", whole,
-                                            "same_rules", same_rules, "same_policy", same_policy, "verdict", verdict));
+        return ll_call_print_json(call, json_pack("{ss sb sb sb so so sO}", "id", decision.record.id.hex, "from_logs",
+                                                  whole, "same_rules", same_rules, "same_policy", same_policy,
+                                                  "untrusted", ll_json_digests(&untrusted), "retracted_since",
+                                                  ll_json_digests(&retracted), "verdict", verdict));
     ll_buffer_printf(
         &call->out, "Decision %.12s of %s replays to the same %s rules and the policy of that day%s.\n%s\n\n",
         decision.record.id.hex, ll_time_text(call->arena, decision.at),
@@ -97,6 +126,8 @@ static ll_status run(ll_call *call)
         whole ? "It was folded from its logs up to their signed heads, so it left out nothing that they held."
               : "The ledger lacks its logs, so it was folded from the records that it lists; nothing shows that those "
                 "were all.");
+    print_lapsed(&call->out, &untrusted, "signed by no key that you trust in that role");
+    print_lapsed(&call->out, &retracted, "retracted since");
     ll_judging_print(&call->out, &job);
     return LL_OK;
 }

@@ -1,20 +1,34 @@
 #include "cli/session.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "cli/common/print.h"
 #include "receipts/keyring.h"
 #include "receipts/topics.h"
 
 ll_status ll_session_trust(ll_session *session)
 {
     LL_TRY(ll_trust_gather(&session->trust, session->arena, &session->policy.keys));
+    bool known = !session->producer.key || ll_ledger_folder(session->ledger);
+    for (size_t i = 0; !known && i < session->trust.count; i++)
+        known = ll_public_key_same(&session->trust.items[i].key, ll_key_public(session->producer.key));
+    if (!known)
+        LL_PUSH(session->arena, session->trust,
+                (ll_trusted_key){.name = "this run's key",
+                                 .key = *ll_key_public(session->producer.key),
+                                 .roles[LL_ROLE_AUTHOR] = true});
     return ll_trust_prepare(&session->trust, session->arena, session->ledger);
 }
 
 ll_status ll_session_open_unread(ll_session *out, const ll_call *call)
 {
-    const char *folder = ll_call_flag(call, "ledger");
+    const char *folder = ll_call_flag(call, "ledger"), *file = ll_call_flag(call, "file");
     *out = (ll_session){.arena = call->arena, .producer = {.name = "loadline"}};
     LL_TRY(ll_policy_load(&out->policy, out->arena, ll_call_flag(call, "policy")));
+    /* A file's own requirements must not lapse because the command runs from another folder. */
+    const char *beside = file ? ll_path_join(out->arena, ll_path_folder(out->arena, file), LL_POLICY_NAME) : NULL;
+    if (!out->policy.path && beside && ll_exists(beside))
+        LL_TRY(ll_policy_load(&out->policy, out->arena, beside));
     if (folder || !ll_call_flag(call, "evidence"))
         LL_TRY(ll_ledger_locate(&folder, out->arena, folder));
     LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder));
@@ -77,9 +91,11 @@ ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
 {
     if (!session->producer.key) {
         ll_key *key = NULL;
-        LL_TRY(ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY));
-        LL_TRY(ll_session_trust(session));
+        /* What a ledger in memory records dies with it, so a job with no home to keep a key in needs none. */
+        ll_status status = ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY);
+        LL_TRY(status == LL_OK || ll_ledger_folder(session->ledger) ? status : ll_key_generate(&key, session->arena));
         session->producer.key = key;
+        LL_TRY(ll_session_trust(session));
     }
     LL_EACH (trusted, session->trust) {
         *out = trusted;
@@ -92,6 +108,15 @@ ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
                                  trusted->retraction.hex);
     }
     return ll_fail(LL_ERROR, "your author key changed while this command ran");
+}
+
+void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key *own)
+{
+    if (session->policy.keys.count && !ll_policy_lists(&session->policy, &own->key))
+        ll_print_notice(
+            ll_format(session->arena,
+                      "%s does not list your key, so this counts for nobody else; `loadline key show` prints its line",
+                      session->policy.path));
 }
 
 ll_status ll_session_moment(ll_time *out, const ll_call *call)
@@ -120,8 +145,15 @@ ll_status ll_session_record(ll_record *out, bool *added, ll_session *session, ll
     LL_TRY(sign(out, session, draft));
     LL_TRY(ll_record_gist(&gist, session->arena, out));
     LL_TRY(ll_session_select(&same, session, (ll_query){.type = out->type, .subject = &out->subject, .gist = &gist}));
-    if (same.count)
-        *out = same.items[0];
+    const ll_record *known = NULL;
+    /* What a retraction does depends on who signed it. Which record stands in must not depend on arrival. */
+    LL_EACH (other, same)
+        if ((draft.kind != LL_KIND_RETRACTION ||
+             ll_envelope_signed_by(&other->envelope, session->arena, ll_key_public(session->producer.key))) &&
+            (!known || ll_digest_compare(&other->id, &known->id) < 0))
+            known = other;
+    if (known)
+        *out = *known;
     else
         LL_TRY(ll_ledger_put(&stored, session->arena, session->ledger, out));
     if (added)

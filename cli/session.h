@@ -23,6 +23,8 @@ ll_status ll_session_open_unread(ll_session *out, const ll_call *call);
 ll_status ll_session_trust(ll_session *session);
 /* The user's author key, made on first use. Fails if it was retracted. */
 ll_status ll_session_author(const ll_trusted_key **out, ll_session *session);
+/* Tells the user if what this key of theirs signs counts for them alone, though they have a team's policy. */
+void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key *own);
 /* As ll_ledger_select, without retracted and untrusted records. */
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query);
 /* Finds each required writer's newest head: among these, or with NULL in the ledger. */

@@ -219,7 +219,7 @@ static void print_subject(ll_buffer *out, const ll_row *row)
  */
 static bool is_owed(const ll_finding *finding, const ll_row *row)
 {
-    if (!finding->settle_with)
+    if (!finding->settle_with || (finding->question != LL_Q_ENGINE_SERVES && ll_row_is_waived(row)))
         return false;
     if (finding->question == LL_Q_ENGINE_SERVES || finding->answer == LL_ANSWER_CONFLICT)
         return true;

@@ -17,8 +17,8 @@ const char *ll_anchors_locate(ll_arena *arena, const char *folder)
 {
     const char *state = NULL, *absolute = NULL;
     ll_digest name;
-    if (ll_xdg_folder(&state, arena, "XDG_STATE_HOME", ".local/state") != LL_OK || ll_path_resolve(&absolute, arena, folder) != LL_OK ||
-        ll_digest_of(&name, ll_span_of(absolute)) != LL_OK)
+    if (ll_xdg_folder(&state, arena, "XDG_STATE_HOME", ".local/state") != LL_OK ||
+        ll_path_resolve(&absolute, arena, folder) != LL_OK || ll_digest_of(&name, ll_span_of(absolute)) != LL_OK)
         return NULL;
     return ll_format(arena, "%s/loadline/%.32s", state, name.hex);
 }
@@ -40,7 +40,8 @@ ll_anchors ll_anchors_read(ll_arena *arena, const char *place, bool only_own)
         if (strlen(anchor.writer) != LL_WRITER_LENGTH || (!anchor.own && (only_own || strchr(*name, '.'))))
             continue;
         /* One that a power cut left empty promises nothing. */
-        if (ll_file_read(&text, arena, path_of(arena, place, anchor), 64) != LL_OK || ll_parse_count(&anchor.size, text.data) != LL_OK)
+        if (ll_file_read(&text, arena, path_of(arena, place, anchor), 64) != LL_OK ||
+            ll_parse_count(&anchor.size, text.data) != LL_OK)
             anchor.size = 0;
         LL_PUSH(arena, anchors, anchor);
     }
@@ -52,7 +53,7 @@ bool ll_anchor_write(ll_arena *arena, const char *place, ll_anchor anchor)
 {
     if (!place || ll_make_folders(arena, place, 0700) != LL_OK)
         return false;
-    const char *draft = ll_format(arena, "%s/draft.%jd", place, (intmax_t)getpid());
+    const char *draft = ll_format(arena, "%s/draft.%s.%jd", place, anchor.writer, (intmax_t)getpid());
     FILE *file = fopen(draft, "we");
     if (!file)
         return false;

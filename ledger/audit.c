@@ -45,6 +45,23 @@ static ll_status take_fault(sqlite3_stmt *row, void *context)
     return LL_OK;
 }
 
+/* A view, a collation or a trigger could answer these checks in one way and a lookup in another. */
+static ll_status check_definition(sqlite3_stmt *row, void *context)
+{
+    auditing *work = context;
+    if (!strstr(ll_sql_schema, ll_format(work->ledger->arena, "%s;", ll_sql_column(row, 1).data)))
+        fault(work, "the definition of %.60s is not Loadline's", ll_sql_column(row, 0).data);
+    return LL_OK;
+}
+
+static ll_status check_definitions(auditing *work)
+{
+    return ll_sql_run(
+        work->ledger,
+        "SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL AND sql NOT GLOB 'CREATE TABLE sqlite_stat[14](*'",
+        NULL, check_definition, work);
+}
+
 typedef struct {
     auditing *work;
     const char *writer;
@@ -155,7 +172,9 @@ static ll_status take_number(sqlite3_stmt *row, void *context)
 {
     record_item *item = context;
     item->number = sqlite3_column_int64(row, 0);
-    snprintf(item->id.hex, sizeof item->id.hex, "%s", ll_sql_column(row, 1).data);
+    /* A longer id must not pass for the one that it begins with. */
+    ll_span id = ll_sql_column(row, 1);
+    snprintf(item->id.hex, id.size == LL_DIGEST_LENGTH ? sizeof item->id.hex : LL_DIGEST_LENGTH, "%s", id.data);
     item->fault = "";
     return LL_OK;
 }
@@ -216,23 +235,44 @@ static ll_status check_record(void *thing, ll_arena *arena, void *context)
 
 static ll_status check_records(auditing *work)
 {
+    int64_t records = 0;
     work->last_record = INT64_MIN;
-    return ll_pipeline_run(&(ll_pipeline){sizeof(record_item), fill_record, open_record, check_record}, work);
+    LL_TRY(ll_pipeline_run(&(ll_pipeline){sizeof(record_item), fill_record, open_record, check_record}, work));
+    LL_TRY(ll_sql_count(&records, work->ledger, "SELECT count(*) FROM records", NULL));
+    if ((uint64_t)records != work->report->records)
+        fault(work, "a record's number was changed");
+    return LL_OK;
 }
 
 static ll_status check_carrier(sqlite3_stmt *row, void *context)
 {
     auditing *work = context;
-    ll_arena *scratch = NULL;
     ll_digest id;
     work->report->carriers++;
     snprintf(id.hex, sizeof id.hex, "%s", ll_sql_column(row, 0).data);
-    LL_TRY(ll_arena_new(&scratch));
-    ll_status status = ll_carrier_unpack(&(ll_span){0}, scratch, &id, ll_sql_column(row, 1));
-    ll_arena_free(scratch);
+    ll_status status = ll_carrier_check(&id, ll_sql_column(row, 1));
     if (status == LL_EINVALID)
         fault(work, "carrier %.12s was changed: it no longer matches its id", id.hex);
     return status == LL_EINVALID ? LL_OK : status;
+}
+
+static ll_status check_seen_head(sqlite3_stmt *row, void *context)
+{
+    auditing *work = context;
+    ll_head head;
+    const char *writer = ll_sql_copy(work->ledger->arena, row, 1).data;
+    if (ll_head_open(&head, work->ledger->arena, ll_sql_column(row, 2).data) == LL_OK && ll_equal(head.writer, writer))
+        return LL_OK;
+    if (work->mending)
+        return ll_sql_run(work->ledger, "DELETE FROM seen_heads WHERE rowid = ?",
+                          LL_SQL_VALUES(ll_sql_number(sqlite3_column_int64(row, 0))), NULL, NULL);
+    fault(work, "the index row of a remote's head of log %.32s was changed" REBUILD, writer);
+    return LL_OK;
+}
+
+static ll_status check_seen_heads(auditing *work)
+{
+    return ll_sql_run(work->ledger, "SELECT rowid, writer, head FROM seen_heads", NULL, check_seen_head, work);
 }
 
 static ll_status check_indexes(auditing *work, const ll_anchors *anchors)
@@ -263,6 +303,7 @@ static ll_status check_indexes(auditing *work, const ll_anchors *anchors)
 
 static ll_status audit(auditing *work, const ll_anchors *anchors)
 {
+    LL_TRY(check_definitions(work));
     LL_TRY(ll_sql_run(work->ledger, "PRAGMA integrity_check(10)", NULL, take_fault, work));
     if (work->report->fault_count) /* no query can be believed then */
         return LL_OK;
@@ -270,6 +311,7 @@ static ll_status audit(auditing *work, const ll_anchors *anchors)
     LL_TRY(check_records(work));
     if (work->trust)
         LL_TRY(ll_sql_run(work->ledger, "SELECT id, zstd FROM carriers", NULL, check_carrier, work));
+    LL_TRY(work->trust ? check_seen_heads(work) : LL_OK);
     return check_indexes(work, anchors);
 }
 
@@ -287,18 +329,40 @@ ll_status ll_ledger_audit(ll_audit *out, ll_ledger *ledger, const ll_trust *trus
     return status == LL_OK ? ll_arena_status(ledger->arena) : status;
 }
 
+static ll_status create_if_missing(ll_ledger *ledger, const char *name, const char *beginning)
+{
+    int64_t there = 0;
+    const char *statement = strstr(ll_sql_schema, beginning);
+    LL_TRY(
+        ll_sql_count(&there, ledger, "SELECT 1 FROM sqlite_schema WHERE name = ?", LL_SQL_VALUES(ll_sql_text(name))));
+    return there ? LL_OK : ll_sql_script(ledger, ll_copy(ledger->arena, statement, strcspn(statement, ";")));
+}
+
+static ll_status empty_indexes(ll_ledger *ledger)
+{
+    static const char *const tables[] = {"topics", "topics_version", "seen_paths", "seen_heads"};
+    LL_TRY(ll_sql_script(
+        ledger,
+        "DROP TABLE IF EXISTS topics; DROP TABLE IF EXISTS topics_version; DROP TABLE IF EXISTS seen_paths; REINDEX"));
+    for (size_t i = 0; i < LL_COUNT(tables); i++)
+        LL_TRY(create_if_missing(ledger, tables[i], ll_format(ledger->arena, "CREATE TABLE %s(", tables[i])));
+    LL_TRY(create_if_missing(ledger, "entries_by_item", "CREATE INDEX entries_by_item "));
+    return ll_sql_run(ledger, "INSERT INTO topics_version VALUES (?)", LL_SQL_VALUES(ll_sql_number(LL_TOPICS_VERSION)),
+                      NULL, NULL);
+}
+
 static ll_status rebuild(auditing *work)
 {
-    LL_TRY(ll_sql_script(work->ledger, ll_format(work->ledger->arena,
-                                                 "DELETE FROM topics; DELETE FROM seen_paths; REINDEX;"
-                                                 "DELETE FROM topics_version; INSERT INTO topics_version VALUES (%d)",
-                                                 LL_TOPICS_VERSION)));
+    LL_TRY(empty_indexes(work->ledger));
+    LL_TRY(check_definitions(work));
+    LL_TRY(check_seen_heads(work));
     LL_TRY(check_logs(work));
     LL_TRY(check_records(work));
     if (!work->report->fault_count)
         return LL_OK;
     return ll_fail(LL_ERROR,
-                   "the ledger %s is corrupt beyond its indexes: %s. Sync or import its records into a new ledger",
+                   "the ledger %s is corrupt beyond its indexes: %s. Sync into a new ledger, and import what `loadline "
+                   "export --salvage` saves",
                    work->ledger->path, ll_join(work->ledger->arena, &work->report->faults, "; "));
 }
 

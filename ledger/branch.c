@@ -58,7 +58,9 @@ static ll_status rewind_to(reader *from, ll_arena *arena, ll_git_id commit)
             return ll_fail(LL_EINVALID, "its first entries are missing");
         LL_PUSH(arena, from->commits, commit);
         LL_TRY(ll_mirror_file(&text, arena, from->mirror, &commit, "from"));
-        LL_TRY(ll_parse_count(&from->position, ll_trim(arena, text.data)) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "commit %.12s", commit.hex));
+        LL_TRY(ll_parse_count(&from->position, ll_trim(arena, text.data)) == LL_OK
+                   ? LL_OK
+                   : ll_wrap(LL_EINVALID, "commit %.12s", commit.hex));
         LL_TRY(ll_mirror_parent(&commit, from->mirror, &commit));
     } while (from->position > from->wanted);
     return ll_arena_status(arena);
@@ -121,60 +123,79 @@ static ll_status open_line(void *item, ll_arena *arena, const void *context)
     return LL_OK;
 }
 
-static ll_status store_line(void *item, ll_arena *arena, void *context)
+/* Stores it too, if there is a ledger. */
+static ll_status read_carrier(const reader *from, const line *one)
 {
-    line *one = item;
-    reader *from = context;
     ll_arena *scratch = NULL; /* a carrier can be far larger than its line */
     ll_span packed;
-    bool added = false;
     ll_status status = LL_OK;
-    if (one->entry.payload_type) {
-        status = ll_ledger_file(&added, arena, from->ledger, from->log, &one->record, &one->topics);
-        from->records += added;
-        return status;
-    }
+    const ll_digest *id = &one->entry.item;
     LL_TRY(ll_arena_new(&scratch));
-    LL_STEP(ll_mirror_file(&packed, scratch, from->mirror, &one->commit, ll_format(scratch, "%s.zst", one->entry.item.hex)));
-    status = ll_carrier_put_packed(scratch, from->ledger, from->log, &one->entry.item, packed);
+    LL_STEP(ll_mirror_file(&packed, scratch, from->mirror, &one->commit, ll_format(scratch, "%s.zst", id->hex)));
+    status = from->ledger ? ll_carrier_put_packed(scratch, from->ledger, from->log, id, packed)
+                          : ll_carrier_check(id, packed);
 done:
     ll_arena_free(scratch);
     return status;
 }
 
+static ll_status store_line(void *item, ll_arena *arena, void *context)
+{
+    line *one = item;
+    reader *from = context;
+    bool added = false;
+    if (!one->entry.payload_type)
+        return read_carrier(from, one);
+    LL_TRY(ll_ledger_file(&added, arena, from->ledger, from->log, &one->record, &one->topics));
+    from->records += added;
+    return LL_OK;
+}
+
 static ll_status list_leaf(void *item, ll_arena *arena, void *context)
 {
+    const line *one = item;
     reader *from = context;
     ll_hash leaf;
-    LL_TRY(ll_entry_leaf(&leaf, arena, &((line *)item)->entry));
+    LL_TRY(one->entry.payload_type ? LL_OK : read_carrier(from, one));
+    LL_TRY(ll_entry_leaf(&leaf, arena, &one->entry));
     LL_PUSH(from->arena, *from->leaves, leaf);
     return ll_arena_status(from->arena);
 }
 
-static ll_status read_branch(reader *from, ll_arena *arena, const ll_git_id *tip, ll_status (*drain)(void *, ll_arena *, void *))
+static ll_status read_branch(reader *from, ll_arena *arena, const ll_git_id *tip,
+                             ll_status (*drain)(void *, ll_arena *, void *))
 {
     from->rest = "";
     LL_TRY(rewind_to(from, arena, *tip));
     ll_status status = ll_pipeline_run(&(ll_pipeline){sizeof(line), read_line, open_line, drain}, from);
+    /* The next batch would be read after them, so the branch could never grow. */
+    if (status == LL_OK && from->wanted < from->end && (*from->rest || from->position > from->end))
+        status = ll_fail(LL_EINVALID, "it has more entries than its head is signed for");
     ll_arena_free(from->batch);
     return status;
 }
 
-ll_status ll_branch_take(uint64_t *records, ll_log *log, ll_arena *arena, ll_ledger *ledger, ll_mirror *mirror, const ll_git_id *tip, const ll_head *head)
+ll_status ll_branch_take(uint64_t *records, ll_log *log, ll_arena *arena, ll_ledger *ledger, ll_mirror *mirror,
+                         const ll_git_id *tip, const ll_head *head)
 {
-    reader from = {.mirror = mirror, .wanted = log->frontier.size, .end = head->tree.size, .ledger = ledger, .log = log};
+    reader from = {
+        .mirror = mirror, .wanted = log->frontier.size, .end = head->tree.size, .ledger = ledger, .log = log};
     LL_TRY(read_branch(&from, arena, tip, store_line));
     *records = from.records;
     return ll_log_set_head(log, ledger, head);
 }
 
-ll_status ll_branch_leaves(ll_hashes *out, ll_arena *arena, ll_mirror *mirror, const ll_git_id *tip, const ll_head *head)
+ll_status ll_branch_leaves(ll_hashes *out, ll_arena *arena, ll_mirror *mirror, const ll_git_id *tip,
+                           const ll_head *head)
 {
     ll_hash root;
     *out = (ll_hashes){0};
-    LL_TRY(read_branch(&(reader){.mirror = mirror, .end = head->tree.size, .arena = arena, .leaves = out}, arena, tip, list_leaf));
+    LL_TRY(read_branch(&(reader){.mirror = mirror, .end = head->tree.size, .arena = arena, .leaves = out}, arena, tip,
+                       list_leaf));
     LL_TRY(ll_merkle_root(&root, out->items, out->count));
-    return ll_hash_same(&root, &head->tree.root) ? LL_OK : ll_fail(LL_EINVALID, "its entries are not those that its head is signed for");
+    return ll_hash_same(&root, &head->tree.root)
+               ? LL_OK
+               : ll_fail(LL_EINVALID, "its entries are not those that its head is signed for");
 }
 
 typedef struct {
@@ -201,7 +222,7 @@ static ll_status add_carrier(batch *next, const ll_digest *id)
     ll_status status = LL_OK;
     LL_TRY(ll_arena_new(&scratch));
     LL_STEP(ll_carrier_get_packed(&packed, scratch, next->ledger, id));
-    LL_STEP(ll_carrier_unpack(&(ll_span){0}, scratch, id, packed));
+    LL_STEP(ll_carrier_check(id, packed));
     LL_STEP(add_file(next, ll_format(next->text.arena, "%s.zst", id->hex), packed));
     ll_buffer_printf(&next->text, "{\"carrier\":\"%s\"}\n", id->hex);
 done:
@@ -236,14 +257,17 @@ static ll_status commit_batch(batch *next, ll_git_id *tip, const ll_log *log, ui
     uint64_t first = *position;
     LL_TRY(ll_log_entries(&entries, arena, next->ledger, log, first, BATCH_ENTRIES));
     for (size_t i = 0; i < entries.count && next->text.size < BATCH_BYTES; i++, ++*position)
-        LL_TRY(entries.items[i].payload_type ? add_record(next, &entries.items[i]) : add_carrier(next, &entries.items[i].item));
+        LL_TRY(entries.items[i].payload_type ? add_record(next, &entries.items[i])
+                                             : add_carrier(next, &entries.items[i].item));
     LL_TRY(add_file(next, ENTRIES, ll_buffer_span(&next->text)));
     LL_TRY(add_file(next, "from", ll_span_of(ll_format(arena, "%" PRIu64 "\n", first))));
     LL_TRY(add_file(next, "head", ll_span_of(log->head.note)));
-    return ll_mirror_commit(tip, next->mirror, &next->files, ll_format(arena, "Log %s up to entry %" PRIu64 "\n", log->head.writer, *position));
+    return ll_mirror_commit(tip, next->mirror, &next->files,
+                            ll_format(arena, "Log %s up to entry %" PRIu64 "\n", log->head.writer, *position));
 }
 
-ll_status ll_branch_extend(uint64_t *records, ll_git_id *tip, ll_ledger *ledger, ll_mirror *mirror, const ll_log *log, uint64_t from)
+ll_status ll_branch_extend(uint64_t *records, ll_git_id *tip, ll_ledger *ledger, ll_mirror *mirror, const ll_log *log,
+                           uint64_t from)
 {
     *records = 0;
     do {

@@ -8,7 +8,8 @@
 
 enum {
     LEVEL = 1,
-    LARGEST = 1 << 30
+    LARGEST = 1 << 30,
+    WIDEST_WINDOW_LOG = 23
 };
 
 typedef struct {
@@ -31,17 +32,36 @@ static ll_status pack(ll_arena *arena, size_t index, void *context)
     return ZSTD_isError(size) ? ll_fail(LL_ERROR, "cannot compress a carrier: %s", ZSTD_getErrorName(size)) : LL_OK;
 }
 
-static ll_status store(ll_arena *arena, ll_ledger *ledger, ll_log *log, const ll_carrier *carrier, ll_span packed)
+ll_status ll_carrier_is_logged(bool *out, ll_ledger *ledger, const ll_digest *id)
 {
     int64_t logged = 0;
-    ll_sql_value id = ll_sql_text(carrier->id.hex);
-    LL_TRY(ll_sql_run(ledger, "INSERT OR IGNORE INTO carriers VALUES (?, ?)", LL_SQL_VALUES(id, ll_sql_blob(packed)), NULL, NULL));
-    if (!log)
-        LL_TRY(ll_sql_count(&logged, ledger, "SELECT 1 FROM entries WHERE item = ? AND payload_type IS NULL", LL_SQL_VALUES(id)));
+    LL_TRY(ll_sql_count(&logged, ledger, "SELECT 1 FROM entries WHERE item = ? AND payload_type IS NULL",
+                        LL_SQL_VALUES(ll_sql_text(id->hex))));
+    *out = logged != 0;
+    return LL_OK;
+}
+
+static ll_status store(ll_arena *arena, ll_ledger *ledger, ll_log *log, const ll_carrier *carrier, ll_span packed)
+{
+    bool logged = false;
+    LL_TRY(ll_sql_run(ledger, "INSERT OR IGNORE INTO carriers VALUES (?, ?)",
+                      LL_SQL_VALUES(ll_sql_text(carrier->id.hex), ll_sql_blob(packed)), NULL, NULL));
+    LL_TRY(log ? LL_OK : ll_carrier_is_logged(&logged, ledger, &carrier->id));
     if (logged)
         return LL_OK;
     LL_TRY(log ? LL_OK : ll_log_own(&log, ledger));
     return ll_log_append(log, arena, ledger, &(ll_entry){.item = carrier->id});
+}
+
+ll_status ll_carriers_log_borrowed(ll_ledger *ledger)
+{
+    LL_EACH (id, ledger->borrowed) {
+        int64_t ours = 0;
+        LL_TRY(ll_sql_count(&ours, ledger, "SELECT 1 FROM entries WHERE item = ? AND +log = ? AND payload_type IS NULL",
+                            LL_SQL_VALUES(ll_sql_text(id->hex), ll_sql_number(ledger->own->number))));
+        LL_TRY(ours ? LL_OK : ll_log_append(ledger->own, ledger->arena, ledger, &(ll_entry){.item = *id}));
+    }
+    return ll_arena_status(ledger->arena);
 }
 
 ll_status ll_carrier_is_kept(bool *out, ll_ledger *ledger, const ll_digest *id)
@@ -58,7 +78,9 @@ ll_status ll_carriers_put(ll_arena *arena, ll_ledger *ledger, const ll_carriers 
     LL_EACH (carrier, *carriers) {
         bool known = false;
         LL_TRY(ll_carrier_is_kept(&known, ledger, &carrier->id));
-        if (!known)
+        if (known)
+            LL_PUSH(ledger->arena, ledger->borrowed, carrier->id);
+        else
             LL_PUSH(arena, fresh, (packing){.carrier = carrier});
     }
     LL_TRY(ll_parallel(arena, fresh.count, 0, pack, fresh.items));
@@ -67,7 +89,12 @@ ll_status ll_carriers_put(ll_arena *arena, ll_ledger *ledger, const ll_carriers 
     return ll_arena_status(arena);
 }
 
-ll_status ll_carrier_unpack(ll_span *out, ll_arena *arena, const ll_digest *id, ll_span packed)
+static ll_status compare(const ll_digest *actual, const ll_digest *id)
+{
+    return ll_digest_same(actual, id) ? LL_OK : ll_fail(LL_EINVALID, "carrier %.12s no longer matches its id", id->hex);
+}
+
+static ll_status unpack(ll_span *out, ll_arena *arena, const ll_digest *id, ll_span packed)
 {
     ll_digest actual = {{0}};
     unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
@@ -76,14 +103,48 @@ ll_status ll_carrier_unpack(ll_span *out, ll_arena *arena, const ll_digest *id, 
     *out = (ll_span){bytes, size};
     if (bytes && ZSTD_decompress(bytes, size, packed.data, packed.size) == size)
         LL_TRY(ll_digest_of(&actual, *out));
-    return ll_digest_same(&actual, id) ? LL_OK : ll_fail(LL_EINVALID, "carrier %.12s no longer matches its id", id->hex);
+    return compare(&actual, id);
+}
+
+typedef struct {
+    ZSTD_DCtx *stream;
+    ZSTD_inBuffer input;
+    bool ended; /* with the frame whole, and of the size that it states */
+    char block[1 << 16];
+} unpacking;
+
+static bool unpack_part(ll_span *part, void *context)
+{
+    unpacking *job = context;
+    ZSTD_outBuffer output = {job->block, sizeof job->block, 0};
+    size_t before = job->input.pos;
+    if (job->ended)
+        return false;
+    size_t left = ZSTD_decompressStream(job->stream, &output, &job->input);
+    job->ended = left == 0;
+    *part = (ll_span){job->block, output.pos};
+    return !ZSTD_isError(left) && (output.pos || job->input.pos != before);
+}
+
+ll_status ll_carrier_check(const ll_digest *id, ll_span packed)
+{
+    ll_digest actual = {{0}};
+    unpacking job = {.stream = ZSTD_createDCtx(), .input = {packed.data, packed.size, 0}};
+    if (!job.stream)
+        return ll_fail_memory();
+    ZSTD_DCtx_setParameter(job.stream, ZSTD_d_windowLogMax, WIDEST_WINDOW_LOG);
+    ll_status status = ZSTD_getFrameContentSize(packed.data, packed.size) <= LARGEST
+                           ? ll_digest_of_parts(&actual, unpack_part, &job)
+                           : LL_OK;
+    ZSTD_freeDCtx(job.stream);
+    LL_TRY(status);
+    return compare(job.ended && job.input.pos == packed.size ? &actual : &(ll_digest){{0}}, id);
 }
 
 ll_status ll_carrier_put_packed(ll_arena *arena, ll_ledger *ledger, ll_log *log, const ll_digest *id, ll_span packed)
 {
-    ll_carrier carrier = {.id = *id};
-    LL_TRY(ll_carrier_unpack(&carrier.bytes, arena, id, packed));
-    return store(arena, ledger, log, &carrier, packed);
+    LL_TRY(ll_carrier_check(id, packed));
+    return store(arena, ledger, log, &(ll_carrier){.id = *id}, packed);
 }
 
 typedef struct {
@@ -101,7 +162,8 @@ static ll_status take_packed(sqlite3_stmt *row, void *context)
 ll_status ll_carrier_get_packed(ll_span *out, ll_arena *arena, ll_ledger *ledger, const ll_digest *id)
 {
     *out = (ll_span){0};
-    LL_TRY(ll_sql_run(ledger, "SELECT zstd FROM carriers WHERE id = ?", LL_SQL_VALUES(ll_sql_text(id->hex)), take_packed, &(packed_rows){arena, out}));
+    LL_TRY(ll_sql_run(ledger, "SELECT zstd FROM carriers WHERE id = ?", LL_SQL_VALUES(ll_sql_text(id->hex)),
+                      take_packed, &(packed_rows){arena, out}));
     return out->data ? LL_OK : ll_fail(LL_ENOTFOUND, "the ledger has no carrier %.12s", id->hex);
 }
 
@@ -112,5 +174,6 @@ ll_status ll_carrier_get(ll_span *out, ll_arena *arena, ll_ledger *ledger, const
     if (!ll_digest_is_set(id))
         return LL_OK;
     LL_TRY(ll_carrier_get_packed(&packed, arena, ledger, id));
-    return ll_carrier_unpack(out, arena, id, packed) == LL_OK ? LL_OK : ll_wrap(LL_ERROR, "the ledger %s is corrupt", ledger->path);
+    return unpack(out, arena, id, packed) == LL_OK ? LL_OK
+                                                   : ll_wrap(LL_ERROR, "the ledger %s is corrupt", ledger->path);
 }

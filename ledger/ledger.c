@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "ledger/audit.h"
+#include "ledger/carriers.h"
 #include "ledger/sql.h"
 #include "receipts/topics.h"
 
@@ -19,7 +20,7 @@ enum {
     "CREATE TRIGGER " table "_hold BEFORE UPDATE ON " table " BEGIN SELECT RAISE(ABORT, 'append-only'); END;"
 
 /* The first four tables are the ledger. The rest, and a log's frontier, can be made again or done without. */
-static const char schema[] =
+const char ll_sql_schema[] =
     "CREATE TABLE records(number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, payload BLOB NOT NULL) STRICT;"
     "CREATE TABLE carriers(id TEXT PRIMARY KEY, zstd BLOB NOT NULL) STRICT;"
     "CREATE TABLE logs(number INTEGER PRIMARY KEY, writer TEXT NOT NULL UNIQUE, head TEXT NOT NULL, frontier BLOB NOT "
@@ -32,9 +33,7 @@ static const char schema[] =
     "CREATE TABLE seen_paths(path BLOB PRIMARY KEY, fingerprint TEXT NOT NULL, manifest TEXT NOT NULL, digest TEXT NOT "
     "NULL) STRICT;"
     "CREATE TABLE seen_heads(remote TEXT NOT NULL, writer TEXT NOT NULL, head TEXT NOT NULL, PRIMARY KEY(remote, "
-    "writer)) STRICT;";
-
-static const char guards[] = APPEND_ONLY("records") APPEND_ONLY("entries") APPEND_ONLY("carriers");
+    "writer)) STRICT;" APPEND_ONLY("records") APPEND_ONLY("entries") APPEND_ONLY("carriers");
 
 ll_status ll_ledger_locate(const char **out, ll_arena *arena, const char *given)
 {
@@ -54,15 +53,11 @@ static ll_status create_if_empty(ll_ledger *ledger, ll_arena *arena)
     LL_TRY(ll_sql_count(&tables, ledger, "SELECT count(*) FROM sqlite_schema", NULL));
     if (tables)
         return LL_OK;
-    /* They were of a ledger that has been removed. This one is empty, and so admits nothing. */
-    ll_anchors anchors = ll_anchors_read(arena, ledger->anchors, false);
-    LL_EACH (anchor, anchors)
-        ll_anchor_remove(arena, ledger->anchors, *anchor);
     return ll_sql_script(
         ledger,
         ll_format(arena,
-                  "%s%s INSERT INTO topics_version VALUES (%d); PRAGMA application_id = %d; PRAGMA user_version = %d",
-                  schema, guards, LL_TOPICS_VERSION, APPLICATION_ID, FORMAT));
+                  "%s INSERT INTO topics_version VALUES (%d); PRAGMA application_id = %d; PRAGMA user_version = %d",
+                  ll_sql_schema, LL_TOPICS_VERSION, APPLICATION_ID, FORMAT));
 }
 
 static ll_status check_format(ll_ledger *ledger, ll_arena *arena)
@@ -81,8 +76,18 @@ static ll_status check_format(ll_ledger *ledger, ll_arena *arena)
         return ll_fail(LL_EINVALID, "%s has ledger format %" PRId64 ", and this Loadline reads format %d; upgrade it",
                        ledger->path, format, FORMAT);
     int64_t topics = 0;
-    LL_TRY(ll_sql_count(&topics, ledger, "SELECT version FROM topics_version", NULL));
-    return topics == LL_TOPICS_VERSION ? LL_OK : ll_ledger_rebuild(&(uint64_t){0}, ledger);
+    ll_status status = ll_sql_count(&topics, ledger, "SELECT version FROM topics_version", NULL);
+    return status == LL_OK && topics == LL_TOPICS_VERSION ? LL_OK : ll_ledger_rebuild(&(uint64_t){0}, ledger);
+}
+
+/* Removing the file starts afresh, as a CI job's clean-up does. Emptying it is a loss like any other. */
+static void forget_if_removed(const ll_ledger *ledger)
+{
+    if (ll_exists(ledger->path))
+        return;
+    ll_anchors anchors = ll_anchors_read(ledger->arena, ledger->anchors, false);
+    for (size_t i = 0; i < anchors.count && !ll_exists(ledger->path); i++) /* or they may be a new writer's */
+        ll_anchor_remove(ledger->arena, ledger->anchors, anchors.items[i]);
 }
 
 static void close_ledger(void *thing)
@@ -103,6 +108,7 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
         LL_TRY_IN(ll_make_folders(arena, folder, 0777), "the ledger");
         ledger->path = ll_path_join(arena, folder, LL_LEDGER_FILE);
         ledger->anchors = ll_anchors_locate(arena, folder);
+        forget_if_removed(ledger);
     }
     int result = sqlite3_open_v2(ledger->path, &ledger->database,
                                  SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
@@ -135,6 +141,8 @@ ll_status ll_ledger_begin(ll_ledger *ledger)
 ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
 {
     if (status == LL_OK && ledger->own)
+        status = ll_carriers_log_borrowed(ledger);
+    if (status == LL_OK && ledger->own)
         status = ll_log_sign_own(ledger);
     if (status == LL_OK)
         status = ll_sql_script(ledger, "COMMIT");
@@ -143,6 +151,6 @@ ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
     for (size_t i = 0; status == LL_OK && i < ledger->grown.count; i++)
         ll_anchor_write(ledger->arena, ledger->anchors, ledger->grown.items[i]);
     ledger->own = NULL;
-    ledger->grown.count = 0;
+    ledger->grown.count = ledger->borrowed.count = 0;
     return status;
 }

@@ -266,6 +266,31 @@ ll_status ll_log_own(ll_log **out, ll_ledger *ledger)
     return LL_OK;
 }
 
+static ll_status carry_over(sqlite3_stmt *row, void *context)
+{
+    ll_ledger *ledger = context;
+    ll_entries one = {0};
+    ll_arena *scratch = NULL;
+    ll_status status = LL_OK;
+    LL_TRY(ll_arena_new(&scratch));
+    LL_STEP(take_entry(row, &(entry_rows){scratch, &one}));
+    status = ll_log_append(ledger->own, scratch, ledger, one.items);
+done:
+    ll_arena_free(scratch);
+    return status;
+}
+
+/* A required writer's newest head must speak for all that it wrote, even if its ledger was moved or restored. */
+static ll_status continue_earlier_logs(ll_ledger *ledger)
+{
+    return ll_sql_run(
+        ledger,
+        "SELECT item, payload_type, key_id, signature, leaf FROM entries AS old WHERE log IN "
+        "(SELECT number FROM logs WHERE substr(writer, 1, 16) = substr(?1, 1, 16) AND number != ?2) AND NOT EXISTS "
+        "(SELECT 1 FROM entries WHERE item = old.item AND +log = ?2 AND leaf = old.leaf)",
+        LL_SQL_VALUES(ll_sql_text(ledger->own->head.writer), ll_sql_number(ledger->own->number)), carry_over, ledger);
+}
+
 /* At age 0 it even starts a log, since a required writer with nothing to say must still show that. */
 ll_status ll_log_freshen(ll_ledger *ledger, ll_time age)
 {
@@ -276,7 +301,10 @@ ll_status ll_log_freshen(ll_ledger *ledger, ll_time age)
         status = resume(&found, ledger, ll_key_public(key));
     if (status != LL_OK)
         return status == LL_ENOTFOUND ? LL_OK : status;
-    return !age || ll_now() - found.head.signed_at >= age ? ll_log_own(&own, ledger) : LL_OK;
+    if (age && ll_now() - found.head.signed_at < age)
+        return LL_OK;
+    LL_TRY(ll_log_own(&own, ledger));
+    return age ? LL_OK : continue_earlier_logs(ledger);
 }
 
 ll_status ll_log_sign_own(ll_ledger *ledger)

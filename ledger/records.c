@@ -37,6 +37,10 @@ ll_status ll_ledger_file(bool *added, ll_arena *arena, ll_ledger *ledger, ll_log
     *added = sqlite3_changes(ledger->database) > 0;
     if (*added)
         LL_TRY(ll_sql_index(ledger, &record->id, topics));
+    /* It may say the same as the one that is remembered, and take its place. */
+    if (*added && record->kind == LL_KIND_MANIFEST)
+        LL_TRY(ll_sql_run(ledger, "DELETE FROM seen_paths WHERE path = ?",
+                          LL_SQL_VALUES(ll_sql_blob(ll_span_of(record->subject_name))), NULL, NULL));
     LL_EACH (signature, record->envelope.signatures) {
         int64_t known = 0;
         ll_log *target = log;
@@ -170,19 +174,23 @@ static bool answers(const ll_record *record, ll_arena *arena, const ll_query *qu
            (!query->gist || (ll_record_gist(&gist, arena, record) == LL_OK && ll_digest_same(&gist, query->gist)));
 }
 
+ll_status ll_ledger_candidates(ll_digests *out, ll_arena *arena, ll_ledger *ledger, ll_query query)
+{
+    const char *first = query.topic ? query.topic : prefix_of(arena, &query);
+    if (!first)
+        return ll_sql_digests(out, arena, ledger, "SELECT id FROM records ORDER BY number", NULL);
+    return ll_sql_digests(
+        out, arena, ledger,
+        "SELECT id FROM records WHERE id IN (SELECT record FROM topics WHERE topic BETWEEN ? AND ?) "
+        "ORDER BY number",
+        LL_SQL_VALUES(ll_sql_topic(first), ll_sql_topic(query.topic ? first : after_all(arena, first))));
+}
+
 ll_status ll_ledger_select(ll_records *out, ll_arena *arena, ll_ledger *ledger, ll_query query)
 {
     ll_digests ids;
-    const char *first = query.topic ? query.topic : prefix_of(arena, &query);
     *out = (ll_records){0};
-    if (first)
-        LL_TRY(ll_sql_digests(
-            &ids, arena, ledger,
-            "SELECT id FROM records WHERE id IN (SELECT record FROM topics WHERE topic BETWEEN ? AND ?) ORDER BY "
-            "number",
-            LL_SQL_VALUES(ll_sql_topic(first), ll_sql_topic(query.topic ? first : after_all(arena, first)))));
-    else
-        LL_TRY(ll_sql_digests(&ids, arena, ledger, "SELECT id FROM records ORDER BY number", NULL));
+    LL_TRY(ll_ledger_candidates(&ids, arena, ledger, query));
     LL_EACH (id, ids) {
         ll_record record;
         ll_status status = ll_ledger_get(&record, arena, ledger, id);

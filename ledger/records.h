@@ -25,6 +25,8 @@ ll_status ll_ledger_envelope(ll_envelope *out, ll_arena *arena, ll_ledger *ledge
 ll_status ll_ledger_get(ll_record *out, ll_arena *arena, ll_ledger *ledger, const ll_digest *id);
 /* In the order in which they were stored. */
 ll_status ll_ledger_select(ll_records *out, ll_arena *arena, ll_ledger *ledger, ll_query query);
+/* The ids that it would read, for taking them one at a time. With an empty query no index has a say. */
+ll_status ll_ledger_candidates(ll_digests *out, ll_arena *arena, ll_ledger *ledger, ll_query query);
 /* The first `most` ids under a topic that sort after an id, or after an unset one. */
 ll_status ll_ledger_ids(ll_digests *out, ll_arena *arena, ll_ledger *ledger, const char *topic, const ll_digest *after,
                         size_t most);

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "receipts/keyring.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define BRANCHES "refs/heads/loadline/"
@@ -13,7 +15,10 @@
 /* Hooks and helpers that git starts have no need of a signing key. */
 static ll_strings git_command(ll_arena *arena, const char *mirror, const char *words)
 {
-    ll_strings command = ll_split(arena, ll_format(arena, "env -u %s -u %s LC_ALL=C git", ll_key_variables[0], ll_key_variables[1]), " "), rest = ll_split(arena, words, " ");
+    ll_strings command = ll_split(
+                   arena, ll_format(arena, "env -u %s -u %s LC_ALL=C git", ll_key_variables[0], ll_key_variables[1]),
+                   " "),
+               rest = ll_split(arena, words, " ");
     if (mirror)
         LL_PUSH(arena, command, ll_format(arena, "--git-dir=%s", mirror));
     LL_EACH (word, rest)
@@ -21,26 +26,71 @@ static ll_strings git_command(ll_arena *arena, const char *mirror, const char *w
     return command;
 }
 
-static ll_status run_git(ll_process_result *out, ll_arena *arena, const ll_remote *remote, ll_strings command, const char *doing)
+static ll_status run_git(ll_process_result *out, ll_arena *arena, const ll_remote *remote, ll_strings command,
+                         const char *doing)
 {
     const char *said = NULL;
-    LL_TRY_IN(ll_process_run(out, arena, &(ll_process){.command = command, .limit_ms = remote->limit_ms}), "cannot %s %s", doing, remote->label);
+    LL_TRY_IN(ll_process_run(out, arena, &(ll_process){.command = command, .limit_ms = remote->limit_ms}),
+              "cannot %s %s", doing, remote->label);
     if (ll_process_succeeded(out))
         return LL_OK;
     LL_TRY(ll_redact(&said, arena, ll_span_of(ll_format(arena, "%s%s", out->errors.data, out->output.data))));
-    return ll_fail(LL_ERROR, "cannot %s %s: git %s:\n%.700s", doing, remote->label, ll_process_ending_text(arena, out), ll_trim(arena, said));
+    for (char *tab = strchr(said, '\t'); tab; tab = strchr(tab, '\t'))
+        *tab = ' ';
+    return ll_fail(LL_ERROR, "cannot %s %s: git %s:\n%.700s", doing, remote->label, ll_process_ending_text(arena, out),
+                   ll_trim(arena, said));
+}
+
+/* What git prints about the repository that we are in; empty if it fails. */
+static ll_span ask_git(ll_arena *arena, const ll_remote *remote, const char *words, const char *last)
+{
+    ll_process_result result;
+    ll_strings command = git_command(arena, NULL, words);
+    LL_PUSH(arena, command, last);
+    return run_git(&result, arena, remote, command, "find") == LL_OK ? result.output : ll_span_of("");
+}
+
+/* git runs in the mirror, which has none of them, and a CI checkout keeps its token there. */
+static ll_status adopt_settings(ll_arena *arena, const ll_remote *remote)
+{
+    ll_span all = ask_git(arena, remote, "config --local --includes --null --get-regexp",
+                          "^(http\\.|credential\\.|core\\.sshcommand$)");
+    const char *before = ll_env("GIT_CONFIG_COUNT");
+    uint64_t count = 0;
+    LL_TRY_IN(before ? ll_parse_count(&count, before) : LL_OK, "GIT_CONFIG_COUNT");
+    for (const char *at = all.data; at < all.data + all.size; at += strlen(at) + 1, count++) {
+        size_t length = strcspn(at, "\n");
+        if (setenv(ll_format(arena, "GIT_CONFIG_KEY_%" PRIu64, count), ll_copy(arena, at, length), 1) != 0 ||
+            setenv(ll_format(arena, "GIT_CONFIG_VALUE_%" PRIu64, count), at[length] ? at + length + 1 : "true", 1) !=
+                0 ||
+            setenv("GIT_CONFIG_COUNT", ll_format(arena, "%" PRIu64, count + 1), 1) != 0)
+            return ll_fail_memory();
+    }
+    return LL_OK;
+}
+
+/* A relative path is from the top of the working tree. */
+static const char *url_of(ll_arena *arena, const ll_remote *remote, const char *words, const char *name)
+{
+    const char *url = ll_trim(arena, ask_git(arena, remote, words, name).data);
+    const char *top = *url && *url != '/' && !strchr(url, ':')
+                          ? ll_trim(arena, ask_git(arena, remote, "rev-parse", "--show-toplevel").data)
+                          : "";
+    return *top ? ll_path_join(arena, top, url) : url;
 }
 
 ll_status ll_remote_find(ll_remote *out, ll_arena *arena, const char *given, const char *mirror, uint64_t limit_ms)
 {
-    ll_process_result result;
-    *out = (ll_remote){.url = given, .label = given, .mirror = mirror, .limit_ms = limit_ms};
+    *out = (ll_remote){.url = given, .push_url = given, .label = given, .mirror = mirror, .limit_ms = limit_ms};
     if (!strpbrk(given, "/:") && !ll_exists(given)) {
-        ll_strings command = git_command(arena, NULL, "remote get-url --");
-        LL_PUSH(arena, command, given);
-        if (run_git(&result, arena, out, command, "find") != LL_OK)
-            return ll_fail(LL_ERROR, "'%s' is not a URL, a path, or a remote of a git repository here; `git init --bare PATH` makes one", given);
-        out->url = ll_trim(arena, result.output.data);
+        out->url = url_of(arena, out, "remote get-url --", given);
+        if (!*out->url)
+            return ll_fail(
+                LL_ERROR,
+                "'%s' is not a URL, a path, or a remote of a git repository here; `git init --bare PATH` makes one",
+                given);
+        out->push_url = url_of(arena, out, "remote get-url --push --", given);
+        LL_TRY(adopt_settings(arena, out));
     }
     if (ll_exists(out->url))
         LL_TRY(ll_path_resolve(&out->url, arena, out->url));
@@ -54,29 +104,40 @@ ll_status ll_remote_find(ll_remote *out, ll_arena *arena, const char *given, con
 ll_status ll_remote_fetch(ll_arena *arena, const ll_remote *remote)
 {
     ll_process_result result;
-    ll_strings command = git_command(arena, remote->mirror, "-c gc.autoDetach=false -c maintenance.autoDetach=false fetch --quiet --prune --no-tags --no-recurse-submodules --");
+    ll_strings command = git_command(arena, remote->mirror,
+                                     "-c gc.autoDetach=false -c maintenance.autoDetach=false fetch --quiet --prune "
+                                     "--no-tags --no-recurse-submodules --");
     LL_PUSH(arena, command, remote->url);
     LL_PUSH(arena, command, ll_format(arena, "+" BRANCHES "*:%s*", remote->tracking));
-    return run_git(&result, arena, remote, command, "fetch from");
+    LL_TRY(run_git(&result, arena, remote, command, "fetch from"));
+    /* git leaves such branches out, and succeeds. */
+    if (strstr(result.errors.data, "shallow roots"))
+        return ll_fail(
+            LL_EINVALID,
+            "%s is a shallow clone, so it lacks the beginnings of its logs; run `git fetch --unshallow` there",
+            remote->label);
+    return LL_OK;
 }
 
 bool ll_remote_answers(ll_arena *arena, const ll_remote *remote)
 {
     ll_process_result result;
-    ll_strings command = git_command(arena, NULL, "ls-remote --heads --");
+    ll_strings command = git_command(arena, "/dev/null", "ls-remote --heads --");
     LL_PUSH(arena, command, remote->url);
     return run_git(&result, arena, remote, command, "list") == LL_OK;
 }
 
 ll_status ll_remote_push(bool *raced, ll_arena *arena, const ll_remote *remote, const ll_push *branches, size_t count)
 {
-    static const char *const races[] = {"stale info", "fetch first", "cannot lock ref", "failed to update ref", "already exists", "incorrect old value"};
+    static const char *const races[] = {"stale info",           "fetch first",    "cannot lock ref",
+                                        "failed to update ref", "already exists", "incorrect old value"};
     ll_process_result result = {.output = {"", 0}};
     ll_strings command = git_command(arena, remote->mirror, "push --porcelain --quiet --no-verify --no-follow-tags");
     for (size_t i = 0; i < count; i++)
-        LL_PUSH(arena, command, ll_format(arena, "--force-with-lease=" BRANCHES "%s:%s", branches[i].writer, branches[i].expected.hex));
+        LL_PUSH(arena, command,
+                ll_format(arena, "--force-with-lease=" BRANCHES "%s:%s", branches[i].writer, branches[i].expected.hex));
     LL_PUSH(arena, command, "--");
-    LL_PUSH(arena, command, remote->url);
+    LL_PUSH(arena, command, remote->push_url);
     for (size_t i = 0; i < count; i++)
         LL_PUSH(arena, command, ll_format(arena, "%s:" BRANCHES "%s", branches[i].tip.hex, branches[i].writer));
     ll_status status = run_git(&result, arena, remote, command, "push to");

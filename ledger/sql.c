@@ -25,8 +25,13 @@ ll_sql_value ll_sql_number(int64_t number)
 static ll_status failure(const ll_ledger *ledger)
 {
     int cause = sqlite3_errcode(ledger->database) == SQLITE_IOERR ? sqlite3_system_errno(ledger->database) : 0;
-    return ll_fail(LL_ERROR, "the ledger %s: %s%s%s", ledger->path, sqlite3_errmsg(ledger->database), cause ? ": " : "",
-                   cause ? strerror(cause) : "");
+    if (strstr(sqlite3_errmsg(ledger->database), "no such table"))
+        return ll_fail(LL_ERROR,
+                       "the ledger %s is corrupt: %s; if that was an index, `loadline rebuild` makes it again",
+                       ledger->path, sqlite3_errmsg(ledger->database));
+    /* Too large a value is the input's fault, so `sync` refuses that log alone. */
+    return ll_fail(sqlite3_errcode(ledger->database) == SQLITE_TOOBIG ? LL_EINVALID : LL_ERROR, "the ledger %s: %s%s%s",
+                   ledger->path, sqlite3_errmsg(ledger->database), cause ? ": " : "", cause ? strerror(cause) : "");
 }
 
 static int bind(sqlite3_stmt *statement, int position, const ll_sql_value *value)

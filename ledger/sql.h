@@ -13,6 +13,9 @@ enum {
     LL_KEPT_STATEMENTS = 48
 };
 
+/* The statements that make every table, index and trigger, each ending in a semicolon. */
+extern const char ll_sql_schema[];
+
 struct ll_ledger {
     ll_arena *arena;
     sqlite3 *database;
@@ -26,8 +29,9 @@ struct ll_ledger {
     ll_digests *trace;
 
     ll_key *key; /* that signs the heads; loaded when the first is */
-    ll_log *own; /* these two are the open transaction's */
+    ll_log *own; /* these three are the open transaction's */
     ll_anchors grown;
+    ll_digests borrowed; /* carriers that were put, and were here already */
 };
 
 typedef struct {

@@ -40,17 +40,21 @@ typedef struct {
     bool again;
 } syncing;
 
-static ll_status refuse(syncing *work, pair *log, const char *why, const char *proof)
+static ll_status refuse(syncing *work, pair *log, ll_log_fault fault, const char *why, const char *proof)
 {
     ll_arena *arena = work->ledger->arena;
-    ll_refused_log refused = {ll_format(arena, "%s", log->branch.name), ll_format(arena, "%s", why), NULL};
+    ll_refused_log refused = {ll_format(arena, "%s", log->branch.name), ll_format(arena, "%s", why), fault,
+                              log->ours.head.note != NULL, NULL};
     if (proof) {
         const char *folder = ll_path_join(arena, work->ledger->folder, "proofs");
         refused.proof = ll_format(arena, "%s/%s-%" PRIu64 ".txt", folder, refused.writer, log->theirs.tree.size);
         LL_TRY(ll_make_folders(arena, folder, 0777));
-        LL_TRY(ll_file_write(arena, refused.proof, ll_span_of(ll_format(arena, "Log %s at %s: %s.\n\n%s", refused.writer, work->remote.label, why, proof)), 0644, LL_FILE_REPLACE));
+        LL_TRY(ll_file_write(
+            arena, refused.proof,
+            ll_span_of(ll_format(arena, "Log %s at %s: %s.\n\n%s", refused.writer, work->remote.label, why, proof)),
+            0644, LL_FILE_REPLACE));
     }
-    log->state = work->request->restore && log->ours.head.note ? TO_REPLACE : REFUSED;
+    log->state = work->request->restore && refused.held && fault != LL_LOG_FORKED ? TO_REPLACE : REFUSED;
     if (log->state == REFUSED)
         LL_PUSH(arena, work->report->refused, refused);
     return LL_OK;
@@ -62,7 +66,8 @@ static const char *hash_text(ll_arena *arena, const ll_hash *hash)
 }
 
 /* The longer head is shown to extend another root, at the shorter one's size, than the shorter one is signed for. */
-static ll_status compare_histories(syncing *work, pair *log, const ll_head *shorter, const ll_head *longer, const ll_hash *leaves)
+static ll_status compare_histories(syncing *work, pair *log, const ll_head *shorter, const ll_head *longer,
+                                   const ll_hash *leaves)
 {
     ll_arena *arena = work->arena;
     ll_tree prefix = {.size = shorter->tree.size};
@@ -73,12 +78,19 @@ static ll_status compare_histories(syncing *work, pair *log, const ll_head *shor
         return LL_OK;
     LL_TRY(ll_merkle_prove_consistency(&steps, arena, leaves, longer->tree.size, prefix.size));
     if (ll_merkle_check_consistency(&prefix, &longer->tree, &steps) != LL_OK)
-        return ll_fail(LL_ERROR, "this ledger's copy of log %s is corrupt; `loadline verify` says more", longer->writer);
-    ll_buffer_printf(&proof, "Its key signed both of these.\n\n%s\n%s\nBy this RFC 6962 consistency proof, the second one's root at size %" PRIu64 " is %s:\n",
+        return ll_fail(LL_ERROR, "this ledger's copy of log %s is corrupt; `loadline verify` says more",
+                       longer->writer);
+    ll_buffer_printf(&proof,
+                     "Its key signed both of these.\n\n%s\n%s\nBy this RFC 6962 consistency proof, the second one's "
+                     "root at size %" PRIu64 " is %s:\n",
                      shorter->note, longer->note, prefix.size, hash_text(arena, &prefix.root));
     LL_EACH (step, steps)
         ll_buffer_printf(&proof, "%s\n", hash_text(arena, step));
-    return refuse(work, log, ll_format(arena, "it was rewritten: its key signed two different histories of its first %" PRIu64 " entries", prefix.size), ll_buffer_text(&proof));
+    return refuse(work, log, LL_LOG_FORKED,
+                  ll_format(arena,
+                            "it was rewritten: its key signed two different histories of its first %" PRIu64 " entries",
+                            prefix.size),
+                  ll_buffer_text(&proof));
 }
 
 static bool same_tree(const ll_head *a, const ll_head *b)
@@ -98,8 +110,10 @@ static ll_status check_behind(syncing *work, pair *log)
 
 static ll_status remember(syncing *work, const ll_head *head)
 {
-    return ll_sql_run(work->ledger, "INSERT OR REPLACE INTO seen_heads VALUES (?, ?, ?)",
-                      LL_SQL_VALUES(ll_sql_text(work->remote.id.hex), ll_sql_text(head->writer), ll_sql_text(head->note)), NULL, NULL);
+    return ll_sql_run(
+        work->ledger, "INSERT OR REPLACE INTO seen_heads VALUES (?, ?, ?)",
+        LL_SQL_VALUES(ll_sql_text(work->remote.id.hex), ll_sql_text(head->writer), ll_sql_text(head->note)), NULL,
+        NULL);
 }
 
 /* Opened again inside the transaction, in which the ledger's own log may be another than it was. */
@@ -126,22 +140,39 @@ static ll_status take(syncing *work, pair *log)
     if (status != LL_EINVALID)
         return status;
     const char *why = ll_format(work->arena, "%s", ll_error());
-    if (log->ours.head.note && ll_branch_leaves(&leaves, work->arena, work->mirror, &log->branch.id, &log->theirs) == LL_OK)
+    if (log->ours.head.note &&
+        ll_branch_leaves(&leaves, work->arena, work->mirror, &log->branch.id, &log->theirs) == LL_OK)
         LL_TRY(compare_histories(work, log, &log->ours.head, &log->theirs, leaves.items));
-    return log->state == SOUND ? refuse(work, log, why, NULL) : LL_OK;
+    return log->state == SOUND ? refuse(work, log, LL_LOG_DAMAGED, why, NULL) : LL_OK;
 }
 
 static bool is_ahead(const ll_head *head, const ll_head *other)
 {
-    return head->note && (!other->note || head->tree.size > other->tree.size || (same_tree(head, other) && head->signed_at > other->signed_at));
+    return head->note && (!other->note || head->tree.size > other->tree.size ||
+                          (same_tree(head, other) && head->signed_at > other->signed_at));
 }
 
 static ll_status take_seen(sqlite3_stmt *row, void *context)
 {
     syncing *work = context;
     pair *log = &work->pairs.items[work->pairs.count - 1];
-    return ll_head_open(&log->seen, work->arena, ll_sql_column(row, 0).data) == LL_OK ? LL_OK
-               : ll_fail(LL_ERROR, "the ledger is corrupt: its note of log %s at this remote was changed", log->branch.name);
+    return ll_head_open(&log->seen, work->arena, ll_sql_column(row, 0).data) == LL_OK
+               ? LL_OK
+               : ll_fail(LL_ERROR,
+                         "the ledger is corrupt: its note of log %s at this remote was changed; `loadline rebuild` "
+                         "mends that",
+                         log->branch.name);
+}
+
+/* A branch can lose or change entries under a head that is right, which only reading all of it shows. */
+static ll_status check_whole(syncing *work, pair *log)
+{
+    ll_arena *scratch = NULL;
+    LL_TRY(ll_arena_new(&scratch));
+    ll_status status = ll_branch_leaves(&(ll_hashes){0}, scratch, work->mirror, &log->branch.id, &log->theirs);
+    ll_arena_free(scratch);
+    return status == LL_EINVALID ? refuse(work, log, LL_LOG_DAMAGED, ll_format(work->arena, "%s", ll_error()), NULL)
+                                 : status;
 }
 
 static ll_status pull(syncing *work, pair *log)
@@ -151,15 +182,23 @@ static ll_status pull(syncing *work, pair *log)
     status = *log->branch.id.hex ? ll_branch_head(&log->theirs, work->arena, work->mirror, &log->branch) : LL_OK;
     if (status != LL_OK) {
         log->theirs = (ll_head){0};
-        return status == LL_EINVALID ? refuse(work, log, ll_format(work->arena, "%s", ll_error()), NULL) : status;
+        return status == LL_EINVALID ? refuse(work, log, LL_LOG_DAMAGED, ll_format(work->arena, "%s", ll_error()), NULL)
+                                     : status;
     }
+    if (work->request->restore && log->theirs.note && log->ours.head.note)
+        LL_TRY(check_whole(work, log));
+    if (log->state != SOUND)
+        return LL_OK;
     if (is_ahead(&log->theirs, &log->ours.head))
         return take(work, log);
     LL_TRY(log->theirs.note ? check_behind(work, log) : LL_OK);
     if (log->state != SOUND || log->seen.tree.size <= log->theirs.tree.size)
         return LL_OK;
-    return refuse(work, log, ll_format(work->arena, "it was shortened from %" PRIu64 " entries to %" PRIu64, log->seen.tree.size, log->theirs.tree.size),
-                  ll_format(work->arena, "The remote had this head:\n\n%s\nIt now has %s\n\n%s", log->seen.note, log->theirs.note ? "this one:" : "no such branch.",
+    return refuse(work, log, LL_LOG_DAMAGED,
+                  ll_format(work->arena, "it was shortened from %" PRIu64 " entries to %" PRIu64, log->seen.tree.size,
+                            log->theirs.tree.size),
+                  ll_format(work->arena, "The remote had this head:\n\n%s\nIt now has %s\n\n%s", log->seen.note,
+                            log->theirs.note ? "this one:" : "no such branch.",
                             log->theirs.note ? log->theirs.note : ""));
 }
 
@@ -170,8 +209,8 @@ static ll_status add_pair(syncing *work, ll_git_item branch)
             return LL_OK;
     LL_PUSH(work->arena, work->pairs, (pair){.branch = branch});
     LL_TRY(ll_arena_status(work->arena));
-    return ll_sql_run(work->ledger, "SELECT head FROM seen_heads WHERE remote = ? AND writer = ?", LL_SQL_VALUES(ll_sql_text(work->remote.id.hex), ll_sql_text(branch.name)),
-                      take_seen, work);
+    return ll_sql_run(work->ledger, "SELECT head FROM seen_heads WHERE remote = ? AND writer = ?",
+                      LL_SQL_VALUES(ll_sql_text(work->remote.id.hex), ll_sql_text(branch.name)), take_seen, work);
 }
 
 static ll_status find_pairs(syncing *work)
@@ -213,7 +252,8 @@ static ll_status push_some(syncing *work, size_t *next)
         if (log->state == REFUSED || !(whole || is_ahead(&log->ours.head, &log->theirs)))
             continue;
         branches[count] = (ll_push){log->branch.name, whole ? (ll_git_id){{0}} : log->branch.id, log->branch.id};
-        LL_TRY(ll_branch_extend(&records, &branches[count++].tip, work->ledger, work->mirror, &log->ours, whole ? 0 : log->theirs.tree.size));
+        LL_TRY(ll_branch_extend(&records, &branches[count++].tip, work->ledger, work->mirror, &log->ours,
+                                whole ? 0 : log->theirs.tree.size));
         sent += records;
     }
     LL_TRY(count ? ll_remote_push(&work->again, work->arena, &work->remote, branches, count) : LL_OK);
@@ -229,9 +269,11 @@ static ll_status push_some(syncing *work, size_t *next)
 static ll_status exchange(syncing *work)
 {
     LL_TRY(ll_mirror_open(&work->mirror, work->arena, work->remote.mirror));
-    if (ll_remote_fetch(work->arena, &work->remote) != LL_OK) {
+    ll_status status = ll_remote_fetch(work->arena, &work->remote);
+    if (status != LL_OK) {
         const char *why = ll_format(work->arena, "%s", ll_error());
-        work->again = ll_remote_answers(work->arena, &work->remote); /* then the mirror may be at fault */
+        work->again = status != LL_EINVALID &&
+                      ll_remote_answers(work->arena, &work->remote); /* then the mirror may be at fault */
         if (work->again)
             ll_mirror_remove(work->remote.mirror);
         return ll_fail(LL_ERROR, "%s", why);
@@ -282,7 +324,8 @@ ll_status ll_sync(ll_sync_report *out, ll_ledger *ledger, const ll_sync_request 
 {
     syncing work = {.ledger = ledger, .request = request, .report = out};
     *out = (ll_sync_report){0};
-    LL_TRY(ll_remote_find(&work.remote, ledger->arena, request->remote, ll_path_join(ledger->arena, ledger->folder, "mirror.git"), request->limit_ms));
+    LL_TRY(ll_remote_find(&work.remote, ledger->arena, request->remote,
+                          ll_path_join(ledger->arena, ledger->folder, "mirror.git"), request->limit_ms));
     out->remote = work.remote.label;
     LL_TRY(lock_mirror(ledger));
     if (!request->pull_only) {

@@ -37,7 +37,7 @@ ll_status ll_trust_gather(ll_trust *out, ll_arena *arena, const ll_trust *policy
 static bool is_hinted(const ll_envelope *envelope, const ll_trusted_key *key)
 {
     LL_EACH (signature, envelope->signatures)
-        if (ll_equal(signature->key_id, key->id))
+        if (key->id && ll_equal(signature->key_id, key->id))
             return true;
     return false;
 }
@@ -77,25 +77,43 @@ ll_judgement ll_trust_judge(const ll_trust *trust, ll_arena *arena, const ll_rec
     return LL_UNKNOWN_SIGNER;
 }
 
-/*
- * The least id among the retractions of a subject that a maintainer signed, or a signer of `target`, or `owner`. A
- * retracted key retracts nothing but keys, which are judged before any is retracted, so there are no cycles.
- */
-static ll_status find_retraction(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
-                                 const ll_digest *subject, const ll_envelope *target, const ll_public_key *owner)
+static void keep_least(ll_digest *least, const ll_digest *id)
 {
-    ll_records retractions;
-    LL_TRY(ll_ledger_select(&retractions, arena, ledger,
+    if (ll_digest_is_set(id) && (!ll_digest_is_set(least) || ll_digest_compare(id, least) < 0))
+        *least = *id;
+}
+
+static ll_status add_retractions(ll_records *list, ll_arena *arena, ll_ledger *ledger, const ll_digest *subject)
+{
+    ll_records found;
+    LL_TRY(ll_ledger_select(&found, arena, ledger,
                             (ll_query){.type = ll_kind_about(LL_KIND_RETRACTION)->type, .subject = subject}));
-    LL_EACH (retraction, retractions) {
-        LL_EACH (trusted, *trust) {
-            if ((ll_digest_is_set(out) && ll_digest_compare(out, &retraction->id) < 0) ||
-                (!owner && ll_digest_is_set(&trusted->retraction)) ||
-                !ll_envelope_signed_by(&retraction->envelope, arena, &trusted->key))
-                continue;
-            if (trusted->roles[LL_ROLE_MAINTAINER] || (owner ? ll_public_key_same(owner, &trusted->key)
-                                                             : ll_envelope_signed_by(target, arena, &trusted->key)))
-                *out = retraction->id;
+    LL_EACH (retraction, found)
+        LL_PUSH(arena, *list, *retraction);
+    return ll_arena_status(arena);
+}
+
+/* The least id among those that the key signed; or unset. */
+static ll_digest least_by(const ll_trusted_key *key, ll_arena *arena, const ll_records *retractions)
+{
+    ll_digest least = {{0}};
+    LL_EACH (retraction, *retractions)
+        if (ll_envelope_signed_by(&retraction->envelope, arena, &key->key))
+            keep_least(&least, &retraction->id);
+    return least;
+}
+
+/* A retracted key still retracts keys, so that there are no cycles. */
+static ll_status judge_key(ll_trusted_key *judged, const ll_trust *trust, ll_arena *arena, ll_ledger *ledger)
+{
+    ll_digest subject;
+    ll_records retractions = {0};
+    LL_TRY(ll_public_key_digest(&subject, &judged->key));
+    LL_TRY(add_retractions(&retractions, arena, ledger, &subject));
+    LL_EACH (key, *trust) {
+        if (key->roles[LL_ROLE_MAINTAINER] || ll_public_key_same(&key->key, &judged->key)) {
+            ll_digest found = least_by(key, arena, &retractions);
+            keep_least(&judged->retraction, &found);
         }
     }
     return LL_OK;
@@ -104,38 +122,54 @@ static ll_status find_retraction(ll_digest *out, ll_arena *arena, ll_ledger *led
 ll_status ll_trust_prepare(ll_trust *trust, ll_arena *arena, ll_ledger *ledger)
 {
     LL_EACH (trusted, *trust) {
-        ll_digest subject;
         trusted->retraction = (ll_digest){{0}};
         LL_TRY(ll_public_key_id(&trusted->id, arena, &trusted->key));
         LL_TRY(trusted->key.prepared ? LL_OK : ll_public_key_prepare(&trusted->key, arena));
-        LL_TRY(ll_public_key_digest(&subject, &trusted->key));
-        LL_TRY(ledger ? find_retraction(&trusted->retraction, arena, ledger, trust, &subject, NULL, &trusted->key)
-                      : LL_OK);
+        LL_TRY(ledger ? judge_key(trusted, trust, arena, ledger) : LL_OK);
     }
     return LL_OK;
+}
+
+/* Anyone can add a signature to a record, so a signer takes back only its own, and the record stands on any other. */
+static ll_digest withdrawal(const ll_trust *trust, ll_arena *arena, const ll_record *record,
+                            const ll_records *retractions)
+{
+    ll_digest least = {{0}};
+    LL_EACH (key, *trust) {
+        if (!key->roles[ll_role_for(record->kind)] || !ll_envelope_signed_by(&record->envelope, arena, &key->key))
+            continue;
+        ll_digest found = ll_digest_is_set(&key->retraction) ? key->retraction : least_by(key, arena, retractions);
+        if (!ll_digest_is_set(&found))
+            return found;
+        keep_least(&least, &found);
+    }
+    return least;
 }
 
 ll_status ll_trust_retraction(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,
                               const ll_record *record)
 {
     ll_digest producer;
+    ll_records retractions = {0};
     bool any_key = false;
     *out = (ll_digest){{0}};
     if (record->kind == LL_KIND_RETRACTION)
         return LL_OK;
-    LL_TRY(find_retraction(out, arena, ledger, trust, &record->id, &record->envelope, NULL));
+    LL_TRY(add_retractions(&retractions, arena, ledger, &record->id));
     if (record->producer_version) {
         LL_TRY(ll_producer_digest(&producer, arena, record->producer, record->producer_version));
-        LL_TRY(find_retraction(out, arena, ledger, trust, &producer, &record->envelope, NULL));
+        LL_TRY(add_retractions(&retractions, arena, ledger, &producer));
     }
-    LL_EACH (trusted, *trust)
-        any_key |= ll_digest_is_set(&trusted->retraction);
-    const ll_trusted_key *signer = any_key && !ll_digest_is_set(out)
-                                       ? ll_trust_signer(trust, arena, &record->envelope, ll_role_for(record->kind))
-                                       : NULL;
-    if (signer)
-        *out = signer->retraction;
-    return LL_OK;
+    LL_EACH (key, *trust) {
+        any_key |= ll_digest_is_set(&key->retraction);
+        if (key->roles[LL_ROLE_MAINTAINER] && !ll_digest_is_set(&key->retraction)) {
+            ll_digest found = least_by(key, arena, &retractions);
+            keep_least(out, &found);
+        }
+    }
+    if (!ll_digest_is_set(out) && (any_key || retractions.count))
+        *out = withdrawal(trust, arena, record, &retractions);
+    return ll_arena_status(arena);
 }
 
 ll_status ll_trust_counts(bool *out, ll_passed_list *passed, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust,

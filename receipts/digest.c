@@ -14,29 +14,60 @@ static void fetch_sha256(void)
     sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
 }
 
-ll_status ll_sha256(unsigned char *out, const ll_span *parts, size_t count)
+static EVP_MD_CTX *begin(void)
 {
     static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool hashed =
-        context && CRYPTO_THREAD_run_once(&once, fetch_sha256) && EVP_DigestInit_ex(context, sha256, NULL) == 1;
-    for (size_t i = 0; hashed && i < count; i++)
-        hashed = EVP_DigestUpdate(context, parts[i].data, parts[i].size) == 1;
+    if (context && CRYPTO_THREAD_run_once(&once, fetch_sha256) && EVP_DigestInit_ex(context, sha256, NULL) == 1)
+        return context;
+    EVP_MD_CTX_free(context);
+    return NULL;
+}
+
+static ll_status finish(unsigned char *out, EVP_MD_CTX *context, bool hashed)
+{
     hashed = hashed && EVP_DigestFinal_ex(context, out, NULL) == 1;
     EVP_MD_CTX_free(context);
     return hashed ? LL_OK : ll_fail(LL_ERROR, "OpenSSL could not compute a SHA-256 digest");
 }
 
-ll_status ll_digest_of(ll_digest *out, ll_span bytes)
+ll_status ll_sha256(unsigned char *out, const ll_span *parts, size_t count)
+{
+    EVP_MD_CTX *context = begin();
+    bool hashed = context != NULL;
+    for (size_t i = 0; hashed && i < count; i++)
+        hashed = EVP_DigestUpdate(context, parts[i].data, parts[i].size) == 1;
+    return finish(out, context, hashed);
+}
+
+static void spell(ll_digest *out, const unsigned char *raw)
 {
     static const char digits[] = "0123456789abcdef";
-    unsigned char raw[LL_DIGEST_LENGTH / 2];
-    LL_TRY(ll_sha256(raw, &bytes, 1));
-    for (size_t i = 0; i < sizeof raw; i++) {
+    for (size_t i = 0; i < LL_DIGEST_LENGTH / 2; i++) {
         out->hex[2 * i] = digits[raw[i] >> 4];
         out->hex[2 * i + 1] = digits[raw[i] & 15];
     }
     out->hex[LL_DIGEST_LENGTH] = '\0';
+}
+
+ll_status ll_digest_of(ll_digest *out, ll_span bytes)
+{
+    unsigned char raw[LL_DIGEST_LENGTH / 2];
+    LL_TRY(ll_sha256(raw, &bytes, 1));
+    spell(out, raw);
+    return LL_OK;
+}
+
+ll_status ll_digest_of_parts(ll_digest *out, ll_part_source next, void *context)
+{
+    unsigned char raw[LL_DIGEST_LENGTH / 2];
+    EVP_MD_CTX *hasher = begin();
+    bool hashed = hasher != NULL;
+    ll_span part;
+    while (hashed && next(&part, context))
+        hashed = EVP_DigestUpdate(hasher, part.data, part.size) == 1;
+    LL_TRY(finish(raw, hasher, hashed));
+    spell(out, raw);
     return LL_OK;
 }
 

@@ -29,6 +29,10 @@ typedef LL_LIST(ll_carrier) ll_carriers;
 /* The 32 raw bytes of the digest of these parts, one after another. */
 ll_status ll_sha256(unsigned char *out, const ll_span *parts, size_t count);
 ll_status ll_digest_of(ll_digest *out, ll_span bytes);
+/* Gives the next part, which need last only until the next call. False at the end. */
+typedef bool (*ll_part_source)(ll_span *part, void *context);
+/* For bytes that are never in memory all at once. */
+ll_status ll_digest_of_parts(ll_digest *out, ll_part_source next, void *context);
 /* 64 hex digits in either case, with or without "sha256:". */
 ll_status ll_digest_parse(ll_digest *out, const char *text);
 bool ll_digest_is_set(const ll_digest *digest);

@@ -41,7 +41,8 @@ ll_status ll_keyring_ensure(ll_key **out, ll_arena *arena, ll_own_key which)
     if (status != LL_ENOTFOUND)
         return status;
     LL_TRY(ll_keyring_path(&path, arena, which, "key"));
-    LL_TRY(ll_make_folders(arena, ll_path_folder(arena, path), 0700));
+    LL_TRY_IN(ll_make_folders(arena, ll_path_folder(arena, path), 0700), "no signing key in %s, nor a place for one",
+              ll_key_variables[which]);
     LL_TRY(ll_key_generate(&fresh, arena));
     /* Of two first runs at once one key wins, so read back the one that did. */
     LL_TRY(ll_file_write(arena, path, ll_span_of(ll_key_pem(arena, fresh)), 0600, LL_FILE_KEEP));

@@ -117,6 +117,8 @@ ll_status ll_subject_digest(ll_digest *out, ll_arena *arena, const ll_row *row)
     ll_buffer_printf(&text, "%s %s\n%" PRIu64 " %" PRIu64 " %s\n%s\n", ll_server_names[candidate->options.server],
                      runtime ? runtime : "", row->topology.hosts, row->topology.per_host,
                      row->device ? row->device->name : row->topology.device, ll_split_text(arena, &row->split));
+    if (row->device && row->device->mig == LL_MIG_ON) /* slices of several sizes share a name */
+        ll_buffer_printf(&text, "mig %" PRIu64 "\n", row->device->capacity.low);
     LL_EACH (setting, counting)
         ll_buffer_printf(&text, "%s=%s\n", setting->name, setting->value);
     LL_TRY(ll_arena_status(arena));

@@ -7,6 +7,7 @@ import shutil
 
 from harness import codes, question
 from mock_hub import MockHub
+from signing import message_of
 from test_admission import FILES, OUT_OF_MEMORY, LaunchCase
 
 LATER = "2026-03-01"
@@ -20,7 +21,8 @@ def kind_of(line):
 
 class PolicyCase(LaunchCase):
     def require(self, keys=(), **requirements):
-        trusted = [{"name": "other", "roles": ["probe"], "public_key": self.public}, *keys]
+        roles = ["probe", "author"] if "writers" in requirements else ["probe"]
+        trusted = [{"name": "other", "roles": roles, "public_key": self.public}, *keys]
         self.file("loadline.yaml", {"keys": trusted, "require": requirements})
 
     def own_key(self, *roles):
@@ -60,6 +62,16 @@ class Requirements(PolicyCase):
         self.require(evidence_age="1d")
         self.assertEqual(self.ask()["standing"], "measured-incompatible")
 
+    def test_the_policy_beside_a_file_holds_from_another_folder(self):
+        self.launch()
+        self.require(kv_tokens=10**9)
+        (self.home / "deploy").mkdir()
+        (self.home / "loadline.yaml").rename(self.home / "deploy/loadline.yaml")
+        rows = self.file(
+            "deploy/rows.yaml", {"deployments": [{"model": str(self.folder), "on": "h100", "runtime": FILES}]}
+        )
+        self.assertEqual(codes(self.check("--file", rows)["obligations"]), ["kv-tokens"])
+
     def test_a_mistake_in_the_policy_is_named(self):
         for text, saying in (
             ("keys: []\n\nrequires: {}", "line 3: unknown key 'requires'"),
@@ -69,7 +81,11 @@ class Requirements(PolicyCase):
             ("require: {evidence_age: 90}", "needs a unit"),
             ("require: {evidence_age: 3 months}", "not a length of time"),
             ("require: {source: proven}", "established"),
-            ("require: {seal: 1}", "'seal'"),
+            ("require:\n  seal: 1", "line 2: 'seal'"),
+            ("require:\n  concurrency:", "line 2: 'concurrency' has no value"),
+            ("keys:\n\n- {name: a, roles: [boss], public_key: x}", "line 3: "),
+            ("require: {writers: [a]}", "write each writer as in"),
+            ({"keys": [self.own_key("probe")], "require": {"writers": [{"key": "me"}]}}, "signs no log heads"),
             ("require: {writers: [{key: nobody}]}", "'nobody' is not the name"),
         ):
             self.file("loadline.yaml", text)
@@ -119,9 +135,9 @@ class Retractions(PolicyCase):
 
         made_by("0.0.8", 16)
         made_by("0.0.9", 32)
-        self.json("retract", "--producer", "loadline-probe@0.0.8")
+        self.assertEqual(self.json("retract", "--producer", "loadline-probe@0.0.8")["records"], 0)
         self.assertEqual(admitted(), [True, True])
-        self.json("retract", "--producer", "loadline-load@0.0.8")
+        self.assertEqual(self.json("retract", "--producer", "loadline-load@0.0.8")["records"], 1)
         self.assertEqual(admitted(), [False, True])
         self.json("retract", "--key", "other", "--reason", "leaked")
         made_by("0.0.9", 16)
@@ -139,6 +155,45 @@ class Retractions(PolicyCase):
         self.assertNotEqual(self.ask()["standing"], "admitted")
         self.require([self.own_key("author")])
         self.assertEqual(self.ask()["launches"][0]["id"], launch)
+        self.assertIn("retraction-ignored", codes(self.ask()["warnings"]))
+
+    def test_what_counts_only_for_its_author_says_so(self):
+        failure = self.launch("failed", OUT_OF_MEMORY)
+        self.launch()
+        self.assertIn("counts for nobody else", self.run_program("retract", failure, exit=0).stderr)
+        self.assertIn("unlisted-key", codes(self.ask()["warnings"]))
+        self.require([self.own_key("author", "maintainer")])
+        self.assertNotIn("unlisted-key", codes(self.ask()["warnings"]))
+
+    def test_signing_anothers_record_gives_no_right_to_retract_it(self):
+        failure = self.launch("failed", OUT_OF_MEMORY)
+        envelope, probe = self.json("show", failure, "--envelope"), self.public
+        retraction = self.bundle("retraction", "loadline", key="second.key", subject=failure).read_text()
+        second, self.public = {"name": "second", "public_key": self.public}, probe
+        (self.home / "message").write_bytes(message_of(base64.b64decode(envelope["payload"])))
+        signature = self.openssl("pkeyutl", "-sign", "-rawin", "-inkey", "second.key", "-in", "message")
+        envelope["signatures"].append({"sig": base64.b64encode(signature).decode()})
+        for role in ("author", "probe"):
+            self.require([second | {"roles": [role]}, self.own_key("author")])
+            self.json("import", self.file("both.jsonl", f"{json.dumps(envelope)}\n{retraction}"))
+            self.assertEqual(self.ask()["standing"], "measured-incompatible")
+        self.fails(
+            "retract",
+            failure,
+            env={"LOADLINE_PROBE_KEY": (self.home / "second.key").read_text()},
+            saying="signed it too",
+        )
+        self.json("retract", failure, env={"LOADLINE_PROBE_KEY": (self.home / "other.key").read_text()})
+        self.assertEqual(self.ask()["standing"], "modeling-required")
+
+    def test_the_same_retraction_by_a_lesser_key_does_not_stand_in(self):
+        self.launch(producer={"name": "loadline-load", "version": "0.0.8"})
+        lesser = {"HOME": self.home / "lesser", "LOADLINE_LEDGER": self.home / "ledger"}
+        key = self.json("key", "new", env=lesser)["keys"][0]["public_key"]
+        self.require([{"name": "lesser", "roles": ["author"], "public_key": key}])
+        for env, standing in ((lesser, "admitted"), ({}, "modeling-required")):
+            self.json("retract", "--producer", "loadline-load@0.0.8", env=env)
+            self.assertEqual(self.ask()["standing"], standing)
 
     def test_a_retracted_key_can_no_longer_hide_a_failure(self):
         failure = self.launch("failed", OUT_OF_MEMORY)
@@ -223,7 +278,7 @@ class Carrying(PolicyCase):
     def test_an_export_gives_the_same_verdict_in_an_empty_ledger_with_no_hub(self):
         MockHub(self).publish(self.folder)
         subject = "org/tiny", *self.subject("--at", "2099-01-01")[1:]
-        (self.home / "evidence").mkdir()
+        self.run_program("export", *subject, "--out", "loadline.yaml", exit=2)
         self.json("export", *subject, "--out", "evidence/x.intoto.jsonl")
         here = self.json("check", *subject)
         offline = self.reviewer | {"HF_HUB_OFFLINE": "1"}
@@ -234,6 +289,13 @@ class Carrying(PolicyCase):
         for there in (fresh, self.json("check", *subject, env=offline)):
             self.assertEqual((there["standing"], there["basis"]), ("admitted", here["basis"]))
             self.assertEqual(there["rows"][0]["kv"], here["rows"][0]["kv"])
+
+    def test_a_job_with_no_home_judges_by_a_bundle(self):
+        self.json("export", *self.subject(), "--out", "x.jsonl")
+        homeless = {"HOME": "/proc/none"}
+        self.run_program(
+            "check", self.model("new", layers=1), "--on", "t4", "--evidence", "x.jsonl", env=homeless, exit=10
+        )
 
     def test_any_order_of_import_gives_the_same_bytes(self):
         self.json("export", "--all", "--out", "all.jsonl")
@@ -248,6 +310,17 @@ class Carrying(PolicyCase):
             self.json("import", *files[:: 1 if number % 2 else -1], env=env)
             verdicts.add(self.run_program("check", *self.subject("--at", LATER, "--json"), env=env, exit=0).stdout)
         self.assertEqual(len(verdicts), 1)
+
+    def test_one_folder_that_two_ledgers_observed_gives_the_same_bytes(self):
+        second = {"LOADLINE_LEDGER": self.home / "second"}
+        self.json("census", self.folder, env=second)
+        for source, target in (({}, second), (second, {})):
+            self.json("export", "--all", "--out", "all.jsonl", env=source)
+            self.json("import", "all.jsonl", env=target)
+        asking = "check", *self.subject("--at", LATER, "--json")
+        self.assertEqual(
+            len({self.run_program(*asking, env=env, exit=0).stdout for env in ({}, second, {}, second)}), 1
+        )
 
     def test_a_decision_replays_after_everything_has_changed(self):
         verdict = self.json("check", *self.subject("--record", "--api-key", "hunter2hunter2"))
@@ -266,6 +339,9 @@ class Carrying(PolicyCase):
             )
             self.assertEqual(question(replayed["verdict"]["rows"][0], "engine-serves")["evidence"], [self.served])
             self.assertEqual(replayed["verdict"]["basis"], verdict["basis"])
+        for role, field in (("maintainer", "retracted_since"), ("author", "untrusted")):
+            self.file("loadline.yaml", {"keys": [self.own_key(role)]})
+            self.assertIn(self.served, self.json("replay", decision)[field])
 
     def test_a_decision_that_its_evidence_does_not_bear_out_fails(self):
         decision = self.json("check", *self.subject("--record"))["decision"]

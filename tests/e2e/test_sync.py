@@ -121,6 +121,27 @@ class Converging(TeamCase):
         self.add(ann)
         self.assertEqual(self.sync(ann)["sent"], 3)
 
+    def test_a_strangers_records_crowd_out_nothing(self):
+        ann = self.person("ann")
+        for who, endings in ((self.person("stranger"), [f"{n:08}" for n in range(300)]), (ann, ["f"])):
+            runtimes = [{"name": each, "image_config": f"aaaaaaaa{each}".ljust(64, "f")} for each in endings]
+            self.json("add", "facts", self.file("facts.yaml", {"runtimes": runtimes}), env=who)
+            self.sync(who)
+        row = self.check(self.model(), "--on", "h100", "--runtime", "aaaaaaaa", env=ann)
+        self.assertEqual(row["standing"], "calibration-required")
+
+    def test_a_named_remote_goes_by_its_repositorys_settings(self):
+        ann = self.person("ann") | {"GIT_SSH": "false"}  # so that no real ssh ever runs
+        self.add(ann)
+        self.git("init", "--quiet", self.home)
+        ssh = self.file("ssh", '#!/bin/sh\nfor last; do :; done\nexec sh -c "git ${last#git-}"\n')
+        for key, value in (("core.sshCommand", f"sh {ssh}"), ("remote.origin.url", f"host.invalid:{self.remote}")):
+            self.git("-C", self.home, "config", key, value)
+        self.assertEqual(self.sync(ann, remote="origin")["sent"], 3)
+        self.git("-C", self.home, "config", "remote.origin.pushurl", "DISABLED")
+        self.add(ann)
+        self.fails("sync", "origin", env=ann, saying="cannot push")
+
 
 class Refusing(TeamCase):
     def setUp(self):
@@ -179,6 +200,7 @@ class Refusing(TeamCase):
             heads.append(self.json("verify", env=self.ann)["logs"][0]["head"])
             self.fails("sync", self.remote, env=reader, saying="signed two different histories")
             self.assertEqual([head in self.proof(reader) for head in heads], [True, True])
+            self.fails("sync", self.remote, "--restore", env=reader, saying="keep both")
             self.assertEqual(self.held(reader), held)
 
     def test_nothing_of_an_altered_branch_is_taken_in(self):
@@ -200,6 +222,37 @@ class Refusing(TeamCase):
             self.assertEqual(self.held(self.bob), set())
             self.there("update-ref", self.branch, tip)
         self.assertEqual(self.sync(self.bob)["received"], 3)
+
+    def test_a_branch_that_was_altered_under_its_head_is_restored(self):
+        for number, change in enumerate((lambda text: text.split("\n", 1)[1], lambda text: text + text)):
+            reader = self.person(f"reader{number}")
+            self.replace_file("entries.jsonl", change)
+            self.fails("sync", self.remote, env=reader, saying="entries than its head is signed for")
+            self.assertEqual([self.sync(self.ann, "--restore")["restored"] for _ in range(2)], [1, 0])
+            self.assertEqual(self.sync(reader)["received"], 3)
+
+    def test_a_shallow_remote_is_an_error(self):
+        self.add(self.ann)
+        self.sync(self.ann)
+        shallow = self.home / "shallow.git"
+        self.git("clone", "--bare", "--depth", 1, "--no-single-branch", f"file://{self.remote}", shallow)
+        self.fails("sync", shallow, "--pull", env=self.bob, saying="is a shallow clone")
+
+    def test_a_log_holds_its_own_carriers(self):
+        model = self.model()
+        self.json("census", model, env=self.ann)
+        self.sync(self.ann)
+        self.sync(self.bob)
+        self.json("census", model, env=self.bob)
+        self.sync(self.bob)
+        self.sync(self.person("new"), "--skip", self.log)
+        self.assertEqual(self.json("verify", env=self.person("new"))["carriers"], 2)
+
+    def test_an_edited_note_of_the_remote_is_named_and_mended(self):
+        sql(self.ann["LOADLINE_LEDGER"], "UPDATE seen_heads SET head = replace(head, 'time 20', 'time 21')")
+        self.fails("verify", env=self.ann, saying="a remote's head")
+        self.json("rebuild", env=self.ann)
+        self.sync(self.ann)
 
     def test_a_rejected_push_or_no_remote_is_an_error_and_loses_nothing(self):
         everything = self.first | self.add(self.ann)
@@ -239,3 +292,8 @@ class Refusing(TeamCase):
             self.sync(self.bob)
             times += [log["signed_at"] for log in self.json("verify", env=self.bob)["logs"] if log["log"] == self.log]
         self.assertTrue(all(earlier < later for earlier, later in itertools.pairwise(times)))
+
+        moved = self.ann | {"LOADLINE_LEDGER": shutil.move(self.ann["LOADLINE_LEDGER"], self.home / "moved")}
+        self.sync(moved)
+        self.sync(self.person("new"), "--skip", f"loadline/{self.log}")
+        self.assertLess(self.first, self.held(self.person("new")))

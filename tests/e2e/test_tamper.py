@@ -51,6 +51,12 @@ class Tampering(LaunchCase):
             (f"DELETE FROM topics WHERE record = '{record}'", f"an index row of record {short}"),
             (f"UPDATE topics SET topic = CAST('z' || topic AS BLOB) WHERE record = '{record}'", "an index row"),
             (erasing(record), "its head is signed for"),
+            (
+                f"UPDATE records SET number = -1 << 63 WHERE id = '{record}';"
+                f"DELETE FROM topics WHERE record = '{record}'",
+                "number was changed",
+            ),
+            ("ALTER TABLE topics RENAME TO kept; CREATE VIEW topics AS SELECT * FROM kept", "definition of topics"),
         )
 
     def test_a_conflict_cannot_be_hidden(self):
@@ -93,11 +99,37 @@ class Tampering(LaunchCase):
         self.assertEqual(self.json("rebuild", "--accept-loss")["shortened_logs"], 1)
         self.run_program(*self.asking, exit=0)
 
+    def test_an_emptied_ledger_is_a_loss_and_a_removed_one_a_fresh_start(self):
+        (self.ledger / "ledger.sqlite").write_bytes(b"")
+        self.fails("verify", saying="rolled back")
+        shutil.rmtree(self.ledger)
+        self.json("seal", self.folder)
+        self.json("verify")
+
     def test_a_write_does_not_sign_for_damage(self):
         sql(self.ledger, erasing(self.json("retract", self.served)["id"]))
         self.json("census", self.model("more", layers=1))
         self.fails(*self.asking, saying="has lost entry")
         self.fails("rebuild", saying="corrupt beyond its indexes")
+
+    def test_a_damaged_ledger_is_only_salvaged(self):
+        failure = self.launch("failed", OUT_OF_MEMORY)
+        self.file(
+            "loadline.yaml",
+            {
+                "keys": [{"name": "other", "roles": ["probe"], "public_key": self.public}],
+                "require": {"kv_tokens": 10**9},
+            },
+        )
+        sql(self.ledger, f"DELETE FROM topics WHERE record = '{failure}'")
+        self.fails("export", *self.asking[1:], "--out", "x.jsonl", saying="not whole")
+        self.fails("export", "--all", "--out", "x.jsonl", saying="--salvage")
+        sql(self.ledger, f"DELETE FROM carriers; UPDATE records SET {flip('payload')} WHERE id = '{self.served}'")
+        self.assertEqual(self.json("export", "--salvage", "--out", "x.jsonl")["damaged"], 3)
+        saved = self.json("import", "x.jsonl", "--ledger", "new")["records"]
+        self.assertEqual(
+            [each["id"] for each in saved if each["kind"] in ("engine-launch", "header-census")], [failure]
+        )
 
     def test_a_forged_row_for_a_path_admits_no_other_config(self):
         def remembered():
@@ -129,6 +161,10 @@ class Tampering(LaunchCase):
         self.json("rebuild")
         self.json("verify")
         self.assertEqual(self.run_program(*asking, exit=0).stdout, before)
+        sql(self.ledger, "DROP TABLE topics; DROP TABLE seen_heads; DROP INDEX entries_by_item")
+        self.fails("verify", saying="`loadline rebuild` makes it again")
+        self.json("rebuild")
+        self.json("verify")
         sql(self.ledger, "DELETE FROM topics; UPDATE topics_version SET version = 0")
         self.assertEqual(self.run_program(*asking, exit=0).stdout, before)
 

@@ -1,0 +1,10 @@
+/* Where a row that is green here might not be so for the rest of a team. */
+#ifndef LL_CLI_DOUBTS_H
+#define LL_CLI_DOUBTS_H
+
+#include "cli/dossier.h"
+
+/* Warns if what makes it green counts only by a key that the policy lacks, or was retracted by one that has no say. */
+ll_status ll_doubts_warn(ll_row *row, const ll_dossier *dossier);
+
+#endif
