@@ -1,9 +1,11 @@
 """A stand-in for the servers of vLLM, SGLang and llama.cpp. It prints what they print, and computes nothing.
 
 FAKE_ENGINE holds words that choose how it behaves. It writes what it was started with to started.json, and each
-request to requests.jsonl. With FAKE_USED it takes memory on the stand-in driver's GPUs.
+request to requests.jsonl. With FAKE_USED it takes memory on the stand-in driver's GPUs, and with FAKE_REAL_BYTES on a
+real one.
 """
 
+import ctypes
 import json
 import os
 import shutil
@@ -34,7 +36,7 @@ def flag(*names, otherwise=None):
     return values[-1] if values else otherwise
 
 
-MODEL = WORDS[1] if WORDS[0] == "serve" else flag("-m", "--model-path")
+MODEL = WORDS[1] if WORDS[:1] == ["serve"] else flag("-m", "--model-path")
 RANKS = int(flag("-tp", otherwise=1))
 CONTEXT = int(flag("--max-model-len", "--context-length", "-c", otherwise=4096))
 HELD = CONTEXT // 2 if "holds-half" in ACTS else CONTEXT
@@ -52,7 +54,17 @@ def fail_if(moment):
             leave(1)
 
 
+def take_real_memory(size):
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert driver.cuCtxSetCurrent(context) == 0
+    assert driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(size)) == 0
+    return driver
+
+
 def use_gpus(mib):
+    if mib > 0 and "FAKE_REAL_BYTES" in os.environ:
+        take_real_memory(int(os.environ["FAKE_REAL_BYTES"]))
     if USED.exists() and "on-cpu" not in ACTS:
         used = [int(line) for line in USED.read_text().split()]
         first = int(os.environ.get("FAKE_FIRST_GPU", 0))
