@@ -154,7 +154,7 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_seal_command = {
     .name = "seal",
-    .usage = "DIR [--check] [--full]",
+    .usage = "DIR|FILE [--check] [--full]",
     .summary = "hash a folder's shards, so that a launch of the same weights counts for it",
     .about =
         "Records the digest of every shard with its inode, size and times. While those are unchanged, `check` knows\n"

@@ -283,6 +283,12 @@ class Failures(LogCase):
         text = f"ERROR 01-01 00:00:00 u.py:1] Exception in worker W while processing method load_model: , {failing}\n"
         self.assert_fails(text, "split_indivisible", "subject")
 
+    def test_llama_cpps_adapter_is_named_and_not_its_model(self):
+        first = "llama_adapter_lora_init: failed to apply lora adapter: expect general.type to be 'adapter'"
+        for last in ("", "common_init_from_params: failed to create context with model 'lark.gguf'\n"):
+            failure = self.json("add", "log", "-", stdin=f"{logs.LLAMA_OPENING}{first}\n{last}")["failure"]
+            self.assertEqual((failure["text"], failure["class"]), (first, "unclassed"))
+
     def test_llama_cpp(self):
         exiting = "srv    load_model: failed to load model, 'lark.gguf'\nmain: exiting due to model loading error\n"
         for error, outcome, blame in (
