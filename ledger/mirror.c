@@ -33,12 +33,16 @@ typedef struct {
 struct ll_mirror {
     functions git;
     git_repository *repository;
-    bool suspect;
+    bool fresh, suspect;
 };
 
 static ll_status check(ll_mirror *mirror, int code)
 {
     const git_error *error = code < 0 ? mirror->git.error_last() : NULL;
+    /* Nothing here has had time to rot, so it came like that, and must not stop the other logs. */
+    if (error && mirror->fresh &&
+        (error->klass == GIT_ERROR_OBJECT || error->klass == GIT_ERROR_TREE || error->klass == GIT_ERROR_INVALID))
+        return ll_fail(LL_EINVALID, "one of its git objects is malformed: %s", error->message);
     mirror->suspect |= code < 0;
     return code < 0 ? ll_fail(LL_ERROR, "the local mirror: %s", error ? error->message : "libgit2 failed") : LL_OK;
 }
@@ -56,7 +60,8 @@ ll_status ll_mirror_open(ll_mirror **out, ll_arena *arena, const char *path)
     ll_mirror *mirror = *out = ll_arena_alloc(arena, 1, sizeof *mirror);
     if (!mirror)
         return ll_fail_memory();
-    LL_TRY_IN(ll_library_bind(&mirror->git, ll_format(arena, "libgit2.so.%d.%d", LIBGIT2_VER_MAJOR, LIBGIT2_VER_MINOR), symbols, LL_COUNT(symbols)),
+    LL_TRY_IN(ll_library_bind(&mirror->git, ll_format(arena, "libgit2.so.%d.%d", LIBGIT2_VER_MAJOR, LIBGIT2_VER_MINOR),
+                              symbols, LL_COUNT(symbols)),
               "sync needs libgit2");
     LL_TRY(check(mirror, mirror->git.libgit2_init()));
     LL_TRY(ll_arena_adopt(arena, mirror, close_mirror));
@@ -64,7 +69,9 @@ ll_status ll_mirror_open(ll_mirror **out, ll_arena *arena, const char *path)
     mirror->git.libgit2_opts(GIT_OPT_ENABLE_CACHING, 0);
     mirror->git.libgit2_opts(GIT_OPT_SET_MWINDOW_SIZE, (size_t)WINDOW);
     mirror->git.libgit2_opts(GIT_OPT_SET_MWINDOW_MAPPED_LIMIT, (size_t)MOST_MAPPED);
-    return check(mirror, ll_exists(path) ? mirror->git.repository_open_bare(&mirror->repository, path) : mirror->git.repository_init(&mirror->repository, path, 1));
+    mirror->fresh = !ll_exists(path);
+    return check(mirror, !mirror->fresh ? mirror->git.repository_open_bare(&mirror->repository, path)
+                                        : mirror->git.repository_init(&mirror->repository, path, 1));
 }
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
@@ -98,10 +105,12 @@ ll_status ll_mirror_references(ll_git_items *out, ll_arena *arena, ll_mirror *mi
     git_reference *reference = NULL;
     int code = 0;
     *out = (ll_git_items){0};
-    LL_TRY(check(mirror, mirror->git.reference_iterator_glob_new(&walk, mirror->repository, ll_format(arena, "%s*", prefix))));
+    LL_TRY(check(mirror,
+                 mirror->git.reference_iterator_glob_new(&walk, mirror->repository, ll_format(arena, "%s*", prefix))));
     while ((code = mirror->git.reference_next(&reference, walk)) == 0) {
-        LL_PUSH(arena, *out, (ll_git_item){ll_format(arena, "%s", mirror->git.reference_name(reference) + strlen(prefix)),
-                                           id_of(mirror, mirror->git.reference_target(reference))});
+        LL_PUSH(arena, *out,
+                (ll_git_item){ll_format(arena, "%s", mirror->git.reference_name(reference) + strlen(prefix)),
+                              id_of(mirror, mirror->git.reference_target(reference))});
         mirror->git.reference_free(reference);
     }
     mirror->git.reference_iterator_free(walk);
@@ -129,7 +138,9 @@ ll_status ll_mirror_file(ll_span *out, ll_arena *arena, ll_mirror *mirror, const
     git_object *object = NULL, *blob = NULL;
     LL_TRY(look_up(&object, mirror, commit, GIT_OBJECT_COMMIT));
     int code = mirror->git.object_lookup_bypath(&blob, object, name, GIT_OBJECT_BLOB);
-    ll_status status = code == GIT_ENOTFOUND || code == GIT_EINVALIDSPEC ? ll_fail(LL_EINVALID, "commit %.12s has no file %s", commit->hex, name) : check(mirror, code);
+    ll_status status = code == GIT_ENOTFOUND || code == GIT_EINVALIDSPEC
+                           ? ll_fail(LL_EINVALID, "commit %.12s has no file %s", commit->hex, name)
+                           : check(mirror, code);
     if (status == LL_OK) {
         size_t size = (size_t)mirror->git.blob_rawsize((git_blob *)blob);
         *out = (ll_span){ll_copy(arena, mirror->git.blob_rawcontent((git_blob *)blob), size), size};
@@ -165,7 +176,8 @@ ll_status ll_mirror_commit(ll_git_id *tip, ll_mirror *mirror, const ll_git_items
     LL_STEP(*tip->hex ? look_up(&parent, mirror, tip, GIT_OBJECT_COMMIT) : LL_OK);
     LL_STEP(check(mirror, mirror->git.signature_now(&author, "Loadline", "loadline@invalid")));
     /* The constness of the list of parents differs between releases. */
-    LL_STEP(check(mirror, mirror->git.commit_create(&oid, mirror->repository, NULL, author, author, NULL, message, (git_tree *)tree, parent != NULL, (void *)&parent)));
+    LL_STEP(check(mirror, mirror->git.commit_create(&oid, mirror->repository, NULL, author, author, NULL, message,
+                                                    (git_tree *)tree, parent != NULL, (void *)&parent)));
     *tip = id_of(mirror, &oid);
 done:
     mirror->git.signature_free(author);

@@ -246,7 +246,7 @@ static ll_status push_some(syncing *work, size_t *next)
     pair *logs[BRANCHES_A_PUSH];
     size_t count = 0;
     uint64_t sent = 0, records = 0;
-    for (; *next < work->pairs.count && count < BRANCHES_A_PUSH; ++*next) {
+    for (; work->pairs.items && *next < work->pairs.count && count < BRANCHES_A_PUSH; ++*next) {
         pair *log = logs[count] = &work->pairs.items[*next];
         bool whole = log->state == TO_REPLACE;
         if (log->state == REFUSED || !(whole || is_ahead(&log->ours.head, &log->theirs)))

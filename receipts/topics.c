@@ -41,9 +41,24 @@ static const char *text_at(const json_t *object, const char *key)
 
 static void add(filing *file, ll_topic_key key, const char *first, const char *second)
 {
-    const char *topic = first ? ll_topic(file->arena, key, first, second) : NULL;
-    if (topic && !ll_strings_have(file->topics, topic))
-        LL_PUSH(file->arena, *file->topics, topic);
+    if (first)
+        LL_PUSH(file->arena, *file->topics, ll_topic(file->arena, key, first, second));
+}
+
+static int compare_topics(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* By sorting, since a stranger's record can have any number. */
+static void drop_repeats(ll_strings *topics)
+{
+    size_t kept = 0;
+    LL_SORT(*topics, compare_topics);
+    LL_EACH (topic, *topics)
+        if (!kept || !ll_equal(*topic, topics->items[kept - 1]))
+            topics->items[kept++] = *topic;
+    topics->count = kept;
 }
 
 /* A transcription's digest may be in capitals, or begin with "sha256:". */
@@ -145,5 +160,6 @@ ll_status ll_topics_of(ll_strings *out, ll_arena *arena, const ll_record *record
     add_by_kind(&file, record, kind->name);
     if (!kind->minted && ll_record_gist(&gist, arena, record) == LL_OK)
         add(&file, LL_BY_GIST, gist.hex, NULL);
+    drop_repeats(out);
     return ll_arena_status(arena);
 }

@@ -231,6 +231,16 @@ class Refusing(TeamCase):
             self.assertEqual([self.sync(self.ann, "--restore")["restored"] for _ in range(2)], [1, 0])
             self.assertEqual(self.sync(reader)["received"], 3)
 
+    def test_a_malformed_commit_stops_no_other_log(self):
+        self.sync(self.bob)
+        text = f"tree {self.there('rev-parse', self.branch + '^{tree}')}\n\nno author\n"
+        commit = self.there("hash-object", "-w", "-t", "commit", "--literally", "--stdin", stdin=text)
+        self.there("update-ref", f"refs/heads/loadline/{'0' * 32}", commit)
+        everything = self.first | self.add(self.ann)
+        for who in (self.ann, self.bob):
+            self.fails("sync", self.remote, env=who, saying=f"refused log {'0' * 32}")
+        self.assertEqual(self.held(self.bob), everything)
+
     def test_a_shallow_remote_is_an_error(self):
         self.add(self.ann)
         self.sync(self.ann)
