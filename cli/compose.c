@@ -50,11 +50,24 @@ static const char *text_at(reading *it, const json_t *value, const char *key)
     return text_of(it, json_object_get(value, key));
 }
 
+/* No shell reads it, so a # begins no comment: the program would get it and all that follows. */
+static ll_status split_command(ll_strings *words, reading *it, const char *text)
+{
+    ll_strings literal;
+    char *plain = (char *)ll_format(it->arena, "%s", text);
+    for (char *at = plain; (at = strchr(at, '#'));)
+        *at = '_';
+    LL_TRY(ll_shell_split(words, it->arena, text));
+    if (ll_shell_split(&literal, it->arena, plain) != LL_OK || literal.count != words->count)
+        it->out.fault = "its command has a #, which begins no comment there and would reach the engine";
+    return LL_OK;
+}
+
 /* Replaces the words if the value is there. */
 static ll_status read_words(ll_strings *words, reading *it, const json_t *value)
 {
     if (json_is_string(value))
-        return ll_shell_split(words, it->arena, text_of(it, value));
+        return split_command(words, it, text_of(it, value));
     if (json_is_array(value))
         *words = (ll_strings){0};
     for (size_t i = 0; i < json_array_size(value); i++) {
@@ -142,12 +155,29 @@ static void read_mounts(reading *it, const layer *from)
     }
 }
 
+/* An entry may list several, as "0,1" does. Zero stands for all of them. */
+static uint64_t count_ids(reading *it, const char *listed)
+{
+    ll_strings ids = ll_split(it->arena, listed, ", ");
+    if (ll_require_known(it->how.unknowns, listed) != LL_OK)
+        it->out.fault = ll_format(it->arena, "its GPUs: %s", ll_error());
+    LL_EACH (id, ids) {
+        if (ll_matches_any(it->arena, *id, "all *=all"))
+            return 0;
+        if (ll_matches_any(it->arena, *id, "MIG-* *=MIG-* *[0-9]:[0-9]*"))
+            LL_PUSH(it->arena, it->out.devices, ll_format(it->arena, "mig-%s", *id));
+    }
+    return ids.count;
+}
+
 /* With neither a count nor ids, a request is for all of them. */
 static void read_gpu_request(reading *it, const json_t *request)
 {
     const char *count = text_at(it, request, "count");
-    size_t ids = json_array_size(json_object_get(request, "device_ids"));
-    uint64_t number = ids;
+    ll_strings listed = {0};
+    if (read_words(&listed, it, json_object_get(request, "device_ids")) != LL_OK)
+        it->out.fault = ll_format(it->arena, "device_ids: %s", ll_error());
+    uint64_t ids = count_ids(it, ll_join(it->arena, &listed, ",")), number = ids;
     bool counted = count && !ll_equal(count, "all") && !ll_equal(count, "-1");
     if (counted && (ll_require_known(it->how.unknowns, count) != LL_OK || ll_parse_count(&number, count) != LL_OK))
         it->out.fault = ll_format(it->arena, "its count of GPUs: %s", ll_error());
@@ -180,10 +210,8 @@ static void read_visible_devices(reading *it)
     if (it->out.has_gpus || !it->nvidia_runtime || ll_equal(visible, "none") || ll_equal(visible, "void"))
         return;
     it->out.has_gpus = true;
-    if (visible && ll_require_known(it->how.unknowns, visible) != LL_OK)
-        it->out.fault = ll_format(it->arena, "%s", ll_error());
-    else if (visible && !ll_equal(visible, "all"))
-        it->out.gpus = ll_some(ll_split(it->arena, visible, ", ").count);
+    it->out.gpus.value = count_ids(it, visible ? visible : "all");
+    it->out.gpus.known = it->out.gpus.value > 0;
 }
 
 static ll_status read_layer(reading *it, const layer *from, size_t depth);

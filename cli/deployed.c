@@ -1,4 +1,4 @@
-/* From containers to rows. cli/deployed_paths.c has what lies at their paths. */
+/* From containers to rows. cli/deployed_paths.c has what lies at their paths, and cli/deployed_place.c their GPUs. */
 #include "cli/deployed.h"
 
 #include "base/file.h"
@@ -8,14 +8,9 @@
 #include "cli/common/server_command.h"
 #include "cli/script.h"
 #include "rules/settings.h"
-#include "rules/topology.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#define OWN_FLAGS                                                                                                    \
-    "--tensor[-_]parallel[-_]size* -tp --max[-_]model[-_]len* --gpu[-_]memory[-_]utilization* --served-model-name* " \
-    "--enforce-eager --max-num-seqs*"
 #define WAYS_OUT "annotate it with " LL_NOTE_PREFIX "entrypoint, as in \"vllm serve\", or with " LL_NOTE_PREFIX "skip"
 
 typedef struct {
@@ -39,10 +34,15 @@ ll_status ll_deployed_note(ll_deployed *container, ll_arena *arena, const char *
     return LL_OK;
 }
 
+const char *ll_deployed_noted(const ll_deployed *container, ll_arena *arena, const char *key)
+{
+    const char *own = ll_settings_get(&container->notes, ll_format(arena, "%s.", key));
+    return own ? own : ll_settings_get(&container->notes, key);
+}
+
 static const char *note(const reading *it, const char *key)
 {
-    const char *own = ll_settings_get(&it->container->notes, ll_format(it->arena, "%s.", key));
-    return own ? own : ll_settings_get(&it->container->notes, key);
+    return ll_deployed_noted(it->container, it->arena, key);
 }
 
 static bool image_is(const reading *it, const char *patterns)
@@ -50,16 +50,7 @@ static bool image_is(const reading *it, const char *patterns)
     return it->container->image && ll_matches_any(it->arena, ll_path_name(it->container->image), patterns);
 }
 
-static bool has_vllm_flags(const reading *it)
-{
-    LL_EACH (word, it->container->words)
-        if (ll_matches_any(it->arena, *word, OWN_FLAGS))
-            return true;
-    return false;
-}
-
-/* As `docker inspect` gives a tag. */
-static const char *image_name(ll_arena *arena, const char *image)
+const char *ll_deployed_image_name(ll_arena *arena, const char *image)
 {
     static const char *const implied[] = {"index.docker.io/", "docker.io/", "library/"};
     for (size_t i = 0; i < LL_COUNT(implied); i++)
@@ -89,14 +80,16 @@ static ll_status confirm_no_engine(const reading *it, const ll_script *script)
 {
     const ll_deployed *container = it->container;
     const char *unread = script->unread ? script->unread : script->sourced;
-    bool likely = has_vllm_flags(it) || (container->has_gpus && (note(it, "model") || image_is(it, "*vllm*")));
+    bool likely = script->suspect || (container->has_gpus && (note(it, "model") || image_is(it, "*vllm*")));
+    LL_EACH (word, container->words) /* as the arguments of a script that cannot be read */
+        likely |= ll_script_word_is_engines(it->arena, *word) && unread && !strpbrk(*word, " \n");
     if (container->has_gpus && container->image)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, container->image), "its image");
     if (unread && likely)
         return ll_fail(LL_EINVALID, "it may start vLLM through %s, which is not in this file; " WAYS_OUT,
                        ll_holes_spelled(&it->manifests->unknowns, unread));
-    if (container->has_gpus && likely && (!container->own_entrypoint || has_vllm_flags(it)))
-        return ll_fail(LL_EINVALID, "it looks like vLLM, but how its image starts is not known; " WAYS_OUT);
+    if (container->has_gpus && likely && (!container->own_entrypoint || script->suspect))
+        return ll_fail(LL_EINVALID, "it looks like vLLM, but how it starts is not known; " WAYS_OUT);
     return LL_OK;
 }
 
@@ -201,7 +194,26 @@ static const char *unlike_image(const reading *it, const ll_script *script, cons
     return NULL;
 }
 
-static ll_status add_rows(ll_deployments *out, const reading *it, const ll_script *script, const ll_start *start)
+static void warn_of_script(const reading *it, const ll_script *script, size_t engines)
+{
+    ll_warnings *warnings = &it->container->warnings;
+    const ll_unknowns *unknowns = &it->manifests->unknowns;
+    const char *unread = script->unread ? script->unread : script->suspect;
+    if (unread)
+        ll_warn(warnings, it->arena, "script-unread",
+                "It also runs %s, which is taken to start no engine and to change none of the image's code.",
+                ll_holes_spelled(unknowns, unread));
+    if (script->stray)
+        ll_warn(warnings, it->arena, "flags-lost",
+                "%s never reaches the engine: a backslash is missing before it, or it follows the script of `sh -c`.",
+                ll_holes_spelled(unknowns, ll_copy(it->arena, script->stray, strcspn(script->stray, "= "))));
+    if (engines > 1)
+        ll_warn(warnings, it->arena, "gpus-shared",
+                "The container starts %zu engines, and each is judged as if it had the GPUs to itself.", engines);
+}
+
+static ll_status add_rows(ll_deployments *out, const reading *it, const ll_script *script, const ll_start *start,
+                          size_t heads)
 {
     ll_deployed *container = it->container;
     ll_request row = {
@@ -212,11 +224,13 @@ static ll_status add_rows(ll_deployments *out, const reading *it, const ll_scrip
         .pasted = true,
         .container = {container, note(it, "model"), start->directory, unlike_image(it, script, start), {0}}};
     LL_TRY(read_flags(&row, it, start));
-    if (script->starts.count > 1 && ll_settings_get(&row.flags, "headless"))
+    if (heads && ll_strings_have(&start->words, "--headless"))
         return LL_OK;
+    if (heads != 1 && script->starts.count > 1)
+        row.name = ll_format(it->arena, "%s/%td", row.name, start - script->starts.items + 1);
     LL_TRY(read_env(&row, it, start));
     if (!row.runtime && !row.container.unlike_image)
-        row.runtime = image_name(it->arena, container->image);
+        row.runtime = ll_deployed_image_name(it->arena, container->image);
     ll_strings devices = container->devices;
     const char *on = note(it, "on");
     if (on || !devices.count)
@@ -241,8 +255,12 @@ static ll_status read_container(ll_deployments *out, ll_strings *passed_over, co
 {
     ll_script script;
     size_t heads = 0, conditional = 0;
-    if (note(it, "skip") && !ll_equal(note(it, "skip"), "false"))
+    if (ll_equal(note(it, "skip"), "true"))
         return LL_OK;
+    if (note(it, "skip") && !ll_equal(note(it, "skip"), "false"))
+        return ll_fail(LL_EINVALID, LL_NOTE_PREFIX "skip is \"true\" or \"false\"");
+    if (it->container->operated && it->container->fault)
+        return ll_fail(LL_EINVALID, "%s", it->container->fault);
     LL_EACH (each, it->container->notes)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
     ll_status status = follow(&script, it);
@@ -250,7 +268,8 @@ static ll_status read_container(ll_deployments *out, ll_strings *passed_over, co
     if (status != LL_OK) /* another program's script need not be one that can be followed */
         return it->container->has_gpus || mentions ? status : LL_OK;
     if (!script.starts.count) {
-        if (it->container->has_gpus)
+        /* A node may give its GPUs to a container that asks for none. */
+        if (it->container->has_gpus || script.suspect || (script.unread && image_is(it, "*vllm*")))
             LL_PUSH(it->arena, *passed_over, it->container->name);
         return confirm_no_engine(it, &script);
     }
@@ -266,8 +285,9 @@ static ll_status read_container(ll_deployments *out, ll_strings *passed_over, co
     if (heads > 1 && conditional)
         return ll_fail(LL_EINVALID, "its script has %zu engine commands, and which of them runs depends on a condition",
                        heads);
+    warn_of_script(it, &script, heads);
     LL_EACH (start, script.starts)
-        LL_TRY(add_rows(out, it, &script, start));
+        LL_TRY(add_rows(out, it, &script, start, heads));
     return LL_OK;
 }
 
@@ -291,46 +311,4 @@ ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests)
                 "Not checked, since they may use GPUs but were not seen to start an engine: %s.",
                 ll_join(it.arena, &passed_over, ", "));
     return ll_arena_status(it.arena);
-}
-
-/* Ray may find the other GPUs in other pods, which nothing here ties to this one. */
-static bool reaches_further(const ll_options *options, uint64_t gpus)
-{
-    ll_split_sizes split;
-    return (ll_equal(ll_settings_get(&options->given, "distributed-executor-backend"), "ray") ||
-            ll_equal(ll_settings_get(&options->given, "data-parallel-backend"), "ray")) &&
-           ll_split_resolve(&split, options, 1) == LL_OK && ll_split_ranks(&split) > gpus;
-}
-
-ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options)
-{
-    const ll_deployed *container = row->container.spec;
-    ll_topology named;
-    if (!row->runtime && row->container.unlike_image)
-        return ll_fail(LL_EINVALID, "%s. Or say what runs, with --runtime or the annotation " LL_NOTE_PREFIX "runtime",
-                       row->container.unlike_image);
-    if (!row->on)
-        return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX
-                                    "on, or a node selector such as nvidia.com/gpu.product");
-    LL_TRY(ll_topology_parse(&named, arena, row->on));
-    if (container->gpus.known && named.counted && named.per_host < container->gpus.value)
-        return ll_fail(LL_EINVALID, "it asks for %s, and %s has fewer", ll_plural(arena, container->gpus.value, "GPU"),
-                       row->on);
-    if (container->gpus.known && !container->hosts && !named.hosts_counted &&
-        reaches_further(options, container->gpus.value))
-        return ll_fail(
-            LL_EINVALID,
-            "it runs more ranks under Ray than it has GPUs; say how many such hosts there are, as in --on 2x%" PRIu64
-            "x%s",
-            container->gpus.value, named.device);
-    if (container->gpus.known)
-        row->on = ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", container->hosts ? container->hosts : named.hosts,
-                            container->gpus.value, named.device);
-    else if (!named.counted && !ll_equal(named.device, "cpu") && !container->has_gpus)
-        return ll_fail(LL_EINVALID, "it asks for no GPU; if it gets some anyway, say how many, as in --on 1x%s",
-                       named.device);
-    else if (!named.counted && !ll_equal(named.device, "cpu"))
-        ll_warn(&row->warnings, arena, "gpus-uncounted",
-                "It takes all the GPUs of its host, and '%s' gives no count; a catalog name alone means one.", row->on);
-    return LL_OK;
 }

@@ -11,6 +11,8 @@
 
 /* An operator makes their pods, which may run an engine. */
 #define OPERATED "*InferenceService VLLMRuntime DynamoGraphDeployment NIMService Model Workspace"
+/* These may run anything. */
+#define INDIRECT "RayService HelmRelease HelmChart Application"
 
 bool ll_is_kubernetes(const json_t *document)
 {
@@ -60,7 +62,7 @@ static ll_status add_predictor(ll_pod pod, json_t *predictor)
     bool likely = (name && strcasestr(name, "vllm")) || (format && ll_matches_any(arena, format, "v[lL]* huggingface"));
     bool skipped = false;
     LL_EACH (annotations, pod.annotations)
-        skipped |= json_object_get(*annotations, LL_NOTE_PREFIX "skip") != NULL;
+        skipped |= ll_equal(ll_yaml_word(arena, json_object_get(*annotations, LL_NOTE_PREFIX "skip")), "true");
     if (!json_is_object(json_array_get(ll_yaml_at(arena, runtime, "spec containers"), 0)))
         return likely && !skipped ? ll_fail(LL_EINVALID,
                                             "%s: its ServingRuntime%s%s is not in this file; name it and add it to the "
@@ -148,6 +150,24 @@ static ll_status gather(ll_objects *objects, ll_arena *arena, const json_t *docu
     return LL_OK;
 }
 
+/* An object whose engine is in no pod template. It is named, and an error if it speaks of vLLM. */
+static ll_status add_operated(const ll_pod *pod, const json_t *object, const char *kind, bool has_pods)
+{
+    ll_arena *arena = pod->manifests->arena;
+    const json_t *spec = ll_yaml_at(arena, object, has_pods ? "spec serveConfigV2" : "spec");
+    const char *skip = ll_yaml_word(arena, ll_yaml_at(arena, object, "metadata annotations " LL_NOTE_PREFIX "skip"));
+    const char *text = "";
+    ll_deployed it = {.name = pod->name, .has_gpus = true, .operated = true};
+    LL_TRY(spec ? ll_yaml_text(&text, arena, spec) : LL_OK);
+    LL_TRY(skip ? ll_deployed_note(&it, arena, "", (ll_setting){LL_NOTE_PREFIX "skip", skip}) : LL_OK);
+    if (strcasestr(text, "vllm") || strstr(text, "ray.serve.llm"))
+        it.fault = "an operator would start vLLM for it, in pods that are not in this file; check those, and annotate "
+                   "it with " LL_NOTE_PREFIX "skip";
+    if (it.fault || (!has_pods && ll_matches_any(arena, kind, OPERATED)))
+        LL_PUSH(arena, pod->manifests->containers, it);
+    return LL_OK;
+}
+
 ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream)
 {
     ll_arena *arena = out->arena;
@@ -165,8 +185,8 @@ ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream)
         size_t before = out->containers.count;
         if (!ll_matches_any(arena, kind, TEMPLATES))
             LL_TRY(walk(pod, (json_t *)*object));
-        if (out->containers.count == before && ll_matches_any(arena, kind, OPERATED)) /* so that it is named */
-            LL_PUSH(arena, out->containers, (ll_deployed){.name = pod.name, .has_gpus = true});
+        if (ll_matches_any(arena, kind, OPERATED " " INDIRECT))
+            LL_TRY(add_operated(&pod, *object, kind, out->containers.count > before));
     }
     return ll_arena_status(arena);
 }

@@ -69,6 +69,7 @@ static void read_env_from(reading *it, const json_t *source)
             set(it, ll_format(it->arena, "%s%s", prefix, key),
                 json_is_null(value) ? "" : ll_yaml_word(it->arena, value));
     } else if (secret && !object) {
+        it->out.more_env = ll_format(it->arena, "may come from the Secret '%s', which is not in this file", secret);
         ll_warn(&it->out.warnings, it->arena, "secret-unread",
                 "The Secret '%s' is not in this file, and is taken to set nothing that steers the engine.", secret);
     } else {
@@ -189,11 +190,19 @@ static ll_status read_gpus(reading *it)
         json_t *value = NULL;
         json_object_foreach (ll_yaml_at(it->arena, it->container, sections[i]), name, value) {
             const char *count = ll_yaml_word(it->arena, value);
+            if (ll_matches_any(it->arena, name, "*/gpumem* */gpu-mem* */vgpu-mem*"))
+                it->out.fault = ll_format(it->arena, "%s gives it a share of a GPU, which is not modelled", name);
             if (!count || !ll_matches_any(it->arena, name, "*.com/gpu nvidia.com/mig-*"))
                 continue;
-            LL_TRY_IN(ll_parse_count(&it->out.gpus.value, count), "%s", name);
-            it->out.has_gpus = it->out.gpus.known = it->out.gpus.value > 0;
-            if (it->out.has_gpus && ll_starts_with(name, "nvidia.com/mig-")) { /* a slice is not its card */
+            uint64_t number = 0;
+            LL_TRY_IN(ll_parse_count(&number, count), "%s", name);
+            if (!number) /* a chart may list each vendor's, with zero for the others */
+                continue;
+            it->out.gpus.value = number;
+            it->out.has_gpus = it->out.gpus.known = true;
+            if (ll_matches_any(it->arena, name, "nvidia.com/* amd.com/*"))
+                it->out.vendor = ll_copy(it->arena, name, strcspn(name, "."));
+            if (ll_starts_with(name, "nvidia.com/mig-")) { /* a slice is not its card */
                 it->out.devices.count = 0;
                 LL_PUSH(it->arena, it->out.devices, ll_path_name(name));
             }

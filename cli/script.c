@@ -10,19 +10,31 @@
 #define SHELLS "sh bash dash ash zsh"
 /* These may have an engine's command among their words, and do not start it. */
 #define ONLY_MENTION "echo printf grep pgrep pkill which type test [[] [[][[] loadline loadline-probe"
+#define ENGINE_WORDS                                                                                               \
+    "*vllm[[:space:]]serve* *vllm[./]entrypoints* dynamo.vllm --tensor[-_]parallel[-_]size* -tp -tp=* "            \
+    "--pipeline[-_]parallel[-_]size* --max[-_]model[-_]len* --gpu[-_]memory[-_]utilization* --served-model-name* " \
+    "--enforce-eager --max-num-seqs* --max-num-batched-tokens* --kv-cache-dtype* --enable-prefix-caching "         \
+    "--enable-expert-parallel --enable-auto-tool-choice"
 
 enum {
     MOST_SCRIPTS = 64,
+    MOST_CALLS = 500,
+    POSITIONS = 9,
     LARGEST_SCRIPT = 1 << 20
 };
+
+typedef struct {
+    size_t scripts, calls;
+} effort;
 
 typedef struct {
     ll_script *found;
     ll_arena *arena;
     ll_unknowns *unknowns;
     const ll_deployed *container;
-    size_t *scripts; /* followed so far */
-    ll_settings variables, env;
+    effort *spent;
+    ll_settings variables, env, functions;
+    ll_strings locals; /* of the function that is running */
     ll_strings arguments;
     const char *directory;
     size_t blocks; /* open around the present command: it may run or not */
@@ -30,7 +42,14 @@ typedef struct {
     bool exports_all;
 } shell;
 
-static ll_status run_script(shell *sh, const char *text);
+static ll_status run_commands(shell *sh, const char *text);
+
+static ll_status run_script(shell *sh, const char *text)
+{
+    if (++sh->spent->scripts > MOST_SCRIPTS)
+        return ll_fail(LL_EINVALID, "its scripts start each other more than %d times", MOST_SCRIPTS);
+    return run_commands(sh, text);
+}
 
 static bool is(const shell *sh, const char *word, const char *names)
 {
@@ -83,9 +102,17 @@ static void set_arguments(shell *sh, ll_strings arguments)
     sh->arguments = arguments;
     ll_settings_put(&sh->variables, sh->arena, "@", ll_join(sh->arena, &arguments, " "));
     ll_settings_put(&sh->variables, sh->arena, "*", ll_join(sh->arena, &arguments, " "));
-    for (size_t i = 0; i < 9; i++)
+    for (size_t i = 0; i < POSITIONS; i++)
         ll_settings_put(&sh->variables, sh->arena, ll_format(sh->arena, "%zu", i + 1),
                         i < arguments.count ? arguments.items[i] : NULL);
+}
+
+static void change_arguments(shell *sh, ll_strings arguments)
+{
+    ll_strings unknown = {0};
+    for (size_t i = 0; i < POSITIONS && (sh->blocks || sh->guarded); i++)
+        LL_PUSH(sh->arena, unknown, ll_hole(sh->unknowns, "$@", "is changed under a condition or in a loop"));
+    set_arguments(sh, unknown.count ? unknown : arguments);
 }
 
 static const char *full_path(const shell *sh, const char *path)
@@ -107,6 +134,8 @@ static ll_status run_child(const shell *parent, const char *text, ll_strings arg
 {
     shell child = *parent;
     child.variables = copy_of(child.arena, &parent->env);
+    child.functions = copy_of(child.arena, &parent->functions);
+    child.locals = (ll_strings){0};
     child.blocks += child.guarded;
     child.exports_all = false;
     set_arguments(&child, arguments);
@@ -135,7 +164,17 @@ static ll_status run_shell(const shell *sh, const ll_strings *words)
     ll_strings rest = from(words, at);
     if (!rest.count)
         return LL_OK;
+    /* The first word after the script is its $0. */
+    if (inline_script && !ll_matches_any(sh->arena, rest.items[0], "*$[@*0-9]* *${[@*0-9]*"))
+        LL_EACH (word, rest)
+            if (word != rest.items && ll_word_is_flag(*word) && !ll_equal(*word, "--") && !sh->found->stray)
+                sh->found->stray = *word;
     return inline_script ? run_child(sh, rest.items[0], from(&rest, 2)) : run_file(sh, &rest, true);
+}
+
+bool ll_script_word_is_engines(ll_arena *arena, const char *word)
+{
+    return ll_matches_any(arena, word, ENGINE_WORDS);
 }
 
 static bool starts_engine(const shell *sh, const ll_strings *words)
@@ -150,40 +189,110 @@ static bool changes_code(const shell *sh, const ll_strings *words)
     const char *line = ll_join(sh->arena, words, " ");
     bool in_packages = strstr(line, "site-packages") || strstr(line, "dist-packages") ||
                        (sh->directory && strstr(sh->directory, "-packages"));
-    return strstr(line, "pip install") || strstr(line, "pip3 install") || strstr(line, "pip uninstall") ||
+    bool installs = ll_strings_have(words, "install") || ll_strings_have(words, "uninstall") ||
+                    ll_strings_have(words, "sync") || ll_strings_have(words, "add");
+    return (installs && is(sh, words->items[0], "pip pip3* uv conda mamba micromamba setup.py")) ||
            ll_starts_with(line, "git apply") || is(sh, words->items[0], "patch") ||
            (in_packages && is(sh, words->items[0], "cp mv ln rm sed tar"));
+}
+
+/* These run a program from packages that they fetch. */
+static bool brings_code(const shell *sh, const ll_strings *words)
+{
+    return is(sh, words->items[0], "uvx pipx") ||
+           (is(sh, words->items[0], "uv") &&
+            ll_matches_any(sh->arena, ll_join(sh->arena, words, ","), "*,--with* *uv,tool,*"));
+}
+
+/* The options of env(1) that take variables away. */
+static void clear_env(shell *sh, const ll_strings *words)
+{
+    for (size_t at = 1; at < words->count && words->items[at][0] == '-'; at++) {
+        const char *option = words->items[at];
+        if (ll_matches_any(sh->arena, option, "- -i --ignore-environment"))
+            sh->env = (ll_settings){0};
+        else if (ll_matches_any(sh->arena, option, "-u --unset") && at + 1 < words->count)
+            ll_settings_put(&sh->env, sh->arena, words->items[++at], NULL);
+        else if (ll_starts_with(option, "--unset="))
+            ll_settings_put(&sh->env, sh->arena, option + strlen("--unset="), NULL);
+    }
+}
+
+static void note_start(const shell *sh, const ll_strings *line, size_t at)
+{
+    ll_strings words = {0};
+    for (size_t i = at; i < line->count; i++)
+        LL_PUSH(sh->arena, words, line->items[i]);
+    for (size_t i = 0; i < at; i++)
+        if (is(sh, line->items[i], "xargs"))
+            LL_PUSH(sh->arena, words,
+                    ll_format(sh->arena, "--%s", ll_hole(sh->unknowns, "the input of xargs", "is not known here")));
+    LL_PUSH(sh->arena, sh->found->starts, (ll_start){words, sh->env, sh->directory, sh->blocks || sh->guarded});
 }
 
 /* Looks past wrappers such as exec, env, numactl and tini. */
 static ll_status run_program(const shell *parent, const ll_strings *words)
 {
     shell sh = *parent;
+    const char *program = NULL;
     sh.env = copy_of(sh.arena, &parent->env);
     for (size_t at = 0; at < words->count; at++) {
         ll_strings rest = from(words, at);
         const char *word = rest.items[0];
         bool leads = !at || assigns(words->items[at - 1]) ||
                      is(&sh, words->items[at - 1], "exec env nohup time -- dumb-init tini python python3* -u");
+        program = program || assigns(word) || ll_equal(word, "exec") ? program : word;
         if (assigns(word)) {
             ll_setting variable = ll_assignment_split(sh.arena, word);
             ll_settings_put(&sh.env, sh.arena, variable.name, variable.value);
         } else if (starts_engine(&sh, &rest)) {
-            LL_PUSH(sh.arena, sh.found->starts, (ll_start){rest, sh.env, sh.directory, sh.blocks || sh.guarded});
+            note_start(&sh, words, at);
             return LL_OK;
         } else if (is(&sh, word, SHELLS)) {
             return run_shell(&sh, &rest);
         } else if (leads && is(&sh, word, ONLY_MENTION)) {
             return LL_OK;
-        } else if (leads && changes_code(&sh, &rest)) {
+        } else if (changes_code(&sh, &rest)) {
             sh.found->overlay = ll_join(sh.arena, &rest, " ");
             return LL_OK;
+        } else if (brings_code(&sh, &rest)) {
+            sh.found->overlay = word;
+        } else if (leads && is(&sh, word, "env")) {
+            clear_env(&sh, &rest);
         } else if (leads && is(&sh, word, "*.sh") && (script_at(&sh, word) || !ll_strings_have(&rest, "serve"))) {
             return run_file(&sh, &rest, false);
         } else if (leads && (ll_hole_in(word) || is(&sh, word, "*.py *entrypoint* *start*"))) {
             sh.found->unread = word;
         }
     }
+    const char *body = program ? ll_settings_get(&sh.functions, program) : NULL;
+    LL_EACH (word, *words)
+        if (program && (ll_script_word_is_engines(sh.arena, *word) || (body && strstr(body, "vllm"))))
+            sh.found->suspect = program;
+    return LL_OK;
+}
+
+/* The body ends with its own brace. */
+static ll_status call(shell *sh, const char *body, ll_strings arguments)
+{
+    shell before = *sh;
+    before.variables = copy_of(sh->arena, &sh->variables);
+    if (++sh->spent->calls > MOST_CALLS)
+        return ll_fail(LL_EINVALID, "its script calls functions more than %d times", MOST_CALLS);
+    sh->blocks += sh->guarded;
+    sh->locals = (ll_strings){0};
+    set_arguments(sh, arguments);
+    LL_TRY(run_commands(sh, body));
+    LL_EACH (name, sh->locals) {
+        const char *value = ll_settings_get(&before.variables, *name);
+        ll_settings_put(&sh->variables, sh->arena, *name, value);
+        if (ll_settings_get(&sh->env, *name))
+            ll_settings_put(&sh->env, sh->arena, *name, value);
+    }
+    set_arguments(sh, before.arguments);
+    sh->locals = before.locals;
+    sh->blocks = before.blocks;
+    sh->guarded = before.guarded;
     return LL_OK;
 }
 
@@ -202,7 +311,16 @@ static ll_status run_command(shell *sh, const ll_strings *words)
     bool only_assigns = true;
     LL_EACH (word, *words)
         only_assigns &= assigns(*word);
-    if (only_assigns || is(sh, program, "export declare local readonly")) {
+    if (ll_settings_get(&sh->functions, program))
+        return call(sh, ll_settings_get(&sh->functions, program), rest);
+    if (is(sh, program, "local declare"))
+        LL_EACH (word, rest)
+            LL_PUSH(sh->arena, sh->locals, ll_copy(sh->arena, *word, ll_variable_length(*word)));
+    if (ll_word_is_flag(program)) { /* in a block, it may be a pattern of a case */
+        sh->found->stray = sh->blocks || sh->found->stray ? sh->found->stray : program;
+    } else if (ll_equal(program, "return")) {
+        sh->blocks++; /* what follows may not run */
+    } else if (only_assigns || is(sh, program, "export declare local readonly")) {
         LL_EACH (word, *(only_assigns ? words : &rest))
             assign(sh, *word, ll_equal(program, "export") || ll_strings_have(words, "-x"));
     } else if (ll_equal(program, "unset")) {
@@ -215,11 +333,11 @@ static ll_status run_command(shell *sh, const ll_strings *words)
     } else if (ll_equal(program, "set") && rest.count) {
         sh->exports_all = is(sh, rest.items[0], "-*a*") || (sh->exports_all && !is(sh, rest.items[0], "+*a*"));
         if (ll_equal(rest.items[0], "--"))
-            set_arguments(sh, from(&rest, 1));
+            change_arguments(sh, from(&rest, 1));
     } else if (ll_equal(program, "shift")) {
         uint64_t count = 1;
         LL_TRY(rest.count ? ll_parse_count(&count, rest.items[0]) : LL_OK);
-        set_arguments(sh, from(&sh->arguments, count));
+        change_arguments(sh, from(&sh->arguments, count));
     } else if (ll_equal(program, "cd") && rest.count) {
         sh->directory = full_path(sh, rest.items[0]);
     } else if ((ll_equal(program, ".") || ll_equal(program, "source")) && rest.count) {
@@ -245,18 +363,40 @@ static ll_strings past_keywords(shell *sh, ll_strings words)
     return words;
 }
 
-static ll_status run_script(shell *sh, const char *text)
+/* Takes a function's definition, if the reader is at one. Its commands count where it is called. */
+static ll_status define(bool *defined, shell *sh, ll_script_reader *reader)
+{
+    const char *body = NULL, *name = ll_script_function(&body, sh->arena, reader->at);
+    shell inside = {.arena = sh->arena, .blocks = 1};
+    if (!(*defined = name))
+        return LL_OK;
+    reader->how.assigned = NULL;
+    for (reader->at = body; inside.blocks;) {
+        ll_strings words;
+        if (!*reader->at)
+            return ll_fail(LL_EINVALID, "the script's function %s is never closed", name);
+        LL_TRY(ll_script_next(&words, &(ll_connective){0}, reader));
+        past_keywords(&inside, words);
+    }
+    ll_settings_put(&sh->functions, sh->arena, name, ll_copy(sh->arena, body, (size_t)(reader->at - body)));
+    return LL_OK;
+}
+
+static ll_status run_commands(shell *sh, const char *text)
 {
     ll_script_reader reader = {{sh->unknowns, &sh->variables,
                                 "is set neither in the container's environment nor in its script", .shell = true},
                                &sh->arguments,
                                text,
                                NULL};
-    if (++*sh->scripts > MOST_SCRIPTS)
-        return ll_fail(LL_EINVALID, "its scripts start each other more than %d times", MOST_SCRIPTS);
+    reader.how.maybe_set = sh->container->more_env;
     for (sh->guarded = false; *reader.at;) {
         ll_strings words;
         ll_connective next;
+        bool defined = false;
+        LL_TRY(define(&defined, sh, &reader));
+        if (defined)
+            continue;
         reader.how.assigned = sh->blocks || sh->guarded ? NULL : &sh->variables;
         LL_TRY(ll_script_next(&words, &next, &reader));
         if (!(words = past_keywords(sh, words)).count) {
@@ -273,9 +413,9 @@ static ll_status run_script(shell *sh, const char *text)
 
 ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container, const ll_strings *words)
 {
-    size_t scripts = 0;
+    effort spent = {0};
     *out = (ll_script){0};
-    return run_program(&(shell){out, unknowns->arena, unknowns, container, &scripts, .env = container->env,
+    return run_program(&(shell){out, unknowns->arena, unknowns, container, &spent, .env = container->env,
                                 .directory = container->directory},
                        words);
 }

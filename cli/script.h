@@ -15,10 +15,15 @@ typedef struct {
     LL_LIST(ll_start) starts;
     const char *unread;  /* a script that it runs and that cannot be read here; or NULL */
     const char *sourced; /* the same, for one that may set variables */
+    const char *suspect; /* a program that is handed an engine's command or flags; or NULL */
+    const char *stray;   /* a flag that reaches no program; or NULL */
     const char *overlay; /* a command that changes the image's code; or NULL */
 } ll_script;
 
 ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container,
                            const ll_strings *words);
+
+/* A flag that is vLLM's own, or text that holds its command. */
+bool ll_script_word_is_engines(ll_arena *arena, const char *word);
 
 #endif

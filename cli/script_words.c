@@ -137,3 +137,21 @@ ll_status ll_script_next(ll_strings *words, ll_connective *next, ll_script_reade
         skip_here_document(reader);
     return ll_arena_status(reader->how.unknowns->arena);
 }
+
+const char *ll_script_function(const char **body, ll_arena *arena, const char *at)
+{
+    at += strspn(at, BLANKS);
+    bool marked = ll_starts_with(at, "function ");
+    const char *name = marked ? at + strlen("function") + strspn(at + strlen("function"), BLANKS) : at;
+    size_t length = strcspn(name, BLANKS ENDS_A_COMMAND "=$#'\"");
+    at = name + length + strspn(name + length, BLANKS);
+    if (*at == '(' && at[1 + strspn(at + 1, BLANKS)] == ')') {
+        marked = true;
+        at = strchr(at, ')') + 1;
+    }
+    at += strspn(at, BLANKS "\n");
+    if (!marked || !length || *at != '{')
+        return NULL;
+    *body = at + 1;
+    return ll_copy(arena, name, length);
+}

@@ -20,4 +20,7 @@ typedef enum {
 /* The words may be none. `next` is what joins the following command to this one. */
 ll_status ll_script_next(ll_strings *words, ll_connective *next, ll_script_reader *reader);
 
+/* The name of the function whose definition begins `at`, or NULL. `body` is set to just past its brace. */
+const char *ll_script_function(const char **body, ll_arena *arena, const char *at);
+
 #endif

@@ -199,6 +199,8 @@ static ll_status substitute(const char **out, const char *whole, ll_expansion ho
         *out = ll_hole(how.unknowns, whole, "is an expansion that is not worked out here");
     } else if (*sign == '?' || (value && ll_hole_in(value))) {
         *out = set ? value_of(how, name) : ll_hole(how.unknowns, name, how.unset);
+    } else if (!value && how.maybe_set && is_name(name)) {
+        *out = ll_hole(how.unknowns, name, how.maybe_set);
     } else if (set == (*sign == '+')) {
         LL_TRY(expand_word(out, sign + 1, how));
         if (*sign == '=' && how.assigned)

@@ -32,6 +32,7 @@ typedef struct {
     ll_unknowns *unknowns;
     const ll_settings *values; /* one whose value is NULL is unset */
     const char *unset;         /* why a variable that is not among them is a hole */
+    const char *maybe_set;     /* why one that is not among them may be set all the same; or NULL */
     bool shell;                /* else Compose, which has $$ for $, and no commands or arithmetic */
     unsigned depth;
     ll_settings *assigned; /* gets the value of a ${NAME:=WORD}; or NULL */

@@ -160,7 +160,7 @@ static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared
     if (subject.options->server != LL_SERVER_VLLM || ll_row_is_on_cpu(row) ||
         !ll_runtime_laws(&subject.laws, &row->runtime))
         return LL_OK;
-    if (row->runtime.assumed)
+    if (row->runtime.assumed && subject.laws.kind == LL_LAWS_STOCK)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
     LL_TRY(open_engine(&engine, arena, &subject, shared));

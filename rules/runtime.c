@@ -14,6 +14,15 @@ static const char *stock_version(const char *text)
     return version && *version == 'v' ? version + 1 : version;
 }
 
+const char *ll_image_claimed_version(ll_arena *arena, const char *image)
+{
+    const char *name = strrchr(image, '/') ? strrchr(image, '/') + 1 : image;
+    if (!ll_matches_any(arena, name, "vllm-openai:v[0-9]*.[0-9]*"))
+        return NULL;
+    const char *version = strchr(name, ':') + 2;
+    return ll_copy(arena, version, strcspn(version, "-@"));
+}
+
 /* Takes in every digest of a set that has one beginning with `prefix`. Fails if two digests begin so. */
 static ll_status match_prefix(ll_runtime_digests *found, const ll_runtime_digests *digests, const char *prefix)
 {
@@ -136,6 +145,7 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
         LL_TRY(find_digest(&out->digests, evidence, out->given));
     }
     out->kind = ll_digest_is_set(ll_runtime_primary(&out->digests)) ? LL_RUNTIME_RECORDED : LL_RUNTIME_UNRECORDED;
+    out->tagged = out->kind == LL_RUNTIME_UNRECORDED ? ll_image_claimed_version(arena, out->given) : NULL;
     link_digests(&out->digests, evidence);
     describe(out, arena, evidence);
     return ll_arena_status(arena);
@@ -143,12 +153,16 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
 
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime)
 {
+    if (runtime->kind == LL_RUNTIME_UNRECORDED) {
+        *out = (ll_law_source){LL_LAWS_CLAIMED, runtime->tagged};
+        return runtime->tagged;
+    }
     const char *release = runtime->assumed ? runtime->assumed : ll_lineage_release(&runtime->lineage);
     *out = (ll_law_source){release || runtime->kind == LL_RUNTIME_STOCK ? LL_LAWS_STOCK : LL_LAWS_CLAIMED,
                            release ? release : runtime->version};
     if (runtime->kind == LL_RUNTIME_NOT_GIVEN)
         out->kind = LL_LAWS_UNSPECIFIED;
-    return runtime->kind == LL_RUNTIME_NOT_GIVEN || (runtime->kind != LL_RUNTIME_UNRECORDED && out->version);
+    return runtime->kind == LL_RUNTIME_NOT_GIVEN || out->version;
 }
 
 const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime)

@@ -16,6 +16,7 @@ typedef struct {
     const char *given;          /* as typed, or NULL */
     const char *version;        /* NULL where it is unknown or disputed */
     const char *assumed;        /* the release that --assume names, or NULL */
+    const char *tagged;         /* the release that an unrecorded image's tag claims, or NULL */
     ll_runtime_digests digests; /* these and the rest are a recorded runtime's */
     ll_source_standing source;
     const char *commit; /* the best attested, or NULL */
@@ -31,6 +32,8 @@ ll_status ll_runtime_describe(ll_runtime *out, ll_arena *arena, const ll_evidenc
                               const ll_runtime_digests *digests);
 /* "claimed; it calls itself vllm 0.19.0", and what is known of its files. */
 const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime);
+/* "0.19.0" for vllm/vllm-openai:v0.19.0-cu130, or NULL. Other images number their tags in their own ways. */
+const char *ll_image_claimed_version(ll_arena *arena, const char *image);
 /* False where no release's laws apply at all. */
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime);
 /* "vllm 0.19.0", "NAME (c7d63d153f99)", or NULL where none was given. */

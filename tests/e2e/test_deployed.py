@@ -104,6 +104,9 @@ class Kubernetes(Reading):
         own = container("/m", "--tensor-parallel-size=2", image="corp/server:7")
         for unsure in (own, container(command=["/app/run.sh"]), script("python3 serve.py")):
             self.refuses(good, deployment(unsure), saying="loadline/entrypoint")
+        for text in ("su app -c 'vllm serve /m'", "python3 -m dynamo.vllm", "f() { vllm serve /m; }; A=1 f"):
+            unsure = script(text, image="corp/server:7")
+            self.refuses(good, deployment(unsure), saying="loadline/entrypoint")
         noted = deployment(own, notes={"entrypoint.vllm": "vllm serve"})
         self.assertEqual(self.options(noted), {"tensor-parallel-size": "2"})
         self.refuses(deployment(own, notes={"entrypont": "x"}), saying="loadline/entrypont")
@@ -180,10 +183,50 @@ class Kubernetes(Reading):
         self.refuses(bare, saying="nothing says which GPU")
         self.assertEqual(self.seats(bare, flags=(*STOCK, *MOUNT, "--on", "8xl4")), [(1, 2, "l4")])
         self.refuses(bare, flags=(*STOCK, *MOUNT, "--on", "1xl4"), saying="it asks for 2 GPUs")
-        self.assertEqual(self.seats(deployment(ours, notes={"on": "t4"})), [(1, 2, "t4")])
+        self.assertEqual(self.seats(deployment(ours, notes={"on": "t4"}, nodeSelector=None)), [(1, 2, "t4")])
         self.refuses(deployment(container("/m", gpus=0)), saying="asks for no GPU")
         sliced = container("/m", resources={"limits": {"nvidia.com/mig-1g.10gb": 1}})
         self.assertEqual(self.rows(deployment(sliced))[0]["standing"], "modeling-required")
+
+    def test_what_is_said_in_the_files_place_is_shown_or_is_an_error(self):
+        def warned(*flags):
+            return set(codes(self.rows(deployment(container("/m", "-tp", 2)), flags=(*MOUNT, *flags))[0]["warnings"]))
+
+        self.assertEqual(warned(*STOCK, "--on", "h100"), set())
+        self.assertEqual(warned("--runtime", "vllm@0.18.0", "--on", "h200"), {"image-overridden", "device-overridden"})
+        self.refuses(deployment(container("/m"), notes={"on": "t4"}), saying="its node labels put it on h100-80gb")
+        pinned = deployment(container("/m", image=f"{IMAGE}@sha256:{'c' * 64}"), notes={"runtime": "b" * 64})
+        self.refuses(pinned, flags=MOUNT, saying="but loadline/runtime says")
+        self.refuses(deployment(container("/m"), notes={"skip": "no"}), saying='"true" or "false"')
+
+    def test_part_of_a_gpu_or_another_vendors_is_not_the_named_one(self):
+        def asking(limits):
+            return deployment(container("/m", resources={"limits": limits}))
+
+        whole = (*STOCK, *MOUNT, "--on", "h100")
+        self.refuses(asking({"nvidia.com/mig-1g.10gb": 1}), flags=whole, saying="the slice mig-1g.10gb")
+        self.refuses(asking({"nvidia.com/gpu": 1, "nvidia.com/gpumem": 9000}), saying="a share of a GPU")
+        self.refuses(asking({"amd.com/gpu": 1}), saying="GPUs of amd")
+        self.assertEqual(self.seats(asking({"nvidia.com/gpu": 2, "amd.com/gpu": 0})), [(1, 2, "h100-80gb")])
+
+    def test_an_unrecorded_tag_only_advises(self):
+        (row,) = self.rows(deployment(container("/m", "-tp", 3, gpus=3)), flags=(*MOUNT, "--assume", "vllm@0.19.0"))
+        self.assertEqual(
+            (row["standing"], row["causes"], row["placement"]["binding"]), ("modeling-required", [], False)
+        )
+        self.assertIn("split-indivisible", codes(row["warnings"]))
+        other = self.rows(deployment(container("/m", "-tp", 3, gpus=3, image="vllm/vllm-openai")), flags=MOUNT)[0]
+        self.assertEqual(other["warnings"], [])
+
+    def test_what_an_operator_would_start_is_an_error_until_it_is_skipped(self):
+        good = deployment(container("/m"))
+        for kind, spec in (
+            ("RayService", {"serveConfigV2": "import_path: ray.serve.llm:app", "head": pod({"image": "ray"})}),
+            ("Model", {"engine": "VLLM"}),
+            ("HelmRelease", {"values": {"image": IMAGE}}),
+        ):
+            self.refuses(good, thing(kind, spec=spec), saying=f"{kind}/chat: an operator would start vLLM")
+            self.assertEqual(len(self.rows(good, thing(kind, notes={"skip": "true"}, spec=spec))), 1)
 
     def test_each_device_that_an_affinity_allows_is_a_row(self):
         def allowing(*terms):
@@ -252,6 +295,9 @@ class Scripts(Reading):
             "T=${EMPTY:-$((N * (3 - 2)))}; cd / && env numactl -l vllm serve /m -tp $T --block-size=16 >log &\nwait",
             "A='-tp 2'; A+=\" $EXTRA\"; python3 -m vllm.entrypoints.openai.api_server --model /m ${N:+$A}",
             "cat <<EOF >x\nvllm serve it's\nEOF\nuntil x; do y; done; sh -c 'vllm serve $1 -tp $N $EXTRA' _ /m",
+            'run() {\n vllm serve /m "$@" --block-size $B\n}\nB=16; run -tp 2',
+            "function f { local N=4; if x; then y; fi; }; never () { N=8; }; f; vllm serve /m -tp $N $EXTRA",
+            "tini -- sh -c 'pip install x; vllm serve /m -tp $N $EXTRA'",
             'if [ -z "$KEY" ]; then vllm serve /m --headless; else eval "vllm serve /m -tp 2 $EXTRA"; fi',
         ):
             with self.subTest(text):
@@ -262,6 +308,26 @@ class Scripts(Reading):
         text = "VLLM_A=1; export VLLM_B=2; VLLM_C=3; unset VLLM_D; VLLM_E=5 true; VLLM_F='6 7' vllm serve /m"
         subject = self.subject(deployment(script(text, env=variables(VLLM_C="0", VLLM_D="0"))))
         self.assertEqual(subject["env"], {"VLLM_B": "2", "VLLM_C": "3", "VLLM_F": "6 7"})
+
+    def test_env_takes_variables_away(self):
+        env = variables(VLLM_A="1", VLLM_B="2")
+        for text, left in (("env -u VLLM_A vllm serve /m", {"VLLM_B": "2"}), ("env -i vllm serve /m", {})):
+            self.assertEqual(self.subject(deployment(script(text, env=env)))["env"], left)
+
+    def test_what_is_judged_in_part_is_said(self):
+        for ours, code in (
+            (script("vllm serve /m\n  -tp 4"), "flags-lost"),
+            (container("vllm serve /m", "--max-model-len", "9", command=["sh", "-c"]), "flags-lost"),
+            (script("python3 patch.py && vllm serve /m"), "script-unread"),
+            (script("vllm serve /m & vllm serve /m"), "gpus-shared"),
+        ):
+            self.assertIn(code, codes(self.rows(deployment(ours))[0]["warnings"]))
+        workers = script("if x; then vllm serve /m --headless; else vllm serve /m --headless -tp 3; fi")
+        self.assertEqual(
+            [row["name"] for row in self.rows(deployment(workers))], [f"Deployment/chat/{n}" for n in "12"]
+        )
+        hidden = script("vllm serve /m -tp ${N:-1}", envFrom=[{"secretRef": {"name": "site"}}])
+        self.refuses(deployment(hidden), saying="N may come from the Secret 'site'")
 
     def test_what_only_the_running_script_knows_is_named(self):
         for text, saying in (
@@ -275,6 +341,11 @@ class Scripts(Reading):
             (". /etc/site.env; vllm serve /m -tp ${N:-1}", "/etc/site.env"),
             ("vllm serve /m -tp $((1 / 0))", "arithmetic"),
             ("vllm serve '/m", "never closed"),
+            ("f() { vllm serve /m", "never closed"),
+            ("f() { f; }; f", "more than 500 times"),
+            ("f() { [ -e /x ] && return; N=2; }; N=1; f; vllm serve /m -tp $N", "N is set under a condition"),
+            ('if x; then set -- -tp 2; fi; vllm serve /m "$@"', "$@ is changed under a condition"),
+            ("xargs vllm serve /m < flags", "the input of xargs"),
             ("X='eval $X'; eval $X", "more than 64 times"),
             ("A=xx" + "; A=$A$A" * 40 + "; vllm serve /m -tp $A", "longer than 1 MiB"),
         ):
@@ -319,11 +390,16 @@ class Compose(Reading):
         for asked, count in (
             (reserving(count="${N:-3}"), 3),
             (reserving(device_ids=["0", "3"]), 2),
+            (reserving(device_ids=["0,1,2"]), 3),
+            (reserving(device_ids=["nvidia.com/gpu=all"]) | {"labels": {"loadline/on": "4xl4"}}, 4),
             ({"runtime": "nvidia", "environment": {"NVIDIA_VISIBLE_DEVICES": "0,1,2,3"}}, 4),
             (reserving(count="all") | {"labels": {"loadline/on": "8xl4"}}, 8),
         ):
             self.assertEqual(self.seats(**self.project(**{"gpus": None} | asked)), [(1, count, "l4")])
         self.refuses(**self.project(gpus=[{"count": "$N"}]), saying="its count of GPUs: N")
+        self.refuses(**self.project(gpus="all", command="/w -tp 2"), saying="say how many there are")
+        self.refuses(**self.project(gpus=[{"device_ids": ["MIG-0f"]}]), saying="not a whole l4")
+        self.refuses(**self.project(command="/w # --enforce-eager -tp 2"), saying="begins no comment")
         self.assertIn("gpus-uncounted", codes(self.rows(**self.project(gpus="all"))[0]["warnings"]))
 
     def test_extends_is_followed_and_other_merges_are_left_to_compose(self):
@@ -370,6 +446,8 @@ class FreshRunner(LaunchCase):
     def test_a_container_that_changes_its_image_is_not_that_image(self):
         for change in (
             {"before": "python3 -m pip install -U transformers && "},
+            {"before": "timeout 60 pip -q install x; "},
+            {"before": "uv run --with transformers "},
             {"before": "export PYTHONPATH=/patches; "},
             {"volumeMounts": [{"name": "x", "mountPath": "/usr/lib/python3/dist-packages/vllm/x.py"}]},
         ):
