@@ -120,6 +120,7 @@ static void observe_source_before(gating *job)
 {
     ll_checkout_state state;
     if (ll_checkout_open(&job->checkout, job->call->arena, ".") != LL_OK ||
+        ll_checkout_locate(&job->run.folder, job->checkout, ".") != LL_OK ||
         ll_checkout_read(&state, job->checkout) != LL_OK) {
         lose_commit(job, ll_error());
         return;

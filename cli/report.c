@@ -34,7 +34,7 @@ static const char *model_of(ll_arena *arena, const ll_case *one)
 }
 
 /* The codes that decide it, or that speak against it. */
-static json_t *headline_json(ll_arena *arena, const ll_trail *trail)
+static json_t *headline_json(ll_arena *arena, const ll_trail *trail, const ll_forecast *forecast)
 {
     ll_strings codes = {0};
     LL_EACH (reason, trail->reasons)
@@ -50,9 +50,12 @@ static json_t *headline_json(ll_arena *arena, const ll_trail *trail)
                            : ll_format(arena, "%s%s", ll_row_is_waived(row) ? "waived: " : leads[row->standing],
                                        ll_join(arena, &codes, ", "));
     LL_EACH (warning, row->warnings)
-        if (warning->would_refuse && row->standing == LL_CALIBRATION_REQUIRED)
+        if (warning->would_refuse && row->standing <= LL_MODELING_REQUIRED)
             return ll_json_text(ll_format(arena, "%s; advised against: %s", text, warning->code));
-    return ll_json_text(text);
+    bool doubted = forecast->made && forecast->fits != LL_FITS_LIKELY && !row->kv.evidence.count && !row->causes.count;
+    return ll_json_text(
+        doubted ? ll_format(arena, "%s; forecast that the context fits: %s", text, ll_fits_name(forecast->fits))
+                : text);
 }
 
 static void note(ll_strings *list, ll_arena *arena, const char *text)
@@ -77,14 +80,15 @@ static ll_status add_row(report *page, const ll_case *one)
     note(&page->models, arena, model);
     note(&page->topologies, arena, topology);
     LL_TRY(ll_json_keep(&row, arena, ll_trail_json(&trail)));
-    LL_TRY(ll_json_keep(
-        &more, arena,
-        json_pack("{so? so so so so so? ss so so?}", "more_passed_over",
-                  trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
-                  ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model), "topology",
-                  ll_json_text(topology), "setup", ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
-                  ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split), "headline",
-                  headline_json(arena, &trail), "memory", ll_memory_chart_json(arena, &one->row, &one->forecast))));
+    LL_TRY(ll_json_keep(&more, arena,
+                        json_pack("{so? so so so so so? ss so so?}", "more_passed_over",
+                                  trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
+                                  ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model),
+                                  "topology", ll_json_text(topology), "setup",
+                                  ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
+                                  ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split),
+                                  "headline", headline_json(arena, &trail, &one->forecast), "memory",
+                                  ll_memory_chart_json(arena, &one->row, &one->forecast))));
     return json_object_update(row, more) == 0 && json_array_append(page->rows, row) == 0 ? LL_OK : ll_fail_memory();
 }
 

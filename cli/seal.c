@@ -13,7 +13,8 @@ typedef struct {
     ll_seal earlier; /* the latest of this folder; without shards if there is none */
     ll_seal seal;    /* the one that holds now */
     bool hashed;
-    size_t vouched; /* shards whose digest the Hub gave too */
+    const char *departure; /* from the earlier seal, which this one replaces; or NULL */
+    size_t vouched;        /* shards whose digest the Hub gave too */
 } sealing;
 
 static ll_status open_folder(sealing *job, const ll_call *call)
@@ -104,7 +105,11 @@ static ll_status hash_and_store(sealing *job, bool checking)
     ll_draft draft = {.kind = LL_KIND_SEAL, .subject_name = job->checkpoint.name};
     job->hashed = true;
     LL_TRY(ll_seal_take(&job->seal, session->arena, &job->checkpoint.manifest, &ll_terminal_hashing));
-    LL_TRY(checking ? compare_with_earlier(job) : LL_OK);
+    if (job->earlier.shards.count && compare_with_earlier(job) != LL_OK) {
+        if (checking)
+            return LL_ERROR;
+        job->departure = ll_format(session->arena, "%s", ll_error());
+    }
     LL_TRY(compare_with_hub(job));
     LL_TRY(ll_seal_content(&draft.subject, session->arena, &job->seal));
     LL_TRY(ll_ledger_begin(session->ledger));
@@ -122,10 +127,10 @@ static ll_status report(ll_call *call, const sealing *job, bool checking)
     for (size_t i = 0; !job->hashed && i < job->present.count; i++)
         moved |= job->present.items[i].device != job->seal.shards.items[i].device;
     if (call->json)
-        return ll_call_print_json(call,
-                                  json_pack("{ss ss so sb sb so}", "id", job->seal.record.hex, "content", content.hex,
-                                            "shards", ll_json_integer(job->seal.shards.count), "hashed", job->hashed,
-                                            "device_changed", moved, "equal_to_hub", ll_json_integer(job->vouched)));
+        return ll_call_print_json(
+            call, json_pack("{ss ss so sb sb so so?}", "id", job->seal.record.hex, "content", content.hex, "shards",
+                            ll_json_integer(job->seal.shards.count), "hashed", job->hashed, "device_changed", moved,
+                            "equal_to_hub", ll_json_integer(job->vouched), "differs", ll_json_text(job->departure)));
     const char *shards = ll_plural(call->arena, job->seal.shards.count, "shard");
     ll_buffer_printf(&call->out, "%s: content %.12s, seal %.12s.\n", job->checkpoint.name, content.hex,
                      job->seal.record.hex);
@@ -135,6 +140,8 @@ static ll_status report(ll_call *call, const sealing *job, bool checking)
     else
         ll_buffer_printf(&call->out, "Hashed %s%s%s.\n", shards, checking ? ": the content is as it was sealed" : "",
                          job->vouched ? ll_format(call->arena, "; %zu equal the Hub's digests", job->vouched) : "");
+    if (job->departure)
+        ll_buffer_printf(&call->out, "%s. From now on --check compares with the new seal.\n", job->departure);
     return LL_OK;
 }
 

@@ -41,6 +41,18 @@ static ll_status write_junit(ll_arena *arena, const ll_suite_result *result, con
     return ll_file_write(arena, path, ll_buffer_span(&report), 0644, LL_FILE_REPLACE);
 }
 
+/* Or the report of an earlier run would stand for this one. */
+static ll_status fail_in_junit(const ll_call *call, ll_status status)
+{
+    const char *why = ll_format(call->arena, "%s", ll_error()), *path = ll_call_flag(call, "junit");
+    ll_buffer report = {.arena = call->arena};
+    if (!path)
+        return status;
+    ll_suite_print_junit_error(&report, call->operands.items[0], why);
+    LL_TRY_IN(ll_file_write(call->arena, path, ll_buffer_span(&report), 0644, LL_FILE_REPLACE), "%s", why);
+    return ll_fail(status, "%s", why);
+}
+
 static ll_status run(ll_call *call)
 {
     ll_call judging = *call;
@@ -50,8 +62,10 @@ static ll_status run(ll_call *call)
     size_t form = TEXT;
     judging.operands = (ll_strings){0}; /* there, an operand is a model */
     LL_TRY(read_format(&form, call));
-    LL_TRY(ll_suite_read(&suite, &judging, call->operands.items[0]));
-    LL_TRY(ll_suite_try(&result, &judging, &suite));
+    ll_status status = ll_suite_read(&suite, &judging, call->operands.items[0]);
+    status = status == LL_OK ? ll_suite_try(&result, &judging, &suite) : status;
+    if (status != LL_OK)
+        return fail_in_junit(call, status);
     call->exit_code = result.failed ? EXIT_WITNESS_FAILED : result.controls_failed ? EXIT_CONTROL_FAILED : 0;
     if (ll_call_flag(call, "junit"))
         LL_TRY(write_junit(call->arena, &result, ll_call_flag(call, "junit")));
@@ -79,6 +93,8 @@ const ll_command ll_witness_command = {
                                {"evidence", "DIR",
                                 "take the bundles in this folder as the evidence, and leave the ledger alone unless "
                                 "--ledger names one"},
+                               {"on", "TOPOLOGY", "where every row runs, whatever the suite says"},
+                               {"runtime", "R", "what every row runs, whatever the suite says"},
                                {"env", "NAME=VALUE", "an environment variable of every row's engine; may be repeated"},
                                {"mount", "PATH=MODEL", "what a path in a container holds; may be repeated"},
                                {"at", "TIME", "the moment at which everything is judged (default: now)"},

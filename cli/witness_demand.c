@@ -44,6 +44,7 @@ ll_status ll_gate_demand_read(ll_gate_demand *out, ll_arena *arena, const json_t
         return LL_OK;
     ll_fields fields = ll_fields_of(&status, value);
     *out = (ll_gate_demand){.name = field_demand(fields, arena, "name"),
+                            .folder = field_demand(fields, arena, "folder"),
                             .device = field_demand(fields, arena, "device"),
                             .driver = field_demand(fields, arena, "driver"),
                             .model = field_demand(fields, arena, "model"),

@@ -190,7 +190,6 @@ static const char *reason_for(ll_arena *arena, const ll_row *row)
     return NULL;
 }
 
-/* An image that only claims its release cannot be refused, and a bad -tp would leave its standing as it was. */
 static void check_standing(ll_misses *misses, ll_arena *arena, const ll_expectation *expected, const ll_row *row)
 {
     const char *found = ll_standing_name(row->standing);
@@ -198,12 +197,22 @@ static void check_standing(ll_misses *misses, ll_arena *arena, const ll_expectat
         const char *reason = reason_for(arena, row);
         ll_miss_add(misses, arena, "standing", "expected %s, found %s%s%s",
                     ll_join(arena, &expected->standings, " or "), found, reason ? ". " : "", reason ? reason : "");
-    } else if (row->standing == LL_CALIBRATION_REQUIRED && !expected->stated[WARNINGS]) {
+    }
+}
+
+/* An image that only claims its release cannot be refused, and a row with no record has no causes either. */
+static void check_unsaid(ll_misses *misses, ll_arena *arena, const ll_expectation *expected, const ll_row *row)
+{
+    bool unrefused = row->standing == LL_CALIBRATION_REQUIRED || row->standing == LL_MODELING_REQUIRED;
+    bool relied_on = expected->standings.count ? ll_strings_have(&expected->standings, ll_standing_name(row->standing))
+                                               : expected->stated[CAUSES];
+    if (unrefused && relied_on && !expected->stated[WARNINGS])
         LL_EACH (warning, row->warnings)
             if (warning->would_refuse)
                 ll_miss_add(misses, arena, "warnings", "%s would refuse it, and is not expected: %s", warning->code,
                             warning->text);
-    }
+    if (row->standing == LL_MODELING_REQUIRED && !expected->standings.count && !expected->stated[UNMODELED])
+        ll_miss_add(misses, arena, "standing", "modeling-required is not expected. %s", reason_for(arena, row));
 }
 
 /* A question may be asked of several things, as of each library, and then each must have the answer. */
@@ -253,6 +262,7 @@ ll_status ll_expectation_check(ll_misses *misses, ll_arena *arena, const ll_expe
 {
     if (expected->standings.count)
         check_standing(misses, arena, expected, row);
+    check_unsaid(misses, arena, expected, row);
     for (size_t i = 0; i < CODE_LISTS; i++)
         if (expected->stated[i])
             check_codes(misses, arena, &expected->codes[i], row, (code_list)i);

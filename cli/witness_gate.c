@@ -1,8 +1,10 @@
 #include "cli/witness_gate.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "ledger/carriers.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -28,6 +30,7 @@ static void read_site(ll_gate_site *site, ll_arena *arena)
     if (site->checkout || site->unreadable)
         return;
     if (ll_checkout_open(&site->checkout, arena, site->folder) != LL_OK ||
+        ll_checkout_locate(&site->place, site->checkout, site->folder) != LL_OK ||
         ll_checkout_read(&site->state, site->checkout) != LL_OK)
         site->unreadable = ll_format(arena, "%s", ll_error());
 }
@@ -148,6 +151,20 @@ static void check_host(ll_misses *misses, const inquiry *it, const ll_gate_run *
                     run->driver ? run->driver : "none recorded");
 }
 
+/* `make test` is another test in each folder. */
+static void check_folder(ll_misses *misses, const inquiry *it, const ll_gate_run *run)
+{
+    const ll_gate_demand *demand = it->demand;
+    const char *found = run->folder ? run->folder : ".";
+    bool by_command = demand->command || ll_equal(demand->name, run->command);
+    if (demand->folder && !ll_equal(demand->folder, found) &&
+        !ll_equal(demand->folder, ll_format(it->arena, "%s/", found)))
+        ll_miss_add(misses, it->arena, "gate.folder", "expected %s, but it ran in %s", demand->folder, found);
+    else if (!demand->folder && by_command && run->folder && !ll_equal(run->folder, it->site->place))
+        ll_miss_add(misses, it->arena, "gate.folder", "it ran in %s; if that is meant, give it as the gate's 'folder'",
+                    found);
+}
+
 /* Whether it is a run of what is demanded, however it ended. */
 static ll_status check_subject(ll_gate_finding *out, const inquiry *it)
 {
@@ -163,6 +180,7 @@ static ll_status check_subject(ll_gate_finding *out, const inquiry *it)
     if (demand->command && !ll_equal(demand->command, run->command))
         ll_miss_add(&out->misses, it->arena, "gate.command", "expected `%s`, but it ran `%s`", demand->command,
                     run->command);
+    check_folder(&out->misses, it, run);
     check_host(&out->misses, it, run);
     if (demand->model && !ll_digest_same(&demand->model_content, &run->model_content))
         ll_miss_add(&out->misses, it->arena, "gate.model", "expected sha256:%.12s, but %s", demand->model_content.hex,
@@ -177,7 +195,9 @@ static ll_status check_subject(ll_gate_finding *out, const inquiry *it)
 static bool pairs_with(const inquiry *it, const ll_gate_run *red, const ll_gate_run *green)
 {
     if (!red->fail_first || !ll_gate_failed(red) || red->started_at >= green->started_at ||
-        !ll_equal(red->command, green->command) || !red->commit || !green->commit || it->site->unreadable ||
+        !ll_equal(red->command, green->command) ||
+        !ll_equal(red->folder ? red->folder : ".", green->folder ? green->folder : ".") || !red->commit ||
+        !green->commit || it->site->unreadable ||
         (ll_digest_is_set(&green->model_content) && !ll_digest_same(&red->model_content, &green->model_content)))
         return false;
     ll_misses elsewhere = {0};
@@ -195,6 +215,39 @@ static const char *tail_of(ll_arena *arena, ll_span log)
     return start < end ? ll_copy(arena, log.data + start, end - start) : NULL;
 }
 
+static bool joins(char left, char right)
+{
+    return (isalnum((unsigned char)left) || left == '_') && (isalnum((unsigned char)right) || right == '_');
+}
+
+/* As whole words, or "10 failed" would hold "0 failed". A colour's escape sequence ends in a letter, and parts words.
+ */
+static bool has_words(const char *log, const char *words)
+{
+    size_t length = strlen(words);
+    for (const char *at = log; (at = strstr(at, words)); at++) {
+        const char *before = at;
+        if (before > log && before[-1] == 'm')
+            for (before--; before > log && strchr("0123456789;", before[-1]);)
+                before--;
+        bool coloured = before < at && before > log && before[-1] == '[';
+        if ((at == log || coloured || !joins(at[-1], *at)) && !joins(at[length - 1], at[length]))
+            return true;
+    }
+    return false;
+}
+
+static ll_status check_output(ll_misses *misses, const inquiry *it, ll_span log)
+{
+    const char *wanted = it->demand->output, *kept = NULL;
+    if (!wanted || has_words(log.data, wanted))
+        return LL_OK;
+    LL_TRY(ll_redact(&kept, it->arena, ll_span_of(wanted)));
+    ll_miss_add(misses, it->arena, "gate.output", "its kept output lacks '%s'%s", wanted,
+                ll_equal(kept, wanted) ? "" : ", which looks like a secret and is never kept; expect other words");
+    return LL_OK;
+}
+
 static ll_status check_result(ll_gate_finding *out, const inquiry *it)
 {
     const ll_gate_run *run = out->run;
@@ -210,8 +263,8 @@ static ll_status check_result(ll_gate_finding *out, const inquiry *it)
     }
     if (!kept)
         ll_miss_add(&out->misses, it->arena, "gate.output", "its output, %.12s, is not in the ledger", run->output.hex);
-    else if (it->demand->output && !strstr(log.data, it->demand->output))
-        ll_miss_add(&out->misses, it->arena, "gate.output", "its kept output lacks '%s'", it->demand->output);
+    else
+        LL_TRY(check_output(&out->misses, it, log));
     LL_EACH (red, it->runs)
         if (!out->fail_first && pairs_with(it, red, run))
             out->fail_first = red;
@@ -244,8 +297,10 @@ static void miss_everything(ll_misses *misses, const inquiry *it)
 }
 
 /* A measurement belongs to the commit that ran, even where the policy accepts it for this one. */
-static const char *summary_of(ll_arena *arena, const ll_gate_finding *found)
+static const char *summary_of(const inquiry *it, const ll_gate_finding *found)
 {
+    ll_arena *arena = it->arena;
+    ll_strings untracked = unexcused(it, &it->site->state.untracked);
     const ll_gate_run *run = found->run;
     ll_buffer text = {.arena = arena};
     ll_buffer_printf(&text, "run %.12s of %s%.7s%s %s", run->record.hex,
@@ -255,6 +310,8 @@ static const char *summary_of(ll_arena *arena, const ll_gate_finding *found)
     if (found->changed.count)
         ll_buffer_printf(&text, "; changed since: %s",
                          ll_gate_paths_text(arena, &found->changed, found->changed.count));
+    if (untracked.count)
+        ll_buffer_printf(&text, "; untracked here: %s", ll_gate_paths_text(arena, &untracked, untracked.count));
     if (found->fail_first)
         ll_buffer_printf(&text, "; failed first in run %.12s of %.7s", found->fail_first->record.hex,
                          found->fail_first->commit);
@@ -272,7 +329,7 @@ ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_d
                        const char *edited)
 {
     inquiry it = {site, &site->job->session, site->job->session.arena, demand, edited, {0}, 0};
-    const ll_gate_run *failure = NULL;
+    const ll_gate_run *failure = NULL, *hung = NULL;
     *out = (ll_gate_finding){0};
     read_site(site, it.arena);
     LL_TRY(gather(&it, at));
@@ -285,6 +342,7 @@ ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_d
         failure = !failure && !found.misses.count && ll_gate_failed(run) ? run : failure;
         if (run->fail_first)
             continue;
+        hung = !hung && !found.misses.count && run->ending.how == LL_GATE_TIMED_OUT ? run : hung;
         LL_TRY(check_result(&found, &it));
         if (!out->run || distance_of(&found) < distance_of(out))
             *out = found;
@@ -300,6 +358,9 @@ ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_d
         ll_miss_add(&out->misses, it.arena, "gate.agreement",
                     "run %.12s of the same code %s; if that is explained, `loadline retract %.12s`",
                     failure->record.hex, ll_gate_ending_text(it.arena, failure->ending), failure->record.hex);
-    out->summary = summary_of(it.arena, out);
+    else if (hung && ll_gate_passed(out->run) && hung->started_at > out->run->started_at)
+        ll_miss_add(&out->misses, it.arena, "gate.agreement", "the later run %.12s timed out; run it again",
+                    hung->record.hex);
+    out->summary = summary_of(&it, out);
     return ll_arena_status(it.arena);
 }

@@ -7,11 +7,12 @@
 #include "probes/checkout.h"
 #include "receipts/gate.h"
 
-#define LL_GATE_KEYS "name command device driver model output fail_first"
+#define LL_GATE_KEYS "name command folder device driver model output fail_first"
 
 /* Every gate must have passed on this commit, from a clean tree. What is NULL is not demanded besides. */
 typedef struct {
     const char *name, *command;
+    const char *folder; /* from the top of the checkout, which is "." */
     const char *device; /* a catalog name, a pattern for the card's own name, or "any" */
     const char *driver; /* a pattern */
     const char *model;  /* a path or a digest */
@@ -26,6 +27,7 @@ typedef struct {
     const char *folder;
     ll_checkout *checkout;
     ll_checkout_state state;
+    const char *place;      /* the folder from the checkout's top, or NULL at the top */
     const char *unreadable; /* why there is no commit */
 } ll_gate_site;
 

@@ -95,6 +95,11 @@ static ll_status try_control(ll_control_result *out, ll_suite_result *result, co
         *out = same ? (ll_control_result){control, LL_CONTROL_CHANGED_NOTHING, "the result is the same without it"}
                     : (ll_control_result){control, LL_CONTROL_STAYED_GREEN,
                                           "the witness holds under it too, so it does not show what this changes"};
+    } else if (control->request && !control->then && under.row->gaps.count > plain->row->gaps.count) {
+        /* A mistyped name would be red too. */
+        *out = (ll_control_result){control, LL_CONTROL_NOT_APPLIED,
+                                   ll_format(arena, "%s If that is meant, expect it with `then`.",
+                                             under.row->gaps.items[under.row->gaps.count - 1].text)};
     } else {
         LL_TRY(control->then ? ll_expectation_check(&unmet, arena, control->then, under.row) : LL_OK);
         *out = (ll_control_result){control, unmet.count ? LL_CONTROL_RED_OTHERWISE : LL_CONTROL_RED,
@@ -131,6 +136,7 @@ static ll_status try_row(ll_suite_result *result, const ll_witness *witness, con
     ll_judging *job = &result->job;
     ll_arena *arena = job->call->arena;
     ll_testimony told = {.witness = witness, .name = name_of(arena, witness, one), .row = one ? &one->row : NULL};
+    told.notes = one ? one->request.warnings : told.notes;
     if (witness->gate) {
         LL_TRY(ll_gate_demand_resolve(witness->gate, job));
         LL_TRY(ll_gate_find(&told.gate, &result->site, witness->gate, job->at, NULL));

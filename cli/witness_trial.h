@@ -25,6 +25,7 @@ typedef struct {
     const ll_witness *witness;
     const char *name;
     const ll_row *row; /* NULL for a gate alone */
+    ll_warnings notes; /* of what was not read, or was overridden, in its file */
     ll_gate_finding gate;
     ll_misses misses; /* the gate's among them */
     LL_LIST(ll_control_result) controls;

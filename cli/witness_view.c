@@ -37,6 +37,8 @@ static const char *details_of(ll_arena *arena, const ll_testimony *told, const c
     LL_EACH (miss, told->misses)
         ll_buffer_printf(&text, "%s%s: %s\n", lead, ll_escape_line(arena, miss->what),
                          ll_escape_line(arena, miss->text));
+    LL_EACH (note, told->notes)
+        ll_buffer_printf(&text, "%snote: %s\n", lead, ll_escape_line(arena, note->text));
     if (told->gate.summary)
         ll_buffer_printf(&text, "%sgate: %s\n", lead, ll_escape_line(arena, told->gate.summary));
     LL_EACH (line, log)
@@ -109,6 +111,17 @@ void ll_suite_print_junit(ll_buffer *out, const ll_suite_result *result)
     ll_buffer_puts(out, "  </testsuite>\n</testsuites>\n");
 }
 
+void ll_suite_print_junit_error(ll_buffer *out, const char *path, const char *error)
+{
+    const char *name = ll_escape_xml(out->arena, path);
+    ll_buffer_printf(out,
+                     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"loadline witness\">\n"
+                     "  <testsuite name=\"%s\" tests=\"1\" failures=\"0\" errors=\"1\">\n"
+                     "    <testcase classname=\"%s\" name=\"the suite\"><error message=\"%s\"/></testcase>\n"
+                     "  </testsuite>\n</testsuites>\n",
+                     name, name, ll_escape_xml(out->arena, error));
+}
+
 /* `control` may be NULL. */
 static void annotate(ll_buffer *out, size_t *count, const ll_suite *suite, const ll_testimony *told,
                      const ll_control *control, const char *text)
@@ -129,7 +142,7 @@ void ll_suite_print_github(ll_buffer *out, const ll_suite_result *result)
 {
     size_t count = 0;
     LL_EACH (told, result->testimonies) {
-        if (told->misses.count || (told->gate.run && told->gate.kinship == LL_COMMIT_ANCESTOR))
+        if (told->misses.count || told->notes.count || (told->gate.run && told->gate.kinship == LL_COMMIT_ANCESTOR))
             annotate(out, &count, result->suite, told, NULL, details_of(out->arena, told, ""));
         LL_EACH (tried, told->controls)
             if (ll_control_failed(tried))
@@ -151,16 +164,18 @@ static json_t *gate_json(const ll_testimony *told)
 
 static json_t *testimony_json(const ll_testimony *told)
 {
-    json_t *failures = json_array(), *controls = json_array();
+    json_t *failures = json_array(), *controls = json_array(), *notes = json_array();
+    LL_EACH (note, told->notes)
+        notes = ll_json_push(notes, json_pack("{ss so}", "code", note->code, "text", ll_json_text(note->text)));
     LL_EACH (miss, told->misses)
         failures = ll_json_push(
             failures, json_pack("{so so}", "what", ll_json_text(miss->what), "text", ll_json_text(miss->text)));
     LL_EACH (tried, told->controls)
         controls = ll_json_push(controls, json_pack("{so ss so}", "name", ll_json_text(tried->control->name), "outcome",
                                                     outcome_names[tried->outcome], "text", ll_json_text(tried->text)));
-    return json_pack("{so sb ss? so so? so}", "name", ll_json_text(told->name), "holds", !told->misses.count,
+    return json_pack("{so sb ss? so so? so so}", "name", ll_json_text(told->name), "holds", !told->misses.count,
                      "standing", told->row ? ll_standing_name(told->row->standing) : NULL, "failures", failures, "gate",
-                     told->witness->gate ? gate_json(told) : NULL, "controls", controls);
+                     told->witness->gate ? gate_json(told) : NULL, "controls", controls, "notes", notes);
 }
 
 ll_status ll_suite_json(json_t **out, const ll_suite_result *result)

@@ -1,7 +1,10 @@
 #include "probes/checkout.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "probes/git.h"
+
+#include <string.h>
 
 struct ll_checkout {
     ll_git git;
@@ -35,6 +38,16 @@ ll_status ll_checkout_open(ll_checkout **out, ll_arena *arena, const char *folde
 const char *ll_checkout_root(const ll_checkout *checkout)
 {
     return checkout->git.repository_workdir(checkout->repository);
+}
+
+ll_status ll_checkout_locate(const char **out, const ll_checkout *checkout, const char *folder)
+{
+    const char *top = NULL, *whole = NULL;
+    LL_TRY(ll_path_resolve(&top, checkout->arena, ll_checkout_root(checkout)));
+    LL_TRY(ll_path_resolve(&whole, checkout->arena, folder));
+    const char *prefix = ll_ends_with(top, "/") ? top : ll_format(checkout->arena, "%s/", top);
+    *out = ll_equal(whole, top) ? NULL : ll_starts_with(whole, prefix) ? whole + strlen(prefix) : whole;
+    return LL_OK;
 }
 
 bool ll_checkout_is_shallow(const ll_checkout *checkout)

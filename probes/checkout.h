@@ -24,6 +24,8 @@ typedef enum {
 ll_status ll_checkout_open(ll_checkout **out, ll_arena *arena, const char *folder);
 /* Absolute, and ending in a slash. */
 const char *ll_checkout_root(const ll_checkout *checkout);
+/* A folder's path from the top of the checkout; NULL for the top itself. */
+ll_status ll_checkout_locate(const char **out, const ll_checkout *checkout, const char *folder);
 bool ll_checkout_is_shallow(const ll_checkout *checkout);
 ll_status ll_checkout_read(ll_checkout_state *out, ll_checkout *checkout);
 /* What `earlier` is to `later`. Both are whole commit ids. */

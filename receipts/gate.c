@@ -26,8 +26,8 @@ static json_t *source_json(const ll_gate_run *run)
 {
     if (!run->commit)
         return json_pack("{so}", "unknown", ll_json_text(run->no_commit));
-    return json_pack("{ss so so}", "commit", run->commit, "dirty_count", ll_json_integer(run->dirty_count), "dirty",
-                     ll_json_strings(&run->dirty));
+    return json_pack("{ss so* so so}", "commit", run->commit, "folder", ll_json_text(run->folder), "dirty_count",
+                     ll_json_integer(run->dirty_count), "dirty", ll_json_strings(&run->dirty));
 }
 
 static json_t *host_json(ll_arena *arena, const ll_gate_run *run)
@@ -59,6 +59,7 @@ static void read_source(ll_gate_run *out, ll_arena *arena, ll_fields source)
 {
     out->commit = ll_field_text(source, "commit", LL_OPTIONAL);
     out->no_commit = ll_field_text(source, "unknown", out->commit ? LL_OPTIONAL : LL_REQUIRED);
+    out->folder = ll_field_text(source, "folder", LL_OPTIONAL);
     out->dirty_count = ll_field_count(source, "dirty_count", out->commit ? LL_REQUIRED : LL_OPTIONAL).value;
     out->dirty = ll_field_strings(source, arena, "dirty");
     if (out->commit && !ll_is_hex(out->commit, SHORTEST_COMMIT, LL_DIGEST_LENGTH))

@@ -38,6 +38,7 @@ typedef struct {
     uint64_t omitted_bytes; /* from the middle of a long output */
 
     const char *commit, *no_commit; /* the second says why the first is NULL */
+    const char *folder;             /* that it ran in, from the checkout's top; NULL at the top */
     uint64_t dirty_count;           /* of paths that were not as committed */
     ll_strings dirty;               /* the first LL_GATE_MOST_PATHS of them */
 

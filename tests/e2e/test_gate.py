@@ -218,6 +218,32 @@ class Witnesses(Project):
         self.git("checkout", "-q", self.first)
         self.assertIn("is no ancestor", self.failures(gate="unit")["gate.commit"])
 
+    def test_output_is_found_as_whole_words(self):
+        self.gate(command=("printf", r"\033[32m3 passed\033[0m, 10 failed\nPASS: parity\n"))
+        self.tried(gate={"name": "unit", "output": "3 passed"})
+        for words, saying in (("0 failed", "lacks"), ("10 fail", "lacks"), ("PASS: parity", "looks like a secret")):
+            self.assertIn(saying, self.failures(gate={"name": "unit", "output": words})["gate.output"])
+
+    def test_the_same_command_in_another_folder_is_another_test(self):
+        self.commit("sub/test.sh", "true")
+        command = [BIN / "loadline", "gate", "--name", "unit", "--", *TEST]
+        env = {name: str(value) for name, value in self.env.items()}
+        subprocess.run(command, cwd=self.home / "sub", env=env, check=True, capture_output=True)
+        demand = {"name": "unit", "command": TEST}
+        self.assertIn("it ran in sub", self.failures(gate=demand)["gate.folder"])
+        self.assertIn("expected .", self.failures(gate={"name": "unit", "folder": "."})["gate.folder"])
+        self.tried(gate=demand | {"folder": "sub"})
+        self.file("sub/suite.json", {"witnesses": [{"gate": demand}]})
+        self.file("conftest.py", "")
+        self.assertIn("untracked here: conftest.py", self.run_program("witness", "sub/suite.json", exit=0).stdout)
+
+    def test_a_later_time_out_needs_another_pass(self):
+        self.gate()
+        hung = self.gate("--timeout", "1s", command=("sleep", "30"), exit=124)["id"]
+        self.assertIn(f"{hung[:12]} timed out", self.failures(gate="unit")["gate.agreement"])
+        self.gate()
+        self.tried(gate="unit")
+
     def test_a_pass_does_not_outvote_a_failure_of_the_same_code(self):
         self.gate(env={"STATUS": 143}, exit=143)
         self.gate()

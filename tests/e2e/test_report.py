@@ -75,6 +75,14 @@ class Text(ReportCase):
         )
         self.assertRegex(text, r"KV forecast.*not evidence")
 
+    def test_a_cell_says_what_speaks_against_a_row_that_is_not_refused(self):
+        self.model()
+        for words, saying in (
+            (("--on", "h100", "--max-num-batched-tokens", 2**30), "forecast that the context fits: unlikely"),
+            (("--on", "3xh100", "--runtime", "vllm/vllm-openai:v0.19.0"), "advised against: split-indivisible"),
+        ):
+            self.assertIn(saying, self.json("report", "model", *words)["rows"][0]["headline"])
+
     def test_the_page_is_whole_in_itself(self):
         text = self.page("--file", ROOT / "examples/glm-5.3-on-gb10/deployments.yaml").read_text()
         page = Page(text)

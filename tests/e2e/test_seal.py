@@ -29,6 +29,13 @@ class DeviceNumber(SigningCase):
         self.assertIn("Only the device number differs", self.run_program("seal", folder, "--check", exit=0).stdout)
         self.assertEqual(len(self.records("shard-seal")), 1)
 
+    def test_sealing_other_content_says_that_it_is_other(self):
+        folder = self.sealed_as()
+        self.assertIsNone(self.json("seal", folder, "--full")["differs"])
+        shard = folder / "model.safetensors"
+        shard.write_bytes(shard.read_bytes()[:-1] + b"x")
+        self.assertIn("model.safetensors differs", self.run_program("seal", folder, "--full", exit=0).stdout)
+
     def test_any_other_stamp_beside_it_hashes_again(self):
         for stamp in ("inode", "size", "mtime_ns", "ctime_ns"):
             self.env["LOADLINE_LEDGER"] = self.home / stamp

@@ -95,6 +95,14 @@ class Expectations(Suites):
         row = {"on": "3xh100", "runtime": "vllm@0.19.1.dev3"}
         self.assertIn("split-indivisible would refuse", self.failures(expect=OWED, **row)["warnings"])
         self.tried(expect=OWED | {"warnings": ["laws-advisory", "split-indivisible"]}, **row)
+        self.assertIn("warnings", self.failures(expect={"causes": []}, **row))
+        tagged = row | {"runtime": "vllm/vllm-openai:v0.19.0"}
+        self.assertIn("warnings", self.failures(expect={"standing": "modeling-required"}, **tagged))
+
+    def test_a_row_that_could_not_be_judged_must_be_expected(self):
+        self.assertIn("h1000", self.failures(on="h1000", expect={"causes": []})["standing"])
+        self.tried(on="h1000", expect={"causes": [], "unmodeled": "device"})
+        self.tried("--on", "h100", on="h1000", expect={"causes": []})
 
     def test_rows_of_one_model_keep_their_own_overrides(self):
         def limit(tokens, **row):
@@ -187,6 +195,9 @@ class Controls(Suites, LaunchCase):
             ({"options": {"revision": "abcdef0"}}, "not-applied"),
             ({"readings": {"dense-helper": "yes"}}, "not-applied"),
             ({"on": "local"}, "not-applied"),
+            ({"on": "h1000"}, "not-applied"),
+            ({"runtime": "typo"}, "not-applied"),
+            ({"runtime": "typo", "then": {"unmodeled": "runtime"}}, "red"),
             ({"assume": "nonsense"}, "not-applied"),
             ({"digest": "another", "then": {"standing": "refused-structurally"}}, "red-otherwise"),
         )
@@ -241,6 +252,15 @@ class Files(Suites):
             )
             self.holding(good, bad, row="Deployment/a", exit=0)
 
+    def test_a_container_that_is_passed_over_is_shown(self):
+        other = deployment("b").replace("vllm/vllm-openai", "corp/server").replace('"-tp"', '"-n"')
+        suite = self.suite({"file": "-", "model": "model", "expect": OWED})
+        for form, shown in (("text", "note: "), ("github", "::notice"), ("json", "containers-passed-over")):
+            done = self.run_program(
+                "witness", suite, "--format", form, stdin=f"{deployment('a')}\n---\n{other}", exit=0
+            )
+            self.assertRegex(done.stdout, f"(?s){shown}.*Deployment/b")
+
     def test_witnesses_share_a_file_and_controls_change_its_rows(self):
         self.file("deploy/pods.yaml", deployment("a"))
         row = {"file": "deploy/pods.yaml", "model": "model"}
@@ -281,6 +301,11 @@ class Reports(Suites):
             [[each.tag for each in case] for case in suite], [[], [], ["failure"], ["failure"], ["skipped"]]
         )
         self.assertEqual(suite[3].get("name"), f'a <b> & "c", 100%: é\n::error::{self.SPELLED}')
+
+    def test_an_error_replaces_an_earlier_junit_report(self):
+        self.report("--junit", "out.xml")
+        self.fails("witness", "<gone>.yaml", "--junit", "out.xml", saying="<gone>.yaml")
+        self.assertIn("<gone>.yaml", xml.parse(self.home / "out.xml").find(".//error").get("message"))
 
     def test_each_failure_is_one_annotation_on_its_line(self):
         control, witness, tally = self.report("--format", "github").splitlines()
