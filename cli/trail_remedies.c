@@ -95,7 +95,8 @@ static ll_status try_omitted(ll_trail *trail)
             LL_TRY(try_one(trail, (supposition){.added = &exhibit->record},
                            ll_format(arena, distrusted ? "If %s were trusted" : "Had %s not been retracted",
                                      named(arena, &exhibit->record))));
-        if (!runtime || trail->row->standing == LL_ADMITTED || runtimes.count == MOST_TRIED || ll_strings_have(&runtimes, runtime))
+        if (!runtime || trail->row->standing == LL_ADMITTED || runtimes.count == MOST_TRIED ||
+            ll_strings_have(&runtimes, runtime))
             continue;
         LL_PUSH(arena, runtimes, runtime);
         LL_TRY(try_one(trail, (supposition){.runtime = runtime}, ll_format(arena, "With --runtime %.12s", runtime)));

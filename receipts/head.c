@@ -46,10 +46,12 @@ static ll_status note_of(const char **out, ll_arena *arena, const ll_head *head,
     ll_hash hint;
     ll_buffer field = {.arena = arena};
     const char *name = ll_format(arena, ORIGIN "%s", head->writer);
-    LL_TRY(ll_sha256(hint.bytes, (ll_span[]){ll_span_of(name), {"\n\1", 2}, {(const char *)head->key.bytes, LL_KEY_SIZE}}, 3));
+    LL_TRY(ll_sha256(hint.bytes,
+                     (ll_span[]){ll_span_of(name), {"\n\1", 2}, {(const char *)head->key.bytes, LL_KEY_SIZE}}, 3));
     ll_buffer_add(&field, hint.bytes, HINT_SIZE);
     ll_buffer_add(&field, signature.data, signature.size);
-    *out = ll_format(arena, "%s\n" DASH " %s %s\n", body_of(arena, head), name, ll_base64_encode(arena, ll_buffer_span(&field)));
+    *out = ll_format(arena, "%s\n" DASH " %s %s\n", body_of(arena, head), name,
+                     ll_base64_encode(arena, ll_buffer_span(&field)));
     return ll_arena_status(arena);
 }
 
@@ -64,9 +66,10 @@ static bool read_lines(ll_head *out, ll_span *signature, ll_arena *arena, const 
 {
     ll_span root, field;
     const char *last = strrchr(line[LINES - 1], ' ');
-    if (!last || !ll_starts_with(line[0], ORIGIN) || !ll_starts_with(line[3], "time ") || !ll_starts_with(line[4], "key ") ||
-        ll_parse_count(&out->tree.size, line[1]) != LL_OK || ll_base64_decode(&root, arena, line[2]) != LL_OK ||
-        root.size != LL_HASH_SIZE || ll_time_parse(&out->signed_at, line[3] + strlen("time ")) != LL_OK ||
+    if (!last || !ll_starts_with(line[0], ORIGIN) || !ll_starts_with(line[3], "time ") ||
+        !ll_starts_with(line[4], "key ") || ll_parse_count(&out->tree.size, line[1]) != LL_OK ||
+        ll_base64_decode(&root, arena, line[2]) != LL_OK || root.size != LL_HASH_SIZE ||
+        ll_time_parse(&out->signed_at, line[3] + strlen("time ")) != LL_OK ||
         ll_public_key_parse(&out->key, arena, line[4] + strlen("key ")) != LL_OK ||
         ll_base64_decode(&field, arena, last + 1) != LL_OK || field.size != HINT_SIZE + LL_SIGNATURE_SIZE)
         return false;
@@ -85,7 +88,8 @@ ll_status ll_head_open(ll_head *out, ll_arena *arena, const char *note)
     if (lines.count != LINES || !read_lines(out, &signature, arena, lines.items) ||
         note_of(&out->note, arena, out, signature) != LL_OK || !ll_equal(out->note, note))
         return ll_fail(LL_EINVALID, "its head is malformed, or of a later format");
-    if (!ll_writer_belongs_to(out->writer, &out->key) || !ll_public_key_verifies(&out->key, ll_span_of(body_of(arena, out)), signature))
+    if (!ll_writer_belongs_to(out->writer, &out->key) ||
+        !ll_public_key_verifies(&out->key, ll_span_of(body_of(arena, out)), signature))
         return ll_fail(LL_EINVALID, "its head is not signed by the log's own key");
     return LL_OK;
 }

@@ -17,7 +17,10 @@ ll_status ll_merkle_leaf(ll_hash *out, ll_span entry)
 /* `out` may be either child. */
 static ll_status parent(ll_hash *out, const ll_hash *left, const ll_hash *right)
 {
-    return ll_sha256(out->bytes, (ll_span[]){{"\1", 1}, {(const char *)left->bytes, LL_HASH_SIZE}, {(const char *)right->bytes, LL_HASH_SIZE}}, 3);
+    return ll_sha256(
+        out->bytes,
+        (ll_span[]){{"\1", 1}, {(const char *)left->bytes, LL_HASH_SIZE}, {(const char *)right->bytes, LL_HASH_SIZE}},
+        3);
 }
 
 size_t ll_frontier_count(const ll_frontier *frontier)
@@ -59,7 +62,8 @@ ll_status ll_merkle_root(ll_hash *out, const ll_hash *leaves, uint64_t size)
  * Both proofs walk down towards one leaf, and list the root of the other side at each split, from the bottom up. A
  * consistency proof stops at the first subtree that ends with that leaf, and begins with it unless it starts the tree.
  */
-static ll_status prove(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size, uint64_t index, bool stops)
+static ll_status prove(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size, uint64_t index,
+                       bool stops)
 {
     ll_hash sides[65];
     size_t count = 0;
@@ -81,12 +85,14 @@ static ll_status prove(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, u
     return ll_arena_status(arena);
 }
 
-ll_status ll_merkle_prove_inclusion(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size, uint64_t index)
+ll_status ll_merkle_prove_inclusion(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size,
+                                    uint64_t index)
 {
     return prove(out, arena, leaves, size, index, false);
 }
 
-ll_status ll_merkle_prove_consistency(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size, uint64_t earlier)
+ll_status ll_merkle_prove_consistency(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size,
+                                      uint64_t earlier)
 {
     return prove(out, arena, leaves, size, earlier - 1, true);
 }

@@ -17,7 +17,8 @@ typedef struct {
 
 typedef LL_LIST(ll_hash) ll_hashes;
 
-/* All that appending needs: the root of one whole subtree for each set bit of the size, largest first. Zeros is empty. */
+/* All that appending needs: the root of one whole subtree for each set bit of the size, largest first. Zeros is empty.
+ */
 typedef struct {
     uint64_t size;
     ll_hash subtrees[64];
@@ -32,8 +33,10 @@ size_t ll_frontier_count(const ll_frontier *frontier);
 
 /* These three take every leaf of a tree. */
 ll_status ll_merkle_root(ll_hash *out, const ll_hash *leaves, uint64_t size);
-ll_status ll_merkle_prove_inclusion(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size, uint64_t index);
-ll_status ll_merkle_prove_consistency(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size, uint64_t earlier);
+ll_status ll_merkle_prove_inclusion(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size,
+                                    uint64_t index);
+ll_status ll_merkle_prove_consistency(ll_hashes *out, ll_arena *arena, const ll_hash *leaves, uint64_t size,
+                                      uint64_t earlier);
 
 /* A size with its root. */
 typedef struct {
