@@ -67,25 +67,40 @@ static ll_status open_streams(child *it, const ll_process *process)
     return LL_OK;
 }
 
-static ll_status spawn(child *it, char *const *words, const sigset_t *mask)
+/* With a NULL at the end; NULL without memory. */
+static char **vector_of(ll_arena *arena, const ll_strings *list)
+{
+    char **vector = ll_arena_alloc(arena, list->count + 1, sizeof *vector);
+    if (vector && list->count)
+        memcpy(vector, list->items, list->count * sizeof *vector);
+    return vector;
+}
+
+ll_status ll_group_start(pid_t *out, ll_arena *arena, const ll_group *group)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    if (posix_spawn_file_actions_init(&actions) != 0 || posix_spawnattr_init(&attributes) != 0)
+    if (!group->command.count)
+        return ll_fail(LL_EINVALID, "there is no command to run");
+    char **words = vector_of(arena, &group->command), **env = group->env ? vector_of(arena, group->env) : environ;
+    if (!words || (group->env && !env) || posix_spawn_file_actions_init(&actions) != 0 ||
+        posix_spawnattr_init(&attributes) != 0)
         return ll_fail_memory();
-    int cause = posix_spawn_file_actions_adddup2(&actions, it->input, STDIN_FILENO);
-    for (int i = 0; i < STREAMS && !cause; i++)
-        if (it->writers[i] >= 0)
-            cause = posix_spawn_file_actions_adddup2(&actions, it->writers[i], STDOUT_FILENO + i);
-    posix_spawnattr_setsigmask(&attributes, mask);
+    int cause = 0;
+    for (int i = STDIN_FILENO; i <= STDERR_FILENO && !cause; i++)
+        if (group->streams[i] >= 0)
+            cause = posix_spawn_file_actions_adddup2(&actions, group->streams[i], i);
     sigset_t usual;
     sigemptyset(&usual);
-    sigaddset(&usual, SIGTTIN);
-    sigaddset(&usual, SIGTTOU);
+    for (size_t i = 0; i < LL_COUNT(group->usual) && group->usual[i]; i++)
+        sigaddset(&usual, group->usual[i]);
     posix_spawnattr_setsigdefault(&attributes, &usual);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    if (group->mask)
+        posix_spawnattr_setsigmask(&attributes, group->mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
+                                              (group->mask ? POSIX_SPAWN_SETSIGMASK : 0));
     if (!cause)
-        cause = posix_spawnp(&it->id, words[0], &actions, &attributes, words, environ);
+        cause = posix_spawnp(out, words[0], &actions, &attributes, words, env);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     errno = cause;
@@ -113,11 +128,10 @@ static bool collect(child *it, int wait_ms)
     return true;
 }
 
-/* It is left unreaped, so that its id still names its group and no other. */
-static bool has_ended(const child *it)
+bool ll_group_has_ended(pid_t leader)
 {
     siginfo_t about = {0};
-    return waitid(P_PID, (id_t)it->id, &about, WEXITED | WNOHANG | WNOWAIT) != 0 || about.si_pid != 0;
+    return waitid(P_PID, (id_t)leader, &about, WEXITED | WNOHANG | WNOWAIT) != 0 || about.si_pid != 0;
 }
 
 static bool is_interrupted(const child *it)
@@ -139,7 +153,7 @@ static bool is_stopped_at_terminal(child *it)
 
 static bool ends_within(child *it, uint64_t limit_ms, bool interruptible)
 {
-    for (uint64_t start = ll_steady_ms(); !has_ended(it);) {
+    for (uint64_t start = ll_steady_ms(); !ll_group_has_ended(it->id);) {
         if ((limit_ms && ll_steady_ms() - start >= limit_ms) ||
             (interruptible && (is_interrupted(it) || is_stopped_at_terminal(it))))
             return false;
@@ -192,13 +206,6 @@ static void hold_stop_signals(sigset_t *before, sigset_t *held)
 
 ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_process *process)
 {
-    if (!process->command.count)
-        return ll_fail(LL_EINVALID, "there is no command to run");
-    char **words = ll_arena_alloc(arena, process->command.count + 1, sizeof *words);
-    if (!words)
-        return ll_fail_memory();
-    memcpy(words, process->command.items, process->command.count * sizeof *words);
-
     child it = {.input = -1,
                 .writers = {-1, -1},
                 .readers = {{.fd = -1}, {.fd = -1}},
@@ -208,7 +215,9 @@ ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_proce
     hold_stop_signals(&before, &it.held);
     ll_status status = LL_OK;
     LL_STEP(open_streams(&it, process));
-    LL_STEP(spawn(&it, words, &before));
+    LL_STEP(ll_group_start(
+        &it.id, arena,
+        &(ll_group){process->command, NULL, {it.input, it.writers[0], it.writers[1]}, {SIGTTIN, SIGTTOU}, &before}));
     for (size_t i = 0; i < STREAMS; i++)
         drop(&it.writers[i]);
     LL_STEP(finish(out, &it, process));

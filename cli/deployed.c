@@ -63,8 +63,10 @@ static ll_status follow(ll_script *out, const reading *it)
     ll_deployed *container = it->container;
     const char *entrypoint = note(it, "entrypoint");
     ll_strings words = {0};
-    if (!entrypoint && !container->own_entrypoint && image_is(it, "vllm-openai*"))
-        entrypoint = "vllm serve";
+    if (!entrypoint && !container->own_entrypoint)
+        entrypoint = image_is(it, "vllm-openai*")        ? "vllm serve"
+                     : image_is(it, "llama.cpp:server*") ? "llama-server"
+                                                         : NULL;
     if (entrypoint)
         LL_TRY(ll_shell_split(&words, it->arena, entrypoint));
     /* The annotation stands for the container's own program, where it has one. */

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -64,35 +63,19 @@ static bool is_our_key(const char *entry)
 
 static ll_status spawn(child *it, ll_arena *arena, const ll_strings *command, const int *writers)
 {
-    ll_strings words = {0}, variables = {0};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t usual;
-    LL_EACH (word, *command)
-        LL_PUSH(arena, words, *word);
+    ll_strings variables = {0};
+    int input = -1;
     for (char *const *entry = environ; *entry; entry++)
         if (!is_our_key(*entry))
             LL_PUSH(arena, variables, *entry);
-    LL_PUSH(arena, words, NULL);
-    LL_PUSH(arena, variables, NULL);
-    if (ll_arena_status(arena) != LL_OK || !words.items || posix_spawn_file_actions_init(&actions) != 0 ||
-        posix_spawnattr_init(&attributes) != 0)
-        return ll_fail_memory();
-    int cause =
-        isatty(STDIN_FILENO) ? posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) : 0;
-    for (int i = 0; i < STREAMS && !cause; i++)
-        cause = posix_spawn_file_actions_adddup2(&actions, writers[i], STDOUT_FILENO + i);
-    sigemptyset(&usual);
-    sigaddset(&usual, SIGPIPE);
-    posix_spawnattr_setsigdefault(&attributes, &usual);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-    if (!cause)
-        cause = posix_spawnp(&it->id, words.items[0], &actions, &attributes, (char *const *)words.items,
-                             (char *const *)variables.items);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = cause;
-    return cause ? ll_file_error("run", words.items[0]) : LL_OK;
+    LL_TRY(ll_arena_status(arena));
+    if (isatty(STDIN_FILENO) && (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
+        return ll_file_error("open", "/dev/null");
+    ll_status status = ll_group_start(
+        &it->id, arena, &(ll_group){*command, &variables, {input, writers[0], writers[1]}, {SIGPIPE}, NULL});
+    if (input >= 0)
+        close(input);
+    return status;
 }
 
 static void drop_front(ll_buffer *buffer, size_t size)
@@ -163,17 +146,14 @@ static bool collect(child *it, int wait_ms)
     return true;
 }
 
-/* It is left unreaped, so that its id still names its group and no other. */
 static bool ends_within(child *it, uint64_t limit_ms, bool interruptible)
 {
-    for (uint64_t start = ll_steady_ms();;) {
-        siginfo_t about = {0};
-        if (waitid(P_PID, (id_t)it->id, &about, WEXITED | WNOHANG | WNOWAIT) != 0 || about.si_pid != 0)
-            return true;
+    for (uint64_t start = ll_steady_ms(); !ll_group_has_ended(it->id);) {
         if ((limit_ms && ll_steady_ms() - start >= limit_ms) || (interruptible && interruption))
             return false;
         collect(it, it->readers[0].fd < 0 && it->readers[1].fd < 0 ? 1 : TICK_MS);
     }
+    return true;
 }
 
 /* How it ends once we have told it to stop is not its own result, even if that is a 0. */

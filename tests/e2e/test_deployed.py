@@ -402,6 +402,10 @@ class Compose(Reading):
         self.refuses(**self.project(command="/w # --enforce-eager -tp 2"), saying="begins no comment")
         self.assertIn("gpus-uncounted", codes(self.rows(**self.project(gpus="all"))[0]["warnings"]))
 
+    def test_llama_cpps_own_image_is_an_engine(self):
+        how = self.project(image="ggml-org/llama.cpp:server-cuda", command="-m /w -c 512") | {"flags": ()}
+        self.assertEqual(self.options(**how), {"ctx-size": "512"})
+
     def test_extends_is_followed_and_other_merges_are_left_to_compose(self):
         self.file("base/c.yaml", "tensor-parallel-size: 2")
         base = {"environment": {"VLLM_A": 1}, "volumes": [{"type": "bind", "source": "c.yaml", "target": "/c"}]}
