@@ -7,6 +7,7 @@
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
 #include "cli/script.h"
+#include "cli/script_programs.h"
 #include "rules/settings.h"
 
 #include <string.h>
@@ -84,7 +85,8 @@ static ll_status confirm_no_engine(const reading *it, const ll_script *script)
     const char *unread = script->unread ? script->unread : script->sourced;
     bool likely = script->suspect || (container->has_gpus && (note(it, "model") || image_is(it, "*vllm*")));
     LL_EACH (word, container->words) /* as the arguments of a script that cannot be read */
-        likely |= ll_script_word_is_engines(it->arena, *word) && unread && !strpbrk(*word, " \n");
+        likely |=
+            ll_word_suggests_engine(it->arena, *word) && unread && (container->has_gpus || !strpbrk(*word, " \n"));
     if (container->has_gpus && container->image)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, container->image), "its image");
     if (unread && likely)
@@ -201,7 +203,7 @@ static void warn_of_script(const reading *it, const ll_script *script, size_t en
     ll_warnings *warnings = &it->container->warnings;
     const ll_unknowns *unknowns = &it->manifests->unknowns;
     const char *unread = script->unread ? script->unread : script->suspect;
-    if (unread)
+    if (unread && !ll_equal(unread, "vllm")) /* as for `vllm bench` */
         ll_warn(warnings, it->arena, "script-unread",
                 "It also runs %s, which is taken to start no engine and to change none of the image's code.",
                 ll_holes_spelled(unknowns, unread));

@@ -210,6 +210,8 @@ ll_status ll_diff_subjects(ll_diff_side *old, ll_diff_side *new, ll_call *call, 
     *other = *call;
     if (amend(other, arguments) != LL_OK)
         return ll_wrap(LL_EUSAGE, "--versus");
+    if (ll_equal(ll_call_flag(call, "file"), "-") && ll_equal(ll_call_flag(other, "file"), "-"))
+        return ll_fail(LL_EUSAGE, "only one side can read standard input; save it to a file");
     LL_TRY(judge(&first, call));
     LL_TRY(as_judged(old, first, glossary, "as given"));
     LL_TRY_IN(judge(&second, other), "--versus");

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/engine_flags.h"
+#include "cli/script_programs.h"
 #include "cli/script_words.h"
 
 #include <string.h>
@@ -10,11 +11,6 @@
 #define SHELLS "sh bash dash ash zsh"
 /* These may have an engine's command among their words, and do not start it. */
 #define ONLY_MENTION "echo printf grep pgrep pkill which type test [[] [[][[] loadline loadline-probe"
-#define ENGINE_WORDS                                                                                               \
-    "*vllm[[:space:]]serve* *vllm[./]entrypoints* dynamo.vllm --tensor[-_]parallel[-_]size* -tp -tp=* "            \
-    "--pipeline[-_]parallel[-_]size* --max[-_]model[-_]len* --gpu[-_]memory[-_]utilization* --served-model-name* " \
-    "--enforce-eager --max-num-seqs* --max-num-batched-tokens* --kv-cache-dtype* --enable-prefix-caching "         \
-    "--enable-expert-parallel --enable-auto-tool-choice"
 
 enum {
     MOST_SCRIPTS = 64,
@@ -162,46 +158,16 @@ static ll_status run_shell(const shell *sh, const ll_strings *words)
         at += option[1] != '-' && ll_ends_with(option, "o"); /* -o pipefail */
     }
     ll_strings rest = from(words, at);
-    if (!rest.count)
+    if (!rest.count) { /* its script is its input */
+        sh->found->unread = words->items[0];
         return LL_OK;
+    }
     /* The first word after the script is its $0. */
     if (inline_script && !ll_matches_any(sh->arena, rest.items[0], "*$[@*0-9]* *${[@*0-9]*"))
         LL_EACH (word, rest)
             if (word != rest.items && ll_word_is_flag(*word) && !ll_equal(*word, "--") && !sh->found->stray)
                 sh->found->stray = *word;
     return inline_script ? run_child(sh, rest.items[0], from(&rest, 2)) : run_file(sh, &rest, true);
-}
-
-bool ll_script_word_is_engines(ll_arena *arena, const char *word)
-{
-    return ll_matches_any(arena, word, ENGINE_WORDS);
-}
-
-static bool starts_engine(const shell *sh, const ll_strings *words)
-{
-    return is(sh, words->items[0], "vllm.entrypoints.openai.api_server sglang.launch_server llama-server") ||
-           (words->count > 1 && is(sh, words->items[0], "vllm vllm.entrypoints.cli.main sglang") &&
-            ll_equal(words->items[1], "serve"));
-}
-
-static bool changes_code(const shell *sh, const ll_strings *words)
-{
-    const char *line = ll_join(sh->arena, words, " ");
-    bool in_packages = strstr(line, "site-packages") || strstr(line, "dist-packages") ||
-                       (sh->directory && strstr(sh->directory, "-packages"));
-    bool installs = ll_strings_have(words, "install") || ll_strings_have(words, "uninstall") ||
-                    ll_strings_have(words, "sync") || ll_strings_have(words, "add");
-    return (installs && is(sh, words->items[0], "pip pip3* uv conda mamba micromamba setup.py")) ||
-           ll_starts_with(line, "git apply") || is(sh, words->items[0], "patch") ||
-           (in_packages && is(sh, words->items[0], "cp mv ln rm sed tar"));
-}
-
-/* These run a program from packages that they fetch. */
-static bool brings_code(const shell *sh, const ll_strings *words)
-{
-    return is(sh, words->items[0], "uvx pipx") ||
-           (is(sh, words->items[0], "uv") &&
-            ll_matches_any(sh->arena, ll_join(sh->arena, words, ","), "*,--with* *uv,tool,*"));
 }
 
 /* The options of env(1) that take variables away. */
@@ -245,17 +211,18 @@ static ll_status run_program(const shell *parent, const ll_strings *words)
         if (assigns(word)) {
             ll_setting variable = ll_assignment_split(sh.arena, word);
             ll_settings_put(&sh.env, sh.arena, variable.name, variable.value);
-        } else if (starts_engine(&sh, &rest)) {
+        } else if (ll_program_is_engine(sh.arena, &rest)) {
             note_start(&sh, words, at);
             return LL_OK;
         } else if (is(&sh, word, SHELLS)) {
             return run_shell(&sh, &rest);
         } else if (leads && is(&sh, word, ONLY_MENTION)) {
             return LL_OK;
-        } else if (changes_code(&sh, &rest)) {
+        } else if (ll_program_installs(sh.arena, &rest) ||
+                   (leads && ll_program_patches(sh.arena, &rest, sh.directory))) {
             sh.found->overlay = ll_join(sh.arena, &rest, " ");
             return LL_OK;
-        } else if (brings_code(&sh, &rest)) {
+        } else if (ll_program_brings_code(sh.arena, &rest)) {
             sh.found->overlay = word;
         } else if (leads && is(&sh, word, "env")) {
             clear_env(&sh, &rest);
@@ -267,7 +234,7 @@ static ll_status run_program(const shell *parent, const ll_strings *words)
     }
     const char *body = program ? ll_settings_get(&sh.functions, program) : NULL;
     LL_EACH (word, *words)
-        if (program && (ll_script_word_is_engines(sh.arena, *word) || (body && strstr(body, "vllm"))))
+        if (program && (ll_word_suggests_engine(sh.arena, *word) || (body && strstr(body, "vllm"))))
             sh.found->suspect = program;
     return LL_OK;
 }
@@ -304,6 +271,25 @@ static ll_status source(shell *sh, const char *path)
     return text ? run_script(sh, text) : LL_OK;
 }
 
+/* Arithmetic commands and `printf -v` assign to the first name in their text. */
+static void forget(shell *sh, const char *text)
+{
+    text += strspn(text, "(+- \t");
+    const char *name = ll_copy(sh->arena, text, ll_variable_length(text));
+    const char *after = text + strlen(name) + strspn(text + strlen(name), " \t");
+    if (*name && !ll_matches_any(sh->arena, after, "[<>]* [=!]=*"))
+        set(sh, name, ll_hole(sh->unknowns, name, "is worked out while the script runs"), false);
+}
+
+/* `export $(cat FILE)` and `eval "$(...)"` may set any variable. Conda's hook is taken as `activate` is. */
+static void note_unknown_names(const shell *sh, const ll_strings *words)
+{
+    LL_EACH (word, *words)
+        if (ll_hole_in(*word) == *word &&
+            !ll_matches_any(sh->arena, ll_holes_spelled(sh->unknowns, *word), "*conda* *mamba*"))
+            sh->found->sourced = *word;
+}
+
 static ll_status run_command(shell *sh, const ll_strings *words)
 {
     const char *program = words->items[0];
@@ -313,6 +299,9 @@ static ll_status run_command(shell *sh, const ll_strings *words)
         only_assigns &= assigns(*word);
     if (ll_settings_get(&sh->functions, program))
         return call(sh, ll_settings_get(&sh->functions, program), rest);
+    if (is(sh, program, "export declare eval"))
+        note_unknown_names(
+            sh, &(ll_strings){rest.items, ll_equal(program, "eval") ? ll_min(rest.count, 1) : rest.count, 0});
     if (is(sh, program, "local declare"))
         LL_EACH (word, rest)
             LL_PUSH(sh->arena, sh->locals, ll_copy(sh->arena, *word, ll_variable_length(*word)));
@@ -323,6 +312,11 @@ static ll_status run_command(shell *sh, const ll_strings *words)
     } else if (only_assigns || is(sh, program, "export declare local readonly")) {
         LL_EACH (word, *(only_assigns ? words : &rest))
             assign(sh, *word, ll_equal(program, "export") || ll_strings_have(words, "-x"));
+    } else if (ll_equal(program, "let")) {
+        LL_EACH (word, rest)
+            forget(sh, *word);
+    } else if (ll_equal(program, "printf") && rest.count > 1 && ll_equal(rest.items[0], "-v")) {
+        forget(sh, rest.items[1]);
     } else if (ll_equal(program, "unset")) {
         LL_EACH (name, rest)
             set(sh, *name, NULL, false);
@@ -340,8 +334,8 @@ static ll_status run_command(shell *sh, const ll_strings *words)
         change_arguments(sh, from(&sh->arguments, count));
     } else if (ll_equal(program, "cd") && rest.count) {
         sh->directory = full_path(sh, rest.items[0]);
-    } else if ((ll_equal(program, ".") || ll_equal(program, "source")) && rest.count) {
-        return source(sh, rest.items[0]);
+    } else if (ll_equal(program, ".") || ll_equal(program, "source")) {
+        return source(sh, rest.count ? rest.items[0] : "a command's output");
     } else if (ll_equal(program, "eval")) {
         return run_script(sh, ll_join(sh->arena, &rest, " "));
     } else {
@@ -382,8 +376,28 @@ static ll_status define(bool *defined, shell *sh, ll_script_reader *reader)
     return LL_OK;
 }
 
+typedef LL_LIST(shell) shells;
+
+/* What is set in brackets ends with them. `end` is the character that ended the last command. */
+static void follow_brackets(shell *sh, shells *outer, const char *end)
+{
+    if (ll_starts_with(end, "(("))
+        forget(sh, end);
+    if (*end == '(') {
+        LL_PUSH(sh->arena, *outer, *sh);
+        sh->variables = copy_of(sh->arena, &sh->variables);
+        sh->env = copy_of(sh->arena, &sh->env);
+    } else if (*end == ')' && outer->count) {
+        const shell *before = &outer->items[--outer->count];
+        sh->variables = before->variables;
+        sh->env = before->env;
+        sh->directory = before->directory;
+    }
+}
+
 static ll_status run_commands(shell *sh, const char *text)
 {
+    shells outer = {0};
     ll_script_reader reader = {{sh->unknowns, &sh->variables,
                                 "is set neither in the container's environment nor in its script", .shell = true},
                                &sh->arguments,
@@ -394,6 +408,8 @@ static ll_status run_commands(shell *sh, const char *text)
         ll_strings words;
         ll_connective next;
         bool defined = false;
+        if (reader.at > text)
+            follow_brackets(sh, &outer, reader.at - 1);
         LL_TRY(define(&defined, sh, &reader));
         if (defined)
             continue;

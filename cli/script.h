@@ -23,7 +23,4 @@ typedef struct {
 ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container,
                            const ll_strings *words);
 
-/* A flag that is vLLM's own, or text that holds its command. */
-bool ll_script_word_is_engines(ll_arena *arena, const char *word);
-
 #endif

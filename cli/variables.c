@@ -1,5 +1,6 @@
 #include "cli/variables.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -21,6 +22,8 @@ const char *ll_hole(ll_unknowns *unknowns, const char *name, const char *why)
     const char *given = ll_settings_get(&unknowns->given, name);
     if (given)
         return given;
+    if (name[ll_variable_length(name)] && ll_redact(&name, unknowns->arena, ll_span_of(name)) != LL_OK)
+        name = "a value";
     LL_PUSH(unknowns->arena, unknowns->holes, (ll_setting){name, why});
     return ll_format(unknowns->arena, "%c%zu%c", HOLE_START, unknowns->holes.count - 1, HOLE_END);
 }

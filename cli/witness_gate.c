@@ -2,15 +2,13 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "cli/gate_log.h"
 #include "ledger/carriers.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
 enum {
-    TAIL_LINES = 10,
-    TAIL_BYTES = 2000,
     /* A failed run of this commit says more than a passed run of another. */
     OTHER_CODE = 100
 };
@@ -206,41 +204,10 @@ static bool pairs_with(const inquiry *it, const ll_gate_run *red, const ll_gate_
     return !elsewhere.count && (kinship == LL_COMMIT_ANCESTOR || (kinship == LL_COMMIT_SAME && red->dirty_count));
 }
 
-static const char *tail_of(ll_arena *arena, ll_span log)
-{
-    size_t end = log.size - (log.size && log.data[log.size - 1] == '\n'), start = end;
-    for (size_t lines = 0; start && end - start < TAIL_BYTES; start--)
-        if (log.data[start - 1] == '\n' && ++lines == TAIL_LINES)
-            break;
-    return start < end ? ll_copy(arena, log.data + start, end - start) : NULL;
-}
-
-static bool joins(char left, char right)
-{
-    return (isalnum((unsigned char)left) || left == '_') && (isalnum((unsigned char)right) || right == '_');
-}
-
-/* As whole words, or "10 failed" would hold "0 failed". A colour's escape sequence ends in a letter, and parts words.
- */
-static bool has_words(const char *log, const char *words)
-{
-    size_t length = strlen(words);
-    for (const char *at = log; (at = strstr(at, words)); at++) {
-        const char *before = at;
-        if (before > log && before[-1] == 'm')
-            for (before--; before > log && strchr("0123456789;", before[-1]);)
-                before--;
-        bool coloured = before < at && before > log && before[-1] == '[';
-        if ((at == log || coloured || !joins(at[-1], *at)) && !joins(at[length - 1], at[length]))
-            return true;
-    }
-    return false;
-}
-
 static ll_status check_output(ll_misses *misses, const inquiry *it, ll_span log)
 {
     const char *wanted = it->demand->output, *kept = NULL;
-    if (!wanted || has_words(log.data, wanted))
+    if (!wanted || ll_gate_log_has(log.data, wanted))
         return LL_OK;
     LL_TRY(ll_redact(&kept, it->arena, ll_span_of(wanted)));
     ll_miss_add(misses, it->arena, "gate.output", "its kept output lacks '%s'%s", wanted,
@@ -259,7 +226,7 @@ static ll_status check_result(ll_gate_finding *out, const inquiry *it)
         LL_TRY(ll_carrier_get(&log, it->arena, it->session->ledger, &run->output));
     if (!ll_gate_passed(run)) {
         ll_miss_add(&out->misses, it->arena, "gate.exit-status", "it %s", ll_gate_ending_text(it->arena, run->ending));
-        out->log_tail = tail_of(it->arena, log);
+        out->log_tail = ll_gate_log_tail(it->arena, log);
     }
     if (!kept)
         ll_miss_add(&out->misses, it->arena, "gate.output", "its output, %.12s, is not in the ledger", run->output.hex);

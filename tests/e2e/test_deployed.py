@@ -104,7 +104,12 @@ class Kubernetes(Reading):
         own = container("/m", "--tensor-parallel-size=2", image="corp/server:7")
         for unsure in (own, container(command=["/app/run.sh"]), script("python3 serve.py")):
             self.refuses(good, deployment(unsure), saying="loadline/entrypoint")
-        for text in ("su app -c 'vllm serve /m'", "python3 -m dynamo.vllm", "f() { vllm serve /m; }; A=1 f"):
+        for text in (
+            "su app -c 'vllm serve /m'",
+            "python3 -m dynamo.vllm",
+            "echo vllm serve /m | sh",
+            "f() { vllm serve /m; }; A=1 f",
+        ):
             unsure = script(text, image="corp/server:7")
             self.refuses(good, deployment(unsure), saying="loadline/entrypoint")
         noted = deployment(own, notes={"entrypoint.vllm": "vllm serve"})
@@ -279,6 +284,9 @@ class Kubernetes(Reading):
         cached = self.subject(deployment(container(f"/hf/hub/models--org--a/snapshots/{'c' * 40}")))["checkpoint"]
         self.assertEqual((cached["name"], cached["revision"]), ("org/a", "c" * 40))
 
+    def test_two_sides_cannot_share_standard_input(self):
+        self.fails("diff", "--file", "-", "--versus=-tp 2", saying="only one side", exit=2)
+
     def test_a_chart_may_repeat_a_label_and_must_be_rendered(self):
         text = stream(deployment(container("/m"))) + "apiVersion: v1\nkind: Service\nmetadata: {a: 1, a: 1}\n"
         self.run_program("check", "--file", "-", *STOCK, *MOUNT, stdin=text, exit=10)
@@ -297,6 +305,7 @@ class Scripts(Reading):
             "cat <<EOF >x\nvllm serve it's\nEOF\nuntil x; do y; done; sh -c 'vllm serve $1 -tp $N $EXTRA' _ /m",
             'run() {\n vllm serve /m "$@" --block-size $B\n}\nB=16; run -tp 2',
             "function f { local N=4; if x; then y; fi; }; never () { N=8; }; f; vllm serve /m -tp $N $EXTRA",
+            "(N=4); ((N > 1)) && x; (B=16; conda run vllm serve /m -tp $N --block-size $B)",
             "tini -- sh -c 'pip install x; vllm serve /m -tp $N $EXTRA'",
             'if [ -z "$KEY" ]; then vllm serve /m --headless; else eval "vllm serve /m -tp 2 $EXTRA"; fi',
         ):
@@ -345,6 +354,13 @@ class Scripts(Reading):
             ("f() { f; }; f", "more than 500 times"),
             ("f() { [ -e /x ] && return; N=2; }; N=1; f; vllm serve /m -tp $N", "N is set under a condition"),
             ('if x; then set -- -tp 2; fi; vllm serve /m "$@"', "$@ is changed under a condition"),
+            ("export $(cat /x); vllm serve /m", "reads variables from $(cat /x)"),
+            ('eval "$(site env)"; vllm serve /m', "reads variables from $(site env)"),
+            ("source <(site); vllm serve /m", "reads variables from a command's output"),
+            ("N=1; ((N *= 2)); vllm serve /m -tp $N", "N is worked out"),
+            ("N=1; let N=2; vllm serve /m -tp $N", "N is worked out"),
+            ("N=1; printf -v N 2; vllm serve /m -tp $N", "N is worked out"),
+            ('vllm serve /m -tp $(curl -H "Authorization: Bearer hunter2" x)', "[removed]"),
             ("xargs vllm serve /m < flags", "the input of xargs"),
             ("X='eval $X'; eval $X", "more than 64 times"),
             ("A=xx" + "; A=$A$A" * 40 + "; vllm serve /m -tp $A", "longer than 1 MiB"),
