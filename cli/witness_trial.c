@@ -95,7 +95,8 @@ static ll_status try_control(ll_control_result *out, ll_suite_result *result, co
         *out = same ? (ll_control_result){control, LL_CONTROL_CHANGED_NOTHING, "the result is the same without it"}
                     : (ll_control_result){control, LL_CONTROL_STAYED_GREEN,
                                           "the witness holds under it too, so it does not show what this changes"};
-    } else if (control->request && !control->then && under.row->gaps.count > plain->row->gaps.count) {
+    } else if (under.row && plain->row && control->request && !control->then &&
+               under.row->gaps.count > plain->row->gaps.count) {
         /* A mistyped name would be red too. */
         *out = (ll_control_result){control, LL_CONTROL_NOT_APPLIED,
                                    ll_format(arena, "%s If that is meant, expect it with `then`.",
