@@ -121,9 +121,7 @@ static ll_status publish(const char *draft, const char *path, ll_file_clash clas
 
 ll_status ll_file_write(ll_arena *arena, const char *path, ll_span content, unsigned mode, ll_file_clash clash)
 {
-    struct stat about;
-    /* The new file takes the old one's place, which must never happen to a link or to a device such as /dev/stdout. */
-    if (clash == LL_FILE_REPLACE && lstat(path, &about) == 0 && !S_ISREG(about.st_mode))
+    if (clash == LL_FILE_REPLACE && ll_is_special_file(path))
         return ll_fail(LL_ERROR, "cannot write %s: it is not a plain file", path);
     char *draft = (char *)ll_format(arena, "%s.XXXXXX", path);
     LL_TRY(ll_arena_status(arena));
@@ -175,6 +173,12 @@ bool ll_is_plain_file(const char *path)
 {
     struct stat about;
     return lstat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
+bool ll_is_special_file(const char *path)
+{
+    struct stat about;
+    return lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
 }
 
 bool ll_exists(const char *path)

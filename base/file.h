@@ -29,6 +29,8 @@ ll_status ll_make_folders(ll_arena *arena, const char *path, unsigned mode);
 ll_status ll_list_folder(ll_strings *out, ll_arena *arena, const char *path);
 bool ll_is_folder(const char *path);
 bool ll_is_plain_file(const char *path);
+/* A link, folder, pipe or device such as /dev/stdout, whose place a written file must never take. */
+bool ll_is_special_file(const char *path);
 bool ll_exists(const char *path);
 
 /* An absolute `name` stands alone. */

@@ -9,8 +9,7 @@
 #include "rules/fold.h"
 #include "rules/host.h"
 #include "rules/serve.h"
-
-#include <string.h>
+#include "rules/settings.h"
 
 /* Those that stop a key from counting were read when the ledger was opened. */
 static ll_status trace_folds(ll_digests *records, ll_judging *job)
@@ -245,10 +244,8 @@ static ll_status restore_options(ll_options *out, ll_arena *arena, ll_fields fie
     ll_strings texts = ll_field_strings(fields, arena, key), env = ll_field_strings(fields, arena, "env");
     ll_server server = (ll_server)ll_field_choice(fields, "engine", LL_REQUIRED, ll_server_names, LL_SERVER_COUNT);
     ll_settings flags = {0};
-    LL_EACH (text, texts) {
-        size_t length = strcspn(*text, "=");
-        LL_PUSH(arena, flags, (ll_setting){ll_copy(arena, *text, length), *text + length + ((*text)[length] != '\0')});
-    }
+    LL_EACH (text, texts)
+        LL_PUSH(arena, flags, ll_setting_split(arena, *text));
     LL_TRY(ll_server_options(out, arena, server, &flags, &env, "."));
     out->tp = ll_field_count(fields, "tp", LL_OPTIONAL);
     out->program = ll_field_text(fields, "program", LL_OPTIONAL);

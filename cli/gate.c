@@ -13,7 +13,6 @@
 #include "receipts/bundle.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -44,7 +43,6 @@ static ll_status read_flags(gating *job)
 {
     ll_call *call = job->call;
     const char *limit = ll_call_flag(call, "timeout"), *out = ll_call_flag(call, "out"), *folder = NULL;
-    struct stat about;
     if (!call->rest.count)
         return ll_fail(LL_EUSAGE, "gate needs a command after --, as in: loadline gate --name unit -- make test");
     if (limit && ll_duration_parse(&job->limit_ms, limit) != LL_OK)
@@ -56,7 +54,7 @@ static ll_status read_flags(gating *job)
         return ll_fail(LL_EUSAGE, "the gate's name is not UTF-8; give another with --name");
     if (!out)
         return LL_OK;
-    if (ll_equal(out, "-") || (lstat(out, &about) == 0 && !S_ISREG(about.st_mode)))
+    if (ll_equal(out, "-") || ll_is_special_file(out))
         return ll_fail(LL_EUSAGE, "--out takes a plain file, since standard output is the command's");
     LL_TRY_IN(ll_path_resolve(&folder, call->arena, ll_path_folder(call->arena, out)), "--out");
     job->bundle = ll_path_join(call->arena, folder, ll_path_name(out));

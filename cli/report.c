@@ -7,8 +7,6 @@
 #include "cli/trail.h"
 #include "cli/verdict_view.h"
 
-#include <sys/stat.h>
-
 LL_EMBEDDED(ll_data_report_html);
 LL_EMBEDDED(ll_data_report_css);
 LL_EMBEDDED(ll_data_report_md);
@@ -186,10 +184,8 @@ static ll_status run(ll_call *call)
     ll_buffer text = {.arena = call->arena};
     ll_markup markup = LL_MARKDOWN;
     json_t *data = NULL;
-    struct stat there;
     LL_TRY(choose_markup(&markup, call));
-    /* The new file takes the old one's place, which must not happen to a link, a pipe or a device. */
-    if (path && lstat(path, &there) == 0 && !S_ISREG(there.st_mode))
+    if (path && ll_is_special_file(path))
         return ll_fail(LL_ERROR, "%s is not a plain file; leave out --out, and redirect the output", path);
     LL_TRY(gather(&data, &page, call));
     if (call->json)

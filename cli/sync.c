@@ -27,10 +27,8 @@ static ll_time head_age_of(ll_session *session)
 
 static ll_status read_request(ll_sync_request *out, const ll_call *call)
 {
-    const char *limit = ll_call_flag(call, "timeout");
-    uint64_t seconds = USUAL_SECONDS;
-    if (limit && (ll_parse_count(&seconds, limit) != LL_OK || !seconds || seconds > UINT32_MAX))
-        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds, not '%s'", limit);
+    uint64_t seconds = 0;
+    LL_TRY(ll_call_timeout(&seconds, call, USUAL_SECONDS, UINT32_MAX));
     *out = (ll_sync_request){.remote = call->operands.items[0],
                              .limit_ms = seconds * 1000,
                              .pull_only = ll_call_flag(call, "pull"),

@@ -3,8 +3,6 @@
 #include "cli/commands.h"
 #include "cli/witness_view.h"
 
-#include <sys/stat.h>
-
 enum {
     EXIT_WITNESS_FAILED = 30,
     EXIT_CONTROL_FAILED = 31
@@ -21,14 +19,12 @@ static ll_status read_format(size_t *out, const ll_call *call)
 {
     static const char *const names[] = {"text", "json", "junit", "github"};
     const char *given = ll_call_flag(call, "format"), *report = ll_call_flag(call, "junit");
-    struct stat about;
     *out = call->json ? JSON : TEXT;
     if (given && ll_name_index(out, names, LL_COUNT(names), given, "format") != LL_OK)
         return ll_wrap(LL_EUSAGE, "--format");
     if (call->json && *out != JSON)
         return ll_fail(LL_EUSAGE, "--json and --format %s ask for two formats", given);
-    /* The report replaces its path whole, which must never happen to a device such as /dev/stdout. */
-    if (report && (ll_equal(report, "-") || (lstat(report, &about) == 0 && !S_ISREG(about.st_mode))))
+    if (report && (ll_equal(report, "-") || ll_is_special_file(report)))
         return ll_fail(LL_EUSAGE, "--junit takes a plain file; --format junit prints the report");
     return LL_OK;
 }

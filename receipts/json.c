@@ -95,6 +95,12 @@ json_t *ll_json_maybe_decimal(ll_maybe value)
     return value.known ? ll_json_decimal(value.value) : NULL;
 }
 
+json_t *ll_json_interval(ll_interval value)
+{
+    return value.high ? json_pack("{so so}", "low", ll_json_decimal(value.low), "high", ll_json_decimal(value.high))
+                      : NULL;
+}
+
 json_t *ll_json_integer(uint64_t value)
 {
     return value <= LL_BYTES_MAX ? json_integer((json_int_t)value) : NULL;

@@ -18,6 +18,8 @@ ll_status ll_json_keep(json_t **out, ll_arena *arena, json_t *value);
 /* Decimal digits in a string: records hold no integer that a double could round. */
 json_t *ll_json_decimal(uint64_t value);
 json_t *ll_json_maybe_decimal(ll_maybe value);
+/* An interval that ends at 0 is unknown. */
+json_t *ll_json_interval(ll_interval value);
 json_t *ll_json_integer(uint64_t value);
 json_t *ll_json_maybe_integer(ll_maybe value);
 /* Bytes that are not UTF-8, as a path may hold, become "?". */

@@ -11,20 +11,14 @@ const char *ll_launch_form_name(ll_launch_form form)
     return form_names[form];
 }
 
-static json_t *interval_json(ll_interval bytes)
-{
-    return bytes.high ? json_pack("{so so}", "low", ll_json_decimal(bytes.low), "high", ll_json_decimal(bytes.high))
-                      : NULL;
-}
-
 static json_t *ranks_json(const ll_rank_memories *ranks)
 {
     json_t *list = json_array();
     LL_EACH (rank, *ranks)
-        list =
-            ll_json_push(list, json_pack("{so* so* so* so*}", "rank", ll_json_text(rank->rank), "weights_bytes",
-                                         interval_json(rank->weights_bytes), "kv_bytes", interval_json(rank->kv_bytes),
-                                         "kv_tokens", ll_json_maybe_decimal(rank->kv_tokens)));
+        list = ll_json_push(list, json_pack("{so* so* so* so*}", "rank", ll_json_text(rank->rank), "weights_bytes",
+                                            ll_json_interval(rank->weights_bytes), "kv_bytes",
+                                            ll_json_interval(rank->kv_bytes), "kv_tokens",
+                                            ll_json_maybe_decimal(rank->kv_tokens)));
     return list;
 }
 

@@ -14,24 +14,18 @@ bool ll_smi_capacity(ll_interval *out, const ll_smi_gpu *gpu)
     return true;
 }
 
-static json_t *encode_interval(ll_interval bytes)
-{
-    return bytes.high ? json_pack("{so so}", "low", ll_json_decimal(bytes.low), "high", ll_json_decimal(bytes.high))
-                      : NULL;
-}
-
 ll_draft ll_smi_draft(ll_arena *arena, const ll_smi_report *report)
 {
     json_t *gpus = json_array();
     LL_EACH (gpu, report->gpus) {
         json_t *slices = json_array();
         LL_EACH (slice, gpu->slices)
-            slices = ll_json_push(slices, encode_interval(*slice));
-        gpus = ll_json_push(gpus,
-                            json_pack("{ss ss* ss* so* so* so* sb so}", "name", gpu->name, "device", gpu->device,
-                                      "capability", gpu->capability ? ll_capability_text(arena, gpu->capability) : NULL,
-                                      "total", encode_interval(gpu->total), "reserved", encode_interval(gpu->reserved),
-                                      "pool", encode_interval(gpu->pool), "mig", gpu->mig, "slices", slices));
+            slices = ll_json_push(slices, ll_json_interval(*slice));
+        gpus = ll_json_push(
+            gpus, json_pack("{ss ss* ss* so* so* so* sb so}", "name", gpu->name, "device", gpu->device, "capability",
+                            gpu->capability ? ll_capability_text(arena, gpu->capability) : NULL, "total",
+                            ll_json_interval(gpu->total), "reserved", ll_json_interval(gpu->reserved), "pool",
+                            ll_json_interval(gpu->pool), "mig", gpu->mig, "slices", slices));
     }
     return (ll_draft){
         LL_KIND_SMI_REPORT, report->gpus.count ? report->gpus.items[0].name : "no GPU", report->output,

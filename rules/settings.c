@@ -132,7 +132,7 @@ void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, con
             keep(env, arena, *variable);
 }
 
-static ll_setting split_setting(ll_arena *arena, const char *text)
+ll_setting ll_setting_split(ll_arena *arena, const char *text)
 {
     size_t length = strcspn(text, "=");
     return (ll_setting){ll_copy(arena, text, length), text + length + (text[length] != '\0')};
@@ -153,7 +153,7 @@ ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles,
 {
     ll_settings counting = {0};
     LL_EACH (text, *flags) {
-        ll_setting flag = split_setting(arena, *text);
+        ll_setting flag = ll_setting_split(arena, *text);
         if (!ll_matches_any(arena, flag.name, servers[server].elsewhere) &&
             !ll_matches_any(arena, flag.name, servers[server].inert) &&
             !ll_matches_any(arena, *text, servers[server].defaults) &&
@@ -162,7 +162,7 @@ ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles,
             LL_PUSH(arena, counting, flag);
     }
     LL_EACH (text, *env) {
-        ll_setting variable = split_setting(arena, *text);
+        ll_setting variable = ll_setting_split(arena, *text);
         if (variable_counts(arena, profiles, server, variable.name))
             LL_PUSH(arena, counting, (ll_setting){ll_format(arena, "$%s", variable.name), variable.value});
     }
@@ -179,7 +179,7 @@ ll_strings ll_flags_naming_files(ll_arena *arena, const ll_strings *flags, bool 
         "tokenizer tokenizer-path chat-template chat-template-file grammar-file *-plugin quantization-param-path";
     ll_strings found = {0};
     LL_EACH (text, *flags) {
-        ll_setting flag = split_setting(arena, *text);
+        ll_setting flag = ll_setting_split(arena, *text);
         if (ll_matches_any(arena, flag.name, models) || (!models_only && ll_matches_any(arena, flag.name, others)) ||
             (ll_equal(flag.name, "speculative-config") && strstr(flag.value, "\"model\":")))
             LL_PUSH(arena, found, ll_format(arena, "%s%s", flag.name[0] == '-' ? "" : "--", flag.name));

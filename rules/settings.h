@@ -10,6 +10,8 @@
  * an engine. Secrets are removed. `options->env` may be a whole environment.
  */
 void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_options *options);
+/* Reads a "NAME=VALUE" back. Without "=", the value is empty. */
+ll_setting ll_setting_split(ll_arena *arena, const char *text);
 /*
  * Those of them that count, with variables as "$NAME". Left out are the inert ones, the defaults of every release, and
  * what is compared in other ways: the model and the parallel sizes. An unknown one counts.

@@ -4,6 +4,7 @@
 #include "cli/common/engine_flags.h"
 #include "cli/common/print.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,15 @@ ll_strings ll_call_flags(const ll_call *call, const char *name)
         if (ll_equal(flag->name, name))
             LL_PUSH(call->arena, values, flag->value);
     return values;
+}
+
+ll_status ll_call_timeout(uint64_t *seconds, const ll_call *call, uint32_t usual, uint32_t most)
+{
+    const char *given = ll_call_flag(call, "timeout");
+    *seconds = usual;
+    if (given && (ll_parse_count(seconds, given) != LL_OK || !*seconds || *seconds > most))
+        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %" PRIu32 ", not '%s'", most, given);
+    return LL_OK;
 }
 
 static int append(const char *text, size_t size, void *buffer)

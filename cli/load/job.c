@@ -29,10 +29,8 @@ enum {
 
 static ll_status read_limit(uint64_t *limit_ms, const ll_call *call)
 {
-    const char *given = ll_call_flag(call, "timeout");
-    uint64_t seconds = USUAL_SECONDS;
-    if (given && (ll_parse_count(&seconds, given) != LL_OK || !seconds || seconds > MOST_SECONDS))
-        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %d, not '%s'", MOST_SECONDS, given);
+    uint64_t seconds = 0;
+    LL_TRY(ll_call_timeout(&seconds, call, USUAL_SECONDS, MOST_SECONDS));
     *limit_ms = seconds * 1000;
     return LL_OK;
 }

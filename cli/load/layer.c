@@ -24,10 +24,9 @@ typedef struct {
 
 static ll_status read_bounds(bounds *out, const ll_call *call)
 {
-    const char *layer = ll_call_flag(call, "layer"), *size = ll_call_flag(call, "max-bytes"),
-               *timeout = ll_call_flag(call, "timeout");
+    const char *layer = ll_call_flag(call, "layer"), *size = ll_call_flag(call, "max-bytes");
     ll_interval reading;
-    *out = (bounds){{layer != NULL, 0}, LL_USUAL_MAX_BYTES, USUAL_TIMEOUT};
+    *out = (bounds){{layer != NULL, 0}, LL_USUAL_MAX_BYTES, 0};
     if (layer && ll_parse_count(&out->layer.value, layer) != LL_OK)
         return ll_wrap(LL_EUSAGE, "--layer");
     if (size && ll_parse_count(&out->max_bytes, size) != LL_OK) {
@@ -35,9 +34,7 @@ static ll_status read_bounds(bounds *out, const ll_call *call)
             return ll_wrap(LL_EUSAGE, "--max-bytes");
         out->max_bytes = reading.low;
     }
-    if (timeout && (ll_parse_count(&out->timeout, timeout) != LL_OK || !out->timeout || out->timeout > LONGEST_TIMEOUT))
-        return ll_fail(LL_EUSAGE, "--timeout takes 1 to %d seconds, not '%s'", LONGEST_TIMEOUT, timeout);
-    return LL_OK;
+    return ll_call_timeout(&out->timeout, call, USUAL_TIMEOUT, LONGEST_TIMEOUT);
 }
 
 /* The two ways of loading share one command, and neither may pass over a flag of the other's. */

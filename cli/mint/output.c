@@ -11,14 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* A bundle replaces its path whole, which must never happen to a device such as /dev/stdout. */
 static ll_status check_path(ll_arena *arena, const char *path)
 {
-    struct stat about;
-    if (lstat(path, &about) == 0 && !S_ISREG(about.st_mode))
+    if (ll_is_special_file(path))
         return ll_fail(LL_EUSAGE, "--out: %s is not a plain file; write --out - for standard output", path);
     return access(ll_path_folder(arena, path), W_OK) == 0 ? LL_OK : ll_file_error("write", path);
 }

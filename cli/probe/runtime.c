@@ -21,8 +21,8 @@ enum {
 
 static ll_status read_python(ll_python *out, const ll_call *call)
 {
-    const char *path = ll_call_flag(call, "python"), *limit = ll_call_flag(call, "timeout");
-    uint64_t seconds = USUAL_SECONDS;
+    const char *path = ll_call_flag(call, "python");
+    uint64_t seconds = 0;
     if (path && call->rest.count)
         return ll_fail(LL_EUSAGE, "give --python or a command after --, not both");
     for (size_t i = 1; i < call->rest.count; i++)
@@ -32,8 +32,7 @@ static ll_status read_python(ll_python *out, const ll_call *call)
     if (ll_container_parse(call->arena, &call->rest).terminal)
         return ll_fail(LL_EUSAGE,
                        "the script reaches the container through a pipe, so its command takes -i without -t");
-    if (limit && (ll_parse_count(&seconds, limit) != LL_OK || !seconds || seconds > MOST_SECONDS))
-        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %d, not '%s'", MOST_SECONDS, limit);
+    LL_TRY(ll_call_timeout(&seconds, call, USUAL_SECONDS, MOST_SECONDS));
     if (path && ll_is_folder(path))
         path = ll_path_join(call->arena, path, "bin/python");
     *out = (ll_python){.command = call->rest, .limit_ms = seconds * 1000};
