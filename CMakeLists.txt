@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(loadline VERSION 0.1.0 LANGUAGES C)
 
 option(LOADLINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LOADLINE_FUZZ "Link the targets in tests/fuzz with libFuzzer; needs clang" OFF)
 option(LOADLINE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,7 +22,11 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:${warnings};-fstack-protector-stron
 add_compile_definitions(_GNU_SOURCE "LL_VERSION=\"${PROJECT_VERSION}\"")
 add_link_options(LINKER:--as-needed)
 include_directories("${PROJECT_SOURCE_DIR}")
-if(LOADLINE_SANITIZE)
+if(LOADLINE_FUZZ)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>)
+  add_compile_definitions(__SANITIZE_ADDRESS__) # as gcc does
+endif()
+if(LOADLINE_SANITIZE OR LOADLINE_FUZZ)
   set(sanitizers -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitizers};-O1;-g1;-fno-omit-frame-pointer>")
   add_link_options(${sanitizers})
@@ -70,10 +75,11 @@ add_custom_command(
 target_sources(ll_rules PRIVATE embedded/rules_digest.c)
 
 ll_library(ll_cli_common FOLDERS cli/common LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
-file(GLOB loadline_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(loadline ${loadline_sources})
-target_link_libraries(loadline PRIVATE ll_cli_common ll_ledger ll_forecast)
-ll_embed(loadline "${PROJECT_SOURCE_DIR}/cli/data")
+ll_library(ll_cli FOLDERS cli cli/deployed cli/gate cli/trail cli/views cli/witness DATA cli/data
+           LINKS ll_cli_common ll_ledger ll_forecast)
+file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.c)
+add_executable(loadline ${commands})
+target_link_libraries(loadline PRIVATE ll_cli)
 install(TARGETS loadline)
 
 add_executable(forecast-error tools/forecast_error.c)

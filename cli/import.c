@@ -4,8 +4,6 @@
 #include "base/lines.h"
 #include "base/pipeline.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/record_view.h"
 #include "cli/shelf.h"
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
@@ -19,7 +17,6 @@
 enum {
     LONGEST_LINE = 1 << 30,
     MOST_LISTED = 1000,
-    MOST_PRINTED = 40,
     DEEPEST_FOLDER = 8
 };
 
@@ -246,43 +243,3 @@ ll_status ll_import_folder(ll_session *session, const char *folder)
         return ll_fail(LL_EINVALID, "--evidence: %s has no .intoto.jsonl bundle", folder);
     return ll_import(&(ll_import_receipt){0}, session, &paths);
 }
-
-static ll_status run(ll_call *call)
-{
-    ll_session session;
-    ll_import_receipt receipt;
-    ll_records records = {0};
-    LL_TRY(ll_session_open(&session, call));
-    LL_TRY(ll_import(&receipt, &session, &call->operands));
-    for (size_t i = 0; i < receipt.first.count && (call->json || receipt.records <= MOST_PRINTED); i++) {
-        ll_record record;
-        LL_TRY(ll_ledger_get(&record, call->arena, session.ledger, &receipt.first.items[i]));
-        LL_PUSH(call->arena, records, record);
-    }
-    if (call->json)
-        return ll_call_print_json(call, json_pack("{so so so so}", "added", ll_json_integer(receipt.added), "read",
-                                                  ll_json_integer(receipt.records), "skipped_lines",
-                                                  ll_json_integer(receipt.skipped), "records",
-                                                  ll_records_json(&session, &records)));
-    ll_buffer_printf(&call->out, "Imported %s; %zu were there already.",
-                     ll_plural(call->arena, receipt.added, "record"), receipt.records - receipt.added);
-    if (receipt.skipped)
-        ll_buffer_printf(&call->out, " Skipped %s of another kind.", ll_plural(call->arena, receipt.skipped, "line"));
-    ll_buffer_puts(&call->out, records.count ? "\n\n" : "\n");
-    if (records.count)
-        ll_records_print(&call->out, &session, &records);
-    return LL_OK;
-}
-
-const ll_command ll_import_command = {
-    .name = "import",
-    .usage = "FILE...",
-    .summary = "take in a signed bundle, from keys that the policy trusts",
-    .about =
-        "Takes in .intoto.jsonl bundles, all whole or none at all; - is standard input. Each record must be signed "
-        "by one of\n"
-        "your own keys, or by a key that loadline.yaml trusts in the role that its kind needs.",
-    .fewest_operands = 1,
-    .most_operands = SIZE_MAX,
-    .run = run,
-};

@@ -6,7 +6,7 @@
 #include "cli/import.h"
 #include "cli/local.h"
 #include "cli/resolve.h"
-#include "cli/verdict_view.h"
+#include "cli/views/verdict.h"
 #include "ledger/audit.h"
 #include "rules/fold.h"
 #include "rules/host.h"

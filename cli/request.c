@@ -5,8 +5,8 @@
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
 #include "cli/common/yaml.h"
-#include "cli/compose.h"
-#include "cli/kubernetes.h"
+#include "cli/deployed/compose.h"
+#include "cli/deployed/kubernetes.h"
 #include "receipts/fields.h"
 
 static void replace(const char **field, const char *value)

@@ -153,7 +153,7 @@ MUTATIONS = [
     Mutation(
         8,
         "a forecast moves the standing",
-        "cli/check.c",
+        "cli/commands/check.c",
         "call->exit_code = exit_code_of(",
         "LL_EACH (one, job.cases) if (one->forecast.made) one->row.standing = LL_ADMITTED; call->exit_code = "
         "exit_code_of(",
@@ -234,7 +234,7 @@ MUTATIONS = [
     Mutation(
         11,
         "an exit status is recorded for a run that was cut off",
-        "cli/gate_child.c",
+        "cli/gate/child.c",
         "if (ended && reaped == it->id)",
         "if (reaped == it->id)",
         "test_gate.Runs.test_no_exit_status_is_invented",
@@ -242,7 +242,7 @@ MUTATIONS = [
     Mutation(
         12,
         "an ancestor commit's run counts for its descendant",
-        "cli/witness_gate.c",
+        "cli/witness/gate.c",
         "LL_TRY(find_changes(out, it));",
         "",
         "test_gate.Witnesses.test_an_ancestors_run_is_its_own_and_counts_only_as_far_as_the_policy_says",

@@ -1,0 +1,136 @@
+#include "base/file.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/common/print.h"
+#include "cli/session.h"
+#include "ledger/carriers.h"
+#include "probes/smi.h"
+#include "receipts/capability.h"
+#include "rules/device.h"
+
+#include <string.h>
+
+enum {
+    COLUMN = 13
+};
+
+/* A name that was cut short, or whose memory is another variant's, is nobody's: a wrong card is worse than none. */
+static void recognize(ll_smi_gpu *gpu, const ll_catalog *catalog, ll_interval host_memory)
+{
+    const ll_device *device = strstr(gpu->name, "...") ? NULL : ll_catalog_find(catalog, gpu->name);
+    if (!device || (gpu->capability && gpu->capability != device->capability) ||
+        (gpu->total.high && (gpu->total.high < device->capacity.low || gpu->total.low > device->capacity.high)))
+        return;
+    gpu->device = device->name;
+    if (device->unified_memory && !gpu->total.high && host_memory.low <= device->capacity.high)
+        gpu->pool = host_memory;
+}
+
+static json_t *interval_json(ll_interval bytes)
+{
+    return bytes.high ? json_pack("{so so}", "low", ll_json_integer(bytes.low), "high", ll_json_integer(bytes.high))
+                      : NULL;
+}
+
+static json_t *gpu_json(ll_arena *arena, const ll_smi_gpu *gpu)
+{
+    ll_interval capacity = {0};
+    ll_smi_capacity(&capacity, gpu);
+    json_t *slices = json_array();
+    LL_EACH (slice, gpu->slices)
+        slices = ll_json_push(slices, interval_json(*slice));
+    return json_pack("{ss ss? ss? so? so? so? sb so}", "name", gpu->name, "device", gpu->device, "capability",
+                     gpu->capability ? ll_capability_text(arena, gpu->capability) : NULL, "total_bytes",
+                     interval_json(gpu->total), "reserved_bytes", interval_json(gpu->reserved), "capacity_bytes",
+                     interval_json(capacity), "mig", gpu->mig, "mig_device_bytes", slices);
+}
+
+static const char *memory_text(ll_arena *arena, const ll_smi_gpu *gpu)
+{
+    ll_interval capacity;
+    const char *total = ll_interval_text(arena, gpu->total);
+    if (gpu->pool.high)
+        return ll_format(arena, "no memory figure; it shares the host's %s, by free",
+                         ll_interval_text(arena, gpu->pool));
+    if (!gpu->total.high)
+        return "no memory figure, which is not zero; loadline-probe device measures it";
+    if (ll_smi_capacity(&capacity, gpu))
+        return ll_format(arena, "%s in all, and %s after the driver's reserve", total,
+                         ll_interval_text(arena, capacity));
+    if (!gpu->mig)
+        return ll_format(arena, "%s in all, before a reserve that only nvidia-smi -q prints", total);
+    ll_strings slices = {0};
+    LL_EACH (slice, gpu->slices)
+        LL_PUSH(arena, slices, ll_interval_text(arena, *slice));
+    return ll_format(arena, "%s in all, divided by MIG%s%s", total, slices.count ? " into " : "",
+                     ll_join(arena, &slices, ", "));
+}
+
+static ll_status print(ll_call *call, const ll_smi_report *report, const ll_record *record, bool added)
+{
+    ll_arena *arena = call->arena;
+    if (call->json) {
+        json_t *gpus = json_array();
+        LL_EACH (gpu, report->gpus)
+            gpus = ll_json_push(gpus, gpu_json(arena, gpu));
+        return ll_call_print_json(call,
+                                  json_pack("{ss sb ss ss? so}", "id", record->id.hex, "added", added, "strength",
+                                            ll_strength_name(LL_REPORTED), "driver", report->driver, "gpus", gpus));
+    }
+    ll_buffer_printf(&call->out, "%s %s as %.12s. It is reported: shown, and never enough to admit or refuse.\n\n",
+                     added ? "Recorded" : "Already recorded", ll_plural(arena, report->gpus.count, "GPU"),
+                     record->id.hex);
+    LL_EACH (gpu, report->gpus) {
+        ll_print_item(&call->out, ll_format(arena, "GPU %td", gpu - report->gpus.items), COLUMN,
+                      ll_format(arena, "%s (%s)", gpu->name, gpu->device ? gpu->device : "matches no catalog row"));
+        ll_print_item(&call->out, "", COLUMN, memory_text(arena, gpu));
+    }
+    return LL_OK;
+}
+
+static ll_status read_report(ll_smi_report *out, ll_carriers *kept, ll_arena *arena, const char *path)
+{
+    ll_span text;
+    ll_smi_output output;
+    ll_catalog catalog;
+    const char *redacted = NULL;
+    LL_TRY(ll_file_read_text(&text, arena, path, 64 * LL_MIB));
+    LL_TRY_IN(ll_smi_read(&output, arena, text.data), "%s", path);
+    LL_TRY(ll_catalog_load(&catalog, arena));
+    *out = output.report;
+    LL_EACH (gpu, out->gpus)
+        recognize(gpu, &catalog, output.host_memory);
+    LL_TRY(ll_redact(&redacted, arena, text)); /* the list of processes can hold their arguments */
+    LL_TRY(ll_digest_of(&out->output, ll_span_of(redacted)));
+    LL_PUSH(arena, *kept, (ll_carrier){out->output, ll_span_of(redacted)});
+    return ll_arena_status(arena);
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_smi_report report;
+    ll_carriers kept = {0};
+    ll_session session;
+    ll_record record;
+    bool added = false;
+    LL_TRY(read_report(&report, &kept, call->arena, call->operands.items[0]));
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_ledger_begin(session.ledger));
+    ll_status status = ll_carriers_put(call->arena, session.ledger, &kept);
+    if (status == LL_OK)
+        status = ll_session_record(&record, &added, &session, ll_smi_draft(call->arena, &report));
+    status = ll_ledger_end(session.ledger, status);
+    return status == LL_OK ? print(call, &report, &record, added) : status;
+}
+
+const ll_command ll_add_smi_command = {
+    .name = "add smi",
+    .usage = "FILE",
+    .summary = "record saved nvidia-smi output, as reported",
+    .about = "Reads the default table, -q, -q -x and --query-gpu CSV; - is standard input. nvidia-smi -q says most.\n"
+             "For a GB10, which prints no memory figure, put the output of `free` in the same file.",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,54 @@
+#include "cli/views/census.h"
+#include "cli/commands/commands.h"
+#include "cli/resolve.h"
+#include "rules/verdict.h"
+
+#include <string.h>
+
+static ll_status bind_name(ll_session *session, const ll_checkpoint *checkpoint, const char *name)
+{
+    LL_TRY(ll_ledger_begin(session->ledger));
+    return ll_ledger_end(session->ledger, ll_session_bind(session, &(ll_binding){.name = name,
+                                                                                 .what = LL_NAMES_CHECKPOINT,
+                                                                                 .manifest = checkpoint->manifest_id}));
+}
+
+static ll_status run(ll_call *call)
+{
+    const char *name = ll_call_flag(call, "name");
+    ll_model_request request = {call->operands.items[0], ll_call_flag(call, "revision"), ".", ll_now(), NULL, NULL};
+    ll_session session;
+    ll_checkpoint checkpoint;
+    ll_census_view view;
+    ll_warnings warnings = {0};
+    if (name && strpbrk(name, "@/"))
+        return ll_fail(LL_EUSAGE, "a name cannot hold / or @, which belong to paths and Hub ids");
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_resolve_model(&checkpoint, &warnings, &session, &request));
+    LL_TRY(ll_census_view_of(&view, call->arena, &checkpoint));
+    LL_EACH (warning, warnings)
+        LL_PUSH(call->arena, view.contents.warnings, *warning);
+    if (checkpoint.kind == LL_CHECKPOINT_BROKEN)
+        call->exit_code = ll_standing_exit_code(LL_REFUSED_STRUCTURALLY);
+    else if (name)
+        LL_TRY(bind_name(&session, &checkpoint, name));
+    if (call->json)
+        return ll_call_print_json(call, ll_census_json(call->arena, &view));
+    ll_census_print(&call->out, &view);
+    return LL_OK;
+}
+
+const ll_command ll_census_command = {
+    .name = "census",
+    .usage = "MODEL",
+    .summary = "what a checkpoint holds, from its headers alone",
+    .about = "Reads a checkpoint's config and headers, records them, and sorts every byte into a class. MODEL is a\n"
+             "folder, a .safetensors or .gguf file, a Hub id with an optional @revision, or a name in the ledger.\n"
+             "MODEL:Q4_K_M chooses among the GGUF models of a folder or a repository. Exits 21 if it is damaged.",
+    .flags = (const ll_flag[]){{"revision", "REV", "a Hub branch, tag or commit"},
+                               {"name", "NAME", "let NAME mean this checkpoint from now on"},
+                               {0}},
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

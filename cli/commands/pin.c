@@ -1,0 +1,98 @@
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/scan_operand.h"
+#include "rules/cells.h"
+
+#include <string.h>
+
+static ll_status need_flag(const char **out, const ll_call *call, const char *name)
+{
+    *out = ll_call_flag(call, name);
+    return *out && *ll_trim(call->arena, *out) ? LL_OK : ll_fail(LL_EUSAGE, "a pin needs --%s", name);
+}
+
+static ll_status read_capability(unsigned *out, const ll_call *call, const char *name)
+{
+    const char *given = NULL;
+    LL_TRY(need_flag(&given, call, name));
+    return ll_capability_parse(out, given) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", name);
+}
+
+static ll_status read_expiry(ll_time *out, const ll_call *call, ll_time now)
+{
+    const char *given = NULL;
+    LL_TRY(need_flag(&given, call, "expires"));
+    return ll_expiry_parse(out, given, now) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--expires");
+}
+
+/* A pin copies a measurement, never another pin or a compiler's figures, and only into a cell that the file can run in.
+ */
+static ll_status aim(ll_pin *pin, ll_arena *arena, const ll_evidence *evidence, const ll_scan *file, unsigned from)
+{
+    ll_cell source = ll_cell_judge(arena, evidence, &file->file, from, pin->made),
+            target = ll_cell_judge(arena, evidence, &file->file, pin->capability, pin->made);
+    const char *wanted = ll_capability_text(arena, pin->capability);
+    if (source.state != LL_CELL_MEASURED)
+        return ll_fail(LL_ERROR, "only a measured cell can be copied, and %s on %s is %s", file->name,
+                       ll_capability_text(arena, from), ll_cell_state_name(source.state));
+    if (target.state >= LL_CELL_MEASURED)
+        return ll_fail(LL_ERROR, "%s has been measured on %s, so a pin would not count", file->name, wanted);
+    if (!ll_targets_fitting(arena, &file->carried, pin->capability).count)
+        return ll_fail(LL_ERROR, "%s has no code that can run on %s: it carries %s", file->name, wanted,
+                       ll_targets_text(arena, &file->carried));
+    if (target.state == LL_CELL_PINNED && target.pin->expires > pin->expires)
+        return ll_fail(
+            LL_ERROR,
+            "a pin on %s holds until %s, so a shorter one would not count; `loadline retract %.12s` withdraws it",
+            wanted, ll_time_text(arena, target.pin->expires), target.pin->record.hex);
+    pin->name = file->name;
+    pin->file = file->file;
+    pin->from = source.scan->record;
+    return LL_OK;
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_pin pin = {.made = ll_now()};
+    unsigned from = 0;
+    ll_session session;
+    ll_evidence evidence;
+    const ll_scan *file = NULL;
+    ll_record record;
+    LL_TRY(read_capability(&pin.capability, call, "for"));
+    LL_TRY(read_capability(&from, call, "from"));
+    LL_TRY(need_flag(&pin.reason, call, "reason"));
+    LL_TRY(read_expiry(&pin.expires, call, pin.made));
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_scans_load(&evidence, &session));
+    LL_TRY(ll_scan_operand(&file, call->arena, &evidence, call->operands.items[0]));
+    LL_TRY(aim(&pin, call->arena, &evidence, file, from));
+    LL_TRY(ll_ledger_begin(session.ledger));
+    LL_TRY(ll_ledger_end(session.ledger, ll_session_record(&record, NULL, &session, ll_pin_draft(call->arena, &pin))));
+    const char *wanted = ll_capability_text(call->arena, pin.capability),
+               *expires = ll_time_text(call->arena, pin.expires);
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss ss ss ss ss ss ss}", "id", record.id.hex, "strength",
+                                                  ll_strength_name(LL_PINNED), "name", pin.name, "sha256", pin.file.hex,
+                                                  "capability", wanted, "from", pin.from.hex, "expires", expires));
+    ll_buffer_printf(&call->out, "Pinned %s@%.12s on %s to the figures of %s until %s (record %.12s).\n", pin.name,
+                     pin.file.hex, wanted, ll_capability_text(call->arena, from), expires, record.id.hex);
+    return LL_OK;
+}
+
+const ll_command ll_pin_command = {
+    .name = "pin",
+    .usage = "FILE --for CAPABILITY --from CAPABILITY --reason TEXT --expires WHEN",
+    .summary = "fill a cell of the resource table from another device, for a time",
+    .about = "Lets one device's measured figures stand in for another's. The cell is shown as pinned, never as "
+             "measured, until\n"
+             "the pin expires or a scan on such a device replaces it. It holds for this build of FILE alone.",
+    .flags = (const ll_flag[]){{"for", "CAPABILITY", "the cell to fill, as in 12.1"},
+                               {"from", "CAPABILITY", "the measured cell to copy"},
+                               {"reason", "TEXT", "why that will do for now"},
+                               {"expires", "WHEN", "a date or a time, or days from now as in 30d"},
+                               {0}},
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

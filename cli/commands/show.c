@@ -1,0 +1,133 @@
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/common/print.h"
+#include "cli/shelf.h"
+#include "cli/views/census.h"
+#include "cli/views/record.h"
+#include "cli/views/run.h"
+#include "ledger/carriers.h"
+
+#include <string.h>
+
+enum {
+    COLUMN = 14
+};
+
+/* Leaves the checkpoint unrecorded where the record is not about one. */
+static ll_status checkpoint_of(ll_checkpoint *out, ll_session *session, const ll_record *record)
+{
+    *out = (ll_checkpoint){0};
+    if (!ll_equal(ll_record_weight(session, record), ll_strength_name(LL_MEASURED)))
+        return LL_OK;
+    if (record->kind == LL_KIND_MANIFEST) {
+        LL_TRY(ll_shelf_load(out, session, &record->id));
+    } else if (record->kind == LL_KIND_CENSUS) {
+        *out = (ll_checkpoint){.kind = LL_CHECKPOINT_READ,
+                               .name = ll_format(session->arena, "layout %.12s", record->subject.hex),
+                               .layout = {.tensors = 0}};
+        LL_TRY(ll_shelf_load_census(out, session, record));
+    }
+    return out->kind == LL_CHECKPOINT_READ ? ll_shelf_derive_again(out, session) : LL_OK;
+}
+
+static ll_status print_text(ll_call *call, ll_session *session, const ll_record *record, const ll_census_view *view)
+{
+    ll_buffer *out = &call->out;
+    const ll_kind_info *kind = ll_kind_about(record->kind);
+    const ll_trusted_key *signer =
+        ll_trust_signer(&session->trust, call->arena, &record->envelope, ll_role_for(record->kind));
+    ll_buffer_printf(out, "%s %s\n\n", kind->name, record->id.hex);
+    ll_print_item(out, "subject", COLUMN,
+                  ll_format(call->arena, "%s\nsha256:%s", record->subject_name, record->subject.hex));
+    if (record->producer)
+        ll_print_item(
+            out, "observed", COLUMN,
+            ll_format(call->arena, "%s by %s", ll_time_text(call->arena, record->observed_at), record->producer));
+    if (record->kind == LL_KIND_UNKNOWN)
+        ll_print_item(out, "type", COLUMN, ll_format(call->arena, "%s, which is kept and never folded", record->type));
+    else if (ll_trust_judge(&session->trust, call->arena, record) == LL_TRUSTED && signer)
+        ll_print_item(out, "strength", COLUMN,
+                      ll_format(call->arena, "%s, signed by %s", ll_record_weight(session, record), signer->name));
+    else
+        ll_print_item(out, "strength", COLUMN, "none: no key that is trusted for this kind signed it");
+    if (view && view->checkpoint->kind == LL_CHECKPOINT_READ)
+        ll_print_item(out, "checked", COLUMN,
+                      "the census below was derived again from the kept headers, and equals the record");
+    ll_buffer_puts(out, "\n");
+    if (record->kind == LL_KIND_RUN_REPORT)
+        return ll_run_record_print(out, session, record);
+    if (!view)
+        return record->predicate ? ll_call_print_json(call, json_deep_copy(record->predicate)) : LL_OK;
+    ll_census_print(out, view);
+    return LL_OK;
+}
+
+static ll_status print_carrier(ll_call *call, ll_session *session)
+{
+    ll_digest id;
+    ll_span bytes;
+    LL_TRY_IN(ll_digest_parse(&id, call->operands.items[0]), "--carrier");
+    LL_TRY(ll_carrier_get(&bytes, call->arena, session->ledger, &id));
+    if (call->json && memchr(bytes.data, 0, bytes.size))
+        return ll_fail(LL_EUSAGE, "carrier %.12s is not text; leave out --json to get its bytes", id.hex);
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss so}", "carrier", id.hex, "text", ll_json_text(bytes.data)));
+    call->verbatim = true;
+    ll_buffer_add(&call->out, bytes.data, bytes.size);
+    return LL_OK;
+}
+
+static ll_status print_proof(ll_call *call, ll_session *session, const ll_digest *id)
+{
+    const char *proof = NULL;
+    LL_TRY(ll_log_prove(&proof, call->arena, session->ledger, id));
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss ss}", "id", id->hex, "proof", proof));
+    ll_buffer_puts(&call->out, proof);
+    return LL_OK;
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_session session;
+    ll_digest id;
+    ll_record record;
+    ll_checkpoint checkpoint;
+    ll_census_view view;
+    LL_TRY(ll_session_open(&session, call));
+    if (ll_call_flag(call, "carrier"))
+        return print_carrier(call, &session);
+    LL_TRY(ll_ledger_complete_id(&id, call->arena, session.ledger, call->operands.items[0]));
+    LL_TRY(ll_ledger_get(&record, call->arena, session.ledger, &id));
+    if (ll_call_flag(call, "proof"))
+        return print_proof(call, &session, &id);
+    if (ll_call_flag(call, "envelope"))
+        return ll_call_print_json(call, ll_envelope_encode(call->arena, &record.envelope));
+    LL_TRY(checkpoint_of(&checkpoint, &session, &record));
+    bool viewed = checkpoint.kind != LL_CHECKPOINT_UNRECORDED;
+    if (viewed)
+        LL_TRY(ll_census_view_of(&view, call->arena, &checkpoint));
+    if (!call->json)
+        return print_text(call, &session, &record, viewed ? &view : NULL);
+    json_t *report = NULL;
+    if (record.kind == LL_KIND_RUN_REPORT)
+        LL_TRY(ll_run_record_json(&report, &session, &record));
+    json_t *shown = ll_json_put(ll_record_json(&session, &record), "statement", json_incref(record.statement));
+    if (report)
+        shown = ll_json_put(shown, "run", json_incref(report));
+    return ll_call_print_json(call, viewed ? ll_json_put(shown, "census", ll_census_json(call->arena, &view)) : shown);
+}
+
+const ll_command ll_show_command = {
+    .name = "show",
+    .usage = "ID",
+    .summary = "show one record; a census or a run is derived again from its kept bytes",
+    .flags =
+        (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},
+                          {"proof", NULL, "print the proof that a signed log head covers it"},
+                          {"carrier", NULL, "ID is the whole digest of raw output that a record names: print that"},
+                          {0}},
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

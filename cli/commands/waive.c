@@ -1,0 +1,108 @@
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/judging.h"
+
+static ll_status read_waiver(ll_waiver *out, const ll_call *call)
+{
+    const char *expires = ll_call_flag(call, "expires");
+    *out = (ll_waiver){.obligation = ll_call_flag(call, "obligation"),
+                       .by = ll_call_flag(call, "by"),
+                       .reason = ll_call_flag(call, "reason")};
+    if (!out->obligation || !out->reason || !expires)
+        return ll_fail(LL_EUSAGE, "a waiver needs --obligation, --reason and --expires");
+    LL_TRY(ll_redact_shapes(&out->reason, call->arena));
+    return ll_expiry_parse(&out->expires, expires, ll_now()) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--expires");
+}
+
+static ll_status check_owed(ll_arena *arena, const ll_row *row, const char *code)
+{
+    ll_strings owed = {0};
+    if (row->standing != LL_CALIBRATION_REQUIRED)
+        return ll_fail(LL_ERROR, "it is %s, and only what a calibration-required subject owes can be waived",
+                       ll_standing_name(row->standing));
+    LL_EACH (obligation, row->obligations) {
+        if (ll_equal(obligation->code, code))
+            return obligation->contested
+                       ? ll_fail(LL_ERROR, "measurements of %s conflict; retract the wrong one instead", code)
+                       : LL_OK;
+        LL_PUSH(arena, owed, obligation->code);
+    }
+    return ll_fail(LL_ERROR, "'%s' does not stand in its way, as a launch settles every other question; it owes: %s",
+                   code, ll_join(arena, &owed, ", "));
+}
+
+static ll_status find_case(const ll_case **out, const ll_judging *job, const char *name)
+{
+    size_t found = 0;
+    LL_EACH (one, job->cases) {
+        if (!name || ll_equal(one->candidate.name, name)) {
+            *out = one;
+            found++;
+        }
+    }
+    return found == 1
+               ? LL_OK
+               : ll_fail(LL_EUSAGE, "a waiver is of one subject, and %zu rows are meant; --row NAME picks one", found);
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_judging job;
+    ll_waiver waiver;
+    ll_record record;
+    const ll_case *one = NULL;
+    const ll_trusted_key *author = NULL;
+    LL_TRY(read_waiver(&waiver, call));
+    if (ll_call_flag(call, "evidence") && !ll_call_flag(call, "ledger"))
+        return ll_fail(LL_EUSAGE, "with --evidence there is no ledger to keep the waiver; name one with --ledger");
+    LL_TRY(ll_judging_run(&job, call));
+    LL_TRY(find_case(&one, &job, ll_call_flag(call, "row")));
+    LL_TRY(check_owed(call->arena, &one->row, waiver.obligation));
+    LL_TRY(ll_session_author(&author, &job.session));
+    if (!author->roles[LL_ROLE_MAINTAINER])
+        return ll_fail(LL_ERROR, "waiving takes a maintainer, and %s gives your key '%s' no such role",
+                       job.session.policy.path, author->name);
+    if (!waiver.by && ll_starts_with(author->name, "your own"))
+        return ll_fail(LL_EUSAGE, "say who waives it with --by NAME; the policy has no name for your key");
+    waiver.by = waiver.by ? waiver.by : author->name;
+    waiver.label = one->candidate.checkpoint.name;
+    LL_TRY(ll_subject_digest(&waiver.subject, call->arena, &one->row));
+    LL_TRY(ll_ledger_begin(job.session.ledger));
+    LL_TRY(ll_ledger_end(job.session.ledger,
+                         ll_session_record(&record, NULL, &job.session, ll_waiver_draft(call->arena, &waiver))));
+    ll_session_warn_if_unlisted(&job.session, author);
+    const char *until = ll_time_text(call->arena, waiver.expires);
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss ss so ss}", "id", record.id.hex, "subject", waiver.subject.hex,
+                                                  "obligation", ll_json_text(waiver.obligation), "expires", until));
+    ll_buffer_printf(&call->out,
+                     "Waived %s of this subject until %s, as record %.12s. Its standing stays calibration-required.\n",
+                     waiver.obligation, until, record.id.hex);
+    if (ll_row_is_advised_against(&one->row))
+        ll_buffer_puts(&call->out,
+                       "A law that only advises would refuse it, which no waiver covers, so `check` still fails.\n");
+    return LL_OK;
+}
+
+const ll_command ll_waive_command = {
+    .name = "waive",
+    .usage = "MODEL --on TOPOLOGY ... --obligation CODE --reason TEXT --expires WHEN",
+    .summary = "let one subject pass a gate without one thing that it owes, for a while",
+    .about = "Name the subject as `check` does. Once all that it owes is waived, `check` exits 0 and prints each "
+             "waiver. The\n"
+             "standing never changes, and a refusal, a measured failure or a conflict cannot be waived. It takes a "
+             "maintainer.",
+    .flags =
+        (const ll_flag[]){{"obligation", "CODE", "what `check` says is owed, such as engine-serves or evidence-age"},
+                          {"reason", "TEXT", "why"},
+                          {"expires", "WHEN", "a date, or a length of time such as 7d"},
+                          {"by", "NAME", "who (default: your key's name in the policy)"},
+                          {"row", "NAME", "with --file, the deployment of this name"},
+                          LL_JUDGING_FLAGS,
+                          {0}},
+    .most_operands = 1,
+    .takes_engine_flags = true,
+    .takes_rest = true,
+    .run = run,
+};

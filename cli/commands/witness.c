@@ -1,0 +1,101 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/witness/view.h"
+
+enum {
+    EXIT_WITNESS_FAILED = 30,
+    EXIT_CONTROL_FAILED = 31
+};
+
+typedef enum {
+    TEXT,
+    JSON,
+    JUNIT,
+    GITHUB
+} format;
+
+static ll_status read_format(size_t *out, const ll_call *call)
+{
+    static const char *const names[] = {"text", "json", "junit", "github"};
+    const char *given = ll_call_flag(call, "format"), *report = ll_call_flag(call, "junit");
+    *out = call->json ? JSON : TEXT;
+    if (given && ll_name_index(out, names, LL_COUNT(names), given, "format") != LL_OK)
+        return ll_wrap(LL_EUSAGE, "--format");
+    if (call->json && *out != JSON)
+        return ll_fail(LL_EUSAGE, "--json and --format %s ask for two formats", given);
+    if (report && (ll_equal(report, "-") || ll_is_special_file(report)))
+        return ll_fail(LL_EUSAGE, "--junit takes a plain file; --format junit prints the report");
+    return LL_OK;
+}
+
+static ll_status write_junit(ll_arena *arena, const ll_suite_result *result, const char *path)
+{
+    ll_buffer report = {.arena = arena};
+    ll_suite_print_junit(&report, result);
+    LL_TRY(ll_arena_status(arena));
+    return ll_file_write(arena, path, ll_buffer_span(&report), 0644, LL_FILE_REPLACE);
+}
+
+/* Or the report of an earlier run would stand for this one. */
+static ll_status fail_in_junit(const ll_call *call, ll_status status)
+{
+    const char *why = ll_format(call->arena, "%s", ll_error()), *path = ll_call_flag(call, "junit");
+    ll_buffer report = {.arena = call->arena};
+    if (!path)
+        return status;
+    ll_suite_print_junit_error(&report, call->operands.items[0], why);
+    LL_TRY_IN(ll_file_write(call->arena, path, ll_buffer_span(&report), 0644, LL_FILE_REPLACE), "%s", why);
+    return ll_fail(status, "%s", why);
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_call judging = *call;
+    ll_suite suite;
+    ll_suite_result result;
+    json_t *json = NULL;
+    size_t form = TEXT;
+    judging.operands = (ll_strings){0}; /* there, an operand is a model */
+    LL_TRY(read_format(&form, call));
+    ll_status status = ll_suite_read(&suite, &judging, call->operands.items[0]);
+    status = status == LL_OK ? ll_suite_try(&result, &judging, &suite) : status;
+    if (status != LL_OK)
+        return fail_in_junit(call, status);
+    call->exit_code = result.failed ? EXIT_WITNESS_FAILED : result.controls_failed ? EXIT_CONTROL_FAILED : 0;
+    if (ll_call_flag(call, "junit"))
+        LL_TRY(write_junit(call->arena, &result, ll_call_flag(call, "junit")));
+    if (form == JSON) {
+        LL_TRY(ll_suite_json(&json, &result));
+        return ll_call_print_json(call, json);
+    }
+    (form == JUNIT    ? ll_suite_print_junit
+     : form == GITHUB ? ll_suite_print_github
+                      : ll_suite_print)(&call->out, &result);
+    return LL_OK;
+}
+
+const ll_command ll_witness_command = {
+    .name = "witness",
+    .usage = "FILE",
+    .summary = "hold deployments and gates to what a suite expects of them, with red controls",
+    .about =
+        "Tries each witness of a YAML suite, and then each of its controls, under which it must fail.\n\n"
+        "Exit codes: 0 all is as the suite says; 30 a witness failed; 31 the witnesses hold, but a control stayed\n"
+        "green, changed nothing or could not be applied. 1 is an error, as for a suite that expects nothing, and 2\n"
+        "wrong usage.",
+    .flags = (const ll_flag[]){{"format", "FORM", "text (the default), json, junit, or github for annotations"},
+                               {"junit", "FILE", "also write a JUnit report to this file"},
+                               {"evidence", "DIR",
+                                "take the bundles in this folder as the evidence, and leave the ledger alone unless "
+                                "--ledger names one"},
+                               {"on", "TOPOLOGY", "where every row runs, whatever the suite says"},
+                               {"runtime", "R", "what every row runs, whatever the suite says"},
+                               {"env", "NAME=VALUE", "an environment variable of every row's engine; may be repeated"},
+                               {"mount", "PATH=MODEL", "what a path in a container holds; may be repeated"},
+                               {"at", "TIME", "the moment at which everything is judged (default: now)"},
+                               {0}},
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,318 @@
+/* From containers to rows. cli/deployed/paths.c has what lies at their paths, and cli/deployed/place.c their GPUs. */
+#include "cli/deployed/deployed.h"
+
+#include "base/file.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/common/engine_flags.h"
+#include "cli/common/server_command.h"
+#include "cli/deployed/script.h"
+#include "cli/deployed/script_programs.h"
+#include "rules/settings.h"
+
+#include <string.h>
+
+#define WAYS_OUT "annotate it with " LL_NOTE_PREFIX "entrypoint, as in \"vllm serve\", or with " LL_NOTE_PREFIX "skip"
+
+typedef struct {
+    ll_arena *arena;
+    ll_manifests *manifests;
+    const ll_profiles *profiles;
+    ll_deployed *container;
+} reading;
+
+ll_status ll_deployed_note(ll_deployed *container, ll_arena *arena, const char *own_name, ll_setting note)
+{
+    static const char *const keys[] = {"model", "on", "runtime", "assume", "entrypoint", "skip"};
+    size_t index = 0;
+    if (!ll_starts_with(note.name, LL_NOTE_PREFIX))
+        return LL_OK;
+    const char *key = note.name + strlen(LL_NOTE_PREFIX), *dot = strchr(key, '.');
+    LL_TRY_IN(ll_name_index(&index, keys, LL_COUNT(keys), ll_copy(arena, key, strcspn(key, ".")), "key"), "%s",
+              note.name);
+    if (!dot || ll_equal(dot + 1, own_name))
+        ll_settings_put(&container->notes, arena, dot ? ll_format(arena, "%s.", keys[index]) : key, note.value);
+    return LL_OK;
+}
+
+const char *ll_deployed_noted(const ll_deployed *container, ll_arena *arena, const char *key)
+{
+    const char *own = ll_settings_get(&container->notes, ll_format(arena, "%s.", key));
+    return own ? own : ll_settings_get(&container->notes, key);
+}
+
+static const char *note(const reading *it, const char *key)
+{
+    return ll_deployed_noted(it->container, it->arena, key);
+}
+
+static bool image_is(const reading *it, const char *patterns)
+{
+    return it->container->image && ll_matches_any(it->arena, ll_path_name(it->container->image), patterns);
+}
+
+const char *ll_deployed_image_name(ll_arena *arena, const char *image)
+{
+    static const char *const implied[] = {"index.docker.io/", "docker.io/", "library/"};
+    for (size_t i = 0; i < LL_COUNT(implied); i++)
+        image += ll_starts_with(image, implied[i]) ? strlen(implied[i]) : 0;
+    return strchr(ll_path_name(image), ':') ? image : ll_format(arena, "%s:latest", image);
+}
+
+static ll_status follow(ll_script *out, const reading *it)
+{
+    ll_deployed *container = it->container;
+    const char *entrypoint = note(it, "entrypoint");
+    ll_strings words = {0};
+    if (!entrypoint && !container->own_entrypoint)
+        entrypoint = image_is(it, "vllm-openai*")        ? "vllm serve"
+                     : image_is(it, "llama.cpp:server*") ? "llama-server"
+                                                         : NULL;
+    if (entrypoint)
+        LL_TRY(ll_shell_split(&words, it->arena, entrypoint));
+    /* The annotation stands for the container's own program, where it has one. */
+    for (size_t i = entrypoint && container->own_entrypoint; i < container->words.count; i++)
+        LL_PUSH(it->arena, words, container->words.items[i]);
+    if (container->own_entrypoint && words.count && strstr(words.items[0], "vllm serve"))
+        return ll_fail(LL_EINVALID, "its whole command is one word, and no program has that name");
+    return ll_script_follow(out, &it->manifests->unknowns, container, &words);
+}
+
+/* Passing over an engine in silence would let a gate go green on it. */
+static ll_status confirm_no_engine(const reading *it, const ll_script *script)
+{
+    const ll_deployed *container = it->container;
+    const char *unread = script->unread ? script->unread : script->sourced;
+    bool likely = script->suspect || (container->has_gpus && (note(it, "model") || image_is(it, "*vllm*")));
+    LL_EACH (word, container->words) /* as the arguments of a script that cannot be read */
+        likely |=
+            ll_word_suggests_engine(it->arena, *word) && unread && (container->has_gpus || !strpbrk(*word, " \n"));
+    if (container->has_gpus && container->image)
+        LL_TRY_IN(ll_require_known(&it->manifests->unknowns, container->image), "its image");
+    if (unread && likely)
+        return ll_fail(LL_EINVALID, "it may start vLLM through %s, which is not in this file; " WAYS_OUT,
+                       ll_holes_spelled(&it->manifests->unknowns, unread));
+    if (container->has_gpus && likely && (!container->own_entrypoint || script->suspect))
+        return ll_fail(LL_EINVALID, "it looks like vLLM, but how it starts is not known; " WAYS_OUT);
+    return LL_OK;
+}
+
+static bool counts(const reading *it, ll_server server, ll_setting setting, bool variable)
+{
+    ll_options options = {.server = server};
+    ll_strings flags, env;
+    if (variable ? ll_equal(setting.name, "CUDA_VISIBLE_DEVICES")
+                 : ll_options_has_field(it->arena, setting.name) ||
+                       ll_matches_any(it->arena, setting.name, "config [tpd]p-size hf-repo hf-file"))
+        return true;
+    if (ll_names_a_secret(setting.name) && ll_hole_in(setting.value))
+        return false;
+    if (!variable && server == LL_SERVER_VLLM)
+        setting.name = ll_options_long_name(it->arena, setting.name);
+    ll_settings_put(variable ? &options.env : &options.given, it->arena, setting.name, "?");
+    ll_launch_settings(&flags, &env, it->arena, &options);
+    return ll_settings_that_count(it->arena, it->profiles, server, &flags, &env).count;
+}
+
+/* The file is inside the container, so it has to come from a mount. */
+static ll_status locate_config(ll_setting *flag, const reading *it, const ll_start *start)
+{
+    const char *path = start->directory ? ll_path_join(it->arena, start->directory, flag->value) : flag->value;
+    ll_mount found = ll_deployed_lookup(it->container, it->arena, path);
+    if (found.text)
+        *flag = (ll_setting){LL_CONFIG_TEXT, found.text};
+    else if (!found.here)
+        return ll_fail(LL_EINVALID, "--config %s comes from no ConfigMap or bind mount of this file", path);
+    return found.text ? LL_OK : ll_path_resolve(&flag->value, it->arena, found.here);
+}
+
+static ll_status read_flags(ll_request *row, const reading *it, const ll_start *start)
+{
+    const ll_unknowns *unknowns = &it->manifests->unknowns;
+    ll_strings words = start->words, unused = {0};
+    if (ll_equal(words.items[0], "vllm.entrypoints.cli.main"))
+        words.items[0] = "vllm";
+    if (words.count > 2 && ll_matches_any(it->arena, words.items[2], "vllm serve python python3"))
+        return ll_fail(LL_EINVALID, "the image already runs `vllm serve`, so its arguments cannot begin with '%s'",
+                       words.items[2]);
+    LL_EACH (word, words) {
+        const char *name = ll_copy(it->arena, *word, strcspn(*word, "="));
+        if (ll_word_is_flag(*word) && strpbrk(name, " \n"))
+            return ll_fail(LL_EINVALID,
+                           "'%s ...' is one argument, which the engine does not take as a flag and a value",
+                           ll_copy(it->arena, name, strcspn(name, " \n")));
+        if (ll_word_ends_command(*word))
+            return ll_fail(LL_EINVALID, "'%s' would reach the engine as an argument, since no shell reads it", *word);
+    }
+    if (words.count == 1) /* alone, it would be taken for a whole command line */
+        return ll_fail(LL_EINVALID, "no model is named");
+    if (ll_server_command_read(&row->server, &row->flags, &unused, it->arena, &words) != LL_OK) {
+        const char *why = ll_format(it->arena, "%s", ll_error());
+        LL_TRY(ll_require_known(unknowns, why));
+        return ll_fail(LL_EINVALID, "%s", why);
+    }
+    LL_EACH (flag, row->flags) {
+        /* After a first value, a hole may as well be more flags. */
+        bool matters = counts(it, row->server, *flag, false);
+        LL_TRY(ll_require_known(unknowns, flag->name));
+        LL_TRY_IN(ll_require_known(unknowns, flag->value + (matters ? 0 : strcspn(flag->value, " "))), "--%s",
+                  flag->name);
+        flag->value = ll_holes_spelled(unknowns, flag->value);
+        if (ll_equal(flag->name, "config") && row->server == LL_SERVER_VLLM)
+            LL_TRY(locate_config(flag, it, start));
+    }
+    return LL_OK;
+}
+
+/* Only those that can steer the engine: the rest may be secrets, and would be printed. */
+static ll_status read_env(ll_request *row, const reading *it, const ll_start *start)
+{
+    LL_EACH (variable, start->env) {
+        if (!variable->value || !counts(it, row->server, *variable, true))
+            continue;
+        LL_TRY(ll_require_known(&it->manifests->unknowns, variable->value));
+        LL_PUSH(it->arena, row->env, ll_format(it->arena, "%s=%s", variable->name, variable->value));
+    }
+    return LL_OK;
+}
+
+/* Why the image's evidence would not be about what runs, or NULL. */
+static const char *unlike_image(const reading *it, const ll_script *script, const ll_start *start)
+{
+    const ll_unknowns *unknowns = &it->manifests->unknowns;
+    const char *python_path = ll_settings_get(&start->env, "PYTHONPATH");
+    if (!it->container->image)
+        return "it names no image";
+    if (ll_require_known(unknowns, it->container->image) != LL_OK)
+        return ll_format(it->arena, "in its image, %s", ll_error());
+    if (script->overlay) {
+        const char *command = ll_holes_spelled(unknowns, script->overlay);
+        return ll_format(it->arena, "`%s ...` changes the image's code",
+                         ll_trim(it->arena, ll_copy(it->arena, command, strcspn(command, "-/:"))));
+    }
+    if (python_path && *python_path)
+        return "PYTHONPATH may change the image's code";
+    LL_EACH (mount, it->container->mounts)
+        if (ll_matches_any(it->arena, mount->path, "*/site-packages* */dist-packages*"))
+            return ll_format(it->arena, "the mount at %s changes the image's code", mount->path);
+    return NULL;
+}
+
+static void warn_of_script(const reading *it, const ll_script *script, size_t engines)
+{
+    ll_warnings *warnings = &it->container->warnings;
+    const ll_unknowns *unknowns = &it->manifests->unknowns;
+    const char *unread = script->unread ? script->unread : script->suspect;
+    if (unread && !ll_equal(unread, "vllm")) /* as for `vllm bench` */
+        ll_warn(warnings, it->arena, "script-unread",
+                "It also runs %s, which is taken to start no engine and to change none of the image's code.",
+                ll_holes_spelled(unknowns, unread));
+    if (script->stray)
+        ll_warn(warnings, it->arena, "flags-lost",
+                "%s never reaches the engine: a backslash is missing before it, or it follows the script of `sh -c`.",
+                ll_holes_spelled(unknowns, ll_copy(it->arena, script->stray, strcspn(script->stray, "= "))));
+    if (engines > 1)
+        ll_warn(warnings, it->arena, "gpus-shared",
+                "The container starts %zu engines, and each is judged as if it had the GPUs to itself.", engines);
+}
+
+static ll_status add_rows(ll_deployments *out, const reading *it, const ll_script *script, const ll_start *start,
+                          size_t heads)
+{
+    ll_deployed *container = it->container;
+    ll_request row = {
+        .name = container->name,
+        .runtime = note(it, "runtime"),
+        .assume = note(it, "assume"),
+        .folder = it->manifests->folder,
+        .pasted = true,
+        .container = {container, note(it, "model"), start->directory, unlike_image(it, script, start), {0}}};
+    LL_TRY(read_flags(&row, it, start));
+    if (heads && ll_strings_have(&start->words, "--headless"))
+        return LL_OK;
+    if (heads != 1 && script->starts.count > 1)
+        row.name = ll_format(it->arena, "%s/%td", row.name, start - script->starts.items + 1);
+    LL_TRY(read_env(&row, it, start));
+    if (!row.runtime && !row.container.unlike_image)
+        row.runtime = ll_deployed_image_name(it->arena, container->image);
+    ll_strings devices = container->devices;
+    const char *on = note(it, "on");
+    if (on || !devices.count)
+        devices = (ll_strings){&on, 1, 0};
+    LL_EACH (device, devices) {
+        ll_request one = row;
+        one.on = *device;
+        one.flags = (ll_settings){0};
+        one.env = (ll_strings){0};
+        LL_EACH (flag, row.flags)
+            LL_PUSH(it->arena, one.flags, *flag);
+        LL_EACH (variable, row.env)
+            LL_PUSH(it->arena, one.env, *variable);
+        LL_EACH (warning, container->warnings)
+            LL_PUSH(it->arena, one.warnings, *warning);
+        LL_PUSH(it->arena, out->rows, one);
+    }
+    return LL_OK;
+}
+
+static ll_status read_container(ll_deployments *out, ll_strings *passed_over, const reading *it)
+{
+    ll_script script;
+    size_t heads = 0, conditional = 0;
+    if (ll_equal(note(it, "skip"), "true"))
+        return LL_OK;
+    if (note(it, "skip") && !ll_equal(note(it, "skip"), "false"))
+        return ll_fail(LL_EINVALID, LL_NOTE_PREFIX "skip is \"true\" or \"false\"");
+    if (it->container->operated && it->container->fault)
+        return ll_fail(LL_EINVALID, "%s", it->container->fault);
+    LL_EACH (each, it->container->notes)
+        LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
+    ll_status status = follow(&script, it);
+    bool mentions = image_is(it, "*vllm*") || strstr(ll_join(it->arena, &it->container->words, " "), "vllm");
+    if (status != LL_OK) /* another program's script need not be one that can be followed */
+        return it->container->has_gpus || mentions ? status : LL_OK;
+    if (!script.starts.count) {
+        /* A node may give its GPUs to a container that asks for none. */
+        if (it->container->has_gpus || script.suspect || (script.unread && image_is(it, "*vllm*")))
+            LL_PUSH(it->arena, *passed_over, it->container->name);
+        return confirm_no_engine(it, &script);
+    }
+    if (it->container->fault)
+        return ll_fail(LL_EINVALID, "%s", it->container->fault);
+    if (script.sourced)
+        return ll_fail(LL_EINVALID, "its script reads variables from %s, which is not in this file",
+                       ll_holes_spelled(&it->manifests->unknowns, script.sourced));
+    LL_EACH (start, script.starts) {
+        heads += !ll_strings_have(&start->words, "--headless");
+        conditional += start->conditional;
+    }
+    if (heads > 1 && conditional)
+        return ll_fail(LL_EINVALID, "its script has %zu engine commands, and which of them runs depends on a condition",
+                       heads);
+    warn_of_script(it, &script, heads);
+    LL_EACH (start, script.starts)
+        LL_TRY(add_rows(out, it, &script, start, heads));
+    return LL_OK;
+}
+
+ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests)
+{
+    reading it = {manifests->arena, manifests, NULL, NULL};
+    ll_strings passed_over = {0};
+    LL_TRY(ll_profiles_load(&it.profiles, it.arena));
+    LL_EACH (container, manifests->containers) {
+        it.container = container;
+        LL_TRY_IN(read_container(out, &passed_over, &it), "%s", container->name);
+    }
+    if (!out->rows.count)
+        return ll_fail(
+            LL_EINVALID,
+            "of %s, none starts vLLM, and evaluating nothing is never a pass. If an image does so by itself, "
+            "annotate it with " LL_NOTE_PREFIX "entrypoint, as in \"vllm serve\"",
+            ll_plural(it.arena, manifests->containers.count, "container"));
+    if (passed_over.count)
+        ll_warn(&out->rows.items[0].warnings, it.arena, "containers-passed-over",
+                "Not checked, since they may use GPUs but were not seen to start an engine: %s.",
+                ll_join(it.arena, &passed_over, ", "));
+    return ll_arena_status(it.arena);
+}

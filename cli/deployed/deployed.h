@@ -1,0 +1,64 @@
+/* A container as Kubernetes or Compose would start it, and the rows that follow from it. */
+#ifndef LL_CLI_DEPLOYED_DEPLOYED_H
+#define LL_CLI_DEPLOYED_DEPLOYED_H
+
+#include "cli/deployed/variables.h"
+#include "cli/request.h"
+
+/* What lies at a path of the container. With none of the three, that is not known. */
+typedef struct {
+    const char *path;
+    const char *text;  /* a file's content */
+    const char *here;  /* a file or folder of this machine */
+    const char *model; /* a Hub id, or a name in the ledger */
+} ll_mount;
+
+/* Any text may have holes. */
+typedef struct ll_deployed {
+    const char *name;
+    const char *image;   /* or NULL */
+    bool own_entrypoint; /* else the words follow the image's */
+    ll_strings words;
+    ll_settings env;
+    const char *more_env;  /* why variables besides those may be set; or NULL */
+    const char *directory; /* where it starts; or NULL */
+    LL_LIST(ll_mount) mounts;
+    ll_settings notes;  /* the loadline/ annotations or labels, without that prefix */
+    ll_strings devices; /* that it may land on */
+    bool has_gpus;
+    const char *vendor; /* of the GPUs that it asks for; or NULL */
+    ll_maybe gpus;      /* of one host */
+    uint64_t hosts;     /* 0 unless the file says */
+    const char *fault;  /* what could not be read: an error only if it starts an engine. Or NULL */
+    bool operated;      /* an operator makes the containers, and this stands for them */
+    ll_warnings warnings;
+} ll_deployed;
+
+/* One file as it is being read. */
+typedef struct {
+    ll_arena *arena;
+    ll_unknowns unknowns;
+    const char *folder;
+    LL_LIST(ll_deployed) containers;
+} ll_manifests;
+
+#define LL_NOTE_PREFIX "loadline/"
+
+/* Keeps an annotation or a label if it is ours. KEY.CONTAINER is for that container alone. */
+ll_status ll_deployed_note(ll_deployed *container, ll_arena *arena, const char *own_name, ll_setting note);
+/* The value of one of those keys, or NULL. */
+const char *ll_deployed_noted(const ll_deployed *container, ll_arena *arena, const char *key);
+/* As `docker inspect` gives a tag. */
+const char *ll_deployed_image_name(ll_arena *arena, const char *image);
+/* What lies at a path, by the deepest mount above it. */
+ll_mount ll_deployed_lookup(const ll_deployed *container, ll_arena *arena, const char *path);
+/* Adds a row for each engine that the containers start, on each device that it may get. None at all is an error. */
+ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests);
+
+/* These finish a container's row, once the user's own say is laid over it. */
+/* Gives its topology the container's count of GPUs, and says where the row is not what the file has. */
+ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options);
+/* Sets its model from the one that the engine names. */
+ll_status ll_deployed_find_model(ll_request *row, ll_arena *arena, const char *named);
+
+#endif

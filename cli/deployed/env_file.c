@@ -1,0 +1,63 @@
+#include "cli/deployed/env_file.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define BLANKS " \t\r"
+
+enum {
+    LARGEST_FILE = 1 << 20
+};
+
+/* Leaves *at at the end of the value's last line. */
+static ll_status read_value(const char **out, const char **at, ll_expansion how)
+{
+    ll_arena *arena = how.unknowns->arena;
+    ll_buffer value = {.arena = arena};
+    const char *next = *at + strspn(*at, BLANKS);
+    char quote = (char)(*next == '"' || *next == '\'' ? *next++ : '\0');
+    for (; *next && *next != (quote ? quote : '\n'); next++) {
+        if (!quote && *next == '#' && strchr(BLANKS, next[-1]))
+            break;
+        if (quote && *next == '\\' && (next[1] == quote || (quote == '"' && next[1] && strchr("\\$n", next[1])))) {
+            next++;
+            ll_buffer_puts(&value, *next == 'n' ? "\n" : *next == '$' ? "$$" : ll_copy(arena, next, 1));
+        } else {
+            ll_buffer_add(&value, next, 1);
+        }
+    }
+    if (quote && !*next)
+        return ll_fail(LL_EINVALID, "its quote is never closed");
+    *at = next + strcspn(next, "\n");
+    *out = quote ? ll_buffer_text(&value) : ll_trim(arena, ll_buffer_text(&value));
+    return quote == '\'' ? LL_OK : ll_expand_all(out, *out, how);
+}
+
+ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how)
+{
+    ll_arena *arena = how.unknowns->arena;
+    const ll_settings *outer = how.values;
+    ll_settings visible = {0};
+    ll_span text;
+    LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
+    LL_EACH (variable, *outer)
+        LL_PUSH(arena, visible, *variable);
+    how.values = &visible;
+    for (const char *at = text.data; *(at += strspn(at, BLANKS "\n"));) {
+        at += ll_starts_with(at, "export ") ? strlen("export ") : 0;
+        size_t length = strcspn(at, *at == '#' ? "\n" : "=:\n");
+        const char *name = ll_trim(arena, ll_copy(arena, at, length)), *value = ll_settings_get(outer, name);
+        at += length;
+        if (*at == '=' || *at == ':') {
+            at++;
+            LL_TRY_IN(read_value(&value, &at, how), "%s: %s", path, name);
+        }
+        if (value)
+            ll_settings_put(out, arena, name, value);
+        if (value && !ll_settings_get(outer, name))
+            ll_settings_put(&visible, arena, name, value);
+    }
+    return LL_OK;
+}

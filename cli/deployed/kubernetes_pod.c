@@ -1,0 +1,262 @@
+#include "cli/deployed/kubernetes_pod.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/yaml.h"
+#include "cli/deployed/node_labels.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    ll_arena *arena;
+    ll_unknowns *unknowns;
+    const ll_pod *pod;
+    const json_t *spec, *container;
+    ll_deployed out;
+} reading;
+
+static const char *text_at(const reading *it, const json_t *value, const char *keys)
+{
+    return ll_yaml_word(it->arena, ll_yaml_at(it->arena, value, keys));
+}
+
+const json_t *ll_pod_find(const ll_pod *pod, const char *kinds, const char *name)
+{
+    ll_arena *arena = pod->manifests->arena;
+    const json_t *found = NULL;
+    LL_EACH (object, *pod->objects) {
+        const json_t *metadata = json_object_get(*object, "metadata");
+        const char *space = ll_yaml_word(arena, json_object_get(metadata, "namespace"));
+        if (name && ll_equal(ll_yaml_word(arena, json_object_get(metadata, "name")), name) &&
+            (!space || !pod->space || ll_equal(space, pod->space)) &&
+            ll_matches_any(arena, json_string_value(json_object_get(*object, "kind")), kinds))
+            found = *object;
+    }
+    return found;
+}
+
+static void set(reading *it, const char *name, const char *value)
+{
+    if (value && !ll_settings_get(&it->unknowns->given, name))
+        ll_settings_put(&it->out.env, it->arena, name, value);
+}
+
+/* A Secret's values are never read, so that none can be printed or stored. */
+static void set_secrets(reading *it, const char *prefix, json_t *data)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (data, key, value) {
+        const char *name = ll_format(it->arena, "%s%s", prefix, key);
+        set(it, name, ll_hole(it->unknowns, name, "comes from a Secret"));
+    }
+}
+
+static void read_env_from(reading *it, const json_t *source)
+{
+    const char *prefix = text_at(it, source, "prefix"), *key = NULL;
+    const char *map = text_at(it, source, "configMapRef name"), *secret = text_at(it, source, "secretRef name");
+    const json_t *object = ll_pod_find(it->pod, map ? "ConfigMap" : "Secret", map ? map : secret);
+    json_t *value = NULL;
+    prefix = prefix ? prefix : "";
+    if (map && !object) {
+        it->out.fault = ll_format(
+            it->arena, "its variables come from the ConfigMap '%s', which is not in this file; add it to the stream",
+            map);
+    } else if (map) {
+        json_object_foreach (json_object_get(object, "data"), key, value)
+            set(it, ll_format(it->arena, "%s%s", prefix, key),
+                json_is_null(value) ? "" : ll_yaml_word(it->arena, value));
+    } else if (secret && !object) {
+        it->out.more_env = ll_format(it->arena, "may come from the Secret '%s', which is not in this file", secret);
+        ll_warn(&it->out.warnings, it->arena, "secret-unread",
+                "The Secret '%s' is not in this file, and is taken to set nothing that steers the engine.", secret);
+    } else {
+        set_secrets(it, prefix, json_object_get(object, "data"));
+        set_secrets(it, prefix, json_object_get(object, "stringData"));
+    }
+}
+
+/* NULL leaves it unset. */
+static const char *value_from(reading *it, const char *name, const json_t *source)
+{
+    const char *map = text_at(it, source, "configMapKeyRef name"), *key = text_at(it, source, "configMapKeyRef key");
+    if (!map || !key)
+        return ll_hole(it->unknowns, name,
+                       json_object_get(source, "secretKeyRef") ? "comes from a Secret"
+                                                               : "is known only once the pod is running");
+    const json_t *object = ll_pod_find(it->pod, "ConfigMap", map);
+    const char *value = ll_yaml_word(it->arena, json_object_get(json_object_get(object, "data"), key));
+    if (value || (object && json_is_true(ll_yaml_at(it->arena, source, "configMapKeyRef optional"))))
+        return value;
+    return ll_hole(it->unknowns, name,
+                   object ? ll_format(it->arena, "is the key '%s', which the ConfigMap '%s' lacks", key, map)
+                          : ll_format(it->arena, "comes from the ConfigMap '%s', which is not in this file", map));
+}
+
+static void read_env(reading *it)
+{
+    json_t *entry = NULL;
+    size_t i = 0;
+    LL_EACH (given, it->unknowns->given)
+        LL_PUSH(it->arena, it->out.env, *given);
+    if (it->pod->hosts) { /* as the controller sets them for a group's leader */
+        set(it, "LWS_GROUP_SIZE", ll_format(it->arena, "%" PRIu64, it->pod->hosts));
+        set(it, "LWS_WORKER_INDEX", "0");
+    }
+    json_array_foreach (json_object_get(it->container, "envFrom"), i, entry)
+        read_env_from(it, entry);
+    json_array_foreach (json_object_get(it->container, "env"), i, entry) {
+        const char *name = text_at(it, entry, "name"), *value = text_at(it, entry, "value");
+        const json_t *source = ll_yaml_at(it->arena, entry, "valueFrom");
+        if (!name)
+            it->out.fault = "an entry of its env has no name";
+        else if (source)
+            set(it, name, value_from(it, name, source));
+        else
+            set(it, name, ll_expand_references(it->unknowns, &it->out.env, value ? value : ""));
+    }
+}
+
+static ll_status read_words(reading *it, const char *key)
+{
+    const json_t *list = ll_yaml_at(it->arena, it->container, key);
+    if (list && !json_is_array(list))
+        return ll_fail(LL_EINVALID, "%s must be a list", key);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *word = ll_yaml_word(it->arena, json_array_get(list, i));
+        if (!word)
+            return ll_fail(LL_EINVALID, "item %zu of %s is not text; it needs quotes", i + 1, key);
+        LL_PUSH(it->arena, it->out.words, ll_expand_references(it->unknowns, &it->out.env, word));
+    }
+    return LL_OK;
+}
+
+static void mount_file(reading *it, const json_t *mount, const char *name, const json_t *content)
+{
+    const char *top = text_at(it, mount, "mountPath"), *only = text_at(it, mount, "subPath");
+    if (name && (!only || ll_equal(only, name)))
+        LL_PUSH(
+            it->arena, it->out.mounts,
+            (ll_mount){.path = only ? top : ll_path_join(it->arena, top, name), .text = json_string_value(content)});
+}
+
+static void mount_config_map(reading *it, const json_t *mount, const json_t *source)
+{
+    json_t *data = json_object_get(ll_pod_find(it->pod, "ConfigMap", text_at(it, source, "name")), "data");
+    json_t *items = json_object_get(source, "items"), *value = NULL;
+    const char *key = NULL;
+    size_t i = 0;
+    json_array_foreach (items, i, value)
+        if ((key = text_at(it, value, "key")))
+            mount_file(it, mount, text_at(it, value, "path"), json_object_get(data, key));
+    json_object_foreach (json_array_size(items) ? NULL : data, key, value)
+        mount_file(it, mount, key, value);
+}
+
+static void read_mounts(reading *it)
+{
+    json_t *mount = NULL, *volume = NULL, *part = NULL;
+    size_t i = 0, j = 0, k = 0;
+    json_array_foreach (json_object_get(it->container, "volumeMounts"), i, mount) {
+        if (!text_at(it, mount, "mountPath"))
+            continue;
+        LL_PUSH(it->arena, it->out.mounts, (ll_mount){.path = text_at(it, mount, "mountPath")});
+        json_array_foreach (json_object_get(it->spec, "volumes"), j, volume) {
+            if (!ll_equal(text_at(it, volume, "name"), text_at(it, mount, "name")))
+                continue;
+            mount_config_map(it, mount, json_object_get(volume, "configMap"));
+            json_array_foreach (ll_yaml_at(it->arena, volume, "projected sources"), k, part)
+                mount_config_map(it, mount, json_object_get(part, "configMap"));
+        }
+    }
+    const char *storage = it->pod->storage ? it->pod->storage : ll_settings_get(&it->out.env, "STORAGE_URI");
+    if (storage && ll_starts_with(storage, "hf://")) { /* hf://ORG/NAME:REVISION */
+        char *id = (char *)ll_format(it->arena, "%s", storage + strlen("hf://"));
+        if (strchr(id, ':'))
+            *strchr(id, ':') = '@';
+        LL_PUSH(it->arena, it->out.mounts, (ll_mount){.path = "/mnt/models", .model = id});
+    }
+}
+
+static ll_status read_gpus(reading *it)
+{
+    static const char *const sections[] = {"resources requests", "resources limits"};
+    it->out.devices = ll_pod_devices(it->arena, it->spec);
+    it->out.has_gpus = json_array_size(ll_yaml_at(it->arena, it->container, "resources claims")) > 0;
+    for (size_t i = 0; i < LL_COUNT(sections); i++) {
+        const char *name = NULL;
+        json_t *value = NULL;
+        json_object_foreach (ll_yaml_at(it->arena, it->container, sections[i]), name, value) {
+            const char *count = ll_yaml_word(it->arena, value);
+            if (ll_matches_any(it->arena, name, "*/gpumem* */gpu-mem* */vgpu-mem*"))
+                it->out.fault = ll_format(it->arena, "%s gives it a share of a GPU, which is not modelled", name);
+            if (!count || !ll_matches_any(it->arena, name, "*.com/gpu nvidia.com/mig-*"))
+                continue;
+            uint64_t number = 0;
+            LL_TRY_IN(ll_parse_count(&number, count), "%s", name);
+            if (!number) /* a chart may list each vendor's, with zero for the others */
+                continue;
+            it->out.gpus.value = number;
+            it->out.has_gpus = it->out.gpus.known = true;
+            if (ll_matches_any(it->arena, name, "nvidia.com/* amd.com/*"))
+                it->out.vendor = ll_copy(it->arena, name, strcspn(name, "."));
+            if (ll_starts_with(name, "nvidia.com/mig-")) { /* a slice is not its card */
+                it->out.devices.count = 0;
+                LL_PUSH(it->arena, it->out.devices, ll_path_name(name));
+            }
+        }
+    }
+    return LL_OK;
+}
+
+/* The leader's row speaks for the group only if the workers run what it runs, on what it runs on. */
+static bool workers_match(const reading *it)
+{
+    json_t *container = NULL;
+    size_t i = 0;
+    json_array_foreach (json_object_get(it->pod->workers, "containers"), i, container) {
+        reading worker = {it->arena, it->unknowns, it->pod, it->pod->workers, container, {0}};
+        if (ll_equal(text_at(it, container, "image"), it->out.image) && read_gpus(&worker) == LL_OK &&
+            worker.out.gpus.value == it->out.gpus.value &&
+            ll_equal(ll_join(it->arena, &worker.out.devices, " "), ll_join(it->arena, &it->out.devices, " ")))
+            return true;
+    }
+    return false;
+}
+
+static ll_status read_container(reading *it)
+{
+    LL_EACH (annotations, it->pod->annotations) {
+        const char *key = NULL;
+        json_t *value = NULL;
+        json_object_foreach ((json_t *)*annotations, key, value)
+            if (ll_yaml_word(it->arena, value))
+                LL_TRY(ll_deployed_note(&it->out, it->arena, text_at(it, it->container, "name"),
+                                        (ll_setting){key, ll_yaml_word(it->arena, value)}));
+    }
+    it->out.image = text_at(it, it->container, "image");
+    it->out.directory = text_at(it, it->container, "workingDir");
+    it->out.hosts = it->pod->hosts;
+    read_env(it);
+    read_mounts(it);
+    LL_TRY(read_words(it, "command"));
+    it->out.own_entrypoint = it->out.words.count > 0;
+    LL_TRY(read_words(it, "args"));
+    LL_TRY(read_gpus(it));
+    if (it->pod->workers && !workers_match(it))
+        it->out.fault = "its workers differ from it in their image, their device or their count of GPUs";
+    return LL_OK;
+}
+
+ll_status ll_pod_add_container(const ll_pod *pod, const json_t *spec, const json_t *container, bool alone)
+{
+    ll_manifests *manifests = pod->manifests;
+    reading it = {manifests->arena, &manifests->unknowns, pod, spec, container, {.name = pod->name}};
+    if (!alone && text_at(&it, container, "name"))
+        it.out.name = ll_format(it.arena, "%s/%s", pod->name, text_at(&it, container, "name"));
+    LL_TRY_IN(read_container(&it), "%s", it.out.name);
+    LL_PUSH(it.arena, manifests->containers, it.out);
+    return LL_OK;
+}

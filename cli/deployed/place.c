@@ -1,0 +1,132 @@
+/* Holds a container's row to the image and the GPUs that its file gives it. */
+#include "base/text.h"
+#include "cli/deployed/deployed.h"
+#include "rules/device.h"
+#include "rules/runtime.h"
+#include "rules/topology.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A runtime that is named in the image's place hides each change of the image. */
+static ll_status compare_image(ll_request *row, ll_arena *arena)
+{
+    const ll_deployed *container = row->container.spec;
+    if (!row->runtime)
+        return ll_fail(LL_EINVALID, "%s. Or say what runs, with --runtime or the annotation " LL_NOTE_PREFIX "runtime",
+                       row->container.unlike_image);
+    if (!container->image || ll_hole_in(container->image))
+        return LL_OK;
+    const char *image = ll_deployed_image_name(arena, container->image), *digest = strstr(image, "@sha256:");
+    const char *release = ll_image_claimed_version(arena, image);
+    if (ll_equal(row->runtime, image) || (digest && strstr(digest, row->runtime)) ||
+        (release && ll_equal(row->runtime, ll_format(arena, "vllm@%s", release))))
+        return LL_OK;
+    if (digest && !row->container.unlike_image && !ll_starts_with(row->runtime, "vllm@") &&
+        ll_equal(row->runtime, ll_deployed_noted(container, arena, "runtime")))
+        return ll_fail(LL_EINVALID, "its image is %s, but " LL_NOTE_PREFIX "runtime says %s; remove that", image,
+                       row->runtime);
+    ll_warn(&row->warnings, arena, "image-overridden", "Its image is %s, and it is judged as %s instead.", image,
+            row->runtime);
+    return LL_OK;
+}
+
+/* `named` is the catalog's device that the row is on. */
+static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catalog *catalog, const ll_device *named)
+{
+    const ll_deployed *container = row->container.spec;
+    if (container->vendor && !ll_equal(container->vendor, named->vendor))
+        return ll_fail(LL_EINVALID, "it asks for GPUs of %s, and %s is none", container->vendor, named->name);
+    LL_EACH (allowed, container->devices)
+        if (*allowed == row->on) /* then each has its own row */
+            return LL_OK;
+    LL_EACH (allowed, container->devices) {
+        const ll_device *other = ll_catalog_find(catalog, *allowed);
+        if (ll_starts_with(*allowed, "mig-"))
+            return ll_fail(LL_EINVALID, "it asks for the slice %s, which is not a whole %s; name a probed host",
+                           *allowed, named->name);
+        if (!other || other == named)
+            continue;
+        if (row->on == ll_deployed_noted(container, arena, "on"))
+            return ll_fail(LL_EINVALID,
+                           "its node labels put it on %s, but " LL_NOTE_PREFIX "on says %s; remove that, or give --on",
+                           other->name, row->on);
+        ll_warn(&row->warnings, arena, "device-overridden",
+                "Its node labels put it on %s, and it is judged on %s instead.", other->name, named->name);
+    }
+    return LL_OK;
+}
+
+static bool runs_more_ranks(const ll_options *options, uint64_t gpus)
+{
+    ll_split_sizes split;
+    return ll_split_resolve(&split, options, 1) == LL_OK && ll_split_ranks(&split) > gpus;
+}
+
+/* Ray may find the other GPUs in other pods, which nothing here ties to this one. */
+static bool reaches_further(const ll_options *options, uint64_t gpus)
+{
+    return (ll_equal(ll_settings_get(&options->given, "distributed-executor-backend"), "ray") ||
+            ll_equal(ll_settings_get(&options->given, "data-parallel-backend"), "ray")) &&
+           runs_more_ranks(options, gpus);
+}
+
+static ll_status count_gpus(ll_request *row, ll_arena *arena, const ll_options *options, const ll_topology *named)
+{
+    const ll_deployed *container = row->container.spec;
+    uint64_t gpus = container->gpus.value;
+    if (named->counted && named->per_host < gpus)
+        return ll_fail(LL_EINVALID, "it asks for %s, and %s has fewer", ll_plural(arena, gpus, "GPU"), row->on);
+    if (!container->hosts && !named->hosts_counted && reaches_further(options, gpus))
+        return ll_fail(
+            LL_EINVALID,
+            "it runs more ranks under Ray than it has GPUs; say how many such hosts there are, as in --on 2x%" PRIu64
+            "x%s",
+            gpus, named->device);
+    row->on = ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", container->hosts ? container->hosts : named->hosts, gpus,
+                        named->device);
+    return LL_OK;
+}
+
+/* Parsed once for all the rows. */
+static ll_status catalog_of(const ll_catalog **out, ll_arena *arena)
+{
+    static const char key;
+    const void **slot = ll_arena_slot(arena, &key);
+    ll_catalog *fresh = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *fresh) : NULL;
+    if (fresh) {
+        LL_TRY(ll_catalog_load(fresh, arena));
+        *slot = fresh;
+    }
+    *out = slot ? *slot : NULL;
+    return *out ? LL_OK : ll_fail_memory();
+}
+
+ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options)
+{
+    const ll_deployed *container = row->container.spec;
+    ll_topology named;
+    const ll_catalog *catalog = NULL;
+    LL_TRY(compare_image(row, arena));
+    if (!row->on)
+        return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX
+                                    "on, or a node selector such as nvidia.com/gpu.product");
+    LL_TRY(ll_topology_parse(&named, arena, row->on));
+    LL_TRY(catalog_of(&catalog, arena));
+    const ll_device *listed = ll_catalog_find(catalog, named.device);
+    LL_TRY(listed ? compare_device(row, arena, catalog, listed) : LL_OK);
+    if (container->gpus.known)
+        return count_gpus(row, arena, options, &named);
+    if (named.counted || ll_equal(named.device, "cpu"))
+        return LL_OK;
+    if (!container->has_gpus)
+        return ll_fail(LL_EINVALID, "it asks for no GPU; if it gets some anyway, say how many, as in --on 1x%s",
+                       named.device);
+    if (listed && runs_more_ranks(options, 1))
+        return ll_fail(LL_EINVALID, "it takes all the GPUs of its host; say how many there are, as in --on 8x%s",
+                       named.device);
+    if (listed)
+        ll_warn(&row->warnings, arena, "gpus-uncounted",
+                "It takes all the GPUs of its host, and '%s' gives no count; a catalog name alone means one.", row->on);
+    return LL_OK;
+}

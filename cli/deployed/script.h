@@ -1,0 +1,26 @@
+/* Follows a container's command through shells and their scripts to the engines that it starts. Nothing is run. */
+#ifndef LL_CLI_DEPLOYED_SCRIPT_H
+#define LL_CLI_DEPLOYED_SCRIPT_H
+
+#include "cli/deployed/deployed.h"
+
+typedef struct {
+    ll_strings words; /* from the engine's own program on */
+    ll_settings env;
+    const char *directory; /* or NULL */
+    bool conditional;
+} ll_start;
+
+typedef struct {
+    LL_LIST(ll_start) starts;
+    const char *unread;  /* a script that it runs and that cannot be read here; or NULL */
+    const char *sourced; /* the same, for one that may set variables */
+    const char *suspect; /* a program that is handed an engine's command or flags; or NULL */
+    const char *stray;   /* a flag that reaches no program; or NULL */
+    const char *overlay; /* a command that changes the image's code; or NULL */
+} ll_script;
+
+ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container,
+                           const ll_strings *words);
+
+#endif

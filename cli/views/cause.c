@@ -1,0 +1,53 @@
+#include "cli/views/cause.h"
+
+#include "base/text.h"
+#include "cli/common/print.h"
+
+enum {
+    MOST_OF_A_CODE = 5
+};
+
+void ll_causes_print(ll_buffer *out, const ll_causes *causes)
+{
+    size_t seen[LL_CHECKPOINT_DAMAGED + 1] = {0}, hidden = 0;
+    ll_strings fixes = {0};
+    LL_EACH (cause, *causes) {
+        if (++seen[cause->code] > MOST_OF_A_CODE) {
+            hidden++;
+            continue;
+        }
+        ll_print_item(out, cause == causes->items ? "cause" : "", LL_VERDICT_COLUMN,
+                      ll_format(out->arena, "%s: %s", ll_cause_name(cause->code), ll_visible(out->arena, cause->text)));
+        if (cause->fix && !ll_strings_have(&fixes, cause->fix))
+            LL_PUSH(out->arena, fixes, cause->fix);
+    }
+    if (hidden)
+        ll_print_item(out, "", LL_VERDICT_COLUMN,
+                      ll_format(out->arena, "and %zu more like these; --json lists them all", hidden));
+    LL_EACH (fix, fixes)
+        ll_print_item(out, fix == fixes.items ? "fix" : "", LL_VERDICT_COLUMN, ll_visible(out->arena, *fix));
+}
+
+json_t *ll_causes_json(const ll_causes *causes)
+{
+    json_t *list = json_array();
+    LL_EACH (cause, *causes) {
+        bool bytes = cause->floor.strength != LL_STRENGTH_NONE;
+        list =
+            ll_json_push(list, json_pack("{ss so so? so so* so*}", "code", ll_cause_name(cause->code), "text",
+                                         ll_json_text(cause->text), "fix", ll_json_text(cause->fix), "evidence",
+                                         ll_json_digests(&cause->evidence), "floor_bytes",
+                                         bytes ? ll_json_integer(cause->floor.resident_bytes) : NULL, "ceiling_bytes",
+                                         bytes ? ll_json_integer(cause->ceiling.most_bytes) : NULL));
+    }
+    return list;
+}
+
+json_t *ll_warnings_json(const ll_warnings *warnings)
+{
+    json_t *list = json_array();
+    LL_EACH (warning, *warnings)
+        list = ll_json_push(list, json_pack("{ss so sb}", "code", warning->code, "text", ll_json_text(warning->text),
+                                            "would_refuse", warning->would_refuse));
+    return list;
+}

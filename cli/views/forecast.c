@@ -1,0 +1,120 @@
+#include "cli/views/forecast.h"
+
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "cli/views/cause.h"
+#include "cli/views/run.h"
+
+#include <math.h>
+
+enum {
+    MOST_LOGS_SHOWN = 2
+};
+
+const char *ll_forecast_size_text(ll_arena *arena, const ll_forecast *forecast)
+{
+    const ll_guess *kv = &forecast->kv_bytes;
+    if (kv->low == kv->high)
+        return kv->high ? ll_size_text(arena, kv->high) : "none";
+    return ll_format(arena, "%.1f-%.1f GiB", floor(10 * ll_gib((double)kv->low)) / 10,
+                     ceil(10 * ll_gib((double)kv->high)) / 10);
+}
+
+/* Down to two digits: the rest would be false precision. */
+static uint64_t rough(uint64_t count)
+{
+    uint64_t step = 1;
+    while (count / step >= 100)
+        step *= 10;
+    return count / step * step;
+}
+
+static const char *advice(ll_arena *arena, const ll_forecast *forecast)
+{
+    if (!forecast->in_tokens || !forecast->kv_tokens.mid)
+        return NULL;
+    if (forecast->fits == LL_FITS_LIKELY)
+        return ll_format(arena, "room for about %s tokens", ll_count_text(arena, rough(forecast->kv_tokens.mid)));
+    if (forecast->given)
+        return NULL;
+    const ll_guess *longest = &forecast->longest_context;
+    const char *usual =
+        ll_format(arena, "the longest context should be about %s", ll_count_text(arena, rough(longest->mid)));
+    return longest->low
+               ? ll_format(arena, "%s; --max-model-len %ju is likely to fit", usual, (uintmax_t)rough(longest->low))
+               : usual;
+}
+
+static const char *basis(ll_arena *arena, const ll_forecast *forecast)
+{
+    ll_buffer text = {.arena = arena};
+    ll_buffer_printf(&text, "not evidence; from %s",
+                     ll_plural(arena, forecast->runs - forecast->own_runs, "public run"));
+    if (forecast->own_runs)
+        ll_buffer_printf(&text, " and %zu in the ledger", forecast->own_runs);
+    if (forecast->unseen.count)
+        ll_buffer_printf(&text, ", none with %s", ll_join(arena, &forecast->unseen, " or "));
+    if (forecast->own_left_out)
+        ll_buffer_printf(&text, "; %s in the ledger lay too far from the rest to use",
+                         ll_plural(arena, forecast->own_left_out, "run"));
+    if (forecast->deviceless && !forecast->own_runs)
+        ll_buffer_puts(&text, "; a log of this model would count if `loadline add log` were given its --on");
+    return ll_buffer_text(&text);
+}
+
+static const char *told_text(ll_arena *arena, const ll_told_run *told)
+{
+    const ll_engine_run *run = told->run;
+    ll_buffer text = {.arena = arena};
+    ll_buffer_printf(&text, "log %.12s, with vllm %s", told->record.hex,
+                     run->version ? run->version : "of some release");
+    if (run->options.utilization.numerator)
+        ll_buffer_printf(&text, " at utilization %s", ll_ratio_text(arena, run->options.utilization));
+    ll_buffer_printf(&text, ": %s", ll_run_summary(arena, run));
+    return ll_buffer_text(&text);
+}
+
+void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast)
+{
+    static const char *const calls[] = {[LL_FITS_UNLIKELY] = "context unlikely to fit",
+                                        [LL_FITS_UNSURE] = "unsure whether the context fits",
+                                        [LL_FITS_LIKELY] = "context likely to fit"};
+    ll_arena *arena = out->arena;
+    if (!forecast->made)
+        return;
+    const char *more = advice(arena, forecast);
+    ll_print_item(out, "forecast", LL_VERDICT_COLUMN,
+                  ll_format(arena, "KV %s%s, %s%s%s", ll_forecast_size_text(arena, forecast),
+                            forecast->given ? " as given" : "", calls[forecast->fits], more ? ": " : "",
+                            more ? more : ""));
+    ll_print_item(out, "", LL_VERDICT_COLUMN, basis(arena, forecast));
+    for (size_t i = 0; i < ll_min(forecast->alike.count, MOST_LOGS_SHOWN); i++)
+        ll_print_item(out, i ? "" : "reported", LL_VERDICT_COLUMN, told_text(arena, &forecast->alike.items[i]));
+}
+
+static json_t *alike_json(const ll_told_runs *alike)
+{
+    json_t *list = json_array();
+    LL_EACH (told, *alike)
+        list = ll_json_push(list, json_pack("{ss ss}", "id", told->record.hex, "outcome", ll_run_outcome(told->run)));
+    return list;
+}
+
+static json_t *guess_json(ll_guess guess)
+{
+    return json_pack("{so so so}", "low", ll_json_integer(guess.low), "mid", ll_json_integer(guess.mid), "high",
+                     ll_json_integer(guess.high));
+}
+
+json_t *ll_forecast_json(const ll_forecast *forecast)
+{
+    if (!forecast->made)
+        return NULL;
+    return json_pack("{so so ss sb so? so? so so so so}", "kv_bytes", guess_json(forecast->kv_bytes), "runs",
+                     ll_json_integer(forecast->runs), "context_fits", ll_fits_name(forecast->fits), "given",
+                     forecast->given, "kv_tokens", forecast->in_tokens ? guess_json(forecast->kv_tokens) : NULL,
+                     "longest_context", forecast->in_tokens ? guess_json(forecast->longest_context) : NULL,
+                     "ledger_runs", ll_json_integer(forecast->own_runs), "ledger_runs_left_out",
+                     ll_json_integer(forecast->own_left_out), "unseen", ll_json_strings(&forecast->unseen), "reported",
+                     alike_json(&forecast->alike));
+}

@@ -1,0 +1,142 @@
+#include "cli/views/launch.h"
+
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "cli/views/cause.h"
+#include "rules/settings.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_SHOWN = 2
+};
+
+void ll_kv_print(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    const ll_kv *kv = &row->kv;
+    ll_strings figures = {0};
+    if (kv->bytes.high)
+        LL_PUSH(arena, figures, ll_interval_text(arena, kv->bytes));
+    if (kv->tokens.known)
+        LL_PUSH(arena, figures, ll_plural(arena, kv->tokens.value, "token"));
+    if (figures.count)
+        ll_print_item(out, "KV cache", LL_VERDICT_COLUMN,
+                      ll_format(arena, "%s on the rank that has least; measured in %s", ll_join(arena, &figures, ", "),
+                                kv->evidence.count == 1 ? ll_format(arena, "launch %.12s", kv->evidence.items[0].hex)
+                                                        : ll_format(arena, "%zu launches", kv->evidence.count)));
+}
+
+const char *ll_shortcut_text(const ll_row *row)
+{
+    LL_EACH (match, row->launches) {
+        if (match->launch->form == LL_LAUNCH_INCONCLUSIVE)
+            continue;
+        if (match->differs == LL_OTHER_RUNTIME && row->runtime.kind != LL_RUNTIME_RECORDED)
+            return "A launch of this was measured. It counts once --runtime names its installation.";
+        if (match->differs == LL_UNKNOWN_CONTENT && row->candidate->checkpoint.manifest.origin == LL_ORIGIN_DISK &&
+            !row->seals.count)
+            return "A launch of the same layout was measured. `loadline seal` would tell whether it had these weights.";
+        break;
+    }
+    return NULL;
+}
+
+void ll_other_launches_print(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    size_t shown = 0;
+    ll_strings digests = {0};
+    LL_EACH (match, row->launches) {
+        if (match->launch->form == LL_LAUNCH_INCONCLUSIVE)
+            continue;
+        if (!match->differs || shown == MOST_SHOWN)
+            break;
+        bool unnamed = match->differs == LL_OTHER_RUNTIME && row->runtime.kind != LL_RUNTIME_RECORDED;
+        ll_print_item(
+            out, shown++ ? "" : "launches", LL_VERDICT_COLUMN,
+            ll_format(arena,
+                      unnamed ? "%.12s %s with these options. A launch counts for one installation, so name it: %s"
+                              : "%.12s %s, but does not count here. It had %s",
+                      match->launch->record.hex, ll_launch_form_name(match->launch->form),
+                      ll_visible(arena, ll_join(arena, &match->differences, "; "))));
+    }
+    LL_EACH (digest, row->installations)
+        LL_PUSH(arena, digests, ll_format(arena, "%.12s", digest->hex));
+    if (digests.count)
+        ll_print_item(out, "runtimes", LL_VERDICT_COLUMN,
+                      ll_format(arena, "A release is never admitted. Measured installations of it, for --runtime: %s",
+                                ll_join(arena, &digests, ", ")));
+}
+
+void ll_note_own_variables(ll_arena *arena, const ll_row *row)
+{
+    const ll_options *asked = &row->candidate->options;
+    const ll_profiles *profiles = NULL;
+    ll_options shell = {.server = asked->server};
+    ll_strings flags, env, names = {0};
+    for (char *const *entry = environ; *entry; entry++) {
+        const char *name = ll_copy(arena, *entry, strcspn(*entry, "="));
+        if (!ll_settings_get(&asked->env, name))
+            LL_PUSH(arena, shell.env, (ll_setting){name, ""});
+    }
+    ll_launch_settings(&flags, &env, arena, &shell);
+    if (!env.count || ll_profiles_load(&profiles, arena) != LL_OK)
+        return;
+    ll_settings counting = ll_settings_that_count(arena, profiles, asked->server, &flags, &env);
+    LL_EACH (variable, counting)
+        LL_PUSH(arena, names, variable->name + 1);
+    if (names.count)
+        ll_print_notice(ll_format(arena, "this shell sets %s, which is no part of the subject unless --env gives it",
+                                  ll_join(arena, &names, " and ")));
+}
+
+static json_t *interval_end(ll_interval bytes, uint64_t end)
+{
+    return bytes.high ? ll_json_integer(end) : NULL;
+}
+
+static json_t *ranks_json(const ll_row *row)
+{
+    json_t *list = json_array();
+    LL_EACH (match, row->launches) {
+        const ll_launch *launch = match->launch;
+        bool cited = false;
+        LL_EACH (id, row->kv.evidence)
+            cited |= ll_digest_same(id, &launch->record);
+        for (size_t i = 0; cited && i < launch->served.ranks.count; i++) {
+            const ll_rank_memory *rank = &launch->served.ranks.items[i];
+            list = ll_json_push(list, json_pack("{ss so? so? so? so? so?}", "launch", launch->record.hex, "rank",
+                                                ll_json_text(rank->rank), "bytes",
+                                                interval_end(rank->kv_bytes, rank->kv_bytes.low), "bytes_high",
+                                                interval_end(rank->kv_bytes, rank->kv_bytes.high), "tokens",
+                                                ll_json_maybe_integer(rank->kv_tokens), "weights_bytes",
+                                                interval_end(rank->weights_bytes, rank->weights_bytes.high)));
+        }
+    }
+    return list;
+}
+
+json_t *ll_kv_json(const ll_row *row)
+{
+    const ll_kv *kv = &row->kv;
+    if (!kv->evidence.count)
+        return NULL;
+    return json_pack("{so? so? so? so? so so}", "bytes", interval_end(kv->bytes, kv->bytes.low), "bytes_high",
+                     interval_end(kv->bytes, kv->bytes.high), "tokens", ll_json_maybe_integer(kv->tokens), "context",
+                     ll_json_maybe_integer(kv->context), "ranks", ranks_json(row), "evidence",
+                     ll_json_digests(&kv->evidence));
+}
+
+json_t *ll_launches_json(const ll_row *row)
+{
+    json_t *list = json_array();
+    LL_EACH (match, row->launches)
+        list = ll_json_push(list, json_pack("{ss ss ss so so}", "id", match->launch->record.hex, "outcome",
+                                            ll_launch_form_name(match->launch->form), "runtime",
+                                            ll_runtime_primary(&match->launch->runtime.digests)->hex, "differences",
+                                            ll_json_strings(&match->differences), "ranks_owed",
+                                            ll_json_integer(match->ranks_owed)));
+    return list;
+}

@@ -1,0 +1,19 @@
+/* What launches say about a row, for a person and as JSON. */
+#ifndef LL_CLI_VIEWS_LAUNCH_H
+#define LL_CLI_VIEWS_LAUNCH_H
+
+#include "rules/verdict.h"
+
+/* The KV fact, if there is one. */
+void ll_kv_print(ll_buffer *out, const ll_row *row);
+/* The nearest launches of other subjects, where none is of this one. */
+void ll_other_launches_print(ll_buffer *out, const ll_row *row);
+/* New values; the first is NULL without a KV fact. */
+json_t *ll_kv_json(const ll_row *row);
+json_t *ll_launches_json(const ll_row *row);
+/* Tells standard error of our own variables that a launch from this shell would count, and the row does not have. */
+void ll_note_own_variables(ll_arena *arena, const ll_row *row);
+/* Where a recorded launch may count with less than another launch: what it takes. Else NULL. */
+const char *ll_shortcut_text(const ll_row *row);
+
+#endif

@@ -1,0 +1,316 @@
+#include "cli/views/verdict.h"
+
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "cli/views/cause.h"
+#include "cli/views/census.h"
+#include "cli/views/forecast.h"
+#include "cli/views/launch.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum {
+    BAR = 20
+};
+
+/* Prints its label beside the first item only. Nothing in an item can begin a line of its own. */
+typedef struct {
+    ll_buffer *out;
+    const char *label;
+} section;
+
+static void item(section *under, const char *format, ...) LL_PRINTF(2, 3);
+
+static void item(section *under, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    ll_print_item(under->out, under->label, LL_VERDICT_COLUMN,
+                  ll_visible(under->out->arena, ll_vformat(under->out->arena, format, arguments)));
+    va_end(arguments);
+    under->label = "";
+}
+
+static void command_item(section *under, const char *command)
+{
+    if (command)
+        item(under, "$ %s", command);
+}
+
+const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
+{
+    char *heading = (char *)ll_format(arena, "%s", ll_standing_name(standing));
+    for (char *at = heading; *at; at++)
+        *at = (char)(*at == '-' ? ' ' : toupper(*at));
+    return heading;
+}
+
+const char *ll_row_gist(const ll_row *row)
+{
+    switch (row->standing) {
+    case LL_REFUSED_STRUCTURALLY:
+        return row->causes.items && row->causes.items[0].code == LL_CHECKPOINT_DAMAGED
+                   ? "This copy of the checkpoint is damaged."
+                   : "This cannot start.";
+    case LL_MEASURED_INCOMPATIBLE:
+        return "A decisive question was measured \"no\" on this subject.";
+    case LL_ADMITTED:
+        return "A measured launch of this exact subject served a request.";
+    case LL_MODELING_REQUIRED:
+        return "Something named here has no record, so this cannot be judged yet.";
+    default:
+        if (ll_row_is_waived(row))
+            return "All that is owed is waived for now. That lets a gate pass, and is no admission.";
+        if (row->served_at)
+            return "A launch of this subject served, but something below is still owed.";
+        if (ll_row_is_advised_against(row))
+            return "No binding law rules this out, but something below speaks against it.";
+        if (ll_shortcut_text(row))
+            return ll_shortcut_text(row);
+        return row->laws.ranks.count ? "Nothing rules this out. One launch would settle it."
+                                     : "No placement law applies, so splits, limits and memory are unchecked. One "
+                                       "launch would settle it.";
+    }
+}
+
+static const char *device_label(ll_arena *arena, const ll_row *row)
+{
+    if (!row->device)
+        return row->topology.device;
+    return row->device->host && !ll_equal(row->device->host, row->device->name)
+               ? ll_format(arena, "%s (%s)", row->device->name, row->device->host)
+               : row->device->name;
+}
+
+ll_maybe ll_row_context(const ll_row *row)
+{
+    const ll_context_option *asked = &row->candidate->options.context;
+    return asked->kind == LL_CONTEXT_GIVEN ? ll_some(asked->tokens)
+           : row->kv.context.known         ? row->kv.context
+                                           : row->laws.context;
+}
+
+ll_interval ll_row_budget(const ll_row *row)
+{
+    bool undefined = false;
+    if (!row->device || !row->utilization.denominator)
+        return (ll_interval){0};
+    return (ll_interval){ll_scale_down(&undefined, row->device->capacity.low, row->utilization),
+                         ll_scale_down(&undefined, row->device->capacity.high, row->utilization)};
+}
+
+const char *ll_row_topology_text(ll_arena *arena, const ll_row *row)
+{
+    return ll_format(arena, "%s%" PRIu64 " x %s",
+                     row->topology.hosts != 1 ? ll_format(arena, "%" PRIu64 " x ", row->topology.hosts) : "",
+                     row->topology.per_host, device_label(arena, row));
+}
+
+const char *ll_row_setup_text(ll_arena *arena, const ll_row *row)
+{
+    const char *runtime = ll_runtime_label(arena, &row->runtime);
+    ll_maybe context = ll_row_context(row);
+    return ll_format(arena, "%s%s%s%s%s", runtime ? runtime : "", runtime ? ", " : "",
+                     ll_split_text(arena, &row->split), context.known ? ", context " : "",
+                     context.known ? ll_count_text(arena, context.value) : "");
+}
+
+const char *ll_row_title(ll_arena *arena, const ll_row *row)
+{
+    const char *name = row->candidate->name;
+    return ll_visible(arena, ll_format(arena, "%s%s%s on %s, %s", name ? name : "", name ? ": " : "",
+                                       ll_checkpoint_label(arena, &row->candidate->checkpoint),
+                                       ll_row_topology_text(arena, row), ll_row_setup_text(arena, row)));
+}
+
+static void print_heading(ll_buffer *out, const ll_row *row)
+{
+    ll_buffer_printf(out, "%s   %s\n%s\n\n", ll_standing_heading(out->arena, row->standing),
+                     ll_row_title(out->arena, row), ll_row_gist(row));
+}
+
+static const char *bar(ll_arena *arena, uint64_t bytes, uint64_t whole)
+{
+    int filled = whole ? (int)ll_min((uint64_t)((double)bytes / (double)whole * BAR + 0.5), BAR) : 0;
+    return ll_format(arena, "%.*s%.*s", filled, "####################", whole ? BAR - filled : 0,
+                     "....................");
+}
+
+static void print_placement(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    /* llama.cpp's cache is of all devices together. */
+    section under = {out, ll_contents_are_gguf(&row->contents) ? "memory" : "per rank"};
+    const ll_assessment *laws = &row->laws;
+    uint64_t weights = 0;
+    ll_interval budget = ll_row_budget(row);
+    LL_EACH (rank, laws->ranks)
+        weights = ll_max(weights, rank->weights_bytes);
+    if (laws->ranks.count)
+        item(&under, "weights     %17s  %-20s  derived from %s by vllm %s%s", ll_size_text(arena, weights),
+             bar(arena, weights, budget.high), ll_plural(arena, row->contents.tensors.value, "tensor"), laws->release,
+             laws->binding ? "" : ", advisory");
+    if (laws->context_bytes.known)
+        item(&under, "one context %17s  %-20s  derived; %s a token", ll_size_text(arena, laws->context_bytes.value),
+             bar(arena, laws->context_bytes.value, budget.high), ll_size_text(arena, laws->bytes_per_token.value));
+    if (budget.high && !*under.label)
+        item(&under, "budget      %17s  %-20s  %s capacity x %s", ll_interval_text(arena, budget), "",
+             ll_strength_name(row->device->strength), ll_ratio_text(arena, row->utilization));
+}
+
+static const char *against(ll_arena *arena, uint64_t bytes, uint64_t budget)
+{
+    if (bytes <= budget)
+        return "within";
+    return bytes - budget < 10000000 ? ll_format(arena, "over by %s", ll_plural(arena, bytes - budget, "byte"))
+                                     : ll_format(arena, "over by %.2f GB", (double)(bytes - budget) / 1e9);
+}
+
+static void print_screen(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    section under = {out, "screen"};
+    const ll_screening *screen = &row->screen;
+    const ll_screen *figures = &screen->figures;
+    item(&under, "%s: file bytes over ranks, from %s figures. It only advises.", ll_advisory_name(figures->advisory),
+         ll_strength_name(screen->strength));
+    item(&under, "artifact a rank       %15s bytes  %s", ll_count_text(arena, figures->artifact_per_rank),
+         against(arena, figures->artifact_per_rank, figures->budget));
+    if (figures->payload_per_rank.known)
+        item(&under, "%-21s %15s bytes  %s",
+             screen->payload_is_experts ? "routed experts a rank" : "loaded tensors a rank",
+             ll_count_text(arena, figures->payload_per_rank.value),
+             against(arena, figures->payload_per_rank.value, figures->budget));
+    item(&under, "budget                %15s bytes  %s x %s, the low end of %s", ll_count_text(arena, figures->budget),
+         ll_ratio_text(arena, row->utilization), ll_size_text(arena, screen->capacity.low),
+         screen->capacity_strength == LL_CITED
+             ? "the catalog's interval"
+             : ll_format(arena, "a %s capacity", ll_strength_name(screen->capacity_strength)));
+    if (figures->pre_runtime_residual.known)
+        item(&under, "pre-runtime residual  %15s bytes  before the runtime takes its share; not a KV figure",
+             ll_count_text(arena, figures->pre_runtime_residual.value));
+}
+
+static void print_offload(ll_buffer *out, const ll_row *row)
+{
+    section under = {out, "offload"};
+    const ll_offload *offload = &row->offload;
+    item(&under, "%s; other offload is unqualified",
+         offload->distinct_host_tier ? "host memory is a distinct tier" : "unified memory, so no distinct host tier");
+    if (offload->all_miss_bytes_per_token.known)
+        item(&under, "all-miss bound: %s x %s = %s a token",
+             ll_plural(out->arena, offload->visits.value, "expert visit"),
+             ll_count_text(out->arena, ll_expert_size(&row->contents.experts).value),
+             ll_plural(out->arena, offload->all_miss_bytes_per_token.value, "byte"));
+}
+
+static void print_subject(ll_buffer *out, const ll_row *row)
+{
+    const char *quantization = ll_quantization_text(out->arena, &row->contents);
+    if (row->contents.strength == LL_REPORTED)
+        item(&(section){out, "model"}, "reported, its headers unread%s%s", quantization ? "; " : "",
+             quantization ? quantization : "");
+    if (row->runtime.kind == LL_RUNTIME_RECORDED)
+        item(&(section){out, "runtime"}, "source %s", ll_runtime_source_text(out->arena, &row->runtime));
+}
+
+/* A probe's answers bind to one installation, so they are owed only of a recorded runtime: a launch settles the rest.
+ */
+static bool is_owed(const ll_finding *finding, const ll_row *row)
+{
+    if (!finding->settle_with || (finding->question != LL_Q_ENGINE_SERVES && ll_row_is_waived(row)))
+        return false;
+    if (finding->question == LL_Q_ENGINE_SERVES || finding->answer == LL_ANSWER_CONFLICT)
+        return true;
+    if (finding->question == LL_Q_PLACEMENT)
+        return !row->laws.ranks.count || row->runtime.kind != LL_RUNTIME_NOT_GIVEN;
+    return finding->decisive && row->runtime.kind == LL_RUNTIME_RECORDED;
+}
+
+static void print_known(ll_buffer *out, const ll_row *row)
+{
+    section under = {out, "known"};
+    LL_EACH (finding, row->findings) {
+        bool routine = finding->strength == LL_CITED && finding->answer == LL_ANSWER_YES;
+        if (routine || (finding->answer == LL_ANSWER_UNKNOWN && !finding->evidence.count))
+            continue;
+        const char *strength = ll_strength_name(finding->strength);
+        item(&under, "%s: %s%s%s%s%s%s", finding->text, ll_answer_name(finding->answer), strength ? ", " : "",
+             strength ? strength : "",
+             ll_finding_rules_out(finding)    ? ", decisive"
+             : finding->decisive || !strength ? ""
+                                              : ", only informs",
+             finding->detail ? "; " : "", finding->detail ? finding->detail : "");
+        if (finding->answer == LL_ANSWER_CONFLICT || ll_finding_rules_out(finding) ||
+            finding->question == LL_Q_ENGINE_SERVES)
+            LL_EACH (id, finding->evidence)
+                item(&under, "$ loadline show %.12s", id->hex);
+    }
+}
+
+/* Each command is printed once, after everything that it settles. */
+static void print_owed(ll_buffer *out, const ll_row *row)
+{
+    section under = {out, "owed"};
+    ll_strings commands = {0};
+    LL_EACH (finding, row->findings)
+        if (is_owed(finding, row) && !ll_strings_have(&commands, finding->settle_with))
+            LL_PUSH(out->arena, commands, finding->settle_with);
+    LL_EACH (command, commands) {
+        LL_EACH (finding, row->findings)
+            if (is_owed(finding, row) && ll_equal(finding->settle_with, *command))
+                item(&under, "%s: %s%s", ll_question_names[finding->question], finding->text,
+                     finding->answer == LL_ANSWER_CONFLICT  ? " (in conflict)"
+                     : finding->answer == LL_ANSWER_UNKNOWN ? ""
+                                                            : " (only reported)");
+        command_item(&under, *command);
+    }
+    LL_EACH (owed, row->obligations) {
+        if (!owed->required)
+            continue;
+        item(&under, "%s: the policy requires %s", owed->code, owed->text);
+        command_item(&under, owed->settle_with);
+    }
+    under.label = "waived";
+    LL_EACH (owed, row->obligations)
+        if (owed->waiver)
+            item(&under, "%s, by %s until %s (record %.12s): %s", owed->code, owed->waiver->by,
+                 ll_time_text(out->arena, owed->waiver->expires), owed->waiver->record.hex, owed->waiver->reason);
+}
+
+void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast)
+{
+    section gaps = {out, "no record"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
+    print_heading(out, row);
+    ll_causes_print(out, &row->causes);
+    LL_EACH (gap, row->gaps) {
+        item(&gaps, "%s", gap->text);
+        command_item(&gaps, gap->settle_with);
+    }
+    ll_buffer_puts(out, row->causes.count || row->gaps.count ? "\n" : "");
+
+    print_subject(out, row);
+    ll_kv_print(out, row);
+    print_placement(out, row);
+    if (!row->kv.evidence.count) /* beside a measurement a guess says nothing */
+        ll_forecast_print(out, forecast);
+    if (row->screened && !row->laws.ranks.count)
+        print_screen(out, row);
+    if (row->screened && row->contents.experts.count &&
+        (!row->offload.distinct_host_tier || ll_or(row->candidate->options.cpu_offload_bytes, 0)))
+        print_offload(out, row);
+    print_known(out, row);
+    ll_other_launches_print(out, row);
+    LL_EACH (warning, row->warnings)
+        item(&warnings, "%s%s%s", warning->would_refuse ? warning->code : "", warning->would_refuse ? ": " : "",
+             warning->text);
+    LL_EACH (assumption, row->assumptions)
+        item(&assumptions, "%s", *assumption);
+    if (row->standing == LL_CALIBRATION_REQUIRED) {
+        ll_buffer_puts(out, ll_ends_with(ll_buffer_text(out), "\n\n") ? "" : "\n");
+        print_owed(out, row);
+    }
+    if (ll_ends_with(ll_buffer_text(out), "\n\n"))
+        out->data[--out->size] = '\0';
+}
