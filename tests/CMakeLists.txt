@@ -39,6 +39,7 @@ target_link_options(faults PRIVATE -fno-sanitize=all)
 set_target_properties(make_records faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
                                                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
+add_subdirectory(fuzz)
 if(TARGET ll_mint)
   add_subdirectory(device)
 endif()

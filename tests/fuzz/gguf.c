@@ -1,11 +1,10 @@
-/* A libFuzzer target: any bytes as the start of a GGUF file, through the census to the cache. See docs/gguf.md. */
+/* A libFuzzer target: any bytes as the start of a GGUF file, through the census to the cache. */
 #include "probes/checkpoint.h"
 #include "rules/gguf_cache.h"
+#include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Zeros follow the input, as in a sparse file. */
 static ll_status read_input(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
@@ -34,17 +33,13 @@ static void hold_to_record(ll_arena *arena, const ll_observation *seen)
         abort();
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void ll_fuzz(ll_arena *arena, ll_span input)
 {
-    ll_arena *arena = NULL;
-    ll_span input = {(const char *)data, size};
     ll_source source = {.location = "m", .only = "m", .container = LL_GGUF, .read = read_input, .context = &input};
     ll_observation seen;
     ll_contents contents;
     ll_assessment assessment;
-    if (ll_arena_new(&arena) != LL_OK)
-        return 0;
-    LL_PUSH(arena, source.files, (ll_source_file){.name = "m", .size = size % 2 ? size : 16 * LL_MIB});
+    LL_PUSH(arena, source.files, (ll_source_file){.name = "m", .size = input.size % 2 ? input.size : 16 * LL_MIB});
     if (ll_checkpoint_observe(&seen, arena, &source, NULL) == LL_OK && !seen.manifest.damage.count) {
         ll_checkpoint checkpoint = {
             .kind = LL_CHECKPOINT_READ, .manifest = seen.manifest, .layout = seen.layout, .config = seen.config};
@@ -52,6 +47,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (ll_contents_derive(&contents, arena, &checkpoint, NULL) == LL_OK)
             ll_gguf_assess(&assessment, arena, &contents, &(ll_gguf_serving){0});
     }
-    ll_arena_free(arena);
-    return 0;
 }
