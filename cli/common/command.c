@@ -1,10 +1,10 @@
 #include "cli/common/command.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/common/engine_flags.h"
 #include "cli/common/print.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,9 +42,18 @@ ll_strings ll_call_flags(const ll_call *call, const char *name)
 ll_status ll_call_timeout(uint64_t *seconds, const ll_call *call, uint32_t usual, uint32_t most)
 {
     const char *given = ll_call_flag(call, "timeout");
+    ll_time milliseconds = 0;
     *seconds = usual;
-    if (given && (ll_parse_count(seconds, given) != LL_OK || !*seconds || *seconds > most))
-        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds from 1 to %" PRIu32 ", not '%s'", most, given);
+    if (!given)
+        return LL_OK;
+    if (ll_parse_count(seconds, given) != LL_OK)
+        *seconds = ll_duration_parse(&milliseconds, given) == LL_OK ? (uint64_t)milliseconds / 1000 : 0;
+    if (!*seconds)
+        return ll_fail(LL_EUSAGE, "--timeout takes whole seconds or a length of time such as 90s, 30m or 2h, not '%s'",
+                       given);
+    if (*seconds > most)
+        return ll_fail(LL_EUSAGE, "--timeout takes at most %s, not '%s'",
+                       ll_duration_text(call->arena, (ll_time)most * 1000), given);
     return LL_OK;
 }
 

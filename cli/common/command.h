@@ -48,7 +48,7 @@ int ll_program_run(const ll_program *program, int count, char **words);
 /* The last value given, or NULL. */
 const char *ll_call_flag(const ll_call *call, const char *name);
 ll_strings ll_call_flags(const ll_call *call, const char *name);
-/* --timeout, in whole seconds from 1 to `most`; `usual` without it. */
+/* --timeout, given as whole seconds or as in "30m": from 1 to `most` seconds, and `usual` without it. */
 ll_status ll_call_timeout(uint64_t *seconds, const ll_call *call, uint32_t usual, uint32_t most);
 /* Prints a new JSON value, and releases it. */
 ll_status ll_call_print_json(ll_call *call, json_t *value);
