@@ -98,9 +98,10 @@ static const ll_device *device_called(const ll_catalog *catalog, const char *nam
 static ll_status read_run(ll_sample *out, const ll_workload *model, const lines *at, const ll_catalog *catalog)
 {
     const char *const *word = at->words;
-    if (at->count < 8 || !model->model.name || !device_called(catalog, word[1]))
+    double tp = number_of(at, "tp", 1), stages = number_of(at, "pp", 1), stage = number_of(at, "stage", 1);
+    bool has_ranks = tp >= 1 && stages >= 1 && tp * stages <= LL_MOST_RANKS;
+    if (at->count < 8 || !has_ranks || !model->model.name || !device_called(catalog, word[1]))
         return ll_fail(LL_EINVALID, "the forecast's table has a bad run of vLLM %s", word[0]);
-    double stages = number_of(at, "pp", 1), stage = number_of(at, "stage", 1);
     *out = (ll_sample){.work = *model,
                        .utilization = figure(word[2]),
                        .weights = figure(word[6]),
@@ -116,7 +117,7 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
     work->batch = figure(word[3]);
     work->sequences = figure(word[4]);
     work->context = figure(word[5]);
-    work->split = (ll_split_sizes){(uint64_t)number_of(at, "tp", 1), (uint64_t)stages, 1, 1, false};
+    work->split = (ll_split_sizes){(uint64_t)tp, (uint64_t)stages, 1, 1, false};
     work->first_stage = stage == 1;
     work->last_stage = stage == stages;
     work->layers /= stages;
@@ -126,11 +127,11 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
     return LL_OK;
 }
 
-ll_status ll_table_load(ll_table *out, ll_arena *arena, const ll_catalog *catalog)
+ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catalog, ll_span runs, ll_span totals)
 {
     ll_workload model = {0};
     *out = (ll_table){0};
-    for (lines at = lines_of(arena, ll_data_public_runs_txt); next_line(&at);) {
+    for (lines at = lines_of(arena, runs); next_line(&at);) {
         ll_sample run;
         if (at.count > 2 && ll_equal(at.words[0], "model")) {
             read_model(&model, &at);
@@ -139,9 +140,17 @@ ll_status ll_table_load(ll_table *out, ll_arena *arena, const ll_catalog *catalo
         LL_TRY(read_run(&run, &model, &at, catalog));
         LL_PUSH(arena, out->runs, run);
     }
-    for (lines at = lines_of(arena, ll_data_usual_totals_txt); next_line(&at) && at.count > 2;)
+    for (lines at = lines_of(arena, totals); next_line(&at);) {
+        if (at.count != 3 || !isfinite(figure(at.words[1])) || !isfinite(figure(at.words[2])))
+            return ll_fail(LL_EINVALID, "the forecast's table has a bad total for %s", at.words[0]);
         LL_PUSH(arena, out->totals, (ll_usual_total){at.words[0], figure(at.words[1]), figure(at.words[2])});
+    }
     return ll_arena_status(arena);
+}
+
+ll_status ll_table_load(ll_table *out, ll_arena *arena, const ll_catalog *catalog)
+{
+    return ll_table_parse(out, arena, catalog, ll_data_public_runs_txt, ll_data_usual_totals_txt);
 }
 
 ll_usual_total ll_table_total(const ll_table *table, const ll_device *device)

@@ -32,6 +32,8 @@ typedef struct {
 
 /* It borrows the catalog's devices. */
 ll_status ll_table_load(ll_table *out, ll_arena *arena, const ll_catalog *catalog);
+/* Others, in the same two formats. */
+ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catalog, ll_span runs, ll_span totals);
 /* A probed device's is its own. */
 ll_usual_total ll_table_total(const ll_table *table, const ll_device *device);
 
