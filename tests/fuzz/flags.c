@@ -1,0 +1,94 @@
+/* A libFuzzer target: the first line as each kind of value that people type, and the rest as a pasted command. */
+#include "base/clock.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/common/server_command.h"
+#include "probes/container.h"
+#include "rules/device.h"
+#include "rules/runtime.h"
+#include "rules/serve.h"
+#include "rules/settings.h"
+#include "tests/fuzz/support/sandbox.h"
+
+#include <inttypes.h>
+
+#define TOKEN "hf_0123456789abcdefghijABCDEFGHIJ"
+
+static void read_figures(ll_arena *arena, const char *text)
+{
+    ll_time moment = 0, again = 0;
+    ll_interval reading;
+    ll_ratio ratio;
+    uint64_t size = 0;
+    if (ll_time_parse(&moment, text) == LL_OK &&
+        (ll_time_parse(&again, ll_time_text(arena, moment)) || again != moment))
+        abort();
+    if (ll_duration_parse(&moment, text) == LL_OK &&
+        (ll_duration_parse(&again, ll_duration_text(arena, moment)) || again != moment))
+        abort();
+    if ((ll_parse_reading(&reading, text) == LL_OK && reading.low > reading.high) ||
+        (ll_parse_ratio(&ratio, text) == LL_OK && !ratio.denominator) ||
+        (ll_parse_engine_size(&size, arena, text) == LL_OK && size > LL_BYTES_MAX))
+        abort();
+}
+
+static void read_names(ll_arena *arena, const char *text)
+{
+    static ll_arena *lasting;
+    static ll_catalog catalog;
+    ll_topology topology, again;
+    ll_runtime runtime;
+    if (!lasting && (ll_arena_new(&lasting) || ll_catalog_load(&catalog, lasting)))
+        abort();
+    ll_runtime_resolve(&runtime, arena, &(ll_evidence){0}, text, NULL, 0);
+    if (ll_topology_parse(&topology, arena, text) != LL_OK)
+        return;
+    const ll_device *device = ll_catalog_find(&catalog, topology.device);
+    if (!device)
+        ll_catalog_suggest(&catalog, arena, topology.device);
+    else if (ll_topology_parse(
+                 &again, arena,
+                 ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", topology.hosts, topology.per_host, device->name)) ||
+             ll_topology_devices(&again) != ll_topology_devices(&topology) ||
+             ll_catalog_find(&catalog, again.device) != device)
+        abort();
+}
+
+/* Nothing in front of a token hides it. */
+static void redact(ll_arena *arena, const char *text)
+{
+    const char *shown = NULL;
+    if (ll_redact(&shown, arena, ll_span_of(ll_format(arena, "%s " TOKEN, text))) || ll_ends_with(shown, TOKEN))
+        abort();
+}
+
+static void read_command(ll_arena *arena, const ll_strings *words)
+{
+    ll_server server = LL_SERVER_VLLM;
+    ll_settings flags = {0};
+    ll_strings env = {0}, kept_flags, kept_env;
+    ll_options options;
+    ll_split_sizes split;
+    if (ll_server_command_read(&server, &flags, &env, arena, words) ||
+        ll_server_options(&options, arena, server, &flags, &env, "/mounted") || ll_split_resolve(&split, &options, 8))
+        return;
+    if (options.utilization.numerator > options.utilization.denominator)
+        abort();
+    ll_launch_settings(&kept_flags, &kept_env, arena, &options);
+    ll_serve_command(arena, &(ll_checkpoint){.name = "m"}, &options, &split, true);
+}
+
+void ll_fuzz(ll_arena *arena, ll_span input)
+{
+    const char *text = enter_sandbox(arena, input).data, *command = text + strcspn(text, "\n");
+    const char *value = ll_copy(arena, text, (size_t)(command - text));
+    ll_strings words = ll_split(arena, command, " \n");
+    read_figures(arena, value);
+    read_names(arena, value);
+    if (!*command) { /* compiling its patterns takes longer than all the rest */
+        redact(arena, value);
+        return;
+    }
+    ll_container_parse(arena, &words);
+    read_command(arena, input.size % 2 ? &words : &(ll_strings){&command, 1, 0});
+}
