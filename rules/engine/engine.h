@@ -2,6 +2,7 @@
 #ifndef LL_RULES_ENGINE_ENGINE_H
 #define LL_RULES_ENGINE_ENGINE_H
 
+#include "receipts/manifest.h"
 #include "rules/cause.h"
 #include "rules/census.h"
 #include "rules/device.h"
@@ -25,6 +26,7 @@ typedef struct {
     const ll_options *options; /* its parallel sizes are ignored: see ll_engine_assess */
     ll_law_source laws;
     ll_strings set_aside; /* the manifest's: weight files beside those of the census */
+    ll_shards companions; /* likewise: the small files beside them */
     bool installed;       /* the runtime is a recorded one, which may have plugins and other packages beside vLLM */
     /* For a search over many topologies: no fixes are sought, and with no runtime the newest profile alone judges. */
     bool surveying;
