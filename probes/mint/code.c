@@ -8,15 +8,13 @@
 #include "probes/mint/code.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "probes/mint/cubin.h"
+#include "probes/mint/mapping.h"
 #include "probes/mint/ptx.h"
 
-#include <fcntl.h>
 #include <lz4.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #define FATBIN_MAGIC UINT64_C(0xBA55ED50)
@@ -30,41 +28,13 @@ enum {
     FLAG_ZSTD = 0x8000,
     FLAG_EXACT = 0x100000,
     FLAG_FAMILY = 0x200000,
-    LARGEST_IMAGE = 1 << 30
+    LARGEST_IMAGE = 1 << 30,
+    MOST_TARGETS = 256,
+    MOST_GROWTH = 1000, /* of a file as its images unpack, beyond the allowance */
+    ALLOWANCE = 64 << 20
 };
 
 const char *const ll_packing_names[3] = {"none", "lz4", "zstd"};
-
-static void unmap(void *mapping)
-{
-    const ll_span *bytes = mapping;
-    munmap((void *)bytes->data, bytes->size);
-}
-
-static ll_status map_file(ll_span *out, ll_arena *arena, const char *path)
-{
-    ll_status status = LL_OK;
-    struct stat about;
-    ll_span *mapping = ll_arena_alloc(arena, 1, sizeof *mapping);
-    if (!mapping)
-        return ll_fail_memory();
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return ll_file_error("open", path);
-    if (fstat(descriptor, &about) != 0)
-        LL_STEP(ll_file_error("read", path));
-    if (!S_ISREG(about.st_mode) || about.st_size == 0)
-        LL_STEP(ll_fail(LL_EINVALID, "%s is %s", path, S_ISREG(about.st_mode) ? "empty" : "not a file"));
-    *mapping =
-        (ll_span){mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0), (size_t)about.st_size};
-    if (mapping->data == MAP_FAILED)
-        LL_STEP(ll_file_error("map", path));
-    LL_STEP(ll_arena_adopt(arena, mapping, unmap));
-    *out = *mapping;
-done:
-    close(descriptor);
-    return status;
-}
 
 static ll_code_image image_of(bool *cut, ll_span header, ll_span payload, ll_code_form form)
 {
@@ -144,15 +114,39 @@ static ll_status read_modules(ll_code *code, ll_arena *arena)
     return LL_OK;
 }
 
-ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path)
+/* By what the headers claim, so that nothing is unpacked for it. */
+static ll_status count_image(ll_code *code, uint64_t *unpacked, ll_arena *arena, const ll_code_image *image)
 {
-    *out = (ll_code){0};
-    LL_TRY(map_file(&out->bytes, arena, path));
-    LL_TRY_IN(read_modules(out, arena), "%s", path);
+    if (ll_max(image->size, image->stored.size) > LARGEST_IMAGE)
+        return ll_fail(LL_EINVALID, "an image for %s claims to be larger than the limit of %s",
+                       ll_target_text(arena, image->target), ll_size_text(arena, LARGEST_IMAGE));
+    *unpacked += image->size;
+    if (*unpacked > ALLOWANCE + MOST_GROWTH * code->bytes.size)
+        return ll_fail(LL_EINVALID, "its images claim to unpack to more than the limit of %d times its size",
+                       MOST_GROWTH);
+    ll_targets_add(&code->targets, arena, image->target);
+    return code->targets.count > MOST_TARGETS
+               ? ll_fail(LL_EINVALID, "it has more than the limit of %d targets", MOST_TARGETS)
+               : LL_OK;
+}
+
+ll_status ll_code_read(ll_code *out, ll_arena *arena, ll_span bytes)
+{
+    uint64_t unpacked = 0;
+    *out = (ll_code){.bytes = bytes};
+    LL_TRY(read_modules(out, arena));
     LL_EACH (module, out->modules)
         LL_EACH (image, module->images)
-            ll_targets_add(&out->targets, arena, image->target);
+            LL_TRY(count_image(out, &unpacked, arena, image));
     return ll_arena_status(arena);
+}
+
+ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path)
+{
+    ll_span bytes;
+    LL_TRY(ll_map_file(&bytes, arena, path));
+    LL_TRY_IN(ll_code_read(out, arena, bytes), "%s", path);
+    return LL_OK;
 }
 
 const ll_code_image *ll_module_pick(const ll_module *module, unsigned capability)
@@ -181,14 +175,12 @@ static bool inflate(char *to, const ll_code_image *image)
 
 ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_code_image *image)
 {
-    const char *target = ll_target_text(arena, image->target);
-    if (ll_max(image->size, image->stored.size) > LARGEST_IMAGE)
-        return ll_fail(LL_EINVALID, "an image for %s claims to be larger than the limit of 1 GiB", target);
     char *bytes = ll_arena_alloc(arena, image->size + 1, 1);
     if (!bytes)
         return ll_fail_memory();
     if (!inflate(bytes, image))
-        return ll_fail(LL_EINVALID, "an image for %s is not valid %s", target, ll_packing_names[image->packing]);
+        return ll_fail(LL_EINVALID, "an image for %s is not valid %s", ll_target_text(arena, image->target),
+                       ll_packing_names[image->packing]);
     *out = (ll_span){bytes, image->target.form == LL_CODE_PTX ? strlen(bytes) : image->size};
     return LL_OK;
 }

@@ -27,7 +27,7 @@ typedef struct {
     LL_LIST(ll_code_image) images;
 } ll_module;
 
-/* Borrows from a mapping of the file, which the arena owns. */
+/* Borrows from the file's bytes. */
 typedef struct {
     ll_span bytes;
     LL_LIST(ll_module) modules; /* empty for a library without device code */
@@ -44,6 +44,9 @@ typedef LL_LIST(ll_kernel) ll_kernels;
 
 extern const char *const ll_packing_names[3];
 
+ll_status ll_code_read(ll_code *out, ll_arena *arena, ll_span bytes);
+
+/* The same from a mapping of a file, which the arena owns. */
 ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path);
 /* What a record calls the file, naming no folder of this host: "vllm/_C.abi3.so", or just its last part. */
 const char *ll_code_name(const char *path);

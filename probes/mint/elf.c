@@ -14,7 +14,7 @@ bool ll_is_elf(ll_span bytes)
 
 const char *ll_elf_string(bool *cut, ll_span table, uint64_t offset)
 {
-    if (offset < table.size && memchr(table.data + offset, '\0', table.size - offset))
+    if (offset < table.size && table.data[table.size - 1] == '\0')
         return table.data + offset;
     *cut = true;
     return "";

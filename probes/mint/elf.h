@@ -21,7 +21,7 @@ bool ll_is_elf(ll_span bytes);
 ll_status ll_elf_read(ll_elf *out, ll_arena *arena, ll_span bytes);
 /* NULL if there is none. */
 const ll_section *ll_elf_section(const ll_elf *elf, const char *name);
-/* The text at an offset of a string table; "" and *cut where it does not end inside the table. */
+/* The text at an offset of a string table; "" and *cut where the offset is outside it, or it does not end in a NUL. */
 const char *ll_elf_string(bool *cut, ll_span table, uint64_t offset);
 
 #endif

@@ -5,12 +5,10 @@
 #include "base/text.h"
 #include "probes/hash.h"
 #include "probes/mint/elf.h"
+#include "probes/mint/mapping.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -96,31 +94,6 @@ ll_status ll_executable_python(ll_strings *out, ll_arena *arena, const ll_string
     return LL_OK;
 }
 
-static void unmap(void *mapped)
-{
-    const ll_span *span = mapped;
-    munmap((void *)span->data, span->size);
-}
-
-static ll_status map_file(ll_span *out, ll_arena *arena, const char *path)
-{
-    struct stat about;
-    ll_span *kept = ll_arena_alloc(arena, 1, sizeof *kept);
-    if (!kept)
-        return ll_fail_memory();
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return ll_file_error("open", path);
-    void *data = fstat(descriptor, &about) == 0
-                     ? mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
-                     : MAP_FAILED;
-    ll_status status = data == MAP_FAILED ? ll_file_error("read", path) : LL_OK;
-    close(descriptor);
-    LL_TRY(status);
-    *out = *kept = (ll_span){data, (size_t)about.st_size};
-    return ll_arena_adopt(arena, kept, unmap);
-}
-
 static ll_status add_file(ll_strings *files, ll_arena *arena, const char *path)
 {
     LL_TRY(ll_path_resolve(&path, arena, path));
@@ -175,7 +148,7 @@ static ll_status list_files(ll_strings *files, ll_arena *arena, const char *path
     ll_span bytes = {0};
     ll_elf elf;
     LL_TRY(ll_path_resolve(&path, arena, path));
-    LL_TRY(map_file(&bytes, arena, path));
+    LL_TRY(ll_map_file(&bytes, arena, path));
     if (!ll_is_elf(bytes))
         return ll_fail(LL_ERROR, "%s is a script, which does not say what it starts; give the server itself", path);
     LL_TRY_IN(ll_elf_read(&elf, arena, bytes), "%s", path);

@@ -132,28 +132,14 @@ static ll_status request_token(const talk *it, const char *model)
     return ll_fail(LL_ERROR, "/v1/completions gave status %u and no token: %.200s", reply.status, refusal.data);
 }
 
-static ll_maybe label_of(ll_arena *arena, const char *series, const char *name)
-{
-    uint64_t value = 0;
-    const char *key = ll_format(arena, ",%s=\"", name), *at = strstr(series, key);
-    at = at ? at + strlen(key) : "";
-    bool read = ll_parse_count(&value, ll_copy(arena, at, strcspn(at, "\""))) == LL_OK && value;
-    return read ? ll_some(value) : (ll_maybe){0};
-}
-
 static ll_status read_metrics(const talk *it)
 {
-    static const char gauge[] = "\nvllm:cache_config_info{";
+    static const char gauge[] = "vllm:cache_config_info";
     ll_reply reply = {0};
     if (ll_loopback_ask(&reply, it->arena, it->endpoint, "/metrics", NULL) != LL_OK || reply.status != OK)
         return LL_OK;
-    const char *series = strstr(reply.body.data, gauge);
-    if (series) {
-        series += strlen(gauge);
-        series = ll_format(it->arena, ",%.*s", (int)strcspn(series, "\n"), series);
-        it->found->pool_tokens = label_of(it->arena, series, "kv_cache_size_tokens");
-        it->found->block_size = label_of(it->arena, series, "block_size");
-    }
+    it->found->pool_tokens = ll_metric_label(it->arena, reply.body.data, gauge, "kv_cache_size_tokens");
+    it->found->block_size = ll_metric_label(it->arena, reply.body.data, gauge, "block_size");
     return ll_supervisor_clean(&it->found->metrics, it->arena, it->endpoint->supervisor, reply.body);
 }
 

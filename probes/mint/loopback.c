@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -87,36 +86,6 @@ static ll_status exchange(ll_buffer *received, const ll_endpoint *endpoint, int 
     return ll_fail(LL_EUNREACHABLE, "the reply is longer than %s", ll_size_text(received->arena, LONGEST_REPLY));
 }
 
-static ll_status join_chunks(ll_span *body, ll_arena *arena)
-{
-    ll_buffer whole = {.arena = arena};
-    for (const char *at = body->data, *end = at + body->size;;) {
-        char *after = NULL;
-        size_t size = strtoul(at, &after, 16);
-        const char *data = after == at ? NULL : strstr(after, "\r\n");
-        if (!data || size > (size_t)(end - data - 2))
-            return ll_fail(LL_EUNREACHABLE, "the reply was cut short");
-        if (!size)
-            break;
-        ll_buffer_add(&whole, data + 2, size);
-        at = data + 2 + size;
-    }
-    *body = ll_buffer_span(&whole);
-    return LL_OK;
-}
-
-static ll_status parse_reply(ll_reply *out, ll_arena *arena, ll_span text)
-{
-    const char *gap = strstr(text.data, "\r\n\r\n");
-    if (!gap || !ll_starts_with(text.data, "HTTP/1."))
-        return ll_fail(LL_EUNREACHABLE, text.size ? "the reply is not HTTP" : "the connection closed without a reply");
-    size_t head = (size_t)(gap - text.data) + 4;
-    *out = (ll_reply){(unsigned)strtoul(text.data + strlen("HTTP/1.1"), NULL, 10), {gap + 4, text.size - head}};
-    if (strcasestr(ll_copy(arena, text.data, head), "\ntransfer-encoding: chunked"))
-        return join_chunks(&out->body, arena);
-    return LL_OK;
-}
-
 ll_status ll_loopback_ask(ll_reply *out, ll_arena *arena, const ll_endpoint *endpoint, const char *path,
                           const char *body)
 {
@@ -136,5 +105,5 @@ ll_status ll_loopback_ask(ll_reply *out, ll_arena *arena, const ll_endpoint *end
     ll_status status = exchange(&received, endpoint, descriptor, &address, ll_buffer_span(&request));
     close(descriptor);
     LL_TRY(status);
-    return parse_reply(out, arena, ll_buffer_span(&received));
+    return ll_reply_parse(out, arena, ll_buffer_span(&received));
 }

@@ -3,6 +3,7 @@
 #define LL_PROBES_MINT_LOOPBACK_H
 
 #include "probes/mint/family.h"
+#include "probes/mint/reply.h"
 #include "probes/mint/supervisor.h"
 
 typedef struct {
@@ -11,11 +12,6 @@ typedef struct {
     const char *prefix;  /* of every path; may be empty */
     const char *api_key; /* or NULL */
 } ll_endpoint;
-
-typedef struct {
-    unsigned status;
-    ll_span body; /* with a NUL after it */
-} ll_reply;
 
 /* One that is free on 127.0.0.1 at this moment. */
 ll_status ll_loopback_port(uint16_t *out);

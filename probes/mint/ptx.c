@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Each kernel's digest reads the functions that it shares with others again. This bounds that, by the text's size. */
+enum {
+    MOST_READINGS = 256
+};
+
 typedef struct {
     const char *at, *end;
 } lexer;
@@ -29,6 +34,7 @@ typedef struct {
     LL_LIST(function *) reached;
     json_t *labels; /* name -> number, in order of first use */
     ll_buffer text;
+    uint64_t unspent; /* bytes that may still be read */
 } digester;
 
 static bool is(ll_span token, const char *text)
@@ -183,6 +189,10 @@ static ll_status digest_kernel(ll_digest *out, digester *state, function *kernel
     reach(state, kernel);
     for (size_t i = 0; i < state->reached.count; i++) {
         const function *owner = state->reached.items[i];
+        if (owner->text.size > state->unspent)
+            return ll_fail(LL_EINVALID, "its kernels reach more code than the limit of %d times its size",
+                           MOST_READINGS);
+        state->unspent -= owner->text.size;
         lexer source = {owner->text.data, owner->text.data + owner->text.size};
         for (ll_span token; (token = next_token(&source)).size;)
             LL_TRY(add_token(state, owner, token));
@@ -195,7 +205,10 @@ ll_status ll_ptx_kernels(ll_kernels *out, ll_arena *arena, ll_span text)
 {
     functions defined = {0};
     lexer source = {text.data, text.data + text.size};
-    digester state = {.arena = arena, .defined = &defined, .text = {.arena = arena}};
+    digester state = {.arena = arena,
+                      .defined = &defined,
+                      .text = {.arena = arena},
+                      .unspent = MOST_READINGS * text.size + 16 * LL_MIB};
     LL_TRY(ll_json_keep(&state.labels, arena, json_object()));
     for (ll_span token; (token = next_token(&source)).size;)
         if (is(token, ".entry") || is(token, ".func"))

@@ -49,13 +49,13 @@ ll_status ll_ptxas_find(ll_ptxas *out, ll_arena *arena, const char *given)
     return status;
 }
 
-/* The number that stands before some words in a line. */
+/* The number that stands before some words in a line. A cubin's figures have 32 bits, and so do these. */
 static ll_maybe figure_before(const char *line, const char *words)
 {
     const char *end = strstr(line, words), *start = end;
     while (start && start > line && isdigit((unsigned char)start[-1]))
         start--;
-    return start != end ? ll_some(strtoull(start, NULL, 10)) : (ll_maybe){0};
+    return start != end ? ll_some(ll_min(strtoull(start, NULL, 10), UINT32_MAX)) : (ll_maybe){0};
 }
 
 static ll_maybe *figures_named(ll_kernels *kernels, const char *quoted)
@@ -70,7 +70,7 @@ static ll_maybe *figures_named(ll_kernels *kernels, const char *quoted)
 static void add_to(ll_maybe *sum, ll_maybe part)
 {
     if (part.known)
-        *sum = ll_some(ll_or(*sum, 0) + part.value);
+        *sum = ll_some(ll_min(ll_or(*sum, 0) + part.value, UINT32_MAX));
 }
 
 /*
@@ -85,7 +85,7 @@ static void read_line(ll_maybe *figures, ll_maybe *own_frame, const char *line)
     if (!stack.known)
         stack = figure_before(line, " bytes cumulative stack");
     else if (own_frame->known)
-        stack.value += own_frame->value;
+        add_to(&stack, *own_frame);
     else
         *own_frame = stack;
     if (stack.known)
@@ -94,7 +94,7 @@ static void read_line(ll_maybe *figures, ll_maybe *own_frame, const char *line)
     add_to(&figures[LL_SPILL_LOAD_BYTES], figure_before(line, " bytes spill loads"));
 }
 
-static ll_status read_report(ll_kernels *kernels, ll_arena *arena, const char *report)
+ll_status ll_ptxas_read_report(ll_kernels *kernels, ll_arena *arena, const char *report)
 {
     static const char opening[] = "Compiling entry function '";
     ll_strings lines = ll_split(arena, report, "\n");
@@ -153,5 +153,6 @@ ll_status ll_ptxas_measure(ll_kernels *kernels, ll_arena *arena, const ll_ptxas 
     if (!ll_process_succeeded(&result))
         return ll_fail(LL_ERROR, "ptxas %s for %s %s: %.300s", ptxas->release, machine,
                        ll_process_ending_text(arena, &result), first_complaint(arena, report));
-    return result.cut ? ll_fail(LL_ERROR, "ptxas wrote too long a report") : read_report(kernels, arena, report);
+    return result.cut ? ll_fail(LL_ERROR, "ptxas wrote too long a report")
+                      : ll_ptxas_read_report(kernels, arena, report);
 }
