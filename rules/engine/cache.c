@@ -22,22 +22,17 @@ uint64_t ll_cache_token_bytes(bool *undefined, const ll_cache *cache, size_t sta
 }
 
 /* Layer by layer, with no blocks and no padding. */
-static uint64_t bare_bytes(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context, bool least)
-{
-    uint64_t total = 0, batch = least ? cache->least_batch_tokens : cache->batch_tokens;
-    for (size_t k = 0; k < cache->kind_count; k++) {
-        const ll_cache_kind *kind = &cache->kinds[k];
-        uint64_t units = kind->keeps == LL_KEEPS_STATE ? 1 : kept_tokens(undefined, cache, kind, context, batch);
-        uint64_t layers = cache->stages[stage].layers[k] - (least ? cache->stages[stage].drafts[k] : 0);
-        uint64_t unit = ll_mul(undefined, layers, least ? kind->least_bytes : kind->bytes);
-        total = ll_add(undefined, total, ll_mul(undefined, units, unit));
-    }
-    return total;
-}
-
 uint64_t ll_cache_floor(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context)
 {
-    return bare_bytes(undefined, cache, stage, context, true);
+    uint64_t total = 0;
+    for (size_t k = 0; k < cache->kind_count; k++) {
+        const ll_cache_kind *kind = &cache->kinds[k];
+        uint64_t units =
+            kind->keeps == LL_KEEPS_STATE ? 1 : kept_tokens(undefined, cache, kind, context, cache->least_batch_tokens);
+        uint64_t layers = cache->stages[stage].layers[k] - cache->stages[stage].drafts[k];
+        total = ll_add(undefined, total, ll_mul(undefined, units, ll_mul(undefined, layers, kind->least_bytes)));
+    }
+    return total;
 }
 
 static uint64_t request_blocks(bool *undefined, const ll_cache *cache, const ll_cache_kind *kind, uint64_t context)
@@ -61,6 +56,8 @@ static uint64_t groups_of(bool *undefined, const ll_cache *cache, size_t kind)
 uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t stage)
 {
     uint64_t total = 0;
+    if (cache->packing)
+        return ll_packed_block_bytes(undefined, cache, stage);
     for (size_t k = 0; k < cache->kind_count; k++) {
         const ll_cache_kind *kind = &cache->kinds[k];
         uint64_t layers = cache->stages[stage].layers[k];
@@ -88,8 +85,9 @@ static uint64_t layer_by_layer(bool *undefined, const ll_cache *cache, size_t st
 
 uint64_t ll_cache_expected(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context)
 {
-    if (cache->packed)
-        return bare_bytes(undefined, cache, stage, context, false);
+    if (cache->packing)
+        return ll_mul(undefined, ll_packed_blocks(undefined, cache, context),
+                      ll_packed_block_bytes(undefined, cache, stage));
     if (cache->by_layer && cache->page_bytes)
         return layer_by_layer(undefined, cache, stage, context);
     uint64_t blocks = 0;

@@ -23,7 +23,16 @@ typedef struct {
     uint64_t window;
     uint64_t bytes, least_bytes; /* of one token on one rank, or of one state */
     uint64_t compression;        /* tokens that share those bytes, if more than one */
+    uint64_t index_bytes;        /* in a packed pool: the part of `bytes` that has a page of its own */
+    uint64_t block_tokens;       /* and of a window's own blocks there */
 } ll_cache_kind;
+
+/* Whether kinds of layer lie side by side with no common page, and how wide a block then is. */
+typedef enum {
+    LL_NOT_PACKED,
+    LL_PACKED_IN_SETS, /* one page of each size of row, for each layer of the longest group */
+    LL_PACKED_TO_WIDEST,
+} ll_packing;
 
 enum {
     LL_MOST_CACHE_KINDS = 16
@@ -39,8 +48,8 @@ typedef struct {
     ll_basis basis;
     bool fp8;
     bool scaled_rows; /* sparse MLA's fp8 rows, with scales and a 16-bit rope part */
-    bool packed;      /* kinds of layer lie side by side, with no common page */
-    bool by_layer;    /* the start-up check adds the layers up, before they are grouped */
+    ll_packing packing;
+    bool by_layer; /* the start-up check adds the layers up, before they are grouped */
     ll_cache_kind kinds[LL_MOST_CACHE_KINDS];
     size_t kind_count;
     ll_cache_stage whole, *stages;
@@ -49,6 +58,7 @@ typedef struct {
     uint64_t batch_tokens, least_batch_tokens; /* that a window keeps beside itself */
     uint64_t states;                           /* of one request; 0 is one for every block */
     uint64_t page_bytes, group_layers;         /* where kinds of layer share one pool; else 0 */
+    uint64_t page_multiple;                    /* of a packed pool */
 } ll_cache;
 
 /* After the start-up steps. It adds what it finds against the start. */
@@ -66,5 +76,11 @@ uint64_t ll_cache_longest(const ll_cache *cache, ll_cache_need *need, size_t sta
 
 /* For cache_layout.c: fills in blocks, groups and batches once the layers are counted. */
 void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start);
+
+/* cache_packed.c. The last two need `group_layers`, which the first gives. */
+uint64_t ll_packed_group_layers(const ll_cache *cache);
+uint64_t ll_packed_block_bytes(bool *undefined, const ll_cache *cache, size_t stage);
+/* Of one request, over all groups. */
+uint64_t ll_packed_blocks(bool *undefined, const ll_cache *cache, uint64_t context);
 
 #endif

@@ -9,6 +9,12 @@ enum {
     SCALED_ELEMENTS = 128, /* fp8 elements that share one scale in a sparse row */
     SCALE_BYTES = 4,
     COMPRESSED_SCALED_ELEMENTS = 64, /* that share a one-byte scale */
+    /* A compressed cache's blocks, in tokens, and what its pages are padded to. */
+    WINDOW_BLOCK = 64,
+    INDEXED_SCRATCH_BLOCK = 4,
+    SCRATCH_BLOCK = 8,
+    FP8_PAGE_MULTIPLE = 576,
+    PAGE_MULTIPLE = 512,
 };
 
 typedef struct {
@@ -191,11 +197,12 @@ static ll_cache_kind kind_of(builder *b, const ll_layer_shape *layer)
         return latent_kind(b, layer);
     uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp);
     uint64_t bytes = times(b, 2 * heads, plus(b, times(b, layer->head_size, b->element_bytes), b->head_scale_bytes));
-    if (layer->mixer == LL_MIXER_SLIDING && b->windows)
-        return (ll_cache_kind){LL_KEEPS_WINDOW, layer->window, bytes, bytes, 0};
-    if (layer->mixer == LL_MIXER_CHUNKED && b->chunks)
-        return (ll_cache_kind){LL_KEEPS_CHUNK, layer->window, bytes, bytes, 0};
-    return (ll_cache_kind){LL_KEEPS_ALL, 0, bytes, bytes, 0};
+    ll_cache_kind kind = {.keeps = LL_KEEPS_ALL, .bytes = bytes, .least_bytes = bytes};
+    if ((layer->mixer == LL_MIXER_SLIDING && b->windows) || (layer->mixer == LL_MIXER_CHUNKED && b->chunks)) {
+        kind.keeps = layer->mixer == LL_MIXER_SLIDING ? LL_KEEPS_WINDOW : LL_KEEPS_CHUNK;
+        kind.window = layer->window;
+    }
+    return kind;
 }
 
 /* False if there are too many kinds. */
@@ -225,16 +232,22 @@ static bool count_compressed(builder *b, ll_cache_stage *stage, const ll_layer_s
     uint64_t size = layer->head_size, rope = ll_shape_count(shape, "qk_rope_head_dim", 0);
     uint64_t index = layer->has_indexer ? ll_shape_count(shape, "index_head_dim", 0) : 0;
     uint64_t row = b->cache->fp8 ? plus(b, size, rope + size / COMPRESSED_SCALED_ELEMENTS) : times(b, size, 2);
-    b->cache->packed = true;
-    if (!count_kind(b->cache, stage, (ll_cache_kind){LL_KEEPS_WINDOW, layer->window, row, size, 0}))
+    ll_cache_kind recent = {LL_KEEPS_WINDOW, layer->window, row, size, .block_tokens = WINDOW_BLOCK};
+    if (!count_kind(b->cache, stage, recent))
         return false;
     if (!layer->compression)
         return true;
     uint64_t overlap = layer->has_indexer ? 2 : 1;
-    ll_cache_kind rows = {LL_KEEPS_ALL, 0, plus(b, row, scaled_row(b, index)), size + index / 2, layer->compression};
+    ll_cache_kind rows = {.keeps = LL_KEEPS_ALL,
+                          .bytes = plus(b, row, scaled_row(b, index)),
+                          .least_bytes = size + index / 2,
+                          .compression = layer->compression,
+                          .index_bytes = scaled_row(b, index)};
     ll_cache_kind working = {.keeps = LL_KEEPS_SCRATCH,
                              .window = times(b, overlap, layer->compression),
-                             .bytes = times(b, 2 * overlap * sizeof(float), size + index)};
+                             .bytes = times(b, 2 * overlap * sizeof(float), size + index),
+                             .index_bytes = times(b, 2 * overlap * sizeof(float), index),
+                             .block_tokens = layer->has_indexer ? INDEXED_SCRATCH_BLOCK : SCRATCH_BLOCK};
     return count_kind(b->cache, stage, rows) && count_kind(b->cache, stage, working);
 }
 
@@ -247,18 +260,20 @@ static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape 
     return count_kind(b->cache, stage, kind_of(b, layer));
 }
 
-/* MTP layers run on the last stage, and cache as the model's last layer with a whole context does. */
+/* MTP layers run on the last stage, and cache as the model's last layer with a whole context does, uncompressed. */
 static bool count_drafts(builder *b, ll_cache_stage *last)
 {
     const ll_shape *shape = b->start->shape;
     const ll_layer_shape *like = NULL;
     for (size_t i = 0; i < shape->layer_count; i++)
-        if (shape->layers[i].mixer == LL_MIXER_FULL || shape->layers[i].mixer == LL_MIXER_MLA)
+        if (ll_mixer_attends(shape->layers[i].mixer) && shape->layers[i].mixer != LL_MIXER_SLIDING &&
+            shape->layers[i].mixer != LL_MIXER_CHUNKED)
             like = &shape->layers[i];
     if (!like || !ll_speculates_with_mtp(b->start->subject->options))
         return true;
     ll_layer_shape draft = *like;
-    draft.has_indexer = true;
+    draft.has_indexer = draft.mixer == LL_MIXER_MLA;
+    draft.compression = 0;
     ll_cache_stage before = *last;
     /* Qwen3-Next stores a layer that its config does not count. */
     uint64_t count =
@@ -288,7 +303,7 @@ static bool count_layers(builder *b)
 static void check_context_split(ll_startup *start, const ll_cache *cache)
 {
     ll_basis basis = cache->basis;
-    for (size_t k = 0; k < cache->kind_count && cache->dcp > 1 && !cache->packed; k++) {
+    for (size_t k = 0; k < cache->kind_count && cache->dcp > 1 && !cache->packing; k++) {
         if (cache->kinds[k].keeps == LL_KEEPS_WINDOW &&
             ll_law_yes(ll_profile_consult(&basis, start->profile, "split.context-window"))) {
             ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --decode-context-parallel-size",
@@ -324,6 +339,11 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
                          : "this cache dtype");
         *out = (ll_cache){0};
         return LL_OK;
+    }
+    if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED)) {
+        bool sets = ll_law_is(ll_profile_law(start->profile, "cache.compressed-block"), "sets");
+        out->packing = sets ? LL_PACKED_IN_SETS : LL_PACKED_TO_WIDEST;
+        out->page_multiple = out->fp8 ? FP8_PAGE_MULTIPLE : PAGE_MULTIPLE;
     }
     ll_cache__pool(&b.undefined, out, start);
     check_context_split(start, out);

@@ -3,6 +3,7 @@
 
 enum {
     MLA_BLOCK_TOKENS = 64,
+    PACKED_BLOCK_TOKENS = 256,
     SSM_CHUNK_TOKENS = 256,
 };
 
@@ -40,7 +41,7 @@ static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
 static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *start)
 {
     uint64_t usual = ll_law_number(ll_profile_law(start->profile, "cache.block-size"));
-    usual = ll_max(usual, start->latent_cache ? MLA_BLOCK_TOKENS : 1);
+    usual = ll_max(usual, cache->packing ? PACKED_BLOCK_TOKENS : start->latent_cache ? MLA_BLOCK_TOKENS : 1);
     cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
 
     uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
@@ -62,7 +63,9 @@ static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *st
         most = ll_max(most, cache->whole.layers[k]);
         uniform &= cache->kinds[k].keeps == cache->kinds[0].keeps && cache->kinds[k].window == cache->kinds[0].window;
     }
-    if (uniform || cache->packed)
+    if (cache->packing)
+        cache->group_layers = ll_packed_group_layers(cache);
+    if (uniform || cache->packing)
         return;
     uint64_t percent = ll_law_number(ll_profile_law(start->profile, "cache.group-percent"));
     cache->group_layers = most * 100 < fewest * percent ? most : fewest;

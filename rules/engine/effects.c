@@ -1,5 +1,7 @@
 #include "rules/engine/effects.h"
 
+#include "rules/engine/runner.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -143,6 +145,10 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
     const char *format = ll_settings_get(&options->other, "config-format");
     if (format && !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), "options.config-formats"), format))
         apply(effects, arena, ll_format(arena, "--config-format %s", format), EVERY_SCOPE);
+    LL_EACH (flag, options->other)
+        if (!ll_runner_flag_meaning(profiles, flag))
+            apply(effects, arena, ll_format(arena, "--%s %s", flag->name, flag->value),
+                  "tensors,kernels,length,weights");
     if (keeps_cache_on_host(options))
         apply(effects, arena, "HiSparseConnector", "cache");
     if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))

@@ -1,6 +1,7 @@
 /* Chooses whose laws apply, and decides which of their findings refuse and which only warn. */
 #include "rules/engine/engine.h"
 
+#include "rules/engine/runner.h"
 #include "rules/engine/trial.h"
 #include "rules/engine/version.h"
 
@@ -180,6 +181,28 @@ static bool has_native_copy(const ll_engine_subject *subject)
     return false;
 }
 
+/* A file that is not read gives the limit, and so the default context too. */
+static void doubt_length(ll_engine *engine, const char *file)
+{
+    engine->effects.voided_by[LL_SCOPE_LENGTH] = file;
+    if (engine->subject.options->context.kind == LL_CONTEXT_DEFAULT)
+        engine->effects.voided_by[LL_SCOPE_CACHE] = ll_format(engine->arena, "the length in %s", file);
+}
+
+static void note_sentence_files(ll_engine *engine, ll_profile profile)
+{
+    const char *file = ll_runner_length_file(&engine->subject);
+    if (ll_runner_of(&(ll_basis){0}, profile, &engine->subject) == LL_POOLS_BY_FILE)
+        LL_PUSH(engine->arena, engine->common.assumptions,
+                "Its modules.json is taken to name a pooling module, so vLLM serves embeddings and loads no head. "
+                "With --runner generate it would generate.");
+    if (!file)
+        return;
+    LL_PUSH(engine->arena, engine->common.assumptions,
+            ll_format(engine->arena, "vLLM takes the context limit from %s. The one shown is config.json's.", file));
+    doubt_length(engine, file);
+}
+
 /* Mistral's repositories hold one model in two formats, and the two configs do not always give the same length. */
 static void note_native_config(ll_engine *engine, ll_profile profile)
 {
@@ -191,9 +214,7 @@ static void note_native_config(ll_engine *engine, ll_profile profile)
     LL_PUSH(engine->arena, engine->common.assumptions,
             "vLLM reads Mistral's params.json here. It is taken to describe the same model as config.json, but perhaps "
             "with another length.");
-    engine->effects.voided_by[LL_SCOPE_LENGTH] = "params.json";
-    if (options->context.kind == LL_CONTEXT_DEFAULT)
-        engine->effects.voided_by[LL_SCOPE_CACHE] = "the length in params.json";
+    doubt_length(engine, "params.json");
 }
 
 /* The options as the runtime's nearest release reads them, and what that release's defaults are. */
@@ -217,6 +238,7 @@ static void read_options(ll_engine *engine)
     engine->effects = ll_effects_of(engine->arena, engine->profiles, subject->options);
     ll_effects_add_method(&engine->effects, engine->arena, engine->profiles, subject->options, subject->quant);
     note_native_config(engine, profile);
+    note_sentence_files(engine, profile);
     ll_basis basis = {0};
     if (version.release || subject->laws.kind == LL_LAWS_UNSPECIFIED)
         engine->common.utilization = ll_utilization(&basis, profile, subject->options);

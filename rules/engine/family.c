@@ -88,7 +88,7 @@ bool ll_family_same(const ll_family *a, const ll_family *b)
 
 static bool has_piece(const char *name, const char *piece, size_t length)
 {
-    for (const char *at = name; at; at = strchr(at, '.'), at += at != NULL)
+    for (const char *at = name; *at; at = strchrnul(at, '.'), at += *at == '.')
         if (strncmp(at, piece, length) == 0 && (at[length] == '.' || !at[length]))
             return true;
     return false;

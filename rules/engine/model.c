@@ -2,6 +2,7 @@
 #include "rules/engine/model.h"
 
 #include "rules/engine/effects.h"
+#include "rules/engine/runner.h"
 
 #include <string.h>
 
@@ -226,7 +227,7 @@ static bool is_loaded(ll_arena *arena, const ll_model *model, const ll_module *m
         return model->loads_draft && role != LL_ROLE_UNUSED && role != LL_ROLE_EMBEDDING && role != LL_ROLE_HEAD;
     if (module->tower)
         return !tower_is_dropped(arena, model, module->tower);
-    return role != LL_ROLE_UNUSED && !(role == LL_ROLE_HEAD && model->shape->tied);
+    return role != LL_ROLE_UNUSED && !(role == LL_ROLE_HEAD && (model->shape->tied || model->pools));
 }
 
 static bool overlaps(const ll_stored *stored, const ll_runs *runs)
@@ -299,7 +300,7 @@ static bool are_joined(const ll_module *a, const ll_module *b)
 
 static void relate_modules(ll_model *model)
 {
-    model->tied = true;
+    model->tied = !model->pools || model->shape->tied;
     for (size_t i = 0; i < model->modules.count; i++) {
         ll_module *module = &model->modules.items[i];
         size_t first = ll_family_get(&model->family, "unjoined") && !ll_module_is_expert(module) ? i : 0;
@@ -361,6 +362,7 @@ static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subj
     if (ll_equal(options->model_impl, "transformers") && !ll_family_get(&model->family, "listed-only"))
         model->family.basis.unchecked = "family.transformers";
     model->basis = model->family.basis;
+    model->pools = ll_runner_of(&model->basis, profile, subject) != LL_GENERATES;
     model->loads_draft = ll_family_get(&model->family, "draft") && ll_speculates_with_mtp(options);
     model->whole_towers =
         ll_equal(options->mm_encoder_tp_mode, "data") && ll_family_get(&model->family, "data-parallel-tower");
@@ -392,7 +394,7 @@ ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model 
 {
     ll_model *model = NULL;
     LL_TRY(read_laws(&model, arena, &sorted->subject, sorted->shape, profile));
-    if (!model || !ll_family_same(&model->family, &sorted->family))
+    if (!model || model->pools != sorted->pools || !ll_family_same(&model->family, &sorted->family))
         return fill_modules(out, arena, model);
     model->modules = sorted->modules;
     model->unplaced = sorted->unplaced;

@@ -72,6 +72,7 @@ struct ll_model {
     ll_modules dropped; /* of the towers that the options leave unloaded */
     LL_LIST(ll_unplaced) unplaced;
 
+    bool pools; /* so it has no head */
     bool tied;
     bool gated_experts;
     bool loads_draft;

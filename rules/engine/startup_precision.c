@@ -1,4 +1,5 @@
 /* The run dtype and the quantization method, and whether the release and the device take them. */
+#include "rules/engine/runner.h"
 #include "rules/engine/startup.h"
 
 #include <inttypes.h>
@@ -30,18 +31,31 @@ static bool is_among(const char *word, const char *const *words)
 
 #define IS_AMONG(word, ...) is_among((word), (const char *const[]){__VA_ARGS__, NULL})
 
-/* Only a float16 checkpoint differs from the default: bfloat16 is preferred, and float32 is never kept. */
-static bool is_stored_as_float16(const ll_startup *start)
+/* By the config, else by the widest weights. */
+static ll_run_dtype stored_dtype(const ll_startup *start)
 {
-    if (start->shape->dtype)
-        return IS_AMONG(start->shape->dtype, "float16", "half", "torch.float16");
-    bool found = false;
+    const char *stated = start->shape->dtype;
+    if (IS_AMONG(stated, "float16", "half", "torch.float16"))
+        return LL_RUN_FLOAT16;
+    if (stated)
+        return IS_AMONG(stated, "float32", "float", "torch.float32") ? LL_RUN_FLOAT32 : LL_RUN_BFLOAT16;
+    ll_run_dtype widest = LL_RUN_AUTO;
     LL_EACH (group, start->subject->census->layout->groups) {
-        if (group->dtype != LL_F16 && ll_dtype_is_wide_float(group->dtype))
-            return false;
-        found |= group->dtype == LL_F16;
+        ll_run_dtype own = group->dtype == LL_F16    ? LL_RUN_FLOAT16
+                           : group->dtype == LL_BF16 ? LL_RUN_BFLOAT16
+                                                     : LL_RUN_FLOAT32;
+        if (ll_dtype_is_wide_float(group->dtype) && own > widest)
+            widest = own;
     }
-    return found;
+    return widest == LL_RUN_AUTO ? LL_RUN_FLOAT32 : widest;
+}
+
+/* float32 is never kept: it becomes bfloat16, or float16 in a model that pools. */
+static bool prefers_float16(const ll_startup *start, ll_basis *basis)
+{
+    ll_run_dtype stored = stored_dtype(start);
+    return stored == LL_RUN_FLOAT16 ||
+           (stored == LL_RUN_FLOAT32 && ll_runner_of(basis, start->profile, start->subject) != LL_GENERATES);
 }
 
 static void resolve_dtype(ll_startup *start, ll_basis *basis)
@@ -54,7 +68,7 @@ static void resolve_dtype(ll_startup *start, ll_basis *basis)
     start->dtype = start->subject->options->dtype;
     if (start->dtype == LL_RUN_AUTO) {
         ll_profile_consult(basis, start->profile, "dtype.auto");
-        if (float16 && (!bfloat16 || is_stored_as_float16(start)))
+        if (float16 && (!bfloat16 || prefers_float16(start, basis)))
             start->dtype = LL_RUN_FLOAT16;
         else
             start->dtype = bfloat16 ? LL_RUN_BFLOAT16 : LL_RUN_FLOAT32;

@@ -121,6 +121,8 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
     for (size_t i = 0; i < LL_COUNT(oddities); i++)
         if (gives(options, oddities[i].flag))
             add_oddity(work, oddities[i].shown, oddities[i].surcharge, oddities[i].doubt);
+    if (laws->trial->model->pools)
+        add_oddity(work, "pooling", 0, 0.7);
     if (options->speculative_config)
         add_oddity(work, "speculative decoding", 0.7, 0.7);
     if (work->split.dp > 1 && work->model.active_experts > 0)

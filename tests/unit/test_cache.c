@@ -121,7 +121,8 @@ DEFINE_TEST(compressed_layers_keep_a_window_and_one_row_for_several_tokens)
                          "'head_dim': 512, 'qk_rope_head_dim': 64, 'index_head_dim': 128, 'sliding_window': 128}";
     figures found = cache_of(config, "0.25.0", "max-model-len=131072 max-num-batched-tokens=1");
     assert_int_equal(found.floor, 3 * 128 * 512 + 32768 * (512 + 64) + 1024 * 512);
-    assert_int_equal(found.expected, 3 * 128 * 584 + 32768 * (584 + 132) + 1024 * 584 + 8 * 10240 + 128 * 4096);
+    /* Blocks of rows, of three groups of windows, and of the two compressors; each is one page of every kind of row. */
+    assert_int_equal(found.expected, (512 + 3 * 3 + 3 + 17) * (37440 + 8640 + 1728));
     assert_int_equal(found.token, 3 * 584 + 179 + 5);
 }
 

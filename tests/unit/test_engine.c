@@ -289,6 +289,52 @@ DEFINE_TEST(a_length_is_not_refused_where_vllm_reads_mistrals_own_config)
     }
 }
 
+static ll_assessment assess_beside(const char *file, const char *release, const char *flags, uint64_t bytes)
+{
+    ll_engine_subject subject = subject_of(PLAIN, release, flags);
+    LL_PUSH(arena, subject.companions, (ll_shard){.name = file});
+    return assess_subject(&subject, subject_device(90, bytes));
+}
+
+DEFINE_TEST(a_model_that_pools_has_no_head)
+{
+    const ll_shape *shape = subject_shape(PLAIN);
+    const struct {
+        const char *file, *release, *flags;
+        bool pools;
+    } cases[] = {
+        {"modules.json", "0.19.0", "", true},
+        {"modules.json", NULL, "", true},
+        {"modules.json", "0.10.0", "", false},
+        {"modules.json", "0.19.0", "runner=auto convert=none", true},
+        {"modules.json", "0.19.0", "runner=generate", false},
+        {"tokenizer.json", "0.19.0", "runner=auto", false},
+        {"tokenizer.json", "0.19.0", "runner=pooling", true},
+        {"tokenizer.json", "0.35.0", "convert=classify", true},
+        {"tokenizer.json", "0.10.0", "task=embed", true},
+    };
+    for (size_t i = 0; i < LL_COUNT(cases); i++) {
+        uint64_t whole = assess_beside("vocab.json", cases[i].release, "", LL_GIB).ranks.items[0].floor_bytes;
+        const char *flags = ll_format(arena, "max-model-len=16 gpu-memory-utilization=1 %s", cases[i].flags);
+        ll_assessment found = assess_beside(cases[i].file, cases[i].release, flags, whole - 1);
+        assert_int_equal(whole - found.ranks.items[0].floor_bytes,
+                         cases[i].pools * shape->vocabulary * shape->hidden * 2);
+        assert_int_equal(found.causes.count, !cases[i].pools);
+    }
+    assert_string_equal(codes(assess_beside("vocab.json", "0.19.0", "runner=draft", LL_GIB)),
+                        "?weights-exceed-capacity");
+}
+
+DEFINE_TEST(a_sentence_transformers_length_leaves_the_limit_and_the_default_context_in_doubt)
+{
+    const char *file = "sentence_bert_config.json";
+    assert_string_equal(codes(assess_beside(file, "0.19.0", "max-model-len=200000", 80 * LL_GIB)),
+                        "?context-above-model-limit");
+    assert_string_equal(codes(assess_beside(file, "0.19.0", "", 24 * LL_GIB)), "?context-exceeds-capacity");
+    assert_string_equal(codes(assess_beside(file, "0.19.0", "max-model-len=131072", 24 * LL_GIB)),
+                        "context-exceeds-capacity");
+}
+
 DEFINE_TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused)
 {
     const char *mixed = "{'architectures': ['Gemma2ForCausalLM'], 'model_type': 'gemma2', 'head_dim': 128, " SIZES "}";
@@ -423,6 +469,8 @@ int main(void)
         TEST(another_method_may_load_what_the_checkpoints_own_cannot),
         TEST(an_installed_runtime_may_have_more_than_its_release),
         TEST(a_length_is_not_refused_where_vllm_reads_mistrals_own_config),
+        TEST(a_model_that_pools_has_no_head),
+        TEST(a_sentence_transformers_length_leaves_the_limit_and_the_default_context_in_doubt),
         TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused),
         TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix),
         TEST(flags_are_known_by_release),
