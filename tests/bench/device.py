@@ -5,17 +5,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+import timing
 
 ROUNDS = 15
 LIMIT = 1.5
-
-
-def seconds(command, environment):
-    start = time.perf_counter()
-    subprocess.run(command, env=environment, check=True, capture_output=True)
-    return time.perf_counter() - start
 
 
 def main():
@@ -35,13 +30,12 @@ def main():
         first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
         environment = {**os.environ, "XDG_CONFIG_HOME": folder, "CUDA_VISIBLE_DEVICES": first}
         probe = [build / "bin/loadline-probe", "device", "--out", "-"]
-        seconds(probe, environment)
-        pairs = [(seconds(bare, environment), seconds(probe, environment)) for _ in range(ROUNDS)]
+        timing.run(probe, environment)
+        pairs = [[timing.run(command, environment).seconds for command in (bare, probe)] for _ in range(ROUNDS)]
     for name, times in zip(("bare context", "device"), zip(*pairs, strict=True), strict=True):
-        print(f"{name:13} median {statistics.median(times):.3f} s, from {min(times):.3f} to {max(times):.3f}")
+        print(f"{name:13} {timing.spread(times)}")
     ratio = statistics.median(pair[1] for pair in pairs) / statistics.median(pair[0] for pair in pairs)
-    print(f"ratio {ratio:.2f} over {ROUNDS} alternating runs (limit {LIMIT})")
-    return ratio > LIMIT
+    return not timing.meets(f"device / bare context, over {ROUNDS} alternating runs", ratio, most=LIMIT)
 
 
 if __name__ == "__main__":

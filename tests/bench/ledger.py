@@ -6,8 +6,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+import timing
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness
@@ -26,16 +27,9 @@ class Fleet:
     def run(self, *words, ledger=None, exit=0):
         """Seconds. The peak is of loadline or, if that is higher, of a git that it ran."""
         env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LOADLINE_LEDGER": str(ledger or self.ledger)}
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            [self.build / "bin/loadline", *words], env=env, cwd=self.home, stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        assert child.returncode == exit, words
-        self.peak = max(self.peak, usage.ru_maxrss / 1024)
-        return seconds
+        done = timing.run([self.build / "bin/loadline", *words], env, exits=(exit,), cwd=self.home)
+        self.peak = max(self.peak, done.peak_mib)
+        return done.seconds
 
     def take_in(self, count):
         with (self.home / "bundle").open("w") as out:
@@ -67,11 +61,6 @@ def medians(fleets, action):
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def report(name, value, held, bound):
-    print(f"  {name:44} {value:8.2f}   {bound}: {'met' if held else 'MISSED'}")
-    return held
-
-
 def main(build, sizes, home):
     made = subprocess.run(
         [build / "bin/loadline", "key", "new", "--out", home / "fleet.key", "--json"], capture_output=True, check=True
@@ -93,18 +82,16 @@ def main(build, sizes, home):
         print(f"{fleet.records:,} records: a check takes {checks[number] * 1000:.1f} ms")
         print(f"  sending and receiving all takes {firsts[number]:.1f} s, and ten more {syncs[number] * 1000:.0f} ms")
         for name, reached in zip(("import", "verify"), rates[number], strict=True):
-            held &= report(f"{name} / openssl's rate", reached / rate, reached / rate >= 0.6, "at least 0.6")
+            held &= timing.meets(f"{name} / openssl's rate", reached / rate, least=0.6)
         for name, times in (("repeated check", checks), ("sync of ten", syncs)):
-            ratio = times[number] / times[0]
-            held &= report(f"{name} / the same at {SMALL}", ratio, ratio <= 1.5, "at most 1.5")
-        held &= report("peak MiB", fleet.peak, fleet.peak < 128, "under 128")
+            held &= timing.meets(f"{name} / the same at {SMALL}", times[number] / times[0], most=1.5)
+        held &= timing.meets("peak MiB", fleet.peak, most=128)
     return held
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    sizes = [int(size) for size in sys.argv[2:]] or [10_000, 100_000]
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(
-            not main(
-                Path(sys.argv[1]).resolve(), [int(size) for size in sys.argv[2:]] or [10_000, 100_000], Path(scratch)
-            )
-        )
+        sys.exit(not main(Path(sys.argv[1]).resolve(), sizes, Path(scratch)))

@@ -4,11 +4,11 @@ import json
 import os
 import statistics
 import struct
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+import timing
 
 ROUNDS = 7
 SHARDS, SHARD_BYTES = 8, 256 << 20
@@ -30,12 +30,6 @@ def write_checkpoint(folder):
     return folder
 
 
-def timed(*command):
-    start = time.perf_counter()
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return time.perf_counter() - start, output
-
-
 def main():
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
@@ -49,23 +43,24 @@ def main():
         folder = Path(sys.argv[2]) if len(sys.argv) == 3 else write_checkpoint(Path(scratch, "model"))
         shards = sorted(folder.glob("*.safetensors"))
         openssl = ("openssl", "dgst", "-sha256", "-r", *shards)
-        digests = [line.split()[0] for line in timed(*openssl)[1].splitlines()]  # which also fills the page cache
+        digests = [
+            line.split()[0] for line in timing.run(openssl).output.splitlines()
+        ]  # which also fills the page cache
         times = {"openssl": [], "seal": [], "seal --check": []}
         for number in range(ROUNDS):
             ledger = ("--ledger", f"{scratch}/ledger-{number}", "--json")
-            times["openssl"].append(timed(*openssl)[0])
-            seconds, sealed = timed(sys.argv[1], "seal", folder, *ledger)
-            times["seal"].append(seconds)
-            times["seal --check"].append(timed(sys.argv[1], "seal", folder, "--check", *ledger)[0])
-        record = timed(sys.argv[1], "show", json.loads(sealed)["id"], *ledger)[1]
+            times["openssl"].append(timing.run(openssl).seconds)
+            sealed = timing.run([sys.argv[1], "seal", folder, *ledger])
+            times["seal"].append(sealed.seconds)
+            times["seal --check"].append(timing.run([sys.argv[1], "seal", folder, "--check", *ledger]).seconds)
+        record = timing.run([sys.argv[1], "show", json.loads(sealed.output)["id"], *ledger]).output
         if not all(digest in record for digest in digests):
             sys.exit("the seal lacks a digest that openssl gave")
         print(f"{len(shards)} shards, {sum(shard.stat().st_size for shard in shards) / 2**30:.2f} GiB")
     for name, each in times.items():
-        print(f"{name:13} median {statistics.median(each):.3f} s, from {min(each):.3f} to {max(each):.3f}")
+        print(f"{name:13} {timing.spread(each)}")
     ratio = statistics.median(times["openssl"]) / statistics.median(times["seal"])
-    print(f"seal is {ratio:.2f} times as fast over {ROUNDS} alternating runs (at least {LEAST})")
-    return ratio < LEAST
+    return not timing.meets(f"openssl / seal, over {ROUNDS} alternating runs", ratio, least=LEAST)
 
 
 if __name__ == "__main__":

@@ -7,16 +7,12 @@ Without a folder it writes a sparse checkpoint of about 230,000 tensors. Exits 1
 
 import itertools
 import json
-import os
 import random
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
 
-from census import generate
+import timing
+from census import on_checkpoint
 
 ROUNDS, ROWS, TARGET = 7, 1000, 50
 DEVICES = ("h100-80gb", "h200", "b200", "a100-80gb", "l40s", "gb10", "rtx-pro-6000")
@@ -38,10 +34,8 @@ def write_suite(program, folder, scratch, env):
     """Each witness expects what `check --file` says of its row. It is block YAML, which is slower to read than JSON."""
     rows = list(deployments(folder))
     (scratch / "rows.json").write_text(json.dumps({"deployments": rows}))
-    done = subprocess.run([program, "check", "--json", "--file", scratch / "rows.json"], env=env, capture_output=True)
-    if not done.stdout:
-        sys.exit(done.stderr.decode())
-    lines, verdicts = ["witnesses:"], json.loads(done.stdout)["rows"]
+    done = timing.run([program, "check", "--json", "--file", scratch / "rows.json"], env, exits=(10, 11, 21))
+    lines, verdicts = ["witnesses:"], json.loads(done.output)["rows"]
     for number, (row, verdict) in enumerate(zip(rows, verdicts, strict=True)):
         expect = {"standing": verdict["standing"], "causes": sorted({cause["code"] for cause in verdict["causes"]})}
         expect["warnings"] = sorted({warning["code"] for warning in verdict["warnings"]})
@@ -52,40 +46,22 @@ def write_suite(program, folder, scratch, env):
     return sum(verdict["standing"] == "refused-structurally" for verdict in verdicts)
 
 
-def run(command, env, codes):
-    """Seconds of the clock and of the processor, for one whole process."""
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, env, file_actions=quiet), 0)
-    seconds = time.perf_counter() - start
-    if os.waitstatus_to_exitcode(status) not in codes:
-        sys.exit(f"{command} exited with {os.waitstatus_to_exitcode(status)}")
-    return seconds, usage.ru_utime + usage.ru_stime
-
-
 def main(program, folder, scratch):
     env = {"HOME": str(scratch), "LOADLINE_LEDGER": str(scratch / "ledger")}
     refused = write_suite(program, folder, scratch, env)
     checks, suites = [], []
     for _ in range(ROUNDS):
         check = [program, "check", str(folder), "--on", "8xh200", "--max-model-len", "32K"]
-        checks += [run(check, env, (10, 21)) for _ in range(3)]
-        suites.append(run([program, "witness", str(scratch / "suite.yaml")], env, (0,)))
+        checks += [timing.run(check, env, (10, 21)) for _ in range(3)]
+        suites.append(timing.run([program, "witness", str(scratch / "suite.yaml")], env))
     print(f"{ROWS:,} rows, of which {refused} are refused; medians of {ROUNDS} rounds")
     ratios = []
     for at, clock in enumerate(("wall", "processor")):
         one, many = (statistics.median(times[at] for times in runs) for runs in (checks, suites))
         ratios.append(many / one)
         print(f"  {clock:10} check {one * 1000:6.1f} ms, suite {many * 1000:7.1f} ms, ratio {many / one:5.1f}")
-    print(f"  at most {TARGET}: {'met' if max(ratios) <= TARGET else 'MISSED'}")
-    return max(ratios) > TARGET
+    return not timing.meets("suite / check, the greater", max(ratios), most=TARGET)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as temporary:
-        model = Path(sys.argv[2] if len(sys.argv) == 3 else f"{temporary}/model").resolve()
-        if len(sys.argv) == 2:
-            generate(model)
-        sys.exit(main(os.path.abspath(sys.argv[1]), model, Path(temporary)))
+    sys.exit(on_checkpoint(main, __doc__))
