@@ -1,15 +1,17 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 ll_status ll_library_bind(void *table, const char *files, const ll_symbol *symbols, size_t count)
 {
-    char file[256] = "";
+    const char *separators = strchr(files, '/') ? "" : " ";
+    char file[PATH_MAX] = "";
     void *library = NULL;
     for (size_t length = 0, tried = 0; *files && !library; files += length + (files[length] == ' '), tried++) {
-        length = strcspn(files, " ");
+        length = strcspn(files, separators);
         snprintf(file, sizeof file, "%.*s", (int)length, files);
         library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
         if (!library && !tried)

@@ -12,8 +12,8 @@ typedef struct {
 } ll_symbol;
 
 /*
- * Opens the first of the space-separated `files` that loads, for the rest of the process, and fills in the table.
- * LL_ENOTFOUND if none loads or a symbol is absent.
+ * Opens a library for the rest of the process, and fills in the table. `files` is one path, or names between spaces, of
+ * which the first that loads is taken. LL_ENOTFOUND if none loads or a symbol is absent.
  */
 ll_status ll_library_bind(void *table, const char *files, const ll_symbol *symbols, size_t count);
 

@@ -63,12 +63,20 @@ const char *ll_targets_text(ll_arena *arena, const ll_targets *list)
     return ll_join(arena, &names, ", ");
 }
 
+/* Tegra's GPUs have numbers among the others', but run no machine code or family's PTX besides their own. */
+static bool stands_alone(unsigned capability)
+{
+    return capability == 53 || capability == 62 || capability == 72 || capability == 87 || capability == 88 ||
+           capability == 101;
+}
+
 bool ll_target_fits(ll_target target, unsigned capability)
 {
-    if (target.reach == LL_REACH_EXACT)
+    if (target.form == LL_CODE_PTX && target.reach == LL_REACH_PLAIN)
+        return target.capability <= capability;
+    if (target.reach == LL_REACH_EXACT || stands_alone(target.capability) || stands_alone(capability))
         return target.capability == capability;
-    bool crosses_majors = target.form == LL_CODE_PTX && target.reach == LL_REACH_PLAIN;
-    return target.capability <= capability && (crosses_majors || target.capability / 10 == capability / 10);
+    return target.capability <= capability && target.capability / 10 == capability / 10;
 }
 
 bool ll_target_preferred(ll_target a, ll_target b)

@@ -7,6 +7,8 @@
 #include "cli/load/attempt.h"
 #include "cli/load/first_layers.h"
 #include "cli/load/launch_view.h"
+#include "cli/mint/model.h"
+#include "cli/mint/scope.h"
 #include "probes/mint/executable.h"
 #include "probes/mint/weights.h"
 #include "rules/scope.h"
@@ -22,19 +24,12 @@ static const char REPLACED[] = "model revision hf-overrides* load-format max-mod
 
 static ll_status read_config(ll_config *out, ll_arena *arena, const ll_weights *weights, json_t *overrides)
 {
-    static const char *const names[] = {"config.json", "hf_quant_config.json", "quantize_config.json",
-                                        "quant_config.json"};
     ll_source source;
-    ll_span texts[2] = {{0}};
+    ll_model_configs configs;
     LL_TRY(ll_weights_open(&source, arena, weights));
-    for (size_t i = 0; i < LL_COUNT(names) && !texts[1].size; i++) {
-        const ll_source_file *file = ll_source_find(&source, names[i]);
-        if (file)
-            LL_TRY(ll_source_read_whole(&texts[i > 0], arena, &source, file));
-    }
-    if (!texts[0].size)
-        return ll_fail(LL_EINVALID, "there is no config.json to cut down");
-    return ll_config_parse(out, arena, texts[0], texts[1], overrides);
+    LL_TRY(ll_model_configs_take(&configs, arena, &source, overrides));
+    *out = configs.config;
+    return LL_OK;
 }
 
 static ll_status add_user_flags(ll_engine_job *job)
@@ -147,7 +142,7 @@ ll_status ll_layer_through_engine(ll_call *call)
     ll_reading reading;
     ll_first_layers cut;
     ll_attempt attempt;
-    ll_strings variables = ll_call_flags(call, "env"), python = ll_job_named_python(call);
+    ll_strings variables = ll_call_flags(call, "env"), python = ll_probe_python(call);
     if (!call->operands.count || call->rest.count)
         return ll_fail(LL_EUSAGE, "--engine takes a MODEL and vLLM's own flags, and no command after --");
     const char *model = call->operands.items[0];

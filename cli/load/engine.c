@@ -96,7 +96,7 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_engine_command = {
     .name = "engine",
-    .usage = "[--timeout SECONDS] [--run ID] -- [NAME=VALUE ...] vllm serve MODEL [FLAGS]",
+    .usage = "[--timeout TIME] [--run ID] -- [NAME=VALUE ...] vllm serve MODEL [FLAGS]",
     .summary = "launch an engine once, send it a request, and record what happened",
     .about =
         "Hashes the checkpoint and the runtime, starts the command on loopback, sends one request and stops it. The\n"

@@ -23,7 +23,6 @@
 enum {
     USUAL_SECONDS = 1800,
     MOST_SECONDS = 86400,
-    LISTING_LIMIT_MS = 15 * 60 * 1000,
     SHORTEST_SECRET = 4 /* removing anything shorter would garble the figures in the log */
 };
 
@@ -167,7 +166,7 @@ static ll_build_target target_of(ll_arena *arena, const ll_installation *install
 
 static ll_status identify_python(ll_engine_job *job, const ll_strings *command)
 {
-    ll_python python = {*command, LISTING_LIMIT_MS, job->launch.runtime.digests};
+    ll_python python = {*command, LL_LISTING_LIMIT_MS, job->launch.runtime.digests};
     ll_python_run listed;
     job->listed_at = ll_now();
     LL_TRY(ll_python_ask(&listed, job->call->arena, &python, NULL));
@@ -292,15 +291,4 @@ uint64_t ll_job_ranks_here(const ll_engine_job *job)
     const ll_launch *launch = &job->launch;
     uint64_t nodes = ll_max(job->options.nodes.value, 1);
     return launch->tp * launch->pp * (nodes > 1 ? launch->dp : ll_or(job->options.dp_local, launch->dp)) / nodes;
-}
-
-ll_strings ll_job_named_python(const ll_call *call)
-{
-    const char *path = ll_call_flag(call, "python");
-    ll_strings command = {0};
-    LL_PUSH(call->arena, command,
-            !path                ? "python3"
-            : ll_is_folder(path) ? ll_path_join(call->arena, path, "bin/python")
-                                 : path);
-    return command;
 }

@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define LL_JOB_FLAGS                                                                                      \
-    {"timeout", "SECONDS", "stop the engine this long after its start (default: 1800)"},                  \
+    {"timeout", "TIME", "stop the engine this long after its start, as in 45s (default: 30m)"},              \
     {"machine", "NAME", "what tells this host from the run's others (default: its kernel's boot id)"},   \
     {"image-config", "DIGEST", "the id of the image that this runs in, on your word"},                    \
     {"image-manifest", "DIGEST", "the digest that the image was pulled by, on your word"}
@@ -51,7 +51,4 @@ ll_status ll_job_start(ll_supervisor **out, ll_engine_job *job);
 ll_status ll_job_stop(ll_engine_run *run, ll_engine_job *job, ll_supervisor *supervisor);
 /* How many of the launch's ranks its options put on this host. Under Ray that is all, though it may hold fewer. */
 uint64_t ll_job_ranks_here(const ll_engine_job *job);
-/* What --python names, else python3. */
-ll_strings ll_job_named_python(const ll_call *call);
-
 #endif

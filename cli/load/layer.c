@@ -60,8 +60,7 @@ static ll_status check_flags(const ll_call *call)
 /* A stalled download or a hung GPU never returns to check a clock. Nothing has been written yet, so nothing is lost. */
 static void time_out(int number)
 {
-    static const char message[] =
-        "loadline-load: out of time, so nothing was recorded; --timeout SECONDS allows more\n";
+    static const char message[] = "loadline-load: out of time, so nothing was recorded; --timeout TIME allows more\n";
     (void)number;
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(1);
@@ -174,7 +173,7 @@ const ll_command ll_layer_command = {
     .flags =
         (const ll_flag[]){{"layer", "N", "the decoder layer (default: the smallest with experts, else the smallest)"},
                           {"max-bytes", "SIZE", "read no more weights than this, such as 6GiB (default: 16GiB)"},
-                          {"timeout", "SECONDS", "give up after this long (default: 900; with --engine, 1800)"},
+                          {"timeout", "TIME", "give up after this long, as in 45s (default: 15m; with --engine, 30m)"},
                           LL_GPU_FLAG,
                           {"engine", NULL, "run the layer through the runtime, not through our kernels"},
                           LL_RUNTIME_FLAGS,

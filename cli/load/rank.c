@@ -4,6 +4,7 @@
 #include "cli/load/attempt.h"
 #include "cli/load/commands.h"
 #include "cli/load/launch_view.h"
+#include "cli/mint/scope.h"
 #include "probes/mint/weights.h"
 
 static bool starts_ray(const ll_engine_job *job)
@@ -68,7 +69,7 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_job_begin(&job, call, "rank"));
     LL_TRY(read_worker(&job));
     LL_TRY(find_weights(&weights, &job));
-    ll_strings python = ll_job_named_python(call);
+    ll_strings python = ll_probe_python(call);
     LL_TRY(ll_job_identify(&job, call->rest.count ? NULL : &python));
     launch->form = LL_LAUNCH_WORKER;
     LL_TRY(call->rest.count ? supervise(&logged, &job) : ll_job_survey(&job.gpus.before, &job));

@@ -2,10 +2,6 @@
 
 #include "base/file.h"
 
-enum {
-    LISTING_LIMIT_MS = 15 * 60 * 1000
-};
-
 ll_status ll_probe_lane(const ll_lane **out, const ll_call *call)
 {
     const char *given = ll_call_flag(call, "gpu");
@@ -27,15 +23,23 @@ ll_status ll_probe_image(ll_runtime_digests *out, const ll_call *call)
     return read_digest(&out->of[LL_IMAGE_MANIFEST], call, "image-manifest");
 }
 
-ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call)
+ll_strings ll_probe_python(const ll_call *call)
 {
     const char *path = ll_call_flag(call, "python");
-    ll_python python = {.limit_ms = LISTING_LIMIT_MS};
+    ll_strings command = {0};
+    if (path && ll_is_folder(path))
+        path = ll_path_join(call->arena, path, "bin/python");
+    LL_PUSH(call->arena, command, path ? path : "python3");
+    return command;
+}
+
+ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call)
+{
+    ll_python python = {.command = ll_probe_python(call), .limit_ms = LL_LISTING_LIMIT_MS};
     ll_runtime_digests digests = {0};
     *out = (ll_python_run){0};
     LL_TRY(ll_probe_image(&digests, call));
-    if (path) {
-        LL_PUSH(call->arena, python.command, ll_is_folder(path) ? ll_path_join(call->arena, path, "bin/python") : path);
+    if (ll_call_flag(call, "python")) {
         LL_TRY(ll_python_ask(out, call->arena, &python, NULL));
         digests.of[LL_INSTALLED_FILES] = out->fact.digests.of[LL_INSTALLED_FILES];
     }

@@ -14,9 +14,17 @@
     {"image-manifest", "DIGEST", "the digest that the image was pulled by, on your word"}
 /* clang-format on */
 
+/* For a runtime's Python to hash its files. */
+enum {
+    LL_LISTING_LIMIT_MS = 15 * 60 * 1000
+};
+
 ll_status ll_probe_lane(const ll_lane **out, const ll_call *call);
 /* What --image-config and --image-manifest say. */
 ll_status ll_probe_image(ll_runtime_digests *out, const ll_call *call);
+/* The command of --python, which may name an environment's folder; else python3. */
+ll_strings ll_probe_python(const ll_call *call);
+
 /* Without --python only the digests are filled in, and without any of the flags none of those. */
 ll_status ll_probe_runtime(ll_python_run *out, const ll_call *call);
 

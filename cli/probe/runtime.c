@@ -21,9 +21,8 @@ enum {
 
 static ll_status read_python(ll_python *out, const ll_call *call)
 {
-    const char *path = ll_call_flag(call, "python");
     uint64_t seconds = 0;
-    if (path && call->rest.count)
+    if (ll_call_flag(call, "python") && call->rest.count)
         return ll_fail(LL_EUSAGE, "give --python or a command after --, not both");
     for (size_t i = 1; i < call->rest.count; i++)
         if (ll_equal(call->rest.items[i], "serve") && ll_equal(ll_path_name(call->rest.items[i - 1]), "vllm"))
@@ -33,11 +32,7 @@ static ll_status read_python(ll_python *out, const ll_call *call)
         return ll_fail(LL_EUSAGE,
                        "the script reaches the container through a pipe, so its command takes -i without -t");
     LL_TRY(ll_call_timeout(&seconds, call, USUAL_SECONDS, MOST_SECONDS));
-    if (path && ll_is_folder(path))
-        path = ll_path_join(call->arena, path, "bin/python");
-    *out = (ll_python){.command = call->rest, .limit_ms = seconds * 1000};
-    if (!call->rest.count)
-        LL_PUSH(call->arena, out->command, path ? path : "python3");
+    *out = (ll_python){.command = call->rest.count ? call->rest : ll_probe_python(call), .limit_ms = seconds * 1000};
     return ll_probe_image(&out->image, call);
 }
 
@@ -160,8 +155,8 @@ const ll_command ll_runtime_command = {
              "its experts on this GPU. Only the model's configs are read, and its own code is never run.",
     .flags = (const ll_flag[]){LL_RUNTIME_FLAGS,
                                {"env", "NAME=VALUE", "one of the engine's environment variables; may be repeated"},
-                               {"timeout", "SECONDS",
-                                "stop the runtime after this long, and keep what it has answered (default: 900)"},
+                               {"timeout", "TIME",
+                                "stop the runtime after this long, and keep what it has answered (default: 15m)"},
                                {0}},
     .most_operands = 1,
     .takes_engine_flags = true,

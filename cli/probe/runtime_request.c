@@ -1,7 +1,7 @@
 #include "cli/probe/runtime_request.h"
 
 #include "base/text.h"
-#include "cli/probe/model.h"
+#include "cli/mint/model.h"
 #include "rules/experts.h"
 #include "rules/scope.h"
 

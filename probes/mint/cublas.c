@@ -184,6 +184,10 @@ static ll_status choose(job *work)
     cublasStatus_t result = cublas->cublasLtMatmulAlgoGetHeuristic(
         cublas->handle, work->description, work->weight.layout, work->activation.layout, work->output.layout,
         work->output.layout, work->preference, 1, &work->choice, &found);
+    if (result == CUBLAS_STATUS_SUCCESS && found)
+        result = work->choice.state;
+    /* A fault in an earlier product sticks to the context, and finding nothing would then be no answer. */
+    LL_TRY(ll_driver_check(cublas->driver, cublas->driver->cuCtxSynchronize(), "use the GPU"));
     if (result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_ARCH_MISMATCH ||
         (result == CUBLAS_STATUS_SUCCESS && found == 0)) {
         work->failure = LL_NO;

@@ -35,7 +35,7 @@ static ll_status describe(survey *work, ll_arena *arena, int position)
     ll_gpu gpu = {0};
     LL_TRY(ll_driver_check(driver, driver->cuDeviceGet(&device, position), "find it"));
     LL_TRY(ll_driver_check(driver, driver->cuDeviceGetName(name, sizeof name - 1, device), "read its name"));
-    LL_TRY(ll_driver_check(driver, driver->cuDeviceGetUuid(&uuid, device), "read its UUID"));
+    LL_TRY(ll_driver_check(driver, driver->cuDeviceGetUuid_v2(&uuid, device), "read its UUID"));
     LL_TRY(ll_driver_check(driver, driver->cuDeviceTotalMem(&total, device), "read its memory"));
     LL_TRY(ll_driver_check(driver, driver->cuDeviceGetAttribute(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, device),
                            "tell whether its memory is the host's"));

@@ -5,6 +5,9 @@ ll_status ll_driver_check(const ll_driver *driver, CUresult result, const char *
     const char *name = NULL, *meaning = NULL;
     if (result == CUDA_SUCCESS)
         return LL_OK;
+    if (result == CUDA_ERROR_STUB_LIBRARY) /* which answers every call so, the next two included */
+        return ll_fail(
+            LL_ERROR, "libcuda.so.1 is the toolkit's stub, not a driver; take its stubs folder out of LD_LIBRARY_PATH");
     if (driver->cuGetErrorName(result, &name) != CUDA_SUCCESS ||
         driver->cuGetErrorString(result, &meaning) != CUDA_SUCCESS)
         return ll_fail(LL_ERROR, "could not %s: CUDA error %d", action, (int)result);

@@ -15,7 +15,7 @@
     X(cuDeviceGetCount)          \
     X(cuDeviceGet)               \
     X(cuDeviceGetName)           \
-    X(cuDeviceGetUuid)           \
+    X(cuDeviceGetUuid_v2)        \
     X(cuDeviceGetPCIBusId)       \
     X(cuDeviceGetAttribute)      \
     X(cuDeviceTotalMem)          \

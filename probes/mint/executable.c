@@ -7,7 +7,6 @@
 #include "probes/mint/elf.h"
 #include "probes/mint/mapping.h"
 
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -102,18 +101,19 @@ static ll_status add_file(ll_strings *files, ll_arena *arena, const char *path)
     return LL_OK;
 }
 
-static ll_status add_backends(ll_strings *files, ll_arena *arena, const char *folder)
+/* Not by glob, to which a bracket in the folder's own name would be a pattern. */
+static ll_status add_backends(ll_strings *files, ll_arena *arena, const char *folder, size_t depth)
 {
-    static const char *const places[] = {"", "ggml/", "ggml/*/"};
-    ll_status status = LL_OK;
-    for (size_t i = 0; i < LL_COUNT(places) && status == LL_OK; i++) {
-        glob_t found = {0};
-        glob(ll_format(arena, "%s/%slibggml-*.so", folder, places[i]), 0, NULL, &found);
-        for (size_t at = 0; at < found.gl_pathc && status == LL_OK; at++)
-            status = add_file(files, arena, found.gl_pathv[at]);
-        globfree(&found);
+    ll_strings names;
+    if (ll_list_folder(&names, arena, folder) != LL_OK)
+        return LL_OK;
+    LL_EACH (name, names) {
+        if (ll_matches_any(arena, *name, "libggml-*.so"))
+            LL_TRY(add_file(files, arena, ll_path_join(arena, folder, *name)));
+        else if ((depth == 0 && ll_equal(*name, "ggml")) || (depth == 1 && **name != '.'))
+            LL_TRY(add_backends(files, arena, ll_path_join(arena, folder, *name), depth + 1));
     }
-    return status;
+    return LL_OK;
 }
 
 /* The program's own loader says where each library is found: "\tNAME => PATH (ADDRESS)". */
@@ -138,7 +138,7 @@ static ll_status add_linked(ll_strings *files, ll_arena *arena, const char *load
         if (own || !(ll_starts_with(library, "/lib") || ll_starts_with(library, "/usr/lib")))
             LL_TRY(add_file(files, arena, library));
         if (own)
-            LL_TRY(add_backends(files, arena, ll_path_folder(arena, library)));
+            LL_TRY(add_backends(files, arena, ll_path_folder(arena, library), 0));
     }
     return LL_OK;
 }
@@ -156,8 +156,8 @@ static ll_status list_files(ll_strings *files, ll_arena *arena, const char *path
     const ll_section *loader = ll_elf_section(&elf, ".interp");
     if (loader)
         LL_TRY(add_linked(files, arena, ll_copy(arena, loader->bytes.data, loader->bytes.size), path));
-    LL_TRY(add_backends(files, arena, ll_path_folder(arena, path)));
-    LL_TRY(add_backends(files, arena, "."));
+    LL_TRY(add_backends(files, arena, ll_path_folder(arena, path), 0));
+    LL_TRY(add_backends(files, arena, ".", 0));
     return ll_env("GGML_BACKEND_PATH") ? add_file(files, arena, ll_env("GGML_BACKEND_PATH")) : LL_OK;
 }
 

@@ -85,7 +85,7 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
     snprintf(name, (size_t)size, "Fake %ld", figure(device, 0));
     return CUDA_SUCCESS;
 }
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
 {
     memset(uuid->bytes, 0xa0 + device, sizeof uuid->bytes);
     return CUDA_SUCCESS;

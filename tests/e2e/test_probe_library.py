@@ -5,6 +5,7 @@ import random
 from harness import nvfp4, question
 from mock_hub import MockHub
 from probing import (
+    FAKE,
     NEWER_PTX,
     NO_BINARY,
     NVFP4,
@@ -167,6 +168,14 @@ class Products(FakeDriverCase):
         self.assertEqual(list(runs), ["bf16", "fp8", "fp8-block", "int8", "nvfp4"])
         self.assertEqual({(run["answer"], run["detail"][:13]) for run in runs.values()}, {("no", "wrong numbers")})
 
+    def test_a_library_s_path_may_be_long_and_have_spaces(self):
+        path = self.binary(f"my CUDA é/{'x' * 250}/libcublasLt.so", FAKE.read_bytes())
+        (self.home / "driver/libcublasLt.so.13").unlink()
+        self.assertIn("wrong numbers", self.runs("--format", "bf16", "--cublaslt", path)["bf16"]["detail"])
+
+    def test_the_toolkit_s_stub_is_named(self):
+        self.assertIn("stubs folder", self.runs("--format", "bf16", FAKE_cuInit=34)["bf16"]["detail"])
+
     def test_faults_of_the_host_are_never_a_no(self):
         cases = (
             (self.no_lane, "no-lane"),
@@ -175,6 +184,7 @@ class Products(FakeDriverCase):
             ({"FAKE_cublasLtCreate": 1}, "not-run"),
             ({"FAKE_cublasLtMatmul": 13}, "not-run"),
             ({"FAKE_cuCtxSynchronize": 700}, "not-run"),
+            ({"FAKE_cuCtxSynchronize": 700, "FAKE_cublasLtMatmulAlgoGetHeuristic": self.UNSUPPORTED}, "not-run"),
             ({"FAKE_CUBLAS_VERSION": 120400}, "ungrounded"),
         )
         for env, answer in cases:

@@ -155,4 +155,10 @@ class Ratchet(ScanCase):
             subprocess.run([NVCC, *PTX, f"-DN={size}", source, "-o", self.home / f"{size}.ptx"], check=True)
             [scan] = self.probe("resources", f"{size}.ptx", env=self.no_lane)
             self.assertGreaterEqual(scan["entries"][0]["stack_bytes"], 4 * size)
-        self.json("diff", "16.ptx", "256.ptx", "--ratchet", exit=3)
+            for target in (75, 90):  # their tables differ
+                cubin = self.home / f"{size}-{target}.cubin"
+                subprocess.run([NVCC, "-cubin", f"-arch=sm_{target}", f"-DN={size}", source, "-o", cubin], check=True)
+                [scan] = self.probe("resources", cubin, env=self.no_lane)
+                self.assertTrue(4 * size <= scan["entries"][0]["stack_bytes"] < 4 * size + 256, scan["entries"])
+        for ending in (".ptx", "-75.cubin", "-90.cubin"):
+            self.json("diff", f"16{ending}", f"256{ending}", "--ratchet", exit=3)

@@ -24,11 +24,13 @@ DEFINE_TEST(targets_fit_by_cudas_rules)
         const char *target;
         unsigned capability;
         bool fits;
-    } cases[] = {{"sm_80", 86, true},         {"sm_86", 80, false},        {"sm_80", 90, false},
-                 {"sm_90a", 90, true},        {"sm_120", 121, true},       {"sm_120a", 121, false},
-                 {"sm_120f", 121, true},      {"sm_121", 90, false},       {"compute_80", 121, true},
-                 {"compute_90", 89, false},   {"compute_90a", 100, false}, {"compute_100f", 103, true},
-                 {"compute_100f", 120, false}};
+    } cases[] = {{"sm_80", 86, true},          {"sm_86", 80, false},        {"sm_80", 90, false},
+                 {"sm_90a", 90, true},         {"sm_120", 121, true},       {"sm_120a", 121, false},
+                 {"sm_120f", 121, true},       {"sm_121", 90, false},       {"compute_80", 121, true},
+                 {"compute_90", 89, false},    {"compute_90a", 100, false}, {"compute_100f", 103, true},
+                 {"compute_100f", 120, false}, {"sm_87", 89, false},        {"sm_86", 87, false},
+                 {"sm_87", 87, true},          {"sm_86", 89, true},         {"compute_87", 89, true},
+                 {"compute_101f", 103, false}};
     for (size_t i = 0; i < LL_COUNT(cases); i++)
         assert_int_equal(ll_target_fits(target(cases[i].target), cases[i].capability), cases[i].fits);
     assert_true(ll_target_preferred(target("sm_80"), target("compute_86")));
