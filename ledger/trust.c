@@ -4,7 +4,7 @@
 #include "receipts/keyring.h"
 #include "receipts/retraction.h"
 
-const char *const ll_role_names[LL_ROLE_COUNT] = {"author", "probe", "builder", "maintainer"};
+const char *const ll_role_names[LL_ROLE_COUNT] = {"author", "probe", "builder", "maintainer", "owner"};
 
 static ll_status add_own(ll_trust *trust, ll_arena *arena, ll_own_key which, ll_role role)
 {
@@ -14,7 +14,7 @@ static ll_status add_own(ll_trust *trust, ll_arena *arena, ll_own_key which, ll_
         return status == LL_ENOTFOUND ? LL_OK : status;
     ll_trusted_key own = {.name = ll_format(arena, "your own %s key", ll_role_names[role]), .key = *ll_key_public(key)};
     own.roles[role] = true;
-    own.roles[LL_ROLE_MAINTAINER] = role == LL_ROLE_AUTHOR;
+    own.roles[LL_ROLE_MAINTAINER] = own.roles[LL_ROLE_OWNER] = role == LL_ROLE_AUTHOR;
     LL_EACH (listed, *trust) {
         if (ll_public_key_same(&listed->key, &own.key)) {
             listed->roles[role] = true;
@@ -62,6 +62,8 @@ const ll_trusted_key *ll_trust_signer(const ll_trust *trust, ll_arena *arena, co
 
 ll_role ll_role_for(ll_kind kind)
 {
+    if (kind == LL_KIND_CONTRACT)
+        return LL_ROLE_OWNER;
     return ll_kind_about(kind)->minted ? LL_ROLE_PROBE : kind == LL_KIND_WAIVER ? LL_ROLE_MAINTAINER : LL_ROLE_AUTHOR;
 }
 

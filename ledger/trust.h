@@ -9,10 +9,11 @@ typedef enum {
     LL_ROLE_PROBE,      /* what the CUDA programs mint */
     LL_ROLE_BUILDER,    /* provenance statements about runtimes */
     LL_ROLE_MAINTAINER, /* waivers, and retractions of what others signed */
+    LL_ROLE_OWNER,      /* loader contracts, which can refuse */
 } ll_role;
 
 enum {
-    LL_ROLE_COUNT = LL_ROLE_MAINTAINER + 1
+    LL_ROLE_COUNT = LL_ROLE_OWNER + 1
 };
 
 extern const char *const ll_role_names[LL_ROLE_COUNT];
@@ -28,8 +29,8 @@ typedef struct {
 typedef LL_LIST(ll_trusted_key) ll_trust;
 
 /*
- * The policy's keys and the user's own, each of those in its own role. The author also maintains the ledger, unless the
- * policy lists that key: then it has the roles that it has for everyone else.
+ * The policy's keys and the user's own, each of those in its own role. The author is also maintainer and owner, unless
+ * the policy lists that key: then it has the roles that it has for everyone else.
  */
 ll_status ll_trust_gather(ll_trust *out, ll_arena *arena, const ll_trust *policy);
 /* Fills in each key's id and, given a ledger, its retraction. */

@@ -73,6 +73,14 @@ static ll_status add_pin(ll_evidence *evidence, ll_arena *arena, const ll_record
     return LL_OK;
 }
 
+static ll_status add_contract(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_contract contract;
+    LL_TRY(ll_contract_decode(&contract, arena, record));
+    LL_PUSH(arena, evidence->contracts, contract);
+    return LL_OK;
+}
+
 static ll_status add_identity(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {
     ll_identity identity;
@@ -157,6 +165,7 @@ static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const
     [LL_KIND_KERNEL_RESOURCE] = add_scan,
     [LL_KIND_LAYER_LOAD] = add_layer_load,
     [LL_KIND_PIN] = add_pin,
+    [LL_KIND_CONTRACT] = add_contract,
     [LL_KIND_RUNTIME_IDENTITY] = add_identity,
     [LL_KIND_RUNTIME_READING] = add_answer,
     [LL_KIND_SMI_REPORT] = add_smi_report,

@@ -4,6 +4,7 @@
 
 #include "receipts/answer.h"
 #include "receipts/binding.h"
+#include "receipts/contract.h"
 #include "receipts/host.h"
 #include "receipts/kernel_probe.h"
 #include "receipts/launch.h"
@@ -31,6 +32,7 @@ typedef struct {
     ll_waivers waivers;
     ll_scans scans;
     ll_pins pins;
+    LL_LIST(ll_contract) contracts;
 } ll_evidence;
 
 /* The facts borrow from the record. */

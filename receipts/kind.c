@@ -22,6 +22,7 @@ static const ll_kind_info kinds[LL_KIND_COUNT] = {
     [LL_KIND_WAIVER] = KIND("waiver", "loadline", LL_REPORTED, false),
     [LL_KIND_DECISION] = KIND("decision", "loadline", LL_REPORTED, false),
     [LL_KIND_PIN] = KIND("pin", "loadline", LL_PINNED, false),
+    [LL_KIND_CONTRACT] = KIND("loader-contract", "loadline", LL_CITED, false),
     [LL_KIND_DEVICE] = KIND("device", "loadline-probe", LL_MEASURED, true),
     [LL_KIND_RUNTIME_READING] = KIND("runtime-reading", "loadline-probe", LL_MEASURED, true),
     [LL_KIND_KERNEL_PROBE] = KIND("kernel-probe", "loadline-probe", LL_MEASURED, true),

@@ -7,7 +7,7 @@
 const char *const ll_question_names[LL_QUESTION_COUNT] = {
     "checkpoint-census", "placement",           "architecture-registered", "config-accepted", "expert-kernel-path",
     "engine-serves",     "module-file-present", "handler-registered",      "dense-helper",    "library-loads",
-    "dense-kernel",      "format-executes"};
+    "dense-kernel",      "format-executes",     "loader-accepts"};
 
 static const char *const outcome_names[] = {"ungrounded", "not-run", "no-lane", "yes", "no"};
 
@@ -46,7 +46,8 @@ ll_reading ll_field_reading(ll_fields fields)
     reading.question =
         (ll_question)ll_field_choice(fields, "question", LL_REQUIRED, ll_question_names, LL_QUESTION_COUNT);
     if (reading.question == LL_Q_CHECKPOINT_CENSUS || reading.question == LL_Q_PLACEMENT ||
-        reading.question == LL_Q_DENSE_KERNEL || reading.question == LL_Q_FORMAT_EXECUTES)
+        reading.question == LL_Q_DENSE_KERNEL || reading.question == LL_Q_FORMAT_EXECUTES ||
+        reading.question == LL_Q_LOADER_ACCEPTS)
         ll_fields_reject(fields, "%s is not a question that a reading can answer", ll_question_names[reading.question]);
     reading.outcome = ll_field_outcome(fields);
     reading.runtime = ll_field_runtime_digests(fields);

@@ -9,7 +9,7 @@ typedef enum {
     LL_STRENGTH_NONE,
     LL_PINNED,   /* a dated stand-in, copied from another subject */
     LL_REPORTED, /* a log, a transcription, a file handed in */
-    LL_CITED,    /* a vendor's figure or an engine's source */
+    LL_CITED,    /* a vendor's figure, an engine's source, or its owner's contract */
     LL_MEASURED, /* one of our producers observed it */
 } ll_strength;
 

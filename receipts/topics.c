@@ -132,6 +132,7 @@ static void add_by_kind(filing *file, const ll_record *record, const char *kind)
         add(file, LL_BY_RELEASE, text_at(fields, "version"), add_runtime(file, LL_BY_RUNTIME, fields));
         break;
     case LL_KIND_RUNTIME_IDENTITY:
+    case LL_KIND_CONTRACT:
         add_runtime(file, LL_BY_RUNTIME, fields);
         break;
     case LL_KIND_KERNEL_PROBE:

@@ -9,7 +9,7 @@
 
 enum {
     /* Raise it whenever ll_topics_of changes: ledgers then make their index again. */
-    LL_TOPICS_VERSION = 1
+    LL_TOPICS_VERSION = 2
 };
 
 typedef enum {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rules/admission.h"
+#include "rules/contracts.h"
 #include "rules/gguf_cache.h"
 #include "rules/questions.h"
 #include "rules/seating.h"
@@ -51,8 +52,8 @@ static void doubt_engine(ll_row *row, ll_arena *arena, const ll_evidence *eviden
                              true});
 }
 
-/* Why the engine might never open the damaged files, or NULL. */
-static const char *doubt_about_damage(const ll_row *row)
+/* Why the engine might never open these files, or NULL. */
+static const char *doubt_about_files(const ll_row *row)
 {
     const char *format = row->candidate->options.load_format;
     if (format && !ll_equal(format, "auto") && !ll_equal(format, "hf") && !strstr(format, "safetensors") &&
@@ -73,8 +74,8 @@ static ll_status check_files(ll_row *row, ll_arena *arena)
                        checkpoint->name);
     LL_TRY(ll_damage_causes(&damage, arena, checkpoint));
     LL_EACH (cause, damage) {
-        if (doubt_about_damage(row))
-            ll_warn_instead(&row->warnings, arena, cause, doubt_about_damage(row));
+        if (doubt_about_files(row))
+            ll_warn_instead(&row->warnings, arena, cause, doubt_about_files(row));
         else
             LL_PUSH(arena, row->causes, *cause);
     }
@@ -266,7 +267,7 @@ static void cite(ll_row *row, ll_arena *arena)
         if (cause->code != LL_TOPOLOGY_HAS_NO_RANKS && cause->code != LL_TOO_FEW_DEVICES)
             LL_EACH (id, row->candidate->checkpoint.evidence)
                 ll_digests_add(&cause->evidence, arena, id);
-        if (row->device && cause->code != LL_CHECKPOINT_DAMAGED)
+        if (row->device && cause->code != LL_CHECKPOINT_DAMAGED && cause->code != LL_TENSOR_TYPE_UNSUPPORTED)
             LL_EACH (id, row->device->evidence)
                 ll_digests_add(&cause->evidence, arena, id);
     }
@@ -312,6 +313,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(check_files(out, arena));
     LL_TRY(ll_seating_check(out, arena));
     LL_TRY(apply_laws(out, arena, shared));
+    LL_TRY(ll_contracts_apply(out, arena, grounds->evidence, doubt_about_files(out)));
     cite(out, arena);
     LL_TRY(take_screen(out, arena, grounds));
     LL_TRY(consider_offload(out, arena));

@@ -46,6 +46,8 @@ static ll_status find_digest(ll_runtime_digests *out, const ll_evidence *evidenc
         LL_TRY(match_prefix(out, &fact->digests, prefix));
     LL_EACH (reading, evidence->readings)
         LL_TRY(match_prefix(out, &reading->runtime, prefix));
+    LL_EACH (contract, evidence->contracts)
+        LL_TRY(match_prefix(out, &contract->runtime, prefix));
     return LL_OK;
 }
 

@@ -15,6 +15,7 @@ extern const ll_command ll_add_facts_command;
 extern const ll_command ll_add_runtime_command;
 extern const ll_command ll_add_smi_command;
 extern const ll_command ll_add_log_command;
+extern const ll_command ll_declare_command;
 extern const ll_command ll_list_command;
 extern const ll_command ll_show_command;
 extern const ll_command ll_seal_command;

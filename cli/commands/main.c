@@ -17,6 +17,7 @@ static const ll_command *const commands[] = {
     &ll_add_runtime_command,
     &ll_add_smi_command,
     &ll_add_log_command,
+    &ll_declare_command,
     &ll_import_command,
     &ll_list_command,
     &ll_show_command,

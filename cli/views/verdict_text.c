@@ -228,12 +228,21 @@ static bool is_owed(const ll_finding *finding, const ll_row *row)
     return finding->decisive && row->runtime.kind == LL_RUNTIME_RECORDED;
 }
 
+/* A contract's "no" is told by its causes. Anything else of it is news, since a reader may be counting on it. */
+static bool is_news(const ll_finding *finding)
+{
+    if (finding->question == LL_Q_LOADER_ACCEPTS)
+        return finding->answer != LL_ANSWER_NO;
+    if (finding->answer == LL_ANSWER_UNKNOWN)
+        return finding->evidence.count;
+    return finding->strength != LL_CITED || finding->answer != LL_ANSWER_YES;
+}
+
 static void print_known(ll_buffer *out, const ll_row *row)
 {
     section under = {out, "known"};
     LL_EACH (finding, row->findings) {
-        bool routine = finding->strength == LL_CITED && finding->answer == LL_ANSWER_YES;
-        if (routine || (finding->answer == LL_ANSWER_UNKNOWN && !finding->evidence.count))
+        if (!is_news(finding))
             continue;
         const char *strength = ll_strength_name(finding->strength);
         item(&under, "%s: %s%s%s%s%s%s", finding->text, ll_answer_name(finding->answer), strength ? ", " : "",
