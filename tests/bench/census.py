@@ -20,12 +20,12 @@ import timing
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness
 
-ROUNDS = 11
+ROUNDS, LAYERS = (1, 1) if timing.TINY else (11, 75)
 
 
 def generate(folder):
     config, tensors = harness.decoder(
-        75, 6144, 64, 8, 2048, 154880, experts=256, linear=harness.nvfp4, max_position_embeddings=131072
+        LAYERS, 6144, 64, 8, 2048, 154880, experts=256, linear=harness.nvfp4, max_position_embeddings=131072
     )
     ignored = ["lm_head", "*self_attn*", "*.mlp.gate"]
     config["quantization_config"] = {"quant_method": "modelopt", "quant_algo": "NVFP4", "ignore": ignored}

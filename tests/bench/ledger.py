@@ -13,7 +13,7 @@ import timing
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness
 
-SMALL, ROUNDS = 100, 15
+ROUNDS, SMALL, LARGE = (1, 10, [20]) if timing.TINY else (15, 100, [10_000, 100_000])
 
 
 class Fleet:
@@ -52,8 +52,7 @@ class Fleet:
 
 
 def verify_rate():
-    lines = subprocess.run(["openssl", "speed", "-seconds", "2", "ed25519"], capture_output=True, text=True, check=True)
-    return float(lines.stdout.split()[-1])
+    return float(timing.run(["openssl", "speed", "-seconds", 1 if timing.TINY else 2, "ed25519"]).output.split()[-1])
 
 
 def medians(fleets, action):
@@ -92,6 +91,6 @@ def main(build, sizes, home):
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    sizes = [int(size) for size in sys.argv[2:]] or [10_000, 100_000]
+    sizes = [int(size) for size in sys.argv[2:]] or LARGE
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(not main(Path(sys.argv[1]).resolve(), sizes, Path(scratch)))

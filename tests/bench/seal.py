@@ -10,8 +10,7 @@ from pathlib import Path
 
 import timing
 
-ROUNDS = 7
-SHARDS, SHARD_BYTES = 8, 256 << 20
+ROUNDS, SHARDS, SHARD_BYTES = (1, 2, 1 << 20) if timing.TINY else (7, 8, 256 << 20)
 LEAST = 1.6
 
 

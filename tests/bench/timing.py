@@ -9,6 +9,9 @@ import tempfile
 import time
 from typing import NamedTuple
 
+# The docs' test sets this to see that a benchmark runs: on a tiny input, once, and with no target enforced.
+TINY = os.environ.get("LOADLINE_TINY") == "1"
+
 
 class Run(NamedTuple):
     seconds: float
@@ -41,4 +44,4 @@ def meets(name, value, least=None, most=None):
     """Prints the figure beside its one bound."""
     held, bound = (value <= most, f"at most {most}") if least is None else (value >= least, f"at least {least}")
     print(f"  {name:44} {value:8.3f}   {bound}: {'met' if held else 'MISSED'}")
-    return held
+    return held or TINY

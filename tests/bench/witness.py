@@ -14,7 +14,8 @@ import sys
 import timing
 from census import on_checkpoint
 
-ROUNDS, ROWS, TARGET = 7, 1000, 50
+ROUNDS, ROWS = (1, 10) if timing.TINY else (7, 1000)
+TARGET = 50
 DEVICES = ("h100-80gb", "h200", "b200", "a100-80gb", "l40s", "gb10", "rtx-pro-6000")
 SHAPES = ((1, 1), (1, 2), (1, 4), (1, 8), (2, 4), (2, 8), (4, 8))
 RUNTIMES = (None, "vllm@0.19.0", "vllm@0.28.0", "vllm@0.35.0")
