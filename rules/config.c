@@ -2,7 +2,11 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
+
+/* Above any real size or length, and exact in a double. */
+static const double LARGEST_COUNT = 0x1p53;
 
 static json_t *first_of(const json_t *object, const char *keys)
 {
@@ -54,20 +58,60 @@ static ll_status override(json_t *config, json_t *overrides, bool within_model)
     return LL_OK;
 }
 
+static bool is_numeral(const char *text)
+{
+    return text && isdigit((unsigned char)*text) && !text[strspn(text, "0123456789.")];
+}
+
 /* A size in quotes would read as absent, and a default would silently take its place. */
 static ll_status check_numbers(json_t *config)
 {
-    static const char *const endings[] = {"_size", "_layers", "_heads",   "_experts", "_embeddings",
-                                          "_dim",  "_rank",   "_per_tok", "_window",  "_replace"};
+    static const char *const endings[] = {"_size", "_layers",  "_heads",  "_experts", "_embeddings", "_dim",
+                                          "_rank", "_per_tok", "_window", "_replace", "factor"};
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (config, key, value) {
         const char *text = json_string_value(value);
-        for (size_t i = 0; text && *text && !text[strspn(text, "0123456789")] && i < LL_COUNT(endings); i++)
+        for (size_t i = 0; is_numeral(text) && i < LL_COUNT(endings); i++)
             if (ll_ends_with(key, endings[i]))
                 return ll_fail(LL_EINVALID, "the config has %s as the text \"%s\"; write it without quotes", key, text);
     }
     return LL_OK;
+}
+
+static ll_status check_limit(ll_arena *arena, uint64_t count, uint64_t most, const char *what)
+{
+    if (count <= most)
+        return LL_OK;
+    return ll_fail(LL_EINVALID, "config.json has %s %s, and the limit is %s; correct the file, or use --hf-overrides",
+                   ll_count_text(arena, count), what, ll_count_text(arena, most));
+}
+
+static ll_status check_counts(ll_arena *arena, const ll_config *config)
+{
+    /* Those that give the count of layers, or are searched once for each. */
+    static const char *const lists[] = {"layer_types", "layers_block_type", "hybrid_override_pattern",
+                                        "moe_layers",  "mlp_only_layers",   "per_layer_config"};
+    LL_TRY(check_limit(arena, ll_config_layers(config).value, LL_MOST_LAYERS, "layers"));
+    LL_TRY(check_limit(arena, ll_config_draft_layers(config), LL_MOST_LAYERS, "draft layers"));
+    for (size_t i = 0; i < LL_COUNT(lists); i++) {
+        const json_t *list = ll_config_value(config, lists[i]);
+        LL_TRY(check_limit(arena, json_array_size(list) + json_object_size(list) + json_string_length(list),
+                           LL_MOST_LAYERS, ll_format(arena, "entries in %s", lists[i])));
+    }
+    return check_limit(arena, ll_config_experts(config), LL_MOST_EXPERTS, "experts in a layer");
+}
+
+static ll_status find_quantization(ll_config *config, ll_arena *arena, ll_span side_file)
+{
+    config->quantization = object_at(config->root, "quantization_config");
+    if (!config->quantization)
+        config->quantization = object_at(config->text, "quantization_config");
+    if (!config->quantization)
+        config->quantization = object_at(config->root, "compression_config");
+    if (!config->quantization && side_file.size)
+        LL_TRY(parse_object(&config->quantization, arena, side_file));
+    return config->quantization ? ll_exemptions_read(&config->exempt, arena, ll_config_quant_settings(config)) : LL_OK;
 }
 
 ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_span side_file, json_t *overrides)
@@ -80,20 +124,29 @@ ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_sp
         out->text = out->root;
     LL_TRY(check_numbers(out->root));
     LL_TRY(check_numbers(out->text));
+    LL_TRY(check_numbers(object_at(out->text, "rope_scaling rope_parameters")));
+    LL_TRY(check_counts(arena, out));
     out->architecture = json_string_value(json_array_get(first_of(out->root, "architectures"), 0));
     out->model_type = json_string_value(first_of(out->root, "model_type"));
-
-    if (ll_max(ll_config_layers(out).value, ll_config_draft_layers(out)) > LL_MOST_LAYERS)
-        return ll_fail(LL_EINVALID, "config.json has more than the limit of %d layers", LL_MOST_LAYERS);
-
-    out->quantization = object_at(out->root, "quantization_config");
-    if (!out->quantization)
-        out->quantization = object_at(out->text, "quantization_config");
-    if (!out->quantization)
-        out->quantization = object_at(out->root, "compression_config");
-    if (!out->quantization && side_file.size)
-        LL_TRY_IN(parse_object(&out->quantization, arena, side_file), "the quantization config");
+    LL_TRY_IN(find_quantization(out, arena, side_file), "the quantization config");
     return LL_OK;
+}
+
+const json_t *ll_config_quant_settings(const ll_config *config)
+{
+    const json_t *nested = object_at(config->quantization, "quantization");
+    return nested ? nested : config->quantization;
+}
+
+ll_maybe ll_config_number(const json_t *value)
+{
+    double number = json_is_number(value) ? json_number_value(value) : -1;
+    return number < 0 ? (ll_maybe){0} : ll_some((uint64_t)(number < LARGEST_COUNT ? number : LARGEST_COUNT));
+}
+
+bool ll_config_is_on(const json_t *value)
+{
+    return json_is_true(value) || ll_config_number(value).value;
 }
 
 const json_t *ll_config_value(const ll_config *config, const char *keys)
@@ -104,9 +157,7 @@ const json_t *ll_config_value(const ll_config *config, const char *keys)
 
 ll_maybe ll_config_count(const ll_config *config, const char *keys)
 {
-    const json_t *value = ll_config_value(config, keys);
-    bool counts = json_is_integer(value) && json_integer_value(value) >= 0;
-    return counts ? ll_some((uint64_t)json_integer_value(value)) : (ll_maybe){0};
+    return ll_config_number(ll_config_value(config, keys));
 }
 
 const char *ll_config_text(const ll_config *config, const char *keys)
@@ -119,6 +170,11 @@ ll_maybe ll_config_layers(const ll_config *config)
     ll_maybe layers = ll_config_count(config, "num_hidden_layers n_layer num_layers n_layers");
     size_t listed = json_array_size(ll_config_value(config, "layers_block_type"));
     return layers.known || !listed ? layers : ll_some(listed);
+}
+
+uint64_t ll_config_experts(const ll_config *config)
+{
+    return ll_or(ll_config_count(config, "n_routed_experts num_local_experts num_experts moe_num_experts"), 0);
 }
 
 uint64_t ll_config_draft_layers(const ll_config *config)

@@ -38,7 +38,7 @@ uint64_t ll_expert_bytes(bool *undefined, const ll_expert_form *form)
 static bool lists(const json_t *list, uint64_t layer)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
-        if ((uint64_t)json_integer_value(json_array_get(list, i)) == layer)
+        if (ll_or(ll_config_number(json_array_get(list, i)), UINT64_MAX) == layer)
             return true;
     return false;
 }
@@ -52,7 +52,7 @@ bool ll_layer_has_experts(const ll_config *config, uint64_t layer)
     if (pattern)
         return layer < strlen(pattern) && pattern[layer] == 'E';
     if (json_is_array(flags))
-        return json_integer_value(json_array_get(flags, layer)) != 0;
+        return ll_config_is_on(json_array_get(flags, layer));
     if (json_is_array(listed))
         return lists(listed, layer);
     return layer >= ll_or(ll_config_count(config, "first_k_dense_replace"), 0) && layer % frequency == 0 &&
@@ -62,9 +62,12 @@ bool ll_layer_has_experts(const ll_config *config, uint64_t layer)
 static ll_experts shape_of(const ll_config *config)
 {
     ll_experts experts = {
-        .count = ll_or(ll_config_count(config, "n_routed_experts num_local_experts num_experts moe_num_experts"), 0),
-        .active = ll_or(ll_config_count(config, "num_experts_per_tok experts_per_token top_k_experts moe_top_k"), 0),
-        .hidden = ll_or(ll_config_count(config, "moe_latent_size hidden_size"), 0),
+        .count = ll_config_experts(config),
+        .active =
+            ll_or(ll_config_count(
+                      config, "num_experts_per_tok num_experts_per_token experts_per_token top_k_experts moe_top_k"),
+                  0),
+        .hidden = ll_or(ll_config_count(config, "moe_latent_size routed_expert_hidden_size hidden_size"), 0),
         .width = ll_or(ll_config_count(config, "moe_intermediate_size expert_intermediate_size intermediate_size"), 0),
     };
     uint64_t layers = ll_config_layers(config).value;

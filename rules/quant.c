@@ -1,10 +1,8 @@
 #include "rules/quant.h"
 
 #include "base/text.h"
-#include "rules/pattern.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -12,9 +10,11 @@
 static uint64_t count_at(const json_t *object, const char *key, uint64_t otherwise)
 {
     const json_t *value = json_object_get(object, key);
-    if (!json_is_integer(value))
-        return otherwise;
-    return json_integer_value(value) > 0 ? (uint64_t)json_integer_value(value) : 0; /* -1 is "all" */
+    uint64_t quoted = 0;
+    if (json_is_number(value))
+        return ll_config_number(value).value; /* -1 is "all" */
+    /* ModelOpt's reader takes its group size in quotes too. */
+    return json_is_string(value) && ll_parse_count(&quoted, json_string_value(value)) == LL_OK ? quoted : otherwise;
 }
 
 static bool says(const json_t *object, const char *key, const char *word)
@@ -26,12 +26,12 @@ static bool says(const json_t *object, const char *key, const char *word)
 static ll_quant_scheme block_or_plain_fp8(const json_t *block, uint64_t rows)
 {
     ll_quant_scheme scheme = {.format = LL_FORMAT_FP8, .bits = 8, .scale_rows = rows, .activation_bits = 8};
-    json_int_t block_rows = json_integer_value(json_array_get(block, 0));
-    json_int_t block_columns = json_integer_value(json_array_get(block, 1));
-    if (block_rows > 0 && block_columns > 0) {
+    uint64_t block_rows = ll_config_number(json_array_get(block, 0)).value;
+    uint64_t block_columns = ll_config_number(json_array_get(block, 1)).value;
+    if (block_rows && block_columns) {
         scheme.format = LL_FORMAT_FP8_BLOCK;
-        scheme.scale_rows = (uint64_t)block_rows;
-        scheme.scale_columns = (uint64_t)block_columns;
+        scheme.scale_rows = block_rows;
+        scheme.scale_columns = block_columns;
     }
     return scheme;
 }
@@ -176,10 +176,8 @@ static ll_quant_method method_of(const char *name)
 
 ll_quant ll_quant_read(ll_arena *arena, const ll_config *config)
 {
-    static const char *const ignore_keys[] = {"ignore", "exclude_modules", "ignored_layers", "modules_to_not_convert"};
-    ll_quant quant = {0};
-    const json_t *nested = json_object_get(config->quantization, "quantization");
-    const json_t *settings = json_is_object(nested) ? nested : config->quantization;
+    ll_quant quant = {.exempt = config->exempt};
+    const json_t *settings = ll_config_quant_settings(config);
     if (!settings)
         return quant;
     quant.name = method_name(arena, settings);
@@ -194,39 +192,15 @@ ll_quant ll_quant_read(ll_arena *arena, const ll_config *config)
     const json_t *cache = json_object_get(settings, "kv_cache_scheme");
     quant.fp8_cache = says(settings, "kv_cache_quant_algo", "FP8") || says(settings, "kv_cache_scheme", "FP8") ||
                       (says(cache, "type", "float") && count_at(cache, "num_bits", 0) == 8);
-    for (size_t k = 0; k < LL_COUNT(ignore_keys); k++) {
-        const json_t *list = json_object_get(settings, ignore_keys[k]);
-        for (size_t i = 0; i < json_array_size(list); i++)
-            if (json_is_string(json_array_get(list, i)))
-                LL_PUSH(arena, quant.ignored, json_string_value(json_array_get(list, i)));
-    }
+    const char *algorithm = json_string_value(json_object_get(settings, "kv_cache_quant_algo"));
+    quant.other_cache =
+        !quant.fp8_cache && (json_is_object(cache) || (algorithm && strcasecmp(algorithm, "none") != 0));
     return quant;
-}
-
-/* Whether `part` is a run of whole dot-separated pieces of `module`. */
-static bool has_pieces(const char *module, const char *part)
-{
-    size_t length = strlen(part);
-    for (const char *at = module; length && (at = strstr(at, part)); at++)
-        if ((at == module || at[-1] == '.') && (!at[length] || at[length] == '.'))
-            return true;
-    return false;
 }
 
 bool ll_quant_ignores(const ll_quant *quant, const char *module)
 {
-    LL_EACH (entry, quant->ignored) {
-        bool covered = false;
-        if (ll_starts_with(*entry, "re:"))
-            covered = ll_pattern_starts(*entry + strlen("re:"), module);
-        else if (strchr(*entry, '*'))
-            covered = fnmatch(*entry, module, 0) == 0;
-        else
-            covered = has_pieces(module, *entry);
-        if (covered)
-            return true;
-    }
-    return false;
+    return ll_exemptions_cover(quant->exempt, module);
 }
 
 const char *ll_quant_format_name(ll_arena *arena, const ll_quant_scheme *scheme)

@@ -45,7 +45,8 @@ typedef struct {
     ll_quant_scheme scheme;
     ll_quant_scheme experts; /* of the routed experts: the same, unless the config sets them apart */
     bool fp8_cache;          /* the config asks for an fp8 KV cache */
-    ll_strings ignored;      /* modules that stay unquantized, in the method's own pattern language */
+    bool other_cache;        /* or for one of fewer bits */
+    const ll_exemptions *exempt;
 } ll_quant;
 
 /* A config that is not understood is LL_FORMAT_UNKNOWN, not a failure. */

@@ -82,23 +82,12 @@ static const char *cache_dtype(builder *b)
     return "auto";
 }
 
-/* A checkpoint can ask for a cache of fewer than 8 bits, which is not modelled. */
-static bool asks_for_other_cache(const ll_startup *start)
-{
-    const json_t *settings = start->subject->config->quantization;
-    const json_t *nested = json_object_get(settings, "quantization");
-    settings = json_is_object(nested) ? nested : settings;
-    const json_t *algorithm = json_object_get(settings, "kv_cache_quant_algo");
-    bool named = json_is_string(algorithm) && !ll_equal(json_string_value(algorithm), "none");
-    return !start->subject->quant->fp8_cache && (named || json_is_object(json_object_get(settings, "kv_cache_scheme")));
-}
-
 static bool choose_elements(builder *b)
 {
     const char *dtype = cache_dtype(b);
     if (ll_equal(dtype, "auto")) {
         b->element_bytes = ll_run_dtype_width(b->start->dtype);
-        return !asks_for_other_cache(b->start);
+        return !b->start->subject->quant->other_cache;
     }
     b->cache->fp8 = ll_starts_with(dtype, "fp8");
     b->element_bytes = ll_ends_with(dtype, "float16") ? 2 : 1;

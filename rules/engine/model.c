@@ -49,8 +49,7 @@ bool ll_module_is_quantizable(const ll_module *module)
 uint64_t ll_model_vision_count(const ll_model *model, const char *key)
 {
     const json_t *value = json_object_get(json_object_get(model->subject.config->root, "vision_config"), key);
-    json_int_t count = json_is_array(value) ? (json_int_t)json_array_size(value) : json_integer_value(value);
-    return count > 0 ? (uint64_t)count : 0;
+    return json_is_array(value) ? json_array_size(value) : ll_config_number(value).value;
 }
 
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower)

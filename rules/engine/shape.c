@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Above any real size or length, and exact in a double. */
-static const double LARGEST_COUNT = 0x1p53;
-
 #define FIRST_COUNT(shape, ...) first_count((shape), (const char *const[]){__VA_ARGS__, NULL})
 
 double ll_shape_real(const ll_shape *shape, const char *key, double otherwise)
@@ -17,16 +14,13 @@ double ll_shape_real(const ll_shape *shape, const char *key, double otherwise)
     return assumed ? strtod(assumed, NULL) : otherwise;
 }
 
-static uint64_t count_of(double value, uint64_t otherwise)
-{
-    if (value < 0)
-        return otherwise;
-    return (uint64_t)(value < LARGEST_COUNT ? value : LARGEST_COUNT);
-}
-
 uint64_t ll_shape_count(const ll_shape *shape, const char *key, uint64_t otherwise)
 {
-    return count_of(ll_shape_real(shape, key, -1), otherwise);
+    const json_t *value = json_object_get(shape->text, key);
+    if (value)
+        return ll_or(ll_config_number(value), otherwise);
+    const char *assumed = ll_law_get(shape->defaults, key);
+    return assumed && *assumed != '-' ? strtoull(assumed, NULL, 10) : otherwise;
 }
 
 bool ll_shape_flag(const ll_shape *shape, const char *key, bool otherwise)
@@ -150,8 +144,8 @@ static void add_rope(ll_shape *shape, const json_t *parameters)
                 : ll_equal(type, "mrope") ? "default"
                                           : type,
         .factor = json_number_value(json_object_get(parameters, "factor")),
-        .original_positions = json_is_number(original) ? count_of(json_number_value(original), 0)
-                                                       : ll_shape_count(shape, "original_max_position_embeddings", 0),
+        .original_positions =
+            ll_or(ll_config_number(original), ll_shape_count(shape, "original_max_position_embeddings", 0)),
         .multimodal = json_object_get(parameters, "mrope_section") != NULL,
     };
 }

@@ -74,7 +74,7 @@ static ll_mixer periodic_mixer(const reader *r, size_t index)
     const ll_shape *shape = r->shape;
     const json_t *has_rope = json_array_get(member(r, "no_rope_layers"), index);
     if (r->own == LL_MIXER_CHUNKED && has_rope)
-        return json_integer_value(has_rope) ? LL_MIXER_CHUNKED : LL_MIXER_FULL;
+        return ll_config_is_on(has_rope) ? LL_MIXER_CHUNKED : LL_MIXER_FULL;
 
     ll_law periods = ll_profile_law(r->profile, "shape.full-period");
     if (!ll_law_has(periods, shape->text_model_type)) {
@@ -93,9 +93,9 @@ static ll_mixer periodic_mixer(const reader *r, size_t index)
 
 static void take_count(uint64_t *out, const json_t *object, const char *key)
 {
-    json_int_t value = json_integer_value(json_object_get(object, key));
-    if (value > 0)
-        *out = (uint64_t)value;
+    uint64_t value = ll_config_number(json_object_get(object, key)).value;
+    if (value)
+        *out = value;
 }
 
 /* Gemma 4's full layers have larger and fewer heads. Newer configs list such differences layer by layer. */
@@ -154,12 +154,12 @@ static ll_layer_shape compressed_layer(const reader *r, size_t index)
     const char *type = json_string_value(json_array_get(r->listed, index));
     if (!ratio && !(type && member(r, "compress_rates")))
         return (ll_layer_shape){.mixer = LL_MIXER_UNKNOWN};
-    json_int_t tokens = json_integer_value(ratio ? ratio : json_object_get(member(r, "compress_rates"), type));
+    uint64_t tokens = ll_config_number(ratio ? ratio : json_object_get(member(r, "compress_rates"), type)).value;
     return (ll_layer_shape){.mixer = LL_MIXER_COMPRESSED,
                             .kv_heads = 1,
                             .head_size = r->shape->head_size,
                             .window = ll_max(1, r->shape->window),
-                            .compression = tokens > 1 ? (uint64_t)tokens : 0,
+                            .compression = tokens > 1 ? tokens : 0,
                             .has_indexer = tokens == INDEXED_COMPRESSION};
 }
 
@@ -214,9 +214,7 @@ ll_status ll_shape__read_layers(ll_shape *shape, ll_arena *arena, ll_profile pro
     uint64_t count = ll_shape_count(shape, "num_hidden_layers", ll_shape_count(shape, "n_layer", 0));
     if (r.listed && !json_is_number(member(&r, "num_hidden_layers")))
         count = length_of(r.listed);
-    if (count > LL_MOST_LAYERS)
-        return ll_fail(LL_EINVALID, "the config has %s layers, and at most %d can be real", ll_count_text(arena, count),
-                       LL_MOST_LAYERS);
+    count = ll_min(count, LL_MOST_LAYERS); /* the config's reader has refused more */
     shape->layers = ll_arena_alloc(arena, count + 1, sizeof *shape->layers);
     if (!shape->layers)
         return ll_fail_memory();

@@ -79,8 +79,26 @@ static ll_status measure(ll_proposal *proposal, const search *state)
     return ll_bytes_status(undefined, "the plan");
 }
 
+/* A loader's contract is the fold's to apply, and no topology changes its answer. */
+static bool breaks_contract(search *state, const ll_row *row)
+{
+    LL_EACH (cause, row->causes) {
+        if (cause->code == LL_TENSOR_TYPE_UNSUPPORTED) {
+            note_obstacle(state, ll_cause_name(cause->code), cause->text, true);
+            return true;
+        }
+    }
+    LL_EACH (warning, row->warnings) {
+        if (warning->would_refuse && names(warning->code, LL_TENSOR_TYPE_UNSUPPORTED)) {
+            note_obstacle(state, warning->code, warning->text, false);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* As `check` would judge it. A launch speaks for one topology, and a probe's "no" may for the device. */
-static ll_status measured_against(bool *out, search *state, const ll_proposal *proposal)
+static ll_status recorded_against(bool *out, search *state, const ll_proposal *proposal)
 {
     const ll_device *device = state->plan->device;
     const ll_split_sizes *split = &proposal->split;
@@ -95,6 +113,10 @@ static ll_status measured_against(bool *out, search *state, const ll_proposal *p
     if (split->expert_parallel && options->expert_parallel == LL_SWITCH_UNSET)
         LL_TRY(ll_options_set(options, state->arena, "enable-expert-parallel", "true"));
     LL_TRY(ll_fold(&row, state->arena, &candidate, &state->goal->grounds));
+    if (breaks_contract(state, &row)) {
+        *out = true;
+        return LL_OK;
+    }
     *out = row.standing == LL_MEASURED_INCOMPATIBLE;
     LL_EACH (finding, row.findings) {
         if (!*out || !ll_finding_rules_out(finding))
@@ -118,7 +140,7 @@ static ll_status consider(search *state, ll_split_sizes split)
     LL_TRY(measure(&proposal, state));
     bool ruled_out = false;
     if (state->goal->candidate)
-        LL_TRY(measured_against(&ruled_out, state, &proposal));
+        LL_TRY(recorded_against(&ruled_out, state, &proposal));
     if (ruled_out)
         return LL_OK;
     LL_TRY(ll_forecast_make(&proposal.forecast, state->arena, state->goal->forecaster, &proposal.assessment,

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 import test_admission
+import test_contracts
 from harness import BIN, GIB, ROOT, Case, codes
 from test_admission import FILES, OUT_OF_MEMORY, memory
 
@@ -182,6 +183,16 @@ class Ledger(test_admission.LaunchCase):
         asked = ("plan", self.folder, "--runtime", FILES, "--on")
         self.assertEqual(self.json(*asked, "h100")["plans"][0]["devices"], 2)
         self.assertEqual(codes(self.json(*asked, "1xh100", exit=20)["refused"]), ["measured-incompatible"])
+
+
+class Contracts(test_contracts.LoaderCase):
+    def test_plan_proposes_nothing_that_a_loaders_contract_refuses(self):
+        asked = ("plan", self.model(), "--on", "t4", "--runtime", "nemotron-loader", "--assume", "vllm@0.19.0")
+        self.run_program(*asked, exit=0)
+        terms = {"format": "safetensors", "architectures": "LlamaForCausalLM", "roles": {"all": "f16"}}
+        self.declare(terms | {"tensors": {"lm_head.weight": "all"}, "unlisted": "ignored"})
+        self.assertIn("lm_head.weight is BF16", self.run_program(*asked, exit=21).stdout)
+        self.assertIn("lm_head.weight is BF16", self.run_program(*asked, "--load-format", "dummy", exit=10).stdout)
 
 
 class PublishedError(Case):

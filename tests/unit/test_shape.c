@@ -106,12 +106,15 @@ DEFINE_TEST(what_is_not_known_is_not_understood)
         assert_false(subject_shape(configs[i])->understood);
 }
 
-DEFINE_TEST(an_absurd_layer_count_is_an_error)
+DEFINE_TEST(older_classes_have_names_of_their_own)
 {
-    ll_config config;
-    ll_shape shape;
-    assert_ok(ll_config_parse(&config, arena, ll_span_of("{\"num_hidden_layers\": 1e12}"), (ll_span){0}, NULL));
-    assert_fails(ll_shape_read(&shape, arena, subject_profiles(), &config), LL_EINVALID, "1,000,000,000,000 layers");
+    const ll_shape *shape = subject_shape("{'model_type': 'gpt_bigcode', 'n_layer': 40, 'n_head': 48, 'n_embd': 6144, "
+                                          "'n_positions': 8192, 'multi_query': true}");
+    assert_int_equal(shape->layer_count, 40);
+    assert_int_equal(shape->heads, 48);
+    assert_int_equal(shape->kv_heads, 1);
+    assert_int_equal(shape->head_size, 128);
+    assert_int_equal(shape->max_positions, 8192);
 }
 
 int main(void)
@@ -121,7 +124,7 @@ int main(void)
         TEST(families_place_their_full_layers),         TEST(hybrid_layers_come_as_letters_or_words),
         TEST(the_head_size_of_mla_is_not_head_dim),     TEST(gemma_4_has_two_head_sizes_and_shares_caches),
         TEST(a_searched_architecture_drops_attention),  TEST(what_is_not_known_is_not_understood),
-        TEST(an_absurd_layer_count_is_an_error),
+        TEST(older_classes_have_names_of_their_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
