@@ -90,7 +90,7 @@ ll_status ll_provenance_open(ll_provenance *out, ll_arena *arena, const ll_envel
     return ll_arena_status(arena);
 }
 
-bool ll_provenance_is_about(const ll_provenance *provenance, const ll_runtime_digests *runtime)
+static bool is_about(const ll_provenance *provenance, const ll_runtime_digests *runtime)
 {
     LL_EACH (subject, provenance->subjects)
         for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++)
@@ -108,7 +108,7 @@ static ll_status open_value(ll_provenance *out, ll_arena *arena, const json_t *v
     else
         LL_TRY(ll_canonical(&envelope.payload, arena, value));
     LL_TRY(ll_provenance_open(out, arena, &envelope));
-    if (!ll_provenance_is_about(out, runtime))
+    if (!is_about(out, runtime))
         return ll_fail(LL_ENOTFOUND, "the provenance is about %.12s, which is none of this runtime's digests",
                        out->subjects.count ? out->subjects.items[0].hex : "nothing");
     return LL_OK;
@@ -157,7 +157,7 @@ static bool is_upstream(const char *repository)
 
 void ll_provenance_establish(ll_runtime_fact *fact, ll_arena *arena, const ll_provenance *provenance)
 {
-    if (!provenance->fetched || !ll_provenance_is_about(provenance, &fact->digests))
+    if (!provenance->fetched || !is_about(provenance, &fact->digests))
         return;
     fact->source = LL_SOURCE_ESTABLISHED;
     fact->commit = provenance->commit;

@@ -20,7 +20,6 @@ ll_status ll_provenance_open(ll_provenance *out, ll_arena *arena, const ll_envel
  * value, an array of them, or one a line.
  */
 ll_status ll_provenance_find(ll_provenance *out, ll_arena *arena, ll_span text, const ll_runtime_digests *runtime);
-bool ll_provenance_is_about(const ll_provenance *provenance, const ll_runtime_digests *runtime);
 /* Call it only when a key with the builder role has signed the statement. */
 void ll_provenance_establish(ll_runtime_fact *fact, ll_arena *arena, const ll_provenance *provenance);
 

@@ -45,16 +45,11 @@ static void add(filing *file, ll_topic_key key, const char *first, const char *s
         LL_PUSH(file->arena, *file->topics, ll_topic(file->arena, key, first, second));
 }
 
-static int compare_topics(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* By sorting, since a stranger's record can have any number. */
 static void drop_repeats(ll_strings *topics)
 {
     size_t kept = 0;
-    LL_SORT(*topics, compare_topics);
+    LL_SORT(*topics, ll_compare_strings);
     LL_EACH (topic, *topics)
         if (!kept || !ll_equal(*topic, topics->items[kept - 1]))
             topics->items[kept++] = *topic;

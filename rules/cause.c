@@ -23,7 +23,7 @@ ll_status ll_refuse(ll_causes *causes, ll_arena *arena, ll_cause_code code, cons
     return ll_arena_status(arena);
 }
 
-bool ll_floor_refuses(const ll_floor *floor, const ll_ceiling *ceiling, const ll_digest *layout)
+static bool refuses(const ll_floor *floor, const ll_ceiling *ceiling, const ll_digest *layout)
 {
     return ll_digest_same(&floor->layout, layout) &&
            ll_strength_decides(ll_weaker(floor->strength, ceiling->strength)) &&
@@ -35,7 +35,7 @@ ll_status ll_refuse_capacity(ll_causes *causes, ll_arena *arena, ll_cause_code c
 {
     if (!is_capacity(code))
         return ll_fail(LL_ERROR, "%s is not a capacity cause", ll_cause_name(code));
-    if (ll_floor_refuses(&floor, &ceiling, layout))
+    if (refuses(&floor, &ceiling, layout))
         LL_PUSH(arena, *causes, (ll_cause){.code = code, .text = text, .fix = fix, .floor = floor, .ceiling = ceiling});
     return ll_arena_status(arena);
 }

@@ -62,9 +62,8 @@ const char *ll_cause_name(ll_cause_code code);
 
 /* Adds any cause but the two capacity causes, for which it fails. */
 ll_status ll_refuse(ll_causes *causes, ll_arena *arena, ll_cause_code code, const char *text, const char *fix);
-/* Whether this floor refuses this checkpoint: it is its own, above the ceiling, and both are cited or measured. */
-bool ll_floor_refuses(const ll_floor *floor, const ll_ceiling *ceiling, const ll_digest *layout);
-/* Adds a capacity cause if ll_floor_refuses, and otherwise nothing. */
+/* Adds a capacity cause only if the floor is this layout's own and above the ceiling, and both are cited or measured.
+ */
 ll_status ll_refuse_capacity(ll_causes *causes, ll_arena *arena, ll_cause_code code, ll_floor floor, ll_ceiling ceiling,
                              const ll_digest *layout, const char *text, const char *fix);
 

@@ -37,14 +37,15 @@ static const char *why_uncovered(ll_arena *arena, const contracts *bound, const 
 
 static void take_causes(ll_row *row, ll_arena *arena, const ll_causes *causes, const char *doubt)
 {
-    for (size_t i = 0; i < causes->count; i++) {
-        bool repeated = false;
-        for (size_t j = 0; j < i; j++)
-            repeated |= ll_equal(causes->items[j].text, causes->items[i].text);
-        if (!repeated && doubt)
-            ll_warn_instead(&row->warnings, arena, &causes->items[i], doubt);
-        else if (!repeated)
-            LL_PUSH(arena, row->causes, causes->items[i]);
+    ll_strings told = {0};
+    LL_EACH (cause, *causes) {
+        if (ll_strings_have(&told, cause->text))
+            continue;
+        LL_PUSH(arena, told, cause->text);
+        if (doubt)
+            ll_warn_instead(&row->warnings, arena, cause, doubt);
+        else
+            LL_PUSH(arena, row->causes, *cause);
     }
 }
 

@@ -3,20 +3,10 @@
 #ifndef LL_RULES_FOLD_H
 #define LL_RULES_FOLD_H
 
-#include "rules/verdict.h"
+#include "rules/laws.h"
 
 /* Of the rules' sources and data, so that a verdict can name them. */
 extern const char ll_rules_digest[];
-
-/*
- * Work that the rows of one checkpoint have in common. It starts as zeros, changes no result, and borrows from each
- * candidate that it is folded with, all in one arena.
- */
-typedef struct {
-    bool derived;
-    ll_contents contents;
-    LL_LIST(struct ll_opened_engine) engines;
-} ll_groundwork;
 
 typedef struct {
     const ll_evidence *evidence;

@@ -7,7 +7,6 @@
 #include "rules/layer.h"
 #include "rules/roster.h"
 #include "rules/scope.h"
-#include "rules/serve.h"
 #include "rules/settle.h"
 
 #include <inttypes.h>
@@ -28,7 +27,7 @@ static const char *expert_format(ll_arena *arena, const ll_contents *contents)
     return ll_quant_format_name(arena, plain ? &(ll_quant_scheme){0} : &contents->quant.experts);
 }
 
-const char *ll_expert_key(ll_arena *arena, const ll_contents *contents, const ll_split_sizes *split)
+static const char *expert_key(ll_arena *arena, const ll_contents *contents, const ll_split_sizes *split)
 {
     const ll_experts *experts = &contents->experts;
     uint64_t ranks = split->tp * split->dp;
@@ -234,33 +233,9 @@ static ll_status ask_of_quantization(ll_row *row, ll_arena *arena, const ll_evid
     return LL_OK;
 }
 
-/* With all that is in a reading's scope, or its answer would be about another subject. */
-static const char *probe_command(ll_arena *arena, const ll_row *row)
-{
-    ll_buffer text = {.arena = arena};
-    ll_settings flags = ll_scope_flags(arena, &row->candidate->options);
-    ll_settings variables = ll_scope_environment(arena, &row->candidate->options);
-    ll_buffer_printf(&text, "loadline-probe runtime %s%s", ll_checkpoint_argument(arena, &row->candidate->checkpoint),
-                     ll_split_flags(arena, &row->split));
-    LL_EACH (flag, flags)
-        ll_write_flag(&text, flag);
-    LL_EACH (variable, variables)
-        ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(arena, variable->value));
-    ll_buffer_puts(&text, " --out runtime.intoto.jsonl");
-    const char *image = ll_image_argument(arena, &row->runtime);
-    if (image)
-        ll_buffer_printf(&text, " -- docker run --rm -i --gpus all --entrypoint python3 %s", image);
-    else if (row->runtime.kind == LL_RUNTIME_RECORDED)
-        ll_buffer_printf(&text, " --python %s",
-                         ll_matches_any(arena, row->runtime.given, "/* .* ~*")
-                             ? ll_shell_word(arena, row->runtime.given)
-                             : "PYTHON");
-    return ll_buffer_text(&text);
-}
-
 ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
-    const char *probe = probe_command(arena, row);
+    const char *probe = ll_probe_command_text(arena, row);
     ask_of_checkpoint(row, arena);
     /* The other questions are put to vLLM's own code, about a config.json. */
     if (row->candidate->options.server != LL_SERVER_VLLM || ll_contents_are_gguf(&row->contents))
@@ -275,7 +250,7 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
                 : "";
         ask(row, arena, evidence,
             (ll_finding){.question = LL_Q_EXPERT_KERNEL_PATH,
-                         .of = ll_expert_key(arena, &row->contents, &row->split),
+                         .of = expert_key(arena, &row->contents, &row->split),
                          .decisive = true,
                          .settle_with = probe,
                          .text = ll_format(arena, "the runtime has a kernel path for these %s experts%s",

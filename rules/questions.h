@@ -3,7 +3,8 @@
  *
  *     architecture-registered                     the class name
  *     config-accepted                             ll_config_key
- *     expert-kernel-path                          ll_expert_key
+ *     expert-kernel-path                          "nvfp4 experts=256 active=8 hidden=6144 width=2048 ranks=4", and
+ *                                                 " ep" under expert parallelism
  *     module-file-present, handler-registered     the quantization method, such as "modelopt"
  *     dense-helper                                the format, such as "nvfp4"
  *     library-loads                               the library, such as "vllm/_C.abi3.so"
@@ -17,8 +18,6 @@
 
 /* The digest of the quantization config's canonical form. */
 ll_status ll_config_key(const char **out, ll_arena *arena, const ll_config *config);
-/* "nvfp4 experts=256 active=8 hidden=6144 width=2048 ranks=4", with " ep" under expert parallelism. */
-const char *ll_expert_key(ll_arena *arena, const ll_contents *contents, const ll_split_sizes *split);
 
 /* A reading that names a device counts for no other, and an answer about kernels must name one. `device` may be NULL.
  */

@@ -7,7 +7,8 @@
 /* The entries of one name in one scan. Several source files may each define a kernel of that name. */
 typedef LL_LIST(const ll_kernel_entry *) namesakes;
 
-bool ll_resource_is_watched(ll_resource resource)
+/* Spills, the stack that holds them, and local bytes. */
+static bool is_watched(ll_resource resource)
 {
     return resource != LL_REGISTERS && resource != LL_DRIVER_REGISTERS;
 }
@@ -23,7 +24,7 @@ static bool alike(const ll_kernel_entry *a, const ll_kernel_entry *b)
 static void note_lost(ll_scan_diff *diff, const ll_kernel_entry *before, const ll_kernel_entry *after)
 {
     for (ll_resource i = 0; (size_t)i < LL_RESOURCE_COUNT; i++)
-        if (ll_resource_is_watched(i) && before->figures[i].known && !after->figures[i].known)
+        if (is_watched(i) && before->figures[i].known && !after->figures[i].known)
             diff->lost = ll_resource_names[i];
 }
 
@@ -32,7 +33,7 @@ static void add_change(ll_scan_diff *diff, ll_arena *arena, const ll_kernel_entr
     ll_kernel_change change = {before, after, false};
     for (ll_resource i = 0; after && (size_t)i < LL_RESOURCE_COUNT; i++) {
         ll_maybe was = before ? before->figures[i] : ll_some(0), now = after->figures[i];
-        change.rose |= ll_resource_is_watched(i) && was.known && now.known && now.value > was.value;
+        change.rose |= is_watched(i) && was.known && now.known && now.value > was.value;
     }
     if (before && after)
         note_lost(diff, before, after);

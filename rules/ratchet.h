@@ -19,8 +19,6 @@ typedef struct {
     const char *lost;
 } ll_scan_diff;
 
-/* Spills, the stack that holds them, and local bytes. */
-bool ll_resource_is_watched(ll_resource resource);
 /* A figure that only one side has is no change. */
 ll_scan_diff ll_scans_compare(ll_arena *arena, const ll_scan *before, const ll_scan *after);
 

@@ -1,12 +1,13 @@
 #include "rules/settle.h"
 
 #include "base/text.h"
+#include "rules/scope.h"
 #include "rules/serve.h"
 
 #include <string.h>
 
-/* Docker's older store runs a manifest's digest only under its repository's name. */
-const char *ll_image_argument(ll_arena *arena, const ll_runtime *runtime)
+/* NULL if it is no image. Docker's older store runs a manifest's digest only under its repository's name. */
+static const char *image_argument(ll_arena *arena, const ll_runtime *runtime)
 {
     const ll_digest *primary = ll_runtime_primary(&runtime->digests);
     if (primary == &runtime->digests.of[LL_INSTALLED_FILES])
@@ -35,7 +36,7 @@ static const char *load_command(ll_arena *arena, const ll_row *row, const char *
                                 const char *rest)
 {
     const ll_digest *digests = row->runtime.digests.of;
-    const char *image = ll_image_argument(arena, &row->runtime);
+    const char *image = image_argument(arena, &row->runtime);
     if (!image)
         return ll_format(arena, "loadline-load %s%s%s", verb, flags, rest);
     bool by_id = ll_digest_is_set(&digests[LL_IMAGE_CONFIG]);
@@ -62,4 +63,28 @@ const char *ll_rank_command_text(ll_arena *arena, const ll_row *row, const char 
                         ll_format(arena, " --run %s %s", ll_shell_word(arena, run),
                                   ll_checkpoint_argument(arena, &row->candidate->checkpoint)),
                         "");
+}
+
+/* With all that is in a reading's scope, or its answer would be about another subject. */
+const char *ll_probe_command_text(ll_arena *arena, const ll_row *row)
+{
+    ll_buffer text = {.arena = arena};
+    ll_settings flags = ll_scope_flags(arena, &row->candidate->options);
+    ll_settings variables = ll_scope_environment(arena, &row->candidate->options);
+    ll_buffer_printf(&text, "loadline-probe runtime %s%s", ll_checkpoint_argument(arena, &row->candidate->checkpoint),
+                     ll_split_flags(arena, &row->split));
+    LL_EACH (flag, flags)
+        ll_write_flag(&text, flag);
+    LL_EACH (variable, variables)
+        ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(arena, variable->value));
+    ll_buffer_puts(&text, " --out runtime.intoto.jsonl");
+    const char *image = image_argument(arena, &row->runtime);
+    if (image)
+        ll_buffer_printf(&text, " -- docker run --rm -i --gpus all --entrypoint python3 %s", image);
+    else if (row->runtime.kind == LL_RUNTIME_RECORDED)
+        ll_buffer_printf(&text, " --python %s",
+                         ll_matches_any(arena, row->runtime.given, "/* .* ~*")
+                             ? ll_shell_word(arena, row->runtime.given)
+                             : "PYTHON");
+    return ll_buffer_text(&text);
 }

@@ -7,9 +7,6 @@
 #include "cli/views/forecast.h"
 #include "cli/views/launch.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-
 enum {
     BAR = 20
 };
@@ -36,92 +33,6 @@ static void command_item(section *under, const char *command)
 {
     if (command)
         item(under, "$ %s", command);
-}
-
-const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
-{
-    char *heading = (char *)ll_format(arena, "%s", ll_standing_name(standing));
-    for (char *at = heading; *at; at++)
-        *at = (char)(*at == '-' ? ' ' : toupper(*at));
-    return heading;
-}
-
-const char *ll_row_gist(const ll_row *row)
-{
-    switch (row->standing) {
-    case LL_REFUSED_STRUCTURALLY:
-        return row->causes.items && row->causes.items[0].code == LL_CHECKPOINT_DAMAGED
-                   ? "This copy of the checkpoint is damaged."
-                   : "This cannot start.";
-    case LL_MEASURED_INCOMPATIBLE:
-        return "A decisive question was measured \"no\" on this subject.";
-    case LL_ADMITTED:
-        return "A measured launch of this exact subject served a request.";
-    case LL_MODELING_REQUIRED:
-        return "Something named here has no record, so this cannot be judged yet.";
-    default:
-        if (ll_row_is_waived(row))
-            return "All that is owed is waived for now. That lets a gate pass, and is no admission.";
-        if (row->served_at)
-            return "A launch of this subject served, but something below is still owed.";
-        if (ll_row_is_advised_against(row))
-            return "No binding law rules this out, but something below speaks against it.";
-        if (ll_shortcut_text(row))
-            return ll_shortcut_text(row);
-        return row->laws.ranks.count ? "Nothing rules this out. One launch would settle it."
-                                     : "No placement law applies, so splits, limits and memory are unchecked. One "
-                                       "launch would settle it.";
-    }
-}
-
-static const char *device_label(ll_arena *arena, const ll_row *row)
-{
-    if (!row->device)
-        return row->topology.device;
-    return row->device->host && !ll_equal(row->device->host, row->device->name)
-               ? ll_format(arena, "%s (%s)", row->device->name, row->device->host)
-               : row->device->name;
-}
-
-ll_maybe ll_row_context(const ll_row *row)
-{
-    const ll_context_option *asked = &row->candidate->options.context;
-    return asked->kind == LL_CONTEXT_GIVEN ? ll_some(asked->tokens)
-           : row->kv.context.known         ? row->kv.context
-                                           : row->laws.context;
-}
-
-ll_interval ll_row_budget(const ll_row *row)
-{
-    bool undefined = false;
-    if (!row->device || !row->utilization.denominator)
-        return (ll_interval){0};
-    return (ll_interval){ll_scale_down(&undefined, row->device->capacity.low, row->utilization),
-                         ll_scale_down(&undefined, row->device->capacity.high, row->utilization)};
-}
-
-const char *ll_row_topology_text(ll_arena *arena, const ll_row *row)
-{
-    return ll_format(arena, "%s%" PRIu64 " x %s",
-                     row->topology.hosts != 1 ? ll_format(arena, "%" PRIu64 " x ", row->topology.hosts) : "",
-                     row->topology.per_host, device_label(arena, row));
-}
-
-const char *ll_row_setup_text(ll_arena *arena, const ll_row *row)
-{
-    const char *runtime = ll_runtime_label(arena, &row->runtime);
-    ll_maybe context = ll_row_context(row);
-    return ll_format(arena, "%s%s%s%s%s", runtime ? runtime : "", runtime ? ", " : "",
-                     ll_split_text(arena, &row->split), context.known ? ", context " : "",
-                     context.known ? ll_count_text(arena, context.value) : "");
-}
-
-const char *ll_row_title(ll_arena *arena, const ll_row *row)
-{
-    const char *name = row->candidate->name;
-    return ll_visible(arena, ll_format(arena, "%s%s%s on %s, %s", name ? name : "", name ? ": " : "",
-                                       ll_checkpoint_label(arena, &row->candidate->checkpoint),
-                                       ll_row_topology_text(arena, row), ll_row_setup_text(arena, row)));
 }
 
 static void print_heading(ll_buffer *out, const ll_row *row)

@@ -1,0 +1,115 @@
+#include "rules/laws.h"
+
+#include "base/text.h"
+#include "rules/gguf_cache.h"
+#include "rules/seating.h"
+
+#include <string.h>
+
+static uint64_t flag_count(const ll_options *options, const char *name)
+{
+    uint64_t count = 0;
+    const char *text = ll_settings_get(&options->given, name);
+    return text && ll_parse_count(&count, text) == LL_OK ? count : 0;
+}
+
+static ll_status assess_gguf(ll_row *row, ll_arena *arena)
+{
+    const ll_options *options = &row->candidate->options;
+    const ll_settings *given = &options->given;
+    ll_gguf_serving serving = {
+        .context = options->server == LL_SERVER_LLAMA_CPP ? flag_count(options, "ctx-size") : options->context.tokens,
+        .slots = flag_count(options, "parallel"),
+        .micro_batch = flag_count(options, "ubatch-size"),
+        .unified = ll_settings_get(given, "kv-unified")      ? LL_SWITCH_ON
+                   : ll_settings_get(given, "no-kv-unified") ? LL_SWITCH_OFF
+                                                             : LL_SWITCH_UNSET,
+        .full_windows = ll_settings_get(given, "swa-full") != NULL,
+        .key_type = ll_settings_get(given, "cache-type-k"),
+        .value_type = ll_settings_get(given, "cache-type-v"),
+    };
+    bool undefined = false;
+    if (row->device)
+        serving.capacity = ll_mul(&undefined, row->device->capacity.high, ll_topology_devices(&row->topology));
+    LL_TRY(ll_bytes_status(undefined, "the capacity of the devices"));
+    return ll_gguf_assess(&row->laws, arena, &row->contents, &serving);
+}
+
+struct ll_opened_engine {
+    const char *key;
+    ll_engine *engine;
+};
+
+/* All that an engine is opened from, besides the checkpoint. It takes the parallel sizes later. */
+static const char *engine_key(ll_arena *arena, const ll_engine_subject *subject)
+{
+    const ll_settings *lists[] = {&subject->options->given, &subject->options->env};
+    ll_buffer key = {.arena = arena};
+    ll_buffer_printf(&key, "%d %d %s", subject->installed, (int)subject->laws.kind,
+                     subject->laws.version ? subject->laws.version : "");
+    for (size_t i = 0; i < LL_COUNT(lists); i++)
+        LL_EACH (setting, *lists[i])
+            if (!ll_equal(setting->name, "tensor-parallel-size") && !ll_equal(setting->name, "pipeline-parallel-size"))
+                ll_buffer_printf(&key, "\n%zu %s %zu %s", i, setting->name, strlen(setting->value), setting->value);
+    return ll_buffer_text(&key);
+}
+
+static ll_status open_engine(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject, ll_groundwork *shared)
+{
+    const ll_options *options = subject->options;
+    /* Objects may be merged from repeated flags, of which `given` has only the last. */
+    if (!shared || options->without_config_false || options->rope_scaling || options->speculative_config ||
+        options->limit_mm_per_prompt)
+        return ll_engine_open(out, arena, subject);
+    const char *key = engine_key(arena, subject);
+    LL_EACH (opened, shared->engines) {
+        *out = opened->engine;
+        if (strcmp(opened->key, key) == 0)
+            return LL_OK;
+    }
+    LL_TRY(ll_engine_open(out, arena, subject));
+    LL_PUSH(arena, shared->engines, (struct ll_opened_engine){key, *out});
+    return LL_OK;
+}
+
+ll_engine_subject ll_laws_subject(const ll_contents *contents, const ll_checkpoint *checkpoint,
+                                  const ll_options *options, const ll_runtime *runtime)
+{
+    return (ll_engine_subject){.census = &contents->census,
+                               .config = &contents->config,
+                               .quant = &contents->quant,
+                               .options = options,
+                               .set_aside = checkpoint->manifest.set_aside,
+                               .companions = checkpoint->manifest.companions,
+                               .installed = runtime->kind == LL_RUNTIME_RECORDED};
+}
+
+static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+{
+    const ll_contents *contents = shared ? &shared->contents : &row->contents;
+    ll_engine_subject subject =
+        ll_laws_subject(contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
+    ll_engine *engine = NULL;
+    if (subject.options->server != LL_SERVER_VLLM || ll_row_is_on_cpu(row) ||
+        !ll_runtime_laws(&subject.laws, &row->runtime))
+        return LL_OK;
+    if (row->runtime.assumed && subject.laws.kind == LL_LAWS_STOCK)
+        LL_PUSH(arena, row->assumptions,
+                ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
+    LL_TRY(open_engine(&engine, arena, &subject, shared));
+    return ll_engine_assess(&row->laws, arena, engine, row->device, &row->split);
+}
+
+ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+{
+    if (!row->contents.census.layout || !ll_split_ranks(&row->split))
+        return LL_OK;
+    LL_TRY(ll_contents_are_gguf(&row->contents) ? assess_gguf(row, arena) : assess_vllm(row, arena, shared));
+    LL_EACH (cause, row->laws.causes)
+        LL_PUSH(arena, row->causes, *cause);
+    LL_EACH (warning, row->laws.warnings)
+        LL_PUSH(arena, row->warnings, *warning);
+    LL_EACH (assumption, row->laws.assumptions)
+        LL_PUSH(arena, row->assumptions, *assumption);
+    return LL_OK;
+}
