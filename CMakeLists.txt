@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(loadline VERSION 0.1.0 LANGUAGES C)
 
+option(BUILD_TESTING "Build the tests, where cmocka and Python are found" ON)
+option(LOADLINE_CUDA "Build the CUDA programs, where nvcc is found" ON)
 option(LOADLINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(LOADLINE_FUZZ "Link the targets in tests/fuzz with libFuzzer; needs clang" OFF)
 option(LOADLINE_WERROR "Treat warnings as errors" OFF)
@@ -20,7 +22,7 @@ if(LOADLINE_WERROR)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${warnings};-fstack-protector-strong>")
 add_compile_definitions(_GNU_SOURCE "LL_VERSION=\"${PROJECT_VERSION}\"")
-add_link_options(LINKER:--as-needed)
+add_link_options(LINKER:--as-needed,-z,relro,-z,now)
 include_directories("${PROJECT_SOURCE_DIR}")
 if(LOADLINE_FUZZ)
   add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>)
@@ -59,11 +61,9 @@ ll_library(ll_rules FOLDERS rules rules/engine DATA rules/data LINKS ll_receipts
 ll_library(ll_forecast FOLDERS rules/forecast DATA rules/forecast/data LINKS ll_rules)
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
 ll_library(ll_probes FOLDERS probes DATA probes/data LINKS ll_receipts PkgConfig::libpcre2-8)
-target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS}) # opened at run time
-
+# These two are opened at run time, so only their headers are needed.
+target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS})
 target_include_directories(ll_ledger PRIVATE ${libgit2_INCLUDE_DIRS})
-
-include(cmake/Probe.cmake)
 
 file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/* receipts/*)
 add_custom_command(
@@ -80,16 +80,16 @@ ll_library(ll_cli FOLDERS cli cli/deployed cli/gate cli/trail cli/views cli/witn
 file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.c)
 add_executable(loadline ${commands})
 target_link_libraries(loadline PRIVATE ll_cli)
-install(TARGETS loadline)
+
+include(cmake/Cuda.cmake)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 add_executable(forecast-error tools/forecast_error.c)
 target_link_libraries(forecast-error PRIVATE ll_forecast)
 set_target_properties(forecast-error PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tools")
 
-include(CTest)
 if(BUILD_TESTING)
+  enable_testing()
   add_subdirectory(tests)
-  if(TARGET test_forecast)
-    target_link_libraries(test_forecast PRIVATE ll_forecast)
-  endif()
 endif()

@@ -13,13 +13,27 @@ add_library(ll_test_support STATIC ${unit_support})
 target_link_libraries(ll_test_support PUBLIC ll_cli_common ll_ledger PkgConfig::cmocka)
 target_compile_definitions(ll_test_support PUBLIC "LL_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 
+add_custom_target(unit-tests)
 foreach(source IN LISTS unit_tests)
   cmake_path(GET source STEM name)
   add_executable(${name} "${source}")
   target_link_libraries(${name} PRIVATE ll_test_support)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_dependencies(unit-tests ${name})
   add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
+target_link_libraries(test_forecast PRIVATE ll_forecast)
+
+# The main job, in a form that an emulator can run.
+add_test(NAME example/check COMMAND loadline check --file "${PROJECT_SOURCE_DIR}/examples/glm-5.3-on-gb10/deployments.yaml"
+                                    --fail-on refusal)
+set_tests_properties(example/check PROPERTIES ENVIRONMENT
+                     "LOADLINE_LEDGER=${CMAKE_CURRENT_BINARY_DIR}/example/ledger;XDG_CONFIG_HOME=${CMAKE_CURRENT_BINARY_DIR}/example")
+
+add_subdirectory(fuzz)
+if(CMAKE_CROSSCOMPILING) # the rest start the programs themselves
+  return()
+endif()
 
 file(GLOB end_to_end CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS end_to_end)
@@ -39,7 +53,6 @@ target_link_options(faults PRIVATE -fno-sanitize=all)
 set_target_properties(make_records faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
                                                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_subdirectory(fuzz)
 if(TARGET ll_mint)
   add_subdirectory(device)
 endif()

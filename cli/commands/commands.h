@@ -33,5 +33,6 @@ extern const ll_command ll_key_show_command;
 extern const ll_command ll_resources_command;
 extern const ll_command ll_pin_command;
 extern const ll_command ll_diff_command;
+extern const ll_command ll_completion_command;
 
 #endif

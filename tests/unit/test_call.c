@@ -1,4 +1,4 @@
-#include "cli/common/command.h"
+#include "cli/common/call.h"
 #include "tests/unit/support.h"
 
 enum {

@@ -1,6 +1,10 @@
-# loadline-probe and loadline-load: each one file that needs only the C library. The driver, NVML and cuBLASLt are opened at run time.
-option(LOADLINE_CUDA "Build the CUDA programs where nvcc is found" ON)
+# loadline-probe and loadline-load: each one file that needs only the C library. The driver, NVML and cuBLASLt are opened
+# at run time.
 if(NOT LOADLINE_CUDA)
+  return()
+endif()
+if(CMAKE_CROSSCOMPILING)
+  message(STATUS "This is a cross build: the CUDA programs are left out")
   return()
 endif()
 
@@ -14,7 +18,8 @@ set(missing "")
 if(NOT LOADLINE_CUBLASLT_HEADERS)
   list(APPEND missing cublasLt.h)
 endif()
-foreach(name jansson crypto pcre2-8 yaml zstd lz4)
+set(archive_names jansson crypto pcre2-8 yaml zstd lz4)
+foreach(name IN LISTS archive_names)
   find_library(LOADLINE_STATIC_${name} lib${name}.a)
   if(NOT LOADLINE_STATIC_${name})
     list(APPEND missing lib${name}.a)
@@ -29,18 +34,40 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
 endif()
-if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # PTX, which the driver compiles for the device, and Hopper's own code, which lets one kernel overlap the next.
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
+
+# Machine code for all that this nvcc knows from sm_75 to sm_121. The first and the last also keep their PTX, which the
+# driver compiles for a device that is missing from the list or comes after it.
+function(ll_every_architecture out)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" listed "${listing}")
+  list(REMOVE_DUPLICATES listed)
+  list(SORT listed COMPARE NATURAL)
+  foreach(number IN LISTS listed)
+    if(number GREATER_EQUAL 75 AND number LESS_EQUAL 121)
+      list(APPEND chosen ${number}-real)
+    endif()
+  endforeach()
+  list(TRANSFORM chosen REPLACE "-real" "" AT 0 -1)
+  set(${out} ${chosen} PARENT_SCOPE)
+endfunction()
+
+if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  ll_every_architecture(CMAKE_CUDA_ARCHITECTURES)
+  if(LOADLINE_SANITIZE OR LOADLINE_FUZZ) # these check the host's code, so one PTX will do
+    list(GET CMAKE_CUDA_ARCHITECTURES 0 oldest)
+    set(CMAKE_CUDA_ARCHITECTURES ${oldest}-virtual)
+  endif()
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 enable_language(CUDA)
+message(STATUS "The CUDA programs are built for: ${CMAKE_CUDA_ARCHITECTURES}")
 
 ll_library(ll_kernels FOLDERS kernels LINKS CUDA::cudart_static)
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
 target_sources(ll_kernels PRIVATE ${kernel_sources})
 # Without these the launchers would need the C++ library.
 target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0>") # architectures in parallel
 # The reference decodes billions of weights.
 set_source_files_properties(kernels/matrix.c kernels/reference.c PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 
@@ -61,5 +88,8 @@ foreach(name probe load)
   target_link_libraries(loadline-${name} PRIVATE ${archive_files} ${static_libraries} CUDA::cudart_static Threads::Threads m
                         ${CMAKE_DL_LIBS})
   target_link_options(loadline-${name} PRIVATE -static-libgcc)
-  install(TARGETS loadline-${name})
 endforeach()
+
+# Install.cmake gathers the licences of these.
+set(statically_linked ${archive_names} cudart)
+get_target_property(LOADLINE_STATIC_cudart CUDA::cudart_static IMPORTED_LOCATION)

@@ -1,0 +1,63 @@
+#include "cli/common/help.h"
+
+#include "cli/common/invocation.h"
+#include "cli/common/print.h"
+
+#include <string.h>
+
+enum {
+    COMMAND_COLUMN = 16,
+    FLAG_COLUMN = 26
+};
+
+ll_strings ll_command_forms(ll_arena *arena, const ll_command *command)
+{
+    ll_strings forms = ll_split(arena, command->usage, "\n");
+    if (!forms.count)
+        LL_PUSH(arena, forms, "");
+    return forms;
+}
+
+const char *ll_command_about(const ll_command *command)
+{
+    return command->about ? command->about : command->summary;
+}
+
+/* A label that overruns its column has a line to itself. */
+static void describe_flag(ll_buffer *out, const ll_flag *flag)
+{
+    const char *label =
+        ll_format(out->arena, "--%s%s%s", flag->name, flag->value ? " " : "", flag->value ? flag->value : "");
+    bool overruns = strlen(label) + strlen("   ") > FLAG_COLUMN;
+    if (overruns)
+        ll_buffer_printf(out, "  %s\n", label);
+    ll_print_item(out, overruns ? "" : label, FLAG_COLUMN, flag->help);
+}
+
+void ll_help_command(ll_buffer *out, const ll_program *program, const ll_command *command)
+{
+    ll_strings forms = ll_command_forms(out->arena, command);
+    ll_flags flags = ll_flags_of(out->arena, program, command);
+    LL_EACH (form, forms)
+        ll_buffer_printf(out, "%s %s %s%s%s\n", form == forms.items ? "usage:" : "      ", program->name, command->name,
+                         **form ? " " : "", *form);
+    ll_buffer_printf(out, "\n%s\n\n", ll_command_about(command));
+    LL_EACH (flag, flags)
+        describe_flag(out, flag);
+    const char *said = ll_buffer_text(out);
+    if (strstr(said, "docs/") || strstr(said, "examples/"))
+        ll_buffer_puts(out, "\n" LL_WHERE_THE_DOCS_ARE "\n");
+}
+
+void ll_help_program(ll_buffer *out, const ll_program *program, const char *group)
+{
+    bool any = false;
+    for (const ll_command *const *command = program->commands; *command; command++)
+        any = any || ll_starts_with((*command)->name, group);
+    ll_buffer_printf(out, "usage: %s COMMAND ...\n\n%s\n\n", program->name, program->summary);
+    for (const ll_command *const *command = program->commands; *command; command++)
+        if (!any || ll_starts_with((*command)->name, group))
+            ll_print_item(out, (*command)->name, COMMAND_COLUMN, (*command)->summary);
+    ll_buffer_printf(out, "\nEvery command takes --json and --help. `%s --version` prints the version.\n",
+                     program->name);
+}

@@ -1,0 +1,22 @@
+# A toolchain file for arm64 Linux. LOADLINE_SYSROOT holds the target's libraries; `./dev arm64` makes one.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)
+
+if(NOT IS_DIRECTORY "${LOADLINE_SYSROOT}")
+  message(FATAL_ERROR "Name the folder of arm64 libraries with -DLOADLINE_SYSROOT=DIR, or run ./dev arm64")
+endif()
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES LOADLINE_SYSROOT)
+set(CMAKE_SYSROOT "${LOADLINE_SYSROOT}")
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_SYSROOT}")
+set(ENV{PKG_CONFIG_LIBDIR} "${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig")
+unset(ENV{PKG_CONFIG_PATH})
+
+find_program(LOADLINE_EMULATOR NAMES qemu-aarch64 qemu-aarch64-static)
+if(LOADLINE_EMULATOR)
+  set(CMAKE_CROSSCOMPILING_EMULATOR "${LOADLINE_EMULATOR}" -L "${CMAKE_SYSROOT}")
+endif()

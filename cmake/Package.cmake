@@ -1,0 +1,30 @@
+# The Debian package. PackageTree.cmake makes the installed tree follow Debian's policy.
+set(CPACK_GENERATOR DEB)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+                                                WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS "${PROJECT_SOURCE_DIR}/cmake/PackageTree.cmake")
+set(CPACK_LOADLINE_MISSING_NOTICES "${missing_notices}")
+
+set(CPACK_PACKAGE_CONTACT "The Loadline authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "evidence ledger and admission rules for LLM deployments")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "Loadline says whether a checkpoint may be served by a runtime on a topology
+of GPUs, and how that is known. It reads the checkpoint's headers, applies
+the engine's own laws, keeps signed evidence in a ledger, and prints a
+standing with the command that settles the rest.")
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+# dpkg-shlibdeps finds what is linked. It cannot see what is opened or run later, which is named here.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" libgit2_series "${libgit2_VERSION}")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 | libcurl3-gnutls, ca-certificates, libgit2-${libgit2_series}, git")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, man-db")
+if(CMAKE_SYSROOT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
+endif()
+
+include(CPack)
