@@ -20,10 +20,10 @@ jobs:
           repository: ${{ vars.LOADLINE_REPOSITORY }}
           ref: ${{ vars.LOADLINE_COMMIT }}
           path: .tools/loadline
-      - name: Build Loadline
+      - name: Install Loadline
         run: |
-          .tools/loadline/dev run --version
-          echo "$PWD/.tools/loadline/build/release/bin" >> "$GITHUB_PATH"
+          package=$(.tools/loadline/dev package)
+          sudo apt-get install -y --no-install-recommends "$package"
       # A pull request need only be free of refusals. What is merged must be admitted.
       - name: Check what would be deployed
         env:

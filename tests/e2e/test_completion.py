@@ -16,7 +16,7 @@ LINES = {
     "loadline check m --on gb1": "loadline check m --on gb10",
     "loadline check m --on 2x8xrtx-509": "loadline check m --on 2x8xrtx-5090",
     "loadline check m --on=4xgb1": "loadline check m --on=4xgb10",
-    "loadline check m --on=t4 --runtime vllm@0.19.0 --gpu-mem": "loadline check m --on=t4 --runtime vllm@0.19.0 --gpu-memory-utilization",
+    "loadline check --on=t4 a:b@c --max-model-l": "loadline check --on=t4 a:b@c --max-model-len",
     "loadline check m --runtime vllm@0.35": "loadline check m --runtime vllm@0.35.0",
     "loadline check -- vllm ser": "loadline check -- vllm serve",
     "loadline check -- vllm serve m --enforce-e": "loadline check -- vllm serve m --enforce-eager",

@@ -11,16 +11,23 @@ ALLOWED = {
     "base": ([], []),
     "receipts": (["base"], ["jansson", "openssl"]),
     "rules": (["base", "receipts"], ["jansson", "pcre2"]),
+    "rules/forecast": (["base", "receipts", "rules"], ["jansson"]),
     "ledger": (["base", "receipts"], ["sqlite3", "zstd", "git2"]),
     "kernels": (["base"], ["cuda"]),
     "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "git2", "pcre2"]),
     "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cuda", "cublas", "zstd", "lz4"]),
-    "cli": (["base", "receipts", "rules", "ledger", "probes"], ["jansson", "openssl", "yaml"]),
+    "cli/common": (["base", "receipts", "rules", "probes"], ["jansson", "yaml"]),
 }
-ALLOWED["rules/forecast"] = (["base", "receipts", "rules"], ["jansson"])
-ALLOWED["cli"][0].append("rules/forecast")
-MINTING = ["base", "receipts", "rules", "probes", "probes/mint", "kernels", "cli", "cli/mint"]
+# `loadline` sees the ledger and the forecast, and the CUDA programs see the minting code. Neither sees the other's.
+SHARED = [*ALLOWED["cli/common"][0], "cli/common"]
+OURS, MINTING = [*SHARED, "ledger", "rules/forecast", "cli"], [*SHARED, "kernels", "probes/mint", "cli/mint"]
+ALLOWED |= {"cli": (OURS, ["jansson"]), "cli/commands": (OURS, ["jansson", "openssl"])}
 ALLOWED |= dict.fromkeys(("cli/mint", "cli/probe", "cli/load"), (MINTING, ["jansson", "openssl"]))
+# What of receipts/ signs, carries and indexes records, and is no record type.
+MACHINERY = {
+    f"receipts/{name}.h"
+    for name in ["base64", "bundle", "envelope", "head", "key", "keyring", "merkle", "provenance", "topics"]
+}
 PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?div|u?mod|tls_|popcount)\w*
     |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL|CRYPTO)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
     |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|f(min|max|abs)|hypot|log2|environ|clock_gettime|RAND_priv_bytes"""
@@ -70,6 +77,15 @@ class Layers(unittest.TestCase):
             self.assertLessEqual({layer_of(header) for header in includes(path)}, {layer_of(path), *folders}, path)
             used = {library for header in includes(path, "<") for library in LIBRARIES if header.startswith(library)}
             self.assertLessEqual(used, set(libraries), path)
+
+    def test_every_folder_of_sources_has_a_layer(self):
+        folders = {path.name for path in ROOT.iterdir() if path.is_dir() and any(path.glob("*.[ch]"))}
+        self.assertEqual(folders - {"tools"}, {layer for layer in ALLOWED if "/" not in layer})
+
+    def test_the_rules_include_record_types_and_not_what_signs_or_carries_them(self):
+        self.assertLessEqual(MACHINERY, set(sources("receipts")))
+        for path in sources("rules"):
+            self.assertEqual(set(includes(path)) & MACHINERY, set(), path)
 
     def test_the_rules_do_no_io_and_read_no_clock(self):
         """Whatever the rules call, directly or through base/ and receipts/, is on a short list."""
