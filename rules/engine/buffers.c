@@ -204,6 +204,18 @@ static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run
     return ll_add(undefined, ll_mul(undefined, elements, run_width), choices);
 }
 
+/* Likewise a compressed model's queries, and an index of 4-bit values with their scales and a weight for each head. */
+static uint64_t scratch_bytes(bool *undefined, const ll_model *model, uint64_t tp)
+{
+    const ll_shape *shape = model->shape;
+    if (!ll_shape_has(shape, LL_MIXER_COMPRESSED) || !ll_law_yes(ll_profile_law(model->profile, "buffers.compressed")))
+        return 0;
+    uint64_t heads = ll_round_up(undefined, shape->heads / tp, PREFILL_HEADS);
+    uint64_t index = ll_shape_count(shape, "index_head_dim", 0);
+    return ll_add(undefined, ll_mul(undefined, heads, 2 * shape->head_size),
+                  ll_mul(undefined, ll_shape_count(shape, "index_n_heads", 0), index / 2 + index / 32 + 4));
+}
+
 /* A tower's own table covers half of each head. Pixtral's has a whole float32 head for each patch of an image. */
 static uint64_t tower_rope_bytes(bool *undefined, const ll_model *model, uint64_t run_width, ll_layer_range layers)
 {
@@ -231,6 +243,7 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
             ll_add(undefined, bytes.floor_bytes, ll_mul(undefined, deployment->least_batch, deep_stack));
 
     uint64_t token = ll_add(undefined, deep_stack, token_bytes(undefined, model, deployment->run_width));
+    token = ll_add(undefined, token, scratch_bytes(undefined, model, deployment->split.tp));
     uint64_t rest = ll_mul(undefined, deployment->batched_tokens, token);
     rest = ll_add(undefined, rest, tower_rope_bytes(undefined, model, deployment->run_width, layers));
     rest = ll_add(undefined, rest, latent_bytes(undefined, model, deployment, layers));

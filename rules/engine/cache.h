@@ -46,6 +46,9 @@ typedef struct {
 typedef struct {
     bool modelled; /* nothing else is set otherwise */
     ll_basis basis;
+    uint64_t element_bytes;
+    uint64_t head_scale_bytes; /* of each K and V head, where a token has its own scales */
+    uint64_t conv_width, state_width;
     bool fp8;
     bool scaled_rows; /* sparse MLA's fp8 rows, with scales and a 16-bit rope part */
     ll_packing packing;
@@ -74,7 +77,9 @@ uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t sta
 typedef uint64_t ll_cache_need(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
 uint64_t ll_cache_longest(const ll_cache *cache, ll_cache_need *need, size_t stage, uint64_t room, uint64_t most);
 
-/* For cache_layout.c: fills in blocks, groups and batches once the layers are counted. */
+/* For cache_layout.c: fills in the widths. False if they are not modelled. */
+bool ll_cache__choose_elements(ll_cache *cache, const ll_startup *start);
+/* Likewise: fills in blocks, groups and batches once the layers are counted. */
 void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start);
 
 /* cache_packed.c. The last two need `group_layers`, which the first gives. */

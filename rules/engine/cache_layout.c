@@ -3,7 +3,6 @@
 #include "rules/engine/stages.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     SCALED_ELEMENTS = 128, /* fp8 elements that share one scale in a sparse row */
@@ -21,11 +20,8 @@ typedef struct {
     ll_startup *start;
     ll_cache *cache;
     bool undefined;
-    uint64_t element_bytes;
-    uint64_t head_scale_bytes; /* of each K and V head, where a token has its own scales */
-    bool windows, chunks;      /* whether those layers keep less than the whole context */
+    bool windows, chunks; /* whether those layers keep less than the whole context */
     bool every_indexer;
-    uint64_t conv_width, state_width;
 } builder;
 
 static ll_law consult(builder *b, const char *name)
@@ -46,78 +42,6 @@ static uint64_t plus(builder *b, uint64_t x, uint64_t y)
 static uint64_t per_rank(builder *b, uint64_t whole)
 {
     return ll_div_up(&b->undefined, whole, b->start->split.tp);
-}
-
-static bool is_sparse(const builder *b)
-{
-    return b->start->latent_cache && b->start->shape->indexer.topk;
-}
-
-/* The option, unless the checkpoint or the model's own start-up code replaces `auto`. */
-static const char *cache_dtype(builder *b)
-{
-    const ll_startup *start = b->start;
-    const ll_quant *quant = start->subject->quant;
-    const char *dtype = start->subject->options->kv_cache_dtype;
-    bool automatic = !dtype || ll_equal(dtype, "auto");
-    if (quant->fp8_cache && quant->method == LL_METHOD_COMPRESSED_TENSORS && !start->latent_cache) {
-        ll_law when = consult(b, "cache.scheme-dtype");
-        if (ll_law_is(when, "always") || (automatic && ll_law_is(when, "auto")))
-            return "fp8";
-    }
-    if (!automatic)
-        return dtype;
-    if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
-        return "fp8";
-    if (quant->fp8_cache && quant->method == LL_METHOD_MODELOPT && ll_law_yes(consult(b, "cache.modelopt-dtype")))
-        return "fp8_e4m3";
-    if (is_sparse(b)) {
-        unsigned major = ll_startup_capability(start) / 10;
-        ll_law where = consult(b, "cache.sparse-auto");
-        if (ll_law_is(where, "everywhere") || (major && ll_law_number(where) == major))
-            return "fp8";
-        if (major == 10 && ll_equal(start->shape->model_type, "glm_moe_dsa") && ll_law_yes(consult(b, "cache.glm-fp8")))
-            return "fp8";
-    }
-    return "auto";
-}
-
-static bool choose_elements(builder *b)
-{
-    const char *dtype = cache_dtype(b);
-    if (ll_equal(dtype, "auto")) {
-        b->element_bytes = ll_run_dtype_width(b->start->dtype);
-        return !b->start->subject->quant->other_cache;
-    }
-    b->cache->fp8 = ll_starts_with(dtype, "fp8");
-    b->element_bytes = ll_ends_with(dtype, "float16") ? 2 : 1;
-    b->head_scale_bytes = ll_ends_with(dtype, "8_per_token_head") ? SCALE_BYTES : 0;
-    if (is_sparse(b) && b->cache->fp8) {
-        unsigned major = ll_startup_capability(b->start) / 10;
-        bool plain = major == 10 ? ll_law_yes(ll_profile_law(b->start->profile, "cache.sparse-plain-fp8"))
-                                 : major == 9 && ll_equal(dtype, "fp8_e4m3") &&
-                                       ll_law_yes(ll_profile_law(b->start->profile, "cache.sparse-plain-e4m3"));
-        b->cache->scaled_rows = !plain || ll_equal(dtype, "fp8_ds_mla");
-    }
-    return b->cache->fp8 || b->element_bytes == 2 || b->head_scale_bytes;
-}
-
-static uint64_t width_named(const char *dtype, uint64_t otherwise)
-{
-    if (!dtype || ll_equal(dtype, "auto"))
-        return otherwise;
-    return ll_equal(dtype, "float32") ? 4 : 2;
-}
-
-static void choose_state_widths(builder *b)
-{
-    const ll_options *options = b->start->subject->options;
-    const ll_shape *shape = b->start->shape;
-    b->conv_width = width_named(options->mamba_cache_dtype, ll_run_dtype_width(b->start->dtype));
-    const char *usual = ll_law_get(ll_profile_law(b->start->profile, "cache.state-dtype"), shape->text_model_type);
-    const char *key = ll_shape_has(shape, LL_MIXER_DELTA_NET) ? "mamba_ssm_dtype" : "mamba_ssm_cache_dtype";
-    const char *configured = usual && ll_shape_text(shape, key) ? ll_shape_text(shape, key) : usual;
-    b->state_width = width_named(options->mamba_ssm_cache_dtype, width_named(configured, b->conv_width));
 }
 
 /*
@@ -158,7 +82,8 @@ static ll_cache_kind state_kind(builder *b, ll_mixer mixer)
     bool widens = mixer == LL_MIXER_DELTA_NET || mixer == LL_MIXER_MAMBA2;
     uint64_t window = plus(b, conv, widens ? times(b, channels, ll_draft_tokens(b->start->subject->options)) : 0);
     return (ll_cache_kind){.keeps = LL_KEEPS_STATE,
-                           .bytes = plus(b, times(b, window, b->conv_width), times(b, state, b->state_width)),
+                           .bytes =
+                               plus(b, times(b, window, b->cache->conv_width), times(b, state, b->cache->state_width)),
                            .least_bytes = times(b, plus(b, conv, state), 2)};
 }
 
@@ -171,9 +96,9 @@ static uint64_t scaled_row(builder *b, uint64_t elements)
 static ll_cache_kind latent_kind(builder *b, const ll_layer_shape *layer)
 {
     const ll_shape *shape = b->start->shape;
-    uint64_t plain = times(b, plus(b, shape->mla.kv_rank, shape->mla.rope), b->element_bytes);
+    uint64_t plain = times(b, plus(b, shape->mla.kv_rank, shape->mla.rope), b->cache->element_bytes);
     uint64_t row = b->cache->scaled_rows ? plus(b, scaled_row(b, shape->mla.kv_rank), 2 * shape->mla.rope) : plain;
-    bool indexed = is_sparse(b) && (layer->has_indexer || b->every_indexer);
+    bool indexed = ll_startup_is_sparse(b->start) && (layer->has_indexer || b->every_indexer);
     uint64_t index = indexed ? scaled_row(b, shape->indexer.head_size) : 0;
     return (ll_cache_kind){.keeps = LL_KEEPS_ALL, .bytes = plus(b, row, index), .least_bytes = plus(b, plain, index)};
 }
@@ -185,7 +110,8 @@ static ll_cache_kind kind_of(builder *b, const ll_layer_shape *layer)
     if (layer->mixer == LL_MIXER_MLA && b->start->latent_cache)
         return latent_kind(b, layer);
     uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp);
-    uint64_t bytes = times(b, 2 * heads, plus(b, times(b, layer->head_size, b->element_bytes), b->head_scale_bytes));
+    uint64_t bytes =
+        times(b, 2 * heads, plus(b, times(b, layer->head_size, b->cache->element_bytes), b->cache->head_scale_bytes));
     ll_cache_kind kind = {.keeps = LL_KEEPS_ALL, .bytes = bytes, .least_bytes = bytes};
     if ((layer->mixer == LL_MIXER_SLIDING && b->windows) || (layer->mixer == LL_MIXER_CHUNKED && b->chunks)) {
         kind.keeps = layer->mixer == LL_MIXER_SLIDING ? LL_KEEPS_WINDOW : LL_KEEPS_CHUNK;
@@ -316,11 +242,10 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
         consult(&b, "cache.compressed");
     if (start->shape->mamba.state || start->shape->delta.kernel)
         consult(&b, "cache.state");
-    b.every_indexer = is_sparse(&b) && ll_law_is(consult(&b, "cache.indexer"), "all");
-    choose_state_widths(&b);
+    b.every_indexer = ll_startup_is_sparse(start) && ll_law_is(consult(&b, "cache.indexer"), "all");
     choose_windows(&b);
 
-    bool elements = choose_elements(&b);
+    bool elements = ll_cache__choose_elements(out, start);
     if (!elements || !start->shape->understood || !count_layers(&b)) {
         ll_warn(&start->warnings, start->arena, "cache-not-modelled",
                 "The cache of %s is not modelled, so no context is refused for its size.",

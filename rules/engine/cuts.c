@@ -1,59 +1,33 @@
 /* The cuts that a release refuses: sizes that do not divide, and cuts that fall inside a block of scales. */
-#include "rules/engine/model.h"
+#include "rules/engine/cuts.h"
 
-#include <inttypes.h>
+#include "rules/engine/shard.h"
 
 enum {
-    MOST_FAULTS = 16,
     SMALLEST_REFINED_BLOCK = 32,
     NVFP4_GROUP = 16,
 };
 
-typedef enum {
-    UNEVEN,     /* size % ways */
-    TOO_FEW,    /* size < ways */
-    UNCUTTABLE, /* ways > 1 */
-    STRANDED,   /* layer `size` needs layer `unit`, across `ways` stages */
-    MISALIGNED, /* size / ways % unit */
-} fault_kind;
-
-typedef struct {
-    fault_kind kind;
-    const char *what; /* a noun phrase */
-    uint64_t size, ways, unit;
-    bool certain;
-} fault;
-
-/* Checking allocates nothing, because the search for a fix repeats it. */
-typedef struct {
-    const ll_model *model;
-    const ll_deployment *deployment;
-    ll_split_sizes split;
-    bool whole_towers;
-    fault faults[MOST_FAULTS];
-    size_t count;
-} review;
-
-static void note(review *found, fault next)
+static void note(ll_cut_review *found, ll_cut_fault next)
 {
     next.certain &= !found->model->family.basis.unchecked;
-    for (fault *old = found->faults; old < found->faults + found->count; old++) {
+    for (ll_cut_fault *old = found->faults; old < found->faults + found->count; old++) {
         if (old->kind == next.kind && old->size == next.size && ll_equal(old->what, next.what)) {
             *old = next.certain && !old->certain ? next : *old;
             return;
         }
     }
-    if (found->count < MOST_FAULTS)
+    if (found->count < LL_MOST_CUT_FAULTS)
         found->faults[found->count++] = next;
 }
 
-static void require_even(review *found, const char *what, uint64_t size, uint64_t ways, bool certain)
+static void require_even(ll_cut_review *found, const char *what, uint64_t size, uint64_t ways, bool certain)
 {
     if (size % ways)
-        note(found, (fault){UNEVEN, what, size, ways, 0, certain});
+        note(found, (ll_cut_fault){LL_CUT_UNEVEN, what, size, ways, 0, certain});
 }
 
-static ll_law law_of(const review *found, const char *name)
+static ll_law law_of(const ll_cut_review *found, const char *name)
 {
     return ll_profile_law(found->model->profile, name);
 }
@@ -84,14 +58,14 @@ static uint64_t cut_size(const ll_module *module)
     return cuts_inputs(module) ? module->size.inputs : module->size.outputs / (module->rule.pair ? 2 : 1);
 }
 
-static void require_aligned(review *found, const ll_module *module, uint64_t ways, uint64_t unit, bool certain)
+static void require_aligned(ll_cut_review *found, const ll_module *module, uint64_t ways, uint64_t unit, bool certain)
 {
     uint64_t size = cut_size(module);
     if (ways > 1 && unit && size % ways == 0 && size / ways % unit)
-        note(found, (fault){MISALIGNED, noun_of(module), size, ways, unit, certain});
+        note(found, (ll_cut_fault){LL_CUT_MISALIGNED, noun_of(module), size, ways, unit, certain});
 }
 
-static void check_fp8_blocks(review *found, const ll_module *module, uint64_t ways)
+static void check_fp8_blocks(ll_cut_review *found, const ll_module *module, uint64_t ways)
 {
     ll_quant_method method = found->model->subject.quant->method;
     uint64_t block = cuts_inputs(module) ? module->block.inputs : module->block.outputs;
@@ -109,13 +83,13 @@ static void check_fp8_blocks(review *found, const ll_module *module, uint64_t wa
     }
 }
 
-static bool refuses(const review *found, const char *name)
+static bool refuses(const ll_cut_review *found, const char *name)
 {
     ll_law law = law_of(found, name);
     return law.binds && ll_law_yes(law);
 }
 
-static void check_integer_groups(review *found, const ll_module *module, uint64_t ways)
+static void check_integer_groups(ll_cut_review *found, const ll_module *module, uint64_t ways)
 {
     const ll_quant *quant = found->model->subject.quant;
     bool expert = ll_module_is_expert(module), reordered = expert ? quant->experts.reordered : quant->scheme.reordered;
@@ -138,7 +112,7 @@ static void check_integer_groups(review *found, const ll_module *module, uint64_
     }
 }
 
-static void check_nvfp4_groups(review *found, const ll_module *module, uint64_t ways)
+static void check_nvfp4_groups(ll_cut_review *found, const ll_module *module, uint64_t ways)
 {
     bool modelopt = found->model->subject.quant->method == LL_METHOD_MODELOPT;
     if (!ll_module_is_expert(module)) {
@@ -156,7 +130,7 @@ static void check_nvfp4_groups(review *found, const ll_module *module, uint64_t 
     require_aligned(found, module, ways, width ? width : NVFP4_GROUP, certain);
 }
 
-static void check_scales(review *found, const ll_module *module, uint64_t ways)
+static void check_scales(ll_cut_review *found, const ll_module *module, uint64_t ways)
 {
     if (module->format == LL_FORMAT_FP8_BLOCK)
         check_fp8_blocks(found, module, ways);
@@ -166,16 +140,16 @@ static void check_scales(review *found, const ll_module *module, uint64_t ways)
         check_nvfp4_groups(found, module, ways);
 }
 
-static void check_experts(review *found, const ll_module *module)
+static void check_experts(ll_cut_review *found, const ll_module *module)
 {
     const ll_family *family = &found->model->family;
     const ll_split_sizes *split = &found->split;
     uint64_t experts = ll_max(module->experts, found->model->shape->experts);
     if (split->tp > experts && ll_family_get(family, "expert-per-rank"))
-        note(found, (fault){TOO_FEW, "experts", experts, split->tp, 0, true});
+        note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp, 0, true});
     /* Nothing checks for a rank without experts, but some loaders fail on one. */
     if (split->expert_parallel && split->tp * split->dp > experts + found->model->redundant_experts)
-        note(found, (fault){TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
+        note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
     if (split->expert_parallel && found->model->subject.options->eplb == LL_SWITCH_ON)
         require_even(found, "the number of experts that EPLB balances", experts + found->model->redundant_experts,
                      split->tp * split->dp, law_of(found, "split.balanced-experts").binds);
@@ -183,7 +157,7 @@ static void check_experts(review *found, const ll_module *module)
         require_even(found, noun_of(module), cut_size(module), split->tp * split->pp * split->dp, true);
 }
 
-static void check_mamba(review *found, const ll_module *module)
+static void check_mamba(ll_cut_review *found, const ll_module *module)
 {
     const ll_model *model = found->model;
     uint64_t tp = found->split.tp, groups = model->shape->mamba.groups;
@@ -194,10 +168,10 @@ static void check_mamba(review *found, const ll_module *module)
     bool quantized = module->format != LL_FORMAT_NONE || model->subject.quant->method != LL_METHOD_NONE ||
                      model->subject.options->quantization;
     if (tp > 1 && quantized && (ll_law_is(law, "all") || (ll_law_is(law, "single-group") && groups == 1)))
-        note(found, (fault){UNCUTTABLE, "a quantized Mamba-2 layer", 0, tp, 0, law.binds});
+        note(found, (ll_cut_fault){LL_CUT_UNCUTTABLE, "a quantized Mamba-2 layer", 0, tp, 0, law.binds});
 }
 
-static void check_module(review *found, const ll_module *module)
+static void check_module(ll_cut_review *found, const ll_module *module)
 {
     uint64_t ways = ll_shard_ways(found->model, module, &found->split), rows = module->size.outputs;
     if (module->tower && found->whole_towers)
@@ -235,7 +209,7 @@ static void check_module(review *found, const ll_module *module)
 }
 
 /* A sharing layer reads the last layer of its kind that has a cache of its own. */
-static void check_shared_caches(review *found)
+static void check_shared_caches(ll_cut_review *found)
 {
     const ll_layer_shape *layers = found->model->shape->layers;
     for (uint64_t stage = 1; stage < found->split.pp; stage++) {
@@ -246,14 +220,14 @@ static void check_shared_caches(review *found)
                 source--;
             if (source < range.first) {
                 bool certain = refuses(found, "split.shared-cache");
-                note(found, (fault){STRANDED, "the cache", layer, found->split.pp, source, certain});
+                note(found, (ll_cut_fault){LL_CUT_STRANDED, "the cache", layer, found->split.pp, source, certain});
                 return;
             }
         }
     }
 }
 
-static size_t run_review(review *found)
+size_t ll_cut_review_run(ll_cut_review *found)
 {
     const ll_shape *shape = found->model->shape;
     found->count = 0;
@@ -263,8 +237,8 @@ static size_t run_review(review *found)
         LL_EACH (module, found->model->dropped)
             check_module(found, module);
     if (shape->kv_heads < found->split.tp && ll_family_get(&found->model->family, "kv-head-per-rank"))
-        note(found,
-             (fault){TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads, found->split.tp, 0, true});
+        note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads,
+                                   found->split.tp, 0, true});
     if (ll_family_get(&found->model->family, "output-groups"))
         require_even(found, "the number of attention output groups", ll_shape_count(shape, "o_groups", 0),
                      found->split.tp, true);
@@ -274,85 +248,4 @@ static size_t run_review(review *found)
     /* No check names the key heads: the layer fails when it first runs. */
     require_even(found, "the number of delta-net key heads", shape->delta.key_heads, found->split.tp, false);
     return found->count;
-}
-
-/* The attention heads are a start-up check's to refuse, but a fix must not break them. */
-static bool heads_divide(const ll_shape *shape, uint64_t tp)
-{
-    for (size_t i = 0; i < shape->layer_count; i++) {
-        uint64_t kv_heads = shape->layers[i].kv_heads;
-        if (kv_heads && kv_heads % tp && tp % kv_heads)
-            return false;
-    }
-    return shape->heads % tp == 0;
-}
-
-/* An option that keeps the topology, if one clears every fault. */
-static const char *option_that_fixes(review trial)
-{
-    const ll_model *model = trial.model;
-    if (!heads_divide(model->shape, trial.split.tp))
-        return NULL;
-    if (!trial.split.expert_parallel && model->shape->experts) {
-        trial.split.expert_parallel = true;
-        if (!run_review(&trial))
-            return "add --enable-expert-parallel, which keeps each expert whole";
-        trial.split.expert_parallel = false;
-    }
-    trial.whole_towers = ll_family_get(&model->family, "data-parallel-tower");
-    if (trial.whole_towers && !run_review(&trial))
-        return "add --mm-encoder-tp-mode data, which keeps the vision tower whole";
-    return NULL;
-}
-
-static const char *nearest_fix(ll_arena *arena, review trial)
-{
-    const ll_split_sizes given = trial.split;
-    const char *option = option_that_fixes(trial);
-    if (option)
-        return option;
-    for (uint64_t tp = ll_min(given.tp - 1, trial.model->shape->heads); tp > 0; tp--) {
-        trial.split = (ll_split_sizes){tp, given.pp, given.dp, given.dcp, given.expert_parallel};
-        if (!heads_divide(trial.model->shape, tp) || run_review(&trial))
-            continue;
-        trial.split.pp = given.pp * (given.tp / tp);
-        if (given.tp % tp || run_review(&trial))
-            return ll_format(arena, "use -tp %" PRIu64, tp);
-        return ll_format(arena, "use -tp %" PRIu64 ", with -pp %" PRIu64 " to keep every device", tp, trial.split.pp);
-    }
-    trial.split = (ll_split_sizes){given.tp, 1, given.dp, given.dcp, given.expert_parallel};
-    return given.pp > 1 && !run_review(&trial) ? "use -pp 1" : NULL;
-}
-
-static const char *fault_text(ll_arena *arena, const fault *found)
-{
-    const char *size = ll_count_text(arena, found->size), *ranks = ll_plural(arena, found->ways, "rank");
-    switch (found->kind) {
-    case UNEVEN:
-        return ll_format(arena, "%s do not divide %s, %s.", ranks, found->what, size);
-    case TOO_FEW:
-        return ll_format(arena, "%s are more than the %s %s.", ranks, size, found->what);
-    case UNCUTTABLE:
-        return ll_format(arena, "This release cannot cut %s over %s.", found->what, ranks);
-    case STRANDED:
-        return ll_format(arena, "Layer %s reads %s of layer %" PRIu64 ", which %s put on another stage.", size,
-                         found->what, found->unit, ll_plural(arena, found->ways, "pipeline stage"));
-    default:
-        return ll_format(arena, "%s cut %s, %s, to %s, which is not a multiple of the quantization block, %" PRIu64 ".",
-                         ranks, found->what, size, ll_count_text(arena, found->size / found->ways), found->unit);
-    }
-}
-
-ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,
-                        const ll_deployment *deployment)
-{
-    review found = {.model = model, .deployment = deployment, .split = deployment->split};
-    if (!run_review(&found))
-        return LL_OK;
-    const char *fix = nearest_fix(arena, found);
-    for (const fault *each = found.faults; each < found.faults + found.count; each++)
-        LL_TRY(ll_refuse(each->certain ? &placement->causes : &placement->doubts, arena,
-                         each->kind == MISALIGNED ? LL_QUANT_BLOCK_MISALIGNED : LL_SPLIT_INDIVISIBLE,
-                         fault_text(arena, each), fix));
-    return ll_arena_status(arena);
 }

@@ -1,33 +1,9 @@
-/* Chooses whose laws apply, and decides which of their findings refuse and which only warn. */
-#include "rules/engine/engine.h"
-
+/* Chooses whose laws apply, and reads the options as that release does. */
+#include "rules/engine/choice.h"
 #include "rules/engine/runner.h"
-#include "rules/engine/trial.h"
 #include "rules/engine/version.h"
 
-typedef enum {
-    LAWS_NONE,
-    LAWS_ADVISE,
-    LAWS_BIND,
-    LAWS_COMMON, /* only what holds in every profile refuses */
-} authority;
-
-struct ll_engine {
-    ll_arena *arena;
-    ll_engine_subject subject;
-    ll_shape shape;
-    ll_effects effects;
-    const ll_profiles *profiles;
-    ll_release_model *candidates; /* one a profile, made when first needed */
-
-    authority authority;
-    const ll_release_model *chosen; /* behind the figures; NULL under LAWS_NONE */
-    const char *why_advisory;
-    ll_assessment common; /* the warnings, assumptions and registry answer of every topology */
-};
-
-/* Its model is NULL where the release has no law for the architecture. */
-static ll_status candidate_at(const ll_release_model **out, ll_engine *engine, size_t index)
+ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, size_t index)
 {
     ll_release_model *candidate = &engine->candidates[index];
     *out = candidate;
@@ -41,15 +17,15 @@ static ll_status candidate_at(const ll_release_model **out, ll_engine *engine, s
     return ll_model_sort(&candidate->model, engine->arena, &engine->subject, &engine->shape, candidate->profile);
 }
 
-static bool registers(const ll_engine *engine, ll_profile profile)
+bool ll_engine_registers(const ll_engine *engine, ll_profile profile)
 {
     return ll_law_has(ll_profile_law(profile, "architectures"), engine->shape.architecture);
 }
 
-static ll_status choose(ll_engine *engine, ll_profile profile, authority wanted)
+static ll_status choose(ll_engine *engine, ll_profile profile, ll_authority wanted)
 {
     const ll_release_model *candidate = NULL;
-    LL_TRY(candidate_at(&candidate, engine, profile.index));
+    LL_TRY(ll_engine_candidate(&candidate, engine, profile.index));
     if (candidate->model) {
         engine->chosen = candidate;
         engine->authority = wanted;
@@ -78,9 +54,9 @@ static void note_new_utilization(ll_engine *engine)
 static ll_status choose_without_runtime(ll_engine *engine)
 {
     ll_profile profile = ll_profiles_newest(engine->profiles);
-    while (profile.index > 0 && !registers(engine, profile))
+    while (profile.index > 0 && !ll_engine_registers(engine, profile))
         profile.index--;
-    LL_TRY(choose(engine, profile, LAWS_COMMON));
+    LL_TRY(choose(engine, profile, LL_AUTHORITY_COMMON));
     if (engine->chosen)
         LL_PUSH(engine->arena, engine->common.assumptions,
                 ll_format(
@@ -95,10 +71,11 @@ static ll_status choose_without_runtime(ll_engine *engine)
 static void note_unregistered(ll_engine *engine, ll_profile profile)
 {
     ll_profile later = profile;
-    while (later.index + 1 < ll_profiles_count(engine->profiles) && !registers(engine, later))
+    while (later.index + 1 < ll_profiles_count(engine->profiles) && !ll_engine_registers(engine, later))
         later.index++;
-    const char *since =
-        registers(engine, later) ? ll_format(engine->arena, " vLLM %s has one.", ll_profile_release(later)) : "";
+    const char *since = ll_engine_registers(engine, later)
+                            ? ll_format(engine->arena, " vLLM %s has one.", ll_profile_release(later))
+                            : "";
     ll_warn(&engine->common.warnings, engine->arena, "architecture-unregistered",
             "vLLM %s has no model class for '%s', so only its Transformers fallback or a plugin could serve it.%s",
             ll_profile_release(profile), engine->shape.architecture, since);
@@ -120,7 +97,7 @@ static void note_unreadable_config(ll_engine *engine, ll_profile profile)
 
 static ll_status choose_release(ll_engine *engine, ll_profile profile)
 {
-    bool registered = registers(engine, profile);
+    bool registered = ll_engine_registers(engine, profile);
     if (*engine->shape.architecture) {
         engine->common.release = ll_profile_release(profile);
         engine->common.registry = registered ? LL_REGISTRY_HAS : LL_REGISTRY_LACKS;
@@ -129,16 +106,17 @@ static ll_status choose_release(ll_engine *engine, ll_profile profile)
     }
     note_unreadable_config(engine, profile);
     ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options);
-    return choose(engine, profile, LAWS_BIND);
+    return choose(engine, profile, LL_AUTHORITY_BINDS);
 }
 
 static ll_status choose_nearest(ll_engine *engine, ll_engine_version version, bool profiled)
 {
     ll_profile profile = ll_profiles_nearest(engine->profiles, version.release);
     /* A build between two releases may already have the next one's models. */
-    if (!version.exact && !registers(engine, profile) && profile.index + 1 < ll_profiles_count(engine->profiles))
+    if (!version.exact && !ll_engine_registers(engine, profile) &&
+        profile.index + 1 < ll_profiles_count(engine->profiles))
         profile.index++;
-    LL_TRY(choose(engine, profile, LAWS_ADVISE));
+    LL_TRY(choose(engine, profile, LL_AUTHORITY_ADVISES));
     const char *what = !version.exact ? "is not a stock release" : profiled ? "is only claimed" : "has no profile";
     engine->why_advisory =
         ll_format(engine->arena, "by vLLM %s's laws, which only advise", ll_profile_release(profile));
@@ -277,158 +255,5 @@ ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subje
         distrust_config(engine);
     }
     *out = engine;
-    return ll_arena_status(arena);
-}
-
-/* Why a finding cannot refuse even in its own release, or NULL. */
-static const char *doubt_about(const ll_engine *engine, const ll_startup *start, const ll_obstacle *obstacle)
-{
-    ll_cause_code code = obstacle->cause.code;
-    bool rests_on_device = obstacle->scope >= LL_SCOPE_WEIGHTS ||
-                           (obstacle->scope == LL_SCOPE_KERNELS && code != LL_QUANTIZATION_UNSUPPORTED);
-    if (engine->effects.voided_by[obstacle->scope])
-        return ll_format(start->arena, "%s could change this", engine->effects.voided_by[obstacle->scope]);
-    if (obstacle->basis.unchecked)
-        return ll_format(start->arena, "the law %s is unchecked for this in vLLM %s", obstacle->basis.unchecked,
-                         ll_profile_release(start->profile));
-    if (rests_on_device && !ll_strength_decides(start->device->strength))
-        return "the device's figures are neither cited nor measured";
-    return NULL;
-}
-
-/* Where the weights alone do not fit, no context does either. */
-static bool implies(ll_cause_code found, ll_cause_code code)
-{
-    return found == code || (found == LL_WEIGHTS_EXCEED_CAPACITY && code == LL_CONTEXT_EXCEEDS_CAPACITY);
-}
-
-static bool refuses_with(const ll_engine *engine, const ll_trial *trial, ll_cause_code code)
-{
-    LL_EACH (obstacle, trial->start.obstacles)
-        if (implies(obstacle->cause.code, code) && !doubt_about(engine, &trial->start, obstacle))
-            return true;
-    return false;
-}
-
-/* Gives a doubt to each finding that some other release does not share. */
-static ll_status compare_releases(const char **doubts, ll_engine *engine, const ll_startup *start)
-{
-    size_t open = 0;
-    for (size_t i = 0; i < start->obstacles.count; i++)
-        open += !doubts[i];
-    for (size_t index = start->profile.index; index-- > 0 && open;) {
-        ll_profile profile = ll_profiles_at(engine->profiles, index);
-        if (!registers(engine, profile))
-            continue;
-        const ll_release_model *other = NULL;
-        ll_trial trial = {0};
-        LL_TRY(candidate_at(&other, engine, index));
-        if (other->model)
-            LL_TRY(ll_trial_run(&trial, start->arena, other, start->device, start->split));
-        for (size_t i = 0; i < start->obstacles.count; i++) {
-            if (!doubts[i] && !refuses_with(engine, &trial, start->obstacles.items[i].cause.code)) {
-                doubts[i] = ll_format(start->arena, "in vLLM %s, but not known to hold in %s: name the runtime",
-                                      ll_profile_release(start->profile), ll_profile_release(profile));
-                open--;
-            }
-        }
-    }
-    return LL_OK;
-}
-
-static ll_status add_cause(ll_assessment *out, ll_arena *arena, const ll_engine *engine, const ll_obstacle *obstacle)
-{
-    const ll_cause *cause = &obstacle->cause;
-    if (obstacle->scope < LL_SCOPE_WEIGHTS)
-        return ll_refuse(&out->causes, arena, cause->code, cause->text, cause->fix);
-    return ll_refuse_capacity(&out->causes, arena, cause->code, cause->floor, cause->ceiling,
-                              &engine->subject.census->layout->digest, cause->text, cause->fix);
-}
-
-static ll_status judge(ll_assessment *out, ll_engine *engine, const ll_startup *start)
-{
-    size_t count = start->obstacles.count;
-    const char **doubts = ll_arena_alloc(start->arena, count + 1, sizeof *doubts);
-    if (!doubts)
-        return ll_fail_memory();
-    for (size_t i = 0; i < count; i++)
-        doubts[i] = engine->authority == LAWS_ADVISE ? engine->why_advisory
-                                                     : doubt_about(engine, start, &start->obstacles.items[i]);
-    if (engine->authority == LAWS_COMMON && !engine->subject.surveying)
-        LL_TRY(compare_releases(doubts, engine, start));
-    for (size_t i = 0; i < count; i++) {
-        if (doubts[i])
-            ll_warn_instead(&out->warnings, start->arena, &start->obstacles.items[i].cause, doubts[i]);
-        else
-            LL_TRY(add_cause(out, start->arena, engine, &start->obstacles.items[i]));
-    }
-    return LL_OK;
-}
-
-/* The floor that holds in every release that has the architecture, and the median of their weights. */
-static ll_status pool_releases(ll_trial *trial, ll_engine *engine)
-{
-    ll_arena *arena = trial->start.arena;
-    ll_placements all = {0};
-    LL_PUSH(arena, all, trial->placement);
-    for (size_t index = trial->start.profile.index; index-- > 0;) {
-        const ll_release_model *other = NULL;
-        LL_TRY(candidate_at(&other, engine, index));
-        if (!other->model)
-            continue;
-        ll_placement placement;
-        LL_TRY(ll_place_bytes(&placement, arena, other->model, &trial->deployment));
-        LL_PUSH(arena, all, placement);
-    }
-    return ll_placement_pool(&trial->placement, arena, &all);
-}
-
-static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *engine, const ll_trial *trial)
-{
-    out->release = ll_profile_release(trial->start.profile);
-    out->utilization = trial->utilization;
-    out->context = ll_some(trial->start.context);
-    out->binding = engine->authority == LAWS_BIND && !trial->placement.basis.unchecked &&
-                   !engine->effects.voided_by[LL_SCOPE_WEIGHTS];
-    for (uint64_t rank = 0; rank < ll_split_ranks(&trial->start.split); rank++)
-        LL_PUSH(arena, out->ranks, ll_placement_rank(&trial->placement, rank));
-    if (engine->subject.options->context.kind == LL_CONTEXT_FITTED && trial->context_ceiling.known)
-        LL_PUSH(arena, out->assumptions,
-                "The engine will fit the context itself. The one shown is a bound, and it may choose a shorter one.");
-    out->bytes_per_token = trial->bytes_per_token;
-    out->context_bytes = trial->context_bytes;
-    out->context_ceiling = trial->context_ceiling;
-    out->request_ceiling = trial->request_ceiling;
-    LL_EACH (warning, trial->start.warnings)
-        LL_PUSH(arena, out->warnings, *warning);
-}
-
-ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
-                           const ll_split_sizes *split)
-{
-    static const ll_device unknown_device = {.name = "the device"};
-    *out = (ll_assessment){.registry = engine->common.registry,
-                           .release = engine->common.release,
-                           .utilization = engine->common.utilization};
-    LL_EACH (warning, engine->common.warnings)
-        LL_PUSH(arena, out->warnings, *warning);
-    LL_EACH (assumption, engine->common.assumptions)
-        LL_PUSH(arena, out->assumptions, *assumption);
-    if (engine->authority == LAWS_NONE)
-        return ll_arena_status(arena);
-
-    ll_trial trial;
-    LL_TRY(ll_trial_run(&trial, arena, engine->chosen, device ? device : &unknown_device, *split));
-    if (!engine->subject.surveying)
-        LL_TRY(ll_trial_find_fixes(&trial, engine->chosen));
-    LL_TRY(judge(out, engine, &trial.start));
-    if (engine->authority == LAWS_COMMON && !engine->subject.surveying)
-        LL_TRY(pool_releases(&trial, engine));
-    copy_figures(out, arena, engine, &trial);
-    ll_trial *kept = ll_arena_alloc(arena, 1, sizeof *kept);
-    if (kept)
-        *kept = trial;
-    out->trial = kept;
-    LL_TRY(ll_arena_status(engine->arena));
     return ll_arena_status(arena);
 }

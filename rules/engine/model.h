@@ -99,31 +99,24 @@ ll_stored ll_stored_read(ll_arena *arena, const ll_census_part *part);
 bool ll_module_describe(ll_module *module, ll_arena *arena, const ll_model *model, const ll_stored *weight,
                         const ll_stored *const *beside, size_t count);
 
+/* sorting.c: fills in the modules, and what follows from them. */
+ll_status ll_model_fill(ll_model *model, ll_arena *arena);
+
 /* model.c */
 ll_layer_range ll_model_stage(const ll_model *model, uint64_t stages, uint64_t stage);
 bool ll_module_is_expert(const ll_module *module);
 bool ll_module_is_quantizable(const ll_module *module);
+/* The bits that it is quantized to on the fly, or 0. */
+uint64_t ll_module_online_bits(const ll_model *model, const ll_module *module);
 /* A count in the config of the vision tower, or 0. */
 uint64_t ll_model_vision_count(const ll_model *model, const char *key);
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower);
-
-/* shard.c */
-typedef struct {
-    uint64_t floor, weights;
-    uint64_t matrix; /* the part of `weights` that is the weight itself */
-} ll_shard_bytes;
-
-/* The number of ranks that a module is cut over. */
-uint64_t ll_shard_ways(const ll_model *model, const ll_module *module, const ll_split_sizes *split);
-/* What one rank holds of one copy of a module, or of one expert. */
-ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll_module *module,
-                                const ll_deployment *deployment);
 
 /* buffers.c: what a stage makes while loading, beside the checkpoint's tensors. */
 ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
                               ll_layer_range layers);
 
-/* cuts.c: adds the causes and the doubts. */
+/* cuts_advice.c: adds the causes and the doubts. */
 ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,
                         const ll_deployment *deployment);
 

@@ -1,5 +1,5 @@
 /* Adds the modules up for each pipeline stage. */
-#include "rules/engine/model.h"
+#include "rules/engine/shard.h"
 
 #include <stdlib.h>
 

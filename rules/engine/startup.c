@@ -1,5 +1,6 @@
 #include "rules/engine/startup.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -45,4 +46,37 @@ unsigned ll_startup_capability(const ll_startup *start)
 uint64_t ll_run_dtype_width(ll_run_dtype dtype)
 {
     return dtype == LL_RUN_FLOAT32 ? 4 : 2;
+}
+
+const char *ll_startup_capability_text(ll_startup *start, uint64_t capability)
+{
+    return ll_format(start->arena, "%" PRIu64 ".%" PRIu64, capability / 10, capability % 10);
+}
+
+bool ll_startup_is_below(const ll_startup *start, uint64_t least)
+{
+    unsigned capability = ll_startup_capability(start);
+    return capability && capability < least;
+}
+
+void ll_startup_refuse_device(ll_startup *start, ll_basis basis, const char *what, uint64_t least)
+{
+    const char *needed = ll_startup_capability_text(start, least);
+    ll_startup_refuse(start, LL_DEVICE_CAPABILITY_TOO_LOW, basis,
+                      ll_format(start->arena, "use a device of compute capability %s or more", needed),
+                      "%s needs compute capability %s in vLLM %s, and %s has %s.", what, needed,
+                      ll_profile_release(start->profile), start->device->name,
+                      ll_startup_capability_text(start, start->device->capability));
+}
+
+bool ll_startup_is_sparse(const ll_startup *start)
+{
+    return start->latent_cache && start->shape->indexer.topk;
+}
+
+bool ll_is_among(const char *word, const char *const *words)
+{
+    while (*words && !ll_equal(word, *words))
+        words++;
+    return *words != NULL;
 }

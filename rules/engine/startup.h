@@ -51,6 +51,21 @@ void ll_startup_fails(ll_startup *start, const char *code, const char *format, .
 bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwise);
 /* 0 unless it is a CUDA device, because only CUDA's laws were read. */
 unsigned ll_startup_capability(const ll_startup *start);
+bool ll_startup_is_below(const ll_startup *start, uint64_t least);
+/* Whether MLA layers attend only to the tokens that an indexer chooses. */
+bool ll_startup_is_sparse(const ll_startup *start);
+/* "8.9" */
+const char *ll_startup_capability_text(ll_startup *start, uint64_t capability);
+/* Records that `what` needs a newer device. */
+void ll_startup_refuse_device(ll_startup *start, ll_basis basis, const char *what, uint64_t least);
 uint64_t ll_run_dtype_width(ll_run_dtype dtype);
+
+/* `words` ends in NULL. */
+bool ll_is_among(const char *word, const char *const *words);
+#define LL_IS_AMONG(word, ...) ll_is_among((word), (const char *const[]){__VA_ARGS__, NULL})
+
+/* For startup_precision.c, once the run dtype is known. `basis` is what that rests on. */
+void ll_startup__method(ll_startup *start, ll_basis basis);
+void ll_startup__attention(ll_startup *start);
 
 #endif

@@ -1,44 +1,15 @@
-/* The run dtype and the quantization method, and whether the release and the device take them. */
+/* The run dtype, and whether the release and the device take it. */
 #include "rules/engine/runner.h"
 #include "rules/engine/startup.h"
-
-#include <inttypes.h>
-#include <string.h>
-
-enum {
-    AMPERE = 80
-};
-
-static const char *const DTYPE_NAMES[] = {"auto", "float16", "bfloat16", "float32"};
-
-static const char *capability_text(ll_startup *start, uint64_t capability)
-{
-    return ll_format(start->arena, "%" PRIu64 ".%" PRIu64, capability / 10, capability % 10);
-}
-
-static bool is_below(const ll_startup *start, uint64_t least)
-{
-    unsigned capability = ll_startup_capability(start);
-    return capability && capability < least;
-}
-
-static bool is_among(const char *word, const char *const *words)
-{
-    while (*words && !ll_equal(word, *words))
-        words++;
-    return *words != NULL;
-}
-
-#define IS_AMONG(word, ...) is_among((word), (const char *const[]){__VA_ARGS__, NULL})
 
 /* By the config, else by the widest weights. */
 static ll_run_dtype stored_dtype(const ll_startup *start)
 {
     const char *stated = start->shape->dtype;
-    if (IS_AMONG(stated, "float16", "half", "torch.float16"))
+    if (LL_IS_AMONG(stated, "float16", "half", "torch.float16"))
         return LL_RUN_FLOAT16;
     if (stated)
-        return IS_AMONG(stated, "float32", "float", "torch.float32") ? LL_RUN_FLOAT32 : LL_RUN_BFLOAT16;
+        return LL_IS_AMONG(stated, "float32", "float", "torch.float32") ? LL_RUN_FLOAT32 : LL_RUN_BFLOAT16;
     ll_run_dtype widest = LL_RUN_AUTO;
     LL_EACH (group, start->subject->census->layout->groups) {
         ll_run_dtype own = group->dtype == LL_F16    ? LL_RUN_FLOAT16
@@ -61,7 +32,7 @@ static bool prefers_float16(const ll_startup *start, ll_basis *basis)
 static void resolve_dtype(ll_startup *start, ll_basis *basis)
 {
     uint64_t least = ll_law_number(ll_profile_consult(basis, start->profile, "dtype.bfloat16-capability"));
-    bool bfloat16 = !is_below(start, least);
+    bool bfloat16 = !ll_startup_is_below(start, least);
     const char *type = start->shape->model_type;
     bool float16 = !ll_law_has(ll_profile_consult(basis, start->profile, "dtype.without-float16"), type);
 
@@ -74,8 +45,9 @@ static void resolve_dtype(ll_startup *start, ll_basis *basis)
             start->dtype = bfloat16 ? LL_RUN_BFLOAT16 : LL_RUN_FLOAT32;
     } else if (start->dtype == LL_RUN_BFLOAT16 && !bfloat16) {
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis, float16 ? "use --dtype float16" : "use --dtype float32",
-                          "bfloat16 needs compute capability %s, and %s has %s.", capability_text(start, least),
-                          start->device->name, capability_text(start, start->device->capability));
+                          "bfloat16 needs compute capability %s, and %s has %s.",
+                          ll_startup_capability_text(start, least), start->device->name,
+                          ll_startup_capability_text(start, start->device->capability));
     } else if (start->dtype == LL_RUN_FLOAT16 && !float16) {
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis,
                           bfloat16 ? "use --dtype bfloat16" : "use --dtype float32",
@@ -83,276 +55,15 @@ static void resolve_dtype(ll_startup *start, ll_basis *basis)
     }
 }
 
-static const char *modelopt_method(const ll_quant *quant)
-{
-    switch (quant->scheme.format) {
-    case LL_FORMAT_NVFP4:
-        return "modelopt_fp4";
-    case LL_FORMAT_MXFP8:
-        return "modelopt_mxfp8";
-    case LL_FORMAT_MIXED:
-        return "modelopt_mixed";
-    default:
-        return quant->name;
-    }
-}
-
-/* GPTQ and AWQ are one method in later releases. Earlier ones move to Marlin where they can, unless told not to. */
-static const char *integer_method(ll_startup *start, ll_basis *basis, ll_law methods)
-{
-    const ll_quant *quant = start->subject->quant;
-    const char *asked = start->subject->options->quantization;
-    bool gptq = quant->method == LL_METHOD_GPTQ;
-    const char *merged = gptq ? "auto_gptq" : "auto_awq", *marlin = gptq ? "gptq_marlin" : "awq_marlin";
-    if (ll_equal(asked, "moe_wna16"))
-        return asked;
-    if (ll_law_has(methods, merged))
-        return merged;
-    uint64_t bits = quant->scheme.bits, group = quant->scheme.scale_columns;
-    bool fits = (bits == 4 || bits == 8) && (group == 0 || group == 32 || group == 64 || group == 128) &&
-                !(gptq && quant->scheme.asymmetric) &&
-                !is_below(start, ll_law_number(ll_profile_consult(basis, start->profile, "quant.marlin-capability")));
-    return fits && !ll_equal(asked, quant->name) ? marlin : quant->name;
-}
-
-static const char *resolve_method(ll_startup *start, ll_basis *basis, ll_law methods)
-{
-    const ll_quant *quant = start->subject->quant;
-    switch (quant->method) {
-    case LL_METHOD_NONE:
-        return start->subject->options->quantization;
-    case LL_METHOD_MODELOPT:
-        return modelopt_method(quant);
-    case LL_METHOD_GPTQ:
-    case LL_METHOD_AWQ:
-        return integer_method(start, basis, methods);
-    case LL_METHOD_MXFP4:
-        return ll_equal(start->shape->model_type, "gpt_oss") && ll_law_has(methods, "gpt_oss_mxfp4") ? "gpt_oss_mxfp4"
-                                                                                                     : quant->name;
-    default:
-        if (IS_AMONG(quant->name, "unnamed", ""))
-            return NULL;
-        return ll_equal(quant->name, "compressed_tensors") ? "compressed-tensors" : quant->name;
-    }
-}
-
-/* Names the closest release, later ones first, whose law has this word or value. */
-static const char *other_release_fix(ll_startup *start, const char *law, const char *word, const char *otherwise)
-{
-    size_t count = ll_profiles_count(start->profile.all), here = start->profile.index;
-    for (size_t step = 1; step < count; step++) {
-        ll_profile other = ll_profiles_at(start->profile.all, here + step < count ? here + step : count - 1 - step);
-        /* A release after one that refuses may only have moved the check, so values look back alone. */
-        bool eligible = other.index < here || ll_equal(law, "quant.methods");
-        if (eligible && ll_law_has(ll_profile_law(other, law), word))
-            return ll_format(start->arena, "use vllm@%s, or %s", ll_profile_release(other), otherwise);
-    }
-    return ll_format(start->arena, "use %s", otherwise);
-}
-
-static void check_method_exists(ll_startup *start, ll_basis basis, ll_law methods)
-{
-    const char *method = start->method, *release = ll_profile_release(start->profile);
-    ll_profile_consult(&basis, start->profile, "quant.named");
-    if (ll_law_has(ll_profile_consult(&basis, start->profile, "quant.renamed"), method))
-        return;
-    const char *allowed = ll_settings_get(&start->subject->options->other, "allow-deprecated-quantization");
-    bool from_flag = start->subject->quant->method == LL_METHOD_NONE;
-    const char *otherwise = from_flag ? "a --quantization that this release has" : "a checkpoint in another format";
-    if (!ll_law_has(methods, method) && start->subject->installed)
-        ll_startup_fails(start, ll_cause_name(LL_QUANTIZATION_UNSUPPORTED),
-                         "vLLM %s has no quantization method '%s' of its own, so this runtime needs a plugin for it.",
-                         release, method);
-    else if (!ll_law_has(methods, method))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
-                          other_release_fix(start, "quant.methods", method, otherwise),
-                          "vLLM %s has no quantization method '%s' of its own.", release, method);
-    else if (!ll_equal(allowed, "true") &&
-             ll_law_has(ll_profile_consult(&basis, start->profile, "quant.deprecated"), method))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "add --allow-deprecated-quantization",
-                          "vLLM %s refuses the deprecated quantization method %s.", release, method);
-}
-
-static bool needs_checkpoint(const char *method)
-{
-    return IS_AMONG(method, "awq", "awq_marlin", "gptq", "gptq_marlin", "compressed-tensors", "modelopt",
-                    "modelopt_fp4");
-}
-
-static bool lacks_stored_method(const ll_startup *start)
-{
-    return start->subject->quant->method == LL_METHOD_NONE && needs_checkpoint(start->subject->options->quantization);
-}
-
-/* Only the long-standing names are compared: the newer ones each have their own rule for claiming a checkpoint. */
-static void check_method_matches(ll_startup *start, ll_basis basis)
-{
-    const ll_quant *quant = start->subject->quant;
-    const char *asked = start->subject->options->quantization;
-    if (lacks_stored_method(start))
-        ll_startup_fails(start, "quantization-config-absent",
-                         "--quantization %s needs a checkpoint that is stored so, and this one has no quantization "
-                         "config. Drop the flag, or use a quantized checkpoint.",
-                         asked);
-    bool compared = IS_AMONG(quant->name, "awq", "gptq", "fp8", "compressed-tensors");
-    ll_profile_consult(&basis, start->profile, "quant.named");
-    if (compared && (needs_checkpoint(asked) || ll_equal(asked, "fp8")) && !ll_starts_with(asked, quant->name))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "drop --quantization",
-                          "--quantization %s is not the checkpoint's own method, %s.", asked, quant->name);
-}
-
-static void check_integer_layout(ll_startup *start, ll_basis basis)
-{
-    const ll_quant *quant = start->subject->quant;
-    const char *release = ll_profile_release(start->profile);
-    bool gptq = ll_equal(start->method, "auto_gptq");
-    const char *ordering = gptq ? "quant.gptq-act-order" : "quant.compressed-act-order";
-    if ((gptq || quant->method == LL_METHOD_COMPRESSED_TENSORS) && quant->scheme.reordered &&
-        quant->scheme.scale_columns && !ll_law_yes(ll_profile_consult(&basis, start->profile, ordering)))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
-                          other_release_fix(start, ordering, "yes", "a checkpoint without it"),
-                          "vLLM %s no longer loads group activation ordering (%s).", release,
-                          gptq ? "desc_act" : "actorder");
-    if (gptq && (quant->scheme.asymmetric || (quant->scheme.bits != 4 && quant->scheme.bits != 8)) &&
-        ll_law_is(ll_profile_consult(&basis, start->profile, "quant.gptq-shapes"), "symmetric"))
-        ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
-                          other_release_fix(start, "quant.gptq-shapes", "any", "another checkpoint"),
-                          "vLLM %s loads only symmetric GPTQ of 4 or 8 bits, and this is %ssymmetric with %" PRIu64 ".",
-                          release, quant->scheme.asymmetric ? "a" : "", quant->scheme.bits);
-}
-
-/* For the scheme that an old device would fall back to. 0 if it is not known. */
-static uint64_t scheme_capability(const ll_startup *start, ll_basis *basis)
-{
-    const ll_quant_scheme *scheme = &start->subject->quant->scheme;
-    ll_law least = ll_profile_consult(basis, start->profile, "quant.scheme-capability");
-    ll_profile_consult(basis, start->profile, "quant.scheme-checks");
-    if (scheme->format == LL_FORMAT_INT && scheme->activation_bits == 0)
-        return ll_law_get_number(least, "WNA16");
-    if (scheme->format == LL_FORMAT_INT && scheme->bits == 8 && !ll_law_has(least, "WNA8O8Int"))
-        return ll_law_get_number(least, "W8A8Int8");
-    if (scheme->format == LL_FORMAT_FP8 || scheme->format == LL_FORMAT_FP8_BLOCK)
-        return ll_law_get_number(least, "W8A16Fp8");
-    if (scheme->format == LL_FORMAT_NVFP4)
-        return ll_law_get_number(least, ll_law_has(least, "W4A16Fp4") ? "W4A16Fp4" : "W4A4Fp4");
-    return 0;
-}
-
-static void refuse_device(ll_startup *start, ll_basis basis, const char *what, uint64_t least)
-{
-    const char *needed = capability_text(start, least);
-    ll_startup_refuse(start, LL_DEVICE_CAPABILITY_TOO_LOW, basis,
-                      ll_format(start->arena, "use a device of compute capability %s or more", needed),
-                      "%s needs compute capability %s in vLLM %s, and %s has %s.", what, needed,
-                      ll_profile_release(start->profile), start->device->name,
-                      capability_text(start, start->device->capability));
-}
-
-static void check_method_runs(ll_startup *start, ll_basis basis)
-{
-    ll_profile_consult(&basis, start->profile, "quant.checks");
-    uint64_t least = ll_law_get_number(ll_profile_consult(&basis, start->profile, "quant.capability"), start->method);
-    if (start->subject->quant->method == LL_METHOD_COMPRESSED_TENSORS)
-        least = ll_max(least, scheme_capability(start, &basis));
-    if (is_below(start, least)) {
-        refuse_device(start, basis, ll_format(start->arena, "This %s quantization", start->method), least);
-        /* The dtype that `auto` chose is this device's too. */
-        if (start->subject->options->dtype == LL_RUN_AUTO)
-            return;
-    }
-    const char *listed = ll_law_get(ll_profile_consult(&basis, start->profile, "quant.dtypes"), start->method);
-    ll_strings dtypes = ll_split(start->arena, listed ? listed : "", ",");
-    if (dtypes.count && !ll_strings_have(&dtypes, DTYPE_NAMES[start->dtype])) {
-        bool attainable = ll_strings_have(&dtypes, "float16") && start->dtype == LL_RUN_BFLOAT16;
-        const char *fix = attainable ? "use --dtype float16" : "use --dtype bfloat16, on a device that has it";
-        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, fix,
-                          "The quantization method %s runs in %s, and the run dtype is %s.", start->method,
-                          ll_join(start->arena, &dtypes, " or "), DTYPE_NAMES[start->dtype]);
-    }
-}
-
-/* MLA layers have backends and checks of their own. */
-static void check_fp8_cache(ll_startup *start)
-{
-    const ll_quant *quant = start->subject->quant;
-    const char *dtype = start->subject->options->kv_cache_dtype, *release = ll_profile_release(start->profile);
-    if (!IS_AMONG(dtype, "fp8", "fp8_e4m3", "fp8_e5m2") || start->shape->mla.kv_rank ||
-        ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
-        return;
-    ll_basis basis = {0};
-    uint64_t least = ll_law_number(ll_profile_consult(&basis, start->profile, "cache.fp8-capability"));
-    if (is_below(start, least))
-        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto",
-                          "An fp8 cache needs compute capability %s in vLLM %s, and %s has %s.",
-                          capability_text(start, least), release, start->device->name,
-                          capability_text(start, start->device->capability));
-    /* Some releases let a compressed-tensors cache scheme replace the dtype first. */
-    bool replaced = quant->method == LL_METHOD_COMPRESSED_TENSORS && quant->fp8_cache;
-    basis = (ll_basis){0};
-    if (ll_equal(dtype, "fp8_e5m2") && quant->method != LL_METHOD_NONE && start->method && !replaced &&
-        ll_law_has(ll_profile_consult(&basis, start->profile, "cache.e5m2-methods"), start->method))
-        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype fp8 or auto",
-                          "vLLM %s refuses the cache dtype fp8_e5m2 with the quantization method %s.", release,
-                          start->method);
-}
-
-static void check_attention(ll_startup *start)
-{
-    ll_basis basis = {0};
-    const char *cache_dtype = start->subject->options->kv_cache_dtype;
-    if (cache_dtype && !ll_law_has(ll_profile_consult(&basis, start->profile, "cache.dtypes"), cache_dtype))
-        ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto or fp8",
-                          "vLLM %s has no cache dtype '%s'.", ll_profile_release(start->profile), cache_dtype);
-
-    if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED) && (!cache_dtype || ll_equal(cache_dtype, "auto")) &&
-        ll_law_yes(ll_profile_law(start->profile, "cache.compressed-needs-fp8")))
-        ll_startup_fails(start, "cache-dtype-needed",
-                         "The default attention backend of this model in vLLM %s needs --kv-cache-dtype fp8.",
-                         ll_profile_release(start->profile));
-
-    unsigned major = ll_startup_capability(start) / 10;
-    bool sparse =
-        (start->latent_cache && start->shape->indexer.topk) || ll_shape_has(start->shape, LL_MIXER_COMPRESSED);
-    if (!sparse || !major)
-        return;
-    ll_law majors = ll_profile_law(start->profile, "attention.sparse");
-    if (!majors.binds || ll_law_has(majors, ll_format(start->arena, "%u", major)))
-        return;
-    ll_strings listed = ll_law_keys(start->arena, majors);
-    uint64_t least = UINT64_MAX;
-    LL_EACH (word, listed)
-        least = ll_min(least, ll_law_number((ll_law){.value = *word}));
-    if (major < least)
-        refuse_device(start, (ll_basis){0}, "Sparse attention", least * 10);
-    else
-        ll_startup_fails(start, "attention-kernel-absent",
-                         "vLLM %s has no sparse attention kernel for capability %u.x.",
-                         ll_profile_release(start->profile), major);
-}
-
 /* A build from source against an older CUDA can still have them, so this is no cause. */
 static void check_build(ll_startup *start)
 {
     uint64_t least = ll_law_number(ll_profile_law(start->profile, "device.built-capability"));
-    if (is_below(start, least))
+    if (ll_startup_is_below(start, least))
         ll_startup_fails(start, "device-kernels-absent",
                          "The published builds of vLLM %s have no kernels below compute capability %s, and %s has %s.",
-                         ll_profile_release(start->profile), capability_text(start, least), start->device->name,
-                         capability_text(start, start->device->capability));
-}
-
-static void check_window_kernel(ll_startup *start)
-{
-    const ll_options *options = start->subject->options;
-    bool chosen =
-        ll_settings_get(&options->env, "VLLM_ATTENTION_BACKEND") || !ll_startup_variable(start, "VLLM_USE_V1", true);
-    if (is_below(start, AMPERE) && !chosen && options->disable_sliding_window != LL_SWITCH_ON &&
-        ll_shape_has(start->shape, LL_MIXER_SLIDING) &&
-        ll_law_yes(ll_profile_law(start->profile, "attention.old-device-window")))
-        ll_startup_fails(
-            start, "attention-kernel-absent",
-            "vLLM %s has no sliding window attention for %s by default. Set VLLM_USE_V1=0, or use another release.",
-            ll_profile_release(start->profile), start->device->name);
+                         ll_profile_release(start->profile), ll_startup_capability_text(start, least),
+                         start->device->name, ll_startup_capability_text(start, start->device->capability));
 }
 
 void ll_startup_precision(ll_startup *start)
@@ -360,20 +71,6 @@ void ll_startup_precision(ll_startup *start)
     ll_basis basis = {0};
     check_build(start);
     resolve_dtype(start, &basis);
-    ll_law methods = ll_profile_consult(&basis, start->profile, "quant.methods");
-    start->method = resolve_method(start, &basis, methods);
-    if (start->method) {
-        check_method_exists(start, basis, methods);
-        check_method_matches(start, basis);
-        check_integer_layout(start, basis);
-        /* The engine stops before it asks the method what it runs on. */
-        if (!lacks_stored_method(start))
-            check_method_runs(start, basis);
-    }
-    start->latent_cache =
-        start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&
-        ll_law_has(ll_profile_law(start->profile, "cache.latent-types"), start->shape->text_model_type);
-    check_fp8_cache(start);
-    check_attention(start);
-    check_window_kernel(start);
+    ll_startup__method(start, basis);
+    ll_startup__attention(start);
 }
