@@ -23,13 +23,15 @@ import harness
 ROUNDS, LAYERS = (1, 1) if timing.TINY else (11, 75)
 
 
-def generate(folder):
+def generate(folder, layers=LAYERS, experts=256, shards=47):
+    """Writes a sparse NVFP4 checkpoint as wide as GLM-5.3, and gives the number of its tensors."""
     config, tensors = harness.decoder(
-        LAYERS, 6144, 64, 8, 2048, 154880, experts=256, linear=harness.nvfp4, max_position_embeddings=131072
+        layers, 6144, 64, 8, 2048, 154880, experts=experts, linear=harness.nvfp4, max_position_embeddings=131072
     )
     ignored = ["lm_head", "*self_attn*", "*.mlp.gate"]
     config["quantization_config"] = {"quant_method": "modelopt", "quant_algo": "NVFP4", "ignore": ignored}
-    harness.write_checkpoint(folder, config, tensors, shards=47)
+    harness.write_checkpoint(folder, config, tensors, shards=shards)
+    return len(tensors)
 
 
 def texts_of(folder):
