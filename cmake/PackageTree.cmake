@@ -25,15 +25,17 @@ if(EXISTS "${doc}/notices")
        "\nloadline-probe and loadline-load also hold statically linked libraries, among\n"
        "them NVIDIA's CUDA runtime, which is not free software. Their licences are in\n"
        "/usr/share/doc/loadline/notices/.\n")
+  file(WRITE "${share}/lintian/overrides/loadline" "# Each is one file that can be copied to a GPU host.\n"
+                                                   "loadline: embedded-library * [usr/bin/loadline-*]\n")
 endif()
 
 string(TIMESTAMP now "%a, %d %b %Y %H:%M:%S +0000" UTC)
 file(WRITE "${doc}/changelog" "loadline (${CPACK_PACKAGE_VERSION}) unstable; urgency=medium\n\n"
                               "  * Loadline ${CPACK_PACKAGE_VERSION}. Its history is in its git repository.\n\n"
                               " -- ${CPACK_PACKAGE_CONTACT}  ${now}\n")
-file(CHMOD "${doc}/changelog" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
 file(GLOB pages "${share}/man/man1/*.1")
 execute_process(COMMAND gzip -9n "${doc}/changelog" ${pages} COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND chmod -R u=rwX,go=rX "${CPACK_TEMPORARY_DIRECTORY}" COMMAND_ERROR_IS_FATAL ANY) # whatever the umask
 
 if(CPACK_DEBIAN_PACKAGE_ARCHITECTURE)
   set(ENV{DEB_HOST_ARCH} "${CPACK_DEBIAN_PACKAGE_ARCHITECTURE}") # for dpkg-shlibdeps
