@@ -1,6 +1,7 @@
 #include "cli/resolve.h"
 
 #include "base/file.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/shelf.h"
@@ -54,9 +55,14 @@ static ll_status from_name(ll_checkpoint *out, ll_session *session, const char *
     return ll_shelf_load(out, session, &id);
 }
 
+static const char *revision_of(const ll_hub_id *id)
+{
+    return id->revision ? id->revision : "main";
+}
+
 static const char *branch_name(ll_arena *arena, const ll_hub_id *id)
 {
-    return ll_format(arena, "%s@%s", id->repository, id->revision ? id->revision : "main");
+    return ll_format(arena, "%s@%s", id->repository, revision_of(id));
 }
 
 static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, const ll_hub_id *id, const char *commit)
@@ -83,7 +89,7 @@ static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, 
 static ll_status without_hub(ll_checkpoint *out, ll_session *session, const ll_hub_id *id, ll_time at)
 {
     ll_status status = from_name(out, session, branch_name(session->arena, id), at);
-    const char *snapshot = ll_cache_snapshot(session->arena, id->repository, id->revision ? id->revision : "main");
+    const char *snapshot = ll_cache_snapshot(session->arena, id->repository, revision_of(id));
     if (snapshot && (status == LL_ENOTFOUND || (status == LL_OK && out->kind != LL_CHECKPOINT_READ))) {
         if (from_disk(out, session, snapshot) != LL_OK)
             return ll_wrap(LL_ERROR, "the Hub cannot be reached, and its cache does not serve");
@@ -93,6 +99,16 @@ static ll_status without_hub(ll_checkpoint *out, ll_session *session, const ll_h
         return LL_OK;
     }
     return status == LL_OK && out->kind != LL_CHECKPOINT_READ ? LL_ENOTFOUND : status;
+}
+
+static void warn_of_reference(ll_warnings *warnings, ll_arena *arena, const ll_hub_id *id)
+{
+    const char *path = ll_cache_untidy_reference(arena, id->repository, revision_of(id));
+    if (path)
+        ll_warn(warnings, arena, "engine-cannot-read",
+                "%s holds more than its commit, such as a line end, so an engine that is offline will not find this "
+                "snapshot. Write the digits alone.",
+                path);
 }
 
 static ll_status from_reports(ll_checkpoint *out, ll_session *session, const ll_hub_id *id, const ll_evidence *reports)
@@ -137,6 +153,8 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
 
     const char *why = ll_format(arena, "%s", ll_error());
     status = refusal == LL_EUNREACHABLE ? without_hub(out, session, id, request->at) : LL_ENOTFOUND;
+    if (status == LL_OK && out->manifest.origin == LL_ORIGIN_DISK)
+        warn_of_reference(warnings, arena, id);
     if (status == LL_ENOTFOUND)
         status = from_reports(out, session, id, request->reports);
     if (status == LL_OK)
@@ -181,6 +199,13 @@ static ll_status check_revision(const ll_checkpoint *checkpoint, ll_arena *arena
                    checkpoint->name, manifest->commit, revision);
 }
 
+/* An address may be signed, or hold a password. */
+static const char *without_secrets(ll_arena *arena, const char *model)
+{
+    const char *shown = ll_copy(arena, model, strcspn(model, "?"));
+    return ll_redact_shapes(&shown, arena) == LL_OK ? shown : "the model";
+}
+
 ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
                            const ll_model_request *request)
 {
@@ -197,9 +222,11 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
         warn_if_changed(warnings, session, out, model);
     if (exists || status != LL_ENOTFOUND)
         return status == LL_OK ? check_revision(out, session->arena, request->revision) : status;
-    if (!ll_hub_id_parse(&id, session->arena, model) || ll_ends_with(model, ".safetensors") ||
-        (ll_ends_with(model, ".gguf") && !strchr(id.repository, ':')))
+    status = ll_hub_id_read(&id, session->arena, model);
+    if (status == LL_ENOTFOUND)
         return from_disk(out, session, path); /* which says why it cannot be opened */
+    if (status != LL_OK)
+        return ll_fail(LL_ERROR, "%s is not a path here, and %s", without_secrets(session->arena, model), ll_error());
     if (id.revision && request->revision && !ll_equal(id.revision, request->revision))
         return ll_fail(LL_EUSAGE, "%s and --revision %s name two revisions", model, request->revision);
     id.revision = id.revision ? id.revision : request->revision;

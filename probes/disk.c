@@ -3,20 +3,17 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/absence.h"
 #include "probes/gguf.h"
 #include "probes/gguf_choice.h"
+#include "probes/shards.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define CACHE_PREFIX "models--"
-
-enum {
-    COMMIT_LENGTH = 40
-};
 
 static ll_status read_file(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
                            uint64_t offset, size_t size)
@@ -49,15 +46,15 @@ static ll_status add_file(survey *seen, ll_arena *arena, const char *name)
 {
     struct stat about;
     const char *path = ll_path_join(arena, seen->source->context, name);
-    bool matters = ll_ends_with(name, ".safetensors") || ll_ends_with(name, ".json") || ll_gguf_is_named(name) ||
-                   ll_equal(name, seen->source->only) || ll_source_is_companion(arena, name);
+    bool matters = ll_ends_with(name, ".safetensors") || strcasestr(name, ".json") || ll_gguf_is_named(name) ||
+                   ll_equal(name, seen->source->only) || ll_source_is_companion(name);
     if (stat(path, &about) != 0) /* a dangling link is a missing file */
         return errno == ENOENT || !matters ? LL_OK : ll_file_error("open", path);
     if (S_ISDIR(about.st_mode) && name[0] != '.' && !strchr(name, '/'))
         LL_PUSH(arena, seen->folders, name);
     if (!S_ISREG(about.st_mode))
         return LL_OK;
-    LL_PUSH(arena, seen->source->files, (ll_source_file){.name = name, .size = (uint64_t)about.st_size});
+    LL_TRY(ll_source_add(seen->source, arena, (ll_source_file){.name = name, .size = (uint64_t)about.st_size}));
     if (!matters)
         return LL_OK;
     seen->settled &= is_settled(&about, seen->now);
@@ -67,16 +64,19 @@ static ll_status add_file(survey *seen, ll_arena *arena, const char *name)
     return LL_OK;
 }
 
-/* Publishers give each split quantization a folder of its own. One that cannot be listed offers nothing. */
-static ll_status add_gguf_below(survey *seen, ll_arena *arena)
+/* Publishers give each split quantization a folder of its own, and people name the folder above their models. One that
+ * cannot be listed offers nothing. */
+static ll_status look_below(survey *seen, ll_arena *arena)
 {
     LL_EACH (folder, seen->folders) {
         ll_strings names;
         if (ll_list_folder(&names, arena, ll_path_join(arena, seen->source->context, *folder)) != LL_OK)
             continue;
-        LL_EACH (name, names)
-            if (ll_gguf_is_named(*name))
-                LL_TRY(add_file(seen, arena, ll_path_join(arena, *folder, *name)));
+        LL_EACH (name, names) {
+            const char *path = ll_path_join(arena, *folder, *name);
+            LL_TRY(ll_gguf_is_named(path) ? add_file(seen, arena, path)
+                                          : ll_source_add(seen->source, arena, (ll_source_file){.name = path}));
+        }
     }
     ll_source_sort(seen->source);
     return LL_OK;
@@ -90,51 +90,11 @@ static ll_status list_files(ll_source *source, ll_digest *fingerprint, ll_arena 
     ll_buffer_puts(&seen.listing, LL_VERSION "\n"); /* another version may read the same files differently */
     LL_EACH (name, names)
         LL_TRY(add_file(&seen, arena, *name));
-    if (!source->only && (choosing || !ll_source_has_safetensors(source)))
-        LL_TRY(add_gguf_below(&seen, arena));
+    if (!source->only && (choosing || !ll_shards_exist(source) || ll_source_find(source, "model_index.json")))
+        LL_TRY(look_below(&seen, arena));
     LL_TRY(ll_arena_status(arena));
     *fingerprint = (ll_digest){{0}};
     return seen.settled ? ll_digest_of(fingerprint, ll_buffer_span(&seen.listing)) : LL_OK;
-}
-
-static const char *snapshot_in(ll_arena *arena, const char *root, const char *revision)
-{
-    ll_span reference;
-    if (!ll_is_hex(revision, COMMIT_LENGTH, COMMIT_LENGTH)) {
-        if (ll_file_read(&reference, arena, ll_format(arena, "%s/refs/%s", root, revision), 256) != LL_OK)
-            return NULL;
-        revision = ll_trim(arena, reference.data);
-    }
-    const char *snapshot = ll_format(arena, "%s/snapshots/%s", root, revision);
-    return *revision && ll_is_folder(snapshot) ? snapshot : NULL;
-}
-
-/* A repository's folder in the cache means its main snapshot, or its only one. */
-static ll_status enter_cache(const char **folder, ll_arena *arena)
-{
-    ll_strings commits;
-    const char *snapshots = ll_path_join(arena, *folder, "snapshots");
-    if (!ll_starts_with(ll_path_name(*folder), CACHE_PREFIX) || !ll_is_folder(snapshots))
-        return LL_OK;
-    const char *current = snapshot_in(arena, *folder, "main");
-    LL_TRY(ll_list_folder(&commits, arena, snapshots));
-    if (!current && commits.count != 1)
-        return ll_fail(LL_ERROR, "%s has %s and none for main; name one of them", snapshots,
-                       ll_plural(arena, commits.count, "snapshot"));
-    *folder = current ? current : ll_path_join(arena, snapshots, commits.items[0]);
-    return LL_OK;
-}
-
-/* ".../models--ORG--NAME/snapshots/COMMIT" */
-static void name_snapshot(ll_source *source, ll_arena *arena, const char *folder)
-{
-    const char *snapshots = ll_path_folder(arena, folder), *root = ll_path_name(ll_path_folder(arena, snapshots));
-    if (!ll_equal(ll_path_name(snapshots), "snapshots") || !ll_starts_with(root, CACHE_PREFIX) ||
-        !ll_is_hex(ll_path_name(folder), COMMIT_LENGTH, COMMIT_LENGTH))
-        return;
-    const char *id = root + strlen(CACHE_PREFIX), *dashes = strstr(id, "--");
-    source->repository = dashes ? ll_format(arena, "%.*s/%s", (int)(dashes - id), id, dashes + 2) : id;
-    source->commit = ll_path_name(folder);
 }
 
 /* A store of blobs, such as Ollama's, keeps GGUF files under their digests. */
@@ -165,17 +125,21 @@ bool ll_disk_has(ll_arena *arena, const char *path)
     return ll_exists(path) || take_choice(&path, arena);
 }
 
-static ll_status name_file(ll_source *source, const char *path)
+/* A config or an index stands for its folder. */
+static ll_status name_file(ll_source *source, ll_arena *arena, const char *path)
 {
-    if (ll_equal(ll_path_name(path), "config.json") || ll_ends_with(path, "model.safetensors.index.json"))
+    const char *name = ll_path_name(path), *ending = strrchr(name, '.');
+    if (ll_matches_any(arena, name, "config.json adapter_config.json params.json model_index.json *.index.json"))
         return LL_OK;
-    source->only = ll_path_name(path);
-    if (ll_ends_with(path, ".safetensors"))
+    source->only = name;
+    if (ending && strcasecmp(ending, ".safetensors") == 0)
         return LL_OK;
     source->container = LL_GGUF;
     if (ll_gguf_is_named(path) || begins_as_gguf(path))
         return LL_OK;
-    return ll_fail(LL_ERROR, "%s is neither a folder nor a .safetensors or .gguf file", path);
+    const char *advice = ll_absence_advice(arena, name);
+    return ll_fail(LL_ERROR, "%s is neither a folder nor a .safetensors or .gguf file. %s", path,
+                   advice ? advice : "Name the model's folder");
 }
 
 ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, const char *path)
@@ -188,9 +152,9 @@ ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, 
     bool is_file = !ll_is_folder(path);
     LL_TRY(ll_path_resolve(&folder, arena, is_file ? ll_path_folder(arena, path) : path));
     if (is_file)
-        LL_TRY(name_file(out, path));
-    LL_TRY(enter_cache(&folder, arena));
-    name_snapshot(out, arena, folder);
+        LL_TRY(name_file(out, arena, path));
+    LL_TRY(ll_cache_enter(&folder, arena));
+    ll_cache_identify(&out->repository, &out->commit, arena, folder);
     out->location = folder;
     out->context = (void *)folder;
     LL_TRY(list_files(out, fingerprint, arena, choice != NULL));
@@ -199,31 +163,4 @@ ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, 
     if (out->only)
         out->location = ll_path_join(arena, folder, out->only);
     return LL_OK;
-}
-
-ll_status ll_cache_home(const char **out, ll_arena *arena)
-{
-    if (ll_env("HF_HOME")) {
-        *out = ll_path_expand(arena, ll_env("HF_HOME"));
-        return LL_OK;
-    }
-    LL_TRY(ll_xdg_folder(out, arena, "XDG_CACHE_HOME", ".cache"));
-    *out = ll_path_join(arena, *out, "huggingface");
-    return LL_OK;
-}
-
-const char *ll_cache_snapshot(ll_arena *arena, const char *repository, const char *revision)
-{
-    const char *cache = ll_env("HF_HUB_CACHE") ? ll_env("HF_HUB_CACHE") : ll_env("HUGGINGFACE_HUB_CACHE");
-    if (!cache) {
-        if (ll_cache_home(&cache, arena) != LL_OK)
-            return NULL;
-        cache = ll_path_join(arena, cache, "hub");
-    }
-    size_t length = strcspn(repository, ":");
-    ll_strings parts = ll_split(arena, ll_copy(arena, repository, length), "/");
-    const char *snapshot = snapshot_in(
-        arena, ll_format(arena, "%s/" CACHE_PREFIX "%s", ll_path_expand(arena, cache), ll_join(arena, &parts, "--")),
-        revision);
-    return snapshot ? ll_format(arena, "%s%s", snapshot, repository + length) : NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef LL_PROBES_DISK_H
 #define LL_PROBES_DISK_H
 
+#include "probes/hub_cache.h"
 #include "probes/source.h"
 
 /*
@@ -12,9 +13,5 @@
 ll_status ll_disk_open(ll_source *out, ll_digest *fingerprint, ll_arena *arena, const char *path);
 /* Whether there is something for ll_disk_open to open. */
 bool ll_disk_has(ll_arena *arena, const char *path);
-/* The snapshot of a revision in the Hugging Face cache, with the repository's ":CHOICE" if it has one; or NULL. */
-const char *ll_cache_snapshot(ll_arena *arena, const char *repository, const char *revision);
-/* HF_HOME, or its default. LL_ENOTFOUND without a home folder. */
-ll_status ll_cache_home(const char **out, ll_arena *arena);
 
 #endif

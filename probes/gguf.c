@@ -1,7 +1,7 @@
 #include "probes/gguf.h"
 
 #include "base/text.h"
-#include "probes/gguf_stream.h"
+#include "probes/gguf_metadata.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +13,7 @@ enum {
     USUAL_ALIGNMENT = 32,
     LONGEST_NAME = 63,
     MOST_DIMENSIONS = 4,
+    SHORTEST_TENSOR = 24, /* its record, with no name and no dimensions */
     MOST_TENSORS = 1 << 20
 };
 
@@ -37,7 +38,7 @@ static void read_version(ll_gguf_stream *stream)
     uint64_t version = ll_gguf_number(stream, 4);
     if (!version)
         ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has no GGUF version");
-    else if (version % (1 << 24) == 0)
+    else if (version % (1 << 16) == 0)
         ll_gguf_unreadable(stream, "it is a big-endian GGUF file, and only little-endian ones can be read");
     else if (version < OLDEST_VERSION || version > NEWEST_VERSION)
         ll_gguf_unreadable(stream, "it is GGUF version %" PRIu64 ", and only versions %d and %d can be read", version,
@@ -59,15 +60,19 @@ static void read_split(ll_gguf *out, ll_gguf_stream *stream, const json_t *metad
     out->parts = ll_max(count_at(stream, metadata, "split.count", UINT16_MAX).value, 1); /* a merged file says 0 */
     if (out->parts == 1)
         return;
-    out->part = count_at(stream, metadata, "split.no", out->parts - 1).value;
+    ll_maybe part = count_at(stream, metadata, "split.no", out->parts - 1);
+    if (!part.known)
+        ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "is one of %" PRIu64 " parts, and has no split.no to say which",
+                        out->parts);
+    out->part = part.value;
     out->all_tensors = count_at(stream, metadata, "split.tensors.count", INT32_MAX);
 }
 
-/* The format's document asks for a multiple of 8, and ggml for a power of two. Either will do. */
+/* The format's document asks for a multiple of 8, but ggml and the gguf package both want a power of two. */
 static uint64_t read_alignment(ll_gguf_stream *stream, const json_t *metadata)
 {
     uint64_t alignment = ll_or(count_at(stream, metadata, "general.alignment", UINT32_MAX), USUAL_ALIGNMENT);
-    if (alignment && (alignment % 8 == 0 || (alignment & (alignment - 1)) == 0))
+    if (alignment && (alignment & (alignment - 1)) == 0)
         return alignment;
     ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has the impossible alignment %" PRIu64, alignment);
     return USUAL_ALIGNMENT;
@@ -77,9 +82,11 @@ static const char *read_name(ll_gguf *out, ll_gguf_stream *stream)
 {
     size_t known = out->tensors.names.count, position = 0;
     ll_span name = ll_gguf_string(stream);
-    if (name.size > LONGEST_NAME || memchr(name.data, 0, name.size) || !ll_is_utf8(name))
+    if (name.size > LONGEST_NAME)
         ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has a name for tensor %zu that is not text of at most %d bytes",
                         known + 1, LONGEST_NAME);
+    else if (memchr(name.data, 0, name.size) || !ll_is_utf8(name)) /* which ggml takes, and no record can hold */
+        ll_gguf_unreadable(stream, "the name of its tensor %zu is not UTF-8 text", known + 1);
     if (!ll_gguf_sound(stream))
         return "";
     const char *text = ll_copy(stream->arena, name.data, name.size);
@@ -165,11 +172,12 @@ static ll_status parse(ll_gguf *out, ll_gguf_stream *stream)
     ll_gguf_metadata(metadata, stream, keys);
     read_split(out, stream, metadata);
     extent data = {.alignment = read_alignment(stream, metadata)};
-    for (uint64_t i = 0; i < tensors && ll_gguf_sound(stream); i++) {
-        if (i == MOST_TENSORS)
-            ll_gguf_unreadable(stream, "it has more than the limit of %d tensors", MOST_TENSORS);
+    ll_gguf_expect(stream, tensors, SHORTEST_TENSOR);
+    if (tensors > MOST_TENSORS)
+        ll_gguf_unreadable(stream, "it has more than the limit of %s",
+                           ll_plural(stream->arena, MOST_TENSORS, "tensor"));
+    for (uint64_t i = 0; i < tensors && ll_gguf_sound(stream); i++)
         read_tensor(out, stream, &data);
-    }
     if (ll_gguf_sound(stream))
         measure(out, stream, &data);
     out->damage = stream->damage;

@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/absence.h"
+#include "probes/shards.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,7 +72,7 @@ static models list_models(ll_arena *arena, const ll_source *source)
 static bool has_word(const char *name, const char *word)
 {
     for (const char *at = name; *word && (at = strcasestr(at, word)); at++)
-        if ((at == name || strchr("-._/", at[-1])) && strchr("-./", at[strlen(word)]))
+        if ((at == name || strchr("-._/ ", at[-1])) && strchr("-./ ", at[strlen(word)]))
             return true;
     return false;
 }
@@ -128,15 +130,32 @@ static ll_status ask_to_choose(ll_arena *arena, const ll_source *source, const m
                    short_name(arena, all, offered->items, shared), ll_buffer_text(&listing));
 }
 
+/* In a folder of models, the one that happens to be GGUF is no more meant than the others. */
+static bool is_one_of_many(const ll_source *source, const models *found)
+{
+    bool others = false;
+    LL_EACH (path, source->below)
+        others |= ll_shard_is_named(*path);
+    LL_EACH (one, *found)
+        others &= strchr(one->first, '/') != NULL;
+    return others;
+}
+
 ll_status ll_gguf_choose(ll_source *source, ll_arena *arena, const char *choice)
 {
-    if (!choice && ll_source_has_safetensors(source))
+    if (!choice && ll_shards_exist(source))
         return LL_OK;
     models all = list_models(arena, source), meant = matching(arena, &all, choice), usual = matching(arena, &all, NULL);
     const ll_source_file *named = choice && ll_gguf_is_named(choice) ? ll_source_find(source, choice) : NULL;
     LL_TRY(ll_arena_status(arena));
+    if (choice && !named && !meant.count)
+        LL_TRY(ll_absence_of_subfolder(arena, source, choice));
     if (!usual.count && !named)
-        return choice ? ll_fail(LL_ERROR, "%s has no GGUF files to choose '%s' from", source->location, choice) : LL_OK;
+        return choice ? ll_fail(LL_ERROR, "%s has no GGUF files to choose '%s' from; name it with no choice",
+                                source->location, choice)
+                      : LL_OK;
+    if (!choice && is_one_of_many(source, &meant))
+        return LL_OK;
     if (!named && !meant.count)
         return ask_to_choose(arena, source, &all, &usual, ll_format(arena, "no GGUF model called '%s'", choice));
     if (!named && meant.count > 1)

@@ -1,5 +1,6 @@
+#include "probes/gguf_metadata.h"
+
 #include "base/text.h"
-#include "probes/gguf_stream.h"
 #include "probes/names.h"
 
 #include <inttypes.h>
@@ -28,6 +29,7 @@ enum {
     LONGEST_ARRAY = 1 << 30, /* ggml's own limit */
     DEEPEST = 8,
     MOST_KEYS = 1 << 16,
+    SHORTEST_PAIR = 14,
     LONGEST_KEPT_TEXT = 256,
     LONGEST_KEPT_LIST = 4096, /* one figure a layer */
     MOST_KEPT_FIGURES = 1 << 18
@@ -96,6 +98,7 @@ static json_t *read_array(reader *self, bool wanted, size_t depth)
     if (count > LONGEST_ARRAY)
         ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has a list of impossible length at byte %s of its header",
                         ll_count_text(stream->arena, stream->at - sizeof count));
+    ll_gguf_expect(stream, count, widths[type] ? widths[type] : sizeof count);
     if (depth == DEEPEST)
         ll_gguf_unreadable(stream, "its metadata nests lists deeper than the limit of %d", DEEPEST);
     if (widths[type] && wanted && count <= LONGEST_KEPT_LIST && self->figures + count <= MOST_KEPT_FIGURES) {
@@ -115,15 +118,26 @@ static json_t *read_array(reader *self, bool wanted, size_t depth)
     return json_null();
 }
 
-static json_t *read_value(reader *self, bool wanted)
+static json_t *read_value(reader *self, value_type type, bool wanted)
 {
-    value_type type = read_type(self->stream);
     if (type == ARRAY)
         return read_array(self, wanted, 0);
     if (type != STRING)
         return read_number(self->stream, type);
     ll_span text = ll_gguf_string(self->stream);
     return is_keepable(text) ? json_stringn(text.data, text.size) : json_null();
+}
+
+/* llama.cpp reads these as one type alone, whatever their value. */
+static void check_type(ll_gguf_stream *stream, ll_span key, value_type type)
+{
+    static const struct {
+        const char *key, *name;
+        value_type type;
+    } fixed[] = {{"general.alignment", "uint32", U32}, {"split.no", "uint16", U16}, {"split.count", "uint16", U16}};
+    for (size_t i = 0; i < LL_COUNT(fixed); i++)
+        if (type != fixed[i].type && key.size == strlen(fixed[i].key) && memcmp(key.data, fixed[i].key, key.size) == 0)
+            ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has a %s that is not a %s", fixed[i].key, fixed[i].name);
 }
 
 static void read_pair(json_t *kept, reader *self, ll_names *keys)
@@ -141,7 +155,9 @@ static void read_pair(json_t *kept, reader *self, ll_names *keys)
         ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "holds the key %.*s twice", (int)ll_min(key.size, 100), key.data);
     bool wanted =
         is_keepable(key) && (key.size < strlen(tokenizer) || memcmp(key.data, tokenizer, strlen(tokenizer)) != 0);
-    json_t *value = read_value(self, wanted);
+    value_type type = read_type(stream);
+    check_type(stream, key, type);
+    json_t *value = read_value(self, type, wanted);
     if (!wanted || json_is_null(value) || !ll_gguf_sound(stream))
         json_decref(value);
     else if (json_object_setn_new(kept, key.data, key.size, value) != 0)
@@ -152,9 +168,10 @@ void ll_gguf_metadata(json_t *kept, ll_gguf_stream *stream, uint64_t count)
 {
     reader self = {.stream = stream};
     ll_names keys = {0};
-    for (uint64_t i = 0; i < count && ll_gguf_sound(stream); i++) {
-        if (i == MOST_KEYS)
-            ll_gguf_unreadable(stream, "its metadata has more than the limit of %d keys", MOST_KEYS);
+    ll_gguf_expect(stream, count, SHORTEST_PAIR);
+    if (count > MOST_KEYS)
+        ll_gguf_unreadable(stream, "its metadata has more than the limit of %s",
+                           ll_plural(stream->arena, MOST_KEYS, "key"));
+    for (uint64_t i = 0; i < count && ll_gguf_sound(stream); i++)
         read_pair(kept, &self, &keys);
-    }
 }

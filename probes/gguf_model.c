@@ -123,7 +123,7 @@ static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
             LL_TRY(ll_digest_of(&layout->metadata, self->header.metadata));
     }
     LL_TRY(ll_bytes_status(undefined, "the size of the files"));
-    ll_tally_groups(layout, arena, &tally);
+    LL_TRY(ll_tally_groups(layout, arena, &tally));
     return ll_layout_finish(layout, arena);
 }
 

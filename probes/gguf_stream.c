@@ -45,17 +45,22 @@ static ll_status fetch(ll_gguf_stream *stream, uint64_t end)
     return LL_OK;
 }
 
+void ll_gguf_expect(ll_gguf_stream *stream, uint64_t count, size_t size)
+{
+    uint64_t whole = stream->source ? stream->file->size : stream->fetched.size;
+    if (count > (whole - stream->at) / size)
+        ll_gguf_damaged(stream, LL_DAMAGE_TRUNCATED, "is truncated: it has %s, and ends within its header",
+                        ll_plural(stream->arena, whole, "byte"));
+    else if (count > (LONGEST_HEADER - stream->at) / size)
+        ll_gguf_unreadable(stream, "its header is longer than the limit of %s",
+                           ll_size_text(stream->arena, LONGEST_HEADER));
+}
+
 ll_span ll_gguf_take(ll_gguf_stream *stream, uint64_t size)
 {
     if (ll_gguf_sound(stream) && size > stream->fetched.size - stream->at) {
-        uint64_t whole = stream->source ? stream->file->size : stream->fetched.size;
-        if (!stream->source || size > whole - stream->at)
-            ll_gguf_damaged(stream, LL_DAMAGE_TRUNCATED, "is truncated: it has %s, and ends within its header",
-                            ll_plural(stream->arena, whole, "byte"));
-        else if (size > LONGEST_HEADER - stream->at)
-            ll_gguf_unreadable(stream, "its header is longer than the limit of %s",
-                               ll_size_text(stream->arena, LONGEST_HEADER));
-        else
+        ll_gguf_expect(stream, size, 1);
+        if (ll_gguf_sound(stream))
             stream->status = fetch(stream, stream->at + size);
     }
     if (!ll_gguf_sound(stream) || !size)

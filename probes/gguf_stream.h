@@ -1,4 +1,4 @@
-/* A bounded cursor over the start of a GGUF file, and the metadata that is read through it. */
+/* A bounded cursor over the start of a GGUF file. */
 #ifndef LL_PROBES_GGUF_STREAM_H
 #define LL_PROBES_GGUF_STREAM_H
 
@@ -24,13 +24,12 @@ void ll_gguf_damaged(ll_gguf_stream *stream, ll_damage_kind kind, const char *fo
 /* What is not damage, but beyond this reader. */
 void ll_gguf_unreadable(ll_gguf_stream *stream, const char *format, ...) LL_PRINTF(2, 3);
 
+/* Faults at once, before anything is fetched, unless `count` things of at least `size` bytes can follow. */
+void ll_gguf_expect(ll_gguf_stream *stream, uint64_t count, size_t size);
 /* These spans live as long as the arena. */
 ll_span ll_gguf_take(ll_gguf_stream *stream, uint64_t size);
 ll_span ll_gguf_string(ll_gguf_stream *stream);
 /* Unsigned and little-endian, of `width` bytes. */
 uint64_t ll_gguf_number(ll_gguf_stream *stream, size_t width);
-
-/* Reads `count` pairs, and puts those that ll_gguf keeps into the object `kept`. */
-void ll_gguf_metadata(json_t *kept, ll_gguf_stream *stream, uint64_t count);
 
 #endif

@@ -3,15 +3,13 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "probes/url.h"
 
 #define CURL_DISABLE_TYPECHECK
-#include <ctype.h>
 #include <curl/curl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -19,7 +17,7 @@ enum {
     MOST_RETRIES = 5,
     LONGEST_BACKOFF = 8,
     LONGEST_WAIT = 310,
-    LARGEST_REPLY = 64 << 20,
+    LARGEST_REPLY = 32 << 20,
     MOST_HANDLES = 16
 };
 
@@ -52,7 +50,6 @@ typedef struct {
     uint64_t received;
     bool satisfied; /* we have all of the range */
     const char *redirect;
-    ll_maybe wait; /* seconds, as the server asks */
 } transfer;
 
 static void release(void *thing)
@@ -120,76 +117,29 @@ static size_t receive(const char *data, size_t one, size_t size, void *context)
     return self->received > end ? 0 : size * one;
 }
 
-static const char *header(const transfer *self, const char *name, size_t index)
+static const char *header(void *context, const char *name)
 {
+    const transfer *self = context;
     struct curl_header *found = NULL;
-    if (self->http->curl.easy_header(self->handle, name, index, CURLH_HEADER, -1, &found) != CURLHE_OK)
-        return NULL;
-    return ll_format(self->body.arena, "%s", found->value);
-}
-
-/* The digits after `mark` in a header's value. */
-static ll_maybe number_after(const char *value, const char *mark)
-{
-    const char *at = value ? strstr(value, mark) : NULL;
-    if (!at || !isdigit((unsigned char)at[strlen(mark)]))
-        return (ll_maybe){0};
-    return ll_some(strtoull(at + strlen(mark), NULL, 10));
-}
-
-static const char *next_page(const transfer *self)
-{
-    const char *value = NULL;
-    for (size_t i = 0; (value = header(self, "Link", i)); i++) {
-        ll_strings links = ll_split(self->body.arena, value, "<");
-        LL_EACH (link, links)
-            if (strstr(*link, "rel=\"next\"") || strstr(*link, "rel=next"))
-                return ll_copy(self->body.arena, *link, strcspn(*link, ">"));
-    }
-    return NULL;
+    ll_strings values = {0};
+    for (size_t i = 0; self->http->curl.easy_header(self->handle, name, i, CURLH_HEADER, -1, &found) == CURLHE_OK; i++)
+        LL_PUSH(self->body.arena, values, ll_trim(self->body.arena, found->value));
+    return values.count ? ll_join(self->body.arena, &values, ", ") : NULL;
 }
 
 static ll_status read_reply(ll_reply *out, transfer *self)
 {
     char *location = NULL;
-    const char *limit = header(self, "RateLimit", 0), *range = header(self, "Content-Range", 0);
-    *out = (ll_reply){status_of(self),
-                      ll_buffer_span(&self->body),
-                      header(self, "X-Error-Code", 0),
-                      header(self, "X-Error-Message", 0),
-                      next_page(self),
-                      number_after(range, "/")};
-    if (out->status == 200)
-        out->total_size = number_after(header(self, "Content-Length", 0), "");
     self->http->curl.easy_getinfo(self->handle, CURLINFO_REDIRECT_URL, &location);
     self->redirect = location ? ll_format(self->body.arena, "%s", location) : NULL;
-    self->wait = number_after(header(self, "Retry-After", 0), "");
-    if (out->status == 429 && ll_or(number_after(limit, ";r="), 1) == 0 && number_after(limit, ";t=").known)
-        self->wait = ll_some(number_after(limit, ";t=").value + 1);
-    if (out->status == 206 &&
-        (!self->range.size || ll_or(number_after(range, "bytes "), UINT64_MAX) != self->range.offset))
-        return ll_fail(LL_ERROR, "the server sent another range than the one asked for");
-    if (out->status / 100 == 2 && self->range.size && !self->satisfied)
-        return ll_fail(LL_EUNREACHABLE, "the reply ended early");
-    if (out->status == 408 || out->status == 429 || out->status == 500 || (out->status >= 502 && out->status <= 504))
-        return ll_fail(LL_EUNREACHABLE, "HTTP %ld%s", out->status, out->status == 429 ? ", too many requests" : "");
-    return LL_OK;
-}
-
-static size_t origin_length(const char *url)
-{
-    const char *slashes = strstr(url, "://");
-    return slashes ? (size_t)(slashes + 3 - url) + strcspn(slashes + 3, "/?#") : strlen(url);
-}
-
-static bool same_origin(const char *a, const char *b)
-{
-    return origin_length(a) == origin_length(b) && strncasecmp(a, b, origin_length(a)) == 0;
+    *out = (ll_reply){.status = status_of(self), .body = ll_buffer_span(&self->body)};
+    return ll_reply_read(out, self->body.arena, self->range, header, self);
 }
 
 static void configure(transfer *self, const char *url, struct curl_slist *headers)
 {
-    static const char *const bundles[] = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"};
+    /* The last that is set wins. The Hub's client reads the first two before its version 1, and the third since. */
+    static const char *const bundles[] = {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"};
     const curl_api *curl = &self->http->curl;
     curl->easy_setopt(self->handle, CURLOPT_URL, url);
     curl->easy_setopt(self->handle, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -204,6 +154,8 @@ static void configure(transfer *self, const char *url, struct curl_slist *header
     for (size_t i = 0; i < LL_COUNT(bundles); i++)
         if (ll_env(bundles[i]))
             curl->easy_setopt(self->handle, CURLOPT_CAINFO, ll_env(bundles[i]));
+    if (ll_env("SSL_CERT_DIR"))
+        curl->easy_setopt(self->handle, CURLOPT_CAPATH, ll_env("SSL_CERT_DIR"));
     if (self->range.size)
         curl->easy_setopt(self->handle, CURLOPT_RANGE,
                           ll_format(self->body.arena, "%" PRIu64 "-%" PRIu64, self->range.offset,
@@ -220,17 +172,19 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
     *retry = false;
     if (!headers || !self->handle)
         LL_STEP(ll_fail_memory());
-    if (http->options.token && same_origin(url, http->options.origin) &&
+    if (http->options.token && ll_url_shares_secrets(http->options.origin, url) &&
         !http->curl.slist_append(headers, ll_format(self->body.arena, "Authorization: Bearer %s", http->options.token)))
         LL_STEP(ll_fail_memory());
     configure(self, url, headers);
 
     CURLcode result = http->curl.easy_perform(self->handle);
+    if (result == CURLE_WRITE_ERROR && !self->satisfied)
+        LL_STEP(ll_fail(LL_EUNREACHABLE, "the reply is larger than the limit of %s",
+                        ll_size_text(self->body.arena, LARGEST_REPLY)));
     if (result != CURLE_OK && !self->satisfied) {
-        *retry = result != CURLE_WRITE_ERROR && (status_of(self) || result == CURLE_GOT_NOTHING ||
-                                                 result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR);
-        LL_STEP(ll_fail(LL_EUNREACHABLE, "%s",
-                        result == CURLE_WRITE_ERROR ? "the reply is too large" : http->curl.easy_strerror(result)));
+        *retry =
+            status_of(self) || result == CURLE_GOT_NOTHING || result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR;
+        LL_STEP(ll_fail(LL_EUNREACHABLE, "%s", http->curl.easy_strerror(result)));
     }
     status = read_reply(out, self);
     *retry = status == LL_EUNREACHABLE;
@@ -246,6 +200,7 @@ ll_status ll_http_get(ll_reply *out, ll_arena *arena, ll_http *http, const char 
     for (unsigned redirects = 0, retries = 0; redirects <= MOST_REDIRECTS;) {
         transfer self = {.http = http, .range = range, .body = {.arena = arena}};
         bool retry = false;
+        *out = (ll_reply){0};
         ll_status status = attempt(out, &retry, &self, url);
         if (status == LL_OK && !self.redirect)
             return ll_arena_status(arena);
@@ -255,9 +210,9 @@ ll_status ll_http_get(ll_reply *out, ll_arena *arena, ll_http *http, const char 
             continue;
         }
         /* Only the origin is named: the rest of a signed URL is a secret. */
-        const char *at = memchr(url, '@', origin_length(url)), *host = at ? at + 1 : url;
-        ll_error_prefix("%.*s", (int)(url + origin_length(url) - host), host);
-        uint64_t wait = ll_or(self.wait, ll_min(1U << retries, LONGEST_BACKOFF));
+        const char *at = memchr(url, '@', ll_url_origin_length(url)), *host = at ? at + 1 : url;
+        ll_error_prefix("%.*s", (int)(url + ll_url_origin_length(url) - host), host);
+        uint64_t wait = ll_or(out->wait, ll_min(1U << retries, LONGEST_BACKOFF));
         if (!retry || retries++ == MOST_RETRIES || wait > LONGEST_WAIT)
             return status;
         if (http->options.watcher && http->options.watcher->notice)
@@ -265,13 +220,4 @@ ll_status ll_http_get(ll_reply *out, ll_arena *arena, ll_http *http, const char 
         sleep((unsigned)wait);
     }
     return ll_fail(LL_ERROR, "more than %d redirects", MOST_REDIRECTS);
-}
-
-const char *ll_url_escape(ll_arena *arena, const char *text)
-{
-    ll_buffer escaped = {.arena = arena};
-    for (; *text; text++)
-        ll_buffer_printf(&escaped, isalnum((unsigned char)*text) || strchr("-._~", *text) ? "%c" : "%%%02X",
-                         (unsigned char)*text);
-    return ll_buffer_text(&escaped);
 }

@@ -2,15 +2,8 @@
 #ifndef LL_PROBES_HUB_H
 #define LL_PROBES_HUB_H
 
+#include "probes/hub_id.h"
 #include "probes/source.h"
-
-typedef struct {
-    const char *repository; /* "org/name", or "org/name:CHOICE" for one of its GGUF models */
-    const char *revision;   /* NULL where none was given */
-} ll_hub_id;
-
-/* "org/name", with an optional ":CHOICE" and "@revision"; also the web address of a repository or a GGUF file. */
-bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text);
 
 typedef struct ll_hub ll_hub;
 

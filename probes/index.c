@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "probes/scanner.h"
+#include "probes/shards.h"
 
 static bool same(ll_span a, ll_span b)
 {
@@ -15,8 +16,13 @@ static ll_status read_weight_map(ll_index *index, ll_arena *arena, ll_scanner *s
     ll_scan_open(scanner, '{');
     for (ll_span name; ll_scan_member(scanner, &name);) {
         ll_span file = ll_scan_string(scanner);
-        if (!same(file, last))
+        if (!same(file, last)) {
+            if (memchr(file.data, 0, file.size))
+                ll_scan_fault(scanner, "a NUL in a shard's name");
             LL_TRY(ll_names_add(&shard, &index->shards, arena, file));
+        }
+        if (shard == LL_MOST_SHARDS)
+            return ll_fail(LL_ERROR, "it names more than the limit of %s", ll_plural(arena, LL_MOST_SHARDS, "shard"));
         last = file;
         if (shard == index->listings.count)
             LL_PUSH(arena, index->listings, (ll_index_listing){0});

@@ -16,7 +16,6 @@ typedef struct {
 static void read_shape(entry *out, ll_scanner *scanner)
 {
     out->has_shape = true;
-    out->rank = 0;
     ll_scan_open(scanner, '[');
     for (; ll_scan_item(scanner); out->rank++)
         out->shape.sizes[ll_min(out->rank, LL_MOST_DIMENSIONS - 1)] = ll_scan_count(scanner);
@@ -36,17 +35,33 @@ static void read_entry(entry *out, ll_scanner *scanner)
 {
     ll_scan_open(scanner, '{');
     for (ll_span key; ll_scan_member(scanner, &key);) {
-        if (LL_SPAN_IS(key, "dtype"))
+        bool dtype = LL_SPAN_IS(key, "dtype"), shape = LL_SPAN_IS(key, "shape"),
+             offsets = LL_SPAN_IS(key, "data_offsets");
+        if ((dtype && out->dtype.data) || (shape && out->has_shape) || (offsets && out->has_offsets))
+            ll_scan_fault(scanner, "a tensor with one field twice");
+        else if (dtype)
             out->dtype = ll_scan_string(scanner);
-        else if (LL_SPAN_IS(key, "shape"))
+        else if (shape)
             read_shape(out, scanner);
-        else if (LL_SPAN_IS(key, "data_offsets"))
+        else if (offsets)
             read_offsets(out, scanner);
         else
             ll_scan_skip(scanner);
     }
     if (!out->dtype.data || !out->has_shape || !out->has_offsets)
         ll_scan_fault(scanner, "a tensor without a dtype, a shape or two offsets");
+}
+
+/* The library takes nothing but texts here. */
+static void read_metadata(ll_scanner *scanner)
+{
+    if (ll_scan_null(scanner))
+        return;
+    ll_scan_open(scanner, '{');
+    for (ll_span key; ll_scan_member(scanner, &key);)
+        ll_scan_string(scanner);
+    if (scanner->fault)
+        scanner->fault = "a __metadata__ that does not map texts to texts";
 }
 
 static const char *name_of(ll_arena *arena, const ll_extent *tensor)
@@ -128,7 +143,7 @@ ll_status ll_header_parse(ll_header *out, ll_arena *arena, ll_span json)
     for (ll_span name; !out->damage.text && ll_scan_member(&scanner, &name);) {
         entry tensor = {.extent.name = name};
         if (LL_SPAN_IS(name, "__metadata__")) {
-            ll_scan_skip(&scanner);
+            read_metadata(&scanner);
             continue;
         }
         read_entry(&tensor, &scanner);

@@ -90,8 +90,10 @@ static ll_span delegate(ll_scanner *scanner, const char *token, size_t size)
 {
     ll_span text = ll_span_of("");
     json_t *value = json_loadb(token, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-    if (json_is_string(value))
-        text = ll_span_of(ll_copy(scanner->arena, json_string_value(value), json_string_length(value)));
+    if (json_is_string(value)) {
+        text.data = ll_copy(scanner->arena, json_string_value(value), json_string_length(value));
+        text.size = ll_arena_status(scanner->arena) == LL_OK ? json_string_length(value) : 0;
+    }
     if (value)
         scanner->at = token + size;
     else
@@ -176,6 +178,14 @@ static void skip(ll_scanner *scanner, size_t depth)
         else
             delegate(scanner, word.data, word.size);
     }
+}
+
+bool ll_scan_null(ll_scanner *scanner)
+{
+    if (peek(scanner) != 'n')
+        return false;
+    skip(scanner, 0);
+    return true;
 }
 
 void ll_scan_skip(ll_scanner *scanner)

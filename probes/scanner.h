@@ -34,6 +34,8 @@ bool ll_scan_item(ll_scanner *scanner);
 ll_span ll_scan_string(ll_scanner *scanner);
 /* A whole number from 0 to 2^63 - 1. */
 uint64_t ll_scan_count(ll_scanner *scanner);
+/* Takes a null, if that is what comes next. */
+bool ll_scan_null(ll_scanner *scanner);
 /* Any value. */
 void ll_scan_skip(ll_scanner *scanner);
 

@@ -1,4 +1,4 @@
-/* Where a checkpoint's files are, a folder or a repository at one commit, and which of them make the checkpoint. */
+/* Where a checkpoint's files are: a folder, or a repository at one commit. */
 #ifndef LL_PROBES_SOURCE_H
 #define LL_PROBES_SOURCE_H
 
@@ -22,9 +22,10 @@ struct ll_source {
     ll_origin origin;
     const char *location, *repository, *commit, *endpoint; /* as in a manifest */
     LL_LIST(ll_source_file) files;                         /* sorted by name; below the top level, only GGUF files */
-    const char *only;                                      /* the one file that the user named, or NULL */
-    ll_container container;                                /* for GGUF, `only` is the first file of the model */
-    size_t threads;                                        /* 0: one a processor */
+    ll_strings below;       /* the paths of the other files in subfolders, as far as they were looked for */
+    const char *only;       /* the one file that the user named, or NULL */
+    ll_container container; /* for GGUF, `only` is the first file of the model */
+    size_t threads;         /* 0: one a processor */
     /* Exactly `size` bytes, which lie within the file. Called from several threads, each with its own arena. */
     ll_status (*read)(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file, uint64_t offset,
                       size_t size);
@@ -39,23 +40,19 @@ typedef struct {
     void (*notice)(const char *text);
 } ll_watcher;
 
+/* `file.name` is its path from the top. Fails beyond the limit on files. */
+ll_status ll_source_add(ll_source *source, ll_arena *arena, ll_source_file file);
+/* By name, as they must be before any is looked for. */
+void ll_source_sort(ll_source *source);
+
 /* NULL if there is no such file. */
 const ll_source_file *ll_source_find(const ll_source *source, const char *name);
-/* The whole of a small file, with a NUL after it. */
+/* That file, or else one whose name differs only in letter case; or NULL. */
+const ll_source_file *ll_source_find_any_case(const ll_source *source, const char *name);
+/* The whole of a config or an index, with a NUL after it. */
 ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *source, const ll_source_file *file);
 
-/* By name, as a source must hold them. */
-void ll_source_sort(ll_source *source);
-bool ll_source_has_safetensors(const ll_source *source);
-
 /* Whether an engine reads a file of this name, besides the weights and their configs. */
-bool ll_source_is_companion(ll_arena *arena, const char *name);
-
-/* The index to go by, or NULL. */
-const ll_source_file *ll_source_index(const ll_source *source);
-/* Without an index: the shards that make one checkpoint, including those that their numbering says are missing. */
-ll_status ll_source_shards(ll_strings *out, ll_arena *arena, const ll_source *source);
-/* Whether the named file is one shard among several, so that the config beside it describes more than it holds. */
-bool ll_source_is_fragment(const ll_source *source);
+bool ll_source_is_companion(const char *name);
 
 #endif

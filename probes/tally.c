@@ -1,11 +1,14 @@
 #include "probes/tally.h"
 
+#include "base/text.h"
+
 #include <stddef.h>
 #include <string.h>
 
 enum {
     LONGEST_NAME = 1024,
-    LONGEST_NUMBER = 9
+    LONGEST_NUMBER = 9,
+    MOST_GROUPS = 100000
 };
 
 /* Writes the name with "#" for each part that is a number, and gives the first number. Returns the length. */
@@ -41,6 +44,8 @@ ll_status ll_tally_add(ll_tally *tally, ll_arena *arena, ll_span name, ll_dtype 
     if (name.size > LONGEST_NAME)
         return ll_fail(LL_ERROR, "the tensor name %.60s... is longer than the limit of %d bytes", name.data,
                        LONGEST_NAME);
+    if (memchr(name.data, 0, name.size))
+        return ll_fail(LL_ERROR, "a tensor's name has a NUL after '%s', which no record can hold", name.data);
     size_t length = write_pattern(key, &words[0], name), position = 0;
     key[length] = '\0';
     memcpy(words + 2, shape->sizes, sizeof shape->sizes);
@@ -95,12 +100,17 @@ static void extend(ll_runs *runs, ll_arena *arena, uint64_t number, uint64_t cou
         LL_PUSH(arena, *runs, (ll_run){number, number, count});
 }
 
-void ll_tally_groups(ll_layout *layout, ll_arena *arena, ll_tally *tally)
+ll_status ll_tally_groups(ll_layout *layout, ll_arena *arena, ll_tally *tally)
 {
     LL_SORT(tally->lines, compare_lines);
     const ll_tally_line *lines = tally->lines.items;
     for (size_t at = 0; at < tally->lines.count;) {
         const ll_tally_line *first = &lines[at];
+        if (layout->groups.count == MOST_GROUPS)
+            return ll_fail(
+                LL_ERROR,
+                "the tensors have more than the limit of %s different names and shapes, numbers in names aside",
+                ll_count_text(arena, MOST_GROUPS));
         ll_tensor_group group = {.pattern = first->pattern, .dtype = first->dtype, .shape = first->shape};
         while (at < tally->lines.count && compare_groups(first, &lines[at]) == 0) {
             /* A layer that lies in two shards has two lines. */
@@ -111,4 +121,5 @@ void ll_tally_groups(ll_layout *layout, ll_arena *arena, ll_tally *tally)
         }
         LL_PUSH(arena, layout->groups, group);
     }
+    return ll_arena_status(arena);
 }

@@ -22,6 +22,6 @@ ll_status ll_tally_add(ll_tally *tally, ll_arena *arena, ll_span name, ll_dtype 
 /* Takes in another tally's lines. Nothing more can be added to `tally` afterwards. */
 void ll_tally_merge(ll_tally *tally, ll_arena *arena, const ll_tally *other);
 /* Sets the layout's groups, whatever order the tensors came in. */
-void ll_tally_groups(ll_layout *layout, ll_arena *arena, ll_tally *tally);
+ll_status ll_tally_groups(ll_layout *layout, ll_arena *arena, ll_tally *tally);
 
 #endif

@@ -77,10 +77,11 @@ static const struct {
 
 bool ll_dtype_find_in(ll_dtype *out, ll_container container, ll_span name)
 {
-    size_t count = container == LL_GGUF ? LL_COUNT(dtypes) : LL_C64 + 1;
+    size_t count = container == LL_GGUF ? LL_COUNT(ggml_ids) : LL_C64 + 1;
     for (size_t i = 0; i < count; i++) {
-        if (dtypes[i].length == name.size && memcmp(dtypes[i].name, name.data, name.size) == 0) {
-            *out = (ll_dtype)i;
+        ll_dtype dtype = container == LL_GGUF ? ggml_ids[i].dtype : (ll_dtype)i;
+        if (dtypes[dtype].length == name.size && memcmp(dtypes[dtype].name, name.data, name.size) == 0) {
+            *out = dtype;
             return true;
         }
     }

@@ -15,10 +15,10 @@ const char *ll_container_name(ll_container container)
 uint64_t ll_tensor_bytes(bool *undefined, ll_dtype dtype, const ll_dimensions *shape)
 {
     ll_block block = ll_dtype_block(dtype);
-    uint64_t row = shape->rank ? shape->sizes[shape->rank - 1] : 1, bits = block.bits;
+    uint64_t row = shape->rank ? shape->sizes[shape->rank - 1] : 1, rows = 1;
     for (size_t i = 0; i + 1 < shape->rank; i++)
-        bits = ll_mul(undefined, bits, shape->sizes[i]);
-    bits = ll_mul(undefined, bits, row / block.elements);
+        rows = ll_mul(undefined, rows, shape->sizes[i]);
+    uint64_t bits = ll_mul(undefined, ll_mul(undefined, rows, row / block.elements), block.bits);
     *undefined |= bits % 8 != 0 || row % block.elements != 0;
     return bits / 8;
 }

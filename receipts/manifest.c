@@ -1,6 +1,7 @@
 #include "receipts/manifest.h"
 
 static const char *const damage_names[] = {"missing", "truncated", "lfs-pointer", "header", "offsets", "index"};
+static const char *const note_names[] = {"bom", "utf-16", "letter-case", "adapter"};
 static const char *const origin_names[] = {"disk", "hub"};
 
 const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest)
@@ -69,17 +70,20 @@ ll_shards ll_field_files(ll_fields fields, ll_arena *arena, const char *key)
 
 json_t *ll_manifest_encode(const ll_manifest *manifest)
 {
-    json_t *damage = json_array();
+    json_t *damage = json_array(), *notes = manifest->notes.count ? json_array() : NULL;
+    LL_EACH (note, manifest->notes)
+        notes = ll_json_push(notes, json_pack("{ss so so*}", "kind", note_names[note->kind], "file",
+                                              ll_json_text(note->file), "detail", ll_json_text(note->detail)));
     LL_EACH (fault, manifest->damage)
         damage = ll_json_push(damage, json_pack("{ss so so}", "kind", damage_names[fault->kind], "file",
                                                 ll_json_text(fault->file), "text", ll_json_text(fault->text)));
-    return json_pack("{ss so so* ss* so* so* so so* so* so* so so so*}", "origin", origin_names[manifest->origin],
+    return json_pack("{ss so so* ss* so* so* so so* so* so* so so* so so*}", "origin", origin_names[manifest->origin],
                      "location", ll_json_text(manifest->location), "repository", ll_json_text(manifest->repository),
                      "commit", manifest->commit, "endpoint", ll_json_text(manifest->endpoint), "fragment",
                      manifest->fragment ? json_true() : NULL, "shards", encode_files(&manifest->shards), "beside",
                      ll_files_encode(&manifest->beside), "companions", ll_files_encode(&manifest->companions), "index",
-                     ll_json_digest(&manifest->index), "set_aside", ll_json_strings(&manifest->set_aside), "damage",
-                     damage, "layout", ll_json_digest(&manifest->layout));
+                     ll_json_digest(&manifest->index), "set_aside", ll_json_strings(&manifest->set_aside), "notes",
+                     notes, "damage", damage, "layout", ll_json_digest(&manifest->layout));
 }
 
 ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *predicate)
@@ -100,6 +104,14 @@ ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *pr
     out->shards = decode_files(&status, arena, ll_field_array(fields, "shards", LL_REQUIRED));
     out->beside = ll_field_files(fields, arena, "beside");
     out->companions = ll_field_files(fields, arena, "companions");
+    const json_t *notes = ll_field_array(fields, "notes", LL_OPTIONAL);
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        ll_fields note = ll_fields_of(&status, json_array_get(notes, i));
+        size_t kind = ll_field_choice(note, "kind", LL_REQUIRED, note_names, LL_COUNT(note_names));
+        LL_PUSH(arena, out->notes,
+                (ll_note){(ll_note_kind)kind, ll_field_text(note, "file", LL_REQUIRED),
+                          ll_field_text(note, "detail", LL_OPTIONAL)});
+    }
     const json_t *damage = ll_field_array(fields, "damage", LL_REQUIRED);
     for (size_t i = 0; i < json_array_size(damage); i++) {
         ll_fields fault = ll_fields_of(&status, json_array_get(damage, i));

@@ -19,6 +19,20 @@ typedef struct {
     const char *text; /* follows the file's name: "is missing" */
 } ll_damage;
 
+/* What Loadline reads past, and an engine does not. */
+typedef enum {
+    LL_NOTE_BOM,
+    LL_NOTE_UTF16,
+    LL_NOTE_LETTER_CASE, /* the detail is the name that an engine looks for */
+    LL_NOTE_ADAPTER,     /* the detail is its base model, where it names one */
+} ll_note_kind;
+
+typedef struct {
+    ll_note_kind kind;
+    const char *file;
+    const char *detail; /* or NULL */
+} ll_note;
+
 typedef struct {
     const char *name;
     uint64_t size;
@@ -40,11 +54,13 @@ typedef struct {
     const char *endpoint;            /* the Hub or mirror that served it, or NULL */
     bool fragment;                   /* one shard of several, named on its own: not a checkpoint that could be served */
     ll_shards shards;
-    ll_shards
-        beside; /* what an engine may load in their place, or with them: no part of the layout, but of the content */
-    ll_shards companions; /* the tokenizer's files and the checkpoint's own code, by name and size */
+    /* No part of the layout, but of the content: what an engine may load with the shards or in their place, and
+     * files that it reads otherwise than Loadline does. */
+    ll_shards beside;
+    ll_shards companions; /* the tokenizer, pooling settings and the checkpoint's own code, by name and size */
     ll_digest index;      /* a carrier, or unset */
     ll_strings set_aside; /* weights beside it that are not part of this checkpoint */
+    LL_LIST(ll_note) notes;
     LL_LIST(ll_damage) damage;
     ll_digest layout; /* unset if there is damage: no partial census is kept */
 } ll_manifest;

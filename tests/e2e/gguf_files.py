@@ -42,7 +42,8 @@ def value_of(value):
 def write_gguf(path, metadata, tensors, version=3, offsets=None):
     """`metadata` is a dict or its items. `offsets` overrides those of some tensors, by name."""
     pairs = list(metadata.items()) if isinstance(metadata, dict) else metadata
-    alignment = dict(pairs).get("general.alignment") or 32
+    stated = dict(pairs).get("general.alignment")
+    alignment = stated if stated and isinstance(stated, int) else 32
     header, end = bytearray(b"GGUF" + struct.pack("<IQQ", version, len(tensors), len(pairs))), 0
     for key, value in pairs:
         number, content = value_of(value)

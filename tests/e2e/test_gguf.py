@@ -179,7 +179,7 @@ class Damage(Case):
                 (b"<!doctype html>", "a web page"),
                 (bytes(4096), "does not begin with a GGUF header"),
                 (whole[:24] + b"\xff" * 8 + whole[32:], "impossible length"),
-                (whole[:8] + b"\xff" * 8 + whole[16:], "overlaps"),
+                (whole[:8] + b"\xff" * 8 + whole[16:], "ends within its header"),
             )
         ):
             with self.subTest(saying):
@@ -192,6 +192,10 @@ class Damage(Case):
                 (metadata, tensors + tensors[:1], None, "holds token_embd.weight twice"),
                 ([("a", 1), ("a", 2)], tensors, None, "the key a twice"),
                 ({"general.alignment": 12}, tensors, None, "alignment 12"),
+                ({"general.alignment": 24}, tensors, None, "alignment 24"),
+                ({"general.alignment": (10, struct.pack("<Q", 32))}, tensors, None, "alignment that is not a uint32"),
+                ({"split.count": 2, "split.no": 0}, tensors, None, "split.count that is not a uint16"),
+                ({"split.count": (2, struct.pack("<H", 2))}, tensors, None, "has no split.no"),
                 (metadata, [("t", "Q4_K", [128, 2])], None, "not whole Q4_K blocks"),
                 (metadata, [("t", "F32", [0, 2**40, 2**40])], None, "too large"),
                 (metadata, [("t", "F32", [1] * 5)], None, "5 dimensions"),
@@ -216,9 +220,7 @@ class Damage(Case):
         ):
             path = write_gguf(self.home / "m.gguf", metadata, [("t", kind, [32])], version)
             self.fails("check", path, "--on", "t4", saying=saying)
-        huge = write_gguf(self.home / "m.gguf", {"a": (8, struct.pack("<Q", 2**29))}, [])
-        os.truncate(huge, 2**30)
-        self.fails("census", huge, saying="longer than the limit")
+        self.fails("census", write_gguf(self.home / "m.gguf", {}, [("t\0u", "F32", [1])]), saying="not UTF-8 text")
         self.assertEqual(self.records(), [])
 
     def test_a_split_model_needs_all_its_own_parts(self):

@@ -106,6 +106,22 @@ class Hub(Case):
         self.hub.intercept = lambda path: (401, {"X-Error-Message": "Invalid credentials in Authorization header"}, b"")
         self.fails("census", "org/tiny", saying="rejected your token")
 
+    def test_a_spent_allowance_and_a_narrow_token_are_explained(self):
+        self.hub.intercept = lambda path: (429, {"X-Error-Code": "EgressLimitReached"}, b"")
+        self.fails("census", "org/tiny", saying="download limit is reached")
+        self.hub.intercept = lambda path: (403, {"X-Error-Message": "Enable access to gated repositories"}, b"")
+        self.fails("census", "org/tiny", saying="repositories; see that your token may read", env={"HF_TOKEN": "x"})
+
+    def test_a_mirror_may_have_api_in_its_own_path(self):
+        prefix, answer = "/store/api/remote", self.hub.answer
+
+        def below_prefix(role, target, headers):
+            status, sent, body = answer(role, target.removeprefix(prefix), headers)
+            return status, {name: str(value).replace("/api/", f"{prefix}/api/") for name, value in sent.items()}, body
+
+        self.hub.answer, self.env["HF_ENDPOINT"] = below_prefix, self.hub.url + prefix
+        self.assert_census_is_whole()
+
     def test_a_checkpoint_seen_before_works_offline(self):
         online = self.check("org/tiny", "--on", "t4")
         self.hub.requests.clear()

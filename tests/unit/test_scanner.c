@@ -1,7 +1,7 @@
 /* The streaming reader against Jansson, on generated headers and on mutations of them. */
 #include "tests/unit/support.h"
 
-#include "probes/safetensors.h"
+#include "probes/index.h"
 #include "probes/scanner.h"
 
 enum {
@@ -40,13 +40,12 @@ static ll_span generate(json_t **header)
                                     JSON_ESCAPE_SLASH};
     ll_buffer text = {.arena = arena};
     json_int_t end = 0;
-    assert_ok(ll_json_keep(header, arena,
-                           json_pack("{s{ss s[f n b {}]}}", "__metadata__", "format", "pt", "odd", -1.5e3, 1)));
+    assert_ok(ll_json_keep(header, arena, json_pack("{s{ss}}", "__metadata__", "format", "pt")));
     for (size_t serial = below(8); serial; serial--) {
         json_int_t rows = (json_int_t)below(3), columns = (json_int_t)below(1U << 30), size = rows * columns * 2;
-        json_object_set_new(
-            *header, generate_name(serial),
-            json_pack("{ss s[II] s[II]}", "dtype", "BF16", "shape", rows, columns, "data_offsets", end, end + size));
+        json_object_set_new(*header, generate_name(serial),
+                            json_pack("{ss s[II] s[II] s[f n b {}]}", "dtype", "BF16", "shape", rows, columns,
+                                      "data_offsets", end, end + size, "odd", -1.5e3, 1));
         end += size;
     }
     assert_int_equal(json_dump_callback(*header, append, &text, styles[below(LL_COUNT(styles))]), 0);
@@ -128,6 +127,25 @@ DEFINE_TEST(sizes_follow_from_shapes)
     assert_contains(damage_of(TENSOR("a", "U8", "[2]", "[2, 4]")), "hole of 2 bytes");
     assert_contains(damage_of(TENSOR("a", "U8", "[-2]", "[0, 2]")), "malformed header");
     assert_contains(damage_of(TENSOR("a", "U8", "[2]", "[0, 1, 2]")), "two offsets");
+    assert_null(damage_of(TENSOR("a", "U8", "[4611686018427387904, 0]", "[0, 0]")));
+}
+
+DEFINE_TEST(what_the_library_will_not_deserialize_is_damage)
+{
+    assert_null(damage_of("\"__metadata__\": null"));
+    assert_contains(damage_of("\"__metadata__\": {\"epoch\": 3}"), "does not map texts to texts at byte 27");
+    assert_contains(damage_of("\"__metadata__\": []"), "does not map texts to texts");
+    assert_contains(damage_of(TENSOR("a", "U8", "[1], \"shape\": [1]", "[0, 1]")), "one field twice");
+}
+
+DEFINE_TEST(a_nul_does_not_end_a_name)
+{
+    ll_header header;
+    ll_index index;
+    assert_fails(ll_header_parse(&header, arena, ll_span_of("{" TENSOR("a\\u0000b", "U8", "[1]", "[0, 1]") "}")),
+                 LL_ERROR, "a NUL after 'a'");
+    assert_fails(ll_index_parse(&index, arena, ll_span_of("{\"weight_map\": {\"a\": \"x\\u0000y\"}}")), LL_EINVALID,
+                 "a NUL");
 }
 
 DEFINE_TEST(what_this_reader_cannot_judge_is_an_error_and_not_damage)
@@ -150,7 +168,7 @@ DEFINE_TEST(tensors_group_by_pattern_whatever_their_order)
         assert_ok(ll_tally_add(&halves[i % 2], arena, ll_span_of(names[i]), LL_U8, &(ll_dimensions){1, {10}}));
     ll_tally_merge(&all, arena, &halves[0]);
     ll_tally_merge(&all, arena, &halves[1]);
-    ll_tally_groups(&layout, arena, &all);
+    assert_ok(ll_tally_groups(&layout, arena, &all));
     assert_ok(ll_layout_finish(&layout, arena));
     assert_true(layout.groups.count == 2 && layout.tensors == 8 && layout.payload_bytes == 80);
     assert_string_equal(layout.groups.items[0].pattern, "l.#.e.#.w");
@@ -165,6 +183,8 @@ int main(void)
         TEST(a_header_gives_the_names_and_offsets_that_jansson_gives),
         TEST(the_scanner_accepts_exactly_what_jansson_accepts),
         TEST(sizes_follow_from_shapes),
+        TEST(what_the_library_will_not_deserialize_is_damage),
+        TEST(a_nul_does_not_end_a_name),
         TEST(what_this_reader_cannot_judge_is_an_error_and_not_damage),
         TEST(tensors_group_by_pattern_whatever_their_order),
     };

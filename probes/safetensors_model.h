@@ -1,0 +1,12 @@
+/* The safetensors half of probes/checkpoint.h: the shards, their index and their configs. */
+#ifndef LL_PROBES_SAFETENSORS_MODEL_H
+#define LL_PROBES_SAFETENSORS_MODEL_H
+
+#include "probes/checkpoint.h"
+
+/* Fills in what the files say; the layout only if they are sound. */
+ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
+                                 const ll_watcher *watcher);
+ll_status ll_safetensors_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *headers);
+
+#endif
