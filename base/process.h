@@ -3,11 +3,10 @@
 #define LL_BASE_PROCESS_H
 
 #include "base/buffer.h"
+#include "base/steady.h"
 
-#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 typedef struct {
     ll_strings command; /* the first word is looked up in PATH; no shell reads them */
@@ -40,21 +39,5 @@ ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_proce
 bool ll_process_succeeded(const ll_process_result *result);
 /* "exited with status 3", "was killed by signal 9 (Killed)", "ran past its time limit" */
 const char *ll_process_ending_text(ll_arena *arena, const ll_process_result *result);
-/* Milliseconds on the clock that time limits go by, which is never set back. */
-uint64_t ll_steady_ms(void);
-
-/* For a caller that supervises the child itself. */
-typedef struct {
-    ll_strings command;
-    const ll_strings *env; /* NULL: ours */
-    int streams[3];        /* its input, output and errors; -1: ours */
-    int usual[2];          /* signals that get their default action back; 0 for none */
-    const sigset_t *mask;  /* NULL: ours */
-} ll_group;
-
-/* Starts the leader of a new process group. */
-ll_status ll_group_start(pid_t *out, ll_arena *arena, const ll_group *group);
-/* It is left unreaped, so that its id still names its group and no other. */
-bool ll_group_has_ended(pid_t leader);
 
 #endif

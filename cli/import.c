@@ -17,6 +17,7 @@
 enum {
     LONGEST_LINE = 1 << 30,
     MOST_LISTED = 1000,
+    MOST_KEYS_TRIED = 256,
     DEEPEST_FOLDER = 8
 };
 
@@ -44,9 +45,11 @@ static const ll_public_key *claimed_signer(ll_arena *arena, const importing *job
     ll_arena *scratch = NULL;
     ll_span text = {"", 0};
     ll_lines_rewind(job->lines);
-    while (text.data && ll_arena_new(&scratch) == LL_OK) {
-        if (ll_lines_next(&text, scratch, job->lines) == LL_OK && text.data && strstr(text.data, "\"public_key\""))
+    for (size_t tried = 0; text.data && tried < MOST_KEYS_TRIED && ll_arena_new(&scratch) == LL_OK;) {
+        if (ll_lines_next(&text, scratch, job->lines) == LL_OK && text.data && strstr(text.data, "\"public_key\"")) {
             ll_bundle_read_line(&named, arena, text);
+            tried++;
+        }
         ll_arena_free(scratch);
     }
     LL_EACH (key, named.keys)
@@ -118,14 +121,33 @@ static ll_status read_line(void *item, size_t *bytes, ll_arena *arena, void *con
     return LL_OK;
 }
 
+/* Why a line is none of a bundle's, where it looks like something else; or NULL. */
+static const char *mistake_in(ll_arena *arena, const line *one)
+{
+    const char *text = one->text.data;
+    if (strstr(text, "\"payload") || strstr(text, "\"carrier\"") || strstr(text, "\"public_key\""))
+        return NULL;
+    if (ll_starts_with(text, "\x1f\x8b") || ll_starts_with(text, "\x28\xb5\x2f\xfd") || ll_starts_with(text, "PK\3\4"))
+        return "it is compressed; unpack it";
+    if (ll_starts_with(text, "version https://git-lfs"))
+        return "it is a Git LFS pointer; run `git lfs pull`";
+    if (ll_starts_with(text, "<<<<<<<"))
+        return "a merge left its marks; delete them, and keep the lines of both sides";
+    if (ll_matches_any(arena, ll_trim(arena, ll_copy(arena, text, ll_min(one->text.size, 8))), "{ [[]"))
+        return "a bundle has one envelope a line, as `jq -c` writes them; `loadline add` takes unsigned evidence";
+    return one->number == 1 ? NOT_A_BUNDLE
+               ". If a probe's report got in front of its bundle, capture standard output alone"
+                            : NULL;
+}
+
 static ll_status open_line(void *item, ll_arena *arena, const void *context)
 {
     line *one = item;
     const importing *job = context;
     ll_status status = ll_bundle_read_line(&one->holds, arena, one->text);
-    if (status != LL_OK && one->number == 1 && !strstr(one->text.data, "\"payload") &&
-        !strstr(one->text.data, "\"carrier\""))
-        return ll_fail(LL_EINVALID, "judging by line 1, " NOT_A_BUNDLE);
+    const char *mistake = status == LL_EINVALID ? mistake_in(arena, one) : NULL;
+    if (mistake)
+        return ll_fail(LL_EINVALID, "judging by line %zu, %s", one->number, mistake);
     LL_TRY_IN(status, "line %zu", one->number);
     LL_EACH (record, one->holds.records) {
         one->trusted = ll_trust_judge(&job->session->trust, arena, record) == LL_TRUSTED;
@@ -187,12 +209,25 @@ done:
     return status;
 }
 
+/* One file is open at a time, since a folder of evidence may hold more than a process can open. */
+static ll_status store_path(importing *job, const char *path, ll_lines *spooled)
+{
+    ll_arena *scratch = NULL;
+    ll_status status = LL_OK;
+    LL_TRY(ll_arena_new(&scratch));
+    job->lines = spooled;
+    LL_STEP(spooled ? LL_OK : ll_lines_open(&job->lines, scratch, path, LONGEST_LINE));
+    if ((status = store_file(job)) != LL_OK)
+        ll_error_prefix("%s", path);
+done:
+    ll_arena_free(scratch);
+    return status;
+}
+
 static ll_status store_files(importing *job, const ll_strings *paths, ll_lines *const *files)
 {
-    for (size_t i = 0; i < paths->count; i++) {
-        job->lines = files[i];
-        LL_TRY_IN(store_file(job), "nothing was imported: %s", paths->items[i]);
-    }
+    for (size_t i = 0; i < paths->count; i++)
+        LL_TRY_IN(store_path(job, paths->items[i], files[i]), "nothing was imported");
     LL_EACH (id, job->censuses)
         LL_TRY_IN(derive_census(job->session, id), "nothing was imported: the bundle's census %.12s", id->hex);
     return job->receipt->records ? LL_OK : ll_fail(LL_EINVALID, "%s: " NOT_A_BUNDLE, paths->items[0]);
@@ -205,7 +240,8 @@ ll_status ll_import(ll_import_receipt *out, ll_session *session, const ll_string
     if (!files)
         return ll_fail_memory();
     for (size_t i = 0; i < paths->count; i++)
-        LL_TRY(ll_lines_open(&files[i], session->arena, paths->items[i], LONGEST_LINE));
+        if (ll_equal(paths->items[i], "-") || !ll_is_plain_file(paths->items[i]))
+            LL_TRY(ll_lines_open(&files[i], session->arena, paths->items[i], LONGEST_LINE));
     /* What wrote to a pipe may have made the user's probe key, and what is imported may retract a key. */
     LL_TRY(ll_session_trust(session));
     LL_TRY(ll_ledger_begin(session->ledger));
@@ -227,7 +263,8 @@ static ll_status find_bundles(ll_strings *out, ll_arena *arena, const char *fold
             LL_PUSH(arena, *out, path);
         else if (**name != '.' && ll_is_folder(path))
             LL_TRY(depth < DEEPEST_FOLDER ? find_bundles(out, arena, path, depth + 1)
-                                          : ll_fail(LL_EINVALID, "%s is nested too deeply", path));
+                                          : ll_fail(LL_EINVALID, "%s is nested too deeply: the limit is %d folders",
+                                                    path, DEEPEST_FOLDER));
     }
     return LL_OK;
 }
@@ -235,7 +272,7 @@ static ll_status find_bundles(ll_strings *out, ll_arena *arena, const char *fold
 ll_status ll_import_folder(ll_session *session, const char *folder)
 {
     ll_strings paths = {0};
-    if (ll_is_plain_file(folder))
+    if (ll_exists(folder) && !ll_is_folder(folder))
         LL_PUSH(session->arena, paths, folder);
     else
         LL_TRY_IN(find_bundles(&paths, session->arena, folder, 0), "--evidence");

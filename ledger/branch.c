@@ -15,13 +15,15 @@
 
 enum {
     BATCH_ENTRIES = 1000,
-    BATCH_BYTES = 2 << 20
+    BATCH_BYTES = 2 << 20,
+    LARGEST_BATCH = 128 << 20, /* it may end with the largest record, in base64 */
+    LARGEST_NOTE = 1 << 20
 };
 
 ll_status ll_branch_head(ll_head *out, ll_arena *arena, ll_mirror *mirror, const ll_git_item *branch)
 {
     ll_span note;
-    LL_TRY(ll_mirror_file(&note, arena, mirror, &branch->id, "head"));
+    LL_TRY(ll_mirror_file(&note, arena, mirror, &branch->id, "head", LARGEST_NOTE));
     LL_TRY(ll_head_open(out, arena, note.data));
     return ll_equal(out->writer, branch->name) ? LL_OK : ll_fail(LL_EINVALID, "it has the head of log %s", out->writer);
 }
@@ -57,7 +59,7 @@ static ll_status rewind_to(reader *from, ll_arena *arena, ll_git_id commit)
         if (!*commit.hex)
             return ll_fail(LL_EINVALID, "its first entries are missing");
         LL_PUSH(arena, from->commits, commit);
-        LL_TRY(ll_mirror_file(&text, arena, from->mirror, &commit, "from"));
+        LL_TRY(ll_mirror_file(&text, arena, from->mirror, &commit, "from", LARGEST_NOTE));
         LL_TRY(ll_parse_count(&from->position, ll_trim(arena, text.data)) == LL_OK
                    ? LL_OK
                    : ll_wrap(LL_EINVALID, "commit %.12s", commit.hex));
@@ -75,7 +77,7 @@ static ll_status next_batch(reader *from)
     if (!from->commits.count)
         return ll_fail(LL_EINVALID, "it has fewer entries than its head is signed for");
     from->commit = from->commits.items[--from->commits.count];
-    LL_TRY(ll_mirror_file(&text, from->batch, from->mirror, &from->commit, ENTRIES));
+    LL_TRY(ll_mirror_file(&text, from->batch, from->mirror, &from->commit, ENTRIES, LARGEST_BATCH));
     from->rest = text.data;
     return LL_OK;
 }
@@ -131,7 +133,8 @@ static ll_status read_carrier(const reader *from, const line *one)
     ll_status status = LL_OK;
     const ll_digest *id = &one->entry.item;
     LL_TRY(ll_arena_new(&scratch));
-    LL_STEP(ll_mirror_file(&packed, scratch, from->mirror, &one->commit, ll_format(scratch, "%s.zst", id->hex)));
+    LL_STEP(ll_mirror_file(&packed, scratch, from->mirror, &one->commit, ll_format(scratch, "%s.zst", id->hex),
+                           LL_LARGEST_PACKED));
     status = from->ledger ? ll_carrier_put_packed(scratch, from->ledger, from->log, id, packed)
                           : ll_carrier_check(id, packed);
 done:

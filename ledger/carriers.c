@@ -8,7 +8,6 @@
 
 enum {
     LEVEL = 1,
-    LARGEST = 1 << 30,
     WIDEST_WINDOW_LOG = 23
 };
 
@@ -17,10 +16,18 @@ typedef struct {
     ll_span packed;
 } packing;
 
+static ll_status check_size(const ll_digest *id, uint64_t size)
+{
+    return size <= LL_LARGEST_CARRIER ? LL_OK
+                                      : ll_fail(LL_EINVALID, "carrier %.12s is larger than the limit of %d MiB",
+                                                id->hex, LL_LARGEST_CARRIER >> 20);
+}
+
 static ll_status pack(ll_arena *arena, size_t index, void *context)
 {
     packing *job = (packing *)context + index;
     ll_span bytes = job->carrier->bytes;
+    LL_TRY(check_size(&job->carrier->id, bytes.size));
     size_t room = ZSTD_compressBound(bytes.size);
     char *packed = malloc(room); /* most of it is never touched, so costs nothing */
     if (!packed)
@@ -98,7 +105,7 @@ static ll_status unpack(ll_span *out, ll_arena *arena, const ll_digest *id, ll_s
 {
     ll_digest actual = {{0}};
     unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
-    char *bytes = size <= LARGEST ? ll_arena_alloc(arena, size + 1, 1) : NULL;
+    char *bytes = size <= LL_LARGEST_CARRIER ? ll_arena_alloc(arena, size + 1, 1) : NULL;
     LL_TRY(ll_arena_status(arena));
     *out = (ll_span){bytes, size};
     if (bytes && ZSTD_decompress(bytes, size, packed.data, packed.size) == size)
@@ -129,13 +136,15 @@ static bool unpack_part(ll_span *part, void *context)
 ll_status ll_carrier_check(const ll_digest *id, ll_span packed)
 {
     ll_digest actual = {{0}};
+    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
+    if (size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR)
+        return compare(&actual, id);
+    LL_TRY(check_size(id, size));
     unpacking job = {.stream = ZSTD_createDCtx(), .input = {packed.data, packed.size, 0}};
     if (!job.stream)
         return ll_fail_memory();
     ZSTD_DCtx_setParameter(job.stream, ZSTD_d_windowLogMax, WIDEST_WINDOW_LOG);
-    ll_status status = ZSTD_getFrameContentSize(packed.data, packed.size) <= LARGEST
-                           ? ll_digest_of_parts(&actual, unpack_part, &job)
-                           : LL_OK;
+    ll_status status = ll_digest_of_parts(&actual, unpack_part, &job);
     ZSTD_freeDCtx(job.stream);
     LL_TRY(status);
     return compare(job.ended && job.input.pos == packed.size ? &actual : &(ll_digest){{0}}, id);

@@ -3,6 +3,11 @@
 #define LL_LEDGER_CARRIERS_H
 
 #include "ledger/log.h"
+#include "receipts/record.h"
+
+enum {
+    LL_LARGEST_PACKED = LL_LARGEST_CARRIER + LL_LARGEST_CARRIER / 128 /* zstd adds less to what it cannot pack */
+};
 
 /* Inside a transaction. */
 ll_status ll_carriers_put(ll_arena *arena, ll_ledger *ledger, const ll_carriers *carriers);

@@ -11,8 +11,7 @@
 
 enum {
     FORMAT = 1,
-    APPLICATION_ID = 0x4C4C4447,
-    BUSY_MILLISECONDS = 300000
+    APPLICATION_ID = 0x4C4C4447
 };
 
 #define APPEND_ONLY(table)                                                                                    \
@@ -90,14 +89,6 @@ static void forget_if_removed(const ll_ledger *ledger)
         ll_anchor_remove(ledger->arena, ledger->anchors, anchors.items[i]);
 }
 
-static void close_ledger(void *thing)
-{
-    ll_ledger *ledger = thing;
-    for (size_t i = 0; i < LL_KEPT_STATEMENTS; i++)
-        sqlite3_finalize(ledger->kept[i].prepared);
-    sqlite3_close(ledger->database);
-}
-
 ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
 {
     ll_ledger *ledger = ll_arena_alloc(arena, 1, sizeof *ledger);
@@ -110,18 +101,7 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
         ledger->anchors = ll_anchors_locate(arena, folder);
         forget_if_removed(ledger);
     }
-    int result = sqlite3_open_v2(ledger->path, &ledger->database,
-                                 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
-    LL_TRY(ll_arena_adopt(arena, ledger, close_ledger));
-    if (result != SQLITE_OK)
-        return ll_fail(LL_ERROR, "cannot open the ledger %s: %s", ledger->path, sqlite3_errstr(result));
-    sqlite3_busy_timeout(ledger->database, BUSY_MILLISECONDS);
-    /*
-     * Without the first, INSERT OR REPLACE would pass the append-only triggers. Without the second, a power cut could
-     * undo a commit whose head had been published, and its writer would go on to sign another history.
-     */
-    LL_TRY(ll_sql_script(ledger,
-                         "PRAGMA recursive_triggers = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768"));
+    LL_TRY(ll_sql_connect(ledger));
     LL_TRY(check_format(ledger, arena));
     *out = ledger;
     return LL_OK;
@@ -135,7 +115,9 @@ const char *ll_ledger_folder(const ll_ledger *ledger)
 ll_status ll_ledger_begin(ll_ledger *ledger)
 {
     /* A deferred transaction that reads before it writes fails at once when another writer got in between. */
-    return ll_sql_script(ledger, "BEGIN IMMEDIATE");
+    LL_TRY(ll_sql_script(ledger, "BEGIN IMMEDIATE"));
+    ledger->writing = true;
+    return LL_OK;
 }
 
 ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
@@ -150,6 +132,7 @@ ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
         sqlite3_exec(ledger->database, "ROLLBACK", NULL, NULL, NULL);
     for (size_t i = 0; status == LL_OK && i < ledger->grown.count; i++)
         ll_anchor_write(ledger->arena, ledger->anchors, ledger->grown.items[i]);
+    ledger->writing = false;
     ledger->own = NULL;
     ledger->grown.count = ledger->borrowed.count = 0;
     return status;

@@ -30,8 +30,9 @@ bool ll_mirror_is_suspect(const ll_mirror *mirror);
 ll_status ll_mirror_references(ll_git_items *out, ll_arena *arena, ll_mirror *mirror, const char *prefix);
 /* None for a first commit. */
 ll_status ll_mirror_parent(ll_git_id *out, ll_mirror *mirror, const ll_git_id *commit);
-/* A file at the top of a commit, with a NUL after it. LL_EINVALID if there is none. */
-ll_status ll_mirror_file(ll_span *out, ll_arena *arena, ll_mirror *mirror, const ll_git_id *commit, const char *name);
+/* A file at the top of a commit, with a NUL after it. LL_EINVALID if there is none, or it is over the limit. */
+ll_status ll_mirror_file(ll_span *out, ll_arena *arena, ll_mirror *mirror, const ll_git_id *commit, const char *name,
+                         size_t limit);
 
 ll_status ll_mirror_blob(ll_git_id *out, ll_mirror *mirror, ll_span bytes);
 /* A commit of these blobs alone, after *tip if that is set. It becomes *tip. */

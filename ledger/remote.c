@@ -15,10 +15,12 @@
 /* Hooks and helpers that git starts have no need of a signing key. */
 static ll_strings git_command(ll_arena *arena, const char *mirror, const char *words)
 {
-    ll_strings command = ll_split(
-                   arena, ll_format(arena, "env -u %s -u %s LC_ALL=C git", ll_key_variables[0], ll_key_variables[1]),
-                   " "),
-               rest = ll_split(arena, words, " ");
+    /* Inside a hook these name parts of the user's repository, and --git-dir does not override them. */
+    static const char parts[] =
+        "-u GIT_COMMON_DIR -u GIT_OBJECT_DIRECTORY -u GIT_ALTERNATE_OBJECT_DIRECTORIES -u GIT_QUARANTINE_PATH";
+    const char *start = ll_format(arena, "env -u %s -u %s %s LC_ALL=C git", ll_key_variables[0], ll_key_variables[1],
+                                  mirror ? parts : "");
+    ll_strings command = ll_split(arena, start, " "), rest = ll_split(arena, words, " ");
     if (mirror)
         LL_PUSH(arena, command, ll_format(arena, "--git-dir=%s", mirror));
     LL_EACH (word, rest)

@@ -1,6 +1,16 @@
 #include "ledger/sql.h"
 
+#include "base/steady.h"
+
+#include <errno.h>
 #include <string.h>
+
+enum {
+    OLDEST_SQLITE = 3037000, /* for STRICT tables */
+    BUSY_MINUTES = 5,
+    LONGEST_PAUSE_MS = 50,
+    LONGEST_PATH = 500 /* SQLite's, less the journal's ending */
+};
 
 ll_sql_value ll_sql_text(const char *text)
 {
@@ -22,16 +32,81 @@ ll_sql_value ll_sql_number(int64_t number)
     return (ll_sql_value){.type = LL_SQL_NUMBER, .number = number};
 }
 
+static const char *remedy(const ll_ledger *ledger, int code)
+{
+    if (ledger->lockless || code == SQLITE_IOERR_LOCK || code == SQLITE_IOERR_RDLOCK)
+        return "; its file system gives no locks, so keep it on a local disk (--ledger), and share it by `loadline "
+               "sync`";
+    switch (code & 0xff) {
+    case SQLITE_BUSY:
+        return "; another process has held it for minutes, so end that one or give another --ledger";
+    case SQLITE_CANTOPEN:
+    case SQLITE_READONLY:
+        return strlen(ledger->path) > LONGEST_PATH ? "; SQLite takes no path so long, so give another --ledger"
+                                                   : "; make it and its folder writable, or give another --ledger";
+    case SQLITE_FULL:
+        return "; free some space, and run this again";
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return "; move it away, and restore it from a copy, or by `loadline sync` or `loadline import`";
+    default:
+        return strstr(sqlite3_errmsg(ledger->database), "no such table")
+                   ? "; it is corrupt, and if that was an index, `loadline rebuild` makes it again"
+                   : "";
+    }
+}
+
 static ll_status failure(const ll_ledger *ledger)
 {
-    int cause = sqlite3_errcode(ledger->database) == SQLITE_IOERR ? sqlite3_system_errno(ledger->database) : 0;
-    if (strstr(sqlite3_errmsg(ledger->database), "no such table"))
-        return ll_fail(LL_ERROR,
-                       "the ledger %s is corrupt: %s; if that was an index, `loadline rebuild` makes it again",
-                       ledger->path, sqlite3_errmsg(ledger->database));
+    int code = sqlite3_extended_errcode(ledger->database), kind = code & 0xff;
+    int cause = kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN ? sqlite3_system_errno(ledger->database) : 0;
     /* Too large a value is the input's fault, so `sync` refuses that log alone. */
-    return ll_fail(sqlite3_errcode(ledger->database) == SQLITE_TOOBIG ? LL_EINVALID : LL_ERROR, "the ledger %s: %s%s%s",
-                   ledger->path, sqlite3_errmsg(ledger->database), cause ? ": " : "", cause ? strerror(cause) : "");
+    return ll_fail(kind == SQLITE_TOOBIG ? LL_EINVALID : LL_ERROR, "the ledger %s: %s%s%s%s", ledger->path,
+                   sqlite3_errmsg(ledger->database), cause ? ": " : "", cause ? strerror(cause) : "",
+                   remedy(ledger, code));
+}
+
+/* SQLite takes ENOLCK, as from NFS without its lock service, for another writer, and would wait out the whole time. */
+static int wait_for_lock(void *context, int tries)
+{
+    ll_ledger *ledger = context;
+    ledger->lockless = errno == ENOLCK;
+    ledger->busy_since = tries ? ledger->busy_since : ll_steady_ms();
+    if (ledger->lockless || ll_steady_ms() - ledger->busy_since >= UINT64_C(60000) * BUSY_MINUTES)
+        return 0;
+    sqlite3_sleep(tries < LONGEST_PAUSE_MS ? tries + 1 : LONGEST_PAUSE_MS);
+    return 1;
+}
+
+static void disconnect(void *thing)
+{
+    ll_ledger *ledger = thing;
+    for (size_t i = 0; i < LL_KEPT_STATEMENTS; i++)
+        sqlite3_finalize(ledger->kept[i].prepared);
+    sqlite3_close(ledger->database);
+}
+
+ll_status ll_sql_connect(ll_ledger *ledger)
+{
+    if (sqlite3_libversion_number() < OLDEST_SQLITE)
+        return ll_fail(LL_ERROR, "a ledger needs SQLite 3.37 or later, and this host has %s", sqlite3_libversion());
+    /* Debian's SQLite reads a name that begins with "file:" as a URI, whatever the flags say. */
+    const char *name =
+        ll_format(ledger->arena, "%s%s", ledger->folder && *ledger->path != '/' ? "./" : "", ledger->path);
+    LL_TRY(ll_arena_status(ledger->arena));
+    int result = sqlite3_open_v2(name, &ledger->database,
+                                 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+    LL_TRY(ll_arena_adopt(ledger->arena, ledger, disconnect));
+    LL_TRY(result == SQLITE_OK ? LL_OK : failure(ledger));
+    sqlite3_busy_handler(ledger->database, wait_for_lock, ledger);
+    /* A ledger may have come with a clone, and these are SQLite's advice for a file that is not one's own. */
+    LL_TRY(ll_sql_script(ledger, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON"));
+    /*
+     * Without the first, INSERT OR REPLACE would pass the append-only triggers. Without the second, a power cut could
+     * undo a commit whose head had been published, and its writer would go on to sign another history.
+     */
+    return ll_sql_script(ledger,
+                         "PRAGMA recursive_triggers = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768");
 }
 
 static int bind(sqlite3_stmt *statement, int position, const ll_sql_value *value)
@@ -65,6 +140,9 @@ ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_valu
     ll_status status = LL_OK;
     sqlite3_stmt *prepared = NULL;
     bool kept = false;
+    /* On a full disk SQLite may roll back by itself, and each later statement would then be stored alone. */
+    if (ledger->writing && sqlite3_get_autocommit(ledger->database))
+        return ll_fail(LL_ERROR, "the ledger %s: a write failed, so nothing was stored", ledger->path);
     int result = prepare(&prepared, &kept, ledger, statement);
     for (int i = 0; result == SQLITE_OK && values && values[i].type != LL_SQL_END; i++)
         result = bind(prepared, i + 1, &values[i]);

@@ -25,11 +25,14 @@ struct ll_ledger {
         const char *text; /* a literal, known by its address */
         sqlite3_stmt *prepared;
     } kept[LL_KEPT_STATEMENTS];
+    uint64_t busy_since;
+    bool lockless; /* its file system has refused a lock */
     ll_view view;
     ll_digests *trace;
 
-    ll_key *key; /* that signs the heads; loaded when the first is */
-    ll_log *own; /* these three are the open transaction's */
+    ll_key *key;  /* that signs the heads; loaded when the first is */
+    bool writing; /* these four are the open transaction's */
+    ll_log *own;
     ll_anchors grown;
     ll_digests borrowed; /* carriers that were put, and were here already */
 };
@@ -52,6 +55,9 @@ ll_sql_value ll_sql_topic(const char *topic);
 ll_sql_value ll_sql_number(int64_t number);
 
 #define LL_SQL_VALUES(...) ((const ll_sql_value[]){__VA_ARGS__, {LL_SQL_END, {NULL, 0}, 0}})
+
+/* Opens the file at its path, or makes it, until the arena is freed. */
+ll_status ll_sql_connect(ll_ledger *ledger);
 
 typedef ll_status (*ll_sql_row)(sqlite3_stmt *row, void *context);
 

@@ -1,23 +1,16 @@
 #include "probes/checkout.h"
 
 #include "base/file.h"
+#include "base/git.h"
 #include "base/text.h"
-#include "probes/git.h"
 
 #include <string.h>
 
 struct ll_checkout {
-    ll_git git;
+    const ll_git *git;
     git_repository *repository;
     ll_arena *arena;
 };
-
-static void release(void *thing)
-{
-    ll_checkout *it = thing;
-    it->git.repository_free(it->repository);
-    it->git.libgit2_shutdown();
-}
 
 ll_status ll_checkout_open(ll_checkout **out, ll_arena *arena, const char *folder)
 {
@@ -25,19 +18,18 @@ ll_status ll_checkout_open(ll_checkout **out, ll_arena *arena, const char *folde
     if (!it)
         return ll_fail_memory();
     it->arena = arena;
-    LL_TRY(ll_git_open(&it->git));
-    LL_TRY(ll_arena_adopt(arena, it, release));
-    int code = it->git.repository_open_ext(&it->repository, folder, 0, NULL);
-    if (code == GIT_ENOTFOUND || (code == 0 && !it->git.repository_workdir(it->repository)))
+    LL_TRY(ll_git_open(&it->git, arena));
+    ll_status status = ll_git_repository(&it->repository, arena, it->git, folder, 0);
+    if (status == LL_ENOTFOUND || (status == LL_OK && !it->git->repository_workdir(it->repository)))
         return ll_fail(LL_ENOTFOUND, "this is not in a git checkout");
-    LL_TRY(ll_git_result(&it->git, code));
+    LL_TRY(status);
     *out = it;
     return LL_OK;
 }
 
 const char *ll_checkout_root(const ll_checkout *checkout)
 {
-    return checkout->git.repository_workdir(checkout->repository);
+    return checkout->git->repository_workdir(checkout->repository);
 }
 
 ll_status ll_checkout_locate(const char **out, const ll_checkout *checkout, const char *folder)
@@ -52,15 +44,15 @@ ll_status ll_checkout_locate(const char **out, const ll_checkout *checkout, cons
 
 bool ll_checkout_is_shallow(const ll_checkout *checkout)
 {
-    return checkout->git.repository_is_shallow(checkout->repository) == 1;
+    return checkout->git->repository_is_shallow(checkout->repository) == 1;
 }
 
 /* `type` is "commit" or "tree". */
 static ll_status find(git_object **out, ll_checkout *it, const char *revision, const char *type)
 {
     *out = NULL;
-    return ll_git_result(&it->git,
-                         it->git.revparse_single(out, it->repository, ll_format(it->arena, "%s^{%s}", revision, type)));
+    return ll_git_result(
+        it->git, it->git->revparse_single(out, it->repository, ll_format(it->arena, "%s^{%s}", revision, type)));
 }
 
 typedef struct {
@@ -80,11 +72,11 @@ static int note(const char *path, unsigned flags, void *context)
 
 ll_status ll_checkout_read(ll_checkout_state *out, ll_checkout *checkout)
 {
-    const ll_git *git = &checkout->git;
+    const ll_git *git = checkout->git;
     git_object *head = NULL;
     *out = (ll_checkout_state){0};
     LL_TRY_IN(find(&head, checkout, "HEAD", "commit"), "the checkout has no commit");
-    out->commit = ll_git_id(git, checkout->arena, head);
+    out->commit = ll_git_hex(git, checkout->arena, head);
     git->object_free(head);
     LL_TRY(ll_git_result(git, git->status_foreach(checkout->repository, note, &(listing){checkout->arena, out})));
     return ll_arena_status(checkout->arena);
@@ -92,7 +84,7 @@ ll_status ll_checkout_read(ll_checkout_state *out, ll_checkout *checkout)
 
 ll_kinship ll_checkout_kinship(ll_checkout *checkout, const char *earlier, const char *later)
 {
-    const ll_git *git = &checkout->git;
+    const ll_git *git = checkout->git;
     git_object *old = NULL, *new = NULL;
     int descends = -1;
     if (ll_equal(earlier, later))
@@ -106,7 +98,7 @@ ll_kinship ll_checkout_kinship(ll_checkout *checkout, const char *earlier, const
 
 ll_status ll_checkout_changes(ll_strings *out, ll_checkout *checkout, const char *earlier, const char *later)
 {
-    const ll_git *git = &checkout->git;
+    const ll_git *git = checkout->git;
     git_object *old = NULL, *new = NULL;
     git_diff *diff = NULL;
     ll_status status = LL_OK;

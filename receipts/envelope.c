@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+/* Each costs a pass over the payload for each key that is tried. */
+enum {
+    MOST_SIGNATURES = 1000
+};
+
 ll_span ll_envelope_message(ll_arena *arena, const ll_envelope *envelope)
 {
     ll_buffer message = {.arena = arena};
@@ -60,6 +65,8 @@ ll_status ll_envelope_decode(ll_envelope *out, ll_arena *arena, const json_t *va
     *out = (ll_envelope){.payload_type = ll_field_text(fields, "payloadType", LL_REQUIRED)};
     out->payload = field_bytes(fields, arena, "payload");
     const json_t *signatures = ll_field_array(fields, "signatures", LL_REQUIRED);
+    if (json_array_size(signatures) > MOST_SIGNATURES)
+        return ll_fail(LL_EINVALID, "it has more than the limit of %d signatures", MOST_SIGNATURES);
     for (size_t i = 0; i < json_array_size(signatures); i++) {
         ll_fields entry = ll_fields_of(&status, json_array_get(signatures, i));
         const char *key_id = ll_field_text(entry, "keyid", LL_OPTIONAL);

@@ -56,23 +56,50 @@ ll_status ll_key_generate(ll_key **out, ll_arena *arena)
     return from_seed(out, arena, seed);
 }
 
+/* What people hand over in its place. */
+static const char *hint_for(const char *text, const char *wanted)
+{
+    if (strstr(text, "ENCRYPTED"))
+        return "it has a passphrase, which `openssl pkey -in FILE` removes";
+    if (strstr(text, "OPENSSH") || strstr(text, "ssh-"))
+        return "it is in OpenSSH's form; `loadline key new` makes one";
+    if (ll_equal(wanted, "private") && strstr(text, "PUBLIC KEY"))
+        return "it is a public key; give the .key file";
+    if (ll_equal(wanted, "public") && strstr(text, "PRIVATE KEY"))
+        return "it is a private key, which must not be shared; give the .pub file";
+    return strstr(text, "-----END") ? "it is damaged, or of another algorithm; `loadline key new` makes one"
+                                    : "it may be cut short";
+}
+
+/* PEM allows any text around its block, such as a comment or the quotes of an environment file. */
+static const char *inside_armour(ll_arena *arena, const char *text)
+{
+    const char *begin = strstr(text, "-----BEGIN");
+    const char *body = begin ? strstr(begin + strlen("-----BEGIN"), "-----") : NULL;
+    const char *end = body ? strstr(body + strlen("-----"), "-----") : NULL;
+    if (!end)
+        return text;
+    body += strlen("-----");
+    return strstr(end, "-----BEGIN") ? NULL : ll_copy(arena, body, (size_t)(end - body));
+}
+
 static ll_status unwrap(unsigned char *out, ll_arena *arena, const char *text, ll_span prefix, const char *what)
 {
     ll_buffer body = {.arena = arena};
     ll_span der;
-    /* A CI variable often has its line breaks turned into blanks, or into a backslash and an n. */
-    for (const char *at = text; *at; at++) {
-        const char *end = ll_starts_with(at, "-----") ? strstr(at + strlen("-----"), "-----") : NULL;
-        if (end)
-            at = end + strlen("----");
-        else if (ll_starts_with(at, "\\n"))
+    const char *at = inside_armour(arena, text);
+    if (!at)
+        return ll_fail(LL_EINVALID, "it holds several PEM blocks; give the one %s key alone", what);
+    /* A CI variable often has its line breaks turned into blanks, or spelled out. */
+    for (; *at; at++) {
+        if (ll_starts_with(at, "\\n") || ll_starts_with(at, "\\r"))
             at++;
         else if (!strchr(" \t\r\n", *at))
             ll_buffer_add(&body, at, 1);
     }
     if (ll_base64_decode(&der, arena, ll_buffer_text(&body)) != LL_OK || der.size != prefix.size + LL_KEY_SIZE ||
         memcmp(der.data, prefix.data, prefix.size) != 0)
-        return ll_fail(LL_EINVALID, "not an Ed25519 %s key in PEM form", what);
+        return ll_fail(LL_EINVALID, "not an Ed25519 %s key in PEM form: %s", what, hint_for(text, what));
     memcpy(out, der.data + prefix.size, LL_KEY_SIZE);
     return LL_OK;
 }

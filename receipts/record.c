@@ -33,6 +33,9 @@ ll_status ll_record_open(ll_record *out, ll_arena *arena, const ll_envelope *env
         !ll_ends_with(envelope->payload_type, "+json"))
         return ll_fail(LL_EINVALID, "the payload type %s is not an in-toto statement", envelope->payload_type);
     LL_TRY(ll_digest_of(&out->id, envelope->payload));
+    if (envelope->payload.size > LL_LARGEST_RECORD)
+        return ll_fail(LL_EINVALID, "record %.12s is larger than the limit of %s", out->id.hex,
+                       ll_size_text(arena, LL_LARGEST_RECORD));
     LL_TRY_IN(ll_json_parse(&out->statement, arena, envelope->payload), "record %.12s", out->id.hex);
 
     ll_fields statement = ll_fields_of(&status, out->statement);

@@ -6,6 +6,11 @@
 #include "receipts/envelope.h"
 #include "receipts/kind.h"
 
+enum {
+    LL_LARGEST_RECORD = 64 << 20, /* its payload */
+    LL_LARGEST_CARRIER = 512 << 20
+};
+
 /* Everything in it belongs to the arena that it was made in. */
 typedef struct {
     ll_digest id;

@@ -235,8 +235,8 @@ MUTATIONS = [
         11,
         "an exit status is recorded for a run that was cut off",
         "cli/gate/child.c",
-        "if (ended && reaped == it->id)",
-        "if (reaped == it->id)",
+        "&it->group) && ended)",
+        "&it->group))",
         "test_gate.Runs.test_no_exit_status_is_invented",
     ),
     Mutation(

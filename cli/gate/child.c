@@ -1,7 +1,7 @@
 #include "cli/gate/child.h"
 
 #include "base/file.h"
-#include "base/process.h"
+#include "base/group.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -14,19 +14,15 @@
 #include <unistd.h>
 
 enum {
-    STREAMS = 2,
-    TICK_MS = 20,
-    GRACE_MS = 2000,
     LONGEST_LINE = 1 << 16,
     HEAD_BYTES = 256 << 10,
     TAIL_BYTES = 768 << 10, /* a test's summary is at its end */
 };
 
 typedef struct {
-    pid_t id;
-    struct pollfd readers[STREAMS];
-    int relays[STREAMS];
-    ll_buffer unfinished[STREAMS]; /* so that the other stream cannot land in the middle of a secret */
+    ll_group group;
+    int relays[LL_STREAMS];
+    ll_buffer unfinished[LL_STREAMS]; /* so that the other stream cannot land in the middle of a secret */
     ll_buffer head, tail;
     uint64_t omitted;
 } child;
@@ -59,23 +55,6 @@ static bool is_our_key(const char *entry)
 {
     size_t length = strcspn(entry, "=");
     return ll_starts_with(entry, "LOADLINE_") && ll_starts_with(entry + length - strlen("_KEY"), "_KEY");
-}
-
-static ll_status spawn(child *it, ll_arena *arena, const ll_strings *command, const int *writers)
-{
-    ll_strings variables = {0};
-    int input = -1;
-    for (char *const *entry = environ; *entry; entry++)
-        if (!is_our_key(*entry))
-            LL_PUSH(arena, variables, *entry);
-    LL_TRY(ll_arena_status(arena));
-    if (isatty(STDIN_FILENO) && (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
-        return ll_file_error("open", "/dev/null");
-    ll_status status = ll_group_start(
-        &it->id, arena, &(ll_group){*command, &variables, {input, writers[0], writers[1]}, {SIGPIPE}, NULL});
-    if (input >= 0)
-        close(input);
-    return status;
 }
 
 static void drop_front(ll_buffer *buffer, size_t size)
@@ -117,75 +96,64 @@ static void relay(int *descriptor, const char *data, size_t size)
             data += put;
             size -= (size_t)put;
         } else if (errno == EAGAIN && !interruption) {
-            poll(&(struct pollfd){.fd = *descriptor, .events = POLLOUT}, 1, TICK_MS);
+            poll(&(struct pollfd){.fd = *descriptor, .events = POLLOUT}, 1, LL_TICK_MS);
         } else {
             *descriptor = -1;
         }
     }
 }
 
-/* Takes what is ready within the wait, and says whether anything was. */
-static bool collect(child *it, int wait_ms)
+static void take(size_t stream, ll_span bytes, void *context)
 {
-    if (poll(it->readers, STREAMS, wait_ms) <= 0)
-        return false;
-    for (size_t i = 0; i < STREAMS; i++) {
-        if (!it->readers[i].revents)
-            continue;
-        char block[1 << 16];
-        ssize_t got = read(it->readers[i].fd, block, sizeof block);
-        if (got > 0) {
-            relay(&it->relays[i], block, (size_t)got);
-            ll_buffer_add(&it->unfinished[i], block, (size_t)got);
-            keep(it, &it->unfinished[i], false);
-        } else if (got == 0 || errno != EINTR) {
-            close(it->readers[i].fd);
-            it->readers[i].fd = -1;
-        }
-    }
-    return true;
+    child *it = context;
+    relay(&it->relays[stream], bytes.data, bytes.size);
+    ll_buffer_add(&it->unfinished[stream], bytes.data, bytes.size);
+    keep(it, &it->unfinished[stream], false);
 }
 
-static bool ends_within(child *it, uint64_t limit_ms, bool interruptible)
+static ll_status spawn(child *it, ll_arena *arena, const ll_strings *command)
 {
-    for (uint64_t start = ll_steady_ms(); !ll_group_has_ended(it->id);) {
-        if ((limit_ms && ll_steady_ms() - start >= limit_ms) || (interruptible && interruption))
-            return false;
-        collect(it, it->readers[0].fd < 0 && it->readers[1].fd < 0 ? 1 : TICK_MS);
-    }
-    return true;
+    ll_strings variables = {0};
+    int input = -1;
+    for (char *const *entry = environ; *entry; entry++)
+        if (!is_our_key(*entry))
+            LL_PUSH(arena, variables, *entry);
+    LL_TRY(ll_arena_status(arena));
+    if (isatty(STDIN_FILENO) && (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
+        return ll_file_error("open", "/dev/null");
+    ll_status status = ll_group_start(
+        &it->group, arena, &(ll_group_request){*command, &variables, input, LL_STREAMS, take, it, {SIGPIPE}, NULL});
+    if (input >= 0)
+        close(input);
+    return status;
+}
+
+static bool is_interrupted(void *context)
+{
+    (void)context;
+    return interruption != 0;
 }
 
 /* How it ends once we have told it to stop is not its own result, even if that is a 0. */
 static void supervise(ll_gate_outcome *out, child *it, uint64_t limit_ms)
 {
-    bool ended = ends_within(it, limit_ms, true);
     int how = 0;
-    pid_t reaped = 0;
-    if (!ended) {
+    bool ended = ll_group_await(&it->group, limit_ms, is_interrupted);
+    if (ended) { /* a `tee` that it left behind may still be writing */
+        ll_pipes_drain(&it->group.pipes, LL_TICK_MS * 5, LL_GRACE_MS);
+    } else {
         out->interruption = interruption;
         out->ending.how = out->interruption ? LL_GATE_LOST : LL_GATE_TIMED_OUT;
-        kill(-it->id, out->interruption ? out->interruption : SIGTERM);
-        kill(-it->id, SIGCONT);
-        ends_within(it, GRACE_MS, false);
+        ll_group_dismiss(&it->group, out->interruption ? out->interruption : SIGTERM);
     }
-    /* A `tee` that it left behind may still be writing. Bounded, because a daemon may hold the pipes for ever. */
-    for (uint64_t start = ll_steady_ms(); ended && collect(it, TICK_MS * 5) && ll_steady_ms() - start < GRACE_MS;)
-        if (it->readers[0].fd < 0 && it->readers[1].fd < 0)
-            break;
-    kill(-it->id, SIGKILL);
-    for (uint64_t start = ll_steady_ms(); collect(it, 0) && ll_steady_ms() - start < GRACE_MS;)
-        continue;
-    while ((reaped = waitpid(it->id, &how, 0)) < 0 && errno == EINTR)
-        continue;
-    if (ended && reaped == it->id)
+    if (ll_group_finish(&how, &it->group) && ended)
         out->ending = WIFEXITED(how) ? (ll_gate_ending){LL_GATE_EXITED, (uint64_t)WEXITSTATUS(how)}
                                      : (ll_gate_ending){LL_GATE_SIGNALLED, (uint64_t)WTERMSIG(how)};
 }
 
 static void gather_output(ll_gate_outcome *out, child *it)
 {
-    for (size_t i = 0; i < STREAMS; i++)
+    for (size_t i = 0; i < LL_STREAMS; i++)
         keep(it, &it->unfinished[i], true);
     if (it->tail.size > TAIL_BYTES)
         shorten_tail(it);
@@ -199,35 +167,19 @@ static void gather_output(ll_gate_outcome *out, child *it)
 ll_status ll_gate_child_run(ll_gate_outcome *out, ll_arena *arena, const ll_strings *command, uint64_t limit_ms,
                             int results)
 {
-    child it = {.readers = {{.fd = -1}, {.fd = -1}},
-                .relays = {results, STDERR_FILENO},
+    child it = {.relays = {results, STDERR_FILENO},
                 .unfinished = {{.arena = arena}, {.arena = arena}},
                 .head = {.arena = arena},
                 .tail = {.arena = arena}};
-    int writers[STREAMS] = {-1, -1};
     struct sigaction before[LL_COUNT(handling)];
-    ll_status status = LL_OK;
     *out = (ll_gate_outcome){0};
     take_signals(before);
     prctl(PR_SET_DUMPABLE, 0); /* our environment and memory hold the keys */
-    for (size_t i = 0; i < STREAMS && status == LL_OK; i++) {
-        int ends[2] = {-1, -1};
-        if (pipe2(ends, O_CLOEXEC) != 0)
-            status = ll_fail(LL_ERROR, "cannot make a pipe: %s", strerror(errno));
-        it.readers[i] = (struct pollfd){.fd = ends[0], .events = POLLIN};
-        writers[i] = ends[1];
-    }
-    status = status == LL_OK ? spawn(&it, arena, command, writers) : status;
-    for (size_t i = 0; i < STREAMS; i++)
-        if (writers[i] >= 0)
-            close(writers[i]);
+    ll_status status = spawn(&it, arena, command);
     if (status == LL_OK) {
         supervise(out, &it, limit_ms);
         gather_output(out, &it);
     }
-    for (size_t i = 0; i < STREAMS; i++)
-        if (it.readers[i].fd >= 0)
-            close(it.readers[i].fd);
     prctl(PR_SET_DUMPABLE, 1);
     for (size_t i = 0; i < LL_COUNT(handling); i++)
         if (handling[i].signal != SIGPIPE) /* the record is still to be written, whoever has stopped reading */

@@ -88,6 +88,23 @@ static ll_status read_containers(ll_code *code, ll_arena *arena, ll_span bytes)
     return LL_OK;
 }
 
+/* Neither ptxas nor a driver takes a byte order mark, so the image begins after one. */
+static ll_status read_text(ll_code_image *image)
+{
+    bool cut = false;
+    uint64_t start = ll_peek(&cut, image->stored, 0, 2), mark = ll_peek(&cut, image->stored, 0, 3) == 0xBFBBEF ? 3 : 0;
+    if (start == 0xFEFF || start == 0xFFFE)
+        return ll_fail(LL_EINVALID, "it is UTF-16 text, which no driver takes; if it is PTX, save it as UTF-8");
+    if (start == ('P' | 'K' << 8) || start == ('!' | '<' << 8))
+        return ll_fail(LL_EINVALID,
+                       "it is an archive, such as a wheel or a static library; give a file from inside it");
+    image->size -= mark;
+    image->stored = ll_slice(&cut, image->stored, mark, image->size);
+    return ll_ptx_target(&image->target, image->stored) == LL_OK
+               ? LL_OK
+               : ll_fail(LL_EINVALID, "not a shared library, a fat binary, a cubin or PTX");
+}
+
 static ll_status read_modules(ll_code *code, ll_arena *arena)
 {
     bool cut = false;
@@ -105,8 +122,8 @@ static ll_status read_modules(ll_code *code, ll_arena *arena)
         if (!elf.is_cubin)
             return section ? read_containers(code, arena, section->bytes) : LL_OK;
         LL_TRY(ll_cubin_target(&lone.target, &elf));
-    } else if (ll_ptx_target(&lone.target, code->bytes) != LL_OK) {
-        return ll_fail(LL_EINVALID, "not a shared library, a fat binary, a cubin or PTX");
+    } else {
+        LL_TRY(read_text(&lone));
     }
     ll_module module = {0};
     LL_PUSH(arena, module.images, lone);

@@ -1,6 +1,7 @@
 #include "probes/mint/supervisor.h"
 
 #include "base/file.h"
+#include "base/pipes.h"
 #include "base/secrets.h"
 #include "probes/log.h"
 #include "probes/mint/family.h"
@@ -16,7 +17,6 @@
 #include <unistd.h>
 
 enum {
-    TICK_MS = 20,
     GRACE_MS = 10000, /* for an engine to give its memory back */
     STRAY_MS = 250,   /* for the processes that it left behind */
     KILL_MS = 30000,  /* one that is inside the GPU's driver can outlast SIGKILL */
@@ -31,7 +31,7 @@ static atomic_int interrupts;
 struct ll_supervisor {
     ll_supervised what;
     pid_t id;
-    int output;
+    ll_pipes output;
     uint64_t deadline;
     ll_watch state;
     bool reaped, stopped, was_running, cut;
@@ -83,41 +83,21 @@ static void pass_on(ll_supervisor *it, size_t size)
     memmove(it->line, it->line + size, it->pending -= size);
 }
 
-static void read_output(ll_supervisor *it)
+static void take(size_t stream, ll_span bytes, void *context)
 {
-    ssize_t got = read(it->output, it->line + it->pending, LONGEST_LINE - it->pending);
-    if (got < 0 && errno == EINTR)
-        return;
-    if (got <= 0) {
-        close(it->output);
-        it->output = -1;
+    ll_supervisor *it = context;
+    (void)stream;
+    if (!bytes.size)
         pass_on(it, it->pending);
-        return;
+    for (size_t done = 0; done < bytes.size;) {
+        size_t part = ll_min(bytes.size - done, LONGEST_LINE - it->pending);
+        memcpy(it->line + it->pending, bytes.data + done, part);
+        done += part;
+        size_t whole = it->pending += part;
+        while (whole && it->line[whole - 1] != '\n' && it->line[whole - 1] != '\r')
+            whole--;
+        pass_on(it, !whole && it->pending == LONGEST_LINE ? it->pending : whole);
     }
-    size_t whole = it->pending += (size_t)got;
-    while (whole && it->line[whole - 1] != '\n' && it->line[whole - 1] != '\r')
-        whole--;
-    pass_on(it, !whole && it->pending == LONGEST_LINE ? it->pending : whole);
-}
-
-/* Says whether there was any output. */
-static bool collect(ll_supervisor *it, int wait_ms, struct pollfd *other)
-{
-    struct pollfd watched[] = {{.fd = it->output, .events = POLLIN}, other ? *other : (struct pollfd){.fd = -1}};
-    if (poll(watched, LL_COUNT(watched), wait_ms) <= 0)
-        return false;
-    if (other)
-        *other = watched[1];
-    if (watched[0].revents)
-        read_output(it);
-    return watched[0].revents != 0;
-}
-
-/* Bounded, because a descendant may keep writing. */
-static void drain(ll_supervisor *it)
-{
-    for (uint64_t start = ll_steady_ms(); collect(it, 0, NULL) && ll_steady_ms() - start < STRAY_MS;)
-        continue;
 }
 
 /* Orphans come to us, and are reaped too. Says whether any child is left. */
@@ -139,7 +119,7 @@ ll_watch ll_supervisor_wait(ll_supervisor *it, uint64_t wait_ms, int descriptor,
 {
     struct pollfd other = {.fd = descriptor, .events = events};
     for (uint64_t start = ll_steady_ms(); it->state == LL_WATCH_RUNNING;) {
-        collect(it, (int)ll_min(wait_ms, TICK_MS), &other);
+        ll_pipes_collect(&it->output, (int)ll_min(wait_ms, LL_TICK_MS), &other);
         reap(it);
         if (interrupts)
             it->state = LL_WATCH_INTERRUPTED;
@@ -150,7 +130,7 @@ ll_watch ll_supervisor_wait(ll_supervisor *it, uint64_t wait_ms, int descriptor,
         else if (other.revents || ll_steady_ms() - start >= wait_ms)
             break;
     }
-    drain(it);
+    ll_pipes_drain(&it->output, 0, STRAY_MS);
     return it->state;
 }
 
@@ -181,15 +161,14 @@ void ll_supervisor_stop(ll_supervisor *it)
     signal_all(it, SIGTERM);
     for (uint64_t end = ll_steady_ms() + GRACE_MS; reap(it) && interrupts == seen && ll_steady_ms() < end;) {
         end = it->reaped ? ll_min(end, ll_steady_ms() + STRAY_MS) : end;
-        collect(it, TICK_MS, NULL);
+        ll_pipes_collect(&it->output, LL_TICK_MS, NULL);
     }
-    for (uint64_t end = ll_steady_ms() + KILL_MS; reap(it) && ll_steady_ms() < end; collect(it, TICK_MS, NULL))
+    for (uint64_t end = ll_steady_ms() + KILL_MS; reap(it) && ll_steady_ms() < end;
+         ll_pipes_collect(&it->output, LL_TICK_MS, NULL))
         signal_all(it, SIGKILL);
-    drain(it);
+    ll_pipes_drain(&it->output, 0, STRAY_MS);
     pass_on(it, it->pending);
-    if (it->output >= 0)
-        close(it->output);
-    it->output = -1;
+    ll_pipes_close(&it->output);
     for (size_t i = 0; i < LL_COUNT(stop_signals); i++)
         sigaction(stop_signals[i], &it->before[i], NULL);
 }
@@ -213,19 +192,15 @@ static void become_engine(char *const *words, int output, int report)
 
 static ll_status spawn(ll_supervisor *it, char *const *words)
 {
-    int output[2], report[2], cause = 0;
-    if (pipe2(output, O_CLOEXEC) != 0)
+    int report[2], cause = 0;
+    LL_TRY(ll_pipes_open(&it->output, 1, take, it));
+    if (pipe2(report, O_CLOEXEC) != 0)
         return ll_file_error("make a pipe for", words[0]);
-    it->output = output[0];
-    if (pipe2(report, O_CLOEXEC) != 0) {
-        close(output[1]);
-        return ll_file_error("make a pipe for", words[0]);
-    }
     pid_t id = fork();
     if (id == 0)
-        become_engine(words, output[1], report[1]);
+        become_engine(words, it->output.writers[0], report[1]);
     cause = id < 0 ? errno : 0;
-    close(output[1]);
+    ll_pipes_close_writers(&it->output);
     close(report[1]);
     while (id > 0 && read(report[0], &cause, sizeof cause) < 0 && errno == EINTR)
         continue;
@@ -247,7 +222,7 @@ ll_status ll_supervisor_start(ll_supervisor **out, ll_arena *arena, const ll_sup
         return ll_fail(LL_ERROR, "cannot adopt the engine's orphans: %s", strerror(errno));
     it->what = *what;
     it->log.arena = arena;
-    it->output = -1;
+    it->output = (ll_pipes){.readers = {-1, -1}, .writers = {-1, -1}};
     it->reaped = true; /* until there is a child */
     it->deadline = ll_steady_ms() + what->limit_ms;
     signal(SIGPIPE, SIG_IGN); /* a reader of the log that goes away must not cost the bundle */

@@ -1,11 +1,14 @@
 /*
  * Preloaded into loadline. FAULT="MODE N" strikes its Nth change to a file: "fail" fails that one with EIO, "full"
  * fails it and every later write with ENOSPC, and "kill" kills the process there, halfway through a write. A struck
- * process says so on standard error. Children run untouched.
+ * process says so on standard error. With "nolocks", every lock fails as on NFS without its lock service. Children run
+ * untouched.
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -71,6 +74,18 @@ int fsync(int descriptor)
 int fdatasync(int descriptor)
 {
     return is_struck(descriptor, false) ? strike() : REAL(fdatasync)(descriptor);
+}
+
+int fcntl64(int descriptor, int command, ...)
+{
+    va_list rest;
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    if (mode != 'o' || command != F_SETLK)
+        return REAL(fcntl64)(descriptor, command, argument);
+    errno = ENOLCK;
+    return -1;
 }
 
 int rename(const char *from, const char *to)
