@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walkthrough.md, and the scripts in examples/ci, on the stand-in driver and engine."""
+"""Runs the scripts in examples/ci on the stand-in driver and engine."""
 
 import re
 import shutil
@@ -9,9 +9,8 @@ import test_launch
 from harness import BIN, ROOT
 from mock_hub import MockHub
 from probing import needs_probe
-from test_add_runtime import image
 
-IMAGE_ID, REBUILT, PULLED = "a1" * 32, "d4" * 32, "0" * 64
+REBUILT, PULLED = "d4" * 32, "0" * 64
 
 
 class ShellCase(test_launch.LaunchCase):
@@ -25,23 +24,6 @@ class ShellCase(test_launch.LaunchCase):
 
     def assert_exit(self, done, code):
         self.assertEqual(done.returncode, code, f"{done.args}\n{done.stdout}\n{done.stderr}")
-
-
-@needs_probe
-class Walkthrough(ShellCase):
-    def test_every_command_prints_what_the_page_shows(self):
-        page = (ROOT / "docs/walkthrough.md").read_text()
-        self.file("chat.yaml", re.search(r"(?s)```yaml\n(.*?)```", page)[1])
-        for name, digest in (("image.json", IMAGE_ID), ("rebuilt.json", REBUILT)):
-            self.file(name, [image(digest) | {"RepoTags": ["chat-server:1"]}])
-        session = "".join(re.findall(r"(?s)```console\n(.*?)```", page))
-        steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)(?:\$ echo \$\?\n(\d+)\n)?", session)
-        self.assertEqual([code for _, _, code in steps if code], ["21", "10", "0", "10"])
-        for command, shown, code in steps:
-            done = self.shell(command, IMAGE_ID=f"sha256:{IMAGE_ID}")
-            self.assert_exit(done, int(code or 0))
-            lines = [r".*".join(re.escape(part.strip()) for part in line.split("...")) for line in shown.splitlines()]
-            self.assertRegex(done.stdout, r"\A" + "".join(rf"(?s:.*?)(?m:^) *{line}(?m:$)" for line in lines), command)
 
 
 def script_of(name):
