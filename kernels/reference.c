@@ -20,7 +20,7 @@ static double sigmoid(double x)
     return 1 / (1 + exp(-x));
 }
 
-double ll_reference_activation(const ll_mlp *mlp, double gate, double up)
+static double activation(const ll_mlp *mlp, double gate, double up)
 {
     if (mlp->limit > 0) { /* not fmin, which would drop a NaN */
         gate = gate > mlp->limit ? mlp->limit : gate;
@@ -56,8 +56,8 @@ bool ll_reference_gate_up(const ll_expert_visits *expert, uint32_t first, uint32
         ll_matrix_row(up, &mlp->forms[LL_UP], &expert->matrices[LL_UP], row);
         for (const ll_visit *visit = expert->visits; visit < expert->visits + expert->count; visit++)
             if (row < visit->width)
-                visit->activations[row] = ll_reference_activation(mlp, dot(gate, visit->input, mlp->hidden) + gate_bias,
-                                                                  dot(up, visit->input, mlp->hidden) + up_bias);
+                visit->activations[row] = activation(mlp, dot(gate, visit->input, mlp->hidden) + gate_bias,
+                                                     dot(up, visit->input, mlp->hidden) + up_bias);
     }
     free(gate);
     return true;

@@ -23,7 +23,6 @@ typedef struct {
     size_t count;
 } ll_expert_visits;
 
-double ll_reference_activation(const ll_mlp *mlp, double gate, double up);
 /* The rows from `first` up to `end`: of the activations, then of the outputs. False if memory ran out. */
 bool ll_reference_gate_up(const ll_expert_visits *expert, uint32_t first, uint32_t end);
 bool ll_reference_down(const ll_expert_visits *expert, uint32_t first, uint32_t end);

@@ -9,6 +9,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -213,6 +215,11 @@ static ll_status add_pair(syncing *work, ll_git_item branch)
                       LL_SQL_VALUES(ll_sql_text(work->remote.id.hex), ll_sql_text(branch.name)), take_seen, work);
 }
 
+static int compare_branches(const void *a, const void *b)
+{
+    return strcmp(((const ll_git_item *)a)->name, ((const ll_git_item *)b)->name);
+}
+
 static ll_status find_pairs(syncing *work)
 {
     ll_git_items branches;
@@ -222,11 +229,11 @@ static ll_status find_pairs(syncing *work)
     LL_EACH (branch, branches) /* a branch of another name is somebody else's business */
         if (ll_is_hex(branch->name, LL_WRITER_LENGTH, LL_WRITER_LENGTH))
             LL_TRY(add_pair(work, *branch));
+    LL_SORT(branches, compare_branches);
     LL_EACH (head, heads) {
-        bool there = false;
-        LL_EACH (branch, branches)
-            there |= ll_equal(branch->name, head->writer);
-        LL_TRY(there ? LL_OK : add_pair(work, (ll_git_item){.name = head->writer}));
+        ll_git_item own = {.name = head->writer};
+        if (!branches.count || !bsearch(&own, branches.items, branches.count, sizeof own, compare_branches))
+            LL_TRY(add_pair(work, own));
     }
     return LL_OK;
 }

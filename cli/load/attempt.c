@@ -97,22 +97,17 @@ void ll_launch_explain(ll_engine_job *job, ll_watch state, const ll_engine_run *
         ll_launch_give_up(&job->launch, "ended", "it ended, and its log names no cause that is known");
 }
 
-static bool is_on_cpu(const ll_launch *launch)
-{
-    return ll_equal(launch->devices.items[0].vendor, LL_VENDOR_CPU);
-}
-
 static bool cache_is_given(const ll_engine_job *job)
 {
     return job->options.kv_cache_bytes.known || job->options.blocks_override.known ||
-           (is_on_cpu(&job->launch) && ll_env("VLLM_CPU_KVCACHE_SPACE"));
+           (ll_job_is_on_cpu(job) && ll_env("VLLM_CPU_KVCACHE_SPACE"));
 }
 
 /* Why the engine may not have had all of the memory; NULL where it had. */
 static ll_status find_rival(const char **out, ll_engine_job *job)
 {
     const ll_launch *launch = &job->launch;
-    if (is_on_cpu(launch)) {
+    if (ll_job_is_on_cpu(job)) {
         *out = "other processes share the host's memory";
     } else if (launch->devices.count < launch->tp * launch->pp * launch->dp) {
         *out = "the GPUs of the other hosts may have been busy";

@@ -25,7 +25,7 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
 {
     const ll_options *options = &job->options;
     if (!options->model)
-        return ll_fail(LL_EUSAGE, "the engine's command names no model");
+        return ll_fail(LL_EUSAGE, "the engine's command names no model; give one, as in: -- vllm serve MODEL");
     if (job->launch.server == LL_SERVER_LLAMA_CPP) {
         bool downloads = ll_settings_get(&options->given, "hf-repo") || ll_settings_get(&options->given, "model-url");
         *out = (ll_weights){.path = downloads ? NULL : options->model, .watcher = &ll_terminal_hashing};
@@ -70,6 +70,8 @@ static ll_status run(ll_call *call)
     ll_weights weights;
     ll_attempt attempt;
     ll_strings asked = {0};
+    if (call->operands.count)
+        return ll_fail(LL_EUSAGE, "the engine's command goes after --, as in: engine -- vllm serve MODEL");
     LL_TRY(ll_job_begin(&job, call, "engine"));
     LL_TRY(ll_job_take_command(&job, &call->rest));
     LL_TRY(ll_job_read_command(&job));
@@ -105,6 +107,7 @@ const ll_command ll_engine_command = {
     .flags = (const ll_flag[]){{"run", "ID", "joins this to the `rank` bundles of other hosts (default: a random one)"},
                                LL_JOB_FLAGS,
                                {0}},
+    .most_operands = SIZE_MAX, /* so that a forgotten -- can be named */
     .takes_rest = true,
     .run = run,
 };

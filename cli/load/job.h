@@ -51,4 +51,7 @@ ll_status ll_job_start(ll_supervisor **out, ll_engine_job *job);
 ll_status ll_job_stop(ll_engine_run *run, ll_engine_job *job, ll_supervisor *supervisor);
 /* How many of the launch's ranks its options put on this host. Under Ray that is all, though it may hold fewer. */
 uint64_t ll_job_ranks_here(const ll_engine_job *job);
+/* Once its devices are known. */
+bool ll_job_is_on_cpu(const ll_engine_job *job);
+
 #endif

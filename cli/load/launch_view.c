@@ -96,25 +96,20 @@ static void print_shortfall(ll_buffer *out, const ll_engine_job *job)
                                 ll_plural(out->arena, asked->tokens, "token")));
 }
 
-static bool is_on_cpu(const ll_launch *launch)
-{
-    return ll_equal(launch->devices.items[0].vendor, LL_VENDOR_CPU);
-}
-
 static uint64_t ranks_elsewhere(const ll_engine_job *job)
 {
     const ll_launch *launch = &job->launch;
     uint64_t ranks = launch->tp * launch->pp * launch->dp;
-    return ranks - ll_min(ranks, is_on_cpu(launch) ? ll_job_ranks_here(job) : launch->devices.count);
+    return ranks - ll_min(ranks, ll_job_is_on_cpu(job) ? ll_job_ranks_here(job) : launch->devices.count);
 }
 
 static const char *topology_of(const ll_engine_job *job)
 {
     ll_arena *arena = job->call->arena;
     const ll_launch *launch = &job->launch;
-    uint64_t here = is_on_cpu(launch) ? ll_max(ll_job_ranks_here(job), 1) : launch->devices.count;
+    uint64_t here = ll_job_is_on_cpu(job) ? ll_max(ll_job_ranks_here(job), 1) : launch->devices.count;
     uint64_t hosts = 1 + (ranks_elsewhere(job) + here - 1) / here;
-    const char *device = is_on_cpu(launch) ? "cpu" : launch->devices.items[0].name;
+    const char *device = ll_job_is_on_cpu(job) ? "cpu" : launch->devices.items[0].name;
     if (hosts > 1)
         return ll_format(arena, "%" PRIu64 "x%zux%s", hosts, launch->devices.count, device);
     return launch->devices.count > 1 ? ll_format(arena, "%zux%s", launch->devices.count, device) : device;

@@ -1,24 +1,36 @@
 #include "cli/mint/model.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/common/print.h"
+#include "probes/configs.h"
 #include "probes/disk.h"
 #include "probes/hub.h"
 
-static ll_status open_model(ll_source *out, ll_arena *arena, const char *model, const char *revision)
+ll_status ll_model_open(ll_source *out, ll_arena *arena, const char *model, const char *revision, ll_freshness wanted)
 {
+    const char *path = ll_path_expand(arena, model), *commit = NULL;
+    ll_hub *hub = NULL;
     ll_hub_id id;
     ll_digest fingerprint;
-    if (ll_exists(model) || !ll_hub_id_parse(&id, arena, model))
-        return ll_disk_open(out, &fingerprint, arena, model);
+    ll_status status =
+        ll_exists(path) || ll_ends_with(model, ".safetensors") ? LL_ENOTFOUND : ll_hub_id_read(&id, arena, model);
+    if (status != LL_OK)
+        return status == LL_ENOTFOUND ? ll_disk_open(out, &fingerprint, arena, path) : status;
     id.revision = id.revision ? id.revision : revision;
-    const char *snapshot = ll_cache_snapshot(arena, id.repository, id.revision ? id.revision : "main"), *commit = NULL;
-    if (snapshot)
+    const char *snapshot = ll_cache_snapshot(arena, id.repository, id.revision ? id.revision : "main");
+    if (snapshot && wanted == LL_CACHE_FIRST)
         return ll_disk_open(out, &fingerprint, arena, snapshot);
-    ll_hub *hub = NULL;
-    LL_TRY(ll_hub_new(&hub, arena, &ll_terminal));
-    LL_TRY(ll_hub_resolve(&commit, arena, hub, &id));
-    return ll_hub_open(out, arena, hub, id.repository, commit);
+    status = ll_hub_new(&hub, arena, &ll_terminal);
+    if (status == LL_OK)
+        status = ll_hub_resolve(&commit, arena, hub, &id);
+    if (status == LL_OK)
+        return ll_hub_open(out, arena, hub, id.repository, commit);
+    const char *why = ll_format(arena, "%s", ll_error());
+    if (status != LL_EUNREACHABLE || !snapshot)
+        return ll_fail(LL_ERROR, "%s is not a path here, and %s", model, why);
+    ll_print_notice(ll_format(arena, "%s; reading the cached copy", why));
+    return ll_disk_open(out, &fingerprint, arena, snapshot);
 }
 
 /* The first side file is the one that `check` reads. */
@@ -34,7 +46,7 @@ ll_status ll_model_configs_take(ll_model_configs *out, ll_arena *arena, const ll
         ll_span text;
         if (!file)
             continue;
-        LL_TRY(ll_source_read_whole(&text, arena, source, file));
+        LL_TRY(ll_configs_read_text(&text, &(ll_manifest){0}, arena, source, file));
         if (json_object_set_new(out->files, names[i], ll_json_text(text.data)) != 0)
             return ll_fail_memory();
         if (!texts[i > 0].size)
@@ -48,7 +60,7 @@ ll_status ll_model_configs_take(ll_model_configs *out, ll_arena *arena, const ll
 ll_status ll_model_configs_read(ll_model_configs *out, ll_arena *arena, const char *model, const ll_options *options)
 {
     ll_source source;
-    LL_TRY(open_model(&source, arena, model, options->revision));
+    LL_TRY(ll_model_open(&source, arena, model, options->revision, LL_CACHE_FIRST));
     LL_TRY_IN(ll_model_configs_take(out, arena, &source, options->hf_overrides), "%s", model);
     return LL_OK;
 }

@@ -1,10 +1,18 @@
-/* A MODEL's configs, from a folder or the Hub. Nothing else of the checkpoint is read. */
+/* A MODEL operand: a folder or a Hub id, and its configs. */
 #ifndef LL_CLI_MINT_MODEL_H
 #define LL_CLI_MINT_MODEL_H
 
 #include "probes/source.h"
 #include "rules/config.h"
 #include "rules/options.h"
+
+typedef enum {
+    LL_CACHE_FIRST, /* the copy that an engine on this host would find */
+    LL_HUB_FIRST,   /* the cache only where the Hub does not answer, since it may lack the weights */
+} ll_freshness;
+
+/* `revision`, which may be NULL, is for an id that names none. */
+ll_status ll_model_open(ll_source *out, ll_arena *arena, const char *model, const char *revision, ll_freshness wanted);
 
 typedef struct {
     ll_config config;  /* with the options' overrides */

@@ -1,36 +1,13 @@
 #include "cli/mint/stored_layer.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/mint/model.h"
 #include "probes/checkpoint.h"
-#include "probes/disk.h"
-#include "probes/hub.h"
 #include "probes/safetensors.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-static ll_status open_source(ll_source *out, ll_arena *arena, const char *model)
-{
-    const char *path = ll_path_expand(arena, model), *commit = NULL;
-    ll_hub *hub = NULL;
-    ll_hub_id id;
-    ll_digest fingerprint;
-    if (ll_exists(path) || !ll_hub_id_parse(&id, arena, model) || ll_ends_with(model, ".safetensors"))
-        return ll_disk_open(out, &fingerprint, arena, path);
-    ll_status status = ll_hub_new(&hub, arena, &ll_terminal);
-    if (status == LL_OK)
-        status = ll_hub_resolve(&commit, arena, hub, &id);
-    if (status == LL_OK)
-        return ll_hub_open(out, arena, hub, id.repository, commit);
-    const char *why = ll_format(arena, "%s", ll_error());
-    const char *snapshot = ll_cache_snapshot(arena, id.repository, id.revision ? id.revision : "main");
-    if (status != LL_EUNREACHABLE || !snapshot)
-        return ll_fail(LL_ERROR, "%s is not a path here, and %s", model, why);
-    ll_print_notice(ll_format(arena, "%s; reading the cached copy", why));
-    return ll_disk_open(out, &fingerprint, arena, snapshot);
-}
 
 static ll_status observe(ll_observation *seen, ll_stored_layer *stored, ll_arena *arena)
 {
@@ -115,7 +92,7 @@ ll_status ll_stored_layer_open(ll_stored_layer *out, ll_arena *arena, const char
 {
     ll_observation seen;
     *out = (ll_stored_layer){0};
-    LL_TRY(open_source(&out->source, arena, model));
+    LL_TRY(ll_model_open(&out->source, arena, model, NULL, LL_HUB_FIRST));
     LL_TRY(observe(&seen, out, arena));
     LL_TRY_IN(ll_layer_find(&out->layer, arena, &out->contents, number), "%s", model);
     LL_TRY_IN(plan_load(out, arena, &seen), "layer %" PRIu64 " of %s", out->layer.number, model);

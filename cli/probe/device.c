@@ -65,6 +65,7 @@ static void print_host(ll_buffer *out, const ll_host *host)
     }
     if (host->no_lane) {
         ll_buffer_printf(out, "%s: no usable lane: %s\n", host->name, host->no_lane);
+        ll_buffer_puts(out, "A container needs --gpus all, and an engine that uses no GPU needs `device --cpu`.\n");
         return;
     }
     ll_buffer_printf(out, "%s: %s, driver %s, CUDA %s\n", host->name, ll_plural(out->arena, host->gpus.count, "GPU"),

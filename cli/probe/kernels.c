@@ -46,7 +46,7 @@ static ll_status read_shapes(ll_weight_shapes *out, const ll_call *call)
     if (call->operands.count)
         LL_TRY(shapes_of_model(out, call->arena, call->operands.items[0]));
     LL_EACH (text, given) {
-        ll_strings sides = ll_split(call->arena, *text, "x");
+        ll_strings sides = ll_split(call->arena, *text, "xX ");
         ll_weight_shape shape;
         if (sides.count != 2 || ll_parse_count(&shape.outputs, sides.items[0]) != LL_OK ||
             ll_parse_count(&shape.inputs, sides.items[1]) != LL_OK)
@@ -59,7 +59,8 @@ static ll_status read_shapes(ll_weight_shapes *out, const ll_call *call)
 
 static ll_status read_formats(bool *chosen, const ll_call *call)
 {
-    ll_strings given = ll_call_flags(call, "format");
+    ll_strings flags = ll_call_flags(call, "format"),
+               given = ll_split(call->arena, ll_join(call->arena, &flags, ","), ", ");
     for (size_t i = 0; i < LL_PRODUCT_FORMATS; i++)
         chosen[i] = given.count == 0;
     LL_EACH (name, given) {
@@ -142,7 +143,7 @@ const ll_command ll_kernels_command = {
         "MODEL is\n"
         "a folder, a config.json or a Hub id. These are dense helpers: they never settle a runtime's expert path.",
     .flags =
-        (const ll_flag[]){{"format", "FORMAT", "bf16, fp8, fp8-block, int8 or nvfp4; may be repeated (default: all)"},
+        (const ll_flag[]){{"format", "FORMAT", "bf16, fp8, fp8-block, int8 or nvfp4, or a list of them (default: all)"},
                           {"shape", "OUTPUTSxINPUTS", "another weight shape; may be repeated"},
                           {"cublaslt", "PATH", "the library to use (default: the system's libcublasLt.so.13 or .12)"},
                           LL_RUNTIME_FLAGS,

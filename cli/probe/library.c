@@ -42,7 +42,8 @@ static ll_status own_libraries(ll_strings *paths, ll_arena *arena, const ll_pyth
     if (torch && ll_exists(torch))
         LL_PUSH(arena, *paths, torch);
     return paths->count ? LL_OK
-                        : ll_fail(LL_ERROR, "that Python has no library of vLLM's, and no CUDA library of PyTorch's");
+                        : ll_fail(LL_ERROR, "that Python has no library of vLLM's, and no CUDA library of PyTorch's; "
+                                            "give the engine's own as --python");
 }
 
 /* Only the folder is resolved: an installer may link a package's files to a cache, under other names. */
@@ -122,6 +123,9 @@ static ll_status probe_one(probing *job, const char *given)
     const ll_runtime_digests *digests = &job->runtime.fact.digests;
     const char *path = NULL;
     ll_library library;
+    if (ll_is_folder(given))
+        return ll_fail(LL_EINVALID, "%s is not a file; name the libraries in it, or give an environment as --python",
+                       given);
     LL_TRY(locate(&path, arena, given));
     if (job->call->operands.count && ll_call_flag(job->call, "python") &&
         !lies_beside(arena, path, job->runtime.package) && !lies_beside(arena, path, job->runtime.torch))

@@ -34,7 +34,7 @@ enum {
     ALLOWANCE = 64 << 20
 };
 
-const char *const ll_packing_names[3] = {"none", "lz4", "zstd"};
+static const char *const packing_names[] = {"none", "lz4", "zstd"};
 
 static ll_code_image image_of(bool *cut, ll_span header, ll_span payload, ll_code_form form)
 {
@@ -197,7 +197,7 @@ ll_status ll_image_unpack(ll_span *out, ll_arena *arena, const ll_code_image *im
         return ll_fail_memory();
     if (!inflate(bytes, image))
         return ll_fail(LL_EINVALID, "an image for %s is not valid %s", ll_target_text(arena, image->target),
-                       ll_packing_names[image->packing]);
+                       packing_names[image->packing]);
     *out = (ll_span){bytes, image->target.form == LL_CODE_PTX ? strlen(bytes) : image->size};
     return LL_OK;
 }

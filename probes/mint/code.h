@@ -42,8 +42,6 @@ typedef struct {
 
 typedef LL_LIST(ll_kernel) ll_kernels;
 
-extern const char *const ll_packing_names[3];
-
 ll_status ll_code_read(ll_code *out, ll_arena *arena, ll_span bytes);
 
 /* The same from a mapping of a file, which the arena owns. */

@@ -20,7 +20,8 @@ ll_status ll_driver_open(ll_driver *out, ll_arena *arena)
     static const ll_symbol calls[] = {LL_DRIVER_CALLS(SYMBOL)};
     int version = 0;
     *out = (ll_driver){0};
-    LL_TRY_IN(ll_library_bind(out, "libcuda.so.1", calls, LL_COUNT(calls)), "no NVIDIA driver");
+    LL_TRY_IN(ll_library_bind(out, "libcuda.so.1", calls, LL_COUNT(calls)), "%s",
+              out->cuInit ? "the NVIDIA driver is too old" : "no NVIDIA driver");
     if (out->cuDriverGetVersion(&version) == CUDA_SUCCESS && version > 0)
         out->cuda = ll_format(arena, "%d.%d", version / 1000, version % 1000 / 10);
     LL_TRY(ll_driver_check(out, out->cuInit(0), "start the driver"));

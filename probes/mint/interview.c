@@ -1,11 +1,8 @@
 #include "probes/mint/interview.h"
 
-#include "base/clock.h"
-#include "base/text.h"
 #include "receipts/json.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     OK = 200,

@@ -33,8 +33,10 @@ ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, c
         out->path = model;
         return LL_OK;
     }
-    if (!ll_hub_id_parse(&id, arena, model))
-        return ll_fail(LL_ENOTFOUND, "%s is neither a path here nor a Hub id (ORG/NAME)", model);
+    ll_status status = ll_hub_id_read(&id, arena, model);
+    if (status != LL_OK)
+        return status == LL_ENOTFOUND ? ll_fail(status, "%s is neither a path here nor a Hub id (ORG/NAME)", model)
+                                      : status;
     out->repository = id.repository;
     out->revision = id.revision = id.revision ? id.revision : revision ? revision : "main";
     out->commit = find_commit(arena, &id);
@@ -62,7 +64,8 @@ ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *wei
     const char *path = weights->path ? weights->path : pinned_snapshot(arena, weights);
     if (weights->path || (path && ll_exists(ll_path_join(arena, path, "config.json"))))
         return ll_disk_open(out, &unused, arena, path);
-    return open_hub(out, arena, weights);
+    LL_TRY_IN(open_hub(out, arena, weights), "%s is not a path here, nor in the cache", weights->repository);
+    return LL_OK;
 }
 
 static ll_status observe_whole(ll_manifest *out, ll_arena *arena, const ll_source *source)

@@ -173,6 +173,9 @@ class Products(FakeDriverCase):
         (self.home / "driver/libcublasLt.so.13").unlink()
         self.assertIn("wrong numbers", self.runs("--format", "bf16", "--cublaslt", path)["bf16"]["detail"])
 
+    def test_formats_may_be_a_list(self):
+        self.assertEqual(list(self.runs("--format", "int8, bf16", "--format", "fp8")), ["bf16", "fp8", "int8"])
+
     def test_the_toolkit_s_stub_is_named(self):
         self.assertIn("stubs folder", self.runs("--format", "bf16", FAKE_cuInit=34)["bf16"]["detail"])
 
