@@ -135,9 +135,9 @@ static const char *mistake_in(ll_arena *arena, const line *one)
         return "a merge left its marks; delete them, and keep the lines of both sides";
     if (ll_matches_any(arena, ll_trim(arena, ll_copy(arena, text, ll_min(one->text.size, 8))), "{ [[]"))
         return "a bundle has one envelope a line, as `jq -c` writes them; `loadline add` takes unsigned evidence";
-    return one->number == 1 ? NOT_A_BUNDLE
-               ". If a probe's report got in front of its bundle, capture standard output alone"
-                            : NULL;
+    if (one->number > 1)
+        return NULL;
+    return NOT_A_BUNDLE ". If it is a bundle with other text in front, delete that, or capture standard output alone";
 }
 
 static ll_status open_line(void *item, ll_arena *arena, const void *context)

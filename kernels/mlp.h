@@ -19,7 +19,7 @@ typedef enum {
 
 enum {
     LL_PROJECTIONS = LL_DOWN + 1,
-    LL_MOST_EXPERTS = 2048,
+    LL_MLP_MOST_EXPERTS = 2048,
     LL_OPERAND_STEP = 128 /* a row of scratch is padded to a multiple of this */
 };
 

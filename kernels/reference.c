@@ -100,7 +100,7 @@ static void rank(double *margin, candidate *all, uint32_t count, uint32_t kept)
 
 static void drop_groups(double *margin, candidate *experts, const ll_router *router)
 {
-    candidate groups[LL_MOST_EXPERTS];
+    candidate groups[LL_MLP_MOST_EXPERTS];
     uint32_t size = router->form.outputs / router->groups;
     for (uint32_t group = 0; group < router->groups; group++) {
         candidate *members = experts + (size_t)group * size;
@@ -138,8 +138,8 @@ static bool score(double *scores, const ll_router *router, const double *input)
 bool ll_reference_route(int32_t *ids, double *shares, double *margin, const ll_router *router, const double *input,
                         uint32_t active)
 {
-    double scores[LL_MOST_EXPERTS] = {0}, total = 0;
-    candidate experts[LL_MOST_EXPERTS] = {0};
+    double scores[LL_MLP_MOST_EXPERTS] = {0}, total = 0;
+    candidate experts[LL_MLP_MOST_EXPERTS] = {0};
     bool finite = true;
     if (!score(scores, router, input))
         return false;

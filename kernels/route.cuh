@@ -51,7 +51,7 @@ LL_DEVICE unsigned place_of(const float *keys, unsigned count, unsigned index)
 
 LL_DEVICE void drop_groups(float *keys, const ll_router &router)
 {
-    __shared__ float groups[LL_MOST_EXPERTS];
+    __shared__ float groups[LL_MLP_MOST_EXPERTS];
     const unsigned size = router.form.outputs / router.groups;
     for (unsigned group = threadIdx.x; group < router.groups; group += ROUTE_THREADS) {
         float best = -INFINITY, second = -INFINITY;
@@ -70,8 +70,8 @@ LL_DEVICE void drop_groups(float *keys, const ll_router &router)
 
 static __global__ void choose_experts(const __grid_constant__ ll_router router, const __grid_constant__ ll_batch batch)
 {
-    __shared__ float scores[LL_MOST_EXPERTS], keys[LL_MOST_EXPERTS];
-    __shared__ unsigned places[LL_MOST_EXPERTS];
+    __shared__ float scores[LL_MLP_MOST_EXPERTS], keys[LL_MLP_MOST_EXPERTS];
+    __shared__ unsigned places[LL_MLP_MOST_EXPERTS];
     const unsigned experts = router.form.outputs, first_slot = blockIdx.x * batch.active;
     const float *logits = batch.logits + (size_t)blockIdx.x * experts;
     float largest = -INFINITY, total = 0, chosen = 0;

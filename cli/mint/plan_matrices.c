@@ -90,8 +90,9 @@ static ll_status place_part(ll_part_place *out, ll_stored_part *part, const ll_l
 static ll_status count_experts(ll_mlp *mlp, const ll_layer *layer, const ll_tensor_set *down)
 {
     uint64_t experts = !layer->routed ? 1 : strchr(down->name, '#') ? down->count : down->shape.sizes[0];
-    if (!experts || experts > LL_MOST_EXPERTS)
-        return ll_fail(LL_ERROR, "it has %" PRIu64 " experts, and our kernels take 1 to %d", experts, LL_MOST_EXPERTS);
+    if (!experts || experts > LL_MLP_MOST_EXPERTS)
+        return ll_fail(LL_ERROR, "it has %" PRIu64 " experts, and our kernels take 1 to %d", experts,
+                       LL_MLP_MOST_EXPERTS);
     mlp->experts = (uint32_t)experts;
     return LL_OK;
 }

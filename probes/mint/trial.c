@@ -57,7 +57,7 @@ static ll_trials list_trials(ll_arena *arena, const ll_layer_plan *plan)
 
 static void draw_experts(ll_trial *trial, const ll_layer_plan *plan, uint64_t *random)
 {
-    int32_t order[LL_MOST_EXPERTS] = {0};
+    int32_t order[LL_MLP_MOST_EXPERTS] = {0};
     const uint32_t experts = plan->mlp.experts;
     for (uint32_t i = 0; i < experts; i++) {
         uint32_t other = (uint32_t)(uniform(random) * (i + 1));

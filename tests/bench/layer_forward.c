@@ -72,8 +72,8 @@ static ll_status measure(const char *name, timed what, const ll_resident *reside
 /* The trials leave random inputs behind. Every slot gets an expert of its own, and a share. */
 static ll_status prepare(ll_arena *arena, const ll_resident *resident)
 {
-    int32_t ids[LL_MOST_EXPERTS];
-    float shares[LL_MOST_EXPERTS];
+    int32_t ids[LL_MLP_MOST_EXPERTS];
+    float shares[LL_MLP_MOST_EXPERTS];
     const size_t experts = resident->mlp.experts;
     ll_trials trials;
     LL_TRY(ll_trials_run(&trials, arena, resident, 1));

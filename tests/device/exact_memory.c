@@ -13,7 +13,7 @@ kernel __real_ll_mlp_route, __real_ll_mlp_forward, __wrap_ll_mlp_route, __wrap_l
 static struct {
     void *exact, *home;
     size_t bytes;
-} moved[LL_MOST_EXPERTS * LL_PROJECTIONS * LL_PARTS + 16];
+} moved[LL_MLP_MOST_EXPERTS * LL_PROJECTIONS * LL_PARTS + 16];
 static size_t count;
 
 /* With no home it is scratch, and stays uninitialized. */
@@ -90,7 +90,7 @@ const char *__wrap_ll_mlp_route(const ll_mlp *mlp, const ll_batch *batch)
 
 const char *__wrap_ll_mlp_forward(const ll_mlp *mlp, const ll_batch *batch)
 {
-    static ll_matrix table[LL_MOST_EXPERTS * LL_PROJECTIONS];
+    static ll_matrix table[LL_MLP_MOST_EXPERTS * LL_PROJECTIONS];
     const size_t matrices = (size_t)mlp->experts * LL_PROJECTIONS;
     ll_mlp exact = *mlp;
     ll_batch own = move_batch(mlp, *batch);

@@ -32,7 +32,7 @@ const char *ll_mlp_load_kernels(const ll_mlp *mlp)
 
 const char *ll_mlp_route(const ll_mlp *mlp, const ll_batch *batch)
 {
-    double input[LONGEST_SIDE], shares[LL_MOST_EXPERTS], margin = 0;
+    double input[LONGEST_SIDE], shares[LL_MLP_MOST_EXPERTS], margin = 0;
     for (size_t token = 0; token < batch->tokens; token++) {
         int32_t *ids = batch->ids + token * batch->active;
         widen(input, mlp, batch, token);
