@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "rules/admission.h"
 #include "rules/contracts.h"
+#include "rules/notes.h"
 #include "rules/questions.h"
 #include "rules/screening.h"
 #include "rules/seating.h"
@@ -67,9 +68,7 @@ static ll_status check_files(ll_row *row, ll_arena *arena)
 {
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     ll_causes damage = {0};
-    if (checkpoint->kind >= LL_CHECKPOINT_BROKEN && checkpoint->manifest.fragment)
-        return ll_fail(LL_EINVALID, "%s is one shard of several, which cannot be served alone; name its folder",
-                       checkpoint->name);
+    LL_TRY(ll_notes_require_whole(arena, checkpoint));
     LL_TRY(ll_damage_causes(&damage, arena, checkpoint));
     LL_EACH (cause, damage) {
         if (doubt_about_files(row))
