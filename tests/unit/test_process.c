@@ -3,6 +3,8 @@
 #include "tests/unit/support.h"
 
 #include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static ll_process_result shell(const char *script, ll_process process)
@@ -71,8 +73,18 @@ DEFINE_TEST(a_descendant_that_holds_the_pipe_is_not_waited_for)
     assert_true(dies(result.output.data));
 }
 
+/* POSIX lets posix_spawn leave that to the child's exit code, as it must under qemu-user, which has no true vfork. */
+static bool spawn_reports_a_missing_program(void)
+{
+    pid_t child = 0;
+    char name[] = "/no-such-program-here", *words[] = {name, NULL};
+    return posix_spawn(&child, name, NULL, NULL, words, words + 1) != 0 || waitpid(child, NULL, 0) != child;
+}
+
 DEFINE_TEST(a_missing_program_is_a_failure_that_names_it)
 {
+    if (!spawn_reports_a_missing_program())
+        skip();
     ll_process_result result;
     ll_process process = {.command = ll_split(arena, "no-such-program-here", " ")};
     assert_fails(ll_process_run(&result, arena, &process), LL_ENOTFOUND, "cannot run no-such-program-here");
