@@ -2,15 +2,7 @@
 #ifndef LL_PROBES_CHECKPOINT_H
 #define LL_PROBES_CHECKPOINT_H
 
-#include "probes/source.h"
-#include "receipts/layout.h"
-
-typedef struct {
-    ll_manifest manifest;
-    ll_layout layout;             /* has no groups if the manifest lists damage */
-    ll_span config, quant_config; /* empty where there is no such file. For GGUF the config is its metadata. */
-    ll_carriers carriers;
-} ll_observation;
+#include "probes/observation.h"
 
 /* Damage is a result. What could not be read is a failure, and gives no observation at all. `watcher` may be NULL. */
 ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,

@@ -2,7 +2,7 @@
 #ifndef LL_PROBES_CONFIGS_H
 #define LL_PROBES_CONFIGS_H
 
-#include "probes/checkpoint.h"
+#include "probes/observation.h"
 
 /* Fills in config.json and the first quantization config beside it, with their carriers, damage and notes. */
 ll_status ll_configs_observe(ll_observation *seen, ll_arena *arena, const ll_source *source);

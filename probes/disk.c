@@ -15,6 +15,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    MOST_CLUES = 10000 /* other files in subfolders, which only help to explain; a data set may lie there */
+};
+
 static ll_status read_file(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
                            uint64_t offset, size_t size)
 {
@@ -74,8 +78,10 @@ static ll_status look_below(survey *seen, ll_arena *arena)
             continue;
         LL_EACH (name, names) {
             const char *path = ll_path_join(arena, *folder, *name);
-            LL_TRY(ll_gguf_is_named(path) ? add_file(seen, arena, path)
-                                          : ll_source_add(seen->source, arena, (ll_source_file){.name = path}));
+            if (ll_gguf_is_named(path))
+                LL_TRY(add_file(seen, arena, path));
+            else if (ll_shard_is_named(path) || seen->source->below.count < MOST_CLUES)
+                LL_TRY(ll_source_add(seen->source, arena, (ll_source_file){.name = path}));
         }
     }
     ll_source_sort(seen->source);

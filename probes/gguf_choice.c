@@ -151,10 +151,10 @@ ll_status ll_gguf_choose(ll_source *source, ll_arena *arena, const char *choice)
     if (choice && !named && !meant.count)
         LL_TRY(ll_absence_of_subfolder(arena, source, choice));
     if (!usual.count && !named)
-        return choice ? ll_fail(LL_ERROR, "%s has no GGUF files to choose '%s' from; name it with no choice",
+        return choice ? ll_fail(LL_ERROR, "%s has no GGUF files to choose '%s' from; name its top level alone",
                                 source->location, choice)
                       : LL_OK;
-    if (!choice && is_one_of_many(source, &meant))
+    if (!choice && (source->origin == LL_ORIGIN_DISK || meant.count == 1) && is_one_of_many(source, &meant))
         return LL_OK;
     if (!named && !meant.count)
         return ask_to_choose(arena, source, &all, &usual, ll_format(arena, "no GGUF model called '%s'", choice));

@@ -15,7 +15,8 @@ const char *ll_gguf_part_name(ll_arena *arena, const char *name, uint64_t part);
 
 /*
  * Points the source at a GGUF model, if `choice` is given or there are only GGUF weights. A choice is a file's path or
- * a word of it, such as "Q4_K_M". Fails with a list of the models unless exactly one is meant.
+ * a word of it, such as "Q4_K_M". Fails with a list of the models unless exactly one is meant. A folder of several
+ * kinds of model is left as it is.
  */
 ll_status ll_gguf_choose(ll_source *source, ll_arena *arena, const char *choice);
 

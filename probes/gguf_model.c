@@ -95,16 +95,9 @@ static ll_status check_parts(reading *all, ll_arena *arena)
 
 static void describe(ll_observation *out, ll_arena *arena, const reading *all)
 {
-    LL_EACH (self, all->parts) {
-        if (self->file)
-            LL_PUSH(arena, out->manifest.shards,
-                    (ll_shard){self->name, self->file->size, self->id, self->file->content});
-        if (ll_digest_is_set(&self->id))
-            LL_PUSH(arena, out->carriers, (ll_carrier){self->id, self->header.bytes});
-        if (self->header.damage.text)
-            LL_PUSH(arena, out->manifest.damage,
-                    (ll_damage){self->header.damage.kind, self->name, self->header.damage.text});
-    }
+    LL_EACH (self, all->parts)
+        ll_observation_add_shard(out, arena, self->name, self->file, (ll_carrier){self->id, self->header.bytes},
+                                 self->header.damage);
     LL_EACH (file, all->source->files)
         if (ll_gguf_is_projector(file->name) && !ll_gguf_is_projector(all->source->only))
             LL_PUSH(arena, out->manifest.set_aside, file->name);
@@ -112,19 +105,14 @@ static void describe(ll_observation *out, ll_arena *arena, const reading *all)
 
 static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
 {
-    ll_tally tally = {0};
-    bool undefined = false;
+    ll_layout_sum sum = {.layout = layout};
     layout->container = LL_GGUF;
     LL_EACH (self, all->parts) {
-        ll_tally_merge(&tally, arena, &self->header.tally);
-        LL_PUSH(arena, layout->headers, self->id);
-        layout->file_bytes = ll_add(&undefined, layout->file_bytes, self->header.file_bytes);
+        ll_layout_sum_add(&sum, arena, &self->id, &self->header.tally, self->header.file_bytes);
         if (self->header.part == 0)
             LL_TRY(ll_digest_of(&layout->metadata, self->header.metadata));
     }
-    LL_TRY(ll_bytes_status(undefined, "the size of the files"));
-    LL_TRY(ll_tally_groups(layout, arena, &tally));
-    return ll_layout_finish(layout, arena);
+    return ll_layout_sum_finish(&sum, arena);
 }
 
 ll_status ll_gguf_observe(ll_observation *out, ll_arena *arena, const ll_source *source, const ll_watcher *watcher)

@@ -2,7 +2,7 @@
 #ifndef LL_PROBES_GGUF_MODEL_H
 #define LL_PROBES_GGUF_MODEL_H
 
-#include "probes/checkpoint.h"
+#include "probes/observation.h"
 
 /* Fills in what the files say; the layout only if they are sound. */
 ll_status ll_gguf_observe(ll_observation *out, ll_arena *arena, const ll_source *source, const ll_watcher *watcher);

@@ -65,7 +65,7 @@ static const char *escape_path(ll_arena *arena, const char *path)
     return ll_join(arena, &parts, "/");
 }
 
-static ll_status read_range(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
+static ll_status copy_range(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
                             uint64_t offset, size_t size)
 {
     ll_reply reply;
@@ -83,6 +83,18 @@ static ll_status read_range(void *out, ll_arena *arena, const ll_source *source,
         atomic_store(source->unconfirmed, true);
     memcpy(out, reply.body.data, size);
     return LL_OK;
+}
+
+/* The reply is freed once it is copied, or every header would be held twice and more. */
+static ll_status read_range(void *out, ll_arena *arena, const ll_source *source, const ll_source_file *file,
+                            uint64_t offset, size_t size)
+{
+    ll_arena *scratch = NULL;
+    (void)arena;
+    LL_TRY(ll_arena_new(&scratch));
+    ll_status status = copy_range(out, scratch, source, file, offset, size);
+    ll_arena_free(scratch);
+    return status;
 }
 
 /* Moves *path on to the next page, or to NULL. */
@@ -106,8 +118,8 @@ static ll_status list_files(ll_source *source, ll_arena *arena)
     for (size_t page = 0; path; page++) {
         ll_arena *scratch = NULL;
         if (page == MOST_PAGES)
-            return ll_fail(LL_ERROR, "the Hub's file list for %s has more than the limit of %d pages",
-                           source->repository, MOST_PAGES);
+            return ll_fail(LL_ERROR, "the Hub's file list for %s has more than the limit of %s", source->repository,
+                           ll_plural(arena, MOST_PAGES, "page"));
         LL_TRY(ll_arena_new(&scratch));
         ll_status status = list_page(source, &path, arena, scratch);
         ll_arena_free(scratch);

@@ -10,14 +10,8 @@
 #define PREFIX "models--"
 
 enum {
-    SHA1_LENGTH = 40,
     LARGEST_REFERENCE = 1024
 };
-
-static bool is_commit(const char *text)
-{
-    return ll_is_hex(text, SHA1_LENGTH, SHA1_LENGTH) || ll_is_hex(text, LL_DIGEST_LENGTH, LL_DIGEST_LENGTH);
-}
 
 static const char *reference_in(ll_arena *arena, const char *root, const char *revision)
 {
@@ -27,7 +21,7 @@ static const char *reference_in(ll_arena *arena, const char *root, const char *r
 static const char *snapshot_in(ll_arena *arena, const char *root, const char *revision)
 {
     ll_span reference;
-    if (!is_commit(revision)) {
+    if (!ll_hub_is_commit(revision)) {
         if (ll_file_read_text(&reference, arena, reference_in(arena, root, revision), LARGEST_REFERENCE) != LL_OK)
             return NULL;
         revision = ll_trim(arena, reference.data);
@@ -53,8 +47,9 @@ const char *ll_cache_untidy_reference(ll_arena *arena, const char *repository, c
 {
     const char *root = root_of(arena, repository), *path = root ? reference_in(arena, root, revision) : NULL;
     ll_span content;
-    return path && ll_file_read(&content, arena, path, LARGEST_REFERENCE) == LL_OK && !is_commit(content.data) ? path
-                                                                                                               : NULL;
+    return path && ll_file_read(&content, arena, path, LARGEST_REFERENCE) == LL_OK && !ll_hub_is_commit(content.data)
+               ? path
+               : NULL;
 }
 
 const char *ll_cache_repository(ll_arena *arena, const char *folder)
@@ -83,7 +78,7 @@ ll_status ll_cache_enter(const char **folder, ll_arena *arena)
 void ll_cache_identify(const char **repository, const char **commit, ll_arena *arena, const char *folder)
 {
     const char *snapshots = ll_path_folder(arena, folder);
-    if (!ll_equal(ll_path_name(snapshots), "snapshots") || !is_commit(ll_path_name(folder)))
+    if (!ll_equal(ll_path_name(snapshots), "snapshots") || !ll_hub_is_commit(ll_path_name(folder)))
         return;
     *repository = ll_cache_repository(arena, ll_path_folder(arena, snapshots));
     *commit = *repository ? ll_path_name(folder) : NULL;

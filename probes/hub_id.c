@@ -15,7 +15,8 @@
 #define FILE_QUERY "show_file_info="
 
 enum {
-    LONGEST_PART = 96
+    LONGEST_PART = 96,
+    SHA1_LENGTH = 40
 };
 
 typedef enum {
@@ -240,6 +241,11 @@ ll_status ll_hub_id_read(ll_hub_id *out, ll_arena *arena, const char *text)
 bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text)
 {
     return ll_hub_id_read(out, arena, text) == LL_OK;
+}
+
+bool ll_hub_is_commit(const char *text)
+{
+    return ll_is_hex(text, SHA1_LENGTH, SHA1_LENGTH) || ll_is_hex(text, LL_DIGEST_LENGTH, LL_DIGEST_LENGTH);
 }
 
 const char *ll_hub_without_choice(ll_arena *arena, const char *repository)

@@ -18,6 +18,8 @@ typedef struct {
 ll_status ll_hub_id_read(ll_hub_id *out, ll_arena *arena, const char *text);
 /* The same, for a caller that has no use for the reason. */
 bool ll_hub_id_parse(ll_hub_id *out, ll_arena *arena, const char *text);
+/* A whole id of git's, by SHA-1 or SHA-256. */
+bool ll_hub_is_commit(const char *text);
 /* "org/name" of an id's repository. */
 const char *ll_hub_without_choice(ll_arena *arena, const char *repository);
 

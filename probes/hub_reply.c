@@ -1,6 +1,7 @@
 #include "probes/hub_reply.h"
 
 #include "base/text.h"
+#include "probes/hub_id.h"
 #include "probes/hub_settings.h"
 
 #include <string.h>
@@ -8,7 +9,6 @@
 #define LOG_IN "set HF_TOKEN or run `hf auth login`"
 
 enum {
-    SHA1_LENGTH = 40,
     LONGEST_REASON = 200
 };
 
@@ -51,7 +51,7 @@ ll_status ll_hub_commit(const char **out, ll_arena *arena, ll_span json)
     json_t *about = NULL;
     LL_TRY(ll_json_parse_python(&about, arena, json));
     *out = json_string_value(json_object_get(about, "sha"));
-    return *out && ll_is_hex(*out, SHA1_LENGTH, LL_DIGEST_LENGTH) ? LL_OK : ll_fail(LL_ERROR, "it names no commit");
+    return *out && ll_hub_is_commit(*out) ? LL_OK : ll_fail(LL_ERROR, "it names no commit");
 }
 
 /* A name from the listing goes into URLs, and into paths in the cache. */

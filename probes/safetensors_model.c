@@ -53,6 +53,16 @@ static ll_status cut_short(shard *self, ll_arena *arena, uint64_t needed, const 
                              what, ll_count_text(arena, needed)));
 }
 
+/* `start` has eight bytes. */
+static const char *why_no_header(const char *start)
+{
+    if (start[0] == '<')
+        return "is a web page, not a safetensors file";
+    if (memcmp(start, "PK\3\4", 4) == 0)
+        return "is a zip archive, as PyTorch's pickles are, not a safetensors file";
+    return "does not begin with a safetensors header of at most 100,000,000 bytes";
+}
+
 static ll_status read_length(ll_arena *arena, size_t position, void *context)
 {
     const reading *all = context;
@@ -70,9 +80,7 @@ static ll_status read_length(ll_arena *arena, size_t position, void *context)
     for (size_t i = sizeof start; i > 0; i--)
         length = length << 8 | start[i - 1];
     if (length == 0 || length > LL_LONGEST_HEADER)
-        return damaged(self, LL_DAMAGE_HEADER,
-                       start[0] == '<' ? "is a web page, not a safetensors file"
-                                       : "does not begin with a safetensors header");
+        return damaged(self, LL_DAMAGE_HEADER, why_no_header((const char *)start));
     if (length > self->file->size - sizeof start)
         return cut_short(self, arena, sizeof start + length, "its header alone takes");
     self->length = length;
@@ -101,9 +109,14 @@ static ll_status fetch_header(shard *self, ll_arena *arena, const ll_source *sou
     return ll_digest_of(&self->json.id, self->json.bytes);
 }
 
+static uint64_t described_size(const shard *self)
+{
+    return LL_LENGTH_BYTES + self->json.bytes.size + self->header.data_bytes;
+}
+
 static ll_status check_length(shard *self, ll_arena *arena)
 {
-    uint64_t whole = LL_LENGTH_BYTES + self->json.bytes.size + self->header.data_bytes;
+    uint64_t whole = described_size(self);
     if (self->file->size < whole)
         return cut_short(self, arena, whole, "its header describes");
     if (self->file->size > whole)
@@ -215,16 +228,8 @@ static bool is_shard(const reading *all, const char *name)
 
 static void describe(ll_observation *out, ll_arena *arena, const reading *all)
 {
-    LL_EACH (self, all->shards) {
-        if (self->file)
-            LL_PUSH(arena, out->manifest.shards,
-                    (ll_shard){self->name, self->file->size, self->json.id, self->file->content});
-        if (ll_digest_is_set(&self->json.id))
-            LL_PUSH(arena, out->carriers, self->json);
-        if (self->header.damage.text)
-            LL_PUSH(arena, out->manifest.damage,
-                    (ll_damage){self->header.damage.kind, self->name, self->header.damage.text});
-    }
+    LL_EACH (self, all->shards)
+        ll_observation_add_shard(out, arena, self->name, self->file, self->json, self->header.damage);
     LL_EACH (file, all->source->files)
         if (!all->source->only && !all->index_fault && ll_ends_with(file->name, ".safetensors") &&
             !is_shard(all, file->name))
@@ -256,17 +261,10 @@ static ll_status note_beside(ll_manifest *manifest, ll_arena *arena, const readi
 
 static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
 {
-    ll_tally tally = {0};
-    bool undefined = false;
-    LL_EACH (self, all->shards) {
-        ll_tally_merge(&tally, arena, &self->header.tally);
-        LL_PUSH(arena, layout->headers, self->json.id);
-        uint64_t size = ll_add(&undefined, LL_LENGTH_BYTES + self->json.bytes.size, self->header.data_bytes);
-        layout->file_bytes = ll_add(&undefined, layout->file_bytes, size);
-    }
-    LL_TRY(ll_bytes_status(undefined, "the size of the files"));
-    LL_TRY(ll_tally_groups(layout, arena, &tally));
-    return ll_layout_finish(layout, arena);
+    ll_layout_sum sum = {.layout = layout};
+    LL_EACH (self, all->shards)
+        ll_layout_sum_add(&sum, arena, &self->json.id, &self->header.tally, described_size(self));
+    return ll_layout_sum_finish(&sum, arena);
 }
 
 ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source,

@@ -14,23 +14,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import timing
+from census import generate
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-import harness
-
-TINY = os.environ.get("LOADLINE_TINY") == "1"
-LAYERS, EXPERTS, SHARDS, ROUNDS = (2, 8, 2, 1) if TINY else (76, 256, 47, 7)
+LAYERS, EXPERTS, SHARDS, ROUNDS = (2, 8, 2, 1) if timing.TINY else (76, 256, 47, 7)
 SIZES = {"base": (1, 1), "10 x layers": (10, 1), "10 x experts": (1, 10)}
 COMMANDS = {"census": [], "check": ["--on", "8xh200", "--max-model-len", "32K"]}
-
-
-def generate(folder, deeper, wider):
-    """Gives the number of tensors."""
-    config, tensors = harness.decoder(LAYERS * deeper, 6144, 64, 8, 2048, 154880, EXPERTS * wider, harness.nvfp4)
-    ignored = ["lm_head", "*self_attn*", "*.mlp.gate"]
-    config["quantization_config"] = {"quant_method": "modelopt", "quant_algo": "NVFP4", "ignore": ignored}
-    harness.write_checkpoint(folder, config | {"max_position_embeddings": 131072}, tensors, SHARDS * deeper * wider)
-    return len(tensors)
 
 
 def first_run(program, command, folder):
@@ -40,7 +28,10 @@ def first_run(program, command, folder):
 
 def main(program, scratch):
     with ProcessPoolExecutor(1) as apart:  # which keeps this process's peak low
-        tensors = {size: apart.submit(generate, scratch / size, *SIZES[size]).result() for size in SIZES}
+        tensors = {
+            size: apart.submit(generate, scratch / size, LAYERS * deep, EXPERTS * wide, SHARDS * deep * wide).result()
+            for size, (deep, wide) in SIZES.items()
+        }
     runs = {(command, size): [] for command in COMMANDS for size in SIZES}
     for _ in range(ROUNDS):
         for (command, size), done in runs.items():
@@ -64,7 +55,7 @@ def main(program, scratch):
         if size != "base"
         for figure in ("seconds", "processor", "peak_mib")
     ]
-    return not (TINY or all(held))
+    return not all(held)
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ class Limits(Case):
             return lambda: (200, {"Link": f"</api/models/org/tiny/tree/?cursor={next(cursor)}>; rel=next"}, body)
 
         for answer, saying in (
-            (endless(0), "limit of 1000 pages"),
+            (endless(0), "limit of 1,000 pages"),
             (endless(5000), "limit of 200,000 files"),
             (lambda: (200, {}, bytes(32 * MIB + 1)), "the reply is larger than the limit of 32"),
             (lambda: (200, {}, b"[" * MIB), "depth"),
