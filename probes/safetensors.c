@@ -135,6 +135,7 @@ ll_status ll_header_parse(ll_header *out, ll_arena *arena, ll_span json)
         USUAL_ENTRY_BYTES = 100
     };
     ll_scanner scanner = ll_scan_start(arena, json);
+    bool has_metadata = false;
     *out = (ll_header){.tensors = {.capacity = json.size / USUAL_ENTRY_BYTES + 1}};
     out->tensors.items = ll_arena_alloc(arena, out->tensors.capacity, sizeof *out->tensors.items);
     LL_TRY(ll_arena_status(arena));
@@ -143,7 +144,11 @@ ll_status ll_header_parse(ll_header *out, ll_arena *arena, ll_span json)
     for (ll_span name; !out->damage.text && ll_scan_member(&scanner, &name);) {
         entry tensor = {.extent.name = name};
         if (LL_SPAN_IS(name, "__metadata__")) {
-            read_metadata(&scanner);
+            if (has_metadata)
+                ll_scan_fault(&scanner, "a second __metadata__");
+            else
+                read_metadata(&scanner);
+            has_metadata = true;
             continue;
         }
         read_entry(&tensor, &scanner);

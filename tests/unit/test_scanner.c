@@ -134,6 +134,7 @@ DEFINE_TEST(what_the_library_will_not_deserialize_is_damage)
 {
     assert_null(damage_of("\"__metadata__\": null"));
     assert_contains(damage_of("\"__metadata__\": {\"epoch\": 3}"), "does not map texts to texts at byte 27");
+    assert_contains(damage_of("\"__metadata__\": {}, \"__metadata__\": {}"), "a second __metadata__");
     assert_contains(damage_of("\"__metadata__\": []"), "does not map texts to texts");
     assert_contains(damage_of(TENSOR("a", "U8", "[1], \"shape\": [1]", "[0, 1]")), "one field twice");
 }
