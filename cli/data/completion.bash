@@ -15,7 +15,7 @@ _loadline() {
   {
     read -r kind
     while read -r word _; do COMPREPLY+=("${word#"$settled"}"); done
-  } < <("${1/#\~\//$HOME/}" --complete "${words[@]:1}" 2>/dev/null)
+  } <<<"$("${1/#\~\//$HOME/}" --complete "${words[@]:1}" 2>/dev/null)"
   case $kind in
     files) compopt -o default ;;
     folders) compopt -o dirnames ;;
