@@ -36,9 +36,11 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package jansson libcrypto libpcre2-8 sqlite3 libzstd libcurl libgit2 yaml-0.1)
+foreach(package jansson libcrypto libpcre2-8 libzstd libcurl libgit2 yaml-0.1)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
+set(oldest_sqlite 3.37) # for STRICT tables
+pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3>=${oldest_sqlite})
 
 include(cmake/Embed.cmake)
 
@@ -62,8 +64,8 @@ ll_library(ll_forecast FOLDERS rules/forecast DATA rules/forecast/data LINKS ll_
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
 ll_library(ll_probes FOLDERS probes DATA probes/data LINKS ll_receipts PkgConfig::libpcre2-8)
 # These two are opened at run time, so only their headers are needed.
-target_include_directories(ll_probes PRIVATE ${libcurl_INCLUDE_DIRS} ${libgit2_INCLUDE_DIRS})
-target_include_directories(ll_ledger PRIVATE ${libgit2_INCLUDE_DIRS})
+target_include_directories(ll_base SYSTEM PUBLIC ${libgit2_INCLUDE_DIRS})
+target_include_directories(ll_probes SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
 
 file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/* receipts/*)
 add_custom_command(

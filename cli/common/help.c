@@ -41,12 +41,12 @@ void ll_help_command(ll_buffer *out, const ll_program *program, const ll_command
     LL_EACH (form, forms)
         ll_buffer_printf(out, "%s %s %s%s%s\n", form == forms.items ? "usage:" : "      ", program->name, command->name,
                          **form ? " " : "", *form);
-    ll_buffer_printf(out, "\n%s\n\n", ll_command_about(command));
+    ll_print_paragraphs(out, ll_format(out->arena, "\n%s\n\n", ll_command_about(command)));
     LL_EACH (flag, flags)
         describe_flag(out, flag);
     const char *said = ll_buffer_text(out);
     if (strstr(said, "docs/") || strstr(said, "examples/"))
-        ll_buffer_puts(out, "\n" LL_WHERE_THE_DOCS_ARE "\n");
+        ll_print_paragraphs(out, "\n" LL_WHERE_THE_DOCS_ARE);
 }
 
 void ll_help_program(ll_buffer *out, const ll_program *program, const char *group)
@@ -54,10 +54,11 @@ void ll_help_program(ll_buffer *out, const ll_program *program, const char *grou
     bool any = false;
     for (const ll_command *const *command = program->commands; *command; command++)
         any = any || ll_starts_with((*command)->name, group);
-    ll_buffer_printf(out, "usage: %s COMMAND ...\n\n%s\n\n", program->name, program->summary);
+    ll_print_paragraphs(out, ll_format(out->arena, "usage: %s COMMAND ...\n\n%s\n\n", program->name, program->summary));
     for (const ll_command *const *command = program->commands; *command; command++)
         if (!any || ll_starts_with((*command)->name, group))
             ll_print_item(out, (*command)->name, COMMAND_COLUMN, (*command)->summary);
-    ll_buffer_printf(out, "\nEvery command takes --json and --help. `%s --version` prints the version.\n",
-                     program->name);
+    ll_print_paragraphs(out, ll_format(out->arena,
+                                       "\nEvery command takes --json and --help. `%s --version` prints the version.",
+                                       program->name));
 }

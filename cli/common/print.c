@@ -5,15 +5,25 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
-    SCREEN = 116,
+    NARROWEST = 60,
+    WIDEST = 116,
     INDENT = 2,
     BAR = 30
 };
 
 #define CLEAR_LINE "\r\033[K"
+
+static size_t screen_width(void)
+{
+    struct winsize size = {0};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !size.ws_col)
+        return WIDEST;
+    return ll_min(ll_max(size.ws_col, NARROWEST), WIDEST);
+}
 
 /* A line that is wrapped must not come to look like a command. */
 static bool breaks_at(const char *at)
@@ -38,12 +48,27 @@ static size_t fitting(const char *text, size_t room)
 
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text)
 {
+    size_t room = screen_width() - column;
     do {
-        size_t length = fitting(text, SCREEN - column);
+        size_t length = fitting(text, room);
         ll_buffer_printf(out, "%*s%-*s %.*s\n", INDENT, "", (int)(column - INDENT - 1), label, (int)length, text);
         text += length + (text[length] != '\0');
         label = "";
     } while (*text);
+}
+
+void ll_print_paragraphs(ll_buffer *out, const char *text)
+{
+    size_t room = screen_width();
+    char *filled = (char *)ll_format(out->arena, "%s", text);
+    for (char *line = filled, *end = NULL; room < WIDEST && (end = strchr(line, '\n')); line = end + 1)
+        if (!strchr(" \n", *line) && !strchr(" \n", end[1]))
+            *end = ' ';
+    for (text = filled; *text;) {
+        size_t length = *text == ' ' ? strcspn(text, "\n") : fitting(text, room);
+        ll_buffer_printf(out, "%.*s\n", (int)length, text);
+        text += length + (text[length] != '\0');
+    }
 }
 
 /* The escapes are JSON's, so JSON that passes through here keeps its meaning. */

@@ -7,6 +7,8 @@
 
 /* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);
+/* Lines written for a wide screen, filled again for a narrower terminal. An indented one stays whole. */
+void ll_print_paragraphs(ll_buffer *out, const char *text);
 /* To standard output. Verbatim text reaches a file or a pipe unchanged. */
 ll_status ll_print_result(ll_span text, bool verbatim);
 /* To standard error, for a report when standard output carries something else. */

@@ -8,7 +8,7 @@ from harness import BIN, ROOT
 
 # Each folder, with the other folders and the libraries that it may include.
 ALLOWED = {
-    "base": ([], []),
+    "base": ([], ["git2"]),  # its types alone, for the one table that the ledger and the probes open it by
     "receipts": (["base"], ["jansson", "openssl"]),
     "rules": (["base", "receipts"], ["jansson", "pcre2"]),
     "rules/forecast": (["base", "receipts", "rules"], ["jansson"]),

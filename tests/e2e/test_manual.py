@@ -1,11 +1,17 @@
 """The manual pages, as groff sets them, say all that --help says."""
 
+import contextlib
+import fcntl
+import os
+import pty
 import re
 import shutil
+import struct
 import subprocess
+import termios
 import unittest
 
-from harness import Case
+from harness import BIN, Case
 from helping import PROGRAMS, commands_of, flags_of, help_of
 
 
@@ -50,6 +56,25 @@ class Manual(Case):
 
 
 class Help(Case):
+    def on_terminal(self, columns, *words):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        shown = b""
+        with subprocess.Popen([BIN / "loadline", *words], stdout=theirs, env=self.env), contextlib.suppress(OSError):
+            os.close(theirs)
+            while part := os.read(ours, 4096):
+                shown += part
+        return shown.decode().replace("\r", "")
+
+    def test_help_is_filled_to_a_narrow_terminal_and_loses_nothing(self):
+        for command in ("", "check", "gate"):
+            wide, narrow = help_of("loadline", command), self.on_terminal(80, *command.split(), "--help")
+            self.assertEqual(narrow.split(), wide.split())
+            self.assertEqual(narrow.count("\n\n"), wide.count("\n\n"))
+            self.assertLessEqual(max(map(len, narrow.split("\n\n", 1)[1].splitlines())), 80)
+            self.assertEqual(self.on_terminal(200, *command.split(), "--help"), wide)
+
     def test_help_that_names_a_page_or_an_example_says_where_they_are_installed(self):
         for program in PROGRAMS:
             for command in commands_of(program):
