@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "receipts/canonical.h"
 #include "rules/gguf.h"
+#include "rules/notes.h"
 
 #include <string.h>
 #include <strings.h>
@@ -132,9 +133,8 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
         ll_warn(&out->warnings, arena, "fragment", "This is one shard of several, not a whole checkpoint.");
     else if (gguf && ll_gguf_why_no_model(&out->config, layout))
         ll_warn(&out->warnings, arena, "not-a-model", "This file %s.", ll_gguf_why_no_model(&out->config, layout));
-    else if (!checkpoint->config.size)
-        ll_warn(&out->warnings, arena, "no-config",
-                "No config.json belongs to these weights, so their architecture is not known.");
+    else if (!gguf)
+        ll_notes_warn(out, arena, checkpoint);
     return ll_experts_of_headers(&out->experts, &out->config, &out->quant, &out->census);
 }
 

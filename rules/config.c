@@ -99,7 +99,7 @@ static ll_status check_counts(ll_arena *arena, const ll_config *config)
         LL_TRY(check_limit(arena, json_array_size(list) + json_object_size(list) + json_string_length(list),
                            LL_MOST_LAYERS, ll_format(arena, "entries in %s", lists[i])));
     }
-    return check_limit(arena, ll_config_experts(config), LL_MOST_EXPERTS, "experts in a layer");
+    return check_limit(arena, ll_config_experts(config), LL_MOST_LAYER_EXPERTS, "experts in a layer");
 }
 
 static ll_status find_quantization(ll_config *config, ll_arena *arena, ll_span side_file)

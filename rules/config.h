@@ -7,7 +7,7 @@
 /* A config with more is an error. */
 enum {
     LL_MOST_LAYERS = 4096,
-    LL_MOST_EXPERTS = 65536, /* in a layer */
+    LL_MOST_LAYER_EXPERTS = 65536, /* in a layer */
 };
 
 /* The arena owns the values. A checkpoint without a config has empty objects here. */
