@@ -1,149 +1,18 @@
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
-#include "cli/resolve.h"
+#include "cli/flags.h"
+#include "cli/log_intake.h"
 #include "cli/views/run.h"
-#include "ledger/carriers.h"
-#include "probes/log.h"
-#include "receipts/canonical.h"
-#include "rules/device.h"
-#include "rules/topology.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     COLUMN = 14,
     MOST_LISTED = 8
 };
 
-typedef struct {
-    ll_run_report report;
-    ll_digest gist;  /* of all that it says but its place in the log */
-    uint64_t starts; /* that read alike */
-    ll_digest id;
-    bool added;
-} log_entry;
-
-typedef LL_LIST(log_entry) log_entries;
-
-static ll_status read_log(ll_engine_runs *runs, ll_carrier *log, ll_arena *arena, const char *path)
-{
-    ll_span bytes;
-    const char *name = ll_equal(path, "-") ? "standard input" : path;
-    LL_TRY(ll_file_read(&bytes, arena, path, LL_LOG_LIMIT));
-    if (ll_starts_with(bytes.data, "\x1F\x8B") || ll_starts_with(bytes.data, "\x28\xB5\x2F\xFD"))
-        return ll_fail(LL_EINVALID, "%s is compressed; unpack it into `loadline add log -`", name);
-    LL_TRY_IN(ll_log_clean(&log->bytes, arena, bytes), "%s", name);
-    LL_TRY_IN(ll_log_read(runs, arena, log->bytes), "%s", name);
-    if (!runs->count)
-        return ll_fail(LL_EINVALID, "%s %s; engines write to both standard output and standard error, so keep both",
-                       name, bytes.size ? "has no line of vLLM, SGLang or llama.cpp's server" : "is empty");
-    return ll_digest_of(&log->id, log->bytes);
-}
-
-static ll_status check_capacity(const ll_topology *topology, const ll_engine_run *run, ll_arena *arena)
-{
-    ll_catalog catalog;
-    LL_TRY(ll_catalog_load(&catalog, arena));
-    const ll_device *device = ll_catalog_find(&catalog, topology->device);
-    uint64_t least =
-        ll_max(ll_run_most(run, LL_FIGURE_WEIGHTS).range.low, ll_run_least(run, LL_FIGURE_TOTAL).range.low);
-    /* These two count what is in the host's memory as well. */
-    if (!device || run->server == LL_SERVER_LLAMA_CPP || ll_equal(run->device, "cpu") || least <= device->capacity.high)
-        return LL_OK;
-    return ll_fail(LL_EUSAGE, "the log shows %s on one device, more than %s has", ll_size_text(arena, least),
-                   device->name);
-}
-
-/* What the user says may add to the log, but not gainsay it. */
-static ll_status check_claims(const ll_run_report *said, const ll_engine_run *run, ll_arena *arena)
-{
-    ll_topology topology = {0};
-    bool undefined = false;
-    if (said->topology)
-        LL_TRY(ll_topology_parse(&topology, arena, said->topology));
-    uint64_t ranks = ll_mul(&undefined, ll_or(run->options.tp, 1), ll_or(run->options.pp, 1));
-    if (topology.counted && ranks > ll_topology_devices(&topology))
-        return ll_fail(LL_EUSAGE, "the log shows %s, more than --on %s has", ll_plural(arena, ranks, "rank"),
-                       said->topology);
-    if (said->topology)
-        LL_TRY(check_capacity(&topology, run, arena));
-    const char *server = ll_server_names[run->server];
-    if (!said->runtime || !ll_starts_with(said->runtime, "vllm@"))
-        return LL_OK;
-    const char *version = said->runtime + strlen("vllm@");
-    version += *version == 'v';
-    /* A development build's version may say nothing of the release that it is closest to. */
-    bool release = run->version && !strstr(run->version, "dev") && !strchr(run->version, '+');
-    if (run->server != LL_SERVER_VLLM || (release && !ll_equal(version, run->version)))
-        return ll_fail(LL_EUSAGE, "the log is of %s%s%s, not of --runtime %s", server, run->version ? " " : "",
-                       run->version ? run->version : "", said->runtime);
-    return LL_OK;
-}
-
-/* Not an error: an override, or the engine's fallback, can rename an architecture. */
-static void compare_architecture(const ll_checkpoint *checkpoint, const ll_engine_run *run, ll_arena *arena)
-{
-    ll_contents contents;
-    if (run->architecture && run->server != LL_SERVER_LLAMA_CPP &&
-        ll_contents_derive(&contents, arena, checkpoint, NULL) == LL_OK && contents.config.architecture &&
-        !ll_equal(contents.config.architecture, run->architecture))
-        ll_print_notice(ll_format(arena,
-                                  "the log is of a %s, and --model is a %s; if that is a slip, retract this record",
-                                  run->architecture, contents.config.architecture));
-}
-
-static ll_status identify_model(ll_run_report *said, ll_session *session, const ll_engine_run *run)
-{
-    ll_checkpoint checkpoint;
-    ll_warnings warnings = {0};
-    ll_status status = ll_resolve_model(&checkpoint, &warnings, session,
-                                        &(ll_model_request){.model = said->model, .folder = ".", .at = ll_now()});
-    if (status == LL_EUNREACHABLE)
-        ll_print_notice(ll_format(session->arena, "only the name of --model is kept: %s", ll_error()));
-    else if (status != LL_OK)
-        return ll_wrap(status, "--model");
-    if (status == LL_OK && checkpoint.kind == LL_CHECKPOINT_READ) {
-        said->layout = checkpoint.manifest.layout;
-        compare_architecture(&checkpoint, run, session->arena);
-    }
-    return LL_OK;
-}
-
-/* A restart loop says one thing many times, so only the last of those that read alike is kept. */
-static ll_status gather(log_entries *entries, ll_arena *arena, const ll_run_report *report)
-{
-    log_entry entry = {.report = *report, .starts = 1};
-    ll_engine_run placeless = report->run;
-    json_t *encoded = NULL;
-    placeless.first_line = placeless.last_line = placeless.failure.line = 0;
-    LL_TRY(ll_json_keep(&encoded, arena, ll_run_encode(&placeless)));
-    LL_TRY(ll_canonical_digest(&entry.gist, arena, encoded));
-    size_t kept = 0;
-    LL_EACH (earlier, *entries)
-        if (ll_digest_same(&earlier->gist, &entry.gist))
-            entry.starts += earlier->starts;
-        else
-            entries->items[kept++] = *earlier;
-    entries->count = kept;
-    LL_PUSH(arena, *entries, entry);
-    return ll_arena_status(arena);
-}
-
-static ll_status store(log_entries *entries, ll_session *session, ll_carrier log)
-{
-    LL_TRY(ll_carriers_put(session->arena, session->ledger, &(ll_carriers){&log, 1, 1}));
-    LL_EACH (entry, *entries) {
-        ll_record record;
-        LL_TRY(ll_session_record(&record, &entry->added, session, ll_run_report_draft(&entry->report)));
-        entry->id = record.id;
-    }
-    return LL_OK;
-}
-
-static json_t *entry_json(ll_arena *arena, const log_entry *entry)
+static json_t *entry_json(ll_arena *arena, const ll_logged_start *entry)
 {
     json_t *object =
         json_pack("{ss sb so}", "id", entry->id.hex, "added", entry->added, "starts", ll_json_integer(entry->starts));
@@ -153,7 +22,7 @@ static json_t *entry_json(ll_arena *arena, const log_entry *entry)
     return NULL;
 }
 
-static const char *brief(ll_arena *arena, const log_entry *entry)
+static const char *brief(ll_arena *arena, const ll_logged_start *entry)
 {
     const ll_engine_run *run = &entry->report.run;
     return ll_format(arena, "line %" PRIu64 ", %s%s: %s", run->first_line,
@@ -163,7 +32,7 @@ static const char *brief(ll_arena *arena, const log_entry *entry)
 }
 
 /* The latest start that is more than a fragment, such as a worker's own file or the first lines of a restart. */
-static const log_entry *main_entry(const log_entries *entries)
+static const ll_logged_start *main_entry(const ll_logged_starts *entries)
 {
     for (size_t i = entries->count; i-- > 0;)
         if (entries->items[i].report.run.failure.kind || entries->items[i].report.run.stage >= LL_STAGE_READY)
@@ -171,10 +40,10 @@ static const log_entry *main_entry(const log_entries *entries)
     return &entries->items[entries->count - 1];
 }
 
-static ll_status print(ll_call *call, const log_entries *entries, size_t starts)
+static ll_status print(ll_call *call, const ll_logged_starts *entries)
 {
     ll_arena *arena = call->arena;
-    const log_entry *shown = main_entry(entries);
+    const ll_logged_start *shown = main_entry(entries);
     if (call->json) {
         json_t *runs = json_array();
         LL_EACH (entry, *entries)
@@ -184,6 +53,9 @@ static ll_status print(ll_call *call, const log_entries *entries, size_t starts)
     ll_buffer_printf(&call->out, "%s a run as %.12s. It is reported: shown, and never enough to admit or refuse.\n\n",
                      shown->added ? "Recorded" : "Already recorded", shown->id.hex);
     ll_run_report_print(&call->out, &shown->report);
+    uint64_t starts = 0;
+    LL_EACH (entry, *entries)
+        starts += entry->starts;
     if (starts == 1)
         return LL_OK;
     size_t first = entries->count - ll_min(entries->count, MOST_LISTED);
@@ -197,36 +69,15 @@ static ll_status print(ll_call *call, const log_entries *entries, size_t starts)
 
 static ll_status run(ll_call *call)
 {
-    ll_run_report said = {.model = ll_call_flag(call, "model"),
-                          .topology = ll_call_flag(call, "on"),
-                          .runtime = ll_call_flag(call, "runtime")};
-    ll_engine_runs runs;
-    ll_carrier log;
+    ll_run_report said = {0};
     ll_session session;
-    log_entries entries = {0};
-    LL_EACH (flag, call->flags)
-        if (!ll_is_utf8(ll_span_of(flag->value)) && !ll_equal(flag->name, "ledger") && !ll_equal(flag->name, "policy"))
-            return ll_fail(LL_EUSAGE, "--%s is not UTF-8 text", flag->name);
-    LL_TRY(read_log(&runs, &log, call->arena, call->operands.items[0]));
-    const char *model = NULL;
-    LL_EACH (found, runs) {
-        LL_TRY(check_claims(&said, found, call->arena));
-        if (said.model && model && found->model && !ll_equal(model, found->model))
-            return ll_fail(LL_EUSAGE, "the log has starts of both %s and %s, so one --model cannot be true of it",
-                           model, found->model);
-        model = found->model ? found->model : model;
-    }
+    ll_logged_starts entries;
+    LL_TRY(ll_flag_text(&said.model, call, "model"));
+    LL_TRY(ll_flag_text(&said.topology, call, "on"));
+    LL_TRY(ll_flag_text(&said.runtime, call, "runtime"));
     LL_TRY(ll_session_open(&session, call));
-    if (said.model)
-        LL_TRY(identify_model(&said, &session, runs.items));
-    said.log = log.id;
-    LL_EACH (found, runs) {
-        said.run = *found;
-        LL_TRY(gather(&entries, call->arena, &said));
-    }
-    LL_TRY(ll_ledger_begin(session.ledger));
-    LL_TRY(ll_ledger_end(session.ledger, store(&entries, &session, log)));
-    return print(call, &entries, runs.count);
+    LL_TRY(ll_run_reports_add(&entries, &session, call->operands.items[0], said));
+    return print(call, &entries);
 }
 
 const ll_command ll_add_log_command = {

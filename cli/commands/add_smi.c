@@ -2,18 +2,12 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/common/print.h"
 #include "cli/session.h"
+#include "cli/views/smi.h"
 #include "ledger/carriers.h"
-#include "probes/smi.h"
-#include "receipts/capability.h"
 #include "rules/device.h"
 
 #include <string.h>
-
-enum {
-    COLUMN = 13
-};
 
 /* A name that was cut short, or whose memory is another variant's, is nobody's: a wrong card is worse than none. */
 static void recognize(ll_smi_gpu *gpu, const ll_catalog *catalog, ll_interval host_memory)
@@ -27,65 +21,17 @@ static void recognize(ll_smi_gpu *gpu, const ll_catalog *catalog, ll_interval ho
         gpu->pool = host_memory;
 }
 
-static json_t *interval_json(ll_interval bytes)
-{
-    return bytes.high ? json_pack("{so so}", "low", ll_json_integer(bytes.low), "high", ll_json_integer(bytes.high))
-                      : NULL;
-}
-
-static json_t *gpu_json(ll_arena *arena, const ll_smi_gpu *gpu)
-{
-    ll_interval capacity = {0};
-    ll_smi_capacity(&capacity, gpu);
-    json_t *slices = json_array();
-    LL_EACH (slice, gpu->slices)
-        slices = ll_json_push(slices, interval_json(*slice));
-    return json_pack("{ss ss? ss? so? so? so? sb so}", "name", gpu->name, "device", gpu->device, "capability",
-                     gpu->capability ? ll_capability_text(arena, gpu->capability) : NULL, "total_bytes",
-                     interval_json(gpu->total), "reserved_bytes", interval_json(gpu->reserved), "capacity_bytes",
-                     interval_json(capacity), "mig", gpu->mig, "mig_device_bytes", slices);
-}
-
-static const char *memory_text(ll_arena *arena, const ll_smi_gpu *gpu)
-{
-    ll_interval capacity;
-    const char *total = ll_interval_text(arena, gpu->total);
-    if (gpu->pool.high)
-        return ll_format(arena, "no memory figure; it shares the host's %s, by free",
-                         ll_interval_text(arena, gpu->pool));
-    if (!gpu->total.high)
-        return "no memory figure, which is not zero; loadline-probe device measures it";
-    if (ll_smi_capacity(&capacity, gpu))
-        return ll_format(arena, "%s in all, and %s after the driver's reserve", total,
-                         ll_interval_text(arena, capacity));
-    if (!gpu->mig)
-        return ll_format(arena, "%s in all, before a reserve that only nvidia-smi -q prints", total);
-    ll_strings slices = {0};
-    LL_EACH (slice, gpu->slices)
-        LL_PUSH(arena, slices, ll_interval_text(arena, *slice));
-    return ll_format(arena, "%s in all, divided by MIG%s%s", total, slices.count ? " into " : "",
-                     ll_join(arena, &slices, ", "));
-}
-
 static ll_status print(ll_call *call, const ll_smi_report *report, const ll_record *record, bool added)
 {
     ll_arena *arena = call->arena;
-    if (call->json) {
-        json_t *gpus = json_array();
-        LL_EACH (gpu, report->gpus)
-            gpus = ll_json_push(gpus, gpu_json(arena, gpu));
-        return ll_call_print_json(call,
-                                  json_pack("{ss sb ss ss? so}", "id", record->id.hex, "added", added, "strength",
-                                            ll_strength_name(LL_REPORTED), "driver", report->driver, "gpus", gpus));
-    }
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss sb ss ss? so}", "id", record->id.hex, "added", added, "strength",
+                                                  ll_strength_name(LL_REPORTED), "driver", report->driver, "gpus",
+                                                  ll_smi_gpus_json(arena, report)));
     ll_buffer_printf(&call->out, "%s %s as %.12s. It is reported: shown, and never enough to admit or refuse.\n\n",
                      added ? "Recorded" : "Already recorded", ll_plural(arena, report->gpus.count, "GPU"),
                      record->id.hex);
-    LL_EACH (gpu, report->gpus) {
-        ll_print_item(&call->out, ll_format(arena, "GPU %td", gpu - report->gpus.items), COLUMN,
-                      ll_format(arena, "%s (%s)", gpu->name, gpu->device ? gpu->device : "matches no catalog row"));
-        ll_print_item(&call->out, "", COLUMN, memory_text(arena, gpu));
-    }
+    ll_smi_gpus_print(&call->out, report);
     return LL_OK;
 }
 

@@ -40,12 +40,12 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_census_command = {
     .name = "census",
-    .usage = "MODEL",
+    .usage = "MODEL [--revision REV] [--name NAME]",
     .summary = "what a checkpoint holds, from its headers alone",
     .about = "Reads a checkpoint's config and headers, records them, and sorts every byte into a class. MODEL is a\n"
              "folder, a .safetensors or .gguf file, a Hub id with an optional @revision, or a name in the ledger.\n"
              "MODEL:Q4_K_M chooses among the GGUF models of a folder or a repository. Exits 21 if it is damaged.",
-    .flags = (const ll_flag[]){{"revision", "REV", "a Hub branch, tag or commit"},
+    .flags = (const ll_flag[]){{"revision", "REV", "the Hub branch, tag or commit to read (default: main)"},
                                {"name", "NAME", "let NAME mean this checkpoint from now on"},
                                {0}},
     .fewest_operands = 1,

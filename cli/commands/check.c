@@ -1,6 +1,6 @@
-#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/decision.h"
+#include "cli/flags.h"
 #include "cli/views/launch.h"
 
 static bool passes(const ll_row *row, bool only_refusals)
@@ -20,15 +20,14 @@ static int exit_code_of(const ll_judging *job, bool only_refusals)
 static ll_status run(ll_call *call)
 {
     static const char *const thresholds[] = {"unadmitted", "refusal"};
-    const char *fail_on = ll_call_flag(call, "fail-on");
     ll_judging job;
     json_t *verdict = NULL;
     size_t only_refusals = 0;
-    if (fail_on && ll_name_index(&only_refusals, thresholds, LL_COUNT(thresholds), fail_on, "value") != LL_OK)
-        return ll_wrap(LL_EUSAGE, "--fail-on");
+    LL_TRY(ll_flag_choice(&only_refusals, call, "fail-on", thresholds, LL_COUNT(thresholds)));
     ll_digest decision = {{0}};
     LL_TRY(ll_call_flag(call, "record") ? ll_decision_make(&decision, &job, call) : ll_judging_run(&job, call));
     call->exit_code = exit_code_of(&job, only_refusals);
+    LL_TRY(call->exit_code ? LL_OK : ll_judging_audit(&job));
     if (job.cases.count == 1 && job.cases.items[0].row.launches.count)
         ll_note_own_variables(call->arena, &job.cases.items[0].row);
     if (!call->json) {
@@ -48,18 +47,19 @@ const ll_command ll_check_command = {
     .name = "check",
     .usage = "MODEL --on TOPOLOGY [--runtime R] [vLLM's own flags]\n--on TOPOLOGY -- vllm serve MODEL ...\n--file FILE",
     .summary = "the standing of a deployment, with what would settle the rest",
-    .about = "Says whether a checkpoint may be served on a topology, and how that is known. MODEL is a folder, a "
-             ".safetensors\n"
-             "file, a Hub id with an optional @revision, or a name in the ledger. \n"
-             "With no parallel flag, tp is the device count, except in a pasted command, where it is 1.\n\n"
+    .about = "Says whether a checkpoint may be served on a topology, and how that is known. MODEL is a folder, a\n"
+             "`.safetensors` or `.gguf` file, a Hub id with an optional @revision, or a name in the ledger. Only its "
+             "config\n"
+             "and headers are read. With no parallel flag, tp is the device count, except in a pasted command, where "
+             "it is 1.\n\n"
              "Exit codes: 0 admitted, 10 calibration-required, 11 modeling-required, 20 measured-incompatible,\n"
              "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.",
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS,
                                {"record", NULL,
                                 "store the decision, with its rules, policy and log heads, for `loadline replay`"},
-                               {"fail-on", "WHAT",
-                                "unadmitted (the default), or refusal: calibration-required then exits 0, unless an "
-                                "advisory law would refuse it"},
+                               {"fail-on", "unadmitted|refusal",
+                                "what fails (default: unadmitted). With refusal, calibration-required exits 0, unless "
+                                "an advisory law would refuse it"},
                                {0}},
     .most_operands = 1,
     .takes_engine_flags = true,

@@ -55,5 +55,8 @@ const ll_command ll_devices_command = {
     .name = "devices",
     .usage = "",
     .summary = "the device catalog, with the source of each figure",
+    .about =
+        "Lists the devices that --on knows, with the capacity and the compute capability of each. A capacity is an\n"
+        "interval, and only its high end can refuse. For any other device, `loadline-probe device` measures a host.",
     .run = run,
 };

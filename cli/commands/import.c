@@ -39,9 +39,10 @@ const ll_command ll_import_command = {
     .usage = "FILE...",
     .summary = "take in a signed bundle, from keys that the policy trusts",
     .about =
-        "Takes in .intoto.jsonl bundles, all whole or none at all; - is standard input. Each record must be signed "
-        "by one of\n"
-        "your own keys, or by a key that loadline.yaml trusts in the role that its kind needs.",
+        "Takes in .intoto.jsonl bundles, all whole or none at all; - is standard input. Each record must be signed\n"
+        "by one of your own keys, or by a key that loadline.yaml trusts in the role that its kind needs. For any "
+        "other\n"
+        "key it prints the line that would trust it.",
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,
     .run = run,

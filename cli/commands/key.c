@@ -3,10 +3,12 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "receipts/keyring.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     LONGEST_FILE = 16384
@@ -46,9 +48,7 @@ static ll_status print_keys(ll_call *call, const shown_keys *keys)
 static ll_status read_role(ll_own_key *out, const ll_call *call)
 {
     size_t index = LL_AUTHOR_KEY;
-    const char *given = ll_call_flag(call, "role");
-    if (given && ll_name_index(&index, ll_own_key_names, LL_COUNT(ll_own_key_names), given, "role") != LL_OK)
-        return ll_wrap(LL_EUSAGE, "--role");
+    LL_TRY(ll_flag_choice(&index, call, "role", ll_own_key_names, LL_COUNT(ll_own_key_names)));
     *out = (ll_own_key)index;
     return LL_OK;
 }
@@ -94,15 +94,31 @@ static ll_status show(ll_call *call)
                       : ll_fail(LL_ERROR, "you have no such key yet; `loadline key new` makes one");
 }
 
-static ll_status write_elsewhere(shown_keys *keys, ll_arena *arena, ll_own_key role, const char *path)
+static ll_status write_elsewhere(shown_keys *keys, const ll_call *call, ll_own_key role, const char *path)
 {
+    ll_arena *arena = call->arena;
     ll_key *key = NULL;
-    if (ll_exists(path))
-        return ll_fail(LL_ERROR, "%s is there already, and a key is never overwritten", path);
+    if (ll_is_plain_file(path))
+        return ll_fail(LL_ERROR, "%s is there already, and a key is never overwritten; name another file", path);
+    LL_TRY(ll_flag_output(&path, call, "out"));
     LL_TRY(ll_key_generate(&key, arena));
     LL_TRY(ll_file_write(arena, path, ll_span_of(ll_key_pem(arena, key)), 0600, LL_FILE_KEEP));
     LL_TRY(ll_key_read(&key, arena, path));
     LL_PUSH(arena, *keys, (shown_key){role, path, *ll_key_public(key)});
+    return LL_OK;
+}
+
+/* For a secret store: the key is never on a disk. Its line for the policy goes to standard error. */
+static ll_status write_piped(ll_call *call, ll_own_key role)
+{
+    ll_call aside = {.arena = call->arena, .out = {.arena = call->arena}};
+    ll_key *key = NULL;
+    if (call->json || isatty(STDOUT_FILENO))
+        return ll_fail(LL_EUSAGE, "--out - prints the private key; pipe it without --json, or name a file");
+    LL_TRY(ll_key_generate(&key, call->arena));
+    LL_TRY(print_keys(&aside, &(shown_keys){&(shown_key){role, "standard output", *ll_key_public(key)}, 1, 1}));
+    ll_print_aside(ll_buffer_span(&aside.out));
+    ll_buffer_puts(&call->out, ll_key_pem(call->arena, key));
     return LL_OK;
 }
 
@@ -125,8 +141,11 @@ static ll_status make(ll_call *call)
     ll_own_key role;
     ll_key *key = NULL;
     LL_TRY(read_role(&role, call));
+    LL_TRY(ll_flags_exclude(call, "out replace"));
+    if (ll_equal(out, "-"))
+        return write_piped(call, role);
     if (out) {
-        LL_TRY(write_elsewhere(&keys, call->arena, role, out));
+        LL_TRY(write_elsewhere(&keys, call, role, out));
         return print_keys(call, &keys);
     }
     if (ll_env(ll_key_variables[role]))
@@ -143,27 +162,32 @@ static ll_status make(ll_call *call)
 }
 
 /* clang-format off */
-#define ROLE_FLAG {"role", "ROLE", "author, which signs records and log heads (the default), or probe, which signs measurements"}
+#define ROLE_FLAG {"role", "author|probe", "an author key signs records and log heads (the default), and a probe key measurements"}
 /* clang-format on */
 
 const ll_command ll_key_new_command = {
     .name = "key new",
-    .usage = "[--role ROLE] [--out FILE]",
+    .usage = "[--role author|probe] [--out FILE]",
     .summary = "make a signing key, and print its line for loadline.yaml",
     .about =
         "Give the line a name of your own, and add the role maintainer for whoever may waive or retract for others.\n"
         "The private key is a PEM file of mode 0600. In CI, put its text in LOADLINE_AUTHOR_KEY or LOADLINE_PROBE_KEY.",
-    .flags = (const ll_flag[]){ROLE_FLAG,
-                               {"out", "FILE", "write it here, for another machine, and leave your own keys alone"},
-                               {"replace", NULL, "set your present key aside"},
-                               {0}},
+    .flags =
+        (const ll_flag[]){
+            ROLE_FLAG,
+            {"out", "FILE",
+             "write it here or, with -, to standard output: for another machine, leaving your own keys alone"},
+            {"replace", NULL, "set your present key aside under another name, and use the new one"},
+            {0}},
     .run = make,
 };
 
 const ll_command ll_key_show_command = {
     .name = "key show",
-    .usage = "[FILE] [--role ROLE]",
+    .usage = "[FILE] [--role author|probe]",
     .summary = "print the loadline.yaml lines of your keys, or of a key's file",
+    .about = "Prints the line that makes others trust a key. FILE is a private or a public key in PEM; - is standard\n"
+             "input. Nothing of a private key is printed.",
     .flags = (const ll_flag[]){ROLE_FLAG, {0}},
     .most_operands = 1,
     .run = show,

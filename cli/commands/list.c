@@ -1,33 +1,70 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/common/print.h"
+#include "cli/flags.h"
 #include "cli/superseded.h"
 #include "cli/views/record.h"
 
-static ll_status type_of(const char **out, const char *name)
+static ll_status read_type(const char **out, const ll_call *call)
 {
     const char *names[LL_KIND_COUNT - 1];
-    size_t index = 0;
+    size_t index = SIZE_MAX;
     for (size_t i = 0; i < LL_COUNT(names); i++)
         names[i] = ll_kind_about((ll_kind)(i + 1))->name;
-    if (ll_name_index(&index, names, LL_COUNT(names), name, "kind") != LL_OK)
-        return LL_EUSAGE;
-    *out = ll_kind_about((ll_kind)(index + 1))->type;
+    LL_TRY(ll_flag_choice(&index, call, "kind", names, LL_COUNT(names)));
+    *out = index == SIZE_MAX ? NULL : ll_kind_about((ll_kind)(index + 1))->type;
     return LL_OK;
 }
 
-/* One record at a time is in memory. It goes to `list` if there is one, and else to the text. */
-static ll_status list_record(ll_call *call, json_t *list, const ll_session *session, const ll_digest *id,
-                             const char *type)
+/* Each is read once before any is printed, so that a damaged one gives an error and no part of a result. */
+static ll_status find_records(ll_digests *out, const ll_session *session, const char *type)
+{
+    size_t kept = 0;
+    LL_TRY(ll_ledger_candidates(out, session->arena, session->ledger, (ll_query){.type = type}));
+    LL_EACH (id, *out) {
+        ll_arena *scratch = NULL;
+        ll_record record;
+        LL_TRY(ll_arena_new(&scratch));
+        ll_status status = ll_ledger_get(&record, scratch, session->ledger, id);
+        if (status == LL_OK && (!type || ll_equal(record.type, type)))
+            out->items[kept++] = *id;
+        ll_arena_free(scratch);
+        LL_TRY(status);
+    }
+    out->count = kept;
+    return LL_OK;
+}
+
+/* A new value, as it stands inside an object that is being printed. `margin` begins with a line break. */
+static ll_status add_json(ll_buffer *out, json_t *value, const char *margin)
+{
+    ll_call alone = {.arena = out->arena, .out = {.arena = out->arena}};
+    LL_TRY(ll_call_print_json(&alone, value));
+    ll_strings lines = ll_split(out->arena, ll_buffer_text(&alone.out), "\n");
+    ll_buffer_puts(out, ll_join(out->arena, &lines, margin));
+    return LL_OK;
+}
+
+/* At once, so that one record at a time is in memory. */
+static ll_status print_record(const ll_session *session, const ll_digest *id, bool json, bool first)
 {
     ll_session scratch = *session;
     ll_record record;
+    ll_status status = LL_OK;
     LL_TRY(ll_arena_new(&scratch.arena));
-    ll_status status = ll_ledger_get(&record, scratch.arena, session->ledger, id);
-    bool wanted = status == LL_OK && (!type || ll_equal(record.type, type));
-    if (wanted && list && json_array_append_new(list, ll_record_json(&scratch, &record)) != 0)
-        status = ll_fail_memory();
-    if (wanted && !list)
-        ll_record_print(&call->out, &scratch, &record);
+    ll_buffer out = {.arena = scratch.arena};
+    LL_STEP(ll_ledger_get(&record, scratch.arena, session->ledger, id));
+    if (json) {
+        ll_buffer_puts(&out, first ? "{\n  \"records\": [\n    " : ",\n    ");
+        LL_STEP(add_json(&out, ll_record_json(&scratch, &record), "\n    "));
+    } else {
+        if (first)
+            ll_records_print_header(&out);
+        ll_record_print(&out, &scratch, &record);
+    }
+    LL_STEP(ll_arena_status(scratch.arena));
+    LL_STEP(ll_print_result(ll_buffer_span(&out), false));
+done:
     ll_arena_free(scratch.arena);
     return status;
 }
@@ -36,26 +73,22 @@ static ll_status run(ll_call *call)
 {
     ll_session session;
     ll_digests ids;
-    ll_query query = {0};
+    const char *type = NULL;
     ll_superseded_list moved = {0};
-    json_t *list = NULL;
-    if (ll_call_flag(call, "kind"))
-        LL_TRY(type_of(&query.type, ll_call_flag(call, "kind")));
-    LL_TRY(ll_session_open(&session, call));
-    LL_TRY(ll_ledger_candidates(&ids, call->arena, session.ledger, query));
-    if (!query.type)
-        LL_TRY(ll_superseded_find(&moved, &session, ll_now()));
-    if (call->json)
-        LL_TRY(ll_json_keep(&list, call->arena, json_array()));
-    else if (ids.count)
-        ll_records_print_header(&call->out);
-    else
-        ll_buffer_printf(&call->out, "The ledger has no %srecords.\n", query.type ? "such " : "");
+    LL_TRY(read_type(&type, call));
+    LL_TRY(ll_flag_evidence(&session, call));
+    LL_TRY(find_records(&ids, &session, type));
+    LL_TRY(type ? LL_OK : ll_superseded_find(&moved, &session, ll_now()));
     LL_EACH (id, ids)
-        LL_TRY(list_record(call, list, &session, id, query.type));
-    if (call->json)
-        return ll_call_print_json(
-            call, json_pack("{sO so}", "records", list, "superseded", ll_superseded_json(call->arena, &moved)));
+        LL_TRY(print_record(&session, id, call->json, id == ids.items));
+    if (call->json) {
+        ll_buffer_printf(&call->out, "%s],\n  \"superseded\": ", ids.count ? "\n  " : "{\n  \"records\": [");
+        LL_TRY(add_json(&call->out, ll_superseded_json(call->arena, &moved), "\n  "));
+        ll_buffer_puts(&call->out, "\n}\n");
+        return LL_OK;
+    }
+    if (!ids.count)
+        ll_buffer_printf(&call->out, "The ledger has no %srecords.\n", type ? "such " : "");
     ll_superseded_print(&call->out, &moved);
     return LL_OK;
 }
@@ -64,6 +97,10 @@ const ll_command ll_list_command = {
     .name = "list",
     .usage = "[--kind KIND]",
     .summary = "list the ledger's records",
-    .flags = (const ll_flag[]){{"kind", "KIND", "only records of this kind, such as header-census"}, {0}},
+    .about = "Prints a line for each record, in the order in which they were stored: its id, kind, strength, date and\n"
+             "subject. One that does not count says why in place of its strength. Last come the names that have moved\n"
+             "to another runtime and left their evidence behind.",
+    .flags =
+        (const ll_flag[]){{"kind", "KIND", "only records of this kind, such as header-census"}, LL_EVIDENCE_FLAG, {0}},
     .run = run,
 };

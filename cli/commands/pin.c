@@ -1,32 +1,9 @@
-#include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/scan_operand.h"
 #include "rules/cells.h"
 
-#include <string.h>
-
-static ll_status need_flag(const char **out, const ll_call *call, const char *name)
-{
-    *out = ll_call_flag(call, name);
-    return *out && *ll_trim(call->arena, *out) ? LL_OK : ll_fail(LL_EUSAGE, "a pin needs --%s", name);
-}
-
-static ll_status read_capability(unsigned *out, const ll_call *call, const char *name)
-{
-    const char *given = NULL;
-    LL_TRY(need_flag(&given, call, name));
-    return ll_capability_parse(out, given) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", name);
-}
-
-static ll_status read_expiry(ll_time *out, const ll_call *call, ll_time now)
-{
-    const char *given = NULL;
-    LL_TRY(need_flag(&given, call, "expires"));
-    return ll_expiry_parse(out, given, now) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--expires");
-}
-
-/* A pin copies a measurement, never another pin or a compiler's figures, and only into a cell that the file can run in.
- */
+/* A pin copies a measurement, never a pin or a compiler's figures, and only into a cell that the file can run in. */
 static ll_status aim(ll_pin *pin, ll_arena *arena, const ll_evidence *evidence, const ll_scan *file, unsigned from)
 {
     ll_cell source = ll_cell_judge(arena, evidence, &file->file, from, pin->made),
@@ -59,10 +36,11 @@ static ll_status run(ll_call *call)
     ll_evidence evidence;
     const ll_scan *file = NULL;
     ll_record record;
-    LL_TRY(read_capability(&pin.capability, call, "for"));
-    LL_TRY(read_capability(&from, call, "from"));
-    LL_TRY(need_flag(&pin.reason, call, "reason"));
-    LL_TRY(read_expiry(&pin.expires, call, pin.made));
+    LL_TRY(ll_flags_need(call, "for from reason expires"));
+    LL_TRY(ll_flag_capability(&pin.capability, call, "for"));
+    LL_TRY(ll_flag_capability(&from, call, "from"));
+    LL_TRY(ll_flag_text(&pin.reason, call, "reason"));
+    LL_TRY(ll_flag_expiry(&pin.expires, call, pin.made));
     LL_TRY(ll_session_open(&session, call));
     LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(ll_scan_operand(&file, call->arena, &evidence, call->operands.items[0]));
@@ -84,13 +62,13 @@ const ll_command ll_pin_command = {
     .name = "pin",
     .usage = "FILE --for CAPABILITY --from CAPABILITY --reason TEXT --expires WHEN",
     .summary = "fill a cell of the resource table from another device, for a time",
-    .about = "Lets one device's measured figures stand in for another's. The cell is shown as pinned, never as "
-             "measured, until\n"
-             "the pin expires or a scan on such a device replaces it. It holds for this build of FILE alone.",
+    .about =
+        "Lets one device's measured figures stand in for another's. The cell is shown as pinned, never as measured,\n"
+        "until the pin expires or a scan on such a device replaces it. It holds for this build of FILE alone.",
     .flags = (const ll_flag[]){{"for", "CAPABILITY", "the cell to fill, as in 12.1"},
                                {"from", "CAPABILITY", "the measured cell to copy"},
-                               {"reason", "TEXT", "why that will do for now"},
-                               {"expires", "WHEN", "a date or a time, or days from now as in 30d"},
+                               LL_REASON_FLAG,
+                               LL_EXPIRES_FLAG,
                                {0}},
     .fewest_operands = 1,
     .most_operands = 1,

@@ -1,168 +1,8 @@
-#include "base/embedded.h"
+#include "cli/views/report.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/trail/trail.h"
-#include "cli/views/report_memory.h"
-#include "cli/views/template.h"
-#include "cli/views/verdict.h"
-
-LL_EMBEDDED(ll_data_report_html);
-LL_EMBEDDED(ll_data_report_css);
-LL_EMBEDDED(ll_data_report_md);
-
-enum {
-    FILE_MODE = 0644,
-    LONGEST_COMMENT = 65000 /* GitHub takes 65,536 characters */
-};
-
-/* What the templates are filled from. */
-typedef struct {
-    ll_judging job;
-    ll_glossary glossary;
-    ll_exhibits exhibits;
-    ll_strings models, topologies; /* in the order of their first rows */
-    json_t *rows;
-} report;
-
-static const char *model_of(ll_arena *arena, const ll_case *one)
-{
-    const ll_checkpoint *checkpoint = &one->candidate.checkpoint;
-    return checkpoint->revision ? ll_checkpoint_label(arena, checkpoint) : one->request.model;
-}
-
-/* The codes that decide it, or that speak against it. */
-static json_t *headline_json(ll_arena *arena, const ll_trail *trail, const ll_forecast *forecast)
-{
-    ll_strings codes = {0};
-    LL_EACH (reason, trail->reasons)
-        if (reason->decides && !ll_strings_have(&codes, reason->code))
-            LL_PUSH(arena, codes, reason->code);
-    static const char *const leads[] = {[LL_CALIBRATION_REQUIRED] = "owed: ",
-                                        [LL_MODELING_REQUIRED] = "no record: ",
-                                        [LL_MEASURED_INCOMPATIBLE] = "no: ",
-                                        [LL_REFUSED_STRUCTURALLY] = ""};
-    const ll_row *row = trail->row;
-    const char *text = row->standing == LL_ADMITTED
-                           ? ll_format(arena, "served on %.10s", ll_time_text(arena, row->served_at))
-                           : ll_format(arena, "%s%s", ll_row_is_waived(row) ? "waived: " : leads[row->standing],
-                                       ll_join(arena, &codes, ", "));
-    LL_EACH (warning, row->warnings)
-        if (warning->would_refuse && row->standing <= LL_MODELING_REQUIRED)
-            return ll_json_text(ll_format(arena, "%s; advised against: %s", text, warning->code));
-    bool doubted = forecast->made && forecast->fits != LL_FITS_LIKELY && !row->kv.evidence.count && !row->causes.count;
-    return ll_json_text(
-        doubted ? ll_format(arena, "%s; forecast that the context fits: %s", text, ll_fits_name(forecast->fits))
-                : text);
-}
-
-static void note(ll_strings *list, ll_arena *arena, const char *text)
-{
-    if (!ll_strings_have(list, text))
-        LL_PUSH(arena, *list, text);
-}
-
-static ll_status add_row(report *page, const ll_case *one)
-{
-    ll_judging *job = &page->job;
-    ll_arena *arena = job->call->arena;
-    const char *model = model_of(arena, one), *topology = ll_row_topology_text(arena, &one->row);
-    ll_trail trail;
-    json_t *row = NULL, *more = NULL;
-    LL_TRY(ll_trail_follow(&trail, job, &page->glossary, &one->request, &one->row, job->at));
-    LL_TRY(ll_trail_find_remedies(&trail));
-    ll_trail_abridge(&trail);
-    LL_EACH (exhibit, trail.exhibits)
-        if (!ll_exhibits_find(&page->exhibits, &exhibit->record.id))
-            LL_PUSH(arena, page->exhibits, *exhibit);
-    note(&page->models, arena, model);
-    note(&page->topologies, arena, topology);
-    LL_TRY(ll_json_keep(&row, arena, ll_trail_json(&trail)));
-    LL_TRY(ll_json_keep(&more, arena,
-                        json_pack("{so? so so so so so? ss so so?}", "more_passed_over",
-                                  trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
-                                  ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model),
-                                  "topology", ll_json_text(topology), "setup",
-                                  ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
-                                  ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split),
-                                  "headline", headline_json(arena, &trail, &one->forecast), "memory",
-                                  ll_memory_chart_json(arena, &one->row, &one->forecast))));
-    return json_object_update(row, more) == 0 && json_array_append(page->rows, row) == 0 ? LL_OK : ll_fail_memory();
-}
-
-static json_t *cell_json(const report *page, const char *model, const char *topology)
-{
-    ll_arena *arena = page->job.call->arena;
-    json_t *rows = json_array();
-    LL_EACH (one, page->job.cases)
-        if (ll_equal(model_of(arena, one), model) && ll_equal(ll_row_topology_text(arena, &one->row), topology))
-            rows = ll_json_push(rows, json_incref(json_array_get(page->rows, (size_t)(one - page->job.cases.items))));
-    return json_pack("{so so}", "topology", ll_json_text(topology), "rows", rows);
-}
-
-static json_t *matrix_json(const report *page)
-{
-    json_t *lines = json_array();
-    LL_EACH (model, page->models) {
-        json_t *cells = json_array();
-        LL_EACH (topology, page->topologies)
-            cells = ll_json_push(cells, cell_json(page, *model, *topology));
-        lines = ll_json_push(lines, json_pack("{so so}", "model", ll_json_text(*model), "cells", cells));
-    }
-    return lines;
-}
-
-/* The worst first. */
-static json_t *tally_json(const ll_judging *job)
-{
-    json_t *list = json_array();
-    for (int standing = LL_REFUSED_STRUCTURALLY; standing >= LL_ADMITTED; standing--) {
-        size_t count = 0;
-        LL_EACH (one, job->cases)
-            count += one->row.standing == (ll_standing)standing;
-        if (count)
-            list = ll_json_push(list, json_pack("{ss so}", "standing", ll_standing_name((ll_standing)standing), "count",
-                                                ll_json_integer(count)));
-    }
-    return list;
-}
-
-static ll_status gather(json_t **out, report *page, ll_call *call)
-{
-    json_t *verdict = NULL;
-    LL_TRY(ll_judging_run(&page->job, call));
-    LL_TRY(ll_judging_json(&verdict, &page->job));
-    LL_TRY(ll_json_keep(&page->rows, call->arena, json_array()));
-    LL_EACH (one, page->job.cases)
-        LL_TRY(add_row(page, one));
-    json_t *records = json_array();
-    LL_EACH (exhibit, page->exhibits)
-        records = ll_json_push(records, ll_exhibit_json(call, exhibit));
-    const char *title = ll_call_flag(call, "title");
-    return ll_json_keep(out, call->arena,
-                        json_pack("{ss so ss so so sO so sO}", "schema", "loadline.report/1", "title",
-                                  ll_json_text(title ? title : "Deployments"), "standing",
-                                  ll_standing_name(ll_judging_worst(&page->job)), "tally", tally_json(&page->job),
-                                  "topologies", ll_json_strings(&page->topologies), "rows", page->rows, "records",
-                                  records, "basis", json_object_get(verdict, "basis")));
-}
-
-static ll_status render(ll_buffer *out, const report *page, json_t *data, ll_markup markup)
-{
-    if (json_object_set_new(data, "matrix", matrix_json(page)) != 0 ||
-        json_object_set_new(data, "whole", json_true()) != 0)
-        return ll_fail_memory();
-    const char *text = markup == LL_HTML ? ll_format(out->arena, "{{=style}}\n%s{{/style}}\n%s",
-                                                     ll_data_report_css.data, ll_data_report_html.data)
-                                         : ll_data_report_md.data;
-    LL_TRY(ll_template_fill(out, text, markup, data));
-    if (markup == LL_MARKDOWN && out->size > LONGEST_COMMENT) {
-        *out = (ll_buffer){.arena = out->arena};
-        LL_TRY(json_object_set_new(data, "whole", json_false()) == 0 ? ll_template_fill(out, text, markup, data)
-                                                                     : ll_fail_memory());
-    }
-    return ll_arena_status(out->arena);
-}
+#include "cli/flags.h"
 
 static ll_status choose_markup(ll_markup *out, const ll_call *call)
 {
@@ -171,48 +11,47 @@ static ll_status choose_markup(ll_markup *out, const ll_call *call)
     size_t index = path && ll_matches_any(call->arena, path, "*.html *.htm") ? LL_HTML : LL_MARKDOWN;
     if (call->json && (format || path))
         return ll_fail(LL_EUSAGE, "--json prints the report's data; give no --format or --out beside it");
-    if (format && ll_name_index(&index, names, LL_COUNT(names), format, "format") != LL_OK)
-        return ll_wrap(LL_EUSAGE, "--format");
+    LL_TRY(ll_flag_choice(&index, call, "format", names, LL_COUNT(names)));
     *out = (ll_markup)index;
     return LL_OK;
 }
 
 static ll_status run(ll_call *call)
 {
-    const char *path = ll_call_flag(call, "out");
-    report page = {.glossary = ll_glossary_load(call->arena)};
+    const char *path = NULL, *title = ll_call_flag(call, "title");
+    ll_judging job;
+    ll_report page;
     ll_buffer text = {.arena = call->arena};
     ll_markup markup = LL_MARKDOWN;
-    json_t *data = NULL;
     LL_TRY(choose_markup(&markup, call));
-    if (path && ll_is_special_file(path))
-        return ll_fail(LL_ERROR, "%s is not a plain file; leave out --out, and redirect the output", path);
-    LL_TRY(gather(&data, &page, call));
+    LL_TRY(ll_flag_output(&path, call, "out"));
+    LL_TRY(ll_judging_run(&job, call));
+    LL_TRY(ll_report_gather(&page, &job, title ? title : "Deployments"));
     if (call->json)
-        return ll_call_print_json(call, json_incref(data));
-    if (!path || ll_equal(path, "-"))
-        return render(&call->out, &page, data, markup);
-    LL_TRY(render(&text, &page, data, markup));
-    LL_TRY(ll_file_write(call->arena, path, ll_buffer_span(&text), FILE_MODE, LL_FILE_REPLACE));
+        return ll_call_print_json(call, json_incref(page.data));
+    LL_TRY(ll_report_render(path ? &text : &call->out, &page, markup));
+    if (!path)
+        return LL_OK;
+    LL_TRY(ll_file_write(call->arena, path, ll_buffer_span(&text), 0644, LL_FILE_REPLACE));
     ll_buffer_printf(&call->out, "Wrote %s: %s; the worst standing is %s.\n", path,
-                     ll_plural(call->arena, page.job.cases.count, "deployment"),
-                     ll_standing_name(ll_judging_worst(&page.job)));
+                     ll_plural(call->arena, job.cases.count, "deployment"), ll_standing_name(ll_judging_worst(&job)));
     return LL_OK;
 }
 
 const ll_command ll_report_command = {
     .name = "report",
-    .usage = "--file FILE [--out PAGE.html]\nMODEL --on TOPOLOGY [the rest of check's arguments]",
+    .usage = "--file FILE [--out FILE]\nMODEL --on TOPOLOGY [the rest of check's arguments]",
     .summary = "standings with their evidence, as Markdown for a pull request or as one HTML page",
     .about =
         "Lays out models by topologies, with each rank's memory and the evidence behind each standing. The page is\n"
         "one file with no script, and asks for nothing from a network.\n\n"
         "It exits 0 whatever the standings: `check` is the gate.",
-    .flags = (const ll_flag[]){{"format", "FORMAT", "markdown or html (default: html if --out ends so, else markdown)"},
-                               {"out", "FILE", "write it here, and not to standard output"},
-                               {"title", "TEXT", "its heading"},
-                               LL_JUDGING_FLAGS,
-                               {0}},
+    .flags =
+        (const ll_flag[]){{"format", "markdown|html", "what to write (default: html if --out ends so, else markdown)"},
+                          {"out", "FILE", "the file to write, or - for standard output (the default)"},
+                          {"title", "TEXT", "the heading of the report (default: Deployments)"},
+                          LL_JUDGING_FLAGS,
+                          {0}},
     .most_operands = 1,
     .takes_engine_flags = true,
     .takes_rest = true,

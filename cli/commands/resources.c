@@ -1,11 +1,9 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
+#include "cli/judging.h"
 #include "cli/scan_operand.h"
 #include "cli/views/cell.h"
-
-enum {
-    EXIT_OWED = 10
-};
 
 typedef LL_LIST(const ll_scan *) scan_list;
 
@@ -71,7 +69,7 @@ static ll_status run(ll_call *call)
     if (ll_capabilities_parse(&required, call->arena, &given) != LL_OK)
         return ll_wrap(LL_EUSAGE, "--require");
     LL_TRY(ll_session_moment(&at, call));
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_evidence(&session, call));
     required = given.count ? required : session.policy.capabilities;
     LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(choose_files(&files, call, &evidence));
@@ -80,7 +78,9 @@ static ll_status run(ll_call *call)
         owed += table.owed;
         LL_PUSH(call->arena, tables, table);
     }
-    call->exit_code = owed ? EXIT_OWED : 0;
+    if (required.count && !owed)
+        LL_TRY(ll_judging_audit(&(ll_judging){.session = session}));
+    call->exit_code = owed ? ll_standing_exit_code(LL_CALIBRATION_REQUIRED) : 0;
     if (call->json)
         return ll_call_print_json(call,
                                   json_pack("{ss so so}", "at", ll_time_text(call->arena, at), "owed",
@@ -93,13 +93,15 @@ const ll_command ll_resources_command = {
     .name = "resources",
     .usage = "[FILE...] [--require CAPABILITY]",
     .summary = "the table of kernel resources: measured, compile-only, pinned or unmeasured",
-    .about = "Shows what is known of each scanned file's kernels on each compute capability. FILE is a scan's name, "
-             "which means\n"
-             "its latest build, a digest, or a path. It exits 10 unless every required cell is measured or pinned.",
+    .about =
+        "Shows what is known of each scanned file's kernels on each compute capability. FILE is a scan's name, which\n"
+        "means its latest build, a digest, or a path. `loadline-probe resources` makes the scans.\n\n"
+        "It exits 10 unless every required cell is measured or pinned.",
     .flags = (const ll_flag[]){{"require", "CAPABILITY",
                                 "the required cells, as in 9.0,12.1 (default: the policy's `capabilities`)"},
-                               {"entries", NULL, "list every kernel"},
-                               {"at", "TIME", "the moment at which pins are judged (default: now)"},
+                               {"entries", NULL, "list every kernel, and not only the most that any needs"},
+                               LL_EVIDENCE_FLAG,
+                               LL_AT_FLAG,
                                {0}},
     .most_operands = SIZE_MAX,
     .run = run,

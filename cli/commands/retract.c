@@ -1,175 +1,26 @@
-#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/session.h"
-#include "receipts/keyring.h"
-#include "receipts/retraction.h"
-
-#include <string.h>
-
-typedef struct {
-    ll_session session;
-    const ll_trusted_key *author;
-    const char *reason;
-    ll_draft draft;
-    const char *what;
-    ll_digest target; /* unset for a key or a version */
-} retracting;
-
-static ll_status need_maintainer(const retracting *job, const char *what)
-{
-    return job->author->roles[LL_ROLE_MAINTAINER]
-               ? LL_OK
-               : ll_fail(LL_ERROR,
-                         "only %s or a maintainer may retract that, and %s gives your key '%s' no maintainer role",
-                         what, job->session.policy.path, job->author->name);
-}
-
-/* A measurement is the probe key's to take back. */
-static ll_status act_as_signer(retracting *job, const ll_record *record)
-{
-    ll_session *session = &job->session;
-    ll_key *probe = NULL;
-    if (ll_keyring_load(&probe, session->arena, LL_PROBE_KEY) == LL_OK &&
-        ll_envelope_signed_by(&record->envelope, session->arena, ll_key_public(probe))) {
-        session->producer.key = probe;
-        return ll_session_author(&job->author, session);
-    }
-    return ll_envelope_signed_by(&record->envelope, session->arena, &job->author->key)
-               ? LL_OK
-               : need_maintainer(job, "its signer");
-}
-
-static ll_status of_record(retracting *job, const char *given)
-{
-    ll_session *session = &job->session;
-    ll_digest id;
-    ll_record record;
-    LL_TRY(ll_ledger_complete_id(&id, session->arena, session->ledger, given));
-    LL_TRY(ll_ledger_get(&record, session->arena, session->ledger, &id));
-    if (record.kind == LL_KIND_RETRACTION)
-        return ll_fail(LL_ERROR, "a retraction stands for good; observe or add the fact again instead");
-    LL_TRY(job->author->roles[LL_ROLE_MAINTAINER] ? LL_OK : act_as_signer(job, &record));
-    job->target = id;
-    job->what = ll_format(session->arena, "%.12s, the %s about %s", id.hex, ll_kind_about(record.kind)->name,
-                          record.subject_name);
-    job->draft = ll_retraction_of_record(session->arena, &id, job->reason);
-    return LL_OK;
-}
-
-static ll_status of_key(retracting *job, const char *given)
-{
-    ll_arena *arena = job->session.arena;
-    ll_public_key key;
-    size_t named = 0;
-    LL_EACH (trusted, job->session.trust) {
-        if (ll_equal(trusted->name, given) || ll_equal(trusted->id, given)) {
-            named += !named || !ll_public_key_same(&key, &trusted->key);
-            key = trusted->key;
-        }
-    }
-    if (named > 1)
-        return ll_fail(LL_ERROR, "several keys are called '%s'; give the public key itself", given);
-    if (!named && ll_public_key_parse(&key, arena, given) != LL_OK)
-        return ll_fail(LL_ERROR, "--key: '%s' is neither a name in the policy nor a public key", given);
-    if (ll_public_key_same(&key, &job->author->key))
-        return ll_fail(LL_ERROR, "that is the key that you sign with; run `loadline key new --replace` first");
-    LL_TRY(need_maintainer(job, "its holder"));
-    job->what = ll_format(arena, "all that %s has signed or will sign", given);
-    return ll_retraction_of_key(&job->draft, arena, &key, job->reason);
-}
-
-static ll_status of_producer(retracting *job, const char *given)
-{
-    ll_arena *arena = job->session.arena;
-    const char *at = strchr(given, '@'), *name = ll_copy(arena, given, strcspn(given, "@"));
-    bool known = false;
-    for (size_t kind = 1; kind < LL_KIND_COUNT; kind++)
-        known |= ll_equal(ll_kind_about((ll_kind)kind)->producer, name);
-    if (!known || !at || !at[1])
-        return ll_fail(LL_EUSAGE,
-                       "--producer takes one of our programs and its version, as in loadline-probe@" LL_VERSION
-                       ", not '%s'",
-                       given);
-    if (ll_equal(given, "loadline@" LL_VERSION))
-        return ll_fail(LL_ERROR,
-                       "that is this very version, which could then record nothing that counts; upgrade first");
-    job->what =
-        ll_format(arena, "all that %s made%s", given, job->author->roles[LL_ROLE_MAINTAINER] ? "" : " under your key");
-    return ll_retraction_of_producer(&job->draft, arena, name, at + 1, job->reason);
-}
-
-/* One that would change nothing is not kept, and not called done. */
-static ll_status put(ll_record *out, retracting *job)
-{
-    ll_session *session = &job->session;
-    ll_record target;
-    bool counts = false;
-    LL_TRY(ll_session_record(out, NULL, session, job->draft));
-    if (!ll_digest_is_set(&job->target))
-        return LL_OK;
-    LL_TRY(ll_ledger_get(&target, session->arena, session->ledger, &job->target));
-    LL_TRY(ll_trust_counts(&counts, NULL, session->arena, session->ledger, &session->trust, &target));
-    return counts ? ll_fail(LL_ERROR, "another trusted key signed it too, so it takes a maintainer") : LL_OK;
-}
-
-static ll_status store(ll_record *out, retracting *job)
-{
-    ll_status status = ll_ledger_begin(job->session.ledger);
-    if (status != LL_OK) {
-        json_decref(job->draft.fields);
-        return status;
-    }
-    return ll_ledger_end(job->session.ledger, put(out, job));
-}
-
-static ll_status count_one(size_t *count, const ll_session *session, const ll_digest *id, const ll_digest *retraction)
-{
-    ll_arena *scratch = NULL;
-    ll_record record;
-    ll_digest by;
-    ll_status status = LL_OK;
-    LL_TRY(ll_arena_new(&scratch));
-    LL_STEP(ll_ledger_get(&record, scratch, session->ledger, id));
-    LL_STEP(ll_trust_retraction(&by, scratch, session->ledger, &session->trust, &record));
-    *count += ll_digest_same(&by, retraction);
-done:
-    ll_arena_free(scratch);
-    return status;
-}
-
-/* So that a mistyped version does not pass for done. */
-static ll_status count_covered(size_t *out, ll_session *session, const ll_digest *retraction)
-{
-    ll_digests ids;
-    LL_TRY(ll_session_trust(session));
-    LL_TRY(ll_ledger_candidates(&ids, session->arena, session->ledger, (ll_query){0}));
-    LL_EACH (id, ids)
-        LL_TRY(count_one(out, session, id, retraction));
-    return LL_OK;
-}
+#include "cli/flags.h"
+#include "cli/retracting.h"
 
 static ll_status run(ll_call *call)
 {
-    const char *key = ll_call_flag(call, "key"), *producer = ll_call_flag(call, "producer");
-    retracting job = {.reason = ll_call_flag(call, "reason")};
-    ll_record retraction;
+    const char *key = ll_call_flag(call, "key"), *producer = ll_call_flag(call, "producer"), *reason = NULL;
+    ll_retract_scope scope = key ? LL_RETRACT_KEY : producer ? LL_RETRACT_PRODUCER : LL_RETRACT_RECORD;
+    ll_session session;
+    ll_retract_receipt done;
     if (call->operands.count + ll_call_flags(call, "key").count + ll_call_flags(call, "producer").count != 1)
         return ll_fail(LL_EUSAGE, "retract takes one ID, one --key or one --producer");
-    LL_TRY(job.reason ? ll_redact_shapes(&job.reason, call->arena) : LL_OK);
-    LL_TRY(ll_session_open(&job.session, call));
-    LL_TRY(ll_session_author(&job.author, &job.session));
-    LL_TRY(key ? of_key(&job, key) : producer ? of_producer(&job, producer) : of_record(&job, call->operands.items[0]));
-    LL_TRY(store(&retraction, &job));
-    ll_session_warn_if_unlisted(&job.session, job.author);
-    size_t covered = call->operands.count;
-    LL_TRY(covered ? LL_OK : count_covered(&covered, &job.session, &retraction.id));
-    if (!call->operands.count)
-        job.what = ll_format(call->arena, "%s: %s here so far", job.what, ll_plural(call->arena, covered, "record"));
+    LL_TRY(ll_flag_text(&reason, call, "reason"));
+    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_retract(&done, &session, scope, key ? key : producer ? producer : call->operands.items[0], reason));
     if (call->json)
-        return ll_call_print_json(call, json_pack("{ss ss so}", "id", retraction.id.hex, "retracts",
-                                                  retraction.subject.hex, "records", ll_json_integer(covered)));
-    ll_buffer_printf(&call->out, "Retracted %s. It stays in the ledger, and no longer counts.\n", job.what);
+        return ll_call_print_json(call, json_pack("{ss ss so}", "id", done.record.id.hex, "retracts",
+                                                  done.record.subject.hex, "records", ll_json_integer(done.covered)));
+    ll_buffer_printf(&call->out, "Retracted %s", done.what);
+    if (scope != LL_RETRACT_RECORD)
+        ll_buffer_printf(&call->out, ": %s here so far", ll_plural(call->arena, done.covered, "record"));
+    ll_buffer_puts(&call->out, ". It stays in the ledger, and no longer counts.\n");
     return LL_OK;
 }
 
@@ -177,10 +28,13 @@ const ll_command ll_retract_command = {
     .name = "retract",
     .usage = "ID [--reason TEXT]\n--key KEY\n--producer PROGRAM@VERSION",
     .summary = "stop records from counting, which is how a conflict ends",
-    .about = "It takes the record's signer or a maintainer, and cannot be undone.",
+    .about =
+        "Withdraws one record, all that a key signed, or all that a version of one of our programs made. ID is at\n"
+        "least the first digits of a record's id. What is retracted stays in the ledger, and `explain` shows it.\n\n"
+        "It takes the record's signer or a maintainer, and cannot be undone.",
     .flags = (const ll_flag[]){{"key", "KEY", "all that this key signed, by its name in the policy or its public key"},
                                {"producer", "PROGRAM@VERSION", "all that this version made"},
-                               {"reason", "TEXT", "why, for whoever reads the ledger later"},
+                               LL_REASON_FLAG,
                                {0}},
     .most_operands = 1,
     .run = run,

@@ -1,10 +1,12 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "cli/shelf.h"
 #include "cli/views/census.h"
 #include "cli/views/record.h"
 #include "cli/views/run.h"
+#include "cli/views/runtime.h"
 #include "ledger/carriers.h"
 
 #include <string.h>
@@ -23,8 +25,7 @@ static ll_status checkpoint_of(ll_checkpoint *out, ll_session *session, const ll
         LL_TRY(ll_shelf_load(out, session, &record->id));
     } else if (record->kind == LL_KIND_CENSUS) {
         *out = (ll_checkpoint){.kind = LL_CHECKPOINT_READ,
-                               .name = ll_format(session->arena, "layout %.12s", record->subject.hex),
-                               .layout = {.tensors = 0}};
+                               .name = ll_format(session->arena, "layout %.12s", record->subject.hex)};
         LL_TRY(ll_shelf_load_census(out, session, record));
     }
     return out->kind == LL_CHECKPOINT_READ ? ll_shelf_derive_again(out, session) : LL_OK;
@@ -87,6 +88,32 @@ static ll_status print_proof(ll_call *call, ll_session *session, const ll_digest
     return LL_OK;
 }
 
+/* A record's id comes first, then a checkpoint's name. Where it is a runtime's name or digest, *id stays unset. */
+static ll_status find(ll_digest *id, ll_runtime_view *runtime, ll_session *session, const char *given)
+{
+    const ll_binding *named = NULL;
+    ll_status status = ll_ledger_complete_id(id, session->arena, session->ledger, given);
+    if (status != LL_ENOTFOUND && status != LL_EINVALID)
+        return status;
+    const char *why = ll_format(session->arena, "%s", ll_error());
+    LL_TRY(ll_session_meaning(&named, session, LL_NAMES_CHECKPOINT, given, ll_now()));
+    *id = named ? named->manifest : (ll_digest){{0}};
+    ll_status found = named ? LL_OK : ll_runtime_view_of(runtime, session, given);
+    return found == LL_ENOTFOUND ? ll_fail(status, "%s. No runtime or checkpoint is recorded as that either", why)
+                                 : found;
+}
+
+static ll_status print_runtime(ll_call *call, const ll_runtime_view *view)
+{
+    if (ll_call_flag(call, "proof") || ll_call_flag(call, "envelope"))
+        return ll_fail(LL_EUSAGE, "%s is a runtime; leave the flag out to list its records, and name one",
+                       view->runtime.given);
+    if (call->json)
+        return ll_call_print_json(call, ll_runtime_view_json(view));
+    ll_runtime_view_print(&call->out, view);
+    return LL_OK;
+}
+
 static ll_status run(ll_call *call)
 {
     ll_session session;
@@ -94,10 +121,14 @@ static ll_status run(ll_call *call)
     ll_record record;
     ll_checkpoint checkpoint;
     ll_census_view view;
-    LL_TRY(ll_session_open(&session, call));
+    ll_runtime_view runtime;
+    LL_TRY(ll_flags_exclude(call, "envelope proof carrier"));
+    LL_TRY(ll_flag_evidence(&session, call));
     if (ll_call_flag(call, "carrier"))
         return print_carrier(call, &session);
-    LL_TRY(ll_ledger_complete_id(&id, call->arena, session.ledger, call->operands.items[0]));
+    LL_TRY(find(&id, &runtime, &session, call->operands.items[0]));
+    if (!ll_digest_is_set(&id))
+        return print_runtime(call, &runtime);
     LL_TRY(ll_ledger_get(&record, call->arena, session.ledger, &id));
     if (ll_call_flag(call, "proof"))
         return print_proof(call, &session, &id);
@@ -120,13 +151,18 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_show_command = {
     .name = "show",
-    .usage = "ID",
-    .summary = "show one record; a census or a run is derived again from its kept bytes",
-    .flags =
-        (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},
-                          {"proof", NULL, "print the proof that a signed log head covers it"},
-                          {"carrier", NULL, "ID is the whole digest of raw output that a record names: print that"},
-                          {0}},
+    .usage = "ID [--envelope | --proof]\nR|NAME\n--carrier DIGEST",
+    .summary = "show one record, a runtime with its records, or the raw bytes behind a record",
+    .about =
+        "ID is at least the first digits of a record's id. A census or a run is derived again from its kept bytes,\n"
+        "and it is an error if that differs from the record.\n\n"
+        "R is a runtime's digest or name, as --runtime takes it: its digests, names, source and records are listed.\n"
+        "NAME is one that `census --name` gave to a checkpoint.",
+    .flags = (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},
+                               {"proof", NULL, "print the proof that a signed log head covers it"},
+                               {"carrier", NULL, "print the raw bytes that a record names by this whole digest"},
+                               LL_EVIDENCE_FLAG,
+                               {0}},
     .fewest_operands = 1,
     .most_operands = 1,
     .run = run,

@@ -89,16 +89,18 @@ const ll_command ll_sync_command = {
     .name = "sync",
     .usage = "REMOTE [--pull]",
     .summary = "exchange logs with a git remote",
-    .about =
-        "REMOTE is a URL, a path, or a remote of the git repository that you are in. Each log is a branch under "
-        "loadline/.\n"
-        "A log is verified before any of it is taken in. Records from unknown keys are kept, and count for nothing.",
-    .flags = (const ll_flag[]){{"pull", NULL, "publish nothing, as a reader without write access must"},
-                               {"restore", NULL,
-                                "replace a log that the remote has shortened or damaged with this ledger's copy"},
-                               {"skip", "LOG", "neither take in nor publish this log; may be repeated"},
-                               {"timeout", "SECONDS", "for each run of git (default: 600)"},
-                               {0}},
+    .about = "Takes in the logs that a git remote has, and publishes this ledger's. REMOTE is a URL, a path, or a "
+             "remote of\n"
+             "the git repository that you are in. Each log is a branch under loadline/, and is verified before any of "
+             "it is\n"
+             "taken in. Records from unknown keys are kept, and count for nothing.",
+    .flags =
+        (const ll_flag[]){
+            {"pull", NULL, "publish nothing, as a reader without write access must"},
+            {"restore", NULL, "replace a log that the remote has shortened or damaged with this ledger's copy"},
+            {"skip", "LOG", "neither take in nor publish this log; may be repeated"},
+            {"timeout", "TIME", "stop a run of git after this long, as in 90, 90s, 30m or 2h (default: 10m)"},
+            {0}},
     .fewest_operands = 1,
     .most_operands = 1,
     .run = run,

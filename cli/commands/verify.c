@@ -59,7 +59,7 @@ static ll_status open_existing(ll_session *out, const ll_call *call)
     const char *folder = NULL;
     LL_TRY(ll_ledger_locate(&folder, call->arena, ll_call_flag(call, "ledger")));
     if (!ll_exists(ll_path_join(call->arena, folder, LL_LEDGER_FILE)))
-        return ll_fail(LL_ERROR, "there is no ledger in %s", folder);
+        return ll_fail(LL_ERROR, "there is no ledger in %s; name one with --ledger DIR", folder);
     return ll_session_open_unread(out, call);
 }
 
@@ -105,7 +105,11 @@ const ll_command ll_verify_command = {
     .name = "verify",
     .usage = "",
     .summary = "check every signature, carrier, log and index row",
-    .about = "Exits 1 and names each fault if anything was changed or removed. It changes nothing.",
+    .about =
+        "Holds every record and carrier to its digest, every log to its signed head, and the indexes to the records.\n"
+        "It changes nothing.\n\n"
+        "It exits 1 and names each fault if anything was changed or removed. `rebuild` mends an index, and\n"
+        "`export --salvage` saves what is left of anything else.",
     .run = verify,
 };
 
@@ -113,6 +117,9 @@ const ll_command ll_rebuild_command = {
     .name = "rebuild",
     .usage = "[--accept-loss]",
     .summary = "make the indexes again from the records",
+    .about =
+        "Every table but the records, carriers and logs is an index. Run this where `verify` finds fault with one.\n"
+        "No record is changed.",
     .flags =
         (const ll_flag[]){{"accept-loss", NULL, "after restoring a backup: stop expecting the entries that it lacks"},
                           {0}},

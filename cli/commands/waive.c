@@ -1,18 +1,15 @@
-#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/judging.h"
 
 static ll_status read_waiver(ll_waiver *out, const ll_call *call)
 {
-    const char *expires = ll_call_flag(call, "expires");
-    *out = (ll_waiver){.obligation = ll_call_flag(call, "obligation"),
-                       .by = ll_call_flag(call, "by"),
-                       .reason = ll_call_flag(call, "reason")};
-    if (!out->obligation || !out->reason || !expires)
-        return ll_fail(LL_EUSAGE, "a waiver needs --obligation, --reason and --expires");
-    LL_TRY(ll_redact_shapes(&out->reason, call->arena));
-    return ll_expiry_parse(&out->expires, expires, ll_now()) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--expires");
+    *out = (ll_waiver){.obligation = ll_call_flag(call, "obligation")};
+    LL_TRY(ll_flags_need(call, "obligation reason expires"));
+    LL_TRY(ll_flag_text(&out->by, call, "by"));
+    LL_TRY(ll_flag_text(&out->reason, call, "reason"));
+    return ll_flag_expiry(&out->expires, call, ll_now());
 }
 
 static ll_status check_owed(ll_arena *arena, const ll_row *row, const char *code)
@@ -89,15 +86,15 @@ const ll_command ll_waive_command = {
     .name = "waive",
     .usage = "MODEL --on TOPOLOGY ... --obligation CODE --reason TEXT --expires WHEN",
     .summary = "let one subject pass a gate without one thing that it owes, for a while",
-    .about = "Name the subject as `check` does. Once all that it owes is waived, `check` exits 0 and prints each "
-             "waiver. The\n"
-             "standing never changes, and a refusal, a measured failure or a conflict cannot be waived. It takes a "
-             "maintainer.",
+    .about =
+        "Name the subject as `check` does. Once all that it owes is waived, `check` exits 0 and prints each waiver.\n"
+        "The standing never changes, and a refusal, a measured failure or a conflict cannot be waived. It takes a\n"
+        "maintainer.",
     .flags =
         (const ll_flag[]){{"obligation", "CODE", "what `check` says is owed, such as engine-serves or evidence-age"},
-                          {"reason", "TEXT", "why"},
-                          {"expires", "WHEN", "a date, or a length of time such as 7d"},
-                          {"by", "NAME", "who (default: your key's name in the policy)"},
+                          LL_REASON_FLAG,
+                          LL_EXPIRES_FLAG,
+                          {"by", "NAME", "who waives it (default: your key's name in the policy)"},
                           {"row", "NAME", "with --file, the deployment of this name"},
                           LL_JUDGING_FLAGS,
                           {0}},

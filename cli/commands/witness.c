@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/witness/view.h"
 
 enum {
@@ -8,25 +9,24 @@ enum {
     EXIT_CONTROL_FAILED = 31
 };
 
-typedef enum {
+enum {
     TEXT,
     JSON,
     JUNIT,
     GITHUB
-} format;
+};
 
-static ll_status read_format(size_t *out, const ll_call *call)
+/* *junit is the file for a JUnit report beside what is printed, or NULL. */
+static ll_status read_format(size_t *out, const char **junit, const ll_call *call)
 {
     static const char *const names[] = {"text", "json", "junit", "github"};
-    const char *given = ll_call_flag(call, "format"), *report = ll_call_flag(call, "junit");
     *out = call->json ? JSON : TEXT;
-    if (given && ll_name_index(out, names, LL_COUNT(names), given, "format") != LL_OK)
-        return ll_wrap(LL_EUSAGE, "--format");
+    LL_TRY(ll_flag_choice(out, call, "format", names, LL_COUNT(names)));
     if (call->json && *out != JSON)
-        return ll_fail(LL_EUSAGE, "--json and --format %s ask for two formats", given);
-    if (report && (ll_equal(report, "-") || ll_is_special_file(report)))
+        return ll_fail(LL_EUSAGE, "--json and --format %s ask for two formats", names[*out]);
+    if (ll_equal(ll_call_flag(call, "junit"), "-"))
         return ll_fail(LL_EUSAGE, "--junit takes a plain file; --format junit prints the report");
-    return LL_OK;
+    return ll_flag_output(junit, call, "junit");
 }
 
 static ll_status write_junit(ll_arena *arena, const ll_suite_result *result, const char *path)
@@ -38,9 +38,9 @@ static ll_status write_junit(ll_arena *arena, const ll_suite_result *result, con
 }
 
 /* Or the report of an earlier run would stand for this one. */
-static ll_status fail_in_junit(const ll_call *call, ll_status status)
+static ll_status fail_in_junit(const ll_call *call, ll_status status, const char *path)
 {
-    const char *why = ll_format(call->arena, "%s", ll_error()), *path = ll_call_flag(call, "junit");
+    const char *why = ll_format(call->arena, "%s", ll_error());
     ll_buffer report = {.arena = call->arena};
     if (!path)
         return status;
@@ -56,15 +56,17 @@ static ll_status run(ll_call *call)
     ll_suite_result result;
     json_t *json = NULL;
     size_t form = TEXT;
+    const char *junit = NULL;
     judging.operands = (ll_strings){0}; /* there, an operand is a model */
-    LL_TRY(read_format(&form, call));
+    LL_TRY(read_format(&form, &junit, call));
     ll_status status = ll_suite_read(&suite, &judging, call->operands.items[0]);
     status = status == LL_OK ? ll_suite_try(&result, &judging, &suite) : status;
+    if (status == LL_OK && !result.failed && !result.controls_failed)
+        status = ll_judging_audit(&result.job);
     if (status != LL_OK)
-        return fail_in_junit(call, status);
+        return fail_in_junit(call, status, junit);
     call->exit_code = result.failed ? EXIT_WITNESS_FAILED : result.controls_failed ? EXIT_CONTROL_FAILED : 0;
-    if (ll_call_flag(call, "junit"))
-        LL_TRY(write_junit(call->arena, &result, ll_call_flag(call, "junit")));
+    LL_TRY(junit ? write_junit(call->arena, &result, junit) : LL_OK);
     if (form == JSON) {
         LL_TRY(ll_suite_json(&json, &result));
         return ll_call_print_json(call, json);
@@ -84,16 +86,16 @@ const ll_command ll_witness_command = {
         "Exit codes: 0 all is as the suite says; 30 a witness failed; 31 the witnesses hold, but a control stayed\n"
         "green, changed nothing or could not be applied. 1 is an error, as for a suite that expects nothing, and 2\n"
         "wrong usage.",
-    .flags = (const ll_flag[]){{"format", "FORM", "text (the default), json, junit, or github for annotations"},
+    .flags = (const ll_flag[]){{"format", "text|json|junit|github",
+                                "what to print (default: text); github adds annotations"},
                                {"junit", "FILE", "also write a JUnit report to this file"},
-                               {"evidence", "DIR",
-                                "take the bundles in this folder as the evidence, and leave the ledger alone unless "
-                                "--ledger names one"},
+                               LL_EVIDENCE_FLAG,
                                {"on", "TOPOLOGY", "where every row runs, whatever the suite says"},
                                {"runtime", "R", "what every row runs, whatever the suite says"},
-                               {"env", "NAME=VALUE", "an environment variable of every row's engine; may be repeated"},
-                               {"mount", "PATH=MODEL", "what a path in a container holds; may be repeated"},
-                               {"at", "TIME", "the moment at which everything is judged (default: now)"},
+                               LL_ASSUME_FLAG,
+                               LL_ENV_FLAG,
+                               LL_MOUNT_FLAG,
+                               LL_AT_FLAG,
                                {0}},
     .fewest_operands = 1,
     .most_operands = 1,

@@ -177,6 +177,11 @@ static ll_status omit_runtime_meaning(ll_trail *trail, const ll_binding *binding
     LL_TRY(ll_dossier_describe(&runtime, &former, &binding->runtime));
     LL_EACH (reading, former.evidence.readings)
         omit_reading(trail, reading);
+    LL_EACH (contract, former.evidence.contracts)
+        omit(trail, (ll_omission){.why = LL_OMITTED_OTHER_DIGEST,
+                                  .record = contract->record,
+                                  .of_runtime = digest,
+                                  .text = ll_format(arena, "it declares the loader of runtime %.12s", digest->hex)});
     return LL_OK;
 }
 

@@ -43,19 +43,25 @@ static void print_comparison(ll_buffer *out, const ll_tree_comparison *compared)
     print_list(out, "removed", &compared->removed);
 }
 
-void ll_identity_print(ll_buffer *out, const ll_identity_view *view)
+void ll_identity_print_head(ll_buffer *out, const ll_runtime_digests *digests, const ll_strings *names,
+                            const ll_runtime *runtime)
 {
     static const char *const kinds[LL_RUNTIME_DIGEST_KINDS] = {"config id", "manifest", "installed files"};
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++)
+        if (ll_digest_is_set(&digests->of[kind]))
+            ll_print_item(out, kinds[kind], COLUMN, ll_format(out->arena, "sha256:%s", digests->of[kind].hex));
+    print_list(out, "names", names);
+    ll_print_item(out, "source", COLUMN, ll_runtime_source_text(out->arena, runtime));
+}
+
+void ll_identity_print(ll_buffer *out, const ll_identity_view *view)
+{
     ll_arena *arena = out->arena;
     const ll_identity *identity = &view->identity;
     const ll_runtime_fact *fact = &identity->fact;
     ll_buffer_printf(out, "%s runtime %.12s as %.12s.\n\n", view->added ? "Recorded" : "Already recorded",
                      ll_runtime_primary(&fact->digests)->hex, view->record.hex);
-    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++)
-        if (ll_digest_is_set(&fact->digests.of[kind]))
-            ll_print_item(out, kinds[kind], COLUMN, ll_format(arena, "sha256:%s", fact->digests.of[kind].hex));
-    print_list(out, "names", &view->names);
-    ll_print_item(out, "source", COLUMN, ll_runtime_source_text(arena, &view->runtime));
+    ll_identity_print_head(out, &fact->digests, &view->names, &view->runtime);
     if (identity->provenance)
         ll_print_item(out, "provenance", COLUMN,
                       ll_format(arena, "%s at %.12s%s%s", identity->provenance->repository,

@@ -15,6 +15,9 @@ typedef struct {
     ll_runtime runtime;  /* as all the ledger's evidence describes it now */
 } ll_identity_view;
 
+/* Its digests, names and source. */
+void ll_identity_print_head(ll_buffer *out, const ll_runtime_digests *digests, const ll_strings *names,
+                            const ll_runtime *runtime);
 void ll_identity_print(ll_buffer *out, const ll_identity_view *view);
 /* A new value, or NULL. */
 json_t *ll_identity_json(ll_arena *arena, const ll_identity_view *view);

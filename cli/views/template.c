@@ -104,12 +104,14 @@ static bool is_empty(const json_t *value)
     return json_is_null(value) || json_is_false(value) || (json_is_array(value) && !json_array_size(value));
 }
 
-static ll_status find_part(size_t *out, const filling *fill, const char *name)
+/* Only one that has ended by then, so that no part can insert itself. */
+static ll_status find_part(size_t *out, const filling *fill, const char *name, size_t before)
 {
     for (*out = 0; *out < fill->pieces.count; ++*out)
-        if (fill->pieces.items[*out].sigil == '=' && ll_equal(fill->pieces.items[*out].name, name))
+        if (fill->pieces.items[*out].sigil == '=' && fill->pieces.items[*out].end < before &&
+            ll_equal(fill->pieces.items[*out].name, name))
             return LL_OK;
-    return ll_fail(LL_ERROR, "the template has no part %s", name);
+    return ll_fail(LL_ERROR, "the template has no part %s before its use", name);
 }
 
 /* From a piece to the end of its section. It goes only as deep as the template's own sections nest. */
@@ -125,7 +127,7 @@ static ll_status write_from(filling *fill, const scope *within, size_t at) /* NO
         if (!next->sigil) {
             LL_TRY(write_value(fill, within, next->name));
         } else if (next->sigil == '>') {
-            LL_TRY(find_part(&part, fill, next->name));
+            LL_TRY(find_part(&part, fill, next->name, at));
             LL_TRY(write_from(fill, within, part + 1));
         } else if (next->sigil != '=') {
             LL_TRY(look_up(&value, fill->out->arena, within, next->name));

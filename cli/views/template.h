@@ -7,7 +7,7 @@
  *     {{a|html}}              for a block of HTML inside Markdown
  *     {{#a}} ... {{/a}}       for each item of a list, or once for any other value but null and false
  *     {{?a}} ... {{/a}}       once if there is anything in it, and {{^a}} once if there is not
- *     {{=a}} ... {{/a}}       names a part of the template, which {{>a}} inserts
+ *     {{=a}} ... {{/a}}       names a part of the template, which a later {{>a}} inserts
  *
  * A line that holds one of the last five tags and nothing else leaves no line behind.
  */

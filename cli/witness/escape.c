@@ -1,6 +1,6 @@
 #include "cli/witness/escape.h"
 
-#include "cli/common/print.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -128,6 +128,10 @@ ll_status ll_expectation_read(const ll_expectation **out, ll_arena *arena, const
     ll_expectation *expected = ll_arena_alloc(arena, 1, sizeof *expected);
     if (!expected)
         return ll_fail_memory();
+    if (json_string_length(mapping)) {
+        *out = expected;
+        return read_standings(expected, arena, mapping);
+    }
     if (!json_object_size(mapping))
         return ll_fail(LL_EINVALID, "it expects nothing, so it could not fail; give some of: " LL_EXPECT_KEYS);
     if (json_object_get(mapping, "standing"))

@@ -16,7 +16,7 @@ typedef struct ll_expectation ll_expectation;
 
 #define LL_EXPECT_KEYS "standing causes warnings unmodeled obligations answers figures"
 
-/* A mapping that expects nothing, or what cannot fail, is an error. */
+/* A mapping, or a standing alone. One that expects nothing, or what cannot fail, is an error. */
 ll_status ll_expectation_read(const ll_expectation **out, ll_arena *arena, const json_t *mapping);
 /* Adds what does not hold. */
 ll_status ll_expectation_check(ll_misses *misses, ll_arena *arena, const ll_expectation *expected, const ll_row *row);

@@ -191,7 +191,7 @@ def images(scene):
     scene.file("kept/rebuilt.json", [test_add_runtime.image(REBUILT) | {"RepoTags": ["serve:2"]}])
 
 
-@given(r"--runtime (serve:\d|prod)\b")
+@given(r"(--runtime|show) (serve:\d|prod)\b")
 def recorded_runtimes(scene):
     scene.need(images)
     scene.json("add", "runtime", "kept/image.json", "--name", "prod")

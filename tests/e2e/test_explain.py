@@ -118,6 +118,19 @@ class Trails(ReviewCase):
         self.assertRegex(row["passed_over"][0]["text"], f"{TAG} meant runtime {IMAGE[:12]} from")
         self.assertEqual(tried(row), {f"With --runtime {IMAGE[:12]}": "admitted"})
 
+    def test_a_contract_stays_with_the_digest_that_it_was_declared_for(self):
+        self.build()
+        terms = {
+            "format": "safetensors",
+            "architectures": ["llama"],
+            "roles": {"any": ["f32"]},
+            "tensors": {"a": "any"},
+        }
+        contract = self.json("declare", self.file("terms.yaml", terms), "--runtime", TAG)["id"]
+        self.build(REBUILT)
+        why = ("other-digest", f"it declares the loader of runtime {IMAGE[:12]}")
+        self.assertEqual(self.passed(self.explain())[contract], why)
+
     def test_other_devices_options_and_files_are_each_named(self):
         self.build()
         eager, wide = self.serve(flags=["enforce-eager=true"]), self.serve(devices=[H100, H100], tp=2)

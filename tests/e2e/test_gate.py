@@ -100,7 +100,7 @@ class Runs(Project):
         self.fails("gate", "--", "./absent", saying="nothing was recorded", exit=127)
         self.fails("gate", "--", "./test.sh", saying="nothing was recorded", exit=126)
         self.fails("gate", saying="needs a command", exit=2)
-        for flag, value, code in (("--timeout", "5", 2), ("--model", "absent", 1), ("--out", "absent/x", 1)):
+        for flag, value, code in (("--timeout", "0", 2), ("--model", "absent", 1), ("--out", "test.sh/x", 1)):
             self.fails("gate", flag, value, "--", *TEST, saying=flag, exit=code)
         self.assertEqual(self.records(), [])
 

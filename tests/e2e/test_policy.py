@@ -329,7 +329,7 @@ class Carrying(PolicyCase):
         self.assertNotIn("hunter2", json.dumps(self.json("show", decision)))
         self.json("retract", self.served)
         self.launch("failed", {"kind": "later"})
-        self.require([self.own_key("author")], concurrency=99)
+        self.require([self.own_key("author", "maintainer")], concurrency=99)
         shutil.rmtree(self.folder)
         self.json("import", "decision.jsonl", env=self.reviewer)
         for env, from_logs in (({}, True), (self.reviewer, False)):
@@ -339,9 +339,17 @@ class Carrying(PolicyCase):
             )
             self.assertEqual(question(replayed["verdict"]["rows"][0], "engine-serves")["evidence"], [self.served])
             self.assertEqual(replayed["verdict"]["basis"], verdict["basis"])
-        for role, field in (("maintainer", "retracted_since"), ("author", "untrusted")):
-            self.file("loadline.yaml", {"keys": [self.own_key(role)]})
-            self.assertIn(self.served, self.json("replay", decision)[field])
+        self.assertIn(self.served, self.json("replay", decision)["retracted_since"])
+
+    def test_a_decision_is_confirmed_only_by_the_readers_own_keys(self):
+        decision = self.json("check", *self.subject("--record"))["decision"]
+        self.assertTrue(self.json("replay", decision)["confirmed"])
+        self.require([self.own_key("author")])  # whose retraction of the failure then counts for nothing
+        replayed = self.json("replay", decision, exit=10)
+        self.assertEqual(replayed["under_your_keys"], ["row 1 was admitted and is calibration-required"])
+        self.file("loadline.yaml", {"keys": [self.own_key("author", "maintainer")]})
+        self.assertIn(self.served, self.json("replay", decision, exit=10)["untrusted"])
+        self.assertRegex(self.run_program("replay", decision, exit=10).stdout, "^NOT CONFIRMED")
 
     def test_a_decision_that_its_evidence_does_not_bear_out_fails(self):
         decision = self.json("check", *self.subject("--record"))["decision"]

@@ -160,7 +160,10 @@ class Ledgers(StoreCase):
 
         files = {name: there("rev-parse", f"{branch}:{name}") for name in ("head", "from", "entries.jsonl")}
         carrier = hashlib.sha256().hexdigest()
-        bomb = {"entries.jsonl": b'{"carrier":"%b"}\n' % carrier.encode() * 3, f"{carrier}.zst": zeros_as_zstd(8192 * MIB)}
+        bomb = {
+            "entries.jsonl": b'{"carrier":"%b"}\n' % carrier.encode() * 3,
+            f"{carrier}.zst": zeros_as_zstd(8192 * MIB),
+        }
         for changes, saying in (({"head": bytes(2 * MIB)}, "limit of 1 MiB"), (bomb, "limit of 512 MiB")):
             blobs = {name: there("hash-object", "-w", self.saved("blob", data)) for name, data in changes.items()}
             listing = "".join(f"100644 blob {blob}\t{name}\n" for name, blob in (files | blobs).items())

@@ -62,6 +62,14 @@ class Tampering(LaunchCase):
     def test_a_conflict_cannot_be_hidden(self):
         self.try_each(self.hiding(self.launch("failed", OUT_OF_MEMORY)))
 
+    def test_a_hidden_failure_passes_no_gate_on_refusals(self):
+        self.json("retract", self.served)
+        self.launch("worker", {})  # which keeps the runtime known
+        failure = self.launch("failed", OUT_OF_MEMORY)
+        self.run_program(*self.asking, "--fail-on", "refusal", exit=20)
+        sql(self.ledger, f"DELETE FROM topics WHERE record = '{failure}'")
+        self.fails(*self.asking, "--fail-on", "refusal", saying="not whole")
+
     def test_a_retraction_cannot_be_hidden(self):
         self.try_each(self.hiding(self.json("retract", self.served)["id"]))
 

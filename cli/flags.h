@@ -1,0 +1,42 @@
+/* Flags that mean the same in every command that has them. A wrong value is wrong usage, and names its flag. */
+#ifndef LL_CLI_FLAGS_H
+#define LL_CLI_FLAGS_H
+
+#include "cli/session.h"
+
+/* clang-format off */
+#define LL_RUNTIME_FLAG {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"}
+#define LL_ASSUME_FLAG {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"}
+#define LL_ENV_FLAG {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"}
+#define LL_MOUNT_FLAG {"mount", "PATH=MODEL", "what a path in a container holds: a folder here, or a Hub id; may be repeated"}
+#define LL_EVIDENCE_FLAG {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}
+#define LL_AT_FLAG {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
+#define LL_REASON_FLAG {"reason", "TEXT", "why, for whoever reads the ledger later"}
+#define LL_EXPIRES_FLAG {"expires", "WHEN", "when it ends: a date, a time, or a length of time from now such as 30d"}
+/* clang-format on */
+
+/* Fails, naming each one that is absent or blank. `names` are separated by spaces. */
+ll_status ll_flags_need(const ll_call *call, const char *names);
+/* Fails if two of them are given. */
+ll_status ll_flags_exclude(const ll_call *call, const char *names);
+
+/* These leave *out as it is where the flag is absent. */
+ll_status ll_flag_choice(size_t *out, const ll_call *call, const char *name, const char *const *choices, size_t count);
+ll_status ll_flag_count(uint64_t *out, const ll_call *call, const char *name, uint64_t most);
+ll_status ll_flag_capability(unsigned *out, const ll_call *call, const char *name);
+ll_status ll_flag_expiry(ll_time *out, const ll_call *call, ll_time now);
+/* Text that a record will hold: UTF-8, and without what looks like a secret. */
+ll_status ll_flag_text(const char **out, const ll_call *call, const char *name);
+
+/*
+ * A file to write, with its folder made, so that no work is done in vain; *out is NULL for standard output, which is
+ * "-" or no flag. It never takes the place of a folder, a link, a device, a ledger, a policy or a key.
+ */
+ll_status ll_flag_output(const char **out, const ll_call *call, const char *name);
+/* The same for --out, where a file that is there already must be a bundle. */
+ll_status ll_flag_bundle(const char **out, const ll_call *call);
+
+/* Opens the session, and takes in --evidence. */
+ll_status ll_flag_evidence(ll_session *out, const ll_call *call);
+
+#endif

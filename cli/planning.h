@@ -1,0 +1,29 @@
+/* From what `plan` is asked to plans: the devices, the checkpoint, what the ledger knows, and the search. */
+#ifndef LL_CLI_PLANNING_H
+#define LL_CLI_PLANNING_H
+
+#include "cli/dossier.h"
+#include "cli/request.h"
+#include "cli/views/plan.h"
+
+enum {
+    LL_MOST_PLANNED_DEVICES = 1024
+};
+
+/* Its maker fills in the request, the open session, and the plans' options and goal. It points into itself. */
+typedef struct {
+    ll_request request;
+    ll_session session;
+    ll_dossier dossier;
+    ll_recent_runs recent;
+    ll_catalog catalog, devices; /* the second are those to search */
+    ll_host local;
+    ll_time at;
+    ll_candidate candidate;
+    ll_plans plans;
+} ll_planning;
+
+/* Takes --at from the call. */
+ll_status ll_planning_run(ll_planning *job, const ll_call *call);
+
+#endif
