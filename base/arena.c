@@ -40,7 +40,7 @@ struct ll_arena {
     slot *slots;
     adopted *adopted;
     unsigned char *next;
-    size_t left;
+    size_t left, size;
     bool exhausted;
 };
 
@@ -69,6 +69,11 @@ ll_status ll_arena_status(const ll_arena *arena)
     return arena->exhausted ? ll_fail_memory() : LL_OK;
 }
 
+size_t ll_arena_size(const ll_arena *arena)
+{
+    return arena->size;
+}
+
 /* Faulting in a large file's copy a small page at a time costs more than reading it. This is only advice. */
 static void prefer_huge_pages(unsigned char *data, size_t size)
 {
@@ -90,6 +95,7 @@ static unsigned char *add_block(ll_arena *arena, size_t size)
     prefer_huge_pages(added->data, size);
     added->next = arena->blocks;
     arena->blocks = added;
+    arena->size += sizeof *added + size;
     return added->data;
 }
 

@@ -18,14 +18,15 @@ ll_status ll_arena_new(ll_arena **out);
 /* Accepts NULL. */
 void ll_arena_free(ll_arena *arena);
 ll_status ll_arena_status(const ll_arena *arena);
+/* The bytes that it has taken so far. */
+size_t ll_arena_size(const ll_arena *arena);
 
 /* Zeroed memory, or NULL. */
 void *ll_arena_alloc(ll_arena *arena, size_t count, size_t size);
 /* Calls release(thing) when the arena is freed, last first. If that cannot be arranged it calls it now, and fails. */
 ll_status ll_arena_adopt(ll_arena *arena, void *thing, void (*release)(void *));
 
-/* The place for one thing that is made once an arena, named by the address `key`. It starts empty. NULL without memory.
- */
+/* The place, empty at first, for one thing that is made once an arena. `key` names it. NULL without memory. */
 const void **ll_arena_slot(ll_arena *arena, const void *key);
 
 /* These never return NULL. */

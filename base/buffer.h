@@ -4,6 +4,8 @@
 
 #include "base/arena.h"
 
+#include <stdbool.h>
+
 typedef struct {
     const char *data;
     size_t size;
@@ -17,7 +19,10 @@ typedef struct {
 } ll_buffer;
 
 ll_span ll_span_of(const char *text);
+bool ll_span_starts_with(ll_span text, const char *prefix);
 
+/* Makes room for that many more bytes at once, and says whether there is. */
+bool ll_buffer_reserve(ll_buffer *buffer, size_t size);
 void ll_buffer_add(ll_buffer *buffer, const void *data, size_t size);
 void ll_buffer_puts(ll_buffer *buffer, const char *text);
 void ll_buffer_printf(ll_buffer *buffer, const char *format, ...) LL_PRINTF(2, 3);

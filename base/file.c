@@ -1,11 +1,11 @@
 #include "base/file.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,38 +33,68 @@ ll_status ll_file_read_at(void *out, int descriptor, size_t size, uint64_t offse
     return LL_OK;
 }
 
+/* Reads on, to the end or until there is no more room. */
+static ll_status read_into(char *data, size_t *size, size_t room, int descriptor, const char *path)
+{
+    while (*size < room) {
+        ssize_t got = read(descriptor, data + *size, room - *size);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return ll_file_error("read", path);
+        *size += got > 0 ? (size_t)got : 0;
+    }
+    return LL_OK;
+}
+
+/* For what has no size, as a pipe. Outside the arena it can grow in place. */
+static ll_status read_rest(ll_span *text, ll_arena *arena, int descriptor, const char *path, size_t limit)
+{
+    char *data = NULL;
+    ll_status status = LL_OK;
+    for (size_t room = text->size; status == LL_OK && text->size == room && room <= limit;) {
+        room += ll_min(room + 4096, limit - room) + 1;
+        char *grown = realloc(data, room + 1);
+        if (grown && !data)
+            memcpy(grown, text->data, text->size);
+        data = grown ? grown : data;
+        status = grown ? read_into(data, &text->size, room, descriptor, path) : ll_fail_memory();
+    }
+    if (data) {
+        data[text->size] = '\0';
+        text->data = data;
+        LL_TRY(ll_arena_adopt(arena, data, free));
+    }
+    return status;
+}
+
 static ll_status read_all(ll_span *out, ll_arena *arena, int descriptor, const char *path, size_t limit)
 {
     struct stat about;
     if (fstat(descriptor, &about) != 0)
         return ll_file_error("read", path);
-    /* The size is only a hint: pipes have none. The spare bytes take the NUL and the read that finds the end. */
-    size_t capacity = ll_min((uint64_t)about.st_size, limit) + 2, size = 0;
-    char *data = ll_arena_alloc(arena, capacity, 1);
-    while (data) {
-        ssize_t got = read(descriptor, data + size, capacity - size - 1);
-        if (got < 0 && errno != EINTR)
-            return ll_file_error("read", path);
-        if (got == 0) {
-            *out = (ll_span){data, size};
-            return LL_OK;
-        }
-        size += got > 0 ? (size_t)got : 0;
-        if (size > limit)
-            return ll_fail(LL_EINVALID, "%s is larger than the limit of %s", path, ll_size_text(arena, limit));
-        if (size + 1 == capacity) {
-            capacity = capacity * 2 + 4096;
-            char *grown = ll_arena_alloc(arena, capacity, 1);
-            data = grown ? memcpy(grown, data, size) : NULL;
-        }
+    *out = (ll_span){"", S_ISREG(about.st_mode) ? (size_t)about.st_size : 0};
+    if (out->size <= limit) {
+        size_t room = out->size + 1; /* one more byte shows that the size was not all */
+        char *data = ll_arena_alloc(arena, room + 1, 1);
+        *out = (ll_span){data, 0};
+        LL_TRY(data ? read_into(data, &out->size, room, descriptor, path) : ll_fail_memory());
+        LL_TRY(out->size == room ? read_rest(out, arena, descriptor, path, limit) : LL_OK);
     }
-    return ll_fail_memory();
+    return out->size <= limit
+               ? LL_OK
+               : ll_fail(LL_EINVALID, "%s is larger than the limit of %s", path, ll_size_text(arena, limit));
+}
+
+const char *ll_path_shown(const char *path)
+{
+    return ll_equal(path, "-") ? "standard input" : path;
 }
 
 ll_status ll_file_read(ll_span *out, ll_arena *arena, const char *path, size_t limit)
 {
     if (ll_equal(path, "-"))
-        return read_all(out, arena, STDIN_FILENO, "standard input", limit);
+        return read_all(out, arena, STDIN_FILENO, ll_path_shown(path), limit);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return ll_file_error("open", path);
@@ -73,30 +103,11 @@ ll_status ll_file_read(ll_span *out, ll_arena *arena, const char *path, size_t l
     return status;
 }
 
-static ll_status from_utf16(ll_span *text, ll_arena *arena, const char *path)
-{
-    size_t room = text->size * 2, left = text->size;
-    char *start = ll_arena_alloc(arena, room + 1, 1), *to = start, *from = (char *)text->data;
-    if (!start)
-        return ll_fail_memory();
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return ll_fail(LL_ERROR, "%s is UTF-16, which this system cannot convert; save it as UTF-8", path);
-    size_t result = iconv(converter, &from, &left, &to, &room);
-    iconv_close(converter);
-    *text = (ll_span){start, (size_t)(to - start)};
-    return result == (size_t)-1 ? ll_fail(LL_EINVALID, "%s is not valid UTF-16", path) : LL_OK;
-}
-
 ll_status ll_file_read_text(ll_span *out, ll_arena *arena, const char *path, size_t limit)
 {
     LL_TRY(ll_file_read(out, arena, path, limit));
-    if (ll_starts_with(out->data, "\xFF\xFE") || ll_starts_with(out->data, "\xFE\xFF"))
-        LL_TRY(from_utf16(out, arena, path));
-    if (ll_starts_with(out->data, "\xEF\xBB\xBF"))
-        *out = (ll_span){out->data + 3, out->size - 3};
-    if (strlen(out->data) != out->size || !ll_is_utf8(*out))
-        return ll_fail(LL_EINVALID, "%s is not UTF-8 text; save it as UTF-8", path);
+    LL_TRY_IN(ll_text_decode(out, arena), "%s", ll_path_shown(path));
+    LL_TRY_IN(ll_text_require_utf8(*out), "%s", ll_path_shown(path));
     return LL_OK;
 }
 

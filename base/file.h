@@ -33,6 +33,8 @@ bool ll_is_plain_file(const char *path);
 bool ll_is_special_file(const char *path);
 bool ll_exists(const char *path);
 
+/* For a message: "-" is "standard input". */
+const char *ll_path_shown(const char *path);
 /* An absolute `name` stands alone. */
 const char *ll_path_join(ll_arena *arena, const char *folder, const char *name);
 const char *ll_path_folder(ll_arena *arena, const char *path);

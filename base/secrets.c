@@ -135,10 +135,14 @@ static ll_status without_matches(const char **text, ll_arena *arena, const char 
     if (regcomp(&pattern, expression, REG_EXTENDED) != 0)
         return ll_fail_memory();
     ll_buffer kept = {.arena = arena};
-    const char *rest = *text;
-    for (regmatch_t at[3]; regexec(&pattern, rest, LL_COUNT(at), at, 0) == 0; rest += at[2].rm_eo) {
+    const char *rest = *text, *end = rest + strlen(rest);
+    /* Told where the text ends, it does not measure it again for each match. */
+    for (regmatch_t at[3] = {{0, (regoff_t)(end - rest)}};
+         regexec(&pattern, rest, LL_COUNT(at), at, REG_STARTEND) == 0;) {
         ll_buffer_add(&kept, rest, (size_t)at[2].rm_so);
         ll_buffer_puts(&kept, LL_REDACTED);
+        rest += at[2].rm_eo;
+        at[0] = (regmatch_t){0, (regoff_t)(end - rest)};
     }
     regfree(&pattern);
     ll_buffer_puts(&kept, rest);
@@ -172,18 +176,31 @@ static const char *without_own_secrets(ll_arena *arena, const char *text)
     return text;
 }
 
+static bool has_any(ll_span text, const char *words)
+{
+    for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] == ' '))
+        if (memmem(text.data, text.size, words, length))
+            return true;
+    return false;
+}
+
 ll_status ll_redact_shapes(const char **text, ll_arena *arena)
 {
-    static const char *const shapes[] = {
-        "(://)([^/@ \n\"]+)@",
-        "([?&][A-Za-z-]*[Ss]ignature=|[?&]sig=)([^& \n\"']+)",
-        "(PRIVATE KEY-----)([^-]+)-----END",
-        "(Bearer )([A-Za-z0-9._~+/=-]{8,})",
-        "(\\<hf_|\\<gh[opsur]_|\\<AKIA|\\<ASIA)([A-Za-z0-9]{16,})",
-        "(\\<sk-|\\<nvapi-|\\<github_pat_|\\<glpat-|\\<xox[abp]-|\\<eyJ)([A-Za-z0-9._-]{20,})",
+    /* An expression costs much more than a search for the words without which it cannot match. */
+    static const struct {
+        const char *signs, *expression;
+    } shapes[] = {
+        {"://", "(://)([^/@ \n\"]+)@"},
+        {"ignature= sig=", "([?&][A-Za-z-]*[Ss]ignature=|[?&]sig=)([^& \n\"']+)"},
+        {"KEY-----", "(PRIVATE KEY-----)([^-]+)-----END"},
+        {"Bearer", "(Bearer )([A-Za-z0-9._~+/=-]{8,})"},
+        {"hf_ gho_ ghp_ ghs_ ghu_ ghr_ AKIA ASIA", "(\\<hf_|\\<gh[opsur]_|\\<AKIA|\\<ASIA)([A-Za-z0-9]{16,})"},
+        {"sk- nvapi- github_pat_ glpat- xox eyJ",
+         "(\\<sk-|\\<nvapi-|\\<github_pat_|\\<glpat-|\\<xox[abp]-|\\<eyJ)([A-Za-z0-9._-]{20,})"},
     };
     for (size_t i = 0; i < LL_COUNT(shapes); i++)
-        LL_TRY(without_matches(text, arena, shapes[i]));
+        LL_TRY(has_any(ll_span_of(*text), shapes[i].signs) ? without_matches(text, arena, shapes[i].expression)
+                                                           : LL_OK);
     return ll_arena_status(arena);
 }
 

@@ -103,10 +103,18 @@ ll_strings ll_split(ll_arena *arena, const char *text, const char *separators)
 
 bool ll_matches_any(ll_arena *arena, const char *name, const char *patterns)
 {
-    ll_strings each = ll_split(arena, patterns, " ");
-    LL_EACH (pattern, each)
-        if (fnmatch(*pattern, name, 0) == 0)
+    for (size_t length; *(patterns += strspn(patterns, " ")); patterns += length) {
+        char small[128];
+        size_t literal = strcspn(patterns, " *?[\\");
+        length = literal + strcspn(patterns + literal, " ");
+        if (strncmp(name, patterns, literal) != 0)
+            continue;
+        const char *pattern =
+            length < sizeof small ? memcpy(small, patterns, length) : ll_copy(arena, patterns, length);
+        small[ll_min(length, sizeof small - 1)] = '\0';
+        if (fnmatch(pattern, name, 0) == 0)
             return true;
+    }
     return false;
 }
 

@@ -1,10 +1,15 @@
 #include "cli/facts.h"
 
+#include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
 #include "rules/checkpoint.h"
 #include "rules/device.h"
+
+enum {
+    MOST_FACTS = 4096 /* of a section */
+};
 
 static const char *const sections[] = {[LL_ABOUT_CHECKPOINT] = "checkpoints",
                                        [LL_ABOUT_RUNTIME] = "runtimes",
@@ -70,11 +75,12 @@ static ll_status add_fact(ll_facts_receipt *receipt, ll_session *session, ll_abo
 static ll_status check_names(const json_t *runtimes)
 {
     for (size_t i = 0; i < json_array_size(runtimes); i++) {
+        const json_t *a = json_array_get(runtimes, i), *name = json_object_get(a, "name"),
+                     *since = json_object_get(a, "from");
         for (size_t j = 0; j < i; j++) {
-            const json_t *a = json_array_get(runtimes, i), *b = json_array_get(runtimes, j);
-            const json_t *since = json_object_get(a, "from"), *until = json_object_get(b, "from");
-            if (json_equal(json_object_get(a, "name"), json_object_get(b, "name")) &&
-                (!since || !until || json_equal(since, until)))
+            const json_t *b = json_array_get(runtimes, j);
+            if (json_equal(name, json_object_get(b, "name")) &&
+                (!since || !json_object_get(b, "from") || json_equal(since, json_object_get(b, "from"))))
                 return ll_fail(LL_EINVALID,
                                "runtimes %zu and %zu have one name; give each the date `from` which it meant them",
                                j + 1, i + 1);
@@ -92,9 +98,10 @@ static ll_status add_all(ll_facts_receipt *receipt, ll_session *session, const j
     ll_fields fields = ll_fields_of(&status, root);
     ll_fields_allow(fields, "source checkpoints runtimes readings devices");
     const char *source = ll_field_text(fields, "source", LL_OPTIONAL);
-    LL_TRY(check_names(json_object_get(root, "runtimes")));
     for (size_t about = 0; about < LL_COUNT(sections); about++) {
         const json_t *facts = ll_field_array(fields, sections[about], LL_OPTIONAL);
+        LL_TRY(ll_require_at_most(json_array_size(facts), MOST_FACTS, sections[about]));
+        LL_TRY(about == LL_ABOUT_RUNTIME ? check_names(facts) : LL_OK);
         for (size_t i = 0; i < json_array_size(facts); i++)
             LL_TRY_IN(add_fact(receipt, session, (ll_about)about, json_array_get(facts, i), source), "%s, item %zu",
                       sections[about], i + 1);
@@ -109,6 +116,7 @@ ll_status ll_facts_add(ll_facts_receipt *out, ll_session *session, const char *p
     ll_span raw;
     LL_TRY(ll_yaml_read(&root, &raw, session->arena, path));
     const char *redacted = raw.data;
+    path = ll_path_shown(path);
     LL_TRY(ll_redact_shapes(&redacted, session->arena));
     if (!ll_equal(redacted, raw.data))
         return ll_fail(LL_EINVALID, "%s holds a token or a password, and a record can never be removed; take it out",

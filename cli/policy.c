@@ -8,6 +8,10 @@
 #include "receipts/fields.h"
 #include "rules/options.h"
 
+enum {
+    MOST_KEYS = 4096
+};
+
 static ll_status read_key(ll_trusted_key *out, ll_arena *arena, const json_t *entry)
 {
     ll_status status = LL_OK;
@@ -143,7 +147,7 @@ static ll_status check_keys(ll_arena *arena, ll_span text, json_t *value, const 
                                          {"keys", "name roles public_key"},
                                          {"require", "evidence_age source seal kv_tokens concurrency writers"},
                                          {"writers", "key head_age"}};
-    const char *key = NULL, *known = ll_settings_get(&(ll_settings){(ll_setting *)allowed, LL_COUNT(allowed), 0}, name);
+    const char *key = NULL, *known = ll_settings_get(&LL_SETTINGS_OF(allowed), name);
     json_t *member = NULL;
     for (size_t i = 0; known && i < json_array_size(value); i++)
         LL_TRY(check_keys(arena, text, json_array_get(value, i), ll_format(arena, "%s/%zu", path, i), name));
@@ -166,6 +170,16 @@ static ll_status check_trusted_keys(ll_arena *arena, ll_span text, const json_t 
     return LL_OK;
 }
 
+static ll_status read_policy(ll_policy *out, ll_arena *arena, ll_span text, json_t *root)
+{
+    const json_t *keys = ll_yaml_at(root, "keys");
+    LL_TRY(ll_require_at_most(json_array_size(keys), MOST_KEYS, "keys"));
+    LL_TRY(ll_require_at_most(json_array_size(ll_yaml_at(root, "require writers")), MOST_KEYS, "writers"));
+    LL_TRY(check_keys(arena, text, root, "", ""));
+    LL_TRY(check_trusted_keys(arena, text, keys));
+    return ll_policy_decode(out, arena, root);
+}
+
 ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
 {
     json_t *root = NULL;
@@ -179,9 +193,7 @@ ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
     if (!path)
         return LL_OK;
     LL_TRY(ll_yaml_read(&root, &text, arena, path));
-    LL_TRY_IN(check_keys(arena, text, root, "", ""), "the policy file %s", path);
-    LL_TRY_IN(check_trusted_keys(arena, text, json_object_get(root, "keys")), "the policy file %s", path);
-    LL_TRY_IN(ll_policy_decode(out, arena, root), "the policy file %s", path);
+    LL_TRY_IN(read_policy(out, arena, text, root), "the policy file %s", path);
     out->path = path;
     return LL_OK;
 }

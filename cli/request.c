@@ -9,42 +9,53 @@
 #include "cli/deployed/kubernetes.h"
 #include "receipts/fields.h"
 
+enum {
+    MOST_ROWS = 10000
+};
+
 static void replace(const char **field, const char *value)
 {
     *field = value ? value : *field;
 }
 
-static ll_status take_program(ll_request *request, ll_arena *arena, ll_strings words)
+/* The path that the command begins with, if it is an engine's. */
+static const char *program_of(ll_arena *arena, const ll_strings *words)
 {
-    if (words.count == 1)
-        LL_TRY(ll_shell_split(&words, arena, words.items[0]));
-    LL_EACH (word, words) {
-        if (ll_word_is_assignment(*word) || ll_equal(ll_path_name(*word), "env"))
-            continue;
-        if (ll_matches_any(arena, *word, "*/vllm */sglang */llama-server */python*"))
-            request->program = *word;
-        break;
-    }
-    return LL_OK;
+    LL_EACH (word, *words)
+        if (!ll_word_is_assignment(*word) && !ll_equal(ll_path_name(*word), "env"))
+            return ll_matches_any(arena, *word, "*/vllm */sglang */llama-server */python*") ? *word : NULL;
+    return NULL;
 }
 
 ll_status ll_request_amend(ll_request *request, const ll_call *call)
 {
-    ll_strings env = ll_call_flags(call, "env");
+    ll_strings env = ll_call_flags(call, "env"), words;
     replace(&request->model, call->operands.count ? call->operands.items[0] : NULL);
-    replace(&request->on, ll_call_flag(call, "on"));
-    replace(&request->runtime, ll_call_flag(call, "runtime"));
-    replace(&request->assume, ll_call_flag(call, "assume"));
+    if (!request->as_written) {
+        replace(&request->on, ll_call_flag(call, "on"));
+        replace(&request->runtime, ll_call_flag(call, "runtime"));
+        replace(&request->assume, ll_call_flag(call, "assume"));
+    }
     request->container.mounts = ll_call_flags(call, "mount");
     request->pasted |= call->rest.count > 0;
+    LL_TRY(ll_pasted_words(&words, call->arena, &call->rest));
     if (call->rest.count)
-        LL_TRY(ll_server_command_read(&request->server, &request->flags, &request->env, call->arena, &call->rest));
-    LL_TRY(take_program(request, call->arena, call->rest));
+        LL_TRY(ll_server_command_read(&request->server, &request->flags, &request->env, call->arena, &words));
+    replace(&request->program, program_of(call->arena, &words));
+    LL_EACH (operand, call->operands)
+        LL_TRY(ll_exists(*operand) ? LL_OK : ll_word_require_typed(call->arena, *operand));
     LL_EACH (flag, call->engine_flags)
         LL_PUSH(call->arena, request->flags, *flag);
     LL_EACH (assignment, env)
         LL_PUSH(call->arena, request->env, *assignment);
     return LL_OK;
+}
+
+void ll_request_detach(ll_request *request)
+{
+    request->flags.capacity = request->flags.count;
+    request->env.capacity = request->env.count;
+    request->warnings.capacity = request->warnings.count;
 }
 
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
@@ -76,7 +87,7 @@ static ll_status read_words(ll_strings *out, ll_arena *arena, const json_t *valu
 {
     *out = (ll_strings){0};
     if (json_is_string(value))
-        return ll_shell_split(out, arena, json_string_value(value));
+        return ll_pasted_words(out, arena, &(ll_strings){(const char *[]){json_string_value(value)}, 1, 0});
     if (value && !json_is_array(value))
         return ll_fail(LL_EINVALID, "expected text or a list of words");
     for (size_t i = 0; i < json_array_size(value); i++) {
@@ -125,15 +136,22 @@ ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry,
         LL_TRY_IN(ll_server_command_read(&row->server, &row->flags, &row->env, arena, &words), "command");
     }
     LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "args")), "args");
-    LL_TRY_IN(ll_engine_flags_from_words(&row->flags, arena, &words), "args");
+    LL_TRY_IN(ll_engine_flags_from_words(&row->flags, arena, &words, LL_ANY_FLAGS), "args");
     LL_TRY_IN(ll_engine_flags_from_mapping(&row->flags, arena, options, LL_KNOWN_FLAGS), "options");
     LL_TRY_IN(read_env(&row->env, arena, json_object_get(entry, "env")), "env");
     return LL_OK;
 }
 
+ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row)
+{
+    LL_PUSH(arena, deployments->rows, *row);
+    return ll_require_at_most(deployments->rows.count, MOST_ROWS, "rows");
+}
+
 static ll_status read_file(ll_deployments *out, ll_arena *arena, const json_t *root, const char *folder)
 {
     ll_status status = LL_OK;
+    ll_budget budget = ll_budget_start(arena);
     if (json_is_null(root))
         return ll_fail(LL_EINVALID, "it is empty, and evaluating nothing is never a pass");
     ll_fields fields = ll_fields_of(&status, root);
@@ -152,10 +170,25 @@ static ll_status read_file(ll_deployments *out, ll_arena *arena, const json_t *r
         if (defaults)
             LL_TRY_IN(ll_request_read(&row, arena, defaults, LL_ROW_KEYS), "defaults");
         LL_TRY_IN(ll_request_read(&row, arena, json_array_get(rows, i), "name " LL_ROW_KEYS), "deployment %zu", i + 1);
-        LL_PUSH(arena, out->rows, row);
+        LL_TRY(ll_deployments_add(out, arena, &row));
+        LL_TRY(ll_budget_check(&budget));
     }
     return out->rows.count ? LL_OK
                            : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
+}
+
+static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_manifests *manifests)
+{
+    ll_deployments written = {0};
+    ll_request asked = {.on = ll_call_flag(call, "on"),
+                        .runtime = ll_call_flag(call, "runtime"),
+                        .assume = ll_call_flag(call, "assume")};
+    LL_TRY(ll_deployed_rows(&written, manifests));
+    LL_EACH (row, written.rows) {
+        LL_TRY(ll_deployments_add(out, call->arena, row));
+        LL_TRY(ll_deployed_add_as_written(out, call->arena, row, &asked));
+    }
+    return LL_OK;
 }
 
 static ll_status read_documents(ll_deployments *out, const ll_call *call, const ll_yaml_stream *stream,
@@ -165,20 +198,20 @@ static ll_status read_documents(ll_deployments *out, const ll_call *call, const 
     const json_t *first = stream->documents.count ? stream->documents.items[0] : json_null();
     const char *folder = ll_path_folder(arena, path);
     ll_strings given = ll_call_flags(call, "env");
-    ll_manifests manifests = {arena, {.arena = arena}, folder, {0}};
+    ll_manifests manifests = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, folder, {0}};
     LL_EACH (assignment, given) {
         ll_setting variable = ll_assignment_split(arena, *assignment);
         ll_settings_put(&manifests.unknowns.given, arena, variable.name, variable.value);
     }
     if (ll_is_kubernetes(first)) { /* where the last of a repeated key counts, and charts do repeat labels */
         LL_TRY(ll_kubernetes_read(&manifests, stream));
-        return ll_deployed_rows(out, &manifests);
+        return add_containers(out, call, &manifests);
     }
     LL_TRY(ll_yaml_require_one(stream));
     if (!ll_is_compose(first))
         return read_file(out, arena, first, folder);
     LL_TRY(ll_compose_read(&manifests, first, path));
-    return ll_deployed_rows(out, &manifests);
+    return add_containers(out, call, &manifests);
 }
 
 ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path)
@@ -186,5 +219,5 @@ ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const ch
     ll_yaml_stream stream;
     *out = (ll_deployments){0};
     LL_TRY(ll_yaml_read_stream(&stream, call->arena, path));
-    return read_documents(out, call, &stream, path) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", path);
+    return read_documents(out, call, &stream, path) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", ll_path_shown(path));
 }

@@ -15,6 +15,7 @@ typedef struct {
     ll_strings env;
     const char *folder;   /* that relative paths start from */
     bool pasted;          /* the flags are a whole command's */
+    bool as_written;      /* its topology and runtime are a file's, and no flag replaces them */
     ll_warnings warnings; /* from reading it */
     struct {
         const struct ll_deployed *spec; /* NULL unless the row is a container's; each of the rest may be NULL */
@@ -31,6 +32,8 @@ typedef struct {
 
 /* Lays the command line's MODEL, --on, --runtime, --assume, --env, vLLM flags and pasted command over a request. */
 ll_status ll_request_amend(ll_request *request, const ll_call *call);
+/* Makes a copied request safe to add to, by leaving its lists no room in what they share with the original. */
+void ll_request_detach(ll_request *request);
 /* Gives the options, and fills in the model where only they name it. */
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request);
 /*
@@ -39,6 +42,8 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
 ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request);
 /* Lays one mapping of a file over a request. `keys` are those it may have: LL_ROW_KEYS, and any of the caller's. */
 ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys);
+/* Fails past the limit on rows. */
+ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row);
 /* docs/files.md has the formats. The call's --env gives what the file leaves open. A file without a row is an error. */
 ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path);
 

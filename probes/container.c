@@ -3,18 +3,13 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "probes/mounts.h"
 
 #include <string.h>
 
 enum {
     INSPECT_LIMIT_MS = 60000
 };
-
-static bool is_among(ll_arena *arena, const char *word, const char *words)
-{
-    ll_strings each = ll_split(arena, words, " ");
-    return ll_strings_have(&each, word);
-}
 
 static const char *mount_destination(ll_arena *arena, const char *flag, const char *value)
 {
@@ -33,7 +28,7 @@ static const char *mount_destination(ll_arena *arena, const char *flag, const ch
 static void take_variable(ll_container_command *command, ll_arena *arena, const char *entry)
 {
     const char *name = ll_copy(arena, entry, strcspn(entry, "="));
-    if (is_among(arena, name, "PYTHONPATH PYTHONHOME PYTHONUSERBASE"))
+    if (ll_matches_any(arena, name, "PYTHONPATH PYTHONHOME PYTHONUSERBASE"))
         command->overlay = ll_format(arena, "setting %s", name);
     if (strchr(entry, '='))
         LL_PUSH(arena, command->environment, entry);
@@ -61,20 +56,20 @@ static void take_variables(ll_container_command *command, ll_arena *arena, const
 static void take_program(ll_container_command *command, ll_arena *arena, const char *program)
 {
     const char *name = ll_path_name(program);
-    if (is_among(arena, name, "sh bash dash zsh env uv uvx") || ll_ends_with(name, ".sh"))
+    if (ll_matches_any(arena, name, "sh bash dash zsh env uv uvx") || ll_ends_with(name, ".sh"))
         command->overlay = ll_format(arena, "starting it through %s", name);
 }
 
 static void take_flag(ll_container_command *command, ll_arena *arena, const char *flag, const char *value)
 {
-    if (is_among(arena, flag, "-v --volume --mount --tmpfs")) {
+    if (ll_matches_any(arena, flag, "-v --volume --mount --tmpfs")) {
         const char *destination = mount_destination(arena, flag, value);
         LL_PUSH(arena, command->mounts, destination);
         if (ll_mount_may_overlay(destination))
             command->overlay = ll_format(arena, "%s %s", flag, value);
     } else if (ll_equal(flag, "--volumes-from")) {
         command->overlay = ll_format(arena, "%s %s", flag, value);
-    } else if (is_among(arena, flag, "-e --env")) {
+    } else if (ll_matches_any(arena, flag, "-e --env")) {
         take_variable(command, arena, value);
     } else if (ll_equal(flag, "--env-file")) {
         take_variables(command, arena, value);
@@ -95,7 +90,7 @@ static size_t read_flag(ll_container_command *command, ll_arena *arena, const ch
         const char *flag = ll_copy(arena, word, length);
         command->interactive |= ll_equal(flag, "--interactive");
         command->terminal |= ll_equal(word, "--tty");
-        if (is_among(arena, flag, switches))
+        if (ll_matches_any(arena, flag, switches))
             return 1;
         take_flag(command, arena, flag, word[length] ? word + length + 1 : next);
         return word[length] ? 1 : 2;
@@ -117,11 +112,11 @@ ll_container_command ll_container_parse(ll_arena *arena, const ll_strings *words
     size_t at = 0;
     for (bool found = false; at < words->count && !(found && ll_equal(words->items[at], "run")); at++) {
         const char *word = words->items[at];
-        if (found && is_among(arena, word, "exec compose"))
+        if (found && ll_matches_any(arena, word, "exec compose"))
             return (ll_container_command){0};
         if (!found || !ll_equal(word, "container"))
             LL_PUSH(arena, command.client, word);
-        found |= is_among(arena, ll_path_name(word), "docker podman nerdctl");
+        found |= ll_matches_any(arena, ll_path_name(word), "docker podman nerdctl");
     }
     for (at++; at < words->count && words->items[at][0] == '-';)
         at += read_flag(&command, arena, words->items[at], at + 1 < words->count ? words->items[at + 1] : "");

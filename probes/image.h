@@ -23,9 +23,19 @@ typedef LL_LIST(ll_image) ll_images;
 ll_status ll_images_read(ll_images *out, ll_arena *arena, const char *path);
 ll_status ll_images_parse(ll_images *out, ll_arena *arena, ll_span text);
 bool ll_is_oci_layout(ll_arena *arena, const char *path);
-/* Whether one of two absolute paths is the other, or lies inside it. */
-bool ll_paths_nest(const char *a, const char *b);
-/* Whether something mounted at this path in a container may change the Python code that runs. */
-bool ll_mount_may_overlay(const char *destination);
+
+/* For the readers of each form. */
+enum {
+    LL_IMAGE_FILE_LIMIT = 16 << 20,
+    LL_IMAGE_MOST_ITEMS = 4096 /* of any one list */
+};
+
+ll_status ll_image__parse_json(json_t **out, ll_arena *arena, ll_span text);
+/* NULL for what is absent, empty or "unknown". */
+const char *ll_image__text(const json_t *object, const char *key);
+/* Adds the image to the list, with what `settings`, which holds Env and Labels, says of it. */
+ll_status ll_image__finish(ll_images *into, ll_arena *arena, ll_image *image, const json_t *whole,
+                           const json_t *settings);
+ll_status ll_image__read_layout(ll_images *out, ll_arena *arena, const char *folder);
 
 #endif

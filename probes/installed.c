@@ -12,19 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool matches_any(const char *name, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
-}
-
 bool ll_is_vllm_source(const char *name)
 {
-    static const char *const built[] = {"vllm/_version.py", "vllm/vllm_flash_attn/*", "vllm/third_party/*", "*_pb2.py",
-                                        "*_pb2_grpc.py"};
-    return ll_starts_with(name, "vllm/") && ll_ends_with(name, ".py") && !matches_any(name, built, LL_COUNT(built));
+    return ll_starts_with(name, "vllm/") && ll_ends_with(name, ".py") && !ll_equal(name, "vllm/_version.py") &&
+           !ll_starts_with(name, "vllm/vllm_flash_attn/") && !ll_starts_with(name, "vllm/third_party/") &&
+           !ll_ends_with(name, "_pb2.py") && !ll_ends_with(name, "_pb2_grpc.py");
 }
 
 static ll_span listing_of(ll_arena *arena, const ll_installed_file *files, size_t count)
@@ -37,7 +29,6 @@ static ll_span listing_of(ll_arena *arena, const ll_installed_file *files, size_
 
 ll_status ll_installation_parse(ll_installation *out, ll_arena *arena, ll_span listing)
 {
-    static const char *const imported[] = {"sitecustomize[./]*", "usercustomize[./]*"};
     *out = (ll_installation){.listing.bytes = listing};
     LL_TRY(ll_digest_of(&out->listing.id, listing));
     ll_installed_files source = {0};
@@ -50,7 +41,7 @@ ll_status ll_installation_parse(ll_installation *out, ll_arena *arena, ll_span l
         LL_PUSH(arena, out->files, file);
         if (ll_is_vllm_source(file.name))
             LL_PUSH(arena, source, file);
-        if (matches_any(file.name, imported, LL_COUNT(imported)))
+        if (ll_matches_any(arena, file.name, "sitecustomize[./]* usercustomize[./]*"))
             LL_PUSH(arena, out->hooks, file.name);
         if (fnmatch("vllm-[0-9]*.dist-info/", file.name, 0) == 0)
             out->version = ll_copy(arena, file.name + strlen("vllm-"), strlen(file.name) - strlen("vllm-.dist-info/"));
@@ -62,9 +53,9 @@ ll_status ll_installation_parse(ll_installation *out, ll_arena *arena, ll_span l
 
 void ll_installation_add_hooks(ll_installation *installation, ll_arena *arena, const char *name, const char *text)
 {
-    static const char *const stock[] = {"distutils-precedence.pth", "_virtualenv.pth", "_cuda_bindings_redirector.pth",
-                                        "nvidia_cutlass_dsl*.pth",  "*-nspkg.pth",     "vllm-[0-9]*/entry_points.txt"};
-    ll_strings *hooks = matches_any(name, stock, LL_COUNT(stock)) ? &installation->stock_hooks : &installation->hooks;
+    static const char stock[] = "distutils-precedence.pth _virtualenv.pth _cuda_bindings_redirector.pth "
+                                "nvidia_cutlass_dsl*.pth *-nspkg.pth vllm-[0-9]*/entry_points.txt";
+    ll_strings *hooks = ll_matches_any(arena, name, stock) ? &installation->stock_hooks : &installation->hooks;
     ll_strings lines = ll_split(arena, text, "\r\n");
     LL_EACH (line, lines) {
         bool runs = ll_ends_with(name, ".pth") ? ll_starts_with(*line, "import ") || ll_starts_with(*line, "import\t")

@@ -1,10 +1,10 @@
+#include "base/encoding.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "probes/log.h"
+#include "probes/powershell.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 enum {
@@ -13,34 +13,12 @@ enum {
     LONGEST_PREFIX = 256 /* in front of a JSON record */
 };
 
-/* Unlike a file that someone wrote, a log may end in the middle of a character. */
-static ll_status from_utf16(ll_span *text, ll_arena *arena)
-{
-    size_t room = text->size * 2, left = text->size;
-    char *start = ll_arena_alloc(arena, room + 1, 1), *to = start, *from = (char *)text->data;
-    if (!start)
-        return ll_fail_memory();
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return ll_fail(LL_ERROR, "the log is UTF-16, which this system cannot convert; save it as UTF-8");
-    for (; iconv(converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ && left >= 2; left -= 2)
-        from += 2;
-    iconv_close(converter);
-    *text = (ll_span){start, (size_t)(to - start)};
-    return LL_OK;
-}
-
-static bool begins(ll_span text, const char *prefix)
-{
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
 /* The length of a terminal's control sequence, also where a collector has spelled out its escape; else 0. */
 static size_t escape_length(ll_span text)
 {
     static const char *const openings[] = {"\x1B[", "^[[", "#033[", "\\x1b[", "\\033[", "\xE2\x90\x9B["};
     for (size_t i = 0; i < LL_COUNT(openings); i++) {
-        if (*text.data != *openings[i] || !begins(text, openings[i]))
+        if (*text.data != *openings[i] || !ll_span_starts_with(text, openings[i]))
             continue;
         size_t end = strlen(openings[i]);
         while (end < text.size && end < 32 && text.data[end] >= '0' && text.data[end] <= '?')
@@ -48,14 +26,7 @@ static size_t escape_length(ll_span text)
         if (end < text.size && (i ? text.data[end] == 'm' : isalpha((unsigned char)text.data[end])))
             return end + 1;
     }
-    return begins(text, "\xEF\xBB\xBF") ? 3 : 0;
-}
-
-static size_t character_length(ll_span text)
-{
-    unsigned char lead = (unsigned char)*text.data;
-    size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-    return size <= text.size && ll_is_utf8((ll_span){text.data, size}) ? size : 0;
+    return ll_span_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
 }
 
 /* A carriage return stays only between the frames of a progress bar. */
@@ -74,9 +45,10 @@ static void add_plain(ll_buffer *out, ll_span text)
             continue;
         unsigned char c = (unsigned char)*rest.data;
         if (c >= 0x80) {
-            size = character_length(rest);
-            bool space = begins(rest, "\xC2\xA0"); /* as a web page gives it */
-            ll_buffer_add(out, space ? " " : size ? rest.data : "?", size && !space ? size : 1);
+            uint32_t point = 0;
+            size = ll_next_character(&point, rest);
+            const char *instead = size == 1 ? "?" : point == 0xA0 ? " " : NULL; /* a web page's no-break space */
+            ll_buffer_add(out, instead ? instead : rest.data, instead ? 1 : size);
         } else if (c == '\r' ? rest.size > 1 && rest.data[1] != '\n' && rest.data[1] != '\r'
                              : c == '\n' || c == '\t' || isprint(c)) {
             ll_buffer_add(out, rest.data, 1);
@@ -111,7 +83,7 @@ static void add_message(ll_buffer *out, ll_span prefix, const json_t *record, co
         add_plain(out, (ll_span){message, length});
         ll_buffer_puts(out, "\n");
         message += length + (message[length] == '\n');
-    } while (*message && out->size < LL_LOG_LIMIT);
+    } while (*message && out->size <= LL_LOG_LIMIT);
 }
 
 /* Docker's json-file, journald's and the cloud collectors' records, and Python's JSON logging. */
@@ -119,7 +91,7 @@ static bool add_record(ll_buffer *out, ll_span line)
 {
     const char *open = memchr(line.data, '{', ll_min(line.size, LONGEST_PREFIX));
     ll_span prefix = {line.data, open ? (size_t)(open - line.data) : line.size};
-    if (!begins((ll_span){open, line.size - prefix.size}, "{\"") || line.size > LONGEST_RECORD)
+    if (!ll_span_starts_with((ll_span){open, line.size - prefix.size}, "{\"") || line.size > LONGEST_RECORD)
         return false;
     json_t *record = json_loadb(open, line.size - prefix.size, 0, NULL);
     const char *written = json_object_get(record, "stream") ? text_of(record, (const char *[]){"log", NULL}) : NULL;
@@ -142,7 +114,8 @@ static ll_span plain_text(ll_arena *arena, ll_span text)
     ll_buffer out = {.arena = arena};
     /* Where lines end in a carriage return alone, there is no telling them from the frames of a progress bar. */
     char ending = memchr(text.data, '\n', text.size) ? '\n' : '\r';
-    for (size_t at = begins(text, "\xEF\xBB\xBF") ? 3 : 0; at < text.size;) {
+    ll_buffer_reserve(&out, text.size);
+    for (size_t at = 0; at < text.size && out.size <= LL_LOG_LIMIT;) {
         const char *end = memchr(text.data + at, ending, text.size - at);
         ll_span line = {text.data + at, end ? (size_t)(end - text.data) - at : text.size - at};
         if (!add_record(&out, line)) {
@@ -187,10 +160,13 @@ ll_status ll_log_clean(ll_span *out, ll_arena *arena, ll_span bytes)
     ll_buffer kept = {.arena = arena};
     ll_status status = LL_OK;
     LL_TRY(ll_arena_new(&scratch));
-    if (begins(bytes, "\xFF\xFE") || begins(bytes, "\xFE\xFF"))
-        LL_STEP(from_utf16(&bytes, scratch));
-    ll_span text = bytes.size ? plain_text(scratch, bytes) : bytes;
+    LL_STEP(ll_text_decode(&bytes, scratch));
+    ll_span text = bytes.size ? plain_text(scratch, ll_powershell_undo(scratch, bytes)) : bytes;
     LL_STEP(ll_arena_status(scratch));
+    if (text.size > LL_LOG_LIMIT)
+        LL_STEP(ll_fail(LL_EINVALID, "as plain lines it is larger than the limit of %s; keep the last start",
+                        ll_size_text(scratch, LL_LOG_LIMIT)));
+    ll_buffer_reserve(&kept, text.size + text.size / 16);
     for (size_t at = 0, size; at < text.size; at += size) {
         size = piece_size((ll_span){text.data + at, text.size - at});
         LL_STEP(add_redacted(&kept, (ll_span){text.data + at, size}));

@@ -1,8 +1,35 @@
 #include "probes/smi.h"
 
+#include "base/budget.h"
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <string.h>
+
+enum {
+    MOST_BYTES = 16 << 20,
+    MOST_LINES = 500000,
+    MOST_SEPARATORS = 2000000, /* of cells and words, each of which is copied */
+    MOST_GPUS = 4096
+};
+
+ll_status ll_smi__check_counts(const ll_smi_report *report, const ll_strings *instances)
+{
+    LL_TRY(ll_require_at_most(report->gpus.count, MOST_GPUS, "GPUs; of repeated samples, keep one"));
+    return ll_require_at_most(instances->count, MOST_GPUS, "MIG devices");
+}
+
+static ll_status check_size(const char *text)
+{
+    size_t lines = 0, separators = 0, size = strlen(text);
+    LL_TRY(ll_require_at_most(size, MOST_BYTES, "bytes"));
+    for (size_t i = 0; i < size; i++) {
+        lines += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
+        separators += strchr(",;|<\t", text[i]) || (text[i] == ' ' && text[i + 1] != ' ');
+    }
+    LL_TRY(ll_require_at_most(lines, MOST_LINES, "lines"));
+    return ll_require_at_most(separators, MOST_SEPARATORS, "cells and words");
+}
 
 bool ll_smi__is_blank(const char *cell)
 {
@@ -48,20 +75,16 @@ static const char *plain(ll_arena *arena, const char *text)
 {
     ll_buffer kept = {.arena = arena};
     while (*text) {
-        size_t run = strcspn(text, "\x1B\xC2");
-        ll_buffer_add(&kept, text, run);
-        text += run;
         if (ll_starts_with(text, "\x1B[")) {
             text += 2 + strspn(text + 2, "0123456789;?");
             text += *text != '\0';
-        } else if (ll_starts_with(text, "\xC2\xA0")) {
-            ll_buffer_puts(&kept, " ");
-            text += 2;
-        } else if (*text) {
-            ll_buffer_add(&kept, text++, 1);
+        } else {
+            size_t run = strcspn(text + 1, "\x1B") + 1;
+            ll_buffer_add(&kept, text, run);
+            text += run;
         }
     }
-    return ll_buffer_text(&kept);
+    return ll_text_as_typed(arena, ll_buffer_text(&kept));
 }
 
 static ll_status explain_nothing(const char *text)
@@ -84,6 +107,7 @@ static ll_status explain_nothing(const char *text)
 
 ll_status ll_smi_read(ll_smi_output *out, ll_arena *arena, const char *text)
 {
+    LL_TRY(check_size(text));
     text = plain(arena, text);
     ll_strings lines = ll_split(arena, text, "\r\n");
     *out = (ll_smi_output){.host_memory = read_free(arena, &lines)};

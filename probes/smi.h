@@ -17,6 +17,8 @@ ll_status ll_smi__read_table(ll_smi_report *out, ll_arena *arena, const ll_strin
 ll_status ll_smi__read_csv(ll_smi_report *out, ll_arena *arena, const ll_strings *lines);
 ll_status ll_smi__read_query(ll_smi_report *out, ll_arena *arena, const ll_strings *lines);
 ll_status ll_smi__read_xml(ll_smi_report *out, ll_arena *arena, const char *text);
+/* Fails past the limits on what has been found so far, which `instances` of MIG devices are among. */
+ll_status ll_smi__check_counts(const ll_smi_report *report, const ll_strings *instances);
 /* "81559 MiB", or one of nvidia-smi's ways to print no figure, which leaves *out empty. */
 ll_status ll_smi__read_cell(ll_interval *out, const char *cell);
 bool ll_smi__is_blank(const char *cell);

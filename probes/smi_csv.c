@@ -31,8 +31,8 @@ static ll_strings cells_of(ll_arena *arena, const char *line, char separator)
         } else if (*line && (quoted || *line != separator)) {
             ll_buffer_add(&cell, line, 1);
         } else {
-            LL_PUSH(arena, cells, ll_trim(arena, ll_buffer_text(&cell)));
-            cell = (ll_buffer){.arena = arena};
+            LL_PUSH(arena, cells, cell.size ? ll_trim(arena, cell.data) : "");
+            cell.size = 0;
             if (!*line)
                 return cells;
         }
@@ -81,7 +81,7 @@ static ll_status add_gpu(ll_smi_report *out, ll_arena *arena, const char *const 
     }
     out->driver = row[DRIVER];
     LL_PUSH(arena, out->gpus, gpu);
-    return LL_OK;
+    return ll_smi__check_counts(out, &(ll_strings){0});
 }
 
 static ll_status read_rows(ll_smi_report *out, ll_arena *arena, const ll_strings *lines, size_t header)

@@ -49,7 +49,7 @@ static ll_status read_gpu(ll_smi_report *out, ll_arena *arena, const char *const
     LL_TRY_IN(read_usage(&gpu.total, arena, second.items[1]), "the memory of GPU %s", words.items[0]);
     gpu.mig = third.count == 3 && ll_starts_with(third.items[2], "Enabled");
     LL_PUSH(arena, out->gpus, gpu);
-    return LL_OK;
+    return ll_smi__check_counts(out, &(ll_strings){0});
 }
 
 static const char *driver_in(ll_arena *arena, const char *banner)
@@ -78,16 +78,19 @@ ll_status ll_smi__read_table(ll_smi_report *out, ll_arena *arena, const ll_strin
             LL_TRY(read_gpu(out, arena, lines->items + i, lines->count - i, words));
         }
         /* The compute instances of one GPU instance share its memory. */
-        const char *instance = ll_format(arena, "%s %s", words.items[0], words.items[1]);
-        if (cells.count != 4 || ll_strings_have(&instances, instance))
+        const char *instance = cells.count == 4 ? ll_format(arena, "%s %s", words.items[0], words.items[1]) : NULL;
+        if (!instance || ll_strings_have(&instances, instance))
             continue;
         LL_PUSH(arena, instances, instance);
+        LL_TRY(ll_smi__check_counts(out, &instances));
         for (size_t gpu = 0; gpu < indexes.count && gpu < out->gpus.count; gpu++) {
             ll_interval slice = {0};
-            if (ll_equal(indexes.items[gpu], words.items[0]))
-                LL_TRY_IN(read_usage(&slice, arena, cells.items[1]), "a MIG device of GPU %s", words.items[0]);
+            if (!ll_equal(indexes.items[gpu], words.items[0]))
+                continue;
+            LL_TRY_IN(read_usage(&slice, arena, cells.items[1]), "a MIG device of GPU %s", words.items[0]);
             if (slice.high)
                 LL_PUSH(arena, out->gpus.items[gpu].slices, slice);
+            break;
         }
     }
     return LL_OK;

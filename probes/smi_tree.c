@@ -38,6 +38,7 @@ static ll_status visit(reader *it, size_t depth, const char *name, const char *v
     if (depth >= DEEPEST)
         return LL_OK;
     it->path[depth] = name;
+    LL_TRY(ll_smi__check_counts(it->report, &it->instances));
     if (depth == 0) {
         if (ll_equal(name, "driver_version") || ll_equal(name, "kmd_version"))
             it->report->driver =
@@ -99,6 +100,8 @@ ll_status ll_smi__read_query(ll_smi_report *out, ll_arena *arena, const ll_strin
         const char *text = *line + indent, *colon = strchr(text, ':');
         if (!*text)
             continue;
+        if (it.open && strstr(text, "NVSMI LOG"))
+            break; /* a second report, as `nvidia-smi -q -l` prints, shows the same GPUs */
         if (starts_gpu(text) && !strstr(text, ": ")) {
             indents[depth = 0] = indent;
             LL_TRY(visit(&it, 0, "gpu", ""));

@@ -1,5 +1,7 @@
 #include "receipts/json.h"
 
+#include "base/budget.h"
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -7,6 +9,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MOST_VALUES = 4000000 /* Jansson takes up to 80 times the size of their text */
+};
 
 static void release_value(void *value)
 {
@@ -20,25 +26,6 @@ ll_status ll_json_keep(json_t **out, ll_arena *arena, json_t *value)
     LL_TRY(ll_arena_adopt(arena, value, release_value));
     *out = value;
     return ll_arena_status(arena);
-}
-
-static ll_status parse(json_t **out, ll_arena *arena, ll_span text, size_t flags)
-{
-    json_error_t error;
-    json_t *value = json_loadb(text.data, text.size, flags, &error);
-    if (!value)
-        return ll_fail(LL_EINVALID, "not valid JSON at line %d, column %d: %s", error.line, error.column, error.text);
-    return ll_json_keep(out, arena, value);
-}
-
-ll_status ll_json_parse(json_t **out, ll_arena *arena, ll_span text)
-{
-    return parse(out, arena, text, JSON_REJECT_DUPLICATES);
-}
-
-static bool is_word(ll_span token, const char *word)
-{
-    return token.size == strlen(word) && memcmp(token.data, word, token.size) == 0;
 }
 
 /* The length of the string, word or other character at the start of `text`. */
@@ -56,6 +43,41 @@ static size_t token_length(const char *text, size_t left)
     return length;
 }
 
+ll_status ll_json_require_within(ll_span text, size_t most_values, size_t deepest)
+{
+    size_t values = 1, depth = 0;
+    for (size_t at = 0; at < text.size && values <= most_values && depth <= deepest;) {
+        char c = text.data[at];
+        bool opens = c == '[' || c == '{';
+        values += opens || c == ',';
+        depth += opens;
+        depth -= depth && (c == ']' || c == '}');
+        at += c == '"' ? token_length(text.data + at, text.size - at) : 1;
+    }
+    LL_TRY(ll_require_at_most(depth, deepest, "levels of nesting"));
+    return ll_require_at_most(values, most_values, "values");
+}
+
+static ll_status parse(json_t **out, ll_arena *arena, ll_span text, size_t flags)
+{
+    json_error_t error;
+    LL_TRY(text.size > MOST_VALUES ? ll_json_require_within(text, MOST_VALUES, JSON_PARSER_MAX_DEPTH) : LL_OK);
+    json_t *value = json_loadb(text.data, text.size, flags, &error);
+    if (!value)
+        return ll_fail(LL_EINVALID, "not valid JSON at line %d, column %d: %s", error.line, error.column, error.text);
+    return ll_json_keep(out, arena, value);
+}
+
+ll_status ll_json_parse(json_t **out, ll_arena *arena, ll_span text)
+{
+    return parse(out, arena, text, JSON_REJECT_DUPLICATES);
+}
+
+static bool is_word(ll_span token, const char *word)
+{
+    return token.size == strlen(word) && memcmp(token.data, word, token.size) == 0;
+}
+
 static bool is_huge_integer(ll_span token)
 {
     size_t digits = 0;
@@ -66,10 +88,10 @@ static bool is_huge_integer(ll_span token)
 
 ll_status ll_json_parse_python(json_t **out, ll_arena *arena, ll_span text)
 {
-    if (text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0)
-        text = (ll_span){text.data + 3, text.size - 3};
+    LL_TRY(ll_text_decode(&text, arena));
     if (parse(out, arena, text, JSON_ALLOW_NUL) == LL_OK)
         return LL_OK;
+    LL_TRY(ll_json_require_within(text, MOST_VALUES, JSON_PARSER_MAX_DEPTH));
     ll_buffer plain = {.arena = arena};
     for (size_t at = 0; at < text.size;) {
         ll_span token = {text.data + at, token_length(text.data + at, text.size - at)};

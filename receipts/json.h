@@ -7,10 +7,15 @@
 
 #include <jansson.h>
 
+/* Roughly what Jansson takes for each byte of a value's text. */
+#define LL_JSON_HELD_PER_BYTE 16
+
 /* The arena owns the result. Repeated keys are an error. */
 ll_status ll_json_parse(json_t **out, ll_arena *arena, ll_span text);
 /* JSON as Python writes and reads it: the last repeated key wins, infinities become huge numbers and NaN null. */
 ll_status ll_json_parse_python(json_t **out, ll_arena *arena, ll_span text);
+/* Counts without building anything, for a reader whose limits are lower than these two's own. */
+ll_status ll_json_require_within(ll_span text, size_t most_values, size_t deepest);
 /* Hands a new value to the arena. NULL, from a constructor that failed, is an error. */
 ll_status ll_json_keep(json_t **out, ll_arena *arena, json_t *value);
 

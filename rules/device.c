@@ -30,7 +30,7 @@ static ll_device read_row(ll_arena *arena, ll_fields row, ll_fields sources)
     };
 }
 
-ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena)
+static ll_status parse_catalog(ll_catalog *out, ll_arena *arena)
 {
     json_t *root = NULL;
     ll_status status = LL_OK;
@@ -41,6 +41,21 @@ ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena)
     for (size_t i = 0; i < json_array_size(rows); i++)
         LL_PUSH(arena, *out, read_row(arena, ll_fields_of(&status, json_array_get(rows, i)), sources));
     return status == LL_OK ? ll_arena_status(arena) : ll_wrap(status, "the device catalog");
+}
+
+ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena)
+{
+    const void **slot = ll_arena_slot(arena, &ll_data_devices_json);
+    ll_catalog *fresh = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *fresh) : NULL;
+    if (fresh) {
+        LL_TRY(parse_catalog(fresh, arena));
+        fresh->capacity = fresh->count;
+        *slot = fresh;
+    }
+    if (!slot || !*slot)
+        return ll_fail_memory();
+    *out = *(const ll_catalog *)*slot;
+    return LL_OK;
 }
 
 typedef struct {

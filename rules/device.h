@@ -28,6 +28,7 @@ typedef LL_LIST(ll_device) ll_catalog;
 /* The laws are those of vLLM's CUDA build, so none applies to a processor. Accepts NULL. */
 bool ll_device_is_cpu(const ll_device *device);
 
+/* It is parsed once an arena, so its rows are shared. */
 ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena);
 /* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */
 const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling);

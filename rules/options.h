@@ -1,5 +1,4 @@
-/* The engine's options, read from vLLM's own spellings. What was not given stays unset: defaults belong to a release.
- */
+/* The engine's options, read from vLLM's own spellings. What was not given stays unset, for a release's default. */
 #ifndef LL_RULES_OPTIONS_H
 #define LL_RULES_OPTIONS_H
 
@@ -12,6 +11,14 @@ typedef struct {
 } ll_setting;
 
 typedef LL_LIST(ll_setting) ll_settings;
+
+/* A constant array of them, for ll_settings_get. */
+#define LL_SETTINGS_OF(table) ((const ll_settings){(ll_setting *)(table), LL_COUNT(table), 0})
+
+/* In one list. A look-up goes through them all. */
+enum {
+    LL_MOST_SETTINGS = 4096
+};
 
 typedef enum {
     LL_SWITCH_UNSET,
@@ -77,11 +84,11 @@ ll_flag_form ll_options_form(ll_arena *arena, const char *name);
 bool ll_options_has_field(ll_arena *arena, const char *name);
 /* The long name that a spelling stands for, without "no-" or ".KEY". */
 const char *ll_options_long_name(ll_arena *arena, const char *name);
+/* "NAME=VALUE"; without "=", the value is NULL. */
+ll_setting ll_assignment_split(ll_arena *arena, const char *text);
 /* The value, or NULL. */
 const char *ll_settings_get(const ll_settings *settings, const char *name);
 /* Adds a setting, or replaces its value. */
 void ll_settings_put(ll_settings *settings, ll_arena *arena, const char *name, const char *value);
-/* vLLM's sizes: "32k" is 32,000 and "32K" is 32,768. */
-ll_status ll_parse_engine_size(uint64_t *out, ll_arena *arena, const char *text);
 
 #endif

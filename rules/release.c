@@ -1,9 +1,11 @@
 #include "rules/release.h"
 
 #include "base/embedded.h"
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <string.h>
+#include <strings.h>
 
 LL_EMBEDDED(ll_data_releases_txt);
 
@@ -66,4 +68,15 @@ const char *ll_lineage_text(ll_arena *arena, const ll_lineage *lineage)
         return kin;
     return ll_format(arena, "%s%sa release's laws only advise, because of %s", kin ? kin : "", kin ? ", but " : "",
                      ll_join(arena, &lineage->doubts, ", "));
+}
+
+const char *ll_release_spelled(ll_arena *arena, const char *text)
+{
+    text = ll_trim(arena, ll_text_as_typed(arena, text));
+    if (strncasecmp(text, "vllm", strlen("vllm")) == 0)
+        text += strlen("vllm") + strspn(text + strlen("vllm"), " @=:-_");
+    text += *text == 'v' || *text == 'V';
+    if (text[strspn(text, "0123456789.")] || !ll_matches_any(arena, text, "[0-9]*.*[0-9]") || strstr(text, ".."))
+        return NULL;
+    return ll_matches_any(arena, text, "*.*.*") ? text : ll_format(arena, "%s.0", text); /* as pip reads it */
 }

@@ -16,5 +16,7 @@ void ll_lineage_add(ll_lineage *lineage, ll_arena *arena, const ll_runtime_fact 
 const char *ll_lineage_release(const ll_lineage *lineage);
 /* "its files are those of vllm 0.19.0, whose laws bind", or why they only advise. NULL where nothing is known. */
 const char *ll_lineage_text(ll_arena *arena, const ll_lineage *lineage);
+/* "0.19.0" for "vllm 0.19", "v0.19.0", "vLLM-0.19.0" and the like; NULL for what is no release's spelling. */
+const char *ll_release_spelled(ll_arena *arena, const char *text);
 
 #endif

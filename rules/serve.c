@@ -106,19 +106,11 @@ const char *ll_split_flags(ll_arena *arena, const ll_split_sizes *split)
     return ll_buffer_text(&text);
 }
 
-static bool is_written_elsewhere(const char *name)
+static bool is_written_elsewhere(ll_arena *arena, const char *name)
 {
-    static const char *const names[] = {"model",
-                                        "revision",
-                                        "tensor-parallel-size",
-                                        "pipeline-parallel-size",
-                                        "data-parallel-size",
-                                        "decode-context-parallel-size",
-                                        "enable-expert-parallel"};
-    for (size_t i = 0; i < LL_COUNT(names); i++)
-        if (ll_equal(name, names[i]))
-            return true;
-    return false;
+    return ll_matches_any(arena, name,
+                          "model revision tensor-parallel-size pipeline-parallel-size data-parallel-size "
+                          "decode-context-parallel-size enable-expert-parallel");
 }
 
 void ll_write_flag(ll_buffer *text, const ll_setting *flag)
@@ -194,7 +186,7 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
     LL_EACH (flag, options->given) {
         if (ll_flag_may_be_dropped(arena, options, flag))
             needs_file = true;
-        else if (!is_written_elsewhere(flag->name) && make_printable(&shown, arena, flag))
+        else if (!is_written_elsewhere(arena, flag->name) && make_printable(&shown, arena, flag))
             ll_write_flag(&text, &shown);
     }
     ll_buffer_puts(&text, needs_file ? " --config FILE" : "");

@@ -106,7 +106,6 @@ static void keep(ll_strings *list, ll_arena *arena, ll_setting setting)
     const char *text = ll_format(arena, "%s=%s", setting.name, ll_setting_shown(arena, &setting));
     if (!ll_strings_have(list, text))
         LL_PUSH(arena, *list, text);
-    LL_SORT(*list, ll_compare_strings);
 }
 
 bool ll_flag_may_be_dropped(ll_arena *arena, const ll_options *options, const ll_setting *flag)
@@ -130,12 +129,14 @@ void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, con
     LL_EACH (variable, options->env)
         if (ll_matches_any(arena, variable->name, STEERING))
             keep(env, arena, *variable);
+    LL_SORT(*flags, ll_compare_strings);
+    LL_SORT(*env, ll_compare_strings);
 }
 
 ll_setting ll_setting_split(ll_arena *arena, const char *text)
 {
-    size_t length = strcspn(text, "=");
-    return (ll_setting){ll_copy(arena, text, length), text + length + (text[length] != '\0')};
+    ll_setting setting = ll_assignment_split(arena, text);
+    return (ll_setting){setting.name, setting.value ? setting.value : ""};
 }
 
 static bool variable_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name)

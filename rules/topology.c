@@ -1,5 +1,6 @@
 #include "rules/topology.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -8,24 +9,35 @@
 
 #define DIGITS "0123456789"
 
-/* What follows a multiplication sign and the blanks around it, or NULL if there is no sign. */
-static const char *after_times(const char *text)
+enum {
+    LONGEST_COUNT = 3 /* where nothing else tells it from a model's number */
+};
+
+/* What follows the count that the text begins with, as in "8 x H100" and "8 H100"; or NULL. */
+static const char *after_count(const char *text)
 {
-    text += strspn(text, " ");
-    size_t length = ll_starts_with(text, "\xC3\x97") ? 2 : *text && strchr("xX*", *text) ? 1 : 0;
-    return length ? text + length + strspn(text + length, " ") : NULL;
+    size_t digits = strspn(text, DIGITS);
+    const char *rest = text + digits + strspn(text + digits, " ");
+    if (digits && *rest && strchr("xX*", *rest))
+        return rest + 1 + strspn(rest + 1, " ");
+    return digits && digits <= LONGEST_COUNT && text[digits] == ' ' ? rest : NULL;
 }
 
-/* "h100x8" or "h100:8". The "x" of "rtx4090" follows a letter, and its number is no count. */
-static const char *trailing_count(const char *text)
+/* Where the sign of "h100x8", "h100 x 8" or "h100:8" is, or NULL. The "x" of "rtx 409" is no sign. */
+static const char *trailing_sign(const char *text)
 {
-    const char *digits = text + strlen(text);
-    while (digits > text && isdigit((unsigned char)digits[-1]))
-        digits--;
-    if (!*digits || digits - text < 2 || strlen(digits) > 3)
+    const char *end = text + strlen(text), *sign = end;
+    while (sign > text && isdigit((unsigned char)sign[-1]))
+        sign--;
+    if (sign == end || end - sign > LONGEST_COUNT)
         return NULL;
-    return digits[-1] == ':' || (tolower((unsigned char)digits[-1]) == 'x' && tolower((unsigned char)digits[-2]) != 't')
-               ? digits
+    while (sign > text && sign[-1] == ' ')
+        sign--;
+    if (sign - text < 2)
+        return NULL;
+    sign--;
+    return strchr(":*", *sign) || (tolower((unsigned char)*sign) == 'x' && tolower((unsigned char)sign[-1]) != 't')
+               ? sign
                : NULL;
 }
 
@@ -33,17 +45,17 @@ ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
 {
     uint64_t counts[2] = {0};
     size_t found = 0;
-    const char *rest = ll_trim(arena, text);
-    for (size_t digits = 0; (digits = strspn(rest, DIGITS)) && after_times(rest + digits); found++) {
+    const char *rest = ll_trim(arena, ll_text_as_typed(arena, text));
+    for (; after_count(rest); found++) {
         if (found == LL_COUNT(counts))
             return ll_fail(LL_EINVALID, "'%s' has too many counts; write DEVICE, NxDEVICE or HOSTSxNxDEVICE", text);
-        LL_TRY(ll_parse_count(&counts[found], ll_copy(arena, rest, digits)));
-        rest = after_times(rest + digits);
+        LL_TRY(ll_parse_count(&counts[found], ll_copy(arena, rest, strspn(rest, DIGITS))));
+        rest = after_count(rest);
     }
-    const char *count = found ? NULL : trailing_count(rest);
-    if (count) {
-        LL_TRY(ll_parse_count(&counts[found++], count));
-        rest = ll_trim(arena, ll_copy(arena, rest, (size_t)(count - rest) - 1));
+    const char *sign = found ? NULL : trailing_sign(rest);
+    if (sign) {
+        LL_TRY(ll_parse_count(&counts[found++], ll_trim(arena, sign + 1)));
+        rest = ll_trim(arena, ll_copy(arena, rest, (size_t)(sign - rest)));
     }
     if (!isalnum((unsigned char)*rest))
         return ll_fail(LL_EINVALID, "'%s' names no device; write DEVICE, NxDEVICE or HOSTSxNxDEVICE", text);

@@ -23,7 +23,7 @@ enum {
     LL_MOST_RANKS = 65536
 };
 
-/* "DEVICE", "NxDEVICE" or "HOSTSxNxDEVICE"; also "DEVICExN" and "DEVICE:N". */
+/* "DEVICE", "NxDEVICE" or "HOSTSxNxDEVICE"; also "N DEVICE", "DEVICExN" and "DEVICE:N", with any blanks. */
 ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text);
 uint64_t ll_topology_devices(const ll_topology *topology);
 /* With no parallel flag, tp is the device count. */

@@ -1,13 +1,20 @@
 #include "cli/common/engine_flags.h"
 
+#include "base/budget.h"
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
 #include "rules/engine/effects.h"
+#include "rules/values.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
+
+enum {
+    LONGEST_SHORT_FORM = 3
+};
 
 typedef enum {
     UNKNOWN,
@@ -15,11 +22,6 @@ typedef enum {
     ONE_VALUE,
     VALUES
 } arity;
-
-bool ll_word_is_flag(const char *word)
-{
-    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
-}
 
 static arity arity_in(const ll_profiles *profiles, ll_arena *arena, const char *name)
 {
@@ -57,11 +59,36 @@ static ll_status identify(arity *out, const char **name, ll_arena *arena, ll_fla
         *name = longer.items[0];
         *out = arity_in(profiles, arena, *name);
     }
-    if (*out != UNKNOWN || leniency == LL_ANY_FLAGS)
+    if (*out != UNKNOWN || leniency != LL_KNOWN_FLAGS)
         return LL_OK;
     if (near.count)
         return ll_fail(LL_ENOTFOUND, "unknown option --%s; did you mean --%s?", *name, near.items[0]);
     return ll_fail(LL_ENOTFOUND, "unknown option --%s: neither Loadline nor any profiled vLLM release has it", *name);
+}
+
+/* vLLM's parser exits on these, though what they mean is plain. `value` is one that follows "=", or NULL. */
+static ll_status check_spelling(ll_arena *arena, const char *word, const char *name, arity takes, const char *value)
+{
+    const char *base = ll_copy(arena, name, strcspn(name, ".")), *full = ll_options_long_name(arena, name);
+    size_t dashes = strspn(word, "-");
+    bool is_short = strlen(base) <= LONGEST_SHORT_FORM && !ll_equal(base, full);
+    if (takes != UNKNOWN && dashes != (is_short ? 1 : 2) && !(dashes == 2 && ll_equal(base, "q")))
+        return ll_fail(LL_EUSAGE, "vLLM does not take %.*s; write %s%s", (int)strcspn(word, "="), word,
+                       is_short ? "-" : "--", name);
+    /* It looks for this very word before it parses anything. */
+    if (ll_starts_with(word, "--config="))
+        return ll_fail(LL_EUSAGE, "vLLM does not read the file of --config=FILE; write --config %s", value);
+    if (takes != SWITCH || !value)
+        return LL_OK;
+    bool off = ll_matches_any(arena, value, "[Ff]* [Nn]* 0") != ll_starts_with(name, "no-");
+    return ll_fail(LL_EUSAGE, "--%s is a switch, and vLLM takes no value after it; write --%s%s", name,
+                   off ? "no-" : "", full);
+}
+
+/* The word after words[at], if it is no flag. */
+static const char *next_value(const ll_strings *words, size_t at)
+{
+    return at + 1 < words->count && !ll_word_is_flag(words->items[at + 1]) ? words->items[at + 1] : NULL;
 }
 
 ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_strings *words, size_t *at,
@@ -77,30 +104,40 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
         value = word + 1;
     }
     LL_TRY(identify(&takes, &name, arena, leniency));
+    const char *next = next_value(words, *at);
+    if (leniency == LL_REAL_FLAGS && words->items[*at][1] != 'O')
+        LL_TRY(check_spelling(arena, words->items[*at], name, takes,
+                              !value && next && ll_matches_any(arena, next, "[Tt]rue [Ff]alse") ? next : value));
     if (value)
         LL_PUSH(arena, values, value);
-    while (!value && takes != SWITCH && (takes == VALUES || !values.count) && *at + 1 < words->count &&
-           !ll_word_is_flag(words->items[*at + 1]))
+    while (!value && takes != SWITCH && (takes == VALUES || !values.count) && (next = next_value(words, *at)) &&
+           !ll_word_ends_command(next))
+        LL_PUSH(arena, values, words->items[++*at]);
+    /* With its unit, the figure fails with the right spelling. Without, the unit would pass for the model. */
+    while (values.count && isdigit((unsigned char)*values.items[0]) && ll_options_has_field(arena, name) &&
+           (next = next_value(words, *at)) && ll_value_is_unit(arena, next))
         LL_PUSH(arena, values, words->items[++*at]);
     if (!values.count && takes == ONE_VALUE && !ll_equal(name, "hf-token"))
         return ll_fail(LL_EUSAGE, "--%s needs a value", name);
+    if (leniency == LL_REAL_FLAGS && ll_equal(name, "config") && values.count &&
+        !ll_matches_any(arena, values.items[0], "*.yaml *.yml"))
+        return ll_fail(LL_EUSAGE, "--config %s: vLLM takes only a file whose name ends in .yaml or .yml",
+                       values.items[0]);
     LL_PUSH(arena, *flags, (ll_setting){name, values.count ? ll_join(arena, &values, " ") : "true"});
     return LL_OK;
 }
 
-bool ll_word_ends_command(const char *word)
-{
-    return ll_equal(word, "&") || ll_equal(word, "&&") || ll_equal(word, ";") || word[0] == '|' || word[0] == '>' ||
-           ll_starts_with(word, "2>") || ll_starts_with(word, "&>");
-}
-
-ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words)
+ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words,
+                                     ll_flag_leniency leniency)
 {
     bool named = false;
+    LL_TRY(ll_words_require_few(words));
+    for (size_t at = 0; at < words->count && !ll_word_ends_command(words->items[at]); at++)
+        LL_TRY(ll_word_require_typed(arena, words->items[at]));
     for (size_t at = 0; at < words->count && !ll_word_ends_command(words->items[at]); at++) {
         const char *word = words->items[at];
         if (ll_word_is_flag(word)) {
-            LL_TRY(ll_engine_flag_take(flags, arena, words, &at, LL_ANY_FLAGS));
+            LL_TRY(ll_engine_flag_take(flags, arena, words, &at, leniency));
         } else if (named) {
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among vLLM's flags", word);
         } else {
@@ -109,14 +146,6 @@ ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const 
         }
     }
     return LL_OK;
-}
-
-bool ll_word_is_assignment(const char *word)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)word[length]) || word[length] == '_')
-        length++;
-    return length && word[length] == '=';
 }
 
 ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_arena *arena, const ll_strings *command)
@@ -139,12 +168,17 @@ ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_a
         /* The official image runs the server itself, unless the words after it name another command. */
         bool image = strstr(word, "vllm-openai") && strchr(word, '/') && !ll_word_is_assignment(word) &&
                      !ll_strings_have(&words, "serve");
-        if (serve || image || ll_equal(word, "vllm.entrypoints.openai.api_server"))
-            return ll_engine_flags_from_words(flags, arena,
-                                              &(ll_strings){words.items + at + 1, words.count - at - 1, 0});
+        if (serve || image || ll_equal(word, "vllm.entrypoints.openai.api_server")) {
+            words = ll_words_from(&words, at + 1);
+            return ll_engine_flags_from_words(flags, arena, &words, LL_REAL_FLAGS);
+        }
         if (ll_word_is_assignment(word))
             LL_PUSH(arena, *env, word);
     }
+    LL_EACH (word, words)
+        if (strstr(ll_text_as_typed(arena, *word), "vllm serve") && !strstr(*word, "vllm serve"))
+            return ll_fail(LL_EUSAGE, "%s has a web page's no-break space, which no shell takes; type %s", *word,
+                           ll_text_as_typed(arena, *word));
     return ll_fail(LL_EUSAGE,
                    "expected a command with `vllm serve MODEL` in it, or one that starts llama-server or SGLang");
 }
@@ -172,6 +206,7 @@ ll_status ll_engine_flags_from_mapping(ll_settings *flags, ll_arena *arena, cons
 {
     const char *key = NULL;
     json_t *value = NULL;
+    LL_TRY(ll_require_at_most(json_object_size(mapping), LL_MOST_SETTINGS, "flags"));
     json_object_foreach ((json_t *)mapping, key, value) {
         ll_setting flag = {key + strspn(key, "-"), NULL};
         arity takes = UNKNOWN;
@@ -219,9 +254,11 @@ static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena,
                               const ll_strings *env, const char *folder)
 {
     *out = (ll_options){0};
+    size_t configs = 0;
     LL_EACH (flag, *flags)
         if (is_config(flag))
-            LL_TRY(apply_config(out, dropped, arena, flag, folder));
+            LL_TRY(++configs > 1 ? ll_fail(LL_EUSAGE, "--config is given twice, and vLLM takes one; merge the files")
+                                 : apply_config(out, dropped, arena, flag, folder));
     LL_EACH (flag, *flags)
         if (!is_config(flag) && ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
             return LL_EUSAGE;
@@ -244,35 +281,4 @@ ll_status ll_engine_options(ll_options *out, ll_arena *arena, const ll_settings 
     LL_TRY(read_options(without, &dropped, arena, flags, env, folder));
     out->without_config_false = dropped ? without : NULL;
     return LL_OK;
-}
-
-/* Reads one word, and returns what follows it; NULL if a quote is left open. */
-static const char *read_word(ll_buffer *word, const char *at)
-{
-    char quote = '\0';
-    for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
-        if (quote ? *at == quote : *at == '\'' || *at == '"') {
-            quote = (char)(quote ? '\0' : *at);
-            continue;
-        }
-        if (*at == '\\' && at[1] && quote != '\'' && (!quote || strchr("\"\\$`\n", at[1])) &&
-            isspace((unsigned char)*++at) && (*at != ' ' || !word->size))
-            continue; /* a continued line, also one that YAML has folded */
-        ll_buffer_add(word, at, 1);
-    }
-    return quote ? NULL : at;
-}
-
-ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text)
-{
-    *out = (ll_strings){0};
-    while (*(text += strspn(text, " \t\r\n\v\f"))) {
-        ll_buffer word = {.arena = arena};
-        text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text);
-        if (!text)
-            return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
-        if (word.size)
-            LL_PUSH(arena, *out, ll_buffer_text(&word));
-    }
-    return ll_arena_status(arena);
 }

@@ -41,6 +41,7 @@ static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server serve
     while (at < words->count && !ll_word_ends_command(words->items[at])) {
         const char *word = words->items[at++], *equals = strchr(word, '=');
         ll_strings values = {0};
+        LL_TRY(ll_word_require_typed(arena, word));
         if (!ll_word_is_flag(word))
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among the flags of %s", word, ll_server_names[server]);
         if (equals && server == LL_SERVER_LLAMA_CPP)
@@ -48,8 +49,11 @@ static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server serve
                            (int)(equals - word), word);
         if (equals)
             LL_PUSH(arena, values, equals + 1);
-        for (; at < words->count && !ll_word_is_flag(words->items[at]) && !ll_word_ends_command(words->items[at]); at++)
+        for (; at < words->count && !ll_word_is_flag(words->items[at]) && !ll_word_ends_command(words->items[at]);
+             at++) {
+            LL_TRY(ll_word_require_typed(arena, words->items[at]));
             LL_PUSH(arena, values, words->items[at]);
+        }
         LL_PUSH(arena, *flags,
                 (ll_setting){long_name(arena, server, word), values.count ? ll_join(arena, &values, " ") : "true"});
     }

@@ -2,6 +2,7 @@
 #ifndef LL_CLI_COMMON_YAML_H
 #define LL_CLI_COMMON_YAML_H
 
+#include "base/budget.h"
 #include "receipts/json.h"
 
 /*
@@ -19,14 +20,17 @@ typedef struct {
 } ll_yaml_stream;
 
 ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path);
+/* The text has a NUL after it. docs/input.md has the limits. */
+ll_status ll_yaml_parse_stream(ll_yaml_stream *out, ll_arena *arena, ll_span text);
 /* Fails where ll_yaml_read would. */
 ll_status ll_yaml_require_one(const ll_yaml_stream *stream);
 /* What lies under keys that are separated by spaces; NULL if that is absent or null. */
-json_t *ll_yaml_at(ll_arena *arena, const json_t *value, const char *keys);
+json_t *ll_yaml_at(const json_t *value, const char *keys);
+/* Counts a value that is read or copied besides the file's own. */
+ll_status ll_yaml_charge(ll_budget *budget, const json_t *value);
 /* A scalar as text, or else NULL. */
 const char *ll_yaml_word(ll_arena *arena, const json_t *value);
-/* The line of the key that these keys and positions lead to, in a text that ll_yaml_read took; or of the nearest above
- * it. */
+/* The line that these keys and positions lead to, or the nearest above it, in a text that ll_yaml_read took. */
 size_t ll_yaml_line(ll_arena *arena, ll_span text, const ll_strings *path);
 /* A value as a command line would spell it. */
 ll_status ll_yaml_text(const char **out, ll_arena *arena, const json_t *value);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
+#include "cli/common/words.h"
 #include "cli/common/yaml.h"
 #include "cli/deployed/env_file.h"
 
@@ -12,7 +12,8 @@
 #define MERGED_BY_COMPOSE "; pipe in `docker compose config`, which merges them"
 
 enum {
-    MOST_EXTENDS = 16
+    MOST_EXTENDS = 16,
+    MOST_FILES = 256 /* that services extend */
 };
 
 /* A service as one file gives it. */
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     ll_arena *arena;
     ll_expansion how;
+    json_t *files;    /* those that were extended so far, by path */
     ll_status status; /* of an expansion: the first failure sticks */
     ll_strings entrypoint, command;
     ll_settings from_files, environment;
@@ -40,6 +42,8 @@ bool ll_is_compose(const json_t *document)
 static const char *text_of(reading *it, const json_t *value)
 {
     const char *text = ll_yaml_word(it->arena, value);
+    if (text && it->status == LL_OK)
+        it->status = ll_budget_check(&it->how.unknowns->budget);
     if (text && it->status == LL_OK)
         it->status = ll_expand_all(&text, text, it->how);
     return text;
@@ -103,7 +107,7 @@ static const char *path_here(const reading *it, const layer *from, const char *p
 static void read_env_file(reading *it, const layer *from, const json_t *entry)
 {
     const char *path = json_is_object(entry) ? text_at(it, entry, "path") : text_of(it, entry);
-    if (!path)
+    if (!path || it->status != LL_OK)
         return;
     ll_status status = ll_require_known(it->how.unknowns, path);
     if (status == LL_OK)
@@ -112,17 +116,19 @@ static void read_env_file(reading *it, const layer *from, const json_t *entry)
         it->out.fault = ll_format(it->arena, "env_file: %s", ll_error());
 }
 
-static void read_environment(reading *it, const layer *from)
+static ll_status read_environment(reading *it, const layer *from)
 {
     json_t *files = json_object_get(from->service, "env_file");
     for (size_t i = 0; i < (json_is_array(files) ? json_array_size(files) : 1); i++)
         read_env_file(it, from, json_is_array(files) ? json_array_get(files, i) : files);
     ll_settings pairs = pairs_of(it, json_object_get(from->service, "environment"));
+    LL_TRY(ll_variables_check(it->how.unknowns, &pairs));
     LL_EACH (pair, pairs) {
         const char *value = pair->value ? pair->value : ll_settings_get(it->how.values, pair->name);
         ll_settings_put(&it->environment, it->arena, pair->name,
                         value ? value : ll_hole(it->how.unknowns, pair->name, it->how.unset));
     }
+    return LL_OK;
 }
 
 static void read_mounts(reading *it, const layer *from)
@@ -188,7 +194,7 @@ static void read_gpu_request(reading *it, const json_t *request)
 
 static void read_gpus(reading *it, const json_t *service)
 {
-    json_t *gpus = ll_yaml_at(it->arena, service, "gpus"), *request = NULL;
+    json_t *gpus = ll_yaml_at(service, "gpus"), *request = NULL;
     ll_strings capabilities = {0};
     size_t i = 0;
     it->nvidia_runtime |= ll_equal(text_at(it, service, "runtime"), "nvidia");
@@ -196,7 +202,7 @@ static void read_gpus(reading *it, const json_t *service)
         read_gpu_request(it, NULL);
     json_array_foreach (gpus, i, request)
         read_gpu_request(it, request);
-    json_array_foreach (ll_yaml_at(it->arena, service, "deploy resources reservations devices"), i, request)
+    json_array_foreach (ll_yaml_at(service, "deploy resources reservations devices"), i, request)
         if (ll_equal(text_at(it, request, "driver"), "nvidia") ||
             (read_words(&capabilities, it, json_object_get(request, "capabilities")) == LL_OK &&
              ll_strings_have(&capabilities, "gpu")))
@@ -216,6 +222,17 @@ static void read_visible_devices(reading *it)
 
 static ll_status read_layer(reading *it, const layer *from, size_t depth);
 
+static ll_status read_file(json_t **out, reading *it, const char *path)
+{
+    if ((*out = json_object_get(it->files, path)))
+        return LL_OK;
+    LL_TRY(ll_yaml_read(out, NULL, it->arena, path));
+    if (json_object_set_nocheck(it->files, path, *out) != 0)
+        return ll_fail_memory();
+    LL_TRY(ll_require_at_most(json_object_size(it->files), MOST_FILES, "files that are extended"));
+    return ll_yaml_charge(&it->how.unknowns->budget, *out);
+}
+
 static ll_status read_base(reading *it, layer base, const json_t *extends, size_t depth)
 {
     const char *name = json_is_object(extends) ? text_at(it, extends, "service") : text_of(it, extends);
@@ -224,7 +241,7 @@ static ll_status read_base(reading *it, layer base, const json_t *extends, size_
         json_t *document = NULL;
         LL_TRY(ll_require_known(it->how.unknowns, file));
         file = path_here(it, &base, file);
-        LL_TRY(ll_yaml_read(&document, NULL, it->arena, file));
+        LL_TRY(read_file(&document, it, file));
         base = (layer){document, NULL, ll_path_folder(it->arena, file)};
     }
     base.service = name ? json_object_get(json_object_get(base.document, "services"), name) : NULL;
@@ -235,17 +252,18 @@ static ll_status read_base(reading *it, layer base, const json_t *extends, size_
 
 static ll_status read_layer(reading *it, const layer *from, size_t depth)
 {
-    const json_t *service = from->service, *extends = ll_yaml_at(it->arena, service, "extends");
+    const json_t *service = from->service, *extends = ll_yaml_at(service, "extends");
     const char *image = text_at(it, service, "image"), *directory = text_at(it, service, "working_dir");
     if (extends)
         LL_TRY(read_base(it, *from, extends, depth));
     it->out.image = image ? image : it->out.image;
     it->out.directory = directory ? directory : it->out.directory;
-    it->out.own_entrypoint |= ll_yaml_at(it->arena, service, "entrypoint") != NULL;
+    it->out.own_entrypoint |= ll_yaml_at(service, "entrypoint") != NULL;
     LL_TRY_IN(read_words(&it->entrypoint, it, json_object_get(service, "entrypoint")), "entrypoint");
     LL_TRY_IN(read_words(&it->command, it, json_object_get(service, "command")), "command");
-    read_environment(it, from);
+    LL_TRY(read_environment(it, from));
     read_mounts(it, from);
+    LL_TRY(ll_require_at_most(it->out.mounts.count, LL_MOST_SETTINGS, "mounted paths"));
     read_gpus(it, service);
     ll_settings labels = pairs_of(it, json_object_get(service, "labels"));
     LL_EACH (label, labels)
@@ -254,9 +272,9 @@ static ll_status read_layer(reading *it, const layer *from, size_t depth)
     return it->status;
 }
 
-static ll_status add_service(ll_manifests *out, const char *name, const layer *from, ll_expansion how)
+static ll_status add_service(ll_manifests *out, const char *name, const layer *from, ll_expansion how, json_t *files)
 {
-    reading it = {.arena = out->arena, .how = how, .out = {.name = name}};
+    reading it = {.arena = out->arena, .how = how, .files = files, .out = {.name = name}};
     const ll_settings *sources[] = {&it.from_files, &it.environment, &out->unknowns.given};
     LL_TRY(read_layer(&it, from, 0));
     for (size_t i = 0; i < LL_COUNT(sources); i++)
@@ -266,8 +284,7 @@ static ll_status add_service(ll_manifests *out, const char *name, const layer *f
     it.out.words = it.entrypoint;
     LL_EACH (word, it.command)
         LL_PUSH(it.arena, it.out.words, *word);
-    LL_PUSH(it.arena, out->containers, it.out);
-    return LL_OK;
+    return ll_manifests_add(out, &it.out);
 }
 
 /* Compose lays such a file over the one with a default name, without being asked. */
@@ -287,10 +304,11 @@ ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char 
     ll_settings values = {0}, from_file = {0};
     ll_expansion how = {&out->unknowns, &values, .unset = "is set neither in the environment nor in .env"};
     const char *dot_env = ll_path_join(out->arena, out->folder, ".env"), *name = NULL;
-    json_t *service = NULL;
+    json_t *service = NULL, *files = NULL;
     if (json_object_get(document, "include"))
         return ll_fail(LL_EINVALID, "it includes other files" MERGED_BY_COMPOSE);
     LL_TRY(refuse_override(out, path));
+    LL_TRY(ll_json_keep(&files, out->arena, json_object()));
     /* The first of a name counts. */
     LL_EACH (given, out->unknowns.given)
         LL_PUSH(out->arena, values, *given);
@@ -301,6 +319,6 @@ ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char 
     LL_EACH (variable, from_file)
         LL_PUSH(out->arena, values, *variable);
     json_object_foreach (json_object_get(document, "services"), name, service)
-        LL_TRY_IN(add_service(out, name, &(layer){document, service, out->folder}, how), "%s", name);
+        LL_TRY_IN(add_service(out, name, &(layer){document, service, out->folder}, how, files), "%s", name);
     return ll_arena_status(out->arena);
 }

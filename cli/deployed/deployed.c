@@ -14,6 +14,10 @@
 
 #define WAYS_OUT "annotate it with " LL_NOTE_PREFIX "entrypoint, as in \"vllm serve\", or with " LL_NOTE_PREFIX "skip"
 
+enum {
+    MOST_CONTAINERS = 100000
+};
+
 typedef struct {
     ll_arena *arena;
     ll_manifests *manifests;
@@ -21,9 +25,16 @@ typedef struct {
     ll_deployed *container;
 } reading;
 
+ll_status ll_manifests_add(ll_manifests *manifests, const ll_deployed *container)
+{
+    LL_PUSH(manifests->arena, manifests->containers, *container);
+    LL_TRY(ll_require_at_most(manifests->containers.count, MOST_CONTAINERS, "containers"));
+    return ll_budget_check(&manifests->unknowns.budget);
+}
+
 ll_status ll_deployed_note(ll_deployed *container, ll_arena *arena, const char *own_name, ll_setting note)
 {
-    static const char *const keys[] = {"model", "on", "runtime", "assume", "entrypoint", "skip"};
+    static const char *const keys[] = {"model", "on", "runtime", "assume", "entrypoint", "skip", "base"};
     size_t index = 0;
     if (!ll_starts_with(note.name, LL_NOTE_PREFIX))
         return LL_OK;
@@ -141,6 +152,10 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
             return ll_fail(LL_EINVALID,
                            "'%s ...' is one argument, which the engine does not take as a flag and a value",
                            ll_copy(it->arena, name, strcspn(name, " \n")));
+        if (ll_word_continues_line(*word))
+            return ll_fail(LL_EINVALID,
+                           "'%s' is left of a continued line, and would reach the engine as an argument; remove it",
+                           ll_visible(it->arena, *word));
         if (ll_word_ends_command(*word))
             return ll_fail(LL_EINVALID, "'%s' would reach the engine as an argument, since no shell reads it", *word);
     }
@@ -242,15 +257,10 @@ static ll_status add_rows(ll_deployments *out, const reading *it, const ll_scrip
     LL_EACH (device, devices) {
         ll_request one = row;
         one.on = *device;
-        one.flags = (ll_settings){0};
-        one.env = (ll_strings){0};
-        LL_EACH (flag, row.flags)
-            LL_PUSH(it->arena, one.flags, *flag);
-        LL_EACH (variable, row.env)
-            LL_PUSH(it->arena, one.env, *variable);
-        LL_EACH (warning, container->warnings)
-            LL_PUSH(it->arena, one.warnings, *warning);
-        LL_PUSH(it->arena, out->rows, one);
+        one.warnings = container->warnings;
+        ll_request_detach(&one);
+        LL_TRY(ll_deployments_add(out, it->arena, &one));
+        LL_TRY(ll_budget_check(&it->manifests->unknowns.budget));
     }
     return LL_OK;
 }
@@ -268,6 +278,7 @@ static ll_status read_container(ll_deployments *out, ll_strings *passed_over, co
     LL_EACH (each, it->container->notes)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
     ll_status status = follow(&script, it);
+    LL_TRY(ll_budget_check(&it->manifests->unknowns.budget));
     bool mentions = image_is(it, "*vllm*") || strstr(ll_join(it->arena, &it->container->words, " "), "vllm");
     if (status != LL_OK) /* another program's script need not be one that can be followed */
         return it->container->has_gpus || mentions ? status : LL_OK;

@@ -44,16 +44,29 @@ typedef struct {
 
 #define LL_NOTE_PREFIX "loadline/"
 
+/* Fails past the limits of a file. */
+ll_status ll_manifests_add(ll_manifests *manifests, const ll_deployed *container);
 /* Keeps an annotation or a label if it is ours. KEY.CONTAINER is for that container alone. */
 ll_status ll_deployed_note(ll_deployed *container, ll_arena *arena, const char *own_name, ll_setting note);
 /* The value of one of those keys, or NULL. */
 const char *ll_deployed_noted(const ll_deployed *container, ll_arena *arena, const char *key);
 /* As `docker inspect` gives a tag. */
 const char *ll_deployed_image_name(ll_arena *arena, const char *image);
+/* Whether a runtime's name is plainly that of the container's image, which it must have. */
+bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const char *runtime);
+/* Whether it names a stock release. */
+bool ll_deployed_is_stock(ll_arena *arena, const char *runtime);
 /* What lies at a path, by the deepest mount above it. */
 ll_mount ll_deployed_lookup(const ll_deployed *container, ll_arena *arena, const char *path);
 /* Adds a row for each engine that the containers start, on each device that it may get. None at all is an error. */
 ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests);
+
+/*
+ * Evidence about another image or card says nothing of a container. Where the topology or runtime of `asked`, or an
+ * annotation, replaces the file's own, this adds the row as the file has it, so that no gate passes on the other alone.
+ */
+ll_status ll_deployed_add_as_written(ll_deployments *out, ll_arena *arena, const ll_request *row,
+                                     const ll_request *asked);
 
 /* These finish a container's row, once the user's own say is laid over it. */
 /* Gives its topology the container's count of GPUs, and says where the row is not what the file has. */

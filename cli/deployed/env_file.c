@@ -24,7 +24,7 @@ static ll_status read_value(const char **out, const char **at, ll_expansion how)
         if (quote && *next == '\\' && (next[1] == quote || (quote == '"' && next[1] && strchr("\\$n", next[1])))) {
             next++;
             ll_buffer_puts(&value, *next == 'n' ? "\n" : *next == '$' ? "$$" : ll_copy(arena, next, 1));
-        } else {
+        } else if (!ll_starts_with(next, "\r\n")) {
             ll_buffer_add(&value, next, 1);
         }
     }
@@ -33,6 +33,14 @@ static ll_status read_value(const char **out, const char **at, ll_expansion how)
     *at = next + strcspn(next, "\n");
     *out = quote ? ll_buffer_text(&value) : ll_trim(arena, ll_buffer_text(&value));
     return quote == '\'' ? LL_OK : ll_expand_all(out, *out, how);
+}
+
+static ll_status at_line(const char *path, ll_span text, const char *at)
+{
+    size_t line = 1;
+    for (const char *before = text.data; before < at; before++)
+        line += *before == '\n';
+    return ll_wrap(LL_EINVALID, "%s: line %zu", path, line);
 }
 
 ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how)
@@ -49,15 +57,21 @@ ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how)
         at += ll_starts_with(at, "export ") ? strlen("export ") : 0;
         size_t length = strcspn(at, *at == '#' ? "\n" : "=:\n");
         const char *name = ll_trim(arena, ll_copy(arena, at, length)), *value = ll_settings_get(outer, name);
+        const char *start = at;
         at += length;
         if (*at == '=' || *at == ':') {
             at++;
-            LL_TRY_IN(read_value(&value, &at, how), "%s: %s", path, name);
+            if (read_value(&value, &at, how) != LL_OK) {
+                ll_error_prefix("%s", name);
+                return at_line(path, text, start);
+            }
         }
         if (value)
             ll_settings_put(out, arena, name, value);
         if (value && !ll_settings_get(outer, name))
             ll_settings_put(&visible, arena, name, value);
+        if (ll_variables_check(how.unknowns, out) != LL_OK)
+            return at_line(path, text, start);
     }
     return LL_OK;
 }

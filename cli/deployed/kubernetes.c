@@ -14,6 +14,10 @@
 /* These may run anything. */
 #define INDIRECT "RayService HelmRelease HelmChart Application"
 
+enum {
+    MOST_NAMESAKES = 4096 /* every namespace has a kube-root-ca.crt */
+};
+
 bool ll_is_kubernetes(const json_t *document)
 {
     return json_is_string(json_object_get(document, "kind")) && json_object_get(document, "apiVersion");
@@ -57,26 +61,26 @@ static ll_status add_predictor(ll_pod pod, json_t *predictor)
     ll_arena *arena = pod.manifests->arena;
     json_t *model = json_object_get(predictor, "model"), *spec = NULL;
     const char *name = ll_yaml_word(arena, json_object_get(model, "runtime"));
-    const char *format = ll_yaml_word(arena, ll_yaml_at(arena, model, "modelFormat name"));
+    const char *format = ll_yaml_word(arena, ll_yaml_at(model, "modelFormat name"));
     const json_t *runtime = ll_pod_find(&pod, "*ServingRuntime", name);
     bool likely = (name && strcasestr(name, "vllm")) || (format && ll_matches_any(arena, format, "v[lL]* huggingface"));
     bool skipped = false;
     LL_EACH (annotations, pod.annotations)
         skipped |= ll_equal(ll_yaml_word(arena, json_object_get(*annotations, LL_NOTE_PREFIX "skip")), "true");
-    if (!json_is_object(json_array_get(ll_yaml_at(arena, runtime, "spec containers"), 0)))
+    if (!json_is_object(json_array_get(ll_yaml_at(runtime, "spec containers"), 0)))
         return likely && !skipped ? ll_fail(LL_EINVALID,
                                             "%s: its ServingRuntime%s%s is not in this file; name it and add it to the "
                                             "stream, or annotate the service with " LL_NOTE_PREFIX "skip",
                                             pod.name, name ? " " : "", name ? name : "")
                                   : LL_OK;
+    LL_TRY(ll_yaml_charge(&pod.manifests->unknowns.budget, runtime));
     LL_TRY(ll_json_keep(&spec, arena, json_deep_copy(json_object_get(runtime, "spec"))));
     json_t *container = json_array_get(json_object_get(spec, "containers"), 0);
     if (!lay_over(container, model) || !lay_over(spec, predictor))
         return ll_fail_memory();
     pod.storage = ll_yaml_word(arena, json_object_get(model, "storageUri"));
     LL_TRY(ll_pod_add_container(&pod, spec, container, true));
-    LL_TRY(ll_arena_status(arena));
-    if (ll_yaml_at(arena, predictor, "workerSpec"))
+    if (ll_yaml_at(predictor, "workerSpec"))
         pod.manifests->containers.items[pod.manifests->containers.count - 1].fault =
             "KServe works out the parallel sizes of a workerSpec itself; check the Deployment that it makes";
     return LL_OK;
@@ -101,8 +105,7 @@ static ll_status add_group(ll_pod pod, const json_t *group)
 {
     ll_manifests *out = pod.manifests;
     const char *size = ll_yaml_word(out->arena, json_object_get(group, "size"));
-    json_t *leader = ll_yaml_at(out->arena, group, "leaderTemplate"),
-           *worker = json_object_get(group, "workerTemplate");
+    json_t *leader = ll_yaml_at(group, "leaderTemplate"), *worker = json_object_get(group, "workerTemplate");
     size_t before = out->containers.count;
     LL_TRY_IN(ll_parse_count(&pod.hosts, size ? size : "1"), "%s: size", pod.name);
     if (!leader)
@@ -154,8 +157,8 @@ static ll_status gather(ll_objects *objects, ll_arena *arena, const json_t *docu
 static ll_status add_operated(const ll_pod *pod, const json_t *object, const char *kind, bool has_pods)
 {
     ll_arena *arena = pod->manifests->arena;
-    const json_t *spec = ll_yaml_at(arena, object, has_pods ? "spec serveConfigV2" : "spec");
-    const char *skip = ll_yaml_word(arena, ll_yaml_at(arena, object, "metadata annotations " LL_NOTE_PREFIX "skip"));
+    const json_t *spec = ll_yaml_at(object, has_pods ? "spec serveConfigV2" : "spec");
+    const char *skip = ll_yaml_word(arena, ll_yaml_at(object, "metadata annotations " LL_NOTE_PREFIX "skip"));
     const char *text = "";
     ll_deployed it = {.name = pod->name, .has_gpus = true, .operated = true};
     LL_TRY(spec ? ll_yaml_text(&text, arena, spec) : LL_OK);
@@ -164,7 +167,26 @@ static ll_status add_operated(const ll_pod *pod, const json_t *object, const cha
         it.fault = "an operator would start vLLM for it, in pods that are not in this file; check those, and annotate "
                    "it with " LL_NOTE_PREFIX "skip";
     if (it.fault || (!has_pods && ll_matches_any(arena, kind, OPERATED)))
-        LL_PUSH(arena, pod->manifests->containers, it);
+        return ll_manifests_add(pod->manifests, &it);
+    return LL_OK;
+}
+
+/* Of the kinds that others refer to. */
+static ll_status index_names(json_t **out, ll_arena *arena, const ll_objects *objects)
+{
+    LL_TRY(ll_json_keep(out, arena, json_object()));
+    LL_EACH (object, *objects) {
+        const char *name = ll_yaml_word(arena, ll_yaml_at(*object, "metadata name"));
+        if (!name || !ll_matches_any(arena, json_string_value(json_object_get(*object, "kind")),
+                                     "ConfigMap Secret *ServingRuntime"))
+            continue;
+        if ((!json_object_get(*out, name) && json_object_set_new(*out, name, json_array()) != 0) ||
+            json_array_append(json_object_get(*out, name), (json_t *)*object) != 0)
+            return ll_fail_memory();
+        LL_TRY_IN(
+            ll_require_at_most(json_array_size(json_object_get(*out, name)), MOST_NAMESAKES, "objects of one name"),
+            "%s", name);
+    }
     return LL_OK;
 }
 
@@ -172,16 +194,18 @@ ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream)
 {
     ll_arena *arena = out->arena;
     ll_objects objects = {0};
+    json_t *named = NULL;
     for (size_t i = 0; i < stream->documents.count; i++)
         LL_TRY_IN(gather(&objects, arena, stream->documents.items[i]), "document %zu", i + 1);
+    LL_TRY(index_names(&named, arena, &objects));
     LL_EACH (object, objects) {
         const char *kind = json_string_value(json_object_get(*object, "kind"));
-        const char *name = ll_yaml_word(arena, ll_yaml_at(arena, *object, "metadata name"));
+        const char *name = ll_yaml_word(arena, ll_yaml_at(*object, "metadata name"));
         ll_pod pod = {.manifests = out,
-                      .objects = &objects,
+                      .named = named,
                       .name = name ? ll_format(arena, "%s/%s", kind, name) : kind,
-                      .space = ll_yaml_word(arena, ll_yaml_at(arena, *object, "metadata namespace")),
-                      .storage = ll_yaml_word(arena, ll_yaml_at(arena, *object, "spec model uri"))};
+                      .space = ll_yaml_word(arena, ll_yaml_at(*object, "metadata namespace")),
+                      .storage = ll_yaml_word(arena, ll_yaml_at(*object, "spec model uri"))};
         size_t before = out->containers.count;
         if (!ll_matches_any(arena, kind, TEMPLATES))
             LL_TRY(walk(pod, (json_t *)*object));

@@ -18,27 +18,33 @@ typedef struct {
 
 static const char *text_at(const reading *it, const json_t *value, const char *keys)
 {
-    return ll_yaml_word(it->arena, ll_yaml_at(it->arena, value, keys));
+    return ll_yaml_word(it->arena, ll_yaml_at(value, keys));
 }
 
 const json_t *ll_pod_find(const ll_pod *pod, const char *kinds, const char *name)
 {
     ll_arena *arena = pod->manifests->arena;
-    const json_t *found = NULL;
-    LL_EACH (object, *pod->objects) {
-        const json_t *metadata = json_object_get(*object, "metadata");
-        const char *space = ll_yaml_word(arena, json_object_get(metadata, "namespace"));
-        if (name && ll_equal(ll_yaml_word(arena, json_object_get(metadata, "name")), name) &&
-            (!space || !pod->space || ll_equal(space, pod->space)) &&
-            ll_matches_any(arena, json_string_value(json_object_get(*object, "kind")), kinds))
-            found = *object;
+    const json_t *named = name ? json_object_get(pod->named, name) : NULL;
+    for (size_t i = json_array_size(named); i-- > 0;) {
+        const json_t *object = json_array_get(named, i);
+        const char *space = ll_yaml_word(arena, ll_yaml_at(object, "metadata namespace"));
+        if ((!space || !pod->space || ll_equal(space, pod->space)) &&
+            ll_matches_any(arena, json_string_value(json_object_get(object, "kind")), kinds))
+            return object;
     }
-    return found;
+    return NULL;
+}
+
+/* Past them the loops here do nothing more, and the container fails at its end. */
+static bool is_within_limits(const reading *it)
+{
+    return ll_variables_check(it->unknowns, &it->out.env) == LL_OK &&
+           ll_require_at_most(it->out.mounts.count, LL_MOST_SETTINGS, "mounted paths") == LL_OK;
 }
 
 static void set(reading *it, const char *name, const char *value)
 {
-    if (value && !ll_settings_get(&it->unknowns->given, name))
+    if (value && is_within_limits(it) && !ll_settings_get(&it->unknowns->given, name))
         ll_settings_put(&it->out.env, it->arena, name, value);
 }
 
@@ -47,7 +53,7 @@ static void set_secrets(reading *it, const char *prefix, json_t *data)
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach (data, key, value) {
+    json_object_foreach (is_within_limits(it) ? data : NULL, key, value) {
         const char *name = ll_format(it->arena, "%s%s", prefix, key);
         set(it, name, ll_hole(it->unknowns, name, "comes from a Secret"));
     }
@@ -88,14 +94,14 @@ static const char *value_from(reading *it, const char *name, const json_t *sourc
                                                                : "is known only once the pod is running");
     const json_t *object = ll_pod_find(it->pod, "ConfigMap", map);
     const char *value = ll_yaml_word(it->arena, json_object_get(json_object_get(object, "data"), key));
-    if (value || (object && json_is_true(ll_yaml_at(it->arena, source, "configMapKeyRef optional"))))
+    if (value || (object && json_is_true(ll_yaml_at(source, "configMapKeyRef optional"))))
         return value;
     return ll_hole(it->unknowns, name,
                    object ? ll_format(it->arena, "is the key '%s', which the ConfigMap '%s' lacks", key, map)
                           : ll_format(it->arena, "comes from the ConfigMap '%s', which is not in this file", map));
 }
 
-static void read_env(reading *it)
+static ll_status read_env(reading *it)
 {
     json_t *entry = NULL;
     size_t i = 0;
@@ -106,29 +112,31 @@ static void read_env(reading *it)
         set(it, "LWS_WORKER_INDEX", "0");
     }
     json_array_foreach (json_object_get(it->container, "envFrom"), i, entry)
-        read_env_from(it, entry);
+        if (is_within_limits(it))
+            read_env_from(it, entry);
     json_array_foreach (json_object_get(it->container, "env"), i, entry) {
         const char *name = text_at(it, entry, "name"), *value = text_at(it, entry, "value");
-        const json_t *source = ll_yaml_at(it->arena, entry, "valueFrom");
-        if (!name)
-            it->out.fault = "an entry of its env has no name";
-        else if (source)
-            set(it, name, value_from(it, name, source));
+        const json_t *source = ll_yaml_at(entry, "valueFrom");
+        LL_TRY(ll_expand_references(&value, it->unknowns, &it->out.env, value && !source ? value : ""));
+        if (name)
+            set(it, name, source ? value_from(it, name, source) : value);
         else
-            set(it, name, ll_expand_references(it->unknowns, &it->out.env, value ? value : ""));
+            it->out.fault = "an entry of its env has no name";
     }
+    return LL_OK;
 }
 
 static ll_status read_words(reading *it, const char *key)
 {
-    const json_t *list = ll_yaml_at(it->arena, it->container, key);
+    const json_t *list = ll_yaml_at(it->container, key);
     if (list && !json_is_array(list))
         return ll_fail(LL_EINVALID, "%s must be a list", key);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *word = ll_yaml_word(it->arena, json_array_get(list, i));
         if (!word)
             return ll_fail(LL_EINVALID, "item %zu of %s is not text; it needs quotes", i + 1, key);
-        LL_PUSH(it->arena, it->out.words, ll_expand_references(it->unknowns, &it->out.env, word));
+        LL_TRY(ll_expand_references(&word, it->unknowns, &it->out.env, word));
+        LL_PUSH(it->arena, it->out.words, word);
     }
     return LL_OK;
 }
@@ -148,6 +156,8 @@ static void mount_config_map(reading *it, const json_t *mount, const json_t *sou
     json_t *items = json_object_get(source, "items"), *value = NULL;
     const char *key = NULL;
     size_t i = 0;
+    if (!is_within_limits(it))
+        return;
     json_array_foreach (items, i, value)
         if ((key = text_at(it, value, "key")))
             mount_file(it, mount, text_at(it, value, "path"), json_object_get(data, key));
@@ -160,14 +170,14 @@ static void read_mounts(reading *it)
     json_t *mount = NULL, *volume = NULL, *part = NULL;
     size_t i = 0, j = 0, k = 0;
     json_array_foreach (json_object_get(it->container, "volumeMounts"), i, mount) {
-        if (!text_at(it, mount, "mountPath"))
+        if (!text_at(it, mount, "mountPath") || !is_within_limits(it))
             continue;
         LL_PUSH(it->arena, it->out.mounts, (ll_mount){.path = text_at(it, mount, "mountPath")});
         json_array_foreach (json_object_get(it->spec, "volumes"), j, volume) {
             if (!ll_equal(text_at(it, volume, "name"), text_at(it, mount, "name")))
                 continue;
             mount_config_map(it, mount, json_object_get(volume, "configMap"));
-            json_array_foreach (ll_yaml_at(it->arena, volume, "projected sources"), k, part)
+            json_array_foreach (ll_yaml_at(volume, "projected sources"), k, part)
                 mount_config_map(it, mount, json_object_get(part, "configMap"));
         }
     }
@@ -184,11 +194,12 @@ static ll_status read_gpus(reading *it)
 {
     static const char *const sections[] = {"resources requests", "resources limits"};
     it->out.devices = ll_pod_devices(it->arena, it->spec);
-    it->out.has_gpus = json_array_size(ll_yaml_at(it->arena, it->container, "resources claims")) > 0;
+    LL_TRY(ll_require_at_most(it->out.devices.count, LL_MOST_DEVICES, "devices or hosts that it may land on"));
+    it->out.has_gpus = json_array_size(ll_yaml_at(it->container, "resources claims")) > 0;
     for (size_t i = 0; i < LL_COUNT(sections); i++) {
         const char *name = NULL;
         json_t *value = NULL;
-        json_object_foreach (ll_yaml_at(it->arena, it->container, sections[i]), name, value) {
+        json_object_foreach (ll_yaml_at(it->container, sections[i]), name, value) {
             const char *count = ll_yaml_word(it->arena, value);
             if (ll_matches_any(it->arena, name, "*/gpumem* */gpu-mem* */vgpu-mem*"))
                 it->out.fault = ll_format(it->arena, "%s gives it a share of a GPU, which is not modelled", name);
@@ -239,8 +250,11 @@ static ll_status read_container(reading *it)
     it->out.image = text_at(it, it->container, "image");
     it->out.directory = text_at(it, it->container, "workingDir");
     it->out.hosts = it->pod->hosts;
-    read_env(it);
+    LL_TRY(read_env(it));
+    LL_TRY(ll_require_at_most(json_array_size(json_object_get(it->spec, "volumes")), LL_MOST_SETTINGS, "volumes"));
     read_mounts(it);
+    if (!is_within_limits(it))
+        return LL_EINVALID;
     LL_TRY(read_words(it, "command"));
     it->out.own_entrypoint = it->out.words.count > 0;
     LL_TRY(read_words(it, "args"));
@@ -257,6 +271,5 @@ ll_status ll_pod_add_container(const ll_pod *pod, const json_t *spec, const json
     if (!alone && text_at(&it, container, "name"))
         it.out.name = ll_format(it.arena, "%s/%s", pod->name, text_at(&it, container, "name"));
     LL_TRY_IN(read_container(&it), "%s", it.out.name);
-    LL_PUSH(it.arena, manifests->containers, it.out);
-    return LL_OK;
+    return ll_manifests_add(manifests, &it.out);
 }

@@ -8,13 +8,13 @@ typedef LL_LIST(const json_t *) ll_objects;
 
 typedef struct {
     ll_manifests *manifests;
-    const ll_objects *objects; /* all of the stream */
-    const char *name;          /* "Deployment/chat" */
-    const char *space;         /* its namespace, or NULL */
-    ll_objects annotations;    /* of the object and the templates around the pod, outermost first */
-    uint64_t hosts;            /* of its group, or 0 */
-    const json_t *workers;     /* their pod's spec, where this is a leader with a template of its own */
-    const char *storage;       /* the URI of what KServe puts at /mnt/models, or NULL */
+    const json_t *named;    /* for each name, the stream's objects that have it */
+    const char *name;       /* "Deployment/chat" */
+    const char *space;      /* its namespace, or NULL */
+    ll_objects annotations; /* of the object and the templates around the pod, outermost first */
+    uint64_t hosts;         /* of its group, or 0 */
+    const json_t *workers;  /* their pod's spec, where this is a leader with a template of its own */
+    const char *storage;    /* the URI of what KServe puts at /mnt/models, or NULL */
 } ll_pod;
 
 /* The last of the stream, or NULL. An object with no namespace is in any. */

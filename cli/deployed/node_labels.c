@@ -69,7 +69,7 @@ static const char *device_of(ll_arena *arena, label_kind kind, const char *value
 
 static void add(ll_strings *devices, ll_arena *arena, const char *device)
 {
-    if (!ll_strings_have(devices, device))
+    if (devices->count <= LL_MOST_DEVICES && !ll_strings_have(devices, device))
         LL_PUSH(arena, *devices, device);
 }
 
@@ -109,8 +109,8 @@ static bool add_term(ll_strings *devices, ll_arena *arena, json_t *selector, con
 
 ll_strings ll_pod_devices(ll_arena *arena, const json_t *pod)
 {
-    const json_t *terms = ll_yaml_at(
-        arena, pod, "affinity nodeAffinity requiredDuringSchedulingIgnoredDuringExecution nodeSelectorTerms");
+    const json_t *terms =
+        ll_yaml_at(pod, "affinity nodeAffinity requiredDuringSchedulingIgnoredDuringExecution nodeSelectorTerms");
     const char *node = ll_yaml_word(arena, json_object_get(pod, "nodeName"));
     ll_strings devices = {0};
     bool tied = true;

@@ -4,7 +4,11 @@
 
 #include "receipts/json.h"
 
-/* Names for --on. None, unless every node that the pod's spec allows is tied to one. */
+enum {
+    LL_MOST_DEVICES = 1000
+};
+
+/* Names for --on, up to one past that limit. None, unless every node that the pod's spec allows is tied to one. */
 ll_strings ll_pod_devices(ll_arena *arena, const json_t *pod);
 
 #endif

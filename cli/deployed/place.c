@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/deployed/deployed.h"
 #include "rules/device.h"
-#include "rules/runtime.h"
 #include "rules/topology.h"
 
 #include <inttypes.h>
@@ -17,12 +16,18 @@ static ll_status compare_image(ll_request *row, ll_arena *arena)
                        row->container.unlike_image);
     if (!container->image || ll_hole_in(container->image))
         return LL_OK;
-    const char *image = ll_deployed_image_name(arena, container->image), *digest = strstr(image, "@sha256:");
-    const char *release = ll_image_claimed_version(arena, image);
-    if (ll_equal(row->runtime, image) || (digest && strstr(digest, row->runtime)) ||
-        (release && ll_equal(row->runtime, ll_format(arena, "vllm@%s", release))))
+    const char *image = ll_deployed_image_name(arena, container->image);
+    const char *base = ll_deployed_noted(container, arena, "base");
+    bool stock = ll_deployed_is_stock(arena, row->runtime);
+    if (ll_deployed_is_image(arena, container, row->runtime))
         return LL_OK;
-    if (digest && !row->container.unlike_image && !ll_starts_with(row->runtime, "vllm@") &&
+    /* Its image cannot be judged beside it, so only this ties the two together. */
+    if (row->container.unlike_image && !stock && (!base || !ll_equal(ll_deployed_image_name(arena, base), image)))
+        return ll_fail(LL_EINVALID,
+                       "%s, and nothing says that %s was made from %s; if it was, annotate it with " LL_NOTE_PREFIX
+                       "base: %s",
+                       row->container.unlike_image, row->runtime, image, image);
+    if (strstr(image, "@sha256:") && !row->container.unlike_image && !stock &&
         ll_equal(row->runtime, ll_deployed_noted(container, arena, "runtime")))
         return ll_fail(LL_EINVALID, "its image is %s, but " LL_NOTE_PREFIX "runtime says %s; remove that", image,
                        row->runtime);
@@ -38,21 +43,24 @@ static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catal
     if (container->vendor && !ll_equal(container->vendor, named->vendor))
         return ll_fail(LL_EINVALID, "it asks for GPUs of %s, and %s is none", container->vendor, named->name);
     LL_EACH (allowed, container->devices)
-        if (*allowed == row->on) /* then each has its own row */
+        if (*allowed == row->on ||
+            (row->as_written && ll_catalog_find(catalog, *allowed) == named)) /* then each has its own row */
             return LL_OK;
     LL_EACH (allowed, container->devices) {
         const ll_device *other = ll_catalog_find(catalog, *allowed);
         if (ll_starts_with(*allowed, "mig-"))
             return ll_fail(LL_EINVALID, "it asks for the slice %s, which is not a whole %s; name a probed host",
                            *allowed, named->name);
-        if (!other || other == named)
+        ll_strings kin = ll_catalog_suggest(catalog, arena, *allowed);
+        if (other == named || (!other && ll_strings_have(&kin, named->name))) /* a label may say only A100 */
             continue;
-        if (row->on == ll_deployed_noted(container, arena, "on"))
+        if (other && row->on == ll_deployed_noted(container, arena, "on"))
             return ll_fail(LL_EINVALID,
                            "its node labels put it on %s, but " LL_NOTE_PREFIX "on says %s; remove that, or give --on",
                            other->name, row->on);
         ll_warn(&row->warnings, arena, "device-overridden",
-                "Its node labels put it on %s, and it is judged on %s instead.", other->name, named->name);
+                "Its node labels put it on %s, and it is judged on %s instead.", other ? other->name : *allowed,
+                named->name);
     }
     return LL_OK;
 }
@@ -88,33 +96,19 @@ static ll_status count_gpus(ll_request *row, ll_arena *arena, const ll_options *
     return LL_OK;
 }
 
-/* Parsed once for all the rows. */
-static ll_status catalog_of(const ll_catalog **out, ll_arena *arena)
-{
-    static const char key;
-    const void **slot = ll_arena_slot(arena, &key);
-    ll_catalog *fresh = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *fresh) : NULL;
-    if (fresh) {
-        LL_TRY(ll_catalog_load(fresh, arena));
-        *slot = fresh;
-    }
-    *out = slot ? *slot : NULL;
-    return *out ? LL_OK : ll_fail_memory();
-}
-
 ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options)
 {
     const ll_deployed *container = row->container.spec;
     ll_topology named;
-    const ll_catalog *catalog = NULL;
+    ll_catalog catalog;
     LL_TRY(compare_image(row, arena));
     if (!row->on)
         return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX
                                     "on, or a node selector such as nvidia.com/gpu.product");
     LL_TRY(ll_topology_parse(&named, arena, row->on));
-    LL_TRY(catalog_of(&catalog, arena));
-    const ll_device *listed = ll_catalog_find(catalog, named.device);
-    LL_TRY(listed ? compare_device(row, arena, catalog, listed) : LL_OK);
+    LL_TRY(ll_catalog_load(&catalog, arena));
+    const ll_device *listed = ll_catalog_find(&catalog, named.device);
+    LL_TRY(listed ? compare_device(row, arena, &catalog, listed) : LL_OK);
     if (container->gpus.known)
         return count_gpus(row, arena, options, &named);
     if (named.counted || ll_equal(named.device, "cpu"))

@@ -1,6 +1,7 @@
 #include "cli/deployed/script_words.h"
 
 #include "base/text.h"
+#include "cli/common/words.h"
 
 #include <string.h>
 
@@ -30,11 +31,12 @@ static ll_status read_expansion(building *word, ll_script_reader *reader, bool s
 {
     const char *value = NULL;
     LL_TRY(ll_expand_one(&value, &reader->at, reader->how));
-    for (; *value; value++) {
-        if (splits && strchr(BLANKS "\n", *value))
-            finish(word);
+    for (size_t length; *value; value += ll_max(length, 1)) {
+        if ((length = strcspn(value, splits ? BLANKS "\n" : "")))
+            add(word, value, length);
         else
-            add(word, value, 1);
+            finish(word);
+        LL_TRY(ll_words_require_few(word->words));
     }
     return LL_OK;
 }
@@ -68,6 +70,8 @@ static ll_status read_word(ll_strings *words, ll_script_reader *reader)
                 finish(&word);
             }
             reader->at = strchr(at + 1, '"') + 1;
+            LL_TRY(ll_words_require_few(words));
+            LL_TRY(ll_budget_check(&reader->how.unknowns->budget));
         } else if (quote ? *at == quote : *at == '\'' || *at == '"') {
             quote = (char)(quote ? '\0' : *at);
             add(&word, reader->at++, 0);
@@ -106,7 +110,7 @@ static void skip_here_document(ll_script_reader *reader)
     while (reader->here_end && *reader->at) {
         reader->at += strspn(reader->at, BLANKS);
         size_t length = strcspn(reader->at, "\n");
-        if (length == strlen(reader->here_end) && ll_starts_with(reader->at, reader->here_end))
+        if (strncmp(reader->at, reader->here_end, length) == 0 && !reader->here_end[length])
             reader->here_end = NULL;
         reader->at += length + (reader->at[length] != '\0');
     }
@@ -128,6 +132,7 @@ ll_status ll_script_next(ll_strings *words, ll_connective *next, ll_script_reade
             break;
         } else {
             LL_TRY(read_word(words, reader));
+            LL_TRY(ll_words_require_few(words));
         }
     }
     *next = ll_starts_with(reader->at, "&&") ? LL_AND_THEN : ll_starts_with(reader->at, "||") ? LL_OR_ELSE : LL_THEN;
@@ -135,7 +140,7 @@ ll_status ll_script_next(ll_strings *words, ll_connective *next, ll_script_reade
     reader->at += *next != LL_THEN ? 2 : *reader->at != '\0';
     if (line_ends)
         skip_here_document(reader);
-    return ll_arena_status(reader->how.unknowns->arena);
+    return ll_variables_check(reader->how.unknowns, reader->how.values);
 }
 
 const char *ll_script_function(const char **body, ll_arena *arena, const char *at)
@@ -149,8 +154,7 @@ const char *ll_script_function(const char **body, ll_arena *arena, const char *a
         marked = true;
         at = strchr(at, ')') + 1;
     }
-    at += strspn(at, BLANKS "\n");
-    if (!marked || !length || *at != '{')
+    if (!marked || !length || *(at += strspn(at, BLANKS "\n")) != '{')
         return NULL;
     *body = at + 1;
     return ll_copy(arena, name, length);

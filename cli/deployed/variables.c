@@ -17,6 +17,12 @@ enum {
     LONGEST = 1 << 20 /* variables that repeat each other can make a small file huge */
 };
 
+ll_status ll_variables_check(const ll_unknowns *unknowns, const ll_settings *variables)
+{
+    LL_TRY(ll_require_at_most(variables->count, LL_MOST_SETTINGS, "variables"));
+    return ll_budget_check(&unknowns->budget);
+}
+
 const char *ll_hole(ll_unknowns *unknowns, const char *name, const char *why)
 {
     const char *given = ll_settings_get(&unknowns->given, name);
@@ -75,12 +81,6 @@ const char *ll_holes_spelled(const ll_unknowns *unknowns, const char *text)
     return ll_buffer_text(&out);
 }
 
-ll_setting ll_assignment_split(ll_arena *arena, const char *text)
-{
-    size_t length = strcspn(text, "=");
-    return (ll_setting){ll_copy(arena, text, length), text[length] ? text + length + 1 : NULL};
-}
-
 const char *ll_past_bracket(const char *open)
 {
     size_t depth = 0;
@@ -95,7 +95,7 @@ const char *ll_past_bracket(const char *open)
 static const char *value_of(ll_expansion how, const char *name)
 {
     const char *value = ll_settings_get(how.values, name);
-    if (value && strlen(value) > LONGEST)
+    if (value && strnlen(value, LONGEST + 1) > LONGEST)
         return ll_hole(how.unknowns, name, "is longer than 1 MiB");
     return value ? value : ll_hole(how.unknowns, name, how.unset);
 }
@@ -123,10 +123,12 @@ static int64_t operand(formula *of)
     }
     size_t named = ll_variable_length(of->at), length = named ? named : strspn(of->at, "0123456789");
     const char *text = ll_copy(of->how.unknowns->arena, of->at, length);
-    text = named ? value_of(of->how, text) : text;
     of->at += length;
-    of->hole = ll_hole_in(text) ? text : of->hole;
-    of->undefined |= ll_parse_count(&number, text) != LL_OK || (text[0] == '0' && text[1]); /* that is octal */
+    if (of->undefined || of->hole) /* the answer is settled, and a value may be long */
+        return 0;
+    text = named ? value_of(of->how, text) : text;
+    of->hole = ll_hole_in(text) ? text : NULL;
+    of->undefined = ll_parse_count(&number, text) != LL_OK || (text[0] == '0' && text[1]); /* that is octal */
     return (int64_t)number;
 }
 
@@ -149,9 +151,12 @@ static int64_t product(formula *of)
 static int64_t sum(formula *of)
 {
     int64_t value = product(of);
-    while (*of->at == '+' || *of->at == '-')
-        of->undefined |= *of->at++ == '+' ? __builtin_add_overflow(value, product(of), &value)
-                                          : __builtin_sub_overflow(value, product(of), &value);
+    while (*of->at == '+' || *of->at == '-') {
+        bool adds = *of->at++ == '+';
+        int64_t other = product(of);
+        of->undefined |=
+            adds ? __builtin_add_overflow(value, other, &value) : __builtin_sub_overflow(value, other, &value);
+    }
     return value;
 }
 
@@ -220,7 +225,8 @@ ll_status ll_expand_one(const char **out, const char **at, ll_expansion how)
     const char *start = *at, *next = start + 1;
     size_t length = ll_variable_length(next);
     if (++how.depth > DEEPEST)
-        return ll_fail(LL_EINVALID, "variables are nested too deeply");
+        return ll_fail(LL_EINVALID, "variables are nested too deeply, past the limit of %d", DEEPEST);
+    LL_TRY(ll_budget_check(&how.unknowns->budget));
     if (*next == '{' || (how.shell && *next == '(')) {
         if (!(*at = ll_past_bracket(next)))
             return ll_fail(LL_EINVALID, "$%c is never closed", *next);
@@ -253,7 +259,7 @@ ll_status ll_expand_all(const char **out, const char *text, ll_expansion how)
     return LL_OK;
 }
 
-const char *ll_expand_references(ll_unknowns *unknowns, const ll_settings *values, const char *text)
+ll_status ll_expand_references(const char **out, ll_unknowns *unknowns, const ll_settings *values, const char *text)
 {
     ll_expansion how = {unknowns, values, .unset = "is not in the container's env, above where it is used"};
     ll_buffer done = {.arena = unknowns->arena};
@@ -262,11 +268,13 @@ const char *ll_expand_references(ll_unknowns *unknowns, const ll_settings *value
         const char *name = length && text[2 + length] == ')' ? ll_copy(unknowns->arena, text + 2, length) : "";
         if (is_name(name) || (*name && ll_settings_get(values, name))) {
             ll_buffer_puts(&done, value_of(how, name));
+            LL_TRY(ll_budget_check(&unknowns->budget));
             text += length + 3;
         } else {
             ll_buffer_add(&done, text, 1);
             text += ll_starts_with(text, "$$") ? 2 : 1;
         }
     }
-    return ll_buffer_text(&done);
+    *out = ll_buffer_text(&done);
+    return LL_OK;
 }

@@ -5,6 +5,7 @@
 #ifndef LL_CLI_DEPLOYED_VARIABLES_H
 #define LL_CLI_DEPLOYED_VARIABLES_H
 
+#include "base/budget.h"
 #include "rules/options.h"
 
 /* What one file leaves open. */
@@ -12,7 +13,11 @@ typedef struct {
     ll_arena *arena;
     ll_settings given; /* by --env */
     ll_settings holes; /* each with why it is one */
+    ll_budget budget;  /* of the whole file */
 } ll_unknowns;
+
+/* Fails once the file has taken its budget, or a list of its variables is too long. */
+ll_status ll_variables_check(const ll_unknowns *unknowns, const ll_settings *variables);
 
 /* `name` is a variable's, or the text of an expression. `why` continues a sentence about it. */
 const char *ll_hole(ll_unknowns *unknowns, const char *name, const char *why);
@@ -25,8 +30,6 @@ const char *ll_holes_spelled(const ll_unknowns *unknowns, const char *text);
 
 /* The length of the variable's name that the text begins with. */
 size_t ll_variable_length(const char *text);
-/* "NAME=VALUE"; without "=", the value is NULL. */
-ll_setting ll_assignment_split(ll_arena *arena, const char *text);
 
 typedef struct {
     ll_unknowns *unknowns;
@@ -42,7 +45,7 @@ typedef struct {
 ll_status ll_expand_one(const char **out, const char **at, ll_expansion how);
 ll_status ll_expand_all(const char **out, const char *text, ll_expansion how);
 /* Kubernetes' own $(NAME). */
-const char *ll_expand_references(ll_unknowns *unknowns, const ll_settings *values, const char *text);
+ll_status ll_expand_references(const char **out, ll_unknowns *unknowns, const ll_settings *values, const char *text);
 /* Just past the bracket that closes the one at `open`, or NULL. */
 const char *ll_past_bracket(const char *open);
 

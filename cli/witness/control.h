@@ -62,12 +62,4 @@ ll_status ll_control_hidden(ll_digests *out, ll_session *session, const ll_contr
 ll_status ll_control_fold(const ll_row **out, const ll_judging *job, const ll_case *original, const ll_control *control,
                           const ll_digests *hidden);
 
-/* Makes a copied request safe to add to, by leaving its lists no room in what they share with the original. */
-static inline void ll_request_detach(ll_request *request)
-{
-    request->flags.capacity = request->flags.count;
-    request->env.capacity = request->env.count;
-    request->warnings.capacity = request->warnings.count;
-}
-
 #endif

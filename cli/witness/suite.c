@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
+#include "cli/deployed/deployed.h"
 
 #define SUITE_KEYS "facts defaults witnesses"
 #define WITNESS_KEYS "name expect gate controls file row " LL_ROW_KEYS
@@ -90,10 +91,20 @@ static ll_status load(ll_deployments *out, reader *it, const char *given)
     return LL_OK;
 }
 
+static bool expects_admission(const json_t *entry)
+{
+    const json_t *standing = ll_yaml_at(entry, "expect standing");
+    bool admitted = ll_equal(json_string_value(standing), "admitted");
+    for (size_t i = 0; i < json_array_size(standing); i++)
+        admitted |= ll_equal(json_string_value(json_array_get(standing, i)), "admitted");
+    return admitted;
+}
+
 /* The defaults only fill in what the file leaves open: a runtime of theirs would hide a new image. */
 static ll_status add_file_row(reader *it, ll_request row, const json_t *entry)
 {
     ll_request usual = {0};
+    ll_request written = row;
     ll_request_detach(&row);
     if (it->defaults)
         LL_TRY(ll_request_read(&usual, it->arena, it->defaults, LL_ROW_KEYS));
@@ -107,8 +118,14 @@ static ll_status add_file_row(reader *it, ll_request row, const json_t *entry)
         json_is_string(json_object_get(entry, "model")) ? ll_path_join(it->arena, it->suite->folder, row.model) : NULL;
     if (beside && ll_exists(beside))
         LL_TRY(ll_path_resolve(&row.model, it->arena, beside));
-    LL_PUSH(it->arena, it->suite->deployments.rows, row);
-    return LL_OK;
+    LL_TRY(ll_deployments_add(&it->suite->deployments, it->arena, &row));
+    if (!expects_admission(entry))
+        return LL_OK;
+    ll_request asked = row;
+    row.on = written.on;
+    row.runtime = written.runtime;
+    bool replaces = !ll_equal(asked.runtime, written.runtime) || (written.on && !ll_equal(asked.on, written.on));
+    return replaces ? ll_deployed_add_as_written(&it->suite->deployments, it->arena, &row, &asked) : LL_OK;
 }
 
 static ll_status read_file_rows(reader *it, const json_t *entry, const char *file, const char *wanted)
@@ -123,7 +140,8 @@ static ll_status read_file_rows(reader *it, const json_t *entry, const char *fil
         ll_request named = *row;
         named.name = row->name ? row->name : ll_format(it->arena, "%td", row - all.rows.items + 1);
         LL_PUSH(it->arena, names, named.name);
-        if (!wanted || ll_equal(wanted, named.name))
+        if (!wanted || ll_equal(wanted, named.name) ||
+            (row->as_written && ll_equal(ll_format(it->arena, "%s as written", wanted), named.name)))
             LL_TRY(add_file_row(it, named, entry));
     }
     if (it->suite->deployments.rows.count == before)
@@ -148,7 +166,7 @@ static ll_status read_rows(ll_witness *out, reader *it, const json_t *entry)
     } else {
         LL_TRY(it->defaults ? ll_request_read(&row, it->arena, it->defaults, LL_ROW_KEYS) : LL_OK);
         LL_TRY(ll_request_read(&row, it->arena, entry, WITNESS_KEYS));
-        LL_PUSH(it->arena, it->suite->deployments.rows, row);
+        LL_TRY(ll_deployments_add(&it->suite->deployments, it->arena, &row));
     }
     out->row_count = it->suite->deployments.rows.count - out->first_row;
     return LL_OK;
@@ -194,6 +212,7 @@ static ll_status read_root(reader *it, json_t *root)
     ll_status status = LL_OK;
     ll_suite *suite = it->suite;
     ll_strings *facts = &suite->deployments.facts;
+    ll_budget budget = ll_budget_start(it->arena);
     if (json_is_null(root))
         return ll_fail(LL_EINVALID, "it is empty" NOTHING);
     if (json_object_get(root, "deployments") && !json_object_get(root, "witnesses"))
@@ -221,6 +240,7 @@ static ll_status read_root(reader *it, json_t *root)
         LL_TRY_IN(read_witness(&witness, it, ll_format(it->arena, "witnesses\n%zu", i), entry), "witness '%s'",
                   witness.name);
         LL_PUSH(it->arena, suite->witnesses, witness);
+        LL_TRY(ll_budget_check(&budget));
     }
     return suite->witnesses.count ? ll_arena_status(it->arena) : ll_fail(LL_EINVALID, "it lists no witnesses" NOTHING);
 }
@@ -242,7 +262,7 @@ ll_status ll_suite_read(ll_suite *out, const ll_call *call, const char *path)
         return LL_OK;
     const char *why = ll_format(call->arena, "%s", ll_error());
     size_t line = line_of(out, call->arena, it.place);
-    return ll_fail(LL_EINVALID, "%s: line %zu: %s", path, line, why);
+    return ll_fail(LL_EINVALID, "%s: line %zu: %s", ll_path_shown(path), line, why);
 }
 
 size_t ll_suite_line(const ll_suite *suite, ll_arena *arena, const ll_witness *witness, const ll_control *control)

@@ -258,7 +258,7 @@ class Kubernetes(Reading):
         self.assertEqual(self.seats(thing("LeaderWorkerSet", spec={"leaderWorkerTemplate": fronted}))[0][:2], (2, 2))
         ray = deployment(container("/m", "-tp", "2", "-pp", "2", "--distributed-executor-backend", "ray"))
         self.refuses(ray, saying="--on 2x2x")
-        self.assertEqual(self.seats(ray, flags=(*STOCK, *MOUNT, "--on", "2x2xl4")), [(2, 2, "l4")])
+        self.assertEqual(self.seats(ray, flags=(*STOCK, *MOUNT, "--on", "2x2xl4")), [(2, 2, "l4"), (2, 2, "h100-80gb")])
 
     def test_a_kserve_service_is_laid_over_its_runtime(self):
         MockHub(self).publish(self.home / "model")
@@ -424,9 +424,9 @@ class Compose(Reading):
 
     def test_extends_is_followed_and_other_merges_are_left_to_compose(self):
         self.file("base/c.yaml", "tensor-parallel-size: 2")
-        base = {"environment": {"VLLM_A": 1}, "volumes": [{"type": "bind", "source": "c.yaml", "target": "/c"}]}
+        base = {"environment": {"VLLM_A": 1}, "volumes": [{"type": "bind", "source": "c.yaml", "target": "/c.yaml"}]}
         self.file("base/common.yaml", {"services": {"base": base}})
-        how = self.project(extends={"file": "../base/common.yaml", "service": "base"}, command="/w --config /c")
+        how = self.project(extends={"file": "../base/common.yaml", "service": "base"}, command="/w --config /c.yaml")
         subject = self.subject(**how)
         self.assertEqual((subject["env"], subject["options"]["tensor-parallel-size"]), ({"VLLM_A": "1"}, "2"))
         self.refuses(**self.project(extends="llm"), saying="extends itself")
@@ -479,3 +479,30 @@ class FreshRunner(LaunchCase):
         self.json("add", "runtime", "b" * 64, "--name", "vllm/vllm-openai:latest")
         done = self.gate("--ledger", self.env["LOADLINE_LEDGER"], image="docker.io/vllm/vllm-openai")
         self.assertEqual(done.returncode, 0, done.stdout)
+
+    def test_a_flag_or_an_annotation_cannot_admit_another_image_or_card(self):
+        def standings(*flags, **change):
+            done = self.gate("--json", *flags, **change)
+            return done.returncode, [row["standing"] for row in json.loads(done.stdout)["rows"]]
+
+        named, bumped = ("--runtime", "b" * 64), f"corp/vllm-openai:2@sha256:{'c' * 64}"
+        hidden = (11, ["admitted", "modeling-required"])
+        self.assertEqual(standings(*named, "--on", "H100"), (0, ["admitted"]))
+        self.assertEqual(standings(*named, image=bumped), hidden)
+        self.assertEqual(standings("--fail-on", "refusal", image="corp/x:2", notes={"runtime": "b" * 64}), hidden)
+        self.json("add", "runtime", "b" * 64, "--name", "prod")
+        by_name = ("--runtime", "prod", "--ledger", self.env["LOADLINE_LEDGER"])
+        self.assertEqual(standings(*by_name), (0, ["admitted", "admitted"]))
+        on_l4 = deployment(container("org/tiny", "-tp", 2, image=f"vllm-openai@sha256:{'b' * 64}"))
+        on_l4["spec"]["template"]["spec"]["nodeSelector"] = {"nvidia.com/gpu.product": "NVIDIA-L4"}
+        words = ["--file", "-", "--on", "h100", "--env", "VLLM_USE_V1=1"]
+        rows = self.json("check", *words, stdin=stream(on_l4), exit=10)["rows"]
+        seen = [(row["subject"]["device"]["name"], row["standing"]) for row in rows]
+        self.assertEqual(seen, [("h100-80gb", "admitted"), ("l4", "calibration-required")])
+        witness = {"file": "-", "on": "h100", "env": ["VLLM_USE_V1=1"], "expect": {"standing": "admitted"}}
+        suite = self.file("suite.json", {"witnesses": [witness | {"controls": [{"digest": "another"}]}]})
+        self.assertIn("as written", self.run_program("witness", suite, stdin=stream(on_l4), exit=30).stdout)
+        patched = {"before": "pip install x; ", "image": bumped}
+        self.assertIn("annotate it with loadline/base", self.gate(*named, **patched).stderr)
+        self.assertEqual(self.gate(*named, **patched, notes={"base": bumped}).returncode, 0)
+        self.assertEqual(self.gate(*named, **patched, notes={"base": "corp/vllm-openai:1"}).returncode, 1)

@@ -8,6 +8,7 @@
 #include "rules/runtime.h"
 #include "rules/serve.h"
 #include "rules/settings.h"
+#include "rules/values.h"
 #include "tests/fuzz/support/sandbox.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static void read_figures(ll_arena *arena, const char *text)
         abort();
     if ((ll_parse_reading(&reading, text) == LL_OK && reading.low > reading.high) ||
         (ll_parse_ratio(&ratio, text) == LL_OK && !ratio.denominator) ||
-        (ll_parse_engine_size(&size, arena, text) == LL_OK && size > LL_BYTES_MAX))
+        (ll_value_size(&size, arena, text) == LL_OK && size > LL_BYTES_MAX))
         abort();
 }
 

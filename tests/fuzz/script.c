@@ -2,7 +2,6 @@
 #include "cli/deployed/script.h"
 
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
 #include "cli/deployed/env_file.h"
 #include "cli/deployed/script_programs.h"
 #include "cli/deployed/script_words.h"
@@ -22,7 +21,7 @@ static void hold_to_quoting(ll_expansion how, const char *text)
 void ll_fuzz(ll_arena *arena, ll_span input)
 {
     const char *text = enter_sandbox(arena, input).data;
-    ll_unknowns unknowns = {.arena = arena};
+    ll_unknowns unknowns = {.arena = arena, .budget = ll_budget_start(arena)};
     ll_deployed container = {.directory = "/app"};
     ll_expansion how = {&unknowns, &container.env, .unset = "is unset"};
     ll_script script;
@@ -30,7 +29,7 @@ void ll_fuzz(ll_arena *arena, ll_span input)
     ll_settings_put(&container.env, arena, "EMPTY", "");
     LL_PUSH(arena, container.mounts, (ll_mount){.path = "/app", .here = "/mounted"});
     ll_env_file_read(&container.env, "/mounted/.env", how);
-    ll_expand_references(&unknowns, &container.env, text);
+    ll_expand_references(&(const char *){0}, &unknowns, &container.env, text);
     hold_to_quoting(how, text);
     if (ll_script_follow(&script, &unknowns, &container,
                          &(ll_strings){(const char *[]){"sh", "-c", text, "sh", "one", "t w o"}, 6, 0}) != LL_OK)

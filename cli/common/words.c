@@ -1,0 +1,143 @@
+#include "cli/common/words.h"
+
+#include "base/budget.h"
+#include "base/encoding.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define BLANKS " \t\r\n\v\f"
+
+enum {
+    MOST_WORDS = 4096
+};
+
+bool ll_word_is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
+}
+
+bool ll_word_is_assignment(const char *word)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)word[length]) || word[length] == '_')
+        length++;
+    return length && word[length] == '=';
+}
+
+bool ll_word_ends_command(const char *word)
+{
+    return ll_equal(word, "&") || ll_equal(word, "&&") || ll_equal(word, ";") || word[0] == '|' || word[0] == '>' ||
+           ll_starts_with(word, "2>") || ll_starts_with(word, "&>");
+}
+
+bool ll_word_continues_line(const char *word)
+{
+    const char *mark = word + strspn(word, BLANKS), *rest = mark + (*mark && strchr("\\`^", *mark));
+    return *word && !rest[strspn(rest, BLANKS)];
+}
+
+/* Inside a value, such as a chat template or a path, they may be meant. */
+ll_status ll_word_require_typed(ll_arena *arena, const char *word)
+{
+    const char *typed = ll_text_as_typed(arena, word);
+    size_t name = ll_word_is_flag(typed) ? strcspn(typed, "=") : 0;
+    const char *value = name ? typed + name + (typed[name] != '\0') : typed;
+    if (ll_equal(typed, word))
+        return LL_OK;
+    if (strncmp(typed, word, (size_t)(value - typed)) == 0 && !strstr(typed, " -") && *typed != ' ' &&
+        (!strchr("'\"", *value) || *value == word[value - typed]))
+        return LL_OK;
+    return ll_fail(LL_EUSAGE,
+                   "%s has a web page's dash, curly quote or no-break space, which the engine does not take; type %s",
+                   word, ll_trim(arena, typed));
+}
+
+ll_strings ll_words_from(const ll_strings *words, size_t at)
+{
+    return at < words->count ? (ll_strings){words->items + at, words->count - at, 0} : (ll_strings){0};
+}
+
+ll_status ll_words_require_few(const ll_strings *words)
+{
+    return ll_require_at_most(words->count, MOST_WORDS, "words in one command");
+}
+
+/* Reads one word, and returns what follows it; NULL if a quote is left open. */
+static const char *read_word(ll_buffer *word, const char *at)
+{
+    char quote = '\0';
+    for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
+        if (quote ? *at == quote : *at == '\'' || *at == '"') {
+            quote = (char)(quote ? '\0' : *at);
+            continue;
+        }
+        if (*at == '\\' && at[1] && quote != '\'' && (!quote || strchr("\"\\$`\n", at[1])) &&
+            isspace((unsigned char)*++at) && (*at != ' ' || !word->size))
+            continue; /* a continued line, also one that YAML has folded */
+        ll_buffer_add(word, at, 1);
+    }
+    return quote ? NULL : at;
+}
+
+ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text)
+{
+    *out = (ll_strings){0};
+    while (*(text += strspn(text, BLANKS))) {
+        ll_buffer word = {.arena = arena};
+        text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text);
+        if (!text)
+            return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
+        if (word.size)
+            LL_PUSH(arena, *out, ll_buffer_text(&word));
+        LL_TRY(ll_words_require_few(out));
+    }
+    return ll_arena_status(arena);
+}
+
+/* PowerShell's and cmd's marks at the end of a line, as a shell's. */
+static const char *with_backslashes(ll_arena *arena, const char *text)
+{
+    char *copy = (char *)ll_copy(arena, text, strlen(text));
+    for (char *at = copy; (at = strpbrk(at, "`^")); at++)
+        if (at > copy && strchr(BLANKS, at[-1]) && at[1 + strspn(at + 1, " \t\r")] == '\n')
+            *at = '\\';
+    return copy;
+}
+
+/* The words that it takes, with its target; or 0. In front of a flag, ">" is the prompt of a continued line. */
+static size_t redirection_length(const ll_strings *words, size_t at)
+{
+    const char *word = words->items[at], *sign = word + (*word == '&' || *word == '1' || *word == '2');
+    if (*sign != '>')
+        return 0;
+    return !sign[strspn(sign, ">")] && at + 1 < words->count && !ll_word_is_flag(words->items[at + 1]) ? 2 : 1;
+}
+
+/* PowerShell's $env:NAME=VALUE, and one that ends with its statement's semicolon. */
+static const char *as_assignment(ll_arena *arena, const char *word)
+{
+    const char *bare = word + (ll_starts_with(word, "$env:") ? strlen("$env:") : 0);
+    return ll_word_is_assignment(bare) ? ll_copy(arena, bare, strlen(bare) - ll_ends_with(bare, ";")) : word;
+}
+
+ll_status ll_pasted_words(ll_strings *out, ll_arena *arena, const ll_strings *pasted)
+{
+    ll_strings words = *pasted;
+    if (words.count == 1)
+        LL_TRY(ll_shell_split(&words, arena, with_backslashes(arena, words.items[0])));
+    LL_TRY(ll_words_require_few(&words));
+    *out = (ll_strings){0};
+    bool flagged = false;
+    for (size_t at = 0, skipped; at < words.count; at += ll_max(skipped, 1)) {
+        /* A shell makes a blank of "\ ", and a carriage return of a Windows line's end. */
+        const char *word = words.items[at], *trimmed = ll_trim(arena, word);
+        word = ll_word_is_flag(trimmed) || ll_ends_with(word, "\r") ? trimmed : word;
+        flagged |= ll_word_is_flag(word);
+        skipped = redirection_length(&words, at);
+        if (!skipped && !ll_word_continues_line(words.items[at]) && (out->count || !ll_equal(word, "$")))
+            LL_PUSH(arena, *out, flagged ? word : as_assignment(arena, word));
+    }
+    return ll_arena_status(arena);
+}
