@@ -58,15 +58,20 @@ ll_status ll_git_repository(git_repository **out, ll_arena *arena, const ll_git 
     opened *it = ll_arena_alloc(arena, 1, sizeof *it);
     if (!it)
         return ll_fail_memory();
+#if LIBGIT2_VER_MINOR >= 4
+    /* A CI checkout has these, which change no object and no index. Releases before 1.8 refuse the first. */
+    git->libgit2_opts(GIT_OPT_SET_EXTENSIONS, (const char *[]){"worktreeconfig", "partialclone"}, (size_t)2);
+#endif
     int code = git->repository_open_ext(out, path, flags, NULL);
     if (ll_git_result(git, code) == LL_OK) {
         *it = (opened){git, *out};
         return ll_arena_adopt(arena, it, close_repository);
     }
     const char *why = ll_format(arena, "%s", ll_error());
-    if (strstr(why, "not owned by")) /* as in a container. Older releases take no "*" there */
-        return ll_fail(LL_EINVALID,
-                       "%s; if you trust it, give that whole path to `git config --global --add safe.directory`", why);
+    /* As in a container. 1.5 reports only the setting that it lacked, and takes no "*" for it. */
+    if (strstr(why, "not owned by") || strstr(why, "'safe.directory'"))
+        return ll_fail(LL_EINVALID, "the repository is another user's; if you trust it, give its whole path to `git "
+                                    "config --global --add safe.directory`");
     if (strstr(why, "unsupported extension"))
         return ll_fail(LL_EINVALID, "this libgit2 cannot read the repository (%s); use a plain clone", why);
     return code == GIT_ENOTFOUND ? LL_ENOTFOUND : LL_EINVALID;

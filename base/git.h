@@ -12,6 +12,7 @@
     X(libgit2_init) X(libgit2_shutdown) X(libgit2_opts) X(error_last) X(oid_fromstr) X(oid_tostr)                 \
     X(repository_init) X(repository_open_bare) X(repository_open_ext) X(repository_free) X(repository_workdir)    \
     X(repository_is_shallow) X(repository_odb) X(odb_read_header) X(odb_free)                                     \
+    X(repository_index) X(index_get_bypath) X(index_free)                                                         \
     X(reference_iterator_glob_new) X(reference_next) X(reference_iterator_free) X(reference_name)                 \
     X(reference_target) X(reference_free) X(revparse_single) X(graph_descendant_of) X(status_foreach)             \
     X(object_lookup) X(object_peel) X(object_id) X(object_free) X(commit_parent_id) X(commit_tree_id)             \

@@ -57,15 +57,25 @@ static ll_status find(git_object **out, ll_checkout *it, const char *revision, c
 
 typedef struct {
     ll_arena *arena;
+    const ll_git *git;
+    git_index *index;
     ll_checkout_state *state;
 } listing;
+
+/* libgit2 takes what a sparse checkout leaves out for deleted. */
+static bool is_left_out(const listing *list, const char *path, unsigned flags)
+{
+    const git_index_entry *entry =
+        flags == GIT_STATUS_WT_DELETED ? list->git->index_get_bypath(list->index, path, 0) : NULL;
+    return entry && entry->flags_extended & GIT_INDEX_ENTRY_SKIP_WORKTREE;
+}
 
 static int note(const char *path, unsigned flags, void *context)
 {
     listing *list = context;
     if (flags == GIT_STATUS_WT_NEW)
         LL_PUSH(list->arena, list->state->untracked, ll_format(list->arena, "%s", path));
-    else if (flags != GIT_STATUS_IGNORED && flags != GIT_STATUS_CURRENT)
+    else if (flags != GIT_STATUS_IGNORED && flags != GIT_STATUS_CURRENT && !is_left_out(list, path, flags))
         LL_PUSH(list->arena, list->state->modified, ll_format(list->arena, "%s", path));
     return 0;
 }
@@ -78,8 +88,12 @@ ll_status ll_checkout_read(ll_checkout_state *out, ll_checkout *checkout)
     LL_TRY_IN(find(&head, checkout, "HEAD", "commit"), "the checkout has no commit");
     out->commit = ll_git_hex(git, checkout->arena, head);
     git->object_free(head);
-    LL_TRY(ll_git_result(git, git->status_foreach(checkout->repository, note, &(listing){checkout->arena, out})));
-    return ll_arena_status(checkout->arena);
+    listing list = {.arena = checkout->arena, .git = git, .state = out};
+    LL_TRY_IN(ll_git_result(git, git->repository_index(&list.index, checkout->repository)),
+              "libgit2 cannot read the index, which must be neither split nor sparse");
+    ll_status status = ll_git_result(git, git->status_foreach(checkout->repository, note, &list));
+    git->index_free(list.index);
+    return status == LL_OK ? ll_arena_status(checkout->arena) : status;
 }
 
 ll_kinship ll_checkout_kinship(ll_checkout *checkout, const char *earlier, const char *later)

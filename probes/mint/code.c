@@ -67,6 +67,8 @@ static void read_members(ll_module *module, bool *cut, ll_arena *arena, ll_span 
 
 static ll_status read_containers(ll_code *code, ll_arena *arena, ll_span bytes)
 {
+    if (bytes.size)
+        code->section = bytes;
     for (uint64_t at = 0; at < bytes.size;) {
         if (bytes.data[at] == '\0') { /* a linker's padding */
             at++;
@@ -150,7 +152,7 @@ static ll_status count_image(ll_code *code, uint64_t *unpacked, ll_arena *arena,
 ll_status ll_code_read(ll_code *out, ll_arena *arena, ll_span bytes)
 {
     uint64_t unpacked = 0;
-    *out = (ll_code){.bytes = bytes};
+    *out = (ll_code){.bytes = bytes, .section = bytes};
     LL_TRY(read_modules(out, arena));
     LL_EACH (module, out->modules)
         LL_EACH (image, module->images)
@@ -164,6 +166,14 @@ ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path)
     LL_TRY(ll_map_file(&bytes, arena, path));
     LL_TRY_IN(ll_code_read(out, arena, bytes), "%s", path);
     return LL_OK;
+}
+
+bool ll_code_has_strays(const ll_code *code)
+{
+    static const char header[] = "\x50\xED\x55\xBA\x01\x00\x10\x00";
+    const char *after = code->section.data + code->section.size;
+    return memmem(code->bytes.data, (size_t)(code->section.data - code->bytes.data), header, sizeof header - 1) ||
+           memmem(after, (size_t)(code->bytes.data + code->bytes.size - after), header, sizeof header - 1);
 }
 
 const ll_code_image *ll_module_pick(const ll_module *module, unsigned capability)

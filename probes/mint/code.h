@@ -30,6 +30,7 @@ typedef struct {
 /* Borrows from the file's bytes. */
 typedef struct {
     ll_span bytes;
+    ll_span section;            /* the part of them that the modules are from */
     LL_LIST(ll_module) modules; /* empty for a library without device code */
     ll_targets targets;
 } ll_code;
@@ -48,6 +49,9 @@ ll_status ll_code_read(ll_code *out, ll_arena *arena, ll_span bytes);
 ll_status ll_code_open(ll_code *out, ll_arena *arena, const char *path);
 /* What a record calls the file, naming no folder of this host: "vllm/_C.abi3.so", or just its last part. */
 const char *ll_code_name(const char *path);
+/* Whether it has fat binaries outside that section, as cuFFT does: its own code loads them, and we cannot say which. */
+bool ll_code_has_strays(const ll_code *code);
+
 /* The image that a driver would take for a device, or NULL if none fits. */
 const ll_code_image *ll_module_pick(const ll_module *module, unsigned capability);
 /* A copy in the arena, with a NUL after it. */

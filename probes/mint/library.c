@@ -172,13 +172,17 @@ static void conclude(const loading *work, ll_arena *arena)
 {
     ll_library *library = work->library;
     uint64_t all = work->trials.count - library->modules[LL_MODULE_EMPTY];
+    bool none_fits = !work->deciding[LL_MODULE_LOADED] && !work->deciding[LL_MODULE_FAILED];
     if (all == 0) {
         library->outcome = LL_BLIND;
         library->detail = "it carries no CUDA kernel";
     } else if (work->lane->unusable) {
         library->outcome = work->lane->unknown;
         library->detail = work->lane->unusable;
-    } else if (!work->deciding[LL_MODULE_LOADED] && !work->deciding[LL_MODULE_FAILED]) {
+    } else if (none_fits && !work->has_basic && ll_code_has_strays(work->code)) {
+        library->outcome = LL_BLIND;
+        library->detail = "it keeps device code outside .nv_fatbin, which only its own code can find";
+    } else if (none_fits) {
         library->outcome = LL_NO;
         library->detail = ll_format(arena, "no kernel image for compute capability %s: %s built only for %s",
                                     ll_capability_text(arena, work->lane->capability),

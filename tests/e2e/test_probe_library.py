@@ -78,6 +78,10 @@ class Loading(FakeDriverCase):
         self.assertEqual(self.answer(library_for(121), self.busy), "not-run")
         self.assertEqual(self.answer(library_for(121), {"FAKE_cuModuleLoadData": OUT_OF_MEMORY}), "not-run")
 
+    def test_code_that_a_library_keeps_elsewhere_is_no_ground_for_a_no(self):
+        elsewhere = built("-fatbin", "--compress-mode=none", *TARGETS)
+        self.assertEqual(self.answer(library_for(121) + elsewhere, NO_IMAGE), "ungrounded")
+
     def test_an_old_driver_is_no_fact_about_the_capability(self):
         self.assertEqual(self.answer(library_for(90), NO_IMAGE), "not-run")
         portable = built(*SHARED_LIBRARY, "-arch=compute_80")

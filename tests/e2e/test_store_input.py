@@ -4,8 +4,10 @@ import base64
 import gzip
 import hashlib
 import json
+import os
 import sqlite3
 import struct
+import unittest
 from contextlib import closing
 
 from harness import BIN
@@ -169,6 +171,40 @@ class Ledgers(StoreCase):
             listing = "".join(f"100644 blob {blob}\t{name}\n" for name, blob in (files | blobs).items())
             there("update-ref", branch, there("commit-tree", "-m", "x", there("mktree", stdin=listing)))
             self.refused_within(512, "sync", self.remote, env=self.person("bob"), saying=saying)
+
+
+class Checkouts(StoreCase):
+    def gate(self):
+        return self.json("gate", "--name", "unit", "--", "true")["run"]["source"]
+
+    def test_a_checkout_as_ci_makes_it_has_its_commit_and_is_clean(self):
+        self.file(".gitignore", "*\n")
+        self.file("left/out", "")
+        self.git("-C", self.home, "init", "--quiet")
+        for words in (
+            "add -f .gitignore left/out",
+            "commit -m first",
+            "config core.repositoryFormatVersion 1",
+            "config extensions.worktreeConfig true",
+            "sparse-checkout set kept",
+        ):
+            self.git("-C", self.home, *words.split())
+        self.assertFalse((self.home / "left/out").exists())
+        run = self.gate()
+        self.assertEqual((run["commit"], run["dirty_count"]), (self.git("-C", self.home, "rev-parse", "HEAD"), 0))
+        self.git("-C", self.home, "sparse-checkout", "disable")
+        (self.home / "left/out").unlink()
+        self.assertEqual(self.gate()["dirty_count"], 1)
+
+    @unittest.skipIf(os.geteuid(), "skipped: only root can give a folder away")
+    def test_another_user_s_checkout_says_how_to_trust_it(self):
+        self.git("-C", self.home, "init", "--quiet")
+        self.git("-C", self.home, "commit", "--allow-empty", "-m", "first")
+        self.git("config", "--global", "user.name", "someone")
+        os.chown(self.home / ".git", 1234, 1234)
+        self.assertIn("--add safe.directory", json.dumps(self.gate()))
+        self.git("config", "--global", "--add", "safe.directory", self.home)
+        self.assertEqual(len(self.gate()["commit"]), 40)
 
 
 @needs_probe

@@ -42,6 +42,8 @@ void ll_fuzz(ll_arena *arena, ll_span input)
     ll_code code;
     if (ll_code_read(&code, arena, input) != LL_OK)
         return;
+    if (!is_inside(code.section, input) || (code.section.size == input.size && ll_code_has_strays(&code)))
+        abort();
     LL_EACH (module, code.modules) {
         if (!module->images.count || !is_inside(module->container, input))
             abort();
