@@ -3,18 +3,19 @@
 #define LL_CLI_JUDGING_H
 
 #include "cli/dossier.h"
+#include "cli/flags.h"
 #include "cli/request.h"
 
 /* clang-format off */
-#define LL_JUDGING_FLAGS                                                                                                       \
+#define LL_JUDGING_FLAGS \
     {"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"}, \
-    {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"},                                                            \
-    {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"},                                           \
-    {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"},                                           \
-    {"file", "FILE", "our YAML, rendered Kubernetes YAML or a Compose file, or -; other flags then apply to every row"},       \
-    {"mount", "PATH=MODEL", "what a path in a container of --file holds: a folder here, or a Hub id; may be repeated"},        \
-    {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}, \
-    {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
+    LL_RUNTIME_FLAG, \
+    LL_ASSUME_FLAG, \
+    LL_ENV_FLAG, \
+    {"file", "FILE", "our YAML, rendered Kubernetes YAML or a Compose file, or -; other flags then apply to every row"}, \
+    LL_MOUNT_FLAG, \
+    LL_EVIDENCE_FLAG, \
+    LL_AT_FLAG
 /* clang-format on */
 
 /* One deployment. Its row points into it, so it stays where it is. */

@@ -6,12 +6,13 @@
 #include <strings.h>
 
 /* The VERSION of "vllm@VERSION", or NULL. */
-static const char *stock_version(const char *text)
+static const char *stock_version(ll_arena *arena, const char *text)
 {
     const char *version = strncasecmp(text, "vllm@", 5) == 0    ? text + 5
                           : strncasecmp(text, "vllm==", 6) == 0 ? text + 6
                                                                 : NULL;
-    return version && *version == 'v' ? version + 1 : version;
+    const char *release = version ? ll_release_spelled(arena, text) : NULL;
+    return release ? release : version && *version == 'v' ? version + 1 : version;
 }
 
 const char *ll_image_claimed_version(ll_arena *arena, const char *image)
@@ -128,18 +129,26 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
                              const char *assume, ll_time at)
 {
     const ll_binding *binding = NULL;
-    *out = (ll_runtime){.given = given ? given : assume, .assumed = assume ? stock_version(assume) : NULL};
+    *out = (ll_runtime){.given = given ? given : assume, .assumed = assume ? stock_version(arena, assume) : NULL};
+    if (assume && !out->assumed)
+        out->assumed = ll_release_spelled(arena, assume);
     if (assume && (!out->assumed || !*out->assumed))
         return ll_fail(LL_EUSAGE, "--assume takes vllm@RELEASE, not '%s'", assume);
     if (!out->given)
         return LL_OK;
-    out->version = strstr(out->given, "sha256:") ? NULL : stock_version(out->given);
+    out->version = strstr(out->given, "sha256:") ? NULL : stock_version(arena, out->given);
     if (out->version) {
         out->kind = LL_RUNTIME_STOCK;
         return *out->version ? LL_OK
                              : ll_fail(LL_EUSAGE, "'%s' names no version; write it as in vllm@0.19.0", out->given);
     }
     LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
+    /* A recorded name comes before a loose spelling, such as "v0.19.0". */
+    out->version = binding ? NULL : ll_release_spelled(arena, out->given);
+    if (out->version) {
+        out->kind = LL_RUNTIME_STOCK;
+        return LL_OK;
+    }
     if (binding) {
         out->digests = binding->runtime;
         ll_digests_add(&out->evidence, arena, &binding->record);

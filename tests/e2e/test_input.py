@@ -203,6 +203,11 @@ class Files(Input):
 
 
 class Typed(Input):
+    def test_a_release_is_understood_however_it_is_spelled(self):
+        for typed in ("vllm 0.19", "v0.19.0", "vllm==0.19.0", "vllm@0.19"):
+            done = self.run_program("check", "model", "--on", "l4", "--runtime", typed, exit=10)
+            self.assertIn("vllm 0.19.0,", done.stdout)
+
     def test_a_pasted_command_is_read_through_prompts_and_continuations(self):
         head, tail = ["vllm", "serve", "model"], ["--max-model-len", "2K"]
         marks = ("\\\n", "\\\r\n", "\\ \n", "`\r\n", "^\r\n", "\\\n>", "`\n>>", "> log 2>&1")
