@@ -5,6 +5,7 @@
 #include "cli/common/print.h"
 #include "cli/resolve.h"
 #include "cli/shelf.h"
+#include "cli/views/record.h"
 #include "probes/seal.h"
 
 static ll_status open_folder(ll_sealing *job, const char *path)
@@ -30,8 +31,7 @@ static ll_status find_earlier(ll_sealing *job)
                           (ll_query){.type = ll_kind_about(LL_KIND_SEAL)->type, .name_prefix = job->checkpoint.name}));
     LL_EACH (record, records)
         if (ll_equal(record->subject_name, job->checkpoint.name) &&
-            (!latest || record->observed_at > latest->observed_at ||
-             (record->observed_at == latest->observed_at && ll_digest_compare(&record->id, &latest->id) < 0)))
+            (!latest || ll_record_compare_times(record, latest) > 0))
             latest = record;
     if (latest)
         job->earlier = ll_field_seal(ll_fields_of(&status, latest->predicate), job->session->arena, latest);

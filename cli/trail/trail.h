@@ -93,10 +93,17 @@ typedef struct {
 extern const char *const ll_reason_kind_names[LL_REASON_WARNING + 1];
 extern const char *const ll_omission_names[LL_OMITTED_OUTRANKED + 1];
 
+static inline ll_interval ll_exact_interval(uint64_t value)
+{
+    return (ll_interval){value, value};
+}
+
 /* All but the remedies, under the ledger's present view. */
 ll_status ll_trail_follow(ll_trail *out, ll_judging *job, const ll_glossary *glossary, const ll_request *request,
                           const ll_row *row, ll_time at);
-/* A step of that. The cited records must be known. */
+/* The steps of that. For the last, the cited records must be known. */
+ll_status ll_trail_find_reasons(ll_trail *trail);
+void ll_trail_describe_subject(ll_trail *trail);
 ll_status ll_trail_find_omissions(ll_trail *trail);
 /* Folds the row again under several suppositions. It stores nothing. */
 ll_status ll_trail_find_remedies(ll_trail *trail);

@@ -20,13 +20,6 @@ static ll_status find_names(ll_runtime_view *view, ll_session *session)
     return LL_OK;
 }
 
-static int compare_records(const void *a, const void *b)
-{
-    const ll_record *left = a, *right = b;
-    return left->observed_at != right->observed_at ? (left->observed_at < right->observed_at ? -1 : 1)
-                                                   : ll_digest_compare(&left->id, &right->id);
-}
-
 static ll_status find_records(ll_runtime_view *view, ll_session *session)
 {
     static const ll_topic_key keys[] = {LL_BY_RUNTIME, LL_BY_LAUNCHED};
@@ -51,7 +44,7 @@ static ll_status find_records(ll_runtime_view *view, ll_session *session)
         LL_TRY(ll_ledger_get(&record, arena, session->ledger, id));
         LL_PUSH(arena, view->records, record);
     }
-    LL_SORT(view->records, compare_records);
+    LL_SORT(view->records, ll_record_compare_times);
     return ll_arena_status(arena);
 }
 

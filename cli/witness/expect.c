@@ -31,7 +31,7 @@ struct ll_expectation {
     bool stated[CODE_LISTS];
     ll_strings codes[CODE_LISTS]; /* these and no others */
     LL_LIST(expected_answer) answers;
-    LL_LIST(ll_figure) figures;
+    LL_LIST(ll_expected_figure) figures;
 };
 
 void ll_miss_add(ll_misses *misses, ll_arena *arena, const char *what, const char *format, ...)
@@ -116,8 +116,8 @@ static ll_status read_members(ll_expectation *out, ll_arena *arena, json_t *answ
     json_object_foreach (answers, key, value)
         LL_TRY_IN(read_answer(out, arena, key, value), "answers: %s", key);
     json_object_foreach (figures, key, value) {
-        ll_figure figure;
-        LL_TRY_IN(ll_figure_read(&figure, arena, key, value), "figures: %s", key);
+        ll_expected_figure figure;
+        LL_TRY_IN(ll_expected_figure_read(&figure, arena, key, value), "figures: %s", key);
         LL_PUSH(arena, out->figures, figure);
     }
     return LL_OK;
@@ -254,7 +254,7 @@ static ll_status check_figures(ll_misses *misses, ll_arena *arena, const ll_expe
     if (!figures)
         return ll_fail_memory();
     LL_EACH (figure, expected->figures) {
-        const char *departure = ll_figure_departure(arena, figure, figures);
+        const char *departure = ll_expected_figure_departure(arena, figure, figures);
         if (departure)
             ll_miss_add(misses, arena, ll_format(arena, "figures.%s", figure->path), "%s", departure);
     }

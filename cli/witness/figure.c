@@ -14,11 +14,11 @@ static ll_maybe field_bound(ll_fields fields, const char *key)
     return ll_some(size.low);
 }
 
-ll_status ll_figure_read(ll_figure *out, ll_arena *arena, const char *path, const json_t *value)
+ll_status ll_expected_figure_read(ll_expected_figure *out, ll_arena *arena, const char *path, const json_t *value)
 {
     ll_status status = LL_OK;
     ll_strings steps = ll_split(arena, path, ".");
-    *out = (ll_figure){.path = path, .value = json_is_object(value) ? NULL : value};
+    *out = (ll_expected_figure){.path = path, .value = json_is_object(value) ? NULL : value};
     if (!steps.count)
         return ll_fail(LL_EINVALID, "a figure is named by its path, as in screen.budget_bytes");
     if (ll_equal(steps.items[0], "forecast"))
@@ -48,7 +48,7 @@ static const char *shown(ll_arena *arena, const json_t *value)
 }
 
 /* 12.1 is a number to YAML, though a capability is text to us. */
-static bool is_same(ll_arena *arena, const ll_figure *figure, const json_t *found)
+static bool is_same(ll_arena *arena, const ll_expected_figure *figure, const json_t *found)
 {
     const json_t *wanted = figure->value;
     json_t *list = NULL;
@@ -63,13 +63,13 @@ static bool is_same(ll_arena *arena, const ll_figure *figure, const json_t *foun
     return json_equal(wanted, found);
 }
 
-static bool is_within(const ll_figure *figure, const json_t *found)
+static bool is_within(const ll_expected_figure *figure, const json_t *found)
 {
     uint64_t value = (uint64_t)json_integer_value(found);
     return json_is_integer(found) && value >= ll_or(figure->least, 0) && value <= ll_or(figure->most, UINT64_MAX);
 }
 
-static const char *wanted_text(ll_arena *arena, const ll_figure *figure)
+static const char *wanted_text(ll_arena *arena, const ll_expected_figure *figure)
 {
     const char *least = ll_count_text(arena, figure->least.value), *most = ll_count_text(arena, figure->most.value);
     if (figure->value)
@@ -91,7 +91,7 @@ static const char *dead_end(ll_arena *arena, const json_t *at, const char *walke
                : ll_format(arena, "%s is %s", walked, shown(arena, at));
 }
 
-const char *ll_figure_departure(ll_arena *arena, const ll_figure *figure, const json_t *row)
+const char *ll_expected_figure_departure(ll_arena *arena, const ll_expected_figure *figure, const json_t *row)
 {
     ll_strings steps = ll_split(arena, figure->path, ".");
     const json_t *found = row;

@@ -9,10 +9,10 @@ typedef struct {
     const json_t *value; /* NULL where there are bounds */
     ll_maybe count;      /* the value, if it is digits in a string: grouped ones are text to YAML */
     ll_maybe least, most;
-} ll_figure;
+} ll_expected_figure;
 
-ll_status ll_figure_read(ll_figure *out, ll_arena *arena, const char *path, const json_t *value);
+ll_status ll_expected_figure_read(ll_expected_figure *out, ll_arena *arena, const char *path, const json_t *value);
 /* How the row departs from it, or NULL. A path that leads nowhere always does, so a mistyped one is never green. */
-const char *ll_figure_departure(ll_arena *arena, const ll_figure *figure, const json_t *row);
+const char *ll_expected_figure_departure(ll_arena *arena, const ll_expected_figure *figure, const json_t *row);
 
 #endif

@@ -27,7 +27,7 @@ from mock_hub import MockHub
 from probing import NVCC, FakeDriverCase, statements
 
 REAL = "bash sh cat cp cut dirname env find grep head id ls mkdir mv nproc readlink rm sed sort tail tee touch tr uname"
-REAL += " uniq wc xargs git cmake ctest ninja"
+REAL += " uniq wc xargs git openssl cmake ctest ninja"
 STAND_INS = ("docker", "kubectl", "helm", "nvidia-smi", "make")
 IMAGE_ID, REBUILT = test_add_runtime.CONFIG_ID, "d4" * 32
 ROOMY = {"hidden": 512, "heads": 16, "kv_heads": 8, "layers": 2, "max_position_embeddings": 131072}
