@@ -132,9 +132,9 @@ class Text(ReportCase):
         before = page.read_text()
         self.fails("report", "--file", self.file("none.yaml", {"deployments": []}), "--out", page, saying="nothing")
         self.fails("report", self.folder, "--on", "t4", "--format", "pdf", saying="html", exit=2)
-        self.fails("report", self.folder, "--on", "t4", "--out", "absent/page.html", saying="absent/page.html")
+        self.fails("report", self.folder, "--on", "t4", "--out", "none.yaml/page.html", saying="none.yaml")
         (self.home / "link.html").symlink_to(page)
-        self.fails("report", self.folder, "--on", "t4", "--out", "link.html", saying="not a plain file")
+        self.fails("report", self.folder, "--on", "t4", "--out", "link.html", saying="not a plain file", exit=2)
         self.assertEqual(page.read_text(), before)
 
 
