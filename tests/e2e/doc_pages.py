@@ -20,6 +20,7 @@ BLOCK = re.compile(
 PROMPT = re.compile(r"[\w-]*\$ +")
 COMMENT = re.compile(r"""((?:"[^"]*"|'[^']*'|\S#|[^"'#])*)(?:#(.*))?""", re.DOTALL)
 OURS = re.compile(r"(?:\w+=\S+ )*(?:loadline(?:-probe|-load)?|\./dev|python3|cmake|cpack|ctest|(?:tests|tools)/\S+) ")
+OPTION = re.compile(r"(?:cmake|cpack|ctest|python3) -\S+")  # is named, and is no whole command
 VARYING = re.compile(r"(\.\.\.|\b\d{4}-\d\d-\d\d(?:T[\d:.]+Z)?|\b(?=[a-f]*\d)[0-9a-f]{7,64}\b| +)")
 
 
@@ -118,7 +119,9 @@ class Page:
             part = "indented" if block["indented"] else "fenced"
             if block["language"] in (None, "", "sh", "bash", "shell", "console"):
                 commands += commands_in(block[part], self.name, self.line_of(block.start(part)))
-        inline = {text: line for line, text in reversed(self.spans()) if OURS.match(text)}
+        inline = {
+            text: line for line, text in reversed(self.spans()) if OURS.match(text) and not OPTION.fullmatch(text)
+        }
         return commands + [Command(f"{self.name}:{inline[text]}", text, inline=True) for text in reversed(inline)]
 
     def links(self):
