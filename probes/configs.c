@@ -1,5 +1,6 @@
 #include "probes/configs.h"
 
+#include "base/encoding.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "probes/shards.h"
@@ -27,8 +28,11 @@ ll_status ll_configs_read_text(ll_span *out, ll_manifest *manifest, ll_arena *ar
                                const ll_source_file *file)
 {
     LL_TRY(ll_source_read_whole(out, arena, source, file));
-    bool marked = ll_starts_with(out->data, "\xEF\xBB\xBF");
-    return marked ? note(manifest, arena, (ll_note){LL_NOTE_BOM, file->name, NULL}, *out) : LL_OK;
+    bool utf16 = ll_is_utf16(*out);
+    if (!utf16 && !ll_starts_with(out->data, "\xEF\xBB\xBF"))
+        return LL_OK;
+    LL_TRY(note(manifest, arena, (ll_note){utf16 ? LL_NOTE_UTF16 : LL_NOTE_BOM, file->name, NULL}, *out));
+    return ll_text_decode(out, arena);
 }
 
 static ll_status read_config(ll_span *out, ll_digest *id, ll_observation *seen, ll_arena *arena,
