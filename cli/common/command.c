@@ -6,6 +6,7 @@
 #include "cli/common/help.h"
 #include "cli/common/invocation.h"
 #include "cli/common/manual.h"
+#include "cli/common/phrases.h"
 #include "cli/common/print.h"
 
 #include <stdio.h>
@@ -36,8 +37,10 @@ static ll_status take_flag(ll_call *call, const ll_invocation *asked, size_t *at
         return ll_fail(LL_EUSAGE, "%s takes no value", name);
     /* A placeholder in quotes stands for more arguments, which may begin with a flag. */
     if (flag->value && !value && *at + 1 < asked->words.count &&
-        (flag->value[0] == '"' || !ll_starts_with(asked->words.items[*at + 1], "--")))
-        value = asked->words.items[++*at];
+        (flag->value[0] == '"' || !ll_starts_with(asked->words.items[*at + 1], "--"))) {
+        ++*at;
+        value = ll_phrase_take(call->arena, flag->name, &asked->words, at);
+    }
     if (flag->value && (!value || !*value))
         return ll_fail(LL_EUSAGE, "%s needs a value: %s", name, flag->value);
     LL_PUSH(call->arena, call->flags, (ll_setting){flag->name, value ? value : "true"});

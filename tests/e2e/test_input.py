@@ -208,6 +208,10 @@ class Typed(Input):
             done = self.run_program("check", "model", "--on", "l4", "--runtime", typed, exit=10)
             self.assertIn("vllm 0.19.0,", done.stdout)
 
+    def test_a_topology_needs_no_quotes(self):
+        subject = self.check("--on", "2", "x", "H100", "80GB", "model")["subject"]
+        self.assertEqual((subject["topology"]["devices_per_host"], subject["device"]["name"]), (2, "h100-80gb"))
+
     def test_a_pasted_command_is_read_through_prompts_and_continuations(self):
         head, tail = ["vllm", "serve", "model"], ["--max-model-len", "2K"]
         marks = ("\\\n", "\\\r\n", "\\ \n", "`\r\n", "^\r\n", "\\\n>", "`\n>>", "> log 2>&1")
