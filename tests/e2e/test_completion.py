@@ -60,7 +60,7 @@ class Offers(Case):
         self.assertEqual(self.offered("check", "--on", "t4", "-tp", "2", "--enforce-eager", ""), "files")
         self.assertEqual(self.offered("sync", ""), "folders")
         self.assertEqual(self.offered("import", "a.jsonl", ""), "files")
-        self.assertEqual(self.offered("show", ""), [])
+        self.assertEqual(self.offered("replay", ""), [])
         self.assertEqual(self.offered("census", "m", ""), flags_of("loadline", "census"))
 
     def test_vllm_s_flags_are_offered_only_where_they_are_taken(self):
