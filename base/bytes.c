@@ -96,7 +96,7 @@ ll_status ll_parse_reading(ll_interval *out, const char *text)
     ll_ratio number;
     const char *unit = read_decimal(&number, text);
     for (size_t i = 0; unit && i < LL_COUNT(units); i++) {
-        if (strcasecmp(unit + strspn(unit, " "), units[i].name) != 0)
+        if (strcasecmp(unit + strspn(unit, " \xC2\xA0") /* or a no-break space */, units[i].name) != 0)
             continue;
         bool undefined = false;
         out->low = ll_scale_down(&undefined, units[i].bytes, number);

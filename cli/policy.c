@@ -194,6 +194,8 @@ ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
         return LL_OK;
     LL_TRY(ll_yaml_read(&root, &text, arena, path));
     LL_TRY_IN(read_policy(out, arena, text, root), "the policy file %s", path);
+    if (json_is_null(root))
+        ll_print_notice(ll_format(arena, "the policy file %s is empty, so it requires nothing", path));
     out->path = path;
     return LL_OK;
 }

@@ -29,12 +29,16 @@ ll_status ll_yaml_parse(json_t **out, ll_arena *arena, ll_span text)
 /* What libyaml says of these tells nobody what to do. */
 static ll_status explain(const char *path, const char *text)
 {
-    const char *hint = strstr(text, "{{") && strstr(text, ".Values") ? " (a chart's template? Pipe in `helm template`)"
-                       : strstr(text, "NativeCommandError")
-                           ? " (PowerShell has mixed errors into it; save it without 2>&1)"
-                       : strstr(text, "\n\t")       ? " (indented with tabs? YAML takes only spaces)"
-                       : strstr(text, "\n\xC2\xA0") ? " (indented with a web page's no-break spaces?)"
-                                                    : "";
+    static const struct {
+        const char *sign, *hint;
+    } signs[] = {{".Values", " (a chart's template? Pipe in `helm template`)"},
+                 {"NativeCommandError", " (PowerShell has mixed errors into it; save it without 2>&1)"},
+                 {"\n\t", " (indented with tabs? YAML takes only spaces)"},
+                 {"\xC2\xA0", " (it has a web page's no-break spaces, which YAML takes as letters)"},
+                 {"```", " (copied with Markdown's ``` lines?)"}};
+    const char *hint = "";
+    for (size_t i = 0; i < LL_COUNT(signs) && !*hint; i++)
+        hint = strstr(text, signs[i].sign) ? signs[i].hint : "";
     return ll_wrap(LL_EINVALID, "%s%s", ll_path_shown(path), hint);
 }
 

@@ -50,6 +50,8 @@ ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how)
     ll_settings visible = {0};
     ll_span text;
     LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
+    if (strchr(text.data, '\r') && !strchr(text.data, '\n'))
+        return ll_fail(LL_EINVALID, "%s: its lines end in CR alone; save it with LF or CRLF", path);
     LL_EACH (variable, *outer)
         LL_PUSH(arena, visible, *variable);
     how.values = &visible;

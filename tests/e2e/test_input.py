@@ -77,7 +77,7 @@ KINDS = [
     ),
     (
         "facts.yaml",
-        "devices:\n  - device: GB10\n    capacity: 121 gib\n",
+        "devices:\n  - device: GB10\n    capacity: 121\N{NO-BREAK SPACE}gib\n",
         ("add", "facts", "{}"),
         (lambda result: [record["id"] for record in result["records"]], None),
     ),
@@ -190,12 +190,16 @@ class Files(Input):
             (b"a: 1\n" + "b: 2\n".encode("utf-16-le"), "line 2, column 2: the byte 0x00 is not UTF-8 text (UTF-16"),
             ("a: 1\nb".encode("utf-16")[:-1], "line 2, column 1"),
             (b"deployments:\n\t- on: l4\n", "(indented with tabs? YAML takes only spaces): line 2, column 1"),
+            ("a: 1\nb:\xa02\nc: 3\n".encode(), "no-break spaces, which YAML takes as letters): line"),
+            (b"```yaml\na: 1\n```\n", "Markdown's ``` lines?): line 1, column 1"),
             (b'a: 1\nb: "x\\0y"\n', "line 2: text cannot hold a NUL"),
             (b"a: 1\nb: \x1b[0m\n", "line 2, column 4: control characters"),
         ):
             self.assertIn(saying, self.run_on(["check", "--file", "-"], data).stderr.decode())
         self.file(".env", "A=1\nB='2\n")
         self.fails("check", "--file", self.file("c.yaml", COMPOSE), saying=".env: line 2: B: its quote is never closed")
+        (self.home / ".env").write_bytes(b"A=1\rCONTEXT=1K\r")
+        self.fails("check", "--file", "c.yaml", saying=".env: its lines end in CR alone")
         self.file(".env", "")
         (self.home / "run.sh").write_bytes(b"vllm serve /m \\\r\n -tp 2\r\n")
         mounted = COMPOSE + "    entrypoint: sh /run.sh\n    volumes: [./run.sh:/run.sh]\n"
@@ -230,7 +234,7 @@ class Typed(Input):
             ("'\\', -tp, 2", "left of a continued line"),
             ("--enforce-eager=true", "write --enforce-eager"),
             ("--gpu-memory-utilization, 90%", "write 0.9"),
-            ("–enforce-eager", "type --enforce-eager"),
+            ("\N{EN DASH}enforce-eager", "type --enforce-eager"),
         ):
             pod = POD.replace("[sh, -c]", f"[vllm, serve, /m, {words}]").split("      args")[0]
             self.fails("check", "--file", "-", *ON_L4, stdin=pod, saying=saying)
