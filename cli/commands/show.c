@@ -107,7 +107,7 @@ static ll_status print_runtime(ll_call *call, const ll_runtime_view *view)
 {
     if (ll_call_flag(call, "proof") || ll_call_flag(call, "envelope"))
         return ll_fail(LL_EUSAGE, "%s is a runtime; leave the flag out to list its records, and name one",
-                       view->runtime.given);
+                       call->operands.items[0]);
     if (call->json)
         return ll_call_print_json(call, ll_runtime_view_json(view));
     ll_runtime_view_print(&call->out, view);
@@ -121,7 +121,7 @@ static ll_status run(ll_call *call)
     ll_record record;
     ll_checkpoint checkpoint;
     ll_census_view view;
-    ll_runtime_view runtime;
+    ll_runtime_view runtime = {0};
     LL_TRY(ll_flags_exclude(call, "envelope proof carrier"));
     LL_TRY(ll_flag_evidence(&session, call));
     if (ll_call_flag(call, "carrier"))
