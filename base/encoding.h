@@ -1,4 +1,4 @@
-/* From the bytes of a file that someone saved to UTF-8, and from a web page's punctuation to a keyboard's. */
+/* From the bytes of a file that someone saved to UTF-8. */
 #ifndef LL_BASE_ENCODING_H
 #define LL_BASE_ENCODING_H
 
@@ -14,7 +14,5 @@ bool ll_is_utf16(ll_span bytes);
 ll_status ll_text_decode(ll_span *text, ll_arena *arena);
 /* Fails, with the line and column, at a NUL or at a byte that is not UTF-8. */
 ll_status ll_text_require_utf8(ll_span text);
-/* With ASCII in place of curly quotes, dashes, no-break spaces and the multiplication sign. */
-const char *ll_text_as_typed(ll_arena *arena, const char *text);
 
 #endif

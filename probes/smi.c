@@ -1,7 +1,7 @@
 #include "probes/smi.h"
 
 #include "base/budget.h"
-#include "base/encoding.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "receipts/json.h"
 
 #include "base/budget.h"
-#include "base/encoding.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -88,7 +87,8 @@ static bool is_huge_integer(ll_span token)
 
 ll_status ll_json_parse_python(json_t **out, ll_arena *arena, ll_span text)
 {
-    LL_TRY(ll_text_decode(&text, arena));
+    if (ll_span_starts_with(text, "\xEF\xBB\xBF"))
+        text = (ll_span){text.data + 3, text.size - 3};
     if (parse(out, arena, text, JSON_ALLOW_NUL) == LL_OK)
         return LL_OK;
     LL_TRY(ll_json_require_within(text, MOST_VALUES, JSON_PARSER_MAX_DEPTH));

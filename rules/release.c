@@ -1,7 +1,7 @@
 #include "rules/release.h"
 
 #include "base/embedded.h"
-#include "base/encoding.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 
 #include <string.h>

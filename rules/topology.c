@@ -1,6 +1,6 @@
 #include "rules/topology.h"
 
-#include "base/encoding.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 
 #include <ctype.h>

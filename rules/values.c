@@ -1,7 +1,7 @@
 #include "rules/values.h"
 
 #include "base/budget.h"
-#include "base/encoding.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 #include "cli/common/engine_flags.h"
 
 #include "base/budget.h"
-#include "base/encoding.h"
 #include "base/file.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
 #include "rules/engine/effects.h"

@@ -1,6 +1,6 @@
 #include "cli/common/phrases.h"
 
-#include "base/encoding.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 #include "rules/device.h"
 #include "rules/release.h"

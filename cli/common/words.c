@@ -1,7 +1,7 @@
 #include "cli/common/words.h"
 
 #include "base/budget.h"
-#include "base/encoding.h"
+#include "base/punctuation.h"
 #include "base/text.h"
 
 #include <ctype.h>
