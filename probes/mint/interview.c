@@ -135,8 +135,10 @@ static ll_status read_metrics(const talk *it)
     ll_reply reply = {0};
     if (ll_loopback_ask(&reply, it->arena, it->endpoint, "/metrics", NULL) != LL_OK || reply.status != OK)
         return LL_OK;
-    it->found->pool_tokens = ll_metric_label(it->arena, reply.body.data, gauge, "kv_cache_size_tokens");
-    it->found->block_size = ll_metric_label(it->arena, reply.body.data, gauge, "block_size");
+    if (it->server == LL_SERVER_VLLM) {
+        it->found->pool_tokens = ll_metric_label(it->arena, reply.body.data, gauge, "kv_cache_size_tokens");
+        it->found->block_size = ll_metric_label(it->arena, reply.body.data, gauge, "block_size");
+    }
     return ll_supervisor_clean(&it->found->metrics, it->arena, it->endpoint->supervisor, reply.body);
 }
 
