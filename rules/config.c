@@ -149,6 +149,14 @@ bool ll_config_is_on(const json_t *value)
     return json_is_true(value) || ll_config_number(value).value;
 }
 
+bool ll_config_lists(const json_t *list, uint64_t number)
+{
+    for (size_t i = 0; i < ll_min(json_array_size(list), LL_MOST_LAYERS); i++)
+        if (ll_or(ll_config_number(json_array_get(list, i)), UINT64_MAX) == number)
+            return true;
+    return false;
+}
+
 const json_t *ll_config_value(const ll_config *config, const char *keys)
 {
     const json_t *value = first_of(config->text, keys);

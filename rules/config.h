@@ -30,6 +30,7 @@ const json_t *ll_config_quant_settings(const ll_config *config);
 ll_maybe ll_config_number(const json_t *value);
 /* True, or a number that is not 0: lists of a flag for each layer have either. */
 bool ll_config_is_on(const json_t *value);
+bool ll_config_lists(const json_t *list, uint64_t number);
 
 /* The first of the space-separated keys that the text part has, else that the root has. Null counts as absent. */
 const json_t *ll_config_value(const ll_config *config, const char *keys);

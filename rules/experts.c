@@ -35,14 +35,6 @@ uint64_t ll_expert_bytes(bool *undefined, const ll_expert_form *form)
     return ll_add(undefined, widening, projection_bytes(undefined, form, form->hidden, form->width));
 }
 
-static bool lists(const json_t *list, uint64_t layer)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (ll_or(ll_config_number(json_array_get(list, i)), UINT64_MAX) == layer)
-            return true;
-    return false;
-}
-
 bool ll_layer_has_experts(const ll_config *config, uint64_t layer)
 {
     const json_t *flags = ll_config_value(config, "moe_layer_freq"), *listed = ll_config_value(config, "moe_layers");
@@ -54,9 +46,9 @@ bool ll_layer_has_experts(const ll_config *config, uint64_t layer)
     if (json_is_array(flags))
         return ll_config_is_on(json_array_get(flags, layer));
     if (json_is_array(listed))
-        return lists(listed, layer);
+        return ll_config_lists(listed, layer);
     return layer >= ll_or(ll_config_count(config, "first_k_dense_replace"), 0) && layer % frequency == 0 &&
-           (layer + 1) % step == 0 && !lists(ll_config_value(config, "mlp_only_layers"), layer);
+           (layer + 1) % step == 0 && !ll_config_lists(ll_config_value(config, "mlp_only_layers"), layer);
 }
 
 static ll_experts shape_of(const ll_config *config)

@@ -13,6 +13,9 @@ enum {
     PREFILL_CONTEXTS = 5,
     LONG_PREFILL_CONTEXTS = 2,
     PREFILL_HEADS = 64,
+    /* FlashKDA's, for one head. */
+    DELTA_TILE_TOKENS = 16,
+    DELTA_TILE_BYTES = 13824,
 };
 
 static uint64_t scaled(bool *undefined, uint64_t count, double factor)
@@ -77,6 +80,18 @@ static bool rotates(const ll_shape *shape, ll_layer_range layers)
     return false;
 }
 
+/* That of the first such layer in the range, or 0. Step lists for each layer how much of a head it rotates. */
+static uint64_t table_of_mixer(bool *undefined, const ll_model *model, const ll_rope_shape *rope, ll_layer_range layers,
+                               ll_mixer mixer)
+{
+    const json_t *parts = ll_config_value(model->subject.config, "partial_rotary_factors");
+    for (size_t i = layers.first; i < layers.end; i++)
+        if (model->shape->layers[i].mixer == mixer)
+            return scaled(undefined, table_elements(undefined, model, rope),
+                          json_number_value(json_array_get(parts, i)));
+    return 0;
+}
+
 /* Sliding layers have an unscaled table, and full layers another. A config may give only the second. */
 static void tables_by_layer_type(uint64_t *sliding, uint64_t *full, bool *undefined, const ll_model *model,
                                  ll_layer_range layers)
@@ -84,10 +99,10 @@ static void tables_by_layer_type(uint64_t *sliding, uint64_t *full, bool *undefi
     static const ll_rope_shape unscaled = {.type = "default"};
     const ll_shape *shape = model->shape;
     const ll_rope_shape *scaled_rope = &unscaled;
-    for (size_t i = 0; i < shape->rope_count; i++)
+    for (size_t i = 0; i < shape->rope_count && !ll_family_get(&model->family, "unscaled-rope"); i++)
         scaled_rope = ll_equal(shape->rope[i].type, unscaled.type) ? scaled_rope : &shape->rope[i];
-    *sliding = has_mixer(shape, layers, LL_MIXER_SLIDING) ? table_elements(undefined, model, &unscaled) : 0;
-    *full = has_mixer(shape, layers, LL_MIXER_FULL) ? table_elements(undefined, model, scaled_rope) : 0;
+    *sliding = table_of_mixer(undefined, model, &unscaled, layers, LL_MIXER_SLIDING);
+    *full = table_of_mixer(undefined, model, scaled_rope, layers, LL_MIXER_FULL);
 }
 
 /* Layers that compress rotate with another base than those that do not. */
@@ -177,6 +192,22 @@ static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_de
                   model->shape->indexer.topk ? sparse_bytes(undefined, model, deployment, layers) : 0);
 }
 
+/* For each head: a batch of outputs, two float32 states for each sequence, and the kernel's tiles. */
+static uint64_t delta_prefill_bytes(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                                    ll_layer_range layers)
+{
+    const ll_shape *shape = model->shape;
+    if (deployment->capability < LL_HOPPER || !has_mixer(shape, layers, LL_MIXER_DELTA_NET) ||
+        !ll_law_has(ll_profile_law(model->profile, "buffers.delta-prefill"), shape->text_model_type))
+        return 0;
+    uint64_t size = shape->delta.value_size, tokens = deployment->batched_tokens;
+    uint64_t tiles = ll_add(undefined, ll_div_up(undefined, tokens, DELTA_TILE_TOKENS), deployment->sequences);
+    uint64_t states = ll_mul(undefined, deployment->sequences, ll_mul(undefined, size, 2 * sizeof(float) * size));
+    uint64_t head = ll_add(undefined, ll_mul(undefined, tokens, size * deployment->run_width), states);
+    head = ll_add(undefined, head, ll_mul(undefined, tiles, DELTA_TILE_BYTES));
+    return ll_mul(undefined, head, shape->delta.value_heads / deployment->split.tp);
+}
+
 static bool has_tower(const ll_model *model, ll_layer_range layers)
 {
     if (layers.first && ll_law_is(ll_profile_law(model->profile, "towers.stages"), "first"))
@@ -247,6 +278,7 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
     uint64_t rest = ll_mul(undefined, deployment->batched_tokens, token);
     rest = ll_add(undefined, rest, tower_rope_bytes(undefined, model, deployment->run_width, layers));
     rest = ll_add(undefined, rest, latent_bytes(undefined, model, deployment, layers));
+    rest = ll_add(undefined, rest, delta_prefill_bytes(undefined, model, deployment, layers));
     bytes.weights_bytes = ll_add(undefined, bytes.weights_bytes, rest);
     return bytes;
 }

@@ -103,16 +103,27 @@ static ll_cache_kind latent_kind(builder *b, const ll_layer_shape *layer)
     return (ll_cache_kind){.keeps = LL_KEEPS_ALL, .bytes = plus(b, row, index), .least_bytes = plus(b, plain, index)};
 }
 
+/* A key and a value for each of the rank's heads, and perhaps an index key, of which the floor takes 4 bits. */
+static ll_cache_kind heads_kind(builder *b, const ll_layer_shape *layer)
+{
+    uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp), index = 0;
+    bool narrower = layer->value_size && ll_law_is(consult(b, "cache.value-size"), "own");
+    uint64_t elements = plus(b, layer->head_size, narrower ? layer->value_size : layer->head_size);
+    uint64_t bytes =
+        times(b, heads, plus(b, times(b, elements, b->cache->element_bytes), 2 * b->cache->head_scale_bytes));
+    if (layer->has_indexer && b->start->shape->indexer.block && ll_law_yes(consult(b, "cache.block-index")))
+        index = b->start->shape->indexer.head_size;
+    return (ll_cache_kind){
+        .keeps = LL_KEEPS_ALL, .bytes = plus(b, bytes, 2 * index), .least_bytes = plus(b, bytes, index / 2)};
+}
+
 static ll_cache_kind kind_of(builder *b, const ll_layer_shape *layer)
 {
     if (ll_mixer_recurs(layer->mixer))
         return state_kind(b, layer->mixer);
     if (layer->mixer == LL_MIXER_MLA && b->start->latent_cache)
         return latent_kind(b, layer);
-    uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp);
-    uint64_t bytes =
-        times(b, 2 * heads, plus(b, times(b, layer->head_size, b->cache->element_bytes), b->cache->head_scale_bytes));
-    ll_cache_kind kind = {.keeps = LL_KEEPS_ALL, .bytes = bytes, .least_bytes = bytes};
+    ll_cache_kind kind = heads_kind(b, layer);
     if ((layer->mixer == LL_MIXER_SLIDING && b->windows) || (layer->mixer == LL_MIXER_CHUNKED && b->chunks)) {
         kind.keeps = layer->mixer == LL_MIXER_SLIDING ? LL_KEEPS_WINDOW : LL_KEEPS_CHUNK;
         kind.window = layer->window;

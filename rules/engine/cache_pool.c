@@ -4,6 +4,7 @@
 enum {
     MLA_BLOCK_TOKENS = 64,
     PACKED_BLOCK_TOKENS = 256,
+    MLA_STATE_BLOCK_TOKENS = 128, /* beside recurrent layers */
     SSM_CHUNK_TOKENS = 256,
 };
 
@@ -34,7 +35,8 @@ static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
     if (mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))))
         return 0;
     const char *mixer = ll_law_get(ll_profile_law(start->profile, "shape.families"), start->shape->text_model_type);
-    bool checkpoint = ll_law_has(ll_profile_law(start->profile, "cache.state-checkpoint"), mixer);
+    ll_law savers = ll_profile_law(start->profile, "cache.state-checkpoint");
+    bool checkpoint = ll_law_has(savers, mixer) || ll_law_has(savers, start->shape->text_model_type);
     return ll_add(undefined, running, checkpoint ? 2 : 1);
 }
 
@@ -42,6 +44,7 @@ static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *st
 {
     uint64_t usual = ll_law_number(ll_profile_law(start->profile, "cache.block-size"));
     usual = ll_max(usual, cache->packing ? PACKED_BLOCK_TOKENS : start->latent_cache ? MLA_BLOCK_TOKENS : 1);
+    usual = ll_max(usual, start->shape->indexer.block);
     cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
 
     uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
@@ -50,6 +53,7 @@ static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *st
         /* Blocks grow until an attention page holds a whole state. */
         uint64_t chunk = ll_max(1, ll_shape_count(start->shape, "chunk_size", SSM_CHUNK_TOKENS));
         uint64_t step = cache->states ? cache->block_tokens : chunk;
+        step = ll_max(step, start->latent_cache ? MLA_STATE_BLOCK_TOKENS : 1);
         cache->block_tokens = ll_round_up(undefined, ll_div_up(undefined, state, token), step);
     }
 }

@@ -1,7 +1,6 @@
 #include "rules/engine/shape.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define FIRST_COUNT(shape, ...) first_count((shape), (const char *const[]){__VA_ARGS__, NULL})
 
@@ -99,15 +98,28 @@ static void read_attention(ll_shape *shape)
     shape->mla.kv_rank = ll_shape_count(shape, "kv_lora_rank", 0);
     if (!shape->mla.kv_rank)
         return;
-    shape->mla.q_rank = ll_shape_count(shape, "q_lora_rank", 0);
     shape->mla.nope = ll_shape_count(shape, "qk_nope_head_dim", 0);
     shape->mla.rope = ll_shape_count(shape, "qk_rope_head_dim", 0);
     shape->mla.value = ll_shape_count(shape, "v_head_dim", shape->head_size);
     shape->head_size = shape->mla.nope + shape->mla.rope;
     shape->kv_heads = shape->heads;
     shape->indexer.topk = ll_shape_count(shape, "index_topk", 0);
-    shape->indexer.heads = ll_shape_count(shape, "index_n_heads", 0);
     shape->indexer.head_size = ll_shape_count(shape, "index_head_dim", 0);
+}
+
+static uint64_t nested_count(const ll_shape *shape, const char *object, const char *key, uint64_t otherwise)
+{
+    return ll_or(ll_config_number(json_object_get(json_object_get(shape->text, object), key)), otherwise);
+}
+
+static void read_block_index(ll_shape *shape)
+{
+    const char *legacy = "sparse_attention_config";
+    shape->indexer.block =
+        nested_count(shape, legacy, "sparse_block_size", ll_shape_count(shape, "index_block_size", 0));
+    if (shape->indexer.block)
+        shape->indexer.head_size =
+            nested_count(shape, legacy, "sparse_index_dim", ll_shape_count(shape, "index_head_dim", 0));
 }
 
 static ll_status read_recurrence(ll_shape *shape)
@@ -125,11 +137,14 @@ static ll_status read_recurrence(ll_shape *shape)
         if (shape->mamba.heads)
             shape->mamba.head_size = shape->mamba.inner / shape->mamba.heads;
     }
-    shape->delta.key_heads = ll_shape_count(shape, "linear_num_key_heads", 0);
-    shape->delta.value_heads = ll_shape_count(shape, "linear_num_value_heads", 0);
-    shape->delta.key_size = ll_shape_count(shape, "linear_key_head_dim", 0);
-    shape->delta.value_size = ll_shape_count(shape, "linear_value_head_dim", 0);
-    shape->delta.kernel = ll_shape_count(shape, "linear_conv_kernel_dim", 0);
+    const char *kimi = "linear_attn_config";
+    uint64_t heads = nested_count(shape, kimi, "num_heads", 0), size = nested_count(shape, kimi, "head_dim", 0);
+    shape->delta.key_heads = ll_shape_count(shape, "linear_num_key_heads", heads);
+    shape->delta.value_heads = ll_shape_count(shape, "linear_num_value_heads", heads);
+    shape->delta.key_size = ll_shape_count(shape, "linear_key_head_dim", size);
+    shape->delta.value_size = ll_shape_count(shape, "linear_value_head_dim", size);
+    shape->delta.kernel =
+        nested_count(shape, kimi, "short_conv_kernel_size", ll_shape_count(shape, "linear_conv_kernel_dim", 0));
     return ll_bytes_status(undefined, "the config's recurrent state");
 }
 
@@ -172,6 +187,7 @@ ll_status ll_shape_read(ll_shape *out, ll_arena *arena, const ll_profiles *profi
     out->experts = FIRST_COUNT(out, "num_experts", "moe_num_experts", "n_routed_experts", "num_local_experts");
     out->max_positions = FIRST_COUNT(out, "max_position_embeddings", "n_positions");
     read_attention(out);
+    read_block_index(out);
     json_t *legacy_rope = json_object_get(config->text, "rope_scaling");
     ll_shape_set_ropes(out,
                        json_is_object(legacy_rope) ? legacy_rope : json_object_get(config->text, "rope_parameters"));

@@ -23,6 +23,7 @@ typedef enum {
 typedef struct {
     ll_mixer mixer;
     uint64_t kv_heads, head_size; /* of an attention layer */
+    uint64_t value_size;          /* where values are narrower than keys; else 0 */
     uint64_t window;              /* the sliding window or the chunk */
     uint64_t compression;         /* tokens to a compressed row; 0 where there are none */
     bool shares_cache;            /* it reads an earlier layer's cache */
@@ -52,10 +53,11 @@ typedef struct {
     ll_layer_shape *layers;
     size_t layer_count;
     struct {
-        uint64_t q_rank, kv_rank, nope, rope, value;
+        uint64_t kv_rank, nope, rope, value;
     } mla;
     struct {
-        uint64_t heads, head_size, topk;
+        uint64_t head_size, topk;
+        uint64_t block; /* where it chooses blocks of so many tokens for ordinary attention, and `topk` is 0 */
     } indexer;
     struct {
         uint64_t inner, heads, head_size, groups, state, kernel;

@@ -76,6 +76,14 @@ static ll_mixer periodic_mixer(const reader *r, size_t index)
     if (r->own == LL_MIXER_CHUNKED && has_rope)
         return ll_config_is_on(has_rope) ? LL_MIXER_CHUNKED : LL_MIXER_FULL;
 
+    const json_t *windowed = json_array_get(member(r, "hybrid_layer_pattern"), index);
+    if (windowed)
+        return ll_config_is_on(windowed) ? LL_MIXER_SLIDING : LL_MIXER_FULL;
+    /* Kimi counts its layers from 1. */
+    const json_t *recurrent = json_object_get(member(r, "linear_attn_config"), "kda_layers");
+    if (recurrent && r->own == LL_MIXER_DELTA_NET)
+        return ll_config_lists(recurrent, index + 1) ? r->own : LL_MIXER_FULL;
+
     ll_law periods = ll_profile_law(r->profile, "shape.full-period");
     if (!ll_law_has(periods, shape->text_model_type)) {
         if (ll_mixer_recurs(r->own))
@@ -117,6 +125,27 @@ static void apply_layer_sizes(const reader *r, ll_layer_shape *layer, size_t ind
         take_count(&layer->head_size, own, "head_dim");
         take_count(&layer->kv_heads, own, "num_key_value_heads");
     }
+}
+
+/* MiMo-V2's window layers have sizes of their own, and its values are narrower than its keys. */
+static void apply_window_sizes(const reader *r, ll_layer_shape *layer)
+{
+    if (!member(r, "swa_num_key_value_heads"))
+        return;
+    bool sliding = layer->mixer == LL_MIXER_SLIDING;
+    take_count(&layer->value_size, r->shape->text, sliding ? "swa_v_head_dim" : "v_head_dim");
+    if (sliding) {
+        take_count(&layer->kv_heads, r->shape->text, "swa_num_key_value_heads");
+        take_count(&layer->head_size, r->shape->text, "swa_head_dim");
+    }
+}
+
+static bool chooses_blocks(const reader *r, size_t index)
+{
+    const json_t *flags = json_object_get(member(r, "sparse_attention_config"), "sparse_attention_freq");
+    if (r->listed)
+        return ll_equal(json_string_value(json_array_get(r->listed, index)), "minimax_m3_sparse");
+    return ll_config_is_on(json_array_get(flags, index));
 }
 
 /* A searched architecture (Nemotron NAS) drops some layers' attention and regroups the heads of the rest. */
@@ -174,13 +203,15 @@ static ll_layer_shape read_layer(const reader *r, size_t index)
     layer.kv_heads = shape->kv_heads;
     layer.head_size = shape->head_size;
     apply_layer_sizes(r, &layer, index);
+    apply_window_sizes(r, &layer);
     if (layer.mixer == LL_MIXER_SLIDING)
         layer.window = shape->window;
     if (layer.mixer == LL_MIXER_CHUNKED)
         layer.window = ll_shape_count(shape, "attention_chunk_size", 0);
     if (!layer.window)
         layer.mixer = shape->mla.kv_rank ? LL_MIXER_MLA : LL_MIXER_FULL;
-    layer.has_indexer = layer.mixer == LL_MIXER_MLA && shape->indexer.topk && chooses_top_k(r, index);
+    layer.has_indexer = layer.mixer == LL_MIXER_MLA ? shape->indexer.topk && chooses_top_k(r, index)
+                                                    : shape->indexer.block && chooses_blocks(r, index);
     layer.shares_cache = shape->layer_count - index <= ll_shape_count(shape, "num_kv_shared_layers", 0);
     apply_block_config(r, &layer, index);
     return layer;

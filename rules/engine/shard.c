@@ -66,6 +66,18 @@ static ll_matrix cut_matrix(bool *undefined, const ll_model *model, const ll_mod
     return (ll_matrix){cut_outputs(undefined, model->shape, module, ways), module->size.inputs};
 }
 
+/* A family may pad the experts before they are cut, so that no rank's part is too narrow for its kernels. */
+static void widen_experts(ll_rank_share *at)
+{
+    const ll_split_sizes *split = &at->deployment->split;
+    const char *usual = ll_family_get(&at->model->family, "least-expert-width");
+    if (!usual || !ll_module_is_expert(at->module) || split->expert_parallel || split->tp == 1)
+        return;
+    uint64_t least = ll_shape_count(at->model->shape, "min_moe_intermediate_per_partition", strtoull(usual, NULL, 10));
+    uint64_t *width = at->module->rule.role == LL_ROLE_EXPERT_IN ? &at->cut.outputs : &at->cut.inputs;
+    *width = ll_max(*width, least / split->dp);
+}
+
 /* The format's name in the law repack.experts. */
 static const char *padding_format(const ll_rank_share *at)
 {
@@ -175,6 +187,7 @@ ll_rank_share ll_rank_share_of(bool *undefined, const ll_model *model, const ll_
 {
     ll_rank_share at = {.model = model, .module = module, .deployment = deployment, .undefined = undefined};
     at.cut = cut_matrix(undefined, model, module, ll_shard_ways(model, module, &deployment->split));
+    widen_experts(&at);
     at.padded = padded_matrix(&at);
     at.least = least_matrix(&at);
     return at;

@@ -168,7 +168,7 @@ static ll_status find_rule(ll_module *module, ll_arena *arena, const ll_model *m
 {
     module->tower = ll_family_tower(&model->family, weight->stem);
     /* A tower that has no law here reuses the language model's names, and must not take its rules. */
-    if (!module->tower && weight->part->class == LL_CLASS_VISION)
+    if (!module->tower && (weight->part->class == LL_CLASS_VISION || strstr(weight->stem, "audio")))
         return LL_OK;
     LL_TRY(ll_family_rule(&module->rule, arena, &model->family, module->tower, weight->stem));
     /* Experts end in the names of an MLP too, and are not cut like one. */

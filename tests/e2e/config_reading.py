@@ -59,6 +59,8 @@ def layer_bytes(text, layer, kind):
 def layer_kinds(text):
     listed = first(text, "hybrid_override_pattern", "layers_block_type", "layer_types")
     count = text.get("num_hidden_layers") or len(listed)
+    if "linear_attn_config" in text:
+        return ["any" if n + 1 in text["linear_attn_config"]["full_attn_layers"] else "mamba" for n in range(count)]
     every = text.get("full_attention_interval", 1)
     return listed[:count] if listed else ["linear_attention" if (n + 1) % every else "any" for n in range(count)]
 

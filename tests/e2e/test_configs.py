@@ -13,9 +13,7 @@ FP8 = {"quant_method": "fp8"}
 WITHOUT_A_LAW = {
     "MiniMaxM3ForCausalLM",
     "Step3p7FlashForCausalLM",
-    "KimiK3ForConditionalGeneration",
     "MllamaForConditionalGeneration",
-    "MiMoV2FlashForCausalLM",
 }
 
 

@@ -86,6 +86,16 @@ class Profiles(Case):
         self.assertEqual(row["causes"], [])
         self.assertIn("context-above-model-limit", codes(row["warnings"]))
 
+    def test_an_embedding_model_is_not_refused_for_a_head_that_it_does_not_load(self):
+        model, flags = self.model(**LARGE), ["--max-model-len", "16", "--gpu-memory-utilization", "0.6"]
+        self.assertEqual(codes(self.under("0.19.0", model, "l4", *flags)["causes"]), ["weights-exceed-capacity"])
+        (model / "modules.json").write_text('[{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}]')
+        row = self.under("0.19.0", model, "l4", *flags)
+        self.assertEqual(row["causes"], [])
+        self.assertIn("modules.json", " ".join(row["assumptions"]))
+        generating = self.under("0.19.0", model, "l4", *flags, "--runner", "generate")
+        self.assertEqual(codes(generating["causes"]), ["weights-exceed-capacity"])
+
     def test_uneven_experts_stop_only_the_balancer(self):
         model, flags = self.model(experts=6), ["--enable-expert-parallel"]
         self.assertEqual(self.under("0.19.0", model, "4xl4", *flags)["causes"], [])

@@ -9,8 +9,7 @@
 #include <string.h>
 
 enum {
-    MOST_WORDS = 48, /* that are looked up */
-    MOST_INSERTS = 8 /* parts that each insert another twice make text that doubles with each */
+    MOST_WORDS = 48 /* that are looked up */
 };
 
 static void hold(bool promise)
@@ -68,19 +67,13 @@ static void read_tables(ll_arena *arena, ll_span input)
     }
 }
 
-static size_t count_of(const char *text, const char *part)
-{
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 /* The data's markup is a letter that the template lacks, between brackets. It must never come out whole. */
 static void fill_template(ll_arena *arena, ll_span input)
 {
     json_t *data = NULL;
-    if (count_of(input.data, "{{>") > MOST_INSERTS || strstr(input.data, "Q"))
+    /* Parts that insert parts can double the text with each one, so insertions must follow every section. */
+    const char *insertion = strstr(input.data, "{{>");
+    if ((insertion && strstr(insertion, "{{/")) || strchr(input.data, 'Q'))
         return;
     hold(ll_json_parse(&data, arena,
                        ll_span_of("{\"a\": \"<Q>`|@x\", \"b\": {\"a\": 1, \"c\": 0.5}, \"l\": [{\"a\": \"<Q>\"}], "

@@ -68,12 +68,18 @@ def packed_integers(weights: Config, n: int, k: int) -> Parts:
     }
 
 
+def packed_mxfp4(n: int, k: int) -> Parts:
+    return {"weight_packed": ("U8", (n, k // 2)), "weight_scale": ("U8", (n, k // 32))}
+
+
 def compressed_tensors(config: Config) -> Layout:
     (group,) = config["config_groups"].values()
     weights = group["weights"]
     if config["format"] == "nvfp4-pack-quantized":
         inputs = ("input_global_scale",) if group.get("input_activations") else ()
         return partial(nvfp4, ("weight_packed", "weight_global_scale", *inputs), (1,))
+    if config["format"] == "mxfp4-pack-quantized":
+        return packed_mxfp4
     if config["format"] == "pack-quantized":
         return partial(packed_integers, weights)
     if weights["strategy"] == "block":
