@@ -13,6 +13,15 @@ typedef struct {
     const char *origin;
 } derived_length;
 
+/* vLLM's own class for a model type may fill in a length that transformers' class lacks. */
+static uint64_t length_at(const ll_startup *start, const char *key)
+{
+    const ll_shape *shape = start->shape;
+    if (ll_equal(key, "max_seq_len") && !json_object_get(start->subject->config->text, key))
+        return ll_law_get_number(ll_profile_law(start->profile, "length.own-default"), shape->text_model_type);
+    return ll_shape_count(shape, key, 0);
+}
+
 static derived_length configured_length(ll_startup *start, ll_basis *basis)
 {
     const ll_shape *shape = start->shape;
@@ -20,7 +29,7 @@ static derived_length configured_length(ll_startup *start, ll_basis *basis)
     if (found.tokens == 0) {
         ll_strings keys = ll_law_keys(start->arena, ll_profile_consult(basis, start->profile, "length.keys"));
         LL_EACH (key, keys) {
-            double tokens = (double)ll_shape_count(shape, *key, 0);
+            double tokens = (double)length_at(start, *key);
             if (tokens > 0 && (found.tokens == 0 || tokens < found.tokens))
                 found = (derived_length){tokens, *key};
         }
