@@ -15,7 +15,7 @@ ll_status ll_flags_need(const ll_call *call, const char *names)
     LL_EACH (name, wanted)
         if (!ll_call_flag(call, *name) || !*ll_trim(call->arena, ll_call_flag(call, *name)))
             LL_PUSH(call->arena, absent, *name);
-    return absent.count ? ll_fail(LL_EUSAGE, "it needs --%s", ll_join(call->arena, &absent, " and --")) : LL_OK;
+    return absent.count ? ll_fail(LL_EUSAGE, "this command needs --%s", ll_join(call->arena, &absent, ", --")) : LL_OK;
 }
 
 ll_status ll_flags_exclude(const ll_call *call, const char *names)
@@ -36,7 +36,7 @@ static ll_status of_flag(ll_status status, const char *name)
 ll_status ll_flag_choice(size_t *out, const ll_call *call, const char *name, const char *const *choices, size_t count)
 {
     const char *given = ll_call_flag(call, name);
-    return given ? of_flag(ll_name_index(out, choices, count, given, name), name) : LL_OK;
+    return given ? of_flag(ll_name_index(out, choices, count, given, "value"), name) : LL_OK;
 }
 
 ll_status ll_flag_count(uint64_t *out, const ll_call *call, const char *name, uint64_t most)

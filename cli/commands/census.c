@@ -40,7 +40,7 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_census_command = {
     .name = "census",
-    .usage = "MODEL [--revision REV] [--name NAME]",
+    .usage = "MODEL",
     .summary = "what a checkpoint holds, from its headers alone",
     .about = "Reads a checkpoint's config and headers, records them, and sorts every byte into a class. MODEL is a\n"
              "folder, a .safetensors or .gguf file, a Hub id with an optional @revision, or a name in the ledger.\n"

@@ -6,17 +6,20 @@
 #include "cli/views/record.h"
 #include "receipts/topics.h"
 
-static ll_status find_names(ll_runtime_view *view, ll_session *session)
+static ll_status find_names(ll_runtime_view *view, ll_session *session, const ll_digest *digest)
 {
-    ll_dossier names = {.session = session};
-    LL_TRY(ll_dossier_kind(&names, LL_KIND_BINDING));
-    LL_EACH (binding, names.evidence.bindings) {
+    ll_records records;
+    LL_TRY(ll_session_select(&records, session,
+                             (ll_query){.type = ll_kind_about(LL_KIND_BINDING)->type, .subject = digest}));
+    LL_EACH (record, records) {
+        ll_binding once;
         const ll_binding *now = NULL;
-        if (ll_binding_find(&now, &names.evidence.bindings, LL_NAMES_RUNTIME, binding->name, ll_now()) == LL_OK &&
-            now == binding && ll_runtime_binds(&binding->runtime, &view->runtime.digests))
-            LL_PUSH(session->arena, view->names, binding->name);
+        /* A name in conflict means nothing, which `check` reports when it is used. */
+        if (ll_binding_decode(&once, record) == LL_OK && !ll_strings_have(&view->names, once.name) &&
+            ll_session_meaning(&now, session, LL_NAMES_RUNTIME, once.name, ll_now()) == LL_OK && now &&
+            ll_runtime_binds(&now->runtime, &view->runtime.digests))
+            LL_PUSH(session->arena, view->names, once.name);
     }
-    LL_SORT(view->names, ll_compare_strings);
     return LL_OK;
 }
 
@@ -55,7 +58,10 @@ ll_status ll_runtime_view_of(ll_runtime_view *out, ll_session *session, const ch
     LL_TRY(ll_dossier_runtime(&out->runtime, &dossier, given, NULL, ll_now()));
     if (out->runtime.kind != LL_RUNTIME_RECORDED)
         return ll_fail(LL_ENOTFOUND, "no runtime is recorded as %s", given);
-    LL_TRY(find_names(out, session));
+    for (size_t kind = 0; kind < LL_RUNTIME_DIGEST_KINDS; kind++)
+        if (ll_digest_is_set(&out->runtime.digests.of[kind]))
+            LL_TRY(find_names(out, session, &out->runtime.digests.of[kind]));
+    LL_SORT(out->names, ll_compare_strings);
     return find_records(out, session);
 }
 
