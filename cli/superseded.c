@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/dossier.h"
+#include "receipts/topics.h"
 
 #include <string.h>
 
@@ -66,18 +67,39 @@ static int compare_bindings(const void *a, const void *b)
                                        : ll_digest_compare(&left->record, &right->record);
 }
 
+/* Only a name that was bound twice can have moved, so a large ledger's others are never read. */
+static ll_status load_rebound(ll_evidence *out, ll_session *session)
+{
+    const ll_kind_info *kind = ll_kind_about(LL_KIND_BINDING);
+    ll_arena *arena = session->arena;
+    ll_strings names;
+    LL_TRY(ll_ledger_topics(&names, arena, session->ledger, ll_topic(arena, LL_BY_NAME, kind->name, NULL), SIZE_MAX));
+    LL_EACH (topic, names) {
+        ll_digests ids;
+        ll_records records = {0};
+        LL_TRY(ll_ledger_ids(&ids, arena, session->ledger, *topic, &(ll_digest){{0}}, 2));
+        if (ids.count > 1)
+            LL_TRY(ll_session_select(&records, session, (ll_query){.type = kind->type, .topic = *topic}));
+        LL_EACH (record, records) {
+            ll_status status = ll_evidence_add(out, arena, record);
+            LL_TRY(status == LL_EINVALID ? LL_OK : status); /* a later version's */
+        }
+    }
+    return LL_OK;
+}
+
 ll_status ll_superseded_find(ll_superseded_list *out, ll_session *session, ll_time at)
 {
-    ll_dossier names = {.session = session}, dossier = {.session = session};
+    ll_evidence names = {0};
+    ll_dossier dossier = {.session = session};
     *out = (ll_superseded_list){0};
-    LL_TRY(ll_dossier_kind(&names, LL_KIND_BINDING));
-    LL_SORT(names.evidence.bindings, compare_bindings);
-    LL_EACH (was, names.evidence.bindings) {
+    LL_TRY(load_rebound(&names, session));
+    LL_SORT(names.bindings, compare_bindings);
+    LL_EACH (was, names.bindings) {
         const ll_binding *now = NULL;
         /* A name in conflict means nothing, which `check` reports when it is used. */
         if (was->what == LL_NAMES_RUNTIME &&
-            ll_binding_find(&now, &names.evidence.bindings, was->what, was->name, at) == LL_OK && now &&
-            was->from < now->from)
+            ll_binding_find(&now, &names.bindings, was->what, was->name, at) == LL_OK && now && was->from < now->from)
             LL_TRY(consider(out, &dossier, (ll_superseded){.was = was, .now = now}));
     }
     return LL_OK;

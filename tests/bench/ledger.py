@@ -74,6 +74,8 @@ def main(build, sizes, home):
     fleets, rate, held = [Fleet(build, home, size) for size in (SMALL, *sizes)], verify_rate(), True
     print(f"openssl speed verifies {rate:,.0f} Ed25519 signatures a second on one core; there are {os.cpu_count()}")
     rates = [(fleet.records / fleet.take_in(fleet.records), fleet.records / fleet.run("verify")) for fleet in fleets]
+    for fleet in fleets:
+        fleet.run("list")  # for its memory
     checks = medians(fleets, Fleet.check)
     firsts = [fleet.sync() for fleet in fleets]
     syncs = medians(fleets, Fleet.sync_ten)
