@@ -215,7 +215,7 @@ static ll_status finish(ll_hub_id *out, ll_arena *arena, parts *id)
     id->name = ll_split(arena, name, "/");
     if (ll_equal(id->choice, "latest")) /* Ollama's word for no choice */
         id->choice = NULL;
-    if (!is_name(&id->name) || (id->choice && id->name.count != 2))
+    if (!is_name(&id->name) || after_host(arena, name) || (id->choice && id->name.count != 2))
         return ll_fail(LL_EINVALID, "a model on the Hub is ORG/NAME, in letters, digits, '-', '_' and '.'");
     if (id->revision && !is_revision(id->revision))
         return ll_fail(LL_EINVALID, "'%s' cannot be a branch, tag or commit; write %s or %s@REVISION", id->revision,
@@ -231,6 +231,8 @@ ll_status ll_hub_id_read(ll_hub_id *out, ll_arena *arena, const char *text)
     parts id = {0};
     text = ll_trim(arena, text);
     const char *uri = after(text, "hf://"), *page = after_host(arena, text);
+    if (uri && after_host(arena, uri))
+        uri = after_host(arena, uri);
     if (uri || page)
         LL_TRY(read_address(&id, arena, uri ? uri : page, uri ? HF_URI : WEB_PAGE));
     else

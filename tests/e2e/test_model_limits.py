@@ -60,7 +60,7 @@ class Limits(Case):
         self.refused(folder, "more than the limit of 1.00 GiB")
 
     def test_nesting(self):
-        self.refused(self.file(self.model("a") / "config.json", "[" * MIB), "depth")
+        self.refused(self.file(self.model("a") / "config.json", "[" * MIB), "limit of 2048 levels")
         self.refused(self.file(self.model("b") / INDEX, '{"a":' + "[" * MIB), "nesting that is too deep", exit=21)
         text = b'{"t":{"x":' + b"[" * MIB
         (self.model("c") / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text)
@@ -108,7 +108,7 @@ class Limits(Case):
             (endless(0), "limit of 1,000 pages"),
             (endless(5000), "limit of 200,000 files"),
             (lambda: (200, {}, bytes(32 * MIB + 1)), "the reply is larger than the limit of 32"),
-            (lambda: (200, {}, b"[" * MIB), "depth"),
+            (lambda: (200, {}, b"[" * MIB), "limit of 2048 levels"),
         ):
             hub.intercept = lambda path, answer=answer: answer() if "/tree/" in path else None
             self.refused("org/tiny", saying)
