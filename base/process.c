@@ -104,7 +104,7 @@ ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_proce
                 .most_bytes = process->most_bytes ? process->most_bytes : 64 * LL_MIB};
     sigset_t before;
     ll_group_request request = {.command = process->command,
-                                .streams = process->shares_errors ? 1 : LL_STREAMS,
+                                .streams = LL_STREAMS,
                                 .sink = keep,
                                 .context = &it,
                                 .usual = {SIGTTIN, SIGTTOU},

@@ -11,9 +11,8 @@
 typedef struct {
     ll_strings command; /* the first word is looked up in PATH; no shell reads them */
     ll_span input;
-    uint64_t limit_ms;  /* 0: none */
-    size_t most_bytes;  /* kept of each stream; 0: 64 MiB */
-    bool shares_errors; /* it writes to our standard error, which is then not kept */
+    uint64_t limit_ms; /* 0: none */
+    size_t most_bytes; /* kept of each stream; 0: 64 MiB */
 } ll_process;
 
 typedef enum {

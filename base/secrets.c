@@ -214,3 +214,12 @@ ll_status ll_redact(const char **out, ll_arena *arena, ll_span text)
     *out = without_named_values(arena, without_own_secrets(arena, plain));
     return ll_redact_shapes(out, arena);
 }
+
+ll_status ll_refuse_secrets(ll_arena *arena, const char *text, const char *path)
+{
+    const char *redacted = text;
+    LL_TRY(ll_redact_shapes(&redacted, arena));
+    if (ll_equal(redacted, text))
+        return LL_OK;
+    return ll_fail(LL_EINVALID, "%s holds a token or a password, and a record can never be removed; take it out", path);
+}

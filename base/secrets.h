@@ -14,6 +14,8 @@ bool ll_names_a_secret(const char *name);
 ll_span ll_redact_value(ll_arena *arena, ll_span text, const char *secret);
 /* Replaces only what is a secret by its shape: passwords in URLs, private keys and well-known tokens. */
 ll_status ll_redact_shapes(const char **text, ll_arena *arena);
+/* For a file that is stored as written: fails if it has one of those. */
+ll_status ll_refuse_secrets(ll_arena *arena, const char *text, const char *path);
 /*
  * Also replaces what follows a secret's name, and the values of this process's own secret variables. A secret with no
  * such sign stays.

@@ -128,6 +128,33 @@ const char *ll_join(ll_arena *arena, const ll_strings *pieces, const char *separ
     return ll_buffer_text(&text);
 }
 
+static const char *mapped(ll_arena *arena, const char *text, int (*map)(int))
+{
+    char *copy = (char *)ll_copy(arena, text, strlen(text));
+    for (char *at = copy; *at; at++)
+        *at = (char)map((unsigned char)*at);
+    return copy;
+}
+
+const char *ll_lower(ll_arena *arena, const char *text)
+{
+    return mapped(arena, text, tolower);
+}
+
+const char *ll_upper(ll_arena *arena, const char *text)
+{
+    return mapped(arena, text, toupper);
+}
+
+const char *ll_swap(ll_arena *arena, const char *text, char old, char by)
+{
+    char *copy = (char *)ll_copy(arena, text, strlen(text));
+    for (char *at = copy; *at; at++)
+        if (*at == old)
+            *at = by;
+    return copy;
+}
+
 const char *ll_trim(ll_arena *arena, const char *text)
 {
     while (isspace((unsigned char)*text))

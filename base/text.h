@@ -30,6 +30,10 @@ size_t ll_edit_distance(const char *a, const char *b);
 ll_strings ll_split(ll_arena *arena, const char *text, const char *separators);
 const char *ll_join(ll_arena *arena, const ll_strings *pieces, const char *separator);
 const char *ll_trim(ll_arena *arena, const char *text);
+/* Of ASCII letters. */
+const char *ll_lower(ll_arena *arena, const char *text);
+const char *ll_upper(ll_arena *arena, const char *text);
+const char *ll_swap(ll_arena *arena, const char *text, char old, char by);
 /* One line of UTF-8, with line breaks, controls, bidi overrides and stray bytes spelled out as in "\u202e". */
 const char *ll_visible(ll_arena *arena, const char *text);
 /* Quoted only if a shell would need it; as $'...' where it has what ll_visible spells out. */

@@ -1,5 +1,6 @@
 #include "cli/contract_file.h"
 
+#include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
@@ -22,10 +23,8 @@ ll_status ll_contract_file_read(ll_contract_file *out, ll_arena *arena, const ch
     ll_strings place = {0};
     *out = (ll_contract_file){0};
     LL_TRY(ll_yaml_read(&out->terms, &raw, arena, path));
-    const char *redacted = raw.data;
-    LL_TRY(ll_redact_shapes(&redacted, arena));
-    if (!ll_equal(redacted, raw.data))
-        return ll_fail(LL_EINVALID, "%s holds a secret, and a record can never be removed; take it out", path);
+    path = ll_path_shown(path);
+    LL_TRY(ll_refuse_secrets(arena, raw.data, path));
     ll_status status = read_document(out, &place, arena);
     if (status == LL_OK)
         return LL_OK;

@@ -6,7 +6,6 @@
 #include "receipts/topics.h"
 #include "rules/host.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -143,12 +142,8 @@ ll_status ll_dossier_runtime(ll_runtime *out, ll_dossier *dossier, const char *g
     ll_arena *arena = dossier->session->arena;
     const char *marked = given ? strstr(given, "sha256:") : NULL, *digits = marked ? marked + strlen("sha256:") : given;
     LL_TRY(given ? consult_name(dossier, LL_KIND_BINDING, given) : LL_OK);
-    if (digits && ll_is_hex(digits, SHORTEST_DIGEST, LL_DIGEST_LENGTH)) {
-        char *lower = (char *)ll_format(arena, "%s", digits);
-        for (char *digit = lower; *digit; digit++)
-            *digit = (char)tolower((unsigned char)*digit);
-        LL_TRY(consult_digest(dossier, lower));
-    }
+    if (digits && ll_is_hex(digits, SHORTEST_DIGEST, LL_DIGEST_LENGTH))
+        LL_TRY(consult_digest(dossier, ll_lower(arena, digits)));
     for (size_t known = SIZE_MAX; known != dossier->records.count;) {
         known = dossier->records.count;
         LL_TRY(ll_runtime_resolve(out, arena, &dossier->evidence, given, assume, at));
@@ -204,7 +199,7 @@ ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkp
     LL_TRY(consult_topic(dossier, LL_BY_MODEL, checkpoint->name, NULL));
     LL_TRY(consult_name(dossier, LL_KIND_WAIVER, checkpoint->name));
     LL_TRY(consult_topic(dossier, LL_BY_PRODUCTS, "", NULL));
-    LL_TRY(ll_dossier_kind(dossier, LL_KIND_LAYER_LOAD));
+    LL_TRY(consult_topic(dossier, LL_BY_KIND, ll_kind_about(LL_KIND_LAYER_LOAD)->name, NULL));
     if (checkpoint->kind == LL_CHECKPOINT_READ)
         LL_TRY(consult_topic(dossier, LL_BY_LAYOUT, checkpoint->layout.digest.hex, NULL));
     /* By position, since the list grows. */
@@ -214,11 +209,6 @@ ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkp
             LL_TRY(consult_topic(dossier, LL_BY_RUN, launch->run, NULL));
     }
     return LL_OK;
-}
-
-ll_status ll_dossier_kind(ll_dossier *dossier, ll_kind kind)
-{
-    return consult_topic(dossier, LL_BY_KIND, ll_kind_about(kind)->name, NULL);
 }
 
 /* A folder that cannot be stamped, as one that is known only by its name may be, has no known content. */

@@ -26,8 +26,6 @@ ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, 
 ll_status ll_dossier_reports(ll_dossier *dossier, const char *model);
 /* Adds a checkpoint's launches, seals and waivers, and the products and layer loads that name no runtime. */
 ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkpoint);
-/* Adds every record of a kind. */
-ll_status ll_dossier_kind(ll_dossier *dossier, ll_kind kind);
 /* Stamps a folder, if a seal might hold for it. */
 void ll_dossier_stamp(const ll_dossier *dossier, ll_candidate *candidate);
 

@@ -115,12 +115,8 @@ ll_status ll_facts_add(ll_facts_receipt *out, ll_session *session, const char *p
     *out = (ll_facts_receipt){0};
     ll_span raw;
     LL_TRY(ll_yaml_read(&root, &raw, session->arena, path));
-    const char *redacted = raw.data;
     path = ll_path_shown(path);
-    LL_TRY(ll_redact_shapes(&redacted, session->arena));
-    if (!ll_equal(redacted, raw.data))
-        return ll_fail(LL_EINVALID, "%s holds a token or a password, and a record can never be removed; take it out",
-                       path);
+    LL_TRY(ll_refuse_secrets(session->arena, raw.data, path));
     LL_TRY(ll_ledger_begin(session->ledger));
     LL_TRY_IN(ll_ledger_end(session->ledger, add_all(out, session, root)), "%s", path);
     return LL_OK;

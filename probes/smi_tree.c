@@ -80,10 +80,7 @@ static ll_status visit(reader *it, size_t depth, const char *name, const char *v
 
 static const char *as_tag(ll_arena *arena, const char *label)
 {
-    char *tag = (char *)ll_trim(arena, label);
-    for (char *at = tag; *at; at++)
-        *at = (char)(*at == ' ' ? '_' : tolower((unsigned char)*at));
-    return tag;
+    return ll_swap(arena, ll_lower(arena, ll_trim(arena, label)), ' ', '_');
 }
 
 static bool starts_gpu(const char *line)

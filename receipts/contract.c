@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "receipts/layout.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,10 +123,7 @@ static ll_status read_type(ll_dtype *out, ll_arena *arena, ll_container containe
     static const char *const others[][2] = {{"FP32", "F32"},    {"FLOAT32", "F32"},   {"FP16", "F16"},
                                             {"FLOAT16", "F16"}, {"BFLOAT16", "BF16"}, {"INT8", "I8"},
                                             {"UINT8", "U8"},    {"INT32", "I32"},     {"INT64", "I64"}};
-    char *upper = (char *)ll_format(arena, "%s", word);
-    for (char *at = upper; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-    const char *name = upper;
+    const char *name = ll_upper(arena, word);
     for (size_t i = 0; i < LL_COUNT(others); i++)
         name = ll_equal(name, others[i][0]) ? others[i][1] : name;
     if (ll_dtype_find_in(out, container, ll_span_of(name)))

@@ -5,7 +5,6 @@
 #include "rules/gguf.h"
 #include "rules/pattern.h"
 
-#include <ctype.h>
 #include <string.h>
 
 LL_EMBEDDED(ll_data_classes_txt);
@@ -44,9 +43,7 @@ static ll_status load_rules(classifier *out, ll_arena *arena, bool gguf)
 
 static ll_census_part classify(ll_arena *arena, const classifier *by, const ll_tensor_group *group)
 {
-    char *name = (char *)ll_format(arena, ".%s.", group->pattern);
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    const char *name = ll_lower(arena, ll_format(arena, ".%s.", group->pattern));
     ll_census_part part = {.group = *group, .class = LL_CLASS_OTHER};
     bool tower = false;
     LL_EACH (rule, by->rules) {

@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "rules/gguf.h"
 
-#include <ctype.h>
-
 enum {
     CELL_PADDING = 256,
     USUAL_SLOTS = 4,
@@ -153,9 +151,7 @@ static void add_layers(survey *model)
 
 static ll_status read_type(ll_dtype *out, ll_arena *arena, const char *given)
 {
-    char *name = (char *)ll_format(arena, "%s", given ? given : "f16");
-    for (char *at = name; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
+    const char *name = ll_upper(arena, given ? given : "f16");
     if (ll_dtype_find_in(out, LL_GGUF, ll_span_of(name)) &&
         (ll_dtype_is_wide_float(*out) || ll_dtype_block(*out).elements > 1))
         return LL_OK;

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "receipts/capability.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 bool ll_topology_is_local(const ll_topology *topology)
@@ -50,12 +49,9 @@ static const ll_host *latest_named(bool *disputed, const ll_hosts *hosts, const 
 static const char *model_name(ll_arena *arena, const ll_gpu *gpu, const ll_catalog *catalog)
 {
     const ll_device *row = ll_catalog_find(catalog, gpu->name);
-    ll_buffer name = {.arena = arena};
     if (row && row->capability == gpu->capability && gpu->mig != LL_MIG_ON)
         return row->name;
-    for (const char *at = gpu->name; *at; at++)
-        ll_buffer_add(&name, &(char){(char)(*at == ' ' ? '-' : tolower((unsigned char)*at))}, 1);
-    return ll_buffer_text(&name);
+    return ll_swap(arena, ll_lower(arena, gpu->name), ' ', '-');
 }
 
 /* Cards that differ in size give an interval, so that only what the largest cannot hold is refused. */

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -152,12 +151,8 @@ static void read_scheme(ll_quant *quant, const json_t *config)
 static const char *method_name(ll_arena *arena, const json_t *config)
 {
     const char *written = json_string_value(json_object_get(config, "quant_method"));
-    if (written) {
-        char *lower = (char *)ll_format(arena, "%s", written);
-        for (char *at = lower; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
-        return lower;
-    }
+    if (written)
+        return ll_lower(arena, written);
     if (json_object_get(config, "quant_algo"))
         return "modelopt";
     if (json_object_get(config, "desc_act"))

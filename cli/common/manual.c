@@ -5,7 +5,6 @@
 #include "cli/common/help.h"
 #include "cli/common/invocation.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* roff would set these as typographer's marks, which cannot be pasted into a shell. */
@@ -95,11 +94,9 @@ static void put_form(ll_buffer *out, const char *name, const char *form)
 /* The page has no date, so that one source always gives the same bytes. */
 static ll_buffer begin_page(ll_arena *arena, const char *name, const char *summary)
 {
-    ll_buffer out = {.arena = arena}, title = {.arena = arena};
-    for (const char *at = name; *at; at++)
-        ll_buffer_printf(&title, "%c", toupper((unsigned char)*at));
+    ll_buffer out = {.arena = arena};
     ll_buffer_printf(&out, ".TH %s 1 \"\" \"Loadline " LL_VERSION "\" \"Loadline Manual\"\n",
-                     roff(arena, ll_buffer_text(&title)));
+                     roff(arena, ll_upper(arena, name)));
     ll_buffer_printf(&out, ".nr HY 0\n.nh\n.ds AD l\n.ad l\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n", roff(arena, name),
                      roff(arena, summary));
     return out;

@@ -4,15 +4,11 @@
 #include "base/text.h"
 #include "cli/views/launch.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
 {
-    char *heading = (char *)ll_format(arena, "%s", ll_standing_name(standing));
-    for (char *at = heading; *at; at++)
-        *at = (char)(*at == '-' ? ' ' : toupper(*at));
-    return heading;
+    return ll_swap(arena, ll_upper(arena, ll_standing_name(standing)), '-', ' ');
 }
 
 const char *ll_row_gist(const ll_row *row)
