@@ -22,16 +22,16 @@ static void find_gaps(ll_row *row, ll_arena *arena)
     if (row->runtime.kind != LL_RUNTIME_UNRECORDED)
         return;
     const char *given = ll_shell_word(arena, row->runtime.given);
+    const char *release = ll_release_spelled(arena, row->runtime.given);
     LL_PUSH(
         arena, row->gaps,
-        (ll_gap){
-            "runtime",
-            ll_format(arena,
-                      "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@VERSION.",
-                      row->runtime.given),
-            ll_matches_any(arena, row->runtime.given, "/* .* ~*")
-                ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
-                : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
+        (ll_gap){"runtime",
+                 ll_format(arena,
+                           "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@%s.",
+                           row->runtime.given, release ? release : "VERSION"),
+                 ll_matches_any(arena, row->runtime.given, "/* .* ~*")
+                     ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
+                     : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
 }
 
 /* A file's absence decides nothing by itself (rule 5), but a gate should not pass on it. */

@@ -5,14 +5,19 @@
 #include <string.h>
 #include <strings.h>
 
-/* The VERSION of "vllm@VERSION", or NULL. */
+/*
+ * The VERSION of "vllm@VERSION", or NULL. A spelling that may be a name, such as v0.19.0, is none: where the name's
+ * record is missing, a gate must not pass on the stock release.
+ */
 static const char *stock_version(ll_arena *arena, const char *text)
 {
+    const char *release = ll_release_spelled(arena, text);
+    if (strncasecmp(text, "vllm ", 5) == 0)
+        return release;
     const char *version = strncasecmp(text, "vllm@", 5) == 0    ? text + 5
                           : strncasecmp(text, "vllm==", 6) == 0 ? text + 6
                                                                 : NULL;
-    const char *release = version ? ll_release_spelled(arena, text) : NULL;
-    return release ? release : version && *version == 'v' ? version + 1 : version;
+    return !version ? NULL : release ? release : version + (*version == 'v');
 }
 
 const char *ll_image_claimed_version(ll_arena *arena, const char *image)
@@ -143,12 +148,6 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
                              : ll_fail(LL_EUSAGE, "'%s' names no version; write it as in vllm@0.19.0", out->given);
     }
     LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
-    /* A recorded name comes before a loose spelling, such as "v0.19.0". */
-    out->version = binding ? NULL : ll_release_spelled(arena, out->given);
-    if (out->version) {
-        out->kind = LL_RUNTIME_STOCK;
-        return LL_OK;
-    }
     if (binding) {
         out->digests = binding->runtime;
         ll_digests_add(&out->evidence, arena, &binding->record);

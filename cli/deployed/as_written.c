@@ -20,8 +20,8 @@ bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const c
 bool ll_deployed_is_stock(ll_arena *arena, const char *runtime)
 {
     ll_runtime resolved;
-    return ll_matches_any(arena, runtime, "[Vv][Ll][Ll][Mm][@=]*") && /* any other spelling may be a recorded name */
-           ll_runtime_resolve(&resolved, arena, &(ll_evidence){0}, runtime, NULL, 0) == LL_OK && resolved.kind == LL_RUNTIME_STOCK;
+    return ll_runtime_resolve(&resolved, arena, &(ll_evidence){0}, runtime, NULL, 0) == LL_OK &&
+           resolved.kind == LL_RUNTIME_STOCK;
 }
 
 /* What the file runs, if `runtime` is not that; else NULL. */

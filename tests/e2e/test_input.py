@@ -207,8 +207,13 @@ class Files(Input):
 
 
 class Typed(Input):
+    def test_what_may_be_a_missing_name_is_answered_with_the_spelling_and_passes_no_gate(self):
+        for typed in ("v0.19.0", "0.19", "vllm-0.19.0"):
+            row = self.check("model", "--on", "l4", "--runtime", typed, "--fail-on", "refusal")
+            self.assertIn("write vllm@0.19.0.", row["unmodeled"][0]["text"])
+
     def test_a_release_is_understood_however_it_is_spelled(self):
-        for typed in ("vllm 0.19", "v0.19.0", "vllm==0.19.0", "vllm@0.19"):
+        for typed in ("vllm 0.19", "vllm==0.19.0", "vllm@0.19"):
             done = self.run_program("check", "model", "--on", "l4", "--runtime", typed, exit=10)
             self.assertIn("vllm 0.19.0,", done.stdout)
 
