@@ -64,17 +64,17 @@ static bool is_numeral(const char *text)
 }
 
 /* A size in quotes would read as absent, and a default would silently take its place. */
-static ll_status check_numbers(json_t *config)
+static ll_status check_numbers(ll_arena *arena, json_t *config)
 {
-    static const char *const endings[] = {"_size", "_layers",  "_heads",  "_experts", "_embeddings", "_dim",
-                                          "_rank", "_per_tok", "_window", "_replace", "factor"};
+    static const char read[] =
+        "num_*_layers num_layers *_heads *_experts *_experts_per_tok *max_position_embeddings hidden_size vocab_size "
+        "*intermediate_size *state_size *head_dim *_lora_rank sliding_window first_k_dense_replace factor";
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (config, key, value) {
         const char *text = json_string_value(value);
-        for (size_t i = 0; is_numeral(text) && i < LL_COUNT(endings); i++)
-            if (ll_ends_with(key, endings[i]))
-                return ll_fail(LL_EINVALID, "the config has %s as the text \"%s\"; write it without quotes", key, text);
+        if (is_numeral(text) && ll_matches_any(arena, key, read))
+            return ll_fail(LL_EINVALID, "the config has %s as the text \"%s\"; write it without quotes", key, text);
     }
     return LL_OK;
 }
@@ -122,9 +122,9 @@ ll_status ll_config_parse(ll_config *out, ll_arena *arena, ll_span config, ll_sp
     out->text = object_at(out->root, "text_config llm_config language_config");
     if (!out->text)
         out->text = out->root;
-    LL_TRY(check_numbers(out->root));
-    LL_TRY(check_numbers(out->text));
-    LL_TRY(check_numbers(object_at(out->text, "rope_scaling rope_parameters")));
+    LL_TRY(check_numbers(arena, out->root));
+    LL_TRY(check_numbers(arena, out->text));
+    LL_TRY(check_numbers(arena, object_at(out->text, "rope_scaling rope_parameters")));
     LL_TRY(check_counts(arena, out));
     out->architecture = json_string_value(json_array_get(first_of(out->root, "architectures"), 0));
     out->model_type = json_string_value(first_of(out->root, "model_type"));

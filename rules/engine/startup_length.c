@@ -13,12 +13,13 @@ typedef struct {
     const char *origin;
 } derived_length;
 
-/* vLLM's own class for a model type may fill in a length that transformers' class lacks. */
+/* Where vLLM has a class of its own for a model type, its one default stands in place of transformers'. */
 static uint64_t length_at(const ll_startup *start, const char *key)
 {
     const ll_shape *shape = start->shape;
-    if (ll_equal(key, "max_seq_len") && !json_object_get(start->subject->config->text, key))
-        return ll_law_get_number(ll_profile_law(start->profile, "length.own-default"), shape->text_model_type);
+    uint64_t own = ll_law_get_number(ll_profile_law(start->profile, "length.own-default"), shape->text_model_type);
+    if (own && !json_object_get(start->subject->config->text, key))
+        return ll_equal(key, "max_seq_len") ? own : 0;
     return ll_shape_count(shape, key, 0);
 }
 

@@ -145,6 +145,15 @@ class Spellings(Rows):
             ]
         ):
             self.fails("check", self.model(f"m{number}", **more), "--on", "l4", saying=f"has {key} as the text")
+        self.assertEqual(self.check(self.model(model_size="7", scale_factor="1.5"), "--on", "l4")["causes"], [])
+
+    def test_a_default_of_transformers_is_no_limit_where_vllm_has_its_own_class(self):
+        config, tensors = decoder(model_type="step3p5", architectures=["Step3p5ForCausalLM"], max_seq_len=262144)
+        del config["max_position_embeddings"]
+        asked = (write_checkpoint(self.home / "step", config, tensors), "--on", "h200", "--runtime", "vllm@0.28.0")
+        for length, limited in ((262144, False), (262145, True)):
+            row = self.check(*asked, "--max-model-len", length)
+            self.assertEqual("context-above-model-limit" in codes(row["causes"] + row["warnings"]), limited)
 
 
 class Limits(Case):
