@@ -74,6 +74,11 @@ static uint64_t read_alignment(ll_gguf_stream *stream, const json_t *metadata)
     uint64_t alignment = ll_or(count_at(stream, metadata, "general.alignment", UINT32_MAX), USUAL_ALIGNMENT);
     if (alignment && (alignment & (alignment - 1)) == 0)
         return alignment;
+    if (alignment && alignment % 8 == 0) {
+        stream->irregular = ll_format(
+            stream->arena, "has the alignment %" PRIu64 ", and llama.cpp takes only a power of two", alignment);
+        return alignment;
+    }
     ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has the impossible alignment %" PRIu64, alignment);
     return USUAL_ALIGNMENT;
 }
@@ -181,6 +186,7 @@ static ll_status parse(ll_gguf *out, ll_gguf_stream *stream)
     if (ll_gguf_sound(stream))
         measure(out, stream, &data);
     out->damage = stream->damage;
+    out->irregular = stream->irregular;
     LL_TRY(stream->status);
     return write_metadata(&out->metadata, stream->arena, metadata);
 }

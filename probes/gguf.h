@@ -15,14 +15,15 @@ typedef struct {
     ll_span metadata; /* as a JSON object: numbers, short texts and short lists of numbers, without the tokenizer */
     ll_names tensors;
     ll_tally tally;
-    uint64_t file_bytes;  /* with the last tensor padded, as writers do and readers do not ask */
-    uint64_t part, parts; /* of a split model, counted from 0; a whole one has 1 part */
-    ll_maybe all_tensors; /* in all the parts */
-    ll_damage damage;     /* its text is NULL for a sound file, and its file is the caller's to fill in */
+    uint64_t file_bytes;   /* with the last tensor padded, as writers do and readers do not ask */
+    uint64_t part, parts;  /* of a split model, counted from 0; a whole one has 1 part */
+    ll_maybe all_tensors;  /* in all the parts */
+    ll_damage damage;      /* its text is NULL for a sound file, and its file is the caller's to fill in */
+    const char *irregular; /* what llama.cpp refuses, though the format allows it; or NULL */
 } ll_gguf;
 
 /*
- * A file that ggml would refuse is a result, with its damage. A failure means that this reader cannot tell, as with a
+ * A malformed file is a result, with its damage. A failure means that this reader cannot tell, as with a
  * version or a tensor type newer than it.
  */
 ll_status ll_gguf_read(ll_gguf *out, ll_arena *arena, const ll_source *source, const ll_source_file *file);

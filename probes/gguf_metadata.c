@@ -137,7 +137,8 @@ static void check_type(ll_gguf_stream *stream, ll_span key, value_type type)
     } fixed[] = {{"general.alignment", "uint32", U32}, {"split.no", "uint16", U16}, {"split.count", "uint16", U16}};
     for (size_t i = 0; i < LL_COUNT(fixed); i++)
         if (type != fixed[i].type && key.size == strlen(fixed[i].key) && memcmp(key.data, fixed[i].key, key.size) == 0)
-            ll_gguf_damaged(stream, LL_DAMAGE_HEADER, "has a %s that is not a %s", fixed[i].key, fixed[i].name);
+            stream->irregular = ll_format(stream->arena, "has a %s that is not a %s, on which llama.cpp stops",
+                                          fixed[i].key, fixed[i].name);
 }
 
 static void read_pair(json_t *kept, reader *self, ll_names *keys)

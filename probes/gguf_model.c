@@ -95,9 +95,11 @@ static ll_status check_parts(reading *all, ll_arena *arena)
 
 static void describe(ll_observation *out, ll_arena *arena, const reading *all)
 {
-    LL_EACH (self, all->parts)
+    LL_EACH (self, all->parts) {
         ll_observation_add_shard(out, arena, self->name, self->file, (ll_carrier){self->id, self->header.bytes},
                                  self->header.damage);
+        ll_observation_note_irregular(out, arena, self->name, self->header.irregular);
+    }
     LL_EACH (file, all->source->files)
         if (ll_gguf_is_projector(file->name) && !ll_gguf_is_projector(all->source->only))
             LL_PUSH(arena, out->manifest.set_aside, file->name);

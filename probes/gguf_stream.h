@@ -13,6 +13,7 @@ typedef struct {
     uint64_t at;
     ll_status status;
     ll_damage damage;
+    const char *irregular; /* no fault, so reading goes on */
 } ll_gguf_stream;
 
 static inline bool ll_gguf_sound(const ll_gguf_stream *stream)

@@ -11,6 +11,15 @@ void ll_observation_add_shard(ll_observation *seen, ll_arena *arena, const char 
         LL_PUSH(arena, seen->manifest.damage, (ll_damage){damage.kind, name, damage.text});
 }
 
+void ll_observation_note_irregular(ll_observation *seen, ll_arena *arena, const char *name, const char *irregular)
+{
+    LL_EACH (note, seen->manifest.notes)
+        if (note->kind == LL_NOTE_IRREGULAR)
+            return;
+    if (irregular)
+        LL_PUSH(arena, seen->manifest.notes, (ll_note){LL_NOTE_IRREGULAR, name, irregular});
+}
+
 void ll_layout_sum_add(ll_layout_sum *sum, ll_arena *arena, const ll_digest *header, const ll_tally *tensors,
                        uint64_t file_bytes)
 {

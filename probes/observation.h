@@ -16,6 +16,8 @@ typedef struct {
  */
 void ll_observation_add_shard(ll_observation *seen, ll_arena *arena, const char *name, const ll_source_file *file,
                               ll_carrier header, ll_damage damage);
+/* `irregular` may be NULL. Shards are usually alike, so one note stands for all. */
+void ll_observation_note_irregular(ll_observation *seen, ll_arena *arena, const char *name, const char *irregular);
 
 /* A layout, a header at a time. Start one with its layout, and the rest zero. */
 typedef struct {

@@ -52,16 +52,20 @@ static void read_entry(entry *out, ll_scanner *scanner)
         ll_scan_fault(scanner, "a tensor without a dtype, a shape or two offsets");
 }
 
-/* The library takes nothing but texts here. */
-static void read_metadata(ll_scanner *scanner)
+/* Whether it maps texts to texts, as the library wants. */
+static bool read_metadata(ll_scanner *scanner)
 {
+    bool texts = true;
     if (ll_scan_null(scanner))
-        return;
+        return true;
+    if (ll_scan_peek(scanner) != '{') {
+        ll_scan_skip(scanner);
+        return false;
+    }
     ll_scan_open(scanner, '{');
-    for (ll_span key; ll_scan_member(scanner, &key);)
-        ll_scan_string(scanner);
-    if (scanner->fault)
-        scanner->fault = "a __metadata__ that does not map texts to texts";
+    for (ll_span key; ll_scan_member(scanner, &key); ll_scan_skip(scanner))
+        texts &= ll_scan_peek(scanner) == '"';
+    return texts;
 }
 
 static const char *name_of(ll_arena *arena, const ll_extent *tensor)
@@ -144,10 +148,9 @@ ll_status ll_header_parse(ll_header *out, ll_arena *arena, ll_span json)
     for (ll_span name; !out->damage.text && ll_scan_member(&scanner, &name);) {
         entry tensor = {.extent.name = name};
         if (LL_SPAN_IS(name, "__metadata__")) {
-            if (has_metadata)
-                ll_scan_fault(&scanner, "a second __metadata__");
-            else
-                read_metadata(&scanner);
+            if (!read_metadata(&scanner) || has_metadata)
+                out->irregular =
+                    "has a __metadata__ that is not one map of texts, on which the safetensors library stops";
             has_metadata = true;
             continue;
         }

@@ -19,11 +19,12 @@ typedef struct {
     LL_LIST(ll_extent) tensors; /* by offset */
     ll_tally tally;
     uint64_t data_bytes;
-    ll_damage damage; /* its text is NULL for a sound header, and its file is the caller's to fill in */
+    ll_damage damage;      /* its text is NULL for a sound header, and its file is the caller's to fill in */
+    const char *irregular; /* what the library refuses, though the tensors are sound; or NULL */
 } ll_header;
 
 /*
- * A header that the safetensors library would refuse is a result, with its damage. A failure means that this reader
+ * A malformed header is a result, with its damage. A failure means that this reader
  * cannot tell, as with a dtype newer than it.
  */
 ll_status ll_header_parse(ll_header *out, ll_arena *arena, ll_span json);

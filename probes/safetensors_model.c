@@ -228,8 +228,10 @@ static bool is_shard(const reading *all, const char *name)
 
 static void describe(ll_observation *out, ll_arena *arena, const reading *all)
 {
-    LL_EACH (self, all->shards)
+    LL_EACH (self, all->shards) {
         ll_observation_add_shard(out, arena, self->name, self->file, self->json, self->header.damage);
+        ll_observation_note_irregular(out, arena, self->name, self->header.irregular);
+    }
     LL_EACH (file, all->source->files)
         if (!all->source->only && !all->index_fault && ll_ends_with(file->name, ".safetensors") &&
             !is_shard(all, file->name))

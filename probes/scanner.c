@@ -80,6 +80,11 @@ bool ll_scan_member(ll_scanner *scanner, ll_span *key)
     return !scanner->fault;
 }
 
+char ll_scan_peek(ll_scanner *scanner)
+{
+    return (char)peek(scanner);
+}
+
 bool ll_scan_item(ll_scanner *scanner)
 {
     return next(scanner, ']');

@@ -36,6 +36,8 @@ ll_span ll_scan_string(ll_scanner *scanner);
 uint64_t ll_scan_count(ll_scanner *scanner);
 /* Takes a null, if that is what comes next. */
 bool ll_scan_null(ll_scanner *scanner);
+/* The character that the next value begins with. */
+char ll_scan_peek(ll_scanner *scanner);
 /* Any value. */
 void ll_scan_skip(ll_scanner *scanner);
 

@@ -1,7 +1,7 @@
 #include "receipts/manifest.h"
 
 static const char *const damage_names[] = {"missing", "truncated", "lfs-pointer", "header", "offsets", "index"};
-static const char *const note_names[] = {"bom", "utf-16", "letter-case", "adapter"};
+static const char *const note_names[] = {"bom", "utf-16", "letter-case", "adapter", "irregular"};
 static const char *const origin_names[] = {"disk", "hub"};
 
 const char *ll_manifest_name(ll_arena *arena, const ll_manifest *manifest)

@@ -25,6 +25,7 @@ typedef enum {
     LL_NOTE_UTF16,
     LL_NOTE_LETTER_CASE, /* the detail is the name that an engine looks for */
     LL_NOTE_ADAPTER,     /* the detail is its base model, where it names one */
+    LL_NOTE_IRREGULAR,   /* a header that can be read; the detail follows the file's name, and says who will not */
 } ll_note_kind;
 
 typedef struct {

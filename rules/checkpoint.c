@@ -133,7 +133,7 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
         ll_warn(&out->warnings, arena, "fragment", "This is one shard of several, not a whole checkpoint.");
     else if (gguf && ll_gguf_why_no_model(&out->config, layout))
         ll_warn(&out->warnings, arena, "not-a-model", "This file %s.", ll_gguf_why_no_model(&out->config, layout));
-    else if (!gguf)
+    else
         ll_notes_warn(out, arena, checkpoint);
     return ll_experts_of_headers(&out->experts, &out->config, &out->quant, &out->census);
 }

@@ -131,6 +131,17 @@ static ll_status derive_contents(ll_row *row, ll_arena *arena, ll_groundwork *sh
     return LL_OK;
 }
 
+static void take_warnings(ll_row *row, ll_arena *arena)
+{
+    bool config_elsewhere = ll_settings_get(&row->candidate->options.given, "hf-config-path") != NULL;
+    LL_EACH (warning, row->candidate->warnings)
+        LL_PUSH(arena, row->warnings, *warning);
+    LL_EACH (warning, row->contents.warnings) {
+        bool excused = config_elsewhere && ll_equal(warning->code, "no-config");
+        LL_PUSH(arena, row->warnings, (ll_warning){warning->code, warning->text, warning->would_refuse && !excused});
+    }
+}
+
 ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds)
 {
     ll_groundwork *shared = candidate->options.hf_overrides ? NULL : grounds->shared;
@@ -138,10 +149,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(derive_contents(out, arena, shared));
     LL_TRY(ll_runtime_resolve(&out->runtime, arena, grounds->evidence, candidate->runtime, candidate->assume,
                               grounds->at));
-    LL_EACH (warning, candidate->warnings)
-        LL_PUSH(arena, out->warnings, *warning);
-    LL_EACH (warning, out->contents.warnings)
-        LL_PUSH(arena, out->warnings, *warning);
+    take_warnings(out, arena);
     find_gaps(out, arena);
     doubt_engine(out, arena, grounds->evidence);
     LL_TRY(ll_seating_find(out, arena, grounds));

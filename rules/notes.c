@@ -24,6 +24,9 @@ static void advise_against(ll_warnings *warnings, ll_arena *arena, const char *c
 
 static const char *file_text(ll_arena *arena, const ll_note *note)
 {
+    if (note->kind == LL_NOTE_IRREGULAR)
+        return ll_format(arena, "%s %s. Write it again with that project's own tools.", note->file,
+                         note->detail ? note->detail : "is irregular");
     if (note->kind == LL_NOTE_LETTER_CASE)
         return ll_format(arena, "%s was read as %s, the only name that an engine looks for. Rename it.", note->file,
                          note->detail ? note->detail : "a config");
@@ -54,6 +57,8 @@ void ll_notes_warn(ll_contents *contents, ll_arena *arena, const ll_checkpoint *
     LL_EACH (note, manifest->notes)
         if (note->kind != LL_NOTE_ADAPTER)
             advise_against(warnings, arena, "engine-cannot-read", file_text(arena, note));
+    if (checkpoint->layout.container == LL_GGUF)
+        return;
     if (adapter_of(manifest))
         ll_warn(warnings, arena, "not-a-model", "This %s.", adapter_text(arena, adapter_of(manifest)));
     else if (!checkpoint->config.size && is_mistral(manifest))
@@ -61,9 +66,10 @@ void ll_notes_warn(ll_contents *contents, ll_arena *arena, const ll_checkpoint *
                 "This is Mistral's own format, with params.json and no config.json. vLLM serves it, but no law here "
                 "reads it. For figures, name the same model in the Hugging Face format.");
     else if (!checkpoint->config.size)
-        ll_warn(warnings, arena, "no-config",
-                "No config.json belongs to these weights, so their architecture is not known, and vLLM needs one. Put "
-                "the model's own beside them.");
+        advise_against(
+            warnings, arena, "no-config",
+            "No config.json belongs to these weights, so their architecture is not known, and vLLM needs one. Put "
+            "the model's own beside them.");
     else if (json_object_get(contents->config.root, "_diffusers_version"))
         ll_warn(warnings, arena, "not-a-model",
                 "This is one part of a diffusers pipeline, and no language model. Only its census holds.");

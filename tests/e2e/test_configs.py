@@ -147,6 +147,18 @@ class Spellings(Rows):
             self.fails("check", self.model(f"m{number}", **more), "--on", "l4", saying=f"has {key} as the text")
         self.assertEqual(self.check(self.model(model_size="7", scale_factor="1.5"), "--on", "l4")["causes"], [])
 
+    def test_weights_without_one_fail_a_gate_unless_a_flag_names_it(self):
+        asked = (
+            "check",
+            write_checkpoint(self.home / "bare", None, decoder()[1]),
+            "--on",
+            "l4",
+            "--fail-on",
+            "refusal",
+        )
+        self.run_program(*asked, exit=10)
+        self.run_program(*asked, "--hf-config-path", "org/name", exit=0)
+
     def test_a_default_of_transformers_is_no_limit_where_vllm_has_its_own_class(self):
         config, tensors = decoder(model_type="step3p5", architectures=["Step3p5ForCausalLM"], max_seq_len=262144)
         del config["max_position_embeddings"]

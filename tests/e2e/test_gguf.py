@@ -10,7 +10,7 @@ import subprocess
 
 from gguf_families import FAMILIES
 from gguf_files import WIDTH, attention, llama, matrices, mlp, model, size_of, vectors, write_gguf, write_split
-from harness import BIN, SHARED, Case, codes, needs_corpus, question
+from harness import BIN, SHARED, Case, codes, decoder, header_of, needs_corpus, question, write_shard
 from mock_hub import MockHub
 
 CORPUS = SHARED / "corpus/gguf"
@@ -192,9 +192,6 @@ class Damage(Case):
                 (metadata, tensors + tensors[:1], None, "holds token_embd.weight twice"),
                 ([("a", 1), ("a", 2)], tensors, None, "the key a twice"),
                 ({"general.alignment": 12}, tensors, None, "alignment 12"),
-                ({"general.alignment": 24}, tensors, None, "alignment 24"),
-                ({"general.alignment": (10, struct.pack("<Q", 32))}, tensors, None, "alignment that is not a uint32"),
-                ({"split.count": 2, "split.no": 0}, tensors, None, "split.count that is not a uint16"),
                 ({"split.count": (2, struct.pack("<H", 2))}, tensors, None, "has no split.no"),
                 (metadata, [("t", "Q4_K", [128, 2])], None, "not whole Q4_K blocks"),
                 (metadata, [("t", "F32", [0, 2**40, 2**40])], None, "too large"),
@@ -205,6 +202,25 @@ class Damage(Case):
             with self.subTest(saying):
                 self.damaged(write_gguf(self.home / f"made{number}.gguf", pairs, held, offsets=offsets), saying)
         self.assertEqual(self.records("header-census"), [])
+
+    def test_what_only_one_reader_stops_on_fails_a_gate_and_is_no_damage(self):
+        metadata, tensors = llama()
+        odd = {
+            "alignment 24": {"general.alignment": 24},
+            "alignment that is not a uint32": {"general.alignment": (10, struct.pack("<Q", 32))},
+            "split.count that is not a uint16": {"split.count": 0},
+        }
+        cases = [
+            (write_gguf(self.home / f"{len(told)}.gguf", metadata | more, tensors), told) for told, more in odd.items()
+        ]
+        for number, written in enumerate(({"step": 5}, {"format": "pt"})):
+            folder = self.model(f"m{number}")
+            write_shard(folder / "model.safetensors", header_of(decoder()[1]) | {"__metadata__": written})
+            cases.append((folder, "not one map of texts" if number == 0 else None))
+        for path, told in cases:
+            verdict = self.json("check", path, "--on", "l4", "--fail-on", "refusal", exit=10 if told else 0)
+            against = [warning["text"] for warning in verdict["rows"][0]["warnings"] if warning["would_refuse"]]
+            self.assertEqual([told in text for text in against], [True] if told else [])
 
     def test_what_is_only_unknown_is_an_error_and_no_record(self):
         deep = [1]

@@ -130,12 +130,8 @@ DEFINE_TEST(sizes_follow_from_shapes)
     assert_null(damage_of(TENSOR("a", "U8", "[4611686018427387904, 0]", "[0, 0]")));
 }
 
-DEFINE_TEST(what_the_library_will_not_deserialize_is_damage)
+DEFINE_TEST(a_field_that_stands_twice_is_damage)
 {
-    assert_null(damage_of("\"__metadata__\": null"));
-    assert_contains(damage_of("\"__metadata__\": {\"epoch\": 3}"), "does not map texts to texts at byte 27");
-    assert_contains(damage_of("\"__metadata__\": {}, \"__metadata__\": {}"), "a second __metadata__");
-    assert_contains(damage_of("\"__metadata__\": []"), "does not map texts to texts");
     assert_contains(damage_of(TENSOR("a", "U8", "[1], \"shape\": [1]", "[0, 1]")), "one field twice");
 }
 
@@ -184,7 +180,7 @@ int main(void)
         TEST(a_header_gives_the_names_and_offsets_that_jansson_gives),
         TEST(the_scanner_accepts_exactly_what_jansson_accepts),
         TEST(sizes_follow_from_shapes),
-        TEST(what_the_library_will_not_deserialize_is_damage),
+        TEST(a_field_that_stands_twice_is_damage),
         TEST(a_nul_does_not_end_a_name),
         TEST(what_this_reader_cannot_judge_is_an_error_and_not_damage),
         TEST(tensors_group_by_pattern_whatever_their_order),
