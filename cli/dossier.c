@@ -137,11 +137,24 @@ ll_status ll_dossier_describe(ll_runtime *out, ll_dossier *dossier, const ll_run
     return LL_OK;
 }
 
+/* What a runtime's name has meant, with the contracts that it may have left behind. */
+static ll_status consult_meanings(ll_dossier *dossier, const char *name)
+{
+    size_t known = dossier->evidence.bindings.count;
+    LL_TRY(consult_name(dossier, LL_KIND_BINDING, name));
+    for (; known < dossier->evidence.bindings.count; known++) {
+        const ll_binding *binding = &dossier->evidence.bindings.items[known];
+        LL_TRY(consult_topic(dossier, LL_BY_SUBJECT, ll_binding_target(binding)->hex,
+                             ll_kind_about(LL_KIND_CONTRACT)->name));
+    }
+    return LL_OK;
+}
+
 ll_status ll_dossier_runtime(ll_runtime *out, ll_dossier *dossier, const char *given, const char *assume, ll_time at)
 {
     ll_arena *arena = dossier->session->arena;
     const char *marked = given ? strstr(given, "sha256:") : NULL, *digits = marked ? marked + strlen("sha256:") : given;
-    LL_TRY(given ? consult_name(dossier, LL_KIND_BINDING, given) : LL_OK);
+    LL_TRY(given ? consult_meanings(dossier, given) : LL_OK);
     if (digits && ll_is_hex(digits, SHORTEST_DIGEST, LL_DIGEST_LENGTH))
         LL_TRY(consult_digest(dossier, ll_lower(arena, digits)));
     for (size_t known = SIZE_MAX; known != dossier->records.count;) {

@@ -176,6 +176,12 @@ static void sort_part(survey *state, const ll_census_part *part)
         note_misfit(state, role, group);
 }
 
+/* Up to the first number, and so in one stack of layers. */
+static bool begin_alike(const char *name, const char *other)
+{
+    return strncmp(other, name, strcspn(name, "#") + 1) == 0;
+}
+
 static holding *held_of(const survey *state, const ll_contract_tensor *tensor)
 {
     return &state->held[tensor - state->contract->tensors.items];
@@ -187,7 +193,7 @@ static ll_ranges every_number(const survey *state, const char *name)
     ll_ranges numbers = {0};
     bool layered = false;
     LL_EACH (tensor, state->contract->tensors) {
-        if (strncmp(tensor->name, name, strcspn(name, "#") + 1) != 0)
+        if (!begin_alike(name, tensor->name))
             continue;
         layered |= held_of(state, tensor)->layered;
         add_all(&numbers, state->arena, &held_of(state, tensor)->numbers);
@@ -237,23 +243,44 @@ static ll_status want_always(survey *state)
     return refuse_missing(state, missing, "");
 }
 
-static ll_status want_kind(survey *state, const ll_layer_kind *kind)
+static void add_layers_of(ll_ranges *layers, const survey *state, const ll_layer_kind *kind)
 {
-    LL_LIST(const ll_contract_tensor *) needed = {0};
-    ll_ranges layers = {0};
-    ll_strings missing = {0};
     LL_EACH (name, kind->tensors) {
         const ll_contract_tensor *tensor = ll_contract_find(state->contract, *name);
-        if (!tensor || tensor->wanted != LL_WANTED_BY_KIND)
-            continue;
-        LL_PUSH(state->arena, needed, tensor);
-        if (tensor->kinds == 1)
-            add_all(&layers, state->arena, &held_of(state, tensor)->numbers);
+        if (tensor && tensor->wanted == LL_WANTED_BY_KIND && tensor->kinds == 1)
+            add_all(layers, state->arena, &held_of(state, tensor)->numbers);
     }
-    ll_ranges_tidy(&layers);
-    LL_EACH (tensor, needed)
-        note_missing(&missing, state, *tensor, &layers);
+    ll_ranges_tidy(layers);
+}
+
+static ll_status want_kind(survey *state, const ll_layer_kind *kind)
+{
+    ll_ranges layers = {0};
+    ll_strings missing = {0};
+    add_layers_of(&layers, state, kind);
+    LL_EACH (name, kind->tensors) {
+        const ll_contract_tensor *tensor = ll_contract_find(state->contract, *name);
+        if (tensor && tensor->wanted == LL_WANTED_BY_KIND)
+            note_missing(&missing, state, tensor, &layers);
+    }
     return refuse_missing(state, missing, ll_format(state->arena, " for its %s layers", kind->name));
+}
+
+/* The layers that are of no kind, though their stack has kinds, in words; or NULL. */
+static const char *kindless(const survey *state)
+{
+    LL_EACH (kind, state->contract->kinds) {
+        const char *name = kind->tensors.items[0];
+        ll_ranges all = every_number(state, name), told = {0};
+        LL_EACH (other, state->contract->kinds)
+            if (begin_alike(name, other->tensors.items[0]))
+                add_layers_of(&told, state, other);
+        ll_ranges left = ll_ranges_without(state->arena, &all, &told);
+        if (left.count)
+            return ll_format(state->arena, "a layer of no kind that it lists (%s)",
+                             ll_ranges_text(state->arena, &left));
+    }
+    return NULL;
 }
 
 static ll_status refuse_misfits(survey *state)
@@ -288,9 +315,21 @@ static ll_status refuse_strangers(survey *state)
     return LL_OK;
 }
 
+/* With two stacks, as an encoder-decoder has, nothing says which of them the config counts. */
+static ll_maybe counted_layers(const ll_contents *contents)
+{
+    const char *stack = NULL;
+    LL_EACH (part, contents->census.parts) {
+        if (part->layered && stack && !begin_alike(stack, part->group.pattern))
+            return (ll_maybe){0};
+        stack = part->layered ? part->group.pattern : stack;
+    }
+    return ll_config_layers(&contents->config);
+}
+
 ll_status ll_breaches_find(ll_breaches *out, ll_arena *arena, const ll_contract *contract, const ll_contents *contents)
 {
-    survey state = {.out = out, .arena = arena, .contract = contract, .layers = ll_config_layers(&contents->config)};
+    survey state = {.out = out, .arena = arena, .contract = contract, .layers = counted_layers(contents)};
     *out = (ll_breaches){0};
     state.held = ll_arena_alloc(arena, contract->tensors.count, sizeof *state.held);
     if (!state.held)
@@ -307,6 +346,7 @@ ll_status ll_breaches_find(ll_breaches *out, ll_arena *arena, const ll_contract 
     LL_TRY(want_always(&state));
     LL_EACH (kind, contract->kinds)
         LL_TRY(want_kind(&state, kind));
+    out->undeclared = kindless(&state);
     LL_TRY(refuse_strangers(&state));
     return ll_arena_status(arena);
 }

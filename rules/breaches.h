@@ -8,7 +8,7 @@
 typedef struct {
     ll_causes causes;       /* each is tensor-type-unsupported, with the contract as its evidence */
     uint64_t accepted;      /* tensors that have a role, in one of its types */
-    const char *undeclared; /* the tensors that it says nothing of, in words; or NULL */
+    const char *undeclared; /* the tensors or layers that it says nothing of, in words; or NULL */
 } ll_breaches;
 
 /* The contents' headers must have been read. */

@@ -90,6 +90,21 @@ static ll_status weigh(ll_finding *finding, ll_row *row, ll_arena *arena, const 
     return LL_OK;
 }
 
+/* A rebuilt image inherits nothing (rule 2), but its owner may not know that the contract is gone. */
+static void warn_if_lapsed(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
+{
+    bool lapsed = false;
+    LL_EACH (contract, evidence->contracts)
+        LL_EACH (binding, evidence->bindings)
+            lapsed |= binding->what == LL_NAMES_RUNTIME && ll_equal(binding->name, row->runtime.given) &&
+                      ll_runtime_binds(&contract->runtime, &binding->runtime);
+    if (lapsed)
+        ll_warn(&row->warnings, arena, "contract-lapsed",
+                "Another runtime of this name has a loader contract, and this one has none, so no tensor was checked. "
+                "Its owner can run: loadline declare FILE --runtime %s",
+                ll_shell_word(arena, row->runtime.given));
+}
+
 ll_status ll_contracts_apply(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const char *doubt)
 {
     ll_finding finding = {.question = LL_Q_LOADER_ACCEPTS, .text = "the runtime's loader reads these tensors"};
@@ -97,8 +112,10 @@ ll_status ll_contracts_apply(ll_row *row, ll_arena *arena, const ll_evidence *ev
     LL_EACH (contract, evidence->contracts)
         if (row->runtime.kind == LL_RUNTIME_RECORDED && ll_runtime_binds(&contract->runtime, &row->runtime.digests))
             LL_PUSH(arena, bound, contract);
-    if (!bound.count)
+    if (!bound.count) {
+        warn_if_lapsed(row, arena, evidence);
         return LL_OK;
+    }
     LL_SORT(bound, compare_records);
     LL_EACH (contract, bound)
         if (covers(*contract, &row->contents))

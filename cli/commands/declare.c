@@ -12,6 +12,7 @@ typedef struct {
     ll_record record;
     bool added;
     ll_digests replaced;
+    ll_strings dropped; /* architectures that only those spoke of */
 } declaring;
 
 static ll_status find_runtime(declaring *job, const char *given)
@@ -38,8 +39,9 @@ static bool overlap(const ll_contract *one, const ll_contract *other)
     return false;
 }
 
-static ll_status withdraw(declaring *job, const ll_digest *id)
+static ll_status withdraw(declaring *job, const ll_contract *contract)
 {
+    const ll_digest *id = &contract->record;
     ll_session *session = &job->session;
     ll_record retraction, old;
     bool counts = false;
@@ -54,6 +56,9 @@ static ll_status withdraw(declaring *job, const ll_digest *id)
     if (counts)
         return ll_fail(LL_ERROR, "another key signed contract %.12s, so replacing it takes a maintainer", id->hex);
     LL_PUSH(session->arena, job->replaced, *id);
+    LL_EACH (architecture, contract->architectures)
+        if (!ll_contract_covers(&job->file.contract, contract->container, *architecture))
+            LL_PUSH(session->arena, job->dropped, *architecture);
     return LL_OK;
 }
 
@@ -68,7 +73,7 @@ static ll_status store(declaring *job)
     LL_EACH (known, dossier.evidence.contracts)
         if (ll_runtime_binds(&known->runtime, &runtime.digests) && !ll_digest_same(&known->record, &job->record.id) &&
             overlap(known, &job->file.contract))
-            LL_TRY(withdraw(job, &known->record));
+            LL_TRY(withdraw(job, known));
     return LL_OK;
 }
 
@@ -76,11 +81,11 @@ static ll_status report(ll_call *call, const declaring *job)
 {
     const ll_contract *contract = &job->file.contract;
     if (call->json)
-        return ll_call_print_json(call, json_pack("{ss ss sb so so}", "id", job->record.id.hex, "strength",
-                                                  ll_strength_name(ll_kind_about(LL_KIND_CONTRACT)->strength), "added",
-                                                  job->added, "runtime",
-                                                  ll_runtime_digests_put(json_object(), &job->runtime.digests),
-                                                  "replaced", ll_json_digests(&job->replaced)));
+        return ll_call_print_json(
+            call, json_pack("{ss ss sb so so so}", "id", job->record.id.hex, "strength",
+                            ll_strength_name(ll_kind_about(LL_KIND_CONTRACT)->strength), "added", job->added, "runtime",
+                            ll_runtime_digests_put(json_object(), &job->runtime.digests), "replaced",
+                            ll_json_digests(&job->replaced), "dropped_architectures", ll_json_strings(&job->dropped)));
     ll_buffer_printf(&call->out, "Contract %.12s %s to %s: %s in %s, for %s in %s.\n", job->record.id.hex,
                      job->added ? "now binds" : "was bound already",
                      ll_visible(call->arena, ll_runtime_label(call->arena, &job->runtime)),
@@ -90,6 +95,9 @@ static ll_status report(ll_call *call, const declaring *job)
                      ll_container_name(contract->container));
     LL_EACH (id, job->replaced)
         ll_buffer_printf(&call->out, "It replaces %.12s, which is retracted.\n", id->hex);
+    LL_EACH (architecture, job->dropped)
+        ll_buffer_printf(&call->out, "That also spoke of %s, and this one does not.\n",
+                         ll_visible(call->arena, *architecture));
     ll_buffer_puts(&call->out,
                    "It can refuse a checkpoint, and never admits one. A rebuilt runtime needs it declared again.\n");
     return LL_OK;
@@ -121,9 +129,9 @@ const ll_command ll_declare_command = {
     .summary = "declare, as its owner, which tensors a runtime's loader reads",
     .about =
         "Records a loader contract: the tensor types that a runtime's loader reads for each role, the tensors that "
-        "are optional\nand the names that are reserved. FILE is YAML or JSON; - is standard input. `check` then "
-        "refuses from the headers, as\ntensor-type-unsupported, what the loader would refuse. The contract binds "
-        "to the runtime's digest, and counts from a key\nwith the owner role.",
+        "are optional and the names that are reserved. FILE is YAML or JSON; - is standard input. `check` then "
+        "refuses from the headers, as tensor-type-unsupported, what the loader would refuse. The contract binds "
+        "to the runtime's digest, and counts from a key with the owner role.",
     .flags = (const ll_flag[]){{"runtime", "R", "a digest or a recorded name (default: the file's `runtime`)"},
                                {"replace", NULL, "retract the runtime's other contracts for these architectures"},
                                {0}},

@@ -131,6 +131,11 @@ class Example(LoaderCase):
         row = self.judge((metadata | {"nemotron_h.block_count": 6}, tensors))
         self.assertEqual(texts(row), ["The loader needs blk.5.attn_norm.weight, which the checkpoint lacks."])
 
+    def test_a_layer_of_no_kind_leaves_the_question_open(self):
+        row = self.judge(without(nemotron(), "ffn_up.weight", "ffn_down.weight"))
+        self.assertEqual(self.answer(row), (OWED, "unknown"))
+        self.assertIn("a layer of no kind that it lists (2)", question(row, "loader-accepts")["detail"])
+
     def test_a_reserved_name_refuses_and_one_like_it_does_not(self):
         row = self.judge(beside(nemotron(), *vectors(8, "derived.blk.0.a_log")))
         self.assertEqual(
@@ -157,6 +162,7 @@ class Example(LoaderCase):
         self.json("add", "facts", self.file("rebuilt.yaml", rebuilt))
         row = self.judge(nemotron(token_embd="F16"))
         self.assertEqual(row["standing"], OWED)
+        self.assertIn("contract-lapsed", codes(row["warnings"]))
         self.assertNotIn("loader-accepts", [entry["question"] for entry in row["questions"]])
         self.assertEqual(self.judge(nemotron(token_embd="F16"), runtime="1" * 12)["standing"], REFUSED)
 
@@ -207,7 +213,7 @@ class Terms(LoaderCase):
             "gated": shared | {"blk.#.ffn_gate.weight": "any"},
         }
         self.declare(SMALL | {"roles": {"any": "q6_k"}, "tensors": None, "layers": layers, "unlisted": "ignored"})
-        self.assertEqual(self.answer(self.judge(nemotron())), (OWED, "yes"))
+        self.assertEqual(self.judge(nemotron())["causes"], [])
         self.assertIn(
             "blk.2.ffn_up.weight for its plain layers", texts(self.judge(without(nemotron(), "_up.weight")))[0]
         )
@@ -230,6 +236,22 @@ class Terms(LoaderCase):
         )
         row = self.check(*asked, "--load-format", "dummy")
         self.assertEqual((row["standing"], codes(row["warnings"])), (OWED, ["tensor-type-unsupported"]))
+
+    def test_each_of_two_stacks_has_its_own_number_of_layers(self):
+        names = [
+            f"model.{stack}.layers.{n}.fc1.weight"
+            for stack, count in (("encoder", 4), ("decoder", 2))
+            for n in range(count)
+        ]
+        config = {"model_type": "whisper", "num_hidden_layers": 4}
+        folder = write_checkpoint(self.home / "whisper", config, [(name, "F32", [8, 8]) for name in names])
+        tensors = {f"model.{stack}.layers.#.fc1.weight": "any" for stack in ("encoder", "decoder")}
+        self.declare(SMALL | {"format": "safetensors", "architectures": "whisper", "tensors": tensors})
+        self.assertEqual(self.answer(self.check(folder, "--on", "t4", "--runtime", "nemotron-loader")), (OWED, "yes"))
+
+    def test_replacing_tells_of_the_architectures_that_lose_their_contract(self):
+        self.declare(SMALL | {"architectures": ["nemotron_h", "llama"]})
+        self.assertEqual(self.declare(SMALL, "--replace")["dropped_architectures"], ["llama"])
 
     def test_a_fault_is_told_with_its_line_and_nothing_is_stored(self):
         text = (EXAMPLE / "contract.yaml").read_text()
