@@ -7,6 +7,7 @@
 #include "cli/common/yaml.h"
 #include "cli/deployed/compose.h"
 #include "cli/deployed/kubernetes.h"
+#include "cli/pasted.h"
 #include "receipts/fields.h"
 
 enum {
@@ -37,10 +38,9 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
         replace(&request->assume, ll_call_flag(call, "assume"));
     }
     request->container.mounts = ll_call_flags(call, "mount");
-    request->pasted |= call->rest.count > 0;
     LL_TRY(ll_pasted_words(&words, call->arena, &call->rest));
     if (call->rest.count)
-        LL_TRY(ll_server_command_read(&request->server, &request->flags, &request->env, call->arena, &words));
+        LL_TRY(ll_pasted_read(request, call->arena, &call->rest));
     replace(&request->program, program_of(call->arena, &words));
     LL_EACH (operand, call->operands)
         LL_TRY(ll_exists(*operand) ? LL_OK : ll_word_require_typed(call->arena, *operand));
@@ -58,14 +58,33 @@ void ll_request_detach(ll_request *request)
     request->warnings.capacity = request->warnings.count;
 }
 
+static void warn_of_valued_switch(ll_request *request, ll_arena *arena)
+{
+    const char *name = ll_settings_get(&request->flags, LL_VALUED_SWITCH);
+    if (!name)
+        return;
+    const char *text = ll_format(arena,
+                                 "vLLM took a value after --%s up to 0.8, and every profiled release exits on one; "
+                                 "write --%s or --no-%s.",
+                                 name, name, name);
+    LL_EACH (warning, request->warnings)
+        if (ll_equal(warning->text, text))
+            return;
+    LL_PUSH(arena, request->warnings, (ll_warning){"flag-absent", text, .would_refuse = true});
+}
+
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
 {
+    LL_TRY(ll_pasted_require_settled(request, arena));
+    warn_of_valued_switch(request, arena);
     LL_TRY(ll_server_options(out, arena, request->server, &request->flags, &request->env, request->folder));
     out->program = request->program;
     if (request->container.spec)
         LL_TRY(ll_deployed_place(request, arena, out));
     if (request->container.spec && !request->model && out->model)
         return ll_deployed_find_model(request, arena, out->model);
+    if (request->front.place && !request->model && out->model)
+        return ll_pasted_find_model(request, arena, out->model);
     /* A MODEL given to us outranks the engine's, which may be a path inside a container. */
     if (!request->model)
         request->model = out->model;
@@ -129,11 +148,12 @@ ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry,
     if (on && !json_is_null(on)) /* `on: 4090` is a number to YAML */
         LL_TRY(ll_yaml_text(&row->on, arena, on));
 
+    const char *line = json_string_value(json_object_get(entry, "command"));
     LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "command")), "command");
     if (words.count) {
-        row->pasted = true;
+        words = line ? (ll_strings){&line, 1, 0} : words;         /* which still has its line ends */
         row->model = ll_field_text(fields, "model", LL_OPTIONAL); /* the command's own outranks the default */
-        LL_TRY_IN(ll_server_command_read(&row->server, &row->flags, &row->env, arena, &words), "command");
+        LL_TRY_IN(ll_pasted_read(row, arena, &words), "command");
     }
     LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "args")), "args");
     LL_TRY_IN(ll_engine_flags_from_words(&row->flags, arena, &words, LL_ANY_FLAGS), "args");

@@ -23,6 +23,11 @@ typedef struct {
         const char *unlike_image; /* why the image cannot stand for its runtime */
         ll_strings mounts;        /* PATH=MODEL, from the command line */
     } container;
+    struct {
+        const struct ll_deployed *place; /* where a pasted command's engine starts; NULL for any other row */
+        bool contained, moved;           /* that is in a container; or in another folder than the row's */
+        ll_strings open;                 /* variables that steer the engine, and that it gives no value */
+    } front;
 } ll_request;
 
 typedef struct {

@@ -89,6 +89,21 @@ static uint64_t devices_needed(ll_row *row, ll_arena *arena)
     return here;
 }
 
+/* Only a warning: under Ray other processes may see more, and a variable in the value hides its length. */
+static void warn_of_hidden(ll_row *row, ll_arena *arena, uint64_t needed, const char *variable)
+{
+    const char *visible = ll_settings_get(&row->candidate->options.env, variable);
+    if (!visible || strchr(visible, '$') || ll_equal(visible, "all") || row->topology.hosts != 1)
+        return;
+    uint64_t shown = ll_matches_any(arena, visible, "none void") ? 0 : ll_split(arena, visible, ", ").count;
+    const char *text = ll_format(arena, "Running %s takes %s, and %s%s shows %" PRIu64 ".",
+                                 ll_split_text(arena, &row->split), ll_plural(arena, needed, "device"), variable,
+                                 ll_starts_with(variable, "NVIDIA") ? ", which Docker's --gpus sets," : "", shown);
+    if (shown < needed)
+        ll_warn_instead(&row->warnings, arena, &(ll_cause){.code = LL_TOO_FEW_DEVICES, .text = text},
+                        "unless its workers get another value");
+}
+
 ll_status ll_seating_check(ll_row *row, ll_arena *arena)
 {
     uint64_t devices = ll_topology_devices(&row->topology), needed = devices_needed(row, arena);
@@ -120,16 +135,8 @@ ll_status ll_seating_check(ll_row *row, ll_arena *arena)
                          ll_format(arena,
                                    "use %" PRIu64 " devices, or parallel sizes whose product is at most %" PRIu64,
                                    needed, devices));
-    const char *visible = ll_settings_get(&row->candidate->options.env, "CUDA_VISIBLE_DEVICES");
-    uint64_t shown = visible ? ll_split(arena, visible, ", ").count : 0;
-    /* Only a warning: under Ray other processes may see more, and a variable in the value hides its length. */
-    if (visible && !strchr(visible, '$') && row->topology.hosts == 1 && shown < needed)
-        ll_warn_instead(
-            &row->warnings, arena,
-            &(ll_cause){.code = LL_TOO_FEW_DEVICES,
-                        .text = ll_format(arena, "Running %s takes %s, and CUDA_VISIBLE_DEVICES shows %" PRIu64 ".",
-                                          split, ll_plural(arena, needed, "device"), shown)},
-            "unless its workers get another value");
+    warn_of_hidden(row, arena, needed, "CUDA_VISIBLE_DEVICES");
+    warn_of_hidden(row, arena, needed, "NVIDIA_VISIBLE_DEVICES");
     if (needed < devices)
         ll_warn(&row->warnings, arena, "devices-unused", "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.",
                 split, needed, devices);

@@ -105,6 +105,14 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
     }
     LL_TRY(identify(&takes, &name, arena, leniency));
     const char *next = next_value(words, *at);
+    const char *said = value ? value : next;
+    if (leniency == LL_REAL_FLAGS && said && ll_value_switch(&(ll_switch){0}, said) == LL_OK &&
+        ll_matches_any(arena, name, "enable[-_]chunked[-_]prefill multi[-_]step[-_]stream[-_]outputs")) {
+        *at += !value;
+        LL_PUSH(arena, *flags, (ll_setting){name, strcasecmp(said, "true") ? "false" : "true"});
+        LL_PUSH(arena, *flags, (ll_setting){LL_VALUED_SWITCH, ll_options_long_name(arena, name)});
+        return LL_OK;
+    }
     if (leniency == LL_REAL_FLAGS && words->items[*at][1] != 'O')
         LL_TRY(check_spelling(arena, words->items[*at], name, takes,
                               !value && next && ll_matches_any(arena, next, "[Tt]rue [Ff]alse") ? next : value));
@@ -151,24 +159,12 @@ ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const 
 ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_arena *arena, const ll_strings *command)
 {
     ll_strings words = *command;
-    /* One string, or the script of `bash -c`. */
-    for (size_t at = 0; at < words.count;) {
-        const char *word = words.items[at++];
-        if ((command->count > 1 || words.items != command->items) && !strstr(word, "vllm serve "))
-            continue;
-        for (size_t i = 0; i + 1 < at; i++)
-            if (ll_word_is_assignment(words.items[i]))
-                LL_PUSH(arena, *env, words.items[i]);
-        LL_TRY(ll_shell_split(&words, arena, word));
-        at = words.count == 1 ? 1 : 0;
-    }
+    if (words.count == 1)
+        LL_TRY(ll_shell_split(&words, arena, command->items[0]));
     for (size_t at = 0; at < words.count; at++) {
         const char *word = words.items[at];
         bool serve = at && ll_equal(word, "serve") && ll_equal(ll_path_name(words.items[at - 1]), "vllm");
-        /* The official image runs the server itself, unless the words after it name another command. */
-        bool image = strstr(word, "vllm-openai") && strchr(word, '/') && !ll_word_is_assignment(word) &&
-                     !ll_strings_have(&words, "serve");
-        if (serve || image || ll_equal(word, "vllm.entrypoints.openai.api_server")) {
+        if (serve || ll_equal(word, "vllm.entrypoints.openai.api_server")) {
             words = ll_words_from(&words, at + 1);
             return ll_engine_flags_from_words(flags, arena, &words, LL_REAL_FLAGS);
         }
@@ -260,7 +256,8 @@ static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena,
             LL_TRY(++configs > 1 ? ll_fail(LL_EUSAGE, "--config is given twice, and vLLM takes one; merge the files")
                                  : apply_config(out, dropped, arena, flag, folder));
     LL_EACH (flag, *flags)
-        if (!is_config(flag) && ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
+        if (!is_config(flag) && !ll_equal(flag->name, LL_VALUED_SWITCH) &&
+            ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
             return LL_EUSAGE;
     LL_EACH (assignment, *env)
         if (ll_options_set_env(out, arena, *assignment) != LL_OK)

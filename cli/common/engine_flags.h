@@ -7,6 +7,8 @@
 
 /* In place of "config", for a file that is not on this machine: the value is its content. */
 #define LL_CONFIG_TEXT "config text"
+/* Beside a switch that was given a value, as vLLM up to 0.8 took one: the value is the switch's name. */
+#define LL_VALUED_SWITCH "valued switch"
 
 typedef enum {
     LL_KNOWN_FLAGS, /* one that no release has is LL_ENOTFOUND: beside our own flags, it is likely a typing error */

@@ -118,6 +118,12 @@ static ll_status read_llama_count(ll_maybe *out, const ll_options *options, cons
                                                   : read_count(out, &from_env, variable);
 }
 
+static const char *llama_text(const ll_options *options, const char *flag, const char *variable)
+{
+    const char *given = ll_settings_get(&options->given, flag);
+    return given ? given : ll_settings_get(&options->env, variable);
+}
+
 /* Its context is shared out among the slots. */
 static ll_status read_llama_cpp(ll_options *options, ll_arena *arena)
 {
@@ -126,8 +132,10 @@ static ll_status read_llama_cpp(ll_options *options, ll_arena *arena)
     LL_TRY(read_llama_count(&slots, options, "parallel", "LLAMA_ARG_N_PARALLEL"));
     uint64_t tokens = context.value / (ll_settings_get(&options->given, "kv-unified") ? 1 : ll_max(slots.value, 1));
     options->context = (ll_context_option){tokens ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, tokens};
-    const char *repository = ll_settings_get(&options->given, "hf-repo"),
-               *file = ll_settings_get(&options->given, "hf-file");
+    const char *repository = llama_text(options, "hf-repo", "LLAMA_ARG_HF_REPO"),
+               *file = llama_text(options, "hf-file", "LLAMA_ARG_HF_FILE");
+    if (!ll_settings_get(&options->given, "hf-repo"))
+        options->model = llama_text(options, "model", "LLAMA_ARG_MODEL");
     if (repository && !options->model) {
         size_t length = strcspn(repository, ":");
         const char *choice = file                 ? file

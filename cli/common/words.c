@@ -38,7 +38,7 @@ bool ll_word_continues_line(const char *word)
     return *word && !rest[strspn(rest, BLANKS)];
 }
 
-/* Inside a value, such as a chat template or a path, they may be meant. */
+/* Inside a value, such as a chat template or a path, they may be meant. One with a blank was quoted on purpose. */
 ll_status ll_word_require_typed(ll_arena *arena, const char *word)
 {
     const char *typed = ll_text_as_typed(arena, word);
@@ -46,8 +46,9 @@ ll_status ll_word_require_typed(ll_arena *arena, const char *word)
     const char *value = name ? typed + name + (typed[name] != '\0') : typed;
     if (ll_equal(typed, word))
         return LL_OK;
-    if (strncmp(typed, word, (size_t)(value - typed)) == 0 && !strstr(typed, " -") && *typed != ' ' &&
-        (!strchr("'\"", *value) || *value == word[value - typed]))
+    if (strncmp(typed, word, (size_t)(value - typed)) == 0 &&
+        (strpbrk(word, BLANKS) ||
+         (!strstr(typed, " -") && *typed != ' ' && (!strchr("'\"", *value) || *value == word[value - typed]))))
         return LL_OK;
     return ll_fail(LL_EUSAGE,
                    "%s has a web page's dash, curly quote or no-break space, which the engine does not take; type %s",
@@ -81,11 +82,20 @@ static const char *read_word(ll_buffer *word, const char *at)
     return quote ? NULL : at;
 }
 
-ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text)
+/* Whether the word that ends here closed with a backslash and a blank, such as the CR of a Windows line's end. */
+static bool continues(const char *end)
+{
+    return isspace((unsigned char)end[-1]) && end[-1] != '\n';
+}
+
+static ll_status split(ll_strings *out, ll_arena *arena, const char *text, bool line_ends)
 {
     *out = (ll_strings){0};
-    while (*(text += strspn(text, BLANKS))) {
+    for (size_t blanks; text[blanks = strspn(text, BLANKS)];) {
         ll_buffer word = {.arena = arena};
+        if (line_ends && out->count && memchr(text, '\n', blanks) && !continues(text))
+            LL_PUSH(arena, *out, "\n");
+        text += blanks;
         text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text);
         if (!text)
             return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
@@ -94,6 +104,11 @@ ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text)
         LL_TRY(ll_words_require_few(out));
     }
     return ll_arena_status(arena);
+}
+
+ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text)
+{
+    return split(out, arena, text, false);
 }
 
 /* PowerShell's and cmd's marks at the end of a line, as a shell's. */
@@ -122,11 +137,11 @@ static const char *as_assignment(ll_arena *arena, const char *word)
     return ll_word_is_assignment(bare) ? ll_copy(arena, bare, strlen(bare) - ll_ends_with(bare, ";")) : word;
 }
 
-ll_status ll_pasted_words(ll_strings *out, ll_arena *arena, const ll_strings *pasted)
+static ll_status read_pasted(ll_strings *out, ll_arena *arena, const ll_strings *pasted, bool line_ends)
 {
     ll_strings words = *pasted;
     if (words.count == 1)
-        LL_TRY(ll_shell_split(&words, arena, with_backslashes(arena, words.items[0])));
+        LL_TRY(split(&words, arena, with_backslashes(arena, words.items[0]), line_ends));
     LL_TRY(ll_words_require_few(&words));
     *out = (ll_strings){0};
     bool flagged = false;
@@ -136,8 +151,19 @@ ll_status ll_pasted_words(ll_strings *out, ll_arena *arena, const ll_strings *pa
         word = ll_word_is_flag(trimmed) || ll_ends_with(word, "\r") ? trimmed : word;
         flagged |= ll_word_is_flag(word);
         skipped = redirection_length(&words, at);
-        if (!skipped && !ll_word_continues_line(words.items[at]) && (out->count || !ll_equal(word, "$")))
-            LL_PUSH(arena, *out, flagged ? word : as_assignment(arena, word));
+        bool left_over = ll_word_continues_line(words.items[at]) && !(line_ends && ll_equal(word, "\n"));
+        if (!skipped && !left_over && (out->count || !ll_equal(word, "$")))
+            LL_PUSH(arena, *out, flagged || line_ends ? word : as_assignment(arena, word));
     }
     return ll_arena_status(arena);
+}
+
+ll_status ll_pasted_words(ll_strings *out, ll_arena *arena, const ll_strings *pasted)
+{
+    return read_pasted(out, arena, pasted, false);
+}
+
+ll_status ll_pasted_lines(ll_strings *out, ll_arena *arena, const ll_strings *pasted)
+{
+    return read_pasted(out, arena, pasted, true);
 }

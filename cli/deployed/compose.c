@@ -6,6 +6,7 @@
 #include "cli/common/yaml.h"
 #include "cli/deployed/env_file.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,7 +55,7 @@ static const char *text_at(reading *it, const json_t *value, const char *key)
     return text_of(it, json_object_get(value, key));
 }
 
-/* No shell reads it, so a # begins no comment: the program would get it and all that follows. */
+/* No shell reads it, so a # begins no comment and a backslash continues no line: the program would get them. */
 static ll_status split_command(ll_strings *words, reading *it, const char *text)
 {
     ll_strings literal;
@@ -64,6 +65,13 @@ static ll_status split_command(ll_strings *words, reading *it, const char *text)
     LL_TRY(ll_shell_split(words, it->arena, text));
     if (ll_shell_split(&literal, it->arena, plain) != LL_OK || literal.count != words->count)
         it->out.fault = "its command has a #, which begins no comment there and would reach the engine";
+    plain = (char *)ll_format(it->arena, "%s", text);
+    for (char *at = plain; (at = strchr(at, '\\')); at++)
+        if (at > plain && isspace((unsigned char)at[-1]) && isspace((unsigned char)at[1]))
+            *at = '_';
+    if (ll_shell_split(&literal, it->arena, plain) == LL_OK && literal.count != words->count)
+        it->out.fault = "its command has a \\ that is left of a continued line, and Compose would hand the blank after "
+                        "it to the engine; remove it";
     return LL_OK;
 }
 

@@ -70,15 +70,20 @@ const char *ll_deployed_image_name(ll_arena *arena, const char *image)
     return strchr(ll_path_name(image), ':') ? image : ll_format(arena, "%s:latest", image);
 }
 
+const char *ll_deployed_entrypoint(ll_arena *arena, const char *image)
+{
+    if (ll_matches_any(arena, ll_path_name(image), "vllm-openai*"))
+        return "vllm serve";
+    return ll_matches_any(arena, ll_path_name(image), "llama.cpp:server*") ? "llama-server" : NULL;
+}
+
 static ll_status follow(ll_script *out, const reading *it)
 {
     ll_deployed *container = it->container;
     const char *entrypoint = note(it, "entrypoint");
     ll_strings words = {0};
-    if (!entrypoint && !container->own_entrypoint)
-        entrypoint = image_is(it, "vllm-openai*")        ? "vllm serve"
-                     : image_is(it, "llama.cpp:server*") ? "llama-server"
-                                                         : NULL;
+    if (!entrypoint && !container->own_entrypoint && container->image)
+        entrypoint = ll_deployed_entrypoint(it->arena, container->image);
     if (entrypoint)
         LL_TRY(ll_shell_split(&words, it->arena, entrypoint));
     /* The annotation stands for the container's own program, where it has one. */
@@ -108,21 +113,22 @@ static ll_status confirm_no_engine(const reading *it, const ll_script *script)
     return LL_OK;
 }
 
-static bool counts(const reading *it, ll_server server, ll_setting setting, bool variable)
+bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, ll_setting setting,
+                        bool variable)
 {
     ll_options options = {.server = server};
     ll_strings flags, env;
     if (variable ? ll_equal(setting.name, "CUDA_VISIBLE_DEVICES")
-                 : ll_options_has_field(it->arena, setting.name) ||
-                       ll_matches_any(it->arena, setting.name, "config [tpd]p-size hf-repo hf-file"))
+                 : ll_options_has_field(arena, setting.name) ||
+                       ll_matches_any(arena, setting.name, "config [tpd]p-size hf-repo hf-file"))
         return true;
     if (ll_names_a_secret(setting.name) && ll_hole_in(setting.value))
         return false;
     if (!variable && server == LL_SERVER_VLLM)
-        setting.name = ll_options_long_name(it->arena, setting.name);
-    ll_settings_put(variable ? &options.env : &options.given, it->arena, setting.name, "?");
-    ll_launch_settings(&flags, &env, it->arena, &options);
-    return ll_settings_that_count(it->arena, it->profiles, server, &flags, &env).count;
+        setting.name = ll_options_long_name(arena, setting.name);
+    ll_settings_put(variable ? &options.env : &options.given, arena, setting.name, "?");
+    ll_launch_settings(&flags, &env, arena, &options);
+    return ll_settings_that_count(arena, profiles, server, &flags, &env).count;
 }
 
 /* The file is inside the container, so it has to come from a mount. */
@@ -159,7 +165,7 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
         if (ll_word_ends_command(*word))
             return ll_fail(LL_EINVALID, "'%s' would reach the engine as an argument, since no shell reads it", *word);
     }
-    if (words.count == 1) /* alone, it would be taken for a whole command line */
+    if (words.count == 1 && !ll_ends_with(words.items[0], "llama-server")) /* whose variables may name one */
         return ll_fail(LL_EINVALID, "no model is named");
     if (ll_server_command_read(&row->server, &row->flags, &unused, it->arena, &words) != LL_OK) {
         const char *why = ll_format(it->arena, "%s", ll_error());
@@ -167,8 +173,10 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
         return ll_fail(LL_EINVALID, "%s", why);
     }
     LL_EACH (flag, row->flags) {
+        if (!ll_options_has_field(it->arena, flag->name))
+            flag->value = ll_addresses_spelled(unknowns, flag->value);
         /* After a first value, a hole may as well be more flags. */
-        bool matters = counts(it, row->server, *flag, false);
+        bool matters = ll_deployed_counts(it->arena, it->profiles, row->server, *flag, false);
         LL_TRY(ll_require_known(unknowns, flag->name));
         LL_TRY_IN(ll_require_known(unknowns, flag->value + (matters ? 0 : strcspn(flag->value, " "))), "--%s",
                   flag->name);
@@ -183,10 +191,11 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
 static ll_status read_env(ll_request *row, const reading *it, const ll_start *start)
 {
     LL_EACH (variable, start->env) {
-        if (!variable->value || !counts(it, row->server, *variable, true))
+        if (!variable->value || !ll_deployed_counts(it->arena, it->profiles, row->server, *variable, true))
             continue;
-        LL_TRY(ll_require_known(&it->manifests->unknowns, variable->value));
-        LL_PUSH(it->arena, row->env, ll_format(it->arena, "%s=%s", variable->name, variable->value));
+        const char *value = ll_addresses_spelled(&it->manifests->unknowns, variable->value);
+        LL_TRY(ll_require_known(&it->manifests->unknowns, value));
+        LL_PUSH(it->arena, row->env, ll_format(it->arena, "%s=%s", variable->name, value));
     }
     return LL_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/deployed/variables.h"
 #include "cli/request.h"
+#include "rules/engine/profile.h"
 
 /* What lies at a path of the container. With none of the three, that is not known. */
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct ll_deployed {
     ll_settings notes;  /* the loadline/ annotations or labels, without that prefix */
     ll_strings devices; /* that it may land on */
     bool has_gpus;
+    bool zero_gpus;     /* a count of GPUs is given as 0 */
     const char *vendor; /* of the GPUs that it asks for; or NULL */
     ll_maybe gpus;      /* of one host */
     uint64_t hosts;     /* 0 unless the file says */
@@ -50,6 +52,11 @@ ll_status ll_manifests_add(ll_manifests *manifests, const ll_deployed *container
 ll_status ll_deployed_note(ll_deployed *container, ll_arena *arena, const char *own_name, ll_setting note);
 /* The value of one of those keys, or NULL. */
 const char *ll_deployed_noted(const ll_deployed *container, ll_arena *arena, const char *key);
+/* The engine's command that an official image runs, or NULL. */
+const char *ll_deployed_entrypoint(ll_arena *arena, const char *image);
+/* Whether the value of a flag, or of a variable, can change a verdict. */
+bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, ll_setting setting,
+                        bool variable);
 /* As `docker inspect` gives a tag. */
 const char *ll_deployed_image_name(ll_arena *arena, const char *image);
 /* Whether a runtime's name is plainly that of the container's image, which it must have. */

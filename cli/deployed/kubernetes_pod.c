@@ -66,18 +66,19 @@ static void read_env_from(reading *it, const json_t *source)
     const json_t *object = ll_pod_find(it->pod, map ? "ConfigMap" : "Secret", map ? map : secret);
     json_t *value = NULL;
     prefix = prefix ? prefix : "";
-    if (map && !object) {
+    if (map && !object && !json_is_true(ll_yaml_at(source, "configMapRef optional"))) {
         it->out.fault = ll_format(
             it->arena, "its variables come from the ConfigMap '%s', which is not in this file; add it to the stream",
             map);
-    } else if (map) {
+    } else if (map && object) {
         json_object_foreach (json_object_get(object, "data"), key, value)
             set(it, ll_format(it->arena, "%s%s", prefix, key),
                 json_is_null(value) ? "" : ll_yaml_word(it->arena, value));
-    } else if (secret && !object) {
-        it->out.more_env = ll_format(it->arena, "may come from the Secret '%s', which is not in this file", secret);
+    } else if ((map || secret) && !object) {
+        const char *absent = ll_format(it->arena, "%s '%s'", map ? "optional ConfigMap" : "Secret", map ? map : secret);
+        it->out.more_env = ll_format(it->arena, "may come from the %s, which is not in this file", absent);
         ll_warn(&it->out.warnings, it->arena, "secret-unread",
-                "The Secret '%s' is not in this file, and is taken to set nothing that steers the engine.", secret);
+                "The %s is not in this file, and is taken to set nothing that steers the engine.", absent);
     } else {
         set_secrets(it, prefix, json_object_get(object, "data"));
         set_secrets(it, prefix, json_object_get(object, "stringData"));
@@ -88,6 +89,9 @@ static void read_env_from(reading *it, const json_t *source)
 static const char *value_from(reading *it, const char *name, const json_t *source)
 {
     const char *map = text_at(it, source, "configMapKeyRef name"), *key = text_at(it, source, "configMapKeyRef key");
+    const char *field = text_at(it, source, "fieldRef fieldPath");
+    if (field && ll_matches_any(it->arena, field, "status.podIP* status.hostIP*"))
+        return ll_hole(it->unknowns, name, LL_AN_ADDRESS);
     if (!map || !key)
         return ll_hole(it->unknowns, name,
                        json_object_get(source, "secretKeyRef") ? "comes from a Secret"
@@ -207,6 +211,7 @@ static ll_status read_gpus(reading *it)
                 continue;
             uint64_t number = 0;
             LL_TRY_IN(ll_parse_count(&number, count), "%s", name);
+            it->out.zero_gpus |= !number;
             if (!number) /* a chart may list each vendor's, with zero for the others */
                 continue;
             it->out.gpus.value = number;

@@ -111,6 +111,9 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
     LL_TRY(listed ? compare_device(row, arena, &catalog, listed) : LL_OK);
     if (container->gpus.known)
         return count_gpus(row, arena, options, &named);
+    if (container->zero_gpus && !container->has_gpus && named.counted && !ll_equal(named.device, "cpu"))
+        ll_warn_instead(&row->warnings, arena, &(ll_cause){.code = LL_TOO_FEW_DEVICES, .text = "It asks for 0 GPUs."},
+                        "unless its node shows them to every container");
     if (named.counted || ll_equal(named.device, "cpu"))
         return LL_OK;
     if (!container->has_gpus)

@@ -70,15 +70,29 @@ ll_status ll_require_known(const ll_unknowns *unknowns, const char *text)
     return ll_fail(LL_EINVALID, "%s %s", hole.name, hole.value);
 }
 
-const char *ll_holes_spelled(const ll_unknowns *unknowns, const char *text)
+/* With a reason, the holes that have another stay. */
+static const char *spell(const ll_unknowns *unknowns, const char *text, const char *why)
 {
     ll_buffer out = {.arena = unknowns->arena};
     for (const char *mark; (mark = ll_hole_in(text)) && strchr(mark, HOLE_END); text = strchr(mark, HOLE_END) + 1) {
         const char *name = hole_at(unknowns, mark).name;
-        ll_buffer_printf(&out, "%.*s%s%s", (int)(mark - text), text, is_name(name) ? "$" : "", name);
+        if (why && !ll_equal(hole_at(unknowns, mark).value, why))
+            ll_buffer_add(&out, text, (size_t)(strchr(mark, HOLE_END) + 1 - text));
+        else
+            ll_buffer_printf(&out, "%.*s%s%s", (int)(mark - text), text, is_name(name) ? "$" : "", name);
     }
     ll_buffer_puts(&out, text);
     return ll_buffer_text(&out);
+}
+
+const char *ll_holes_spelled(const ll_unknowns *unknowns, const char *text)
+{
+    return spell(unknowns, text, NULL);
+}
+
+const char *ll_addresses_spelled(const ll_unknowns *unknowns, const char *text)
+{
+    return spell(unknowns, text, LL_AN_ADDRESS);
 }
 
 const char *ll_past_bracket(const char *open)

@@ -27,6 +27,9 @@ const char *ll_hole_in(const char *text);
 ll_status ll_require_known(const ll_unknowns *unknowns, const char *text);
 /* With each hole as $NAME. */
 const char *ll_holes_spelled(const ll_unknowns *unknowns, const char *text);
+/* The same for only those whose reason is this one. */
+#define LL_AN_ADDRESS "is an address, known only once the pod is running"
+const char *ll_addresses_spelled(const ll_unknowns *unknowns, const char *text);
 
 /* The length of the variable's name that the text begins with. */
 size_t ll_variable_length(const char *text);

@@ -163,6 +163,23 @@ class Kubernetes(Reading):
         self.assertIn("secret-unread", codes(self.rows(whole)[0]["warnings"]))
         self.refuses(whole, thing("Secret", "hub", stringData={"VLLM_USE_V1": "0"}), saying="VLLM_USE_V1")
 
+    def test_a_pod_starts_without_an_optional_config_map(self):
+        ours = deployment(container("/m", envFrom=[{"configMapRef": {"name": "proxy", "optional": True}}]))
+        self.assertIn("secret-unread", codes(self.rows(ours)[0]["warnings"]))
+        self.assertEqual(self.subject(ours, thing("ConfigMap", "proxy", data={"VLLM_A": "1"}))["env"], {"VLLM_A": "1"})
+
+    def test_an_address_need_not_resolve_inside_a_value(self):
+        env = variables(IP={"fieldRef": {"fieldPath": "status.podIP"}}, K=SECRET)
+        events = deployment(container("/m", "--kv-events-config", '{"topic": "kv@$(IP)"}', env=env))
+        self.assertEqual(self.options(events), {"kv-events-config": '{"topic": "kv@$IP"}'})
+        self.refuses(deployment(container("/m", "--kv-events-config", "$(IP)$(K)", env=env)), saying="K comes from")
+        self.refuses(deployment(container("/m", "-tp", "$(IP)", env=env)), saying="IP is an address")
+
+    def test_a_request_for_no_gpus_fails_a_refusal_gate(self):
+        gate = "check", "--file", "-", *STOCK, *MOUNT, "--on", "2xh100", "--fail-on", "refusal"
+        done = self.run_program(*gate, stdin=stream(deployment(container("/m", "-tp", 2, gpus=0))), exit=10)
+        self.assertIn("asks for 0 GPUs", done.stdout)
+
     def test_a_config_and_a_script_come_from_mounted_config_maps(self):
         data = {"c.yaml": "tensor-parallel-size: 2\nblock-size: 16", "go": 'cd /etc/v\nvllm serve "$@" --config c.yaml'}
         mounts = [{"name": "v", "mountPath": "/etc/v/"}, {"name": "v", "mountPath": "/run.sh", "subPath": "go"}]
@@ -421,6 +438,14 @@ class Compose(Reading):
     def test_llama_cpps_own_image_is_an_engine(self):
         how = self.project(image="ggml-org/llama.cpp:server-cuda", command="-m /w -c 512") | {"flags": ()}
         self.assertEqual(self.options(**how), {"ctx-size": "512"})
+        how = self.project(image="ggml-org/llama.cpp:server", command=None, environment={"LLAMA_ARG_MODEL": "/w"})
+        self.assertEqual(self.subject(**how | {"flags": ()})["checkpoint"]["name"], str(self.home / "model"))
+
+    def test_a_backslash_continues_a_line_only_for_a_shell(self):
+        for gap in " \n":
+            self.refuses(**self.project(command=f"/w \\{gap}-tp 2"), saying="left of a continued line")
+        how = self.project(entrypoint="sh -c", command="'vllm serve /w \\\n -tp 2'")
+        self.assertEqual(self.options(**how), {"tensor-parallel-size": "2"})
 
     def test_extends_is_followed_and_other_merges_are_left_to_compose(self):
         self.file("base/c.yaml", "tensor-parallel-size: 2")

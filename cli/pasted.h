@@ -1,0 +1,14 @@
+/* A pasted command, with what stands in front of its engine: a shell's commands, wrappers and `docker run`. */
+#ifndef LL_CLI_PASTED_H
+#define LL_CLI_PASTED_H
+
+#include "cli/request.h"
+
+/* Lays a command, as words or as one string, over a request. Files that it names are read, and nothing is run. */
+ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings *command);
+/* Fails if the command leaves open a variable that steers the engine, and nothing else gives it. */
+ll_status ll_pasted_require_settled(const ll_request *request, ll_arena *arena);
+/* Sets the request's model from the one that the engine names. */
+ll_status ll_pasted_find_model(ll_request *request, ll_arena *arena, const char *named);
+
+#endif
