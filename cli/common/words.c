@@ -65,11 +65,20 @@ ll_status ll_words_require_few(const ll_strings *words)
     return ll_require_at_most(words->count, MOST_WORDS, "words in one command");
 }
 
-/* Reads one word, and returns what follows it; NULL if a quote is left open. */
-static const char *read_word(ll_buffer *word, const char *at)
+static size_t joint_length(const char *text)
+{
+    return ll_starts_with(text, "&&") ? 2 : *text == ';';
+}
+
+/* Reads one word, and returns what follows it; NULL if a quote is left open. With `joints`, ; and && are words. */
+static const char *read_word(ll_buffer *word, const char *at, bool joints)
 {
     char quote = '\0';
-    for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
+    if (joints && joint_length(at)) {
+        ll_buffer_add(word, at, joint_length(at));
+        return at + joint_length(at);
+    }
+    for (; *at && (quote || !(isspace((unsigned char)*at) || (joints && joint_length(at)))); at++) {
         if (quote ? *at == quote : *at == '\'' || *at == '"') {
             quote = (char)(quote ? '\0' : *at);
             continue;
@@ -96,7 +105,7 @@ static ll_status split(ll_strings *out, ll_arena *arena, const char *text, bool 
         if (line_ends && out->count && memchr(text, '\n', blanks) && !continues(text))
             LL_PUSH(arena, *out, "\n");
         text += blanks;
-        text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text);
+        text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text, line_ends);
         if (!text)
             return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
         if (word.size)

@@ -23,7 +23,7 @@ ll_status ll_words_require_few(const ll_strings *words);
 ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text);
 /* The words of a pasted command, given as words or as one string, without prompts, continuations and redirections. */
 ll_status ll_pasted_words(ll_strings *out, ll_arena *arena, const ll_strings *pasted);
-/* The same for a command of several lines: the end of one that is not continued is the word "\n". */
+/* The same for several commands: ";", "&&" and the end of a line that is not continued, "\n", are words. */
 ll_status ll_pasted_lines(ll_strings *out, ll_arena *arena, const ll_strings *pasted);
 
 #endif

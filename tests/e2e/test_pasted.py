@@ -68,6 +68,7 @@ class Pasted(Case):
         big = str(self.home / "big/model")
         for command, *flags in (
             ["cd big && vllm serve ./model --config c.yaml"],
+            ["true;cd big&&vllm serve model --config c.yaml;echo done"],
             ["bash -c 'cd big; exec vllm serve model --config c.yaml'"],
             [f"docker run -v $PWD/big:/m:ro {IMAGE} --model /m/model --config /m/c.yaml"],
             [f"docker run -v {big}:{big} {IMAGE} {big} --max-num-seqs 7"],

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/server_command.h"
+#include "cli/pasted.h"
 #include "probes/container.h"
 #include "rules/device.h"
 #include "rules/runtime.h"
@@ -65,13 +65,12 @@ static void redact(ll_arena *arena, const char *text)
 
 static void read_command(ll_arena *arena, const ll_strings *words)
 {
-    ll_server server = LL_SERVER_VLLM;
-    ll_settings flags = {0};
-    ll_strings env = {0}, kept_flags, kept_env;
+    ll_request request = {.folder = "/"};
+    ll_strings kept_flags, kept_env;
     ll_options options;
     ll_split_sizes split;
-    if (ll_server_command_read(&server, &flags, &env, arena, words) ||
-        ll_server_options(&options, arena, server, &flags, &env, "/mounted") || ll_split_resolve(&split, &options, 8))
+    if (ll_pasted_read(&request, arena, words) || ll_request_options(&options, arena, &request) ||
+        ll_split_resolve(&split, &options, 8))
         return;
     if (options.utilization.numerator > options.utilization.denominator)
         abort();
