@@ -127,7 +127,7 @@ static ll_status read_option(ll_setting *out, const reading *it, const ll_string
                                          *letter && letter[1] ? letter + 1 + (letter[1] == '=') : NULL};
     char *value = (char *)ll_format(it->arena, "%s", out->value ? out->value : words->items[at + 1]);
     for (char *call = value; (call = strstr(call, "$(pwd)"));)
-        memcpy(call, "${PWD}", strlen("${PWD}"));
+        memcpy(call, "${PWD}", sizeof "${PWD}" - 1);
     if (strstr(value, "$(") && !ll_past_bracket(strstr(value, "$(") + 1)) /* its other words follow */
         value = (char *)ll_format(it->arena, "%s)", value);
     LL_PUSH(it->arena, values, (ll_setting){"PWD", it->host->directory});
