@@ -254,7 +254,6 @@ ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings 
 {
     reading it = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, .place = NULL};
     const char *folder = NULL;
-    ll_strings unused = {0};
     size_t first = request->flags.count;
     bool done = false;
     if (!(it.place = ll_arena_alloc(arena, 1, sizeof *it.place)))
@@ -270,7 +269,7 @@ ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings 
         LL_TRY(step(&done, &it));
     }
     it.words = on_one_line(arena, &it.words, 0);
-    LL_TRY(ll_server_command_read(&request->server, &request->flags, &unused, arena, &it.words));
+    LL_TRY(ll_server_command_read(&request->server, &request->flags, arena, &it.words));
     request->pasted = true;
     request->front.place = it.place;
     request->front.contained = it.contained;

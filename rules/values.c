@@ -17,10 +17,7 @@ enum {
 
 static const char *lowered(ll_arena *arena, const char *text)
 {
-    char *copy = (char *)ll_trim(arena, text);
-    for (char *at = copy; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return copy;
+    return ll_lower(arena, ll_trim(arena, text));
 }
 
 bool ll_value_is_unit(ll_arena *arena, const char *word)

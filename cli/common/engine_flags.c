@@ -156,7 +156,7 @@ ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const 
     return LL_OK;
 }
 
-ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_arena *arena, const ll_strings *command)
+ll_status ll_engine_flags_from_command(ll_settings *flags, ll_arena *arena, const ll_strings *command)
 {
     ll_strings words = *command;
     if (words.count == 1)
@@ -168,8 +168,6 @@ ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_a
             words = ll_words_from(&words, at + 1);
             return ll_engine_flags_from_words(flags, arena, &words, LL_REAL_FLAGS);
         }
-        if (ll_word_is_assignment(word))
-            LL_PUSH(arena, *env, word);
     }
     LL_EACH (word, words)
         if (strstr(ll_text_as_typed(arena, *word), "vllm serve") && !strstr(*word, "vllm serve"))

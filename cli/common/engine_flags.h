@@ -22,8 +22,8 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
 /* Flags, with at most one other word, the model. */
 ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words,
                                      ll_flag_leniency leniency);
-/* "[NAME=VALUE ...] vllm serve MODEL FLAGS", as words or as one string. `env` gets the assignments. */
-ll_status ll_engine_flags_from_command(ll_settings *flags, ll_strings *env, ll_arena *arena, const ll_strings *command);
+/* "vllm serve MODEL FLAGS", as words or as one string. Words before it are skipped. */
+ll_status ll_engine_flags_from_command(ll_settings *flags, ll_arena *arena, const ll_strings *command);
 /* A mapping of flag names to values. */
 ll_status ll_engine_flags_from_mapping(ll_settings *flags, ll_arena *arena, const json_t *mapping,
                                        ll_flag_leniency leniency);

@@ -69,8 +69,7 @@ static ll_server server_at(const ll_strings *words, size_t at)
     return serve || ll_equal(word, "sglang.launch_server") ? LL_SERVER_SGLANG : LL_SERVER_VLLM;
 }
 
-ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_strings *env, ll_arena *arena,
-                                 const ll_strings *command)
+ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_arena *arena, const ll_strings *command)
 {
     ll_strings words = *command;
     if (command->count == 1)
@@ -80,10 +79,7 @@ ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_strings 
     while (at < words.count && *out == LL_SERVER_VLLM)
         *out = server_at(&words, at++);
     if (*out == LL_SERVER_VLLM)
-        return ll_engine_flags_from_command(flags, env, arena, command);
-    for (size_t i = 0; i < at; i++)
-        if (ll_word_is_assignment(words.items[i]))
-            LL_PUSH(arena, *env, words.items[i]);
+        return ll_engine_flags_from_command(flags, arena, command);
     return read_flags(flags, arena, *out, &words, at);
 }
 

@@ -5,11 +5,10 @@
 #include "rules/options.h"
 
 /*
- * "[env] [NAME=VALUE ...] COMMAND", as words or as one string; `env` gets the assignments. Each engine's flags come
- * under their long names. Pass all three on to ll_server_options.
+ * A command as words or as one string, of which all before the engine is skipped. Each engine's flags come under their
+ * long names. Pass both results on to ll_server_options.
  */
-ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_strings *env, ll_arena *arena,
-                                 const ll_strings *command);
+ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_arena *arena, const ll_strings *command);
 /*
  * As ll_engine_options. For the other engines it sets the model, revision, parallel sizes and context of one request,
  * and every flag is in `given`.

@@ -146,7 +146,7 @@ static ll_status locate_config(ll_setting *flag, const reading *it, const ll_sta
 static ll_status read_flags(ll_request *row, const reading *it, const ll_start *start)
 {
     const ll_unknowns *unknowns = &it->manifests->unknowns;
-    ll_strings words = start->words, unused = {0};
+    ll_strings words = start->words;
     if (ll_equal(words.items[0], "vllm.entrypoints.cli.main"))
         words.items[0] = "vllm";
     if (words.count > 2 && ll_matches_any(it->arena, words.items[2], "vllm serve python python3"))
@@ -167,7 +167,7 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
     }
     if (words.count == 1 && !ll_ends_with(words.items[0], "llama-server")) /* whose variables may name one */
         return ll_fail(LL_EINVALID, "no model is named");
-    if (ll_server_command_read(&row->server, &row->flags, &unused, it->arena, &words) != LL_OK) {
+    if (ll_server_command_read(&row->server, &row->flags, it->arena, &words) != LL_OK) {
         const char *why = ll_format(it->arena, "%s", ll_error());
         LL_TRY(ll_require_known(unknowns, why));
         return ll_fail(LL_EINVALID, "%s", why);

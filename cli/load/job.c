@@ -117,9 +117,8 @@ static ll_status check_program(ll_arena *arena, const ll_strings *command)
 ll_status ll_job_read_command(ll_engine_job *job)
 {
     ll_settings flags = {0};
-    ll_strings unused = {0};
     LL_TRY(check_program(job->call->arena, &job->process.command));
-    LL_TRY(ll_server_command_read(&job->launch.server, &flags, &unused, job->call->arena, &job->process.command));
+    LL_TRY(ll_server_command_read(&job->launch.server, &flags, job->call->arena, &job->process.command));
     return ll_job_set_options(job, &flags);
 }
 

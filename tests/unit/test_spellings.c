@@ -2,10 +2,10 @@
 #include "tests/unit/support.h"
 
 #include "cli/common/engine_flags.h"
-#include "rules/device.h"
-#include "rules/topology.h"
 #include "cli/common/phrases.h"
+#include "rules/device.h"
 #include "rules/release.h"
+#include "rules/topology.h"
 
 DEFINE_TEST(devices_are_found_by_the_names_in_use)
 {
@@ -69,7 +69,9 @@ DEFINE_TEST(topologies_keep_counts_and_names_apart)
     assert_string_equal(topology("8 \xC3\x97 H100"), "1 8 H100");
     assert_string_equal(topology("H100:4"), "1 4 H100");
     assert_string_equal(topology("H100 x 8"), "1 8 H100");
-    assert_string_equal(topology("H100\xC2\xA0\xC3\x97" "8"), "1 8 H100");
+    assert_string_equal(topology("H100\xC2\xA0\xC3\x97"
+                                 "8"),
+                        "1 8 H100");
     assert_string_equal(topology("8 H100 80GB"), "1 8 H100 80GB");
     assert_string_equal(topology("6000 Ada"), "1 1 6000 Ada");
     assert_string_equal(topology("l40sx2"), "1 2 l40s");
@@ -82,10 +84,15 @@ DEFINE_TEST(topologies_keep_counts_and_names_apart)
 DEFINE_TEST(a_value_in_several_words_leaves_the_model_alone)
 {
     static const char *const cases[][3] = {
-        {"on", "8 x H100 80GB model", "8 x H100 80GB"}, {"on", "H100 x8 org/h100", "H100 x8"},
-        {"on", "2 x 8 \xC3\x97 RTX 4090 --json", "2 x 8 \xC3\x97 RTX 4090"}, {"on", "8x A100 model", "8x A100"},
-        {"on", "h100 .", "h100"}, {"on", "gpu-box model", "gpu-box"}, {"on", "l4 7b", "l4"},
-        {"runtime", "vllm 0.19 model", "vllm 0.19"}, {"runtime", "vllm model", "vllm"},
+        {"on", "8 x H100 80GB model", "8 x H100 80GB"},
+        {"on", "H100 x8 org/h100", "H100 x8"},
+        {"on", "2 x 8 \xC3\x97 RTX 4090 --json", "2 x 8 \xC3\x97 RTX 4090"},
+        {"on", "8x A100 model", "8x A100"},
+        {"on", "h100 .", "h100"},
+        {"on", "gpu-box model", "gpu-box"},
+        {"on", "l4 7b", "l4"},
+        {"runtime", "vllm 0.19 model", "vllm 0.19"},
+        {"runtime", "vllm model", "vllm"},
     };
     for (size_t i = 0; i < LL_COUNT(cases); i++) {
         ll_strings words = ll_split(arena, cases[i][1], " ");
@@ -103,9 +110,8 @@ DEFINE_TEST(a_value_in_several_words_leaves_the_model_alone)
 static ll_status parse(ll_options *out, const char *command)
 {
     ll_settings flags = {0};
-    ll_strings env = {0};
-    LL_TRY(ll_engine_flags_from_command(&flags, &env, arena, &(ll_strings){&command, 1, 1}));
-    return ll_engine_options(out, arena, &flags, &env, ".");
+    LL_TRY(ll_engine_flags_from_command(&flags, arena, &(ll_strings){&command, 1, 1}));
+    return ll_engine_options(out, arena, &flags, &(ll_strings){0}, ".");
 }
 
 static ll_options options(const char *flags)
@@ -131,19 +137,35 @@ DEFINE_TEST(lower_case_suffixes_are_decimal_and_upper_case_binary)
 DEFINE_TEST(what_vllm_rejects_is_answered_with_the_nearest_spelling)
 {
     static const char *const cases[][2] = {
-        {"--gpu-memory-utilization 90%", "write 0.9"}, {"--gpu-memory-utilization 92.5 %", "write 0.925"},
-        {"--gpu-memory-utilization 90", "write 0.9"}, {"--gpu-memory-utilization 0,925", "write 0.925"},
+        {"--gpu-memory-utilization 90%", "write 0.9"},
+        {"--gpu-memory-utilization 92.5 %", "write 0.925"},
+        {"--gpu-memory-utilization 90", "write 0.9"},
+        {"--gpu-memory-utilization 0,925", "write 0.925"},
         {"--gpu-memory-utilization 1.5", "such as 0.9"},
-        {"--max-model-len 128K tokens", "write 128K"}, {"--max-model-len '4096 tokens'", "write 4096"},
-        {"--max-model-len 32,768", "write 32768"}, {"--max-model-len 1.5K", "write 1536"},
-        {"--max-model-len .5k", "write 0.5k"}, {"--max-model-len 1e1k", "not a size"}, {"--max-model-len 4__096", "write 4096"},
-        {"--kv-cache-memory 20GiB", "write 20G"}, {"--cpu-offload-gb 10 GB", "write 10"}, {"-tp 2.0", "write 2"},
-        {"--dtype BF16", "write bfloat16"}, {"--mamba-cache-mode aligned", "all, align, none"},
-        {"--max-num-seqs 0", "at least 1"}, {"--tp 2", "write -tp"}, {"-dtype half", "write --dtype"},
-        {"--enforce-eager=false", "write --no-enforce-eager"}, {"--enforce-eager True", "write --enforce-eager"},
-        {"--config=a.yaml", "write --config a.yaml"}, {"--config a.json", ".yaml or .yml"},
+        {"--max-model-len 128K tokens", "write 128K"},
+        {"--max-model-len '4096 tokens'", "write 4096"},
+        {"--max-model-len 32,768", "write 32768"},
+        {"--max-model-len 1.5K", "write 1536"},
+        {"--max-model-len .5k", "write 0.5k"},
+        {"--max-model-len 1e1k", "not a size"},
+        {"--max-model-len 4__096", "write 4096"},
+        {"--kv-cache-memory 20GiB", "write 20G"},
+        {"--cpu-offload-gb 10 GB", "write 10"},
+        {"-tp 2.0", "write 2"},
+        {"--dtype BF16", "write bfloat16"},
+        {"--mamba-cache-mode aligned", "all, align, none"},
+        {"--max-num-seqs 0", "at least 1"},
+        {"--tp 2", "write -tp"},
+        {"-dtype half", "write --dtype"},
+        {"--enforce-eager=false", "write --no-enforce-eager"},
+        {"--enforce-eager True", "write --enforce-eager"},
+        {"--config=a.yaml", "write --config a.yaml"},
+        {"--config a.json", ".yaml or .yml"},
         {"--hf-overrides {a:1}", "straight quotes"},
-        {"\xE2\x80\x93" "dtype half", "type --dtype"}, {"--max\xE2\x80\x91model-len 1", "type --max-model-len"},
+        {"\xE2\x80\x93"
+         "dtype half",
+         "type --dtype"},
+        {"--max\xE2\x80\x91model-len 1", "type --max-model-len"},
         {"--dtype\xC2\xA0half", "type --dtype half"},
         {"--served-model-name \xE2\x80\x9Cm\xE2\x80\x9D", "type \"m\""},
     };
@@ -151,7 +173,8 @@ DEFINE_TEST(what_vllm_rejects_is_answered_with_the_nearest_spelling)
     for (size_t i = 0; i < LL_COUNT(cases); i++)
         assert_fails(parse(&parsed, ll_format(arena, "vllm serve %s", cases[i][0])), LL_EUSAGE, cases[i][1]);
     assert_int_equal(options("-tp +1_0").tp.value, 10);
-    assert_string_equal(options("'a \xE2\x80\x9Cm\xE2\x80\x93n\xE2\x80\x9D'").model, "a \xE2\x80\x9Cm\xE2\x80\x93n\xE2\x80\x9D");
+    assert_string_equal(options("'a \xE2\x80\x9Cm\xE2\x80\x93n\xE2\x80\x9D'").model,
+                        "a \xE2\x80\x9Cm\xE2\x80\x93n\xE2\x80\x9D");
 }
 
 DEFINE_TEST(short_negated_abbreviated_and_dotted_flags_mean_what_vllm_means)
@@ -198,7 +221,7 @@ int main(void)
         TEST(topologies_keep_counts_and_names_apart),
         TEST(lower_case_suffixes_are_decimal_and_upper_case_binary),
         TEST(a_value_in_several_words_leaves_the_model_alone),
- TEST(what_vllm_rejects_is_answered_with_the_nearest_spelling),
+        TEST(what_vllm_rejects_is_answered_with_the_nearest_spelling),
         TEST(short_negated_abbreviated_and_dotted_flags_mean_what_vllm_means),
         TEST(a_pasted_command_is_split_as_a_shell_would),
         TEST(tp_is_the_device_count_only_without_parallel_flags),
