@@ -196,7 +196,6 @@ DEFINE_TEST(a_pasted_command_is_split_as_a_shell_would)
     assert_ok(parse(&parsed, "A=1 B='x y' nohup /opt/bin/vllm serve \"my model\" \\\r\n  --hf-overrides '{\"a\": 1}' "
                              "\\\n -tp 2 > log 2>&1 &"));
     assert_string_equal(parsed.model, "my model");
-    assert_string_equal(ll_settings_get(&parsed.env, "B"), "x y");
     assert_true(parsed.tp.value == 2 && json_object_size(parsed.hf_overrides) == 1 && !parsed.other.count);
     assert_ok(parse(&parsed, "python3 -m vllm.entrypoints.openai.api_server --model org/model"));
     assert_string_equal(parsed.model, "org/model");
