@@ -42,6 +42,8 @@ ll_status ll_ledger_remember(ll_arena *arena, ll_ledger *ledger, const char *pat
                              const ll_digest *manifest)
 {
     ll_digest digest;
+    if (sqlite3_db_readonly(ledger->database, "main") == 1)
+        return LL_OK;
     LL_TRY(row_digest(&digest, arena, path, fingerprint->hex, manifest->hex));
     return ll_sql_run(ledger, "INSERT OR REPLACE INTO seen_paths VALUES (?, ?, ?, ?)",
                       LL_SQL_VALUES(ll_sql_blob(ll_span_of(path)), ll_sql_text(fingerprint->hex),

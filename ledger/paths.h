@@ -8,6 +8,7 @@
 /* Unset if the files have changed since. Nothing signs these rows, so nothing may be admitted on their word. */
 ll_status ll_ledger_recall(ll_digest *manifest, ll_arena *arena, ll_ledger *ledger, const char *path,
                            const ll_digest *fingerprint);
+/* It only saves time, so a read-only ledger goes without. */
 ll_status ll_ledger_remember(ll_arena *arena, ll_ledger *ledger, const char *path, const ll_digest *fingerprint,
                              const ll_digest *manifest);
 /* The paths whose rows are no longer as they were written. */

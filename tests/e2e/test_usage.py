@@ -233,6 +233,7 @@ class EveryCommand(UsageCase):
         ):
             self.skipTest("skipped: root cannot give up its right to write")
         self.json("census", "./model")
+        (self.home / "model/config.json").touch()  # as a new checkout does: the same files have to be read again
         for path in (*(self.home / "ledger").iterdir(), self.home / "ledger"):
             path.chmod(0o555)
         self.addCleanup((self.home / "ledger").chmod, 0o755)
