@@ -190,6 +190,9 @@ class Checkouts(StoreCase):
         ):
             self.git("-C", self.home, *words.split())
         self.assertFalse((self.home / "left/out").exists())
+        # libgit2 1.5 leaks while it searches such a config for extensions. Only a full stack shows that it is the one.
+        known = self.file("leaks", "leak:git_config_foreach_match\n")
+        self.env["LSAN_OPTIONS"] = f"fast_unwind_on_malloc=0:print_suppressions=0:suppressions={known}"
         run = self.gate()
         self.assertEqual((run["commit"], run["dirty_count"]), (self.git("-C", self.home, "rev-parse", "HEAD"), 0))
         self.git("-C", self.home, "sparse-checkout", "disable")
