@@ -82,14 +82,14 @@ bool ll_fit_observe(ll_fit *fit, const ll_blend *blend, double value)
     return true;
 }
 
-uint32_t ll_key_number(uint32_t key, uint64_t number)
+uint32_t ll_fit_key_number(uint32_t key, uint64_t number)
 {
     return (uint32_t)((((uint64_t)key << 32) + number + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
-uint32_t ll_key_text(uint32_t key, const char *text)
+uint32_t ll_fit_key_text(uint32_t key, const char *text)
 {
     for (; text && *text; text++)
-        key = ll_key_number(key, (unsigned char)*text);
+        key = ll_fit_key_number(key, (unsigned char)*text);
     return key;
 }

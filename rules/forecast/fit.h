@@ -35,7 +35,7 @@ bool ll_fit_observe(ll_fit *fit, const ll_blend *blend, double value);
 ll_estimate ll_fit_predict(const ll_fit *fit, const ll_blend *blend);
 
 /* Extends a key by a name, which may be NULL, or by a number. */
-uint32_t ll_key_text(uint32_t key, const char *text);
-uint32_t ll_key_number(uint32_t key, uint64_t number);
+uint32_t ll_fit_key_text(uint32_t key, const char *text);
+uint32_t ll_fit_key_number(uint32_t key, uint64_t number);
 
 #endif

@@ -60,13 +60,13 @@ static void set(ll_blend *blend, size_t slot, uint32_t key, double weight)
 /* Releases that no source was read for have the last one's laws, but are not that release. */
 static uint32_t release_key(const ll_workload *work)
 {
-    return ll_key_number(work->patched, work->release);
+    return ll_fit_key_number(work->patched, work->release);
 }
 
 static uint32_t subject_key(const ll_workload *work)
 {
-    uint32_t key = ll_key_text(ll_key_text(release_key(work), work->model.name), work->device->name);
-    return ll_key_number(ll_key_number(key, work->split.tp), ll_split_ranks(&work->split));
+    uint32_t key = ll_fit_key_text(ll_fit_key_text(release_key(work), work->model.name), work->device->name);
+    return ll_fit_key_number(ll_fit_key_number(key, work->split.tp), ll_split_ranks(&work->split));
 }
 
 /* The two runners capture graphs and sample in code of their own. */
@@ -78,8 +78,8 @@ static uint32_t shared_key(size_t use, bool new_runner)
 static expectation expect_uses(const ll_workload *work, const ll_overhead *overhead, unsigned uses)
 {
     expectation figure = {.blend.noise = RUN_NOISE};
-    uint32_t release = release_key(work), family = ll_key_text(0, work->model.family);
-    uint32_t device = ll_key_text(0, work->device->name);
+    uint32_t release = release_key(work), family = ll_fit_key_text(0, work->model.family);
+    uint32_t device = ll_fit_key_text(0, work->device->name);
     for (size_t use = 0; use < LL_USE_COUNT; use++) {
         double gib = uses >> use & 1 ? overhead->gib[use] : 0;
         figure.gib += gib;
@@ -93,10 +93,10 @@ static expectation expect_uses(const ll_workload *work, const ll_overhead *overh
         double parts = (model->active_experts > 0) + model->recurrent + model->indexer + (model->latent_row > 0);
         set(&figure.blend, SLOT_RELEASE, release, work->patched ? 0.5 : 0.15);
         set(&figure.blend, SLOT_FAMILY, family, 0.08 + 0.08 * parts + 0.1 * overhead->encoder);
-        set(&figure.blend, SLOT_MODEL, ll_key_text(0, model->name), 0.03 + 0.02 * figure.gib);
+        set(&figure.blend, SLOT_MODEL, ll_fit_key_text(0, model->name), 0.03 + 0.02 * figure.gib);
     }
     if (uses & OUTSIDE_TORCH)
-        set(&figure.blend, SLOT_RANKS, ll_key_number(device, work->split.tp), 0.07 * log2((double)work->split.tp));
+        set(&figure.blend, SLOT_RANKS, ll_fit_key_number(device, work->split.tp), 0.07 * log2((double)work->split.tp));
     return figure;
 }
 
@@ -114,8 +114,8 @@ static expectation expect_charge(const ll_learner *learner, const ll_workload *w
 {
     expectation figure = expect_uses(work, overhead, overhead->graphs_charged ? ALL_USES : ALL_USES & ~GRAPHS);
     figure.gib += work->surcharge;
-    set(&figure.blend, SLOT_WEIGHTS, ll_key_text(release_key(work), work->model.name), weights_error);
-    set(&figure.blend, SLOT_ODDITY, ll_key_text(subject_key(work), work->oddity), work->doubt);
+    set(&figure.blend, SLOT_WEIGHTS, ll_fit_key_text(release_key(work), work->model.name), weights_error);
+    set(&figure.blend, SLOT_ODDITY, ll_fit_key_text(subject_key(work), work->oddity), work->doubt);
     set(&figure.blend, SLOT_SURPRISE, subject_key(work), surprise_of(learner, subject_key(work)));
     return figure;
 }
@@ -123,7 +123,7 @@ static expectation expect_charge(const ll_learner *learner, const ll_workload *w
 /* Adds `share` of the device's total less its usual one. The ledger's own cards may lie anywhere in the interval. */
 static void blend_total(ll_blend *blend, const ll_learner *learner, const ll_device *device, double share, bool own)
 {
-    uint32_t key = ll_key_text(0, device->name);
+    uint32_t key = ll_fit_key_text(0, device->name);
     double width = ll_gib((double)(device->capacity.high - device->capacity.low));
     set(blend, SLOT_DEVICE, key, share * ll_table_total(learner->table, device).spread);
     set(blend, SLOT_CARD, key, own && device->strength != LL_MEASURED ? share * width / 2 : 0);
