@@ -6,9 +6,11 @@
 #include "cli/common/server_command.h"
 #include "cli/common/yaml.h"
 #include "cli/deployed/compose.h"
+#include "cli/deployed/deployed.h"
 #include "cli/deployed/kubernetes.h"
 #include "cli/pasted.h"
 #include "receipts/fields.h"
+#include "rules/runtime.h"
 
 enum {
     MOST_ROWS = 10000
@@ -26,6 +28,18 @@ static const char *program_of(ll_arena *arena, const ll_strings *words)
         if (!ll_word_is_assignment(*word) && !ll_equal(ll_path_name(*word), "env"))
             return ll_matches_any(arena, *word, "*/vllm */sglang */llama-server */python*") ? *word : NULL;
     return NULL;
+}
+
+/* Without a runtime the newest release's defaults apply, which whoever pasted an older image would not expect. */
+static void warn_of_unnamed_image(ll_request *request, ll_arena *arena)
+{
+    const char *image = request->front.contained ? request->front.place->image : NULL;
+    const char *version = image ? ll_image_claimed_version(arena, image) : NULL;
+    if (version && !request->runtime && !request->assume)
+        ll_warn(&request->warnings, arena, "image-not-named",
+                "The image's tag says vLLM %s, but a tag does not name the runtime. For that release's laws and "
+                "defaults, give --runtime vllm@%s.",
+                version, version);
 }
 
 ll_status ll_request_amend(ll_request *request, const ll_call *call)
@@ -48,6 +62,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
         LL_PUSH(call->arena, request->flags, *flag);
     LL_EACH (assignment, env)
         LL_PUSH(call->arena, request->env, *assignment);
+    warn_of_unnamed_image(request, call->arena);
     return LL_OK;
 }
 

@@ -18,6 +18,16 @@ class Pasted(Case):
     def refuses(self, command, saying):
         self.fails("check", *ON, "--", command, saying=saying, exit=2)
 
+    def test_a_tag_that_is_not_taken_for_the_runtime_is_pointed_out(self):
+        def said(image, *flags):
+            row = self.check("--on", "h100", *flags, "--", f"docker run --gpus all {image} --model model")
+            return [warning["text"] for warning in row["warnings"] if warning["code"] == "image-not-named"]
+
+        [text] = said(IMAGE)
+        self.assertIn("--runtime vllm@0.19.0", text)
+        self.assertEqual(said(IMAGE, "--runtime", "vllm@0.19.0"), [])
+        self.assertEqual(said("vllm/vllm-openai:latest"), [])
+
     def test_the_engine_gets_the_variables_that_it_would(self):
         self.file("a.env", "# one\nVLLM_A=1\nDB=hunter2\nHF_TOKEN\n")
         self.file("sub/b.sh", "N=1\nexport VLLM_A=$N DB=hunter2\n")
