@@ -70,6 +70,8 @@ static ll_status find_subject(ll_planning *job)
     ll_plans *plans = &job->plans;
     const ll_request *request = &job->request;
     ll_causes damage = {0};
+    LL_EACH (warning, request->warnings)
+        LL_PUSH(arena, plans->warnings, *warning);
     LL_TRY(ll_dossier_runtime(&plans->runtime, &job->dossier, request->runtime, request->assume, job->at));
     LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &job->session,
                             &(ll_model_request){request->model, plans->options.revision, ".", job->at, NULL, NULL}));

@@ -27,6 +27,8 @@ class Pasted(Case):
         self.assertIn("--runtime vllm@0.19.0", text)
         self.assertEqual(said(IMAGE, "--runtime", "vllm@0.19.0"), [])
         self.assertEqual(said("vllm/vllm-openai:latest"), [])
+        plan = self.json("plan", "--on", "h100", "--", f"docker run --gpus all {IMAGE} --model model")
+        self.assertIn("image-not-named", codes(plan["warnings"]))
 
     def test_the_engine_gets_the_variables_that_it_would(self):
         self.file("a.env", "# one\nVLLM_A=1\nDB=hunter2\nHF_TOKEN\n")
