@@ -38,7 +38,7 @@ static arity arity_in(const ll_profiles *profiles, ll_arena *arena, const char *
 static ll_status identify(arity *out, const char **name, ll_arena *arena, ll_flag_leniency leniency)
 {
     const ll_profiles *profiles = NULL;
-    ll_strings longer = {0}, near = {0};
+    ll_strings longer = {0};
     if (ll_options_has_field(arena, *name) || ll_equal(*name, "config")) {
         *out = ll_options_form(arena, *name) == LL_FLAG_SWITCH ? SWITCH : ONE_VALUE;
         return LL_OK;
@@ -49,20 +49,18 @@ static ll_status identify(arity *out, const char **name, ll_arena *arena, ll_fla
         return LL_OK;
     const char *spelled = ll_options_long_name(arena, *name);
     ll_strings known = ll_flag_names(arena, profiles);
-    LL_EACH (flag, known) {
-        if (ll_starts_with(*flag, spelled))
+    LL_EACH (flag, known)
+        if (longer.count < 2 && ll_starts_with(*flag, spelled))
             LL_PUSH(arena, longer, *flag);
-        if (ll_starts_with(*flag, spelled) || ll_edit_distance(spelled, *flag) <= 2)
-            LL_PUSH(arena, near, *flag);
-    }
     if (longer.count == 1 && strlen(spelled) == strlen(*name) && strlen(spelled) > 3) {
         *name = longer.items[0];
         *out = arity_in(profiles, arena, *name);
     }
     if (*out != UNKNOWN || leniency != LL_KNOWN_FLAGS)
         return LL_OK;
-    if (near.count)
-        return ll_fail(LL_ENOTFOUND, "unknown option --%s; did you mean --%s?", *name, near.items[0]);
+    LL_EACH (flag, known)
+        if (ll_starts_with(*flag, spelled) || ll_edit_distance(spelled, *flag) <= 2)
+            return ll_fail(LL_ENOTFOUND, "unknown option --%s; did you mean --%s?", *name, *flag);
     return ll_fail(LL_ENOTFOUND, "unknown option --%s: neither Loadline nor any profiled vLLM release has it", *name);
 }
 

@@ -62,16 +62,31 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name)
     return arity;
 }
 
+static ll_strings list_flags(ll_arena *arena, const ll_profiles *profiles)
+{
+    ll_law newest = ll_profile_law(ll_profiles_newest(profiles), "flags");
+    ll_strings ever = ll_law_keys_ever(arena, newest), names = {0}, gone = {0};
+    LL_EACH (flag, ever) {
+        if (ll_law_has(newest, *flag))
+            LL_PUSH(arena, names, *flag);
+        else
+            LL_PUSH(arena, gone, *flag);
+    }
+    LL_EACH (flag, gone)
+        LL_PUSH(arena, names, *flag);
+    return names;
+}
+
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles)
 {
-    ll_strings names = {0};
-    for (size_t i = ll_profiles_count(profiles); i > 0; i--) {
-        ll_strings flags = ll_law_keys(arena, ll_profile_law(ll_profiles_at(profiles, i - 1), "flags"));
-        LL_EACH (flag, flags)
-            if (!ll_strings_have(&names, *flag))
-                LL_PUSH(arena, names, *flag);
+    const void **slot = ll_arena_slot(arena, profiles);
+    ll_strings *made = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *made) : NULL;
+    if (made) {
+        *made = list_flags(arena, profiles);
+        made->capacity = made->count; /* so that a push leaves the shared list alone */
+        *slot = made;
     }
-    return names;
+    return slot && *slot ? *(const ll_strings *)*slot : (ll_strings){0};
 }
 
 /* Values are left out of the text, because an unknown option's may be a secret. */
@@ -190,9 +205,9 @@ static bool takes_flag(ll_arena *arena, ll_profile profile, const char *name)
     /* -O3 was a compilation config before it had a flag of its own. */
     if (!flags.binds || ll_law_has(flags, name) || ll_equal(name, "optimization-level"))
         return true;
-    ll_strings known = ll_law_keys(arena, flags);
+    ll_strings known = ll_flag_names(arena, profile.all);
     LL_EACH (flag, known)
-        if (ll_starts_with(*flag, name))
+        if (ll_starts_with(*flag, name) && ll_law_has(flags, *flag))
             return true;
     return !ll_flag_arity(profile.all, name) && listed_effect(profile.all, "options.flags", name);
 }

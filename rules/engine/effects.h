@@ -37,7 +37,7 @@ bool ll_flag_is_inert(const ll_profiles *profiles, const char *name);
 bool ll_variable_is_inert(const ll_profiles *profiles, const char *name);
 /* "switch", "value" or "list" in the newest release that has the flag, or NULL. */
 const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
-/* The long names of those flags. */
+/* The long names of those flags, the newest release's first. They are listed once an arena. */
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
 /* Whether --speculative-config uses the checkpoint's own MTP layers, as they are stored. */

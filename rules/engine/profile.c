@@ -276,7 +276,7 @@ uint64_t ll_law_get_number(ll_law law, const char *key)
     return number_of(ll_law_get(law, key));
 }
 
-ll_strings ll_law_keys(ll_arena *arena, ll_law law)
+ll_strings ll_law_keys_ever(ll_arena *arena, ll_law law)
 {
     ll_strings keys = {0};
     for (size_t i = 0; i < law.change_count; i++) {
@@ -284,9 +284,18 @@ ll_strings ll_law_keys(ll_arena *arena, ll_law law)
         LL_EACH (word, words) {
             const char *start = *word + is_sign(**word);
             const char *key = ll_copy(arena, start, strcspn(start, "="));
-            if (ll_law_has(law, key) && !ll_strings_have(&keys, key))
+            if (!ll_strings_have(&keys, key))
                 LL_PUSH(arena, keys, key);
         }
     }
+    return keys;
+}
+
+ll_strings ll_law_keys(ll_arena *arena, ll_law law)
+{
+    ll_strings ever = ll_law_keys_ever(arena, law), keys = {0};
+    LL_EACH (key, ever)
+        if (ll_law_has(law, *key))
+            LL_PUSH(arena, keys, *key);
     return keys;
 }

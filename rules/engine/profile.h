@@ -66,5 +66,7 @@ const char *ll_law_get(ll_law law, const char *key);
 uint64_t ll_law_get_number(ll_law law, const char *key);
 /* The members of a set, or the keys of a map. */
 ll_strings ll_law_keys(ll_arena *arena, ll_law law);
+/* Those, and the ones that it had in earlier releases. */
+ll_strings ll_law_keys_ever(ll_arena *arena, ll_law law);
 
 #endif

@@ -254,17 +254,26 @@ def script(text):
 
 
 class Limits(Input):
-    def refused(self, words, data, saying, mebibytes=1024):
+    def capped(self, words, data, mebibytes):
         def limit():
             resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
             if not sanitized:
                 resource.setrlimit(resource.RLIMIT_AS, (mebibytes * MIB, mebibytes * MIB))
 
         sanitized = b"__asan_init" in (BIN / "loadline").read_bytes()
+        return self.run_on(words, data.encode(), limit)
+
+    def refused(self, words, data, saying, mebibytes=1024):
         with self.subTest(saying=saying):
-            done = self.run_on(words, data.encode(), limit)
+            done = self.capped(words, data, mebibytes)
             self.assertEqual((done.returncode, done.stdout), (1, b""))
             self.assertIn(saying, done.stderr.decode())
+
+    def test_flags_that_no_release_has_do_not_each_cost_a_list_of_all_flags(self):
+        command = ["vllm", "serve", str(self.model("plugged")), *(f"--plugin-{n}" for n in range(1000))]
+        done = self.capped(["check", *ON_L4, "--", *command], "", 512)
+        self.assertEqual(done.returncode, 10, done.stderr)
+        self.assertIn(b"--plugin-999", done.stdout)
 
     def test_an_endless_file_is_refused(self):
         for words in (("check", "--file"), ("witness",), ("add", "facts"), ("add", "smi"), ("add", "runtime")):
