@@ -112,6 +112,11 @@ const char *ll_ledger_folder(const ll_ledger *ledger)
     return ledger->folder;
 }
 
+bool ll_ledger_is_read_only(const ll_ledger *ledger)
+{
+    return sqlite3_db_readonly(ledger->database, "main") == 1;
+}
+
 ll_status ll_ledger_begin(ll_ledger *ledger)
 {
     /* A deferred transaction that reads before it writes fails at once when another writer got in between. */

@@ -13,6 +13,8 @@ ll_status ll_ledger_locate(const char **out, ll_arena *arena, const char *given)
 /* Makes the folder and the ledger on first use; with no folder it is in memory. The arena owns the result. */
 ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder);
 const char *ll_ledger_folder(const ll_ledger *ledger);
+/* Whether its file could be opened only for reading. */
+bool ll_ledger_is_read_only(const ll_ledger *ledger);
 
 /* Everything between these two is stored whole or not at all. ll_ledger_end commits if `status` is LL_OK, and
  * otherwise rolls back and returns it. */

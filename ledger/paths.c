@@ -42,7 +42,7 @@ ll_status ll_ledger_remember(ll_arena *arena, ll_ledger *ledger, const char *pat
                              const ll_digest *manifest)
 {
     ll_digest digest;
-    if (sqlite3_db_readonly(ledger->database, "main") == 1)
+    if (ll_ledger_is_read_only(ledger))
         return LL_OK;
     LL_TRY(row_digest(&digest, arena, path, fingerprint->hex, manifest->hex));
     return ll_sql_run(ledger, "INSERT OR REPLACE INTO seen_paths VALUES (?, ?, ?, ?)",

@@ -8,8 +8,6 @@
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
 
-#include <unistd.h>
-
 /* Our own ledger and bundle are no part of what is tested. */
 static void note_dirty(ll_gate_recording *job, const ll_strings *paths)
 {
@@ -114,11 +112,10 @@ ll_status ll_gate_begin(ll_gate_recording *job, const char *model)
         job->bundle = ll_path_join(arena, folder, ll_path_name(job->bundle));
     }
     LL_TRY(ll_session_author(&author, &job->session));
-    const char *ledger = ll_path_join(arena, ll_ledger_folder(job->session.ledger), LL_LEDGER_FILE);
-    if (access(ledger, W_OK) != 0)
+    if (ll_ledger_is_read_only(job->session.ledger))
         return ll_fail(LL_ERROR,
                        "the ledger %s is read-only, so the run could not be recorded; name another with --ledger",
-                       ledger);
+                       ll_path_join(arena, ll_ledger_folder(job->session.ledger), LL_LEDGER_FILE));
     if (model)
         LL_TRY_IN(ll_gate_model_read(&job->model, &job->session, model), "--model");
     job->run.model = job->model.path;
