@@ -42,6 +42,7 @@ class Pasted(Case):
             ("VLLM_A=1 docker run", {}),
             (f"docker pull {IMAGE}\nVLLM_A=1 docker run -e VLLM_A", SET),
             ("source sub/b.sh && vllm serve", SET),
+            ("VLLM_A=1 VLLM_B='x y' nohup /opt/bin/vllm serve", SET | {"VLLM_B": "x y"}),
             ("cd sub; . ./b.sh; cd ..; vllm serve", SET),
             ("source a.env && vllm serve", {}),
             ("set -a\nsource a.env\nvllm serve", SET),
