@@ -37,8 +37,8 @@ static void warn_of_unnamed_image(ll_request *request, ll_arena *arena)
     const char *version = image ? ll_image_claimed_version(arena, image) : NULL;
     if (version && !request->runtime && !request->assume)
         ll_warn(&request->warnings, arena, "image-not-named",
-                "The image's tag says vLLM %s, but a tag does not name the runtime. For that release's laws and "
-                "defaults, give --runtime vllm@%s.",
+                "The image's tag says vLLM %s, but a tag does not name the runtime. To ask about that "
+                "release, give --runtime vllm@%s.",
                 version, version);
 }
 
