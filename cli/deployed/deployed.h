@@ -2,6 +2,7 @@
 #ifndef LL_CLI_DEPLOYED_DEPLOYED_H
 #define LL_CLI_DEPLOYED_DEPLOYED_H
 
+#include "cli/deployed/resources.h"
 #include "cli/deployed/variables.h"
 #include "cli/request.h"
 #include "rules/engine/profile.h"
@@ -33,6 +34,7 @@ typedef struct ll_deployed {
     uint64_t hosts;     /* 0 unless the file says */
     const char *fault;  /* what could not be read: an error only if it starts an engine. Or NULL */
     bool operated;      /* an operator makes the containers, and this stands for them */
+    ll_pod_resources resources;
     ll_warnings warnings;
 } ll_deployed;
 
@@ -41,6 +43,7 @@ typedef struct {
     ll_arena *arena;
     ll_unknowns unknowns;
     const char *folder;
+    const json_t *by_kind; /* of a Kubernetes stream: for each kind, an array of its objects */
     LL_LIST(ll_deployed) containers;
 } ll_manifests;
 

@@ -14,6 +14,9 @@
 /* These may run anything. */
 #define INDIRECT "RayService HelmRelease HelmChart Application"
 
+/* The kinds that ll_pod_find can find by name. */
+#define REFERRED_TO "ConfigMap Secret *ServingRuntime Service ResourceClaim ResourceClaimTemplate DeviceClass"
+
 enum {
     MOST_NAMESAKES = 4096 /* every namespace has a kube-root-ca.crt */
 };
@@ -171,20 +174,30 @@ static ll_status add_operated(const ll_pod *pod, const json_t *object, const cha
     return LL_OK;
 }
 
-/* Of the kinds that others refer to. */
-static ll_status index_names(json_t **out, ll_arena *arena, const ll_objects *objects)
+static ll_status file_under(json_t *index, const char *key, const json_t *object)
 {
-    LL_TRY(ll_json_keep(out, arena, json_object()));
+    if ((!json_object_get(index, key) && json_object_set_new(index, key, json_array()) != 0) ||
+        json_array_append(json_object_get(index, key), (json_t *)object) != 0)
+        return ll_fail_memory();
+    return LL_OK;
+}
+
+static ll_status index_objects(json_t **named, ll_manifests *manifests, const ll_objects *objects)
+{
+    ll_arena *arena = manifests->arena;
+    json_t *by_kind = NULL;
+    LL_TRY(ll_json_keep(named, arena, json_object()));
+    LL_TRY(ll_json_keep(&by_kind, arena, json_object()));
+    manifests->by_kind = by_kind;
     LL_EACH (object, *objects) {
         const char *name = ll_yaml_word(arena, ll_yaml_at(*object, "metadata name"));
-        if (!name || !ll_matches_any(arena, json_string_value(json_object_get(*object, "kind")),
-                                     "ConfigMap Secret *ServingRuntime"))
+        const char *kind = json_string_value(json_object_get(*object, "kind"));
+        LL_TRY(file_under(by_kind, kind, *object));
+        if (!name || !ll_matches_any(arena, kind, REFERRED_TO))
             continue;
-        if ((!json_object_get(*out, name) && json_object_set_new(*out, name, json_array()) != 0) ||
-            json_array_append(json_object_get(*out, name), (json_t *)*object) != 0)
-            return ll_fail_memory();
+        LL_TRY(file_under(*named, name, *object));
         LL_TRY_IN(
-            ll_require_at_most(json_array_size(json_object_get(*out, name)), MOST_NAMESAKES, "objects of one name"),
+            ll_require_at_most(json_array_size(json_object_get(*named, name)), MOST_NAMESAKES, "objects of one name"),
             "%s", name);
     }
     return LL_OK;
@@ -197,7 +210,7 @@ ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream)
     json_t *named = NULL;
     for (size_t i = 0; i < stream->documents.count; i++)
         LL_TRY_IN(gather(&objects, arena, stream->documents.items[i]), "document %zu", i + 1);
-    LL_TRY(index_names(&named, arena, &objects));
+    LL_TRY(index_objects(&named, out, &objects));
     LL_EACH (object, objects) {
         const char *kind = json_string_value(json_object_get(*object, "kind"));
         const char *name = ll_yaml_word(arena, ll_yaml_at(*object, "metadata name"));
