@@ -233,7 +233,7 @@ static ll_status read_documents(ll_deployments *out, const ll_call *call, const 
     const json_t *first = stream->documents.count ? stream->documents.items[0] : json_null();
     const char *folder = ll_path_folder(arena, path);
     ll_strings given = ll_call_flags(call, "env");
-    ll_manifests manifests = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, folder, {0}};
+    ll_manifests manifests = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, .folder = folder};
     LL_EACH (assignment, given) {
         ll_setting variable = ll_assignment_split(arena, *assignment);
         ll_settings_put(&manifests.unknowns.given, arena, variable.name, variable.value);
