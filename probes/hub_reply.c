@@ -73,10 +73,13 @@ static ll_status add_entries(ll_source *source, ll_arena *arena, ll_arena *scrat
         const char *path = ll_field_text(entry, "path", LL_REQUIRED);
         if (!ll_equal(ll_field_text(entry, "type", LL_REQUIRED), "file") || !stays_inside(scratch, path))
             continue;
-        ll_source_file file = {ll_format(arena, "%s", path), ll_field_count(entry, "size", LL_REQUIRED).value, {{0}}};
+        ll_source_file file = {.name = ll_format(arena, "%s", path),
+                               .size = ll_field_count(entry, "size", LL_REQUIRED).value};
         const char *content = ll_field_text(ll_field_object(entry, "lfs", LL_OPTIONAL), "oid", LL_OPTIONAL);
         if (content && ll_is_hex(content, LL_DIGEST_LENGTH, LL_DIGEST_LENGTH))
             LL_TRY(ll_digest_parse(&file.content, content));
+        if (!content) /* a gated repository masks its LFS oids, and the git oid is still the pointer's */
+            file.blob = ll_blob_id_read(ll_field_text(entry, "oid", LL_OPTIONAL));
         LL_TRY(ll_source_add(source, arena, file));
     }
     return status;

@@ -54,6 +54,23 @@ const ll_source_file *ll_source_find_any_case(const ll_source *source, const cha
     return found;
 }
 
+/* A mirror or a proxy may hold an older file of the same size. */
+static ll_status check_as_listed(const ll_source *source, const ll_source_file *file, ll_span bytes)
+{
+    ll_source_file got = {0};
+    bool in_lfs = ll_digest_is_set(&file->content);
+    const char *listed = in_lfs ? file->content.hex : file->blob.hex, *found = in_lfs ? got.content.hex : got.blob.hex;
+    if (!*listed)
+        return LL_OK;
+    LL_TRY(in_lfs ? ll_digest_of(&got.content, bytes) : ll_blob_id_of(&got.blob, bytes));
+    if (ll_equal(listed, found))
+        return LL_OK;
+    return ll_fail(LL_ERROR,
+                   "the %s that came for %s is not the file that the Hub lists: its oid is %.12s, not %.12s. A mirror "
+                   "or a proxy may hold a stale copy; try again, or set HF_ENDPOINT to another",
+                   file->name, source->location, found, listed);
+}
+
 ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *source, const ll_source_file *file)
 {
     uint64_t limit = ll_ends_with(file->name, ".index.json") ? LARGEST_INDEX : LARGEST_CONFIG;
@@ -64,7 +81,9 @@ ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *s
     if (!bytes)
         return ll_fail_memory();
     *out = (ll_span){bytes, file->size};
-    return file->size ? source->read(bytes, arena, source, file, 0, file->size) : LL_OK;
+    if (file->size)
+        LL_TRY(source->read(bytes, arena, source, file, 0, file->size));
+    return check_as_listed(source, file, *out);
 }
 
 bool ll_source_is_companion(const char *name)

@@ -2,6 +2,7 @@
 #ifndef LL_PROBES_SOURCE_H
 #define LL_PROBES_SOURCE_H
 
+#include "probes/blob_id.h"
 #include "receipts/dtype.h"
 #include "receipts/manifest.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     const char *name;
     uint64_t size;
     ll_digest content; /* where the source vouches for it */
+    ll_blob_id blob;   /* likewise. None for a file in LFS, of which git has only the pointer */
 } ll_source_file;
 
 typedef struct ll_source ll_source;
@@ -49,7 +51,7 @@ void ll_source_sort(ll_source *source);
 const ll_source_file *ll_source_find(const ll_source *source, const char *name);
 /* That file, or else one whose name differs only in letter case; or NULL. */
 const ll_source_file *ll_source_find_any_case(const ll_source *source, const char *name);
-/* The whole of a config or an index, with a NUL after it. */
+/* The whole of a config or an index, with a NUL after it. Fails if it lacks the digest that the source lists. */
 ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *source, const ll_source_file *file);
 
 /* Whether an engine reads a file of this name, besides the weights and their configs. */

@@ -11,6 +11,15 @@ PAGE = 2
 WEIGHTS = (".safetensors", ".gguf")
 
 
+def oids(content: bytes, in_lfs: bool) -> dict[str, object]:
+    """As the Hub lists them. Of a file in LFS, git holds only a pointer."""
+    if not in_lfs:
+        return {"oid": hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()}
+    digest = hashlib.sha256(content).hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {len(content)}\n"
+    return oids(pointer.encode(), False) | {"lfs": {"oid": digest, "size": len(content)}}
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -43,6 +52,7 @@ class MockHub:
     def __init__(self, case):
         self.commits, self.branches, self.requests = {}, {}, []
         self.intercept, self.honours_ranges = lambda path: None, True
+        self.in_lfs = WEIGHTS
         self.url, self.cdn = (self.serve(case, role) for role in ("hub", "cdn"))
         case.env |= {"HF_ENDPOINT": self.url + "/", "HF_HUB_OFFLINE": None}
 
@@ -77,7 +87,7 @@ class MockHub:
         if found := re.fullmatch(r"/api/models/org/tiny/tree/([0-9a-f]{40})", url.path):
             return self.page(url.path, self.commits[found[1]], int(parse_qs(url.query).get("cursor", [0])[0]))
         if found := re.fullmatch(r"/org/tiny/resolve/([0-9a-f]{40})/(.+)", url.path):
-            if found[2].endswith(WEIGHTS):
+            if found[2].endswith(self.in_lfs):
                 return 302, {"Location": f"{self.cdn}/{found[1]}/{found[2]}?signature=secret"}, b"found"
             return self.content(self.commits[found[1]] / found[2], headers.get("Range"))
         return 401, {}, b""
@@ -86,8 +96,8 @@ class MockHub:
         files = sorted(file for file in folder.rglob("*") if file.is_file())
         entries = [{"type": "directory", "path": f"folder{start}"}]
         for file in files[start : start + PAGE]:
-            lfs = {"lfs": {"oid": hashlib.sha256(file.read_bytes()).hexdigest()}} if file.suffix in WEIGHTS else {}
-            entries.append({"type": "file", "path": str(file.relative_to(folder)), "size": file.stat().st_size} | lfs)
+            ids = oids(file.read_bytes(), file.name.endswith(self.in_lfs))
+            entries.append({"type": "file", "path": str(file.relative_to(folder)), "size": file.stat().st_size} | ids)
         # As a mirror does, the link names another host than the one that was asked.
         link = f'<{self.cdn}/auth>; rel="xet-auth", <{self.cdn}{path}?recursive=true&cursor={start + PAGE}>; rel="next"'
         return 200, {"Link": link} if start + PAGE < len(files) else {}, json.dumps(entries).encode()

@@ -2,11 +2,12 @@
 
 import os
 import pty
+import re
 import struct
 import subprocess
 
 from harness import BIN, Case, codes
-from mock_hub import MockHub
+from mock_hub import WEIGHTS, MockHub
 
 SHARD = "model-00002-of-00003.safetensors"
 AT_ONCE = {"Retry-After": 0}
@@ -92,6 +93,30 @@ class Hub(Case):
             )
             self.assertNotIn("secret", self.fails("check", "org/tiny", "--on", "t4", saying=saying))
             self.assertEqual(self.records(), [])
+
+    def test_a_stale_small_file_is_an_error_and_stores_nothing(self):
+        self.file(self.folder / "params.json", '{"dim": 64}')
+        self.file(self.folder / "hf_quant_config.json", '{"version": 6}')
+        for name in ("config.json", "model.safetensors.index.json", "params.json", "hf_quant_config.json"):
+            true = (self.folder / name).read_bytes()
+            stale = true.replace(b"6", b"7").replace(b"00002-of", b"00001-of")
+            self.assertNotEqual(stale, true)
+            for self.hub.in_lfs in (WEIGHTS, (*WEIGHTS, name)):
+                with self.subTest(name=name, in_lfs=self.hub.in_lfs):
+                    self.once("/" + name, (200, {}, stale))
+                    self.fails("census", "org/tiny", saying=f"the {name} that came for org/tiny is not the file")
+                    self.assertEqual(self.records(), [])
+        self.assert_census_is_whole()
+
+    def test_a_masked_lfs_oid_is_not_taken_for_a_mismatch(self):
+        self.hub.in_lfs, page = (*WEIGHTS, ".index.json"), self.hub.page
+
+        def masked(*where):
+            status, headers, body = page(*where)
+            return status, headers, re.sub(rb"[0-9a-f]{64}", b"*" * 64, body)
+
+        self.hub.page = masked
+        self.assertEqual(self.json("census", "org/tiny")["layout"], self.json("census", self.folder)["layout"])
 
     def test_refusals_are_explained(self):
         self.fails("check", "org/absent", "--on", "t4", saying="was not found on the Hub")
