@@ -268,6 +268,9 @@ static void conclude(ll_log_start *start)
     ll_engine_run *run = &start->run;
     ll_log__judge(start);
     LL_SORT(run->ranks, compare_ranks);
+    uint64_t pool = start->pool_tokens.value;
+    if (pool && run->ranks.count && !ll_run_least(run, LL_FIGURE_KV_TOKENS).known)
+        run->ranks.items[0].figures[LL_FIGURE_KV_TOKENS] = (ll_printed){true, {pool, pool}};
     ll_printed tokens = ll_run_least(run, LL_FIGURE_KV_TOKENS);
     if (!run->context.known && run->server == LL_SERVER_VLLM && run->stage >= LL_STAGE_READY)
         run->context = run->options.context;

@@ -48,6 +48,8 @@ static log_level level_of(ll_span text, size_t end)
 
 static const char *excerpt(ll_arena *arena, ll_span text)
 {
+    if (!text.data)
+        return "";
     while (text.size && strchr(" :", *text.data))
         text = (ll_span){text.data + 1, text.size - 1};
     while (text.size && isspace((unsigned char)text.data[text.size - 1]))
@@ -65,6 +67,12 @@ static ll_span message_of(ll_span text, size_t start)
         start--;
     start = start < 2 ? 0 : start;
     return (ll_span){text.data + start, text.size - start};
+}
+
+static ll_span last_word(ll_span text)
+{
+    const char *space = memrchr(text.data, ' ', text.size);
+    return space ? (ll_span){space, text.size - (size_t)(space - text.data)} : text;
 }
 
 static void keep_first(ll_log_incident *held, const ll_log_incident *incident)
@@ -101,39 +109,85 @@ static ll_log_incident *incident_of(ll_log_start *start, ll_arena *arena, uint64
     return make && errors->open.count ? &errors->open.items[errors->open.count - 1] : NULL;
 }
 
+/* By its words, or else by where it was raised. */
+static const ll_log_pattern *find_cause(const ll_log_incident *incident, ll_arena *arena, ll_log_table *table,
+                                        ll_span text)
+{
+    const ll_log_pattern *cause = ll_log_find(table, LL_LOG_CAUSES, text);
+    if (cause || !incident->origin.data)
+        return cause;
+    const char *placed = ll_format(arena, "%s\n%s\n%s", excerpt(arena, incident->origin),
+                                   excerpt(arena, incident->statement), ll_copy(arena, text.data, text.size));
+    return ll_log_find(table, LL_LOG_ORIGINS, ll_span_of(placed));
+}
+
+/* An assertion without a message says nothing but its code. */
+static const char *quote(const ll_log_incident *incident, ll_arena *arena, ll_span text)
+{
+    const char *said = excerpt(arena, text), *code = strstr(excerpt(arena, incident->statement), "assert ");
+    return code && ll_equal(said, "AssertionError") ? ll_format(arena, "%s: %s", said, code) : said;
+}
+
 /* In a chain the first that is classed stays, but one that goes on to blame the environment leaves a doubt. */
 static void classify(ll_log_incident *incident, ll_arena *arena, ll_log_table *table, ll_span text, uint64_t line,
                      bool vague)
 {
-    const ll_log_pattern *cause = ll_log_find(table, LL_LOG_CAUSES, text);
+    const ll_log_pattern *cause = find_cause(incident, arena, table, text);
     ll_failure_kind kind = cause ? (ll_failure_kind)cause->meaning : LL_FAILURE_OTHER;
     ll_run_failure *failure = &incident->failure;
     bool telling = cause && kind != LL_FAILURE_OTHER && kind != LL_FAILURE_KILLED;
     vague = !telling && (vague || cause);
-    if (failure->blame == LL_BLAME_SUBJECT && ll_failure_blame(kind) == LL_BLAME_ENVIRONMENT)
+    if (failure->blame == LL_BLAME_SUBJECT &&
+        (ll_failure_blame(kind) == LL_BLAME_ENVIRONMENT || kind == LL_FAILURE_PACKAGE))
         failure->blame = LL_BLAME_UNCLASSED;
     bool told = failure->kind && !incident->vague;
     if (told ? !telling || failure->kind != LL_FAILURE_OTHER : failure->kind == LL_FAILURE_KILLED && vague)
         return;
     if (kind == LL_FAILURE_SPLIT && incident->in_vocabulary)
         kind = LL_FAILURE_VOCABULARY_SPLIT;
-    *failure = (ll_run_failure){kind, ll_failure_blame(kind), excerpt(arena, text), line, false};
+    *failure = (ll_run_failure){kind, ll_failure_blame(kind), quote(incident, arena, text), line, false};
     incident->vague = vague;
 }
 
-/* The text of an exception can run over several lines, as pydantic's does. */
+static bool is_pydantics(const ll_log_incident *incident)
+{
+    return incident->origin.data && holds(incident->origin, " validation error");
+}
+
+/* Under its heading, pydantic prints a validator's own message, or a field's name and then what is wrong with it. */
+static void hear_validation(ll_log_incident *incident, ll_arena *arena, ll_log_table *table, const ll_log_line *line)
+{
+    const char *own = holds(line->text, "Value error, ");
+    own = own ? own : holds(line->text, "Assertion failed, ");
+    ll_span text = message_of(line->text, own ? (size_t)(own - line->text.data) : 0);
+    if (!own && !holds(line->text, " [type=")) {
+        incident->statement = last_word(line->text);
+        return;
+    }
+    if (!own) {
+        const char *indent = holds(line->text, "  ");
+        text = indent ? (ll_span){indent, line->text.size - (size_t)(indent - line->text.data)} : text;
+        text = ll_span_of(ll_format(arena, "%s: %s", excerpt(arena, incident->statement), excerpt(arena, text)));
+    }
+    incident->failure.text = excerpt(arena, text);
+    classify(incident, arena, table, ll_span_of(incident->failure.text), line->number, false);
+    incident->origin = (ll_span){0};
+}
+
+/* A traceback quotes the code under each frame, and the text of an exception can run over several lines. */
 static void hear_more(ll_log_incident *incident, ll_arena *arena, ll_log_table *table, const ll_log_line *line)
 {
+    if (incident->origin.data && !incident->statement.data && !is_pydantics(incident))
+        incident->statement = line->text;
     if (!incident->raised || incident->failure.kind != LL_FAILURE_OTHER ||
         line->number - incident->last_line > LONGEST_MESSAGE)
         return;
-    const char *invalid = holds(line->text, "Value error, ");
-    const ll_log_pattern *cause = ll_log_find(table, LL_LOG_CAUSES, line->text);
-    ll_span text = message_of(line->text, invalid ? (size_t)(invalid - line->text.data) : cause ? cause->start : 0);
+    if (is_pydantics(incident))
+        hear_validation(incident, arena, table, line);
+    const ll_log_pattern *cause =
+        incident->failure.kind == LL_FAILURE_OTHER ? ll_log_find(table, LL_LOG_CAUSES, line->text) : NULL;
     if (cause)
-        classify(incident, arena, table, text, line->number, false);
-    else if (invalid && strstr(incident->failure.text, "validation error"))
-        incident->failure.text = excerpt(arena, text);
+        classify(incident, arena, table, message_of(line->text, cause->start), line->number, false);
 }
 
 static void hear_stop(ll_log_start *start, ll_arena *arena, const ll_log_pattern *pattern, const ll_log_line *line)
@@ -170,6 +224,7 @@ static void hear_error(ll_log_start *start, ll_log_incident *incident, ll_arena 
                        const ll_log_pattern *pattern, const ll_log_line *line, log_level level)
 {
     ll_log_action action = (ll_log_action)pattern->meaning;
+    ll_span said = {line->text.data + pattern->start, line->text.size - pattern->start};
     if (!continues(incident, action, line)) {
         close_incident(start, incident);
         incident->gravity = action == LL_LOG_FATAL ? LL_LOG_DECLARED : LL_LOG_LOGGED;
@@ -180,16 +235,19 @@ static void hear_error(ll_log_start *start, ll_log_incident *incident, ll_arena 
     incident->chained = action == LL_LOG_CHAINED;
     if (action == LL_LOG_FRAME || action == LL_LOG_OUTERMOST || action == LL_LOG_VOCABULARY) {
         incident->framed = true;
+        incident->origin = said;
+        incident->statement = (ll_span){0};
         incident->own |= holds(line->text, "vllm") || holds(line->text, "sglang");
         incident->in_vocabulary |= action == LL_LOG_VOCABULARY;
     }
     if (action == LL_LOG_OUTERMOST && level == NO_LEVEL && incident->gravity == LL_LOG_LOGGED)
         incident->gravity = LL_LOG_UNCAUGHT;
     if (action == LL_LOG_EXCEPTION)
-        classify(incident, arena, table, (ll_span){line->text.data + pattern->start, line->text.size - pattern->start},
-                 line->number, false);
+        classify(incident, arena, table, said, line->number, false);
     else if (action == LL_LOG_FATAL || action == LL_LOG_ERROR)
         classify(incident, arena, table, message_of(line->text, pattern->start), line->number, action == LL_LOG_FATAL);
+    if (action == LL_LOG_EXCEPTION)
+        incident->origin = holds(said, " validation error") ? said : (ll_span){0};
     incident->raised |= action == LL_LOG_EXCEPTION || action == LL_LOG_ERROR;
     if (action == LL_LOG_ERROR)
         close_incident(start, incident);
@@ -204,6 +262,7 @@ void ll_log__hear(ll_log_start *start, ll_arena *arena, ll_log_table *table, con
         hear_stop(start, arena, pattern, line);
         return;
     }
+    errors->lacks_plugin |= action == LL_LOG_PLUGIN;
     if (errors->stopping || (action < LL_LOG_FATAL && !errors->open.count))
         return;
     log_level level = level_of(line->text, action >= LL_LOG_FATAL ? pattern->start : line->text.size);
@@ -293,6 +352,13 @@ static ll_blame blame_for_small_cache(const ll_engine_run *run)
     return alone ? LL_BLAME_SUBJECT : LL_BLAME_UNCLASSED;
 }
 
+/* A plug-in can add each of these, so the one that did not load may have had it. */
+static bool is_of_unknown_name(ll_failure_kind kind)
+{
+    return kind == LL_FAILURE_PARSER || kind == LL_FAILURE_ARCHITECTURE || kind == LL_FAILURE_QUANTIZATION ||
+           kind == LL_FAILURE_ARGUMENTS || kind == LL_FAILURE_OPTIONS;
+}
+
 void ll_log__judge(ll_log_start *start)
 {
     ll_log_errors *errors = &start->errors;
@@ -300,11 +366,11 @@ void ll_log__judge(ll_log_start *start)
     LL_EACH (incident, errors->open)
         close_incident(start, incident);
     const ll_log_incident *suspect = &errors->suspect, *chosen = &errors->notice;
-    bool last_word = !suspect->outlived && (suspect->quiet || suspect->failure.kind != LL_FAILURE_OTHER);
+    bool said_last = !suspect->outlived && (suspect->quiet || suspect->failure.kind != LL_FAILURE_OTHER);
     if (errors->cause.gravity)
         chosen = &errors->cause;
     else if (suspect->gravity && chosen->failure.kind != LL_FAILURE_INTERRUPTED &&
-             (errors->notice.gravity ? !suspect->vague : last_word))
+             (errors->notice.gravity ? !suspect->vague : said_last))
         chosen = suspect;
     ll_run_failure failure = chosen->failure;
     if (failure.kind == LL_FAILURE_OOM) {
@@ -315,7 +381,8 @@ void ll_log__judge(ll_log_start *start)
     }
     /* llama.cpp says why in one line, and that it gives up in another. */
     failure.survivable = chosen == suspect && !(run->server == LL_SERVER_LLAMA_CPP && errors->notice.gravity);
-    if (failure.blame == LL_BLAME_SUBJECT && (failure.survivable || run->stage == LL_STAGE_SERVED))
+    if (failure.blame == LL_BLAME_SUBJECT && (failure.survivable || run->stage == LL_STAGE_SERVED ||
+                                              (errors->lacks_plugin && is_of_unknown_name(failure.kind))))
         failure.blame = LL_BLAME_UNCLASSED;
     /* The web server says that it has started before it binds. */
     if (failure.kind == LL_FAILURE_PORT && run->stage == LL_STAGE_READY)

@@ -266,6 +266,8 @@ void ll_log__take(ll_log_start *start, ll_arena *arena, const ll_log_table *tabl
             name_device(label, sizeof label, capture.text);
         else if (draft && ll_equal(capture.field, "weights"))
             set_figure(run, arena, label, (ll_log_capture){"draft_weights", '+', capture.text});
+        else if (ll_equal(capture.field, "pool_tokens"))
+            start->pool_tokens = ll_some(ll_max(start->pool_tokens.value, read_count(capture.text).value));
         else if (ll_equal(capture.field, "options"))
             set_options(run, arena, table, (ll_span){capture.text.data, (size_t)(end - capture.text.data)},
                         pattern->meaning == LL_LOG_ENGINE);

@@ -32,6 +32,8 @@ typedef struct {
     bool outlived;    /* its process logged on */
     bool framed, own; /* it has a traceback, and that passes through the engine */
     bool chained, in_vocabulary;
+    /* The innermost frame and its line of code; for pydantic's errors, their heading and the field. */
+    ll_span origin, statement;
     uint64_t pid, last_line;
 } ll_log_incident;
 
@@ -40,7 +42,7 @@ typedef struct {
     ll_log_incident cause;         /* the first that ended the engine and says why */
     ll_log_incident notice;        /* the first that ended it and does not */
     ll_log_incident suspect;       /* the first of the others, since it last made progress */
-    bool stopping;
+    bool stopping, lacks_plugin;
 } ll_log_errors;
 
 typedef struct {
@@ -54,6 +56,7 @@ typedef struct {
     LL_LIST(const ll_log_pattern *) opened;
     char engine[48]; /* the process that printed its settings first */
     bool configured, opening, prefixed;
+    ll_maybe pool_tokens; /* of SGLang's largest pool, which stands in until it prints its total */
     ll_log_errors errors;
 } ll_log_start;
 

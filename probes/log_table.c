@@ -9,12 +9,14 @@
 
 LL_EMBEDDED(ll_data_logs_txt);
 
-static const char *const sections[LL_LOG_SECTION_COUNT] = {
-    "[vllm]", "[sglang]", "[llama.cpp]", "[any]", "[outside]", "[python]", "[hints]", "[causes]", "[options]"};
+static const char *const sections[LL_LOG_SECTION_COUNT] = {"[vllm]",    "[sglang]", "[llama.cpp]", "[any]",
+                                                           "[outside]", "[python]", "[hints]",     "[causes]",
+                                                           "[origins]", "[options]"};
 static const char *const actions[LL_LOG_ACTION_COUNT] = {
-    "skip",      "note",      "open",      "engine",   "loaded", "sized",     "ready",      "served",    "weighed",
-    "opening",   "answered",  "requested", "bound",    "aside",  "draft",     "resume",     "fatal",     "error",
-    "exception", "traceback", "chained",   "harmless", "frame",  "outermost", "vocabulary", "interrupt", "stop"};
+    "skip",    "note",     "open",    "engine",    "loaded",     "sized",     "ready",
+    "served",  "weighed",  "opening", "answered",  "requested",  "bound",     "aside",
+    "draft",   "resume",   "plugin",  "fatal",     "error",      "exception", "traceback",
+    "chained", "harmless", "frame",   "outermost", "vocabulary", "interrupt", "stop"};
 
 static void release_code(void *code)
 {
@@ -79,7 +81,7 @@ static ll_status read_meaning(size_t *out, size_t section, const char *word)
 {
     if (section == LL_LOG_HINTS)
         return ll_name_index(out, ll_server_names, LL_SERVER_COUNT, word, "engine");
-    if (section != LL_LOG_CAUSES)
+    if (section != LL_LOG_CAUSES && section != LL_LOG_ORIGINS)
         return ll_name_index(out, actions, LL_COUNT(actions), word, "action");
     for (*out = LL_FAILURE_NONE + 1; *out < LL_FAILURE_COUNT; ++*out)
         if (ll_equal(ll_failure_name((ll_failure_kind)*out), word))

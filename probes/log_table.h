@@ -22,6 +22,7 @@ typedef enum {
     LL_LOG_ASIDE, /* figures are not the engine's until RESUME */
     LL_LOG_DRAFT, /* they are the draft model's */
     LL_LOG_RESUME,
+    LL_LOG_PLUGIN, /* one did not load, and the engine goes on without it */
     /* The rest are about errors. */
     LL_LOG_FATAL, /* the engine gives up; the reason may follow */
     LL_LOG_ERROR,
@@ -44,6 +45,7 @@ typedef enum {
     LL_LOG_PYTHON,
     LL_LOG_HINTS,
     LL_LOG_CAUSES,
+    LL_LOG_ORIGINS,
     LL_LOG_OPTIONS,
     LL_LOG_SECTION_COUNT
 } ll_log_section;
@@ -59,7 +61,7 @@ typedef struct {
 } ll_log_capture;
 
 typedef struct {
-    size_t meaning; /* an ll_log_action; an ll_server among the hints; an ll_failure_kind among the causes */
+    size_t meaning; /* an ll_log_action; an ll_server among the hints; an ll_failure_kind among causes and origins */
     void *code, *match;
     size_t start; /* of the latest match */
     size_t capture_count;

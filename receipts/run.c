@@ -43,6 +43,15 @@ static const struct {
     SUBJECT(QUANTIZATION, "quantization_unsupported", "the quantization is not supported"),
     SUBJECT(NO_KERNEL, "no_kernel", "the runtime has no kernel for this model on this device"),
     SUBJECT(UNSUPPORTED, "option_unsupported", "the model does not support an option"),
+    SUBJECT(ARGUMENTS, "bad_arguments", "its command line was rejected"),
+    SUBJECT(OPTIONS, "options_rejected", "it rejected a flag's value, or a combination of flags"),
+    SUBJECT(PARSER, "parser_unknown", "the runtime does not have that tool or reasoning parser"),
+    SUBJECT(REMOTE_CODE, "remote_code_not_trusted", "the model needs --trust-remote-code"),
+    SUBJECT(TENSORS, "tensors_mismatch", "a tensor is missing, or has a name or shape that the runtime rejects"),
+    SUBJECT(LORA_RANK, "lora_rank_too_high", "an adapter's rank is above --max-lora-rank"),
+    SUBJECT(STATE_CACHE, "state_cache_too_small", "the cache holds the Mamba state of too few requests"),
+    SUBJECT(KERNEL_RESOURCES, "kernel_exceeds_device",
+            "a kernel needs more shared memory or registers than the GPU has"),
     UNCLASSED(OOM, "cuda_oom", "the device ran out of memory"),
     UNCLASSED(OOM_AFTER_KV, "cuda_oom_after_kv_allocation", "the device ran out of memory after the cache was sized"),
     ENVIRONMENT(FREE_MEMORY, "free_memory_below_utilisation", "less device memory was free than it asked for"),
@@ -52,6 +61,7 @@ static const struct {
     ENVIRONMENT(DEVICE_FAULT, "device_fault", "the device reported a hardware fault"),
     ENVIRONMENT(DOWNLOAD_DENIED, "download_denied", "the download was denied"),
     ENVIRONMENT(NOT_FOUND, "model_not_found", "the model's files were not found"),
+    ENVIRONMENT(FILE, "file_not_found", "a file that it needs was not found"),
     ENVIRONMENT(NETWORK, "network_unreachable", "a server could not be reached"),
     ENVIRONMENT(PORT, "port_in_use", "its address could not be bound"),
     ENVIRONMENT(HOST_MEMORY, "host_out_of_memory", "the host ran out of memory"),
@@ -59,8 +69,7 @@ static const struct {
     ENVIRONMENT(PERMISSION, "permission_denied", "a file could not be read or written"),
     ENVIRONMENT(TOOLCHAIN, "toolchain_missing", "a compiler that it needs was missing"),
     ENVIRONMENT(INTERRUPTED, "interrupted", "it was stopped from outside"),
-    UNCLASSED(ARGUMENTS, "bad_arguments", "its command line was rejected"),
-    UNCLASSED(REMOTE_CODE, "remote_code_not_trusted", "the model needs --trust-remote-code"),
+    UNCLASSED(PACKAGE, "package_missing", "a Python package or library could not be imported"),
     UNCLASSED(CHECKPOINT, "checkpoint_unreadable", "the checkpoint did not load"),
     UNCLASSED(COLLECTIVE, "collective_failed", "the ranks could not talk to each other"),
     UNCLASSED(KILLED, "process_died", "a process died without giving a reason"),
@@ -100,7 +109,7 @@ ll_blame ll_failure_blame(ll_failure_kind kind)
 bool ll_failure_is_of_memory(ll_failure_kind kind)
 {
     return kind == LL_FAILURE_OOM || kind == LL_FAILURE_OOM_AFTER_KV || kind == LL_FAILURE_NO_CACHE ||
-           kind == LL_FAILURE_CONTEXT_CACHE;
+           kind == LL_FAILURE_CONTEXT_CACHE || kind == LL_FAILURE_STATE_CACHE;
 }
 
 const char *ll_run_outcome(const ll_engine_run *run)

@@ -175,7 +175,7 @@ class Failures(LogCase):
             ("OSError: [Errno 28] No space left on device", "disk_full", "environment"),
             ("socket.gaierror: [Errno -3] Temporary failure in name resolution", "network_unreachable", "environment"),
             ("RuntimeError: NCCL error: unhandled system error", "collective_failed", "unclassed"),
-            ("KeyError: 'layers.0.mlp.weight'", "failed", "unclassed"),
+            ("KeyError: 'rope_type'", "failed", "unclassed"),
             ("AssertionError", "failed", "unclassed"),
         ):
             with self.subTest(error):
