@@ -101,6 +101,27 @@ static ll_status without_hub(ll_checkpoint *out, ll_session *session, const ll_h
     return status == LL_OK && out->kind != LL_CHECKPOINT_READ ? LL_ENOTFOUND : status;
 }
 
+/* Only a copy that is here stands in, since the engine can fetch no other. A failure repeats `why`. */
+static ll_status from_cache(ll_checkpoint *out, ll_warnings *warnings, ll_session *session, const char *repository,
+                            const char *revision, const char *why)
+{
+    ll_checkpoint recorded;
+    const char *snapshot = ll_cache_snapshot(session->arena, repository, revision);
+    if (!snapshot)
+        return ll_fail(LL_ENOTFOUND, "%s", why);
+    if (from_disk(out, session, snapshot) != LL_OK || out->kind != LL_CHECKPOINT_READ)
+        return ll_fail(LL_ENOTFOUND, "%s. The cached copy in %s is incomplete", why, snapshot);
+    /* The Hub's own record of that commit has the weights' digests, which the copy lacks until it is sealed. */
+    if (out->manifest.commit && ll_shelf_find_commit(&recorded, session, repository, out->manifest.commit) == LL_OK &&
+        recorded.kind == LL_CHECKPOINT_READ && ll_digest_same(&recorded.layout.digest, &out->layout.digest))
+        *out = recorded;
+    ll_warn(warnings, session->arena, "hub-not-consulted",
+            "The Hub did not serve it, so this is the cached copy in %s. An engine on a host without that copy will "
+            "not get the model (%s).",
+            snapshot, why);
+    return LL_OK;
+}
+
 static void warn_of_reference(ll_warnings *warnings, ll_arena *arena, const ll_hub_id *id)
 {
     const char *path = ll_cache_untidy_reference(arena, id->repository, revision_of(id));
@@ -148,10 +169,23 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
     bool offline = refusal == LL_EUNREACHABLE;
     if (refusal == LL_OK)
         refusal = ll_hub_resolve(&commit, arena, hub, id);
+    commit = refusal == LL_OK ? commit : NULL;
     if (refusal == LL_OK)
-        return from_hub(out, session, hub, id, commit);
+        refusal = from_hub(out, session, hub, id, commit);
+    if (refusal == LL_OK)
+        return LL_OK;
 
     const char *why = ll_format(arena, "%s", ll_error());
+    if (ll_hub_denied(hub) || (commit && refusal == LL_EUNREACHABLE)) {
+        if (from_cache(out, warnings, session, id->repository, commit ? commit : revision_of(id), why) == LL_OK) {
+            if (!commit)
+                warn_of_reference(warnings, arena, id);
+            return LL_OK;
+        }
+        why = ll_format(arena, "%s", ll_error());
+    }
+    if (commit)
+        return refusal;
     status = refusal == LL_EUNREACHABLE ? without_hub(out, session, id, request->at) : LL_ENOTFOUND;
     if (status == LL_OK && out->manifest.origin == LL_ORIGIN_DISK)
         warn_of_reference(warnings, arena, id);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "probes/http_proxy.h"
 #include "probes/url.h"
 
 #define CURL_DISABLE_TYPECHECK
@@ -10,6 +11,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -18,6 +20,9 @@ enum {
     LONGEST_BACKOFF = 8,
     LONGEST_WAIT = 310,
     LARGEST_REPLY = 32 << 20,
+    LARGEST_HEADERS = 1 << 20,
+    SLOWEST_BYTES_PER_SECOND = 1024, /* a reply that stays below this for the whole time-out has stalled */
+    MOST_STALLS = 2,
     MOST_HANDLES = 16
 };
 
@@ -25,7 +30,7 @@ enum {
 // clang-format off
 #define CURL_FUNCTIONS(X) \
     X(global_init) X(easy_init) X(easy_cleanup) X(easy_reset) X(easy_setopt) X(easy_perform) X(easy_getinfo) \
-    X(easy_header) X(easy_strerror) X(slist_append) X(slist_free_all)
+    X(easy_strerror) X(slist_append) X(slist_free_all)
 // clang-format on
 #define MEMBER(name) __typeof__(&curl_##name) name;
 #define SYMBOL(name) {"curl_" #name, offsetof(curl_api, name)},
@@ -46,9 +51,10 @@ typedef struct {
     ll_http *http;
     CURL *handle;
     ll_range range;
-    ll_buffer body;
-    uint64_t received;
+    ll_buffer headers, body;
+    uint64_t header_bytes, received;
     bool satisfied; /* we have all of the range */
+    bool stalled;
     const char *redirect;
 } transfer;
 
@@ -67,7 +73,7 @@ ll_status ll_http_new(ll_http **out, ll_arena *arena, const ll_http_options *opt
     if (!http)
         return ll_fail_memory();
     if (ll_library_bind(&http->curl, "libcurl.so.4 libcurl-gnutls.so.4", symbols, LL_COUNT(symbols)) != LL_OK)
-        return ll_wrap(LL_EUNREACHABLE, "the Hub needs libcurl 7.85 or later");
+        return ll_wrap(LL_EUNREACHABLE, "the Hub needs libcurl");
     if (http->curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || pthread_mutex_init(&http->lock, NULL) != 0)
         return ll_fail(LL_ERROR, "libcurl could not start");
     http->options = *options;
@@ -117,14 +123,27 @@ static size_t receive(const char *data, size_t one, size_t size, void *context)
     return self->received > end ? 0 : size * one;
 }
 
+/* A proxy's reply, or an interim one, comes first and has a status line of its own. */
+static size_t receive_header(const char *data, size_t one, size_t size, void *context)
+{
+    transfer *self = context;
+    if (ll_span_starts_with((ll_span){data, size * one}, "HTTP/"))
+        self->headers = (ll_buffer){.arena = self->body.arena};
+    ll_buffer_add(&self->headers, data, size * one);
+    self->header_bytes += size * one;
+    return self->header_bytes > LARGEST_HEADERS ? 0 : size * one;
+}
+
 static const char *header(void *context, const char *name)
 {
     const transfer *self = context;
-    struct curl_header *found = NULL;
-    ll_strings values = {0};
-    for (size_t i = 0; self->http->curl.easy_header(self->handle, name, i, CURLH_HEADER, -1, &found) == CURLHE_OK; i++)
-        LL_PUSH(self->body.arena, values, ll_trim(self->body.arena, found->value));
-    return values.count ? ll_join(self->body.arena, &values, ", ") : NULL;
+    ll_arena *arena = self->body.arena;
+    ll_strings lines = ll_split(arena, ll_buffer_text(&self->headers), "\r\n"), values = {0};
+    size_t length = strlen(name);
+    LL_EACH (line, lines)
+        if (strncasecmp(*line, name, length) == 0 && (*line)[length] == ':')
+            LL_PUSH(arena, values, ll_trim(arena, *line + length + 1));
+    return values.count ? ll_join(arena, &values, ", ") : NULL;
 }
 
 static ll_status read_reply(ll_reply *out, transfer *self)
@@ -142,13 +161,16 @@ static void configure(transfer *self, const char *url, struct curl_slist *header
     static const char *const bundles[] = {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"};
     const curl_api *curl = &self->http->curl;
     curl->easy_setopt(self->handle, CURLOPT_URL, url);
-    curl->easy_setopt(self->handle, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl->easy_setopt(self->handle, CURLOPT_PROXY, ll_proxy_for(self->body.arena, url));
+    curl->easy_setopt(self->handle, CURLOPT_NOPROXY, ll_proxy_exceptions(self->body.arena, url));
     curl->easy_setopt(self->handle, CURLOPT_USERAGENT, "loadline/" LL_VERSION);
     curl->easy_setopt(self->handle, CURLOPT_HTTPHEADER, headers);
     curl->easy_setopt(self->handle, CURLOPT_NOSIGNAL, 1L);
     curl->easy_setopt(self->handle, CURLOPT_CONNECTTIMEOUT, self->http->options.timeout_seconds);
     curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_TIME, self->http->options.timeout_seconds);
-    curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_LIMIT, (long)SLOWEST_BYTES_PER_SECOND);
+    curl->easy_setopt(self->handle, CURLOPT_HEADERFUNCTION, receive_header);
+    curl->easy_setopt(self->handle, CURLOPT_HEADERDATA, self);
     curl->easy_setopt(self->handle, CURLOPT_WRITEFUNCTION, receive);
     curl->easy_setopt(self->handle, CURLOPT_WRITEDATA, self);
     for (size_t i = 0; i < LL_COUNT(bundles); i++)
@@ -172,6 +194,8 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
     *retry = false;
     if (!headers || !self->handle)
         LL_STEP(ll_fail_memory());
+    if (!ll_url_is_http(url))
+        LL_STEP(ll_fail(LL_ERROR, "a redirect leads to an address that is neither http nor https"));
     if (http->options.token && ll_url_shares_secrets(http->options.origin, url) &&
         !http->curl.slist_append(headers, ll_format(self->body.arena, "Authorization: Bearer %s", http->options.token)))
         LL_STEP(ll_fail_memory());
@@ -179,8 +203,14 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
 
     CURLcode result = http->curl.easy_perform(self->handle);
     if (result == CURLE_WRITE_ERROR && !self->satisfied)
-        LL_STEP(ll_fail(LL_EUNREACHABLE, "the reply is larger than the limit of %s",
-                        ll_size_text(self->body.arena, LARGEST_REPLY)));
+        LL_STEP(ll_fail(
+            LL_EUNREACHABLE, "the reply is larger than the limit of %s",
+            ll_size_text(self->body.arena, self->header_bytes > LARGEST_HEADERS ? LARGEST_HEADERS : LARGEST_REPLY)));
+    self->stalled = result == CURLE_OPERATION_TIMEDOUT && status_of(self) && !self->satisfied;
+    *retry = self->stalled;
+    if (self->stalled)
+        LL_STEP(ll_fail(LL_EUNREACHABLE, "the reply timed out: it came at less than %s a second for %ld s",
+                        ll_size_text(self->body.arena, SLOWEST_BYTES_PER_SECOND), http->options.timeout_seconds));
     if (result != CURLE_OK && !self->satisfied) {
         *retry =
             status_of(self) || result == CURLE_GOT_NOTHING || result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR;
@@ -197,8 +227,8 @@ done:
 
 ll_status ll_http_get(ll_reply *out, ll_arena *arena, ll_http *http, const char *url, ll_range range)
 {
-    for (unsigned redirects = 0, retries = 0; redirects <= MOST_REDIRECTS;) {
-        transfer self = {.http = http, .range = range, .body = {.arena = arena}};
+    for (unsigned redirects = 0, retries = 0, stalls = 0; redirects <= MOST_REDIRECTS;) {
+        transfer self = {.http = http, .range = range, .headers = {.arena = arena}, .body = {.arena = arena}};
         bool retry = false;
         *out = (ll_reply){0};
         ll_status status = attempt(out, &retry, &self, url);
@@ -213,7 +243,8 @@ ll_status ll_http_get(ll_reply *out, ll_arena *arena, ll_http *http, const char 
         const char *at = memchr(url, '@', ll_url_origin_length(url)), *host = at ? at + 1 : url;
         ll_error_prefix("%.*s", (int)(url + ll_url_origin_length(url) - host), host);
         uint64_t wait = ll_or(out->wait, ll_min(1U << retries, LONGEST_BACKOFF));
-        if (!retry || retries++ == MOST_RETRIES || wait > LONGEST_WAIT)
+        stalls += self.stalled;
+        if (!retry || stalls == MOST_STALLS || retries++ == MOST_RETRIES || wait > LONGEST_WAIT)
             return status;
         if (http->options.watcher && http->options.watcher->notice)
             http->options.watcher->notice(ll_format(arena, "%s; trying again in %" PRIu64 " s", ll_error(), wait));

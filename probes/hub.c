@@ -20,7 +20,7 @@ struct ll_hub {
     ll_http *http;
     const char *endpoint;
     bool has_token;
-    atomic_bool unconfirmed;
+    atomic_bool unconfirmed, denied;
 };
 
 ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher)
@@ -35,12 +35,21 @@ ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher)
     return ll_http_new(&(*out)->http, arena, &options);
 }
 
-static ll_status get(ll_reply *out, ll_arena *arena, const ll_hub *hub, const char *repository, const char *path,
+static ll_status get(ll_reply *out, ll_arena *arena, ll_hub *hub, const char *repository, const char *path,
                      ll_range range)
 {
     LL_TRY_IN(ll_http_get(out, arena, hub->http, ll_format(arena, "%s%s", hub->endpoint, path), range),
               "cannot reach the Hub");
-    return out->status / 100 == 2 ? LL_OK : ll_hub_refusal(arena, out, repository, hub->has_token);
+    if (out->status / 100 == 2)
+        return LL_OK;
+    if (!ll_equal(out->error_code, "RevisionNotFound") && !ll_equal(out->error_code, "EntryNotFound"))
+        atomic_store(&hub->denied, true);
+    return ll_hub_refusal(arena, out, repository, hub->has_token);
+}
+
+bool ll_hub_denied(const ll_hub *hub)
+{
+    return hub && atomic_load(&hub->denied);
 }
 
 ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, const ll_hub_id *id)

@@ -11,6 +11,8 @@ typedef struct ll_hub ll_hub;
 ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher);
 /* The commit that a revision means now. LL_ENOTFOUND for no such repository or revision. */
 ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, const ll_hub_id *id);
+/* Whether an HTTP error came after which the Hub's own client turns to its cache. Accepts NULL. */
+bool ll_hub_denied(const ll_hub *hub);
 /* `name` is an id's repository. For GGUF the location is "org/name:FILE", whatever chose that file. */
 ll_status ll_hub_open(ll_source *out, ll_arena *arena, ll_hub *hub, const char *name, const char *commit);
 

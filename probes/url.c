@@ -39,10 +39,20 @@ typedef struct {
     ll_span host; /* with its port, unless that is the usual one */
 } site;
 
+bool ll_url_is_secure(const char *url)
+{
+    return strncasecmp(url, "https://", strlen("https://")) == 0;
+}
+
+bool ll_url_is_http(const char *url)
+{
+    return ll_url_is_secure(url) || strncasecmp(url, "http://", strlen("http://")) == 0;
+}
+
 static site site_of(const char *url)
 {
-    bool secure = strncasecmp(url, "https://", strlen("https://")) == 0;
-    if (!secure && strncasecmp(url, "http://", strlen("http://")) != 0)
+    bool secure = ll_url_is_secure(url);
+    if (!ll_url_is_http(url))
         return (site){.host = {"", 0}};
     const char *host = strstr(url, "://") + 3, *port = secure ? ":443" : ":80";
     size_t size = strcspn(host, "/?#");

@@ -10,6 +10,9 @@
 const char *ll_url_escape(ll_arena *arena, const char *text);
 /* What is no escape stays as it is, and so does "%00". */
 const char *ll_url_unescape(ll_arena *arena, const char *text);
+/* Whether its scheme is https; whether it is that or http. */
+bool ll_url_is_secure(const char *url);
+bool ll_url_is_http(const char *url);
 /* Of its scheme, host and port. */
 size_t ll_url_origin_length(const char *url);
 /* Whether a secret for `origin` may go to `url`: the same origin, or the same host now under TLS on the usual ports. */

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -33,7 +34,12 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.close_connection = "Content-Length" in headers
         self.end_headers()
-        self.wfile.write(body)
+        if not hub.drips(self.path):
+            self.wfile.write(body)
+            return
+        for start in range(0, len(body), 3):
+            self.wfile.write(body[start : start + 3])
+            time.sleep(0.5)
 
     def log_message(self, *_):
         pass
@@ -52,7 +58,7 @@ class MockHub:
     def __init__(self, case):
         self.commits, self.branches, self.requests = {}, {}, []
         self.intercept, self.honours_ranges = lambda path: None, True
-        self.in_lfs = WEIGHTS
+        self.in_lfs, self.drips = WEIGHTS, lambda path: False
         self.url, self.cdn = (self.serve(case, role) for role in ("hub", "cdn"))
         case.env |= {"HF_ENDPOINT": self.url + "/", "HF_HUB_OFFLINE": None}
 
