@@ -5,6 +5,7 @@
 #include "receipts/capability.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 LL_EMBEDDED(ll_data_devices_json);
@@ -16,13 +17,17 @@ static const char *source_of(ll_fields row, ll_fields sources, const char *key)
 
 static ll_device read_row(ll_arena *arena, ll_fields row, ll_fields sources)
 {
+    /* The driver's reserve varies between hosts, and a launch on a card below the low end would not count. */
+    uint64_t read_mib = ll_or(ll_field_count(row, "read_mib", LL_OPTIONAL), 0);
+    uint64_t low_mib = read_mib ? read_mib * 99 / 100 : ll_field_count(row, "low_mib", LL_REQUIRED).value;
     return (ll_device){
         .name = ll_field_text(row, "name", LL_REQUIRED),
         .vendor = "nvidia",
         .capability = ll_field_capability(row, "capability", LL_REQUIRED),
         .unified_memory = ll_field_flag(row, "unified"),
-        .capacity = {ll_field_count(row, "low_mib", LL_REQUIRED).value * LL_MIB,
-                     ll_field_count(row, "high_gib", LL_REQUIRED).value * LL_GIB},
+        .capacity = {low_mib * LL_MIB, ll_field_count(row, "high_gib", LL_REQUIRED).value * LL_GIB},
+        .lowest_read = read_mib * LL_MIB,
+        .rebuilt_gib = ll_field_count(row, "rebuilt_gib", LL_OPTIONAL),
         .strength = LL_CITED,
         .aliases = ll_field_strings(row, arena, "aliases"),
         .low_source = source_of(row, sources, "low_source"),
@@ -124,4 +129,12 @@ ll_strings ll_catalog_suggest(const ll_catalog *catalog, ll_arena *arena, const 
 bool ll_device_is_cpu(const ll_device *device)
 {
     return device && ll_equal(device->vendor, LL_VENDOR_CPU);
+}
+
+const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, uint64_t needed)
+{
+    if (!device->rebuilt_gib.known || needed >= device->rebuilt_gib.value * LL_GIB)
+        return NULL;
+    return ll_format(arena, "A rebuilt %s with %" PRIu64 " GiB has the same name; check on it with --on local.",
+                     device->name, device->rebuilt_gib.value);
 }

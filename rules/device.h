@@ -17,6 +17,8 @@ typedef struct {
     unsigned capability; /* 10 x major + minor */
     bool unified_memory;
     ll_interval capacity; /* the total that CUDA reports, which is what an engine budgets from */
+    uint64_t lowest_read; /* the reading that a catalog row's low end keeps a margin below; or 0 */
+    ll_maybe rebuilt_gib; /* the size of cards that workshops rebuild with more memory, and that keep the name */
     ll_strength strength;
     ll_digests evidence; /* empty for a catalog row */
     ll_strings aliases;
@@ -27,6 +29,8 @@ typedef LL_LIST(ll_device) ll_catalog;
 
 /* The laws are those of vLLM's CUDA build, so none applies to a processor. Accepts NULL. */
 bool ll_device_is_cpu(const ll_device *device);
+/* A sentence about a larger card of the same name, if there is one that holds `needed` bytes; else NULL. */
+const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, uint64_t needed);
 
 /* It is parsed once an arena, so its rows are shared. */
 ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena);

@@ -46,6 +46,9 @@ static ll_status run(ll_call *call)
                          device->unified_memory ? "; unified memory" : "");
     }
     ll_buffer_puts(&call->out, "\nOnly the high end can refuse.\n");
+    LL_EACH (device, catalog)
+        if (device->rebuilt_gib.known)
+            ll_buffer_printf(&call->out, "%s\n", ll_device_namesake_text(call->arena, device, 0));
     for (size_t i = 0; i < notes.count; i++)
         ll_print_item(&call->out, ll_format(call->arena, "[%zu]", i + 1), 7, notes.items[i]);
     return LL_OK;
