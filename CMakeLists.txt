@@ -84,6 +84,10 @@ add_executable(loadline ${commands})
 target_link_libraries(loadline PRIVATE ll_cli)
 
 include(cmake/Cuda.cmake)
+if(TARGET loadline-load) # as an object, since an archive would be searched before the static libraries that need it
+  target_sources(loadline-probe PRIVATE base/glibc/c23.c)
+  target_sources(loadline-load PRIVATE base/glibc/c23.c)
+endif()
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)
 
