@@ -73,6 +73,7 @@ static const struct {
     {22, LL_GGML_IQ2_S},  {23, LL_GGML_IQ4_XS},  {24, LL_I8},         {25, LL_I16},         {26, LL_I32},
     {27, LL_I64},         {28, LL_F64},          {29, LL_GGML_IQ1_M}, {30, LL_BF16},        {34, LL_GGML_TQ1_0},
     {35, LL_GGML_TQ2_0},  {39, LL_GGML_MXFP4},   {40, LL_GGML_NVFP4}, {41, LL_GGML_Q1_0},   {42, LL_GGML_Q2_0},
+    {43, LL_F8_E4M3},
 };
 
 bool ll_dtype_find_in(ll_dtype *out, ll_container container, ll_span name)

@@ -113,7 +113,7 @@ ll_quant ll_gguf_quant(const ll_census *census)
 {
     ll_quant quant = {0};
     LL_EACH (part, census->parts) {
-        if (ll_dtype_block(part->group.dtype).elements == 1)
+        if (ll_dtype_block(part->group.dtype).elements == 1 && part->group.dtype != LL_F8_E4M3)
             continue;
         quant.scheme.format = LL_FORMAT_GGML;
         if (part->class == LL_CLASS_ROUTED_EXPERTS)

@@ -153,7 +153,7 @@ static ll_status read_type(ll_dtype *out, ll_arena *arena, const char *given)
 {
     const char *name = ll_upper(arena, given ? given : "f16");
     if (ll_dtype_find_in(out, LL_GGUF, ll_span_of(name)) &&
-        (ll_dtype_is_wide_float(*out) || ll_dtype_block(*out).elements > 1))
+        (ll_dtype_is_wide_float(*out) || *out == LL_F8_E4M3 || ll_dtype_block(*out).elements > 1))
         return LL_OK;
     return ll_fail(LL_EUSAGE, "'%s' is not a cache type of llama.cpp, such as f16, q8_0 or q4_0", given);
 }

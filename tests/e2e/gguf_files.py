@@ -15,6 +15,7 @@ TYPES = {
     "IQ3_XXS": (18, 256, 98),
     "BF16": (30, 1, 2),
     "MXFP4": (39, 32, 17),
+    "F8_E4M3": (43, 1, 1),
     "FUTURE": (139, 1, 1),
 }
 VALUES = {bool: (7, "?"), int: (4, "I"), float: (6, "f"), str: (8, None), list: (9, None)}

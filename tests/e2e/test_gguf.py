@@ -62,6 +62,19 @@ class Census(Case):
         self.assertEqual((copy["layout"], copy["file_bytes"]), (first["layout"], first["file_bytes"] - 20))
         self.assertNotEqual(first["layout"], other["layout"])
 
+    def test_fp8_is_a_type_of_one_byte_for_tensors_and_for_the_cache(self):
+        metadata, tensors = llama()
+        tensors = [(name, "F8_E4M3" if kind == "Q8_0" else kind, shape) for name, kind, shape in tensors]
+        path = write_gguf(self.home / "m.gguf", metadata | {"general.file_type": 42}, tensors)
+        census = self.json("census", path)
+        self.assertEqual(census["types"], {"F8_E4M3": total(tensors) - 5 * 4 * WIDTH, "F32": 5 * 4 * WIDTH})
+        self.assertEqual(census["quantization"]["quantized_classes"], ["embedding", "attention", "dense-mlp"])
+        wide, narrow = (
+            self.check("--on", "t4", "--", "llama-server", "-m", path, "-ctk", kind, "-ctv", kind)["cache"]
+            for kind in ("f16", "f8_e4m3")
+        )
+        self.assertEqual(wide["bytes_per_token"], 2 * narrow["bytes_per_token"])
+
     def test_experts_and_draft_layers(self):
         sparse = attention() + matrices("F32", ffn_gate_inp=[WIDTH, 8]) + vectors(8, "exp_probs_b.bias")
         sparse += mlp("Q4_K", "_exps", 8) + mlp("Q6_K", "_shexp")
