@@ -35,19 +35,31 @@ static void write_html(ll_buffer *out, const char *text)
     }
 }
 
-/* Forges find addresses, mentions and references after unescaping, so a comment parts those. */
+/* "@name" or "user@1host.example", but not "vllm@0.19.0". */
+static bool has_letter_in_name(const char *text)
+{
+    return isalpha((unsigned char)text[strspn(text, "0123456789._-")]);
+}
+
+/*
+ * Forges find addresses, mentions and references after unescaping, so a comment in front of this character parts those.
+ * "www." is a link with nothing after it, so the comment goes before the dot.
+ */
 static bool would_link(const char *start, const char *at)
 {
-    return (*at == '@' && isalpha((unsigned char)at[1])) || (*at == '#' && isdigit((unsigned char)at[1])) ||
-           ll_starts_with(at, "://") || (*at == '.' && at - start >= 3 && strncasecmp(at - 3, "www", 3) == 0);
+    bool follows_www = at - start >= 3 && strncasecmp(at - 3, "www", 3) == 0;
+    bool follows_gh = at - start >= 3 && strncasecmp(at - 3, "gh-", 3) == 0;
+    return at > start && ((at[-1] == '@' && has_letter_in_name(at)) || (follows_www && *at == '.') ||
+                          ((at[-1] == '#' || at[-1] == '!' || follows_gh) && isdigit((unsigned char)*at)) ||
+                          ll_starts_with(at - 1, "://"));
 }
 
 static void write_markdown(ll_buffer *out, const char *text)
 {
     for (const char *at = text; *at; at++) {
+        ll_buffer_puts(out, would_link(text, at) ? "<!---->" : "");
         ll_buffer_puts(out, strchr("\\`*_[]<>|&~#$", *at) ? "\\" : "");
         ll_buffer_add(out, at, 1);
-        ll_buffer_puts(out, would_link(text, at) ? "<!---->" : "");
     }
 }
 

@@ -109,6 +109,13 @@ class Text(ReportCase):
         self.assertIn("onerror", live)
         self.assertNotRegex(live, r"<img|<u>|<b>\||\[a\]|@team|(?m:^\$)")
 
+    def test_no_address_or_reference_becomes_a_link(self):
+        """Where each comment stands was found by rendering with cmark-gfm: after "www." it still leaves a link."""
+        title = "www.a.invalid ftp://a.invalid a@1b.invalid a@_b.invalid @team #1 GH-2 !3 vllm@0.19.0"
+        parted = r"www%.a.invalid ftp:%//a.invalid a@%1b.invalid a@%\_b.invalid @%team \#%1 GH-%2 !%3 vllm@0.19.0"
+        text = self.run_program("report", self.folder, "--on", "t4", "--title", title, exit=0).stdout
+        self.assertIn(parted.replace("%", "<!---->"), text)
+
     def test_markdown_that_would_not_fit_a_comment_keeps_its_matrix(self):
         rows = [{"on": "h100", "name": f"row{n}"} for n in range(70)]
         path = self.file("rows.yaml", {"defaults": {"model": "model"}, "deployments": rows})
