@@ -13,6 +13,11 @@ ll_time ll_now(void)
     return (ll_time)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+bool ll_is_future(ll_time moment, ll_time now)
+{
+    return moment - now > LL_CLOCK_SKEW_MS;
+}
+
 const char *ll_time_text(ll_arena *arena, ll_time moment)
 {
     time_t seconds = (time_t)(moment / 1000);

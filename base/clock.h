@@ -4,11 +4,18 @@
 
 #include "base/arena.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef int64_t ll_time;
 
+enum {
+    LL_CLOCK_SKEW_MS = 15 * 60 * 1000 /* by which two machines' clocks may differ */
+};
+
 ll_time ll_now(void);
+/* Whether a moment is further after `now` than that explains. */
+bool ll_is_future(ll_time moment, ll_time now);
 /* "2026-01-31T09:30:00.250Z" */
 const char *ll_time_text(ll_arena *arena, ll_time moment);
 /* A date, which means its first moment in UTC, or a date and time with "Z" or an offset. */

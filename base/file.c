@@ -197,6 +197,12 @@ bool ll_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool ll_is_listed(const char *path)
+{
+    struct stat about;
+    return lstat(path, &about) == 0;
+}
+
 const char *ll_path_join(ll_arena *arena, const char *folder, const char *name)
 {
     return name[0] == '/' ? name : ll_format(arena, "%s%s%s", folder, ll_ends_with(folder, "/") ? "" : "/", name);
@@ -236,7 +242,7 @@ const char *ll_path_find_upward(ll_arena *arena, const char *name)
         return NULL;
     for (;; folder = ll_path_folder(arena, folder)) {
         const char *path = ll_path_join(arena, folder, name);
-        if (ll_exists(path))
+        if (ll_is_listed(path))
             return path;
         if (strlen(folder) <= 1)
             return NULL;

@@ -32,6 +32,8 @@ bool ll_is_plain_file(const char *path);
 /* A link, folder, pipe or device such as /dev/stdout, whose place a written file must never take. */
 bool ll_is_special_file(const char *path);
 bool ll_exists(const char *path);
+/* Also for a link that leads nowhere. */
+bool ll_is_listed(const char *path);
 
 /* For a message: "-" is "standard input". */
 const char *ll_path_shown(const char *path);
@@ -42,7 +44,7 @@ const char *ll_path_name(const char *path);
 ll_status ll_path_resolve(const char **out, ll_arena *arena, const char *path);
 /* Expands a leading "~". */
 const char *ll_path_expand(ll_arena *arena, const char *path);
-/* `name` in the working folder or the nearest one above it; NULL if there is none. */
+/* `name` in the working folder or the nearest one above it, even as a broken link; NULL if there is none. */
 const char *ll_path_find_upward(ll_arena *arena, const char *name);
 
 /* NULL when the variable is unset or empty. */

@@ -4,6 +4,9 @@
 #include "base/lines.h"
 #include "base/pipeline.h"
 #include "base/text.h"
+#include "cli/bundle_files.h"
+#include "cli/common/print.h"
+#include "cli/overridden.h"
 #include "cli/shelf.h"
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
@@ -15,10 +18,8 @@
 #define NOT_A_BUNDLE "it holds no signed records; `loadline add` takes unsigned evidence"
 
 enum {
-    LONGEST_LINE = 1 << 30,
     MOST_LISTED = 1000,
-    MOST_KEYS_TRIED = 256,
-    DEEPEST_FOLDER = 8
+    MOST_KEYS_TRIED = 256
 };
 
 typedef struct {
@@ -216,7 +217,7 @@ static ll_status store_path(importing *job, const char *path, ll_lines *spooled)
     ll_status status = LL_OK;
     LL_TRY(ll_arena_new(&scratch));
     job->lines = spooled;
-    LL_STEP(spooled ? LL_OK : ll_lines_open(&job->lines, scratch, path, LONGEST_LINE));
+    LL_STEP(spooled ? LL_OK : ll_lines_open(&job->lines, scratch, path, LL_LONGEST_BUNDLE_LINE));
     if ((status = store_file(job)) != LL_OK)
         ll_error_prefix("%s", path);
 done:
@@ -236,47 +237,30 @@ static ll_status store_files(importing *job, const ll_strings *paths, ll_lines *
 ll_status ll_import(ll_import_receipt *out, ll_session *session, const ll_strings *paths)
 {
     ll_lines **files = ll_arena_alloc(session->arena, paths->count, sizeof *files);
+    int64_t mark = 0;
     *out = (ll_import_receipt){0};
     if (!files)
         return ll_fail_memory();
     for (size_t i = 0; i < paths->count; i++)
         if (ll_equal(paths->items[i], "-") || !ll_is_plain_file(paths->items[i]))
-            LL_TRY(ll_lines_open(&files[i], session->arena, paths->items[i], LONGEST_LINE));
+            LL_TRY(ll_lines_open(&files[i], session->arena, paths->items[i], LL_LONGEST_BUNDLE_LINE));
     /* What wrote to a pipe may have made the user's probe key, and what is imported may retract a key. */
     LL_TRY(ll_session_trust(session));
+    LL_TRY(ll_ledger_mark(&mark, session->ledger));
     LL_TRY(ll_ledger_begin(session->ledger));
     LL_TRY(ll_ledger_end(session->ledger, store_files(&(importing){.session = session, .receipt = out}, paths, files)));
-    return ll_session_trust(session);
-}
-
-static ll_status find_bundles(ll_strings *out, ll_arena *arena, const char *folder, size_t depth)
-{
-    ll_strings names;
-    LL_TRY(ll_list_folder(&names, arena, folder));
-    LL_EACH (name, names) {
-        const char *path = ll_path_join(arena, folder, *name);
-        const char *ending = strcasestr(*name, ".jsonl");
-        if (ending && ll_matches_any(arena, ending + strlen(".jsonl"), ".gz .zst .xz .bz2"))
-            return ll_fail(LL_EINVALID, "%s is compressed; unpack it, since it may hold a failure or a retraction",
-                           path);
-        if (ending && !ending[strlen(".jsonl")])
-            LL_PUSH(arena, *out, path);
-        else if (**name != '.' && ll_is_folder(path))
-            LL_TRY(depth < DEEPEST_FOLDER ? find_bundles(out, arena, path, depth + 1)
-                                          : ll_fail(LL_EINVALID, "%s is nested too deeply: the limit is %d folders",
-                                                    path, DEEPEST_FOLDER));
-    }
-    return LL_OK;
+    LL_TRY(ll_session_trust(session));
+    return ll_overridden_warn(session, mark);
 }
 
 ll_status ll_import_folder(ll_session *session, const char *folder)
 {
-    ll_strings paths = {0};
-    if (ll_exists(folder) && !ll_is_folder(folder))
-        LL_PUSH(session->arena, paths, folder);
-    else
-        LL_TRY_IN(find_bundles(&paths, session->arena, folder, 0), "--evidence");
-    if (!paths.count)
-        return ll_fail(LL_EINVALID, "--evidence: %s has no .intoto.jsonl bundle", folder);
-    return ll_import(&(ll_import_receipt){0}, session, &paths);
+    ll_strings paths;
+    ll_import_receipt receipt;
+    LL_TRY_IN(ll_bundles_find(&paths, session->arena, folder), "--evidence");
+    LL_TRY(ll_import(&receipt, session, &paths));
+    if (receipt.skipped)
+        ll_print_notice(ll_format(session->arena, "--evidence: skipped %s of JSON that held no signed record",
+                                  ll_plural(session->arena, receipt.skipped, "line")));
+    return LL_OK;
 }

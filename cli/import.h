@@ -11,7 +11,7 @@ typedef struct {
 
 /* Stores every record of the files or, if one of them is not trusted in its role, none. "-" is standard input. */
 ll_status ll_import(ll_import_receipt *out, ll_session *session, const ll_strings *paths);
-/* The same for each .intoto.jsonl file in a folder or below it. */
+/* The same for each bundle in a folder or below it. */
 ll_status ll_import_folder(ll_session *session, const char *folder);
 
 #endif

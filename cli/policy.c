@@ -128,7 +128,8 @@ static ll_status check_value(ll_arena *arena, const char *under, const char *key
 {
     ll_status status = LL_OK;
     json_t *alone = NULL;
-    if (*under && (json_is_null(value) || (json_is_string(value) && !json_string_length(value))))
+    if ((*under || ll_equal(key, "require")) &&
+        (json_is_null(value) || (json_is_string(value) && !json_string_length(value))))
         return ll_fail(LL_EINVALID, "'%s' has no value", key);
     if (ll_equal(key, "writers") && json_array_size(value) && !json_is_object(json_array_get(value, 0)))
         return ll_fail(LL_EINVALID, "write each writer as in {key: NAME, head_age: 24h}");
@@ -170,12 +171,26 @@ static ll_status check_trusted_keys(ll_arena *arena, ll_span text, const json_t 
     return LL_OK;
 }
 
+/* What a failed template or an interrupted copy leaves behind. */
+static bool says_nothing(json_t *root)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    bool nothing = json_is_null(root) || json_object_size(root);
+    json_object_foreach (root, key, value)
+        nothing &= json_is_null(value);
+    return nothing;
+}
+
 static ll_status read_policy(ll_policy *out, ll_arena *arena, ll_span text, json_t *root)
 {
     const json_t *keys = ll_yaml_at(root, "keys");
     LL_TRY(ll_require_at_most(json_array_size(keys), MOST_KEYS, "keys"));
     LL_TRY(ll_require_at_most(json_array_size(ll_yaml_at(root, "require writers")), MOST_KEYS, "writers"));
     LL_TRY(check_keys(arena, text, root, "", ""));
+    if (says_nothing(root))
+        return ll_fail(LL_EINVALID, "it is empty, which would drop every requirement. Restore it, or write {} in it if "
+                                    "nothing is to be required");
     LL_TRY(check_trusted_keys(arena, text, keys));
     return ll_policy_decode(out, arena, root);
 }
@@ -194,8 +209,6 @@ ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
         return LL_OK;
     LL_TRY(ll_yaml_read(&root, &text, arena, path));
     LL_TRY_IN(read_policy(out, arena, text, root), "the policy file %s", path);
-    if (json_is_null(root))
-        ll_print_notice(ll_format(arena, "the policy file %s is empty, so it requires nothing", path));
     out->path = path;
     return LL_OK;
 }

@@ -8,6 +8,7 @@
 #include "ledger/paths.h"
 #include "probes/disk.h"
 #include "probes/hub.h"
+#include "rules/rebinding.h"
 
 #include <string.h>
 
@@ -82,7 +83,10 @@ static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, 
     ll_binding binding = {
         .name = branch_name(session->arena, id), .what = LL_NAMES_CHECKPOINT, .manifest = out->manifest_id};
     LL_TRY(ll_ledger_begin(session->ledger));
-    return ll_ledger_end(session->ledger, ll_session_bind(session, &binding));
+    status = ll_ledger_end(session->ledger, ll_session_bind(session, &binding));
+    if (status == LL_EINVALID) /* the name only serves when offline, and this answer is the Hub's own */
+        ll_print_notice(ll_error());
+    return status == LL_EINVALID ? LL_OK : status;
 }
 
 /* LL_ENOTFOUND if nothing stands in. A damaged copy never does: it says nothing about the revision. */
@@ -252,8 +256,12 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     ll_status status = exists               ? from_disk(out, session, path)
                        : strchr(model, '@') ? LL_ENOTFOUND
                                             : from_name(out, session, model, request->at);
-    if (!exists && status == LL_OK)
+    if (!exists && status == LL_OK) {
+        ll_bindings bindings;
+        LL_TRY(ll_session_bindings(&bindings, session, model));
+        ll_rebinding_warn(warnings, session->arena, &bindings, LL_NAMES_CHECKPOINT, model, request->at);
         warn_if_changed(warnings, session, out, model);
+    }
     if (exists || status != LL_ENOTFOUND)
         return status == LL_OK ? check_revision(out, session->arena, request->revision) : status;
     status = ll_hub_id_read(&id, session->arena, model);

@@ -71,15 +71,15 @@ static ll_status find_writer(ll_required_writer *writer, ll_session *session, co
     ll_heads heads = given ? *given : (ll_heads){0};
     LL_TRY(given ? LL_OK : ll_ledger_heads(&heads, session->arena, session->ledger, &key->key));
     LL_EACH (head, heads)
-        if (ll_public_key_same(&head->key, &key->key) && head->signed_at > writer->latest)
-            writer->latest = head->signed_at;
-    return LL_OK;
+        if (ll_public_key_same(&head->key, &key->key))
+            LL_PUSH(session->arena, writer->heads, head->signed_at);
+    return ll_arena_status(session->arena);
 }
 
 ll_status ll_session_find_writers(ll_session *session, const ll_heads *heads)
 {
     LL_EACH (writer, session->policy.requirements.writers) {
-        writer->latest = 0;
+        writer->heads = (ll_moments){0};
         LL_EACH (key, session->trust)
             if (ll_equal(key->name, writer->name) && !ll_digest_is_set(&key->retraction))
                 LL_TRY(find_writer(writer, session, key, heads));
@@ -161,7 +161,7 @@ ll_status ll_session_record(ll_record *out, bool *added, ll_session *session, ll
     return LL_OK;
 }
 
-ll_status ll_session_meaning(const ll_binding **out, ll_session *session, ll_named what, const char *name, ll_time at)
+ll_status ll_session_bindings(ll_bindings *out, ll_session *session, const char *name)
 {
     ll_records records;
     ll_evidence evidence = {0};
@@ -171,19 +171,36 @@ ll_status ll_session_meaning(const ll_binding **out, ll_session *session, ll_nam
                    .topic = ll_topic(session->arena, LL_BY_NAME, ll_kind_about(LL_KIND_BINDING)->name, name)}));
     LL_EACH (record, records)
         LL_TRY(ll_evidence_add(&evidence, session->arena, record));
-    return ll_binding_find(out, &evidence.bindings, what, name, at);
+    *out = evidence.bindings;
+    return LL_OK;
+}
+
+ll_status ll_session_meaning(const ll_binding **out, ll_session *session, ll_named what, const char *name, ll_time at)
+{
+    ll_bindings bindings;
+    LL_TRY(ll_session_bindings(&bindings, session, name));
+    return ll_binding_find(out, &bindings, what, name, at);
 }
 
 ll_status ll_session_bind(ll_session *session, const ll_binding *binding)
 {
     const ll_binding *current = NULL;
+    ll_bindings bindings;
     ll_record record;
+    ll_time now = ll_now();
     bool added = false;
+    LL_TRY(ll_session_bindings(&bindings, session, binding->name));
+    const ll_binding *later = ll_binding_recorded_after(&bindings, binding->what, binding->name, now);
+    if (later && !ll_digest_same(ll_binding_target(later), ll_binding_target(binding)))
+        return ll_fail(LL_EINVALID,
+                       "'%s' cannot take its new meaning: record %.12s, which would override it, is dated %s, and this "
+                       "machine's clock says %s. Correct this clock, or if that record's was wrong, run `loadline "
+                       "retract %.12s`",
+                       binding->name, later->record.hex, ll_time_text(session->arena, later->from),
+                       ll_time_text(session->arena, now), later->record.hex);
     /* A name in conflict is settled by binding it again. */
-    ll_status status = ll_session_meaning(&current, session, binding->what, binding->name, ll_now());
-    if (status != LL_OK && status != LL_EINVALID)
-        return status;
-    if (status == LL_OK && current && ll_digest_same(ll_binding_target(current), ll_binding_target(binding)))
+    if (ll_binding_find(&current, &bindings, binding->what, binding->name, now) == LL_OK && current &&
+        ll_digest_same(ll_binding_target(current), ll_binding_target(binding)))
         return LL_OK;
     LL_TRY(sign(&record, session, ll_binding_draft(session->arena, binding)));
     return ll_ledger_put(&added, session->arena, session->ledger, &record);

@@ -27,7 +27,7 @@ ll_status ll_session_author(const ll_trusted_key **out, ll_session *session);
 void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key *own);
 /* As ll_ledger_select, without retracted and untrusted records. */
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query);
-/* Finds each required writer's newest head: among these, or with NULL in the ledger. */
+/* Finds each required writer's heads: among these, or with NULL in the ledger. */
 ll_status ll_session_find_writers(ll_session *session, const ll_heads *heads);
 /* The trusted builder who signed its provenance, or NULL. */
 const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity);
@@ -39,8 +39,11 @@ ll_status ll_session_moment(ll_time *out, const ll_call *call);
  * and *added is false. `added` may be NULL.
  */
 ll_status ll_session_record(ll_record *out, bool *added, ll_session *session, ll_draft draft);
-/* Inside a transaction: makes the name mean this from now on, unless it does already. */
+/* Inside a transaction: makes the name mean this from now on, unless it does already. LL_EINVALID if a record
+ * that is dated later would override that. */
 ll_status ll_session_bind(ll_session *session, const ll_binding *binding);
+/* All that a name has meant, of any kind. */
+ll_status ll_session_bindings(ll_bindings *out, ll_session *session, const char *name);
 /* What a name means now; NULL if nothing. */
 ll_status ll_session_meaning(const ll_binding **out, ll_session *session, ll_named what, const char *name, ll_time at);
 

@@ -1,6 +1,7 @@
 #include "ledger/auditing.h"
 
 #include "base/text.h"
+#include "ledger/losses.h"
 #include "ledger/paths.h"
 
 #include <inttypes.h>
@@ -64,7 +65,9 @@ static ll_status check_indexes(ll_auditing *work, const ll_anchors *anchors)
     for (size_t i = 0; i < anchors->count && !work->report->fault_count; i++) {
         const ll_anchor *anchor = &anchors->items[i];
         uint64_t size = ll_size_of_log(&work->report->heads, anchor->writer);
-        if (size < anchor->size)
+        bool harmless = false;
+        LL_TRY(size < anchor->size && !work->trust ? ll_loss_is_harmless(&harmless, ledger, anchor, size) : LL_OK);
+        if (size < anchor->size && !harmless)
             ll_audit_fault(
                 work,
                 "log %s had %" PRIu64 " entries here and now has %" PRIu64 ": the ledger was rolled back or replaced. "

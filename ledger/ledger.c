@@ -135,10 +135,14 @@ ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
         status = ll_sql_script(ledger, "COMMIT");
     if (status != LL_OK)
         sqlite3_exec(ledger->database, "ROLLBACK", NULL, NULL, NULL);
+    if (status == LL_OK && ledger->own) {
+        ledger->commit.to = ledger->own->frontier.size;
+        ll_anchor_commit_note(ledger->arena, ledger->anchors, ledger->own->head.writer, &ledger->commit);
+    }
     for (size_t i = 0; status == LL_OK && i < ledger->grown.count; i++)
         ll_anchor_write(ledger->arena, ledger->anchors, ledger->grown.items[i]);
     ledger->writing = false;
     ledger->own = NULL;
-    ledger->grown.count = ledger->borrowed.count = 0;
+    ledger->grown.count = ledger->borrowed.count = ledger->commit.irreplaceable.count = 0;
     return status;
 }

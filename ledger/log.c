@@ -222,7 +222,10 @@ ll_status ll_log_set_head(ll_log *log, ll_ledger *ledger, const ll_head *head)
                       NULL, NULL);
 }
 
-/* A copy of a ledger, or one restored from a backup, starts a log of its own: going on would fork the old one. */
+/*
+ * A copy of a ledger, or one restored from a backup, starts a log of its own: going on would fork the old one. So does
+ * one whose head was signed by a clock that ran ahead, since others keep the latest-dated of two heads of one size.
+ */
 static ll_status resume(ll_log *log, ll_ledger *ledger, const ll_public_key *key)
 {
     ll_anchors anchors = ll_anchors_read(ledger->arena, ledger->anchors, true);
@@ -230,7 +233,9 @@ static ll_status resume(ll_log *log, ll_ledger *ledger, const ll_public_key *key
         ll_status status = ll_writer_belongs_to(anchor->writer, key)
                                ? ll_log_open(log, ledger->arena, ledger, anchor->writer)
                                : LL_ENOTFOUND;
-        if (status != LL_ENOTFOUND && (status != LL_OK || log->head.tree.size >= anchor->size))
+        if (status == LL_OK && (log->head.tree.size < anchor->size || ll_is_future(log->head.signed_at, ll_now())))
+            continue;
+        if (status != LL_ENOTFOUND)
             return status;
     }
     return LL_ENOTFOUND;
@@ -262,6 +267,7 @@ ll_status ll_log_own(ll_log **out, ll_ledger *ledger)
         return ll_fail_memory();
     ll_status status = resume(log, ledger, ll_key_public(ledger->key));
     LL_TRY(status == LL_ENOTFOUND ? start(log, ledger, ll_key_public(ledger->key)) : status);
+    ledger->commit.from = log->frontier.size;
     *out = ledger->own = log;
     return LL_OK;
 }

@@ -1,6 +1,7 @@
 #include "ledger/records.h"
 
 #include "base/text.h"
+#include "ledger/losses.h"
 #include "ledger/sql.h"
 #include "receipts/topics.h"
 
@@ -51,6 +52,8 @@ ll_status ll_ledger_file(bool *added, ll_arena *arena, ll_ledger *ledger, ll_log
         if (known)
             continue;
         LL_TRY(log ? LL_OK : ll_log_own(&target, ledger));
+        if (!log && ledger->commit.irreplaceable.count <= LL_MOST_NOTED && ll_is_irreplaceable(record))
+            LL_PUSH(ledger->arena, ledger->commit.irreplaceable, record->id);
         LL_TRY(
             ll_log_append(target, arena, ledger, &(ll_entry){record->id, record->envelope.payload_type, *signature}));
     }
@@ -179,11 +182,12 @@ ll_status ll_ledger_candidates(ll_digests *out, ll_arena *arena, ll_ledger *ledg
     const char *first = query.topic ? query.topic : prefix_of(arena, &query);
     if (!first)
         return ll_sql_digests(out, arena, ledger, "SELECT id FROM records ORDER BY number", NULL);
-    return ll_sql_digests(
-        out, arena, ledger,
-        "SELECT id FROM records WHERE id IN (SELECT record FROM topics WHERE topic BETWEEN ? AND ?) "
-        "ORDER BY number",
-        LL_SQL_VALUES(ll_sql_topic(first), ll_sql_topic(query.topic ? first : after_all(arena, first))));
+    return ll_sql_digests(out, arena, ledger,
+                          "SELECT id FROM records WHERE id IN (SELECT record FROM topics WHERE topic BETWEEN ? AND ?) "
+                          "AND +number > ? ORDER BY number",
+                          LL_SQL_VALUES(ll_sql_topic(first),
+                                        ll_sql_topic(query.topic ? first : after_all(arena, first)),
+                                        ll_sql_number(query.after ? query.after : INT64_MIN)));
 }
 
 ll_status ll_ledger_select(ll_records *out, ll_arena *arena, ll_ledger *ledger, ll_query query)
@@ -233,6 +237,23 @@ ll_status ll_ledger_topics(ll_strings *out, ll_arena *arena, ll_ledger *ledger, 
                           &(topic_rows){arena, out}));
     }
     return LL_OK;
+}
+
+ll_status ll_ledger_mark(int64_t *out, ll_ledger *ledger)
+{
+    return ll_sql_count(out, ledger, "SELECT max(number) FROM records", NULL);
+}
+
+ll_status ll_ledger_shared_topics(ll_strings *out, ll_arena *arena, ll_ledger *ledger, const char *prefix, int64_t mark)
+{
+    *out = (ll_strings){0};
+    return ll_sql_run(
+        ledger,
+        "SELECT topic FROM (SELECT topic FROM topics WHERE topic BETWEEN ? AND ? GROUP BY topic HAVING count(*) > 1) "
+        "AS shared WHERE EXISTS (SELECT 1 FROM topics CROSS JOIN records ON id = record "
+        "WHERE topics.topic = shared.topic AND number > ?)",
+        LL_SQL_VALUES(ll_sql_topic(prefix), ll_sql_topic(after_all(arena, prefix)), ll_sql_number(mark)), take_topic,
+        &(topic_rows){arena, out});
 }
 
 ll_status ll_ledger_complete_id(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const char *prefix)

@@ -12,6 +12,7 @@ typedef struct {
     const char *name_prefix; /* of the subject's name; needs a type */
     const ll_digest *gist;
     const char *topic; /* receipts/topics.h */
+    int64_t after;     /* from ll_ledger_mark; needs one of the others */
 } ll_query;
 
 /* Inside a transaction. A known id gains the new signatures; *added says whether the id was new. */
@@ -32,6 +33,11 @@ ll_status ll_ledger_ids(ll_digests *out, ll_arena *arena, ll_ledger *ledger, con
                         size_t most);
 /* The first `most` different topics that begin so. */
 ll_status ll_ledger_topics(ll_strings *out, ll_arena *arena, ll_ledger *ledger, const char *prefix, size_t most);
+/* A mark that tells the records which are stored from here on from the earlier ones. */
+ll_status ll_ledger_mark(int64_t *out, ll_ledger *ledger);
+/* The topics that begin so and have several records, of which at least one was stored after the mark. */
+ll_status ll_ledger_shared_topics(ll_strings *out, ll_arena *arena, ll_ledger *ledger, const char *prefix,
+                                  int64_t mark);
 /* The one record whose id begins so. */
 ll_status ll_ledger_complete_id(ll_digest *out, ll_arena *arena, ll_ledger *ledger, const char *prefix);
 

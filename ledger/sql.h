@@ -31,8 +31,9 @@ struct ll_ledger {
     ll_digests *trace;
 
     ll_key *key;  /* that signs the heads; loaded when the first is */
-    bool writing; /* these four are the open transaction's */
+    bool writing; /* these five are the open transaction's */
     ll_log *own;
+    ll_anchor_commit commit; /* to the own log */
     ll_anchors grown;
     ll_digests borrowed; /* carriers that were put, and were here already */
 };

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ledger/branch.h"
+#include "ledger/losses.h"
 #include "ledger/remote.h"
 #include "ledger/sql.h"
 #include "receipts/base64.h"
@@ -204,11 +205,18 @@ static ll_status pull(syncing *work, pair *log)
                             log->theirs.note ? log->theirs.note : ""));
 }
 
+static bool is_skipped(const ll_sync_request *request, const char *writer)
+{
+    LL_EACH (beginning, request->skipped)
+        if (ll_starts_with(writer, *beginning))
+            return true;
+    return false;
+}
+
 static ll_status add_pair(syncing *work, ll_git_item branch)
 {
-    LL_EACH (beginning, work->request->skipped)
-        if (ll_starts_with(branch.name, *beginning))
-            return LL_OK;
+    if (is_skipped(work->request, branch.name))
+        return LL_OK;
     LL_PUSH(work->arena, work->pairs, (pair){.branch = branch});
     LL_TRY(ll_arena_status(work->arena));
     return ll_sql_run(work->ledger, "SELECT head FROM seen_heads WHERE remote = ? AND writer = ?",
@@ -330,6 +338,7 @@ static ll_status lock_mirror(ll_ledger *ledger)
 ll_status ll_sync(ll_sync_report *out, ll_ledger *ledger, const ll_sync_request *request)
 {
     syncing work = {.ledger = ledger, .request = request, .report = out};
+    ll_anchors lost;
     *out = (ll_sync_report){0};
     LL_TRY(ll_remote_find(&work.remote, ledger->arena, request->remote,
                           ll_path_join(ledger->arena, ledger->folder, "mirror.git"), request->limit_ms));
@@ -342,5 +351,10 @@ ll_status ll_sync(ll_sync_report *out, ll_ledger *ledger, const ll_sync_request 
     ll_status status = go_round(&work);
     for (int round = 1; status != LL_OK && work.again && round < MOST_ROUNDS; round++)
         status = go_round(&work);
-    return status == LL_OK ? ll_arena_status(ledger->arena) : status;
+    LL_TRY(status);
+    LL_TRY(ll_losses_settle(&lost, ledger));
+    LL_EACH (anchor, lost)
+        if (!is_skipped(request, anchor->writer) && !ll_strings_have(&out->shortened, anchor->writer))
+            LL_PUSH(ledger->arena, out->shortened, anchor->writer);
+    return ll_arena_status(ledger->arena);
 }

@@ -29,6 +29,7 @@ typedef struct {
     const char *remote;      /* without a password */
     uint64_t received, sent; /* records */
     size_t logs, restored;
+    ll_strings shortened;            /* logs that a rollback here cost records which the remote did not have */
     LL_LIST(ll_refused_log) refused; /* nothing of these was taken in or published, and all others were */
 } ll_sync_report;
 

@@ -26,6 +26,7 @@ ll_status ll_binding_decode(ll_binding *out, const ll_record *record)
     *out = (ll_binding){
         .name = ll_field_text(fields, "name", LL_REQUIRED),
         .from = from ? from : record->observed_at,
+        .dated = from != 0,
         .what = (ll_named)ll_field_choice(fields, "names", LL_REQUIRED, named_names, LL_COUNT(named_names)),
         .record = record->id,
     };
@@ -57,4 +58,15 @@ ll_status ll_binding_find(const ll_binding **out, const ll_bindings *bindings, l
                        "records %.12s and %.12s give '%s' two meanings from the same moment; bind it again",
                        latest->record.hex, rival->record.hex, name);
     return LL_OK;
+}
+
+const ll_binding *ll_binding_recorded_after(const ll_bindings *bindings, ll_named what, const char *name, ll_time at)
+{
+    const ll_binding *last = NULL;
+    LL_EACH (binding, *bindings)
+        if (binding->what == what && !binding->dated && binding->from > at && ll_equal(binding->name, name) &&
+            (!last || binding->from > last->from ||
+             (binding->from == last->from && ll_digest_compare(&binding->record, &last->record) < 0)))
+            last = binding;
+    return last;
 }

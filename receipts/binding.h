@@ -13,6 +13,7 @@ typedef enum {
 typedef struct {
     const char *name;
     ll_time from; /* in a draft, 0 means "from when it is recorded" */
+    bool dated;   /* by a person, and not by the clock; set by decoding */
     ll_named what;
     union {
         ll_digest manifest; /* a record id */
@@ -32,5 +33,7 @@ const ll_digest *ll_binding_target(const ll_binding *binding);
  */
 ll_status ll_binding_find(const ll_binding **out, const ll_bindings *bindings, ll_named what, const char *name,
                           ll_time at);
+/* The last binding that was recorded after a moment, by the clock that recorded it; or NULL. */
+const ll_binding *ll_binding_recorded_after(const ll_bindings *bindings, ll_named what, const char *name, ll_time at);
 
 #endif

@@ -8,6 +8,10 @@
 
 #include "receipts/record.h"
 
+enum {
+    LL_LONGEST_BUNDLE_LINE = LL_LARGEST_CARRIER / 3 * 4 + 1024 /* a carrier in base64, and the JSON around it */
+};
+
 typedef struct {
     ll_records records;
     ll_carriers carriers;

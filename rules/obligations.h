@@ -7,10 +7,12 @@
 
 struct ll_row;
 
+typedef LL_LIST(ll_time) ll_moments;
+
 typedef struct {
     const char *name; /* of its key in the policy */
     ll_time head_age; /* 0: a head of any age */
-    ll_time latest;   /* when the newest of its heads was signed; 0 if the ledger has none */
+    ll_moments heads; /* when each of its logs was last signed */
 } ll_required_writer;
 
 /* All zeros requires nothing. */
@@ -38,7 +40,8 @@ ll_status ll_obligations_find(struct ll_row *row, ll_arena *arena, const ll_evid
                               const ll_requirements *requirements, ll_time at);
 /* Whether it owes something, all of that is waived, and no advisory law would refuse it. */
 bool ll_row_is_waived(const struct ll_row *row);
-/* What a waiver binds to: the checkpoint, runtime, topology, ranks and the options that count. */
+/* What a waiver binds to: the checkpoint, runtime, topology, ranks and the options that count. A folder that is not
+ * sealed is known by its files' stamps. */
 ll_status ll_subject_digest(ll_digest *out, ll_arena *arena, const struct ll_row *row);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
+#include "cli/overridden.h"
 #include "cli/session.h"
 #include "receipts/keyring.h"
 
@@ -60,10 +61,13 @@ static ll_status run(ll_call *call)
     ll_session session;
     ll_sync_request request;
     ll_sync_report report;
+    int64_t mark = 0;
     LL_TRY(read_request(&request, call));
     LL_TRY(ll_session_open(&session, call));
     request.head_age = head_age_of(&session);
+    LL_TRY(ll_ledger_mark(&mark, session.ledger));
     LL_TRY(ll_sync(&report, session.ledger, &request));
+    LL_TRY(ll_overridden_warn(&session, mark));
     const char *summary = ll_format(arena, "Received %s and sent %s", ll_plural(arena, report.received, "record"),
                                     ll_count_text(arena, report.sent));
     LL_EACH (log, report.refused)
@@ -73,6 +77,12 @@ static ll_status run(ll_call *call)
         return ll_fail(LL_ERROR, "%s of %s %s refused, and the others were synced. %s. --skip LOG leaves one alone",
                        ll_plural(arena, report.refused.count, "log"), report.remote,
                        report.refused.count == 1 ? "was" : "were", summary);
+    if (report.shortened.count)
+        return ll_fail(LL_ERROR,
+                       "%s, but this ledger was put back to an earlier state, and %s lacks records that log %s had "
+                       "here. A failure or a retraction may be among them, so nothing passes until you import them "
+                       "again, sync with a remote that has them, or give them up with `loadline rebuild --accept-loss`",
+                       summary, report.remote, ll_join(arena, &report.shortened, " and log "));
     if (call->json)
         return ll_call_print_json(call, json_pack("{so so so so so}", "remote", ll_json_text(report.remote), "received",
                                                   ll_json_integer(report.received), "sent",

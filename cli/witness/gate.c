@@ -21,6 +21,7 @@ typedef struct {
     const char *edited;
     LL_LIST(ll_gate_run) runs; /* the latest first */
     size_t passed_over;
+    ll_digest future; /* a run that passed, and is dated too far ahead to count */
 } inquiry;
 
 static void read_site(ll_gate_site *site, ll_arena *arena)
@@ -41,9 +42,13 @@ static int latest_first(const void *a, const void *b)
     return ll_digest_compare(&left->record, &right->record);
 }
 
-/* A trusted run that cannot be read might be a failure, so it is an error and is not passed over. */
+/*
+ * A trusted run that cannot be read might be a failure, so it is an error and is not passed over. A moment that was
+ * asked for hides the runs after it. After the present there are only runs whose clock was ahead, and a failure counts.
+ */
 static ll_status gather(inquiry *it, ll_time at)
 {
+    bool present = at == it->site->job->at && !ll_call_flag(it->site->job->call, "at");
     ll_records records;
     ll_digest subject;
     LL_TRY(ll_digest_of(&subject, ll_span_of(it->demand->name)));
@@ -52,14 +57,17 @@ static ll_status gather(inquiry *it, ll_time at)
     LL_EACH (record, records) {
         ll_gate_run run;
         bool counts = false;
-        if (record->observed_at > at)
+        if (record->observed_at > at && !present)
             continue;
         LL_TRY(ll_trust_counts(&counts, NULL, it->arena, it->session->ledger, &it->session->trust, record));
         it->passed_over += !counts;
         if (!counts)
             continue;
         LL_TRY_IN(ll_gate_decode(&run, it->arena, record), "gate run %.12s", record->id.hex);
-        LL_PUSH(it->arena, it->runs, run);
+        if (ll_is_future(record->observed_at, at) && ll_gate_passed(&run))
+            it->future = record->id;
+        else
+            LL_PUSH(it->arena, it->runs, run);
     }
     LL_SORT(it->runs, latest_first);
     return ll_arena_status(it->arena);
@@ -295,7 +303,7 @@ static size_t distance_of(const ll_gate_finding *found)
 ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_demand *demand, ll_time at,
                        const char *edited)
 {
-    inquiry it = {site, &site->job->session, site->job->session.arena, demand, edited, {0}, 0};
+    inquiry it = {site, &site->job->session, site->job->session.arena, demand, edited, {0}, 0, {{0}}};
     const ll_gate_run *failure = NULL, *hung = NULL;
     *out = (ll_gate_finding){0};
     read_site(site, it.arena);
@@ -316,6 +324,10 @@ ll_status ll_gate_find(ll_gate_finding *out, ll_gate_site *site, const ll_gate_d
     }
     LL_EACH (run, it.runs)
         LL_PUSH(it.arena, out->records, run->record);
+    if ((!out->run || out->misses.count) && ll_digest_is_set(&it.future))
+        ll_miss_add(&out->misses, it.arena, "gate.run",
+                    "run %.12s passed, but is dated in the future; correct its host's clock and run it again",
+                    it.future.hex);
     if (!out->run) {
         miss_everything(&out->misses, &it);
         return ll_arena_status(it.arena);

@@ -2,7 +2,7 @@
  * Preloaded into loadline. FAULT="MODE N" strikes its Nth change to a file: "fail" fails that one with EIO, "full"
  * fails it and every later write with ENOSPC, and "kill" kills the process there, halfway through a write. A struck
  * process says so on standard error. With "nolocks", every lock fails as on NFS without its lock service. Children run
- * untouched.
+ * untouched. CLOCK_OFFSET puts the time of day off by so many seconds.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static char mode;
@@ -96,4 +97,13 @@ int rename(const char *from, const char *to)
 int unlink(const char *path)
 {
     return is_struck(-1, false) ? strike() : REAL(unlink)(path);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    const char *offset = getenv("CLOCK_OFFSET");
+    long result = syscall(SYS_clock_gettime, clock, now);
+    if (result == 0 && clock == CLOCK_REALTIME && offset)
+        now->tv_sec += strtol(offset, NULL, 10);
+    return (int)result;
 }
