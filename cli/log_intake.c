@@ -55,13 +55,13 @@ static ll_status check_claims(const ll_run_report *said, const ll_engine_run *ru
     if (said->topology)
         LL_TRY(check_capacity(&topology, run, arena));
     const char *server = ll_server_names[run->server];
-    if (!said->runtime || !ll_starts_with(said->runtime, "vllm@"))
+    if (!said->runtime || !ll_matches_any(arena, said->runtime, "vllm@* sglang@*"))
         return LL_OK;
-    const char *version = said->runtime + strlen("vllm@");
+    const char *version = strchr(said->runtime, '@') + 1;
     version += *version == 'v';
     /* A development build's version may say nothing of the release that it is closest to. */
     bool release = run->version && !strstr(run->version, "dev") && !strchr(run->version, '+');
-    if (run->server != LL_SERVER_VLLM || (release && !ll_equal(version, run->version)))
+    if (!ll_starts_with(said->runtime, server) || (release && !ll_equal(version, run->version)))
         return ll_fail(LL_EUSAGE, "the log is of %s%s%s, not of --runtime %s", server, run->version ? " " : "",
                        run->version ? run->version : "", said->runtime);
     return LL_OK;

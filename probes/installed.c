@@ -51,18 +51,72 @@ ll_status ll_installation_parse(ll_installation *out, ll_arena *arena, ll_span l
     return ll_arena_status(arena);
 }
 
+/* The top-level module that a name belongs to; `at` moves past the name. */
+static const char *take_module(ll_arena *arena, const char **at)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    *at += strspn(*at, " \t(\\'\"");
+    const char *name = ll_copy(arena, *at, strspn(*at, letters));
+    *at += strcspn(*at, " ,;)\\'\"");
+    return name;
+}
+
+/* What a line of code imports, also inside a string that it runs. One that it computes has no name. */
+static ll_strings imported_by(ll_arena *arena, const char *line)
+{
+    ll_strings modules = {0};
+    for (const char *at = line; *at;) {
+        if (ll_starts_with(at, "from ")) {
+            at += strlen("from");
+            LL_PUSH(arena, modules, take_module(arena, &at));
+            at += ll_starts_with(at, " import ") ? strlen(" import ") : 0;
+        } else if (ll_starts_with(at, "import ") || ll_starts_with(at, "import__(") ||
+                   ll_starts_with(at, "import_module(")) {
+            at += strcspn(at, " (");
+            for (bool more = true; more; at += more) {
+                LL_PUSH(arena, modules, take_module(arena, &at));
+                more = *at == ',';
+            }
+        } else {
+            at++;
+        }
+    }
+    return modules;
+}
+
+/* Whether a line of a .pth file only starts a tool that is known to leave vLLM alone, or adds a folder to the path. */
+static bool starts_only_tools(ll_arena *arena, const char *line)
+{
+    static const char tools[] = "coverage pytest_cov cov_core_init numba _numba_cuda_redirector _distutils_hack "
+                                "_virtualenv _cuda_bindings_redirector __editable___*_finder pip_system_certs";
+    ll_strings modules = imported_by(arena, line);
+    bool known = strstr(line, "site.addsitedir(") != NULL;
+    LL_EACH (module, modules) {
+        bool tool = ll_matches_any(arena, *module, tools);
+        if (!tool && !ll_matches_any(arena, *module, "os sys site"))
+            return false;
+        known |= tool;
+    }
+    return known;
+}
+
 void ll_installation_add_hooks(ll_installation *installation, ll_arena *arena, const char *name, const char *text)
 {
     static const char stock[] = "distutils-precedence.pth _virtualenv.pth _cuda_bindings_redirector.pth "
                                 "nvidia_cutlass_dsl*.pth *-nspkg.pth vllm-[0-9]*/entry_points.txt";
-    ll_strings *hooks = ll_matches_any(arena, name, stock) ? &installation->stock_hooks : &installation->hooks;
+    bool path_file = ll_ends_with(name, ".pth"), runs = false, harmless = true;
     ll_strings lines = ll_split(arena, text, "\r\n");
     LL_EACH (line, lines) {
-        bool runs = ll_ends_with(name, ".pth") ? ll_starts_with(*line, "import ") || ll_starts_with(*line, "import\t")
-                                               : ll_starts_with(*line, "[vllm.");
-        if (runs && !ll_strings_have(hooks, name))
-            LL_PUSH(arena, *hooks, name);
+        if (!ll_matches_any(arena, *line, path_file ? "import[[:blank:]]*" : "[[]vllm.*"))
+            continue;
+        runs = true;
+        bool reaches_vllm = path_file && ll_matches_any(arena, *line, "*import*[[:blank:]_'\"]vllm*");
+        harmless &=
+            !reaches_vllm && (ll_matches_any(arena, name, stock) || (path_file && starts_only_tools(arena, *line)));
     }
+    ll_strings *hooks = harmless ? &installation->stock_hooks : &installation->hooks;
+    if (runs && !ll_strings_have(hooks, name))
+        LL_PUSH(arena, *hooks, name);
     LL_SORT(*hooks, ll_compare_strings);
 }
 
@@ -202,9 +256,14 @@ static ll_status read_hooks(ll_installation *installation, const tree *all)
         ll_span text;
         LL_TRY(ll_file_read(&text, all->arena, ll_path_join(all->arena, all->root, file->name), 16 * LL_MIB));
         ll_installation_add_hooks(installation, all->arena, printable(all->arena, file->name), text.data);
-        if (ll_ends_with(file->name, ".pth"))
-            note_paths(installation, all, file->name, text.data);
+        if (!ll_ends_with(file->name, ".pth"))
+            continue;
+        note_paths(installation, all, file->name, text.data);
+        /* That folder may have hooks of its own, which only a probe would see. */
+        if (strstr(text.data, "addsitedir") && !ll_strings_have(&installation->hooks, file->name))
+            LL_PUSH(all->arena, installation->hooks, printable(all->arena, file->name));
     }
+    LL_SORT(installation->hooks, ll_compare_strings);
     return ll_arena_status(all->arena);
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     ll_digest python_source; /* see ll_runtime_fact */
     const char *version;     /* vLLM's, or NULL */
     ll_strings hooks;        /* code that runs at start-up, and may change vLLM */
-    ll_strings stock_hooks;  /* the same, where the name is one that vLLM's own requirements install */
+    ll_strings stock_hooks;  /* the same, of vLLM's own requirements and of tools that leave it alone */
     const char *outside;     /* from ll_installation_read: how its Python imports code that was not read; or NULL */
 } ll_installation;
 

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "rules/gguf_cache.h"
+#include "rules/overweight.h"
 #include "rules/seating.h"
+#include "rules/sglang.h"
 
 #include <string.h>
 
@@ -11,6 +13,14 @@ static uint64_t flag_count(const ll_options *options, const char *name)
     uint64_t count = 0;
     const char *text = ll_settings_get(&options->given, name);
     return text && ll_parse_count(&count, text) == LL_OK ? count : 0;
+}
+
+/* llama.cpp leaves layers to the host. It is also taken to serve a GGUF file, unless a command or runtime says not. */
+static bool may_use_host(const ll_row *row)
+{
+    const ll_options *options = &row->candidate->options;
+    return options->server == LL_SERVER_LLAMA_CPP ||
+           (ll_contents_are_gguf(&row->contents) && !options->model && !row->runtime.version);
 }
 
 static ll_status assess_gguf(ll_row *row, ll_arena *arena)
@@ -29,7 +39,7 @@ static ll_status assess_gguf(ll_row *row, ll_arena *arena)
         .value_type = ll_settings_get(given, "cache-type-v"),
     };
     bool undefined = false;
-    if (row->device)
+    if (row->device && may_use_host(row))
         serving.capacity = ll_mul(&undefined, row->device->capacity.high, ll_topology_devices(&row->topology));
     LL_TRY(ll_bytes_status(undefined, "the capacity of the devices"));
     return ll_gguf_assess(&row->laws, arena, &row->contents, &serving);
@@ -84,32 +94,97 @@ ll_engine_subject ll_laws_subject(const ll_contents *contents, const ll_checkpoi
                                .installed = runtime->kind == LL_RUNTIME_RECORDED};
 }
 
+/* What would stop any release: with none named, the laws still object, though they give no figures. */
+static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_subject subject, ll_groundwork *shared)
+{
+    ll_engine *engine = NULL;
+    ll_assessment any;
+    subject.laws = (ll_law_source){LL_LAWS_UNSPECIFIED, NULL};
+    LL_TRY(open_engine(&engine, arena, &subject, shared));
+    LL_TRY(ll_engine_assess(&any, arena, engine, row->device, &row->split));
+    LL_EACH (cause, any.causes)
+        ll_warn_instead(&row->laws.warnings, arena, cause,
+                        "in every release of vLLM that is known, but this runtime's release is not");
+    /* Which flags it has depends on its age. */
+    LL_EACH (warning, any.warnings)
+        if (warning->would_refuse && !ll_equal(warning->code, "flag-absent"))
+            LL_PUSH(arena, row->laws.warnings, *warning);
+    return LL_OK;
+}
+
 static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared)
 {
     const ll_contents *contents = shared ? &shared->contents : &row->contents;
     ll_engine_subject subject =
         ll_laws_subject(contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
     ll_engine *engine = NULL;
-    if (subject.options->server != LL_SERVER_VLLM || ll_row_is_on_cpu(row) ||
-        !ll_runtime_laws(&subject.laws, &row->runtime))
-        return LL_OK;
+    if (!ll_runtime_laws(&subject.laws, &row->runtime))
+        return row->runtime.kind == LL_RUNTIME_RECORDED ? object_without_release(row, arena, subject, shared) : LL_OK;
     if (row->runtime.assumed && subject.laws.kind == LL_LAWS_STOCK)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
     LL_TRY(open_engine(&engine, arena, &subject, shared));
-    return ll_engine_assess(&row->laws, arena, engine, row->device, &row->split);
+    LL_TRY(ll_engine_assess(&row->laws, arena, engine, row->device, &row->split));
+    return row->laws.release_unknown ? object_without_release(row, arena, subject, shared) : LL_OK;
+}
+
+/* A stock release of another engine says nothing about the command, which is what will run. */
+static void reconcile_engines(ll_row *row, ll_arena *arena)
+{
+    const ll_options *options = &row->candidate->options;
+    const char *named = row->runtime.given, *server = ll_server_names[options->server];
+    if (row->runtime.kind != LL_RUNTIME_STOCK || row->runtime.server == options->server)
+        return;
+    if (options->server == LL_SERVER_VLLM && !options->model) { /* there is no command, so these are only our flags */
+        LL_PUSH(arena, row->gaps,
+                (ll_gap){"runtime",
+                         ll_format(arena,
+                                   "The runtime is %s, but flags are read as vLLM's. Paste SGLang's command after --, "
+                                   "as in -- sglang serve MODEL --tp-size 2.",
+                                   named),
+                         NULL});
+        return;
+    }
+    ll_warn(&row->warnings, arena, "engine-differs",
+            "The runtime is given as %s, but the command starts %s. It is checked as %s, with no runtime named.", named,
+            server, server);
+    row->runtime = (ll_runtime){.server = options->server};
+}
+
+/* Whether the laws have weighed every tensor, or have found too many already. */
+static bool is_weighed(const ll_assessment *laws)
+{
+    const char *code = ll_cause_name(LL_WEIGHTS_EXCEED_CAPACITY);
+    bool placed = laws->ranks.count;
+    LL_EACH (cause, laws->causes)
+        if (cause->code == LL_WEIGHTS_EXCEED_CAPACITY)
+            return true;
+    LL_EACH (warning, laws->warnings) {
+        if (ll_equal(warning->code, code))
+            return true;
+        placed &= !ll_equal(warning->code, "unplaced-tensors");
+    }
+    return placed;
 }
 
 ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared)
 {
+    const ll_options *options = &row->candidate->options;
+    reconcile_engines(row, arena);
     if (!row->contents.census.layout || !ll_split_ranks(&row->split))
         return LL_OK;
-    LL_TRY(ll_contents_are_gguf(&row->contents) ? assess_gguf(row, arena) : assess_vllm(row, arena, shared));
+    if (ll_contents_are_gguf(&row->contents))
+        LL_TRY(assess_gguf(row, arena));
+    else if (options->server == LL_SERVER_SGLANG)
+        ll_sglang_warn(&row->laws.warnings, arena, options,
+                       row->runtime.kind == LL_RUNTIME_STOCK ? row->runtime.version : NULL);
+    else if (options->server == LL_SERVER_VLLM && !ll_row_is_on_cpu(row))
+        LL_TRY(assess_vllm(row, arena, shared));
     LL_EACH (cause, row->laws.causes)
         LL_PUSH(arena, row->causes, *cause);
     LL_EACH (warning, row->laws.warnings)
         LL_PUSH(arena, row->warnings, *warning);
     LL_EACH (assumption, row->laws.assumptions)
         LL_PUSH(arena, row->assumptions, *assumption);
-    return LL_OK;
+    return may_use_host(row) || is_weighed(&row->laws) ? LL_OK : ll_overweight_warn(row, arena);
 }

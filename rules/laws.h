@@ -17,7 +17,10 @@ typedef struct {
 /* What vLLM's laws are asked about, but for whose laws they are. It borrows from all four. */
 ll_engine_subject ll_laws_subject(const ll_contents *contents, const ll_checkpoint *checkpoint,
                                   const ll_options *options, const ll_runtime *runtime);
-/* Fills in row->laws, and adds its causes, warnings and assumptions to the row's. `shared` may be NULL. */
+/*
+ * Fills in row->laws, and adds its causes, warnings and assumptions to the row's. A stock runtime that is not of the
+ * command's engine is taken out of the row. `shared` may be NULL.
+ */
 ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared);
 
 #endif

@@ -20,12 +20,26 @@ static const char *stock_version(ll_arena *arena, const char *text)
     return !version ? NULL : release ? release : version + (*version == 'v');
 }
 
+/* The VERSION of "sglang@VERSION", or NULL. */
+static const char *sglang_version(ll_arena *arena, const char *text)
+{
+    if (!ll_matches_any(arena, ll_lower(arena, text), "sglang@?* sglang==?*") || strstr(text, "sha256:"))
+        return NULL;
+    const char *version = text + strlen("sglang") + strspn(text + strlen("sglang"), "@=");
+    return version + (*version == 'v');
+}
+
 const char *ll_image_claimed_version(ll_arena *arena, const char *image)
 {
-    const char *name = strrchr(image, '/') ? strrchr(image, '/') + 1 : image;
-    if (!ll_matches_any(arena, name, "vllm-openai:v[0-9]*.[0-9]*"))
+    ll_strings path = ll_split(arena, image, "/");
+    if (!path.count || !ll_matches_any(arena, path.items[path.count - 1], "vllm-openai:v[0-9]*.[0-9]*"))
         return NULL;
-    const char *version = strchr(name, ':') + 2;
+    /* A mirror keeps the publisher's name in front of the image's, or has the image right under its own host. */
+    const char *publisher = path.count > 1 ? path.items[path.count - 2] : "vllm";
+    bool host = path.count == 2 && (strpbrk(publisher, ".:") || ll_equal(publisher, "localhost"));
+    if (!host && !ll_equal(publisher, "vllm"))
+        return NULL;
+    const char *version = strchr(path.items[path.count - 1], ':') + 2;
     return ll_copy(arena, version, strcspn(version, "-@"));
 }
 
@@ -148,6 +162,13 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
                              : ll_fail(LL_EUSAGE, "'%s' names no version; write it as in vllm@0.19.0", out->given);
     }
     LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
+    /* A recorded runtime may have been given such a name. */
+    if (!binding && sglang_version(arena, out->given)) {
+        out->kind = LL_RUNTIME_STOCK;
+        out->server = LL_SERVER_SGLANG;
+        out->version = sglang_version(arena, out->given);
+        return LL_OK;
+    }
     if (binding) {
         out->digests = binding->runtime;
         ll_digests_add(&out->evidence, arena, &binding->record);
@@ -163,6 +184,10 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
 
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime)
 {
+    if (runtime->server != LL_SERVER_VLLM) {
+        *out = (ll_law_source){LL_LAWS_CLAIMED, NULL};
+        return false;
+    }
     if (runtime->kind == LL_RUNTIME_UNRECORDED) {
         *out = (ll_law_source){LL_LAWS_CLAIMED, runtime->tagged};
         return runtime->tagged;
@@ -179,7 +204,9 @@ const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime)
 {
     const char *digest = ll_runtime_primary(&runtime->digests)->hex;
     if (runtime->kind == LL_RUNTIME_STOCK)
-        return ll_format(arena, "vllm %s", runtime->version);
+        return ll_format(arena, "%s %s", ll_server_names[runtime->server], runtime->version);
+    if (runtime->server != LL_SERVER_VLLM)
+        return ll_server_names[runtime->server];
     if (runtime->kind != LL_RUNTIME_RECORDED)
         return runtime->given;
     if (ll_starts_with(runtime->given, "sha256:") || ll_is_hex(runtime->given, 8, LL_DIGEST_LENGTH))

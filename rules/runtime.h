@@ -9,10 +9,11 @@
 typedef struct {
     enum {
         LL_RUNTIME_NOT_GIVEN,
-        LL_RUNTIME_STOCK, /* vllm@VERSION: a question about a release, not about any one installation */
+        LL_RUNTIME_STOCK, /* ENGINE@VERSION: a question about a release, not about any one installation */
         LL_RUNTIME_RECORDED,
         LL_RUNTIME_UNRECORDED,
     } kind;
+    ll_server server;           /* of a stock release; or the command's, where it overruled the runtime's name */
     const char *given;          /* as typed, or NULL */
     const char *version;        /* NULL where it is unknown or disputed */
     const char *assumed;        /* the release that --assume names, or NULL */
@@ -32,11 +33,11 @@ ll_status ll_runtime_describe(ll_runtime *out, ll_arena *arena, const ll_evidenc
                               const ll_runtime_digests *digests);
 /* "claimed; it calls itself vllm 0.19.0", and what is known of its files. */
 const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime);
-/* "0.19.0" for vllm/vllm-openai:v0.19.0-cu130, or NULL. Other images number their tags in their own ways. */
+/* "0.19.0" for vllm/vllm-openai:v0.19.0-cu130, and for a mirror of it; else NULL. Others number their own tags. */
 const char *ll_image_claimed_version(ll_arena *arena, const char *image);
 /* False where no release's laws apply at all. */
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime);
-/* "vllm 0.19.0", "NAME (c7d63d153f99)", or NULL where none was given. */
+/* "vllm 0.19.0", "sglang", "NAME (c7d63d153f99)", or NULL where none was given. */
 const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime);
 
 #endif

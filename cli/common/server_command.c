@@ -10,7 +10,7 @@ static const char *const ALIASES[LL_SERVER_COUNT] = {
     [LL_SERVER_SGLANG] =
         "--model-path=model --tp=tp-size --tensor-parallel-size=tp-size --pipeline-parallel-size=pp-size --pp=pp-size "
         "--dp=dp-size --data-parallel-size=dp-size --ep=ep-size --expert-parallel-size=ep-size "
-        "--nccl-init-addr=dist-init-addr",
+        "--nccl-init-addr=dist-init-addr --tensor-parallel=tp-size",
     [LL_SERVER_LLAMA_CPP] = "-m=model -hf=hf-repo -hfr=hf-repo -hff=hf-file -hft=hf-token -c=ctx-size -np=parallel "
                             "-ngl=n-gpu-layers --gpu-layers=n-gpu-layers "
                             "-t=threads -tb=threads-batch -b=batch-size -ub=ubatch-size -fa=flash-attn "
@@ -35,7 +35,7 @@ static const char *long_name(ll_arena *arena, ll_server server, const char *word
     return ll_starts_with(name, "--") ? name + 2 : name;
 }
 
-/* Neither engine has operands, so every other word belongs to the flag before it. */
+/* Every word that is no flag belongs to the flag before it. */
 static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server server, const ll_strings *words, size_t at)
 {
     while (at < words->count && !ll_word_ends_command(words->items[at])) {
@@ -80,6 +80,12 @@ ll_status ll_server_command_read(ll_server *out, ll_settings *flags, ll_arena *a
         *out = server_at(&words, at++);
     if (*out == LL_SERVER_VLLM)
         return ll_engine_flags_from_command(flags, arena, command);
+    /* Only `sglang serve` takes the model as a bare word, and only as its first. */
+    if (at < words.count && ll_equal(words.items[at - 1], "serve") && !ll_word_is_flag(words.items[at]) &&
+        !ll_word_ends_command(words.items[at])) {
+        LL_TRY(ll_word_require_typed(arena, words.items[at]));
+        LL_PUSH(arena, *flags, (ll_setting){"model", words.items[at++]});
+    }
     return read_flags(flags, arena, *out, &words, at);
 }
 

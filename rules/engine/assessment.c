@@ -110,7 +110,7 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *e
     out->utilization = trial->utilization;
     out->context = ll_some(trial->start.context);
     out->binding = engine->authority == LL_AUTHORITY_BINDS && !trial->placement.basis.unchecked &&
-                   !engine->effects.voided_by[LL_SCOPE_WEIGHTS];
+                   !engine->effects.voided_by[LL_SCOPE_WEIGHTS] && !engine->effects.adds_memory;
     for (uint64_t rank = 0; rank < ll_split_ranks(&trial->start.split); rank++)
         LL_PUSH(arena, out->ranks, ll_placement_rank(&trial->placement, rank));
     if (engine->subject.options->context.kind == LL_CONTEXT_FITTED && trial->context_ceiling.known)
@@ -130,6 +130,7 @@ ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
     static const ll_device unknown_device = {.name = "the device"};
     *out = (ll_assessment){.registry = engine->common.registry,
                            .release = engine->common.release,
+                           .release_unknown = engine->common.release_unknown,
                            .utilization = engine->common.utilization};
     LL_EACH (warning, engine->common.warnings)
         LL_PUSH(arena, out->warnings, *warning);

@@ -7,7 +7,8 @@
 
 static const char *const SCOPE_NAMES[LL_SCOPE_COUNT] = {"topology", "tensors", "blocks", "kernels",
                                                         "length",   "weights", "cache"};
-static const char EVERY_SCOPE[] = "topology,tensors,blocks,kernels,length,weights";
+
+#define EVERY_SCOPE "topology,tensors,blocks,kernels,length,weights"
 
 enum {
     LONGEST_NAME = 128
@@ -33,7 +34,7 @@ static const char *listed_effect(const ll_profiles *profiles, const char *list, 
 static const char *flag_effect(const ll_profiles *profiles, const char *name)
 {
     const char *effect = listed_effect(profiles, "options.flags", name);
-    return effect ? effect : EVERY_SCOPE;
+    return effect ? effect : "unknown," EVERY_SCOPE;
 }
 
 static const char *variable_effect(const ll_profiles *profiles, const char *name)
@@ -41,7 +42,7 @@ static const char *variable_effect(const ll_profiles *profiles, const char *name
     if (!ll_starts_with(name, "VLLM_"))
         return "inert";
     const char *effect = listed_effect(profiles, "options.variables", name);
-    return effect ? effect : "tensors,blocks,kernels,weights";
+    return effect ? effect : "unknown,tensors,blocks,kernels,weights";
 }
 
 bool ll_flag_is_inert(const ll_profiles *profiles, const char *name)
@@ -105,7 +106,16 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
     }
     if (!effects->voided_by[LL_SCOPE_CACHE])
         effects->voided_by[LL_SCOPE_CACHE] = effects->voided_by[LL_SCOPE_WEIGHTS];
-    if (voided.count)
+    bool adds = ll_strings_have(&scopes, "adds");
+    effects->adds_memory |= adds;
+    effects->chooses_kernels |= ll_strings_have(&scopes, "repacks") ||
+                                (ll_strings_have(&scopes, "blocks") && !ll_strings_have(&scopes, "unknown"));
+    if (adds)
+        ll_warn(&effects->warnings, arena, "option-not-modelled",
+                "%s takes more memory, which the figures count roughly or not at all.%s%s%s", option,
+                voided.count ? " Nothing is refused for: " : "", ll_join(arena, &voided, "; "),
+                voided.count ? "." : "");
+    else if (voided.count)
         ll_warn(&effects->warnings, arena, "option-not-modelled",
                 "%s is not modelled, so the figures leave it out and nothing is refused for: %s.", option,
                 ll_join(arena, &voided, "; "));
@@ -169,7 +179,7 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
     if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))
         apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
     if (adds_a_draft_model(options))
-        apply(effects, arena, "The draft model of --speculative-config", "weights");
+        apply(effects, arena, "The draft model of --speculative-config", "adds");
     if (options->blocks_override.known)
         apply(effects, arena, "--num-gpu-blocks-override", "weights");
 }
@@ -212,15 +222,28 @@ static bool takes_flag(ll_arena *arena, ll_profile profile, const char *name)
     return !ll_flag_arity(profile.all, name) && listed_effect(profile.all, "options.flags", name);
 }
 
-void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options)
+static bool may_take_flag(ll_arena *arena, ll_profile profile, const char *name)
+{
+    size_t last = ll_min(profile.index + 1, ll_profiles_count(profile.all) - 1);
+    for (size_t i = profile.index ? profile.index - 1 : 0; i <= last; i++)
+        if (takes_flag(arena, ll_profiles_at(profile.all, i), name))
+            return true;
+    return !ll_flag_arity(profile.all, name);
+}
+
+void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options,
+                             ll_release_choice choice)
 {
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
-        if (takes_flag(arena, profile, name))
+        if (choice == LL_RELEASE_NEARBY ? may_take_flag(arena, profile, name) : takes_flag(arena, profile, name))
             continue;
-        const char *text = ll_format(arena, "vLLM %s has no --%s%s, and exits on a flag that it does not know.",
-                                     ll_profile_release(profile), name,
-                                     ll_flag_arity(profile.all, name) ? " (other releases do)" : "");
+        bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
+        const char *text = ll_format(arena, "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
+                                     ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
+                                     elsewhere && choice == LL_RELEASE_GUESSED
+                                         ? " If you run another release, name it with --runtime vllm@VERSION."
+                                         : "");
         LL_PUSH(arena, *warnings, (ll_warning){"flag-absent", text, .would_refuse = true});
     }
 }

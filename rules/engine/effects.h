@@ -24,6 +24,8 @@ enum {
 
 typedef struct {
     const char *voided_by[LL_SCOPE_COUNT]; /* an option as typed, or NULL */
+    bool adds_memory;                      /* that no floor counts, so the floors still hold */
+    bool chooses_kernels;                  /* a known option does, and others may pad the weights less */
     ll_warnings warnings;                  /* one for each option that is not modelled */
 } ll_effects;
 
@@ -45,7 +47,15 @@ bool ll_speculates_with_mtp(const ll_options *options);
 /* The tokens that speculation proposes in a step. */
 uint64_t ll_draft_tokens(const ll_options *options);
 
+/* How a profile came to stand for the runtime. */
+typedef enum {
+    LL_RELEASE_NAMED,
+    LL_RELEASE_GUESSED, /* no runtime was given, or `latest` */
+    LL_RELEASE_NEARBY,  /* a build between releases, which may have either neighbour's flags, or its own */
+} ll_release_choice;
+
 /* Warns of each given flag that this release does not have. */
-void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options);
+void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options,
+                             ll_release_choice choice);
 
 #endif

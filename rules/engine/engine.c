@@ -10,7 +10,7 @@ ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, s
     if (candidate->subject)
         return LL_OK;
     *candidate = (ll_release_model){&engine->subject, &engine->shape, ll_profiles_at(engine->profiles, index), NULL,
-                                    !engine->effects.voided_by[LL_SCOPE_BLOCKS]};
+                                    !engine->effects.chooses_kernels};
     const ll_model *next = index + 1 < ll_profiles_count(engine->profiles) ? candidate[1].model : NULL;
     if (next)
         return ll_model_resort(&candidate->model, engine->arena, next, candidate->profile);
@@ -57,6 +57,9 @@ static ll_status choose_without_runtime(ll_engine *engine)
     while (profile.index > 0 && !ll_engine_registers(engine, profile))
         profile.index--;
     LL_TRY(choose(engine, profile, LL_AUTHORITY_COMMON));
+    ll_warn_of_absent_flags(&engine->common.warnings, engine->arena,
+                            engine->chosen ? profile : ll_profiles_newest(engine->profiles), engine->subject.options,
+                            LL_RELEASE_GUESSED);
     if (engine->chosen)
         LL_PUSH(engine->arena, engine->common.assumptions,
                 ll_format(
@@ -105,8 +108,22 @@ static ll_status choose_release(ll_engine *engine, ll_profile profile)
             note_unregistered(engine, profile);
     }
     note_unreadable_config(engine, profile);
-    ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options);
+    ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options,
+                            LL_RELEASE_NAMED);
     return choose(engine, profile, LL_AUTHORITY_BINDS);
+}
+
+static bool names_newest(ll_arena *arena, const char *version)
+{
+    return version && ll_matches_any(arena, ll_lower(arena, version), "latest* nightly* main master head stable");
+}
+
+static ll_engine_version version_of(const ll_engine *engine)
+{
+    const char *text = engine->subject.laws.version;
+    if (names_newest(engine->arena, text))
+        return (ll_engine_version){.release = ll_profile_release(ll_profiles_newest(engine->profiles))};
+    return ll_engine_version_read(engine->arena, text);
 }
 
 static ll_status choose_nearest(ll_engine *engine, ll_engine_version version, bool profiled)
@@ -117,7 +134,15 @@ static ll_status choose_nearest(ll_engine *engine, ll_engine_version version, bo
         profile.index + 1 < ll_profiles_count(engine->profiles))
         profile.index++;
     LL_TRY(choose(engine, profile, LL_AUTHORITY_ADVISES));
-    const char *what = !version.exact ? "is not a stock release" : profiled ? "is only claimed" : "has no profile";
+    bool moving = names_newest(engine->arena, engine->subject.laws.version);
+    const char *what = moving           ? "names no fixed release"
+                       : !version.exact ? "is not a stock release"
+                       : profiled       ? "is only claimed"
+                                        : "has no profile";
+    ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options,
+                            moving     ? LL_RELEASE_GUESSED
+                            : profiled ? LL_RELEASE_NAMED
+                                       : LL_RELEASE_NEARBY);
     engine->why_advisory =
         ll_format(engine->arena, "by vLLM %s's laws, which only advise", ll_profile_release(profile));
     if (engine->chosen)
@@ -130,7 +155,7 @@ static ll_status choose_nearest(ll_engine *engine, ll_engine_version version, bo
 static ll_status choose_laws(ll_engine *engine)
 {
     const ll_law_source *laws = &engine->subject.laws;
-    ll_engine_version version = ll_engine_version_read(engine->arena, laws->version);
+    ll_engine_version version = version_of(engine);
     ll_profile profile;
     bool profiled = version.exact && ll_profiles_find(&profile, engine->profiles, version.release);
     if (laws->kind == LL_LAWS_UNSPECIFIED) {
@@ -139,6 +164,7 @@ static ll_status choose_laws(ll_engine *engine)
         ll_warn(&engine->common.warnings, engine->arena, "placement-owed",
                 "The runtime's version, %s, names no release, so no laws apply and placement is owed.",
                 laws->version ? laws->version : "unknown");
+        engine->common.release_unknown = true;
         return LL_OK;
     } else {
         LL_TRY(profiled && laws->kind == LL_LAWS_STOCK ? choose_release(engine, profile)
@@ -199,7 +225,7 @@ static void note_native_config(ll_engine *engine, ll_profile profile)
 static void read_options(ll_engine *engine)
 {
     ll_engine_subject *subject = &engine->subject;
-    ll_engine_version version = ll_engine_version_read(engine->arena, subject->laws.version);
+    ll_engine_version version = version_of(engine);
     ll_profile profile =
         version.release ? ll_profiles_nearest(engine->profiles, version.release) : ll_profiles_newest(engine->profiles);
     if (subject->options->without_config_false && ll_law_is(ll_profile_law(profile, "flags.config-false"), "dropped")) {
@@ -228,8 +254,12 @@ static void distrust_config(ll_engine *engine)
     const char *contradiction = ll_model_contradiction(engine->arena, engine->chosen->model);
     if (!contradiction)
         return;
-    ll_warn(&engine->common.warnings, engine->arena, "config-contradicts-weights",
-            "%s The engine should fail to load this, and the figures mean little.", contradiction);
+    const ll_options *options = engine->subject.options;
+    bool loaded = !ll_equal(options->load_format, "dummy") && !engine->effects.voided_by[LL_SCOPE_TOPOLOGY];
+    const char *text =
+        ll_format(engine->arena, "%s The engine should fail to load this, and the figures mean little.", contradiction);
+    LL_PUSH(engine->arena, engine->common.warnings,
+            (ll_warning){"config-contradicts-weights", text, .would_refuse = loaded});
     for (size_t scope = 0; scope < LL_SCOPE_COUNT; scope++)
         engine->effects.voided_by[scope] = "the checkpoint's own config";
 }
@@ -248,9 +278,9 @@ ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subje
     read_options(engine);
 
     LL_TRY(choose_laws(engine));
+    LL_EACH (warning, engine->effects.warnings)
+        LL_PUSH(arena, engine->common.warnings, *warning);
     if (engine->chosen) {
-        LL_EACH (warning, engine->effects.warnings)
-            LL_PUSH(arena, engine->common.warnings, *warning);
         ll_model_warn(&engine->common.warnings, arena, engine->chosen->model);
         distrust_config(engine);
     }

@@ -37,7 +37,8 @@ typedef struct {
 } ll_rank_bytes;
 
 typedef struct {
-    const char *release; /* of the profile behind the figures or the registry's answer; NULL where there is neither */
+    const char *release;  /* of the profile behind the figures or the registry's answer; NULL where there is neither */
+    bool release_unknown; /* the runtime's version names none, so no laws were applied */
     ll_causes causes;
     ll_warnings warnings;
     ll_strings assumptions;

@@ -208,8 +208,12 @@ ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *mod
     } else {
         sum.stages = sum.towers = (ll_law){.value = ""};
     }
-    for (size_t i = 0; i < model->modules.count; i++)
-        sum.shards[i] = ll_shard_measure(&sum.undefined, model, &model->modules.items[i], deployment);
+    for (size_t i = 0; i < model->modules.count; i++) {
+        const ll_module *module = &model->modules.items[i];
+        sum.shards[i] = ll_shard_measure(&sum.undefined, model, module, deployment);
+        sum.shards[i].weights = ll_add(&sum.undefined, sum.shards[i].weights,
+                                       ll_shard_adapter_bytes(&sum.undefined, model, module, deployment));
+    }
 
     uint64_t heavy = heavy_ranks(model, split);
     fill_stages(out, &sum, true);

@@ -59,6 +59,17 @@ static ll_maybe given_size(bool *undefined, const ll_trial *trial, size_t stage)
     return options->kv_cache_bytes.value ? options->kv_cache_bytes : (ll_maybe){0};
 }
 
+/* As against a head of a layer or two, which the overhead allows for. */
+static bool drafts_with_whole_model(ll_arena *arena, const ll_options *options)
+{
+    const char *model = json_string_value(json_object_get(options->speculative_config, "model"));
+    const char *method = json_string_value(json_object_get(options->speculative_config, "method"));
+    model = model ? model : ll_settings_get(&options->given, "spec-model");
+    method = method ? method : ll_settings_get(&options->given, "spec-method");
+    return model && !ll_matches_any(arena, ll_lower(arena, method ? method : model),
+                                    "*eagle* *medusa* *speculator* *dflash* *dspark* *mtp* *ngram* suffix");
+}
+
 /* A given size need not fit in the budget, but it must in the device, beside the graphs too. */
 static ll_guess room_of(const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage, bool given)
 {
@@ -71,6 +82,8 @@ static ll_guess room_of(const ll_forecaster *forecaster, const ll_assessment *la
     }
     ll_room room =
         ll_learner_room(&forecaster->learner, &work, utilization, weights, laws->binding ? 0 : ADVISORY_WEIGHTS_ERROR);
+    if (drafts_with_whole_model(laws->trial->start.arena, laws->trial->start.subject->options))
+        room.low -= weights; /* its size was not read, and all that is sure is that it is the smaller of the two */
     return (ll_guess){bytes_of(room.low), bytes_of(room.mid), bytes_of(room.high)};
 }
 

@@ -208,7 +208,7 @@ DEFINE_TEST(the_stage_that_needs_most_decides)
 DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
 {
     ll_assessment lora = assess(PLAIN, "0.19.0", 8, "enable-lora max-model-len=1M");
-    assert_string_equal(codes(lora), "context-above-model-limit ?weights-exceed-capacity");
+    assert_string_equal(codes(lora), "context-above-model-limit weights-exceed-capacity");
     assert_contains(warning_text(lora, "option-not-modelled"), "--enable-lora");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "novel-flag tp=3")), "?flag-absent ?split-indivisible");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "VLLM_NOVEL=1")), "?weights-exceed-capacity");
@@ -228,8 +228,8 @@ DEFINE_TEST(a_value_that_no_law_covers_voids_what_it_could_change)
         {"kv-transfer-config={'kv_connector':'HiSparseConnector'}", "?context-exceeds-capacity"},
         {"kv-transfer-config.kv_connector=HiSparseConnector", "?context-exceeds-capacity"},
         {"sc={'method':'mtp'}", "context-exceeds-capacity"},
-        {"sc={'method':'mtp','model':'other'}", "?context-exceeds-capacity"},
-        {"sc={'method':'mtp','quantization':'fp8'}", "?context-exceeds-capacity"},
+        {"sc={'method':'mtp','model':'other'}", "context-exceeds-capacity"},
+        {"sc={'method':'mtp','quantization':'fp8'}", "context-exceeds-capacity"},
         {"load-format=dummy", "context-exceeds-capacity"},
         {"load-format=dummy hf-overrides={'intermediate_size':128}", "?context-exceeds-capacity"},
         {"config-format=hf VLLM_ALLOW_INSECURE_SERIALIZATION=1", "context-exceeds-capacity"},
@@ -393,7 +393,7 @@ DEFINE_TEST(a_config_that_is_not_the_checkpoints_refuses_nothing)
         ll_engine_subject subject = subject_of(others[i][0], "0.19.0", "tp=3");
         subject.census = subject_of(PLAIN, "0.19.0", "").census;
         ll_assessment found = assess_subject(&subject, subject_device(90, 80 * LL_GIB));
-        assert_string_equal(codes(found), "?split-indivisible");
+        assert_string_equal(codes(found), "?config-contradicts-weights ?split-indivisible");
         assert_contains(warning_text(found, "config-contradicts-weights"), others[i][1]);
     }
 }
