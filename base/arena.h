@@ -15,6 +15,8 @@
 typedef struct ll_arena ll_arena;
 
 ll_status ll_arena_new(ll_arena **out);
+/* One that finds in its slots what `longer_lived` has made in them. It must be freed first, on the same thread. */
+ll_status ll_arena_new_scratch(ll_arena **out, const ll_arena *longer_lived);
 /* Accepts NULL. */
 void ll_arena_free(ll_arena *arena);
 ll_status ll_arena_status(const ll_arena *arena);

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 
-/* A witness as it would be under a control. */
+/* A witness as it would be under a control. It has an arena of its own, since a fold takes far more than its outcome.
+ */
 typedef struct {
+    ll_arena *arena;
     const ll_row *row;
     json_t *figures;
     ll_gate_finding gate;
@@ -51,14 +53,22 @@ static ll_status check(ll_misses *misses, ll_arena *arena, const ll_witness *wit
     return ll_arena_status(arena);
 }
 
+/* The caller frees out->arena, even after a failure. */
 static ll_status hear(hearing *out, ll_suite_result *result, const ll_witness *witness, const ll_case *one,
                       const ll_control *control)
 {
-    ll_judging *job = &result->job;
-    ll_arena *arena = job->call->arena;
     ll_digests hidden;
     ll_status status = LL_OK;
     *out = (hearing){0};
+    LL_TRY(ll_arena_new_scratch(&out->arena, result->job.call->arena));
+    ll_arena *arena = out->arena;
+    ll_judging *job = ll_arena_alloc(arena, 1, sizeof *job);
+    ll_call *call = ll_arena_alloc(arena, 1, sizeof *call);
+    LL_TRY(job && call ? LL_OK : ll_fail_memory());
+    *job = result->job;
+    *call = *job->call;
+    job->call = call;
+    job->session.arena = call->arena = arena;
     LL_TRY(ll_control_hidden(&hidden, &job->session, control));
     ll_ledger_view(job->session.ledger, (ll_view){.hidden = &hidden});
     if (one) {
@@ -87,6 +97,7 @@ static ll_status try_control(ll_control_result *out, ll_suite_result *result, co
     const ll_control *control = out->control;
     hearing under;
     ll_misses unmet = {0};
+    ll_status status = LL_OK;
     if (hear(&under, result, witness, one, control) != LL_OK) {
         *out = (ll_control_result){control, LL_CONTROL_NOT_APPLIED, ll_format(arena, "%s", ll_error())};
     } else if (!under.misses.count) {
@@ -102,11 +113,14 @@ static ll_status try_control(ll_control_result *out, ll_suite_result *result, co
                                    ll_format(arena, "%s If that is meant, expect it with `then`.",
                                              under.row->gaps.items[under.row->gaps.count - 1].text)};
     } else {
-        LL_TRY(control->then ? ll_expectation_check(&unmet, arena, control->then, under.row) : LL_OK);
+        LL_STEP(control->then ? ll_expectation_check(&unmet, under.arena, control->then, under.row) : LL_OK);
         *out = (ll_control_result){control, unmet.count ? LL_CONTROL_RED_OTHERWISE : LL_CONTROL_RED,
                                    first_of(arena, unmet.count ? &unmet : &under.misses)};
     }
-    return ll_arena_status(arena);
+    status = ll_arena_status(arena);
+done:
+    ll_arena_free(under.arena);
+    return status;
 }
 
 /* A control counts only if the same steps without its mutation leave the witness green. */
@@ -114,8 +128,9 @@ static ll_status try_controls(ll_testimony *told, ll_suite_result *result, const
 {
     ll_arena *arena = result->job.call->arena;
     hearing plain = {0};
+    ll_status status = LL_OK;
     if (told->witness->controls.count && !told->misses.count)
-        LL_TRY(hear(&plain, result, told->witness, one, &(ll_control){0}));
+        LL_STEP(hear(&plain, result, told->witness, one, &(ll_control){0}));
     LL_EACH (control, told->witness->controls) {
         ll_control_result tried = {control, LL_CONTROL_SKIPPED, "the witness fails without it"};
         if (plain.misses.count)
@@ -123,13 +138,15 @@ static ll_status try_controls(ll_testimony *told, ll_suite_result *result, const
                                         ll_format(arena, "judged apart from the other rows, the witness fails: %s",
                                                   first_of(arena, &plain.misses))};
         else if (!told->misses.count)
-            LL_TRY(try_control(&tried, result, told->witness, one, &plain));
+            LL_STEP(try_control(&tried, result, told->witness, one, &plain));
         result->controls++;
         result->controls_failed += ll_control_failed(&tried);
         result->controls_skipped += tried.outcome == LL_CONTROL_SKIPPED;
         LL_PUSH(arena, told->controls, tried);
     }
-    return LL_OK;
+done:
+    ll_arena_free(plain.arena);
+    return status;
 }
 
 static ll_status try_row(ll_suite_result *result, const ll_witness *witness, const ll_case *one)

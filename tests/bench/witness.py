@@ -1,4 +1,5 @@
 """Times a suite of 1,000 witness rows against one repeated check, as a ratio within one run.
+It also compares the suite's peak memory with and without two controls on each witness.
 
 usage: witness.py LOADLINE [CHECKPOINT_FOLDER]
 
@@ -15,7 +16,7 @@ import timing
 from census import on_checkpoint
 
 ROUNDS, ROWS = (1, 10) if timing.TINY else (7, 1000)
-TARGET = 50
+TARGET, MEMORY_TARGET = 50, 1.5
 DEVICES = ("h100-80gb", "h200", "b200", "a100-80gb", "l40s", "gb10", "rtx-pro-6000")
 SHAPES = ((1, 1), (1, 2), (1, 4), (1, 8), (2, 4), (2, 8), (4, 8))
 RUNTIMES = (None, "vllm@0.19.0", "vllm@0.28.0", "vllm@0.35.0")
@@ -47,6 +48,13 @@ def write_suite(program, folder, scratch, env):
     return sum(verdict["standing"] == "refused-structurally" for verdict in verdicts)
 
 
+def peak_with_controls(program, scratch, env):
+    """Neither control need turn its witness red: each is folded all the same."""
+    controls = '\n    controls: [{"on": "3xt4"}, {"runtime": "vllm@0.11.0"}]\n    expect:'
+    (scratch / "controls.yaml").write_text((scratch / "suite.yaml").read_text().replace("\n    expect:", controls))
+    return timing.run([program, "witness", scratch / "controls.yaml"], env, exits=(0, 31)).peak_mib
+
+
 def main(program, folder, scratch):
     env = {"HOME": str(scratch), "LOADLINE_LEDGER": str(scratch / "ledger")}
     refused = write_suite(program, folder, scratch, env)
@@ -61,7 +69,11 @@ def main(program, folder, scratch):
         one, many = (statistics.median(times[at] for times in runs) for runs in (checks, suites))
         ratios.append(many / one)
         print(f"  {clock:10} check {one * 1000:6.1f} ms, suite {many * 1000:7.1f} ms, ratio {many / one:5.1f}")
-    return not timing.meets("suite / check, the greater", max(ratios), most=TARGET)
+    without, controlled = suites[0].peak_mib, peak_with_controls(program, scratch, env)
+    print(f"  peak memory {without:.0f} MiB, and {controlled:.0f} MiB with the controls")
+    fast = timing.meets("suite / check, the greater", max(ratios), most=TARGET)
+    small = timing.meets("memory with controls / without", controlled / without, most=MEMORY_TARGET)
+    return not (fast and small)
 
 
 if __name__ == "__main__":
