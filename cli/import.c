@@ -116,8 +116,12 @@ static ll_status read_line(void *item, size_t *bytes, ll_arena *arena, void *con
 {
     line *next = item;
     const importing *job = context;
-    LL_TRY(ll_lines_next(&next->text, arena, job->lines));
+    ll_status status = ll_lines_next(&next->text, arena, job->lines);
     next->number = ll_lines_number(job->lines);
+    if (status == LL_EINVALID)
+        return ll_fail(status, "line %zu is too long: even a carrier at its limit of %d MiB takes only %s",
+                       next->number, LL_LARGEST_CARRIER >> 20, ll_size_text(arena, LL_LONGEST_BUNDLE_LINE));
+    LL_TRY(status);
     *bytes = next->text.data ? next->text.size + 1 : 0;
     return LL_OK;
 }

@@ -130,6 +130,12 @@ class Ledgers(StoreCase):
             self.assertEqual(self.held({"LOADLINE_LEDGER": self.home / name}), ids_in(bundle))
         self.assertEqual(self.sync(self.person("bob"), remote=remote)["received"], 3)
 
+    def test_a_carrier_past_its_limit_is_refused_before_it_is_parsed(self):
+        path = self.file("large.jsonl", '{"carrier":"' + "0" * 64 + '","content":"')
+        with path.open("r+b") as file:
+            file.truncate(800 * MIB)
+        self.fails("import", path, saying="line 1 is too long: even a carrier at its limit of 512 MiB")
+
     def test_a_ledger_that_cannot_be_used_says_what_to_do(self):
         self.add({})
         no_locks = {"LD_PRELOAD": TOOLS / "libfaults.so", "FAULT": "nolocks 0"}
