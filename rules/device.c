@@ -112,6 +112,12 @@ const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling
     return NULL;
 }
 
+bool ll_device_name_begins(const char *name, const char *model)
+{
+    key whole = key_of(name), start = key_of(model);
+    return ll_starts_with(whole.text, start.text);
+}
+
 ll_strings ll_catalog_suggest(const ll_catalog *catalog, ll_arena *arena, const char *spelling)
 {
     key wanted = key_of(spelling);

@@ -36,6 +36,8 @@ const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, ui
 ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena);
 /* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */
 const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling);
+/* Whether a name that a driver gives begins with a model's, as "NVIDIA B300 SXM6 AC" does with "b300". */
+bool ll_device_name_begins(const char *name, const char *model);
 /* The names that an unknown spelling most likely means. */
 ll_strings ll_catalog_suggest(const ll_catalog *catalog, ll_arena *arena, const char *spelling);
 

@@ -5,6 +5,10 @@
 #include "base/budget.h"
 #include "receipts/json.h"
 
+/* A value with one of Compose's tags becomes a mapping with that tag as its only key. */
+#define LL_YAML_RESET "!reset"
+#define LL_YAML_OVERRIDE "!override"
+
 /*
  * One document, which the arena owns; an empty file is null. Keys are always text, so `on:` is not a boolean. A plain
  * value is a number only in JSON's own form and with a point or no exponent, so 6e38918 stays a commit id. Errors
@@ -20,7 +24,10 @@ typedef struct {
 } ll_yaml_stream;
 
 ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path);
-/* The text has a NUL after it. docs/input.md has the limits. */
+/*
+ * The text has a NUL after it. docs/input.md has the limits. Kubernetes objects are read as kubectl reads them, so
+ * there a plain `yes` is a boolean and 010 or 1e3 a number.
+ */
 ll_status ll_yaml_parse_stream(ll_yaml_stream *out, ll_arena *arena, ll_span text);
 /* Fails where ll_yaml_read would. */
 ll_status ll_yaml_require_one(const ll_yaml_stream *stream);

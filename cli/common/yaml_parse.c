@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "cli/common/yaml.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <yaml.h>
@@ -34,6 +36,8 @@ typedef struct {
     extent total;  /* its depth is the greatest since the innermost open value began */
     json_t *names; /* of this document's anchors, with their places in the list; null while one is open */
     LL_LIST(anchored) anchors;
+    bool as_kubectl; /* which reads more plain values as booleans and numbers */
+    bool has_such;   /* a value that it would */
 } reader;
 
 static ll_status at_event(const reader *it, ll_status status)
@@ -79,6 +83,28 @@ static json_t *typed(const char *text)
     return number ? number : json_string(text);
 }
 
+/* What kubectl's YAML 1.1 makes of a plain value that is text to us, or NULL if it is text there too. */
+static json_t *typed_by_kubectl(const char *text)
+{
+    static const char *const booleans[] = {"n",  "y",   "N",   "Y",  "no",  "yes", "No",  "Yes",
+                                           "NO", "YES", "off", "on", "Off", "On",  "OFF", "ON"};
+    char digits[64] = "", *end = NULL;
+    size_t length = 0;
+    for (size_t i = 0; strchr("nNyYoO", *text) && i < LL_COUNT(booleans); i++)
+        if (ll_equal(text, booleans[i]))
+            return json_boolean(i % 2);
+    if (!strchr("+-.0123456789", *text) || strlen(text) >= sizeof digits)
+        return NULL;
+    for (; *text; text++)
+        if (*text != '_')
+            digits[length++] = *text;
+    long long integer = strtoll(digits, &end, 0);
+    if (!*end && end > digits && length <= EXACT_DIGITS)
+        return json_integer(integer);
+    double real = strtod(digits, &end);
+    return !*end && !digits[strspn(digits, "+-.0123456789eE")] && isfinite(real) ? json_real(real) : NULL;
+}
+
 static ll_status read_scalar(json_t **out, reader *it, bool is_key)
 {
     const char *text = (const char *)it->event.data.scalar.value, *tag = (const char *)it->event.data.scalar.tag;
@@ -87,6 +113,10 @@ static ll_status read_scalar(json_t **out, reader *it, bool is_key)
         return at_event(it, ll_fail(LL_EINVALID, "text cannot hold a NUL"));
     LL_TRY(grow(it, (extent){.text = strlen(text)}));
     *out = plain && !is_key ? typed(text) : json_string(text);
+    json_t *other = plain && !is_key && json_is_string(*out) ? typed_by_kubectl(text) : NULL;
+    it->has_such |= other != NULL;
+    json_decref(other && it->as_kubectl ? *out : other);
+    *out = other && it->as_kubectl ? other : *out;
     return *out ? LL_OK : ll_fail_memory();
 }
 
@@ -107,6 +137,8 @@ static ll_status read_alias(json_t **out, reader *it, size_t depth)
 /* `<<: *anchor` fills in the keys that the mapping does not have itself. */
 static ll_status merge(json_t *object, json_t *other)
 {
+    if (json_object_get(other, LL_YAML_OVERRIDE))
+        other = json_object_get(other, LL_YAML_OVERRIDE);
     for (size_t i = 0; i < json_array_size(other); i++)
         LL_TRY(merge(object, json_array_get(other, i)));
     if (json_is_array(other) || json_object_update_missing(object, other) == 0)
@@ -180,13 +212,23 @@ static const char *anchor_of(const reader *it)
     return name ? ll_format(it->arena, "%s", name) : NULL;
 }
 
+/* The present event's tag if it is one of Compose's two, or NULL. */
+static const char *compose_tag(const reader *it)
+{
+    const yaml_event_t *event = &it->event;
+    const char *tag = (const char *)(event->type == YAML_SCALAR_EVENT           ? event->data.scalar.tag
+                                     : event->type == YAML_SEQUENCE_START_EVENT ? event->data.sequence_start.tag
+                                                                                : event->data.mapping_start.tag);
+    return ll_equal(tag, LL_YAML_RESET) ? LL_YAML_RESET : ll_equal(tag, LL_YAML_OVERRIDE) ? LL_YAML_OVERRIDE : NULL;
+}
+
 /* The value that begins with the present event. *out is the caller's to release, after a failure too. */
 static ll_status read_value(json_t **out, reader *it, size_t depth, bool is_key)
 {
     yaml_event_type_t type = it->event.type;
     if (type == YAML_ALIAS_EVENT)
         return read_alias(out, it, depth);
-    const char *anchor = anchor_of(it);
+    const char *anchor = anchor_of(it), *tag = compose_tag(it);
     extent before = it->total;
     if (anchor && json_object_set(it->names, anchor, json_null()) != 0)
         return ll_fail_memory();
@@ -199,6 +241,8 @@ static ll_status read_value(json_t **out, reader *it, size_t depth, bool is_key)
         return ll_fail_memory();
     else
         LL_TRY(json_is_array(*out) ? read_items(*out, it, depth + 1) : read_pairs(*out, it, depth + 1));
+    if (tag && !(*out = json_pack("{so}", tag, *out)))
+        return ll_fail_memory();
     extent own = {ll_max(it->total.values - before.values, 1), it->total.text - before.text, it->total.depth - depth};
     it->total.depth = ll_max(it->total.depth, before.depth);
     return anchor ? keep_anchor(it, anchor, (anchored){*out, own}) : LL_OK;
@@ -229,10 +273,28 @@ static size_t count_directives(ll_span text)
     return count;
 }
 
+static ll_status read_stream(reader *it, ll_span text)
+{
+    ll_status status = LL_OK;
+    *it->stream = (ll_yaml_stream){0};
+    LL_TRY(ll_json_keep(&it->names, it->arena, json_object()));
+    if (!yaml_parser_initialize(&it->parser))
+        return ll_fail_memory();
+    yaml_parser_set_input_string(&it->parser, (const unsigned char *)text.data, text.size);
+    do {
+        LL_STEP(advance(it));
+        LL_STEP(it->event.type == YAML_DOCUMENT_START_EVENT ? read_document(it) : LL_OK);
+    } while (it->event.type != YAML_STREAM_END_EVENT);
+    status = ll_arena_status(it->arena);
+done:
+    yaml_event_delete(&it->event);
+    yaml_parser_delete(&it->parser);
+    return status;
+}
+
 ll_status ll_yaml_parse_stream(ll_yaml_stream *out, ll_arena *arena, ll_span text)
 {
     reader it = {.arena = arena, .stream = out};
-    ll_status status = LL_OK;
     json_t *value = NULL;
     *out = (ll_yaml_stream){0};
     /* YAML refuses JSON that is indented with tabs. */
@@ -241,17 +303,10 @@ ll_status ll_yaml_parse_stream(ll_yaml_stream *out, ll_arena *arena, ll_span tex
         return ll_arena_status(arena);
     }
     LL_TRY(ll_require_at_most(count_directives(text), MOST_DIRECTIVES, "%TAG directives"));
-    LL_TRY(ll_json_keep(&it.names, arena, json_object()));
-    if (!yaml_parser_initialize(&it.parser))
-        return ll_fail_memory();
-    yaml_parser_set_input_string(&it.parser, (const unsigned char *)text.data, text.size);
-    do {
-        LL_STEP(advance(&it));
-        LL_STEP(it.event.type == YAML_DOCUMENT_START_EVENT ? read_document(&it) : LL_OK);
-    } while (it.event.type != YAML_STREAM_END_EVENT);
-    status = ll_arena_status(arena);
-done:
-    yaml_event_delete(&it.event);
-    yaml_parser_delete(&it.parser);
-    return status;
+    LL_TRY(read_stream(&it, text));
+    /* Only now is it known whose file this is. */
+    LL_EACH (document, out->documents)
+        if (it.has_such && json_object_get(*document, "apiVersion"))
+            return read_stream(&(reader){.arena = arena, .stream = out, .as_kubectl = true}, text);
+    return LL_OK;
 }

@@ -4,16 +4,20 @@
 #include "base/text.h"
 #include "cli/common/words.h"
 #include "cli/common/yaml.h"
+#include "cli/deployed/compose_tags.h"
 #include "cli/deployed/env_file.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define MERGED_BY_COMPOSE "; pipe in `docker compose config`, which merges them"
 
 enum {
-    MOST_EXTENDS = 16,
+    MOST_EXTENDS = 100,
+    MOST_GPUS = 1024,
     MOST_FILES = 256 /* that services extend */
 };
 
@@ -29,7 +33,7 @@ typedef struct {
     json_t *files;    /* those that were extended so far, by path */
     ll_status status; /* of an expansion: the first failure sticks */
     ll_strings entrypoint, command;
-    ll_settings from_files, environment;
+    ll_environment from_files, environment;
     bool nvidia_runtime;
     ll_deployed out;
 } reading;
@@ -117,9 +121,13 @@ static void read_env_file(reading *it, const layer *from, const json_t *entry)
     const char *path = json_is_object(entry) ? text_at(it, entry, "path") : text_of(it, entry);
     if (!path || it->status != LL_OK)
         return;
+    const char *format = text_at(it, entry, "format");
     ll_status status = ll_require_known(it->how.unknowns, path);
+    if (status == LL_OK && format && !ll_equal(format, "raw"))
+        status = ll_fail(LL_EINVALID, "Compose has no format '%s'", format);
     if (status == LL_OK)
-        status = ll_env_file_read(&it->from_files, path_here(it, from, path), it->how);
+        status =
+            (format ? ll_env_file_read_raw : ll_env_file_read)(&it->from_files, path_here(it, from, path), it->how);
     if (status != LL_OK && !(status == LL_ENOTFOUND && json_is_false(json_object_get(entry, "required"))))
         it->out.fault = ll_format(it->arena, "env_file: %s", ll_error());
 }
@@ -133,8 +141,8 @@ static ll_status read_environment(reading *it, const layer *from)
     LL_TRY(ll_variables_check(it->how.unknowns, &pairs));
     LL_EACH (pair, pairs) {
         const char *value = pair->value ? pair->value : ll_settings_get(it->how.values, pair->name);
-        ll_settings_put(&it->environment, it->arena, pair->name,
-                        value ? value : ll_hole(it->how.unknowns, pair->name, it->how.unset));
+        ll_environment_put(&it->environment, it->arena, pair->name,
+                           value ? value : ll_hole(it->how.unknowns, pair->name, it->how.unset));
     }
     return LL_OK;
 }
@@ -169,101 +177,160 @@ static void read_mounts(reading *it, const layer *from)
     }
 }
 
-/* An entry may list several, as "0,1" does. Zero stands for all of them. */
-static uint64_t count_ids(reading *it, const char *listed)
+/* An entry may list several, as "0,1" does. A GPU that is named twice is still one. */
+static void add_gpus(reading *it, const char *listed)
 {
+    ll_pod_resources *given = &it->out.resources;
     ll_strings ids = ll_split(it->arena, listed, ", ");
-    if (ll_require_known(it->how.unknowns, listed) != LL_OK)
+    it->out.has_gpus = true;
+    if (ll_require_known(it->how.unknowns, listed) != LL_OK ||
+        ll_require_at_most(given->gpu_ids.count + ids.count, MOST_GPUS, "GPUs") != LL_OK) {
         it->out.fault = ll_format(it->arena, "its GPUs: %s", ll_error());
-    LL_EACH (id, ids) {
-        if (ll_matches_any(it->arena, *id, "all *=all"))
-            return 0;
-        if (ll_matches_any(it->arena, *id, "MIG-* *=MIG-* *[0-9]:[0-9]*"))
-            LL_PUSH(it->arena, it->out.devices, ll_format(it->arena, "mig-%s", *id));
+        return;
     }
-    return ids.count;
+    LL_EACH (entry, ids) {
+        const char *id = strchr(*entry, '=') ? strchr(*entry, '=') + 1 : *entry; /* CDI's nvidia.com/gpu=0 */
+        if (ll_starts_with(*entry, "amd.com/"))
+            it->out.vendor = "amd";
+        if (ll_matches_any(it->arena, id, "MIG-* [0-9]*:[0-9]* mig[0-9]*"))
+            ll_resources_divide(&given->allotments, it->arena, LL_GPU_SLICE, "",
+                                ll_format(it->arena, "the GPU id %s", id));
+        if (ll_equal(id, "all"))
+            given->gpus_from_zero = true;
+        else if (!ll_strings_have(&given->gpu_ids, id))
+            LL_PUSH(it->arena, given->gpu_ids, id);
+    }
 }
 
-/* With neither a count nor ids, a request is for all of them. */
+/* With neither a count nor ids, a request is for all of them. For a count, Docker gives the first ones. */
 static void read_gpu_request(reading *it, const json_t *request)
 {
     const char *count = text_at(it, request, "count");
     ll_strings listed = {0};
+    uint64_t number = 0;
     if (read_words(&listed, it, json_object_get(request, "device_ids")) != LL_OK)
         it->out.fault = ll_format(it->arena, "device_ids: %s", ll_error());
-    uint64_t ids = count_ids(it, ll_join(it->arena, &listed, ",")), number = ids;
-    bool counted = count && !ll_equal(count, "all") && !ll_equal(count, "-1");
-    if (counted && (ll_require_known(it->how.unknowns, count) != LL_OK || ll_parse_count(&number, count) != LL_OK))
+    if (count && listed.count)
+        it->out.resources.rejection = "Compose rejects it: a request for GPUs has both count and device_ids. Keep one.";
+    if (!listed.count && (!count || strcasecmp(count, "all") == 0 || ll_equal(count, "-1")))
+        LL_PUSH(it->arena, listed, "all");
+    if (!listed.count &&
+        (ll_require_known(it->how.unknowns, count) != LL_OK || ll_parse_count(&number, count) != LL_OK ||
+         ll_require_at_most(number, MOST_GPUS, "GPUs") != LL_OK))
         it->out.fault = ll_format(it->arena, "its count of GPUs: %s", ll_error());
-    it->out.gpus =
-        (ll_maybe){(counted || ids) && (it->out.gpus.known || !it->out.has_gpus), it->out.gpus.value + number};
-    it->out.has_gpus = true;
+    for (uint64_t i = 0; number <= MOST_GPUS && i < number; i++)
+        LL_PUSH(it->arena, listed, ll_format(it->arena, "%" PRIu64, i));
+    add_gpus(it, ll_join(it->arena, &listed, ","));
 }
 
 static void read_gpus(reading *it, const json_t *service)
 {
     json_t *gpus = ll_yaml_at(service, "gpus"), *request = NULL;
-    ll_strings capabilities = {0};
+    const char *runtime = text_at(it, service, "runtime");
     size_t i = 0;
-    it->nvidia_runtime |= ll_equal(text_at(it, service, "runtime"), "nvidia");
+    it->nvidia_runtime = runtime ? ll_equal(runtime, "nvidia") : it->nvidia_runtime;
     if (gpus && !json_is_array(gpus))
         read_gpu_request(it, NULL);
     json_array_foreach (gpus, i, request)
         read_gpu_request(it, request);
-    json_array_foreach (ll_yaml_at(service, "deploy resources reservations devices"), i, request)
+    json_array_foreach (ll_yaml_at(service, "deploy resources reservations devices"), i, request) {
+        ll_strings capabilities = {0};
         if (ll_equal(text_at(it, request, "driver"), "nvidia") ||
             (read_words(&capabilities, it, json_object_get(request, "capabilities")) == LL_OK &&
              ll_strings_have(&capabilities, "gpu")))
             read_gpu_request(it, request);
+    }
+    json_array_foreach (json_object_get(service, "devices"), i, request) {
+        const char *device = json_is_object(request) ? text_at(it, request, "source") : text_of(it, request);
+        if (device && ll_matches_any(it->arena, device, "*.com/gpu=*"))
+            add_gpus(it, device);
+    }
 }
 
-/* Under the nvidia runtime, a variable picks the GPUs. */
-static void read_visible_devices(reading *it)
+static void count_gpus(reading *it)
 {
+    const ll_pod_resources *given = &it->out.resources;
     const char *visible = ll_settings_get(&it->out.env, "NVIDIA_VISIBLE_DEVICES");
-    if (it->out.has_gpus || !it->nvidia_runtime || ll_equal(visible, "none") || ll_equal(visible, "void"))
-        return;
-    it->out.has_gpus = true;
-    it->out.gpus.value = count_ids(it, visible ? visible : "all");
-    it->out.gpus.known = it->out.gpus.value > 0;
+    /* Under the nvidia runtime, a variable picks them. */
+    if (!it->out.has_gpus && it->nvidia_runtime && !ll_equal(visible, "none") && !ll_equal(visible, "void"))
+        add_gpus(it, visible ? visible : "all");
+    if (it->out.has_gpus && !given->gpus_from_zero)
+        it->out.gpus = ll_some(given->gpu_ids.count);
+    LL_EACH (slice, given->allotments)
+        LL_PUSH(it->arena, it->out.devices, slice->device);
 }
 
-static ll_status read_layer(reading *it, const layer *from, size_t depth);
+/* As in "512m" or "1.5GB", where every unit is binary. Zero, like what cannot be read, sets no limit. */
+static ll_maybe parse_bytes(ll_arena *arena, const char *text)
+{
+    static const char units[] = "kmgtp";
+    size_t digits = strspn(text, "0123456789.");
+    const char *suffix = ll_lower(arena, ll_trim(arena, text + digits)),
+               *unit = *suffix ? strchr(units, *suffix) : NULL;
+    ll_ratio number = {0};
+    bool undefined = false;
+    if (ll_parse_ratio(&number, ll_copy(arena, text, digits)) != LL_OK || (*suffix && !unit && *suffix != 'b'))
+        return (ll_maybe){0};
+    uint64_t bytes = ll_scale_down(&undefined, unit ? (uint64_t)1 << 10 * (unit - units + 1) : 1, number);
+    return (ll_maybe){bytes && !undefined, bytes};
+}
+
+static ll_status read_resources(reading *it, const json_t *service)
+{
+    ll_pod_resources *given = &it->out.resources;
+    const json_t *limit = ll_yaml_at(service, "deploy resources limits memory"), *scale = ll_yaml_at(service, "scale");
+    const char *memory = text_of(it, limit ? limit : ll_yaml_at(service, "mem_limit"));
+    const char *replicas = text_of(it, scale ? scale : ll_yaml_at(service, "deploy replicas"));
+    ll_strings profiles = {0};
+    if (memory)
+        given->memory_limit = parse_bytes(it->arena, memory);
+    if (replicas)
+        given->replicas.known = ll_parse_count(&given->replicas.value, replicas) == LL_OK;
+    LL_TRY_IN(read_words(&profiles, it, json_object_get(service, "profiles")), "profiles");
+    LL_EACH (profile, profiles)
+        LL_PUSH(it->arena, given->profiles, *profile);
+    read_gpus(it, service);
+    return ll_require_at_most(given->profiles.count, MOST_EXTENDS, "profiles");
+}
+
+static json_t *services_of(const json_t *document)
+{
+    return ll_compose_untagged(json_object_get(document, "services"));
+}
 
 static ll_status read_file(json_t **out, reading *it, const char *path)
 {
-    if ((*out = json_object_get(it->files, path)))
+    const char *real = path; /* so that a cycle comes back to the same document */
+    LL_TRY(ll_exists(path) ? ll_path_resolve(&real, it->arena, path) : LL_OK);
+    if ((*out = json_object_get(it->files, real)))
         return LL_OK;
     LL_TRY(ll_yaml_read(out, NULL, it->arena, path));
-    if (json_object_set_nocheck(it->files, path, *out) != 0)
+    if (json_object_set_nocheck(it->files, real, *out) != 0)
         return ll_fail_memory();
     LL_TRY(ll_require_at_most(json_object_size(it->files), MOST_FILES, "files that are extended"));
     return ll_yaml_charge(&it->how.unknowns->budget, *out);
 }
 
-static ll_status read_base(reading *it, layer base, const json_t *extends, size_t depth)
+/* The service that a layer extends. */
+static ll_status find_base(layer *base, reading *it, const json_t *extends)
 {
     const char *name = json_is_object(extends) ? text_at(it, extends, "service") : text_of(it, extends);
     const char *file = text_at(it, extends, "file");
     if (file) {
         json_t *document = NULL;
         LL_TRY(ll_require_known(it->how.unknowns, file));
-        file = path_here(it, &base, file);
+        file = path_here(it, base, file);
         LL_TRY(read_file(&document, it, file));
-        base = (layer){document, NULL, ll_path_folder(it->arena, file)};
+        *base = (layer){document, NULL, ll_path_folder(it->arena, file)};
     }
-    base.service = name ? json_object_get(json_object_get(base.document, "services"), name) : NULL;
-    if (!base.service)
-        return ll_fail(LL_EINVALID, "it extends '%s', which is no service", name ? name : "");
-    return depth < MOST_EXTENDS ? read_layer(it, &base, depth + 1) : ll_fail(LL_EINVALID, "it extends itself");
+    base->service = name ? ll_compose_untagged(json_object_get(services_of(base->document), name)) : NULL;
+    return base->service ? LL_OK : ll_fail(LL_EINVALID, "it extends '%s', which is no service", name ? name : "");
 }
 
-static ll_status read_layer(reading *it, const layer *from, size_t depth)
+static ll_status read_layer(reading *it, const layer *from)
 {
-    const json_t *service = from->service, *extends = ll_yaml_at(service, "extends");
+    const json_t *service = from->service;
     const char *image = text_at(it, service, "image"), *directory = text_at(it, service, "working_dir");
-    if (extends)
-        LL_TRY(read_base(it, *from, extends, depth));
     it->out.image = image ? image : it->out.image;
     it->out.directory = directory ? directory : it->out.directory;
     it->out.own_entrypoint |= ll_yaml_at(service, "entrypoint") != NULL;
@@ -272,7 +339,7 @@ static ll_status read_layer(reading *it, const layer *from, size_t depth)
     LL_TRY(read_environment(it, from));
     read_mounts(it, from);
     LL_TRY(ll_require_at_most(it->out.mounts.count, LL_MOST_SETTINGS, "mounted paths"));
-    read_gpus(it, service);
+    LL_TRY(read_resources(it, service));
     ll_settings labels = pairs_of(it, json_object_get(service, "labels"));
     LL_EACH (label, labels)
         if (label->value)
@@ -280,26 +347,62 @@ static ll_status read_layer(reading *it, const layer *from, size_t depth)
     return it->status;
 }
 
-static ll_status add_service(ll_manifests *out, const char *name, const layer *from, ll_expansion how, json_t *files)
+/* Reads the service's bases, the deepest first, and then the service. */
+static ll_status read_layers(reading *it, layer next)
 {
-    reading it = {.arena = out->arena, .how = how, .files = files, .out = {.name = name}};
-    const ll_settings *sources[] = {&it.from_files, &it.environment, &out->unknowns.given};
-    LL_TRY(read_layer(&it, from, 0));
-    for (size_t i = 0; i < LL_COUNT(sources); i++)
-        LL_EACH (variable, *sources[i])
-            ll_settings_put(&it.out.env, it.arena, variable->name, variable->value);
-    read_visible_devices(&it);
+    LL_LIST(layer) layers = {0};
+    ll_compose_tagged tagged = {0};
+    LL_LIST(const json_t *) written = {0};
+    for (const json_t *extends = next.service; extends;) {
+        layer plain = next;
+        LL_EACH (seen, written)
+            if (*seen == next.service)
+                return ll_fail(LL_EINVALID, "it extends itself");
+        LL_TRY(ll_require_at_most(written.count, MOST_EXTENDS, "levels of extends"));
+        LL_PUSH(it->arena, written, next.service);
+        LL_TRY(ll_compose_apply_tags(&plain.service, &tagged, it->how.unknowns, next.service));
+        LL_PUSH(it->arena, layers, plain);
+        extends = ll_yaml_at(next.service, "extends");
+        if ((extends = ll_compose_untagged(extends)))
+            LL_TRY(find_base(&next, it, extends));
+    }
+    for (size_t i = layers.count; i-- > 0;)
+        LL_TRY(read_layer(it, &layers.items[i]));
+    return LL_OK;
+}
+
+/* `it` has what the file's services have in common. */
+static ll_status add_service(ll_manifests *out, reading it, const char *name, layer from)
+{
+    const ll_settings *over[] = {&it.environment.list, &out->unknowns.given};
+    it.out.name = name;
+    LL_TRY(read_layers(&it, from));
+    for (size_t i = 0; i < LL_COUNT(over); i++)
+        LL_EACH (variable, *over[i])
+            ll_environment_put(&it.from_files, it.arena, variable->name, variable->value);
+    it.out.env = it.from_files.list;
+    LL_TRY(ll_variables_check(&out->unknowns, &it.out.env));
+    count_gpus(&it);
     it.out.words = it.entrypoint;
     LL_EACH (word, it.command)
         LL_PUSH(it.arena, it.out.words, *word);
     return ll_manifests_add(out, &it.out);
 }
 
-/* Compose lays such a file over the one with a default name, without being asked. */
-static ll_status refuse_override(const ll_manifests *out, const char *path)
+/* Unless it is given files, Compose reads those in COMPOSE_FILE, or else one with a default name and its override. */
+static ll_status refuse_other_files(const ll_manifests *out, const char *path, const ll_settings *values)
 {
-    ll_strings names = {0};
-    if (ll_matches_any(out->arena, ll_path_name(path), "compose.y*ml docker-compose.y*ml"))
+    const char *listed = ll_settings_get(values, "COMPOSE_FILE"), *own = ll_path_name(path);
+    const char *separator = ll_settings_get(values, "COMPOSE_PATH_SEPARATOR");
+    ll_strings files = ll_split(out->arena, listed ? listed : "", separator && *separator ? separator : ":;"),
+               names = {0};
+    bool by_default = ll_matches_any(out->arena, own, "compose.y*ml docker-compose.y*ml"), is_listed = false;
+    LL_EACH (file, files)
+        is_listed |= ll_equal(ll_path_name(*file), own);
+    if (files.count > is_listed && (is_listed || by_default))
+        return ll_fail(LL_EINVALID, "COMPOSE_FILE has Compose read %s" MERGED_BY_COMPOSE,
+                       ll_holes_spelled(&out->unknowns, listed));
+    if (by_default && !files.count)
         LL_TRY(ll_list_folder(&names, out->arena, out->folder));
     LL_EACH (name, names)
         if (ll_matches_any(out->arena, *name, "compose.override.y*ml docker-compose.override.y*ml"))
@@ -309,13 +412,13 @@ static ll_status refuse_override(const ll_manifests *out, const char *path)
 
 ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char *path)
 {
-    ll_settings values = {0}, from_file = {0};
+    ll_settings values = {0};
+    ll_environment from_file = {0};
     ll_expansion how = {&out->unknowns, &values, .unset = "is set neither in the environment nor in .env"};
     const char *dot_env = ll_path_join(out->arena, out->folder, ".env"), *name = NULL;
     json_t *service = NULL, *files = NULL;
     if (json_object_get(document, "include"))
         return ll_fail(LL_EINVALID, "it includes other files" MERGED_BY_COMPOSE);
-    LL_TRY(refuse_override(out, path));
     LL_TRY(ll_json_keep(&files, out->arena, json_object()));
     /* The first of a name counts. */
     LL_EACH (given, out->unknowns.given)
@@ -324,9 +427,13 @@ ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char 
         LL_PUSH(out->arena, values, ll_assignment_split(out->arena, *variable));
     if (ll_exists(dot_env) && !ll_is_folder(dot_env))
         LL_TRY(ll_env_file_read(&from_file, dot_env, how));
-    LL_EACH (variable, from_file)
+    LL_EACH (variable, from_file.list)
         LL_PUSH(out->arena, values, *variable);
-    json_object_foreach (json_object_get(document, "services"), name, service)
-        LL_TRY_IN(add_service(out, name, &(layer){document, service, out->folder}, how, files), "%s", name);
+    LL_TRY(refuse_other_files(out, path, &values));
+    reading common = {.arena = out->arena, .how = how, .files = files};
+    common.out.resources.tenants = ll_arena_alloc(out->arena, 1, sizeof(ll_tenants));
+    json_object_foreach (services_of(document), name, service)
+        if ((service = ll_compose_untagged(service)))
+            LL_TRY_IN(add_service(out, common, name, (layer){document, service, out->folder}), "%s", name);
     return ll_arena_status(out->arena);
 }

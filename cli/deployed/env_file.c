@@ -43,18 +43,40 @@ static ll_status at_line(const char *path, ll_span text, const char *at)
     return ll_wrap(LL_EINVALID, "%s: line %zu", path, line);
 }
 
-ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how)
+static ll_status read_text(ll_span *out, ll_arena *arena, const char *path)
+{
+    LL_TRY(ll_file_read_text(out, arena, path, LARGEST_FILE));
+    if (strchr(out->data, '\r') && !strchr(out->data, '\n'))
+        return ll_fail(LL_EINVALID, "%s: its lines end in CR alone; save it with LF or CRLF", path);
+    return LL_OK;
+}
+
+ll_status ll_env_file_read_raw(ll_environment *out, const char *path, ll_expansion how)
+{
+    ll_arena *arena = how.unknowns->arena;
+    ll_span text;
+    LL_TRY(read_text(&text, arena, path));
+    ll_strings lines = ll_split(arena, text.data, "\r\n");
+    LL_EACH (line, lines) {
+        ll_setting pair = ll_assignment_split(arena, *line + strspn(*line, BLANKS));
+        const char *value = pair.value ? pair.value : ll_settings_get(how.values, pair.name);
+        if (value && *pair.name && *pair.name != '#')
+            ll_environment_put(out, arena, pair.name, value);
+        LL_TRY_IN(ll_variables_check(how.unknowns, &out->list), "%s", path);
+    }
+    return LL_OK;
+}
+
+ll_status ll_env_file_read(ll_environment *out, const char *path, ll_expansion how)
 {
     ll_arena *arena = how.unknowns->arena;
     const ll_settings *outer = how.values;
-    ll_settings visible = {0};
+    ll_environment visible = {0};
     ll_span text;
-    LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
-    if (strchr(text.data, '\r') && !strchr(text.data, '\n'))
-        return ll_fail(LL_EINVALID, "%s: its lines end in CR alone; save it with LF or CRLF", path);
-    LL_EACH (variable, *outer)
-        LL_PUSH(arena, visible, *variable);
-    how.values = &visible;
+    LL_TRY(read_text(&text, arena, path));
+    for (size_t i = outer->count; i-- > 0;) /* the first of a name counts */
+        ll_environment_put(&visible, arena, outer->items[i].name, outer->items[i].value);
+    how.values = &visible.list;
     for (const char *at = text.data; *(at += strspn(at, BLANKS "\n"));) {
         at += ll_starts_with(at, "export ") ? strlen("export ") : 0;
         size_t length = strcspn(at, *at == '#' ? "\n" : "=:\n");
@@ -69,10 +91,10 @@ ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how)
             }
         }
         if (value)
-            ll_settings_put(out, arena, name, value);
+            ll_environment_put(out, arena, name, value);
         if (value && !ll_settings_get(outer, name))
-            ll_settings_put(&visible, arena, name, value);
-        if (ll_variables_check(how.unknowns, out) != LL_OK)
+            ll_environment_put(&visible, arena, name, value);
+        if (ll_variables_check(how.unknowns, &out->list) != LL_OK)
             return at_line(path, text, start);
     }
     return LL_OK;

@@ -2,9 +2,12 @@
 #ifndef LL_CLI_DEPLOYED_ENV_FILE_H
 #define LL_CLI_DEPLOYED_ENV_FILE_H
 
+#include "cli/deployed/environment.h"
 #include "cli/deployed/variables.h"
 
 /* Adds to `out`. In a value, the variables of `how` outrank the earlier lines. */
-ll_status ll_env_file_read(ll_settings *out, const char *path, ll_expansion how);
+ll_status ll_env_file_read(ll_environment *out, const char *path, ll_expansion how);
+/* For `format: raw`, where a value is the rest of its line, as it stands. */
+ll_status ll_env_file_read_raw(ll_environment *out, const char *path, ll_expansion how);
 
 #endif

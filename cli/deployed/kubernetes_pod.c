@@ -3,10 +3,17 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
-#include "cli/deployed/node_labels.h"
+#include "cli/deployed/environment.h"
+#include "cli/deployed/kubernetes_api.h"
+#include "cli/deployed/kubernetes_gpus.h"
+#include "cli/deployed/script.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+/* Services for which Kubernetes sets NAME_PORT, where an engine reads that variable as a number. */
+#define PORT_SERVICES "vllm vllm-dp-master vllm-nixl-side-channel vllm-mooncake-bootstrap sglang"
+#define SERVICE_ADDRESS "tcp://service"
 
 typedef struct {
     ll_arena *arena;
@@ -14,6 +21,7 @@ typedef struct {
     const ll_pod *pod;
     const json_t *spec, *container;
     ll_deployed out;
+    ll_environment env;
 } reading;
 
 static const char *text_at(const reading *it, const json_t *value, const char *keys)
@@ -38,14 +46,20 @@ const json_t *ll_pod_find(const ll_pod *pod, const char *kinds, const char *name
 /* Past them the loops here do nothing more, and the container fails at its end. */
 static bool is_within_limits(const reading *it)
 {
-    return ll_variables_check(it->unknowns, &it->out.env) == LL_OK &&
+    return ll_variables_check(it->unknowns, &it->env.list) == LL_OK &&
            ll_require_at_most(it->out.mounts.count, LL_MOST_SETTINGS, "mounted paths") == LL_OK;
 }
 
 static void set(reading *it, const char *name, const char *value)
 {
     if (value && is_within_limits(it) && !ll_settings_get(&it->unknowns->given, name))
-        ll_settings_put(&it->out.env, it->arena, name, value);
+        ll_environment_put(&it->env, it->arena, name, value);
+}
+
+static void reject(reading *it, const char *why)
+{
+    if (!it->out.resources.rejection)
+        it->out.resources.rejection = why;
 }
 
 /* A Secret's values are never read, so that none can be printed or stored. */
@@ -71,6 +85,7 @@ static void read_env_from(reading *it, const json_t *source)
             it->arena, "its variables come from the ConfigMap '%s', which is not in this file; add it to the stream",
             map);
     } else if (map && object) {
+        reject(it, ll_config_map_rejection(it->arena, object));
         json_object_foreach (json_object_get(object, "data"), key, value)
             set(it, ll_format(it->arena, "%s%s", prefix, key),
                 json_is_null(value) ? "" : ll_yaml_word(it->arena, value));
@@ -98,6 +113,8 @@ static const char *value_from(reading *it, const char *name, const json_t *sourc
                                                                : "is known only once the pod is running");
     const json_t *object = ll_pod_find(it->pod, "ConfigMap", map);
     const char *value = ll_yaml_word(it->arena, json_object_get(json_object_get(object, "data"), key));
+    if (value && !json_is_string(json_object_get(json_object_get(object, "data"), key)) && !it->out.resources.rejection)
+        reject(it, ll_config_map_rejection(it->arena, object));
     if (value || (object && json_is_true(ll_yaml_at(source, "configMapKeyRef optional"))))
         return value;
     return ll_hole(it->unknowns, name,
@@ -105,12 +122,49 @@ static const char *value_from(reading *it, const char *name, const json_t *sourc
                           : ll_format(it->arena, "comes from the ConfigMap '%s', which is not in this file", map));
 }
 
+/* The kubelet sets these before the container's own, for each Service of the namespace that has an address. */
+static void link_services(reading *it)
+{
+    ll_strings names = ll_split(it->arena, PORT_SERVICES, " ");
+    LL_EACH (name, names) {
+        const json_t *service = ll_pod_find(it->pod, "Service", *name);
+        if (!ll_equal(text_at(it, service, "apiVersion"), "v1") ||
+            json_is_false(json_object_get(it->spec, "enableServiceLinks")) ||
+            ll_equal(text_at(it, service, "spec clusterIP"), "None") ||
+            ll_equal(text_at(it, service, "spec type"), "ExternalName"))
+            continue;
+        const char *variable =
+            ll_format(it->arena, "%s_PORT", ll_upper(it->arena, ll_swap(it->arena, *name, '-', '_')));
+        set(it, variable, SERVICE_ADDRESS);
+        LL_PUSH(it->arena, it->out.resources.links, (ll_setting){variable, *name});
+    }
+}
+
+/* Keeps the links that neither the container's env nor its script replaces. */
+static void confirm_links(reading *it)
+{
+    ll_settings kept = {0};
+    ll_script script = {0};
+    if (it->out.resources.links.count && it->out.own_entrypoint &&
+        ll_script_follow(&script, it->unknowns, &it->out, &it->out.words) != LL_OK)
+        script.starts.count = 0; /* the failure is reported when the rows are made */
+    LL_EACH (link, it->out.resources.links) {
+        bool reaches = !script.starts.count && ll_equal(ll_settings_get(&it->out.env, link->name), SERVICE_ADDRESS);
+        LL_EACH (start, script.starts)
+            reaches |= ll_equal(ll_settings_get(&start->env, link->name), SERVICE_ADDRESS);
+        if (reaches)
+            LL_PUSH(it->arena, kept, *link);
+    }
+    it->out.resources.links = kept;
+}
+
 static ll_status read_env(reading *it)
 {
     json_t *entry = NULL;
     size_t i = 0;
     LL_EACH (given, it->unknowns->given)
-        LL_PUSH(it->arena, it->out.env, *given);
+        ll_environment_put(&it->env, it->arena, given->name, given->value);
+    link_services(it);
     if (it->pod->hosts) { /* as the controller sets them for a group's leader */
         set(it, "LWS_GROUP_SIZE", ll_format(it->arena, "%" PRIu64, it->pod->hosts));
         set(it, "LWS_WORKER_INDEX", "0");
@@ -121,7 +175,7 @@ static ll_status read_env(reading *it)
     json_array_foreach (json_object_get(it->container, "env"), i, entry) {
         const char *name = text_at(it, entry, "name"), *value = text_at(it, entry, "value");
         const json_t *source = ll_yaml_at(entry, "valueFrom");
-        LL_TRY(ll_expand_references(&value, it->unknowns, &it->out.env, value && !source ? value : ""));
+        LL_TRY(ll_expand_references(&value, it->unknowns, &it->env.list, value && !source ? value : ""));
         if (name)
             set(it, name, source ? value_from(it, name, source) : value);
         else
@@ -134,12 +188,12 @@ static ll_status read_words(reading *it, const char *key)
 {
     const json_t *list = ll_yaml_at(it->container, key);
     if (list && !json_is_array(list))
-        return ll_fail(LL_EINVALID, "%s must be a list", key);
+        it->out.fault = ll_format(it->arena, "%s must be a list", key);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *word = ll_yaml_word(it->arena, json_array_get(list, i));
         if (!word)
-            return ll_fail(LL_EINVALID, "item %zu of %s is not text; it needs quotes", i + 1, key);
-        LL_TRY(ll_expand_references(&word, it->unknowns, &it->out.env, word));
+            it->out.fault = ll_format(it->arena, "item %zu of %s is not text; it needs quotes", i + 1, key);
+        LL_TRY(ll_expand_references(&word, it->unknowns, &it->env.list, word ? word : ""));
         LL_PUSH(it->arena, it->out.words, word);
     }
     return LL_OK;
@@ -156,12 +210,14 @@ static void mount_file(reading *it, const json_t *mount, const char *name, const
 
 static void mount_config_map(reading *it, const json_t *mount, const json_t *source)
 {
-    json_t *data = json_object_get(ll_pod_find(it->pod, "ConfigMap", text_at(it, source, "name")), "data");
+    const json_t *map = ll_pod_find(it->pod, "ConfigMap", text_at(it, source, "name"));
+    json_t *data = json_object_get(map, "data");
     json_t *items = json_object_get(source, "items"), *value = NULL;
     const char *key = NULL;
     size_t i = 0;
     if (!is_within_limits(it))
         return;
+    reject(it, ll_config_map_rejection(it->arena, map));
     json_array_foreach (items, i, value)
         if ((key = text_at(it, value, "key")))
             mount_file(it, mount, text_at(it, value, "path"), json_object_get(data, key));
@@ -185,7 +241,7 @@ static void read_mounts(reading *it)
                 mount_config_map(it, mount, json_object_get(part, "configMap"));
         }
     }
-    const char *storage = it->pod->storage ? it->pod->storage : ll_settings_get(&it->out.env, "STORAGE_URI");
+    const char *storage = it->pod->storage ? it->pod->storage : ll_settings_get(&it->env.list, "STORAGE_URI");
     if (storage && ll_starts_with(storage, "hf://")) { /* hf://ORG/NAME:REVISION */
         char *id = (char *)ll_format(it->arena, "%s", storage + strlen("hf://"));
         if (strchr(id, ':'))
@@ -194,37 +250,13 @@ static void read_mounts(reading *it)
     }
 }
 
-static ll_status read_gpus(reading *it)
+static const char *gpus_text(ll_arena *arena, const ll_deployed *container)
 {
-    static const char *const sections[] = {"resources requests", "resources limits"};
-    it->out.devices = ll_pod_devices(it->arena, it->spec);
-    LL_TRY(ll_require_at_most(it->out.devices.count, LL_MOST_DEVICES, "devices or hosts that it may land on"));
-    it->out.has_gpus = json_array_size(ll_yaml_at(it->container, "resources claims")) > 0;
-    for (size_t i = 0; i < LL_COUNT(sections); i++) {
-        const char *name = NULL;
-        json_t *value = NULL;
-        json_object_foreach (ll_yaml_at(it->container, sections[i]), name, value) {
-            const char *count = ll_yaml_word(it->arena, value);
-            if (ll_matches_any(it->arena, name, "*/gpumem* */gpu-mem* */vgpu-mem*"))
-                it->out.fault = ll_format(it->arena, "%s gives it a share of a GPU, which is not modelled", name);
-            if (!count || !ll_matches_any(it->arena, name, "*.com/gpu nvidia.com/mig-*"))
-                continue;
-            uint64_t number = 0;
-            LL_TRY_IN(ll_parse_count(&number, count), "%s", name);
-            it->out.zero_gpus |= !number;
-            if (!number) /* a chart may list each vendor's, with zero for the others */
-                continue;
-            it->out.gpus.value = number;
-            it->out.has_gpus = it->out.gpus.known = true;
-            if (ll_matches_any(it->arena, name, "nvidia.com/* amd.com/*"))
-                it->out.vendor = ll_copy(it->arena, name, strcspn(name, "."));
-            if (ll_starts_with(name, "nvidia.com/mig-")) { /* a slice is not its card */
-                it->out.devices.count = 0;
-                LL_PUSH(it->arena, it->out.devices, ll_path_name(name));
-            }
-        }
-    }
-    return LL_OK;
+    ll_gpu_portion least = LL_GPU_WHOLE;
+    LL_EACH (node, container->resources.allotments)
+        least = node->portion > least ? node->portion : least;
+    return ll_format(arena, "%" PRIu64 " %d %s", container->gpus.value, (int)least,
+                     ll_join(arena, &container->devices, " "));
 }
 
 /* The leader's row speaks for the group only if the workers run what it runs, on what it runs on. */
@@ -233,13 +265,22 @@ static bool workers_match(const reading *it)
     json_t *container = NULL;
     size_t i = 0;
     json_array_foreach (json_object_get(it->pod->workers, "containers"), i, container) {
-        reading worker = {it->arena, it->unknowns, it->pod, it->pod->workers, container, {0}};
-        if (ll_equal(text_at(it, container, "image"), it->out.image) && read_gpus(&worker) == LL_OK &&
-            worker.out.gpus.value == it->out.gpus.value &&
-            ll_equal(ll_join(it->arena, &worker.out.devices, " "), ll_join(it->arena, &it->out.devices, " ")))
+        ll_deployed worker = {0};
+        if (ll_equal(text_at(it, container, "image"), it->out.image) &&
+            ll_pod_read_gpus(&worker, it->pod, it->pod->workers, container) == LL_OK &&
+            ll_equal(gpus_text(it->arena, &worker), gpus_text(it->arena, &it->out)))
             return true;
     }
     return false;
+}
+
+/* The containers of one stream share the list, since they may name one claim. */
+static ll_tenants *tenants_of(const ll_manifests *manifests)
+{
+    for (size_t i = manifests->containers.count; i-- > 0;)
+        if (manifests->containers.items[i].resources.tenants)
+            return manifests->containers.items[i].resources.tenants;
+    return ll_arena_alloc(manifests->arena, 1, sizeof(ll_tenants));
 }
 
 static ll_status read_container(reading *it)
@@ -255,7 +296,11 @@ static ll_status read_container(reading *it)
     it->out.image = text_at(it, it->container, "image");
     it->out.directory = text_at(it, it->container, "workingDir");
     it->out.hosts = it->pod->hosts;
+    it->out.resources.tenants = tenants_of(it->pod->manifests);
+    reject(it, ll_pod_rejection(it->pod, it->spec));
+    reject(it, it->pod->workers ? ll_pod_rejection(it->pod, it->pod->workers) : NULL);
     LL_TRY(read_env(it));
+    it->out.env = it->env.list;
     LL_TRY(ll_require_at_most(json_array_size(json_object_get(it->spec, "volumes")), LL_MOST_SETTINGS, "volumes"));
     read_mounts(it);
     if (!is_within_limits(it))
@@ -263,7 +308,8 @@ static ll_status read_container(reading *it)
     LL_TRY(read_words(it, "command"));
     it->out.own_entrypoint = it->out.words.count > 0;
     LL_TRY(read_words(it, "args"));
-    LL_TRY(read_gpus(it));
+    confirm_links(it);
+    LL_TRY(ll_pod_read_gpus(&it->out, it->pod, it->spec, it->container));
     if (it->pod->workers && !workers_match(it))
         it->out.fault = "its workers differ from it in their image, their device or their count of GPUs";
     return LL_OK;
@@ -272,7 +318,7 @@ static ll_status read_container(reading *it)
 ll_status ll_pod_add_container(const ll_pod *pod, const json_t *spec, const json_t *container, bool alone)
 {
     ll_manifests *manifests = pod->manifests;
-    reading it = {manifests->arena, &manifests->unknowns, pod, spec, container, {.name = pod->name}};
+    reading it = {manifests->arena, &manifests->unknowns, pod, spec, container, .out = {.name = pod->name}};
     if (!alone && text_at(&it, container, "name"))
         it.out.name = ll_format(it.arena, "%s/%s", pod->name, text_at(&it, container, "name"));
     LL_TRY_IN(read_container(&it), "%s", it.out.name);

@@ -1,123 +1,325 @@
 #include "cli/deployed/node_labels.h"
 
+#include "base/budget.h"
 #include "base/text.h"
 #include "cli/common/yaml.h"
-#include "rules/options.h"
+#include "cli/deployed/instance_types.h"
+#include "cli/deployed/resources.h"
 
-/* The surest first. */
+#include <inttypes.h>
+#include <string.h>
+
+/* The first four name the card, the surest first. */
 typedef enum {
-    PARTITION,
     PRODUCT,
     MACHINE,
     FAMILY,
     HOST,
+    MEMORY,
+    COUNT,
+    DIVISION,
     LABEL_KINDS
 } label_kind;
 
 static const char *const labels[LABEL_KINDS] = {
-    [PARTITION] = "cloud.google.com/gke-gpu-partition-size",
     [PRODUCT] = "nvidia.com/gpu.product cloud.google.com/gke-accelerator gpu.nvidia.com/class gpu.nvidia.com/model",
     [MACHINE] = "*kubernetes.io/instance-type */instance-family cloud.google.com/machine-family */sku-name",
     [FAMILY] = "*/instance-gpu-name k8s.amazonaws.com/accelerator */sku-gpu-name",
     [HOST] = "kubernetes.io/hostname",
+    [MEMORY] = "nvidia.com/gpu.memory */instance-gpu-memory",
+    [COUNT] = "nvidia.com/gpu.count */instance-gpu-count */sku-gpu-count cloud.google.com/gke-accelerator-count",
+    [DIVISION] = "nvidia.com/* cloud.google.com/gke-*",
 };
 
-/* Patterns, and the catalog's name. Other products are spelled in ways that the catalog takes. */
-static const ll_setting products[] = {
-    {"nvidia-tesla-a100", "a100-40gb"},
-    {"nvidia-tesla-v100", "v100-16gb"},
-    {"nvidia-h100-mega-80gb H100_NVLINK_80GB", "h100-80gb"},
-    {"A100_NVLINK_80GB", "a100-80gb"},
-    {"A100_NVLINK", "a100-40gb"},
+/* Other products are spelled in ways that the catalog takes. The first match counts, in lower case. */
+static const struct {
+    const char *keys, *values, *models;
+} spellings[] = {
+    {"*/gke-accelerator", "nvidia-tesla-a100", "a100-40gb"},
+    {"*/gke-accelerator", "nvidia-tesla-v100", "v100-16gb"},
+    /* Azure cuts these out of the names of VM sizes. */
+    {"*/sku-gpu-name", "h100", "h100-80gb h100-nvl"},
+    {"*/sku-gpu-name", "a10", "a10 " LL_OR_A_PART},
+    {"*/sku-gpu-name", "rtxpro6000bse", "rtx-pro-6000 " LL_OR_A_PART},
+    {"*", "a100 nvidia-a100 nvidia-tesla-a100", "a100-40gb a100-80gb"},
+    {"*", "v100 nvidia-v100 nvidia-tesla-v100", "v100-16gb v100-32gb"},
+    {"*", "nvidia-h100-mega-80gb h100_nvlink_80gb", "h100-80gb"},
+    {"*", "a100_nvlink_80gb", "a100-80gb"},
+    {"*", "a100_nvlink", "a100-40gb"},
 };
 
-static const ll_setting machines[] = {
-    {"g4dn g4dn.* Standard_NC*_T4_v3", "t4"},
-    {"p3 p3.*", "v100-16gb"},
-    {"p3dn p3dn.* Standard_ND40rs_v2", "v100-32gb"},
-    {"g5 g5.*", "a10g"},
-    {"g6 g6.* gr6 gr6.* g2 g2-standard-*", "l4"},
-    {"g6e g6e.*", "l40s"},
-    {"g7e g7e.* g4-standard-48 g4-standard-96 g4-standard-192 g4-standard-384", "rtx-pro-6000"},
-    {"p4d p4d.* a2-highgpu-* a2-megagpu-* Standard_ND96asr_v4", "a100-40gb"},
-    {"p4de p4de.* a2-ultragpu-* Standard_NC*ads_A100_v4 Standard_ND96amsr_A100_v4", "a100-80gb"},
-    {"p5 p5.* a3-highgpu-* a3-megagpu-* a3-edgegpu-* Standard_ND96isr_H100_v5", "h100-80gb"},
-    {"Standard_NC*_H100_v5", "h100-nvl"},
-    {"p5e p5e.* p5en p5en.* a3-ultragpu-* Standard_ND96isr_H200_v5", "h200"},
-    {"p6-b200 p6-b200.* a4-highgpu-*", "b200"},
+/* Labels of nodes that divide their GPUs. `whole` are the values of other nodes, or NULL if those lack the label. */
+static const struct {
+    const char *keys, *divided, *whole;
+    ll_gpu_portion portion;
+} divisions[] = {
+    {"*/gke-gpu-partition-size */gpu.slices.*", "*", NULL, LL_GPU_SLICE},
+    {"*/mig.config", "*", "*disabled default", LL_GPU_SLICE},
+    {"*/gke-gpu-sharing-strategy */gke-max-shared-clients-per-gpu", "*", NULL, LL_GPU_SHARE},
+    {"*/gpu.sharing-strategy", "*", "none", LL_GPU_SHARE},
+    {"*/gpu.replicas", "*", "0 1", LL_GPU_SHARE},
+    {"*/mps.capable", "*", "false", LL_GPU_SHARE},
+    {"*/device-plugin.config", "*time*slic* *mps* *shar[ei]*", "no-* *-no-* non-* un*", LL_GPU_SHARE},
 };
 
-static const char *look_up(ll_arena *arena, const ll_setting *table, size_t count, const char *value)
+/* An entry of a node selector, or an expression of an affinity. */
+typedef struct {
+    label_kind kind;
+    const char *key, *relation;
+    ll_strings values;
+    ll_allotments meanings; /* of each value, where it names cards */
+} requirement;
+
+typedef LL_LIST(requirement) requirements;
+
+typedef struct {
+    ll_arena *arena;
+    ll_catalog catalog;
+    size_t values; /* so far */
+} reading;
+
+static const char *label_text(ll_arena *arena, const char *key, const char *value)
 {
-    for (size_t i = 0; i < count; i++)
-        if (ll_matches_any(arena, value, table[i].name))
-            return table[i].value;
-    return NULL;
+    return ll_format(arena, "the node label %s%s%s", key, *value ? "=" : "", value);
 }
 
-static const char *device_of(ll_arena *arena, label_kind kind, const char *value)
+static ll_allotment read_product(const reading *it, const char *key, const char *value)
 {
-    if (!value || kind == HOST)
-        return value;
-    if (kind == PARTITION)
-        return ll_format(arena, "mig-%s", value);
-    if (kind == MACHINE)
-        return look_up(arena, machines, LL_COUNT(machines), value);
-    const char *listed = look_up(arena, products, LL_COUNT(products), value);
-    return listed ? listed : value;
+    ll_arena *arena = it->arena;
+    const char *lower = ll_lower(arena, value);
+    ll_allotments one = {0};
+    uint64_t gibibytes = 0;
+    LL_PUSH(arena, one, (ll_allotment){.device = value});
+    if (ll_matches_any(arena, lower, "*-shared *-mig-*"))
+        ll_resources_divide(&one, arena, ll_ends_with(lower, "-shared") ? LL_GPU_SHARE : LL_GPU_SLICE, lower, NULL);
+    ll_allotment product = one.count ? one.items[0] : (ll_allotment){0};
+    const ll_device *listed = ll_catalog_find(&it->catalog, value);
+    /* A virtual GPU's name ends in its GiB, as A10-4Q does. With all of its card's memory, it is that card. */
+    const char *stem = ll_copy(arena, lower, strlen(lower) - (*lower != '\0'));
+    if (ll_matches_any(arena, lower, "*-*[0-9][qc]") && ll_parse_count(&gibibytes, strrchr(stem, '-') + 1) == LL_OK &&
+        !(listed = ll_catalog_find(&it->catalog, stem)))
+        return (ll_allotment){value, LL_GPU_SLICE, .memory = {0, ll_min(gibibytes, UINT16_MAX) * LL_GIB}};
+    for (size_t i = 0; i < LL_COUNT(spellings) && !product.models.count; i++)
+        if (ll_matches_any(arena, key, spellings[i].keys) && ll_matches_any(arena, lower, spellings[i].values))
+            product.models = ll_split(arena, spellings[i].models, " ");
+    if (listed && !product.models.count)
+        LL_PUSH(arena, product.models, listed->name);
+    return product;
 }
 
-static void add(ll_strings *devices, ll_arena *arena, const char *device)
+static ll_status add_requirement(requirements *out, reading *it, const char *key, const char *relation, json_t *values)
 {
-    if (devices->count <= LL_MOST_DEVICES && !ll_strings_have(devices, device))
-        LL_PUSH(arena, *devices, device);
+    ll_arena *arena = it->arena;
+    requirement one = {PRODUCT, key, relation, {0}, {0}};
+    LL_TRY(ll_require_at_most(++it->values, LL_MOST_SETTINGS, "node labels and values of them"));
+    while (key && one.kind < LABEL_KINDS && !ll_matches_any(arena, key, labels[one.kind]))
+        one.kind++;
+    if (!key || one.kind == LABEL_KINDS)
+        return LL_OK;
+    LL_TRY(ll_require_at_most(json_array_size(values), LL_MOST_DEVICES, "devices or hosts that it may land on"));
+    for (size_t i = 0; i < (json_is_array(values) ? json_array_size(values) : 1); i++) {
+        const char *value = ll_yaml_word(arena, json_is_array(values) ? json_array_get(values, i) : values);
+        if (!value)
+            continue;
+        LL_PUSH(arena, one.values, value);
+        if (one.kind > HOST || !ll_equal(relation, "In"))
+            continue;
+        ll_allotment meaning = one.kind == HOST      ? (ll_allotment){.device = value}
+                               : one.kind == MACHINE ? ll_instance_type(arena, value)
+                                                     : read_product(it, key, value);
+        meaning.source = label_text(arena, key, value);
+        LL_PUSH(arena, one.meanings, meaning);
+    }
+    it->values += one.values.count;
+    LL_PUSH(arena, *out, one);
+    return LL_OK;
 }
 
-/* Adds those of one term, which holds together with the selector; false if they tie it to none. */
-static bool add_term(ll_strings *devices, ll_arena *arena, json_t *selector, const json_t *term)
+/* The figures that a numeric label may have. */
+static ll_interval allowed_figures(const requirement *asked)
 {
-    const json_t *expressions = json_object_get(term, "matchExpressions");
-    for (label_kind kind = PARTITION; kind < LABEL_KINDS; kind++) {
-        const char *key = NULL;
-        json_t *value = NULL;
-        size_t i = 0;
-        json_object_foreach (selector, key, value) {
-            const char *device = device_of(arena, kind, ll_yaml_word(arena, value));
-            if (device && ll_matches_any(arena, key, labels[kind])) {
-                add(devices, arena, device);
-                return true;
-            }
+    ll_interval any = {0, UINT32_MAX}, found = {UINT32_MAX, 0};
+    LL_EACH (value, asked->values) {
+        uint64_t figure = 0;
+        if (ll_parse_count(&figure, *value) != LL_OK || figure >= UINT32_MAX)
+            return any;
+        found = (ll_interval){ll_min(found.low, figure), ll_max(found.high, figure)};
+    }
+    if (!asked->values.count)
+        return any;
+    if (ll_equal(asked->relation, "Gt"))
+        return (ll_interval){found.low + 1, any.high};
+    if (ll_equal(asked->relation, "Lt"))
+        return (ll_interval){0, found.high - (found.high > 0)};
+    return ll_equal(asked->relation, "In") ? found : any;
+}
+
+/* Holds a node to another label that names cards. False if no node can have both. */
+static bool narrow_cards(ll_allotment *node, ll_arena *arena, const requirement *other)
+{
+    ll_strings models = {0};
+    uint64_t gpus = 0;
+    bool possible = !other->meanings.count;
+    ll_allotment least = *node;
+    LL_EACH (meaning, other->meanings) {
+        bool agrees = !node->models.count || !meaning->models.count;
+        LL_EACH (model, node->models) {
+            bool both = !meaning->models.count || ll_strings_have(&meaning->models, *model);
+            agrees |= both;
+            if (both && !ll_strings_have(&models, *model))
+                LL_PUSH(arena, models, *model);
         }
-        json_array_foreach (expressions, i, value) {
-            const json_t *values = json_object_get(value, "values");
-            ll_strings named = {0};
-            key = json_string_value(json_object_get(value, "key"));
-            if (!key || !ll_matches_any(arena, key, labels[kind]) ||
-                !ll_equal(json_string_value(json_object_get(value, "operator")), "In"))
-                continue;
-            for (size_t j = 0; j < json_array_size(values); j++)
-                LL_PUSH(arena, named, device_of(arena, kind, ll_yaml_word(arena, json_array_get(values, j))));
-            if (!named.count || ll_strings_have(&named, NULL))
-                continue;
-            LL_EACH (device, named)
-                add(devices, arena, *device);
-            return true;
+        possible |= agrees;
+        gpus = ll_max(gpus, agrees ? ll_or(meaning->node_gpus, UINT64_MAX) : 0);
+        least = agrees && meaning->portion > least.portion ? *meaning : least;
+    }
+    *node = least;
+    node->models = models.count ? models : node->models;
+    if (gpus && gpus < ll_or(node->node_gpus, UINT64_MAX))
+        node->node_gpus = ll_some(gpus);
+    return possible;
+}
+
+static void narrow_figures(ll_allotment *node, const requirement *asked)
+{
+    ll_interval allowed = allowed_figures(asked);
+    if (asked->kind == COUNT && allowed.high < ll_or(node->node_gpus, UINT32_MAX))
+        node->node_gpus = ll_some(allowed.high);
+    if (asked->kind == MEMORY && node->portion == LL_GPU_WHOLE)
+        node->memory = (ll_interval){ll_max(node->memory.low, allowed.low * LL_MIB),
+                                     ll_min(node->memory.high ? node->memory.high : UINT64_MAX, allowed.high * LL_MIB)};
+}
+
+/* The value by which a label of that line lets the pod onto divided GPUs, or NULL. Of slices, it is the smallest. */
+static const char *dividing_value(ll_arena *arena, const requirement *asked, size_t line)
+{
+    const char *whole = divisions[line].whole, *found = NULL;
+    bool open = ll_equal(divisions[line].divided, "*");
+    if (ll_equal(asked->relation, "Exists"))
+        return whole ? NULL : "";
+    if (ll_equal(asked->relation, "Gt"))
+        return allowed_figures(asked).low > 1 ? "" : NULL;
+    LL_EACH (value, asked->values) {
+        bool is_whole = whole && ll_matches_any(arena, *value, whole);
+        if (ll_equal(asked->relation, "NotIn") && is_whole && open)
+            return "";
+        if (ll_equal(asked->relation, "In") && !is_whole && ll_matches_any(arena, *value, divisions[line].divided) &&
+            (!found || ll_mig_profile_bytes(*value) < ll_mig_profile_bytes(found)))
+            found = *value;
+    }
+    return found;
+}
+
+static void divide(ll_allotments *nodes, ll_arena *arena, const requirements *all)
+{
+    bool mixed = false; /* then slices are resources of their own, and nvidia.com/gpu is a whole card */
+    LL_EACH (asked, *all)
+        mixed |= ll_equal(asked->key, "nvidia.com/mig.strategy") && ll_equal(asked->relation, "In") &&
+                 asked->values.count == 1 && ll_strings_have(&asked->values, "mixed");
+    LL_EACH (asked, *all) {
+        for (size_t i = 0; asked->kind == DIVISION && nodes->count && i < LL_COUNT(divisions); i++) {
+            const char *value =
+                ll_matches_any(arena, asked->key, divisions[i].keys) ? dividing_value(arena, asked, i) : NULL;
+            if (value && !(mixed && ll_ends_with(asked->key, "/mig.config")))
+                ll_resources_divide(nodes, arena, divisions[i].portion, value, label_text(arena, asked->key, value));
         }
     }
-    return false;
 }
 
-ll_strings ll_pod_devices(ll_arena *arena, const json_t *pod)
+/* Gives a node of whole cards its name for --on, once the labels of memory have had their say. */
+static void name_device(ll_allotment *node, const reading *it)
 {
-    const json_t *terms =
-        ll_yaml_at(pod, "affinity nodeAffinity requiredDuringSchedulingIgnoredDuringExecution nodeSelectorTerms");
-    const char *node = ll_yaml_word(arena, json_object_get(pod, "nodeName"));
-    ll_strings devices = {0};
+    const ll_device *first = node->models.count ? ll_catalog_find(&it->catalog, node->models.items[0]) : NULL;
+    ll_strings fitting = {0};
+    bool exact = node->memory.low && node->memory.high < (uint64_t)UINT32_MAX * LL_MIB;
+    if (node->portion != LL_GPU_WHOLE || !node->models.count)
+        return;
+    LL_EACH (model, node->models) {
+        const ll_device *listed = ll_catalog_find(&it->catalog, *model);
+        if (listed ? ll_device_may_have(listed, node->memory) : !(first && exact))
+            LL_PUSH(it->arena, fitting, *model);
+    }
+    if (first && !fitting.count) { /* a part of the card, or a rebuilt one */
+        bool smaller = node->memory.high < first->capacity.low;
+        node->portion = smaller ? LL_GPU_SLICE : LL_GPU_WHOLE;
+        node->source = "its node label of GPU memory";
+        node->device = ll_format(it->arena, "%s-%" PRIu64 "mib", first->name,
+                                 (smaller ? node->memory.high : node->memory.low) / LL_MIB);
+        node->models = (ll_strings){0};
+        return;
+    }
+    node->models = fitting;
+    node->device = ll_join(it->arena, &fitting, " or ");
+    if (fitting.count == 1 && first)
+        *node = (ll_allotment){.device = node->device, .source = node->source, .node_gpus = node->node_gpus};
+}
+
+/* The surest label whose every value ties the pod to a device, or NULL. */
+static const requirement *surest(const requirements *all)
+{
+    const requirement *found = NULL;
+    LL_EACH (asked, *all) {
+        bool ties = asked->meanings.count > 0;
+        LL_EACH (meaning, asked->meanings)
+            ties &= meaning->device || meaning->models.count;
+        if (ties && (!found || asked->kind < found->kind))
+            found = asked;
+    }
+    return found;
+}
+
+static void add_nodes(ll_allotments *out, const reading *it, const requirements *all)
+{
+    const requirement *first = surest(all);
+    ll_allotments nodes = {0};
+    for (size_t i = 0; i < (first ? first->meanings.count : 1); i++) {
+        ll_allotment node = first ? first->meanings.items[i] : (ll_allotment){0};
+        bool possible = true;
+        LL_EACH (other, *all) {
+            if (other != first && other->kind < HOST)
+                possible &= narrow_cards(&node, it->arena, other);
+            else if (other->kind == MEMORY || other->kind == COUNT)
+                narrow_figures(&node, other);
+        }
+        name_device(&node, it);
+        if (possible)
+            LL_PUSH(it->arena, nodes, node);
+    }
+    divide(&nodes, it->arena, all);
+    LL_EACH (node, nodes)
+        LL_PUSH(it->arena, *out, *node);
+}
+
+json_t *ll_pod_affinity_terms(const json_t *pod)
+{
+    return ll_yaml_at(pod, "affinity nodeAffinity requiredDuringSchedulingIgnoredDuringExecution nodeSelectorTerms");
+}
+
+ll_status ll_pod_allotments(ll_allotments *out, ll_arena *arena, const json_t *pod)
+{
+    const json_t *terms = ll_pod_affinity_terms(pod);
+    const char *key = NULL, *host = ll_yaml_word(arena, json_object_get(pod, "nodeName"));
+    reading it = {.arena = arena};
+    requirements selector = {0};
+    json_t *value = NULL;
     bool tied = true;
-    for (size_t i = 0; i < ll_max(json_array_size(terms), 1); i++)
-        tied &= add_term(&devices, arena, json_object_get(pod, "nodeSelector"), json_array_get(terms, i));
-    devices.count = tied ? devices.count : 0;
-    if (!tied && node)
-        add(&devices, arena, node);
-    return devices;
+    *out = (ll_allotments){0};
+    LL_TRY(ll_catalog_load(&it.catalog, arena));
+    json_object_foreach (json_object_get(pod, "nodeSelector"), key, value)
+        LL_TRY(add_requirement(&selector, &it, key, "In", value));
+    for (size_t i = 0, j = 0; i < ll_max(json_array_size(terms), 1); i++) {
+        requirements all = selector; /* each term holds together with the selector */
+        all.capacity = all.count;
+        json_array_foreach (json_object_get(json_array_get(terms, i), "matchExpressions"), j, value)
+            LL_TRY(add_requirement(&all, &it, json_string_value(json_object_get(value, "key")),
+                                   json_string_value(json_object_get(value, "operator")),
+                                   json_object_get(value, "values")));
+        add_nodes(out, &it, &all);
+        LL_TRY(ll_require_at_most(ll_max(out->count, i + 1), LL_MOST_DEVICES, "devices or hosts that it may land on"));
+    }
+    LL_EACH (node, *out)
+        tied &= node->device != NULL;
+    LL_EACH (node, *out)
+        node->device = !tied && host && node->portion == LL_GPU_WHOLE ? host : node->device;
+    return LL_OK;
 }

@@ -3,12 +3,15 @@
 #define LL_CLI_DEPLOYED_NODE_LABELS_H
 
 #include "receipts/json.h"
+#include "rules/allotment.h"
 
 enum {
     LL_MOST_DEVICES = 1000
 };
 
-/* Names for --on, up to one past that limit. None, unless every node that the pod's spec allows is tied to one. */
-ll_strings ll_pod_devices(ll_arena *arena, const json_t *pod);
+/* The terms of a pod's required node affinity, or NULL. */
+json_t *ll_pod_affinity_terms(const json_t *pod);
+/* One for each kind of node that the pod's spec allows; none where its labels contradict each other. */
+ll_status ll_pod_allotments(ll_allotments *out, ll_arena *arena, const json_t *pod);
 
 #endif

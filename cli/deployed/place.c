@@ -36,23 +36,66 @@ static ll_status compare_image(ll_request *row, ll_arena *arena)
     return LL_OK;
 }
 
+/* Whether a device of its labels stands for several cards. */
+static bool is_family(const ll_deployed *container, const char *device)
+{
+    LL_EACH (node, container->resources.allotments)
+        if (node->portion == LL_GPU_WHOLE && node->models.count > 1 && ll_equal(node->device, device))
+            return true;
+    return false;
+}
+
+/* The device of its labels that the row is for, or NULL if a flag or an annotation chose the row's. */
+static const char *own_device(const ll_request *row, const ll_catalog *catalog, const ll_device *named)
+{
+    LL_EACH (allowed, row->container.spec->devices)
+        if (*allowed == row->on || (row->as_written && named && ll_catalog_find(catalog, *allowed) == named))
+            return *allowed;
+    return NULL;
+}
+
+/* `named` is the catalog's device that the row is on, or NULL. */
+static ll_status compare_allotments(ll_request *row, ll_arena *arena, const ll_options *options,
+                                    const ll_catalog *catalog, const ll_device *named)
+{
+    const ll_deployed *container = row->container.spec;
+    ll_allotments all = ll_resources_allotments(container, arena, options);
+    const char *own = own_device(row, catalog, named), *why = ll_allotments_mismatch(arena, catalog, &all, own, named);
+    /* The catalog has no product that ends so, which makes the row modeling-required by itself. */
+    if (why && !(own && ll_ends_with(own, "-SHARED")))
+        return ll_fail(LL_EINVALID, "%s", why);
+    if (why)
+        ll_warn(&row->warnings, arena, "gpu-divided", "It cannot be judged: %s.", why);
+    LL_EACH (node, all) {
+        if (own && !ll_equal(node->device, own))
+            continue;
+        if (node->portion == LL_GPU_SLICE)
+            ll_warn(&row->warnings, arena, "gpu-divided",
+                    "It gets a slice of a GPU, by %s. Only a host that was probed on such a slice can stand for it.",
+                    node->source);
+        else if (own && is_family(container, own))
+            ll_warn(&row->warnings, arena, "device-ambiguous",
+                    "By %s it may get %s. Select an instance type or a size of GPU memory, or say which with --on.",
+                    node->source, own);
+        else
+            continue;
+        break;
+    }
+    return LL_OK;
+}
+
 /* `named` is the catalog's device that the row is on. */
 static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catalog *catalog, const ll_device *named)
 {
     const ll_deployed *container = row->container.spec;
     if (container->vendor && !ll_equal(container->vendor, named->vendor))
         return ll_fail(LL_EINVALID, "it asks for GPUs of %s, and %s is none", container->vendor, named->name);
-    LL_EACH (allowed, container->devices)
-        if (*allowed == row->on ||
-            (row->as_written && ll_catalog_find(catalog, *allowed) == named)) /* then each has its own row */
-            return LL_OK;
+    if (own_device(row, catalog, named)) /* then each has its own row */
+        return LL_OK;
     LL_EACH (allowed, container->devices) {
         const ll_device *other = ll_catalog_find(catalog, *allowed);
-        if (ll_starts_with(*allowed, "mig-"))
-            return ll_fail(LL_EINVALID, "it asks for the slice %s, which is not a whole %s; name a probed host",
-                           *allowed, named->name);
         ll_strings kin = ll_catalog_suggest(catalog, arena, *allowed);
-        if (other == named || (!other && ll_strings_have(&kin, named->name))) /* a label may say only A100 */
+        if (other == named || (!other && ll_strings_have(&kin, named->name)) || is_family(container, *allowed))
             continue;
         if (other && row->on == ll_deployed_noted(container, arena, "on"))
             return ll_fail(LL_EINVALID,
@@ -96,21 +139,16 @@ static ll_status count_gpus(ll_request *row, ll_arena *arena, const ll_options *
     return LL_OK;
 }
 
-ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options)
+/* For a container whose file gives no count. `listed` is whether the catalog has the device. */
+static ll_status accept_count(ll_request *row, ll_arena *arena, const ll_options *options, ll_topology named,
+                              bool listed)
 {
     const ll_deployed *container = row->container.spec;
-    ll_topology named;
-    ll_catalog catalog;
-    LL_TRY(compare_image(row, arena));
-    if (!row->on)
-        return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX
-                                    "on, or a node selector such as nvidia.com/gpu.product");
-    LL_TRY(ll_topology_parse(&named, arena, row->on));
-    LL_TRY(ll_catalog_load(&catalog, arena));
-    const ll_device *listed = ll_catalog_find(&catalog, named.device);
-    LL_TRY(listed ? compare_device(row, arena, &catalog, listed) : LL_OK);
-    if (container->gpus.known)
-        return count_gpus(row, arena, options, &named);
+    const char *why = container->resources.uncounted;
+    if (why && named.counted)
+        ll_warn(&row->warnings, arena, "gpus-uncounted", "It is taken to get the whole GPUs of '%s', since %s.",
+                row->on, why);
+    why = why ? why : "it takes all the GPUs of its host";
     if (container->zero_gpus && !container->has_gpus && named.counted && !ll_equal(named.device, "cpu"))
         ll_warn_instead(&row->warnings, arena, &(ll_cause){.code = LL_TOO_FEW_DEVICES, .text = "It asks for 0 GPUs."},
                         "unless its node shows them to every container");
@@ -120,10 +158,30 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
         return ll_fail(LL_EINVALID, "it asks for no GPU; if it gets some anyway, say how many, as in --on 1x%s",
                        named.device);
     if (listed && runs_more_ranks(options, 1))
-        return ll_fail(LL_EINVALID, "it takes all the GPUs of its host; say how many there are, as in --on 8x%s",
-                       named.device);
+        return ll_fail(LL_EINVALID, "%s; say how many there are, as in --on 8x%s", why, named.device);
     if (listed)
-        ll_warn(&row->warnings, arena, "gpus-uncounted",
-                "It takes all the GPUs of its host, and '%s' gives no count; a catalog name alone means one.", row->on);
+        ll_warn(&row->warnings, arena, "gpus-uncounted", "It is judged on one GPU, since %s and '%s' gives no count.",
+                why, row->on);
+    return LL_OK;
+}
+
+ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options)
+{
+    const ll_deployed *container = row->container.spec;
+    ll_topology named = {0};
+    ll_catalog catalog;
+    LL_TRY(compare_image(row, arena));
+    LL_TRY(ll_catalog_load(&catalog, arena));
+    LL_TRY(row->on ? ll_topology_parse(&named, arena, row->on) : LL_OK);
+    const ll_device *listed = row->on ? ll_catalog_find(&catalog, named.device) : NULL;
+    LL_TRY(compare_allotments(row, arena, options, &catalog, listed));
+    if (!row->on)
+        return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX
+                                    "on, or a node selector such as nvidia.com/gpu.product");
+    LL_TRY(listed ? compare_device(row, arena, &catalog, listed) : LL_OK);
+    LL_TRY(container->gpus.known ? count_gpus(row, arena, options, &named)
+                                 : accept_count(row, arena, options, named, listed != NULL));
+    LL_TRY(ll_topology_parse(&named, arena, row->on));
+    ll_resources_warn(row, arena, options, &named);
     return LL_OK;
 }

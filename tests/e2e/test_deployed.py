@@ -17,6 +17,7 @@ def variables(**values):
 
 
 def container(*args, gpus=2, **more):
+    args = [str(word) if isinstance(word, int) else word for word in args]
     return {"name": "vllm", "image": IMAGE, "args": args, "resources": {"limits": {"nvidia.com/gpu": gpus}}} | more
 
 

@@ -28,7 +28,11 @@ void ll_fuzz(ll_arena *arena, ll_span input)
     ll_settings_put(&container.env, arena, "TP", "2");
     ll_settings_put(&container.env, arena, "EMPTY", "");
     LL_PUSH(arena, container.mounts, (ll_mount){.path = "/app", .here = "/mounted"});
-    ll_env_file_read(&container.env, "/mounted/.env", how);
+    ll_environment from_file = {0};
+    ll_env_file_read_raw(&(ll_environment){0}, "/mounted/.env", how);
+    ll_env_file_read(&from_file, "/mounted/.env", how);
+    LL_EACH (variable, from_file.list)
+        ll_settings_put(&container.env, arena, variable->name, variable->value);
     ll_expand_references(&(const char *){0}, &unknowns, &container.env, text);
     hold_to_quoting(how, text);
     if (ll_script_follow(&script, &unknowns, &container,

@@ -1,0 +1,230 @@
+#include "cli/deployed/resources.h"
+
+#include "base/text.h"
+#include "cli/deployed/deployed.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_ENGINE_MIB = 512, /* far less than two Python processes take with PyTorch and CUDA loaded */
+    MOST_TENANTS = 256,     /* that are compared with each other */
+    ALL_OF_A_GPU = 1000,
+    USUAL_THOUSANDTHS = 900 /* no release's default utilization is lower */
+};
+
+typedef struct {
+    ll_arena *arena;
+    ll_request *row;
+    const ll_options *options;
+    const ll_pod_resources *given;
+    uint64_t ranks; /* on one host */
+} placed;
+
+/* Where "1g.10gb" begins, or NULL. */
+static const char *find_profile(const char *name)
+{
+    for (const char *at = name; (at = strstr(at, "g.")); at++)
+        if (at > name && isdigit((unsigned char)at[-1]) && isdigit((unsigned char)at[2]))
+            return at - 1;
+    return NULL;
+}
+
+uint64_t ll_mig_profile_bytes(const char *name)
+{
+    const char *profile = find_profile(name);
+    return profile ? ll_min(strtoull(profile + strlen("1g."), NULL, 10), UINT16_MAX) * LL_GIB : 0;
+}
+
+void ll_resources_divide(ll_allotments *allotments, ll_arena *arena, ll_gpu_portion portion, const char *name,
+                         const char *source)
+{
+    const char *profile = find_profile(name);
+    if (!allotments->count)
+        LL_PUSH(arena, *allotments, (ll_allotment){0});
+    LL_EACH (each, *allotments) {
+        if (each->portion > portion || (each->portion == portion && !profile))
+            continue;
+        *each = (ll_allotment){each->device, portion, source, .memory = {0, ll_mig_profile_bytes(name)}};
+        if (portion == LL_GPU_SLICE)
+            each->device =
+                profile ? ll_format(arena, "mig-%.*s", (int)strspn(profile, "0123456789.gb"), profile) : "mig";
+    }
+}
+
+ll_allotments ll_resources_allotments(const ll_deployed *container, ll_arena *arena, const ll_options *options)
+{
+    ll_allotments all = {0};
+    const char *visible = ll_settings_get(&options->env, "CUDA_VISIBLE_DEVICES");
+    LL_EACH (node, container->resources.allotments)
+        LL_PUSH(arena, all, *node);
+    if (visible && ll_starts_with(visible, "MIG-"))
+        ll_resources_divide(&all, arena, LL_GPU_SLICE, "", "CUDA_VISIBLE_DEVICES");
+    LL_EACH (variable, container->env)
+        if (ll_equal(variable->name, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT") ||
+            ll_starts_with(variable->name, "CUDA_DEVICE_MEMORY_LIMIT"))
+            ll_resources_divide(&all, arena, LL_GPU_SHARE, "", variable->name);
+    return all;
+}
+
+static void object(const placed *it, const char *code, const char *text)
+{
+    LL_PUSH(it->arena, it->row->warnings, (ll_warning){.code = code, .text = text, .would_refuse = true});
+}
+
+static void warn_of_node(const placed *it, uint64_t per_host)
+{
+    uint64_t most = 0, asked = ll_max(it->given->pod_gpus, per_host);
+    LL_EACH (node, it->given->allotments)
+        most = ll_max(most, ll_or(node->node_gpus, UINT64_MAX));
+    if (it->given->allotments.count && asked > most)
+        object(it, ll_cause_name(LL_TOO_FEW_DEVICES),
+               ll_format(it->arena,
+                         "Its pod needs %s on one node, and the nodes that its labels allow have at most %" PRIu64
+                         ". Select a larger instance type, or use fewer GPUs.",
+                         ll_plural(it->arena, asked, "GPU"), most));
+}
+
+static void warn_of_memory(const placed *it)
+{
+    const char *cache_text = ll_settings_get(&it->options->given, "kv-offloading-size");
+    const ll_maybe limit = it->given->memory_limit;
+    ll_ratio cache = {0, 1};
+    bool undefined = false;
+    if (!limit.known || it->options->server == LL_SERVER_LLAMA_CPP)
+        return;
+    uint64_t offloaded = ll_mul(&undefined, ll_or(it->options->cpu_offload_bytes, 0), it->ranks);
+    if (cache_text && ll_parse_ratio(&cache, cache_text) == LL_OK)
+        offloaded = ll_add(&undefined, offloaded, ll_scale_down(&undefined, LL_GIB, cache));
+    if (!undefined && offloaded && offloaded + LEAST_ENGINE_MIB * LL_MIB > limit.value)
+        object(it, "memory-limit-too-low",
+               ll_format(it->arena,
+                         "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
+                         "while it loads. Raise the limit, or offload less.",
+                         ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value)));
+    else if (limit.value < LEAST_ENGINE_MIB * LL_MIB)
+        object(it, "memory-limit-too-low",
+               ll_format(it->arena, "Its memory limit is %s, which is too little for the engine itself. Raise it.",
+                         ll_size_text(it->arena, limit.value)));
+}
+
+static void warn_of_links(const placed *it)
+{
+    const char *prefix = it->options->server == LL_SERVER_VLLM     ? "VLLM_"
+                         : it->options->server == LL_SERVER_SGLANG ? "SGLANG_"
+                                                                   : NULL;
+    LL_EACH (link, it->given->links)
+        if (prefix && ll_starts_with(link->name, prefix))
+            object(it, "service-sets-port",
+                   ll_format(it->arena,
+                             "Kubernetes sets %s to the tcp:// address of the Service '%s' in every pod that starts "
+                             "after it, and the engine exits unless that is a number. Rename the Service, or set "
+                             "enableServiceLinks: false.",
+                             link->name, link->value));
+}
+
+/* One with a cache of a given size, or with none, may take much less than its utilization. */
+static uint64_t thousandths_taken(const placed *it)
+{
+    const ll_options *options = it->options;
+    bool undefined = false;
+    LL_EACH (flag, options->given)
+        if (ll_matches_any(it->arena, flag->name, "enable-sleep-mode runner task convert") &&
+            !ll_matches_any(it->arena, flag->value, "false auto generate none"))
+            return 0;
+    if (options->server != LL_SERVER_VLLM || options->kv_cache_bytes.known || options->blocks_override.known)
+        return 0;
+    return options->utilization.denominator ? ll_scale_down(&undefined, ALL_OF_A_GPU, options->utilization)
+                                            : USUAL_THOUSANDTHS;
+}
+
+/* The engine takes the first of those that it sees. */
+static ll_strings gpus_used(const placed *it)
+{
+    const char *visible = ll_settings_get(&it->options->env, "CUDA_VISIBLE_DEVICES");
+    const ll_strings *ids = &it->given->gpu_ids;
+    ll_strings picked = ll_split(it->arena, visible ? visible : "", ", "), used = {0};
+    for (size_t rank = 0; rank < ll_min(it->ranks, visible ? picked.count : MOST_TENANTS); rank++) {
+        uint64_t index = rank;
+        if (visible && ll_parse_count(&index, picked.items[rank]) != LL_OK)
+            LL_PUSH(it->arena, used, picked.items[rank]);
+        else if (it->given->gpus_from_zero)
+            LL_PUSH(it->arena, used, ll_format(it->arena, "%" PRIu64, index));
+        else if (index < ids->count)
+            LL_PUSH(it->arena, used, ids->items[index]);
+    }
+    return used;
+}
+
+/* Whether the other runs whenever this one does. */
+static bool runs_with(const ll_strings *profiles, const ll_strings *others)
+{
+    LL_EACH (profile, *profiles)
+        if (ll_strings_have(others, *profile))
+            return true;
+    return !others->count;
+}
+
+/* True if it warned. */
+static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const char *gpu)
+{
+    uint64_t taken = own->thousandths, optional = 0;
+    ll_strings names = {0};
+    if (ll_or(it->given->replicas, 1) > 1)
+        LL_PUSH(it->arena, names, "its own replicas");
+    LL_EACH (other, *it->given->tenants) {
+        bool always = runs_with(&it->given->profiles, &other->container->resources.profiles);
+        if (other->container == own->container || !ll_strings_have(&other->gpus, gpu) ||
+            (!always && it->given->profiles.count))
+            continue;
+        LL_PUSH(it->arena, names, other->name);
+        taken += always ? other->thousandths : 0;
+        optional = ll_max(optional, always ? 0 : other->thousandths);
+    }
+    taken += optional;
+    if (!names.count)
+        return false;
+    const char *text = ll_format(it->arena, "It shares GPU %s with %s", gpu, ll_join(it->arena, &names, ", "));
+    if (own->thousandths && taken > ALL_OF_A_GPU)
+        object(
+            it, "gpus-shared",
+            ll_format(it->arena,
+                      "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
+                      "GPU, or utilizations that add up to less than 1.",
+                      text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU})));
+    else
+        ll_warn(&it->row->warnings, it->arena, "gpus-shared", "%s, and each is judged as if it ran alone.", text);
+    return true;
+}
+
+/* An engine's flags are read only as its row is placed, so the later of two rows gets the warning. */
+static void warn_of_tenants(const placed *it)
+{
+    uint64_t replicas = ll_min(ll_or(it->given->replicas, 1), LL_MOST_RANKS);
+    if (!it->given->tenants || !replicas || !(it->given->gpus_from_zero || it->given->gpu_ids.count))
+        return;
+    ll_tenant own = {it->row->container.spec, it->row->name, gpus_used(it), thousandths_taken(it) * replicas};
+    bool known = false, warned = false;
+    LL_EACH (other, *it->given->tenants)
+        known |= other->container == own.container;
+    LL_EACH (gpu, own.gpus)
+        warned = warned || warn_of_neighbours(it, &own, *gpu);
+    if (!known && it->given->tenants->count < MOST_TENANTS)
+        LL_PUSH(it->arena, *it->given->tenants, own);
+}
+
+void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *options, const ll_topology *topology)
+{
+    placed it = {arena, row, options, &row->container.spec->resources, 1};
+    ll_split_sizes split;
+    if (ll_split_resolve(&split, options, 1) == LL_OK)
+        it.ranks = ll_min(ll_split_ranks(&split), topology->counted ? topology->per_host : LL_MOST_RANKS);
+    if (it.given->rejection)
+        object(&it, "manifest-rejected", it.given->rejection);
+    warn_of_node(&it, it.ranks);
+    warn_of_memory(&it);
+    warn_of_links(&it);
+    warn_of_tenants(&it);
+}
