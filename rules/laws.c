@@ -104,7 +104,7 @@ static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_
     LL_TRY(ll_engine_assess(&any, arena, engine, row->device, &row->split));
     LL_EACH (cause, any.causes)
         ll_warn_instead(&row->laws.warnings, arena, cause,
-                        "in every release of vLLM that is known, but this runtime's release is not");
+                        "so in every profiled release of vLLM, but this runtime names none");
     /* Which flags it has depends on its age. */
     LL_EACH (warning, any.warnings)
         if (warning->would_refuse && !ll_equal(warning->code, "flag-absent"))

@@ -110,7 +110,7 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *e
     out->utilization = trial->utilization;
     out->context = ll_some(trial->start.context);
     out->binding = engine->authority == LL_AUTHORITY_BINDS && !trial->placement.basis.unchecked &&
-                   !engine->effects.voided_by[LL_SCOPE_WEIGHTS] && !engine->effects.adds_memory;
+                   !engine->effects.voided_by[LL_SCOPE_WEIGHTS];
     for (uint64_t rank = 0; rank < ll_split_ranks(&trial->start.split); rank++)
         LL_PUSH(arena, out->ranks, ll_placement_rank(&trial->placement, rank));
     if (engine->subject.options->context.kind == LL_CONTEXT_FITTED && trial->context_ceiling.known)

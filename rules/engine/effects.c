@@ -106,11 +106,9 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
     }
     if (!effects->voided_by[LL_SCOPE_CACHE])
         effects->voided_by[LL_SCOPE_CACHE] = effects->voided_by[LL_SCOPE_WEIGHTS];
-    bool adds = ll_strings_have(&scopes, "adds");
-    effects->adds_memory |= adds;
     effects->chooses_kernels |= ll_strings_have(&scopes, "repacks") ||
                                 (ll_strings_have(&scopes, "blocks") && !ll_strings_have(&scopes, "unknown"));
-    if (adds)
+    if (ll_strings_have(&scopes, "adds"))
         ll_warn(&effects->warnings, arena, "option-not-modelled",
                 "%s takes more memory, which the figures count roughly or not at all.%s%s%s", option,
                 voided.count ? " Nothing is refused for: " : "", ll_join(arena, &voided, "; "),

@@ -24,7 +24,6 @@ enum {
 
 typedef struct {
     const char *voided_by[LL_SCOPE_COUNT]; /* an option as typed, or NULL */
-    bool adds_memory;                      /* that no floor counts, so the floors still hold */
     bool chooses_kernels;                  /* a known option does, and others may pad the weights less */
     ll_warnings warnings;                  /* one for each option that is not modelled */
 } ll_effects;

@@ -162,7 +162,7 @@ static ll_status choose_laws(ll_engine *engine)
         LL_TRY(choose_without_runtime(engine));
     } else if (!version.release) {
         ll_warn(&engine->common.warnings, engine->arena, "placement-owed",
-                "The runtime's version, %s, names no release, so no laws apply and placement is owed.",
+                "The runtime's version, %s, names no release, so there are no figures and placement is owed.",
                 laws->version ? laws->version : "unknown");
         engine->common.release_unknown = true;
         return LL_OK;

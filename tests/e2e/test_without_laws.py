@@ -196,7 +196,7 @@ class Engines(GateCase):
 class Hooks(Case):
     def test_a_path_file_is_a_hook_unless_it_only_starts_a_known_tool(self):
         tools = {
-            "a1_coverage.pth": r"""import sys; exec('import os\nif os.getenv("C"):\n import coverage\n coverage.go()')""",
+            "a1_coverage.pth": r"""import sys; exec('import os\nif os.getenv("C"):\n import coverage')""",
             "cov.pth": r"import os, sys; exec('if \'C\' in os.environ:\n from pytest_cov.embed import init\n init()')",
             "_numba_cuda_redirector.pth": "import _numba_cuda_redirector",
             "shim.pth": "import os; os.environ.get('S') and __import__('_distutils_hack').add_shim(); ",
