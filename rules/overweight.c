@@ -41,9 +41,9 @@ static unsigned kept_bits(ll_arena *arena, const ll_options *options, const ll_q
     if (method && !ll_equal(method, quant->name))
         return strchr(method, '8') && !strchr(method, '4') ? 8 : FEWEST_BITS;
     /* A config may ask for quantization of tensors that are stored wide. */
-    if (quant->method == LL_METHOD_NONE)
-        return RUN_BITS;
-    return quant->method == LL_METHOD_OTHER ? FEWEST_BITS : 8;
+    if (quant->method == LL_METHOD_OTHER)
+        return FEWEST_BITS;
+    return quant->method == LL_METHOD_FP8 ? 8 : RUN_BITS;
 }
 
 /* Towers and draft layers are optional, a head may be tied or dropped, and large look-up tables may stay on the host.
