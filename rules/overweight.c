@@ -46,12 +46,13 @@ static unsigned kept_bits(ll_arena *arena, const ll_options *options, const ll_q
     return quant->method == LL_METHOD_FP8 ? 8 : RUN_BITS;
 }
 
-/* Towers and draft layers are optional, a head may be tied or dropped, and large look-up tables may stay on the host.
+/* Towers and draft layers are optional, a head may be tied or dropped, large look-up tables may stay on the host,
+ * and kernels drop the group indices and zero points that they do not need.
  */
 static bool is_always_loaded(ll_arena *arena, const ll_census_part *part)
 {
     if (part->class == LL_CLASS_VISION || part->class == LL_CLASS_DRAFT || part->class == LL_CLASS_HEAD ||
-        ll_matches_any(arena, part->group.pattern, "*per_layer* *gram* *.ple*"))
+        ll_matches_any(arena, part->group.pattern, "*per_layer* *gram* *.ple* *g_idx *zeros *zero_point"))
         return false;
     return part->class != LL_CLASS_OTHER || (part->layered && !strstr(part->group.pattern, "embed"));
 }
