@@ -43,22 +43,36 @@ ll_status ll_loss_is_harmless(bool *out, ll_ledger *ledger, const ll_anchor *anc
     return LL_OK;
 }
 
-ll_status ll_losses_settle(ll_anchors *out, ll_ledger *ledger)
+/* Forgets the anchors of shortened logs: all of them, or with `kept` only those whose loss is harmless. */
+static ll_status forget(size_t *forgotten, ll_anchors *kept, ll_ledger *ledger)
 {
     ll_anchors anchors = ll_anchors_read(ledger->arena, ledger->anchors, false);
     ll_heads heads;
-    *out = (ll_anchors){0};
+    *forgotten = 0;
     LL_TRY(ll_ledger_heads(&heads, ledger->arena, ledger, NULL));
     LL_EACH (anchor, anchors) {
         uint64_t size = ll_size_of_log(&heads, anchor->writer);
         bool harmless = false;
         if (size >= anchor->size)
             continue;
-        LL_TRY(ll_loss_is_harmless(&harmless, ledger, anchor, size));
-        if (harmless)
+        LL_TRY(kept ? ll_loss_is_harmless(&harmless, ledger, anchor, size) : LL_OK);
+        if (kept && !harmless) {
+            LL_PUSH(ledger->arena, *kept, *anchor);
+        } else {
             ll_anchor_remove(ledger->arena, ledger->anchors, *anchor);
-        else
-            LL_PUSH(ledger->arena, *out, *anchor);
+            ++*forgotten;
+        }
     }
     return ll_arena_status(ledger->arena);
+}
+
+ll_status ll_losses_settle(ll_anchors *out, ll_ledger *ledger)
+{
+    *out = (ll_anchors){0};
+    return forget(&(size_t){0}, out, ledger);
+}
+
+ll_status ll_ledger_accept_loss(size_t *logs, ll_ledger *ledger)
+{
+    return forget(logs, NULL, ledger);
 }

@@ -51,18 +51,3 @@ ll_status ll_ledger_rebuild(uint64_t *records, ll_ledger *ledger)
     *records = report.records;
     return LL_OK;
 }
-
-ll_status ll_ledger_accept_loss(size_t *logs, ll_ledger *ledger)
-{
-    ll_anchors anchors = ll_anchors_read(ledger->arena, ledger->anchors, false);
-    ll_heads heads;
-    *logs = 0;
-    LL_TRY(ll_ledger_heads(&heads, ledger->arena, ledger, NULL));
-    LL_EACH (anchor, anchors) {
-        if (ll_size_of_log(&heads, anchor->writer) >= anchor->size)
-            continue;
-        ll_anchor_remove(ledger->arena, ledger->anchors, *anchor);
-        ++*logs;
-    }
-    return LL_OK;
-}
