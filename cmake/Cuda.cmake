@@ -69,7 +69,7 @@ target_sources(ll_kernels PRIVATE ${kernel_sources})
 target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
 target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0>") # architectures in parallel
 # The reference decodes billions of weights.
-set_source_files_properties(kernels/matrix.c kernels/reference.c PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
+set_source_files_properties(kernels/matrix.c kernels/numbers.c PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 
 ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_probes ${LOADLINE_STATIC_zstd}
            ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})

@@ -1,3 +1,4 @@
+#include "kernels/integers.cuh"
 #include "kernels/readers.cuh"
 #include "kernels/route.cuh"
 
@@ -11,7 +12,10 @@ enum {
     GATE_STEPS = 4,
     GATE_THREADS = 512,
     DOWN_STEPS = 2,
-    DOWN_THREADS = 768
+    DOWN_THREADS = 768,
+    /* For the kernels that work by tiles. With more threads they have too few registers. */
+    TILE_DOWN_WARPS = 16,
+    TILE_THREADS = 512
 };
 
 static __host__ __device__ unsigned padded(unsigned count)
@@ -154,16 +158,98 @@ static __global__ __launch_bounds__(DOWN_WARPS *WARP, DOWN_THREADS / (DOWN_WARPS
         outputs[first + QUADS + threadIdx.x] = sums.y;
 }
 
+/* Adds up some warps' results in a fixed order, for the thread's own row of the tile. */
+template <int TILE> LL_DEVICE float total_of(const float (*results)[TILE], int warps)
+{
+    float total = 0;
+    for (int warp = 0; warp < warps; warp++)
+        total += results[warp][threadIdx.x];
+    return total;
+}
+
+/* A block makes a tile of one slot's activations. Half of its warps take the gate, and half take up. */
+template <class Reader>
+static __global__
+__launch_bounds__(Reader::GATE_WARPS *WARP, TILE_THREADS / (Reader::GATE_WARPS * WARP)) void gate_up_by_tiles(
+    const __grid_constant__ ll_mlp mlp, const __grid_constant__ ll_batch batch, bool split)
+{
+    __shared__ float results[Reader::GATE_WARPS][Reader::TILE];
+    const unsigned slot = blockIdx.y, first = blockIdx.x * Reader::TILE, expert = (unsigned)batch.ids[slot];
+    const unsigned warp = threadIdx.x / WARP, parts = Reader::GATE_WARPS / 2, row = first + threadIdx.x;
+    const bool valid = expert < mlp.experts;
+    Reader reader;
+    let_next_kernel_start();
+    if (valid && first < batch.width) {
+        const ll_projection projection = warp < parts ? LL_GATE : LL_UP;
+        const ll_matrix_form form = mlp.forms[projection];
+        const ll_matrix matrix = mlp.matrices[expert * LL_PROJECTIONS + projection];
+        const float *operand = batch.staged + (size_t)(slot / batch.active) * padded(mlp.hidden);
+        reader.add(form, matrix, first, {operand, mlp.hidden, warp % parts, parts}, 1);
+    }
+    reader.store(results[warp]);
+    __syncthreads();
+    await_operand(); /* as in gather */
+    if (threadIdx.x < Reader::TILE) {
+        const float activation = activate(mlp, total_of(results, parts), total_of(results + parts, parts));
+        store_operand(batch.activations + (size_t)slot * padded(batch.width), row,
+                      valid && row < batch.width ? activation : 0, split);
+    }
+    if (!valid && blockIdx.x == 0 && threadIdx.x == 0)
+        atomicAdd(batch.rejected, 1);
+}
+
+/* A block makes a tile of one token's outputs. */
+template <class Reader>
+static __global__ __launch_bounds__(TILE_DOWN_WARPS *WARP, TILE_THREADS / (TILE_DOWN_WARPS * WARP)) void down_by_tiles(
+    const __grid_constant__ ll_mlp mlp, const __grid_constant__ ll_batch batch, unsigned parts)
+{
+    __shared__ float results[TILE_DOWN_WARPS][Reader::TILE];
+    const unsigned token = blockIdx.y, first = blockIdx.x * Reader::TILE, warp = threadIdx.x / WARP;
+    Reader reader;
+    for (unsigned item = warp; item < batch.active * parts; item += TILE_DOWN_WARPS) {
+        const unsigned slot = token * batch.active + item / parts, expert = (unsigned)batch.ids[slot];
+        if (expert >= mlp.experts)
+            continue;
+        const ll_matrix matrix = mlp.matrices[expert * LL_PROJECTIONS + LL_DOWN];
+        const Span span = {batch.activations + (size_t)slot * padded(batch.width), batch.width, item % parts, parts};
+        reader.add(mlp.forms[LL_DOWN], matrix, first, span, batch.shares[slot]);
+    }
+    reader.store(results[warp]);
+    __syncthreads();
+    await_operand(); /* as in gather */
+    if (threadIdx.x < Reader::TILE && first + threadIdx.x < mlp.hidden)
+        batch.outputs[(size_t)token * mlp.hidden + first + threadIdx.x] = total_of(results, TILE_DOWN_WARPS);
+}
+
+/* A kernel, with the warps of a block and the rows that it makes. */
+template <class Last> struct Kernel {
+    void (*function)(ll_mlp, ll_batch, Last);
+    unsigned warps, rows;
+};
+
 struct Kernels {
-    void (*gate_up)(ll_mlp, ll_batch, bool);
-    void (*down)(ll_mlp, ll_batch, unsigned);
-    unsigned gate_warps;
+    Kernel<bool> gate_up;
+    Kernel<unsigned> down;
     bool split; /* they read their operand as store_split writes it */
 };
 
 template <class Reader> static Kernels kernels_of(bool split)
 {
-    return {gate_up<Reader>, down<Reader>, Reader::GATE_WARPS, split};
+    return {{gate_up<Reader>, Reader::GATE_WARPS, QUADS}, {down<Reader>, DOWN_WARPS, 2 * QUADS}, split};
+}
+
+template <class Reader> static Kernels tile_kernels_of()
+{
+    return {{gate_up_by_tiles<Reader>, Reader::GATE_WARPS, Reader::TILE},
+            {down_by_tiles<Reader>, TILE_DOWN_WARPS, Reader::TILE},
+            false};
+}
+
+template <ll_number SCALES> static Kernels integer_kernels(ll_order order)
+{
+    return order == LL_ORDER_GPTQ  ? tile_kernels_of<Integers<GptqPacking, SCALES>>()
+           : order == LL_ORDER_AWQ ? tile_kernels_of<Integers<AwqPacking, SCALES>>()
+                                   : tile_kernels_of<Integers<RowPacking, SCALES>>();
 }
 
 static Kernels kernels_for(const ll_matrix_form &form)
@@ -171,6 +257,13 @@ static Kernels kernels_for(const ll_matrix_form &form)
     const unsigned group = form.scale_columns;
     const bool rows = form.order == LL_ORDER_ROWS;
     const bool nibbles = rows && form.codes == LL_NUMBER_E2M1 && form.inputs % 32 == 0 && form.scale_rows == 1;
+    const bool integers = form.codes == LL_NUMBER_U4 && form.inputs % RUN_INPUTS == 0 && group % RUN_INPUTS == 0 &&
+                          form.outputs % WORD_CODES == 0 && form.first_row % WORD_CODES == 0 && form.row_step == 1 &&
+                          form.scale_rows == 1;
+    if (integers && form.scales == LL_NUMBER_F16)
+        return integer_kernels<LL_NUMBER_F16>(form.order);
+    if (integers && form.scales == LL_NUMBER_BF16)
+        return integer_kernels<LL_NUMBER_BF16>(form.order);
     if (nibbles && form.scales == LL_NUMBER_E4M3 && group == 16)
         return kernels_of<Streamed<Nibbles<16>>>(true);
     if (nibbles && form.scales == LL_NUMBER_E8M0 && group == 32)
@@ -185,12 +278,13 @@ static Kernels kernels_for(const ll_matrix_form &form)
     return kernels_of<General>(false);
 }
 
-/* A streamed reader goes by the gate's form for both of its rows. */
+/* One kernel must suit both, and a streamed reader goes by the gate's form for both of its rows. */
 static Kernels gate_up_kernels(const ll_mlp &mlp)
 {
     const ll_matrix_form &gate = mlp.forms[LL_GATE], &up = mlp.forms[LL_UP];
-    const bool alike = gate.order == up.order && gate.codes == up.codes && gate.scales == up.scales &&
-                       gate.scale_rows == up.scale_rows && gate.scale_columns == up.scale_columns;
+    const bool alike = kernels_for(gate).gate_up.function == kernels_for(up).gate_up.function &&
+                       gate.scales == up.scales && gate.scale_rows == up.scale_rows &&
+                       gate.scale_columns == up.scale_columns;
     return alike ? kernels_for(gate) : kernels_of<General>(false);
 }
 
@@ -201,24 +295,26 @@ static const char *error_of(cudaError_t result)
 
 /* Only code that was built to await its operand may start early, whatever the GPU can do. */
 template <class Last>
-static cudaError_t launch(void (*kernel)(ll_mlp, ll_batch, Last), dim3 grid, unsigned warps, const ll_mlp &mlp,
+static cudaError_t launch(const Kernel<Last> &kernel, unsigned rows, unsigned count, const ll_mlp &mlp,
                           const ll_batch &batch, Last last)
 {
+    const dim3 grid((rows + kernel.rows - 1) / kernel.rows, count);
     cudaFuncAttributes built;
     cudaLaunchAttribute early = {};
-    const cudaError_t result = cudaFuncGetAttributes(&built, kernel);
+    const cudaError_t result = cudaFuncGetAttributes(&built, kernel.function);
     if (result != cudaSuccess)
         return result;
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {grid, warps * WARP, 0, 0, &early, built.ptxVersion >= 90};
-    return cudaLaunchKernelEx(&config, kernel, mlp, batch, last);
+    const cudaLaunchConfig_t config = {grid, kernel.warps * WARP, 0, 0, &early, built.ptxVersion >= 90};
+    return cudaLaunchKernelEx(&config, kernel.function, mlp, batch, last);
 }
 
 const char *ll_mlp_load_kernels(const ll_mlp *mlp)
 {
     const void *const all[] = {(void *)score_experts, (void *)choose_experts, (void *)stage_inputs,
-                               (void *)gate_up_kernels(*mlp).gate_up, (void *)kernels_for(mlp->forms[LL_DOWN]).down};
+                               (void *)gate_up_kernels(*mlp).gate_up.function,
+                               (void *)kernels_for(mlp->forms[LL_DOWN]).down.function};
     cudaFuncAttributes built;
     cudaError_t result = cudaSuccess;
     for (const void *kernel : all)
@@ -236,14 +332,12 @@ const char *ll_mlp_route(const ll_mlp *mlp, const ll_batch *batch)
 const char *ll_mlp_forward(const ll_mlp *mlp, const ll_batch *batch)
 {
     const Kernels first = gate_up_kernels(*mlp), second = kernels_for(mlp->forms[LL_DOWN]);
-    const dim3 slots(padded(batch->width) / QUADS, batch->tokens * batch->active);
-    const dim3 tokens((mlp->hidden + 2 * QUADS - 1) / (2 * QUADS), batch->tokens);
-    const unsigned parts = batch->active < DOWN_WARPS ? DOWN_WARPS / batch->active : 1;
-    const dim3 inputs(padded(mlp->hidden) / LL_OPERAND_STEP, batch->tokens);
-    cudaError_t result = launch(stage_inputs, inputs, STAGE_WARPS, *mlp, *batch, first.split);
+    const Kernel<bool> stage = {stage_inputs, STAGE_WARPS, LL_OPERAND_STEP};
+    const unsigned parts = batch->active < second.down.warps ? second.down.warps / batch->active : 1;
+    cudaError_t result = launch(stage, mlp->hidden, batch->tokens, *mlp, *batch, first.split);
     if (result == cudaSuccess)
-        result = launch(first.gate_up, slots, first.gate_warps, *mlp, *batch, second.split);
+        result = launch(first.gate_up, padded(batch->width), batch->tokens * batch->active, *mlp, *batch, second.split);
     if (result == cudaSuccess)
-        result = launch(second.down, tokens, DOWN_WARPS, *mlp, *batch, parts);
+        result = launch(second.down, mlp->hidden, batch->tokens, *mlp, *batch, parts);
     return error_of(result);
 }

@@ -7,6 +7,7 @@
 #define LL_KERNELS_MATRIX_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef enum {
@@ -58,10 +59,18 @@ typedef struct {
     const unsigned char *parts[LL_PARTS];
 } ll_matrix;
 
-/* The CPU's decoders. They share no code with the GPU's. */
-float ll_number_at(ll_number number, const unsigned char *data, uint64_t index);
-/* The `inputs` weights of one of the projection's rows. A group index out of range makes a NaN. */
-void ll_matrix_row(float *out, const ll_matrix_form *form, const ll_matrix *matrix, uint32_t row);
-float ll_matrix_bias(const ll_matrix_form *form, const ll_matrix *matrix, uint32_t row);
+/* An operand for a matrix's first `inputs` inputs, and room for a result of each row that is asked for. */
+typedef struct {
+    const double *operand;
+    uint32_t inputs;
+    double *results;
+} ll_multiplication;
+
+/*
+ * On the CPU, multiplies the projection's rows from `first` up to `end`, at least one, by each operand, and adds the
+ * bias. A group index out of range makes a NaN. False if memory ran out.
+ */
+bool ll_matrix_multiply(const ll_multiplication *all, size_t count, const ll_matrix_form *form, const ll_matrix *matrix,
+                        uint32_t first, uint32_t end);
 
 #endif

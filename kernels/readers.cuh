@@ -55,6 +55,13 @@ LL_DEVICE uint4 load_piece(const unsigned char *at)
     return piece;
 }
 
+LL_DEVICE unsigned load_word(const unsigned char *at)
+{
+    unsigned word;
+    asm volatile("ld.global.L1::no_allocate.L2::128B.u32 %0, [%1];" : "=r"(word) : "l"(at) : "memory");
+    return word;
+}
+
 LL_DEVICE unsigned load_scale(const unsigned char *at, unsigned bytes)
 {
     unsigned bits;

@@ -1,19 +1,9 @@
 #include "kernels/reference.h"
 
+#include "kernels/numbers.h"
+
 #include <math.h>
 #include <stdlib.h>
-
-static double dot(const float *weights, const double *operand, uint32_t count)
-{
-    double sums[4] = {0};
-    uint32_t k = 0;
-    for (; k + 4 <= count; k += 4)
-        for (uint32_t i = 0; i < 4; i++)
-            sums[i] += weights[k + i] * operand[k + i];
-    for (; k < count; k++)
-        sums[0] += weights[k] * operand[k];
-    return sums[0] + sums[1] + sums[2] + sums[3];
-}
 
 static double sigmoid(double x)
 {
@@ -42,39 +32,49 @@ static double activation(const ll_mlp *mlp, double gate, double up)
     return NAN;
 }
 
-bool ll_reference_gate_up(const ll_expert_visits *expert, uint32_t first, uint32_t end)
+/* A projection's rows for each visit, as [visits, rows]. The caller frees them. NULL if memory ran out. */
+static double *project(const ll_expert_visits *expert, ll_projection projection, uint32_t first, uint32_t end)
 {
     const ll_mlp *mlp = expert->mlp;
-    float *gate = calloc(2 * (size_t)mlp->hidden, sizeof *gate);
-    if (!gate)
-        return false;
-    float *up = gate + mlp->hidden;
-    for (uint32_t row = first; row < end; row++) {
-        double gate_bias = ll_matrix_bias(&mlp->forms[LL_GATE], &expert->matrices[LL_GATE], row);
-        double up_bias = ll_matrix_bias(&mlp->forms[LL_UP], &expert->matrices[LL_UP], row);
-        ll_matrix_row(gate, &mlp->forms[LL_GATE], &expert->matrices[LL_GATE], row);
-        ll_matrix_row(up, &mlp->forms[LL_UP], &expert->matrices[LL_UP], row);
-        for (const ll_visit *visit = expert->visits; visit < expert->visits + expert->count; visit++)
-            if (row < visit->width)
-                visit->activations[row] = activation(mlp, dot(gate, visit->input, mlp->hidden) + gate_bias,
-                                                     dot(up, visit->input, mlp->hidden) + up_bias);
+    const size_t rows = end - first;
+    ll_multiplication *all = calloc(expert->count, sizeof *all);
+    double *results = calloc(expert->count * rows, sizeof *results);
+    bool done = all && results;
+    for (size_t i = 0; done && i < expert->count; i++) {
+        const ll_visit *visit = &expert->visits[i];
+        all[i] = projection == LL_DOWN ? (ll_multiplication){visit->activations, visit->width, results + i * rows}
+                                       : (ll_multiplication){visit->input, mlp->hidden, results + i * rows};
     }
+    done = done &&
+           ll_matrix_multiply(all, expert->count, &mlp->forms[projection], &expert->matrices[projection], first, end);
+    free(all);
+    if (done)
+        return results;
+    free(results);
+    return NULL;
+}
+
+bool ll_reference_gate_up(const ll_expert_visits *expert, uint32_t first, uint32_t end)
+{
+    double *gate = project(expert, LL_GATE, first, end), *up = project(expert, LL_UP, first, end);
+    const bool done = gate && up;
+    for (size_t i = 0, at = 0; done && i < expert->count; i++)
+        for (uint32_t row = first; row < end; row++, at++)
+            if (row < expert->visits[i].width)
+                expert->visits[i].activations[row] = activation(expert->mlp, gate[at], up[at]);
     free(gate);
-    return true;
+    free(up);
+    return done;
 }
 
 bool ll_reference_down(const ll_expert_visits *expert, uint32_t first, uint32_t end)
 {
-    const ll_matrix_form *form = &expert->mlp->forms[LL_DOWN];
-    float *down = calloc(form->inputs, sizeof *down);
+    double *down = project(expert, LL_DOWN, first, end);
     if (!down)
         return false;
-    for (uint32_t row = first; row < end; row++) {
-        double bias = ll_matrix_bias(form, &expert->matrices[LL_DOWN], row);
-        ll_matrix_row(down, form, &expert->matrices[LL_DOWN], row);
-        for (const ll_visit *visit = expert->visits; visit < expert->visits + expert->count; visit++)
-            visit->output[row] += visit->share * (dot(down, visit->activations, visit->width) + bias);
-    }
+    for (size_t i = 0, at = 0; i < expert->count; i++)
+        for (uint32_t row = first; row < end; row++, at++)
+            expert->visits[i].output[row] += expert->visits[i].share * down[at];
     free(down);
     return true;
 }
@@ -117,15 +117,11 @@ static bool score(double *scores, const ll_router *router, const double *input)
 {
     uint32_t experts = router->form.outputs;
     double largest = -INFINITY, total = 0;
-    float *row = calloc(router->form.inputs, sizeof *row);
-    if (!row)
+    if (!ll_matrix_multiply(&(ll_multiplication){input, router->form.inputs, scores}, 1, &router->form, &router->matrix,
+                            0, experts))
         return false;
-    for (uint32_t e = 0; e < experts; e++) {
-        ll_matrix_row(row, &router->form, &router->matrix, e);
-        scores[e] = dot(row, input, router->form.inputs) + ll_matrix_bias(&router->form, &router->matrix, e);
+    for (uint32_t e = 0; e < experts; e++)
         largest = fmax(largest, scores[e]);
-    }
-    free(row);
     for (uint32_t e = 0; e < experts; e++)
         total += exp(scores[e] - largest);
     for (uint32_t e = 0; e < experts; e++)

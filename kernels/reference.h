@@ -20,7 +20,7 @@ typedef struct {
     const ll_mlp *mlp;
     ll_matrix matrices[LL_PROJECTIONS];
     const ll_visit *visits;
-    size_t count;
+    size_t count; /* at least 1 */
 } ll_expert_visits;
 
 /* The rows from `first` up to `end`: of the activations, then of the outputs. False if memory ran out. */

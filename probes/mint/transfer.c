@@ -2,14 +2,14 @@
 
 #include "base/parallel.h"
 
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
-    MOST_READERS = 16,
     TURNS = 2,
     DISK_CHUNK = 1 << 20, /* it is still in the processor's cache when the GPU fetches it */
-    HUB_CHUNK = 16 << 20  /* the Hub counts requests */
+    DOWNLOAD_CHUNK = 1 << 20,
+    HUB_CHUNK = 16 << 20 /* the Hub counts requests */
 };
 
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
     uint64_t chunk_bytes;
     LL_LIST(piece) pieces;
     LL_LIST(chunk) chunks;
-    buffer buffers[MOST_READERS * TURNS];
+    buffer buffers[LL_MOST_TRANSFER_THREADS * TURNS];
     atomic_size_t next, done;
 } upload;
 
@@ -124,6 +124,18 @@ done:;
     return status == LL_OK ? copied(job, drained) : status;
 }
 
+size_t ll_transfer_threads(void)
+{
+    const long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    return processors > 0 ? ll_min((size_t)processors, LL_MOST_TRANSFER_THREADS) : 1;
+}
+
+static ll_status pin(void **out, const ll_resident *resident, size_t bytes)
+{
+    return ll_driver_check(resident->driver, resident->calls.cuMemHostAlloc(out, bytes, 0),
+                           "pin memory for the copies");
+}
+
 ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_source *source,
                          const ll_watcher *watcher)
 {
@@ -131,15 +143,12 @@ ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_
                   .source = source,
                   .watcher = watcher,
                   .chunk_bytes = source->origin == LL_ORIGIN_HUB ? HUB_CHUNK : DISK_CHUNK};
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
     void *pinned = NULL;
     cut(&job, arena);
     LL_TRY(ll_arena_status(arena));
-    size_t readers = source->threads ? source->threads : processors > 0 ? (size_t)processors : 1;
-    readers = ll_min(ll_min(readers, MOST_READERS), job.chunks.count);
-    LL_TRY(ll_driver_check(resident->driver,
-                           resident->calls.cuMemHostAlloc(&pinned, readers * TURNS * job.chunk_bytes, 0),
-                           "pin memory for the copies"));
+    size_t readers = source->threads ? source->threads : ll_transfer_threads();
+    readers = ll_min(ll_min(readers, LL_MOST_TRANSFER_THREADS), job.chunks.count);
+    LL_TRY(pin(&pinned, resident, readers * TURNS * job.chunk_bytes));
     ll_status status = read_through(&job, arena, pinned, readers);
     resident->calls.cuMemFreeHost(pinned);
     return status;
@@ -147,32 +156,84 @@ ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_
 
 typedef struct {
     const ll_resident *resident;
-    ll_digest *digests;
-} hashing;
+    void *pinned;
+    ll_download_job job;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+} download_queue;
 
-static ll_status hash_tensor(ll_arena *arena, size_t index, void *context)
+static ll_status run_downloads(ll_arena *arena, size_t worker, void *context)
+{
+    download_queue *queue = context;
+    const ll_download through = {queue->resident, (char *)queue->pinned + worker * DOWNLOAD_CHUNK, worker};
+    ll_status status = ll_resident_enter(queue->resident);
+    for (size_t index; status == LL_OK && (index = atomic_fetch_add(&queue->next, 1)) < queue->count;)
+        status = queue->job(arena, &through, index, queue->context);
+    if (status != LL_OK)
+        atomic_store(&queue->next, queue->count);
+    return status;
+}
+
+/* Copies into ordinary memory would all wait for the driver's one staging buffer, so each worker pins its own. */
+ll_status ll_transfer_each(ll_arena *arena, const ll_resident *resident, size_t count, size_t workers,
+                           ll_download_job job, void *context)
+{
+    download_queue queue = {.resident = resident, .job = job, .context = context, .count = count};
+    LL_TRY(pin(&queue.pinned, resident, workers * DOWNLOAD_CHUNK));
+    ll_status status = ll_parallel(arena, workers, workers, run_downloads, &queue);
+    resident->calls.cuMemFreeHost(queue.pinned);
+    return status;
+}
+
+/* What is left to copy of some of the GPU's memory. */
+typedef struct {
+    const ll_download *through;
+    CUdeviceptr from;
+    uint64_t bytes;
+    ll_status status;
+} remainder_to_copy;
+
+static bool next_chunk(ll_span *part, void *context)
+{
+    remainder_to_copy *left = context;
+    const size_t bytes = ll_min(left->bytes, DOWNLOAD_CHUNK);
+    if (!bytes)
+        return false;
+    *part = (ll_span){left->through->pinned, bytes};
+    left->status = ll_resident_get(left->through->pinned, left->through->resident, left->from, bytes);
+    left->from += bytes;
+    left->bytes -= bytes;
+    return left->status == LL_OK;
+}
+
+ll_status ll_transfer_out(void *to, const ll_download *through, CUdeviceptr from, uint64_t bytes)
+{
+    remainder_to_copy left = {through, from, bytes, LL_OK};
+    ll_span part;
+    for (char *at = to; next_chunk(&part, &left); at += part.size)
+        memcpy(at, part.data, part.size);
+    return left.status;
+}
+
+static ll_status hash_tensor(ll_arena *arena, const ll_download *through, size_t index, void *context)
 {
     (void)arena;
-    const hashing *job = context;
-    uint64_t size = job->resident->plan->tensors.items[index].bytes;
-    LL_TRY(ll_resident_enter(job->resident));
-    char *bytes = malloc(size + 1);
-    ll_status status =
-        bytes ? ll_resident_get(bytes, job->resident, job->resident->addresses[index], size) : ll_fail_memory();
-    if (status == LL_OK)
-        status = ll_digest_of(&job->digests[index], (ll_span){bytes, size});
-    free(bytes);
-    return status;
+    const ll_resident *resident = through->resident;
+    ll_digest *digests = context;
+    remainder_to_copy left = {through, resident->addresses[index], resident->plan->tensors.items[index].bytes, LL_OK};
+    LL_TRY(ll_digest_of_parts(&digests[index], next_chunk, &left));
+    return left.status;
 }
 
 ll_status ll_transfer_digests(ll_tensor_sets *out, ll_mint *mint, const ll_resident *resident)
 {
     const ll_layer_plan *plan = resident->plan;
-    hashing job = {resident, ll_arena_alloc(mint->arena, plan->tensors.count, sizeof *job.digests)};
+    ll_digest *digests = ll_arena_alloc(mint->arena, plan->tensors.count, sizeof *digests);
     size_t next = 0;
-    if (!job.digests)
+    if (!digests)
         return ll_fail_memory();
-    LL_TRY(ll_parallel(mint->arena, plan->tensors.count, 0, hash_tensor, &job));
+    LL_TRY(ll_transfer_each(mint->arena, resident, plan->tensors.count, ll_transfer_threads(), hash_tensor, digests));
     *out = (ll_tensor_sets){0};
     LL_EACH (planned, plan->sets) {
         ll_tensor_set set = *planned;
@@ -182,7 +243,7 @@ ll_status ll_transfer_digests(ll_tensor_sets *out, ll_mint *mint, const ll_resid
                                                                resident->addresses[next]);
         set.device = (ll_maybe){found == CUDA_SUCCESS, (uint64_t)device};
         for (size_t end = next + set.count; next < end; next++)
-            ll_buffer_printf(&listing, "%s  %s\n", job.digests[next].hex, plan->tensors.items[next].name);
+            ll_buffer_printf(&listing, "%s  %s\n", digests[next].hex, plan->tensors.items[next].name);
         LL_TRY(ll_mint_carrier(&set.digest, mint, ll_buffer_span(&listing)));
         LL_PUSH(mint->arena, *out, set);
     }

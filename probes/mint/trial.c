@@ -7,7 +7,7 @@
 /* The GPU sums in fp32, and lands near 1e-6. One wrong weight in a row of thousands moves that output by 1e-2. */
 #define ERROR_LIMIT 1e-4
 #define WORST_OUTPUT_LIMIT 1e-3
-/* The 4-bit kernels split an activation into two fp16 numbers, which keep its digits only within these. */
+/* The kernels of 4-bit floats split an activation into two fp16 numbers, which keep its digits only within these. */
 #define SMALLEST_ACTIVATION 1e-5
 #define LARGEST_ACTIVATION 65504
 

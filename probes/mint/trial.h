@@ -26,7 +26,7 @@ typedef LL_LIST(ll_trial) ll_trials;
 
 /* Runs each trial that the layer allows. A failure means that the GPU could not run them. */
 ll_status ll_trials_run(ll_trials *out, ll_arena *arena, const ll_resident *resident, uint64_t seed);
-/* Works out what the trials should have given, fetching one expert at a time from the GPU. */
+/* Works out what the trials should have given, fetching a few experts at a time from the GPU. */
 ll_status ll_trials_expect(ll_trials *trials, ll_arena *arena, const ll_resident *resident);
 /* Only numbers within tolerance are a "yes". Weights that allow no comparison are an unknown. */
 ll_layer_check ll_trial_judge(ll_arena *arena, const ll_trial *trial, const ll_mlp *mlp);

@@ -23,7 +23,8 @@ except ImportError:
     torch = None
 
 ROUNDS = 3
-LOAD_RATIO, BANDWIDTH_SHARE = 3, 0.5
+LOAD_RATIO = 3
+BANDWIDTH_SHARES = {"nvfp4": 0.5, "gptq": 0.4, "awq": 0.4}  # the least, of a plain read in the same run
 OTHERS = (
     "nvfp4-packed",
     "mxfp4",
@@ -33,6 +34,7 @@ OTHERS = (
     "gptq",
     "gptq-reordered",
     "awq",
+    "int4-zeros",
     "bf16",
     "fp16",
 )
@@ -123,6 +125,7 @@ def compare_loads(build, folder):
         print(f"  {name:12} {middle:6.3f} s {size / middle / 1e9:5.1f} GB/s, from {min(each):.3f} to {max(each):.3f} s")
     ratio = statistics.median(theirs) / statistics.median(times["ours"])
     print(f"  ratio {ratio:.1f} (at least {LOAD_RATIO})")
+    print(f"  the checks take {statistics.median(times['checks']) / statistics.median(times['ours']):.1f} times ours")
     return ratio, weights
 
 
@@ -134,16 +137,20 @@ def run(build, scratch):
     figures = [output_of(build / "tests/device/layer_forward", folder) for folder in folders]
     ceiling = figures[0]["read_bytes"] / figures[0]["read_us"]
     print(f"one token through its experts; a plain read makes {ceiling / 1000:,.0f} GB/s")
+    too_slow = ratio < LOAD_RATIO
     for folder, found in zip(folders, figures, strict=True):
         rate, error = found["token_bytes"] / found["experts_us"], max(c["error"] for c in load(build, folder)["checks"])
+        least = BANDWIDTH_SHARES.get(folder.name, 0)
+        too_slow |= rate < least * ceiling
         print(
             f"  {folder.name:15} {found['token_bytes'] / 1e6:6.1f} MB {found['experts_us']:7.1f} us"
             f" {rate / 1000:6,.0f} GB/s"
             f" {rate / ceiling:4.0%}   routing {found['routing_us']:4.1f} us   error {error:.1e}"
+            + (f"   (at least {least:.0%})" if least else "")
         )
     for name, microseconds in zip(("decoding NVFP4", "on bf16 copies"), pytorch_microseconds(weights), strict=True):
         print(f"  PyTorch, {name}: {microseconds:.0f} us, {microseconds / figures[0]['experts_us']:.1f} times ours")
-    return ratio < LOAD_RATIO or figures[0]["token_bytes"] / figures[0]["experts_us"] < BANDWIDTH_SHARE * ceiling
+    return too_slow
 
 
 def main():

@@ -80,12 +80,15 @@ def int4_grid(n, k, group):
     return [Tensor("qzeros", "I32", [up(k, group), n // 8]), Tensor("scales", "F16", [up(k, group), n], k**-0.5 / 6)]
 
 
-def gptq(group, shuffled, n, k):
+def group_index(name, group, shuffled, k):
     groups = [i // group for i in range(k)]
     if shuffled:
         random.Random(k).shuffle(groups)
-    index = Tensor("g_idx", "I32", [k], fixed=struct.pack(f"<{k}i", *groups))
-    return [Tensor("qweight", "I32", [k // 8, n]), *int4_grid(n, k, group), index]
+    return Tensor(name, "I32", [k], fixed=struct.pack(f"<{k}i", *groups))
+
+
+def gptq(group, shuffled, n, k):
+    return [Tensor("qweight", "I32", [k // 8, n]), *int4_grid(n, k, group), group_index("g_idx", group, shuffled, k)]
 
 
 def awq(group, n, k):
@@ -96,6 +99,10 @@ def packed_int4(asymmetric, n, k):
     parts = [Tensor("weight_packed", "I32", [n, k // 8]), Tensor("weight_scale", "F16", [n, k // 32], k**-0.5 / 6)]
     parts += [Tensor("weight_zero_point", "I32", [up(n, 8), k // 32])] * asymmetric
     return [*parts, Tensor("weight_shape", "I64", [2], fixed=struct.pack("<2q", n, k))]
+
+
+def reordered_int4(n, k):
+    return [*packed_int4(True, n, k), group_index("weight_g_idx", 32, True, k)]
 
 
 def compressed(**weights):
@@ -156,6 +163,16 @@ FORMATS = {
     "fp16": Format("fp16", partial(floats, "F16")),
     "fp32": Format("fp32", partial(floats, "F32")),
 }
+# With the other ways in which 4-bit integers fall into groups.
+EVERY_FORMAT = FORMATS | {
+    "gptq-odd": Format("int4 (GPTQ)", partial(gptq, 20, False), GPTQ | {"group_size": 20}),
+    "gptq-one-group": Format("int4 (GPTQ)", lambda n, k: gptq(k, False, n, k), GPTQ | {"group_size": -1}),
+    "awq-128": Format("int4 (AWQ)", partial(awq, 128), AWQ | {"group_size": 128}),
+    "awq-odd": Format("int4 (AWQ)", partial(awq, 40), AWQ | {"group_size": 40}),
+    "int4-reordered": Format(
+        "int4 (compressed-tensors)", reordered_int4, compressed(**INT4, symmetric=False, actorder="group")
+    ),
+}
 SIGMOID = {"scoring_func": "sigmoid", "routed_scaling_factor": 2.5, "norm_topk_prob": True}
 GLM = {"hidden": 6144, "width": 2048, "experts": 256, "active": 8, "hidden_act": "silu", **SIGMOID}
 
@@ -171,7 +188,7 @@ def base_config(hidden, width, experts, active, model_type):
 
 def layer(format, hidden=96, width=64, experts=9, active=2, modules=("gate_proj", "up_proj"), **more):
     """The config and the tensors. With no experts it is a dense MLP."""
-    _, matrix, quantization = FORMATS[format]
+    _, matrix, quantization = EVERY_FORMAT[format]
     config = base_config(hidden, width, experts, active, "qwen3_moe" if experts else "llama")
     tensors = under(f"{LAYER}.gate", floats("BF16", experts, hidden)) if experts else []
     if more.get("scoring_func", "softmax") != "softmax":

@@ -1,10 +1,11 @@
 """Each stored format and way of routing, held to its definition as written out here. On a GPU too, if there is one."""
 
 import math
+import operator
 import struct
 
 from loading import OnGpu, WithoutGpu, needs_load
-from stored_layers import FORMATS, LAYER, SIGMOID, Tensor, content, fused_layer, layer
+from stored_layers import EVERY_FORMAT, LAYER, SIGMOID, Tensor, content, fused_layer, layer
 
 E2M1 = [sign * value for sign in (1, -1) for value in (0, 0.5, 1, 1.5, 2, 3, 4, 6)]
 AWQ_PLACES = (0, 4, 1, 5, 2, 6, 3, 7)
@@ -33,23 +34,29 @@ def int4_weight(format, parts, n, k):
     codes = nibbles(parts.get("qweight") or parts["weight_packed"])
     scales = numbers(parts.get("scales") or parts["weight_scale"])
     zeros = nibbles(parts.get("qzeros") or parts.get("weight_zero_point"))
-    groups, offset = numbers(parts["g_idx"]) if "g_idx" in parts else None, format != "gptq-v2"
+    index, size = (
+        parts.get("g_idx") or parts.get("weight_g_idx"),
+        EVERY_FORMAT[format].quantization.get("group_size", 32),
+    )
+    groups = numbers(index) if index else [j // size for j in range(k)]
 
     def weight(i, j):
-        if format == "awq":
+        group = groups[j]
+        if format.startswith("awq"):
             place = i // 8 * 8 + AWQ_PLACES[i % 8]
-            return (codes[j * n + place] - zeros[j // 32 * n + place]) * scales[j // 32 * n + i]
-        if groups:
-            return (codes[(j // 8 * n + i) * 8 + j % 8] - zeros[groups[j] * n + i] - offset) * scales[groups[j] * n + i]
-        zero = zeros[(i // 8 * (k // 32) + j // 32) * 8 + i % 8] if zeros else 8
-        return (codes[i * k + j] - zero) * scales[(i * k + j) // 32]
+            return (codes[j * n + place] - zeros[group * n + place]) * scales[group * n + i]
+        if format.startswith("gptq"):
+            zero = zeros[group * n + i] + (format != "gptq-v2") if zeros else 8
+            return (codes[(j // 8 * n + i) * 8 + j % 8] - zero) * scales[group * n + i]
+        zero = zeros[(i // 8 * (k // 32) + group) * 8 + i % 8] if zeros else 8
+        return (codes[i * k + j] - zero) * scales[i * (k // 32) + group]
 
     return weight
 
 
 def weight_of(format, parts, n, k):
     """W[i, j] as a function."""
-    if "int4" in FORMATS[format].name:
+    if "int4" in EVERY_FORMAT[format].name:
         return int4_weight(format, parts, n, k)
     stored = parts.get("weight") or parts["weight_packed"]
     codes = [E2M1[code] for code in nibbles(stored)] if "fp4" in format else numbers(stored)
@@ -94,7 +101,8 @@ def expected_output(format, model, sample, activation=silu):
         def project(module, n, x):
             mlp = f"{LAYER}.experts.{number}" if "num_local_experts" in config else LAYER
             parts = parts_of(tensors, f"{mlp}.{module}")
-            return times(weight_of(format, parts, n, len(x)), n, x) if parts else []
+            sums = times(weight_of(format, parts, n, len(x)), n, x) if parts else []
+            return list(map(operator.add, sums, numbers(parts["bias"]))) if "bias" in parts else sums
 
         x = sample["input"]
         both = project("gate_proj", width, x) + project("up_proj", width, x) + project("gate_up_proj", 2 * width, x)
@@ -155,13 +163,55 @@ def expected_route(model, x):
 
 class Formats:
     def test_each_format_means_what_its_definition_says(self):
-        for format in FORMATS:
+        for format in EVERY_FORMAT:
             with self.subTest(format):
                 # Past one block of 128 each way, and ending inside the next.
                 model = layer(format, **({"hidden": 160, "width": 144, "experts": 2} if format == "fp8-block" else {}))
                 record, sample = self.passes(model)
-                self.assertEqual(record["format"], FORMATS[format].name)
+                self.assertEqual(record["format"], EVERY_FORMAT[format].name)
                 self.assert_close(sample["output"], expected_output(format, model, sample))
+
+    def test_rows_longer_than_the_reference_takes_at_once(self):
+        for format in EVERY_FORMAT:
+            with self.subTest(format):
+                model = layer(format, hidden=1120, width=32, experts=0)
+                _, sample = self.passes(model)
+                self.assert_close(sample["output"], expected_output(format, model, sample))
+
+    def test_integers_in_other_shapes_and_with_other_parts(self):
+        def scales_as(dtype):
+            return lambda t: [t._replace(dtype=dtype) if "scale" in t.name else t]
+
+        def with_bias(t):
+            module, _, suffix = t.name.rpartition(".")
+            outputs = {"scales": t.shape[-1], "weight_scale": t.shape[0]}.get(suffix)
+            return [t, Tensor(f"{module}.bias", "F16", [outputs], 0.5, True)] if outputs else [t]
+
+        def without(suffix):
+            return lambda t: [] if t.name.endswith(suffix) else [t]
+
+        def kept(t):
+            return [t]
+
+        every = ("gptq", "gptq-reordered", "awq", "int4-zeros")
+        cases = [
+            ("bf16 scales", every, {}, scales_as("BF16")),
+            ("fp32 scales", every, {}, scales_as("F32")),
+            ("biases", every, {"experts": 3}, with_bias),
+            ("no zeros", ["gptq"], {}, without("qzeros")),
+            ("no group index", ["gptq", "gptq-odd"], {}, without("g_idx")),
+            ("fused gate and up", every, {"modules": ["gate_up_proj"]}, kept),
+            ("inputs that end inside a run", every[:3], {"hidden": 104}, kept),
+            ("outputs that end inside a tile", every[:3], {"width": 72}, kept),
+            ("more rows than one job of the reference", every, {"hidden": 32, "width": 544}, kept),
+        ]
+        for name, formats, shape, change in cases:
+            for format in formats:
+                with self.subTest(name, format=format):
+                    config, tensors = layer(format, **{"experts": 0} | shape)
+                    model = config, [changed for tensor in tensors for changed in change(tensor)]
+                    _, sample = self.passes(model)
+                    self.assert_close(sample["output"], expected_output(format, model, sample))
 
     def test_experts_that_share_a_tensor(self):
         for style in ("gpt-oss", "bf16", "rows", "columns"):
@@ -225,6 +275,7 @@ class Formats:
         spoil("fp8-tensor", "8.down_proj.weight", b"\xff", "holds NaN")
         spoil("bf16", "gate.weight", b"\xc0\x7f", "holds NaN")
         spoil("gptq", "8.down_proj.g_idx", struct.pack("<i", -5), "group index out of range")
+        spoil("int4-reordered", "8.up_proj.weight_g_idx", struct.pack("<i", 3), "group index out of range")
         spoil("bf16", "weight", b"\0", "every output zero")
 
     def test_the_drivers_bytes_are_the_sum_of_every_term(self):
@@ -252,9 +303,10 @@ class OfTheReference(Formats, WithoutGpu):
 class OfTheKernels(Formats, OnGpu):
     def test_rows_that_take_several_rounds_and_end_inside_one(self):
         shape = {"hidden": 2336, "width": 672}
-        models = {format: layer(format, **shape, experts=4, active=3) for format in FORMATS}
+        models = {format: layer(format, **shape, experts=4, active=3) for format in EVERY_FORMAT}
         models |= {"gpt-oss": fused_layer("gpt-oss", **shape), "dense": layer("nvfp4", 672, 4640, experts=0)}
         models["many"] = layer("bf16", 64, 32, experts=520, active=10, **SIGMOID, n_group=13, topk_group=5)
+        models["many awq"] = layer("awq", 64, 32, experts=40, active=35)
         for name, model in models.items():
             with self.subTest(name):
                 self.passes(model)
