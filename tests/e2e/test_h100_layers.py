@@ -24,7 +24,7 @@ class Layers(Case):
         return findings(self.check(folder, "--on", device), "format-executes")["layer 0"]
 
     def test_every_format_agreed_and_every_byte_is_accounted_for(self):
-        wanted = {format.name for format in FORMATS.values()} - {"fp32", "int8", "mxfp8", "int4 (compressed-tensors)"}
+        wanted = {format.name for format in FORMATS.values()} - {"fp32", "int8", "mxfp8"}
         self.assertEqual({load["format"] for load in LOADS}, wanted)
         for load in LOADS:
             self.assertEqual((load["answer"], load["capability"], len(load["checks"])), ("yes", "9.0", 7))

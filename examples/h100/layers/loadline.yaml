@@ -1,2 +1,2 @@
 keys:
-  - {name: layer-host, roles: [probe], public_key: MCowBQYDK2VwAyEAaH8+JrzLSwfFqQahcnve6WWxF8/VRKkswTGJGncxh9o=}
+  - {name: layer-host, roles: [probe], public_key: MCowBQYDK2VwAyEA6230I1LNxeXyt1p4FWeT9p7pPJPGnaWLy6jXKesB8jU=}
