@@ -274,13 +274,16 @@ static bool workers_match(const reading *it)
     return false;
 }
 
-/* The containers of one stream share the list, since they may name one claim. */
-static ll_tenants *tenants_of(const ll_manifests *manifests)
+/* Containers with claims share one list, since they may name the same claim. Any other has its GPUs to itself. */
+static void find_tenants(reading *it)
 {
-    for (size_t i = manifests->containers.count; i-- > 0;)
-        if (manifests->containers.items[i].resources.tenants)
-            return manifests->containers.items[i].resources.tenants;
-    return ll_arena_alloc(manifests->arena, 1, sizeof(ll_tenants));
+    const ll_manifests *manifests = it->pod->manifests;
+    ll_pod_resources *own = &it->out.resources;
+    own->gpus_from_zero = !own->gpu_ids.count && it->out.has_gpus;
+    for (size_t i = own->gpu_ids.count ? manifests->containers.count : 0; !own->tenants && i-- > 0;)
+        if (manifests->containers.items[i].resources.gpu_ids.count)
+            own->tenants = manifests->containers.items[i].resources.tenants;
+    own->tenants = own->tenants ? own->tenants : ll_arena_alloc(it->arena, 1, sizeof *own->tenants);
 }
 
 static ll_status read_container(reading *it)
@@ -296,7 +299,6 @@ static ll_status read_container(reading *it)
     it->out.image = text_at(it, it->container, "image");
     it->out.directory = text_at(it, it->container, "workingDir");
     it->out.hosts = it->pod->hosts;
-    it->out.resources.tenants = tenants_of(it->pod->manifests);
     reject(it, ll_pod_rejection(it->pod, it->spec));
     reject(it, it->pod->workers ? ll_pod_rejection(it->pod, it->pod->workers) : NULL);
     LL_TRY(read_env(it));
@@ -310,6 +312,7 @@ static ll_status read_container(reading *it)
     LL_TRY(read_words(it, "args"));
     confirm_links(it);
     LL_TRY(ll_pod_read_gpus(&it->out, it->pod, it->spec, it->container));
+    find_tenants(it);
     if (it->pod->workers && !workers_match(it))
         it->out.fault = "its workers differ from it in their image, their device or their count of GPUs";
     return LL_OK;

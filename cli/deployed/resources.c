@@ -125,13 +125,14 @@ static void warn_of_links(const placed *it)
                              link->name, link->value));
 }
 
-/* One with a cache of a given size, or with none, may take much less than its utilization. */
+/* One that sleeps, pools or has a cache of a given size may take much less, and a headless one may be an alternative.
+ */
 static uint64_t thousandths_taken(const placed *it)
 {
     const ll_options *options = it->options;
     bool undefined = false;
     LL_EACH (flag, options->given)
-        if (ll_matches_any(it->arena, flag->name, "enable-sleep-mode runner task convert") &&
+        if (ll_matches_any(it->arena, flag->name, "enable-sleep-mode runner task convert headless") &&
             !ll_matches_any(it->arena, flag->value, "false auto generate none"))
             return 0;
     if (options->server != LL_SERVER_VLLM || options->kv_cache_bytes.known || options->blocks_override.known)
@@ -167,19 +168,24 @@ static bool runs_with(const ll_strings *profiles, const ll_strings *others)
     return !others->count;
 }
 
+static bool is_same(const ll_tenant *a, const ll_tenant *b)
+{
+    return a->container == b->container && ll_equal(a->name, b->name);
+}
+
 /* True if it warned. */
 static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const char *gpu)
 {
-    uint64_t taken = own->thousandths, optional = 0;
+    uint64_t taken = own->thousandths, optional = 0, inside = 0;
     ll_strings names = {0};
     if (ll_or(it->given->replicas, 1) > 1)
         LL_PUSH(it->arena, names, "its own replicas");
     LL_EACH (other, *it->given->tenants) {
         bool always = runs_with(&it->given->profiles, &other->container->resources.profiles);
-        if (other->container == own->container || !ll_strings_have(&other->gpus, gpu) ||
-            (!always && it->given->profiles.count))
+        if (is_same(other, own) || !ll_strings_have(&other->gpus, gpu) || (!always && it->given->profiles.count))
             continue;
         LL_PUSH(it->arena, names, other->name);
+        inside += other->container == own->container;
         taken += always ? other->thousandths : 0;
         optional = ll_max(optional, always ? 0 : other->thousandths);
     }
@@ -194,7 +200,7 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
                       "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
                       "GPU, or utilizations that add up to less than 1.",
                       text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU})));
-    else
+    else if (names.count > inside) /* the container's own engines have that warning already */
         ll_warn(&it->row->warnings, it->arena, "gpus-shared", "%s, and each is judged as if it ran alone.", text);
     return true;
 }
@@ -203,12 +209,13 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
 static void warn_of_tenants(const placed *it)
 {
     uint64_t replicas = ll_min(ll_or(it->given->replicas, 1), LL_MOST_RANKS);
-    if (!it->given->tenants || !replicas || !(it->given->gpus_from_zero || it->given->gpu_ids.count))
+    if (!it->given->tenants || !replicas || it->row->as_written ||
+        !(it->given->gpus_from_zero || it->given->gpu_ids.count))
         return;
     ll_tenant own = {it->row->container.spec, it->row->name, gpus_used(it), thousandths_taken(it) * replicas};
     bool known = false, warned = false;
     LL_EACH (other, *it->given->tenants)
-        known |= other->container == own.container;
+        known |= is_same(other, &own);
     LL_EACH (gpu, own.gpus)
         warned = warned || warn_of_neighbours(it, &own, *gpu);
     if (!known && it->given->tenants->count < MOST_TENANTS)

@@ -6,7 +6,7 @@
 #include "rules/allotment.h"
 #include "rules/topology.h"
 
-/* An engine that was placed on GPUs that other containers of its file can name too. */
+/* An engine that was placed on GPUs that others may get too. */
 typedef struct {
     const struct ll_deployed *container;
     const char *name; /* of its row */
@@ -28,7 +28,7 @@ typedef struct {
     bool gpus_from_zero; /* or else it gets GPU 0 and as many after it as there are */
     ll_strings profiles; /* Compose's */
     ll_maybe replicas;   /* that get those same GPUs */
-    ll_tenants *tenants; /* of its file, which grow as rows are placed; or NULL */
+    ll_tenants *tenants; /* the engines that may get them too, as rows are placed; or NULL */
 } ll_pod_resources;
 
 /* Makes it a slice or a share on every node, unless it is less already. `name` may hold a MIG profile. */

@@ -2,7 +2,7 @@
 
 import json
 
-from test_admission import FILES, H100, LaunchCase
+from test_admission import FILES, LaunchCase
 from test_deployed import IMAGE, MOUNT, STOCK, Reading, container, deployment, pod, script, stream, thing, variables
 
 PRODUCT, TYPE = "nvidia.com/gpu.product", "node.kubernetes.io/instance-type"
@@ -108,7 +108,7 @@ class PartsOfGpus(Launched):
             {"nvidia.com/mig.config": "half", "nvidia.com/mig.strategy": "mixed"},
             {"nvidia.com/mig.capable": "true", "nvidia.com/mps.capable": "false", "nvidia.com/gpu.memory": "81559"},
         ):
-            self.assertEqual(self.gate(on_node(CARD | labels)).returncode, 0, labels)
+            self.assertEqual(json.loads(self.gate(on_node(CARD | labels)).stdout)["standing"], "admitted", labels)
         self.assertEqual(
             self.gate(requiring((GKE + "gpu-sharing-strategy", "DoesNotExist"), labels=CARD)).returncode, 0
         )
@@ -229,6 +229,11 @@ class Pods(Reading):
         ):
             ours = one(*flags, resources={"limits": {"nvidia.com/gpu": 2, "memory": memory}})
             self.assertEqual(self.objections(deployment(ours)), [] if holds else ["memory-limit-too-low"], memory)
+
+    def test_engines_of_one_container_must_fit_together(self):
+        for second, expected in (("", ["gpus-shared"]), ("CUDA_VISIBLE_DEVICES=1 ", [])):
+            rows = self.rows(deployment(script(f"vllm serve /m & {second}vllm serve /m")))
+            self.assertEqual(objections(rows[1]), expected)
 
     def test_a_service_called_vllm_stops_the_engine(self):
         def service(name="vllm", space="a", **spec):
