@@ -12,8 +12,6 @@
 #define COUNTED "*.com/gpu nvidia.com/mig-* nvidia.com/*.shared"
 /* NVIDIA's own, then those of HAMi, Volcano, Koordinator and the clouds that share GPUs by quota. */
 #define SHARED "nvidia.com/*.shared */gpumem* */gpucores */gpu-mem* */gpu-core* */gpu.shared */vgpu* */vcuda-* */qgpu-*"
-/* Annotations by which the KAI and Run:ai schedulers give out part of a GPU. */
-#define FRACTIONS "gpu-fraction gpu-memory"
 
 enum {
     MOST_CLAIMED = 1024
@@ -162,6 +160,16 @@ static ll_status read_claims(reading *it, const json_t *container)
     return LL_OK;
 }
 
+/* By these annotations the KAI and Run:ai schedulers give part of a GPU to a pod's first container. */
+static void read_fraction(const reading *it)
+{
+    static const char *const keys[] = {"gpu-fraction", "gpu-memory"};
+    LL_EACH (annotations, it->pod->annotations)
+        for (size_t i = 0; i < LL_COUNT(keys); i++)
+            if (json_object_get(*annotations, keys[i]))
+                divide(it, LL_GPU_SHARE, "", ll_format(it->arena, "the annotation %s", keys[i]));
+}
+
 static uint64_t count_pod_gpus(const reading *it)
 {
     const json_t *containers = json_object_get(it->spec, "containers");
@@ -178,12 +186,12 @@ static uint64_t count_pod_gpus(const reading *it)
 static void choose_nodes(const reading *it)
 {
     ll_pod_resources *given = &it->out->resources;
-    ll_allotments enough = {0};
+    size_t enough = 0;
     ll_strings devices = {0};
     LL_EACH (node, given->allotments)
         if (ll_or(node->node_gpus, UINT64_MAX) >= given->pod_gpus)
-            LL_PUSH(it->arena, enough, *node);
-    given->allotments = enough.count ? enough : given->allotments;
+            given->allotments.items[enough++] = *node;
+    given->allotments.count = enough ? enough : given->allotments.count;
     LL_EACH (node, given->allotments)
         if (!ll_strings_have(&devices, node->device))
             LL_PUSH(it->arena, devices, node->device);
@@ -203,7 +211,6 @@ ll_status ll_pod_read_gpus(ll_deployed *out, const ll_pod *pod, const json_t *sp
 {
     static const char *const sections[] = {"resources requests", "resources limits"};
     reading it = {pod->manifests->arena, pod, spec, out, NULL};
-    ll_strings fractions = ll_split(it.arena, FRACTIONS, " ");
     const char *name = NULL;
     json_t *value = NULL;
     LL_TRY(ll_pod_allotments(&out->resources.allotments, it.arena, spec));
@@ -213,11 +220,8 @@ ll_status ll_pod_read_gpus(ll_deployed *out, const ll_pod *pod, const json_t *sp
         json_object_foreach (ll_yaml_at(container, sections[i]), name, value)
             read_resource(&it, name, value);
     LL_TRY(read_claims(&it, container));
-    LL_EACH (annotations, pod->annotations)
-        LL_EACH (key, fractions) /* for the first container */
-            if (json_object_get(*annotations, *key) &&
-                container == json_array_get(json_object_get(spec, "containers"), 0))
-                divide(&it, LL_GPU_SHARE, "", ll_format(it.arena, "the annotation %s", *key));
+    if (container == json_array_get(json_object_get(spec, "containers"), 0))
+        read_fraction(&it);
     out->resources.pod_gpus = count_pod_gpus(&it);
     choose_nodes(&it);
     read_memory_limit(&it, spec);

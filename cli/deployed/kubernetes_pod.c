@@ -11,8 +11,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Services for which Kubernetes sets NAME_PORT, where an engine reads that variable as a number. */
-#define PORT_SERVICES "vllm vllm-dp-master vllm-nixl-side-channel vllm-mooncake-bootstrap sglang"
 #define SERVICE_ADDRESS "tcp://service"
 
 typedef struct {
@@ -125,8 +123,10 @@ static const char *value_from(reading *it, const char *name, const json_t *sourc
 /* The kubelet sets these before the container's own, for each Service of the namespace that has an address. */
 static void link_services(reading *it)
 {
-    ll_strings names = ll_split(it->arena, PORT_SERVICES, " ");
-    LL_EACH (name, names) {
+    /* Those whose NAME_PORT an engine reads as a number. */
+    static const char *const names[] = {"vllm", "vllm-dp-master", "vllm-nixl-side-channel", "vllm-mooncake-bootstrap",
+                                        "sglang"};
+    for (const char *const *name = names; name < names + LL_COUNT(names); name++) {
         const json_t *service = ll_pod_find(it->pod, "Service", *name);
         if (!ll_equal(text_at(it, service, "apiVersion"), "v1") ||
             json_is_false(json_object_get(it->spec, "enableServiceLinks")) ||

@@ -87,12 +87,11 @@ static ll_allotment read_product(const reading *it, const char *key, const char 
 {
     ll_arena *arena = it->arena;
     const char *lower = ll_lower(arena, value);
-    ll_allotments one = {0};
+    ll_allotment product = {.device = value};
     uint64_t gibibytes = 0;
-    LL_PUSH(arena, one, (ll_allotment){.device = value});
     if (ll_matches_any(arena, lower, "*-shared *-mig-*"))
-        ll_resources_divide(&one, arena, ll_ends_with(lower, "-shared") ? LL_GPU_SHARE : LL_GPU_SLICE, lower, NULL);
-    ll_allotment product = one.count ? one.items[0] : (ll_allotment){0};
+        ll_resources_divide(&(ll_allotments){&product, 1, 1}, arena,
+                            ll_ends_with(lower, "-shared") ? LL_GPU_SHARE : LL_GPU_SLICE, lower, NULL);
     const ll_device *listed = ll_catalog_find(&it->catalog, value);
     /* A virtual GPU's name ends in its GiB, as A10-4Q does. With all of its card's memory, it is that card. */
     const char *stem = ll_copy(arena, lower, strlen(lower) - (*lower != '\0'));
@@ -217,7 +216,7 @@ static void divide(ll_allotments *nodes, ll_arena *arena, const requirements *al
         mixed |= ll_equal(asked->key, "nvidia.com/mig.strategy") && ll_equal(asked->relation, "In") &&
                  asked->values.count == 1 && ll_strings_have(&asked->values, "mixed");
     LL_EACH (asked, *all) {
-        for (size_t i = 0; asked->kind == DIVISION && nodes->count && i < LL_COUNT(divisions); i++) {
+        for (size_t i = 0; asked->kind == DIVISION && i < LL_COUNT(divisions); i++) {
             const char *value =
                 ll_matches_any(arena, asked->key, divisions[i].keys) ? dividing_value(arena, asked, i) : NULL;
             if (value && !(mixed && ll_ends_with(asked->key, "/mig.config")))
@@ -271,7 +270,7 @@ static const requirement *surest(const requirements *all)
 static void add_nodes(ll_allotments *out, const reading *it, const requirements *all)
 {
     const requirement *first = surest(all);
-    ll_allotments nodes = {0};
+    size_t before = out->count;
     for (size_t i = 0; i < (first ? first->meanings.count : 1); i++) {
         ll_allotment node = first ? first->meanings.items[i] : (ll_allotment){0};
         bool possible = true;
@@ -283,11 +282,10 @@ static void add_nodes(ll_allotments *out, const reading *it, const requirements 
         }
         name_device(&node, it);
         if (possible)
-            LL_PUSH(it->arena, nodes, node);
+            LL_PUSH(it->arena, *out, node);
     }
-    divide(&nodes, it->arena, all);
-    LL_EACH (node, nodes)
-        LL_PUSH(it->arena, *out, *node);
+    if (out->count > before)
+        divide(&(ll_allotments){out->items + before, out->count - before, 0}, it->arena, all);
 }
 
 json_t *ll_pod_affinity_terms(const json_t *pod)

@@ -56,16 +56,16 @@ void ll_resources_divide(ll_allotments *allotments, ll_arena *arena, ll_gpu_port
 
 ll_allotments ll_resources_allotments(const ll_deployed *container, ll_arena *arena, const ll_options *options)
 {
+    const char *visible = ll_settings_get(&options->env, "CUDA_VISIBLE_DEVICES"), *quota = NULL;
     ll_allotments all = {0};
-    const char *visible = ll_settings_get(&options->env, "CUDA_VISIBLE_DEVICES");
+    LL_EACH (variable, container->env)
+        if (ll_matches_any(arena, variable->name, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT CUDA_DEVICE_MEMORY_LIMIT*"))
+            quota = variable->name;
+    if (!quota && !(visible && ll_starts_with(visible, "MIG-")))
+        return container->resources.allotments;
     LL_EACH (node, container->resources.allotments)
         LL_PUSH(arena, all, *node);
-    if (visible && ll_starts_with(visible, "MIG-"))
-        ll_resources_divide(&all, arena, LL_GPU_SLICE, "", "CUDA_VISIBLE_DEVICES");
-    LL_EACH (variable, container->env)
-        if (ll_equal(variable->name, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT") ||
-            ll_starts_with(variable->name, "CUDA_DEVICE_MEMORY_LIMIT"))
-            ll_resources_divide(&all, arena, LL_GPU_SHARE, "", variable->name);
+    ll_resources_divide(&all, arena, quota ? LL_GPU_SHARE : LL_GPU_SLICE, "", quota ? quota : "CUDA_VISIBLE_DEVICES");
     return all;
 }
 
