@@ -67,17 +67,19 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
     json_t *stamps = json_array();
     LL_EACH (stamp, candidate->stamps)
         stamps = ll_json_push(stamps, ll_stamp_encode(stamp));
-    return json_pack("{so* so so* so* ss so so* so so* so so* so* so so* so*}", "name", ll_json_text(candidate->name),
-                     "on", ll_json_text(candidate->topology.text), "runtime", ll_json_text(candidate->runtime),
-                     "assume", ll_json_text(candidate->assume), "engine", ll_server_names[options->server], "flags",
-                     settings_json(arena, &options->given), "flags_without_false",
-                     options->without_config_false ? settings_json(arena, &options->without_config_false->given) : NULL,
-                     "env", settings_json(arena, &options->env), "tp", ll_json_maybe_integer(options->tp), "model",
-                     ll_json_text(checkpoint->name), "revision", ll_json_text(checkpoint->revision), "manifest",
-                     checkpoint->kind >= LL_CHECKPOINT_BROKEN ? ll_json_digest(&checkpoint->manifest_id) : NULL,
-                     "stamps", stamps, "local",
-                     ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL, "program",
-                     ll_json_text(options->program));
+    return json_pack(
+        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so*}", "name",
+        ll_json_text(candidate->name), "on", ll_json_text(candidate->topology.text), "runtime",
+        ll_json_text(candidate->runtime), "assume", ll_json_text(candidate->assume), "engine",
+        ll_server_names[options->server], "flags", settings_json(arena, &options->given), "flags_without_false",
+        options->without_config_false ? settings_json(arena, &options->without_config_false->given) : NULL, "env",
+        settings_json(arena, &options->env), "tp", ll_json_maybe_integer(options->tp), "model",
+        ll_json_text(checkpoint->name), "revision", ll_json_text(checkpoint->revision), "manifest",
+        checkpoint->kind >= LL_CHECKPOINT_BROKEN ? ll_json_digest(&checkpoint->manifest_id) : NULL, "stamps", stamps,
+        "local", ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL, "program",
+        ll_json_text(options->program), "namespace", ll_json_text(candidate->space), "file",
+        ll_json_text(candidate->file), "trusted_image", ll_json_text(candidate->trusted_image), "altered",
+        ll_json_text(candidate->altered));
 }
 
 static json_t *keys_json(ll_arena *arena, const ll_trust *trust)
@@ -125,8 +127,9 @@ static ll_status store(ll_digest *id, ll_judging *job, const ll_heads *heads, co
     LL_EACH (head, *heads)
         notes = ll_json_push(notes, json_string(head->note));
     const char *standing = ll_standing_name(ll_judging_worst(job));
-    const char *name = job->cases.count == 1 ? ll_checkpoint_label(arena, &job->cases.items->candidate.checkpoint)
-                                             : ll_plural(arena, job->cases.count, "deployment");
+    const char *name = job->cases.count == 1 && !job->unjudged.count
+                           ? ll_checkpoint_label(arena, &job->cases.items->candidate.checkpoint)
+                           : ll_plural(arena, ll_judging_row_count(job), "deployment");
     LL_TRY(ll_session_record(
         &record, NULL, session,
         (ll_draft){LL_KIND_DECISION, ll_format(arena, "%s: %s", name, standing), verdict_id,
@@ -139,33 +142,29 @@ static ll_status store(ll_digest *id, ll_judging *job, const ll_heads *heads, co
     return LL_OK;
 }
 
-ll_status ll_decision_make(ll_digest *id, ll_judging *out, ll_call *call)
+ll_status ll_decision_make(ll_digest *id, ll_judging *job)
 {
-    ll_session *session = &out->session;
+    ll_session *session = &job->session;
     ll_digests records = {0};
-    ll_heads *heads = ll_arena_alloc(call->arena, 1, sizeof *heads);
+    ll_heads *heads = ll_arena_alloc(session->arena, 1, sizeof *heads);
     const ll_trusted_key *author = NULL;
     if (!heads)
         return ll_fail_memory();
-    if (ll_call_flag(call, "evidence") && !ll_call_flag(call, "ledger"))
-        return ll_fail(LL_EUSAGE, "with --evidence there is no ledger to keep the decision; name one with --ledger");
-    LL_TRY(ll_judging_read(out, call));
-    LL_TRY(ll_judging_resolve(out));
     LL_TRY(ll_session_author(&author, session));
     ll_session_warn_if_unlisted(session, author);
     /* Whatever another writer adds from here on is no part of this decision. */
-    LL_TRY(ll_ledger_heads(heads, call->arena, session->ledger, NULL));
+    LL_TRY(ll_ledger_heads(heads, session->arena, session->ledger, NULL));
     ll_ledger_view(session->ledger, (ll_view){.heads = heads});
-    out->dossier = (ll_dossier){.session = session};
+    job->dossier = (ll_dossier){.session = session};
     LL_TRY(ll_session_trust(session));
     LL_TRY(ll_session_find_writers(session, heads));
-    LL_EACH (one, out->cases)
-        LL_TRY(ll_dossier_reports(&out->dossier, one->request.model));
-    LL_TRY(ll_judging_fold(out));
-    LL_TRY(trace_folds(&records, out));
+    LL_EACH (one, job->cases)
+        LL_TRY(ll_dossier_reports(&job->dossier, one->request.model));
+    LL_TRY(ll_judging_fold(job));
+    LL_TRY(trace_folds(&records, job));
     ll_ledger_view(session->ledger, (ll_view){0});
     LL_TRY(ll_ledger_begin(session->ledger));
-    return ll_ledger_end(session->ledger, store(id, out, heads, &records));
+    return ll_ledger_end(session->ledger, store(id, job, heads, &records));
 }
 
 static ll_status read_carrier(const json_t **out, ll_session *session, const ll_digest *id)
@@ -271,6 +270,10 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
               local = ll_field_digest(fields, "local", LL_OPTIONAL);
     out->request.model = ll_field_text(fields, "model", LL_REQUIRED);
     *candidate = (ll_candidate){.name = ll_field_text(fields, "name", LL_OPTIONAL),
+                                .space = ll_field_text(fields, "namespace", LL_OPTIONAL),
+                                .file = ll_field_text(fields, "file", LL_OPTIONAL),
+                                .trusted_image = ll_field_text(fields, "trusted_image", LL_OPTIONAL),
+                                .altered = ll_field_text(fields, "altered", LL_OPTIONAL),
                                 .runtime = ll_field_text(fields, "runtime", LL_OPTIONAL),
                                 .assume = ll_field_text(fields, "assume", LL_OPTIONAL),
                                 .stamps = ll_field_stamps(fields, arena, "stamps", LL_OPTIONAL)};
@@ -294,6 +297,24 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
                                   : status;
 }
 
+/* No evidence bears on these, so they are as the verdict has them. */
+static ll_status restore_unjudged(ll_judging *job, const ll_decision *decision)
+{
+    ll_arena *arena = job->call->arena;
+    const json_t *rows = json_object_get(decision->verdict, "rows"),
+                 *skipped = json_object_get(decision->verdict, "skipped");
+    ll_unjudged one;
+    for (size_t i = json_array_size(decision->cases); i < json_array_size(rows); i++) {
+        LL_TRY(ll_unjudged_decode(&one, json_array_get(rows, i)));
+        LL_PUSH(arena, job->unjudged, one);
+    }
+    for (size_t i = 0; i < json_array_size(skipped); i++) {
+        LL_TRY(ll_unjudged_decode(&one, json_array_get(skipped, i)));
+        LL_PUSH(arena, job->skipped, one);
+    }
+    return LL_OK;
+}
+
 ll_status ll_decision_restore(ll_judging *job, const ll_decision *decision)
 {
     ll_session *session = &job->session;
@@ -309,6 +330,7 @@ ll_status ll_decision_restore(ll_judging *job, const ll_decision *decision)
     LL_EACH (one, job->cases)
         LL_TRY_IN(restore_case(one, job, json_array_get(decision->cases, (size_t)(one - job->cases.items))),
                   "decision %.12s", decision->record.id.hex);
-    return job->cases.count ? ll_arena_status(session->arena)
-                            : ll_fail(LL_EINVALID, "decision %.12s judged nothing", decision->record.id.hex);
+    LL_TRY_IN(restore_unjudged(job, decision), "decision %.12s", decision->record.id.hex);
+    return ll_judging_row_count(job) ? ll_arena_status(session->arena)
+                                     : ll_fail(LL_EINVALID, "decision %.12s judged nothing", decision->record.id.hex);
 }

@@ -7,6 +7,7 @@
 /* clang-format off */
 #define LL_RUNTIME_FLAG {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"}
 #define LL_ASSUME_FLAG {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"}
+#define LL_TRUST_TAGS_FLAG {"trust-tags", NULL, "take each official image for the stock release that its tag claims"}
 #define LL_ENV_FLAG {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"}
 #define LL_MOUNT_FLAG {"mount", "PATH=MODEL", "what a path in a container holds: a folder here, or a Hub id; may be repeated"}
 #define LL_EVIDENCE_FLAG {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}

@@ -1,33 +1,99 @@
 #include "cli/judging.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "cli/common/print.h"
 #include "cli/doubts.h"
 #include "cli/facts.h"
 #include "cli/import.h"
 #include "cli/local.h"
 #include "cli/resolve.h"
+#include "cli/views/verdict.h"
 #include "ledger/audit.h"
 #include "rules/fold.h"
 #include "rules/host.h"
 
-/* A fault in a file's row is an error that names the row. On the command line it is wrong usage. */
-static ll_status in_case(ll_judging *job, const ll_case *one, ll_status status)
+enum {
+    MOST_ERRORS_SHOWN = 20,
+    BATCH_BYTES = 16 << 20 /* of working memory, after which rows that are not kept whole are released */
+};
+
+static const char *name_of(ll_arena *arena, const ll_request *request)
 {
-    job->faulty = status == LL_OK ? NULL : one;
-    if (status == LL_OK || !job->file)
-        return status;
-    if (one->request.container.spec)
-        return ll_wrap(LL_ERROR, "%s: %s", job->file, one->request.name);
-    return ll_wrap(LL_ERROR, "%s: deployment %td", job->file, one - job->cases.items + 1);
+    return request->number ? ll_format(arena, "deployment %zu", request->number) : request->name;
 }
 
-static ll_status prepare(ll_case *one, ll_call *call)
+/* Takes the outcome of a step on the case at *kept, and moves past it if it stays. In a file, an error sets it aside.
+ */
+static ll_status settle(size_t *kept, ll_judging *job, ll_status status)
+{
+    ll_arena *arena = job->call->arena;
+    const ll_request *request = &job->cases.items[*kept].request;
+    if (status == LL_OK || !job->from_files) {
+        job->faulty = status == LL_OK ? NULL : &job->cases.items[*kept];
+        ++*kept;
+        return status;
+    }
+    const char *why = ll_format(arena, "%s", ll_error());
+    const char *file = request->file ? ll_path_shown(request->file) : NULL, *name = name_of(arena, request);
+    LL_PUSH(arena, job->unjudged,
+            (ll_unjudged){name, request->space, job->several_files || !name ? file : NULL, why,
+                          .error = request->obstacle.why && !request->obstacle.is_error ? NULL
+                                   : name ? ll_format(arena, "%s: %s: %s", file,
+                                                      ll_row_label(arena, name, request->space, NULL), why)
+                                          : why,
+                          .stops_run = request->number > 0});
+    return ll_arena_status(arena);
+}
+
+/*
+ * Errors are rows only beside other rows, since they must not hide those. Where nothing else is left, or the mistake is
+ * in a file of our own format, the run is an error, and all that was found goes to standard error.
+ */
+static ll_status fail_on_errors(const ll_judging *job)
+{
+    ll_arena *arena = job->call->arena;
+    const char *first = NULL;
+    size_t errors = 0, others = 0;
+    bool stops = false;
+    LL_EACH (one, job->cases)
+        others += !one->request.as_written; /* which only repeats another row */
+    LL_EACH (one, job->unjudged) {
+        errors += one->error != NULL;
+        others += !one->error;
+        stops |= one->stops_run;
+    }
+    if (!stops && (!errors || others))
+        return LL_OK;
+    LL_EACH (one, job->cases)
+        ll_print_notice(ll_format(arena, "%s: %s is %s", ll_path_shown(one->request.file),
+                                  name_of(arena, &one->request), ll_standing_name(one->row.standing)));
+    size_t shown = 0;
+    LL_EACH (one, job->unjudged) {
+        if (!first && one->error)
+            first = one->error;
+        else if (++shown < MOST_ERRORS_SHOWN)
+            ll_print_notice(one->error ? one->error
+                                       : ll_format(arena, "%s: %s", ll_unjudged_title(arena, one), one->why));
+    }
+    if (shown >= MOST_ERRORS_SHOWN)
+        ll_print_notice(ll_format(arena, "%zu more rows were not judged", shown + 1 - MOST_ERRORS_SHOWN));
+    return ll_fail(LL_ERROR, "%s", first);
+}
+
+static ll_status prepare(ll_case *one, ll_call *call, bool several_files)
 {
     ll_request *request = &one->request;
     ll_candidate *out = &one->candidate;
     LL_TRY(ll_request_amend(request, call));
-    *out = (ll_candidate){.name = request->name, .runtime = request->runtime, .assume = request->assume};
+    *out = (ll_candidate){.name = request->name,
+                          .space = request->space,
+                          .file = several_files ? ll_path_shown(request->file) : NULL,
+                          .trusted_image = request->trusted_image,
+                          .runtime = request->runtime,
+                          .assume = request->assume};
     LL_TRY(ll_request_options(&out->options, call->arena, request));
+    out->altered = request->altered;
     out->warnings = request->warnings;
     /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
     if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
@@ -37,30 +103,40 @@ static ll_status prepare(ll_case *one, ll_call *call)
     return ll_topology_parse(&out->topology, call->arena, request->on) == LL_OK ? LL_OK : LL_EUSAGE;
 }
 
-ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, const char *file)
+ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, bool from_files)
 {
-    *out = (ll_judging){.call = call, .file = file, .facts = asked->facts, .dossier = {.session = &out->session}};
-    LL_EACH (request, asked->rows)
-        LL_PUSH(call->arena, out->cases, (ll_case){.request = *request});
-    LL_TRY(ll_arena_status(call->arena));
-    LL_EACH (one, out->cases)
-        LL_TRY(in_case(out, one, prepare(one, call)));
-    return LL_OK;
+    size_t kept = 0, count = asked->rows.count;
+    *out = (ll_judging){.call = call,
+                        .from_files = from_files,
+                        .several_files = asked->several_files,
+                        .facts = asked->facts,
+                        .cases = {ll_arena_alloc(call->arena, count + 1, sizeof(ll_case)), count, count},
+                        .skipped = asked->skipped,
+                        .dossier = {.session = &out->session}};
+    if (!out->cases.items)
+        return ll_fail_memory();
+    LL_EACH (request, asked->rows) {
+        out->cases.items[kept] = (ll_case){.request = *request};
+        LL_TRY(settle(&kept, out, prepare(&out->cases.items[kept], call, asked->several_files)));
+    }
+    out->cases.count = kept;
+    return kept ? LL_OK : fail_on_errors(out);
 }
 
 ll_status ll_judging_read(ll_judging *out, ll_call *call)
 {
-    const char *file = ll_call_flag(call, "file");
+    bool from_files = ll_call_flag(call, "file");
     ll_deployments asked = {0};
-    if (ll_call_flags(call, "on").count > 1)
-        return ll_fail(LL_EUSAGE, "--on is given twice; a --file takes several topologies");
-    if (file && (call->operands.count || call->rest.count))
-        return ll_fail(LL_EUSAGE, "--file names its own models; give no MODEL or command beside it");
-    if (file)
-        LL_TRY(ll_deployments_load(&asked, call, file));
+    *out = (ll_judging){.call = call};
+    if (from_files && (call->operands.count || call->rest.count))
+        return ll_fail(LL_EUSAGE, "--file names its own models; give no MODEL or command beside it%s",
+                       call->operands.count ? ". For another file, repeat --file" : "");
+    if (from_files)
+        LL_TRY(ll_deployments_read(&asked, call));
     else
         LL_PUSH(call->arena, asked.rows, (ll_request){.folder = "."});
-    return ll_judging_prepare(out, call, &asked, file);
+    LL_TRY(ll_judging_prepare(out, call, &asked, from_files));
+    return asked.rows.count ? LL_OK : ll_fail(LL_ENOTFOUND, LL_NOTHING_TO_JUDGE);
 }
 
 ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime)
@@ -76,6 +152,7 @@ ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runti
 typedef struct ll_resolved {
     ll_model_request request;
     ll_candidate found; /* its checkpoint, stamps and warnings */
+    const char *error;  /* why it was not found, so that a Hub which is down is asked once; or NULL */
     ll_groundwork groundwork;
     struct ll_resolved *next;
 } resolved;
@@ -85,16 +162,35 @@ static ll_status find_model(resolved **out, ll_judging *job, const ll_model_requ
     for (*out = job->models; *out; *out = (*out)->next)
         if (ll_equal((*out)->request.model, model->model) && ll_equal((*out)->request.revision, model->revision) &&
             ll_equal((*out)->request.folder, model->folder))
-            return LL_OK;
+            return (*out)->error ? ll_fail(LL_ERROR, "%s", (*out)->error) : LL_OK;
     resolved *fresh = ll_arena_alloc(job->call->arena, 1, sizeof *fresh);
     if (!fresh)
         return ll_fail_memory();
     *fresh = (resolved){.request = *model, .next = job->models};
     LL_TRY(ll_dossier_reports(&job->dossier, model->model));
-    LL_TRY(ll_resolve_model(&fresh->found.checkpoint, &fresh->found.warnings, &job->session, model));
+    ll_status status = ll_resolve_model(&fresh->found.checkpoint, &fresh->found.warnings, &job->session, model);
+    if (status != LL_OK) {
+        fresh->error = ll_format(job->call->arena, "%s", ll_error());
+        job->models = fresh;
+        return status;
+    }
     LL_TRY(ll_dossier_checkpoint(&job->dossier, &fresh->found.checkpoint));
     ll_dossier_stamp(&job->dossier, &fresh->found);
     *out = job->models = fresh;
+    return LL_OK;
+}
+
+/* What is known of the image itself outranks its tag, or trusting the tag would hide a measured failure. */
+static ll_status prefer_recorded_image(ll_judging *job, ll_candidate *candidate)
+{
+    ll_runtime image;
+    LL_TRY(ll_dossier_runtime(&image, &job->dossier, candidate->trusted_image, NULL, job->at));
+    if (image.kind != LL_RUNTIME_RECORDED)
+        return LL_OK;
+    bool agrees = !image.version || ll_equal(image.version, ll_image_claimed_version(job->call->arena, image.given));
+    candidate->assume = agrees ? candidate->runtime : NULL;
+    candidate->runtime = candidate->trusted_image;
+    candidate->trusted_image = agrees ? candidate->trusted_image : NULL;
     return LL_OK;
 }
 
@@ -105,6 +201,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
                               job->at,      &job->dossier.evidence,      own_facts};
     ll_runtime runtime;
+    LL_TRY(candidate->trusted_image ? prefer_recorded_image(job, candidate) : LL_OK);
     LL_TRY(ll_dossier_runtime(&runtime, &job->dossier, candidate->runtime, candidate->assume, job->at));
     LL_TRY(find_model(&one->model, job, &model));
     candidate->checkpoint = one->model->found.checkpoint;
@@ -134,19 +231,23 @@ ll_status ll_judging_resolve(ll_judging *job)
     LL_TRY(ll_session_moment(&job->at, job->call));
     LL_TRY(ll_catalog_load(&job->catalog, job->call->arena));
     LL_TRY(ll_session_find_writers(&job->session, NULL));
-    LL_EACH (one, job->cases)
-        LL_TRY(in_case(job, one, resolve(job, one, &own_facts)));
+    size_t kept = 0;
+    LL_EACH (one, job->cases) {
+        job->cases.items[kept] = *one;
+        LL_TRY(settle(&kept, job, resolve(job, &job->cases.items[kept], &own_facts)));
+    }
+    job->cases.count = kept;
     return LL_OK;
 }
 
-static ll_status fold(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate, ll_time at,
-                      ll_groundwork *shared)
+static ll_status fold(ll_row *out, ll_arena *arena, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
+                      ll_time at, ll_groundwork *shared)
 {
     ll_runtime runtime;
     LL_TRY(ll_dossier_runtime(&runtime, dossier, candidate->runtime, candidate->assume, at));
     LL_TRY(ll_dossier_topology(dossier, &candidate->topology, &job->catalog));
     LL_TRY(ll_dossier_checkpoint(dossier, &candidate->checkpoint));
-    return ll_fold(out, job->call->arena, candidate,
+    return ll_fold(out, arena, candidate,
                    &(ll_grounds){&dossier->evidence, &job->catalog, at, job->local.name ? &job->local : NULL,
                                  &job->session.policy.requirements, shared});
 }
@@ -154,7 +255,7 @@ static ll_status fold(ll_row *out, ll_judging *job, ll_dossier *dossier, const l
 ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
                              ll_time at)
 {
-    return fold(out, job, dossier, candidate, at, NULL);
+    return fold(out, job->call->arena, job, dossier, candidate, at, NULL);
 }
 
 void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
@@ -195,17 +296,29 @@ ll_status ll_judging_audit(ll_judging *job)
     return LL_OK;
 }
 
-static ll_status confirm(ll_judging *job, ll_case *one)
+static ll_passing passing_of(const ll_row *row)
 {
-    if (one->row.standing != LL_ADMITTED && !ll_row_is_waived(&one->row))
+    if (row->standing == LL_ADMITTED || (ll_row_is_waived(row) && !row->candidate->altered))
+        return LL_PASSES_ALL;
+    return row->standing == LL_CALIBRATION_REQUIRED && !ll_row_is_advised_against(row) ? LL_PASSES_REFUSAL_GATE
+                                                                                       : LL_PASSES_NONE;
+}
+
+static ll_status confirm(ll_judging *job, ll_arena *arena, ll_case *one)
+{
+    if (passing_of(&one->row) != LL_PASSES_ALL)
         return LL_OK;
     LL_TRY(ll_judging_audit(job));
-    LL_TRY(ll_doubts_warn(&one->row, &job->dossier));
+    ll_session session = job->session; /* so that the records which it reads go with the row */
+    ll_dossier dossier = job->dossier;
+    session.arena = arena;
+    dossier.session = &session;
+    LL_TRY(ll_doubts_warn(&one->row, &dossier));
     return ll_resolve_confirm(&job->session, &one->candidate.checkpoint);
 }
 
 /* A row that is ruled out for anything but its context's size has none. */
-static ll_status forecast(ll_judging *job, ll_case *one, ll_recent_runs *recent)
+static ll_status forecast(ll_judging *job, ll_arena *arena, ll_case *one, ll_recent_runs *recent)
 {
     const ll_row *row = &one->row;
     ll_forecaster *forecaster = NULL;
@@ -213,22 +326,76 @@ static ll_status forecast(ll_judging *job, ll_case *one, ll_recent_runs *recent)
         row->standing == LL_MEASURED_INCOMPATIBLE)
         return LL_OK;
     LL_TRY(recent->dossier.session ? LL_OK : ll_recent_runs_load(recent, &job->session, &job->catalog));
-    LL_TRY(ll_forecaster_open(&forecaster, job->call->arena,
+    LL_TRY(ll_forecaster_open(&forecaster, arena,
                               &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, &job->catalog,
                                                      &recent->dossier.evidence, &recent->reports, job->at}));
-    return ll_forecast_make(&one->forecast, job->call->arena, forecaster, &row->laws, 1);
+    return ll_forecast_make(&one->forecast, arena, forecaster, &row->laws, 1);
+}
+
+/* The rows that share one working arena. */
+typedef struct {
+    ll_arena *arena;
+    size_t first;
+} batch;
+
+static void release_batch(void *rows)
+{
+    ll_arena_free(((batch *)rows)->arena);
+}
+
+static void forget_groundwork(ll_judging *job)
+{
+    for (resolved *model = job->models; model; model = model->next)
+        model->groundwork = (ll_groundwork){0};
+}
+
+/* Once a batch is full, its rows are cut down to what needs no memory, and the case at `next` begins another. */
+static ll_status renew(batch *rows, ll_judging *job, size_t next)
+{
+    if (rows->arena && ll_arena_size(rows->arena) < BATCH_BYTES)
+        return LL_OK;
+    for (; rows->first < next; rows->first++) {
+        ll_case *one = &job->cases.items[rows->first];
+        one->row = (ll_row){.candidate = &one->candidate, .standing = one->row.standing};
+        one->forecast = (ll_forecast){0};
+    }
+    forget_groundwork(job);
+    ll_arena_free(rows->arena);
+    return ll_arena_new(&rows->arena);
+}
+
+static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one, ll_recent_runs *recent)
+{
+    ll_groundwork *shared = one->model ? &one->model->groundwork : NULL;
+    LL_TRY(fold(&one->row, arena, job, &job->dossier, &one->candidate, job->at, shared));
+    ll_judging_warn_of_passed(job, &one->row);
+    return job->without_forecasts ? LL_OK : forecast(job, arena, one, recent);
 }
 
 ll_status ll_judging_fold(ll_judging *job)
 {
     ll_recent_runs recent = {0};
-    LL_EACH (one, job->cases) {
-        ll_groundwork *shared = one->model ? &one->model->groundwork : NULL;
-        LL_TRY(in_case(job, one, fold(&one->row, job, &job->dossier, &one->candidate, job->at, shared)));
-        ll_judging_warn_of_passed(job, &one->row);
-        LL_TRY(in_case(job, one, confirm(job, one)));
-        LL_TRY(job->without_forecasts ? LL_OK : in_case(job, one, forecast(job, one, &recent)));
+    batch *rows = ll_arena_alloc(job->call->arena, 1, sizeof *rows);
+    size_t kept = 0;
+    LL_TRY(rows ? ll_arena_adopt(job->call->arena, rows, release_batch) : ll_fail_memory());
+    LL_EACH (next, job->cases) {
+        ll_case *one = &job->cases.items[kept];
+        *one = *next;
+        LL_TRY(job->keep == LL_KEEP_ROWS ? LL_OK : renew(rows, job, kept));
+        ll_arena *arena = rows->arena ? rows->arena : job->call->arena;
+        ll_status status = judge(job, arena, one, &recent);
+        LL_TRY(settle(&kept, job, status));
+        if (status != LL_OK) { /* it may have borrowed from this case, whose place the next one takes */
+            forget_groundwork(job);
+            continue;
+        }
+        LL_TRY(confirm(job, arena, one));
+        one->passing = passing_of(&one->row);
+        LL_TRY(job->keep == LL_KEEP_ROWS ? LL_OK : ll_judging_print_case(one, job, arena));
+        LL_TRY(ll_arena_status(arena));
     }
+    job->cases.count = kept;
+    LL_TRY(fail_on_errors(job));
     return ll_arena_status(job->call->arena);
 }
 

@@ -11,12 +11,20 @@
     {"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"}, \
     LL_RUNTIME_FLAG, \
     LL_ASSUME_FLAG, \
+    LL_TRUST_TAGS_FLAG, \
     LL_ENV_FLAG, \
-    {"file", "FILE", "our YAML, rendered Kubernetes YAML or a Compose file, or -; other flags then apply to every row"}, \
+    {"file", "FILE", "our YAML, rendered Kubernetes YAML, a Compose file, a folder of them, or -; may be repeated, and other flags apply to every row"}, \
     LL_MOUNT_FLAG, \
     LL_EVIDENCE_FLAG, \
     LL_AT_FLAG
 /* clang-format on */
+
+/* The strictest gate that a row passes. */
+typedef enum {
+    LL_PASSES_NONE,
+    LL_PASSES_REFUSAL_GATE,
+    LL_PASSES_ALL,
+} ll_passing;
 
 /* One deployment. Its row points into it, so it stays where it is. */
 typedef struct {
@@ -25,14 +33,25 @@ typedef struct {
     ll_candidate candidate;
     ll_row row;
     ll_forecast forecast;
+    ll_passing passing;
+    ll_span printed; /* where the job keeps its rows as text or as JSON */
 } ll_case;
 
 /* It points into itself too. */
 typedef struct {
     ll_call *call;
-    const char *file; /* that the cases are from, for errors; or NULL */
+    bool from_files; /* an error in one case then sets it aside as unjudged, and the others go on */
+    bool several_files;
     ll_strings facts; /* files of transcriptions to add first */
     LL_LIST(ll_case) cases;
+    ll_unjudged_list unjudged; /* each is a modeling-required row, after those of the cases */
+    ll_unjudged_list skipped;
+    /* Unless whole rows are kept, all but the last few are left with only their standing, to bound the memory. */
+    enum {
+        LL_KEEP_ROWS,
+        LL_KEEP_TEXT,
+        LL_KEEP_JSON
+    } keep;
     struct ll_resolved *models;
     ll_session session;
     ll_catalog catalog;
@@ -47,9 +66,10 @@ typedef struct {
 /* All of the steps below, for the command line or its --file. */
 ll_status ll_judging_run(ll_judging *out, ll_call *call);
 
-/* Makes a case of each row, with the call's flags laid over it. It opens nothing. `file` may be NULL. */
-ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, const char *file);
-/* The same for the command line or its --file. */
+/* Makes a case of each row, with the call's flags laid over it. It opens nothing. */
+ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, bool from_files);
+/* The same for the command line or its --file. LL_ENOTFOUND with `from_files` set means that there is nothing to judge.
+ */
 ll_status ll_judging_read(ll_judging *out, ll_call *call);
 /* Opens the ledger, and finds each case's checkpoint. */
 ll_status ll_judging_resolve(ll_judging *job);
@@ -69,6 +89,7 @@ void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row);
 /* Fails unless the ledger is whole. It comes before anything goes green, and does its work once. */
 ll_status ll_judging_audit(ll_judging *job);
 
+size_t ll_judging_row_count(const ll_judging *job);
 ll_standing ll_judging_worst(const ll_judging *job);
 /* The ids of the records that the rows were folded from, sorted. */
 ll_digests ll_judging_records(const ll_judging *job);
@@ -76,6 +97,12 @@ ll_digests ll_judging_records(const ll_judging *job);
 ll_status ll_judging_basis(json_t **out, const ll_judging *job);
 /* `loadline.verdict/1`, which the arena owns. */
 ll_status ll_judging_json(json_t **out, const ll_judging *job);
+/* Prints the same for a job that kept its rows as JSON. */
+ll_status ll_judging_print_json(const ll_judging *job);
+/* Fills in `printed`. `scratch` takes what is needed on the way. */
+ll_status ll_judging_print_case(ll_case *one, const ll_judging *job, ll_arena *scratch);
+/* The unjudged rows, and then what was skipped. */
+void ll_judging_print_unjudged(ll_buffer *out, const ll_judging *job);
 void ll_judging_print(ll_buffer *out, const ll_judging *job);
 
 #endif

@@ -4,14 +4,14 @@
 #include "base/text.h"
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
+#include "cli/deployed/changes.h"
 #include "cli/deployed/docker_run.h"
-#include "cli/deployed/script.h"
 #include "cli/deployed/script_programs.h"
 
 #include <string.h>
 
 #define INSTEAD "leave it out, give the engine's variables with --env, and MODEL beside the command"
-#define CLIENTS "docker podman nerdctl"
+#define CLIENTS "docker podman nerdctl docker-compose podman-compose kubectl oc"
 /* Options by which a wrapper sets the variables or the folder of what it starts. */
 #define UNFOLLOWED "--env-file* --env=* --export=*=* --chdir* --directory* --cwd* --pwd* --workdir*"
 #define SCRIPTS                                                                                        \
@@ -27,7 +27,8 @@ typedef struct {
     ll_unknowns unknowns;
     ll_deployed *place; /* this machine or a container, as the words so far leave it */
     bool contained;
-    ll_strings words; /* those that are left */
+    ll_strings words;   /* those that are left */
+    const char *change; /* how the container may differ from its image; or NULL */
 } reading;
 
 static bool is(const reading *it, const char *word, const char *names)
@@ -53,7 +54,7 @@ static ll_strings on_one_line(ll_arena *arena, const ll_strings *words, size_t f
 static const char *stand_in(const reading *it, const char *word, const char *next)
 {
     if (ll_matches_any(it->arena, word, "source ."))
-        return is(it, next, "activate activate; conda.sh* mamba.sh*") ? "true" : NULL;
+        return is(it, next, "conda.sh* mamba.sh*") ? "true" : NULL;
     if (ll_equal(word, "set") && ll_word_is_assignment(next)) /* cmd's */
         return "export";
     if (ll_equal(word, "popd") || (ll_equal(word, "cd") && (separates(next) || *next == '-')))
@@ -61,7 +62,7 @@ static const char *stand_in(const reading *it, const char *word, const char *nex
     if (ll_equal(word, "pushd"))
         return "cd";
     bool keeps = is(it, word, "sudo") && ll_matches_any(it->arena, next, "-E* --preserve-env*");
-    return !keeps && is(it, word, "sudo ssh kubectl " CLIENTS) ? "env -i" : NULL;
+    return !keeps && is(it, word, "sudo ssh " CLIENTS) ? "env -i" : NULL;
 }
 
 static void add_quoted(ll_buffer *script, const char *word)
@@ -102,6 +103,12 @@ static ll_status write_script(ll_buffer *script, const reading *it, size_t count
     return LL_OK;
 }
 
+static void note_change(reading *it, const ll_script *script, const ll_start *start)
+{
+    ll_change change = it->contained ? ll_image_change(&it->unknowns, it->place, script, start) : (ll_change){0};
+    it->change = it->change ? it->change : change.certain ? change.certain : change.possible;
+}
+
 /* Gives the place the variables and the folder that the first words hand to the program after them. */
 static ll_status follow_shell(reading *it, size_t count)
 {
@@ -120,6 +127,7 @@ static ll_status follow_shell(reading *it, size_t count)
     const ll_start *start = script.starts.count ? &script.starts.items[script.starts.count - 1] : NULL;
     if (!start || start->words.count != 2)
         return ll_fail(LL_EUSAGE, "what stands in front of the engine is not seen to start it; " INSTEAD);
+    note_change(it, &script, start);
     it->place->env = start->env;
     it->place->directory = start->directory;
     return LL_OK;
@@ -165,7 +173,7 @@ static void enter_image(reading *it, const char *image, const char *entrypoint, 
         LL_PUSH(it->arena, it->words, *word);
 }
 
-/* `client` is where `docker run` begins. */
+/* `client` is where `docker run` or its like begins. */
 static ll_status enter_container(reading *it, size_t client)
 {
     ll_docker_run run;
@@ -174,7 +182,8 @@ static ll_status enter_container(reading *it, size_t client)
     LL_TRY(ll_docker_run_read(&run, &it->unknowns, it->place, &words));
     *it->place = run.container;
     it->contained = true;
-    enter_image(it, run.container.image, run.entrypoint, run.container.words);
+    it->change = run.unseen;
+    enter_image(it, run.container.image ? run.container.image : "", run.entrypoint, run.container.words);
     return LL_OK;
 }
 
@@ -189,8 +198,7 @@ static ll_status step(bool *done, reading *it)
             client = is(it, word, CLIENTS) ? at : SIZE_MAX;
             runs = false;
         }
-        runs |= ll_equal(word, "run");
-        client = !runs && ll_equal(word, "compose") ? SIZE_MAX : client;
+        runs |= ll_equal(word, "run") || (client != SIZE_MAX && ll_equal(word, "exec"));
         bool image =
             runs && !ll_word_is_assignment(word) && ll_deployed_entrypoint(it->arena, word) && strchr(word, '/');
         if (!image && !starts_engine(it, at) && !is_script(it, word))
@@ -243,9 +251,9 @@ static ll_status locate_config(ll_setting *flag, const ll_request *request, ll_a
 {
     const char *path = engine_path(request, arena, flag->value);
     ll_mount found = ll_deployed_lookup(request->front.place, arena, path);
-    if (ll_hole_in(path) || (found.path && !found.here))
-        return ll_fail(LL_EUSAGE, "where --config %s lies is not known here; give its path on this machine",
-                       flag->value);
+    if (ll_hole_in(path) || ((found.path || request->front.contained) && !found.here))
+        return ll_fail(LL_EUSAGE, "where --config %s lies is not known here; %s", flag->value,
+                       request->front.contained ? "mount it with -v" : "give its path on this machine");
     flag->value = found.here && (request->front.contained || request->front.moved) ? found.here : flag->value;
     return LL_OK;
 }
@@ -270,6 +278,14 @@ ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings 
     }
     it.words = on_one_line(arena, &it.words, 0);
     LL_TRY(ll_server_command_read(&request->server, &request->flags, arena, &it.words));
+    if (it.words.count)
+        note_change(&it, &(ll_script){0}, &(ll_start){it.words, it.place->env, .directory = it.place->directory});
+    if (it.change)
+        request->altered =
+            ll_format(arena,
+                      "No launch of the runtime counts for this container, since %s. If the runtime that "
+                      "you name is what really runs in it, paste only the engine's own command.",
+                      it.change);
     request->pasted = true;
     request->front.place = it.place;
     request->front.contained = it.contained;
@@ -301,20 +317,22 @@ ll_status ll_pasted_find_model(ll_request *request, ll_arena *arena, const char 
     bool contained = request->front.contained, remote = strstr(named, "://");
     bool is_here = ll_exists(ll_path_join(arena, request->folder, ll_path_expand(arena, named)));
     ll_mount mount = ll_deployed_lookup(place, arena, path);
-    ll_request view = {.container = {contained ? place : &nothing, .directory = place->directory,
+    ll_request view = {.folder = contained ? request->folder : NULL,
+                       .container = {contained ? place : &nothing, .directory = place->directory,
                                      .mounts = request->container.mounts}};
     ll_status status =
         contained || view.container.mounts.count ? ll_deployed_find_model(&view, arena, named) : LL_ERROR;
     if (status == LL_EUSAGE) /* a --mount is malformed */
         return status;
     request->model = status == LL_OK ? view.model : named;
-    bool mapped = status == LL_OK && (*named == '/' || !ll_equal(view.model, named));
+    request->altered = view.altered ? view.altered : request->altered;
+    bool mapped = status == LL_OK && (*named == '/' || (contained && *named == '.') || !ll_equal(view.model, named));
     if (mapped || remote || (!contained && !request->front.moved))
         return LL_OK;
     if (!contained && !ll_hole_in(path) && ll_exists(path))
         return ll_path_resolve(&request->model, arena, path);
-    /* A Hub id or a name; or a path that no mount hides, which the image is taken to have as this machine has it. */
-    if (is_here ? contained && !mount.path : !strchr("/.~", *named))
+    /* A Hub id or a name. */
+    if (!strchr("/.~", *named) && (!is_here || (contained && !mount.path)))
         return LL_OK;
     return ll_fail(LL_EUSAGE, "the model is at %s%s; give MODEL beside the command%s", named,
                    ll_hole_in(path) ? ", in a folder that only your shell knows"

@@ -5,16 +5,10 @@
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
 #include "cli/common/yaml.h"
-#include "cli/deployed/compose.h"
-#include "cli/deployed/deployed.h"
-#include "cli/deployed/kubernetes.h"
+#include "cli/deployed/changes.h"
 #include "cli/pasted.h"
 #include "receipts/fields.h"
 #include "rules/runtime.h"
-
-enum {
-    MOST_ROWS = 10000
-};
 
 static void replace(const char **field, const char *value)
 {
@@ -38,8 +32,26 @@ static void warn_of_unnamed_image(ll_request *request, ll_arena *arena)
     if (version && !request->runtime && !request->assume)
         ll_warn(&request->warnings, arena, "image-not-named",
                 "The image's tag says vLLM %s, but a tag does not name the runtime. To ask about that "
-                "release, give --runtime vllm@%s.",
+                "release, give --runtime vllm@%s or --trust-tags.",
                 version, version);
+}
+
+static const char *image_of(const ll_request *request)
+{
+    const ll_deployed *container = request->front.contained ? request->front.place : request->container.spec;
+    return container && !request->container.unlike_image ? container->image : NULL;
+}
+
+const char *ll_request_trusted_release(const ll_request *request, const ll_call *call)
+{
+    const char *image = image_of(request), *flag = request->as_written ? NULL : ll_call_flag(call, "runtime");
+    const char *named = flag ? flag : request->runtime;
+    if (!image || !ll_call_flag(call, "trust-tags") || request->assume || ll_call_flag(call, "assume"))
+        return NULL;
+    /* A stock release on the command line is for the images whose tags claim none. */
+    bool yields = !named || ll_equal(named, ll_deployed_image_name(call->arena, image)) ||
+                  ((flag || request->as_written) && ll_deployed_is_stock(call->arena, named));
+    return yields ? ll_image_claimed_version(call->arena, image) : NULL;
 }
 
 ll_status ll_request_amend(ll_request *request, const ll_call *call)
@@ -62,6 +74,11 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
         LL_PUSH(call->arena, request->flags, *flag);
     LL_EACH (assignment, env)
         LL_PUSH(call->arena, request->env, *assignment);
+    const char *release = ll_request_trusted_release(request, call);
+    if (release) {
+        request->runtime = ll_format(call->arena, "vllm@%s", release);
+        request->trusted_image = ll_deployed_image_name(call->arena, image_of(request));
+    }
     warn_of_unnamed_image(request, call->arena);
     return LL_OK;
 }
@@ -90,6 +107,8 @@ static void warn_of_valued_switch(ll_request *request, ll_arena *arena)
 
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)
 {
+    if (request->obstacle.why)
+        return ll_fail(LL_EINVALID, "%s", request->obstacle.why);
     LL_TRY(ll_pasted_require_settled(request, arena));
     warn_of_valued_switch(request, arena);
     LL_TRY(ll_server_options(out, arena, request->server, &request->flags, &request->env, request->folder));
@@ -97,13 +116,19 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
     if (request->container.spec)
         LL_TRY(ll_deployed_place(request, arena, out));
     if (request->container.spec && !request->model && out->model)
-        return ll_deployed_find_model(request, arena, out->model);
+        LL_TRY(ll_deployed_find_model(request, arena, out->model));
     if (request->front.place && !request->model && out->model)
-        return ll_pasted_find_model(request, arena, out->model);
+        LL_TRY(ll_pasted_find_model(request, arena, out->model));
     /* A MODEL given to us outranks the engine's, which may be a path inside a container. */
     if (!request->model)
         request->model = out->model;
-    return request->model ? LL_OK : ll_fail(LL_EUSAGE, "no model is named");
+    if (!request->model)
+        return ll_fail(LL_EUSAGE, "no model is named");
+    const ll_deployed *container = request->front.contained ? request->front.place : request->container.spec;
+    if (!container || !out->model)
+        return LL_OK;
+    const char *directory = request->front.contained ? container->directory : request->container.directory;
+    return ll_model_check_unchanged(request, arena, container, ll_deployed_path(arena, directory, out->model));
 }
 
 ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request)
@@ -175,84 +200,4 @@ ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry,
     LL_TRY_IN(ll_engine_flags_from_mapping(&row->flags, arena, options, LL_KNOWN_FLAGS), "options");
     LL_TRY_IN(read_env(&row->env, arena, json_object_get(entry, "env")), "env");
     return LL_OK;
-}
-
-ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row)
-{
-    LL_PUSH(arena, deployments->rows, *row);
-    return ll_require_at_most(deployments->rows.count, MOST_ROWS, "rows");
-}
-
-static ll_status read_file(ll_deployments *out, ll_arena *arena, const json_t *root, const char *folder)
-{
-    ll_status status = LL_OK;
-    ll_budget budget = ll_budget_start(arena);
-    if (json_is_null(root))
-        return ll_fail(LL_EINVALID, "it is empty, and evaluating nothing is never a pass");
-    ll_fields fields = ll_fields_of(&status, root);
-    ll_fields_allow(fields, "facts defaults deployments");
-    const json_t *defaults = ll_field_object(fields, "defaults", LL_OPTIONAL).object;
-    const json_t *rows = ll_field_array(fields, "deployments", LL_OPTIONAL);
-    if (json_is_string(json_object_get(root, "facts")))
-        LL_PUSH(arena, out->facts, ll_field_text(fields, "facts", LL_REQUIRED));
-    else
-        out->facts = ll_field_strings(fields, arena, "facts");
-    LL_TRY(status);
-    LL_EACH (path, out->facts)
-        *path = ll_path_join(arena, folder, ll_path_expand(arena, *path));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        ll_request row = {.folder = folder};
-        if (defaults)
-            LL_TRY_IN(ll_request_read(&row, arena, defaults, LL_ROW_KEYS), "defaults");
-        LL_TRY_IN(ll_request_read(&row, arena, json_array_get(rows, i), "name " LL_ROW_KEYS), "deployment %zu", i + 1);
-        LL_TRY(ll_deployments_add(out, arena, &row));
-        LL_TRY(ll_budget_check(&budget));
-    }
-    return out->rows.count ? LL_OK
-                           : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
-}
-
-static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_manifests *manifests)
-{
-    ll_deployments written = {0};
-    ll_request asked = {.on = ll_call_flag(call, "on"),
-                        .runtime = ll_call_flag(call, "runtime"),
-                        .assume = ll_call_flag(call, "assume")};
-    LL_TRY(ll_deployed_rows(&written, manifests));
-    LL_EACH (row, written.rows) {
-        LL_TRY(ll_deployments_add(out, call->arena, row));
-        LL_TRY(ll_deployed_add_as_written(out, call->arena, row, &asked));
-    }
-    return LL_OK;
-}
-
-static ll_status read_documents(ll_deployments *out, const ll_call *call, const ll_yaml_stream *stream,
-                                const char *path)
-{
-    ll_arena *arena = call->arena;
-    const json_t *first = stream->documents.count ? stream->documents.items[0] : json_null();
-    const char *folder = ll_path_folder(arena, path);
-    ll_strings given = ll_call_flags(call, "env");
-    ll_manifests manifests = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, .folder = folder};
-    LL_EACH (assignment, given) {
-        ll_setting variable = ll_assignment_split(arena, *assignment);
-        ll_settings_put(&manifests.unknowns.given, arena, variable.name, variable.value);
-    }
-    if (ll_is_kubernetes(first)) { /* where the last of a repeated key counts, and charts do repeat labels */
-        LL_TRY(ll_kubernetes_read(&manifests, stream));
-        return add_containers(out, call, &manifests);
-    }
-    LL_TRY(ll_yaml_require_one(stream));
-    if (!ll_is_compose(first))
-        return read_file(out, arena, first, folder);
-    LL_TRY(ll_compose_read(&manifests, first, path));
-    return add_containers(out, call, &manifests);
-}
-
-ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path)
-{
-    ll_yaml_stream stream;
-    *out = (ll_deployments){0};
-    LL_TRY(ll_yaml_read_stream(&stream, call->arena, path));
-    return read_documents(out, call, &stream, path) == LL_OK ? LL_OK : ll_wrap(LL_EINVALID, "%s", ll_path_shown(path));
 }

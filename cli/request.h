@@ -3,12 +3,27 @@
 #define LL_CLI_REQUEST_H
 
 #include "cli/common/command.h"
+#include "cli/views/unjudged.h"
 #include "rules/cause.h"
 
 #define LL_ROW_KEYS "model on runtime assume options args command env"
 
+enum {
+    LL_MOST_ROWS = 10000
+};
+
+/* What keeps a row from being judged. */
+typedef struct {
+    const char *why; /* and what to do about it; NULL if nothing does */
+    bool is_error;   /* the input is wrong or lacks something; else it is of a kind that is not read */
+} ll_obstacle;
+
 typedef struct {
     const char *name, *model, *on, *runtime, *assume; /* each may be NULL */
+    const char *space, *trusted_image, *altered;      /* as in ll_candidate */
+    const char *file;                                 /* that it is from, or NULL */
+    size_t number;                                    /* its place in a file of our own format, from 1; else 0 */
+    ll_obstacle obstacle;                             /* with one, it has only a name and a place */
     ll_server server;
     const char *program; /* as in ll_options */
     ll_settings flags;   /* its own */
@@ -33,10 +48,14 @@ typedef struct {
 typedef struct {
     LL_LIST(ll_request) rows;
     ll_strings facts; /* paths of the facts files that it names */
+    ll_unjudged_list skipped;
+    bool several_files;
 } ll_deployments;
 
 /* Lays the command line's MODEL, --on, --runtime, --assume, --env, vLLM flags and pasted command over a request. */
 ll_status ll_request_amend(ll_request *request, const ll_call *call);
+/* Under --trust-tags, the release that the tag of the request's image claims, unless something else says what runs. */
+const char *ll_request_trusted_release(const ll_request *request, const ll_call *call);
 /* Makes a copied request safe to add to, by leaving its lists no room in what they share with the original. */
 void ll_request_detach(ll_request *request);
 /* Gives the options, and fills in the model where only they name it. */
@@ -47,9 +66,16 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
 ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request);
 /* Lays one mapping of a file over a request. `keys` are those it may have: LL_ROW_KEYS, and any of the caller's. */
 ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys);
+
+/* cli/deployments.c has the rest. */
 /* Fails past the limit on rows. */
 ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row);
 /* docs/files.md has the formats. The call's --env gives what the file leaves open. A file without a row is an error. */
 ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path);
+/* The same for all of --file. It may find no row, and among several files one that cannot be read becomes a row. */
+ll_status ll_deployments_read(ll_deployments *out, const ll_call *call);
+
+#define LL_NOTHING_TO_JUDGE \
+    "no container starts vLLM or asks for a GPU, but for any that are skipped, and evaluating nothing is never a pass"
 
 #endif

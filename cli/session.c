@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/file_flag.h"
 #include "receipts/keyring.h"
 #include "receipts/topics.h"
 
@@ -20,15 +21,37 @@ ll_status ll_session_trust(ll_session *session)
     return ll_trust_prepare(&session->trust, session->arena, session->ledger);
 }
 
+/* A file's own requirements must not lapse because the command runs from another folder. */
+static ll_status load_policy_of_files(ll_policy *out, const ll_call *call)
+{
+    ll_strings given = ll_call_flags(call, "file"), folders = {0};
+    ll_named_files named;
+    LL_TRY(ll_flag_files(&named, call));
+    LL_EACH (path, given)
+        if (ll_is_folder(*path))
+            LL_PUSH(call->arena, folders, *path);
+    LL_EACH (file, named.files)
+        LL_PUSH(call->arena, folders, ll_path_folder(call->arena, file->path));
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *beside = ll_path_join(call->arena, folders.items[i], LL_POLICY_NAME);
+        ll_policy policy;
+        if ((i && ll_equal(folders.items[i], folders.items[i - 1])) || !ll_exists(beside))
+            continue;
+        LL_TRY(ll_policy_load(&policy, call->arena, beside));
+        if (out->path && !ll_digest_same(&out->digest, &policy.digest))
+            return ll_fail(LL_EUSAGE, "%s and %s differ, and one run has one policy; check their files apart",
+                           out->path, policy.path);
+        *out = policy;
+    }
+    return LL_OK;
+}
+
 ll_status ll_session_open_unread(ll_session *out, const ll_call *call)
 {
-    const char *folder = ll_call_flag(call, "ledger"), *file = ll_call_flag(call, "file");
+    const char *folder = ll_call_flag(call, "ledger");
     *out = (ll_session){.arena = call->arena, .producer = {.name = "loadline"}};
     LL_TRY(ll_policy_load(&out->policy, out->arena, ll_call_flag(call, "policy")));
-    /* A file's own requirements must not lapse because the command runs from another folder. */
-    const char *beside = file ? ll_path_join(out->arena, ll_path_folder(out->arena, file), LL_POLICY_NAME) : NULL;
-    if (!out->policy.path && beside && ll_exists(beside))
-        LL_TRY(ll_policy_load(&out->policy, out->arena, beside));
+    LL_TRY(out->policy.path ? LL_OK : load_policy_of_files(&out->policy, call));
     if (folder || !ll_call_flag(call, "evidence"))
         LL_TRY(ll_ledger_locate(&folder, out->arena, folder));
     LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder));

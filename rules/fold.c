@@ -23,15 +23,16 @@ static void find_gaps(ll_row *row, ll_arena *arena)
         return;
     const char *given = ll_shell_word(arena, row->runtime.given);
     const char *release = ll_release_spelled(arena, row->runtime.given);
-    LL_PUSH(
-        arena, row->gaps,
-        (ll_gap){"runtime",
-                 ll_format(arena,
-                           "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@%s.",
-                           row->runtime.given, release ? release : "VERSION"),
-                 ll_matches_any(arena, row->runtime.given, "/* .* ~*")
-                     ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
-                     : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
+    LL_PUSH(arena, row->gaps,
+            (ll_gap){"runtime",
+                     ll_format(
+                         arena,
+                         "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@%s%s.",
+                         row->runtime.given, release ? release : "VERSION",
+                         row->runtime.tagged ? ", or give --trust-tags for the one in a container's tag" : ""),
+                     ll_matches_any(arena, row->runtime.given, "/* .* ~*")
+                         ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
+                         : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
 }
 
 /* A file's absence decides nothing by itself (rule 5), but a gate should not pass on it. */
@@ -136,6 +137,10 @@ static void take_warnings(ll_row *row, ll_arena *arena)
     bool config_elsewhere = ll_settings_get(&row->candidate->options.given, "hf-config-path") != NULL;
     LL_EACH (warning, row->candidate->warnings)
         LL_PUSH(arena, row->warnings, *warning);
+    if (row->candidate->trusted_image)
+        LL_PUSH(arena, row->assumptions,
+                ll_format(arena, "The image %s is the stock release that its tag claims, as --trust-tags says.",
+                          row->candidate->trusted_image));
     LL_EACH (warning, row->contents.warnings) {
         bool excused = config_elsewhere && ll_equal(warning->code, "no-config");
         LL_PUSH(arena, row->warnings, (ll_warning){warning->code, warning->text, warning->would_refuse && !excused});
@@ -164,10 +169,12 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(consider_offload(out, arena));
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
     LL_TRY(ll_admission_ask(out, arena, grounds->evidence, grounds->catalog));
+    if (candidate->altered)
+        ll_warn(&out->warnings, arena, "subject-altered", "%s", candidate->altered);
     out->standing = standing_of(out);
     if (out->standing == LL_CALIBRATION_REQUIRED)
         LL_TRY(ll_obligations_find(out, arena, grounds->evidence, grounds->requirements, grounds->at));
-    if (out->standing == LL_CALIBRATION_REQUIRED && out->served_at && !out->obligations.count)
+    if (out->standing == LL_CALIBRATION_REQUIRED && out->served_at && !out->obligations.count && !candidate->altered)
         out->standing = LL_ADMITTED;
     return ll_arena_status(arena);
 }

@@ -72,7 +72,10 @@ typedef struct {
 
 /* One deployment to judge. */
 typedef struct {
-    const char *name; /* or NULL */
+    const char *name;          /* or NULL, as are the next four */
+    const char *space, *file;  /* its namespace; its file, where there are several */
+    const char *trusted_image; /* whose tag was taken for the stock release that is its runtime */
+    const char *altered;       /* how it differs from what its model and runtime name, so that no launch admits it */
     ll_checkpoint checkpoint;
     ll_stamps stamps; /* of a folder's shards as they are now, where a seal might hold */
     ll_topology topology;

@@ -3,44 +3,73 @@
 #include "cli/flags.h"
 #include "cli/views/launch.h"
 
-static bool passes(const ll_row *row, bool only_refusals)
-{
-    return row->standing == LL_ADMITTED || ll_row_is_waived(row) ||
-           (only_refusals && row->standing == LL_CALIBRATION_REQUIRED && !ll_row_is_advised_against(row));
-}
+enum {
+    EXIT_NOTHING_TO_JUDGE = 3
+};
 
 static int exit_code_of(const ll_judging *job, bool only_refusals)
 {
+    bool passes = !job->unjudged.count;
     LL_EACH (one, job->cases)
-        if (!passes(&one->row, only_refusals))
-            return ll_standing_exit_code(ll_judging_worst(job));
-    return 0;
+        passes &= one->passing >= (only_refusals ? LL_PASSES_REFUSAL_GATE : LL_PASSES_ALL);
+    return passes ? 0 : ll_standing_exit_code(ll_judging_worst(job));
+}
+
+static ll_status print_nothing_to_judge(ll_call *call, const ll_judging *job)
+{
+    call->exit_code = EXIT_NOTHING_TO_JUDGE;
+    if (call->json)
+        return ll_call_print_json(call, json_pack("{ss sn sb s[] so}", "schema", "loadline.verdict/1", "standing",
+                                                  "nothing_to_judge", true, "rows", "skipped",
+                                                  ll_unjudged_list_json(&job->skipped)));
+    ll_buffer_printf(
+        &call->out,
+        "NOTHING TO JUDGE   Nothing here %sstarts an engine, asks for a GPU or is of a kind that serves models.\n"
+        "That is never a pass. If an image starts vLLM by itself, annotate it with loadline/entrypoint.\n",
+        job->skipped.count ? "that is not skipped " : "");
+    ll_skipped_print(&call->out, &job->skipped);
+    return LL_OK;
+}
+
+static ll_status print_recorded(ll_call *call, const ll_judging *job, const ll_digest *decision)
+{
+    json_t *verdict = NULL;
+    if (!call->json) {
+        ll_judging_print(&call->out, job);
+        ll_buffer_printf(&call->out, "\nRecorded. `loadline replay %.12s` reaches this decision again.\n",
+                         decision->hex);
+        return LL_OK;
+    }
+    LL_TRY(ll_judging_json(&verdict, job));
+    return ll_call_print_json(call, ll_json_put(json_incref(verdict), "decision", ll_json_digest(decision)));
 }
 
 static ll_status run(ll_call *call)
 {
     static const char *const thresholds[] = {"unadmitted", "refusal"};
+    bool recording = ll_call_flag(call, "record");
     ll_judging job;
-    json_t *verdict = NULL;
+    ll_digest decision;
     size_t only_refusals = 0;
     LL_TRY(ll_flag_choice(&only_refusals, call, "fail-on", thresholds, LL_COUNT(thresholds)));
-    ll_digest decision = {{0}};
-    LL_TRY(ll_call_flag(call, "record") ? ll_decision_make(&decision, &job, call) : ll_judging_run(&job, call));
+    if (recording && ll_call_flag(call, "evidence") && !ll_call_flag(call, "ledger"))
+        return ll_fail(LL_EUSAGE, "with --evidence there is no ledger to keep the decision; name one with --ledger");
+    ll_status status = ll_judging_read(&job, call);
+    if (status != LL_OK)
+        return status == LL_ENOTFOUND && job.from_files ? print_nothing_to_judge(call, &job) : status;
+    job.keep = recording ? LL_KEEP_ROWS : call->json ? LL_KEEP_JSON : LL_KEEP_TEXT;
+    LL_TRY(ll_judging_resolve(&job));
+    LL_TRY(recording ? ll_decision_make(&decision, &job) : ll_judging_fold(&job));
     call->exit_code = exit_code_of(&job, only_refusals);
     LL_TRY(call->exit_code ? LL_OK : ll_judging_audit(&job));
     if (job.cases.count == 1 && job.cases.items[0].row.launches.count)
         ll_note_own_variables(call->arena, &job.cases.items[0].row);
-    if (!call->json) {
-        ll_judging_print(&call->out, &job);
-        if (ll_digest_is_set(&decision))
-            ll_buffer_printf(&call->out, "\nRecorded. `loadline replay %.12s` reaches this decision again.\n",
-                             decision.hex);
-        return LL_OK;
-    }
-    LL_TRY(ll_judging_json(&verdict, &job));
-    return ll_call_print_json(call, ll_digest_is_set(&decision)
-                                        ? ll_json_put(json_incref(verdict), "decision", ll_json_digest(&decision))
-                                        : json_incref(verdict));
+    if (recording)
+        return print_recorded(call, &job, &decision);
+    if (call->json)
+        return ll_judging_print_json(&job);
+    ll_judging_print(&call->out, &job);
+    return LL_OK;
 }
 
 const ll_command ll_check_command = {
@@ -53,7 +82,8 @@ const ll_command ll_check_command = {
              "and headers are read. With no parallel flag, tp is the device count, except in a pasted command, where "
              "it is 1.\n\n"
              "Exit codes: 0 admitted, 10 calibration-required, 11 modeling-required, 20 measured-incompatible,\n"
-             "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.",
+             "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.\n"
+             "3 means that the files hold nothing to judge.",
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS,
                                {"record", NULL,
                                 "store the decision, with its rules, policy and log heads, for `loadline replay`"},

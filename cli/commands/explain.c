@@ -28,16 +28,18 @@ static void print_basis(ll_call *call, const ll_judging *job, const json_t *basi
 static ll_status explain_rows(ll_call *call, const ll_glossary *glossary)
 {
     ll_judging job;
-    json_t *verdict = NULL, *rows = NULL;
+    json_t *basis = NULL, *rows = NULL;
     LL_TRY(ll_judging_run(&job, call));
-    LL_TRY(ll_judging_json(&verdict, &job));
+    LL_TRY(ll_judging_basis(&basis, &job));
     LL_TRY(ll_json_keep(&rows, call->arena, json_array()));
-    json_t *basis = json_object_get(verdict, "basis");
     LL_EACH (one, job.cases) {
         ll_trail trail;
         LL_TRY(ll_trail_follow(&trail, &job, glossary, &one->request, &one->row, job.at));
         LL_TRY(ll_trail_find_remedies(&trail));
-        if (call->json && json_array_append_new(rows, ll_trail_json(&trail)) != 0)
+        if (call->json &&
+            json_array_append_new(
+                rows, ll_json_put(ll_trail_json(&trail), "namespace",
+                                  one->candidate.space ? ll_json_text(one->candidate.space) : json_null())) != 0)
             return ll_fail_memory();
         if (call->json)
             continue;
@@ -45,10 +47,14 @@ static ll_status explain_rows(ll_call *call, const ll_glossary *glossary)
         ll_trail_abridge(&trail);
         ll_trail_print(&call->out, &trail);
     }
+    LL_EACH (one, job.unjudged)
+        if (json_array_append_new(rows, ll_unjudged_trail_json(call->arena, one)) != 0)
+            return ll_fail_memory();
     if (call->json)
-        return ll_call_print_json(call,
-                                  json_pack("{ss ss sO sO}", "schema", "loadline.explanation/1", "standing",
-                                            ll_standing_name(ll_judging_worst(&job)), "rows", rows, "basis", basis));
+        return ll_call_print_json(call, json_pack("{ss ss sO so sO}", "schema", "loadline.explanation/1", "standing",
+                                                  ll_standing_name(ll_judging_worst(&job)), "rows", rows, "skipped",
+                                                  ll_unjudged_list_json(&job.skipped), "basis", basis));
+    ll_judging_print_unjudged(&call->out, &job);
     print_basis(call, &job, basis);
     return LL_OK;
 }

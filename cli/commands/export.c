@@ -21,6 +21,9 @@ static ll_status choose(ll_digests *out, ll_judging *job, ll_call *call, bool sa
         return ll_fail(LL_EUSAGE, "export takes a subject as `check` does, or --decision ID, or --all, or --salvage");
     if (subject) {
         LL_TRY(ll_judging_traced(out, job, call));
+        LL_EACH (one, job->unjudged)
+            ll_print_notice(ll_format(call->arena, "%s was not judged, so the bundle has nothing on it: %s",
+                                      ll_unjudged_title(call->arena, one), one->why));
         return ll_judging_audit(job);
     }
     *job = (ll_judging){.call = call};

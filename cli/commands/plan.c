@@ -51,6 +51,7 @@ const ll_command ll_plan_command = {
             {"max-devices", "N", "the number of devices at which the search stops (default: 64)"},
             LL_RUNTIME_FLAG,
             LL_ASSUME_FLAG,
+            LL_TRUST_TAGS_FLAG,
             LL_ENV_FLAG,
             LL_EVIDENCE_FLAG,
             LL_AT_FLAG,

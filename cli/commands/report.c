@@ -34,7 +34,8 @@ static ll_status run(ll_call *call)
         return LL_OK;
     LL_TRY(ll_file_write(call->arena, path, ll_buffer_span(&text), 0644, LL_FILE_REPLACE));
     ll_buffer_printf(&call->out, "Wrote %s: %s; the worst standing is %s.\n", path,
-                     ll_plural(call->arena, job.cases.count, "deployment"), ll_standing_name(ll_judging_worst(&job)));
+                     ll_plural(call->arena, ll_judging_row_count(&job), "deployment"),
+                     ll_standing_name(ll_judging_worst(&job)));
     return LL_OK;
 }
 

@@ -33,10 +33,20 @@ static ll_status find_case(const ll_case **out, const ll_judging *job, const cha
 {
     size_t found = 0;
     LL_EACH (one, job->cases) {
-        if (!name || ll_equal(one->candidate.name, name)) {
+        const ll_candidate *row = &one->candidate;
+        if (!name || ll_equal(row->name, name) ||
+            (row->space && ll_equal(ll_format(job->call->arena, "%s/%s", row->space, row->name), name))) {
             *out = one;
             found++;
         }
+    }
+    LL_EACH (one, job->unjudged) {
+        if (name && !ll_equal(one->name, name))
+            continue;
+        if (!found)
+            return ll_fail(LL_ERROR, "%s was not judged, so it owes nothing to waive: %s",
+                           ll_unjudged_title(job->call->arena, one), one->why);
+        found++;
     }
     return found == 1
                ? LL_OK
@@ -55,6 +65,9 @@ static ll_status run(ll_call *call)
         return ll_fail(LL_EUSAGE, "with --evidence there is no ledger to keep the waiver; name one with --ledger");
     LL_TRY(ll_judging_run(&job, call));
     LL_TRY(find_case(&one, &job, ll_call_flag(call, "row")));
+    if (one->candidate.altered)
+        return ll_fail(LL_ERROR, "no waiver covers a deployment that changes its model or its runtime. %s",
+                       one->candidate.altered);
     LL_TRY(check_owed(call->arena, &one->row, waiver.obligation));
     LL_TRY(ll_session_author(&author, &job.session));
     if (!author->roles[LL_ROLE_MAINTAINER])
@@ -95,7 +108,7 @@ const ll_command ll_waive_command = {
                           LL_REASON_FLAG,
                           LL_EXPIRES_FLAG,
                           {"by", "NAME", "who waives it (default: your key's name in the policy)"},
-                          {"row", "NAME", "with --file, the deployment of this name"},
+                          {"row", "NAME", "with --file, the deployment of this name, or NAMESPACE/NAME"},
                           LL_JUDGING_FLAGS,
                           {0}},
     .most_operands = 1,

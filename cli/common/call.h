@@ -18,7 +18,7 @@ typedef struct {
     int exit_code; /* of a command that succeeds */
 } ll_call;
 
-/* The last value given, or NULL. */
+/* Its value, or NULL. For a flag that may be repeated, the last. */
 const char *ll_call_flag(const ll_call *call, const char *name);
 ll_strings ll_call_flags(const ll_call *call, const char *name);
 /* --timeout, given as whole seconds or as in "30m": from 1 to `most` seconds, and `usual` without it. */

@@ -18,6 +18,37 @@ enum {
     NEAR = 2
 };
 
+/* Lists, of which each repetition adds items. */
+static bool takes_a_list(const ll_flag *flag)
+{
+    return strstr(flag->help, "as in 9.0,12.1") || strstr(flag->help, "or a list of them");
+}
+
+bool ll_flag_repeats(const ll_flag *flag)
+{
+    return strstr(flag->help, "may be repeated") || takes_a_list(flag);
+}
+
+ll_status ll_flag_add(ll_settings *flags, ll_arena *arena, const ll_flag *flag, const char *value)
+{
+    bool repeats = ll_flag_repeats(flag), keyed = repeats && strchr(flag->value, '=');
+    size_t key = strcspn(value, "=");
+    LL_EACH (given, *flags) {
+        if (!ll_equal(given->name, flag->name))
+            continue;
+        if (ll_equal(given->value, value))
+            return LL_OK;
+        if (!repeats)
+            return ll_fail(LL_EUSAGE, "--%s is given twice, with different values; give it once%s", flag->name,
+                           ll_equal(flag->name, "on") ? ". A --file takes several topologies" : "");
+        if (keyed && strncmp(given->value, value, key + 1) == 0)
+            return ll_fail(LL_EUSAGE, "--%s gives %.*s twice, with different values; give it once", flag->name,
+                           (int)key, value);
+    }
+    LL_PUSH(arena, *flags, (ll_setting){flag->name, value});
+    return LL_OK;
+}
+
 static ll_status take_flag(ll_call *call, const ll_invocation *asked, size_t *at)
 {
     const char *word = asked->words.items[*at], *equals = strchr(word, '=');
@@ -43,8 +74,7 @@ static ll_status take_flag(ll_call *call, const ll_invocation *asked, size_t *at
     }
     if (flag->value && (!value || !*value))
         return ll_fail(LL_EUSAGE, "%s needs a value: %s", name, flag->value);
-    LL_PUSH(call->arena, call->flags, (ll_setting){flag->name, value ? value : "true"});
-    return LL_OK;
+    return ll_flag_add(&call->flags, call->arena, flag, value ? value : "true");
 }
 
 /* In front of the engine's own name, a flag may be docker's. */

@@ -8,8 +8,12 @@ typedef struct {
     const char *name; /* without the dashes */
     const char *
         value; /* a placeholder, which also says how it is completed, or choices as in "text|json"; NULL for a switch */
-    const char *help;
+    const char *help; /* only a flag whose help says "may be repeated" takes several values */
 } ll_flag;
+
+bool ll_flag_repeats(const ll_flag *flag);
+/* Adds one use of a flag. It is wrong usage if that would replace an earlier value. */
+ll_status ll_flag_add(ll_settings *flags, ll_arena *arena, const ll_flag *flag, const char *value);
 
 typedef struct {
     const char *name;  /* one word, or two as in "add facts" */

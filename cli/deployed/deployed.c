@@ -6,8 +6,9 @@
 #include "base/text.h"
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
-#include "cli/deployed/script.h"
+#include "cli/deployed/changes.h"
 #include "cli/deployed/script_programs.h"
+#include "cli/deployed/workloads.h"
 #include "rules/settings.h"
 
 #include <string.h>
@@ -200,26 +201,22 @@ static ll_status read_env(ll_request *row, const reading *it, const ll_start *st
     return LL_OK;
 }
 
-/* Why the image's evidence would not be about what runs, or NULL. */
-static const char *unlike_image(const reading *it, const ll_script *script, const ll_start *start)
+/* Says where the image's evidence would not be about what runs. An annotation may name a runtime whose evidence is. */
+static void compare_with_image(ll_request *row, const reading *it, const ll_script *script, const ll_start *start)
 {
-    const ll_unknowns *unknowns = &it->manifests->unknowns;
-    const char *python_path = ll_settings_get(&start->env, "PYTHONPATH");
+    ll_unknowns *unknowns = &it->manifests->unknowns;
+    ll_change change = ll_image_change(unknowns, it->container, script, start);
     if (!it->container->image)
-        return "it names no image";
-    if (ll_require_known(unknowns, it->container->image) != LL_OK)
-        return ll_format(it->arena, "in its image, %s", ll_error());
-    if (script->overlay) {
-        const char *command = ll_holes_spelled(unknowns, script->overlay);
-        return ll_format(it->arena, "`%s ...` changes the image's code",
-                         ll_trim(it->arena, ll_copy(it->arena, command, strcspn(command, "-/:"))));
-    }
-    if (python_path && *python_path)
-        return "PYTHONPATH may change the image's code";
-    LL_EACH (mount, it->container->mounts)
-        if (ll_matches_any(it->arena, mount->path, "*/site-packages* */dist-packages*"))
-            return ll_format(it->arena, "the mount at %s changes the image's code", mount->path);
-    return NULL;
+        row->container.unlike_image = "it names no image";
+    else if (ll_require_known(unknowns, it->container->image) != LL_OK)
+        row->container.unlike_image = ll_format(it->arena, "in its image, %s", ll_error());
+    else
+        row->container.unlike_image = change.certain;
+    if ((change.certain || change.possible) && !note(it, "runtime") && !note(it, "base"))
+        row->altered = ll_format(it->arena,
+                                 "No launch of the image counts for this container, since %s. Name the runtime that it "
+                                 "really runs with the annotation " LL_NOTE_PREFIX "runtime.",
+                                 change.certain ? change.certain : change.possible);
 }
 
 static void warn_of_script(const reading *it, const ll_script *script, size_t engines)
@@ -244,13 +241,14 @@ static ll_status add_rows(ll_deployments *out, const reading *it, const ll_scrip
                           size_t heads)
 {
     ll_deployed *container = it->container;
-    ll_request row = {
-        .name = container->name,
-        .runtime = note(it, "runtime"),
-        .assume = note(it, "assume"),
-        .folder = it->manifests->folder,
-        .pasted = true,
-        .container = {container, note(it, "model"), start->directory, unlike_image(it, script, start), {0}}};
+    ll_request row = {.name = container->name,
+                      .space = container->space,
+                      .runtime = note(it, "runtime"),
+                      .assume = note(it, "assume"),
+                      .folder = it->manifests->folder,
+                      .pasted = true,
+                      .container = {container, note(it, "model"), .directory = start->directory}};
+    compare_with_image(&row, it, script, start);
     LL_TRY(read_flags(&row, it, start));
     if (heads && ll_strings_have(&start->words, "--headless"))
         return LL_OK;
@@ -274,28 +272,46 @@ static ll_status add_rows(ll_deployments *out, const reading *it, const ll_scrip
     return LL_OK;
 }
 
-static ll_status read_container(ll_deployments *out, ll_strings *passed_over, const reading *it)
+/* Why a container that starts no engine needs a row all the same, or NULL. */
+static const char *why_unread(const reading *it, const ll_script *script)
+{
+    const ll_deployed *container = it->container;
+    const char *server = ll_server_run_by(it->arena, container);
+    /* A node may give its GPUs to a container that asks for none. `vllm bench` is only a client. */
+    bool suspect =
+        (script->suspect && !ll_equal(script->suspect, "vllm")) || (script->unread && image_is(it, "*vllm*"));
+    if (container->operated && (container->has_gpus || server || suspect || !container->image))
+        return container->operated;
+    if (server && !ll_equal(server, "vLLM") && !ll_equal(server, "SGLang"))
+        return ll_format(it->arena,
+                         "it runs %s, and only vLLM, SGLang and llama.cpp are judged. To leave it out, annotate it "
+                         "with " LL_NOTE_PREFIX "skip: \"true\"",
+                         server);
+    if (container->has_gpus)
+        return "it asks for a GPU, and is not seen to start vLLM, SGLang or llama.cpp. " LL_IF_NO_ENGINE;
+    return server || suspect ? "it may serve a model, but how it starts is not known. " LL_IF_NO_ENGINE : NULL;
+}
+
+/* *unread is set where it gives no row and needs one. */
+static ll_status read_container(ll_deployments *out, const char **unread, const reading *it)
 {
     ll_script script;
     size_t heads = 0, conditional = 0;
-    if (ll_equal(note(it, "skip"), "true"))
-        return LL_OK;
     if (note(it, "skip") && !ll_equal(note(it, "skip"), "false"))
         return ll_fail(LL_EINVALID, LL_NOTE_PREFIX "skip is \"true\" or \"false\"");
-    if (it->container->operated && it->container->fault)
-        return ll_fail(LL_EINVALID, "%s", it->container->fault);
     LL_EACH (each, it->container->notes)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
     ll_status status = follow(&script, it);
-    LL_TRY(ll_budget_check(&it->manifests->unknowns.budget));
-    bool mentions = image_is(it, "*vllm*") || strstr(ll_join(it->arena, &it->container->words, " "), "vllm");
+    bool mentions = image_is(it, "*vllm*") || strstr(ll_join(it->arena, &it->container->words, " "), "vllm") ||
+                    strstr(ll_join(it->arena, &it->container->words, " "), "sglang") ||
+                    strstr(ll_join(it->arena, &it->container->words, " "), "llama-server");
+    if (status != LL_OK && (it->container->has_gpus || mentions))
+        return status;
     if (status != LL_OK) /* another program's script need not be one that can be followed */
-        return it->container->has_gpus || mentions ? status : LL_OK;
+        script = (ll_script){0};
     if (!script.starts.count) {
-        /* A node may give its GPUs to a container that asks for none. */
-        if (it->container->has_gpus || script.suspect || (script.unread && image_is(it, "*vllm*")))
-            LL_PUSH(it->arena, *passed_over, it->container->name);
-        return confirm_no_engine(it, &script);
+        *unread = why_unread(it, &script);
+        return it->container->operated && *unread ? LL_OK : confirm_no_engine(it, &script);
     }
     if (it->container->fault)
         return ll_fail(LL_EINVALID, "%s", it->container->fault);
@@ -315,24 +331,51 @@ static ll_status read_container(ll_deployments *out, ll_strings *passed_over, co
     return LL_OK;
 }
 
+static ll_status add_obstacle(ll_deployments *out, const reading *it, ll_obstacle obstacle)
+{
+    const ll_request *last = out->rows.count ? &out->rows.items[out->rows.count - 1] : NULL;
+    ll_request row = {.name = it->container->name, .space = it->container->space, .obstacle = obstacle};
+    row.obstacle.why = ll_holes_spelled(&it->manifests->unknowns, obstacle.why);
+    /* The pod templates of one object share its name. */
+    if (last && ll_equal(last->name, row.name) && ll_equal(last->space, row.space) &&
+        ll_equal(last->obstacle.why, row.obstacle.why))
+        return LL_OK;
+    return ll_deployments_add(out, it->arena, &row);
+}
+
+/* *accounted says whether it gave a row or was skipped. */
+static ll_status account_for(bool *accounted, ll_deployments *out, const reading *it)
+{
+    const ll_deployed *container = it->container;
+    ll_obstacle obstacle = container->obstacle;
+    size_t before = out->rows.count;
+    if ((*accounted = ll_equal(note(it, "skip"), "true"))) {
+        const ll_unjudged *last = out->skipped.count ? &out->skipped.items[out->skipped.count - 1] : NULL;
+        if (!last || !ll_equal(last->name, container->name) || !ll_equal(last->space, container->space))
+            LL_PUSH(it->arena, out->skipped,
+                    (ll_unjudged){container->name, container->space, .why = "it has " LL_NOTE_PREFIX "skip"});
+        return LL_OK;
+    }
+    if (!obstacle.why && read_container(out, &obstacle.why, it) != LL_OK) {
+        obstacle = (ll_obstacle){ll_format(it->arena, "%s", ll_error()), .is_error = true};
+        LL_TRY(ll_require_at_most(out->rows.count, LL_MOST_ROWS, "rows"));
+    }
+    LL_TRY(ll_budget_check(&it->manifests->unknowns.budget));
+    *accounted = obstacle.why || out->rows.count > before;
+    return obstacle.why ? add_obstacle(out, it, obstacle) : LL_OK;
+}
+
 ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests)
 {
     reading it = {manifests->arena, manifests, NULL, NULL};
-    ll_strings passed_over = {0};
+    size_t unaccounted = SIZE_MAX / 2; /* entries since the last that gave a row */
     LL_TRY(ll_profiles_load(&it.profiles, it.arena));
     LL_EACH (container, manifests->containers) {
+        bool accounted = false;
         it.container = container;
-        LL_TRY_IN(read_container(out, &passed_over, &it), "%s", container->name);
+        if (container->covered_by <= unaccounted)
+            LL_TRY_IN(account_for(&accounted, out, &it), "%s", container->name);
+        unaccounted = accounted ? 0 : unaccounted + 1;
     }
-    if (!out->rows.count)
-        return ll_fail(
-            LL_EINVALID,
-            "of %s, none starts vLLM, and evaluating nothing is never a pass. If an image does so by itself, "
-            "annotate it with " LL_NOTE_PREFIX "entrypoint, as in \"vllm serve\"",
-            ll_plural(it.arena, manifests->containers.count, "container"));
-    if (passed_over.count)
-        ll_warn(&out->rows.items[0].warnings, it.arena, "containers-passed-over",
-                "Not checked, since they may use GPUs but were not seen to start an engine: %s.",
-                ll_join(it.arena, &passed_over, ", "));
     return ll_arena_status(it.arena);
 }

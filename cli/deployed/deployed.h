@@ -18,6 +18,7 @@ typedef struct {
 /* Any text may have holes. */
 typedef struct ll_deployed {
     const char *name;
+    const char *space;   /* its namespace, or NULL */
     const char *image;   /* or NULL */
     bool own_entrypoint; /* else the words follow the image's */
     ll_strings words;
@@ -25,15 +26,21 @@ typedef struct ll_deployed {
     const char *more_env;  /* why variables besides those may be set; or NULL */
     const char *directory; /* where it starts; or NULL */
     LL_LIST(ll_mount) mounts;
-    ll_settings notes;  /* the loadline/ annotations or labels, without that prefix */
-    ll_strings devices; /* that it may land on */
+    ll_strings empty_mounts;   /* the paths of those that hold nothing when it starts */
+    ll_strings written;        /* paths that it, or another container of its pod, is seen to write to */
+    LL_LIST(ll_strings) hooks; /* commands that run in it once it has started */
+    ll_settings notes;         /* the loadline/ annotations or labels, without that prefix */
+    ll_strings devices;        /* that it may land on */
     bool has_gpus;
-    bool zero_gpus;     /* a count of GPUs is given as 0 */
-    const char *vendor; /* of the GPUs that it asks for; or NULL */
-    ll_maybe gpus;      /* of one host */
-    uint64_t hosts;     /* 0 unless the file says */
-    const char *fault;  /* what could not be read: an error only if it starts an engine. Or NULL */
-    bool operated;      /* an operator makes the containers, and this stands for them */
+    bool zero_gpus;       /* a count of GPUs is given as 0 */
+    const char *vendor;   /* of the GPUs that it asks for; or NULL */
+    ll_maybe gpus;        /* of one host */
+    uint64_t hosts;       /* 0 unless the file says */
+    const char *fault;    /* what could not be read: it counts only if this starts an engine. Or NULL */
+    const char *operated; /* an operator completes it: why it is not judged if it starts no engine. Or NULL */
+    /* With a reason, this is no container: it stands for an object, or a part of one, that cannot be judged. */
+    ll_obstacle obstacle;
+    size_t covered_by; /* it then needs no row if one of this many entries before it has one */
     ll_pod_resources resources;
     ll_warnings warnings;
 } ll_deployed;
@@ -48,6 +55,9 @@ typedef struct {
 } ll_manifests;
 
 #define LL_NOTE_PREFIX "loadline/"
+#define LL_IF_NO_ENGINE                                   \
+    "If it starts vLLM, annotate it with " LL_NOTE_PREFIX \
+    "entrypoint, as in \"vllm serve\"; to leave it out, with " LL_NOTE_PREFIX "skip: \"true\""
 
 /* Fails past the limits of a file. */
 ll_status ll_manifests_add(ll_manifests *manifests, const ll_deployed *container);
@@ -68,7 +78,14 @@ bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const c
 bool ll_deployed_is_stock(ll_arena *arena, const char *runtime);
 /* What lies at a path, by the deepest mount above it. */
 ll_mount ll_deployed_lookup(const ll_deployed *container, ll_arena *arena, const char *path);
-/* Adds a row for each engine that the containers start, on each device that it may get. None at all is an error. */
+/* A container's path without dots and double slashes, from `directory` unless that is NULL. */
+const char *ll_deployed_path(ll_arena *arena, const char *directory, const char *path);
+/* The rest of `path` under `top`, which is empty or begins with a slash; NULL if it is elsewhere. */
+const char *ll_path_below(const char *path, const char *top);
+/*
+ * Adds a row for each engine that the containers start, on each device that it may get, and one with an obstacle for
+ * whatever else may use a GPU or serve a model. It fails only past the limits of a file.
+ */
 ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests);
 
 /*

@@ -108,6 +108,11 @@ static ll_status take(reading *it, const char *flag, const char *value)
         LL_PUSH(it->arena, it->gpus, strchr(value, '=') + 1);
     else if (ll_matches_any(it->arena, flag, "-v --volume") && parts.count)
         add_mount(it, parts.count > 1 ? parts.items[0] : NULL, parts.items[parts.count > 1]);
+    else if (ll_equal(flag, "--tmpfs") && parts.count) {
+        add_mount(it, NULL, parts.items[0]);
+        LL_PUSH(it->arena, it->out->container.empty_mounts, parts.items[0]);
+    } else if (ll_equal(flag, "--volumes-from"))
+        it->out->unseen = "the command does not show what --volumes-from mounts";
     else if (ll_equal(flag, "--mount"))
         read_keyed_mount(it, value);
     else if (ll_matches_any(it->arena, flag, "-w --workdir"))
@@ -120,7 +125,7 @@ static ll_status take(reading *it, const char *flag, const char *value)
 /* The option at words[at], with its value as the host's shell gives it. */
 static ll_status read_option(ll_setting *out, const reading *it, const ll_strings *words, size_t at)
 {
-    const char *word = words->items[at], *letter = word + 1 + strspn(word + 1, "itdqP");
+    const char *word = words->items[at], *letter = word + 1 + strspn(word + 1, "itdqPT");
     ll_settings values = {0};
     *out = word[1] == '-' ? ll_assignment_split(it->arena, word)
                           : (ll_setting){ll_format(it->arena, "-%.1s", letter),
@@ -137,26 +142,45 @@ static ll_status read_option(ll_setting *out, const reading *it, const ll_string
     return ll_expand_all(&out->value, value, (ll_expansion){it->unknowns, &values, "is your shell's", .shell = true});
 }
 
-static size_t find_image(ll_arena *arena, const ll_strings *words)
+/* The place of the first word after the options that follow words[verb]; 0 if there is none. */
+static size_t find_operand(ll_arena *arena, const ll_strings *words, size_t verb)
 {
+    static const char switches[] = "-T --no-TTY --no-tty --no-deps --build --service-ports --use-aliases --stdin "
+                                   "--remove-orphans --quiet-*";
     ll_strings plain = {0};
-    LL_EACH (word, *words) /* or it would read the files, from another folder */
-        LL_PUSH(arena, plain,
-                ll_starts_with(*word, "--env-file") ? ll_format(arena, "--label%s", *word + strlen("--env-file"))
-                                                    : *word);
-    return ll_container_parse(arena, &plain).image_at;
+    LL_PUSH(arena, plain, "docker");
+    LL_PUSH(arena, plain, "run");
+    for (size_t at = verb + 1; at < words->count; at++) {
+        const char *word = words->items[at];
+        if (ll_starts_with(word, "--env-file")) /* or it would read the files, from another folder */
+            word = ll_format(arena, "--label%s", word + strlen("--env-file"));
+        LL_PUSH(arena, plain, ll_matches_any(arena, word, switches) ? "--rm" : word);
+    }
+    size_t at = ll_container_parse(arena, &plain).image_at;
+    return at ? at + verb - 1 : 0;
 }
 
 ll_status ll_docker_run_read(ll_docker_run *out, ll_unknowns *unknowns, const ll_deployed *host,
                              const ll_strings *words)
 {
     reading it = {unknowns->arena, unknowns, host, out, {0}};
-    size_t image = find_image(it.arena, words);
     ll_settings options = {0};
+    size_t verb = 0;
+    bool composed = false, cluster = ll_matches_any(it.arena, ll_path_name(words->items[0]), "kubectl oc");
+    for (; verb + 1 < words->count && !ll_matches_any(it.arena, words->items[verb], "run exec"); verb++)
+        composed |= ll_matches_any(it.arena, words->items[verb], "compose *-compose");
+    size_t image = find_operand(it.arena, words, verb), rest = image + 1;
+    for (size_t at = words->count; cluster && at > verb; at--) /* its options may follow the pod's name */
+        rest = ll_equal(words->items[at - 1], "--") ? at : rest;
     if (!image)
-        return ll_fail(LL_EUSAGE, "no image was found after the options of `%s run`", words->items[0]);
-    *out = (ll_docker_run){{.image = words->items[image], .words = ll_words_from(words, image + 1)}, NULL};
-    for (size_t at = 1; at < image; at++) {
+        return ll_fail(LL_EUSAGE, "no image was found after the options of `%s %s`", words->items[0],
+                       words->items[verb]);
+    *out = (ll_docker_run){.container.words = ll_words_from(words, rest)};
+    if (composed || cluster || ll_equal(words->items[verb], "exec"))
+        out->unseen = "the command does not show its image, nor all of its mounts and variables";
+    else
+        out->container.image = words->items[image];
+    for (size_t at = verb + 1; at < (cluster ? rest - 1 : image); at++) {
         ll_setting option;
         if (!ll_word_is_flag(words->items[at]))
             continue;
@@ -164,7 +188,8 @@ ll_status ll_docker_run_read(ll_docker_run *out, ll_unknowns *unknowns, const ll
         LL_PUSH(it.arena, options, option);
     }
     LL_EACH (option, options) /* first, since -e outranks them wherever it stands */
-        if (ll_equal(option->name, "--env-file") && read_env_file(&it, option->value) != LL_OK)
+        if (ll_matches_any(it.arena, option->name, "--env-file --env-from-file") &&
+            read_env_file(&it, option->value) != LL_OK)
             return ll_fail(LL_EUSAGE, "--env-file %s: %s; leave it out, and give the engine's variables with --env",
                            ll_holes_spelled(unknowns, option->value), ll_error());
     LL_EACH (option, options)

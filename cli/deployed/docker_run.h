@@ -1,4 +1,4 @@
-/* The container that a `docker run` command would start. No client is run. */
+/* The container of a `docker run`, `docker exec`, `compose run` or `kubectl exec` command. No client is run. */
 #ifndef LL_CLI_DEPLOYED_DOCKER_RUN_H
 #define LL_CLI_DEPLOYED_DOCKER_RUN_H
 
@@ -8,8 +8,9 @@
 #define LL_CONTAINER_GPUS "NVIDIA_VISIBLE_DEVICES"
 
 typedef struct {
-    ll_deployed container;  /* its image, the words after that, its variables, folder and mounts */
+    ll_deployed container;  /* its image if that is named, the words after that, its variables, folder and mounts */
     const char *entrypoint; /* or NULL */
+    const char *unseen;     /* a clause on what else the container may have; or NULL */
 } ll_docker_run;
 
 /* `words` begin with the client, and `host` has the variables and the folder that it gets. */

@@ -2,17 +2,10 @@
 #include "cli/deployed/kubernetes.h"
 
 #include "base/text.h"
-#include "cli/deployed/kubernetes_pod.h"
+#include "cli/deployed/kubernetes_startup.h"
+#include "cli/deployed/workloads.h"
 
 #include <string.h>
-
-/* They hold pod specs, or schemas of them, and start nothing by themselves. */
-#define TEMPLATES "*ServingRuntime CustomResourceDefinition LLMInferenceServiceConfig *Policy"
-
-/* An operator makes their pods, which may run an engine. */
-#define OPERATED "*InferenceService VLLMRuntime DynamoGraphDeployment NIMService Model Workspace"
-/* These may run anything. */
-#define INDIRECT "RayService HelmRelease HelmChart Application"
 
 /* The kinds that ll_pod_find can find by name. */
 #define REFERRED_TO "ConfigMap Secret *ServingRuntime Service ResourceClaim ResourceClaimTemplate DeviceClass"
@@ -26,6 +19,45 @@ bool ll_is_kubernetes(const json_t *document)
     return json_is_string(json_object_get(document, "kind")) && json_object_get(document, "apiVersion");
 }
 
+/* An entry for what cannot be judged, which only the annotation to skip it removes. `own` is a container's name. */
+static ll_status add_obstacle(const ll_pod *pod, const char *own, ll_obstacle obstacle, size_t covered_by)
+{
+    ll_arena *arena = pod->manifests->arena;
+    ll_deployed it = {.name = pod->name, .obstacle = obstacle, .covered_by = covered_by};
+    const char *keys[] = {LL_NOTE_PREFIX "skip", own ? ll_format(arena, LL_NOTE_PREFIX "skip.%s", own) : ""};
+    LL_EACH (annotations, pod->annotations)
+        for (size_t i = 0; i < LL_COUNT(keys); i++) {
+            const char *value = ll_yaml_word(arena, json_object_get(*annotations, keys[i]));
+            LL_TRY(value ? ll_deployed_note(&it, arena, own, (ll_setting){keys[i], value}) : LL_OK);
+        }
+    return ll_manifests_add(pod->manifests, &it);
+}
+
+/* For the error that has just been set, which may begin with the pod's name. */
+static ll_status add_error(const ll_pod *pod, const char *own)
+{
+    const char *why = ll_error(), *prefix = ll_format(pod->manifests->arena, "%s: ", pod->name);
+    why = ll_format(pod->manifests->arena, "%s", ll_starts_with(why, prefix) ? why + strlen(prefix) : why);
+    return add_obstacle(pod, own, (ll_obstacle){why, .is_error = true}, 0);
+}
+
+static ll_status add_container(const ll_pod *pod, const json_t *spec, const json_t *container, bool alone)
+{
+    ll_manifests *out = pod->manifests;
+    const char *own = ll_yaml_word(out->arena, json_object_get(container, "name"));
+    if (ll_pod_add_container(pod, spec, container, alone) != LL_OK) {
+        ll_pod named = *pod;
+        named.name = alone || !own ? pod->name : ll_format(out->arena, "%s/%s", pod->name, own);
+        return add_error(&named, own);
+    }
+    ll_deployed *added = &out->containers.items[out->containers.count - 1];
+    const char *other = added->has_gpus ? NULL : ll_accelerator_asked(out->arena, ll_yaml_at(container, "resources"));
+    if (other && !added->fault)
+        added->fault = ll_format(out->arena, "it asks for %s, a kind of accelerator that is not modelled", other);
+    added->has_gpus |= other != NULL;
+    return ll_pod_read_startup(pod, spec, container);
+}
+
 static ll_status add_containers(const ll_pod *pod, const json_t *spec)
 {
     ll_objects running = {0};
@@ -37,7 +69,7 @@ static ll_status add_containers(const ll_pod *pod, const json_t *spec)
         if (ll_equal(json_string_value(json_object_get(container, "restartPolicy")), "Always"))
             LL_PUSH(pod->manifests->arena, running, container);
     LL_EACH (each, running)
-        LL_TRY(ll_pod_add_container(pod, spec, *each, running.count == 1));
+        LL_TRY(add_container(pod, spec, *each, running.count == 1));
     return LL_OK;
 }
 
@@ -64,25 +96,22 @@ static ll_status add_predictor(ll_pod pod, json_t *predictor)
     ll_arena *arena = pod.manifests->arena;
     json_t *model = json_object_get(predictor, "model"), *spec = NULL;
     const char *name = ll_yaml_word(arena, json_object_get(model, "runtime"));
-    const char *format = ll_yaml_word(arena, ll_yaml_at(model, "modelFormat name"));
     const json_t *runtime = ll_pod_find(&pod, "*ServingRuntime", name);
-    bool likely = (name && strcasestr(name, "vllm")) || (format && ll_matches_any(arena, format, "v[lL]* huggingface"));
-    bool skipped = false;
-    LL_EACH (annotations, pod.annotations)
-        skipped |= ll_equal(ll_yaml_word(arena, json_object_get(*annotations, LL_NOTE_PREFIX "skip")), "true");
     if (!json_is_object(json_array_get(ll_yaml_at(runtime, "spec containers"), 0)))
-        return likely && !skipped ? ll_fail(LL_EINVALID,
-                                            "%s: its ServingRuntime%s%s is not in this file; name it and add it to the "
-                                            "stream, or annotate the service with " LL_NOTE_PREFIX "skip",
-                                            pod.name, name ? " " : "", name ? name : "")
-                                  : LL_OK;
+        return add_obstacle(
+            &pod, NULL,
+            (ll_obstacle){.why = ll_format(arena,
+                                           "its ServingRuntime%s%s is not in this file; name it and add it to the "
+                                           "stream, or annotate the service with " LL_NOTE_PREFIX "skip: \"true\"",
+                                           name ? " " : "", name ? name : "")},
+            0);
     LL_TRY(ll_yaml_charge(&pod.manifests->unknowns.budget, runtime));
     LL_TRY(ll_json_keep(&spec, arena, json_deep_copy(json_object_get(runtime, "spec"))));
     json_t *container = json_array_get(json_object_get(spec, "containers"), 0);
     if (!lay_over(container, model) || !lay_over(spec, predictor))
         return ll_fail_memory();
     pod.storage = ll_yaml_word(arena, json_object_get(model, "storageUri"));
-    LL_TRY(ll_pod_add_container(&pod, spec, container, true));
+    LL_TRY(add_container(&pod, spec, container, true));
     if (ll_yaml_at(predictor, "workerSpec"))
         pod.manifests->containers.items[pod.manifests->containers.count - 1].fault =
             "KServe works out the parallel sizes of a workerSpec itself; check the Deployment that it makes";
@@ -110,13 +139,13 @@ static ll_status add_group(ll_pod pod, const json_t *group)
     const char *size = ll_yaml_word(out->arena, json_object_get(group, "size"));
     json_t *leader = ll_yaml_at(group, "leaderTemplate"), *worker = json_object_get(group, "workerTemplate");
     size_t before = out->containers.count;
-    LL_TRY_IN(ll_parse_count(&pod.hosts, size ? size : "1"), "%s: size", pod.name);
+    LL_TRY_IN(ll_parse_count(&pod.hosts, size ? size : "1"), "size");
     if (!leader)
         return walk(pod, worker);
     pod.workers = pod.hosts > 1 ? json_object_get(worker, "spec") : NULL;
     LL_TRY(walk(pod, leader));
     for (size_t i = before; i < out->containers.count; i++)
-        if (out->containers.items[i].has_gpus)
+        if (out->containers.items[i].has_gpus || out->containers.items[i].obstacle.why)
             return LL_OK;
     pod.workers = NULL;
     return pod.hosts-- > 1 ? walk(pod, worker) : LL_OK;
@@ -143,35 +172,17 @@ static ll_status walk(ll_pod pod, json_t *node)
     return LL_OK;
 }
 
-static ll_status gather(ll_objects *objects, ll_arena *arena, const json_t *document)
+/* `place` is how a message names it. */
+static void gather(ll_kubernetes_file *out, ll_arena *arena, const json_t *document, const char *place)
 {
     const json_t *items = json_object_get(document, "items");
     if (!ll_is_kubernetes(document))
-        return ll_fail(LL_EINVALID, "it has no kind and apiVersion, unlike the first");
-    if (!ll_ends_with(json_string_value(json_object_get(document, "kind")), "List") || !json_is_array(items))
-        LL_PUSH(arena, *objects, document);
+        LL_PUSH(arena, out->strays, place);
+    else if (!ll_ends_with(json_string_value(json_object_get(document, "kind")), "List") || !json_is_array(items))
+        LL_PUSH(arena, out->objects, document);
     else
         for (size_t i = 0; i < json_array_size(items); i++)
-            LL_TRY_IN(gather(objects, arena, json_array_get(items, i)), "item %zu", i + 1);
-    return LL_OK;
-}
-
-/* An object whose engine is in no pod template. It is named, and an error if it speaks of vLLM. */
-static ll_status add_operated(const ll_pod *pod, const json_t *object, const char *kind, bool has_pods)
-{
-    ll_arena *arena = pod->manifests->arena;
-    const json_t *spec = ll_yaml_at(object, has_pods ? "spec serveConfigV2" : "spec");
-    const char *skip = ll_yaml_word(arena, ll_yaml_at(object, "metadata annotations " LL_NOTE_PREFIX "skip"));
-    const char *text = "";
-    ll_deployed it = {.name = pod->name, .has_gpus = true, .operated = true};
-    LL_TRY(spec ? ll_yaml_text(&text, arena, spec) : LL_OK);
-    LL_TRY(skip ? ll_deployed_note(&it, arena, "", (ll_setting){LL_NOTE_PREFIX "skip", skip}) : LL_OK);
-    if (strcasestr(text, "vllm") || strstr(text, "ray.serve.llm"))
-        it.fault = "an operator would start vLLM for it, in pods that are not in this file; check those, and annotate "
-                   "it with " LL_NOTE_PREFIX "skip";
-    if (it.fault || (!has_pods && ll_matches_any(arena, kind, OPERATED)))
-        return ll_manifests_add(pod->manifests, &it);
-    return LL_OK;
+            gather(out, arena, json_array_get(items, i), ll_format(arena, "%s: item %zu", place, i + 1));
 }
 
 static ll_status file_under(json_t *index, const char *key, const json_t *object)
@@ -182,48 +193,98 @@ static ll_status file_under(json_t *index, const char *key, const json_t *object
     return LL_OK;
 }
 
-static ll_status index_objects(json_t **named, ll_manifests *manifests, const ll_objects *objects)
+ll_status ll_kubernetes_gather(ll_kubernetes_file *out, ll_kubernetes_stream *all, ll_arena *arena,
+                               const ll_yaml_stream *documents, const char *folder)
 {
-    ll_arena *arena = manifests->arena;
-    json_t *by_kind = NULL;
-    LL_TRY(ll_json_keep(named, arena, json_object()));
-    LL_TRY(ll_json_keep(&by_kind, arena, json_object()));
-    manifests->by_kind = by_kind;
-    LL_EACH (object, *objects) {
+    *out = (ll_kubernetes_file){.folder = folder};
+    LL_TRY(all->named ? LL_OK : ll_json_keep(&all->named, arena, json_object()));
+    LL_TRY(all->by_kind ? LL_OK : ll_json_keep(&all->by_kind, arena, json_object()));
+    for (size_t i = 0; i < documents->documents.count; i++)
+        gather(out, arena, documents->documents.items[i], ll_format(arena, "document %zu", i + 1));
+    LL_EACH (object, out->objects) {
         const char *name = ll_yaml_word(arena, ll_yaml_at(*object, "metadata name"));
         const char *kind = json_string_value(json_object_get(*object, "kind"));
-        LL_TRY(file_under(by_kind, kind, *object));
+        LL_TRY(file_under(all->by_kind, kind, *object));
         if (!name || !ll_matches_any(arena, kind, REFERRED_TO))
             continue;
-        LL_TRY(file_under(*named, name, *object));
-        LL_TRY_IN(
-            ll_require_at_most(json_array_size(json_object_get(*named, name)), MOST_NAMESAKES, "objects of one name"),
-            "%s", name);
+        LL_TRY(file_under(all->named, name, *object));
+        LL_PUSH(arena, out->referred_to, (ll_named_object){name, *object});
+        LL_TRY_IN(ll_require_at_most(json_array_size(json_object_get(all->named, name)), MOST_NAMESAKES,
+                                     "objects of one name"),
+                  "%s", name);
+    }
+    if (out->referred_to.count)
+        LL_PUSH(arena, all->files, *out);
+    return ll_arena_status(arena);
+}
+
+static ll_status read_object(ll_manifests *out, const json_t *named, const json_t *object)
+{
+    ll_arena *arena = out->arena;
+    const char *kind = json_string_value(json_object_get(object, "kind"));
+    const char *name = ll_yaml_word(arena, ll_yaml_at(object, "metadata name"));
+    ll_pod pod = {.manifests = out,
+                  .named = named,
+                  .name = name ? ll_format(arena, "%s/%s", kind, name) : kind,
+                  .space = ll_yaml_word(arena, ll_yaml_at(object, "metadata namespace")),
+                  .storage = ll_yaml_word(arena, ll_yaml_at(object, "spec model uri"))};
+    ll_pod annotated = within(pod, ll_yaml_at(object, "metadata annotations"));
+    size_t before = out->containers.count;
+    if (walk(pod, (json_t *)object) != LL_OK)
+        LL_TRY_IN(add_error(&annotated, NULL), "%s", pod.name);
+    ll_workload_sign sign = ll_object_sign(arena, object);
+    if (sign.why)
+        LL_TRY(add_obstacle(&annotated, NULL, (ll_obstacle){.why = sign.why},
+                            sign.outside_pods ? 0 : out->containers.count - before));
+    const char *operated = ll_object_operated(arena, object);
+    for (size_t i = before; i < out->containers.count; i++) {
+        out->containers.items[i].space = pod.space;
+        out->containers.items[i].operated = operated;
+    }
+    return ll_budget_check(&out->unknowns.budget);
+}
+
+static ll_status read_objects(ll_manifests *out, const json_t *named, const ll_kubernetes_file *file)
+{
+    LL_EACH (place, file->strays)
+        LL_TRY(ll_manifests_add(
+            out,
+            &(ll_deployed){.name = *place, .obstacle = {"it has no kind and apiVersion, unlike the others", true}}));
+    LL_EACH (object, file->objects)
+        if (!ll_object_starts_nothing(out->arena, *object))
+            LL_TRY(read_object(out, named, *object));
+    return ll_arena_status(out->arena);
+}
+
+/* The last of a name counts, so filing objects again puts them first. `filed` gets their names. */
+static ll_status prefer(ll_strings *filed, ll_arena *arena, json_t *named, const ll_kubernetes_file *file)
+{
+    LL_EACH (each, file->referred_to) {
+        LL_TRY(file_under(named, each->name, each->object));
+        LL_PUSH(arena, *filed, each->name);
     }
     return LL_OK;
 }
 
-ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream)
+ll_status ll_kubernetes_read(ll_manifests *out, const ll_kubernetes_stream *all, const ll_kubernetes_file *file)
 {
-    ll_arena *arena = out->arena;
-    ll_objects objects = {0};
-    json_t *named = NULL;
-    for (size_t i = 0; i < stream->documents.count; i++)
-        LL_TRY_IN(gather(&objects, arena, stream->documents.items[i]), "document %zu", i + 1);
-    LL_TRY(index_objects(&named, out, &objects));
-    LL_EACH (object, objects) {
-        const char *kind = json_string_value(json_object_get(*object, "kind"));
-        const char *name = ll_yaml_word(arena, ll_yaml_at(*object, "metadata name"));
-        ll_pod pod = {.manifests = out,
-                      .named = named,
-                      .name = name ? ll_format(arena, "%s/%s", kind, name) : kind,
-                      .space = ll_yaml_word(arena, ll_yaml_at(*object, "metadata namespace")),
-                      .storage = ll_yaml_word(arena, ll_yaml_at(*object, "spec model uri"))};
-        size_t before = out->containers.count;
-        if (!ll_matches_any(arena, kind, TEMPLATES))
-            LL_TRY(walk(pod, (json_t *)*object));
-        if (ll_matches_any(arena, kind, OPERATED " " INDIRECT))
-            LL_TRY(add_operated(&pod, *object, kind, out->containers.count > before));
+    ll_arena *scratch = NULL;
+    ll_strings filed = {0};
+    ll_status status = LL_OK;
+    out->by_kind = all->by_kind;
+    LL_STEP(ll_arena_new(&scratch));
+    /* Folders for staging and production may each have a ConfigMap of one name. */
+    LL_EACH (other, all->files)
+        if (all->files.count > 1 && ll_equal(other->folder, file->folder))
+            LL_STEP(prefer(&filed, scratch, all->named, other));
+    LL_STEP(all->files.count > 1 ? prefer(&filed, scratch, all->named, file) : LL_OK);
+    LL_STEP(ll_arena_status(scratch));
+    status = read_objects(out, all->named, file);
+done:
+    LL_EACH (name, filed) {
+        json_t *namesakes = json_object_get(all->named, *name);
+        json_array_remove(namesakes, json_array_size(namesakes) - 1);
     }
-    return ll_arena_status(arena);
+    ll_arena_free(scratch);
+    return status;
 }

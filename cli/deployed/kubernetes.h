@@ -3,9 +3,31 @@
 #define LL_CLI_DEPLOYED_KUBERNETES_H
 
 #include "cli/common/yaml.h"
-#include "cli/deployed/deployed.h"
+#include "cli/deployed/kubernetes_pod.h"
+
+typedef struct {
+    const char *name;
+    const json_t *object;
+} ll_named_object;
+
+typedef struct {
+    const char *folder;
+    ll_objects objects;
+    LL_LIST(ll_named_object) referred_to; /* its ConfigMaps and the like */
+    ll_strings strays;                    /* where it has something that is no object: "document 2" */
+} ll_kubernetes_file;
+
+/* The files of one run, whose objects may refer to each other. All zeros is empty. */
+typedef struct {
+    LL_LIST(ll_kubernetes_file) files; /* that have something to refer to */
+    json_t *named, *by_kind;
+} ll_kubernetes_stream;
 
 bool ll_is_kubernetes(const json_t *document);
-ll_status ll_kubernetes_read(ll_manifests *out, const ll_yaml_stream *stream);
+/* Adds a file to the stream. */
+ll_status ll_kubernetes_gather(ll_kubernetes_file *out, ll_kubernetes_stream *all, ll_arena *arena,
+                               const ll_yaml_stream *documents, const char *folder);
+/* Once all are gathered. A name is looked for in the file itself, then in its folder, then in the other files. */
+ll_status ll_kubernetes_read(ll_manifests *out, const ll_kubernetes_stream *all, const ll_kubernetes_file *file);
 
 #endif

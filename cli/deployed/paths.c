@@ -1,7 +1,7 @@
 /* What lies at a container's paths, and so which checkpoint its engine would load. */
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/deployed/deployed.h"
+#include "cli/deployed/changes.h"
 
 #include <string.h>
 
@@ -19,8 +19,12 @@ static const char *tidy(ll_arena *arena, const char *path)
     return ll_format(arena, "%s%s", *path == '/' ? "/" : "", ll_join(arena, &kept, "/"));
 }
 
-/* The rest of `path` under `top`, which is empty or begins with a slash; NULL if it is elsewhere. */
-static const char *below(const char *path, const char *top)
+const char *ll_deployed_path(ll_arena *arena, const char *directory, const char *path)
+{
+    return tidy(arena, directory && !strstr(path, "://") ? ll_path_join(arena, directory, path) : path);
+}
+
+const char *ll_path_below(const char *path, const char *top)
 {
     size_t length = strlen(top);
     return ll_starts_with(path, top) && (!path[length] || path[length] == '/') ? path + length : NULL;
@@ -32,7 +36,7 @@ ll_mount ll_deployed_lookup(const ll_deployed *container, ll_arena *arena, const
     const char *shortest = NULL;
     path = tidy(arena, path);
     LL_EACH (mount, container->mounts) {
-        const char *rest = below(path, tidy(arena, mount->path));
+        const char *rest = ll_path_below(path, tidy(arena, mount->path));
         if (!rest || (shortest && rest < shortest))
             continue;
         shortest = rest;
@@ -66,6 +70,27 @@ static ll_status add_mapping(ll_deployed *mapped, ll_arena *arena, const char *m
     return LL_OK;
 }
 
+/* A mapping of a folder above the model says nothing of another volume that is mounted in between. */
+static ll_status require_uncovered(const ll_deployed *container, ll_arena *arena, const ll_deployed *mapped,
+                                   const char *path)
+{
+    const char *said = "";
+    path = tidy(arena, path);
+    LL_EACH (mapping, mapped->mounts) {
+        const char *top = tidy(arena, mapping->path);
+        said = ll_path_below(path, top) && strlen(top) > strlen(said) ? top : said;
+    }
+    LL_EACH (mount, container->mounts) {
+        const char *top = tidy(arena, mount->path), *rest = ll_path_below(top, said);
+        if (rest && *rest && ll_path_below(path, top) && ll_deployed_lookup(container, arena, said).path)
+            return ll_fail(LL_EINVALID,
+                           "the mount at %s hides that part of %s; say what it holds, with --mount %s=MODEL or the "
+                           "annotation " LL_NOTE_PREFIX "model",
+                           top, said, ll_shell_word(arena, path));
+    }
+    return LL_OK;
+}
+
 ll_status ll_deployed_find_model(ll_request *row, ll_arena *arena, const char *named)
 {
     const char *note = row->container.model, *directory = row->container.directory;
@@ -84,9 +109,16 @@ ll_status ll_deployed_find_model(ll_request *row, ll_arena *arena, const char *n
 
     ll_mount own = ll_deployed_lookup(row->container.spec, arena, path);
     const char *said = ll_deployed_lookup(&mapped, arena, path).model;
+    LL_TRY(said ? require_uncovered(row->container.spec, arena, &mapped, path) : LL_OK);
     row->model = said ? said : own.model;
     if (!row->model && own.here && ll_exists(own.here))
         return ll_path_resolve(&row->model, arena, own.here);
+    if (!row->model && !is_path && row->folder && ll_exists(ll_path_join(arena, row->folder, named)))
+        row->altered =
+            ll_format(arena,
+                      "'%s' is judged from the folder of that name here, which no mount gives the container, so "
+                      "no launch of it counts. If the container has the same files, say so with --mount %s=%s.",
+                      named, ll_shell_word(arena, path), ll_shell_word(arena, ll_path_join(arena, row->folder, named)));
     row->model = row->model ? row->model : is_path ? snapshot_id(arena, named) : named;
     if (row->model)
         return LL_OK;

@@ -14,6 +14,7 @@
 #define ONLY_MENTION "echo printf grep pgrep pkill which type test [[] [[][[] loadline loadline-probe"
 
 enum {
+    DEEPEST = 8,
     MOST_SCRIPTS = 64,
     MOST_CALLS = 500,
     LARGEST_SCRIPT = 1 << 20
@@ -52,6 +53,7 @@ static ll_status script_at(const char **out, const ll_shell *sh, const char *pat
 static ll_status run_child(const ll_shell *parent, const char *text, ll_strings arguments)
 {
     ll_shell child = *parent;
+    LL_TRY(ll_require_at_most(++child.depth, DEEPEST, "shells within each other"));
     child.variables = ll_shell_copy(child.arena, &parent->env);
     child.functions = ll_shell_copy(child.arena, &parent->functions);
     child.locals = (ll_strings){0};
@@ -96,14 +98,23 @@ static ll_status run_shell(const ll_shell *sh, const ll_strings *words)
 
 static void note_start(const ll_shell *sh, const ll_strings *line, size_t at)
 {
-    ll_strings words = {0};
+    ll_strings words = {0}, front = {0};
+    for (size_t i = 0; i < at; i++)
+        if (!ll_shell_assigns(line->items[i]))
+            LL_PUSH(sh->arena, front, line->items[i]);
     for (size_t i = at; i < line->count; i++)
         LL_PUSH(sh->arena, words, line->items[i]);
     for (size_t i = 0; i < at; i++)
         if (is(sh, line->items[i], "xargs"))
             LL_PUSH(sh->arena, words,
                     ll_format(sh->arena, "--%s", ll_hole(sh->unknowns, "the input of xargs", "is not known here")));
-    LL_PUSH(sh->arena, sh->found->starts, (ll_start){words, sh->env, sh->directory, sh->blocks || sh->guarded});
+    LL_PUSH(sh->arena, sh->found->starts, (ll_start){words, sh->env, sh->directory, sh->blocks || sh->guarded, front});
+}
+
+static void note_written(const ll_shell *sh, const ll_strings *paths)
+{
+    LL_EACH (path, *paths)
+        LL_PUSH(sh->arena, sh->found->written, ll_deployed_path(sh->arena, sh->directory, *path));
 }
 
 /* Looks past wrappers such as exec, env, numactl and tini. */
@@ -119,6 +130,10 @@ static ll_status run_program(const ll_shell *parent, const ll_strings *words)
         bool leads = !at || ll_shell_assigns(words->items[at - 1]) ||
                      is(&sh, words->items[at - 1], "exec env nohup time -- dumb-init tini python python3* -u");
         program = program || ll_shell_assigns(word) || ll_equal(word, "exec") ? program : word;
+        ll_strings outputs = leads ? ll_program_outputs(sh.arena, &rest) : (ll_strings){0};
+        note_written(&sh, &outputs);
+        if (ll_program_installs_system_packages(sh.arena, &rest))
+            sh.found->system_packages = word;
         if (ll_shell_assigns(word)) {
             ll_setting variable = ll_assignment_split(sh.arena, word);
             ll_settings_put(&sh.env, sh.arena, variable.name, variable.value);
@@ -180,7 +195,11 @@ static ll_status source(ll_shell *sh, const char *path)
 {
     const char *text = NULL;
     LL_TRY(script_at(&text, sh, path));
-    if (!text && !is(sh, path, "activate"))
+    if (is(sh, path, "activate")) { /* it only puts its own folder on the PATH */
+        sh->found->activated = ll_deployed_path(sh->arena, sh->directory, path);
+        return LL_OK;
+    }
+    if (!text)
         sh->found->sourced = path;
     return text ? run_script(sh, text) : LL_OK;
 }
@@ -199,6 +218,8 @@ static ll_status run_command(ll_shell *sh, const ll_strings *words)
         sh->found->stray = sh->blocks || sh->found->stray ? sh->found->stray : program;
         return LL_OK;
     }
+    if (is(sh, program, "conda mamba micromamba") && rest.count == 2 && ll_equal(rest.items[0], "activate"))
+        sh->found->activated = rest.items[1];
     if (ll_equal(program, ".") || ll_equal(program, "source"))
         return source(sh, rest.count ? rest.items[0] : "a command's output");
     return ll_equal(program, "eval") ? run_script(sh, ll_join(sh->arena, &rest, " ")) : run_program(sh, words);
@@ -243,7 +264,7 @@ static ll_status run_commands(ll_shell *sh, const char *text)
                                 "is set neither in the container's environment nor in its script", .shell = true},
                                &sh->arguments,
                                text,
-                               NULL};
+                               .here_end = NULL};
     reader.how.maybe_set = sh->container->more_env;
     for (sh->guarded = false; *reader.at;) {
         ll_strings words;
@@ -256,6 +277,7 @@ static ll_status run_commands(ll_shell *sh, const char *text)
             continue;
         reader.how.assigned = sh->blocks || sh->guarded ? NULL : &sh->variables;
         LL_TRY(ll_script_next(&words, &next, &reader));
+        note_written(sh, &reader.outputs);
         if (!(words = past_keywords(sh, words)).count) {
             sh->guarded |= next == LL_OR_ELSE;
             continue;

@@ -9,15 +9,19 @@ typedef struct {
     ll_settings env;
     const char *directory; /* or NULL */
     bool conditional;
+    ll_strings front; /* the interpreter and the wrappers before the engine's program */
 } ll_start;
 
 typedef struct {
     LL_LIST(ll_start) starts;
-    const char *unread;  /* a script that it runs and that cannot be read here; or NULL */
-    const char *sourced; /* the same, for one that may set variables */
-    const char *suspect; /* a program that is handed an engine's command or flags; or NULL */
-    const char *stray;   /* a flag that reaches no program; or NULL */
-    const char *overlay; /* a command that changes the image's code; or NULL */
+    const char *unread;          /* a script that it runs and that cannot be read here; or NULL */
+    const char *sourced;         /* the same, for one that may set variables */
+    const char *suspect;         /* a program that is handed an engine's command or flags; or NULL */
+    const char *stray;           /* a flag that reaches no program; or NULL */
+    const char *overlay;         /* a command that changes the image's code; or NULL */
+    const char *system_packages; /* a package manager that installs something; or NULL */
+    const char *activated;       /* the `activate` script of an environment that it enters; or NULL */
+    ll_strings written;          /* paths that it is seen to write to */
 } ll_script;
 
 ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container,

@@ -97,9 +97,12 @@ static ll_status skip_redirection(ll_script_reader *reader)
 {
     ll_strings target = {0};
     bool here = ll_starts_with(reader->at, "<<") && reader->at[2] != '<';
+    bool writes = *reader->at == '>';
     reader->at += strspn(reader->at, here ? "<-" : "<>&|");
     reader->at += strspn(reader->at, BLANKS);
     LL_TRY(read_word(&target, reader));
+    if (writes && target.count)
+        LL_PUSH(reader->how.unknowns->arena, reader->outputs, target.items[0]);
     if (here && target.count)
         reader->here_end = target.items[0];
     return LL_OK;
@@ -119,6 +122,7 @@ static void skip_here_document(ll_script_reader *reader)
 ll_status ll_script_next(ll_strings *words, ll_connective *next, ll_script_reader *reader)
 {
     *words = (ll_strings){0};
+    reader->outputs.count = 0;
     for (const char *at; *(at = reader->at += strspn(reader->at, BLANKS));) {
         const char *sign = *at == '&' ? at + 1 : at + strspn(at, "0123456789");
         if (ll_starts_with(at, "\\\n")) {

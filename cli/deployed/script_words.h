@@ -1,4 +1,4 @@
-/* A shell script, one simple command at a time, with its variables expanded and its redirections dropped. */
+/* A shell script, one simple command at a time, with its variables expanded and its redirections set apart. */
 #ifndef LL_CLI_DEPLOYED_SCRIPT_WORDS_H
 #define LL_CLI_DEPLOYED_SCRIPT_WORDS_H
 
@@ -9,6 +9,7 @@ typedef struct {
     const ll_strings *arguments; /* for "$@" */
     const char *at;
     const char *here_end; /* of a here-document that starts on the next line; or NULL */
+    ll_strings outputs;   /* the files that the last command's output goes to */
 } ll_script_reader;
 
 typedef enum {

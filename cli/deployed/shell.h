@@ -18,6 +18,7 @@ typedef struct {
     ll_strings locals; /* of the function that is running */
     ll_strings arguments;
     const char *directory;
+    size_t depth;  /* of shells within each other */
     size_t blocks; /* open around the present command: it may run or not */
     bool guarded;  /* the same, by && or || */
     bool exports_all;

@@ -27,7 +27,7 @@ static ll_status follow(ll_diff_side *side, ll_judging *job, const ll_glossary *
 
 static ll_status as_judged(ll_diff_side *out, ll_judging *job, const ll_glossary *glossary, const char *label)
 {
-    *out = (ll_diff_side){.label = label, .at = job->at};
+    *out = (ll_diff_side){.label = label, .at = job->at, .unjudged = job->unjudged};
     LL_EACH (one, job->cases)
         LL_TRY(follow(out, job, glossary, one));
     return LL_OK;
@@ -117,7 +117,7 @@ static ll_status recall_case(ll_diff_side *side, ll_judging *job, const ll_gloss
 static ll_status as_of(ll_diff_side *out, ll_judging *job, const ll_glossary *glossary, ll_time at)
 {
     ll_session *session = &job->session;
-    *out = (ll_diff_side){.label = ll_time_text(session->arena, at), .at = at};
+    *out = (ll_diff_side){.label = ll_time_text(session->arena, at), .at = at, .unjudged = job->unjudged};
     ll_ledger_view(session->ledger, (ll_view){.observed_before = at < 0 ? at : at + 1});
     ll_status status = ll_session_trust(session); /* a key may have been retracted since */
     LL_EACH (one, job->cases)
@@ -153,28 +153,32 @@ ll_status ll_diff_times(ll_diff_side *old, ll_diff_side *new, ll_call *call, con
     return as_of(old, job, glossary, since);
 }
 
-static void set_flag(ll_call *call, const char *name, const char *value)
+/* A flag of the second side replaces the first side's, except that variables add up. */
+static void lay_over(ll_call *call, const ll_settings *flags)
 {
     ll_settings kept = {0};
     LL_EACH (flag, call->flags)
-        if (!ll_equal(flag->name, name) || ll_equal(name, "env"))
+        if (!ll_settings_get(flags, flag->name) || ll_equal(flag->name, "env"))
             LL_PUSH(call->arena, kept, *flag);
-    LL_PUSH(call->arena, kept, (ll_setting){name, value});
+    LL_EACH (flag, *flags)
+        LL_PUSH(call->arena, kept, *flag);
     call->flags = kept;
 }
 
-static ll_status take_flag(ll_call *call, const ll_strings *words, size_t *at)
+static ll_status take_flag(ll_settings *flags, ll_call *call, const ll_strings *words, size_t *at)
 {
-    static const ll_flag ours[] = {LL_JUDGING_FLAGS, {"ledger", "DIR", NULL}, {"policy", "FILE", NULL}};
+    static const ll_flag ours[] = {LL_JUDGING_FLAGS, {"ledger", "DIR", ""}, {"policy", "FILE", ""}};
     const char *word = words->items[*at], *equals = strchr(word, '=');
     for (const ll_flag *flag = ours; flag < ours + LL_COUNT(ours); flag++) {
         if (!ll_equal(ll_copy(call->arena, word, strcspn(word, "=")), ll_format(call->arena, "--%s", flag->name)))
             continue;
+        if (!flag->value)
+            return equals ? ll_fail(LL_EUSAGE, "--%s takes no value", flag->name)
+                          : ll_flag_add(flags, call->arena, flag, "true");
         const char *value = equals ? equals + 1 : *at + 1 < words->count ? words->items[++*at] : "";
         if (!*value || ll_starts_with(value, "--"))
             return ll_fail(LL_EUSAGE, "--%s needs a value: %s", flag->name, flag->value);
-        set_flag(call, flag->name, value);
-        return LL_OK;
+        return ll_flag_add(flags, call->arena, flag, value);
     }
     return ll_engine_flag_take(&call->engine_flags, call->arena, words, at, LL_KNOWN_FLAGS);
 }
@@ -183,14 +187,16 @@ static ll_status take_flag(ll_call *call, const ll_strings *words, size_t *at)
 static ll_status amend(ll_call *call, const char *arguments)
 {
     ll_strings words, models = {0};
+    ll_settings flags = {0};
     size_t at = 0;
     LL_TRY(ll_shell_split(&words, call->arena, arguments));
     for (; at < words.count && !ll_equal(words.items[at], "--"); at++) {
         if (words.items[at][0] == '-')
-            LL_TRY(take_flag(call, &words, &at));
+            LL_TRY(take_flag(&flags, call, &words, &at));
         else
             LL_PUSH(call->arena, models, words.items[at]);
     }
+    lay_over(call, &flags);
     if (models.count > 1)
         return ll_fail(LL_EUSAGE, "unexpected argument '%s'", models.items[1]);
     if (models.count)
@@ -210,7 +216,8 @@ ll_status ll_diff_subjects(ll_diff_side *old, ll_diff_side *new, ll_call *call, 
     *other = *call;
     if (amend(other, arguments) != LL_OK)
         return ll_wrap(LL_EUSAGE, "--versus");
-    if (ll_equal(ll_call_flag(call, "file"), "-") && ll_equal(ll_call_flag(other, "file"), "-"))
+    ll_strings files = ll_call_flags(call, "file"), other_files = ll_call_flags(other, "file");
+    if (ll_strings_have(&files, "-") && ll_strings_have(&other_files, "-"))
         return ll_fail(LL_EUSAGE, "only one side can read standard input; save it to a file");
     LL_TRY(judge(&first, call));
     LL_TRY(as_judged(old, first, glossary, "as given"));

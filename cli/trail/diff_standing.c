@@ -42,10 +42,18 @@ typedef struct {
     const entry *old, *new; /* one may be NULL */
 } change;
 
+/* One side of a pair. */
+typedef struct {
+    const ll_trail *trail; /* NULL for a row that was not judged */
+    const char *name, *space, *title;
+    ll_standing standing;
+} side_row;
+
+typedef LL_LIST(side_row) side_rows;
+
 /* A row that only one side has is a pair too. */
 typedef struct {
-    const char *name; /* or NULL */
-    const ll_trail *old, *new;
+    const side_row *old, *new;
     LL_LIST(change) changes;
 } pair;
 
@@ -155,7 +163,7 @@ static const entry *take_partner(entry *one, entries *others, bool alike)
 /* Equal entries go first, since several may share a key. */
 static void compare(pair *rows, ll_arena *arena)
 {
-    entries old = flatten(arena, rows->old), new = flatten(arena, rows->new);
+    entries old = flatten(arena, rows->old->trail), new = flatten(arena, rows->new->trail);
     LL_EACH (one, old)
         take_partner(one, &new, true);
     for (unsigned about = SUBJECT; about <= RECORD; about++) {
@@ -168,22 +176,40 @@ static void compare(pair *rows, ll_arena *arena)
     }
 }
 
+static side_rows rows_of(ll_arena *arena, const ll_diff_side *side)
+{
+    side_rows list = {0};
+    LL_EACH (trail, side->trails)
+        LL_PUSH(arena, list,
+                (side_row){trail, trail->request->name, trail->request->space, ll_row_title(arena, trail->row),
+                           trail->row->standing});
+    LL_EACH (one, side->unjudged)
+        LL_PUSH(arena, list,
+                (side_row){
+                    NULL, one->name, one->space,
+                    ll_visible(arena, ll_format(arena, "%s: not judged: %s", ll_unjudged_title(arena, one), one->why)),
+                    LL_MODELING_REQUIRED});
+    return list;
+}
+
 static pairs pair_rows(ll_arena *arena, const ll_diff_side *old, const ll_diff_side *new)
 {
+    side_rows before = rows_of(arena, old), after = rows_of(arena, new);
     pairs list = {0};
-    LL_EACH (trail, old->trails)
-        LL_PUSH(arena, list, (pair){.name = trail->request->name, .old = trail});
-    LL_EACH (trail, new->trails) {
+    LL_EACH (row, before)
+        LL_PUSH(arena, list, (pair){.old = row});
+    LL_EACH (row, after) {
         pair *found = NULL;
         LL_EACH (rows, list)
-            if (!found && !rows->new && rows->old && ll_equal(rows->name, trail->request->name))
+            if (!found && !rows->new &&ll_equal(rows->old->name, row->name) && ll_equal(rows->old->space, row->space))
                 found = rows;
         if (!found) {
-            LL_PUSH(arena, list, (pair){.name = trail->request->name, .new = trail});
+            LL_PUSH(arena, list, (pair){.new = row});
             continue;
         }
-        found->new = trail;
-        compare(found, arena);
+        found->new = row;
+        if (found->old->trail && row->trail)
+            compare(found, arena);
     }
     return list;
 }
@@ -211,24 +237,22 @@ static void print_change(ll_buffer *out, const change *one)
 static void print_pair(ll_buffer *out, const pair *rows, const ll_diff_side *old, const ll_diff_side *new)
 {
     ll_arena *arena = out->arena;
-    const char *was = rows->old ? ll_standing_heading(arena, rows->old->row->standing) : "ABSENT";
-    const char *is = rows->new ? ll_standing_heading(arena, rows->new->row->standing) : "ABSENT";
+    const char *was = rows->old ? ll_standing_heading(arena, rows->old->standing) : "ABSENT";
+    const char *is = rows->new ? ll_standing_heading(arena, rows->new->standing) : "ABSENT";
     ll_buffer_printf(out, "%s %s\n", ll_equal(was, is) ? "STILL" : ll_format(arena, "%s ->", was), is);
     if (rows->old)
-        ll_buffer_printf(out, "- %s: %s\n", old->label, ll_row_title(arena, rows->old->row));
+        ll_buffer_printf(out, "- %s: %s\n", old->label, rows->old->title);
     if (rows->new)
-        ll_buffer_printf(out, "+ %s: %s\n", new->label, ll_row_title(arena, rows->new->row));
-    if (rows->old && rows->new)
+        ll_buffer_printf(out, "+ %s: %s\n", new->label, rows->new->title);
+    if (rows->old && rows->new && rows->old->trail && rows->new->trail)
         ll_buffer_puts(out, rows->changes.count ? "\n" : "Nothing differs.\n");
     LL_EACH (one, rows->changes)
         print_change(out, one);
 }
 
-static json_t *row_json(ll_arena *arena, const ll_trail *trail)
+static json_t *row_json(const side_row *row)
 {
-    return trail ? json_pack("{ss ss}", "standing", ll_standing_name(trail->row->standing), "title",
-                             ll_row_title(arena, trail->row))
-                 : NULL;
+    return row ? json_pack("{ss ss}", "standing", ll_standing_name(row->standing), "title", row->title) : NULL;
 }
 
 static json_t *pair_json(const ll_call *call, const pair *rows)
@@ -242,9 +266,11 @@ static json_t *pair_json(const ll_call *call, const pair *rows)
                                                   ll_json_text(one->new ? one->new->value : NULL), "record",
                                                   either->exhibit ? ll_exhibit_json(call, either->exhibit) : NULL));
     }
-    bool moved = !rows->old || !rows->new || rows->old->row->standing != rows->new->row->standing;
-    return json_pack("{so? sb so? so? so}", "name", ll_json_text(rows->name), "standing_changed", moved, "old",
-                     row_json(call->arena, rows->old), "new", row_json(call->arena, rows->new), "changes", changes);
+    bool moved = !rows->old || !rows->new || rows->old->standing != rows->new->standing;
+    const side_row *either = rows->old ? rows->old : rows->new;
+    return json_pack("{so? so? sb so? so? so}", "name", ll_json_text(either->name), "namespace",
+                     ll_json_text(either->space), "standing_changed", moved, "old", row_json(rows->old), "new",
+                     row_json(rows->new), "changes", changes);
 }
 
 bool ll_diff_is_of_standings(const ll_call *call)

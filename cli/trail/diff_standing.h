@@ -9,6 +9,7 @@ typedef struct {
     const char *label;
     ll_time at;
     LL_LIST(ll_trail) trails;
+    ll_unjudged_list unjudged;
 } ll_diff_side;
 
 /* Whether the call has --since, --until or --versus. */

@@ -66,15 +66,16 @@ static ll_status add_row(ll_report *page, const ll_case *one)
     note(&page->models, arena, model);
     note(&page->topologies, arena, topology);
     LL_TRY(ll_json_keep(&row, arena, ll_trail_json(&trail)));
-    LL_TRY(ll_json_keep(&more, arena,
-                        json_pack("{so? so so so so so? ss so so?}", "more_passed_over",
-                                  trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
-                                  ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model),
-                                  "topology", ll_json_text(topology), "setup",
-                                  ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
-                                  ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split),
-                                  "headline", headline_json(arena, &trail, &one->forecast), "memory",
-                                  ll_memory_chart_json(arena, &one->row, &one->forecast))));
+    LL_TRY(ll_json_keep(
+        &more, arena,
+        json_pack("{so? so? so? so so so so so? ss so so?}", "namespace", ll_json_text(one->candidate.space), "label",
+                  ll_json_text(ll_row_label(arena, one->candidate.name, one->candidate.space, one->candidate.file)),
+                  "more_passed_over", trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
+                  ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model), "topology",
+                  ll_json_text(topology), "setup", ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
+                  ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split), "headline",
+                  headline_json(arena, &trail, &one->forecast), "memory",
+                  ll_memory_chart_json(arena, &one->row, &one->forecast))));
     return json_object_update(row, more) == 0 && json_array_append(page->rows, row) == 0 ? LL_OK : ll_fail_memory();
 }
 
@@ -105,7 +106,7 @@ static json_t *tally_json(const ll_judging *job)
 {
     json_t *list = json_array();
     for (int standing = LL_REFUSED_STRUCTURALLY; standing >= LL_ADMITTED; standing--) {
-        size_t count = 0;
+        size_t count = standing == LL_MODELING_REQUIRED ? job->unjudged.count : 0;
         LL_EACH (one, job->cases)
             count += one->row.standing == (ll_standing)standing;
         if (count)
@@ -118,9 +119,9 @@ static json_t *tally_json(const ll_judging *job)
 ll_status ll_report_gather(ll_report *out, ll_judging *job, const char *title)
 {
     ll_call *call = job->call;
-    json_t *verdict = NULL;
+    json_t *basis = NULL;
     *out = (ll_report){.job = job, .glossary = ll_glossary_load(call->arena)};
-    LL_TRY(ll_judging_json(&verdict, job));
+    LL_TRY(ll_judging_basis(&basis, job));
     LL_TRY(ll_json_keep(&out->rows, call->arena, json_array()));
     LL_EACH (one, job->cases)
         LL_TRY(add_row(out, one));
@@ -128,10 +129,11 @@ ll_status ll_report_gather(ll_report *out, ll_judging *job, const char *title)
     LL_EACH (exhibit, out->exhibits)
         records = ll_json_push(records, ll_exhibit_json(call, exhibit));
     return ll_json_keep(&out->data, call->arena,
-                        json_pack("{ss so ss so so sO so sO}", "schema", "loadline.report/1", "title",
+                        json_pack("{ss so ss so so sO so so so sO}", "schema", "loadline.report/1", "title",
                                   ll_json_text(title), "standing", ll_standing_name(ll_judging_worst(job)), "tally",
                                   tally_json(job), "topologies", ll_json_strings(&out->topologies), "rows", out->rows,
-                                  "records", records, "basis", json_object_get(verdict, "basis")));
+                                  "unjudged", ll_unjudged_list_json(&job->unjudged), "skipped",
+                                  ll_unjudged_list_json(&job->skipped), "records", records, "basis", basis));
 }
 
 ll_status ll_report_render(ll_buffer *out, const ll_report *page, ll_markup markup)

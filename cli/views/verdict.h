@@ -10,6 +10,8 @@ void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast
 const char *ll_standing_heading(ll_arena *arena, ll_standing standing);
 /* One sentence on the standing. */
 const char *ll_row_gist(const ll_row *row);
+/* "Pod/chat in namespace prod (chat.yaml)". Any part may be NULL, and with none so is the result. */
+const char *ll_row_label(ll_arena *arena, const char *name, const char *space, const char *file);
 /* "NAME: MODEL on TOPOLOGY, SETUP", on one line. */
 const char *ll_row_title(ll_arena *arena, const ll_row *row);
 /* "2 x h100-80gb" */

@@ -25,6 +25,9 @@ const char *ll_row_gist(const ll_row *row)
     case LL_MODELING_REQUIRED:
         return "Something named here has no record, so this cannot be judged yet.";
     default:
+        if (row->candidate->altered && (row->served_at || ll_row_is_waived(row)))
+            return "Its evidence is about this model and runtime as they are, and the deployment changes them: see the "
+                   "warning.";
         if (ll_row_is_waived(row))
             return "All that is owed is waived for now. That lets a gate pass, and is no admission.";
         if (row->served_at)
@@ -81,9 +84,17 @@ const char *ll_row_setup_text(ll_arena *arena, const ll_row *row)
                      context.known ? ll_count_text(arena, context.value) : "");
 }
 
+const char *ll_row_label(ll_arena *arena, const char *name, const char *space, const char *file)
+{
+    if (!name)
+        return file;
+    name = space ? ll_format(arena, "%s in namespace %s", name, space) : name;
+    return file ? ll_format(arena, "%s (%s)", name, file) : name;
+}
+
 const char *ll_row_title(ll_arena *arena, const ll_row *row)
 {
-    const char *name = row->candidate->name;
+    const char *name = ll_row_label(arena, row->candidate->name, row->candidate->space, row->candidate->file);
     return ll_visible(arena, ll_format(arena, "%s%s%s on %s, %s", name ? name : "", name ? ": " : "",
                                        ll_checkpoint_label(arena, &row->candidate->checkpoint),
                                        ll_row_topology_text(arena, row), ll_row_setup_text(arena, row)));

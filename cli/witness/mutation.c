@@ -45,7 +45,7 @@ static ll_status change_request(supposition *it)
     ll_request_detach(&request);
     LL_TRY(ll_request_read(&request, it->arena, it->control->request, LL_CONTROL_REQUEST_KEYS));
     LL_TRY(ll_judging_prepare(&prepared, &(ll_call){.arena = it->arena}, &(ll_deployments){.rows = {&request, 1, 1}},
-                              NULL));
+                              false));
     it->one = prepared.cases.items[0];
     after->checkpoint = before.checkpoint;
     after->stamps = before.stamps;

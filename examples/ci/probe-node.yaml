@@ -3,6 +3,8 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: loadline-probe
+  annotations:
+    loadline/skip: "true" # it takes GPUs and serves no model
 spec:
   backoffLimit: 0
   activeDeadlineSeconds: 300

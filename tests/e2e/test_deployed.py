@@ -86,25 +86,17 @@ class Kubernetes(Reading):
         for row in rows:
             self.assertEqual((row["standing"], row["placement"]), (typed["standing"], typed["placement"]))
 
-    def test_only_engines_are_rows_and_no_engine_is_an_error(self):
+    def test_a_container_without_a_gpu_or_an_engine_is_no_row(self):
         proxy = {"name": "proxy", "image": "envoy:1", "command": ["sh", "-c", "echo vllm serve x; ./start.sh"]}
         gate = {"name": "gate", "image": "x", "command": ["loadline", "check", "--", "vllm", "serve", "y"]}
-        trainer = container(name="train", image="torch:2", command=["python", "train.py"])
-        (row,) = self.rows(deployment(proxy, gate, trainer, container("/m"), initContainers=[container("z")]))
+        (row,) = self.rows(deployment(proxy, gate, container("/m"), initContainers=[container("z")]))
         self.assertEqual(row["name"], "Deployment/chat/vllm")
-        self.assertIn("Deployment/chat/train.", row["warnings"][0]["text"])
-        self.refuses(deployment(proxy, gate), saying="of 2 containers, none starts vLLM")
-        self.refuses(deployment(container("/m"), notes={"skip": "true"}), saying="none starts vLLM")
-        operated = self.rows(deployment(container("/m")), thing("VLLMRuntime", spec={}))[0]
-        self.assertIn("VLLMRuntime/chat.", operated["warnings"][0]["text"])
         self.refuses(saying="it is empty")
-        self.refuses(deployment(container("/m")), {"a": 1}, saying="document 2: it has no kind")
 
     def test_what_may_be_an_engine_is_never_passed_over(self):
-        good = thing("Pod", spec=pod(container("/m")))
         own = container("/m", "--tensor-parallel-size=2", image="corp/server:7")
         for unsure in (own, container(command=["/app/run.sh"]), script("python3 serve.py")):
-            self.refuses(good, deployment(unsure), saying="loadline/entrypoint")
+            self.refuses(deployment(unsure), saying="loadline/entrypoint")
         for text in (
             "su app -c 'vllm serve /m'",
             "python3 -m dynamo.vllm",
@@ -112,7 +104,7 @@ class Kubernetes(Reading):
             "f() { vllm serve /m; }; A=1 f",
         ):
             unsure = script(text, image="corp/server:7")
-            self.refuses(good, deployment(unsure), saying="loadline/entrypoint")
+            self.refuses(deployment(unsure), saying="loadline/entrypoint")
         noted = deployment(own, notes={"entrypoint.vllm": "vllm serve"})
         self.assertEqual(self.options(noted), {"tensor-parallel-size": "2"})
         self.refuses(deployment(own, notes={"entrypont": "x"}), saying="loadline/entrypont")
@@ -241,16 +233,6 @@ class Kubernetes(Reading):
         other = self.rows(deployment(container("/m", "-tp", 3, gpus=3, image="vllm/vllm-openai")), flags=MOUNT)[0]
         self.assertEqual(other["warnings"], [])
 
-    def test_what_an_operator_would_start_is_an_error_until_it_is_skipped(self):
-        good = deployment(container("/m"))
-        for kind, spec in (
-            ("RayService", {"serveConfigV2": "import_path: ray.serve.llm:app", "head": pod({"image": "ray"})}),
-            ("Model", {"engine": "VLLM"}),
-            ("HelmRelease", {"values": {"image": IMAGE}}),
-        ):
-            self.refuses(good, thing(kind, spec=spec), saying=f"{kind}/chat: an operator would start vLLM")
-            self.assertEqual(len(self.rows(good, thing(kind, notes={"skip": "true"}, spec=spec))), 1)
-
     def test_each_device_that_an_affinity_allows_is_a_row(self):
         def allowing(*terms):
             listed = [{"matchExpressions": [dict(zip(("key", "operator", "values"), t, strict=True))]} for t in terms]
@@ -288,7 +270,7 @@ class Kubernetes(Reading):
         subject = self.subject(service, thing("ClusterServingRuntime", "vllm", spec={"containers": [base]}))
         self.assertEqual((subject["checkpoint"]["name"], subject["topology"]["devices_per_host"]), ("org/tiny", 2))
         self.assertEqual(subject["options"]["tensor-parallel-size"], "2")
-        self.refuses(service, saying="its ServingRuntime vllm is not in this file")
+        self.assertIn("its ServingRuntime vllm is not in this file", self.rows(service)[0]["unmodeled"][0]["text"])
 
     def test_a_path_in_the_container_is_never_taken_for_one_here(self):
         folder = str(self.home / "model")

@@ -252,14 +252,13 @@ class Files(Suites):
             )
             self.holding(good, bad, row="Deployment/a", exit=0)
 
-    def test_a_container_that_is_passed_over_is_shown(self):
+    def test_a_container_that_is_not_read_holds_no_witness(self):
         other = deployment("b").replace("vllm/vllm-openai", "corp/server").replace('"-tp"', '"-n"')
         suite = self.suite({"file": "-", "model": "model", "expect": OWED})
-        for form, shown in (("text", "note: "), ("github", "::notice"), ("json", "containers-passed-over")):
-            done = self.run_program(
-                "witness", suite, "--format", form, stdin=f"{deployment('a')}\n---\n{other}", exit=0
-            )
-            self.assertRegex(done.stdout, f"(?s){shown}.*Deployment/b")
+        both = f"{deployment('a')}\n---\n{other}"
+        self.fails("witness", suite, stdin=both, saying="Deployment/b': it asks for a GPU")
+        picked = self.suite({"file": "-", "row": "Deployment/a", "model": "model", "expect": OWED})
+        self.run_program("witness", picked, stdin=both, exit=0)
 
     def test_witnesses_share_a_file_and_controls_change_its_rows(self):
         self.file("deploy/pods.yaml", deployment("a"))

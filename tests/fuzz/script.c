@@ -11,7 +11,7 @@
 static void hold_to_quoting(ll_expansion how, const char *text)
 {
     const char *quoted = ll_shell_word(how.unknowns->arena, text);
-    ll_script_reader reader = {how, &(ll_strings){0}, quoted, NULL};
+    ll_script_reader reader = {how, &(ll_strings){0}, .at = quoted};
     ll_strings words;
     if (*quoted != '$' &&
         (ll_script_next(&words, &(ll_connective){0}, &reader) || words.count != 1 || !ll_equal(words.items[0], text)))

@@ -1,0 +1,163 @@
+/* From files to rows: our own format here, and Kubernetes and Compose through cli/deployed/. */
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/deployed/compose.h"
+#include "cli/deployed/kubernetes.h"
+#include "cli/file_flag.h"
+#include "cli/request.h"
+#include "receipts/fields.h"
+
+typedef struct {
+    ll_named_file named;
+    const char *folder;
+    ll_yaml_stream stream;
+    bool is_kubernetes;
+    ll_kubernetes_file objects;
+    const char *error; /* why it cannot be read, with its path; or NULL */
+} source;
+
+ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row)
+{
+    LL_PUSH(arena, deployments->rows, *row);
+    return ll_require_at_most(deployments->rows.count, LL_MOST_ROWS, "rows");
+}
+
+static ll_status read_own_format(ll_deployments *out, ll_arena *arena, const json_t *root, const char *folder)
+{
+    ll_status status = LL_OK;
+    ll_budget budget = ll_budget_start(arena);
+    ll_strings facts = {0};
+    if (json_is_null(root))
+        return ll_fail(LL_EINVALID, "it is empty, and evaluating nothing is never a pass");
+    ll_fields fields = ll_fields_of(&status, root);
+    ll_fields_allow(fields, "facts defaults deployments");
+    const json_t *defaults = ll_field_object(fields, "defaults", LL_OPTIONAL).object;
+    const json_t *rows = ll_field_array(fields, "deployments", LL_OPTIONAL);
+    if (json_is_string(json_object_get(root, "facts")))
+        LL_PUSH(arena, facts, ll_field_text(fields, "facts", LL_REQUIRED));
+    else
+        facts = ll_field_strings(fields, arena, "facts");
+    LL_TRY(status);
+    LL_EACH (path, facts)
+        LL_PUSH(arena, out->facts, ll_path_join(arena, folder, ll_path_expand(arena, *path)));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        ll_request row = {.folder = folder, .number = i + 1};
+        if (defaults)
+            LL_TRY_IN(ll_request_read(&row, arena, defaults, LL_ROW_KEYS), "defaults");
+        if (ll_request_read(&row, arena, json_array_get(rows, i), "name " LL_ROW_KEYS) != LL_OK)
+            row = (ll_request){row.name, .number = i + 1, .obstacle = {ll_format(arena, "%s", ll_error()), true}};
+        LL_TRY(ll_deployments_add(out, arena, &row));
+        LL_TRY(ll_budget_check(&budget));
+    }
+    return json_array_size(rows)
+               ? LL_OK
+               : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
+}
+
+static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_manifests *manifests)
+{
+    ll_deployments written = {.skipped = out->skipped};
+    LL_TRY(ll_deployed_rows(&written, manifests));
+    out->skipped = written.skipped;
+    LL_EACH (row, written.rows) {
+        ll_request asked = {.on = ll_call_flag(call, "on"),
+                            .runtime = ll_request_trusted_release(row, call) ? NULL : ll_call_flag(call, "runtime"),
+                            .assume = ll_call_flag(call, "assume")};
+        if (ll_request_trusted_release(row, call)) /* then neither the flag nor an annotation replaces its image */
+            row->runtime = ll_deployed_image_name(call->arena, row->container.spec->image);
+        LL_TRY(ll_deployments_add(out, call->arena, row));
+        LL_TRY(ll_deployed_add_as_written(out, call->arena, row, &asked));
+    }
+    return LL_OK;
+}
+
+static ll_status read_documents(ll_deployments *out, const ll_call *call, const ll_kubernetes_stream *all,
+                                const source *file)
+{
+    ll_arena *arena = call->arena;
+    const json_t *first = file->stream.documents.count ? file->stream.documents.items[0] : json_null();
+    ll_strings given = ll_call_flags(call, "env");
+    ll_manifests manifests = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, .folder = file->folder};
+    LL_EACH (assignment, given) {
+        ll_setting variable = ll_assignment_split(arena, *assignment);
+        ll_settings_put(&manifests.unknowns.given, arena, variable.name, variable.value);
+    }
+    if (file->is_kubernetes) { /* where the last of a repeated key counts, and charts do repeat labels */
+        LL_TRY(ll_kubernetes_read(&manifests, all, &file->objects));
+        return add_containers(out, call, &manifests);
+    }
+    if (file->named.in_folder && !ll_is_compose(first) && !json_object_get(first, "deployments") &&
+        !json_object_get(first, "kind")) {
+        LL_PUSH(arena, out->skipped,
+                (ll_unjudged){.file = file->named.path, .why = "it is not a Kubernetes, Compose or deployments file"});
+        return LL_OK;
+    }
+    LL_TRY(ll_yaml_require_one(&file->stream));
+    if (!ll_is_compose(first))
+        return read_own_format(out, arena, first, file->folder);
+    LL_TRY(ll_compose_read(&manifests, first, file->named.path));
+    return add_containers(out, call, &manifests);
+}
+
+static ll_status parse(source *file, ll_arena *arena, ll_kubernetes_stream *all)
+{
+    file->folder = ll_path_folder(arena, file->named.path);
+    LL_TRY(ll_yaml_read_stream(&file->stream, arena, file->named.path));
+    LL_EACH (document, file->stream.documents)
+        file->is_kubernetes |= ll_is_kubernetes(*document);
+    if (file->is_kubernetes)
+        LL_TRY_IN(ll_kubernetes_gather(&file->objects, all, arena, &file->stream, file->folder), "%s",
+                  ll_path_shown(file->named.path));
+    return LL_OK;
+}
+
+static ll_status add_rows(ll_deployments *out, const ll_call *call, const ll_kubernetes_stream *all, const source *file)
+{
+    const char *path = file->named.path;
+    size_t rows = out->rows.count, skipped = out->skipped.count;
+    ll_status status = file->error ? ll_fail(LL_EINVALID, "%s", file->error) : read_documents(out, call, all, file);
+    if (status != LL_OK && !file->error)
+        ll_error_prefix("%s", ll_path_shown(path));
+    if (status != LL_OK && (!out->several_files || out->rows.count > LL_MOST_ROWS))
+        return LL_EINVALID;
+    if (status != LL_OK)
+        LL_TRY(ll_deployments_add(out, call->arena,
+                                  &(ll_request){.obstacle = {ll_format(call->arena, "%s", ll_error()), true}}));
+    for (; rows < out->rows.count; rows++)
+        out->rows.items[rows].file = path;
+    for (; out->several_files && skipped < out->skipped.count; skipped++)
+        out->skipped.items[skipped].file = ll_path_shown(path);
+    return LL_OK;
+}
+
+static ll_status read_files(ll_deployments *out, const ll_call *call, const ll_named_files *named)
+{
+    ll_arena *arena = call->arena;
+    ll_kubernetes_stream all = {0};
+    LL_LIST(source) files = {0};
+    *out = (ll_deployments){.several_files = named->files.count > 1};
+    LL_EACH (each, named->files) {
+        source file = {.named = *each};
+        if (parse(&file, arena, &all) != LL_OK)
+            file.error = ll_format(arena, "%s", ll_error());
+        LL_PUSH(arena, files, file);
+    }
+    LL_EACH (file, files)
+        LL_TRY(add_rows(out, call, &all, file));
+    LL_EACH (folder, named->hidden)
+        LL_PUSH(arena, out->skipped, (ll_unjudged){.file = *folder, .why = "it is a hidden folder"});
+    return ll_arena_status(arena);
+}
+
+ll_status ll_deployments_read(ll_deployments *out, const ll_call *call)
+{
+    ll_named_files named;
+    LL_TRY(ll_flag_files(&named, call));
+    return read_files(out, call, &named);
+}
+
+ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path)
+{
+    LL_TRY(read_files(out, call, &(ll_named_files){.files = {&(ll_named_file){.path = path}, 1, 1}}));
+    return out->rows.count ? LL_OK : ll_fail(LL_EINVALID, "%s: " LL_NOTHING_TO_JUDGE, ll_path_shown(path));
+}
