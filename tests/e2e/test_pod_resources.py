@@ -266,7 +266,10 @@ class Pods(Reading):
   nodeSelector: {{{PRODUCT}: NVIDIA-L4, pool: {label}}}
   initContainers: [{{name: first, image: busybox, args: [{other}]}}]
   containers:
-  - {{image: {IMAGE}, args: [/m, --max-num-seqs, {word}], env: [{{name: A, value: {value}}}], resources: {{{resources}}}}}
+  - image: {IMAGE}
+    args: [/m, --max-num-seqs, {word}]
+    env: [{{name: A, value: {value}}}]
+    resources: {{{resources}}}
 kind: Pod
 apiVersion: v1
 """
