@@ -13,6 +13,38 @@ enum {
     MOST_VALUES = 4000000 /* Jansson takes up to 80 times the size of their text */
 };
 
+#if JANSSON_VERSION_HEX < 0x020e00
+/* Jansson takes NULL for a key that is absent and cannot be set. */
+static char *copy_key(const char *key, size_t length)
+{
+    return memchr(key, '\0', length) ? NULL : strndup(key, length);
+}
+
+json_t *json_object_getn(const json_t *object, const char *key, size_t length)
+{
+    char *copy = copy_key(key, length);
+    json_t *value = json_object_get(object, copy);
+    free(copy);
+    return value;
+}
+
+int json_object_setn_new(json_t *object, const char *key, size_t length, json_t *value)
+{
+    char *copy = copy_key(key, length);
+    int result = json_object_set_new(object, copy, value);
+    free(copy);
+    return result;
+}
+
+int json_object_setn_new_nocheck(json_t *object, const char *key, size_t length, json_t *value)
+{
+    char *copy = copy_key(key, length);
+    int result = json_object_set_new_nocheck(object, copy, value);
+    free(copy);
+    return result;
+}
+#endif
+
 static void release_value(void *value)
 {
     json_decref(value);

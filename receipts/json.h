@@ -7,6 +7,13 @@
 
 #include <jansson.h>
 
+/* Ubuntu 22.04 has Jansson 2.13, which lacks these. It cannot hold a key with a NUL in it. */
+#if JANSSON_VERSION_HEX < 0x020e00
+json_t *json_object_getn(const json_t *object, const char *key, size_t length);
+int json_object_setn_new(json_t *object, const char *key, size_t length, json_t *value);
+int json_object_setn_new_nocheck(json_t *object, const char *key, size_t length, json_t *value);
+#endif
+
 /* Roughly what Jansson takes for each byte of a value's text. */
 #define LL_JSON_HELD_PER_BYTE 16
 
