@@ -431,7 +431,7 @@ ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char 
         LL_PUSH(out->arena, values, *variable);
     LL_TRY(refuse_other_files(out, path, &values));
     reading common = {.arena = out->arena, .how = how, .files = files};
-    common.out.resources.tenants = ll_arena_alloc(out->arena, 1, sizeof(ll_tenants));
+    common.out.resources.tenants = ll_tenants_new(out->arena);
     json_object_foreach (services_of(document), name, service)
         if ((service = ll_compose_untagged(service)))
             LL_TRY_IN(add_service(out, common, name, (layer){document, service, out->folder}), "%s", name);

@@ -279,11 +279,13 @@ static void find_tenants(reading *it)
 {
     const ll_manifests *manifests = it->pod->manifests;
     ll_pod_resources *own = &it->out.resources;
+    if (!own->gpu_ids.count && !it->out.own_entrypoint) /* only a script starts several engines */
+        return;
     own->gpus_from_zero = !own->gpu_ids.count && it->out.has_gpus;
     for (size_t i = own->gpu_ids.count ? manifests->containers.count : 0; !own->tenants && i-- > 0;)
         if (manifests->containers.items[i].resources.gpu_ids.count)
             own->tenants = manifests->containers.items[i].resources.tenants;
-    own->tenants = own->tenants ? own->tenants : ll_arena_alloc(it->arena, 1, sizeof *own->tenants);
+    own->tenants = own->tenants ? own->tenants : ll_tenants_new(it->arena);
 }
 
 static ll_status read_container(reading *it)

@@ -83,6 +83,13 @@ static const char *label_text(ll_arena *arena, const char *key, const char *valu
     return ll_format(arena, "the node label %s%s%s", key, *value ? "=" : "", value);
 }
 
+/* Most lists here hold one, and a file may have 10,000 pods. */
+static ll_allotments room_for_one(ll_arena *arena)
+{
+    ll_allotment *room = ll_arena_alloc(arena, 1, sizeof *room);
+    return (ll_allotments){room, 0, room != NULL};
+}
+
 static ll_allotment read_product(const reading *it, const char *key, const char *value)
 {
     ll_arena *arena = it->arena;
@@ -127,6 +134,7 @@ static ll_status add_requirement(requirements *out, reading *it, const char *key
                                : one.kind == MACHINE ? ll_instance_type(arena, value)
                                                      : read_product(it, key, value);
         meaning.source = label_text(arena, key, value);
+        one.meanings = one.meanings.count ? one.meanings : room_for_one(arena);
         LL_PUSH(arena, one.meanings, meaning);
     }
     it->values += one.values.count;
@@ -301,7 +309,7 @@ ll_status ll_pod_allotments(ll_allotments *out, ll_arena *arena, const json_t *p
     requirements selector = {0};
     json_t *value = NULL;
     bool tied = true;
-    *out = (ll_allotments){0};
+    *out = room_for_one(arena);
     LL_TRY(ll_catalog_load(&it.catalog, arena));
     json_object_foreach (json_object_get(pod, "nodeSelector"), key, value)
         LL_TRY(add_requirement(&selector, &it, key, "In", value));

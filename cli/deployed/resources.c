@@ -23,6 +23,14 @@ typedef struct {
     uint64_t ranks; /* on one host */
 } placed;
 
+ll_tenants *ll_tenants_new(ll_arena *arena)
+{
+    ll_tenants *tenants = ll_arena_alloc(arena, 1, sizeof *tenants);
+    if (tenants)
+        tenants->arena = arena;
+    return tenants;
+}
+
 /* Where "1g.10gb" begins, or NULL. */
 static const char *find_profile(const char *name)
 {
@@ -180,7 +188,7 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
     ll_strings names = {0};
     if (ll_or(it->given->replicas, 1) > 1)
         LL_PUSH(it->arena, names, "its own replicas");
-    LL_EACH (other, *it->given->tenants) {
+    LL_EACH (other, it->given->tenants->list) {
         bool always = runs_with(&it->given->profiles, &other->container->resources.profiles);
         if (is_same(other, own) || !ll_strings_have(&other->gpus, gpu) || (!always && it->given->profiles.count))
             continue;
@@ -214,12 +222,12 @@ static void warn_of_tenants(const placed *it)
         return;
     ll_tenant own = {it->row->container.spec, it->row->name, gpus_used(it), thousandths_taken(it) * replicas};
     bool known = false, warned = false;
-    LL_EACH (other, *it->given->tenants)
+    LL_EACH (other, it->given->tenants->list)
         known |= is_same(other, &own);
     LL_EACH (gpu, own.gpus)
         warned = warned || warn_of_neighbours(it, &own, *gpu);
-    if (!known && it->given->tenants->count < MOST_TENANTS)
-        LL_PUSH(it->arena, *it->given->tenants, own);
+    if (!known && it->arena == it->given->tenants->arena && it->given->tenants->list.count < MOST_TENANTS)
+        LL_PUSH(it->arena, it->given->tenants->list, own);
 }
 
 void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *options, const ll_topology *topology)

@@ -14,7 +14,11 @@ typedef struct {
     uint64_t thousandths; /* of each GPU's memory that it is sure to take */
 } ll_tenant;
 
-typedef LL_LIST(ll_tenant) ll_tenants;
+typedef struct {
+    const ll_arena
+        *arena; /* its own. A row that is placed again in another, as for a witness's control, adds nothing */
+    LL_LIST(ll_tenant) list;
+} ll_tenants;
 
 typedef struct {
     ll_allotments allotments; /* one for each kind of node that it may land on */
@@ -31,6 +35,8 @@ typedef struct {
     ll_tenants *tenants; /* the engines that may get them too, as rows are placed; or NULL */
 } ll_pod_resources;
 
+/* An empty list, or NULL without memory. */
+ll_tenants *ll_tenants_new(ll_arena *arena);
 /* Makes it a slice or a share on every node, unless it is less already. `name` may hold a MIG profile. */
 void ll_resources_divide(ll_allotments *allotments, ll_arena *arena, ll_gpu_portion portion, const char *name,
                          const char *source);
