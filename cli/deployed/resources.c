@@ -77,9 +77,10 @@ ll_allotments ll_resources_allotments(const ll_deployed *container, ll_arena *ar
     return all;
 }
 
-static void object(const placed *it, const char *code, const char *text)
+static void object(const placed *it, ll_warning warning)
 {
-    LL_PUSH(it->arena, it->row->warnings, (ll_warning){.code = code, .text = text, .would_refuse = true});
+    warning.would_refuse = true;
+    LL_PUSH(it->arena, it->row->warnings, warning);
 }
 
 static void warn_of_node(const placed *it, uint64_t per_host)
@@ -88,11 +89,13 @@ static void warn_of_node(const placed *it, uint64_t per_host)
     LL_EACH (node, it->given->allotments)
         most = ll_max(most, ll_or(node->node_gpus, UINT64_MAX));
     if (it->given->allotments.count && asked > most)
-        object(it, ll_cause_name(LL_TOO_FEW_DEVICES),
-               ll_format(it->arena,
-                         "Its pod needs %s on one node, and the nodes that its labels allow have at most %" PRIu64
-                         ". Select a larger instance type, or use fewer GPUs.",
-                         ll_plural(it->arena, asked, "GPU"), most));
+        object(it, (ll_warning){
+                       .code = ll_cause_name(LL_TOO_FEW_DEVICES),
+                       .text = ll_format(
+                           it->arena,
+                           "Its pod needs %s on one node, and the nodes that its labels allow have at most %" PRIu64
+                           ". Select a larger instance type, or use fewer GPUs.",
+                           ll_plural(it->arena, asked, "GPU"), most)});
 }
 
 static void warn_of_memory(const placed *it)
@@ -107,15 +110,20 @@ static void warn_of_memory(const placed *it)
     if (cache_text && ll_parse_ratio(&cache, cache_text) == LL_OK)
         offloaded = ll_add(&undefined, offloaded, ll_scale_down(&undefined, LL_GIB, cache));
     if (!undefined && offloaded && offloaded + LEAST_ENGINE_MIB * LL_MIB > limit.value)
-        object(it, "memory-limit-too-low",
-               ll_format(it->arena,
-                         "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
-                         "while it loads. Raise the limit, or offload less.",
-                         ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value)));
+        object(it,
+               (ll_warning){
+                   .code = "memory-limit-too-low",
+                   .text = ll_format(
+                       it->arena,
+                       "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
+                       "while it loads. Raise the limit, or offload less.",
+                       ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value))});
     else if (limit.value < LEAST_ENGINE_MIB * LL_MIB)
-        object(it, "memory-limit-too-low",
-               ll_format(it->arena, "Its memory limit is %s, which is too little for the engine itself. Raise it.",
-                         ll_size_text(it->arena, limit.value)));
+        object(it, (ll_warning){
+                       .code = "memory-limit-too-low",
+                       .text = ll_format(it->arena,
+                                         "Its memory limit is %s, which is too little for the engine itself. Raise it.",
+                                         ll_size_text(it->arena, limit.value))});
 }
 
 static void warn_of_links(const placed *it)
@@ -125,12 +133,14 @@ static void warn_of_links(const placed *it)
                                                                    : NULL;
     LL_EACH (link, it->given->links)
         if (prefix && ll_starts_with(link->name, prefix))
-            object(it, "service-sets-port",
-                   ll_format(it->arena,
-                             "Kubernetes sets %s to the tcp:// address of the Service '%s' in every pod that starts "
-                             "after it, and the engine exits unless that is a number. Rename the Service, or set "
-                             "enableServiceLinks: false.",
-                             link->name, link->value));
+            object(it, (ll_warning){
+                           .code = "service-sets-port",
+                           .text = ll_format(
+                               it->arena,
+                               "Kubernetes sets %s to the tcp:// address of the Service '%s' in every pod that starts "
+                               "after it, and the engine exits unless that is a number. Rename the Service, or set "
+                               "enableServiceLinks: false.",
+                               link->name, link->value)});
 }
 
 /* One that sleeps, pools or has a cache of a given size may take much less, and a headless one may be an alternative.
@@ -237,7 +247,7 @@ void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *optio
     if (ll_split_resolve(&split, options, 1) == LL_OK)
         it.ranks = ll_min(ll_split_ranks(&split), topology->counted ? topology->per_host : LL_MOST_RANKS);
     if (it.given->rejection)
-        object(&it, "manifest-rejected", it.given->rejection);
+        object(&it, (ll_warning){.code = "manifest-rejected", .text = it.given->rejection});
     warn_of_node(&it, it.ranks);
     warn_of_memory(&it);
     warn_of_links(&it);
