@@ -212,12 +212,14 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
         return false;
     const char *text = ll_format(it->arena, "It shares GPU %s with %s", gpu, ll_join(it->arena, &names, ", "));
     if (own->thousandths && taken > ALL_OF_A_GPU)
-        object(
-            it, "gpus-shared",
-            ll_format(it->arena,
-                      "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
-                      "GPU, or utilizations that add up to less than 1.",
-                      text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU})));
+        object(it,
+               (ll_warning){
+                   .code = "gpus-shared",
+                   .text = ll_format(
+                       it->arena,
+                       "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
+                       "GPU, or utilizations that add up to less than 1.",
+                       text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU}))});
     else if (names.count > inside) /* the container's own engines have that warning already */
         ll_warn(&it->row->warnings, it->arena, "gpus-shared", "%s, and each is judged as if it ran alone.", text);
     return true;
