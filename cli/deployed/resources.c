@@ -77,10 +77,12 @@ ll_allotments ll_resources_allotments(const ll_deployed *container, ll_arena *ar
     return all;
 }
 
-static void object(const placed *it, ll_warning warning)
+/* Makes the row's last warning one that fails a gate. */
+static void make_objection(const placed *it)
 {
-    warning.would_refuse = true;
-    LL_PUSH(it->arena, it->row->warnings, warning);
+    ll_warnings *warnings = &it->row->warnings;
+    if (warnings->count)
+        warnings->items[warnings->count - 1].would_refuse = true;
 }
 
 static void warn_of_node(const placed *it, uint64_t per_host)
@@ -88,14 +90,13 @@ static void warn_of_node(const placed *it, uint64_t per_host)
     uint64_t most = 0, asked = ll_max(it->given->pod_gpus, per_host);
     LL_EACH (node, it->given->allotments)
         most = ll_max(most, ll_or(node->node_gpus, UINT64_MAX));
-    if (it->given->allotments.count && asked > most)
-        object(it, (ll_warning){
-                       .code = ll_cause_name(LL_TOO_FEW_DEVICES),
-                       .text = ll_format(
-                           it->arena,
-                           "Its pod needs %s on one node, and the nodes that its labels allow have at most %" PRIu64
-                           ". Select a larger instance type, or use fewer GPUs.",
-                           ll_plural(it->arena, asked, "GPU"), most)});
+    if (it->given->allotments.count && asked > most) {
+        ll_warn(&it->row->warnings, it->arena, ll_cause_name(LL_TOO_FEW_DEVICES),
+                "Its pod needs %s on one node, and the nodes that its labels allow have at most %" PRIu64
+                ". Select a larger instance type, or use fewer GPUs.",
+                ll_plural(it->arena, asked, "GPU"), most);
+        make_objection(it);
+    }
 }
 
 static void warn_of_memory(const placed *it)
@@ -109,21 +110,18 @@ static void warn_of_memory(const placed *it)
     uint64_t offloaded = ll_mul(&undefined, ll_or(it->options->cpu_offload_bytes, 0), it->ranks);
     if (cache_text && ll_parse_ratio(&cache, cache_text) == LL_OK)
         offloaded = ll_add(&undefined, offloaded, ll_scale_down(&undefined, LL_GIB, cache));
-    if (!undefined && offloaded && offloaded + LEAST_ENGINE_MIB * LL_MIB > limit.value)
-        object(it,
-               (ll_warning){
-                   .code = "memory-limit-too-low",
-                   .text = ll_format(
-                       it->arena,
-                       "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
-                       "while it loads. Raise the limit, or offload less.",
-                       ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value))});
-    else if (limit.value < LEAST_ENGINE_MIB * LL_MIB)
-        object(it, (ll_warning){
-                       .code = "memory-limit-too-low",
-                       .text = ll_format(it->arena,
-                                         "Its memory limit is %s, which is too little for the engine itself. Raise it.",
-                                         ll_size_text(it->arena, limit.value))});
+    if (!undefined && offloaded && offloaded + LEAST_ENGINE_MIB * LL_MIB > limit.value) {
+        ll_warn(&it->row->warnings, it->arena, "memory-limit-too-low",
+                "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
+                "while it loads. Raise the limit, or offload less.",
+                ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value));
+        make_objection(it);
+    } else if (limit.value < LEAST_ENGINE_MIB * LL_MIB) {
+        ll_warn(&it->row->warnings, it->arena, "memory-limit-too-low",
+                "Its memory limit is %s, which is too little for the engine itself. Raise it.",
+                ll_size_text(it->arena, limit.value));
+        make_objection(it);
+    }
 }
 
 static void warn_of_links(const placed *it)
@@ -132,15 +130,14 @@ static void warn_of_links(const placed *it)
                          : it->options->server == LL_SERVER_SGLANG ? "SGLANG_"
                                                                    : NULL;
     LL_EACH (link, it->given->links)
-        if (prefix && ll_starts_with(link->name, prefix))
-            object(it, (ll_warning){
-                           .code = "service-sets-port",
-                           .text = ll_format(
-                               it->arena,
-                               "Kubernetes sets %s to the tcp:// address of the Service '%s' in every pod that starts "
-                               "after it, and the engine exits unless that is a number. Rename the Service, or set "
-                               "enableServiceLinks: false.",
-                               link->name, link->value)});
+        if (prefix && ll_starts_with(link->name, prefix)) {
+            ll_warn(&it->row->warnings, it->arena, "service-sets-port",
+                    "Kubernetes sets %s to the tcp:// address of the Service '%s' in every pod that starts "
+                    "after it, and the engine exits unless that is a number. Rename the Service, or set "
+                    "enableServiceLinks: false.",
+                    link->name, link->value);
+            make_objection(it);
+        }
 }
 
 /* One that sleeps, pools or has a cache of a given size may take much less, and a headless one may be an alternative.
@@ -211,16 +208,13 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
     if (!names.count)
         return false;
     const char *text = ll_format(it->arena, "It shares GPU %s with %s", gpu, ll_join(it->arena, &names, ", "));
-    if (own->thousandths && taken > ALL_OF_A_GPU)
-        object(it,
-               (ll_warning){
-                   .code = "gpus-shared",
-                   .text = ll_format(
-                       it->arena,
-                       "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
-                       "GPU, or utilizations that add up to less than 1.",
-                       text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU}))});
-    else if (names.count > inside) /* the container's own engines have that warning already */
+    if (own->thousandths && taken > ALL_OF_A_GPU) {
+        ll_warn(&it->row->warnings, it->arena, "gpus-shared",
+                "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
+                "GPU, or utilizations that add up to less than 1.",
+                text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU}));
+        make_objection(it);
+    } else if (names.count > inside) /* the container's own engines have that warning already */
         ll_warn(&it->row->warnings, it->arena, "gpus-shared", "%s, and each is judged as if it ran alone.", text);
     return true;
 }
@@ -248,8 +242,10 @@ void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *optio
     ll_split_sizes split;
     if (ll_split_resolve(&split, options, 1) == LL_OK)
         it.ranks = ll_min(ll_split_ranks(&split), topology->counted ? topology->per_host : LL_MOST_RANKS);
-    if (it.given->rejection)
-        object(&it, (ll_warning){.code = "manifest-rejected", .text = it.given->rejection});
+    if (it.given->rejection) {
+        ll_warn(&row->warnings, arena, "manifest-rejected", "%s", it.given->rejection);
+        make_objection(&it);
+    }
     warn_of_node(&it, it.ranks);
     warn_of_memory(&it);
     warn_of_links(&it);
