@@ -56,7 +56,10 @@ static ll_status read_own_format(ll_deployments *out, ll_arena *arena, const jso
 
 static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_manifests *manifests)
 {
-    ll_deployments written = {.skipped = out->skipped};
+    size_t expected = ll_min(manifests->containers.count, LL_MOST_ROWS) + 1;
+    ll_deployments written = {{ll_arena_alloc(call->arena, expected, sizeof(ll_request)), 0, expected},
+                              .skipped = out->skipped};
+    LL_TRY(ll_arena_status(call->arena));
     LL_TRY(ll_deployed_rows(&written, manifests));
     out->skipped = written.skipped;
     LL_EACH (row, written.rows) {

@@ -15,7 +15,7 @@
 
 enum {
     MOST_ERRORS_SHOWN = 20,
-    BATCH_BYTES = 16 << 20 /* of working memory, after which rows that are not kept whole are released */
+    BATCH_BYTES = 8 << 20 /* of working memory, after which rows that have been taken are released */
 };
 
 static const char *name_of(ll_arena *arena, const ll_request *request)
@@ -381,7 +381,7 @@ ll_status ll_judging_fold(ll_judging *job)
     LL_EACH (next, job->cases) {
         ll_case *one = &job->cases.items[kept];
         *one = *next;
-        LL_TRY(job->keep == LL_KEEP_ROWS ? LL_OK : renew(rows, job, kept));
+        LL_TRY(job->take ? renew(rows, job, kept) : LL_OK);
         ll_arena *arena = rows->arena ? rows->arena : job->call->arena;
         ll_status status = judge(job, arena, one, &recent);
         LL_TRY(settle(&kept, job, status));
@@ -391,7 +391,7 @@ ll_status ll_judging_fold(ll_judging *job)
         }
         LL_TRY(confirm(job, arena, one));
         one->passing = passing_of(&one->row);
-        LL_TRY(job->keep == LL_KEEP_ROWS ? LL_OK : ll_judging_print_case(one, job, arena));
+        LL_TRY(job->take ? job->take(job->taker, arena, one) : LL_OK);
         LL_TRY(ll_arena_status(arena));
     }
     job->cases.count = kept;

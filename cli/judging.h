@@ -34,7 +34,6 @@ typedef struct {
     ll_row row;
     ll_forecast forecast;
     ll_passing passing;
-    ll_span printed; /* where the job keeps its rows as text or as JSON */
 } ll_case;
 
 /* It points into itself too. */
@@ -46,12 +45,12 @@ typedef struct {
     LL_LIST(ll_case) cases;
     ll_unjudged_list unjudged; /* each is a modeling-required row, after those of the cases */
     ll_unjudged_list skipped;
-    /* Unless whole rows are kept, all but the last few are left with only their standing, to bound the memory. */
-    enum {
-        LL_KEEP_ROWS,
-        LL_KEEP_TEXT,
-        LL_KEEP_JSON
-    } keep;
+    /*
+     * If set, it is handed each case once that is judged, with an arena for its own work. All but the last few rows are
+     * then left with only their standing, which bounds the memory.
+     */
+    ll_status (*take)(void *taker, ll_arena *scratch, const ll_case *one);
+    void *taker;
     struct ll_resolved *models;
     ll_session session;
     ll_catalog catalog;
@@ -97,12 +96,12 @@ ll_digests ll_judging_records(const ll_judging *job);
 ll_status ll_judging_basis(json_t **out, const ll_judging *job);
 /* `loadline.verdict/1`, which the arena owns. */
 ll_status ll_judging_json(json_t **out, const ll_judging *job);
-/* Prints the same for a job that kept its rows as JSON. */
-ll_status ll_judging_print_json(const ll_judging *job);
-/* Fills in `printed`. `scratch` takes what is needed on the way. */
-ll_status ll_judging_print_case(ll_case *one, const ll_judging *job, ll_arena *scratch);
+/* The same with other rows, which it takes. */
+ll_status ll_judging_json_around(json_t **out, const ll_judging *job, json_t *rows);
 /* The unjudged rows, and then what was skipped. */
 void ll_judging_print_unjudged(ll_buffer *out, const ll_judging *job);
+/* Those, and the summary. */
+void ll_judging_print_end(ll_buffer *out, const ll_judging *job);
 void ll_judging_print(ll_buffer *out, const ll_judging *job);
 
 #endif

@@ -5,8 +5,6 @@
 #include "cli/views/verdict.h"
 #include "rules/fold.h"
 
-#include <string.h>
-
 size_t ll_judging_row_count(const ll_judging *job)
 {
     return job->cases.count + job->unjudged.count;
@@ -52,8 +50,7 @@ ll_status ll_judging_basis(json_t **out, const ll_judging *job)
                                   ll_time_text(arena, job->at)));
 }
 
-/* Takes `rows`. */
-static ll_status verdict_json(json_t **out, const ll_judging *job, json_t *rows)
+ll_status ll_judging_json_around(json_t **out, const ll_judging *job, json_t *rows)
 {
     ll_arena *arena = job->call->arena;
     json_t *basis = NULL;
@@ -73,79 +70,7 @@ ll_status ll_judging_json(json_t **out, const ll_judging *job)
         rows = ll_json_push(rows, ll_row_json(arena, &one->row, &one->forecast));
     LL_EACH (one, job->unjudged)
         rows = ll_json_push(rows, ll_unjudged_row_json(arena, one));
-    return verdict_json(out, job, rows);
-}
-
-/* Takes `value`, and gives it as a command would print it, without the last line end. */
-static ll_status json_text(ll_span *out, ll_arena *arena, json_t *value)
-{
-    ll_call printer = {.arena = arena, .out = {.arena = arena}};
-    LL_TRY(ll_call_print_json(&printer, value));
-    LL_TRY(ll_arena_status(arena));
-    *out = (ll_span){printer.out.data, printer.out.size - 1};
-    return LL_OK;
-}
-
-/* Takes `row`, and indents it as an item of "rows". */
-static ll_status add_row_json(ll_buffer *out, ll_arena *scratch, json_t *row)
-{
-    ll_span text;
-    LL_TRY(json_text(&text, scratch, row));
-    for (size_t at = 0, length = 0; at < text.size; at += length + 1) {
-        length = strcspn(text.data + at, "\n");
-        ll_buffer_puts(out, "\n    ");
-        ll_buffer_add(out, text.data + at, length);
-    }
-    return LL_OK;
-}
-
-ll_status ll_judging_print_case(ll_case *one, const ll_judging *job, ll_arena *scratch)
-{
-    ll_buffer text = {.arena = scratch};
-    if (job->keep == LL_KEEP_JSON)
-        LL_TRY(add_row_json(&text, scratch, ll_row_json(scratch, &one->row, &one->forecast)));
-    else
-        ll_row_print(&text, &one->row, &one->forecast);
-    one->printed = (ll_span){ll_copy(job->call->arena, text.data, text.size), text.size};
-    return ll_arena_status(job->call->arena);
-}
-
-/* In one step: a buffer that grows leaves each of its smaller copies in the arena. */
-static void make_room(ll_buffer *out, const ll_judging *job, size_t more)
-{
-    LL_EACH (one, job->cases)
-        more += one->printed.size + 1;
-    ll_buffer_reserve(out, more);
-}
-
-ll_status ll_judging_print_json(const ll_judging *job)
-{
-    static const char opening[] = "\"rows\": [";
-    ll_arena *arena = job->call->arena;
-    ll_buffer *out = &job->call->out, unjudged = {.arena = arena};
-    json_t *verdict = NULL;
-    ll_span frame;
-    LL_TRY(verdict_json(&verdict, job, json_array()));
-    LL_TRY(json_text(&frame, arena, json_incref(verdict)));
-    LL_EACH (one, job->unjudged) {
-        ll_arena *scratch = NULL;
-        ll_buffer_puts(&unjudged, unjudged.size || job->cases.count ? "," : "");
-        LL_TRY(ll_arena_new(&scratch));
-        ll_status status = add_row_json(&unjudged, scratch, ll_unjudged_row_json(scratch, one));
-        ll_arena_free(scratch);
-        LL_TRY(status);
-    }
-    const char *rest = strstr(frame.data, opening) + strlen(opening);
-    make_room(out, job, frame.size + unjudged.size + sizeof opening);
-    ll_buffer_add(out, frame.data, (size_t)(rest - frame.data));
-    LL_EACH (one, job->cases) {
-        ll_buffer_puts(out, one == job->cases.items ? "" : ",");
-        ll_buffer_add(out, one->printed.data, one->printed.size);
-    }
-    ll_buffer_add(out, unjudged.data, unjudged.size);
-    ll_buffer_puts(out, "\n  ");
-    ll_buffer_puts(out, rest);
-    return LL_OK;
+    return ll_judging_json_around(out, job, rows);
 }
 
 void ll_judging_print_unjudged(ll_buffer *out, const ll_judging *job)
@@ -157,22 +82,20 @@ void ll_judging_print_unjudged(ll_buffer *out, const ll_judging *job)
     ll_skipped_print(out, &job->skipped);
 }
 
+void ll_judging_print_end(ll_buffer *out, const ll_judging *job)
+{
+    const char *unjudged = ll_format(out->arena, "%zu could not be judged, and ", job->unjudged.count);
+    ll_judging_print_unjudged(out, job);
+    if (ll_judging_row_count(job) > 1)
+        ll_buffer_printf(out, "\nOf %zu deployments, %sthe worst standing is %s.\n", ll_judging_row_count(job),
+                         job->unjudged.count ? unjudged : "", ll_standing_name(ll_judging_worst(job)));
+}
+
 void ll_judging_print(ll_buffer *out, const ll_judging *job)
 {
-    ll_buffer end = {.arena = out->arena};
-    ll_judging_print_unjudged(&end, job);
-    if (ll_judging_row_count(job) > 1)
-        ll_buffer_printf(
-            &end, "\nOf %zu deployments, %sthe worst standing is %s.\n", ll_judging_row_count(job),
-            job->unjudged.count ? ll_format(out->arena, "%zu could not be judged, and ", job->unjudged.count) : "",
-            ll_standing_name(ll_judging_worst(job)));
-    make_room(out, job, end.size);
     LL_EACH (one, job->cases) {
         ll_buffer_puts(out, one == job->cases.items ? "" : "\n");
-        if (job->keep == LL_KEEP_TEXT)
-            ll_buffer_add(out, one->printed.data, one->printed.size);
-        else
-            ll_row_print(out, &one->row, &one->forecast);
+        ll_row_print(out, &one->row, &one->forecast);
     }
-    ll_buffer_add(out, end.data, end.size);
+    ll_judging_print_end(out, job);
 }

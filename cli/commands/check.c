@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/decision.h"
 #include "cli/flags.h"
+#include "cli/printed_rows.h"
 #include "cli/views/launch.h"
 
 enum {
@@ -49,6 +50,7 @@ static ll_status run(ll_call *call)
     static const char *const thresholds[] = {"unadmitted", "refusal"};
     bool recording = ll_call_flag(call, "record");
     ll_judging job;
+    ll_printed_rows printed;
     ll_digest decision;
     size_t only_refusals = 0;
     LL_TRY(ll_flag_choice(&only_refusals, call, "fail-on", thresholds, LL_COUNT(thresholds)));
@@ -57,19 +59,14 @@ static ll_status run(ll_call *call)
     ll_status status = ll_judging_read(&job, call);
     if (status != LL_OK)
         return status == LL_ENOTFOUND && job.from_files ? print_nothing_to_judge(call, &job) : status;
-    job.keep = recording ? LL_KEEP_ROWS : call->json ? LL_KEEP_JSON : LL_KEEP_TEXT;
+    LL_TRY(recording ? LL_OK : ll_printed_rows_attach(&printed, &job));
     LL_TRY(ll_judging_resolve(&job));
     LL_TRY(recording ? ll_decision_make(&decision, &job) : ll_judging_fold(&job));
     call->exit_code = exit_code_of(&job, only_refusals);
     LL_TRY(call->exit_code ? LL_OK : ll_judging_audit(&job));
     if (job.cases.count == 1 && job.cases.items[0].row.launches.count)
         ll_note_own_variables(call->arena, &job.cases.items[0].row);
-    if (recording)
-        return print_recorded(call, &job, &decision);
-    if (call->json)
-        return ll_judging_print_json(&job);
-    ll_judging_print(&call->out, &job);
-    return LL_OK;
+    return recording ? print_recorded(call, &job, &decision) : ll_printed_rows_finish(&printed);
 }
 
 const ll_command ll_check_command = {

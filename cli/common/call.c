@@ -5,8 +5,10 @@
 
 const char *ll_call_flag(const ll_call *call, const char *name)
 {
-    ll_strings values = ll_call_flags(call, name);
-    return values.count ? values.items[values.count - 1] : NULL;
+    const char *last = NULL;
+    LL_EACH (flag, call->flags)
+        last = ll_equal(flag->name, name) ? flag->value : last;
+    return last;
 }
 
 ll_strings ll_call_flags(const ll_call *call, const char *name)

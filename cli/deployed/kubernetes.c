@@ -233,7 +233,10 @@ static ll_status read_object(ll_manifests *out, const json_t *named, const json_
     if (walk(pod, (json_t *)object) != LL_OK)
         LL_TRY_IN(add_error(&annotated, NULL), "%s", pod.name);
     ll_workload_sign sign = ll_object_sign(arena, object);
-    if (sign.why)
+    bool has_row = false; /* for certain; whether another container has one is known only once its command is read */
+    for (size_t i = before; i < out->containers.count; i++)
+        has_row |= out->containers.items[i].has_gpus;
+    if (sign.why && (sign.outside_pods || !has_row))
         LL_TRY(add_obstacle(&annotated, NULL, (ll_obstacle){.why = sign.why},
                             sign.outside_pods ? 0 : out->containers.count - before));
     const char *operated = ll_object_operated(arena, object);
@@ -246,12 +249,16 @@ static ll_status read_object(ll_manifests *out, const json_t *named, const json_
 
 static ll_status read_objects(ll_manifests *out, const json_t *named, const ll_kubernetes_file *file)
 {
+    /* Room for one container an object, since a list that grows leaves its smaller copies in the arena. */
+    size_t expected = ll_min(file->objects.count, LL_MOST_ROWS) + 1;
+    out->containers.items = ll_arena_alloc(out->arena, expected, sizeof *out->containers.items);
+    out->containers.capacity = out->containers.items ? expected : 0;
     LL_EACH (place, file->strays)
         LL_TRY(ll_manifests_add(
             out,
             &(ll_deployed){.name = *place, .obstacle = {"it has no kind and apiVersion, unlike the others", true}}));
     LL_EACH (object, file->objects)
-        if (!ll_object_starts_nothing(out->arena, *object))
+        if (!ll_object_is_template(out->arena, *object))
             LL_TRY(read_object(out, named, *object));
     return ll_arena_status(out->arena);
 }

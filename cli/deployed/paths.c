@@ -96,7 +96,8 @@ ll_status ll_deployed_find_model(ll_request *row, ll_arena *arena, const char *n
     const char *note = row->container.model, *directory = row->container.directory;
     bool remote = strstr(named, "://"), is_path = remote || strchr("/.~", *named);
     const char *path = directory && !remote ? ll_path_join(arena, directory, named) : named;
-    ll_deployed mapped = {0};
+    ll_mount room[4];
+    ll_deployed mapped = {.mounts = {room, 0, LL_COUNT(room)}};
     if (note && strchr(note, '='))
         LL_TRY(add_mapping(&mapped, arena, note, false));
     else if (note && is_path)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/common/yaml.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define CHECK_ITS_PODS                                                                                          \
@@ -25,15 +26,21 @@
 /* What lies under these describes or selects other things. */
 #define DESCRIPTIVE "status *labels *selector tolerations affinity managedfields ownerreferences"
 
-#define INERT_KINDS                                                                                                 \
-    "ConfigMap *Secret Service ServiceAccount Namespace Node ResourceQuota LimitRange PersistentVolume* Event "     \
-    "CustomResourceDefinition *Policy *ServingRuntime *InferenceServiceConfig ClusterStorageContainer *Autoscaler " \
-    "ResourceClaim* ResourceSlice *Class *Queue PodGroup *Route InferencePool InferenceModel InferenceObjective"
+/* They hold pod specs, or schemas of them, and start nothing by themselves. */
+#define TEMPLATES "*ServingRuntime CustomResourceDefinition LLMInferenceServiceConfig *Policy"
+/* Outside a pod template, these name GPUs and models only to limit, route or watch them. */
+#define INERT_CORE_KINDS "ConfigMap Secret Service Namespace Node ResourceQuota LimitRange PersistentVolume* Event"
+#define INERT_KINDS \
+    "*Secret ClusterStorageContainer *Autoscaler ResourceClaim* ResourceSlice *Class *Queue PodGroup *Route"
 #define INERT_GROUPS                                                                                       \
     "*.k8s.io/* kueue.x-k8s.io/* *networking.x-k8s.io/* *cluster.x-k8s.io/* monitoring.*/* karpenter.*/* " \
     "*.istio.io/* *.gatekeeper.sh/* kyverno.io/* *.envoyproxy.io/*"
 /* These install a chart or a folder of manifests, which may hold anything. */
 #define INSTALLERS "HelmRelease HelmChart Release Application ApplicationSet Kustomization"
+
+enum {
+    LONGEST_KEY = 317 /* of a resource: a domain, a slash and a name */
+};
 
 typedef struct {
     const char *patterns, *name;
@@ -134,7 +141,9 @@ static const char *find(search how, const char *parent, const json_t *node)
         if ((found = find(how, parent, value)))
             return found;
     json_object_foreach ((json_t *)node, key, value) {
-        const char *lower = ll_lower(how.arena, key);
+        char lower[LONGEST_KEY + 1] = {0}; /* not in the arena, which would grow with every key of a stream */
+        for (size_t at = 0; at < LONGEST_KEY && key[at]; at++)
+            lower[at] = (char)tolower((unsigned char)key[at]);
         if (ll_matches_any(how.arena, lower, DESCRIPTIVE) ||
             (ll_equal(key, "metadata") && (how.models || !how.in_pods)))
             continue;
@@ -173,11 +182,17 @@ static bool kind_is(ll_arena *arena, const json_t *object, const char *patterns)
     return ll_matches_any(arena, json_string_value(json_object_get(object, "kind")), patterns);
 }
 
-bool ll_object_starts_nothing(ll_arena *arena, const json_t *object)
+bool ll_object_is_template(ll_arena *arena, const json_t *object)
 {
-    const char *group = ll_yaml_word(arena, json_object_get(object, "apiVersion"));
-    return !kind_is(arena, object, INSTALLERS) &&
-           (kind_is(arena, object, INERT_KINDS) || (group && ll_matches_any(arena, group, INERT_GROUPS)));
+    return kind_is(arena, object, TEMPLATES);
+}
+
+static bool is_inert(ll_arena *arena, const json_t *object)
+{
+    const char *group = json_string_value(json_object_get(object, "apiVersion"));
+    if (ll_equal(group, "v1") && kind_is(arena, object, INERT_CORE_KINDS)) /* Knative has a Service too */
+        return true;
+    return kind_is(arena, object, INERT_KINDS) || (group && ll_matches_any(arena, group, INERT_GROUPS));
 }
 
 const char *ll_object_operated(ll_arena *arena, const json_t *object)
@@ -226,6 +241,8 @@ ll_workload_sign ll_object_sign(ll_arena *arena, const json_t *object)
     const char *application = json_string_value(ll_yaml_at(object, "spec serveConfigV2"));
     if (kind_is(arena, object, INSTALLERS))
         return (ll_workload_sign){installer_sign(arena, object), true};
+    if (is_inert(arena, object))
+        return (ll_workload_sign){0};
     /* A predictor's request is laid over its runtime's container. */
     bool outside = !ll_yaml_at(object, "spec predictor") && (key = find((search){.arena = arena}, "", object));
     if (operated)

@@ -8,8 +8,8 @@
 const char *ll_accelerator_asked(ll_arena *arena, const json_t *value);
 /* The name of the model server that a container runs, as in "Ollama"; or NULL. */
 const char *ll_server_run_by(ll_arena *arena, const ll_deployed *container);
-/* Whether a Kubernetes object only describes others: quotas, routes, templates and the like. */
-bool ll_object_starts_nothing(ll_arena *arena, const json_t *object);
+/* Whether the pod specs of a Kubernetes object are only for other objects to use. */
+bool ll_object_is_template(ll_arena *arena, const json_t *object);
 /* Why the pods that an operator makes of this object are not judged, and what to do; NULL for any other kind. */
 const char *ll_object_operated(ll_arena *arena, const json_t *object);
 

@@ -42,6 +42,8 @@ UNREAD = [
     (custom("HelmRelease", values={"image": IMAGE}), "mentions 'vllm'"),
     (custom("Application", source={"helm": {"values": "limits:\n  amd.com/gpu: 1"}}), "mentions '.com/gpu'"),
     (thing("Kustomization", patches=[{"path": "a.yaml"}]), "kustomize build"),
+    (custom("Service", "serving.knative.dev/v1", template={"spec": {"containers": [GPU]}}), "asks for a GPU"),
+    (custom("InferenceModel", "kro.run/v1alpha1", **GPU), "asks for a GPU"),
     (custom("Unheard", modelName="a/b"), "'modelName'"),
     (custom("Unheard", source="hf://a/b"), "'source'"),
     (custom("Unheard", workers={"gpuCount": 8}), "(gpuCount)"),
@@ -186,7 +188,7 @@ class Objects(Gate):
         self.assertEqual((again["rows"], again["skipped"]), (verdict["rows"], verdict["skipped"]))
 
     def test_rows_are_the_same_when_earlier_ones_have_been_released(self):
-        rows = [{"model": "model", "on": "t4", "args": f"--max-model-len {100 + n}"} for n in range(600)]
+        rows = [{"model": "model", "on": "t4", "args": f"--max-model-len {100 + n}"} for n in range(1100)]
         asked = ("check", "--file", self.file("rows.yaml", {"deployments": rows}), *STOCK)
         self.assertEqual(self.json(*asked, exit=10)["rows"], self.json(*asked, "--record", exit=10)["rows"])
         kept = self.run_program(*asked, "--record", exit=10).stdout

@@ -284,12 +284,17 @@ class SharedFlags(UsageCase):
         token = "hf_" + "aB3" * 12
 
         def holds(name):
-            record = self.json(*self.use(name), "--reason", f"see {token}")["id"]
+            def having(flag, value):
+                words = self.use(name)
+                at = words.index(flag) if flag in words else len(words)
+                return [*words[:at], flag, value, *words[at + 2 :]]
+
+            record = self.json(*having("--reason", f"see {token}"))["id"]
             self.assertRegex(self.json("show", record)["statement"]["predicate"]["reason"], r"^see hf_\[removed\]$")
-            self.error(*self.use(name), "--reason", os.fsdecode(b"\xff"), saying="--reason is not UTF-8", exit=2)
+            self.error(*having("--reason", os.fsdecode(b"\xff")), saying="--reason is not UTF-8", exit=2)
             if name != "retract":
-                self.error(*self.use(name), "--reason", " ", saying="needs --reason", exit=2)
-                self.error(*self.use(name), "--expires", "2001-01-01", saying="--expires: 2001-01-01 is not", exit=2)
+                self.error(*having("--reason", " "), saying="needs --reason", exit=2)
+                self.error(*having("--expires", "2001-01-01"), saying="--expires: 2001-01-01 is not", exit=2)
 
         self.each(holds, ("pin", "waive", "retract"))
 
