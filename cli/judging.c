@@ -187,7 +187,8 @@ static ll_status prefer_recorded_image(ll_judging *job, ll_candidate *candidate)
     LL_TRY(ll_dossier_runtime(&image, &job->dossier, candidate->trusted_image, NULL, job->at));
     if (image.kind != LL_RUNTIME_RECORDED)
         return LL_OK;
-    bool agrees = !image.version || ll_equal(image.version, ll_image_claimed_version(job->call->arena, image.given));
+    const char *claimed = ll_image_claimed_version(job->call->arena, image.given);
+    bool agrees = claimed && (!image.version || ll_equal(image.version, claimed));
     candidate->assume = agrees ? candidate->runtime : NULL;
     candidate->runtime = candidate->trusted_image;
     candidate->trusted_image = agrees ? candidate->trusted_image : NULL;

@@ -51,7 +51,7 @@ const char *ll_request_trusted_release(const ll_request *request, const ll_call 
     /* A stock release on the command line is for the images whose tags claim none. */
     bool yields = !named || ll_equal(named, ll_deployed_image_name(call->arena, image)) ||
                   ((flag || request->as_written) && ll_deployed_is_stock(call->arena, named));
-    return yields ? ll_image_claimed_version(call->arena, image) : NULL;
+    return yields ? ll_deployed_tagged_runtime(call->arena, image) : NULL;
 }
 
 ll_status ll_request_amend(ll_request *request, const ll_call *call)
@@ -76,7 +76,7 @@ ll_status ll_request_amend(ll_request *request, const ll_call *call)
         LL_PUSH(call->arena, request->env, *assignment);
     const char *release = ll_request_trusted_release(request, call);
     if (release) {
-        request->runtime = ll_format(call->arena, "vllm@%s", release);
+        request->runtime = release;
         request->trusted_image = ll_deployed_image_name(call->arena, image_of(request));
     }
     warn_of_unnamed_image(request, call->arena);

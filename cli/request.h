@@ -54,7 +54,7 @@ typedef struct {
 
 /* Lays the command line's MODEL, --on, --runtime, --assume, --env, vLLM flags and pasted command over a request. */
 ll_status ll_request_amend(ll_request *request, const ll_call *call);
-/* Under --trust-tags, the release that the tag of the request's image claims, unless something else says what runs. */
+/* Under --trust-tags, the runtime that the tag of the request's image claims, unless something else says what runs. */
 const char *ll_request_trusted_release(const ll_request *request, const ll_call *call);
 /* Makes a copied request safe to add to, by leaving its lists no room in what they share with the original. */
 void ll_request_detach(ll_request *request);

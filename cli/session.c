@@ -35,7 +35,7 @@ static ll_status load_policy_of_files(ll_policy *out, const ll_call *call)
     for (size_t i = 0; i < folders.count; i++) {
         const char *beside = ll_path_join(call->arena, folders.items[i], LL_POLICY_NAME);
         ll_policy policy;
-        if ((i && ll_equal(folders.items[i], folders.items[i - 1])) || !ll_exists(beside))
+        if ((i && ll_equal(folders.items[i], folders.items[i - 1])) || !ll_is_listed(beside))
             continue;
         LL_TRY(ll_policy_load(&policy, call->arena, beside));
         if (out->path && !ll_digest_same(&out->digest, &policy.digest))

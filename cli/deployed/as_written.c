@@ -9,11 +9,22 @@
 #include <inttypes.h>
 #include <string.h>
 
+const char *ll_deployed_tagged_runtime(ll_arena *arena, const char *image)
+{
+    const char *release = ll_image_claimed_version(arena, image);
+    if (release)
+        return ll_format(arena, "vllm@%s", release);
+    if (!ll_matches_any(arena, image, "lmsysorg/sglang:v[0-9]*.[0-9]* */lmsysorg/sglang:v[0-9]*.[0-9]*"))
+        return NULL;
+    release = strstr(image, "/sglang:v") + strlen("/sglang:v");
+    return ll_format(arena, "sglang@%.*s", (int)strcspn(release, "-@"), release);
+}
+
 bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const char *runtime)
 {
     const char *image = ll_deployed_image_name(arena, container->image), *digest = strstr(image, "@sha256:");
     const char *release = ll_image_claimed_version(arena, image);
-    return ll_equal(runtime, image) || (digest && strlen(runtime) >= LL_SHORT_ID && strstr(digest, runtime)) ||
+    return ll_equal(runtime, image) || ll_equal(runtime, ll_deployed_tagged_runtime(arena, image)) || (digest && strlen(runtime) >= LL_SHORT_ID && strstr(digest, runtime)) ||
            (release && ll_deployed_is_stock(arena, runtime) && ll_equal(ll_release_spelled(arena, runtime), release));
 }
 

@@ -72,6 +72,8 @@ bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server 
                         bool variable);
 /* As `docker inspect` gives a tag. */
 const char *ll_deployed_image_name(ll_arena *arena, const char *image);
+/* The stock release that an official image's tag claims, as in "vllm@0.19.0"; or NULL. */
+const char *ll_deployed_tagged_runtime(ll_arena *arena, const char *image);
 /* Whether a runtime's name is plainly that of the container's image, which it must have. */
 bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const char *runtime);
 /* Whether it names a stock release. */

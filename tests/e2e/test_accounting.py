@@ -267,6 +267,12 @@ class Tags(Gate):
         self.gate(GOOD, flags=(*MOUNT, "--trust-tags"), exit=10)
         self.assertIn("--trust-tags", self.gate(GOOD, flags=MOUNT, exit=11)["rows"][0]["unmodeled"][0]["text"])
 
+    def test_sglangs_official_image_has_a_release_too(self):
+        ours = script("python3 -m sglang.launch_server --model-path /m", image="lmsysorg/sglang:v0.5.2-cu126")
+        (row,) = self.gate(deployment(ours), flags=(*MOUNT, "--trust-tags"), exit=10)["rows"]
+        self.assertEqual(row["subject"]["runtime"]["given"], "sglang@0.5.2")
+        self.assertNotIn("image-overridden", codes(row["warnings"]))
+
     def test_a_tag_that_claims_no_release_is_not_trusted(self):
         trusting = (*MOUNT, "--trust-tags", "--fail-on", "refusal")
         latest = deployment(container("/m", image="vllm/vllm-openai:latest"))
