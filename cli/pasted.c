@@ -182,7 +182,7 @@ static ll_status enter_container(reading *it, size_t client)
     LL_TRY(ll_docker_run_read(&run, &it->unknowns, it->place, &words));
     *it->place = run.container;
     it->contained = true;
-    it->change = run.unseen;
+    it->change = NULL;
     enter_image(it, run.container.image ? run.container.image : "", run.entrypoint, run.container.words);
     return LL_OK;
 }

@@ -24,7 +24,8 @@ bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const c
 {
     const char *image = ll_deployed_image_name(arena, container->image), *digest = strstr(image, "@sha256:");
     const char *release = ll_image_claimed_version(arena, image);
-    return ll_equal(runtime, image) || ll_equal(runtime, ll_deployed_tagged_runtime(arena, image)) || (digest && strlen(runtime) >= LL_SHORT_ID && strstr(digest, runtime)) ||
+    return ll_equal(runtime, image) || ll_equal(runtime, ll_deployed_tagged_runtime(arena, image)) ||
+           (digest && strlen(runtime) >= LL_SHORT_ID && strstr(digest, runtime)) ||
            (release && ll_deployed_is_stock(arena, runtime) && ll_equal(ll_release_spelled(arena, runtime), release));
 }
 

@@ -141,7 +141,7 @@ static void read_program(search *it)
 
 ll_change ll_image_change(ll_unknowns *unknowns, ll_deployed *container, const ll_script *script, const ll_start *start)
 {
-    search it = {unknowns->arena, unknowns, container, start, {0}};
+    search it = {unknowns->arena, unknowns, container, start, {.possible = container->unseen}};
     read_script(&it, script, "");
     read_hooks(&it);
     read_variables(&it);

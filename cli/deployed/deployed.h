@@ -26,6 +26,7 @@ typedef struct ll_deployed {
     const char *more_env;  /* why variables besides those may be set; or NULL */
     const char *directory; /* where it starts; or NULL */
     LL_LIST(ll_mount) mounts;
+    const char *unseen;        /* a clause on mounts or variables that it has and that are not known; or NULL */
     ll_strings empty_mounts;   /* the paths of those that hold nothing when it starts */
     ll_strings written;        /* paths that it, or another container of its pod, is seen to write to */
     LL_LIST(ll_strings) hooks; /* commands that run in it once it has started */

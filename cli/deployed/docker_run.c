@@ -112,7 +112,7 @@ static ll_status take(reading *it, const char *flag, const char *value)
         add_mount(it, NULL, parts.items[0]);
         LL_PUSH(it->arena, it->out->container.empty_mounts, parts.items[0]);
     } else if (ll_equal(flag, "--volumes-from"))
-        it->out->unseen = "the command does not show what --volumes-from mounts";
+        it->out->container.unseen = "the command does not show what --volumes-from mounts";
     else if (ll_equal(flag, "--mount"))
         read_keyed_mount(it, value);
     else if (ll_matches_any(it->arena, flag, "-w --workdir"))
@@ -177,7 +177,7 @@ ll_status ll_docker_run_read(ll_docker_run *out, ll_unknowns *unknowns, const ll
                        words->items[verb]);
     *out = (ll_docker_run){.container.words = ll_words_from(words, rest)};
     if (composed || cluster || ll_equal(words->items[verb], "exec"))
-        out->unseen = "the command does not show its image, nor all of its mounts and variables";
+        out->container.unseen = "the command does not show its image, nor all of its mounts and variables";
     else
         out->container.image = words->items[image];
     for (size_t at = verb + 1; at < (cluster ? rest - 1 : image); at++) {

@@ -10,7 +10,6 @@
 typedef struct {
     ll_deployed container;  /* its image if that is named, the words after that, its variables, folder and mounts */
     const char *entrypoint; /* or NULL */
-    const char *unseen;     /* a clause on what else the container may have; or NULL */
 } ll_docker_run;
 
 /* `words` begin with the client, and `host` has the variables and the folder that it gets. */
