@@ -62,9 +62,8 @@ def main(program: str, scratch: Path) -> bool:
     held = []
     for kind, shared, form in itertools.product(("ours", "kubernetes"), (True, False), ("text", "json")):
         few, many = (check(program, scratch, kind, shared, form, rows) for rows in (ROWS // 10, ROWS))
-        print(
-            f"{ROWS:,} rows, {kind}, {'shared' if shared else 'own'} options, {form}: {many.processor:.1f} s of processor"
-        )
+        options = "shared" if shared else "own"
+        print(f"{ROWS:,} rows, {kind}, {options} options, {form}: {many.processor:.1f} s of processor")
         held.append(timing.meets("peak MiB", many.peak_mib, most=MOST_MIB))
         held.append(timing.meets("processor time / a tenth of the rows", many.processor / few.processor, most=15))
     return not all(held)

@@ -1,4 +1,4 @@
-"""`check --file` accounts for every object and every file: it is judged, listed as skipped, or a row that says why not."""
+"""`check --file` accounts for every object and file: judged, listed as skipped, or a row that says why not."""
 
 import json
 import unittest
