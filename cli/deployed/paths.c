@@ -7,6 +7,9 @@
 
 static const char *tidy(ll_arena *arena, const char *path)
 {
+    /* Most are tidy already, and each row asks about each of its mounts several times. */
+    if (!ll_matches_any(arena, path, "*//* */ .* */. */.. */./* */../*"))
+        return path;
     ll_strings parts = ll_split(arena, path, "/"), kept = {0};
     if (strstr(path, "://"))
         return ll_ends_with(path, "/") ? ll_copy(arena, path, strlen(path) - 1) : path;
