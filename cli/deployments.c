@@ -54,14 +54,22 @@ static ll_status read_own_format(ll_deployments *out, ll_arena *arena, const jso
                : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
 }
 
+/* A list that grows leaves its smaller copies in the arena. */
+static void make_room(ll_deployments *empty, ll_arena *arena, size_t rows)
+{
+    rows = ll_min(rows, LL_MOST_ROWS) + 1;
+    empty->rows.items = ll_arena_alloc(arena, rows, sizeof *empty->rows.items);
+    empty->rows.capacity = empty->rows.items ? rows : 0;
+}
+
 static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_manifests *manifests)
 {
-    size_t expected = ll_min(manifests->containers.count, LL_MOST_ROWS) + 1;
-    ll_deployments written = {{ll_arena_alloc(call->arena, expected, sizeof(ll_request)), 0, expected},
-                              .skipped = out->skipped};
-    LL_TRY(ll_arena_status(call->arena));
+    ll_deployments written = {.skipped = out->skipped};
+    make_room(&written, call->arena, manifests->containers.count);
     LL_TRY(ll_deployed_rows(&written, manifests));
     out->skipped = written.skipped;
+    if (!out->rows.count)
+        make_room(out, call->arena, written.rows.count);
     LL_EACH (row, written.rows) {
         ll_request asked = {.on = ll_call_flag(call, "on"),
                             .runtime = ll_request_trusted_release(row, call) ? NULL : ll_call_flag(call, "runtime"),
