@@ -2,7 +2,7 @@
 #ifndef LL_PROBES_SOURCE_H
 #define LL_PROBES_SOURCE_H
 
-#include "probes/blob_id.h"
+#include "receipts/blob_id.h"
 #include "receipts/dtype.h"
 #include "receipts/manifest.h"
 

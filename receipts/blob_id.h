@@ -1,6 +1,6 @@
 /* The name that git gives to a file's bytes. The Hub lists it for each file that is not kept in LFS. */
-#ifndef LL_PROBES_BLOB_ID_H
-#define LL_PROBES_BLOB_ID_H
+#ifndef LL_RECEIPTS_BLOB_ID_H
+#define LL_RECEIPTS_BLOB_ID_H
 
 #include "base/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "probes/blob_id.h"
+#include "receipts/blob_id.h"
 
 #include "receipts/digest.h"
 
