@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(loadline VERSION 0.1.0 LANGUAGES C)
+project(loadline VERSION 0.2.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests, where cmocka and Python are found" ON)
 option(LOADLINE_CUDA "Build the CUDA programs, where nvcc is found" ON)

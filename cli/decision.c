@@ -68,7 +68,7 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
     LL_EACH (stamp, candidate->stamps)
         stamps = ll_json_push(stamps, ll_stamp_encode(stamp));
     return json_pack(
-        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so*}", "name",
+        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so* so*}", "name",
         ll_json_text(candidate->name), "on", ll_json_text(candidate->topology.text), "runtime",
         ll_json_text(candidate->runtime), "assume", ll_json_text(candidate->assume), "engine",
         ll_server_names[options->server], "flags", settings_json(arena, &options->given), "flags_without_false",
@@ -79,7 +79,8 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
         "local", ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL, "program",
         ll_json_text(options->program), "namespace", ll_json_text(candidate->space), "file",
         ll_json_text(candidate->file), "trusted_image", ll_json_text(candidate->trusted_image), "altered",
-        ll_json_text(candidate->altered));
+        ll_json_text(candidate->altered), "inputs",
+        candidate->inputs.count ? ll_inputs_encode(&candidate->inputs) : NULL);
 }
 
 static json_t *keys_json(ll_arena *arena, const ll_trust *trust)
@@ -276,7 +277,8 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
                                 .altered = ll_field_text(fields, "altered", LL_OPTIONAL),
                                 .runtime = ll_field_text(fields, "runtime", LL_OPTIONAL),
                                 .assume = ll_field_text(fields, "assume", LL_OPTIONAL),
-                                .stamps = ll_field_stamps(fields, arena, "stamps", LL_OPTIONAL)};
+                                .stamps = ll_field_stamps(fields, arena, "stamps", LL_OPTIONAL),
+                                .inputs = ll_field_inputs(fields, arena, "inputs")};
     LL_TRY(status);
     LL_TRY(ll_topology_parse(&candidate->topology, arena, on));
     LL_TRY(restore_options(&candidate->options, arena, fields, "flags"));

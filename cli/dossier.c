@@ -1,6 +1,8 @@
 #include "cli/dossier.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
+#include "ledger/carriers.h"
 #include "probes/hub.h"
 #include "probes/seal.h"
 #include "receipts/topics.h"
@@ -36,6 +38,26 @@ static void judge_provenance(ll_dossier *dossier)
     LL_PUSH(dossier->session->arena, dossier->evidence.runtimes, fact);
 }
 
+/* An inspected container, which has the key "Image", shows its own variables among its image's. */
+static ll_status recall_variables(ll_dossier *dossier)
+{
+    ll_arena *arena = dossier->session->arena;
+    ll_identity *identity = &dossier->evidence.identities.items[dossier->evidence.identities.count - 1];
+    ll_span text;
+    json_t *inspected = NULL, *value = NULL;
+    const char *name = NULL;
+    bool kept = false;
+    if (ll_digest_is_set(&identity->inspected))
+        LL_TRY(ll_carrier_is_kept(&kept, dossier->session->ledger, &identity->inspected));
+    LL_TRY(kept ? ll_carrier_get(&text, arena, dossier->session->ledger, &identity->inspected) : LL_OK);
+    if (!kept || ll_json_parse(&inspected, arena, text) != LL_OK || json_object_get(inspected, "Image"))
+        return LL_OK;
+    json_object_foreach (json_object_get(inspected, "Env"), name, value)
+        if (json_is_string(value) && !ll_equal(json_string_value(value), LL_REDACTED))
+            LL_PUSH(arena, identity->env, ll_format(arena, "%s=%s", name, json_string_value(value)));
+    return LL_OK;
+}
+
 /* *counts also if it was taken in before. A run report goes to `reports` alone. */
 static ll_status take(bool *counts, ll_dossier *dossier, const ll_digest *id, ll_records *reports)
 {
@@ -58,8 +80,13 @@ static ll_status take(bool *counts, ll_dossier *dossier, const ll_digest *id, ll
         LL_PUSH(session->arena, dossier->passed, (ll_passed_over){.id = *id, .why = LL_PASSED_UNREAD});
     if (status != LL_OK)
         return status == LL_EINVALID ? LL_OK : status;
-    if (record.kind == LL_KIND_RUNTIME_IDENTITY)
+    if (record.kind == LL_KIND_RUNTIME_IDENTITY) {
         judge_provenance(dossier);
+        LL_TRY(recall_variables(dossier));
+    }
+    if (record.kind == LL_KIND_ENGINE_LAUNCH)
+        LL_EACH (input, dossier->evidence.launches.items[dossier->evidence.launches.count - 1].inputs)
+            LL_PUSH(session->arena, dossier->hashed, *input);
     LL_PUSH(session->arena, dossier->records, *id);
     return json_object_set_new_nocheck(dossier->seen, id->hex, json_true()) == 0 ? ll_arena_status(session->arena)
                                                                                  : ll_fail_memory();
@@ -211,6 +238,7 @@ ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkp
 {
     LL_TRY(consult_topic(dossier, LL_BY_MODEL, checkpoint->name, NULL));
     LL_TRY(consult_name(dossier, LL_KIND_WAIVER, checkpoint->name));
+    LL_TRY(consult_name(dossier, LL_KIND_SEAL, checkpoint->name));
     LL_TRY(consult_topic(dossier, LL_BY_PRODUCTS, "", NULL));
     LL_TRY(consult_topic(dossier, LL_BY_KIND, ll_kind_about(LL_KIND_LAYER_LOAD)->name, NULL));
     if (checkpoint->kind == LL_CHECKPOINT_READ)

@@ -13,7 +13,9 @@ typedef struct {
     ll_evidence evidence;
     ll_digests records; /* that the evidence is from, in no order */
     ll_passed_list passed;
-    json_t *seen; /* the topics and ids that need no second look */
+    ll_inputs hashed; /* by its launches, or for its rows: a file with the same stamp needs no second reading */
+    ll_inputs listed; /* of Hub repositories, by "REPOSITORY@REVISION", so that each is asked for once */
+    json_t *seen;     /* the topics and ids that need no second look */
 } ll_dossier;
 
 /* Adds what the ledger has of a runtime's name or digest, then resolves it. `given` and `assume` may be NULL. */

@@ -6,6 +6,7 @@
 #include "cli/doubts.h"
 #include "cli/facts.h"
 #include "cli/import.h"
+#include "cli/inputs.h"
 #include "cli/local.h"
 #include "cli/resolve.h"
 #include "cli/views/verdict.h"
@@ -176,6 +177,7 @@ static ll_status find_model(resolved **out, ll_judging *job, const ll_model_requ
     }
     LL_TRY(ll_dossier_checkpoint(&job->dossier, &fresh->found.checkpoint));
     ll_dossier_stamp(&job->dossier, &fresh->found);
+    LL_TRY(ll_inputs_find_own(&fresh->found, &job->dossier));
     *out = job->models = fresh;
     return LL_OK;
 }
@@ -207,6 +209,8 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     LL_TRY(find_model(&one->model, job, &model));
     candidate->checkpoint = one->model->found.checkpoint;
     candidate->stamps = one->model->found.stamps;
+    candidate->inputs = one->model->found.inputs;
+    LL_TRY(ll_inputs_find_named(candidate, &job->dossier, asked));
     candidate->warnings.capacity = candidate->warnings.count; /* they may be another row's too */
     LL_EACH (warning, one->model->found.warnings)
         LL_PUSH(job->call->arena, candidate->warnings, *warning);

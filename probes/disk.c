@@ -6,6 +6,7 @@
 #include "probes/absence.h"
 #include "probes/gguf.h"
 #include "probes/gguf_choice.h"
+#include "probes/inputs.h"
 #include "probes/shards.h"
 
 #include <errno.h>
@@ -51,7 +52,7 @@ static ll_status add_file(survey *seen, ll_arena *arena, const char *name)
     struct stat about;
     const char *path = ll_path_join(arena, seen->source->context, name);
     bool matters = ll_ends_with(name, ".safetensors") || strcasestr(name, ".json") || ll_gguf_is_named(name) ||
-                   ll_equal(name, seen->source->only) || ll_source_is_companion(name);
+                   ll_equal(name, seen->source->only) || ll_is_companion(arena, name);
     if (stat(path, &about) != 0) /* a dangling link is a missing file */
         return errno == ENOENT || !matters ? LL_OK : ll_file_error("open", path);
     if (S_ISDIR(about.st_mode) && name[0] != '.' && !strchr(name, '/'))

@@ -19,8 +19,7 @@ ll_status ll_file_digest(ll_digest *out, const char *path, const ll_hash_meter *
     ssize_t got = 0;
     while (hashing && (got = read(descriptor, block, sizeof block)) > 0) {
         hashing = EVP_DigestUpdate(hash, block, (size_t)got) == 1;
-        if (meter)
-            meter->count(meter->context, (size_t)got);
+        hashing &= !meter || meter->count(meter->context, (size_t)got);
     }
     ll_status status = got < 0 ? ll_file_error("read", path) : LL_OK;
     if (status == LL_OK && !(hashing && EVP_DigestFinal_ex(hash, block, NULL) == 1))

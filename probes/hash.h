@@ -4,9 +4,9 @@
 
 #include "receipts/digest.h"
 
-/* Told of each block that is hashed. */
+/* Told of each block that is hashed. It returns false to have the hashing fail there. */
 typedef struct {
-    void (*count)(void *context, size_t bytes);
+    bool (*count)(void *context, size_t bytes);
     void *context;
 } ll_hash_meter;
 

@@ -16,7 +16,7 @@ const char *ll_image__text(const json_t *object, const char *key)
     return text && *text && !ll_equal(text, "unknown") ? text : NULL;
 }
 
-/* A secret can have any name, so only variables that describe a build keep their values. */
+/* A secret can have any name, so only variables that describe a build or steer an engine keep their values. */
 static ll_status keep_environment(json_t **out, ll_arena *arena, const json_t *entries)
 {
     LL_TRY(ll_json_keep(out, arena, json_object()));
@@ -26,7 +26,9 @@ static ll_status keep_environment(json_t **out, ll_arena *arena, const json_t *e
             continue;
         const char *name = ll_copy(arena, entry, strcspn(entry, "="));
         if (!ll_names_a_secret(name) &&
-            ll_matches_any(arena, name, "VLLM_* *_VERSION *_ARCH_LIST PATH PYTHONPATH LD_LIBRARY_PATH LD_PRELOAD"))
+            ll_matches_any(arena, name,
+                           "VLLM_* *_VERSION *_ARCH_LIST PATH PYTHONPATH LD_LIBRARY_PATH LD_PRELOAD "
+                           "SGL* NCCL_* PYTORCH_* TORCH* FLASHINFER_* CUDA_* LLAMA_ARG_* GGML_*"))
             LL_TRY(ll_redact(&value, arena, ll_span_of(entry + strlen(name) + 1)));
         if (json_object_set_new(*out, name, ll_json_text(value)) != 0)
             return ll_fail_memory();

@@ -4,7 +4,8 @@ void ll_observation_add_shard(ll_observation *seen, ll_arena *arena, const char 
                               ll_carrier header, ll_damage damage)
 {
     if (file)
-        LL_PUSH(arena, seen->manifest.shards, (ll_shard){name, file->size, header.id, file->content});
+        LL_PUSH(arena, seen->manifest.shards,
+                (ll_shard){.name = name, .size = file->size, .header = header.id, .content = file->content});
     if (ll_digest_is_set(&header.id))
         LL_PUSH(arena, seen->carriers, header);
     if (damage.text)

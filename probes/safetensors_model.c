@@ -5,6 +5,7 @@
 #include "probes/absence.h"
 #include "probes/configs.h"
 #include "probes/index.h"
+#include "probes/inputs.h"
 #include "probes/shards.h"
 
 #include <stdlib.h>
@@ -238,6 +239,19 @@ static void describe(ll_observation *out, ll_arena *arena, const reading *all)
             LL_PUSH(arena, out->manifest.set_aside, file->name);
 }
 
+/* On disk they are hashed only when a launch is there to compare them with. */
+static void note_companions(ll_manifest *manifest, ll_arena *arena, const ll_source *source)
+{
+    const ll_source_files *lists[] = {&source->files, &source->nested};
+    manifest->companion_digests = source->origin == LL_ORIGIN_HUB;
+    for (size_t i = 0; !source->only && i < LL_COUNT(lists); i++)
+        LL_EACH (file, *lists[i])
+            if (ll_is_companion(arena, file->name))
+                LL_PUSH(
+                    arena, manifest->companions,
+                    (ll_shard){.name = file->name, .size = file->size, .content = file->content, .blob = file->blob});
+}
+
 /* vLLM prefers Mistral's own format where it finds it, and without an index it loads every file that there is. */
 static ll_status note_beside(ll_manifest *manifest, ll_arena *arena, const reading *all)
 {
@@ -248,8 +262,6 @@ static ll_status note_beside(ll_manifest *manifest, ll_arena *arena, const readi
         ll_shard other = {.name = file->name, .size = file->size, .content = file->content};
         bool weights = !source->only && ll_shard_is_named(file->name) && !is_shard(all, file->name) &&
                        (!indexed || ll_starts_with(file->name, "consolidated"));
-        if (!source->only && ll_source_is_companion(file->name))
-            LL_PUSH(arena, manifest->companions, (ll_shard){.name = file->name, .size = file->size});
         if (!weights && (source->only || !ll_equal(file->name, "params.json")))
             continue;
         if (!weights && source->origin == LL_ORIGIN_HUB) { /* which gives digests of large files only */
@@ -286,6 +298,7 @@ ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_
     describe(out, arena, &all);
     if (out->manifest.damage.count)
         return LL_OK;
+    note_companions(&out->manifest, arena, source);
     LL_TRY(note_beside(&out->manifest, arena, &all));
     LL_TRY(total(&out->layout, arena, &all));
     return out->layout.tensors ? LL_OK : ll_fail(LL_EINVALID, "%s holds no tensors", source->location);

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "probes/gguf_choice.h"
+#include "probes/inputs.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -19,6 +19,8 @@ ll_status ll_source_add(ll_source *source, ll_arena *arena, ll_source_file file)
     if (source->files.count + source->below.count == MOST_FILES)
         return ll_fail(LL_ERROR, "%s has more than the limit of %s", source->location,
                        ll_plural(arena, MOST_FILES, "file"));
+    if (strchr(file.name, '/') && source->origin == LL_ORIGIN_HUB && ll_is_companion(arena, file.name))
+        LL_PUSH(arena, source->nested, file);
     if (strchr(file.name, '/') && !ll_gguf_is_named(file.name))
         LL_PUSH(arena, source->below, file.name);
     else
@@ -84,26 +86,4 @@ ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *s
     if (file->size)
         LL_TRY(source->read(bytes, arena, source, file, 0, file->size));
     return check_as_listed(source, file, *out);
-}
-
-bool ll_source_is_companion(const char *name)
-{
-    static const char *const patterns[] = {"tokenizer.json",
-                                           "tokenizer_config.json",
-                                           "tokenizer.model*",
-                                           "tekken.json",
-                                           "vocab.json",
-                                           "vocab.txt",
-                                           "merges.txt",
-                                           "*.tiktoken",
-                                           "tiktoken.model",
-                                           "spiece.model",
-                                           "*processor_config.json",
-                                           "modules.json",
-                                           "sentence_*_config.json",
-                                           "[!.]*.py"};
-    for (size_t i = 0; i < LL_COUNT(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
 }

@@ -18,12 +18,15 @@ typedef struct {
     ll_blob_id blob;   /* likewise. None for a file in LFS, of which git has only the pointer */
 } ll_source_file;
 
+typedef LL_LIST(ll_source_file) ll_source_files;
+
 typedef struct ll_source ll_source;
 
 struct ll_source {
     ll_origin origin;
     const char *location, *repository, *commit, *endpoint; /* as in a manifest */
-    LL_LIST(ll_source_file) files;                         /* sorted by name; below the top level, only GGUF files */
+    ll_source_files files;                                 /* sorted by name; below the top level, only GGUF files */
+    ll_source_files nested; /* on the Hub, the files in subfolders that an engine reads */
     ll_strings below;       /* the paths of the other files in subfolders, as far as they were looked for */
     const char *only;       /* the one file that the user named, or NULL */
     ll_container container; /* for GGUF, `only` is the first file of the model */
@@ -53,8 +56,5 @@ const ll_source_file *ll_source_find(const ll_source *source, const char *name);
 const ll_source_file *ll_source_find_any_case(const ll_source *source, const char *name);
 /* The whole of a config or an index, with a NUL after it. Fails if it lacks the digest that the source lists. */
 ll_status ll_source_read_whole(ll_span *out, ll_arena *arena, const ll_source *source, const ll_source_file *file);
-
-/* Whether an engine reads a file of this name, besides the weights and their configs. */
-bool ll_source_is_companion(const char *name);
 
 #endif

@@ -102,14 +102,37 @@ int ll_digest_compare(const void *a, const void *b)
     return strcmp(((const ll_digest *)a)->hex, ((const ll_digest *)b)->hex);
 }
 
+/* Where it is, or else where it belongs. */
+static size_t place_of(const ll_digests *list, const ll_digest *digest)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ll_digest_compare(&list->items[middle], digest) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool ll_digests_have(const ll_digests *list, const ll_digest *digest)
+{
+    size_t place = place_of(list, digest);
+    return place < list->count && ll_digest_same(&list->items[place], digest);
+}
+
 void ll_digests_add(ll_digests *list, ll_arena *arena, const ll_digest *digest)
 {
-    LL_EACH (known, *list)
-        if (ll_digest_same(known, digest))
-            return;
-    if (ll_digest_is_set(digest))
-        LL_PUSH(arena, *list, *digest);
-    LL_SORT(*list, ll_digest_compare);
+    ll_digest added = *digest;
+    size_t place = place_of(list, digest), before = list->count;
+    if (!ll_digest_is_set(digest) || ll_digests_have(list, digest))
+        return;
+    LL_PUSH(arena, *list, added);
+    if (list->count == before)
+        return;
+    memmove(&list->items[place + 1], &list->items[place], (before - place) * sizeof added);
+    list->items[place] = added;
 }
 
 void ll_digests_sort(ll_digests *list)

@@ -42,6 +42,8 @@ bool ll_digest_same(const ll_digest *a, const ll_digest *b);
 int ll_digest_compare(const void *a, const void *b);
 /* Keeps the list sorted and free of repeats, so that it does not depend on the order of arrival. */
 void ll_digests_add(ll_digests *list, ll_arena *arena, const ll_digest *digest);
+/* In a list that is kept so. */
+bool ll_digests_have(const ll_digests *list, const ll_digest *digest);
 /* Makes a list so, all at once. */
 void ll_digests_sort(ll_digests *list);
 bool ll_is_hex(const char *text, size_t shortest, size_t longest);

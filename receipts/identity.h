@@ -20,6 +20,8 @@ typedef struct {
     ll_digests manifests; /* any further digests that it was pulled by */
     ll_strings tags;
     ll_digest inspected, listing; /* carriers, or unset */
+    ll_strings
+        env; /* the image's own, as "NAME=VALUE". It is not in the record: its reader takes it from `inspected` */
     ll_tree_comparison compared;
     const ll_provenance *provenance; /* or NULL */
 } ll_identity;

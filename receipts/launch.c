@@ -53,7 +53,7 @@ static json_t *result_json(ll_arena *arena, const ll_launch *launch)
 ll_draft ll_launch_draft(ll_arena *arena, const ll_launch *launch)
 {
     json_t *fields = json_pack(
-        "{ss so so so ss so so so* so* so* so* so so so so so so* so* so* so* so*}", "outcome",
+        "{ss so so so ss so so so* so* so* so* so so so so so so* so* so* so* so* so* so* so* so* so*}", "outcome",
         form_names[launch->form], "result", result_json(arena, launch), "run", ll_json_text(launch->run), "machine",
         ll_json_text(launch->machine), "engine", ll_server_names[launch->server], "runtime",
         ll_runtime_fact_put(json_object(), &launch->runtime), "devices", devices_json(arena, launch), "model",
@@ -62,7 +62,10 @@ ll_draft ll_launch_draft(ll_arena *arena, const ll_launch *launch)
         ll_json_integer(launch->tp), "pp", ll_json_integer(launch->pp), "dp", ll_json_integer(launch->dp), "flags",
         ll_json_strings(&launch->flags), "env", ll_json_strings(&launch->env), "log", ll_json_digest(&launch->log),
         "metrics", ll_json_digest(&launch->metrics), "reply", ll_json_digest(&launch->reply), "ending",
-        ll_json_text(launch->ending), "companions", ll_files_encode(&launch->companions));
+        ll_json_text(launch->ending), "companions", ll_files_encode(&launch->companions), "inputs",
+        launch->inputs.count ? ll_inputs_encode(&launch->inputs) : NULL, "configs", ll_json_digest(&launch->configs),
+        "driver", ll_json_text(launch->driver), "runtime_cuda", ll_json_text(launch->runtime_cuda), "inherited_env",
+        launch->inherited.count ? ll_json_strings(&launch->inherited) : NULL);
     const char *name = ll_format(arena, "%s %s: %s", ll_server_names[launch->server],
                                  launch->model ? launch->model : launch->run, form_names[launch->form]);
     const ll_digest *subject =
@@ -136,6 +139,11 @@ ll_status ll_launch_decode(ll_launch *out, ll_arena *arena, const ll_record *rec
         .layout = ll_field_digest(fields, "layout", decides ? LL_REQUIRED : LL_OPTIONAL),
         .content = ll_field_digest(fields, "content", decides ? LL_REQUIRED : LL_OPTIONAL),
         .companions = ll_field_files(fields, arena, "companions"),
+        .inputs = ll_field_inputs(fields, arena, "inputs"),
+        .configs = ll_field_digest(fields, "configs", LL_OPTIONAL),
+        .driver = ll_field_text(fields, "driver", LL_OPTIONAL),
+        .runtime_cuda = ll_field_text(fields, "runtime_cuda", LL_OPTIONAL),
+        .inherited = ll_field_strings(fields, arena, "inherited_env"),
         .tp = ll_field_count(fields, "tp", LL_REQUIRED).value,
         .pp = ll_field_count(fields, "pp", LL_REQUIRED).value,
         .dp = ll_field_count(fields, "dp", LL_REQUIRED).value,
@@ -148,6 +156,7 @@ ll_status ll_launch_decode(ll_launch *out, ll_arena *arena, const ll_record *rec
         .observed_at = record->observed_at,
         .record = record->id,
     };
+    out->runtime.by_launch = true;
     read_devices(out, arena, fields);
     read_result(out, arena, ll_field_object(fields, "result", LL_REQUIRED));
     if (decides && !out->devices.count)

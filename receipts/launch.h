@@ -3,6 +3,7 @@
 #define LL_RECEIPTS_LAUNCH_H
 
 #include "receipts/host.h"
+#include "receipts/input.h"
 #include "receipts/reading.h"
 #include "receipts/seal.h"
 #include "receipts/server.h"
@@ -41,11 +42,16 @@ typedef struct {
     const char *model;                 /* as the engine was given it; NULL only for a worker */
     ll_digest layout, content;         /* set in a failed or served launch; in the others where they are known */
     const ll_seal *seal;               /* of a copy on disk, or NULL */
-    ll_shards companions;              /* that its copy had */
-    uint64_t tp, pp, dp;               /* as they ran; 0 for a worker without a command */
-    ll_strings flags, env;             /* "NAME=VALUE", as ll_launch_settings gives them */
-    ll_digest log, metrics, reply;     /* carriers without secrets, or unset */
-    const char *ending;                /* how the process ended, as observed; or NULL */
+    ll_shards companions;              /* by name and size: all that 0.1.0 recorded of them */
+    ll_inputs inputs;   /* its model's own files first. Empty in a launch of 0.1.0, which has none of the next four */
+    ll_digest configs;  /* see ll_configs_digest */
+    const char *driver; /* "580.178.04"; or NULL */
+    const char *runtime_cuda;      /* the CUDA release that the runtime was built for, as "12.8"; or NULL */
+    ll_strings inherited;          /* "NAME=VALUE" of the libraries' variables that its command did not set */
+    uint64_t tp, pp, dp;           /* as they ran; 0 for a worker without a command */
+    ll_strings flags, env;         /* "NAME=VALUE", as ll_launch_settings gives them */
+    ll_digest log, metrics, reply; /* carriers without secrets, or unset */
+    const char *ending;            /* how the process ended, as observed; or NULL */
 
     ll_launch_form form;
     union {

@@ -40,9 +40,10 @@ static json_t *encode_files(const ll_shards *files)
 {
     json_t *list = json_array();
     LL_EACH (file, *files)
-        list = ll_json_push(list, json_pack("{so so so* so*}", "name", ll_json_text(file->name), "size",
+        list = ll_json_push(list, json_pack("{so so so* so* ss*}", "name", ll_json_text(file->name), "size",
                                             ll_json_decimal(file->size), "header", ll_json_digest(&file->header),
-                                            "sha256", ll_json_digest(&file->content)));
+                                            "sha256", ll_json_digest(&file->content), "git_blob",
+                                            *file->blob.hex ? file->blob.hex : NULL));
     return list;
 }
 
@@ -53,7 +54,8 @@ static ll_shards decode_files(ll_status *status, ll_arena *arena, const json_t *
         ll_fields file = ll_fields_of(status, json_array_get(list, i));
         LL_PUSH(arena, files,
                 (ll_shard){ll_field_text(file, "name", LL_REQUIRED), ll_field_count(file, "size", LL_REQUIRED).value,
-                           ll_field_digest(file, "header", LL_OPTIONAL), ll_field_digest(file, "sha256", LL_OPTIONAL)});
+                           ll_field_digest(file, "header", LL_OPTIONAL), ll_field_digest(file, "sha256", LL_OPTIONAL),
+                           ll_blob_id_read(ll_field_text(file, "git_blob", LL_OPTIONAL))});
     }
     return files;
 }
@@ -77,13 +79,15 @@ json_t *ll_manifest_encode(const ll_manifest *manifest)
     LL_EACH (fault, manifest->damage)
         damage = ll_json_push(damage, json_pack("{ss so so}", "kind", damage_names[fault->kind], "file",
                                                 ll_json_text(fault->file), "text", ll_json_text(fault->text)));
-    return json_pack("{ss so so* ss* so* so* so so* so* so* so so* so so*}", "origin", origin_names[manifest->origin],
-                     "location", ll_json_text(manifest->location), "repository", ll_json_text(manifest->repository),
-                     "commit", manifest->commit, "endpoint", ll_json_text(manifest->endpoint), "fragment",
-                     manifest->fragment ? json_true() : NULL, "shards", encode_files(&manifest->shards), "beside",
-                     ll_files_encode(&manifest->beside), "companions", ll_files_encode(&manifest->companions), "index",
-                     ll_json_digest(&manifest->index), "set_aside", ll_json_strings(&manifest->set_aside), "notes",
-                     notes, "damage", damage, "layout", ll_json_digest(&manifest->layout));
+    return json_pack("{ss so so* ss* so* so* so so* so* so* so so* so so* so*}", "origin",
+                     origin_names[manifest->origin], "location", ll_json_text(manifest->location), "repository",
+                     ll_json_text(manifest->repository), "commit", manifest->commit, "endpoint",
+                     ll_json_text(manifest->endpoint), "fragment", manifest->fragment ? json_true() : NULL, "shards",
+                     encode_files(&manifest->shards), "beside", ll_files_encode(&manifest->beside), "companions",
+                     ll_files_encode(&manifest->companions), "index", ll_json_digest(&manifest->index), "set_aside",
+                     ll_json_strings(&manifest->set_aside), "notes", notes, "damage", damage, "layout",
+                     ll_json_digest(&manifest->layout), "companion_digests",
+                     manifest->companion_digests ? json_true() : NULL);
 }
 
 ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *predicate)
@@ -98,6 +102,7 @@ ll_status ll_manifest_decode(ll_manifest *out, ll_arena *arena, const json_t *pr
         .commit = ll_field_text(fields, "commit", origin == LL_ORIGIN_HUB ? LL_REQUIRED : LL_OPTIONAL),
         .endpoint = ll_field_text(fields, "endpoint", LL_OPTIONAL),
         .fragment = ll_field_flag(fields, "fragment"),
+        .companion_digests = ll_field_flag(fields, "companion_digests"),
         .index = ll_field_digest(fields, "index", LL_OPTIONAL),
         .set_aside = ll_field_strings(fields, arena, "set_aside"),
     };

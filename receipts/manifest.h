@@ -2,6 +2,7 @@
 #ifndef LL_RECEIPTS_MANIFEST_H
 #define LL_RECEIPTS_MANIFEST_H
 
+#include "receipts/blob_id.h"
 #include "receipts/fields.h"
 
 typedef enum {
@@ -39,6 +40,7 @@ typedef struct {
     uint64_t size;
     ll_digest header;  /* a carrier; unset where there is no whole header */
     ll_digest content; /* the whole file's digest, where the Hub gives it */
+    ll_blob_id blob;   /* what it gives for a small companion instead */
 } ll_shard;
 
 typedef LL_LIST(ll_shard) ll_shards;
@@ -58,9 +60,10 @@ typedef struct {
     /* No part of the layout, but of the content: what an engine may load with the shards or in their place, and
      * files that it reads otherwise than Loadline does. */
     ll_shards beside;
-    ll_shards companions; /* the tokenizer, pooling settings and the checkpoint's own code, by name and size */
-    ll_digest index;      /* a carrier, or unset */
-    ll_strings set_aside; /* weights beside it that are not part of this checkpoint */
+    ll_shards companions;   /* the tokenizer, pooling settings and the checkpoint's own code */
+    bool companion_digests; /* they come with the Hub's digests, which manifests of 0.1.0 lack */
+    ll_digest index;        /* a carrier, or unset */
+    ll_strings set_aside;   /* weights beside it that are not part of this checkpoint */
     LL_LIST(ll_note) notes;
     LL_LIST(ll_damage) damage;
     ll_digest layout; /* unset if there is damage: no partial census is kept */

@@ -40,6 +40,7 @@ typedef struct {
     ll_strings overlays; /* what may make it behave unlike that source */
     ll_source_standing source;
     ll_strength strength;
+    bool by_launch; /* which takes its image on its user's word */
     ll_digest record;
 } ll_runtime_fact;
 

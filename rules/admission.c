@@ -1,8 +1,8 @@
 #include "rules/admission.h"
 
 #include "base/text.h"
+#include "rules/driver.h"
 #include "rules/questions.h"
-#include "rules/settings.h"
 #include "rules/settle.h"
 
 /* Which record is wrong is for a person to say. */
@@ -19,11 +19,14 @@ static ll_status find_content(ll_row *row, ll_arena *arena, const ll_seals *seal
         return ll_manifest_content(&row->content, arena, &checkpoint->manifest);
     LL_EACH (seal, *seals) {
         ll_digest content;
-        if (!ll_seal_holds(seal, &checkpoint->layout.digest, &row->candidate->stamps))
+        ll_seal now = *seal;
+        now.layout = checkpoint->layout.digest; /* an edit of the config leaves the shards as they were hashed */
+        if (!ll_seal_holds(&now, &now.layout, &row->candidate->stamps))
             continue;
-        LL_TRY(ll_seal_content(&content, arena, seal));
+        LL_TRY(ll_seal_content(&content, arena, &now));
         agreed &= !ll_digest_is_set(&row->content) || ll_digest_same(&row->content, &content);
         row->content = content;
+        row->seal = seal;
         ll_digests_add(&row->seals, arena, &seal->record);
     }
     if (!agreed) {
@@ -48,8 +51,34 @@ static void read_served(ll_reading *reading, ll_arena *arena, const ll_launch *l
             : "it served, but did not show what context it holds";
 }
 
+static bool is_from_deployment(const ll_row *row, const ll_warning *warning)
+{
+    LL_EACH (own, row->candidate->warnings)
+        if (own->text == warning->text)
+            return true;
+    return false;
+}
+
+/*
+ * The code of an objection to something that a launch does not record, or NULL. That is what surrounds the engine's
+ * command, and the GPUs and driver that this deployment gives it.
+ */
+static const char *lasting_objection(const ll_row *row)
+{
+    LL_EACH (cause, row->causes)
+        if (cause->code == LL_TOO_FEW_DEVICES || cause->code == LL_TOPOLOGY_HAS_NO_RANKS ||
+            cause->code == LL_CHECKPOINT_DAMAGED)
+            return ll_cause_name(cause->code);
+    LL_EACH (warning, row->warnings)
+        if (warning->would_refuse &&
+            (is_from_deployment(row, warning) || ll_equal(warning->code, ll_cause_name(LL_TOO_FEW_DEVICES)) ||
+             ll_equal(warning->code, LL_DRIVER_TOO_OLD)))
+            return warning->code;
+    return NULL;
+}
+
 /* A failure too needs every rank: a worker with another image may have caused it. */
-static ll_reading read_launch(ll_arena *arena, const ll_launch_match *match, const ll_row *row)
+static ll_reading read_launch(ll_arena *arena, const ll_launch_match *match, const ll_row *row, const char *objection)
 {
     const ll_launch *launch = match->launch;
     ll_reading reading = {
@@ -59,6 +88,9 @@ static ll_reading read_launch(ll_arena *arena, const ll_launch_match *match, con
             arena,
             "%s of run %s on other hosts: no worker's record shows the same runtime, checkpoint and devices there",
             ll_plural(arena, match->ranks_owed, "rank"), launch->run);
+    } else if (launch->form == LL_LAUNCH_SERVED && objection) {
+        reading.detail =
+            ll_format(arena, "it served, but not under what the warning %s describes; put that right first", objection);
     } else if (launch->form == LL_LAUNCH_SERVED) {
         read_served(&reading, arena, launch, &row->candidate->options.context);
     } else {
@@ -88,10 +120,10 @@ static void take_kv(ll_kv *kv, ll_arena *arena, const ll_launch *launch)
     }
 }
 
+/* Only where no objection lasts, so each one that is left is to something that the launch ran with. */
 static void contradict(ll_row *row, ll_arena *arena, const ll_digest *launch)
 {
     static const char format[] = "Launch %.12s served, so this is wrong here: %s (%s)";
-    ll_causes kept = {0};
     size_t count = 0;
     LL_EACH (warning, row->warnings) {
         if (warning->would_refuse)
@@ -101,14 +133,9 @@ static void contradict(ll_row *row, ll_arena *arena, const ll_digest *launch)
             row->warnings.items[count++] = *warning;
     }
     row->warnings.count = count;
-    LL_EACH (cause, row->causes) {
-        if (cause->code == LL_CHECKPOINT_DAMAGED)
-            LL_PUSH(arena, kept, *cause);
-        else
-            ll_warn(&row->warnings, arena, "contradicted", format, launch->hex, cause->text,
-                    ll_cause_name(cause->code));
-    }
-    row->causes = kept;
+    LL_EACH (cause, row->causes)
+        ll_warn(&row->warnings, arena, "contradicted", format, launch->hex, cause->text, ll_cause_name(cause->code));
+    row->causes = (ll_causes){0};
 }
 
 /* An engine that served has passed every decisive question. Where a probe measured "no", one of the two is wrong. */
@@ -138,21 +165,45 @@ static void answer_the_rest(ll_row *row, ll_arena *arena, const ll_digest *launc
     }
 }
 
-/* What a launch of this subject cannot vouch for, though it may have decided the outcome. */
-static void own_up(ll_row *row, ll_arena *arena, const ll_launch_match *match)
+static void take_assumptions(ll_row *row, ll_arena *arena, const ll_launch_match *match)
 {
-    ll_strings named = ll_flags_naming_files(arena, &match->launch->flags, false), texts = {0};
-    if (named.count)
-        LL_PUSH(arena, texts,
-                ll_format(arena, "The files behind %s are those of the launch: only their names were compared.",
-                          ll_join(arena, &named, " and ")));
-    if (ll_strings_have(&match->launch->flags, "trust-remote-code=true"))
-        LL_PUSH(arena, texts, "The checkpoint's own code is that of the launch: only its sizes were compared.");
-    if (match->copies_unseen)
-        LL_PUSH(arena, texts, "The other hosts loaded the same weights: `loadline-load rank` was given no MODEL.");
-    LL_EACH (text, texts)
+    LL_EACH (text, match->assumptions)
         if (!ll_strings_have(&row->assumptions, *text))
             LL_PUSH(arena, row->assumptions, *text);
+}
+
+static void object(ll_row *row, ll_arena *arena, const char *code, const char *text)
+{
+    LL_PUSH(arena, row->warnings, (ll_warning){code, text, .would_refuse = true});
+}
+
+/* No gate passes while a measured failure may be this deployment's. */
+static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *serves)
+{
+    bool contested = serves->answer == LL_ANSWER_CONFLICT;
+    LL_EACH (finding, row->findings)
+        contested |= finding->decisive && finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
+    if (contested)
+        object(row, arena, "measurements-disagree",
+               "One measurement says that this deployment cannot start, and another says that it can. It fails a gate "
+               "until the wrong one is retracted.");
+    for (size_t i = 0; serves->answer == LL_ANSWER_UNKNOWN && i < row->launches.count; i++) {
+        const ll_launch_match *match = &row->launches.items[i];
+        const ll_launch *launch = match->launch;
+        const char *cause = launch->form == LL_LAUNCH_FAILED ? launch->failure.kind : NULL;
+        const ll_context_option *asked = &row->candidate->options.context;
+        if (launch->form == LL_LAUNCH_SERVED && asked->kind == LL_CONTEXT_GIVEN &&
+            ll_or(launch->served.context, UINT64_MAX) < asked->tokens)
+            cause = "it held less than the context";
+        if (!cause || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
+            continue;
+        object(row, arena, "launch-failed",
+               ll_format(arena, "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
+                         launch->record.hex, cause,
+                         match->differs ? ll_join(arena, &match->differences, "; ")
+                                        : "ranks on other hosts, of which there is no record"));
+        return;
+    }
 }
 
 /* The wording for probes does not suit launches. */
@@ -162,8 +213,7 @@ static const char *tell_outcomes(ll_arena *arena, const ll_finding *serves, cons
     LL_EACH (reading, *readings) {
         const char *id = reading->record.hex;
         if (serves->answer == LL_ANSWER_UNKNOWN && ll_digest_same(&reading->record, serves->evidence.items))
-            return ll_format(arena, "launch %.12s settles nothing (%s)%s", id, reading->detail,
-                             ll_starts_with(reading->detail, "bad-arguments") ? "; mend the command first" : "");
+            return ll_format(arena, "launch %.12s settles nothing (%s)", id, reading->detail);
         if (reading->outcome == LL_YES)
             LL_PUSH(arena, told, ll_format(arena, "launch %.12s served", id));
         else if (reading->outcome == LL_NO)
@@ -173,18 +223,22 @@ static const char *tell_outcomes(ll_arena *arena, const ll_finding *serves, cons
 }
 
 /* The cheapest command that is left, given the nearest launch. */
-static const char *settle(ll_arena *arena, const ll_row *row)
+static void settle(ll_finding *serves, ll_arena *arena, const ll_row *row)
 {
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     LL_EACH (match, row->launches) {
-        if (match->launch->form == LL_LAUNCH_INCONCLUSIVE)
+        if (serves->settle_with || match->launch->form == LL_LAUNCH_INCONCLUSIVE)
             continue;
         if (!match->differs && match->ranks_owed)
-            return ll_rank_command_text(arena, row, match->launch->run);
-        if (match->differs == LL_UNKNOWN_CONTENT && checkpoint->manifest.origin == LL_ORIGIN_DISK && !row->seals.count)
-            return ll_format(arena, "loadline seal %s", ll_checkpoint_argument(arena, checkpoint));
+            serves->settle_with = ll_rank_command_text(arena, row, match->launch->run);
+        else if (match->differs == LL_UNKNOWN_CONTENT && checkpoint->manifest.origin == LL_ORIGIN_DISK &&
+                 !row->seals.count)
+            serves->settle_with = ll_format(arena, "loadline seal %s", ll_checkpoint_argument(arena, checkpoint));
     }
-    return ll_engine_command_text(arena, row);
+    if (serves->settle_with)
+        return;
+    serves->settle_with = ll_engine_command_text(arena, row);
+    serves->on_other_hosts = ll_worker_command_text(arena, row);
 }
 
 /* A stock release is never admitted, but installations that were measured to be it can be. */
@@ -207,15 +261,17 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
     LL_TRY(find_content(row, arena, &evidence->seals));
     LL_TRY(ll_launches_match(&row->launches, arena, row, evidence, catalog));
     name_installations(row, arena, evidence);
+    ll_driver_check(row, arena);
+    const char *objection = lasting_objection(row);
     LL_EACH (match, row->launches) {
         if (match->differs)
             continue;
-        ll_reading reading = read_launch(arena, match, row);
+        ll_reading reading = read_launch(arena, match, row, objection);
         LL_PUSH(arena, readings, reading);
         LL_EACH (id, match->workers)
             ll_digests_add(&workers, arena, id);
         if (reading.outcome != LL_NOT_RUN)
-            own_up(row, arena, match);
+            take_assumptions(row, arena, match);
         if (reading.outcome == LL_YES) {
             served = served ? served : &match->launch->record;
             row->served_at = row->served_at && row->served_at > match->launch->observed_at ? row->served_at
@@ -236,11 +292,12 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
         serves.settle_with = RETRACT;
         row->kv = (ll_kv){0};
     } else if (serves.answer == LL_ANSWER_UNKNOWN) {
-        serves.settle_with = settle(arena, row);
+        settle(&serves, arena, row);
         LL_EACH (finding, row->findings) /* the same launch weighs the ranks */
             if (finding->question == LL_Q_PLACEMENT && finding->settle_with)
                 finding->settle_with = serves.settle_with;
     }
+    warn_of_failures(row, arena, &serves);
     LL_PUSH(arena, row->findings, serves);
     return ll_arena_status(arena);
 }

@@ -12,7 +12,8 @@ typedef struct {
     const char *host;  /* the probed host that it was measured on; NULL for a catalog row */
     const char *model; /* what that host calls it, with the mode below */
     ll_mig mig;
-    bool hidden_peers; /* that host may have GPUs that its probe was not shown */
+    const char *driver, *driver_cuda; /* as in ll_host; NULL for a catalog row */
+    bool hidden_peers;                /* that host may have GPUs that its probe was not shown */
     const char *vendor;
     unsigned capability; /* 10 x major + minor */
     bool unified_memory;

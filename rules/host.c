@@ -64,6 +64,8 @@ static ll_status take_device(ll_seat *seat, ll_arena *arena, const ll_catalog *c
     *device = (ll_device){.name = model_name(arena, first, catalog),
                           .model = first->name,
                           .mig = first->mig,
+                          .driver = seat->host->driver,
+                          .driver_cuda = seat->host->cuda,
                           .hidden_peers = seat->host->visible && !seat->topology.hosts_counted,
                           .host = seat->host->name,
                           .vendor = LL_VENDOR_NVIDIA,

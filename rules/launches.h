@@ -14,7 +14,12 @@ typedef enum {
     LL_OTHER_RUNTIME = 4,
     LL_OTHER_DEVICES = 8,
     LL_OTHER_OPTIONS = 16,
+    LL_UNKNOWN_FILES = 32,   /* a file that the engine reads cannot be read from here */
+    LL_UNKNOWN_DEFAULT = 64, /* one side leaves out a flag, and the other's value may be its default */
 } ll_difference;
+
+/* With no other difference, the launch may be of the row's subject after all. */
+#define LL_UNKNOWN_DIFFERENCES (LL_UNKNOWN_CONTENT | LL_UNKNOWN_FILES | LL_UNKNOWN_DEFAULT)
 
 typedef struct {
     const ll_launch *launch;
@@ -22,7 +27,7 @@ typedef struct {
     ll_strings differences; /* in words */
     uint64_t ranks_owed;    /* that ran on other hosts, for which no worker's record vouches */
     ll_digests workers;
-    bool copies_unseen; /* a worker did not hash its host's copy of the checkpoint */
+    ll_strings assumptions; /* what could not be compared */
 } ll_launch_match;
 
 typedef LL_LIST(ll_launch_match) ll_launch_matches;
@@ -30,5 +35,15 @@ typedef LL_LIST(ll_launch_match) ll_launch_matches;
 /* The whole launches of the row's layout or name, the nearest first. The row's laws and content must be set. */
 ll_status ll_launches_match(ll_launch_matches *out, ll_arena *arena, const struct ll_row *row,
                             const ll_evidence *evidence, const ll_catalog *catalog);
+
+/* One launch against one row. The comparison of each part adds to `match`. */
+typedef struct {
+    ll_arena *arena;
+    const struct ll_row *row;
+    ll_launch_match match;
+} ll_comparison;
+
+void ll_comparison_differs(ll_comparison *work, ll_difference part, const char *format, ...) LL_PRINTF(3, 4);
+void ll_comparison_assumes(ll_comparison *work, const char *format, ...) LL_PRINTF(2, 3);
 
 #endif

@@ -168,7 +168,8 @@ static ll_status digest_subject(ll_digest *out, ll_arena *arena, const ll_row *r
     ll_buffer text = {.arena = arena};
     LL_TRY(ll_profiles_load(&profiles, arena));
     ll_launch_settings(&flags, &env, arena, &candidate->options);
-    ll_settings counting = ll_settings_that_count(arena, profiles, candidate->options.server, &flags, &env);
+    ll_settings counting = ll_settings_that_count(
+        arena, &(ll_engine_build){profiles, candidate->options.server, row->runtime.version}, &flags, &env);
     const char *runtime = row->runtime.kind == LL_RUNTIME_RECORDED ? ll_runtime_primary(&row->runtime.digests)->hex
                                                                    : row->runtime.version;
     ll_buffer_printf(&text, "%s\n%s\n%s\n%s\n", checkpoint->name, checkpoint->revision ? checkpoint->revision : "",

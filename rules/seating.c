@@ -89,13 +89,26 @@ static uint64_t devices_needed(ll_row *row, ll_arena *arena)
     return here;
 }
 
+/* CUDA stops at the first entry that names no device, as -1 does, and at a repeated one. */
+static uint64_t count_visible(ll_arena *arena, const char *visible)
+{
+    ll_strings entries = ll_split(arena, visible, ", "), seen = {0};
+    LL_EACH (entry, entries) {
+        if (!ll_matches_any(arena, *entry, "[0-9]* GPU-* MIG-* *=*") || ll_strings_have(&seen, *entry))
+            break;
+        LL_PUSH(arena, seen, *entry);
+    }
+    return seen.count;
+}
+
 /* Only a warning: under Ray other processes may see more, and a variable in the value hides its length. */
 static void warn_of_hidden(ll_row *row, ll_arena *arena, uint64_t needed, const char *variable)
 {
     const char *visible = ll_settings_get(&row->candidate->options.env, variable);
-    if (!visible || strchr(visible, '$') || ll_equal(visible, "all") || row->topology.hosts != 1)
+    if (!visible || strchr(visible, '$') || (ll_ends_with(visible, "all") && ll_starts_with(variable, "NVIDIA")))
         return;
-    uint64_t shown = ll_matches_any(arena, visible, "none void") ? 0 : ll_split(arena, visible, ", ").count;
+    uint64_t shown = count_visible(arena, visible);
+    needed = row->topology.hosts == 1 ? needed : row->ranks_per_host;
     const char *text = ll_format(arena, "Running %s takes %s, and %s%s shows %" PRIu64 ".",
                                  ll_split_text(arena, &row->split), ll_plural(arena, needed, "device"), variable,
                                  ll_starts_with(variable, "NVIDIA") ? ", which Docker's --gpus sets," : "", shown);

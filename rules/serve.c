@@ -3,6 +3,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "rules/engine/effects.h"
+#include "rules/engine/version.h"
 #include "rules/settings.h"
 
 #include <inttypes.h>
@@ -165,8 +166,48 @@ static void write_other_server(ll_buffer *text, const ll_checkpoint *checkpoint,
     }
 }
 
+uint64_t ll_hosts_to_join(const ll_options *options, const ll_split_sizes *split, uint64_t ranks_per_host)
+{
+    static const char *const ways[] = {"nnodes", "distributed-executor-backend", "data-parallel-backend",
+                                       "data-parallel-size-local", "data-parallel-rank"};
+    bool open = options->server == LL_SERVER_VLLM && ranks_per_host;
+    for (size_t i = 0; i < LL_COUNT(ways); i++)
+        open &= !ll_settings_get(&options->given, ways[i]);
+    return open ? (ll_split_ranks(split) + ranks_per_host - 1) / ranks_per_host : 1;
+}
+
+/* The releases that have --nnodes do not install Ray. */
+ll_joining ll_joining_choose(ll_arena *arena, const ll_options *options, const ll_split_sizes *split,
+                             uint64_t ranks_per_host, const char *version)
+{
+    const ll_profiles *profiles = NULL;
+    uint64_t hosts = ll_hosts_to_join(options, split, ranks_per_host);
+    if (hosts < 2 || ll_profiles_load(&profiles, arena) != LL_OK)
+        return (ll_joining){0};
+    const char *release = ll_engine_version_read(arena, version).release;
+    ll_profile profile = release ? ll_profiles_nearest(profiles, release) : ll_profiles_newest(profiles);
+    if (ll_law_has(ll_profile_law(profile, "flags"), "nnodes") && ll_split_ranks(split) % ranks_per_host == 0)
+        return (ll_joining){LL_JOIN_BY_FLAGS, hosts};
+    return (ll_joining){split->dp == 1 ? LL_JOIN_BY_RAY : LL_JOIN_AS_GIVEN, hosts};
+}
+
+const char *ll_serve_worker_command(ll_arena *arena, const char *serve, ll_joining joining)
+{
+    if (joining.method == LL_JOIN_BY_FLAGS)
+        return ll_format(arena, "%s --node-rank %s --headless", serve, joining.hosts == 2 ? "1" : "HOST_NUMBER");
+    return joining.method == LL_JOIN_BY_RAY ? "ray start --block --address " LL_HEAD_ADDRESS ":6379" : NULL;
+}
+
+const char *ll_other_hosts_text(const char *command)
+{
+    return strstr(command, "HOST_NUMBER") ? "Meanwhile run this on each other host. " LL_HEAD_ADDRESS
+                                            " is the first host's address, and HOST_NUMBER counts from 1."
+                                          : "Meanwhile run this on each other host. " LL_HEAD_ADDRESS
+                                            " is the first host's address.";
+}
+
 const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, const ll_options *options,
-                             const ll_split_sizes *split, bool crosses_hosts)
+                             const ll_split_sizes *split, ll_joining joining)
 {
     ll_buffer text = {.arena = arena};
     ll_setting shown;
@@ -186,12 +227,14 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
     LL_EACH (flag, options->given) {
         if (ll_flag_may_be_dropped(arena, options, flag))
             needs_file = true;
-        else if (!is_written_elsewhere(arena, flag->name) && make_printable(&shown, arena, flag))
+        else if (!is_written_elsewhere(arena, flag->name) && !ll_flag_is_moot(arena, options, flag) &&
+                 make_printable(&shown, arena, flag))
             ll_write_flag(&text, &shown);
     }
     ll_buffer_puts(&text, needs_file ? " --config FILE" : "");
-    if (crosses_hosts && split->dp == 1 && !options->nodes.known &&
-        !ll_settings_get(&options->given, "distributed-executor-backend"))
-        ll_buffer_puts(&text, " --distributed-executor-backend ray");
+    if (joining.method == LL_JOIN_BY_FLAGS)
+        ll_buffer_printf(&text, " --nnodes %" PRIu64 "%s", joining.hosts,
+                         ll_settings_get(&options->given, "master-addr") ? "" : " --master-addr " LL_HEAD_ADDRESS);
+    ll_buffer_puts(&text, joining.method == LL_JOIN_BY_RAY ? " --distributed-executor-backend ray" : "");
     return ll_buffer_text(&text);
 }

@@ -1,7 +1,6 @@
 #include "rules/settings.h"
 
 #include "base/text.h"
-#include "rules/engine/effects.h"
 #include "rules/serve.h"
 
 #include <inttypes.h>
@@ -12,36 +11,30 @@
 static const char STEERING[] =
     "VLLM_* SGLANG_* SGL_* LLAMA_ARG_* GGML_* PYTORCH_*ALLOC_CONF PYTORCH_NO_CUDA_MEMORY_CACHING "
     "NCCL_* FLASHINFER_* TORCHDYNAMO_* TORCH_COMPILE_* CUDA_MODULE_LOADING CUDA_MPS_* LD_PRELOAD";
-/* Besides those that the profiles list for vLLM. */
-static const char INERT_VARIABLES[] =
-    "NCCL_VERSION SGLANG_VERSION FLASHINFER_VERSION *_LOG *_LOG_* *_LOGGING_* *_LOGLEVEL *_CACHE_DIR *_PROFILER_DIR "
-    "LLAMA_ARG_HOST *_PORT *_IP *_API_KEY NCCL_DEBUG* NCCL_SOCKET_* NCCL_IB_HCA "
-    "LLAMA_ARG_ALIAS LLAMA_ARG_ENDPOINT_* SGLANG_BUILD_* SGLANG_IMAGE_TAG";
-/* No law depends on these, but the server does not start with one that it lacks, or that does not suit the model. */
-static const char CHECKED_AT_START[] = "tool-call-parser tool-parser-plugin tool-server enable-auto-tool-choice "
-                                       "reasoning-parser* reasoning-config* chat-template";
+/* Images and hosts set many of these, so one that a launch only inherited is compared only with one that is given. */
+static const char LIBRARIES[] = "PYTHONPATH PYTHONHOME PYTHONOPTIMIZE PYTHONWARNINGS PYTHONNOUSERSITE LD_LIBRARY_PATH "
+                                "CUDA_* CUBLAS* CUDNN_* TORCH* PYTORCH_* TRITON_* NVSHMEM_* DG_* UCX_* GLOO_* OMP_* "
+                                "RAY_* LMCACHE_* TRANSFORMERS_* SAFETENSORS_* NVIDIA_DRIVER_CAPABILITIES";
 
 static const struct {
-    const char *elsewhere, *inert, *defaults;
+    const char *elsewhere, *defaults, *foreign_variables;
 } servers[LL_SERVER_COUNT] = {
     [LL_SERVER_VLLM] =
-        {"model revision tensor-parallel-size pipeline-parallel-size data-parallel-size", "",
+        {"model revision tensor-parallel-size pipeline-parallel-size data-parallel-size",
          "dtype=auto kv-cache-dtype=auto load-format=auto model-impl=auto tokenizer-mode=auto config-format=auto "
          "runner=auto convert=auto mamba-*cache-dtype=auto quantization=None cpu-offload-gb=0 nnodes=1 "
          "decode-context-parallel-size=1 mm-encoder-tp-mode=weights hf-overrides={} enforce-eager=false "
          "trust-remote-code=false enable-expert-parallel=false enable-eplb=false enable-lora=false "
          "enable-auto-tool-choice=false disable-sliding-window=false disable-custom-all-reduce=false "
-         "language-model-only=false"},
-    [LL_SERVER_SGLANG] =
-        {"model revision tp-size pp-size",
-         "host port served-model-name *api-key log-* enable-metrics download-dir node-rank dist-init-addr "
-         "nccl-port random-seed",
-         "dtype=auto kv-cache-dtype=auto load-format=auto nnodes=1 dp-size=1"},
-    [LL_SERVER_LLAMA_CPP] =
-        {"model hf-repo hf-file",
-         "host port alias api-key api-key-file hf-token log-* verbose verbosity metrics slots no-slots props "
-         "webui no-webui path api-prefix ssl-* timeout threads-http offline seed",
-         "cache-type-k=f16 cache-type-v=f16"},
+         "language-model-only=false swap-space=4 max-logprobs=20 scheduling-policy=fcfs max-loras=1 max-lora-rank=16 "
+         "skip-tokenizer-init=false enable-sleep-mode=false enable-prompt-embeds=false calculate-kv-scales=false "
+         "data-parallel-backend=mp performance-mode=balanced moe-backend=auto task=auto",
+         "SGL* LLAMA_* GGML_*"},
+    [LL_SERVER_SGLANG] = {"model revision tp-size pp-size",
+                          "dtype=auto kv-cache-dtype=auto load-format=auto nnodes=1 dp-size=1",
+                          "VLLM_* LLAMA_* GGML_*"},
+    [LL_SERVER_LLAMA_CPP] = {"model hf-repo hf-file", "cache-type-k=f16 cache-type-v=f16",
+                             "VLLM_* SGL* *TORCH* FLASHINFER_* PYTHON* TRITON_* TRANSFORMERS_* RAY_*"},
 };
 
 static const char *json_text(ll_arena *arena, const json_t *value)
@@ -108,24 +101,35 @@ static void keep(ll_strings *list, ll_arena *arena, ll_setting setting)
         LL_PUSH(arena, *list, text);
 }
 
+static bool is_false_in_config(const ll_options *options, const ll_setting *flag)
+{
+    const ll_options *without = options->without_config_false;
+    return without && ll_equal(flag->value, "false") && !ll_settings_get(&without->given, flag->name);
+}
+
 bool ll_flag_may_be_dropped(ll_arena *arena, const ll_options *options, const ll_setting *flag)
 {
     const ll_profiles *profiles = NULL;
-    const ll_options *without = options->without_config_false;
-    if (!without || !ll_equal(flag->value, "false") || ll_settings_get(&without->given, flag->name))
+    if (!is_false_in_config(options, flag))
         return false;
-    const char *text = ll_format(arena, "%s=false", flag->name);
     return ll_profiles_load(&profiles, arena) != LL_OK ||
-           ll_settings_that_count(arena, profiles, options->server, &(ll_strings){&text, 1, 1}, &(ll_strings){0}).count;
+           !(ll_setting_may_be_inert(arena, profiles, options->server, flag->name, false) ||
+             ll_matches_any(arena, ll_format(arena, "%s=false", flag->name), servers[options->server].defaults));
+}
+
+bool ll_flag_is_moot(ll_arena *arena, const ll_options *options, const ll_setting *flag)
+{
+    return is_false_in_config(options, flag) && !ll_flag_may_be_dropped(arena, options, flag);
 }
 
 void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_options *options)
 {
     *flags = *env = (ll_strings){0};
     LL_EACH (flag, options->given)
-        keep(flags, arena,
-             ll_flag_may_be_dropped(arena, options, flag) ? (ll_setting){flag->name, "false in a --config file"}
-                                                          : plain_flag(arena, options, *flag));
+        if (!ll_flag_is_moot(arena, options, flag))
+            keep(flags, arena,
+                 ll_flag_may_be_dropped(arena, options, flag) ? (ll_setting){flag->name, "false in a --config file"}
+                                                              : plain_flag(arena, options, *flag));
     LL_EACH (variable, options->env)
         if (ll_matches_any(arena, variable->name, STEERING))
             keep(env, arena, *variable);
@@ -139,51 +143,61 @@ ll_setting ll_setting_split(ll_arena *arena, const char *text)
     return (ll_setting){setting.name, setting.value ? setting.value : ""};
 }
 
-static bool variable_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name)
+ll_settings ll_settings_split(ll_arena *arena, const ll_strings *texts)
 {
-    static const char *const foreign[LL_SERVER_COUNT] = {"SGL* LLAMA_* GGML_*", "VLLM_* LLAMA_* GGML_*",
-                                                         "VLLM_* SGL* *TORCH* FLASHINFER_*"};
-    if (ll_matches_any(arena, name, foreign[server]))
+    ll_settings settings = {0};
+    LL_EACH (text, *texts)
+        LL_PUSH(arena, settings, ll_setting_split(arena, *text));
+    return settings;
+}
+
+/* Which GPUs are shown is compared as the devices. */
+bool ll_is_library_variable(ll_arena *arena, const char *name)
+{
+    return ll_matches_any(arena, name, LIBRARIES) && !ll_matches_any(arena, name, STEERING) &&
+           !ll_equal(name, "CUDA_VISIBLE_DEVICES");
+}
+
+void ll_add_library_variables(ll_strings *env, ll_arena *arena, const ll_settings *variables)
+{
+    LL_EACH (variable, *variables)
+        if (ll_is_library_variable(arena, variable->name))
+            keep(env, arena, *variable);
+    LL_SORT(*env, ll_compare_strings);
+}
+
+bool ll_variable_steers(ll_arena *arena, ll_server server, const char *name)
+{
+    return ll_matches_any(arena, name, STEERING) && !ll_matches_any(arena, name, servers[server].foreign_variables);
+}
+
+bool ll_flag_is_compared_apart(ll_arena *arena, ll_server server, const char *name)
+{
+    return ll_matches_any(arena, name, servers[server].elsewhere);
+}
+
+static bool flag_counts(ll_arena *arena, const ll_engine_build *build, const ll_setting *flag, const ll_settings *all)
+{
+    if (ll_flag_is_compared_apart(arena, build->server, flag->name))
         return false;
-    return ll_starts_with(name, "VLLM_") ? !ll_variable_is_inert(profiles, name)
-                                         : !ll_matches_any(arena, name, INERT_VARIABLES);
+    if (ll_matches_any(arena, ll_format(arena, "%s=%s", flag->name, flag->value), servers[build->server].defaults))
+        return !ll_build_has_flag(arena, build, flag->name);
+    return !ll_flag_is_inert(arena, build, flag, all);
 }
 
-ll_settings ll_settings_that_count(ll_arena *arena, const ll_profiles *profiles, ll_server server,
-                                   const ll_strings *flags, const ll_strings *env)
+ll_settings ll_settings_that_count(ll_arena *arena, const ll_engine_build *build, const ll_strings *flags,
+                                   const ll_strings *env)
 {
-    ll_settings counting = {0};
-    LL_EACH (text, *flags) {
-        ll_setting flag = ll_setting_split(arena, *text);
-        if (!ll_matches_any(arena, flag.name, servers[server].elsewhere) &&
-            !ll_matches_any(arena, flag.name, servers[server].inert) &&
-            !ll_matches_any(arena, *text, servers[server].defaults) &&
-            (server != LL_SERVER_VLLM || !ll_flag_is_inert(profiles, flag.name) ||
-             ll_matches_any(arena, flag.name, CHECKED_AT_START)))
-            LL_PUSH(arena, counting, flag);
-    }
-    LL_EACH (text, *env) {
-        ll_setting variable = ll_setting_split(arena, *text);
-        if (variable_counts(arena, profiles, server, variable.name))
-            LL_PUSH(arena, counting, (ll_setting){ll_format(arena, "$%s", variable.name), variable.value});
-    }
+    ll_settings counting = {0}, given = ll_settings_split(arena, flags), variables = ll_settings_split(arena, env);
+    /* With this, vLLM exits on a variable that begins as its own do and that it does not know. */
+    bool strict = ll_strings_have(flags, "fail-on-environ-validation=true");
+    LL_EACH (flag, given)
+        if (flag_counts(arena, build, flag, &given))
+            LL_PUSH(arena, counting, *flag);
+    LL_EACH (variable, variables)
+        if (!ll_matches_any(arena, variable->name, servers[build->server].foreign_variables) &&
+            ((strict && ll_starts_with(variable->name, "VLLM_")) ||
+             !ll_variable_is_inert(arena, build->profiles, variable, &variables)))
+            LL_PUSH(arena, counting, (ll_setting){ll_format(arena, "$%s", variable->name), variable->value});
     return counting;
-}
-
-ll_strings ll_flags_naming_files(ll_arena *arena, const ll_strings *flags, bool models_only)
-{
-    static const char models[] =
-        "hf-config-path model-weights lora lora-scaled lora-modules lora-paths default-mm-loras* control-vector* "
-        "speculative-model speculative-draft-model* model-draft spec-draft-model spec-draft-hf hf-repo-draft -hfd "
-        "-hfrd mmproj mmproj-url";
-    static const char others[] =
-        "tokenizer tokenizer-path chat-template chat-template-file grammar-file *-plugin quantization-param-path";
-    ll_strings found = {0};
-    LL_EACH (text, *flags) {
-        ll_setting flag = ll_setting_split(arena, *text);
-        if (ll_matches_any(arena, flag.name, models) || (!models_only && ll_matches_any(arena, flag.name, others)) ||
-            (ll_equal(flag.name, "speculative-config") && strstr(flag.value, "\"model\":")))
-            LL_PUSH(arena, found, ll_format(arena, "%s%s", flag.name[0] == '-' ? "" : "--", flag.name));
-    }
-    return found;
 }

@@ -1,6 +1,7 @@
 #include "rules/settle.h"
 
 #include "base/text.h"
+#include "rules/named_inputs.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
 
@@ -19,47 +20,131 @@ static const char *image_argument(ll_arena *arena, const ll_runtime *runtime)
     return ll_shell_word(arena, ll_format(arena, "%s@sha256:%s", repository, digest));
 }
 
-static const char *model_mount(ll_arena *arena, const ll_checkpoint *checkpoint)
+/* The shell that runs the command finds the cache as the Hub's client does. No home folder of the image is assumed. */
+#define HF_HOME "${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}"
+#define HUB_FLAGS                                                                                \
+    " -v \"" HF_HOME "\":/huggingface -v \"${HF_HUB_CACHE:-" HF_HOME "/hub}\":/huggingface/hub " \
+    "-e HF_HOME=/huggingface -e HF_TOKEN -e HF_ENDPOINT -e HF_HUB_OFFLINE"
+
+/* A snapshot's files are links, to blobs that may lie anywhere in the cache. */
+static void add_mount(ll_strings *folders, ll_arena *arena, const char *path)
 {
-    if (checkpoint->name[0] != '/')
-        return "-v ~/.cache/huggingface:/root/.cache/huggingface -e HF_TOKEN";
-    /* A snapshot's files are links into its repository's blobs, and a file has its config or its parts beside it. */
-    const char *end = checkpoint->manifest.commit ? strstr(checkpoint->name, "/snapshots/") : NULL;
-    if (!end && (ll_ends_with(checkpoint->name, ".gguf") || ll_ends_with(checkpoint->name, ".safetensors")))
-        end = strrchr(checkpoint->name, '/');
-    const char *folder = end ? ll_copy(arena, checkpoint->name, (size_t)(end - checkpoint->name)) : checkpoint->name;
-    return ll_format(arena, "-v %s", ll_shell_word(arena, ll_format(arena, "%s:%s:ro", folder, folder)));
+    const char *repository = strstr(path, "/snapshots/") ? strstr(path, "/models--") : NULL;
+    path = repository && repository > path ? ll_copy(arena, path, (size_t)(repository - path)) : path;
+    if (!ll_strings_have(folders, path))
+        LL_PUSH(arena, *folders, path);
 }
 
-/* The key goes in by standard input, where the engine cannot read it. */
-static const char *load_command(ll_arena *arena, const ll_row *row, const char *verb, const char *flags,
-                                const char *rest)
+static const char *mounts_of(ll_arena *arena, const ll_candidate *candidate)
+{
+    const char *model = candidate->checkpoint.name;
+    bool downloads = *model != '/';
+    ll_strings folders = {0};
+    ll_buffer text = {.arena = arena};
+    if (!downloads) /* a file has its config or its parts beside it */
+        add_mount(&folders, arena,
+                  ll_matches_any(arena, model, "*.gguf *.safetensors")
+                      ? ll_copy(arena, model, (size_t)(strrchr(model, '/') - model))
+                      : model);
+    LL_EACH (input, candidate->inputs) {
+        downloads |= input->from_hub;
+        if (input->path && !ll_equal(input->option, LL_OWN_FILES))
+            add_mount(&folders, arena, input->path);
+    }
+    LL_EACH (folder, folders)
+        ll_buffer_printf(&text, " -v %s", ll_shell_word(arena, ll_format(arena, "%s:%s:ro", *folder, *folder)));
+    ll_buffer_puts(&text, downloads ? HUB_FLAGS : "");
+    return ll_buffer_text(&text);
+}
+
+/* The key goes in by standard input, where the engine cannot read it. `first` is a command to run before, or NULL. */
+static const char *load_command(ll_arena *arena, const ll_row *row, const char *first, const char *verb,
+                                const char *flags, const char *rest)
 {
     const ll_digest *digests = row->runtime.digests.of;
     const char *image = image_argument(arena, &row->runtime);
     if (!image)
-        return ll_format(arena, "loadline-load %s%s%s", verb, flags, rest);
+        return ll_format(arena, "%s%sloadline-load %s%s%s", first ? first : "", first ? " && " : "", verb, flags, rest);
     bool by_id = ll_digest_is_set(&digests[LL_IMAGE_CONFIG]);
+    const char *start =
+        first ? ll_format(arena, "sh %s -c '%s </dev/null >&2 && exec /loadline-load \"$@\"' sh", image, first)
+              : ll_format(arena, "/loadline-load %s", image);
     return ll_format(arena,
-                     "docker run --rm -i%s --ipc host%s %s -v \"$(command -v loadline-load)\":/loadline-load:ro "
-                     "--entrypoint /loadline-load %s "
-                     "%s%s --image-%s sha256:%s --key - --out -%s < ~/.config/loadline/probe.key > %s.intoto.jsonl",
+                     "docker run --rm -i%s --ipc host%s%s -v \"$(command -v loadline-load)\":/loadline-load:ro "
+                     "--entrypoint %s %s%s --image-%s sha256:%s --key - --out -%s < \"$(loadline-load key)\" "
+                     ">> %s.intoto.jsonl",
                      ll_device_is_cpu(row->device) ? "" : " --gpus all",
                      row->ranks_per_host < ll_split_ranks(&row->split) ? " --network host" : "",
-                     model_mount(arena, &row->candidate->checkpoint), image, verb, flags, by_id ? "config" : "manifest",
+                     mounts_of(arena, row->candidate), start, verb, flags, by_id ? "config" : "manifest",
                      ll_runtime_primary(&row->runtime.digests)->hex, rest, verb);
+}
+
+static ll_settings with_local_paths(ll_arena *arena, const ll_settings *given, const char *mark,
+                                    const ll_inputs *inputs)
+{
+    ll_settings local = {0};
+    LL_EACH (each, *given) {
+        ll_setting setting = *each;
+        const char *option = ll_format(arena, "%s%.*s", mark, (int)strcspn(setting.name, "."), setting.name);
+        LL_EACH (input, *inputs)
+            if (input->path && ll_equal(input->option, option) && !ll_equal(option, LL_OWN_FILES))
+                setting.value = ll_value_with_path(arena, setting.value, input->name, input->path);
+        LL_PUSH(arena, local, setting);
+    }
+    return local;
+}
+
+static ll_joining joining_of(ll_arena *arena, const ll_row *row)
+{
+    return ll_joining_choose(arena, &row->candidate->options, &row->split, row->ranks_per_host,
+                             row->runtime.assumed   ? row->runtime.assumed
+                             : row->runtime.version ? row->runtime.version
+                                                    : row->runtime.tagged);
+}
+
+/* Files are compared by content, so each is given by the path at which it was found here. */
+static const char *serve_command(ll_arena *arena, const ll_row *row)
+{
+    const ll_candidate *candidate = row->candidate;
+    ll_options options = candidate->options;
+    options.given = with_local_paths(arena, &options.given, "", &candidate->inputs);
+    options.env = with_local_paths(arena, &options.env, "$", &candidate->inputs);
+    return ll_serve_command(arena, &candidate->checkpoint, &options, &row->split, joining_of(arena, row));
+}
+
+/* The hosts of a run must agree on its name, and another deployment's run must not have it. */
+static const char *run_flag(ll_arena *arena, const ll_row *row, const char *serve)
+{
+    ll_digest digest = {{0}};
+    const char *subject =
+        ll_format(arena, "%s %s %s", serve, row->topology.text, ll_runtime_primary(&row->runtime.digests)->hex);
+    if (joining_of(arena, row).method == LL_JOIN_AS_GIVEN || ll_digest_of(&digest, ll_span_of(subject)) != LL_OK)
+        return "";
+    return ll_format(arena, " --run %.8s", digest.hex);
 }
 
 const char *ll_engine_command_text(ll_arena *arena, const ll_row *row)
 {
-    const char *serve = ll_serve_command(arena, &row->candidate->checkpoint, &row->candidate->options, &row->split,
-                                         row->topology.hosts > 1 && row->ranks_per_host < ll_split_ranks(&row->split));
-    return load_command(arena, row, "engine", "", ll_format(arena, " -- %s", serve));
+    const char *serve = serve_command(arena, row);
+    return load_command(arena, row, joining_of(arena, row).method == LL_JOIN_BY_RAY ? "ray start --head" : NULL,
+                        "engine", run_flag(arena, row, serve), ll_format(arena, " -- %s", serve));
+}
+
+const char *ll_worker_command_text(ll_arena *arena, const ll_row *row)
+{
+    ll_joining joining = joining_of(arena, row);
+    if (joining.method == LL_JOIN_AS_GIVEN)
+        return NULL;
+    const char *serve = serve_command(arena, row), *flags = run_flag(arena, row, serve);
+    if (joining.method == LL_JOIN_BY_RAY)
+        flags = ll_format(arena, "%s %s", flags, ll_checkpoint_argument(arena, &row->candidate->checkpoint));
+    return load_command(arena, row, NULL, "rank", flags,
+                        ll_format(arena, " -- %s", ll_serve_worker_command(arena, serve, joining)));
 }
 
 const char *ll_rank_command_text(ll_arena *arena, const ll_row *row, const char *run)
 {
-    return load_command(arena, row, "rank",
+    return load_command(arena, row, NULL, "rank",
                         ll_format(arena, " --run %s %s", ll_shell_word(arena, run),
                                   ll_checkpoint_argument(arena, &row->candidate->checkpoint)),
                         "");

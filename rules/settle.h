@@ -5,6 +5,8 @@
 #include "rules/verdict.h"
 
 const char *ll_engine_command_text(ll_arena *arena, const ll_row *row);
+/* What each other host runs beside that; NULL where there is none, or the options say how the hosts are joined. */
+const char *ll_worker_command_text(ll_arena *arena, const ll_row *row);
 /* For each of the other hosts of a run. */
 const char *ll_rank_command_text(ll_arena *arena, const ll_row *row, const char *run);
 /* The probe that would answer its questions about vLLM. */

@@ -32,8 +32,9 @@ typedef struct {
     ll_strength strength;
     bool decisive;
     ll_digests evidence;
-    const char *detail;      /* why it is unknown, or what was seen; or NULL */
-    const char *settle_with; /* NULL once it is answered by evidence that decides */
+    const char *detail;         /* why it is unknown, or what was seen; or NULL */
+    const char *settle_with;    /* NULL once it is answered by evidence that decides */
+    const char *on_other_hosts; /* what each of the other hosts runs meanwhile; or NULL */
 } ll_finding;
 
 /* A name, digest or device with no record or catalog row. */
@@ -78,6 +79,7 @@ typedef struct {
     const char *altered;       /* how it differs from what its model and runtime name, so that no launch admits it */
     ll_checkpoint checkpoint;
     ll_stamps stamps; /* of a folder's shards as they are now, where a seal might hold */
+    ll_inputs inputs; /* what else its engine reads. They are hashed only where a launch is there to compare with */
     ll_topology topology;
     const char *runtime, *assume; /* as typed, or NULL */
     ll_options options;
@@ -90,6 +92,7 @@ typedef struct ll_row {
     ll_contents contents;
     ll_digest content; /* unset unless the Hub or a seal gives every shard's digest */
     ll_digests seals;
+    const ll_seal *seal; /* one of them; or NULL */
     ll_runtime runtime;
     const ll_device *device; /* NULL if it is not known */
     ll_topology topology;

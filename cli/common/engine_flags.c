@@ -133,10 +133,10 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
     return LL_OK;
 }
 
-ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words,
-                                     ll_flag_leniency leniency)
+/* *bare is the one word that belongs to no flag, or NULL. */
+static ll_status read_words(ll_settings *flags, const char **bare, ll_arena *arena, const ll_strings *words,
+                            ll_flag_leniency leniency)
 {
-    bool named = false;
     LL_TRY(ll_words_require_few(words));
     for (size_t at = 0; at < words->count && !ll_word_ends_command(words->items[at]); at++)
         LL_TRY(ll_word_require_typed(arena, words->items[at]));
@@ -144,13 +144,42 @@ ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const 
         const char *word = words->items[at];
         if (ll_word_is_flag(word)) {
             LL_TRY(ll_engine_flag_take(flags, arena, words, &at, leniency));
-        } else if (named) {
+        } else if (*bare) {
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among vLLM's flags", word);
         } else {
-            LL_PUSH(arena, *flags, (ll_setting){"model", word});
-            named = true;
+            *bare = word;
         }
     }
+    return LL_OK;
+}
+
+ll_status ll_engine_flags_from_words(ll_settings *flags, ll_arena *arena, const ll_strings *words,
+                                     ll_flag_leniency leniency)
+{
+    const char *model = NULL;
+    LL_TRY(read_words(flags, &model, arena, words, leniency));
+    if (model)
+        LL_PUSH(arena, *flags, (ll_setting){"model", model});
+    return LL_OK;
+}
+
+/* Only `vllm serve` takes a bare word for the model. The api_server module accepts one, and ignores it. */
+static ll_status read_command(ll_settings *flags, ll_arena *arena, const ll_strings *words, bool serve)
+{
+    const char *bare = NULL, *flagged = NULL;
+    size_t first = flags->count;
+    LL_TRY(read_words(flags, &bare, arena, words, LL_REAL_FLAGS));
+    for (size_t i = first; i < flags->count; i++)
+        flagged = ll_equal(flags->items[i].name, "model") ? flags->items[i].value : flagged;
+    if (bare && serve && flagged && !ll_equal(bare, flagged))
+        return ll_fail(LL_EUSAGE, "the command names two models, %s and --model %s; leave one out", bare, flagged);
+    if (bare && !serve && !flagged)
+        return ll_fail(LL_EUSAGE,
+                       "vLLM's api_server module, which the images up to v0.11.0 run too, ignores a bare model and "
+                       "serves its default one; write --model %s",
+                       bare);
+    if (bare && serve)
+        LL_PUSH(arena, *flags, (ll_setting){"model", bare});
     return LL_OK;
 }
 
@@ -164,7 +193,7 @@ ll_status ll_engine_flags_from_command(ll_settings *flags, ll_arena *arena, cons
         bool serve = at && ll_equal(word, "serve") && ll_equal(ll_path_name(words.items[at - 1]), "vllm");
         if (serve || ll_equal(word, "vllm.entrypoints.openai.api_server")) {
             words = ll_words_from(&words, at + 1);
-            return ll_engine_flags_from_words(flags, arena, &words, LL_REAL_FLAGS);
+            return read_command(flags, arena, &words, serve);
         }
     }
     LL_EACH (word, words)

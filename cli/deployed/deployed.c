@@ -117,8 +117,6 @@ static ll_status confirm_no_engine(const reading *it, const ll_script *script)
 bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, ll_setting setting,
                         bool variable)
 {
-    ll_options options = {.server = server};
-    ll_strings flags, env;
     if (variable ? ll_equal(setting.name, "CUDA_VISIBLE_DEVICES")
                  : ll_options_has_field(arena, setting.name) ||
                        ll_matches_any(arena, setting.name, "config [tpd]p-size hf-repo hf-file"))
@@ -127,9 +125,13 @@ bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server 
         return false;
     if (!variable && server == LL_SERVER_VLLM)
         setting.name = ll_options_long_name(arena, setting.name);
-    ll_settings_put(variable ? &options.env : &options.given, arena, setting.name, "?");
-    ll_launch_settings(&flags, &env, arena, &options);
-    return ll_settings_that_count(arena, profiles, server, &flags, &env).count;
+    if (variable ? !ll_variable_steers(arena, server, setting.name)
+                 : ll_flag_is_compared_apart(arena, server, setting.name))
+        return false;
+    if (!ll_setting_may_be_inert(arena, profiles, server, setting.name, variable))
+        return true;
+    return variable && !ll_hole_in(setting.value) &&
+           !ll_variable_is_inert(arena, profiles, &setting, &(ll_settings){0});
 }
 
 /* The file is inside the container, so it has to come from a mount. */
@@ -192,6 +194,10 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
 static ll_status read_env(ll_request *row, const reading *it, const ll_start *start)
 {
     LL_EACH (variable, start->env) {
+        if (variable->value && ll_is_library_variable(it->arena, variable->name))
+            LL_PUSH(it->arena, row->env,
+                    ll_format(it->arena, "%s=%s", variable->name,
+                              ll_holes_spelled(&it->manifests->unknowns, variable->value)));
         if (!variable->value || !ll_deployed_counts(it->arena, it->profiles, row->server, *variable, true))
             continue;
         const char *value = ll_addresses_spelled(&it->manifests->unknowns, variable->value);

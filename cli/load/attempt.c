@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "rules/settings.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -128,13 +127,8 @@ static ll_status lay_blame(ll_engine_job *job, const ll_run_failure *failure)
         return LL_OK;
     if (of_memory && !(failure->kind == LL_FAILURE_CONTEXT_CACHE && cache_is_given(job)))
         LL_TRY(find_rival(&rival, job));
-    ll_strings others = ll_flags_naming_files(arena, &job->launch.flags, true);
     if (rival)
         ll_launch_give_up(&job->launch, "memory-shared", ll_format(arena, "%s: %s", rival, failure->text));
-    else if (others.count) /* which are not hashed, so mending them would not lift the "no" */
-        ll_launch_give_up(&job->launch, "other-model",
-                          ll_format(arena, "the fault may lie with what %s names: %s", ll_join(arena, &others, " or "),
-                                    failure->text));
     else
         job->launch.form = LL_LAUNCH_FAILED;
     return LL_OK;

@@ -7,5 +7,6 @@
 extern const ll_command ll_layer_command;
 extern const ll_command ll_engine_command;
 extern const ll_command ll_rank_command;
+extern const ll_command ll_key_path_command;
 
 #endif

@@ -4,8 +4,9 @@
 #include "cli/load/attempt.h"
 #include "cli/load/commands.h"
 #include "cli/load/launch_view.h"
+#include "probes/hub_cache.h"
 #include "probes/mint/holdings.h"
-#include "probes/mint/weights.h"
+#include "probes/mint/launch_inputs.h"
 
 #include <string.h>
 
@@ -46,22 +47,55 @@ static bool is_same_file(ll_arena *arena, const char *a, const char *b)
     return ll_path_resolve(&a, arena, a) == LL_OK && ll_path_resolve(&b, arena, b) == LL_OK && ll_equal(a, b);
 }
 
-/* A download is hashed only for a launch that could decide something. */
-static void confirm_weights(ll_engine_job *job, ll_weights *weights, const ll_attempt *attempt)
+/* vLLM replaces a Hub id with its snapshot's path when it is offline. */
+static bool is_our_model(ll_arena *arena, const char *loaded, const ll_engine_job *job, const ll_weights *weights)
+{
+    const char *repository = NULL, *commit = NULL;
+    if (job->launch.server != LL_SERVER_LLAMA_CPP && ll_equal(loaded, job->options.model))
+        return true;
+    ll_cache_identify(&repository, &commit, arena, loaded);
+    if (weights->repository && ll_equal(repository, weights->repository))
+        return !weights->commit || ll_equal(commit, weights->commit);
+    return weights->path && is_same_file(arena, loaded, weights->path);
+}
+
+/* By the engine's own account: its server's, or its log's. */
+static ll_status confirm_model(const ll_engine_job *job, const ll_weights *weights, const ll_attempt *attempt)
+{
+    bool llama = job->launch.server == LL_SERVER_LLAMA_CPP; /* whose log also names the files of other models */
+    const char *accounts[] = {attempt->interview.model_path, llama ? NULL : attempt->run.model};
+    for (size_t i = 0; i < LL_COUNT(accounts); i++)
+        if (accounts[i] && !is_our_model(job->call->arena, accounts[i], job, weights))
+            return ll_fail(LL_ERROR, "it loaded %s, and not %s", accounts[i], job->options.model);
+    if (job->launch.form == LL_LAUNCH_SERVED && !accounts[0] && !accounts[1])
+        return ll_fail(LL_ERROR, "it served, but neither its server nor its log says which model it loaded");
+    return LL_OK;
+}
+
+/* Mending one that was not hashed would not lift the failure. */
+static void excuse_other_models(ll_launch *launch, ll_arena *arena)
+{
+    LL_EACH (input, launch->inputs)
+        if (launch->form == LL_LAUNCH_FAILED && input->use == LL_USE_WEIGHTS && input->state == LL_INPUT_UNREAD)
+            ll_launch_give_up(launch, "other-model",
+                              ll_format(arena, "the fault may lie with %s, which could not be read: %s", input->name,
+                                        launch->failure.detail));
+}
+
+/* The hashing is waited for only where the launch could decide something. */
+static void confirm_subject(ll_engine_job *job, ll_weights *weights, const ll_attempt *attempt)
 {
     ll_arena *arena = job->call->arena;
     ll_launch *launch = &job->launch;
-    bool decides = launch->form != LL_LAUNCH_INCONCLUSIVE;
-    if (!decides && !weights->seal)
+    if (launch->form == LL_LAUNCH_INCONCLUSIVE)
         return;
-    if (!weights->seal && !weights->repository)
+    if (!weights->path && !weights->repository)
         weights->path = attempt->interview.model_path;
-    const char *loaded = attempt->interview.model_path;
-    if (decides && loaded && weights->path && !is_same_file(arena, loaded, weights->path))
-        ll_launch_give_up(launch, "checkpoint-unknown",
-                          ll_format(arena, "it loaded %s, and not %s", loaded, weights->path));
-    else if (ll_weights_confirm(launch, arena, weights, attempt->over_at) != LL_OK && decides)
+    if (confirm_model(job, weights, attempt) != LL_OK ||
+        ll_weights_confirm(launch, arena, weights, attempt->over_at) != LL_OK ||
+        ll_launch_inputs_confirm(launch, arena, weights, attempt->over_at) != LL_OK)
         ll_launch_give_up(launch, "checkpoint-unknown", ll_format(arena, "%s", ll_error()));
+    excuse_other_models(launch, arena);
 }
 
 static ll_status run(ll_call *call)
@@ -84,11 +118,11 @@ static ll_status run(ll_call *call)
         LL_PUSH(call->arena, asked, weights.commit);
     }
     ll_job_pin(&job, weights.commit);
-    ll_print_notice("hashing the runtime and the checkpoint");
+    ll_print_notice("hashing the runtime; the checkpoint is hashed while the engine starts");
     LL_TRY(ll_job_identify(&job, NULL));
-    LL_TRY(ll_weights_seal(&weights, call->arena));
+    LL_TRY(ll_job_hash_inputs(&job, &weights));
     LL_TRY(ll_attempt_make(&attempt, &job));
-    confirm_weights(&job, &weights, &attempt);
+    confirm_subject(&job, &weights, &attempt);
     if (job.launch.form == LL_LAUNCH_SERVED) {
         ll_holdings_read(&job.launch, call->arena, &attempt.interview, &attempt.run);
         LL_TRY(ll_launch_excuse_short_context(&job));

@@ -8,6 +8,8 @@
 #include "cli/mint/scope.h"
 #include "probes/log.h"
 #include "probes/mint/device.h"
+#include "probes/mint/launch_inputs.h"
+#include "rules/named_inputs.h"
 #include "rules/settings.h"
 
 #include <errno.h>
@@ -67,6 +69,7 @@ ll_status ll_job_begin(ll_engine_job *out, ll_call *call, const char *name)
     LL_TRY(name_run(&out->launch.run, call));
     LL_TRY(name_machine(&out->launch.machine, call));
     LL_TRY(ll_probe_begin(&out->output, call, name));
+    out->output.keeps_earlier = true; /* a launch is too costly to lose, whatever its file is called */
     return ll_probe_hide_key(&out->output, call);
 }
 
@@ -89,8 +92,10 @@ ll_status ll_job_take_command(ll_engine_job *job, const ll_strings *words)
             return ll_fail(LL_EUSAGE, "no shell reads the engine's command, so it cannot hold '%s'", *word);
         if (command->count || !(ll_word_is_assignment(*word) || ll_equal(ll_path_name(*word), "env")))
             LL_PUSH(arena, *command, *word);
-        else if (ll_word_is_assignment(*word))
+        else if (ll_word_is_assignment(*word)) {
             LL_TRY(ll_job_set_variable(arena, *word));
+            LL_PUSH(arena, job->assigned, ll_assignment_split(arena, *word).name);
+        }
     }
     return command->count ? LL_OK
                           : ll_fail(LL_EUSAGE, "give the engine's command after --, as in: -- vllm serve MODEL");
@@ -143,10 +148,22 @@ ll_status ll_job_set_options(ll_engine_job *job, const ll_settings *flags)
             LL_PUSH(arena, variables, ll_format(arena, "%s", *entry));
     LL_TRY(ll_server_options(&job->options, arena, job->launch.server, flags, &variables, "."));
     ll_launch_settings(&job->launch.flags, &job->launch.env, arena, &job->options);
+    LL_EACH (variable, job->options.env)
+        ll_add_library_variables(ll_strings_have(&job->assigned, variable->name) ? &job->launch.env
+                                                                                 : &job->launch.inherited,
+                                 arena, &(ll_settings){variable, 1, 0});
     note_secrets(job, &job->options.given);
     note_secrets(job, &job->options.env);
     job->launch.model = job->options.model;
     return ll_arena_status(arena);
+}
+
+ll_status ll_job_hash_inputs(ll_engine_job *job, ll_weights *weights)
+{
+    ll_arena *arena = job->call->arena;
+    ll_inputs named = ll_options_inputs(arena, &job->options);
+    LL_TRY(ll_weights_seal(weights, arena));
+    return ll_launch_inputs_take(&job->launch, arena, weights, &named);
 }
 
 void ll_job_add_flag(ll_engine_job *job, const char *name, const char *value)
@@ -180,8 +197,13 @@ static ll_status turn_up_log(const ll_engine_job *job)
                                             "LLAMA_ARG_LOG_VERBOSITY=4"};
     for (size_t i = 0; i < LL_COUNT(variables); i++)
         LL_TRY(ll_job_set_variable(job->call->arena, variables[i]));
-    if (!ll_equal(ll_env("VLLM_LOGGING_LEVEL"), "DEBUG"))
-        unsetenv("VLLM_LOGGING_LEVEL");
+    const ll_profiles *profiles = NULL;
+    ll_setting level = {"VLLM_LOGGING_LEVEL", ll_env("VLLM_LOGGING_LEVEL")};
+    LL_TRY(ll_profiles_load(&profiles, job->call->arena));
+    /* A level that vLLM would exit on stays, or the launch would vouch for it. */
+    if (level.value && !ll_equal(level.value, "DEBUG") &&
+        ll_variable_is_inert(job->call->arena, profiles, &level, &job->options.env))
+        unsetenv(level.name);
     return LL_OK;
 }
 
@@ -189,6 +211,7 @@ ll_status ll_job_start(ll_supervisor **out, ll_engine_job *job)
 {
     LL_TRY(turn_up_log(job));
     LL_TRY(ll_job_survey(&job->gpus.before, job));
+    job->launch.driver = job->gpus.before.driver;
     LL_TRY(ll_arena_status(job->call->arena));
     ll_print_notice(ll_format(job->call->arena, "run %s: starting %s, for at most %" PRIu64 " s", job->launch.run,
                               job->process.command.items[0], job->process.limit_ms / 1000));

@@ -5,6 +5,7 @@
 #include "cli/mint/output.h"
 #include "probes/mint/occupancy.h"
 #include "probes/mint/supervisor.h"
+#include "probes/mint/weights.h"
 
 /* clang-format off */
 #define LL_JOB_FLAGS                                                                                      \
@@ -19,6 +20,7 @@ typedef struct {
     ll_probe_output output;
     ll_supervised process;
     ll_options options;
+    ll_strings assigned; /* the names of the variables that its command sets */
     const char *package; /* the folder of `vllm`, or NULL */
     const char *site;    /* where the runtime's packages are installed, or NULL */
     ll_time listed_at;
@@ -39,6 +41,8 @@ ll_status ll_job_read_command(ll_engine_job *job);
 ll_status ll_job_set_options(ll_engine_job *job, const ll_settings *flags);
 /* Digests the runtime that the command starts, or that `python` is where it is not NULL. */
 ll_status ll_job_identify(ll_engine_job *job, const ll_strings *python);
+/* Hashes the files that its flags name and those beside its weights, and begins on the weights. */
+ll_status ll_job_hash_inputs(ll_engine_job *job, ll_weights *weights);
 /* After the launch: fails if the runtime was changed, as by an installer, since it was digested. */
 ll_status ll_job_confirm_runtime(const ll_engine_job *job);
 void ll_job_add_flag(ll_engine_job *job, const char *name, const char *value);

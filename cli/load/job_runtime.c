@@ -22,6 +22,18 @@ static ll_build_target target_of(ll_arena *arena, const ll_installation *install
                                                                                          : LL_BUILT_FOR_CUDA;
 }
 
+/* By the CUDA runtime that PyTorch installs beside itself, whose version is CUDA's own. */
+static const char *cuda_of(ll_arena *arena, const ll_installation *installation)
+{
+    LL_EACH (file, installation->files) {
+        if (!ll_matches_any(arena, file->name, "nvidia_cuda_runtime*-[0-9]*.[0-9]*.dist-info/"))
+            continue;
+        ll_strings parts = ll_split(arena, strchr(file->name, '-') + 1, ".");
+        return ll_format(arena, "%s.%s", parts.items[0], parts.items[1]);
+    }
+    return NULL;
+}
+
 static ll_status identify_python(ll_engine_job *job, const ll_strings *command)
 {
     ll_python python = {*command, LL_LISTING_LIMIT_MS, job->launch.runtime.digests};
@@ -30,6 +42,7 @@ static ll_status identify_python(ll_engine_job *job, const ll_strings *command)
     LL_TRY(ll_python_ask(&listed, job->call->arena, &python, NULL));
     if (!ll_digest_is_set(&listed.installation.listing.id))
         return ll_fail(LL_ERROR, "the runtime's files could not be listed: %s", listed.unfinished);
+    job->launch.runtime_cuda = cuda_of(job->call->arena, &listed.installation);
     if (listed.torch || listed.package)
         job->site = ll_path_folder(job->call->arena, listed.torch ? listed.torch : listed.package);
     if (job->launch.server != LL_SERVER_VLLM) {

@@ -80,6 +80,8 @@ static void print_facts(ll_buffer *out, const ll_launch *launch)
         ll_print_item(out, "devices", COLUMN,
                       ll_format(arena, "%zu x %s, %s", launch->devices.count, launch->devices.items[0].name,
                                 ll_size_text(arena, launch->devices.items[0].total_bytes)));
+    if (launch->driver)
+        ll_print_item(out, "driver", COLUMN, launch->driver);
     if (launch->form == LL_LAUNCH_SERVED)
         print_memory(out, launch);
     if (launch->ending)
@@ -143,7 +145,8 @@ static ll_status check_command(const char **out, const ll_engine_job *job, const
     LL_TRY(ll_profiles_load(&profiles, arena));
     ll_buffer_printf(&text, "$ loadline check --on %s --runtime sha256:%s --", ll_shell_word(arena, topology_of(job)),
                      ll_runtime_primary(&launch->runtime.digests)->hex);
-    ll_settings counting = ll_settings_that_count(arena, profiles, launch->server, &(ll_strings){0}, &launch->env);
+    ll_settings counting = ll_settings_that_count(
+        arena, &(ll_engine_build){profiles, launch->server, launch->runtime.version}, &(ll_strings){0}, &launch->env);
     LL_EACH (variable, counting)
         ll_buffer_printf(&text, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
     write_words(&text, command, &job->process.secrets);

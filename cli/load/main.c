@@ -1,7 +1,8 @@
 #include "cli/load/commands.h"
 #include "cli/mint/output.h"
 
-static const ll_command *const commands[] = {&ll_layer_command, &ll_engine_command, &ll_rank_command, NULL};
+static const ll_command *const commands[] = {&ll_layer_command, &ll_engine_command, &ll_rank_command,
+                                             &ll_key_path_command, NULL};
 
 int main(int count, char **words)
 {

@@ -5,7 +5,7 @@
 #include "cli/load/commands.h"
 #include "cli/load/launch_view.h"
 #include "cli/mint/scope.h"
-#include "probes/mint/weights.h"
+#include "probes/mint/launch_inputs.h"
 
 static bool starts_ray(const ll_engine_job *job)
 {
@@ -43,7 +43,7 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
     LL_TRY(ll_weights_find(out, call->arena, job->launch.model, job->options.revision, &ll_terminal_hashing));
     if (job->options.model)
         ll_job_pin(job, out->commit);
-    return ll_weights_seal(out, call->arena);
+    return ll_job_hash_inputs(job, out);
 }
 
 /* A worker outlives its use, and ends however its head leaves it: only one that failed before loading took no part. */
@@ -73,13 +73,15 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_job_identify(&job, call->rest.count ? NULL : &python));
     launch->form = LL_LAUNCH_WORKER;
     LL_TRY(call->rest.count ? supervise(&logged, &job) : ll_job_survey(&job.gpus.before, &job));
+    launch->driver = job.gpus.before.driver;
     if (launch->form != LL_LAUNCH_WORKER)
         return ll_launch_finish(&job, NULL);
     /* Where no command says how many ranks are here, Ray has one for each GPU. */
     if (ll_occupancy_devices(launch, call->arena, &job.gpus, &logged, job.target,
                              launch->tp ? ll_job_ranks_here(&job) : UINT64_MAX) != LL_OK)
         ll_launch_give_up(launch, "device-unknown", ll_format(call->arena, "%s", ll_error()));
-    else if (launch->model && ll_weights_confirm(launch, call->arena, &weights, ll_now()) != LL_OK)
+    else if (launch->model && (ll_weights_confirm(launch, call->arena, &weights, ll_now()) != LL_OK ||
+                               ll_launch_inputs_confirm(launch, call->arena, &weights, ll_now()) != LL_OK))
         ll_launch_give_up(launch, "checkpoint-unknown", ll_format(call->arena, "%s", ll_error()));
     return ll_launch_finish(&job, NULL);
 }

@@ -10,8 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+enum {
+    LARGEST_EARLIER = 128 << 20
+};
 
 static ll_status check_path(ll_arena *arena, const char *path)
 {
@@ -41,8 +46,10 @@ ll_status ll_probe_begin(ll_probe_output *out, const ll_call *call, const char *
 {
     const char *key_path = ll_call_flag(call, "key"), *path = ll_call_flag(call, "out");
     ll_key *key = NULL;
-    path = path ? path : ll_format(call->arena, "%s.intoto.jsonl", command);
-    *out = (ll_probe_output){.path = ll_equal(path, "-") ? NULL : path, .report = {.arena = call->arena}};
+    bool named = path != NULL;
+    path = named ? path : ll_format(call->arena, "%s.intoto.jsonl", command);
+    *out = (ll_probe_output){
+        .keeps_earlier = !named, .path = ll_equal(path, "-") ? NULL : path, .report = {.arena = call->arena}};
     if (out->path)
         LL_TRY(check_path(call->arena, out->path));
     if (key_path)
@@ -111,6 +118,56 @@ static void print_text(const ll_probe_output *output, ll_call *call, const char 
                      output->path ? output->path : "standard output", key);
 }
 
+/* `import` takes a bundle whole or not at all, so only whole lines that the same key signed can stay in it. */
+static bool can_be_added_to(ll_arena *arena, ll_span earlier, const char *key)
+{
+    ll_bundle bundle;
+    bool same = ll_bundle_decode(&bundle, arena, earlier.data) == LL_OK && bundle.keys.count;
+    for (size_t i = 0; same && i < bundle.keys.count; i++)
+        same = ll_equal(ll_public_key_line(arena, &bundle.keys.items[i]), key);
+    return same;
+}
+
+static ll_status set_aside(ll_arena *arena, const char *path)
+{
+    const char *other = path;
+    for (unsigned number = 1; ll_exists(other); number++)
+        other = ll_path_join(arena, ll_path_folder(arena, path),
+                             ll_format(arena, "earlier-%u-%s", number, ll_path_name(path)));
+    if (rename(path, other) != 0)
+        return ll_file_error("rename", path);
+    ll_print_notice(ll_format(arena, "%s could not be added to, and is kept as %s", path, other));
+    return LL_OK;
+}
+
+static ll_status add_to_earlier(ll_arena *arena, const char *path, ll_span bundle, const char *key)
+{
+    ll_buffer whole = {.arena = arena};
+    ll_span earlier = {0};
+    ll_buffer_add(&whole, bundle.data, bundle.size);
+    if (ll_exists(path) && ll_file_read(&earlier, arena, path, LARGEST_EARLIER) == LL_OK &&
+        can_be_added_to(arena, earlier, key)) {
+        ll_buffer_add(&whole, earlier.data, earlier.size);
+        ll_print_notice(ll_format(arena, "%s keeps the records that it already had", path));
+    } else if (ll_exists(path) && (!earlier.data || earlier.size)) {
+        LL_TRY(set_aside(arena, path));
+    }
+    LL_TRY(ll_arena_status(arena));
+    return ll_file_write(arena, path, ll_buffer_span(&whole), 0644, LL_FILE_REPLACE);
+}
+
+/* The earlier records may hold a failure that nobody has imported. The lock is for launches that end together. */
+static ll_status write_beside_earlier(ll_arena *arena, const char *path, ll_span bundle, const char *key)
+{
+    int folder = open(ll_path_folder(arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0)
+        flock(folder, LOCK_EX);
+    ll_status status = add_to_earlier(arena, path, bundle, key);
+    if (folder >= 0)
+        close(folder);
+    return status;
+}
+
 ll_status ll_probe_finish(ll_probe_output *output, ll_call *call)
 {
     const char *key = ll_public_key_line(call->arena, ll_key_public(output->mint.producer.key));
@@ -123,7 +180,8 @@ ll_status ll_probe_finish(ll_probe_output *output, ll_call *call)
         print_text(output, call, key);
     LL_TRY(ll_arena_status(call->arena));
     if (output->path)
-        return ll_file_write(call->arena, output->path, bundle, 0644, LL_FILE_REPLACE);
+        return output->keeps_earlier ? write_beside_earlier(call->arena, output->path, bundle, key)
+                                     : ll_file_write(call->arena, output->path, bundle, 0644, LL_FILE_REPLACE);
     ll_print_aside(ll_buffer_span(&call->out));
     call->out = (ll_buffer){.arena = call->arena};
     ll_buffer_add(&call->out, bundle.data, bundle.size);

@@ -7,8 +7,9 @@
 
 typedef struct {
     ll_mint mint;
-    const char *path; /* NULL for standard output */
-    ll_buffer report; /* the text for a person; --json prints the records instead */
+    bool keeps_earlier; /* an existing bundle is added to, and not replaced */
+    const char *path;   /* NULL for standard output */
+    ll_buffer report;   /* the text for a person; --json prints the records instead */
 } ll_probe_output;
 
 /* Runs a program with the flags --key and --out, and returns its exit code. */

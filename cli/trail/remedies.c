@@ -2,6 +2,7 @@
 #include "cli/trail/trail.h"
 
 #include "base/text.h"
+#include "rules/serve.h"
 
 enum {
     MOST_TRIED = 8 /* of each sort of supposition */
@@ -39,6 +40,9 @@ static void suggest_named(ll_trail *trail)
                               ll_time_text(arena, owed->waiver->expires)),
                     NULL);
     }
+    LL_EACH (finding, row->findings)
+        if (finding->on_other_hosts && row->standing == LL_CALIBRATION_REQUIRED)
+            suggest(trail, ll_other_hosts_text(finding->on_other_hosts), finding->on_other_hosts);
     if (row->standing == LL_MEASURED_INCOMPATIBLE)
         suggest(trail, "Another runtime, device or set of options is another subject, and is judged afresh.", NULL);
     if (row->standing == LL_ADMITTED)

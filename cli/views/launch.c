@@ -74,19 +74,16 @@ void ll_note_own_variables(ll_arena *arena, const ll_row *row)
 {
     const ll_options *asked = &row->candidate->options;
     const ll_profiles *profiles = NULL;
-    ll_options shell = {.server = asked->server};
-    ll_strings flags, env, names = {0};
-    for (char *const *entry = environ; *entry; entry++) {
-        const char *name = ll_copy(arena, *entry, strcspn(*entry, "="));
-        if (!ll_settings_get(&asked->env, name))
-            LL_PUSH(arena, shell.env, (ll_setting){name, ""});
-    }
-    ll_launch_settings(&flags, &env, arena, &shell);
-    if (!env.count || ll_profiles_load(&profiles, arena) != LL_OK)
+    ll_strings names = {0};
+    if (ll_profiles_load(&profiles, arena) != LL_OK)
         return;
-    ll_settings counting = ll_settings_that_count(arena, profiles, asked->server, &flags, &env);
-    LL_EACH (variable, counting)
-        LL_PUSH(arena, names, variable->name + 1);
+    for (char *const *entry = environ; *entry; entry++) {
+        ll_setting variable = ll_setting_split(arena, *entry);
+        if (!ll_settings_get(&asked->env, variable.name) && ll_variable_steers(arena, asked->server, variable.name) &&
+            !ll_variable_is_inert(arena, profiles, &variable, &(ll_settings){0}))
+            LL_PUSH(arena, names, variable.name);
+    }
+    LL_SORT(names, ll_compare_strings);
     if (names.count)
         ll_print_notice(ll_format(arena, "this shell sets %s, which is no part of the subject unless --env gives it",
                                   ll_join(arena, &names, " and ")));
@@ -133,10 +130,11 @@ json_t *ll_launches_json(const ll_row *row)
 {
     json_t *list = json_array();
     LL_EACH (match, row->launches)
-        list = ll_json_push(list, json_pack("{ss ss ss so so}", "id", match->launch->record.hex, "outcome",
+        list = ll_json_push(list, json_pack("{ss ss ss so so so?}", "id", match->launch->record.hex, "outcome",
                                             ll_launch_form_name(match->launch->form), "runtime",
                                             ll_runtime_primary(&match->launch->runtime.digests)->hex, "differences",
                                             ll_json_strings(&match->differences), "ranks_owed",
-                                            ll_json_integer(match->ranks_owed)));
+                                            ll_json_integer(match->ranks_owed), "driver",
+                                            ll_json_text(match->launch->driver)));
     return list;
 }

@@ -34,9 +34,22 @@ static const char *topology_of(ll_arena *arena, const ll_plan *plan, const ll_pr
     return ll_format(arena, "%s%" PRIu64 "x%s", hosts, proposal->per_host, host ? host : plan->device->name);
 }
 
+static ll_joining joining_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
+{
+    return ll_joining_choose(arena, &plans->options, &proposal->split, proposal->per_host,
+                             proposal->assessment.release);
+}
+
 static const char *command_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    return ll_serve_command(arena, &plans->checkpoint, &plans->options, &proposal->split, proposal->hosts > 1);
+    return ll_serve_command(arena, &plans->checkpoint, &plans->options, &proposal->split,
+                            joining_of(arena, plans, proposal));
+}
+
+/* NULL on one host. */
+static const char *worker_command_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
+{
+    return ll_serve_worker_command(arena, command_of(arena, plans, proposal), joining_of(arena, plans, proposal));
 }
 
 static const char *crossing_of(const ll_proposal *proposal)
@@ -61,16 +74,17 @@ static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_pl
 {
     const ll_assessment *laws = &proposal->assessment;
     return json_pack(
-        "{ss ss so so so so so sb so ss? so so? so? so? so? so? so}", "topology", topology_of(arena, plan, proposal),
-        "device", plan->device->name, "devices", ll_json_integer(proposal->devices), "hosts",
-        ll_json_integer(proposal->hosts), "tp", ll_json_integer(proposal->split.tp), "pp",
+        "{ss ss so so so so so sb so ss? so so? so? so? so? so? so so*}", "topology",
+        topology_of(arena, plan, proposal), "device", plan->device->name, "devices", ll_json_integer(proposal->devices),
+        "hosts", ll_json_integer(proposal->hosts), "tp", ll_json_integer(proposal->split.tp), "pp",
         ll_json_integer(proposal->split.pp), "dp", ll_json_integer(proposal->split.dp), "expert_parallel",
         proposal->split.expert_parallel, "node_crossings", ll_json_integer(proposal->hosts - 1), "crossed_by",
         crossing_of(proposal), "weights_bytes", ll_json_integer(proposal->weights_bytes), "context_bytes",
         ll_json_maybe_integer(laws->context_bytes), "spare_bytes", ll_json_maybe_integer(proposal->spare_bytes),
         "context_ceiling", ll_json_maybe_integer(laws->context_ceiling), "request_ceiling",
         ll_json_maybe_integer(laws->request_ceiling), "forecast", ll_forecast_json(&proposal->forecast), "command",
-        ll_json_text(command_of(arena, plans, proposal)));
+        ll_json_text(command_of(arena, plans, proposal)), "on_other_hosts",
+        ll_json_text(worker_command_of(arena, plans, proposal)));
 }
 
 json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
@@ -175,6 +189,10 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans)
     LL_EACH (warning, warnings)
         ll_print_item(out, warning == warnings.items ? "warning" : "", LL_VERDICT_COLUMN, warning->text);
     ll_print_item(out, "to start", LL_VERDICT_COLUMN,
-                  ll_format(arena, "on %s%s:\n$ %s", topology_of(arena, plans->devices.items, best), why_first(best),
+                  ll_format(arena, "on %s%s:\n$ %s%s", topology_of(arena, plans->devices.items, best), why_first(best),
+                            joining_of(arena, plans, best).method == LL_JOIN_BY_RAY ? "ray start --head\n$ " : "",
                             command_of(arena, plans, best)));
+    const char *worker = worker_command_of(arena, plans, best);
+    if (worker)
+        ll_print_item(out, "", LL_VERDICT_COLUMN, ll_format(arena, "%s\n$ %s", ll_other_hosts_text(worker), worker));
 }

@@ -78,11 +78,12 @@ static json_t *questions_json(const ll_row *row)
     json_t *list = json_array();
     LL_EACH (finding, row->findings)
         list = ll_json_push(
-            list, json_pack("{ss ss ss? sb so so? so so? so?}", "question", ll_question_names[finding->question],
+            list, json_pack("{ss ss ss? sb so so? so so? so? so*}", "question", ll_question_names[finding->question],
                             "answer", ll_answer_name(finding->answer), "strength", ll_strength_name(finding->strength),
                             "decisive", finding->decisive, "evidence", ll_json_digests(&finding->evidence),
                             "settle_with", ll_json_text(finding->settle_with), "text", ll_json_text(finding->text),
-                            "of", ll_json_text(finding->of), "detail", ll_json_text(finding->detail)));
+                            "of", ll_json_text(finding->of), "detail", ll_json_text(finding->detail), "on_other_hosts",
+                            ll_json_text(finding->on_other_hosts)));
     return list;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/views/census.h"
 #include "cli/views/forecast.h"
 #include "cli/views/launch.h"
+#include "rules/serve.h"
 
 enum {
     BAR = 20
@@ -185,6 +186,12 @@ static void print_owed(ll_buffer *out, const ll_row *row)
                      : finding->answer == LL_ANSWER_UNKNOWN ? ""
                                                             : " (only reported)");
         command_item(&under, *command);
+        LL_EACH (finding, row->findings) {
+            if (!finding->on_other_hosts || !ll_equal(finding->settle_with, *command))
+                continue;
+            item(&under, "%s", ll_other_hosts_text(finding->on_other_hosts));
+            command_item(&under, finding->on_other_hosts);
+        }
     }
     LL_EACH (owed, row->obligations) {
         if (!owed->required)

@@ -49,6 +49,7 @@ static ll_status change_request(supposition *it)
     it->one = prepared.cases.items[0];
     after->checkpoint = before.checkpoint;
     after->stamps = before.stamps;
+    after->inputs = before.inputs;
     after->warnings = before.warnings;
     if (!ll_equal(after->options.model, before.options.model) ||
         !ll_equal(after->options.revision, before.options.revision))

@@ -150,7 +150,12 @@ static ll_status read_holdings(const talk *it, const json_t *model)
         it->found->context = count_at(json_object_get(properties, "default_generation_settings"), "n_ctx");
         it->found->model_path = json_string_value(json_object_get(properties, "model_path"));
     } else if (it->server == LL_SERVER_SGLANG) {
-        it->found->pool_tokens = count_at(get_json(it, "/get_server_info"), "max_total_num_tokens");
+        const json_t *about = get_json(it, "/server_info");
+        about = about ? about : get_json(it, "/get_server_info"); /* its name in older releases */
+        it->found->pool_tokens = count_at(about, "max_total_num_tokens");
+        it->found->model_path = json_string_value(json_object_get(about, "model_path"));
+    } else {
+        it->found->model_path = json_string_value(json_object_get(model, "root"));
     }
     return read_metrics(it);
 }

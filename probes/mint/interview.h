@@ -20,7 +20,7 @@ typedef struct {
     ll_maybe context;       /* of one request, by its own account */
     ll_maybe pool_tokens;   /* that its cache holds, where it says so exactly */
     ll_maybe block_size;
-    const char *model_path; /* the file that llama.cpp loaded, or NULL */
+    const char *model_path; /* the model that it says it loaded, or NULL */
 } ll_interview;
 
 /* Returns when there is an outcome, or the supervisor gives up. Without a tokenizer the prompt is token ids. */

@@ -5,7 +5,8 @@
 #include "probes/checkpoint.h"
 #include "probes/disk.h"
 #include "probes/mint/snapshot.h"
-#include "probes/seal.h"
+
+#include <string.h>
 
 enum {
     COMMIT_LENGTH = 40
@@ -68,18 +69,17 @@ ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *wei
     return LL_OK;
 }
 
-static ll_status observe_whole(ll_manifest *out, ll_arena *arena, const ll_source *source)
+static ll_status observe_whole(ll_observation *out, ll_arena *arena, const ll_source *source)
 {
-    ll_observation seen;
-    LL_TRY(ll_checkpoint_observe(&seen, arena, source, NULL));
-    *out = seen.manifest;
-    if (out->damage.count)
-        return ll_fail(LL_EINVALID, "%s is damaged: %s %s", out->location, out->damage.items[0].file,
-                       out->damage.items[0].text);
-    return out->fragment ? ll_fail(LL_EINVALID, "%s is one shard of several", out->location) : LL_OK;
+    const ll_manifest *manifest = &out->manifest;
+    LL_TRY(ll_checkpoint_observe(out, arena, source, NULL));
+    if (manifest->damage.count)
+        return ll_fail(LL_EINVALID, "%s is damaged: %s %s", manifest->location, manifest->damage.items[0].file,
+                       manifest->damage.items[0].text);
+    return manifest->fragment ? ll_fail(LL_EINVALID, "%s is one shard of several", manifest->location) : LL_OK;
 }
 
-static ll_status observe_path(ll_manifest *out, ll_arena *arena, const char *path)
+static ll_status observe_path(ll_observation *out, ll_arena *arena, const char *path)
 {
     ll_source source;
     ll_digest unused;
@@ -87,26 +87,29 @@ static ll_status observe_path(ll_manifest *out, ll_arena *arena, const char *pat
     return observe_whole(out, arena, &source);
 }
 
-static ll_status seal_path(ll_weights *weights, ll_arena *arena, const char *path)
+static ll_status begin_seal(ll_weights *weights, ll_arena *arena, const char *path)
 {
-    ll_manifest manifest;
-    ll_seal *seal = ll_arena_alloc(arena, 1, sizeof *seal);
-    if (!seal)
-        return ll_fail_memory();
-    LL_TRY(observe_path(&manifest, arena, path));
-    LL_TRY(ll_seal_take(seal, arena, &manifest, weights->watcher));
+    ll_observation seen;
+    LL_TRY(observe_path(&seen, arena, path));
+    LL_TRY(ll_seal_begin(&weights->sealer, arena, &seen.manifest));
     weights->path = path;
-    weights->seal = seal;
     return LL_OK;
+}
+
+static ll_status finish_seal(ll_weights *weights, ll_arena *arena)
+{
+    if (!(weights->seal = ll_arena_alloc(arena, 1, sizeof *weights->seal)))
+        return ll_fail_memory();
+    return ll_seal_finish(weights->seal, weights->sealer, weights->watcher);
 }
 
 ll_status ll_weights_seal(ll_weights *weights, ll_arena *arena)
 {
-    ll_manifest unused;
+    ll_observation unused;
     if (weights->path)
-        return seal_path(weights, arena, weights->path);
+        return begin_seal(weights, arena, weights->path);
     const char *snapshot = pinned_snapshot(arena, weights);
-    return snapshot && observe_path(&unused, arena, snapshot) == LL_OK ? seal_path(weights, arena, snapshot) : LL_OK;
+    return snapshot && observe_path(&unused, arena, snapshot) == LL_OK ? begin_seal(weights, arena, snapshot) : LL_OK;
 }
 
 /* An engine that was held to no commit is known to have loaded a snapshot only if there is no other. */
@@ -129,22 +132,32 @@ static ll_status seal_download(ll_weights *weights, ll_arena *arena, ll_time loa
     const char *path = weights->path;
     if (!path)
         LL_TRY(find_download(&path, arena, weights));
-    LL_TRY(seal_path(weights, arena, path));
+    LL_TRY(begin_seal(weights, arena, path));
+    LL_TRY(finish_seal(weights, arena));
     return ll_seal_predates(weights->seal, loaded_by);
+}
+
+static ll_status take_layout(ll_launch *launch, ll_arena *arena, const ll_observation *seen)
+{
+    launch->layout = seen->manifest.layout;
+    LL_EACH (file, seen->manifest.companions)
+        if (!strchr(file->name, '/'))
+            LL_PUSH(arena, launch->companions, (ll_shard){.name = file->name, .size = file->size});
+    return seen->layout.container == LL_GGUF
+               ? LL_OK
+               : ll_configs_digest(&launch->configs, arena, seen->config, seen->quant_config);
 }
 
 static ll_status confirm_copy(ll_launch *launch, ll_arena *arena, ll_weights *weights, ll_time loaded_by)
 {
-    ll_manifest now;
+    ll_observation now;
     ll_stamps stamps;
-    if (!weights->seal)
-        LL_TRY(seal_download(weights, arena, loaded_by));
+    LL_TRY(weights->sealer ? finish_seal(weights, arena) : seal_download(weights, arena, loaded_by));
     LL_TRY(observe_path(&now, arena, weights->path));
-    LL_TRY(ll_stamps_take(&stamps, arena, &now));
-    if (!ll_seal_holds(weights->seal, &now.layout, &stamps))
+    LL_TRY(ll_stamps_take(&stamps, arena, &now.manifest));
+    if (!ll_seal_holds(weights->seal, &now.manifest.layout, &stamps))
         return ll_fail(LL_ERROR, "%s changed during the launch", weights->path);
-    launch->layout = now.layout;
-    launch->companions = now.companions;
+    LL_TRY(take_layout(launch, arena, &now));
     launch->seal = weights->seal;
     return ll_seal_content(&launch->content, arena, weights->seal);
 }
@@ -152,21 +165,19 @@ static ll_status confirm_copy(ll_launch *launch, ll_arena *arena, ll_weights *we
 static ll_status confirm_commit(ll_launch *launch, ll_arena *arena, const ll_weights *weights, const ll_source *hub,
                                 ll_time loaded_by)
 {
-    ll_manifest original;
+    ll_observation original;
     ll_digest content;
     const char *snapshot = pinned_snapshot(arena, weights);
     LL_TRY(observe_whole(&original, arena, hub));
-    LL_TRY(ll_manifest_content(&content, arena, &original));
+    LL_TRY(ll_manifest_content(&content, arena, &original.manifest));
     if (!ll_digest_is_set(&content))
         return ll_fail(LL_ERROR, "the Hub gives no digests for its shards");
-    if (launch->form != LL_LAUNCH_FAILED && !(snapshot && ll_snapshot_has_weights(arena, snapshot, &original)))
+    if (launch->form != LL_LAUNCH_FAILED && !(snapshot && ll_snapshot_has_weights(arena, snapshot, &original.manifest)))
         return ll_fail(LL_ENOTFOUND, "the Hugging Face cache has not all the weights of %s", weights->repository);
     if (snapshot)
         LL_TRY(ll_snapshot_compare(arena, snapshot, hub, loaded_by, weights->watcher));
-    launch->layout = original.layout;
-    launch->companions = original.companions;
     launch->content = content;
-    return LL_OK;
+    return take_layout(launch, arena, &original);
 }
 
 static bool has_mistral_format(ll_arena *arena, const ll_source *hub)

@@ -3,6 +3,7 @@
 #define LL_PROBES_MINT_WEIGHTS_H
 
 #include "probes/hub.h"
+#include "probes/seal.h"
 #include "receipts/launch.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     const char *repository; /* for a Hub id; else NULL */
     const char *revision;
     const char *commit; /* that the engine must be held to; NULL where none could be found */
+    ll_sealer *sealer;  /* while it is being hashed; else NULL */
     ll_seal *seal;      /* NULL until it is hashed */
     const ll_watcher *watcher;
 } ll_weights;
@@ -19,7 +21,8 @@ ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, c
                           const ll_watcher *watcher);
 /* Its files, on disk if its config is there and else on the Hub. */
 ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *weights);
-/* Before the launch. A Hub revision that is not yet whole in the cache is left for later. */
+/* Before the launch: begins to hash it in the background. A Hub revision that is not yet whole in the cache is left for
+ * later. */
 ll_status ll_weights_seal(ll_weights *weights, ll_arena *arena);
 /*
  * After it: sets the launch's layout, content and seal, or says why they are not known. What the engine downloaded must

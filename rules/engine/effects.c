@@ -45,16 +45,6 @@ static const char *variable_effect(const ll_profiles *profiles, const char *name
     return effect ? effect : "unknown,tensors,blocks,kernels,weights";
 }
 
-bool ll_flag_is_inert(const ll_profiles *profiles, const char *name)
-{
-    return ll_equal(flag_effect(profiles, name), "inert");
-}
-
-bool ll_variable_is_inert(const ll_profiles *profiles, const char *name)
-{
-    return ll_equal(variable_effect(profiles, name), "inert");
-}
-
 const char *ll_flag_arity(const ll_profiles *profiles, const char *name)
 {
     const char *arity = NULL;

@@ -33,9 +33,6 @@ ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_
 void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profiles *profiles, const ll_options *options,
                            const ll_quant *quant);
 
-/* Whether two launches that differ only in this flag (its long name) or variable are the same subject. */
-bool ll_flag_is_inert(const ll_profiles *profiles, const char *name);
-bool ll_variable_is_inert(const ll_profiles *profiles, const char *name);
 /* "switch", "value" or "list" in the newest release that has the flag, or NULL. */
 const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
 /* The long names of those flags, the newest release's first. They are listed once an arena. */

@@ -10,6 +10,7 @@ LL_EMBEDDED(ll_data_vllm_laws);
 LL_EMBEDDED(ll_data_shapes_laws);
 LL_EMBEDDED(ll_data_classes_laws);
 LL_EMBEDDED(ll_data_options_laws);
+LL_EMBEDDED(ll_data_inert_laws);
 LL_EMBEDDED(ll_data_families_laws);
 LL_EMBEDDED(ll_data_placement_laws);
 
@@ -138,8 +139,8 @@ ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_s
 
 ll_status ll_profiles_load(const ll_profiles **out, ll_arena *arena)
 {
-    const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws,     ll_data_shapes_laws,   ll_data_classes_laws,
-                             ll_data_options_laws,   ll_data_families_laws, ll_data_placement_laws};
+    const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws,  ll_data_shapes_laws,   ll_data_classes_laws,
+                             ll_data_options_laws,   ll_data_inert_laws, ll_data_families_laws, ll_data_placement_laws};
     const void **loaded = ll_arena_slot(arena, &ll_data_vllm_laws);
     if (!loaded)
         return ll_fail_memory();

@@ -75,7 +75,8 @@ static void read_command(ll_arena *arena, const ll_strings *words)
     if (options.utilization.numerator > options.utilization.denominator)
         abort();
     ll_launch_settings(&kept_flags, &kept_env, arena, &options);
-    ll_serve_command(arena, &(ll_checkpoint){.name = "m"}, &options, &split, true);
+    ll_serve_command(arena, &(ll_checkpoint){.name = "m"}, &options, &split,
+                     ll_joining_choose(arena, &options, &split, 1, NULL));
 }
 
 void ll_fuzz(ll_arena *arena, ll_span input)

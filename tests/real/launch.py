@@ -1,70 +1,30 @@
-"""Takes real engines on this host's CPU to `admitted` and back. It takes minutes, so CI does not run it.
+"""Takes real engines to `admitted` and back. It takes minutes, so CI does not run it.
 
-docs/launch.md says how to install what it needs. Each engine that is given is tried:
+docs/launch.md says how to install what it needs. On an idle GPU, with checkpoints that it makes itself:
+
+    python3 tests/real/launch.py --bin build/release/bin --vllm ENVIRONMENT --gpu [--record FOLDER]
+
+On this host's CPU, each engine that is given is tried:
 
     python3 tests/real/launch.py --bin build/release/bin --vllm ENVIRONMENT --model FOLDER \
                                  --llama-server PATH --gguf FILE [--record FOLDER]
 """
 
 import argparse
-import json
 import os
-import shlex
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import gpu
 from harness import decoder, question, write_checkpoint
+from session import Session, Unexpected, digest
 
 SMALL = ("--enforce-eager", "--kv-cache-memory-bytes", "256M")
-# Keeps vLLM's own sockets on loopback, and its usage report unsent.
-QUIET = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-
-
-class Session:
-    def __init__(self, folder, path):
-        self.folder, self.kept = folder, []
-        self.env = os.environ | QUIET | {"PATH": os.pathsep.join([*map(str, path), os.environ["PATH"]])}
-        self.env |= {"XDG_CONFIG_HOME": str(folder / "keys"), "LOADLINE_LEDGER": str(folder / "ledger")}
-
-    def run(self, *words, exit=0, env=None):
-        words = list(map(str, words))
-        done = subprocess.run(words, cwd=self.folder, env=self.env | (env or {}), capture_output=True, text=True)
-        if exit is not None and done.returncode != exit:
-            sys.exit(f"{shlex.join(words)} exited with {done.returncode}, not {exit}\n{done.stderr}{done.stdout}")
-        return done.stdout
-
-    def mint(self, program, verb, *words, keep=False, **how):
-        """The first record, once it is imported."""
-        print("$", shlex.join(map(str, (program, verb, *words))), flush=True)
-        start = time.monotonic()
-        record = json.loads(self.run(program, verb, "--json", *words, **how))["records"][0]
-        print(f"  {time.monotonic() - start:.0f} s", record.get("outcome", ""), json.dumps(record.get("result", "")))
-        self.run("loadline", "import", f"{verb}.intoto.jsonl")
-        self.kept += (self.folder / f"{verb}.intoto.jsonl").read_text().splitlines() if keep else []
-        return record
-
-    def expect(self, standing, why, runtime, *command, on="cpu"):
-        known = ("--runtime", runtime) if runtime else ()
-        row = json.loads(self.run("loadline", "check", "--json", "--on", on, *known, "--", *command, exit=None))
-        print(f"{row['standing']}: {why}", flush=True)
-        if row["standing"] != standing:
-            sys.exit(f"expected {standing}\n{json.dumps(row, indent=2)}")
-        return row["rows"][0]
-
-    def settle(self, why, runtime, *command, **how):
-        """Runs the command that `check` prints."""
-        row = self.expect("calibration-required", why, runtime, *command)
-        return self.mint(*shlex.split(question(row, "engine-serves")["settle_with"]), **how)
-
-
-def digest(record):
-    return record.get("runtime", record)["installed_files"]
 
 
 def alter(path):
@@ -171,31 +131,47 @@ def try_llama_cpp(session, server, gguf):
     session.expect("measured-incompatible", "it does not know the architecture", runtime, *serve(copy, 2048))
 
 
-def record(session, folder):
+def record(session, folder, name):
     """The bundle, and a policy that trusts its key, which is then thrown away."""
     key = (session.folder / "keys/loadline/probe.pub").read_text().splitlines()[1]
-    (folder / "cpu.intoto.jsonl").write_text("".join(f"{line}\n" for line in dict.fromkeys(session.kept)))
-    (folder / "loadline.yaml").write_text(f"keys:\n  - {{name: cpu, roles: [probe], public_key: {key}}}\n")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.intoto.jsonl").write_text("".join(f"{line}\n" for line in dict.fromkeys(session.kept)))
+    (folder / "loadline.yaml").write_text(f"keys:\n  - {{name: {name}, roles: [probe], public_key: {key}}}\n")
 
 
-def main():
+def try_cpu(session, given):
+    session.mint("loadline-probe", "device", "--cpu", keep=True)
+    if given.llama_server:
+        try_llama_cpp(session, given.llama_server, given.gguf)
+    if given.vllm:
+        try_two_nodes(session, try_vllm(session, given.vllm, given.model))
+
+
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("bin", "vllm", "model", "llama-server", "gguf", "record"):
         parser.add_argument(f"--{name}", type=lambda text: Path(text).absolute(), required=name == "bin")
+    parser.add_argument("--gpu", nargs="*", choices=gpu.STEPS, help="these steps; by default all")
     given = parser.parse_args()
-    engines = [(given.vllm, given.model), (given.llama_server, given.gguf)]
+    engines = [(given.vllm, given.model or given.gpu is not None), (given.llama_server, given.gguf)]
     if not any(map(all, engines)) or any(any(pair) and not all(pair) for pair in engines):
-        parser.error("give --vllm with --model, --llama-server with --gguf, or both pairs")
+        parser.error("give --vllm with --gpu or --model, --llama-server with --gguf, or both pairs")
+    return given
+
+
+def main():
+    given = parse_arguments()
+    on_gpu = given.gpu is not None
     path = [given.bin, given.vllm and given.vllm / "bin", given.llama_server and given.llama_server.parent]
     with tempfile.TemporaryDirectory() as scratch:
-        session = Session(Path(scratch), filter(None, path))
-        session.mint("loadline-probe", "device", "--cpu", keep=True)
-        if given.llama_server:
-            try_llama_cpp(session, given.llama_server, given.gguf)
-        if given.vllm:
-            try_two_nodes(session, try_vllm(session, given.vllm, given.model))
-        if given.record:
-            record(session, given.record)
+        session = Session(Path(scratch), filter(None, path), "cpu")
+        try:
+            gpu.try_steps(session, given.vllm, given.gpu or gpu.STEPS) if on_gpu else try_cpu(session, given)
+        except Unexpected as error:
+            sys.exit(str(error))
+        finally:
+            if given.record:
+                record(session, given.record, "launches" if on_gpu else "cpu")
     print("Every standing was as expected.")
 
 

@@ -356,9 +356,6 @@ DEFINE_TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix)
 DEFINE_TEST(flags_are_known_by_release)
 {
     const ll_profiles *profiles = subject_profiles();
-    assert_true(ll_flag_is_inert(profiles, "served-model-name") &&
-                ll_variable_is_inert(profiles, "VLLM_LOGGING_LEVEL"));
-    assert_false(ll_flag_is_inert(profiles, "compilation-config") || ll_flag_is_inert(profiles, "novel-flag"));
     assert_string_equal(ll_flag_arity(profiles, "trust-remote-code"), "switch");
     assert_string_equal(ll_flag_arity(profiles, "swap-space"), "value");
     assert_string_equal(ll_flag_arity(profiles, "served-model-name"), "list");

@@ -1,0 +1,150 @@
+#include "cli/inputs.h"
+
+#include "base/file.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/deployed/deployed.h"
+#include "probes/hub_id.h"
+#include "probes/inputs.h"
+#include "rules/named_inputs.h"
+
+#include <string.h>
+
+/* Where vLLM's images keep the templates of its repository. */
+#define IN_OFFICIAL_IMAGES "/vllm-workspace/* examples/* ./examples/*"
+
+/* Hashing serves only to compare with a launch. */
+static bool is_worth_hashing(const ll_dossier *dossier)
+{
+    return dossier->hashed.count;
+}
+
+static void read_path(ll_input *input, ll_dossier *dossier, const char *path)
+{
+    ll_arena *arena = dossier->session->arena;
+    ll_input found = *input;
+    found.use = is_worth_hashing(dossier) ? input->use : LL_USE_PRESENCE;
+    if (ll_input_read_path(&found, arena, path, &dossier->hashed) != LL_OK)
+        return;
+    input->path = found.path;
+    if (found.use == input->use)
+        *input = found;
+}
+
+ll_status ll_inputs_find_own(ll_candidate *candidate, ll_dossier *dossier)
+{
+    ll_arena *arena = dossier->session->arena;
+    ll_checkpoint *checkpoint = &candidate->checkpoint;
+    ll_input own = {.option = LL_OWN_FILES, .name = checkpoint->name, .use = LL_USE_CONFIGS};
+    candidate->inputs = (ll_inputs){0};
+    if (checkpoint->kind != LL_CHECKPOINT_READ || !is_worth_hashing(dossier))
+        return LL_OK;
+    if (checkpoint->manifest.origin == LL_ORIGIN_DISK)
+        read_path(&own, dossier, checkpoint->name);
+    else
+        own = ll_input_of_manifest(arena, &checkpoint->manifest);
+    if (checkpoint->manifest.origin == LL_ORIGIN_HUB && own.state == LL_INPUT_UNREAD)
+        ll_input_list_hub(&own, arena, checkpoint->manifest.repository, checkpoint->manifest.commit);
+    LL_PUSH(arena, candidate->inputs, own);
+    return ll_arena_status(arena);
+}
+
+/* False if the name is no Hub id. */
+static bool read_repository(ll_input *input, ll_dossier *dossier, const char *name)
+{
+    ll_arena *arena = dossier->session->arena;
+    ll_hub_id id;
+    if (!ll_input_may_be_hub_id(&id, arena, input, name))
+        return false;
+    input->from_hub = true;
+    if (!is_worth_hashing(dossier))
+        return true;
+    const char *key = ll_format(arena, "%s@%s", id.repository, id.revision ? id.revision : "");
+    LL_EACH (listed, dossier->listed) {
+        if (listed->use == input->use && ll_equal(listed->name, key)) {
+            input->state = listed->state;
+            input->commit = listed->commit;
+            input->files = listed->files;
+            return true;
+        }
+    }
+    ll_input_list_hub(input, arena, id.repository, id.revision);
+    if (input->state == LL_INPUT_UNREAD &&
+        ll_input_read_cache(input, arena, id.repository, id.revision, &dossier->hashed) != LL_OK)
+        input->state = LL_INPUT_UNREAD;
+    LL_PUSH(arena, dossier->listed,
+            (ll_input){
+                .name = key, .use = input->use, .state = input->state, .commit = input->commit, .files = input->files});
+    return true;
+}
+
+/* What --mount or the annotation says that a path holds; or NULL. */
+static const char *said_to_hold(ll_arena *arena, const ll_request *request, const char *path)
+{
+    ll_strings mappings = request->container.mounts;
+    ll_deployed mapped = {0};
+    mappings.capacity = mappings.count;
+    if (request->container.model && strchr(request->container.model, '='))
+        LL_PUSH(arena, mappings, request->container.model);
+    LL_EACH (mapping, mappings) {
+        ll_setting given = ll_assignment_split(arena, *mapping);
+        LL_PUSH(arena, mapped.mounts, (ll_mount){.path = given.name, .model = given.value});
+    }
+    return ll_deployed_lookup(&mapped, arena, path).model;
+}
+
+static ll_status find_in_container(ll_input *input, ll_dossier *dossier, const ll_deployed *container, const char *path)
+{
+    ll_arena *arena = dossier->session->arena;
+    ll_mount mount = ll_deployed_lookup(container, arena, path);
+    if (mount.text)
+        return input->use == LL_USE_PRESENCE ? LL_OK : ll_input_read_text(input, arena, ll_span_of(mount.text));
+    if (mount.here && ll_exists(mount.here))
+        read_path(input, dossier, mount.here);
+    else if (mount.model)
+        read_repository(input, dossier, mount.model);
+    else if (!mount.path && !read_repository(input, dossier, input->name))
+        input->state = LL_INPUT_IN_IMAGE;
+    return LL_OK;
+}
+
+static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *request)
+{
+    ll_arena *arena = dossier->session->arena;
+    const ll_deployed *container = request->front.contained ? request->front.place : request->container.spec;
+    const char *directory = request->front.place      ? request->front.place->directory
+                            : request->container.spec ? request->container.directory
+                                                      : request->folder;
+    const char *name = container ? input->name : ll_path_expand(arena, input->name);
+    const char *path = directory ? ll_path_join(arena, directory, name) : name;
+    if (strstr(name, LL_REDACTED) || strchr(name, '$') || ll_hole_in(path))
+        return LL_OK;
+    const char *copy = said_to_hold(arena, request, strstr(name, "://") ? name : path);
+    if (copy && !ll_exists(copy))
+        read_repository(input, dossier, copy);
+    else if (copy)
+        read_path(input, dossier, copy);
+    else if (strstr(name, "://"))
+        return LL_OK;
+    else if (container)
+        return find_in_container(input, dossier, container, path);
+    else if (!ll_exists(path) && ll_matches_any(arena, name, IN_OFFICIAL_IMAGES))
+        input->state = LL_INPUT_IN_IMAGE;
+    else if (ll_exists(path) || !read_repository(input, dossier, name))
+        read_path(input, dossier, path);
+    return LL_OK;
+}
+
+ll_status ll_inputs_find_named(ll_candidate *candidate, ll_dossier *dossier, const ll_request *request)
+{
+    ll_arena *arena = dossier->session->arena;
+    ll_inputs named = ll_options_inputs(arena, &candidate->options);
+    candidate->inputs.capacity = candidate->inputs.count; /* they may be another row's too */
+    LL_EACH (input, named) {
+        LL_TRY(find(input, dossier, request));
+        LL_PUSH(arena, candidate->inputs, *input);
+        if (input->path && input->files.count)
+            LL_PUSH(arena, dossier->hashed, *input);
+    }
+    return ll_arena_status(arena);
+}

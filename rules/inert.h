@@ -1,0 +1,27 @@
+/* The settings that change nothing about what starts or fits, from rules/data/inert.laws. */
+#ifndef LL_RULES_INERT_H
+#define LL_RULES_INERT_H
+
+#include "rules/engine/profile.h"
+#include "rules/options.h"
+
+/* The engine that a command is given to. */
+typedef struct {
+    const ll_profiles *profiles;
+    ll_server server;
+    const char *version; /* as the runtime spells it; NULL where it could be any */
+} ll_engine_build;
+
+/* Whether every release that the build could be has this flag. Only vLLM's flags are known. */
+bool ll_build_has_flag(ll_arena *arena, const ll_engine_build *build, const char *name);
+/* `flags` and `variables` are those beside it, by their long names. */
+bool ll_flag_is_inert(ll_arena *arena, const ll_engine_build *build, const ll_setting *flag, const ll_settings *flags);
+bool ll_variable_is_inert(ll_arena *arena, const ll_profiles *profiles, const ll_setting *variable,
+                          const ll_settings *variables);
+/* Whether some value of it would be inert, in some release. */
+bool ll_setting_may_be_inert(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name,
+                             bool variable);
+/* Whether a value is left to a shell or a cluster, as "$PORT" is. It is taken to be a valid one. */
+bool ll_value_is_open(const char *value);
+
+#endif
