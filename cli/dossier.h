@@ -28,7 +28,7 @@ ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, 
 ll_status ll_dossier_reports(ll_dossier *dossier, const char *model);
 /* Adds a checkpoint's launches, seals and waivers, and the products and layer loads that name no runtime. */
 ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkpoint);
-/* Stamps a folder, if a seal might hold for it. */
+/* Stamps a folder, for its seals and waivers. */
 void ll_dossier_stamp(const ll_dossier *dossier, ll_candidate *candidate);
 
 /* The latest launches and run reports, for the forecast. No standing depends on them, so they are kept apart. */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/deployed/resources.h"
 #include "cli/doubts.h"
 #include "cli/facts.h"
 #include "cli/import.h"
@@ -96,6 +97,8 @@ static ll_status prepare(ll_case *one, ll_call *call, bool several_files)
     LL_TRY(ll_request_options(&out->options, call->arena, request));
     out->altered = request->altered;
     out->warnings = request->warnings;
+    if (request->container.spec)
+        out->allotments = ll_resources_allotments(request->container.spec, call->arena, &out->options);
     /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
     if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
         out->options.tp = ll_some(1);
@@ -143,6 +146,9 @@ ll_status ll_judging_read(ll_judging *out, ll_call *call)
 ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime)
 {
     ll_candidate *candidate = &one->candidate;
+    if (runtime->server == LL_SERVER_SGLANG)
+        return ll_request_prefer_sglang(&candidate->options, arena, &one->request,
+                                        ll_topology_devices(&candidate->topology));
     if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
         !runtime->version && !runtime->assumed)
         return ll_request_prefer_llama_cpp(&candidate->options, arena, &one->request);

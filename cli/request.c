@@ -131,6 +131,26 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
     return ll_model_check_unchanged(request, arena, container, ll_deployed_path(arena, directory, out->model));
 }
 
+ll_status ll_request_prefer_sglang(ll_options *options, ll_arena *arena, const ll_request *request, uint64_t devices)
+{
+    static const ll_setting names[] = {{"tensor-parallel-size", "tp-size"},
+                                       {"pipeline-parallel-size", "pp-size"},
+                                       {"data-parallel-size", "dp-size"},
+                                       {"revision", "revision"}};
+    ll_settings flags = {0};
+    if (options->context.kind == LL_CONTEXT_GIVEN)
+        LL_PUSH(arena, flags,
+                (ll_setting){"context-length", ll_format(arena, "%ju", (uintmax_t)options->context.tokens)});
+    LL_EACH (flag, options->given)
+        if (ll_settings_get(&LL_SETTINGS_OF(names), flag->name))
+            LL_PUSH(arena, flags, (ll_setting){ll_settings_get(&LL_SETTINGS_OF(names), flag->name), flag->value});
+    if (request->pasted || options->server != LL_SERVER_VLLM || options->given.count > flags.count)
+        return LL_OK;
+    if (devices > 1 && !options->tp.known && !options->pp.known && !options->dp.known)
+        LL_PUSH(arena, flags, (ll_setting){"tp-size", ll_format(arena, "%ju", (uintmax_t)devices)});
+    return ll_server_options(options, arena, LL_SERVER_SGLANG, &flags, &request->env, request->folder);
+}
+
 ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request)
 {
     ll_settings flags = {0};

@@ -51,12 +51,19 @@ static void read_served(ll_reading *reading, ll_arena *arena, const ll_launch *l
             : "it served, but did not show what context it holds";
 }
 
-static bool is_from_deployment(const ll_row *row, const ll_warning *warning)
+static bool is_among(const ll_warnings *warnings, const ll_warning *warning)
 {
-    LL_EACH (own, row->candidate->warnings)
-        if (own->text == warning->text)
+    LL_EACH (each, *warnings)
+        if (each->text == warning->text)
             return true;
     return false;
+}
+
+/* Whether it is about the checkpoint, the runtime or the options, which a launch of this subject had too. */
+static bool is_about_subject(const ll_row *row, const ll_warning *warning)
+{
+    return is_among(&row->laws.warnings, warning) || is_among(&row->contents.warnings, warning) ||
+           ll_equal(warning->code, ll_cause_name(LL_TENSOR_TYPE_UNSUPPORTED));
 }
 
 /*
@@ -70,9 +77,7 @@ static const char *lasting_objection(const ll_row *row)
             cause->code == LL_CHECKPOINT_DAMAGED)
             return ll_cause_name(cause->code);
     LL_EACH (warning, row->warnings)
-        if (warning->would_refuse &&
-            (is_from_deployment(row, warning) || ll_equal(warning->code, ll_cause_name(LL_TOO_FEW_DEVICES)) ||
-             ll_equal(warning->code, LL_DRIVER_TOO_OLD)))
+        if (warning->would_refuse && !is_about_subject(row, warning))
             return warning->code;
     return NULL;
 }
@@ -172,11 +177,6 @@ static void take_assumptions(ll_row *row, ll_arena *arena, const ll_launch_match
             LL_PUSH(arena, row->assumptions, *text);
 }
 
-static void object(ll_row *row, ll_arena *arena, const char *code, const char *text)
-{
-    LL_PUSH(arena, row->warnings, (ll_warning){code, text, .would_refuse = true});
-}
-
 /* No gate passes while a measured failure may be this deployment's. */
 static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *serves)
 {
@@ -184,9 +184,9 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
     LL_EACH (finding, row->findings)
         contested |= finding->decisive && finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
     if (contested)
-        object(row, arena, "measurements-disagree",
+        LL_PUSH(arena, row->warnings, (ll_warning){"measurements-disagree",
                "One measurement says that this deployment cannot start, and another says that it can. It fails a gate "
-               "until the wrong one is retracted.");
+               "until the wrong one is retracted.", .would_refuse = true});
     for (size_t i = 0; serves->answer == LL_ANSWER_UNKNOWN && i < row->launches.count; i++) {
         const ll_launch_match *match = &row->launches.items[i];
         const ll_launch *launch = match->launch;
@@ -197,11 +197,11 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
             cause = "it held less than the context";
         if (!cause || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
             continue;
-        object(row, arena, "launch-failed",
-               ll_format(arena, "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
+        const char *text = ll_format(arena, "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
                          launch->record.hex, cause,
                          match->differs ? ll_join(arena, &match->differences, "; ")
-                                        : "ranks on other hosts, of which there is no record"));
+                                        : "ranks on other hosts, of which there is no record");
+        LL_PUSH(arena, row->warnings, (ll_warning){"launch-failed", text, .would_refuse = true});
         return;
     }
 }
@@ -245,7 +245,7 @@ static void settle(ll_finding *serves, ll_arena *arena, const ll_row *row)
 static void name_installations(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
     LL_EACH (fact, evidence->runtimes)
-        if (row->runtime.kind == LL_RUNTIME_STOCK && fact->strength == LL_MEASURED && fact->version &&
+        if (row->runtime.kind == LL_RUNTIME_STOCK && row->runtime.server == LL_SERVER_VLLM && fact->strength == LL_MEASURED && fact->version &&
             (ll_equal(fact->version, row->runtime.version) ||
              ll_starts_with(fact->version, ll_format(arena, "%s+", row->runtime.version))))
             ll_digests_add(&row->installations, arena, ll_runtime_primary(&fact->digests));

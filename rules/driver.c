@@ -86,5 +86,5 @@ void ll_driver_check(ll_row *row, ll_arena *arena)
     const char *text =
         ll_format(arena, "The runtime is built for CUDA %u, which needs driver %u or newer, and %s has driver %s.",
                   major, least, row->device->host, host_driver(arena, row->device));
-    LL_PUSH(arena, row->warnings, (ll_warning){LL_DRIVER_TOO_OLD, text, .would_refuse = true});
+    LL_PUSH(arena, row->warnings, (ll_warning){"driver-too-old", text, .would_refuse = true});
 }

@@ -4,8 +4,6 @@
 
 #include "rules/launches.h"
 
-#define LL_DRIVER_TOO_OLD "driver-too-old"
-
 /* A launch that served vouches for an older driver than its own only where the runtime asks for no newer one. */
 void ll_compare_drivers(ll_comparison *work);
 /* Adds a warning that fails a gate if the driver cannot run the runtime at all. The row's launches must be matched. */

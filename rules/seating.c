@@ -63,7 +63,16 @@ ll_status ll_seating_find(ll_row *row, ll_arena *arena, const ll_grounds *ground
     ll_seat seat;
     LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local, grounds->catalog,
                         grounds->at));
-    if (seat.host)
+    const char *unlike = seat.device ? ll_allotments_mismatch(arena, grounds->catalog, &row->candidate->allotments,
+                                                              seat.host->name, seat.device)
+                                     : NULL;
+    if (unlike)
+        LL_PUSH(
+            arena, row->gaps,
+            (ll_gap){"device",
+                     ll_format(arena, "The host '%s' cannot stand for this container: %s.", seat.host->name, unlike),
+                     probe_command(arena, "NAME")});
+    else if (seat.host)
         take_seat(row, arena, &seat);
     else
         find_in_catalog(row, arena, grounds);

@@ -2,6 +2,7 @@
 #ifndef LL_RULES_VERDICT_H
 #define LL_RULES_VERDICT_H
 
+#include "rules/allotment.h"
 #include "rules/checkpoint.h"
 #include "rules/launches.h"
 #include "rules/obligations.h"
@@ -83,7 +84,8 @@ typedef struct {
     ll_topology topology;
     const char *runtime, *assume; /* as typed, or NULL */
     ll_options options;
-    ll_warnings warnings; /* from finding the checkpoint */
+    ll_warnings warnings;     /* from finding the checkpoint */
+    ll_allotments allotments; /* what its manifest says of its GPUs */
 } ll_candidate;
 
 typedef struct ll_row {

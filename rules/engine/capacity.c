@@ -92,10 +92,11 @@ static bool weights_fit(scales *s)
         if (weights_of(s, stage)->floor_bytes > weights_of(s, heaviest)->floor_bytes)
             heaviest = stage;
     uint64_t floor = weights_of(s, heaviest)->floor_bytes;
+    const char *namesake = ll_device_namesake_text(s->arena, s->start->device, floor);
     if (floor > s->budget.high)
         refuse(s, LL_WEIGHTS_EXCEED_CAPACITY, floor, device_ceiling(s),
-               ll_format(s->arena, "The weights need at least %s on %s, and %s.", size(s, floor),
-                         rank_text(s, heaviest), ceiling_text(s)),
+               ll_format(s->arena, "The weights need at least %s on %s, and %s.%s%s", size(s, floor),
+                         rank_text(s, heaviest), ceiling_text(s), namesake ? " " : "", namesake ? namesake : ""),
                NULL);
     return floor <= s->budget.high;
 }

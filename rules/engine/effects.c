@@ -40,7 +40,7 @@ static const char *flag_effect(const ll_profiles *profiles, const char *name)
 static const char *variable_effect(const ll_profiles *profiles, const char *name)
 {
     if (!ll_starts_with(name, "VLLM_"))
-        return "inert";
+        return "harmless";
     const char *effect = listed_effect(profiles, "options.variables", name);
     return effect ? effect : "unknown,tensors,blocks,kernels,weights";
 }

@@ -270,7 +270,8 @@ ll_room ll_learner_room(const ll_learner *learner, const ll_workload *work, doub
         blend_total(&charge.blend, learner, device, -utilization, true);
     } else {
         ll_blend shift = {0};
-        double low = ll_gib((double)device->capacity.low), high = ll_gib((double)device->capacity.high);
+        double low = ll_gib((double)ll_max(device->capacity.low, device->lowest_read));
+        double high = ll_gib((double)device->capacity.high);
         blend_total(&shift, learner, device, 1, false);
         total = fmin(fmax(total + ll_fit_predict(learner->fit, &shift).mean, low), high);
         below = utilization * (total - low);

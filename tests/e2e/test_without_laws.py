@@ -170,6 +170,11 @@ class Engines(GateCase):
         row = self.check("small", "--on", "3xh100", "--runtime", "sglang@0.5.0", "--enforce-eager")
         self.assertEqual(row["standing"], "modeling-required")
 
+    def test_a_release_of_sglang_needs_no_command(self):
+        self.assert_objects(TOO_HEAVY, "large", "--on", "2xh100", "--runtime", "sglang@0.5.0", "-tp", "1")
+        row = self.assert_passes("large", "--on", "2xh100", "--runtime", "sglang@0.5.0", "--max-model-len", "1K")
+        self.assertRegex(row["questions"][-1]["settle_with"], "sglang.* --context-length 1024 --tp-size 2")
+
     def test_sglang_serve_takes_the_model_first(self):
         self.assert_objects(TOO_HEAVY, "--on", "h100", "--", "sglang", "serve", "large", "--port", "1")
         self.assert_passes("--on", "2xh100", "--", "sglang serve large --tp 2")

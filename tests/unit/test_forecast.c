@@ -155,7 +155,8 @@ DEFINE_TEST(an_interval_holds_the_capacity_s_on_every_device)
         work.device = device;
         ll_room room = room_after(&work, NULL, 0);
         assert_true(room.low < room.mid && room.mid < room.high);
-        assert_true(room.high - room.low >= 0.9 * ll_gib((double)(device->capacity.high - device->capacity.low)));
+        assert_true(room.high - room.low >=
+                    0.9 * ll_gib((double)(device->capacity.high - ll_max(device->capacity.low, device->lowest_read))));
         assert_true(room.high <= 0.9 * ll_gib((double)device->capacity.high) - 15);
     }
 }
