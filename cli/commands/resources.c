@@ -97,12 +97,14 @@ const ll_command ll_resources_command = {
         "Shows what is known of each scanned file's kernels on each compute capability. FILE is a scan's name, which\n"
         "means its latest build, a digest, or a path. `loadline-probe resources` makes the scans.\n\n"
         "It exits 10 unless every required cell is measured or pinned.",
-    .flags = (const ll_flag[]){{"require", "CAPABILITY",
-                                "the required cells, as in 9.0,12.1 (default: the policy's `capabilities`)"},
-                               {"entries", NULL, "list every kernel, and not only the most that any needs"},
-                               LL_EVIDENCE_FLAG,
-                               LL_AT_FLAG,
-                               {0}},
+    .flags =
+        (const ll_flag[]){
+            {"require", "CAPABILITY",
+             "the required cells, as in 9.0,12.1 (default: the policy's `capabilities`); may be repeated"},
+            {"entries", NULL, "list every kernel, and not only the most that any needs"},
+            LL_EVIDENCE_FLAG,
+            LL_AT_FLAG,
+            {0}},
     .most_operands = SIZE_MAX,
     .run = run,
 };

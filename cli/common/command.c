@@ -18,15 +18,9 @@ enum {
     NEAR = 2
 };
 
-/* Lists, of which each repetition adds items. */
-static bool takes_a_list(const ll_flag *flag)
-{
-    return strstr(flag->help, "as in 9.0,12.1") || strstr(flag->help, "or a list of them");
-}
-
 bool ll_flag_repeats(const ll_flag *flag)
 {
-    return strstr(flag->help, "may be repeated") || takes_a_list(flag);
+    return strstr(flag->help, "may be repeated");
 }
 
 ll_status ll_flag_add(ll_settings *flags, ll_arena *arena, const ll_flag *flag, const char *value)

@@ -34,6 +34,7 @@ typedef struct {
     ll_status status; /* of an expansion: the first failure sticks */
     ll_strings entrypoint, command;
     ll_environment from_files, environment;
+    bool by_device_file; /* it is handed an accelerator's device file, which gives no count */
     bool nvidia_runtime;
     ll_deployed out;
 } reading;
@@ -244,6 +245,8 @@ static void read_gpus(reading *it, const json_t *service)
         const char *device = json_is_object(request) ? text_at(it, request, "source") : text_of(it, request);
         if (device && ll_matches_any(it->arena, device, "*.com/gpu=*"))
             add_gpus(it, device);
+        else if (device && ll_matches_any(it->arena, device, "/dev/kfd* /dev/nvidia[0-9]* /dev/accel* /dev/neuron*"))
+            it->by_device_file = true;
     }
 }
 
@@ -327,6 +330,25 @@ static ll_status find_base(layer *base, reading *it, const json_t *extends)
     return base->service ? LL_OK : ll_fail(LL_EINVALID, "it extends '%s', which is no service", name ? name : "");
 }
 
+/* What may change its files, or serves a model without a command of its own. */
+static ll_status read_startup(reading *it, const json_t *service)
+{
+    json_t *hook = NULL;
+    size_t i = 0;
+    json_array_foreach (json_object_get(service, "post_start"), i, hook) {
+        ll_strings words = {0};
+        LL_TRY_IN(read_words(&words, it, json_object_get(hook, "command")), "post_start");
+        LL_PUSH(it->arena, it->out.hooks, words);
+    }
+    if (ll_yaml_at(service, "volumes_from"))
+        it->out.unseen = "the mounts of its volumes_from are not read";
+    if (ll_yaml_at(service, "models") || ll_equal(text_of(it, ll_yaml_at(service, "provider type")), "model"))
+        it->out.obstacle.why =
+            "Docker Model Runner serves a model for it, which is not judged. To leave it out, label it "
+            "with " LL_NOTE_PREFIX "skip: \"true\"";
+    return LL_OK;
+}
+
 static ll_status read_layer(reading *it, const layer *from)
 {
     const json_t *service = from->service;
@@ -339,6 +361,7 @@ static ll_status read_layer(reading *it, const layer *from)
     LL_TRY(read_environment(it, from));
     read_mounts(it, from);
     LL_TRY(ll_require_at_most(it->out.mounts.count, LL_MOST_SETTINGS, "mounted paths"));
+    LL_TRY(read_startup(it, service));
     LL_TRY(read_resources(it, service));
     ll_settings labels = pairs_of(it, json_object_get(service, "labels"));
     LL_EACH (label, labels)
@@ -376,13 +399,20 @@ static ll_status add_service(ll_manifests *out, reading it, const char *name, la
 {
     const ll_settings *over[] = {&it.environment.list, &out->unknowns.given};
     it.out.name = name;
-    LL_TRY(read_layers(&it, from));
+    if (read_layers(&it, from) != LL_OK) { /* which must not hide the other services */
+        ll_deployed failed = {name, .obstacle = {ll_format(it.arena, "%s", ll_error()), .is_error = true}};
+        ll_settings labels = pairs_of(&it, json_object_get(from.service, "labels"));
+        const char *skip = ll_settings_get(&labels, LL_NOTE_PREFIX "skip");
+        LL_TRY(skip ? ll_deployed_note(&failed, it.arena, name, (ll_setting){LL_NOTE_PREFIX "skip", skip}) : LL_OK);
+        return ll_manifests_add(out, &failed);
+    }
     for (size_t i = 0; i < LL_COUNT(over); i++)
         LL_EACH (variable, *over[i])
             ll_environment_put(&it.from_files, it.arena, variable->name, variable->value);
     it.out.env = it.from_files.list;
     LL_TRY(ll_variables_check(&out->unknowns, &it.out.env));
     count_gpus(&it);
+    it.out.has_gpus |= it.by_device_file;
     it.out.words = it.entrypoint;
     LL_EACH (word, it.command)
         LL_PUSH(it.arena, it.out.words, *word);

@@ -143,7 +143,8 @@ const ll_command ll_kernels_command = {
         "MODEL is\n"
         "a folder, a config.json or a Hub id. These are dense helpers: they never settle a runtime's expert path.",
     .flags =
-        (const ll_flag[]){{"format", "FORMAT", "bf16, fp8, fp8-block, int8 or nvfp4, or a list of them (default: all)"},
+        (const ll_flag[]){{"format", "FORMAT",
+                           "bf16, fp8, fp8-block, int8 or nvfp4, or a list of them (default: all); may be repeated"},
                           {"shape", "OUTPUTSxINPUTS", "another weight shape; may be repeated"},
                           {"cublaslt", "PATH", "the library to use (default: the system's libcublasLt.so.13 or .12)"},
                           LL_RUNTIME_FLAGS,

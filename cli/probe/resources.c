@@ -90,12 +90,12 @@ const ll_command ll_scan_command = {
              "image that\n"
              "a driver would. A scan for this GPU's compute capability is measured; any other is compile-only.",
     .flags =
-        (const ll_flag[]){
-            {"for", "CAPABILITY", "the physical compute capabilities, as in 9.0,12.1 (default: the GPU's)"},
-            {"name", "NAME", "what to call the file (default: its name)"},
-            {"ptxas", "PATH", "the assembler for PTX (default: from PATH, CUDA_HOME or /usr/local/cuda)"},
-            LL_GPU_FLAG,
-            {0}},
+        (const ll_flag[]){{"for", "CAPABILITY",
+                           "the physical compute capabilities, as in 9.0,12.1 (default: the GPU's); may be repeated"},
+                          {"name", "NAME", "what to call the file (default: its name)"},
+                          {"ptxas", "PATH", "the assembler for PTX (default: from PATH, CUDA_HOME or /usr/local/cuda)"},
+                          LL_GPU_FLAG,
+                          {0}},
     .fewest_operands = 1,
     .most_operands = 1,
     .run = run,

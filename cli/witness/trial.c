@@ -34,7 +34,7 @@ static ll_status in_witness(const ll_suite_result *result, ll_arena *arena, cons
 static ll_status judge_rows(ll_suite_result *result, ll_call *call)
 {
     ll_judging *job = &result->job;
-    ll_status status = ll_judging_prepare(job, call, &result->suite->deployments, NULL);
+    ll_status status = ll_judging_prepare(job, call, &result->suite->deployments, false);
     job->without_forecasts = true;
     status = status == LL_OK ? ll_judging_resolve(job) : status;
     status = status == LL_OK ? ll_judging_fold(job) : status;

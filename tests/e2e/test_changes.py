@@ -3,7 +3,7 @@
 import json
 
 from harness import codes
-from test_admission import FILES, LaunchCase
+from test_admission import FILES, H100, LaunchCase
 from test_deployed import MOUNT, deployment, script, stream, thing, variables
 
 DIGEST = "b" * 64
@@ -157,6 +157,13 @@ class Pasted(Measured):
         for beside in ((), ("model",)):
             command = f"{run} -v ./t.json:/m/config.json {IMAGE} /m"
             self.fails("check", *beside, *self.ASK, "--", command, saying="own config.json")
+
+    def test_too_few_gpus_stay_red_after_a_launch(self):
+        self.launch(runtime={"image_manifest": DIGEST, "version": "0.19.0"}, devices=[H100, H100], tp=2)
+        for gpus, exit in ((2, ADMITTED), (1, NOT_ADMITTED)):
+            command = f"docker run --gpus {gpus} -v ./model:/m {IMAGE} /m -tp 2"
+            ask = ("--on", "2xh100", "--runtime", DIGEST, "--fail-on", "refusal")
+            self.run_program("check", *ask, "--", command, exit=exit)
 
     def test_a_containers_path_is_not_looked_for_here(self):
         self.file("c.yaml", {"max-num-seqs": 7})

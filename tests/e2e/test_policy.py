@@ -232,8 +232,9 @@ class Waivers(PolicyCase):
             (verdict["standing"], verdict["rows"][0]["obligations"][0]["waiver"]["id"]),
             ("calibration-required", waiver),
         )
-        for other in (["--max-model-len", "99"], ["--runtime", "vllm@0.20.0"], ["--at", "2099-01-01"], ["--at", LATER]):
+        for other in (["--max-model-len", "99"], ["--at", "2099-01-01"], ["--at", LATER]):
             self.run_program("check", *subject, *other, exit=10)
+        self.run_program("check", *subject[:4], "vllm@0.20.0", exit=10)
         self.run_program("check", self.folder, "--on", "h200", *subject[3:], exit=10)
         self.json("retract", waiver)
         self.run_program("check", *subject, exit=10)

@@ -93,7 +93,7 @@ class Pins(ScanCase):
         self.scan("--for", "9.0,12.1")
         self.json(*PIN)
         self.assertRegex(self.run_program("resources").stdout, r"(?s)12.1 +pinned.*12.1 +compile-only")
-        self.fails(*PIN, "--expires", "1d", saying="a shorter one would not count")
+        self.fails(*PIN[:-1], "1d", saying="a shorter one would not count")
 
     def test_a_new_build_inherits_no_pin(self):
         self.scan()
@@ -105,9 +105,9 @@ class Pins(ScanCase):
         self.scan(env=self.no_lane)
         self.fails(*PIN, saying="is compile-only")
         self.scan()
-        self.fails(*PIN, "--for", "8.0", saying="no code that can run on 8.0")
-        self.fails(*PIN, "--reason", " ", saying="needs --reason", exit=2)
-        self.fails(*PIN, "--expires", "2001-01-01", saying="not in the future", exit=2)
+        self.fails(*PIN[:3], "8.0", *PIN[4:], saying="no code that can run on 8.0")
+        self.fails(*PIN[:7], " ", *PIN[8:], saying="needs --reason", exit=2)
+        self.fails(*PIN[:-1], "2001-01-01", saying="not in the future", exit=2)
         self.assertEqual(self.records("pin"), [])
 
     def test_drivers_that_disagree_leave_the_cell_owed(self):

@@ -80,7 +80,9 @@ class RuntimeProbe(Case):
             (["--enable-expert-parallel", "--moe-backend", "triton", "--hf-overrides", '{"a": 1}'], "yes"),
         ):
             self.assertEqual(self.answers(model, runtime, *flags, on="2xh100")[2], "unknown")
-            self.probe(*shlex.split(question(self.row, "expert-kernel-path")["settle_with"])[2:], "--python", python)
+            owed = shlex.split(question(self.row, "expert-kernel-path")["settle_with"])[2:]
+            owed[owed.index("--python") + 1] = python
+            self.probe(*owed)
             self.assertEqual(self.answers(model, runtime, *flags, on="2xh100")[2], expected)
 
     def test_spellings_of_one_option_share_an_answer(self):
