@@ -93,6 +93,27 @@ static const char *said_to_hold(ll_arena *arena, const ll_request *request, cons
     return ll_deployed_lookup(&mapped, arena, path).model;
 }
 
+/* A script may fetch the files itself. */
+static bool is_unmounted(ll_arena *arena, const ll_deployed *container, const char *path)
+{
+    LL_EACH (word, container->words)
+        if (container->own_entrypoint && strpbrk(*word, " \n"))
+            return false;
+    return !ll_deployed_lookup(container, arena, path).path;
+}
+
+static bool has_mount_inside(ll_arena *arena, const ll_deployed *container, const char *path)
+{
+    ll_deployed folder = {0};
+    LL_PUSH(arena, folder.mounts, (ll_mount){.path = path, .here = ""});
+    LL_EACH (mount, container->mounts) {
+        const char *rest = ll_deployed_lookup(&folder, arena, mount->path).here;
+        if (rest && *rest)
+            return true;
+    }
+    return false;
+}
+
 static ll_status find_in_container(ll_input *input, ll_dossier *dossier, const ll_deployed *container, const char *path)
 {
     ll_arena *arena = dossier->session->arena;
@@ -103,23 +124,38 @@ static ll_status find_in_container(ll_input *input, ll_dossier *dossier, const l
         read_path(input, dossier, mount.here);
     else if (mount.model)
         read_repository(input, dossier, mount.model);
-    else if (!mount.path && !read_repository(input, dossier, input->name))
+    /* A path that this machine has is far more likely a forgotten mount than a file of the image. */
+    else if (!mount.path && !read_repository(input, dossier, input->name) &&
+             (!ll_exists(path) || ll_matches_any(arena, input->name, IN_OFFICIAL_IMAGES)))
         input->state = LL_INPUT_IN_IMAGE;
     return LL_OK;
+}
+
+static const ll_deployed *container_of(const ll_request *request)
+{
+    return request->front.contained ? request->front.place : request->container.spec;
+}
+
+/* Where the engine looks for it. */
+static const char *path_of(ll_arena *arena, const ll_request *request, const char *name)
+{
+    const char *directory = request->front.place      ? request->front.place->directory
+                            : request->container.spec ? request->container.directory
+                                                      : request->folder;
+    name = container_of(request) ? name : ll_path_expand(arena, name);
+    return directory && !strstr(name, "://") ? ll_path_join(arena, directory, name) : name;
 }
 
 static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *request)
 {
     ll_arena *arena = dossier->session->arena;
-    const ll_deployed *container = request->front.contained ? request->front.place : request->container.spec;
-    const char *directory = request->front.place      ? request->front.place->directory
-                            : request->container.spec ? request->container.directory
-                                                      : request->folder;
-    const char *name = container ? input->name : ll_path_expand(arena, input->name);
-    const char *path = directory ? ll_path_join(arena, directory, name) : name;
-    if (strstr(name, LL_REDACTED) || strchr(name, '$') || ll_hole_in(path))
+    const ll_deployed *container = container_of(request);
+    const char *name = input->name, *path = path_of(arena, request, name);
+    if (strstr(name, LL_REDACTED) || strchr(name, '$') || ll_hole_in(path) ||
+        (container && has_mount_inside(arena, container, path)))
         return LL_OK;
-    const char *copy = said_to_hold(arena, request, strstr(name, "://") ? name : path);
+    const char *copy = said_to_hold(arena, request, path);
+    input->unmounted = container && strchr("/.", *name) && is_unmounted(arena, container, path);
     if (copy && !ll_exists(copy))
         read_repository(input, dossier, copy);
     else if (copy)
@@ -139,7 +175,16 @@ ll_status ll_inputs_find_named(ll_candidate *candidate, ll_dossier *dossier, con
 {
     ll_arena *arena = dossier->session->arena;
     ll_inputs named = ll_options_inputs(arena, &candidate->options);
-    candidate->inputs.capacity = candidate->inputs.count; /* they may be another row's too */
+    const ll_inputs shared = candidate->inputs;
+    const char *model = candidate->options.model;
+    candidate->inputs = (ll_inputs){0};
+    LL_EACH (each, shared) {
+        ll_input own = *each;
+        own.unmounted = container_of(request) && model && strchr("/.", *model) &&
+                        is_unmounted(arena, container_of(request), path_of(arena, request, model));
+        own.name = own.unmounted ? model : own.name;
+        LL_PUSH(arena, candidate->inputs, own);
+    }
     LL_EACH (input, named) {
         LL_TRY(find(input, dossier, request));
         LL_PUSH(arena, candidate->inputs, *input);

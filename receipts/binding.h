@@ -13,13 +13,13 @@ typedef enum {
 typedef struct {
     const char *name;
     ll_time from; /* in a draft, 0 means "from when it is recorded" */
-    bool dated;   /* by a person, and not by the clock; set by decoding */
     ll_named what;
     union {
         ll_digest manifest; /* a record id */
         ll_runtime_digests runtime;
     };
     ll_digest record;
+    bool dated; /* by a person, and not by the clock; set by decoding */
 } ll_binding;
 
 typedef LL_LIST(ll_binding) ll_bindings;

@@ -78,12 +78,12 @@ json_t *ll_inputs_encode(const ll_inputs *inputs)
 {
     json_t *list = json_array();
     LL_EACH (input, *inputs)
-        list = ll_json_push(list, json_pack("{so so ss ss so* so* so* so* so}", "option", ll_json_text(input->option),
-                                            "name", ll_json_text(input->name), "use", use_names[input->use], "state",
-                                            state_names[input->state], "path", ll_json_text(input->path), "commit",
-                                            ll_json_text(input->commit), "from_hub",
-                                            input->from_hub ? json_true() : NULL, "cached_only",
-                                            input->cached_only ? json_true() : NULL, "files", files_json(input)));
+        list = ll_json_push(
+            list, json_pack("{so so ss ss so* so* so* so* so* so}", "option", ll_json_text(input->option), "name",
+                            ll_json_text(input->name), "use", use_names[input->use], "state", state_names[input->state],
+                            "path", ll_json_text(input->path), "commit", ll_json_text(input->commit), "unmounted",
+                            input->unmounted ? json_true() : NULL, "from_hub", input->from_hub ? json_true() : NULL,
+                            "cached_only", input->cached_only ? json_true() : NULL, "files", files_json(input)));
     return list;
 }
 
@@ -96,6 +96,7 @@ static ll_input read_input(ll_fields fields, ll_arena *arena)
         .state = (ll_input_state)ll_field_choice(fields, "state", LL_REQUIRED, state_names, LL_COUNT(state_names)),
         .path = ll_field_text(fields, "path", LL_OPTIONAL),
         .commit = ll_field_text(fields, "commit", LL_OPTIONAL),
+        .unmounted = ll_field_flag(fields, "unmounted"),
         .from_hub = ll_field_flag(fields, "from_hub"),
         .cached_only = ll_field_flag(fields, "cached_only")};
     ll_stamps stamps = ll_field_stamps(fields, arena, "files", LL_OPTIONAL);

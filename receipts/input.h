@@ -38,6 +38,7 @@ typedef struct {
     ll_input_state state;
     const char *path;             /* where it was found on this machine; or NULL */
     const char *commit;           /* of a Hub id, or of a snapshot in the cache; or NULL */
+    bool unmounted;               /* no mount covers its path, in the container that reads it */
     bool from_hub;                /* its name is a Hub id */
     bool cached_only;             /* of a Hub id whose files could not be listed: the commit may have more */
     LL_LIST(ll_input_file) files; /* sorted by name */

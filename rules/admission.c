@@ -63,7 +63,8 @@ static bool is_among(const ll_warnings *warnings, const ll_warning *warning)
 static bool is_about_subject(const ll_row *row, const ll_warning *warning)
 {
     return is_among(&row->laws.warnings, warning) || is_among(&row->contents.warnings, warning) ||
-           ll_equal(warning->code, ll_cause_name(LL_TENSOR_TYPE_UNSUPPORTED));
+           ll_equal(warning->code, ll_cause_name(LL_TENSOR_TYPE_UNSUPPORTED)) ||
+           ll_equal(warning->code, "engine-absent");
 }
 
 /*
@@ -184,9 +185,13 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
     LL_EACH (finding, row->findings)
         contested |= finding->decisive && finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
     if (contested)
-        LL_PUSH(arena, row->warnings, (ll_warning){"measurements-disagree",
-               "One measurement says that this deployment cannot start, and another says that it can. It fails a gate "
-               "until the wrong one is retracted.", .would_refuse = true});
+        LL_PUSH(
+            arena, row->warnings,
+            (ll_warning){
+                "measurements-disagree",
+                "One measurement says that this deployment cannot start, and another says that it can. It fails a gate "
+                "until the wrong one is retracted.",
+                .would_refuse = true});
     for (size_t i = 0; serves->answer == LL_ANSWER_UNKNOWN && i < row->launches.count; i++) {
         const ll_launch_match *match = &row->launches.items[i];
         const ll_launch *launch = match->launch;
@@ -197,10 +202,11 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
             cause = "it held less than the context";
         if (!cause || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
             continue;
-        const char *text = ll_format(arena, "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
-                         launch->record.hex, cause,
-                         match->differs ? ll_join(arena, &match->differences, "; ")
-                                        : "ranks on other hosts, of which there is no record");
+        const char *text =
+            ll_format(arena, "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
+                      launch->record.hex, cause,
+                      match->differs ? ll_join(arena, &match->differences, "; ")
+                                     : "ranks on other hosts, of which there is no record");
         LL_PUSH(arena, row->warnings, (ll_warning){"launch-failed", text, .would_refuse = true});
         return;
     }
@@ -245,13 +251,23 @@ static void settle(ll_finding *serves, ll_arena *arena, const ll_row *row)
 static void name_installations(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
     LL_EACH (fact, evidence->runtimes)
-        if (row->runtime.kind == LL_RUNTIME_STOCK && row->runtime.server == LL_SERVER_VLLM && fact->strength == LL_MEASURED && fact->version &&
+        if (row->runtime.kind == LL_RUNTIME_STOCK && row->runtime.server == LL_SERVER_VLLM &&
+            fact->strength == LL_MEASURED && fact->version &&
             (ll_equal(fact->version, row->runtime.version) ||
              ll_starts_with(fact->version, ll_format(arena, "%s+", row->runtime.version))))
             ll_digests_add(&row->installations, arena, ll_runtime_primary(&fact->digests));
 }
 
-ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const ll_catalog *catalog)
+/* The latest, but a date in the future only where there is no other. */
+static void note_time(ll_row *row, ll_time served, ll_time at)
+{
+    bool future = ll_is_future(served, at), held_future = ll_is_future(row->served_at, at);
+    if (!row->served_at || (future == held_future ? served > row->served_at : held_future))
+        row->served_at = served;
+}
+
+ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const ll_catalog *catalog,
+                           ll_time at)
 {
     ll_finding serves = {
         .question = LL_Q_ENGINE_SERVES, .text = "the engine starts and serves on this topology", .decisive = true};
@@ -261,7 +277,7 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
     LL_TRY(find_content(row, arena, &evidence->seals));
     LL_TRY(ll_launches_match(&row->launches, arena, row, evidence, catalog));
     name_installations(row, arena, evidence);
-    ll_driver_check(row, arena);
+    ll_warn_of_old_driver(row, arena);
     const char *objection = lasting_objection(row);
     LL_EACH (match, row->launches) {
         if (match->differs)
@@ -274,8 +290,7 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
             take_assumptions(row, arena, match);
         if (reading.outcome == LL_YES) {
             served = served ? served : &match->launch->record;
-            row->served_at = row->served_at && row->served_at > match->launch->observed_at ? row->served_at
-                                                                                           : match->launch->observed_at;
+            note_time(row, match->launch->observed_at, at);
             take_kv(&row->kv, arena, match->launch);
         }
     }

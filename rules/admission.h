@@ -5,6 +5,7 @@
 #include "rules/verdict.h"
 
 /* Adds the engine-serves finding. The row's other findings and its causes are set already, and may change. */
-ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const ll_catalog *catalog);
+ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence, const ll_catalog *catalog,
+                           ll_time at);
 
 #endif

@@ -72,7 +72,7 @@ static unsigned cuda_needed(const ll_row *row)
 }
 
 /* Within one major release of CUDA an older driver mostly works, so only an older major one is an objection. */
-void ll_driver_check(ll_row *row, ll_arena *arena)
+void ll_warn_of_old_driver(ll_row *row, ll_arena *arena)
 {
     unsigned host = host_branch(row->device), major = cuda_needed(row) / 10, least = branch_for(major * 10);
     const char *compatibility = ll_settings_get(&row->candidate->options.env, "VLLM_ENABLE_CUDA_COMPATIBILITY");

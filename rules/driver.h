@@ -7,6 +7,6 @@
 /* A launch that served vouches for an older driver than its own only where the runtime asks for no newer one. */
 void ll_compare_drivers(ll_comparison *work);
 /* Adds a warning that fails a gate if the driver cannot run the runtime at all. The row's launches must be matched. */
-void ll_driver_check(struct ll_row *row, ll_arena *arena);
+void ll_warn_of_old_driver(struct ll_row *row, ll_arena *arena);
 
 #endif

@@ -168,7 +168,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(ll_screening_take(out, arena, grounds));
     LL_TRY(consider_offload(out, arena));
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
-    LL_TRY(ll_admission_ask(out, arena, grounds->evidence, grounds->catalog));
+    LL_TRY(ll_admission_ask(out, arena, grounds->evidence, grounds->catalog, grounds->at));
     if (candidate->altered)
         ll_warn(&out->warnings, arena, "subject-altered", "%s", candidate->altered);
     out->standing = standing_of(out);

@@ -160,11 +160,24 @@ bool ll_variable_is_inert(ll_arena *arena, const ll_profiles *profiles, const ll
            suits_the_others(profiles, variable, variables);
 }
 
-bool ll_setting_may_be_inert(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name,
+static const char *values_of(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name,
                              bool variable)
 {
     if (variable)
         return variable_values(arena, profiles, name);
-    name = ll_copy(arena, name, strcspn(name, "."));
-    return flag_values(arena, profiles, server, name) || worker_values(profiles, server, name);
+    const char *values = worker_values(profiles, server, name);
+    return values ? values : flag_values(arena, profiles, server, name);
+}
+
+bool ll_setting_may_be_inert(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name,
+                             bool variable)
+{
+    return values_of(arena, profiles, server, ll_copy(arena, name, strcspn(name, ".")), variable);
+}
+
+bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *setting,
+                             bool variable)
+{
+    const char *values = values_of(arena, profiles, server, setting->name, variable);
+    return values && !is_among(arena, values, ll_swap(arena, setting->value, '$', '_'));
 }

@@ -21,6 +21,9 @@ bool ll_variable_is_inert(ll_arena *arena, const ll_profiles *profiles, const ll
 /* Whether some value of it would be inert, in some release. */
 bool ll_setting_may_be_inert(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name,
                              bool variable);
+/* Whether it is on those lists, and its value, taken letter by letter, is none of those that they allow. */
+bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *setting,
+                             bool variable);
 /* Whether a value is left to a shell or a cluster, as "$PORT" is. It is taken to be a valid one. */
 bool ll_value_is_open(const char *value);
 

@@ -74,6 +74,12 @@ static void compare_input(ll_comparison *work, const ll_input *ran, const ll_inp
 {
     const char *option = ll_option_spelled(work->arena, ran->option);
     bool own = ll_equal(ran->option, LL_OWN_FILES);
+    if (here->unmounted && ran->path && !ran->unmounted && ran_in_image(work->match.launch))
+        ll_comparison_differs(work, LL_OTHER_CONTENT, "%s on a volume, and no volume here covers %s", ran->name,
+                              here->name);
+    else if (here->unmounted && here->state == LL_INPUT_READ)
+        ll_comparison_assumes(work, "No volume covers %s, so the image is taken to hold what you named for it.",
+                              here->name);
     if (ran->state == LL_INPUT_UNREAD)
         ll_comparison_assumes(work, "The launch could not read what %s names, so only that name was compared.", option);
     else if (here->state == LL_INPUT_IN_IMAGE && ran_in_image(work->match.launch))

@@ -120,7 +120,7 @@ static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared
     ll_engine *engine = NULL;
     if (!ll_runtime_laws(&subject.laws, &row->runtime))
         return row->runtime.kind == LL_RUNTIME_RECORDED ? object_without_release(row, arena, subject, shared) : LL_OK;
-    if (row->runtime.assumed && subject.laws.kind == LL_LAWS_STOCK)
+    if (row->runtime.assumed && subject.laws.kind == LL_LAWS_STOCK && !row->candidate->trusted_image)
         LL_PUSH(arena, row->assumptions,
                 ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
     LL_TRY(open_engine(&engine, arena, &subject, shared));

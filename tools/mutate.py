@@ -17,6 +17,9 @@ from tools.mutations import MUTATIONS, Mutation
 ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "build/mutation/source"
 BUILD = ROOT / "build/mutation/build"
+ONE_ARCHITECTURE = "-DCMAKE_CUDA_ARCHITECTURES=75-virtual"
+# These tests launch a stand-in engine on a stand-in driver, and so need nvcc.
+LAUNCHING = ("test_launch_subject", "test_one_change")
 
 
 class Inconclusive(Exception):
@@ -59,13 +62,14 @@ def refresh_copy() -> None:
         if not copy.exists() or copy.read_bytes() != original.read_bytes():
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(original.read_bytes())
-    require("cmake", "-S", COPY, "-B", BUILD, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None")
+    require("cmake", "-S", COPY, "-B", BUILD, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", ONE_ARCHITECTURE)
 
 
 def is_green(test: str) -> bool:
     program, _, name = test.partition(".")
     is_unit = (COPY / f"tests/unit/{program}.c").exists() and "." not in name
-    require("cmake", "--build", BUILD, "--target", program if is_unit else "loadline")
+    targets = [program] if is_unit else ["programs", "fake_nvidia"] if program in LAUNCHING else ["loadline"]
+    require("cmake", "--build", BUILD, "--target", *targets)
     if is_unit:  # cmocka runs a whole program, in milliseconds; only the named test's line counts
         output = run(BUILD / "tests" / program).stdout
         green, red = f"OK ] {name}\n" in output, f"FAILED  ] {name}\n" in output and "with exception" not in output

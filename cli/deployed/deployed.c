@@ -9,6 +9,7 @@
 #include "cli/deployed/changes.h"
 #include "cli/deployed/script_programs.h"
 #include "cli/deployed/workloads.h"
+#include "rules/runtime.h"
 #include "rules/settings.h"
 
 #include <string.h>
@@ -73,6 +74,9 @@ const char *ll_deployed_image_name(ll_arena *arena, const char *image)
 
 const char *ll_deployed_entrypoint(ll_arena *arena, const char *image)
 {
+    const char *release = ll_image_claimed_version(arena, image);
+    if (release && ll_matches_any(arena, release, "0.[0-9].* 0.10.* 0.11.0"))
+        return "python3 -m vllm.entrypoints.openai.api_server";
     if (ll_matches_any(arena, ll_path_name(image), "vllm-openai*"))
         return "vllm serve";
     return ll_matches_any(arena, ll_path_name(image), "llama.cpp:server*") ? "llama-server" : NULL;
@@ -146,6 +150,20 @@ static ll_status locate_config(ll_setting *flag, const reading *it, const ll_sta
     return found.text ? LL_OK : ll_path_resolve(&flag->value, it->arena, found.here);
 }
 
+/* Later, "$PORT" stands for a value that is not known here. In a container's own text it is those five characters. */
+static ll_status reject_unexpanded(const reading *it, ll_server server, const ll_setting *setting, bool variable)
+{
+    const ll_unknowns *unknowns = &it->manifests->unknowns;
+    const char *value = setting->value ? setting->value : "";
+    bool as_it_is =
+        ll_hole_in(value) ? ll_hole_is_undefined(unknowns, value) && !it->container->more_env : ll_value_is_open(value);
+    if (!as_it_is || !ll_setting_rejects_text(it->arena, it->profiles, server, setting, variable))
+        return LL_OK;
+    LL_TRY(ll_require_known(unknowns, value));
+    return ll_fail(LL_EINVALID, "nothing expands the $ in the value of %s%s, and the engine does not take it as it is",
+                   variable ? "" : "--", setting->name);
+}
+
 static ll_status read_flags(ll_request *row, const reading *it, const ll_start *start)
 {
     const ll_unknowns *unknowns = &it->manifests->unknowns;
@@ -176,6 +194,7 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
         return ll_fail(LL_EINVALID, "%s", why);
     }
     LL_EACH (flag, row->flags) {
+        LL_TRY(reject_unexpanded(it, row->server, flag, false));
         if (!ll_options_has_field(it->arena, flag->name))
             flag->value = ll_addresses_spelled(unknowns, flag->value);
         /* After a first value, a hole may as well be more flags. */
@@ -194,6 +213,9 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
 static ll_status read_env(ll_request *row, const reading *it, const ll_start *start)
 {
     LL_EACH (variable, start->env) {
+        LL_TRY(ll_variable_steers(it->arena, row->server, variable->name)
+                   ? reject_unexpanded(it, row->server, variable, true)
+                   : LL_OK);
         if (variable->value && ll_is_library_variable(it->arena, variable->name))
             LL_PUSH(it->arena, row->env,
                     ll_format(it->arena, "%s=%s", variable->name,

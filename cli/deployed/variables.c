@@ -23,6 +23,8 @@ ll_status ll_variables_check(const ll_unknowns *unknowns, const ll_settings *var
     return ll_budget_check(&unknowns->budget);
 }
 
+#define UNDEFINED "is not in the container's env, above where it is used"
+
 const char *ll_hole(ll_unknowns *unknowns, const char *name, const char *why)
 {
     const char *given = ll_settings_get(&unknowns->given, name);
@@ -44,6 +46,11 @@ static ll_setting hole_at(const ll_unknowns *unknowns, const char *mark)
     size_t index = strtoul(mark + 1, NULL, 10);
     return index < unknowns->holes.count ? unknowns->holes.items[index]
                                          : (ll_setting){"a value", "holds a control character"};
+}
+
+bool ll_hole_is_undefined(const ll_unknowns *unknowns, const char *text)
+{
+    return ll_hole_in(text) && ll_equal(hole_at(unknowns, ll_hole_in(text)).value, UNDEFINED);
 }
 
 size_t ll_variable_length(const char *text)
@@ -275,7 +282,7 @@ ll_status ll_expand_all(const char **out, const char *text, ll_expansion how)
 
 ll_status ll_expand_references(const char **out, ll_unknowns *unknowns, const ll_settings *values, const char *text)
 {
-    ll_expansion how = {unknowns, values, .unset = "is not in the container's env, above where it is used"};
+    ll_expansion how = {unknowns, values, .unset = UNDEFINED};
     ll_buffer done = {.arena = unknowns->arena};
     while (*text) {
         size_t length = ll_starts_with(text, "$(") ? strcspn(text + 2, ")$") : 0;

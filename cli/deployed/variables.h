@@ -30,6 +30,8 @@ const char *ll_holes_spelled(const ll_unknowns *unknowns, const char *text);
 /* The same for only those whose reason is this one. */
 #define LL_AN_ADDRESS "is an address, known only once the pod is running"
 const char *ll_addresses_spelled(const ll_unknowns *unknowns, const char *text);
+/* Whether its first hole is a $(NAME) that the container does not define, which Kubernetes leaves as it is. */
+bool ll_hole_is_undefined(const ll_unknowns *unknowns, const char *text);
 
 /* The length of the variable's name that the text begins with. */
 size_t ll_variable_length(const char *text);

@@ -123,7 +123,8 @@ static void add_findings(entries *list, ll_arena *arena, const ll_trail *trail)
 /* A retraction is told of with the record that it withdraws. */
 static void add_records(entries *list, ll_arena *arena, const ll_trail *trail)
 {
-    LL_EACH (exhibit, trail->exhibits) {
+    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->call->arena, &trail->exhibits);
+    LL_EACH (exhibit, exhibits) {
         const char *part = with_strength(arena, "counts", exhibit->strength);
         LL_EACH (omission, trail->omissions)
             if (ll_digest_same(&omission->record, &exhibit->record.id))

@@ -1,7 +1,10 @@
 #include "cli/trail/exhibit.h"
 
 #include "base/text.h"
+#include "cli/views/record.h"
 #include "ledger/carriers.h"
+
+#include <stdlib.h>
 
 static ll_status note_raw(ll_exhibit *exhibit, ll_session *session, const char *text, const char *what)
 {
@@ -57,12 +60,28 @@ ll_status ll_exhibit_load(ll_exhibit *out, ll_session *session, const ll_digest 
     return find_raws(out, session);
 }
 
+static int against_id(const void *id, const void *exhibit)
+{
+    return ll_digest_compare(id, &((const ll_exhibit *)exhibit)->record.id);
+}
+
 const ll_exhibit *ll_exhibits_find(const ll_exhibits *exhibits, const ll_digest *id)
 {
+    return exhibits->count ? bsearch(id, exhibits->items, exhibits->count, sizeof *exhibits->items, against_id) : NULL;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    return ll_record_compare_times(&((const ll_exhibit *)a)->record, &((const ll_exhibit *)b)->record);
+}
+
+ll_exhibits ll_exhibits_by_time(ll_arena *arena, const ll_exhibits *exhibits)
+{
+    ll_exhibits sorted = {0};
     LL_EACH (exhibit, *exhibits)
-        if (ll_digest_same(&exhibit->record.id, id))
-            return exhibit;
-    return NULL;
+        LL_PUSH(arena, sorted, *exhibit);
+    LL_SORT(sorted, by_time);
+    return sorted;
 }
 
 const char *ll_exhibit_signer(const ll_exhibit *exhibit)

@@ -20,7 +20,10 @@ typedef struct {
 typedef LL_LIST(ll_exhibit) ll_exhibits;
 
 ll_status ll_exhibit_load(ll_exhibit *out, ll_session *session, const ll_digest *id);
+/* In a list that is sorted by id. */
 const ll_exhibit *ll_exhibits_find(const ll_exhibits *exhibits, const ll_digest *id);
+/* A copy, the oldest first. */
+ll_exhibits ll_exhibits_by_time(ll_arena *arena, const ll_exhibits *exhibits);
 /* A key's name, or that no trusted key signed it. */
 const char *ll_exhibit_signer(const ll_exhibit *exhibit);
 /* "loadline show ...", with the call's --ledger and --policy. */

@@ -17,18 +17,15 @@ const char *const ll_omission_names[LL_OMITTED_OUTRANKED + 1] = {"retracted",   
 
 static bool is_cited(const ll_trail *trail, const ll_digest *id)
 {
-    LL_EACH (cited, trail->cited)
-        if (ll_digest_same(cited, id))
-            return true;
-    return false;
+    return ll_digests_have(&trail->cited, id);
 }
 
 /* The first reason that is found for a record stands. */
 static void omit(ll_trail *trail, ll_omission omission)
 {
-    LL_EACH (known, trail->omissions)
-        if (ll_digest_same(&known->record, &omission.record))
-            return;
+    if (ll_digests_have(&trail->omitted, &omission.record))
+        return;
+    ll_digests_add(&trail->omitted, trail->job->call->arena, &omission.record);
     LL_PUSH(trail->job->call->arena, trail->omissions, omission);
 }
 

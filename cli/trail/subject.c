@@ -30,31 +30,23 @@ static void describe_checkpoint(ll_trail *trail)
                  (ll_digests){0});
 }
 
-static bool is_foreign_launch(const ll_trail *trail, const ll_digest *id)
-{
-    LL_EACH (match, trail->row->launches)
-        if (ll_digest_same(&match->launch->record, id))
-            return match->differs != 0;
-    LL_EACH (launch, trail->dossier.evidence.launches)
-        if (ll_digest_same(&launch->record, id))
-            return true;
-    return false;
-}
-
 /* Every launch says what its runtime is. One of another subject is cited for that only if nothing else is as strong. */
 static ll_digests runtime_records(ll_strength *strongest, const ll_trail *trail)
 {
     const ll_runtime *runtime = &trail->row->runtime;
     const ll_runtime_fact *fallback = NULL;
-    ll_digests kept = {0};
+    ll_digests kept = {0}, own = {0};
+    LL_EACH (match, trail->row->launches)
+        if (!match->differs)
+            LL_PUSH(trail->job->call->arena, own, match->launch->record);
+    ll_digests_sort(&own);
     LL_EACH (binding, trail->dossier.evidence.bindings)
-        LL_EACH (id, runtime->evidence)
-            if (ll_digest_same(&binding->record, id))
-                ll_digests_add(&kept, trail->job->call->arena, id);
+        if (ll_digests_have(&runtime->evidence, &binding->record))
+            ll_digests_add(&kept, trail->job->call->arena, &binding->record);
     LL_EACH (fact, trail->dossier.evidence.runtimes) {
         if (!ll_runtime_binds(&fact->digests, &runtime->digests))
             continue;
-        if (is_foreign_launch(trail, &fact->record)) {
+        if (fact->by_launch && !ll_digests_have(&own, &fact->record)) {
             fallback = fallback ? fallback : fact;
             continue;
         }

@@ -123,7 +123,8 @@ static void print_exhibit(ll_buffer *out, const ll_call *call, const ll_exhibit 
 static void print_records(ll_buffer *out, const ll_trail *trail)
 {
     ll_buffer_puts(out, trail->cited.count ? "\nRecords\n" : "");
-    LL_EACH (exhibit, trail->exhibits)
+    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->call->arena, &trail->exhibits);
+    LL_EACH (exhibit, exhibits)
         LL_EACH (id, trail->cited)
             if (ll_digest_same(id, &exhibit->record.id))
                 print_exhibit(out, trail->job->call, exhibit);

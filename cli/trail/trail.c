@@ -1,27 +1,31 @@
 #include "cli/trail/trail.h"
 
-#include "cli/views/record.h"
-
 static void cite(ll_trail *trail, const ll_digests *ids)
 {
     LL_EACH (id, *ids)
         ll_digests_add(&trail->cited, trail->job->call->arena, id);
 }
 
-static ll_status exhibit(ll_trail *trail, const ll_digest *id)
+static ll_status load_exhibits(ll_trail *trail)
 {
-    ll_exhibit found;
-    if (!ll_digest_is_set(id) || ll_exhibits_find(&trail->exhibits, id))
-        return LL_OK;
-    ll_status status = ll_exhibit_load(&found, &trail->job->session, id);
-    if (status == LL_OK)
-        LL_PUSH(trail->job->call->arena, trail->exhibits, found);
-    return status == LL_ENOTFOUND ? LL_OK : status;
-}
-
-static int by_time(const void *a, const void *b)
-{
-    return ll_record_compare_times(&((const ll_exhibit *)a)->record, &((const ll_exhibit *)b)->record);
+    ll_arena *arena = trail->job->call->arena;
+    ll_digests ids = {0};
+    LL_EACH (id, trail->cited)
+        LL_PUSH(arena, ids, *id);
+    LL_EACH (omission, trail->omissions) {
+        LL_PUSH(arena, ids, omission->record);
+        if (ll_digest_is_set(&omission->retraction))
+            LL_PUSH(arena, ids, omission->retraction);
+    }
+    ll_digests_sort(&ids);
+    LL_EACH (id, ids) {
+        ll_exhibit found;
+        ll_status status = ll_exhibit_load(&found, &trail->job->session, id);
+        if (status == LL_OK)
+            LL_PUSH(arena, trail->exhibits, found);
+        LL_TRY(status == LL_ENOTFOUND ? LL_OK : status);
+    }
+    return ll_arena_status(arena);
 }
 
 ll_status ll_trail_follow(ll_trail *out, ll_judging *job, const ll_glossary *glossary, const ll_request *request,
@@ -45,13 +49,5 @@ ll_status ll_trail_follow(ll_trail *out, ll_judging *job, const ll_glossary *glo
     cite(out, &row->kv.evidence);
     cite(out, &row->screen.evidence);
     LL_TRY(ll_trail_find_omissions(out));
-
-    LL_EACH (id, out->cited)
-        LL_TRY(exhibit(out, id));
-    LL_EACH (omission, out->omissions) {
-        LL_TRY(exhibit(out, &omission->record));
-        LL_TRY(exhibit(out, &omission->retraction));
-    }
-    LL_SORT(out->exhibits, by_time);
-    return ll_arena_status(out->job->call->arena);
+    return load_exhibits(out);
 }

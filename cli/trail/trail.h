@@ -85,9 +85,10 @@ typedef struct {
     ll_figures figures;
     ll_digests cited;               /* the records that the reasons and the subject name, sorted */
     LL_LIST(ll_omission) omissions; /* by kind */
+    ll_digests omitted;             /* their records, sorted */
     size_t abridged;                /* how many more there are */
     LL_LIST(ll_remedy) remedies;
-    ll_exhibits exhibits; /* of every record that is named above */
+    ll_exhibits exhibits; /* of every record that is named above, by id */
 } ll_trail;
 
 extern const char *const ll_reason_kind_names[LL_REASON_WARNING + 1];

@@ -99,9 +99,7 @@ static json_t *ranks_json(const ll_row *row)
     json_t *list = json_array();
     LL_EACH (match, row->launches) {
         const ll_launch *launch = match->launch;
-        bool cited = false;
-        LL_EACH (id, row->kv.evidence)
-            cited |= ll_digest_same(id, &launch->record);
+        bool cited = ll_digests_have(&row->kv.evidence, &launch->record);
         for (size_t i = 0; cited && i < launch->served.ranks.count; i++) {
             const ll_rank_memory *rank = &launch->served.ranks.items[i];
             list = ll_json_push(list, json_pack("{ss so? so? so? so? so?}", "launch", launch->record.hex, "rank",

@@ -60,9 +60,12 @@ static ll_status add_row(ll_report *page, const ll_case *one)
     LL_TRY(ll_trail_follow(&trail, job, &page->glossary, &one->request, &one->row, job->at));
     LL_TRY(ll_trail_find_remedies(&trail));
     ll_trail_abridge(&trail);
-    LL_EACH (exhibit, trail.exhibits)
-        if (!ll_exhibits_find(&page->exhibits, &exhibit->record.id))
+    ll_exhibits exhibits = ll_exhibits_by_time(arena, &trail.exhibits);
+    LL_EACH (exhibit, exhibits) {
+        if (!ll_digests_have(&page->exhibited, &exhibit->record.id))
             LL_PUSH(arena, page->exhibits, *exhibit);
+        ll_digests_add(&page->exhibited, arena, &exhibit->record.id);
+    }
     note(&page->models, arena, model);
     note(&page->topologies, arena, topology);
     LL_TRY(ll_json_keep(&row, arena, ll_trail_json(&trail)));

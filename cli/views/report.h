@@ -9,6 +9,7 @@ typedef struct {
     ll_judging *job;
     ll_glossary glossary;
     ll_exhibits exhibits;
+    ll_digests exhibited;          /* their ids, sorted */
     ll_strings models, topologies; /* in the order of their first rows */
     json_t *rows, *data;           /* the arena owns them */
 } ll_report;

@@ -6,7 +6,22 @@
 #include "probes/inputs.h"
 #include "probes/seal.h"
 
+#include <mntent.h>
+#include <stdio.h>
 #include <string.h>
+
+static bool is_on_root_mount(const char *path)
+{
+    FILE *table = setmntent("/proc/self/mounts", "r");
+    bool root = table != NULL;
+    for (const struct mntent *mount; root && (mount = getmntent(table));) {
+        size_t length = strlen(mount->mnt_dir);
+        root = !ll_starts_with(path, mount->mnt_dir) || (path[length] && path[length] != '/');
+    }
+    if (table)
+        endmntent(table);
+    return root;
+}
 
 static ll_status read_named(ll_input *input, ll_arena *arena, const ll_inputs *known)
 {
@@ -30,6 +45,8 @@ ll_status ll_launch_inputs_take(ll_launch *launch, ll_arena *arena, const ll_wei
         LL_TRY(read_named(&input, arena, &launch->inputs));
         LL_PUSH(arena, launch->inputs, input);
     }
+    LL_EACH (input, launch->inputs)
+        input->unmounted = input->path && is_on_root_mount(input->path);
     return ll_arena_status(arena);
 }
 

@@ -1,4 +1,8 @@
-/* usage: make_records KEY_FILE FIRST COUNT. Prints a bundle of a fleet's records, the same each time for one key. */
+/*
+ * usage: make_records KEY_FILE FIRST COUNT [LAYOUT CONTENT]
+ * Prints a bundle of a fleet's records, the same each time for one key. With the two digests, they are all launches of
+ * that layout in one runtime.
+ */
 #include "receipts/binding.h"
 #include "receipts/bundle.h"
 #include "receipts/keyring.h"
@@ -20,7 +24,22 @@ static ll_digest digest_of(ll_arena *arena, const char *what, uint64_t number)
                                                                                                      : (ll_digest){{0}};
 }
 
-static ll_draft launch_of(ll_arena *arena, uint64_t number)
+typedef struct {
+    ll_digest layout, content;
+} checkpoint;
+
+/* Of every three: one of this very subject, one of a fine-tune, and one with another flag. */
+static void make_related(ll_launch *launch, ll_arena *arena, uint64_t number, const checkpoint *model)
+{
+    launch->layout = model->layout;
+    launch->content = number % 3 == 1 ? launch->content : model->content;
+    launch->runtime.digests.of[LL_INSTALLED_FILES] = digest_of(arena, "runtime", 0);
+    if (number % 3 == 2)
+        LL_PUSH(arena, launch->flags, ll_format(arena, "max-num-seqs=%" PRIu64, number));
+    LL_PUSH(arena, launch->inputs, (ll_input){.option = LL_OWN_FILES, .name = launch->model, .state = LL_INPUT_READ});
+}
+
+static ll_draft launch_of(ll_arena *arena, uint64_t number, const checkpoint *model)
 {
     ll_launch launch = {.run = ll_format(arena, "run-%" PRIu64, number),
                         .machine = "head",
@@ -42,6 +61,8 @@ static ll_draft launch_of(ll_arena *arena, uint64_t number)
                 (ll_rank_memory){
                     rank ? "TP1" : "TP0", {30 * LL_GIB, 30 * LL_GIB}, {38 * LL_GIB, 38 * LL_GIB}, ll_some(300000)});
     }
+    if (model)
+        make_related(&launch, arena, number, model);
     return ll_launch_draft(arena, &launch);
 }
 
@@ -63,18 +84,18 @@ static ll_draft draft_of(ll_arena *arena, uint64_t number)
     case 2:
         return ll_binding_draft(arena, &(ll_binding){.name = name, .what = LL_NAMES_RUNTIME, .runtime = {{digest}}});
     default:
-        return launch_of(arena, number);
+        return launch_of(arena, number, NULL);
     }
 }
 
-static ll_status print_record(const ll_key *key, uint64_t number)
+static ll_status print_record(const ll_key *key, uint64_t number, const checkpoint *model)
 {
     ll_arena *arena = NULL;
     ll_record record;
     ll_span text;
     ll_status status = LL_OK;
     LL_TRY(ll_arena_new(&arena));
-    ll_draft draft = draft_of(arena, number);
+    ll_draft draft = model ? launch_of(arena, number, model) : draft_of(arena, number);
     LL_STEP(ll_record_make(&record, arena, &(ll_producer){ll_kind_about(draft.kind)->producer, key}, draft,
                            start + (ll_time)number * 1000));
     LL_STEP(ll_bundle_encode(&text, arena, &(ll_bundle){.records = {&record, 1, 1}}));
@@ -91,16 +112,20 @@ static ll_status run(ll_arena *arena, char **words)
     LL_TRY(ll_key_read(&key, arena, words[1]));
     LL_TRY(ll_parse_count(&first, words[2]));
     LL_TRY(ll_parse_count(&count, words[3]));
+    checkpoint model;
+    LL_TRY(words[4] ? ll_digest_parse(&model.layout, words[4]) : LL_OK);
+    LL_TRY(words[4] ? ll_digest_parse(&model.content, words[5]) : LL_OK);
     for (uint64_t i = 0; i < count; i++)
-        LL_TRY(print_record(key, first + i));
+        LL_TRY(print_record(key, first + i, words[4] ? &model : NULL));
     return LL_OK;
 }
 
 int main(int count, char **words)
 {
     ll_arena *arena = NULL;
-    ll_status status =
-        count == 4 ? ll_arena_new(&arena) : ll_fail(LL_EUSAGE, "usage: make_records KEY_FILE FIRST COUNT");
+    ll_status status = count == 4 || count == 6
+                           ? ll_arena_new(&arena)
+                           : ll_fail(LL_EUSAGE, "usage: make_records KEY_FILE FIRST COUNT [LAYOUT CONTENT]");
     status = status == LL_OK ? run(arena, words) : status;
     ll_arena_free(arena);
     if (status != LL_OK)

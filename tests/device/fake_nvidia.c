@@ -258,7 +258,7 @@ int nvmlShutdown(void)
 }
 int nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
-    snprintf(version, size, "570.1");
+    snprintf(version, size, "%s", getenv("FAKE_DRIVER") ? getenv("FAKE_DRIVER") : "570.1");
     return 0;
 }
 int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, void **device)

@@ -27,6 +27,7 @@ ERRORS = {
     "architecture": "ValueError: Model architectures ['NewForCausalLM'] are not supported for now.",
     "denied": "huggingface_hub.errors.GatedRepoError: 401 Client Error. Cannot access gated repo",
     "kernel": "NotImplementedError: No NvFp4 MoE backend supports the deployment configuration.",
+    "flag": "vllm: error: unrecognized arguments: --enable-log-requests",
     "odd": "KeyError: 'rope'",
 }
 
@@ -36,7 +37,7 @@ def flag(*names, otherwise=None):
     return values[-1] if values else otherwise
 
 
-MODEL = WORDS[1] if WORDS[:1] == ["serve"] else flag("-m", "--model-path")
+MODEL = os.environ.get("FAKE_LOADS") or (WORDS[1] if WORDS[:1] == ["serve"] else flag("-m", "--model-path"))
 RANKS = int(flag("-tp", otherwise=1))
 CONTEXT = int(flag("--max-model-len", "--context-length", "-c", otherwise=4096))
 HELD = CONTEXT // 2 if "holds-half" in ACTS else CONTEXT
@@ -128,12 +129,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         labels = 'block_size="16",kv_cache_size_tokens="90016",mamba_block_size="None"'
+        root = {"root": os.environ.get("FAKE_ROOT", MODEL)}
         known = {
             "/health": "ok",
-            "/v1/models": {"data": [{"id": flag("--served-model-name", otherwise=MODEL), "max_model_len": HELD}]},
+            "/v1/models": {
+                "data": [{"id": flag("--served-model-name", otherwise=MODEL), "max_model_len": HELD} | root]
+            },
             "/metrics": f"# TYPE gauge\nvllm:cache_config_info{{{labels}}} 1.0\n" if DIALECT == "vllm" else "",
             "/props": {"default_generation_settings": {"n_ctx": HELD}, "model_path": flag("-xx", otherwise=MODEL)},
-            "/get_server_info": {"max_total_num_tokens": 3000},
+            "/server_info": {"max_total_num_tokens": 3000},
         }
         self.reply(known[self.path]) if self.is_allowed() else self.reply({}, 401)
 
@@ -190,6 +194,8 @@ def main():
         with next(Path(MODEL).glob("*.safetensors")).open("r+b") as file:
             file.seek(-1, os.SEEK_END)
             file.write(b"\1")
+    if "FAKE_EDITS" in os.environ:
+        Path(os.environ["FAKE_EDITS"]).write_text("edited")
     if "upgrades" in ACTS:
         Path(sysconfig.get_path("purelib"), "torch-9.dist-info").mkdir()
     if "hangs" in ACTS or "--headless" in WORDS:

@@ -1,4 +1,4 @@
-"""A valid value for each setting that changes nothing about a launch. It is written apart from rules/data/inert.laws."""
+"""Valid values of settings that change nothing about a launch, written apart from rules/data/inert.laws."""
 
 # Every release from 0.10.0 has these.
 FLAGS = [

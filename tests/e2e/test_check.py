@@ -70,7 +70,7 @@ class Check(Case):
         flags = ["--download-dir", "/my dir", "--served-model-name", "a", "b", "-cc.pass_config.fuse", "true"]
         owed = question(self.check("model", "--on", "2x2xh200", *STOCK, *flags), "engine-serves")["settle_with"]
         self.assertIn("-tp 4 --download-dir '/my dir' --served-model-name a b --", owed)
-        self.assertTrue(owed.endswith(".pass_config.fuse true --distributed-executor-backend ray"))
+        self.assertTrue(owed.endswith(".pass_config.fuse true --nnodes 2 --master-addr HEAD_ADDRESS"))
 
     def test_hidden_devices_fail_a_refusal_gate(self):
         gate = "check", "model", "--on", "2xh200", "--fail-on", "refusal", "--env"

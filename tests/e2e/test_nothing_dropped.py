@@ -86,6 +86,10 @@ class Waivers(PolicyCase):
         alter(self.home / "unsealed")
         self.run_program("check", *subject, exit=10)
 
+    def test_also_where_nothing_was_ever_sealed(self):
+        self.env["LOADLINE_LEDGER"] = self.home / "fresh"
+        self.test_it_lapses_when_an_unsealed_folders_weights_change()
+
     def test_and_when_an_older_folder_takes_its_place(self):
         alter(self.model("older"))
         subject = self.waived(self.model("unsealed"))
