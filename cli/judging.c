@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/deployed/deployed.h"
 #include "cli/deployed/resources.h"
 #include "cli/doubts.h"
 #include "cli/facts.h"
@@ -14,6 +15,8 @@
 #include "ledger/audit.h"
 #include "rules/fold.h"
 #include "rules/host.h"
+
+#include <string.h>
 
 enum {
     MOST_ERRORS_SHOWN = 20,
@@ -203,6 +206,29 @@ static ll_status prefer_recorded_image(ll_judging *job, ll_candidate *candidate)
     return LL_OK;
 }
 
+/* A pasted `docker run` names its own image, and a launch in another one says nothing about it. */
+static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_runtime *runtime)
+{
+    ll_arena *arena = job->call->arena;
+    const char *image = one->request.front.contained ? one->request.front.place->image : NULL;
+    ll_runtime own;
+    if (!image || ll_hole_in(image) || runtime->kind != LL_RUNTIME_RECORDED || one->candidate.altered)
+        return LL_OK;
+    const char *name = strstr(image, "sha256:") ? image : ll_deployed_image_name(arena, image);
+    LL_TRY(ll_dossier_runtime(&own, &job->dossier, name, NULL, job->at));
+    if (own.kind == LL_RUNTIME_RECORDED && ll_runtime_binds(&own.digests, &runtime->digests))
+        return LL_OK;
+    const char *claimed = ll_image_claimed_version(arena, name);
+    if (own.kind == LL_RUNTIME_RECORDED || (claimed && runtime->version && !ll_starts_with(runtime->version, claimed)))
+        one->candidate.altered = ll_format(arena, "The command runs the image %s, which is not the runtime %s.", image,
+                                           ll_runtime_label(arena, runtime));
+    else
+        ll_warn(&one->candidate.warnings, arena, "image-overridden",
+                "The ledger has no record of the command's image, %s, so it is taken to be the runtime %s.", image,
+                ll_runtime_label(arena, runtime));
+    return LL_OK;
+}
+
 static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_facts)
 {
     ll_candidate *candidate = &one->candidate;
@@ -220,6 +246,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     candidate->warnings.capacity = candidate->warnings.count; /* they may be another row's too */
     LL_EACH (warning, one->model->found.warnings)
         LL_PUSH(job->call->arena, candidate->warnings, *warning);
+    LL_TRY(compare_pasted_image(job, one, &runtime));
     return ll_judging_choose_server(one, job->call->arena, &runtime);
 }
 

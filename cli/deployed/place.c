@@ -101,6 +101,9 @@ static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catal
             return ll_fail(LL_EINVALID,
                            "its node labels put it on %s, but " LL_NOTE_PREFIX "on says %s; remove that, or give --on",
                            other->name, row->on);
+        if (!other && !row->altered) /* a card of the catalog gets a row of its own instead */
+            row->altered =
+                ll_format(arena, "Its node labels put it on %s, so no launch on %s admits it.", *allowed, named->name);
         ll_warn(&row->warnings, arena, "device-overridden",
                 "Its node labels put it on %s, and it is judged on %s instead.", other ? other->name : *allowed,
                 named->name);

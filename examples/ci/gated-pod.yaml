@@ -27,7 +27,7 @@ spec:
             - {name: shm, mountPath: /dev/shm}
       initContainers:
         - name: loadline
-          image: loadline:0.1.0
+          image: loadline:0.2.0
           command:
             - sh
             - -ec

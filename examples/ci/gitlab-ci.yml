@@ -2,7 +2,7 @@
 # Variables: EVIDENCE_REMOTE, a git remote that the job may push to, and LOADLINE_AUTHOR_KEY, protected.
 loadline:
   stage: test
-  image: $CI_REGISTRY_IMAGE/loadline:0.1.0
+  image: $CI_REGISTRY_IMAGE/loadline:0.2.0
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:

@@ -17,7 +17,7 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: probe
-          image: loadline:0.1.0
+          image: loadline:0.2.0
           command: [sh, -ec]
           args:
             # A log mixes both streams, so the report goes to the pod's termination message.

@@ -181,6 +181,7 @@ def main():
     Path("started.json").write_text(json.dumps(started | {"id": os.getpid()}))
     signal.signal(signal.SIGTERM, lambda *_: leave(0))
     use_gpus(30000)
+    time.sleep(float(os.environ.get("FAKE_START_SECONDS", 0)))
     if "strays" in ACTS:
         leave_strays()
     if "tells" in ACTS:

@@ -275,6 +275,29 @@ class Models(SubjectCase):
 
 
 @needs_probe
+class Images(SubjectCase):
+    def setUp(self):
+        super().setUp()
+        for name, digit in (("chat:1", "1"), ("chat:2", "2")):
+            self.json("add", "runtime", self.file("image.json", [{"Id": "sha256:" + digit * 64, "RepoTags": [name]}]))
+        self.serve(ours=("--image-config", "sha256:" + "1" * 64))
+
+    def test_a_pasted_image_must_be_the_runtime(self):
+        for image, exit in (("chat:1", 0), ("chat:2", 10), ("vllm/vllm-openai:v0.20.0", 10), ("unrecorded:1", 0)):
+            run = ("docker", "run", "-v", f"{self.folder}:/m", "--entrypoint", "vllm", image, "serve", "/m")
+            done = self.run_program("check", "--on", "node", "--runtime", "chat:1", "--", *run, exit=exit)
+            self.assertEqual("no record of the command's image" in done.stdout, image == "unrecorded:1")
+
+    def test_a_card_that_the_catalog_lacks_is_not_admitted_by_a_launch_on_another(self):
+        container = {"name": "vllm", "image": "chat:1", "command": ["vllm", "serve", "/m"]}
+        container |= {"resources": {"limits": {"nvidia.com/gpu": 1}}}
+        for labels, exit in (({}, 0), ({"nvidia.com/gpu.product": "NVIDIA-Unheard-Of"}, 10)):
+            spec = {"containers": [container], "nodeSelector": labels}
+            pod = self.file("pod.yaml", {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+            self.run_program("check", "--file", pod, "--on", "node", "--mount", "/m=model", exit=exit)
+
+
+@needs_probe
 class Failures(SubjectCase):
     def test_the_gate_stays_red_while_a_failure_may_be_this_subjects(self):
         launch = self.serve(acts="start:architecture", exit=20)
