@@ -78,21 +78,6 @@ static bool read_repository(ll_input *input, ll_dossier *dossier, const char *na
     return true;
 }
 
-/* What --mount or the annotation says that a path holds; or NULL. */
-static const char *said_to_hold(ll_arena *arena, const ll_request *request, const char *path)
-{
-    ll_strings mappings = request->container.mounts;
-    ll_deployed mapped = {0};
-    mappings.capacity = mappings.count;
-    if (request->container.model && strchr(request->container.model, '='))
-        LL_PUSH(arena, mappings, request->container.model);
-    LL_EACH (mapping, mappings) {
-        ll_setting given = ll_assignment_split(arena, *mapping);
-        LL_PUSH(arena, mapped.mounts, (ll_mount){.path = given.name, .model = given.value});
-    }
-    return ll_deployed_lookup(&mapped, arena, path).model;
-}
-
 /* A script may fetch the files itself. */
 static bool is_unmounted(ll_arena *arena, const ll_deployed *container, const char *path)
 {
@@ -154,7 +139,7 @@ static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *re
     if (strstr(name, LL_REDACTED) || strchr(name, '$') || ll_hole_in(path) ||
         (container && has_mount_inside(arena, container, path)))
         return LL_OK;
-    const char *copy = said_to_hold(arena, request, path);
+    const char *copy = ll_deployed_said_to_hold(arena, request, path);
     input->unmounted = container && strchr("/.", *name) && is_unmounted(arena, container, path);
     if (copy && !ll_exists(copy))
         read_repository(input, dossier, copy);

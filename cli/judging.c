@@ -99,6 +99,7 @@ static ll_status prepare(ll_case *one, ll_call *call, bool several_files)
                           .assume = request->assume};
     LL_TRY(ll_request_options(&out->options, call->arena, request));
     out->altered = request->altered;
+    out->left_out = request->left_out;
     out->warnings = request->warnings;
     if (request->container.spec)
         out->allotments = ll_resources_allotments(request->container.spec, call->arena, &out->options);
@@ -229,6 +230,56 @@ static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_ru
     return LL_OK;
 }
 
+static ll_status find_seat(ll_seat *out, ll_judging *job, const ll_topology *topology)
+{
+    LL_TRY(ll_dossier_topology(&job->dossier, topology, &job->catalog));
+    return ll_seat_find(out, job->call->arena, topology, &job->dossier.evidence.hosts,
+                        job->local.name ? &job->local : NULL, &job->catalog, job->at);
+}
+
+/* A product that the catalog lacks gets no row of its own, so a probed host must have that very card. */
+static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candidate)
+{
+    ll_arena *arena = job->call->arena;
+    LL_EACH (node, candidate->allotments) {
+        ll_seat seat;
+        if (candidate->altered || !node->device || node->portion != LL_GPU_WHOLE || node->models.count ||
+            node->memory.high || !node->source || strstr(node->source, "kubernetes.io/hostname") ||
+            ll_catalog_find(&job->catalog, node->device))
+            continue;
+        LL_TRY(find_seat(&seat, job, &candidate->topology));
+        ll_strings kin = ll_catalog_suggest(&job->catalog, arena, node->device);
+        if (seat.device && !ll_equal(seat.host->name, node->device) && !ll_strings_have(&kin, seat.device->name) &&
+            !ll_device_name_begins(seat.device->model, node->device))
+            candidate->altered = ll_format(arena, "Its node labels put it on %s, so no launch on the %s of %s admits it.",
+                                           node->device, seat.device->model, seat.host->name);
+    }
+    return LL_OK;
+}
+
+/* Docker does not start a container that asks for more GPUs than its host has. */
+static ll_status compare_pasted_gpus(ll_judging *job, ll_case *one)
+{
+    ll_arena *arena = job->call->arena;
+    const ll_topology *topology = &one->candidate.topology;
+    uint64_t asked = one->request.front.contained ? ll_or(one->request.front.place->gpus, 0) : 0;
+    ll_seat seat;
+    if (asked < 2)
+        return LL_OK;
+    LL_TRY(find_seat(&seat, job, topology));
+    uint64_t there = seat.host ? seat.host->gpus.count : topology->per_host;
+    if (asked > there && (seat.host ? seat.device && !seat.device->hidden_peers
+                                    : ll_catalog_find(&job->catalog, topology->device) != NULL))
+        LL_PUSH(arena, one->candidate.warnings,
+                (ll_warning){ll_cause_name(LL_TOO_FEW_DEVICES),
+                             ll_format(arena,
+                                       "The command asks Docker for %s, and a host of '%s' has %ju, so the container "
+                                       "would not start. Ask for fewer, or name the whole host with --on.",
+                                       ll_plural(arena, asked, "GPU"), topology->text, (uintmax_t)there),
+                             .would_refuse = true});
+    return LL_OK;
+}
+
 static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_facts)
 {
     ll_candidate *candidate = &one->candidate;
@@ -247,6 +298,8 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     LL_EACH (warning, one->model->found.warnings)
         LL_PUSH(job->call->arena, candidate->warnings, *warning);
     LL_TRY(compare_pasted_image(job, one, &runtime));
+    LL_TRY(compare_pasted_gpus(job, one));
+    LL_TRY(compare_unlisted_product(job, candidate));
     return ll_judging_choose_server(one, job->call->arena, &runtime);
 }
 

@@ -28,7 +28,9 @@ typedef struct {
     ll_deployed *place; /* this machine or a container, as the words so far leave it */
     bool contained;
     ll_strings words;   /* those that are left */
-    const char *change; /* how the container may differ from its image; or NULL */
+    const char *change; /* how the container may differ from its image, or this machine from its probe; or NULL */
+    ll_strings outputs; /* the targets of redirections, which the words have lost */
+    bool activated; /* an environment was entered, which adds to the PATH */
 } reading;
 
 static bool is(const reading *it, const char *word, const char *names)
@@ -105,8 +107,50 @@ static ll_status write_script(ll_buffer *script, const reading *it, size_t count
 
 static void note_change(reading *it, const ll_script *script, const ll_start *start)
 {
-    ll_change change = it->contained ? ll_image_change(&it->unknowns, it->place, script, start) : (ll_change){0};
+    ll_change change = {0};
+    it->activated |= script->activated != NULL;
+    if (it->contained) {
+        change = ll_image_change(&it->unknowns, it->place, script, start);
+    } else {
+        const char *program = script->overlay;
+        LL_EACH (write, script->written) {
+            LL_PUSH(it->arena, it->place->written, *write);
+            if (!program && write->kind != LL_WRITES_PERHAPS && ll_matches_any(it->arena, write->path, LL_PACKAGES))
+                program = write->program;
+        }
+        if (program)
+            change.certain = ll_format(it->arena, "`%.*s ...` changes the code that the engine runs",
+                                       (int)strcspn(program, " "), ll_holes_spelled(&it->unknowns, program));
+    }
     it->change = it->change ? it->change : change.certain ? change.certain : change.possible;
+}
+
+/* Takes the words of a command, given as words or as one string. */
+static ll_status read_lines(reading *it, const ll_strings *command)
+{
+    ll_strings typed = *command;
+    LL_TRY(ll_pasted_lines(&it->words, it->arena, command));
+    if (typed.count == 1 && ll_shell_split(&typed, it->arena, typed.items[0]) != LL_OK)
+        return LL_OK; /* it is no POSIX shell's */
+    for (size_t at = 0; at < typed.count; at++) {
+        const char *word = typed.items[at], *path = word + strspn(word, ">");
+        path = *path || at + 1 == typed.count ? path : typed.items[at + 1];
+        if (*word == '>' && !ll_word_is_flag(path))
+            LL_PUSH(it->arena, it->outputs, ll_copy(it->arena, path, strcspn(path, ";&")));
+    }
+    return LL_OK;
+}
+
+static void note_outputs(reading *it)
+{
+    LL_EACH (path, it->outputs)
+        if (**path)
+            note_change(it,
+                        &(ll_script){.written = {&(ll_write){ll_deployed_path(it->arena, it->place->directory, *path),
+                                                             LL_WRITES_FILE, .program = "a redirection"},
+                                                 1, 0}},
+                        &(ll_start){it->words, it->place->env, .directory = it->place->directory});
+    it->outputs.count = 0;
 }
 
 /* Gives the place the variables and the folder that the first words hand to the program after them. */
@@ -140,7 +184,7 @@ static ll_status enter_script(reading *it, size_t at)
     for (size_t i = 0; i < at; i++)
         shell = is(it, it->words.items[i], "sh bash dash ash zsh") ? i : separates(it->words.items[i]) ? at : shell;
     LL_TRY(follow_shell(it, shell));
-    return ll_pasted_lines(&it->words, it->arena, &(ll_strings){&it->words.items[at], 1, 0});
+    return read_lines(it, &(ll_strings){&it->words.items[at], 1, 0});
 }
 
 static bool is_script(const reading *it, const char *word)
@@ -180,10 +224,51 @@ static ll_status enter_container(reading *it, size_t client)
     ll_strings words = on_one_line(it->arena, &it->words, client);
     LL_TRY(follow_shell(it, client));
     LL_TRY(ll_docker_run_read(&run, &it->unknowns, it->place, &words));
+    note_outputs(it);
+    LL_EACH (write, it->place->written) /* the host's, as the container sees them */
+        LL_EACH (mount, run.container.mounts) {
+            const char *rest =
+                mount->here ? ll_path_below(write->path, ll_deployed_path(it->arena, NULL, mount->here)) : NULL;
+            ll_write seen = *write;
+            seen.path = rest ? ll_deployed_path(it->arena, NULL, ll_format(it->arena, "%s%s", mount->path, rest)) : NULL;
+            if (seen.path)
+                LL_PUSH(it->arena, run.container.written, seen);
+            LL_TRY(ll_budget_check(&it->unknowns.budget));
+        }
     *it->place = run.container;
+    it->activated = false;
     it->contained = true;
     it->change = NULL;
     enter_image(it, run.container.image ? run.container.image : "", run.entrypoint, run.container.words);
+    return LL_OK;
+}
+
+static bool is_official_image(const reading *it, const char *word)
+{
+    return !ll_word_is_assignment(word) && ll_deployed_entrypoint(it->arena, word) && strchr(word, '/');
+}
+
+/* Only one engine is judged, so no command after the one at `first` may start another. */
+static ll_status require_one_engine(const reading *it, size_t first)
+{
+    const char *program = NULL;
+    bool runs = false;
+    for (size_t at = first + 1; at < it->words.count; at++) {
+        const char *word = it->words.items[at], *before = it->words.items[at - 1];
+        if (separates(before) || ll_ends_with(before, ";") || ll_ends_with(before, "&")) {
+            program = word;
+            runs = false;
+        }
+        runs |= ll_equal(word, "run");
+        if (!program || is(it, program, "echo printf grep pgrep pkill tee"))
+            continue;
+        ll_strings rest = ll_words_from(&it->words, at + 1);
+        const char *bare = word + strspn(word, "(");
+        bool serves = rest.count && (starts_engine(it, at) || (is(it, bare, "vllm") && ll_equal(rest.items[0], "serve")));
+        if ((serves && (ll_equal(rest.items[0], "serve") || ll_word_is_flag(rest.items[0]))) || is_script(it, word) || (runs && is_official_image(it, word)))
+            return ll_fail(LL_EUSAGE, "the command starts more than one engine; check each of them by itself, with the "
+                                      "GPUs and the share of their memory that it gets");
+    }
     return LL_OK;
 }
 
@@ -199,10 +284,13 @@ static ll_status step(bool *done, reading *it)
             runs = false;
         }
         runs |= ll_equal(word, "run") || (client != SIZE_MAX && ll_equal(word, "exec"));
-        bool image =
-            runs && !ll_word_is_assignment(word) && ll_deployed_entrypoint(it->arena, word) && strchr(word, '/');
-        if (!image && !starts_engine(it, at) && !is_script(it, word))
+        bool image = runs && is_official_image(it, word);
+        /* The image stands between `--entrypoint vllm` and its `serve`. */
+        bool entered = runs && client != SIZE_MAX && ll_matches_any(it->arena, word, "--entrypoint --entrypoint=*") &&
+                       ll_strings_have(&it->words, "serve");
+        if (!image && !entered && !starts_engine(it, at) && !is_script(it, word))
             continue;
+        LL_TRY(require_one_engine(it, at));
         if (runs && client != SIZE_MAX)
             return enter_container(it, client);
         if (is_script(it, word))
@@ -235,7 +323,22 @@ static ll_status keep_variables(ll_request *request, const reading *it, const ch
         else if (steers || strstr(typed, ll_format(it->arena, "%s=", variable->name)))
             LL_PUSH(it->arena, request->env,
                     ll_format(it->arena, "%s=%s", variable->name, ll_holes_spelled(&it->unknowns, variable->value)));
+        else
+            ll_deployed_leave_out(request, it->arena, variable->name);
     }
+    return LL_OK;
+}
+
+/* After a flag's first value, a variable may as well hold more flags. */
+static ll_status require_known_values(const reading *it, const ll_setting *flag)
+{
+    for (const char *blank = flag->value; (blank = strchr(blank, ' ')); blank++)
+        LL_EACH (word, it->words)
+            if (blank[1] && strchr("$`", blank[1]) && **word == blank[1] && ll_starts_with(blank + 1, *word))
+                return ll_fail(LL_EUSAGE,
+                               "a variable follows the first value of --%s, and it may hold any flags; write out what "
+                               "it holds",
+                               flag->name);
     return LL_OK;
 }
 
@@ -271,21 +374,25 @@ ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings 
     LL_PUSH(arena, it.place->mounts, (ll_mount){.path = "", .here = ""});
     if (ll_env("HOME"))
         ll_settings_put(&it.unknowns.given, arena, "HOME", ll_env("HOME"));
-    LL_TRY(ll_pasted_lines(&it.words, arena, command));
+    LL_TRY(read_lines(&it, command));
     for (size_t depth = 0; !done; depth++) {
         LL_TRY(ll_require_at_most(depth, DEEPEST, "shells and containers within each other"));
         LL_TRY(step(&done, &it));
     }
     it.words = on_one_line(arena, &it.words, 0);
     LL_TRY(ll_server_command_read(&request->server, &request->flags, arena, &it.words));
-    if (it.words.count)
-        note_change(&it, &(ll_script){0}, &(ll_start){it.words, it.place->env, .directory = it.place->directory});
+    for (size_t i = first; i < request->flags.count; i++)
+        LL_TRY(require_known_values(&it, &request->flags.items[i]));
+    const ll_start start = {it.words, it.place->env, .directory = it.place->directory};
+    note_outputs(&it);
+    note_change(&it, &(ll_script){0}, &start);
     if (it.change)
-        request->altered =
-            ll_format(arena,
-                      "No launch of the runtime counts for this container, since %s. If the runtime that "
-                      "you name is what really runs in it, paste only the engine's own command.",
-                      it.change);
+        request->altered = ll_format(arena,
+                                     "No launch of the runtime counts for this %s, since %s. If the runtime that you "
+                                     "name is what really runs%s, paste only the engine's own command.",
+                                     it.contained ? "container" : "command", it.change, it.contained ? " in it" : "");
+    else if (it.contained && !it.activated)
+        request->altered = ll_program_off_path(&it.unknowns, it.place, &start);
     request->pasted = true;
     request->front.place = it.place;
     request->front.contained = it.contained;
@@ -308,6 +415,15 @@ ll_status ll_pasted_require_settled(const ll_request *request, ll_arena *arena)
                            *name, start);
     }
     return LL_OK;
+}
+
+void ll_pasted_warn_of_gpus(ll_request *request, ll_arena *arena, const ll_options *options)
+{
+    const ll_deployed *container = request->front.place;
+    if (container->image && !container->has_gpus && !(request->on && ll_matches_any(arena, request->on, "cpu *xcpu")))
+        ll_warn(&request->warnings, arena, "gpus-not-requested",
+                "The command gives its container no GPU. Add --gpus all, unless the host's default runtime is nvidia.");
+    ll_resources_warn_of_indexes(request, arena, container, options);
 }
 
 ll_status ll_pasted_find_model(ll_request *request, ll_arena *arena, const char *named)

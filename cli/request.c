@@ -5,7 +5,7 @@
 #include "cli/common/engine_flags.h"
 #include "cli/common/server_command.h"
 #include "cli/common/yaml.h"
-#include "cli/deployed/changes.h"
+#include "cli/deployed/model_changes.h"
 #include "cli/pasted.h"
 #include "receipts/fields.h"
 #include "rules/runtime.h"
@@ -87,6 +87,7 @@ void ll_request_detach(ll_request *request)
 {
     request->flags.capacity = request->flags.count;
     request->env.capacity = request->env.count;
+    request->left_out.capacity = request->left_out.count;
     request->warnings.capacity = request->warnings.count;
 }
 
@@ -124,11 +125,9 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
         request->model = out->model;
     if (!request->model)
         return ll_fail(LL_EUSAGE, "no model is named");
-    const ll_deployed *container = request->front.contained ? request->front.place : request->container.spec;
-    if (!container || !out->model)
-        return LL_OK;
-    const char *directory = request->front.contained ? container->directory : request->container.directory;
-    return ll_model_check_unchanged(request, arena, container, ll_deployed_path(arena, directory, out->model));
+    if (request->front.contained)
+        ll_pasted_warn_of_gpus(request, arena, out);
+    return ll_model_check_unchanged(request, arena, out);
 }
 
 ll_status ll_request_prefer_sglang(ll_options *options, ll_arena *arena, const ll_request *request, uint64_t devices)

@@ -29,8 +29,9 @@ static ll_settings image_variables(ll_arena *arena, const ll_row *row, const ll_
 }
 
 /* Rule 13: what passes unexamined is said. */
-static void note_unexamined(ll_asked_options *asked, ll_arena *arena, const ll_options *options)
+static void note_unexamined(ll_asked_options *asked, ll_arena *arena, const ll_candidate *candidate)
 {
+    const ll_options *options = &candidate->options;
     ll_strings open = {0}, foreign = {0};
     LL_EACH (flag, asked->flags)
         if (ll_value_is_open(flag->value) && !ll_settings_get(&asked->counting, flag->name) &&
@@ -41,6 +42,9 @@ static void note_unexamined(ll_asked_options *asked, ll_arena *arena, const ll_o
             !ll_is_library_variable(arena, variable->name) &&
             !ll_matches_any(arena, variable->name, "HF_* HUGGING* *_VISIBLE_DEVICES"))
             LL_PUSH(arena, foreign, variable->name);
+    LL_EACH (name, candidate->left_out)
+        if (!ll_settings_get(&options->env, *name))
+            LL_PUSH(arena, foreign, *name);
     if (open.count)
         LL_PUSH(arena, asked->assumptions,
                 ll_format(arena, "The value of %s is not known here, and is taken to be one that the engine accepts.",
@@ -67,7 +71,7 @@ ll_status ll_asked_options_read(ll_asked_options *out, ll_arena *arena, const ll
     LL_EACH (variable, out->image_variables)
         if (ll_settings_get(&options->env, variable->name + 1) && !ll_settings_get(&out->counting, variable->name))
             variable->value = NULL;
-    note_unexamined(out, arena, options);
+    note_unexamined(out, arena, row->candidate);
     return ll_arena_status(arena);
 }
 

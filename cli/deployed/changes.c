@@ -21,9 +21,9 @@
 /* The host's driver has to be mounted, and is no part of an image. */
 #define DRIVER "/usr/local/nvidia* /usr/lib/wsl* /run/nvidia* */libcuda.so* */libnvidia-*"
 
-#define MODEL_FILES "*.json *.jinja *.py *.safetensors *.gguf *.bin *.model *.tiktoken merges.txt vocab.txt"
-/* Every figure of a verdict comes from these. */
-#define JUDGED_FILES "config.json params.json *quant*_config.json *.index.json *.safetensors *.gguf"
+/* A path that a script gets from Python, as in $(python -c 'print(vllm.__path__[0])'). */
+#define ASKED_OF_PYTHON "*.__path__* *.__file__* *getsitepackages* *sysconfig.*"
+#define PROGRAM_FOLDERS "/usr/local/bin /usr/bin /bin /app /opt/*/bin *venv/bin *conda*/bin */.local/bin"
 
 typedef struct {
     ll_arena *arena;
@@ -71,11 +71,20 @@ static void read_script(search *it, const ll_script *script, const char *where)
         note(it, &it->found.possible,
              ll_format(it->arena, "the mounted %s%s is not read, and may change the image's code", script->unread,
                        where));
-    LL_EACH (path, script->written) {
-        LL_PUSH(it->arena, it->container->written, *path);
-        if (ll_matches_any(it->arena, *path, CODE) && !ll_matches_any(it->arena, *path, "*/bin /etc/ld.so.conf*"))
-            note(it, &it->found.certain,
-                 ll_format(it->arena, "writing to %s%s changes the image's code", *path, where));
+    it->container->writes_unseen |= script->runs_others || script->unread || script->overlay;
+    LL_EACH (write, script->written) {
+        /* Such as a clean-up once the engine has ended. */
+        if (write->kind != LL_WRITES_FILE && write->engines_before && write->engines_before == script->starts.count)
+            continue;
+        LL_PUSH(it->arena, it->container->written, *write);
+        const char *path = ll_holes_spelled(it->unknowns, write->path);
+        if (write->kind == LL_WRITES_PERHAPS ? ll_matches_any(it->arena, path, LL_PACKAGES)
+                                             : ll_matches_any(it->arena, path, "/usr /usr/local " ASKED_OF_PYTHON))
+            note(it, &it->found.possible,
+                 ll_format(it->arena, "what is done to %s%s may change the image's code", path, where));
+        else if (write->kind != LL_WRITES_PERHAPS && ll_matches_any(it->arena, path, CODE) &&
+                 !ll_matches_any(it->arena, path, "*/bin /etc/ld.so.conf*"))
+            note(it, &it->found.certain, ll_format(it->arena, "writing to %s%s changes the image's code", path, where));
     }
 }
 
@@ -158,51 +167,21 @@ ll_change ll_image_change(ll_unknowns *unknowns, ll_deployed *container, const l
     return it.found;
 }
 
-/* The name of what `other` is inside the model, which lies at `path` or in the Hub's cache; or NULL. */
-static const char *inside_model(const ll_request *row, ll_arena *arena, const char *path, const char *other)
+const char *ll_program_off_path(const ll_unknowns *unknowns, const ll_deployed *container, const ll_start *start)
 {
-    const char *rest = ll_path_below(other, path), *slash = row->model ? strchr(row->model, '/') : NULL;
-    if (!rest && slash) {
-        const char *cached = ll_format(arena, "/models--%.*s--%.*s/snapshots/", (int)(slash - row->model), row->model,
-                                       (int)strcspn(slash + 1, "@"), slash + 1);
-        rest = strstr(other, cached) ? strchr(strstr(other, cached) + strlen(cached), '/') : NULL;
-    }
-    return rest && *rest ? rest + 1 : NULL;
-}
-
-static bool is_same_file(ll_arena *arena, const char *a, const char *b)
-{
-    return ll_path_resolve(&a, arena, a) == LL_OK && ll_path_resolve(&b, arena, b) == LL_OK && ll_equal(a, b);
-}
-
-static void mark(ll_request *row, ll_arena *arena, const char *how, const char *path)
-{
-    row->altered = ll_format(arena,
-                             "%s %s changes the model's folder, so no launch of the model as it is counts here. Put "
-                             "that file in the model itself, or outside its folder.",
-                             how, path);
-}
-
-ll_status ll_model_check_unchanged(ll_request *row, ll_arena *arena, const ll_deployed *container, const char *path)
-{
-    path = ll_deployed_path(arena, NULL, path);
-    LL_EACH (mount, container->mounts) {
-        const char *top = ll_deployed_path(arena, NULL, mount->path), *name = inside_model(row, arena, path, top);
-        if (!name ||
-            (mount->here && row->model && is_same_file(arena, mount->here, ll_path_join(arena, row->model, name))))
-            continue;
-        if (ll_matches_any(arena, name, JUDGED_FILES))
-            return ll_fail(
-                LL_EINVALID,
-                "the mount at %s replaces the model's own %s, so the engine loads another model than the one "
-                "that would be judged. Put that file in the model itself, or use --hf-overrides",
-                top, name);
-        mark(row, arena, "The mount at", top);
-    }
-    LL_EACH (written, container->written) {
-        const char *name = inside_model(row, arena, path, *written);
-        if (name && ll_matches_any(arena, name, MODEL_FILES))
-            mark(row, arena, "Writing to", *written);
-    }
-    return LL_OK;
+    ll_arena *arena = unknowns->arena;
+    const char *path = ll_settings_get(&start->env, "PATH"), *program = start->words.items[0];
+    LL_EACH (word, start->front)
+        program = ll_matches_any(arena, ll_path_name(*word), "python python3*") ? *word : program;
+    if (!path || !ll_matches_any(arena, program, "vllm sglang llama-server python python3*") ||
+        (ll_hole_in(path) && (container->more_env || !ll_hole_is_undefined(unknowns, path))))
+        return NULL;
+    ll_strings folders = ll_split(arena, path, ":");
+    LL_EACH (folder, folders)
+        if (ll_matches_any(arena, ll_deployed_path(arena, NULL, *folder), PROGRAM_FOLDERS))
+            return NULL;
+    return ll_format(arena,
+                     "Its PATH has none of the usual folders of programs, so `%s` may not be found, or be another than "
+                     "the one that a launch ran. Add the image's own folders, or give the program's whole path.",
+                     program);
 }

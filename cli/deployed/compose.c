@@ -229,6 +229,7 @@ static void read_gpus(reading *it, const json_t *service)
     json_t *gpus = ll_yaml_at(service, "gpus"), *request = NULL;
     const char *runtime = text_at(it, service, "runtime");
     size_t i = 0;
+    it->out.privileged |= ll_equal(text_at(it, service, "privileged"), "true");
     it->nvidia_runtime = runtime ? ll_equal(runtime, "nvidia") : it->nvidia_runtime;
     if (gpus && !json_is_array(gpus))
         read_gpu_request(it, NULL);

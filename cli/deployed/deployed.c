@@ -17,7 +17,8 @@
 #define WAYS_OUT "annotate it with " LL_NOTE_PREFIX "entrypoint, as in \"vllm serve\", or with " LL_NOTE_PREFIX "skip"
 
 enum {
-    MOST_CONTAINERS = 100000
+    MOST_CONTAINERS = 100000,
+    MOST_LEFT_OUT = 32 /* names that a row keeps */
 };
 
 typedef struct {
@@ -209,6 +210,13 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
     return LL_OK;
 }
 
+void ll_deployed_leave_out(ll_request *row, ll_arena *arena, const char *name)
+{
+    if (row->left_out.count <= MOST_LEFT_OUT && !ll_variable_steers(arena, row->server, name) &&
+        !ll_is_library_variable(arena, name) && !ll_matches_any(arena, name, "HF_* HUGGING* *_VISIBLE_DEVICES PATH"))
+        LL_PUSH(arena, row->left_out, row->left_out.count < MOST_LEFT_OUT ? name : "any of its other variables");
+}
+
 /* Only those that can steer the engine: the rest may be secrets, and would be printed. */
 static ll_status read_env(ll_request *row, const reading *it, const ll_start *start)
 {
@@ -216,6 +224,8 @@ static ll_status read_env(ll_request *row, const reading *it, const ll_start *st
         LL_TRY(ll_variable_steers(it->arena, row->server, variable->name)
                    ? reject_unexpanded(it, row->server, variable, true)
                    : LL_OK);
+        if (variable->value)
+            ll_deployed_leave_out(row, it->arena, variable->name);
         if (variable->value && ll_is_library_variable(it->arena, variable->name))
             LL_PUSH(it->arena, row->env,
                     ll_format(it->arena, "%s=%s", variable->name,
@@ -234,6 +244,8 @@ static void compare_with_image(ll_request *row, const reading *it, const ll_scri
 {
     ll_unknowns *unknowns = &it->manifests->unknowns;
     ll_change change = ll_image_change(unknowns, it->container, script, start);
+    it->container->writes_unseen |= note(it, "entrypoint") != NULL;
+    row->altered = script->activated ? NULL : ll_program_off_path(unknowns, it->container, start);
     if (!it->container->image)
         row->container.unlike_image = "it names no image";
     else if (ll_require_known(unknowns, it->container->image) != LL_OK)

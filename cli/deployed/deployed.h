@@ -3,6 +3,7 @@
 #define LL_CLI_DEPLOYED_DEPLOYED_H
 
 #include "cli/deployed/resources.h"
+#include "cli/deployed/script_writes.h"
 #include "cli/deployed/variables.h"
 #include "cli/request.h"
 #include "rules/engine/profile.h"
@@ -28,11 +29,14 @@ typedef struct ll_deployed {
     LL_LIST(ll_mount) mounts;
     const char *unseen;        /* a clause on mounts or variables that it has and that are not known; or NULL */
     ll_strings empty_mounts;   /* the paths of those that hold nothing when it starts */
-    ll_strings written;        /* paths that it, or another container of its pod, is seen to write to */
+    ll_strings shared_scratch; /* those of emptyDirs that another container of its pod may fill */
+    ll_writes written;         /* by it or by an init container, in their order */
+    bool writes_unseen;        /* it may write more than that */
     LL_LIST(ll_strings) hooks; /* commands that run in it once it has started */
     ll_settings notes;         /* the loadline/ annotations or labels, without that prefix */
     ll_strings devices;        /* that it may land on */
     bool has_gpus;
+    bool privileged; /* so it sees every GPU of its host */
     bool zero_gpus;       /* a count of GPUs is given as 0 */
     const char *vendor;   /* of the GPUs that it asks for; or NULL */
     ll_maybe gpus;        /* of one host */
@@ -81,6 +85,10 @@ bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const c
 bool ll_deployed_is_stock(ll_arena *arena, const char *runtime);
 /* What lies at a path, by the deepest mount above it. */
 ll_mount ll_deployed_lookup(const ll_deployed *container, ll_arena *arena, const char *path);
+/* What --mount or the annotation says that a path holds; or NULL. */
+const char *ll_deployed_said_to_hold(ll_arena *arena, const ll_request *request, const char *path);
+/* Keeps the name of a variable that is left out of a row, unless the engine or one of its libraries reads it. */
+void ll_deployed_leave_out(ll_request *row, ll_arena *arena, const char *name);
 /* A container's path without dots and double slashes, from `directory` unless that is NULL. */
 const char *ll_deployed_path(ll_arena *arena, const char *directory, const char *path);
 /* The rest of `path` under `top`, which is empty or begins with a slash; NULL if it is elsewhere. */

@@ -100,6 +100,8 @@ static ll_status read_gpus(reading *it, const char *value)
 static ll_status take(reading *it, const char *flag, const char *value)
 {
     ll_strings parts = ll_split(it->arena, value, ":");
+    it->out->container.privileged |= ll_equal(flag, "--privileged") && !ll_equal(value, "false");
+    it->out->container.has_gpus |= ll_equal(flag, "--device") || (ll_equal(flag, "--runtime") && strstr(value, "nvidia"));
     if (ll_matches_any(it->arena, flag, "-e --env"))
         return set_variable(it, value);
     if (ll_equal(flag, "--gpus"))
@@ -198,5 +200,9 @@ ll_status ll_docker_run_read(ll_docker_run *out, ll_unknowns *unknowns, const ll
     if (it.gpus.count)
         ll_settings_put(&out->container.env, it.arena, LL_CONTAINER_GPUS,
                         ll_strings_have(&it.gpus, "all") ? "all" : ll_join(it.arena, &it.gpus, ","));
+    const char *visible = ll_settings_get(&out->container.env, LL_CONTAINER_GPUS);
+    out->container.has_gpus |= visible || out->container.privileged;
+    if (visible && !ll_hole_in(visible) && ll_matches_any(it.arena, visible, "[0-9]* GPU-*") && !strchr(visible, ':'))
+        out->container.gpus = ll_some(ll_split(it.arena, visible, ",").count);
     return ll_arena_status(it.arena);
 }

@@ -111,6 +111,8 @@ static ll_status add_predictor(ll_pod pod, json_t *predictor)
     if (!lay_over(container, model) || !lay_over(spec, predictor))
         return ll_fail_memory();
     pod.storage = ll_yaml_word(arena, json_object_get(model, "storageUri"));
+    if (!pod.storage && (ll_yaml_at(model, "storage") || ll_yaml_at(predictor, "storageUris")))
+        pod.storage = "";
     LL_TRY(add_container(&pod, spec, container, true));
     if (ll_yaml_at(predictor, "workerSpec"))
         pod.manifests->containers.items[pod.manifests->containers.count - 1].fault =

@@ -247,7 +247,10 @@ static void read_mounts(reading *it)
         if (strchr(id, ':'))
             *strchr(id, ':') = '@';
         LL_PUSH(it->arena, it->out.mounts, (ll_mount){.path = "/mnt/models", .model = id});
+    } else if (storage) {
+        LL_PUSH(it->arena, it->out.mounts, (ll_mount){.path = "/mnt/models"});
     }
+    it->out.writes_unseen = storage; /* KServe adds an init container */
 }
 
 static const char *gpus_text(ll_arena *arena, const ll_deployed *container)
@@ -301,6 +304,7 @@ static ll_status read_container(reading *it)
     it->out.image = text_at(it, it->container, "image");
     it->out.directory = text_at(it, it->container, "workingDir");
     it->out.hosts = it->pod->hosts;
+    it->out.privileged = json_is_true(ll_yaml_at(it->container, "securityContext privileged"));
     reject(it, ll_pod_rejection(it->pod, it->spec));
     reject(it, it->pod->workers ? ll_pod_rejection(it->pod, it->pod->workers) : NULL);
     LL_TRY(read_env(it));

@@ -14,7 +14,7 @@ typedef struct {
     ll_objects annotations; /* of the object and the templates around the pod, outermost first */
     uint64_t hosts;         /* of its group, or 0 */
     const json_t *workers;  /* their pod's spec, where this is a leader with a template of its own */
-    const char *storage;    /* the URI of what KServe puts at /mnt/models, or NULL */
+    const char *storage;    /* the URI of what KServe puts at /mnt/models; empty if it has no single one; or NULL */
 } ll_pod;
 
 /* The last of the stream, or NULL. An object with no namespace is in any. */

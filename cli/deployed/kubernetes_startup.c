@@ -21,7 +21,7 @@ static const json_t *writable_mount(const json_t *container, const char *volume)
     return NULL;
 }
 
-static bool starts_empty(const json_t *spec, const json_t *container, const char *volume)
+static bool others_write_to(const json_t *spec, const json_t *container, const char *volume)
 {
     static const char *const lists[] = {"initContainers", "containers"};
     json_t *each = NULL;
@@ -29,7 +29,14 @@ static bool starts_empty(const json_t *spec, const json_t *container, const char
     for (size_t list = 0; list < LL_COUNT(lists); list++)
         json_array_foreach (json_object_get(spec, lists[list]), i, each)
             if (each != container && writable_mount(each, volume))
-                return false;
+                return true;
+    return false;
+}
+
+static bool is_empty_dir(const json_t *spec, const char *volume)
+{
+    json_t *each = NULL;
+    size_t i = 0;
     json_array_foreach (json_object_get(spec, "volumes"), i, each)
         if (ll_equal(text_at(each, "name"), volume))
             return json_object_get(each, "emptyDir");
@@ -37,7 +44,7 @@ static bool starts_empty(const json_t *spec, const json_t *container, const char
 }
 
 /* The paths that an init container is seen to write to. One that cannot be followed gives none. */
-static ll_strings written_by(const ll_pod *pod, const json_t *spec, const json_t *init)
+static ll_writes written_by(const ll_pod *pod, const json_t *spec, const json_t *init)
 {
     ll_manifests *manifests = pod->manifests;
     size_t count = manifests->containers.count;
@@ -64,17 +71,20 @@ static const char *seen_from(ll_arena *arena, const char *path, const json_t *fr
     return rest ? ll_deployed_path(arena, NULL, ll_format(arena, "%s%s", text_at(to, "mountPath"), rest)) : NULL;
 }
 
-static ll_status add_written(ll_strings *out, const ll_pod *pod, const json_t *spec, const json_t *mount)
+static ll_status add_written(ll_writes *out, const ll_pod *pod, const json_t *spec, const json_t *mount)
 {
     ll_arena *arena = pod->manifests->arena;
     json_t *init = NULL;
     size_t i = 0;
     json_array_foreach (json_object_get(spec, "initContainers"), i, init) {
         const json_t *theirs = writable_mount(init, text_at(mount, "name"));
-        ll_strings paths = theirs && theirs != mount ? written_by(pod, spec, init) : (ll_strings){0};
-        LL_EACH (path, paths)
-            if (seen_from(arena, *path, theirs, mount))
-                LL_PUSH(arena, *out, seen_from(arena, *path, theirs, mount));
+        ll_writes writes = theirs && theirs != mount ? written_by(pod, spec, init) : (ll_writes){0};
+        LL_EACH (write, writes) {
+            write->path = seen_from(arena, write->path, theirs, mount);
+            write->by_init = true;
+            if (write->path)
+                LL_PUSH(arena, *out, *write);
+        }
         LL_TRY(ll_budget_check(&pod->manifests->unknowns.budget));
     }
     return LL_OK;
@@ -84,18 +94,21 @@ ll_status ll_pod_read_startup(const ll_pod *pod, const json_t *spec, const json_
 {
     ll_manifests *manifests = pod->manifests;
     ll_arena *arena = manifests->arena;
-    ll_strings hook = {0}, empty = {0}, written = {0};
+    ll_strings hook = {0}, empty = {0}, shared = {0};
+    ll_writes written = {0};
     json_t *each = NULL;
     size_t i = 0;
     json_array_foreach (ll_yaml_at(container, "lifecycle postStart exec command"), i, each)
         LL_PUSH(arena, hook, ll_yaml_word(arena, each) ? ll_yaml_word(arena, each) : "");
     json_array_foreach (json_object_get(container, "volumeMounts"), i, each) {
-        if (starts_empty(spec, container, text_at(each, "name")))
-            LL_PUSH(arena, empty, text_at(each, "mountPath"));
+        ll_strings *list = others_write_to(spec, container, text_at(each, "name")) ? &shared : &empty;
+        if (is_empty_dir(spec, text_at(each, "name")))
+            LL_PUSH(arena, *list, text_at(each, "mountPath"));
         LL_TRY(add_written(&written, pod, spec, each));
     }
     ll_deployed *out = &manifests->containers.items[manifests->containers.count - 1];
     out->empty_mounts = empty;
+    out->shared_scratch = shared;
     out->written = written;
     if (hook.count)
         LL_PUSH(arena, out->hooks, hook);

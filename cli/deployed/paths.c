@@ -50,6 +50,20 @@ ll_mount ll_deployed_lookup(const ll_deployed *container, ll_arena *arena, const
     return found;
 }
 
+const char *ll_deployed_said_to_hold(ll_arena *arena, const ll_request *request, const char *path)
+{
+    ll_strings mappings = request->container.mounts;
+    ll_deployed mapped = {0};
+    mappings.capacity = mappings.count;
+    if (request->container.model && strchr(request->container.model, '='))
+        LL_PUSH(arena, mappings, request->container.model);
+    LL_EACH (mapping, mappings) {
+        ll_setting given = ll_assignment_split(arena, *mapping);
+        LL_PUSH(arena, mapped.mounts, (ll_mount){.path = given.name, .model = given.value});
+    }
+    return ll_deployed_lookup(&mapped, arena, path).model;
+}
+
 /* ".../models--ORG--NAME/snapshots/COMMIT" as ORG/NAME@COMMIT, or NULL. */
 static const char *snapshot_id(ll_arena *arena, const char *path)
 {

@@ -236,6 +236,29 @@ static void warn_of_tenants(const placed *it)
         LL_PUSH(it->arena, it->given->tenants->list, own);
 }
 
+void ll_resources_warn_of_indexes(ll_request *row, ll_arena *arena, const ll_deployed *container,
+                                  const ll_options *options)
+{
+    const char *visible = ll_settings_get(&options->env, "CUDA_VISIBLE_DEVICES");
+    ll_split_sizes split;
+    if (!visible || !ll_or(container->gpus, 0) || container->privileged ||
+        ll_equal(ll_settings_get(&container->env, "NVIDIA_VISIBLE_DEVICES"), "all") ||
+        ll_split_resolve(&split, options, 1) != LL_OK)
+        return;
+    ll_strings picked = ll_split(arena, visible, ", ");
+    for (size_t rank = 0; rank < ll_min(ll_min(ll_split_ranks(&split), container->gpus.value), picked.count); rank++) {
+        uint64_t index = 0;
+        if (ll_parse_count(&index, picked.items[rank]) != LL_OK || index < container->gpus.value)
+            continue;
+        ll_warn(&row->warnings, arena, ll_cause_name(LL_TOO_FEW_DEVICES),
+                "CUDA_VISIBLE_DEVICES names GPU %" PRIu64 ", but the container gets %s, and inside it they are "
+                "numbered from 0. Leave the variable out.",
+                index, ll_plural(arena, container->gpus.value, "GPU"));
+        make_objection(&(placed){.row = row});
+        return;
+    }
+}
+
 void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *options, const ll_topology *topology)
 {
     placed it = {arena, row, options, &row->container.spec->resources, 1};
@@ -247,6 +270,7 @@ void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *optio
         make_objection(&it);
     }
     warn_of_node(&it, it.ranks);
+    ll_resources_warn_of_indexes(row, arena, row->container.spec, options);
     warn_of_memory(&it);
     warn_of_links(&it);
     warn_of_tenants(&it);

@@ -35,6 +35,33 @@ static bool is(const ll_shell *sh, const char *word, const char *names)
     return ll_matches_any(sh->arena, ll_path_name(word), names);
 }
 
+static void note_write(const ll_shell *sh, ll_write write)
+{
+    write.path = ll_deployed_path(sh->arena, sh->directory, write.path);
+    write.engines_before = sh->found->starts.count;
+    if (*write.path)
+        LL_PUSH(sh->arena, sh->found->written, write);
+}
+
+/* False if there are none. */
+static bool note_writes(const ll_shell *sh, ll_writes writes)
+{
+    LL_EACH (write, writes)
+        note_write(sh, *write);
+    return writes.count;
+}
+
+static void note_other_program(const ll_shell *sh, const ll_strings *words)
+{
+    if (!words->count || ll_program_only_reads(sh->arena, words))
+        return;
+    sh->found->runs_others = true;
+    note_writes(sh, ll_program_paths(sh->arena, words));
+    if (words->count <= 2 && is(sh, words->items[0], "python python3*") &&
+        (words->count == 1 || ll_equal(words->items[1], "-"))) /* its script is its input */
+        sh->found->unread = words->items[0];
+}
+
 /* *out is NULL where no mount gives it. */
 static ll_status script_at(const char **out, const ll_shell *sh, const char *path)
 {
@@ -71,6 +98,7 @@ static ll_status run_file(const ll_shell *sh, const ll_strings *words, bool by_s
         (by_shell || !ll_starts_with(text, "#!") || strstr(ll_copy(sh->arena, text, strcspn(text, "\n")), "sh")))
         return run_child(sh, text, ll_words_from(words, 1));
     sh->found->unread = words->items[0];
+    note_other_program(sh, words);
     return LL_OK;
 }
 
@@ -111,27 +139,23 @@ static void note_start(const ll_shell *sh, const ll_strings *line, size_t at)
     LL_PUSH(sh->arena, sh->found->starts, (ll_start){words, sh->env, sh->directory, sh->blocks || sh->guarded, front});
 }
 
-static void note_written(const ll_shell *sh, const ll_strings *paths)
-{
-    LL_EACH (path, *paths)
-        LL_PUSH(sh->arena, sh->found->written, ll_deployed_path(sh->arena, sh->directory, *path));
-}
-
 /* Looks past wrappers such as exec, env, numactl and tini. */
 static ll_status run_program(const ll_shell *parent, const ll_strings *words)
 {
     ll_shell sh = *parent;
     const char *program = NULL;
+    ll_strings command = {0}; /* from the program on */
+    bool understood = false;
     sh.env = ll_shell_copy(sh.arena, &parent->env);
     for (size_t at = 0; at < words->count; at++) {
         ll_strings rest = ll_words_from(words, at);
         const char *word = rest.items[0], *script = NULL;
         LL_TRY(ll_variables_check(sh.unknowns, &sh.env));
         bool leads = !at || ll_shell_assigns(words->items[at - 1]) ||
-                     is(&sh, words->items[at - 1], "exec env nohup time -- dumb-init tini python python3* -u");
+                     is(&sh, words->items[at - 1], "exec env sudo nohup time -- dumb-init tini python python3* -u");
         program = program || ll_shell_assigns(word) || ll_equal(word, "exec") ? program : word;
-        ll_strings outputs = leads ? ll_program_outputs(sh.arena, &rest) : (ll_strings){0};
-        note_written(&sh, &outputs);
+        command = command.count || !program || ll_equal(word, "env") || ll_shell_assigns(word) ? command : rest;
+        understood |= leads && note_writes(&sh, ll_program_writes(sh.arena, &rest));
         if (ll_program_installs_system_packages(sh.arena, &rest))
             sh.found->system_packages = word;
         if (ll_shell_assigns(word)) {
@@ -159,6 +183,8 @@ static ll_status run_program(const ll_shell *parent, const ll_strings *words)
             sh.found->unread = word;
         }
     }
+    if (!understood)
+        note_other_program(&sh, &command);
     const char *body = program ? ll_settings_get(&sh.functions, program) : NULL;
     bool suspect = body && strstr(body, "vllm");
     LL_EACH (word, *words)
@@ -277,7 +303,8 @@ static ll_status run_commands(ll_shell *sh, const char *text)
             continue;
         reader.how.assigned = sh->blocks || sh->guarded ? NULL : &sh->variables;
         LL_TRY(ll_script_next(&words, &next, &reader));
-        note_written(sh, &reader.outputs);
+        LL_EACH (path, reader.outputs)
+            note_write(sh, (ll_write){*path, .kind = LL_WRITES_FILE});
         if (!(words = past_keywords(sh, words)).count) {
             sh->guarded |= next == LL_OR_ELSE;
             continue;

@@ -21,7 +21,8 @@ typedef struct {
     const char *overlay;         /* a command that changes the image's code; or NULL */
     const char *system_packages; /* a package manager that installs something; or NULL */
     const char *activated;       /* the `activate` script of an environment that it enters; or NULL */
-    ll_strings written;          /* paths that it is seen to write to */
+    ll_writes written;           /* in their order */
+    bool runs_others;            /* programs of which it is not known what they write */
 } ll_script;
 
 ll_status ll_script_follow(ll_script *out, ll_unknowns *unknowns, const ll_deployed *container,

@@ -23,6 +23,8 @@ bool ll_program_is_engine(ll_arena *arena, const ll_strings *words)
 
 bool ll_program_installs(ll_arena *arena, const ll_strings *words)
 {
+    if (is(arena, words, 0, "python python3*") && ll_strings_have(words, "-c"))
+        return ll_matches_any(arena, ll_join(arena, words, " "), "*[!a-z]pip[!a-z]*install[!a-z]*");
     return is(arena, words, 0, "pip pip3* uv conda mamba micromamba setup.py") &&
            (ll_strings_have(words, "install") || ll_strings_have(words, "uninstall") ||
             is(arena, words, 1, "sync add"));
@@ -32,26 +34,6 @@ bool ll_program_installs_system_packages(ll_arena *arena, const ll_strings *word
 {
     return is(arena, words, 0, "apt apt-get dnf microdnf yum") &&
            (ll_strings_have(words, "install") || ll_strings_have(words, "upgrade"));
-}
-
-ll_strings ll_program_outputs(ll_arena *arena, const ll_strings *words)
-{
-    bool copies = is(arena, words, 0, "cp mv ln install rsync"), fetches = is(arena, words, 0, "curl wget");
-    bool edits = is(arena, words, 0, "rm tee truncate");
-    ll_strings paths = {0};
-    if (is(arena, words, 0, "sed perl yq"))
-        LL_EACH (word, *words)
-            edits |= ll_matches_any(arena, *word, "-i* -[a-z]i -[a-z]i.* --in-place* --inplace");
-    for (size_t at = 1; at < words->count && (copies || fetches || edits); at++) {
-        const char *word = words->items[at], *last = words->items[words->count - 1];
-        if (*word == '-')
-            continue;
-        if (copies) /* the target may be a folder */
-            LL_PUSH(arena, paths, at + 1 == words->count ? last : ll_path_join(arena, last, ll_path_name(word)));
-        else if (edits || is(arena, words, at - 1, "-o -O -[a-zA-Z]*[oO] --output --output-document"))
-            LL_PUSH(arena, paths, word);
-    }
-    return paths;
 }
 
 bool ll_program_patches(ll_arena *arena, const ll_strings *words, const char *directory)

@@ -7,8 +7,6 @@
 bool ll_program_is_engine(ll_arena *arena, const ll_strings *words);
 bool ll_program_installs(ll_arena *arena, const ll_strings *words);
 bool ll_program_installs_system_packages(ll_arena *arena, const ll_strings *words);
-/* The paths that it may write to, for the usual tools that copy, edit and fetch files. */
-ll_strings ll_program_outputs(ll_arena *arena, const ll_strings *words);
 /* It edits installed code. `directory`, where it runs, may be NULL. */
 bool ll_program_patches(ll_arena *arena, const ll_strings *words, const char *directory);
 /* It runs another program from packages that it fetches. */

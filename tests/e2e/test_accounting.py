@@ -256,7 +256,7 @@ class Files(Gate):
 
 class Tags(Gate):
     def test_each_image_is_judged_as_its_own_release(self):
-        old = deployment(container("/m", "--swap-space", "16", image="vllm/vllm-openai:v0.10.0"))
+        old = deployment(container("--model", "/m", "--swap-space", "16", image="vllm/vllm-openai:v0.10.0"))
         new = deployment(container("/m", "--attention-backend", "FLASH_ATTN"))
         trusting = (*MOUNT, "--trust-tags", "--fail-on", "refusal")
         for flags in (trusting, (*trusting, *STOCK)):

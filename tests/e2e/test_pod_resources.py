@@ -350,7 +350,9 @@ class Services(Reading):
             return self.how(**links, **{f"s{length}": self.BASE})
 
         self.assertEqual(len(self.rows(**chain(18))), 19)
-        self.refuses(**chain(101), saying="the limit of 100 levels of extends")
+        too_long = chain(101)
+        done = self.run_program("check", "--file", too_long["file"], *too_long["flags"], exit=11)
+        self.assertIn("the limit of 100 levels of extends", done.stdout)
         self.refuses(
             **self.how(a="extends: b", b="extends: {file: ./compose.yaml, service: a}"), saying="extends itself"
         )
