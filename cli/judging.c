@@ -251,8 +251,9 @@ static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candida
         ll_strings kin = ll_catalog_suggest(&job->catalog, arena, node->device);
         if (seat.device && !ll_equal(seat.host->name, node->device) && !ll_strings_have(&kin, seat.device->name) &&
             !ll_device_name_begins(seat.device->model, node->device))
-            candidate->altered = ll_format(arena, "Its node labels put it on %s, so no launch on the %s of %s admits it.",
-                                           node->device, seat.device->model, seat.host->name);
+            candidate->altered =
+                ll_format(arena, "Its node labels put it on %s, so no launch on the %s of %s admits it.", node->device,
+                          seat.device->model, seat.host->name);
     }
     return LL_OK;
 }

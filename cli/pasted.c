@@ -30,7 +30,7 @@ typedef struct {
     ll_strings words;   /* those that are left */
     const char *change; /* how the container may differ from its image, or this machine from its probe; or NULL */
     ll_strings outputs; /* the targets of redirections, which the words have lost */
-    bool activated; /* an environment was entered, which adds to the PATH */
+    bool activated;     /* an environment was entered, which adds to the PATH */
 } reading;
 
 static bool is(const reading *it, const char *word, const char *names)
@@ -230,7 +230,8 @@ static ll_status enter_container(reading *it, size_t client)
             const char *rest =
                 mount->here ? ll_path_below(write->path, ll_deployed_path(it->arena, NULL, mount->here)) : NULL;
             ll_write seen = *write;
-            seen.path = rest ? ll_deployed_path(it->arena, NULL, ll_format(it->arena, "%s%s", mount->path, rest)) : NULL;
+            seen.path =
+                rest ? ll_deployed_path(it->arena, NULL, ll_format(it->arena, "%s%s", mount->path, rest)) : NULL;
             if (seen.path)
                 LL_PUSH(it->arena, run.container.written, seen);
             LL_TRY(ll_budget_check(&it->unknowns.budget));
@@ -264,8 +265,10 @@ static ll_status require_one_engine(const reading *it, size_t first)
             continue;
         ll_strings rest = ll_words_from(&it->words, at + 1);
         const char *bare = word + strspn(word, "(");
-        bool serves = rest.count && (starts_engine(it, at) || (is(it, bare, "vllm") && ll_equal(rest.items[0], "serve")));
-        if ((serves && (ll_equal(rest.items[0], "serve") || ll_word_is_flag(rest.items[0]))) || is_script(it, word) || (runs && is_official_image(it, word)))
+        bool serves =
+            rest.count && (starts_engine(it, at) || (is(it, bare, "vllm") && ll_equal(rest.items[0], "serve")));
+        if ((serves && (ll_equal(rest.items[0], "serve") || ll_word_is_flag(rest.items[0]))) || is_script(it, word) ||
+            (runs && is_official_image(it, word)))
             return ll_fail(LL_EUSAGE, "the command starts more than one engine; check each of them by itself, with the "
                                       "GPUs and the share of their memory that it gets");
     }

@@ -28,7 +28,7 @@ typedef struct {
     const char *program; /* as in ll_options */
     ll_settings flags;   /* its own */
     ll_strings env;
-    ll_strings left_out; /* as in ll_candidate */
+    ll_strings left_out;  /* as in ll_candidate */
     const char *folder;   /* that relative paths start from */
     bool pasted;          /* the flags are a whole command's */
     bool as_written;      /* its topology and runtime are a file's, and no flag replaces them */

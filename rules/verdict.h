@@ -84,7 +84,7 @@ typedef struct {
     ll_topology topology;
     const char *runtime, *assume; /* as typed, or NULL */
     ll_options options;
-    ll_strings left_out; /* the names of its container's other variables, or the first of many */
+    ll_strings left_out;      /* the names of its container's other variables, or the first of many */
     ll_warnings warnings;     /* from finding the checkpoint */
     ll_allotments allotments; /* what its manifest says of its GPUs */
 } ll_candidate;

@@ -57,9 +57,11 @@ static void read_script(search *it, const ll_script *script, const char *where)
 {
     if (script->overlay) {
         const char *command = ll_holes_spelled(it->unknowns, script->overlay);
+        size_t program = strcspn(command, " ");
         note(it, &it->found.certain,
              ll_format(it->arena, "`%s ...`%s changes the image's code",
-                       ll_trim(it->arena, ll_copy(it->arena, command, strcspn(command, "-/:"))), where));
+                       ll_trim(it->arena, ll_copy(it->arena, command, program + strcspn(command + program, "-/:"))),
+                       where));
     }
     if (script->system_packages)
         note(it, &it->found.possible,
@@ -106,7 +108,7 @@ static void read_variables(search *it)
         const char *name;
         bool certain;
     } paths[] = {{"PYTHONHOME", true}, {"LD_PRELOAD", true},       {"PYTHONUSERBASE", false}, {"VIRTUAL_ENV", false},
-                 {"PATH", false},      {"LD_LIBRARY_PATH", false}, {"LD_AUDIT", false}};
+                 {"PATH", false},      {"LD_LIBRARY_PATH", false}, {"LD_AUDIT", false},       {"BASH_ENV", false}};
     const char *python_path = ll_settings_get(&it->start->env, "PYTHONPATH");
     const char *home = ll_settings_get(&it->start->env, "HOME");
     if (python_path && *python_path)

@@ -36,7 +36,7 @@ typedef struct ll_deployed {
     ll_settings notes;         /* the loadline/ annotations or labels, without that prefix */
     ll_strings devices;        /* that it may land on */
     bool has_gpus;
-    bool privileged; /* so it sees every GPU of its host */
+    bool privileged;      /* so it sees every GPU of its host */
     bool zero_gpus;       /* a count of GPUs is given as 0 */
     const char *vendor;   /* of the GPUs that it asks for; or NULL */
     ll_maybe gpus;        /* of one host */

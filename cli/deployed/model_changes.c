@@ -163,37 +163,51 @@ static void judge_filling(const target *it, const ll_write *write)
     bool same = comparable && is_same_repository(it->holds, source);
     if (same && ll_equal(revision_of(it->holds), revision_of(source)))
         return;
+    const char *remedy = "";
+    if (source && it->holds)
+        remedy = ll_format(arena, " If it writes the same files, say so with --mount %s=%s.",
+                           ll_shell_word(arena, source), ll_shell_word(arena, it->holds));
+    else if (!it->holds && starts_empty(it))
+        remedy =
+            ll_format(arena, " Name a copy of what it writes with --mount %s=COPY.", ll_shell_word(arena, it->path));
     /* Filling a volume is an init container's usual job. A branch may be at the commit that is judged. */
     bool plausible = comparable ? same && !strchr(source, '@') : starts_empty(it) || (write->by_init && !downloads);
     if (it->holds && (plausible || (said && (ll_equal(said, it->holds) || is_same_file(arena, said, it->holds)))))
         take_on_word(it, by);
     else
-        it->row->altered = ll_format(
-            arena, "Before the engine starts, %s writes over %s, so no launch of %s as it is counts here.%s", by,
-            it->path, it->what,
-            source && it->holds ? ll_format(arena, " If it writes the same files, say so with --mount %s=%s.",
-                                            ll_shell_word(arena, source), ll_shell_word(arena, it->holds))
-                                : "");
+        it->row->altered =
+            ll_format(arena, "Before the engine starts, %s writes over %s, so no launch of %s as it is counts here.%s",
+                      by, it->path, it->what, remedy);
 }
 
 static void check_scratch(const target *it, const ll_write *perhaps)
 {
-    if (!ll_strings_have(&it->place->empty_mounts, it->volume) || it->place->writes_unseen || perhaps) {
-        if (it->holds)
-            take_on_word(it, "the container or its pod");
-        return;
-    }
+    bool may_be_filled = perhaps || it->place->writes_unseen || !ll_strings_have(&it->place->empty_mounts, it->volume);
     LL_EACH (write, it->place->written)
-        if (ll_hole_in(write->path) || *write->path != '/' || ll_path_below(write->path, it->path))
-            return;
-    if (it->is_needed)
-        LL_PUSH(it->arena, it->row->warnings,
-                (ll_warning){"volume-empty",
-                             ll_format(it->arena,
-                                       "The volume at %s starts empty, and nothing is seen to fill it, so the engine "
-                                       "would not find %s. Mount a volume that holds it, or fetch it in an init container.",
-                                       it->volume, it->path),
-                             .would_refuse = true});
+        may_be_filled |= ll_hole_in(write->path) || *write->path != '/' || ll_path_below(write->path, it->path);
+    if (it->holds && (may_be_filled || !it->is_needed))
+        take_on_word(it, "the container or its pod");
+    else if (!may_be_filled && it->is_needed)
+        LL_PUSH(
+            it->arena, it->row->warnings,
+            (ll_warning){"volume-empty",
+                         ll_format(it->arena,
+                                   "The volume at %s starts empty, and nothing is seen to fill it, so the engine "
+                                   "would not find %s. Mount a volume that holds it, or fetch it in an init container.",
+                                   it->volume, it->path),
+                         .would_refuse = true});
+}
+
+/* Whether the weights reach an empty volume file by file, from elsewhere. */
+static bool is_fetched_in_parts(const target *it)
+{
+    if (!it->volume || !starts_empty(it))
+        return false;
+    LL_EACH (write, it->place->written)
+        if (write->source && extent_of(it, write) == IN_PART &&
+            ll_matches_any(it->arena, write->path, "*.safetensors *.gguf *.bin"))
+            return true;
+    return false;
 }
 
 /* `is_path` is false for a Hub id, whose files lie in the cache. */
@@ -205,9 +219,10 @@ static void check_writes(target *it, bool is_path)
         if (ll_path_below(it->path, ll_deployed_path(it->arena, NULL, mount->path)) &&
             (!it->volume || strlen(mount->path) > strlen(it->volume)))
             it->volume = mount->path;
+    bool in_parts = is_path && is_fetched_in_parts(it);
     LL_EACH (write, it->place->written) {
         extent reach = extent_of(it, write);
-        if (reach == IN_PART)
+        if (reach == IN_PART && !(in_parts && write->source && !filling))
             mark(it, "Writing to", write->path);
         else if (reach == PERHAPS && is_path)
             perhaps = write;
@@ -238,19 +253,29 @@ ll_status ll_model_check_unchanged(ll_request *row, ll_arena *arena, const ll_op
         return LL_OK;
     const char *directory = row->front.place ? place->directory : row->container.directory;
     bool contained = !row->front.place || row->front.contained;
-    target it = {arena, row, place, ll_deployed_path(arena, directory, contained ? model : ll_path_expand(arena, model)),
-                 .what = "the model", .holds = row->model, .is_file = ll_ends_with(model, ".gguf"),
+    target it = {arena,
+                 row,
+                 place,
+                 ll_deployed_path(arena, directory, contained ? model : ll_path_expand(arena, model)),
+                 .what = "the model",
+                 .holds = row->model,
+                 .is_file = ll_ends_with(model, ".gguf"),
                  .is_needed = options->server != LL_SERVER_LLAMA_CPP /* which may download to that path */};
     LL_TRY(contained ? check_mounts(&it) : LL_OK);
     if (!place->written.count && !place->empty_mounts.count && !place->shared_scratch.count)
         return LL_OK;
-    check_writes(&it, strchr("/.~", *model) || (contained ? ll_deployed_said_to_hold(arena, row, it.path) != NULL
-                                                          : ll_exists(it.path)));
+    check_writes(&it, strchr("/.~", *model) ||
+                          (contained ? ll_deployed_said_to_hold(arena, row, it.path) != NULL : ll_exists(it.path)));
     ll_inputs named = ll_options_inputs(arena, options);
     LL_EACH (input, named) {
         const char *path = ll_deployed_path(arena, directory, input->name);
-        target file = {arena, row, place, path, .what = ll_format(arena, "the %s", ll_option_spelled(arena, input->option)),
-                       .holds = ll_deployed_said_to_hold(arena, row, path), .is_file = input->use == LL_USE_FILE,
+        target file = {arena,
+                       row,
+                       place,
+                       path,
+                       .what = ll_format(arena, "the %s", ll_option_spelled(arena, input->option)),
+                       .holds = ll_deployed_said_to_hold(arena, row, path),
+                       .is_file = input->use == LL_USE_FILE,
                        .is_needed = *input->option != '$'};
         if (input->use != LL_USE_PRESENCE)
             check_writes(&file, strchr("/.", *input->name) || file.holds || file.is_file);

@@ -46,7 +46,7 @@ uint64_t ll_mig_profile_bytes(const char *name);
 ll_allotments ll_resources_allotments(const struct ll_deployed *container, ll_arena *arena, const ll_options *options);
 /* Objects if CUDA_VISIBLE_DEVICES picks a GPU past those that the container gets. */
 void ll_resources_warn_of_indexes(ll_request *row, ll_arena *arena, const struct ll_deployed *container,
- const ll_options *options);
+                                  const ll_options *options);
 /* Adds the warnings of a container's row, which runs on `topology`. */
 void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *options, const ll_topology *topology);
 

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#define ONLY_READ                                                                                                     \
-    "ls cat head tail wc du df stat file tree cmp diff jq sed readlink realpath *sum mkdir touch chmod chown sync "   \
+#define ONLY_READ                                                                                                   \
+    "ls cat head tail wc du df stat file tree cmp diff jq sed readlink realpath *sum mkdir touch chmod chown sync " \
     "sleep true false : exit wait trap ulimit umask date id pwd env printenv hostname nproc free nvidia-smi for case"
 /* Of the tools for buckets and the Hub, the usual options whose value is the next word. */
 #define VALUED                                                                                                      \

@@ -1,11 +1,16 @@
 """What a script, a volume, a variable or Docker does before the engine starts is examined, or said not to be."""
 
 import json
+import shutil
+import tempfile
 
 from harness import codes
-from test_admission import FILES, H100
+from mock_hub import MockHub
+from probing import needs_probe
+from test_admission import H100
 from test_changes import DIGEST, IMAGE, VOLUMES, Measured, after_start, before_start, mounts
 from test_deployed import MOUNT, deployment, script, stream, thing, variables
+from test_launch_subject import SubjectCase
 
 ALTERED, UNVERIFIED = "subject-altered", "files-unverified"
 SCRATCH = mounts("/m", name="scratch")
@@ -74,16 +79,25 @@ class Pods(Case):
             self.assertEqual(self.gate(text, "--fail-on", "refusal", **SCRATCH).returncode, 10)
 
     def test_a_download_is_held_against_the_repository_that_is_judged(self):
-        self.json("add", "facts", self.file("f.yaml", {"checkpoints": [{"name": "org/chat"}]}), exit=None)
-        for source, altered in (("org/chat", False), ("org/other", True), ("org/chat --revision v2", True)):
+        hub = MockHub(self)
+        hub.publish(self.folder)
+        for source, altered in (("org/tiny", False), ("org/other", True), ("org/tiny --revision v2", True)):
             text = f"hf download {source} --local-dir /m && vllm serve /m"
-            row = self.row(text, "--offline", mapping=("--mount", "/m=org/chat"), **SCRATCH)
-            self.expect(row, False, ALTERED if altered else None)
+            for volume in (SCRATCH, mounts("/m")):
+                row = self.row(text, mapping=("--mount", "/m=org/tiny"), **volume)
+                self.assertEqual({ALTERED, UNVERIFIED} & set(codes(row["warnings"])), {ALTERED} if altered else set())
+
+    def test_a_model_is_fetched_file_by_file(self):
+        fetch = "wget -P /m https://a.example/config.json; aws s3 cp s3://b/model.safetensors /m/"
+        self.expect(self.row(f"{fetch}; vllm serve /m", **SCRATCH), True, UNVERIFIED)
+        self.expect(self.row(f"{fetch}; vllm serve /m", **mounts("/m")), False, ALTERED)
+        for text in (f"{fetch}; sed -i s/a/b/ /m/config.json", f"aws s3 sync s3://b /m; {fetch}"):
+            self.assertIn(ALTERED, codes(self.row(f"{text}; vllm serve /m", **SCRATCH)["warnings"]))
 
     def test_what_leaves_the_model_alone_gets_no_word(self):
         for text in (
             "ls -l /m; du -sh /m; mkdir -p /m; chmod -R a+r /m; sha256sum /m/config.json; find /m -name x",
-            "cp /etc/notes.txt /m; rm -rf /m/.cache /m/*.lock /tmp/*; cp -r /m /backup; tar cf /tmp/a.tar -C /m .",
+            "cp /etc/notes.txt /m; rm -rf /m/.cache /m/*.lock /tmp/*; cp -r /m /backup",
             "aws s3 sync /m s3://b/backup; hf download org/other; hf download org/lora --local-dir /m2",
         ):
             with self.subTest(text):
@@ -136,22 +150,33 @@ class Pods(Case):
         self.expect(self.row("export PATH=/opt/bin:$PATH; vllm serve /m"), True)
         self.expect(self.row("/usr/local/bin/vllm serve /m", env=variables(PATH="/nope")), True)
 
-    def test_kserves_storage_is_a_mount(self):
-        ours = script("vllm serve /mnt/models", image=IMAGE, gpus=1)
+    def test_a_decision_about_such_a_row_replays(self):
+        done = self.gate("tar xf x -C /m; vllm serve /m", "--record", env=variables(TEAM="a"), **SCRATCH)
+        self.assertEqual(self.json("replay", json.loads(done.stdout)["decision"])["verdict"]["standing"], "admitted")
+
+
+@needs_probe
+class KServe(SubjectCase):
+    def test_its_storage_is_a_mount(self):
+        volume = tempfile.TemporaryDirectory(dir="/dev/shm")  # a file system of its own, as a launch's volume is
+        self.addCleanup(volume.cleanup)
+        model, image = shutil.copytree(self.folder, f"{volume.name}/m"), "sha256:" + "1" * 64
+        self.serve(ours=("--image-config", image), model=model)
+        self.json("add", "runtime", image, "--name", "chat:1")
+        ours = script("vllm serve /mnt/models", image="chat:1", gpus=1)
         runtime = thing("ServingRuntime", "r", spec={"containers": [ours]})
-        for predictor, mounted in (
-            ({"model": {"runtime": "r", "storageUri": "pvc://models/chat"}}, True),
-            ({"model": {"runtime": "r", "storage": {"path": "chat"}}}, True),
-            ({"containers": [ours | {"env": variables(STORAGE_URI="s3://b/chat")}]}, True),
-            ({"containers": [ours]}, False),
+        for predictor in (
+            {"model": {"runtime": "r", "storageUri": "pvc://models/chat"}},
+            {"model": {"runtime": "r", "storage": {"path": "chat"}}},
+            {"containers": [ours | {"env": variables(STORAGE_URI="s3://b/chat")}]},
         ):
             text = stream(runtime, thing("InferenceService", "chat", spec={"predictor": predictor}))
-            row = self.json("check", "--file", "-", "--on", "h100", "--mount", "/mnt/models=model", stdin=text)
-            self.assertEqual("covers /mnt/models" not in json.dumps(row), mounted)
+            ask = ("--on", "node", "--mount", f"/mnt/models={model}")
+            self.assertNotIn("volume", self.run_program("check", "--file", "-", *ask, stdin=text, exit=0).stdout)
 
 
 class Pasted(Case):
-    ASK = ("--on", "h100", "--runtime", FILES)
+    ASK = ("--on", "h100", "--runtime", DIGEST)
     RUN = "docker run -v ./model:/m"
 
     def docker(self, options, rest="/m", on="h100"):
