@@ -129,16 +129,17 @@ ll_writes ll_program_writes(ll_arena *arena, const ll_strings *words)
     for (size_t at = 1; at < words->count; at++)
         if (words->items[at][0] != '-' && !ll_matches_any(arena, words->items[at - 1], VALUED " -t"))
             LL_PUSH(arena, it.operands, words->items[at]);
+    ll_strings downloaded = after(&it, "download"), cloned = after(&it, "clone");
     if (is(&it, "cp mv ln install rsync scp")) {
         read_copy(&it, it.operands, is(&it, "rsync") ? NULL : value_of(&it, "-t --target-directory"),
                   deep || is(&it, "mv ln"), has(&it, "-T -[a-z]*T"));
     } else if (is(&it, "aws gsutil gcloud s5cmd s3cmd rclone mc azcopy")) {
         bool merges = after(&it, "sync rsync mirror").count || is(&it, "rclone") || (deep && is(&it, "aws"));
         read_copy(&it, after(&it, "cp copy get sync rsync mirror"), NULL, deep, merges);
-    } else if (is(&it, "hf huggingface-cli") && after(&it, "download").count) {
-        read_download(&it, after(&it, "download").items[0], value_of(&it, "--local-dir"));
-    } else if (is(&it, "git") && after(&it, "clone").count) {
-        read_clone(&it, after(&it, "clone"));
+    } else if (is(&it, "hf huggingface-cli") && downloaded.count) {
+        read_download(&it, downloaded.items[0], value_of(&it, "--local-dir"));
+    } else if (is(&it, "git") && cloned.count) {
+        read_clone(&it, cloned);
     } else if (is(&it, "tar") && has(&it, "x* -x* -[a-z]x* -[a-z][a-z]x* [zjJv]x* --extract")) {
         read_archive(&it, value_of(&it, "-C --directory"));
     } else if (is(&it, "unzip")) {
