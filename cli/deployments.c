@@ -114,12 +114,52 @@ static ll_status parse(source *file, ll_arena *arena, ll_kubernetes_stream *all)
 {
     file->folder = ll_path_folder(arena, file->named.path);
     LL_TRY(ll_yaml_read_stream(&file->stream, arena, file->named.path));
-    LL_EACH (document, file->stream.documents)
+    LL_EACH (document, file->stream.documents) {
+        /* Kustomize knows its file by name, so it may leave these two out. */
+        if (ll_matches_any(arena, ll_path_name(file->named.path), "kustomization.y*ml Kustomization") &&
+            json_is_object(*document) && !ll_is_kubernetes(*document) &&
+            json_object_update_new(
+                (json_t *)*document,
+                json_pack("{ssss}", "apiVersion", "kustomize.config.k8s.io/v1beta1", "kind", "Kustomization")) != 0)
+            return ll_fail_memory();
         file->is_kubernetes |= ll_is_kubernetes(*document);
+    }
     if (file->is_kubernetes)
         LL_TRY_IN(ll_kubernetes_gather(&file->objects, all, arena, &file->stream, file->folder), "%s",
                   ll_path_shown(file->named.path));
     return LL_OK;
+}
+
+static const json_t *compose_services(const source *file)
+{
+    return file->error || file->is_kubernetes || !file->stream.documents.count
+               ? NULL
+               : json_object_get(file->stream.documents.items[0], "services");
+}
+
+static bool says_what_runs(const json_t *service)
+{
+    return json_object_get(service, "command") || json_object_get(service, "entrypoint");
+}
+
+/* A service that cannot stand alone is there to change another file's, as with `docker compose -f A -f B`. */
+static const char *overlay_error(ll_arena *arena, const source *file, const source *other)
+{
+    const char *name = NULL;
+    json_t *service = NULL;
+    json_object_foreach ((json_t *)compose_services(file), name, service) {
+        const json_t *base = json_object_get(compose_services(other), name);
+        bool has_image = json_object_get(service, "image") || json_object_get(service, "build");
+        bool beside = ll_equal(file->folder, other->folder);
+        if (base && !json_object_get(service, "extends") &&
+            (!has_image || (beside && says_what_runs(base) && !says_what_runs(service))) &&
+            !json_object_get(base, "extends"))
+            return ll_format(arena,
+                             "%s: it changes the service '%s' of %s; pipe in `docker compose -f ... -f ... config`, "
+                             "which merges them",
+                             ll_path_shown(file->named.path), name, ll_path_shown(other->named.path));
+    }
+    return NULL;
 }
 
 static ll_status add_rows(ll_deployments *out, const ll_call *call, const ll_kubernetes_stream *all, const source *file)
@@ -153,6 +193,9 @@ static ll_status read_files(ll_deployments *out, const ll_call *call, const ll_n
             file.error = ll_format(arena, "%s", ll_error());
         LL_PUSH(arena, files, file);
     }
+    LL_EACH (file, files)
+        for (size_t i = 0; i < files.count && compose_services(file); i++)
+            file->error = file == &files.items[i] ? NULL : overlay_error(arena, file, &files.items[i]);
     LL_EACH (file, files)
         LL_TRY(add_rows(out, call, &all, file));
     LL_EACH (folder, named->hidden)

@@ -15,10 +15,12 @@
 #define TOKENIZERS                                                                                              \
     "tokenizer*.json tokenizer.model* *.model *.spm *.tiktoken tekken*.json vocab*.json vocab*.txt merges.txt " \
     "bpe.codes special_tokens_map.json added_tokens.json normalizer.json"
-#define SETTINGS "chat_template* *.jinja *_config.json config_sentence_transformers.json modules.json [!.]*.py"
+#define SETTINGS \
+    "chat_template* *.jinja *_config.json config_sentence_transformers.json modules.json [!.]*.py *_linear.pt"
 #define SUBFOLDERS "additional_chat_templates [0-9]*_*"
 #define CONFIGS "config.json params.json hf_quant_config.json quantize_config.json quant_config.json"
-#define WEIGHTS "*.safetensors *.index.json *.gguf adapter_model.bin pytorch_model*.bin *embeddings.bin *.pt"
+#define WEIGHTS "*.safetensors *.index.json *.gguf *.bin *.pt"
+#define TRAINING "training_args.bin optimizer.* scheduler.pt scaler.pt"
 
 enum {
     LARGEST_IN_GIT = 32 << 20, /* the Hub keeps anything larger in LFS */
@@ -32,8 +34,9 @@ static bool is_read_for(ll_arena *arena, ll_input_use use, const char *path)
         return !strchr(slash + 1, '/') &&
                ll_matches_any(arena, ll_copy(arena, path, (size_t)(slash - path)), SUBFOLDERS) &&
                ll_matches_any(arena, slash + 1, "*.jinja *.json " WEIGHTS);
-    return *path != '.' && (ll_matches_any(arena, path, TOKENIZERS " " SETTINGS) ||
-                            (use == LL_USE_WEIGHTS && ll_matches_any(arena, path, WEIGHTS)));
+    return *path != '.' && !ll_matches_any(arena, path, TRAINING) &&
+           (ll_matches_any(arena, path, TOKENIZERS " " SETTINGS) ||
+            (use == LL_USE_WEIGHTS && ll_matches_any(arena, path, WEIGHTS)));
 }
 
 /* The model's own configs are part of its layout. */
@@ -136,6 +139,9 @@ ll_status ll_input_read_path(ll_input *input, ll_arena *arena, const char *path,
     const char *repository = NULL;
     input->files = (__typeof__(input->files)){0};
     input->state = ll_exists(path) ? LL_INPUT_READ : LL_INPUT_ABSENT;
+    /* Keys and certificates are files, and media lie in a folder. */
+    if (ll_matches_any(arena, input->option, ll_is_folder(path) ? "ssl-* api-key-file" : "allowed-local-media-path"))
+        input->state = LL_INPUT_ABSENT;
     if (input->state == LL_INPUT_ABSENT)
         return LL_OK;
     /* A file keeps its own name: in the Hub's cache it is a link to a blob. */

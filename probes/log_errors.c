@@ -109,16 +109,17 @@ static ll_log_incident *incident_of(ll_log_start *start, ll_arena *arena, uint64
     return make && errors->open.count ? &errors->open.items[errors->open.count - 1] : NULL;
 }
 
-/* By its words, or else by where it was raised. */
+/* By its words, or else by where it was raised. CUDA has the same words for the GPU's memory and for pinned memory. */
 static const ll_log_pattern *find_cause(const ll_log_incident *incident, ll_arena *arena, ll_log_table *table,
                                         ll_span text)
 {
     const ll_log_pattern *cause = ll_log_find(table, LL_LOG_CAUSES, text);
-    if (cause || !incident->origin.data)
+    if ((cause && cause->meaning != LL_FAILURE_OOM) || !incident->origin.data)
         return cause;
     const char *placed = ll_format(arena, "%s\n%s\n%s", excerpt(arena, incident->origin),
                                    excerpt(arena, incident->statement), ll_copy(arena, text.data, text.size));
-    return ll_log_find(table, LL_LOG_ORIGINS, ll_span_of(placed));
+    const ll_log_pattern *by_place = ll_log_find(table, LL_LOG_ORIGINS, ll_span_of(placed));
+    return by_place ? by_place : cause;
 }
 
 /* An assertion without a message says nothing but its code. */

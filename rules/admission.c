@@ -64,6 +64,7 @@ static bool is_about_subject(const ll_row *row, const ll_warning *warning)
 {
     return is_among(&row->laws.warnings, warning) || is_among(&row->contents.warnings, warning) ||
            ll_equal(warning->code, ll_cause_name(LL_TENSOR_TYPE_UNSUPPORTED)) ||
+           ll_equal(warning->code, ll_cause_name(LL_WEIGHTS_EXCEED_CAPACITY)) ||
            ll_equal(warning->code, "engine-absent");
 }
 
@@ -184,14 +185,10 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
     bool contested = serves->answer == LL_ANSWER_CONFLICT;
     LL_EACH (finding, row->findings)
         contested |= finding->decisive && finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
+    const char *advice = "One measurement says that this deployment cannot start, and another says that it can. It "
+                         "fails a gate until the wrong one is retracted.";
     if (contested)
-        LL_PUSH(
-            arena, row->warnings,
-            (ll_warning){
-                "measurements-disagree",
-                "One measurement says that this deployment cannot start, and another says that it can. It fails a gate "
-                "until the wrong one is retracted.",
-                .would_refuse = true});
+        LL_PUSH(arena, row->warnings, (ll_warning){"measurements-disagree", advice, .would_refuse = true});
     for (size_t i = 0; serves->answer == LL_ANSWER_UNKNOWN && i < row->launches.count; i++) {
         const ll_launch_match *match = &row->launches.items[i];
         const ll_launch *launch = match->launch;

@@ -14,6 +14,7 @@ typedef struct {
     ll_mig mig;
     const char *driver, *driver_cuda; /* as in ll_host; NULL for a catalog row */
     bool hidden_peers;                /* that host may have GPUs that its probe was not shown */
+    uint64_t host_gpus;               /* all that it has; 0 if that is not known */
     const char *vendor;
     unsigned capability; /* 10 x major + minor */
     bool unified_memory;

@@ -67,6 +67,7 @@ static ll_status take_device(ll_seat *seat, ll_arena *arena, const ll_catalog *c
                           .driver = seat->host->driver,
                           .driver_cuda = seat->host->cuda,
                           .hidden_peers = seat->host->visible && !seat->topology.hosts_counted,
+                          .host_gpus = seat->host->visible ? 0 : seat->host->gpus.count,
                           .host = seat->host->name,
                           .vendor = LL_VENDOR_NVIDIA,
                           .capability = first->capability,

@@ -46,8 +46,11 @@ static bool is_among(ll_arena *arena, const char *values, const char *value)
         return false;
     if (ll_equal(values, "any") || ll_value_is_open(value))
         return true;
-    if (ll_equal(values, "text"))
-        return *value;
+    if (ll_equal(values, "text")) /* a flag that is given no value reads as true */
+        return *value && !ll_equal(value, "true");
+    if (ll_equal(values, "host")) /* an IPv6 address has several colons */
+        return *value && !ll_equal(value, "true") && !strpbrk(value, " /") &&
+               (!strchr(value, ':') || strchr(value, ':') != strrchr(value, ':'));
     if (ll_equal(values, "switch")) /* --allow-credentials is taken for a secret by its name */
         return ll_equal(value, "true") || ll_equal(value, "false") || ll_equal(value, LL_REDACTED);
     if (ll_equal(values, "number"))
@@ -180,4 +183,11 @@ bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_se
 {
     const char *values = values_of(arena, profiles, server, setting->name, variable);
     return values && !is_among(arena, values, ll_swap(arena, setting->value, '$', '_'));
+}
+
+bool ll_flag_lacks_number(const ll_profiles *profiles, const ll_setting *flag)
+{
+    const char *values = ll_law_get(list_named(profiles, "inert.vllm"), flag->name);
+    return values && strstr(values, "..") && !ll_value_is_open(flag->value) && !ll_equal(flag->value, "None") &&
+           flag->value[strspn(flag->value, DIGITS "+-_ ")];
 }

@@ -24,6 +24,8 @@ bool ll_setting_may_be_inert(ll_arena *arena, const ll_profiles *profiles, ll_se
 /* Whether it is on those lists, and its value, taken letter by letter, is none of those that they allow. */
 bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *setting,
                              bool variable);
+/* Whether vLLM reads a whole number for this listed flag, and cannot read its value as one. */
+bool ll_flag_lacks_number(const ll_profiles *profiles, const ll_setting *flag);
 /* Whether a value is left to a shell or a cluster, as "$PORT" is. It is taken to be a valid one. */
 bool ll_value_is_open(const char *value);
 

@@ -105,10 +105,13 @@ static void require_presence(ll_comparison *work)
 {
     LL_EACH (input, work->row->candidate->inputs) {
         const char *option = ll_option_spelled(work->arena, input->option);
-        if (input->use != LL_USE_PRESENCE || input->state == LL_INPUT_READ)
+        if (input->use != LL_USE_PRESENCE)
             continue;
         if (input->state == LL_INPUT_ABSENT)
-            ll_comparison_differs(work, LL_OTHER_OPTIONS, "no %s %s, which does not exist", option, input->name);
+            ll_comparison_differs(work, LL_OTHER_OPTIONS, "no %s %s, which does not exist as what that flag takes",
+                                  option, input->name);
+        else if (input->state == LL_INPUT_READ)
+            ll_comparison_assumes(work, "What %s names is never read here, and is taken to be valid.", option);
         else
             ll_comparison_assumes(work, "What %s names cannot be seen from here, and is taken to exist.", option);
     }

@@ -173,6 +173,32 @@ static void compare_rejected(ll_comparison *work, const ll_asked_options *asked,
             compare_setting(work, asked, flag->name, flag->value, ll_settings_get(&asked->flags, flag->name));
 }
 
+/* The shell or the image that a deployment starts in is not known here. */
+static void note_inherited(ll_comparison *work, const ll_asked_options *asked)
+{
+    ll_arena *arena = work->arena;
+    ll_settings inherited =
+        ll_settings_that_count(arena, &asked->build, &(ll_strings){0}, &work->match.launch->inherited);
+    ll_strings names = {0};
+    LL_EACH (variable, inherited)
+        if (!ll_settings_get(&asked->counting, variable->name) &&
+            !ll_equal(variable->value, ll_settings_get(&asked->image_variables, variable->name)))
+            LL_PUSH(arena, names, variable->name + 1);
+    if (names.count)
+        ll_comparison_assumes(work, "The launch inherited %s, and the deployment is taken to inherit the same.",
+                              ll_join(arena, &names, ", "));
+}
+
+/* Python finds these by import, so no file of theirs is known. */
+static void note_imported(ll_comparison *work, const ll_settings *ran)
+{
+    LL_EACH (flag, *ran)
+        if (ll_matches_any(work->arena, flag->name, "middleware logits-processors *-cls"))
+            ll_comparison_assumes(work, "The code that --%s names was compared only by that name.", flag->name);
+        else if (ll_equal(flag->name, "trust-remote-code") && ll_equal(flag->value, "true"))
+            ll_comparison_assumes(work, "Of the model's own code, only the files beside its config were compared.");
+}
+
 void ll_compare_options(ll_comparison *work, const ll_asked_options *asked)
 {
     const ll_launch *launch = work->match.launch;
@@ -189,6 +215,8 @@ void ll_compare_options(ll_comparison *work, const ll_asked_options *asked)
             compare_setting(work, asked, setting->name, NULL, setting->value);
     if (launch->form == LL_LAUNCH_FAILED)
         compare_rejected(work, asked, &ran);
+    note_inherited(work, asked);
+    note_imported(work, &ran);
     LL_EACH (text, asked->assumptions)
         LL_PUSH(work->arena, work->match.assumptions, *text);
 }

@@ -8,7 +8,7 @@
 typedef enum {
     WHOLE,      /* the value is the path */
     PATHS,      /* several, each perhaps as NAME=PATH or a JSON object with a "path" */
-    JSON_MODEL, /* an object with a "model" */
+    JSON_MODEL, /* an object with a "model" or a plugin */
     JSON_PATHS, /* an object whose values are paths */
 } form;
 
@@ -29,6 +29,8 @@ static const struct {
      LL_USE_WEIGHTS, WHOLE},
     {"lora-modules lora-paths", LL_USE_WEIGHTS, PATHS},
     {"speculative-config", LL_USE_WEIGHTS, JSON_MODEL},
+    {"structured-outputs-config", LL_USE_FILE, JSON_MODEL},
+    {"structured-outputs-config.*plugin", LL_USE_FILE, WHOLE},
     {"default-mm-loras", LL_USE_WEIGHTS, JSON_PATHS},
     {"default-mm-loras.*", LL_USE_WEIGHTS, WHOLE},
     {"ssl-keyfile ssl-certfile ssl-ca-certs ssl-key-file ssl-cert-file api-key-file allowed-local-media-path",
@@ -80,7 +82,7 @@ static void add_members(search *it, form shape, const char *value)
     const char *key = NULL, *revision = text_at(object, "revision");
     it->next.revision = revision ? ll_format(it->arena, "%s", revision) : NULL;
     json_object_foreach (object, key, member)
-        if (shape == JSON_PATHS || ll_equal(key, "model"))
+        if (shape == JSON_PATHS || ll_equal(key, "model") || ll_ends_with(key, "_plugin"))
             add(it, json_string_value(member));
     json_decref(object);
 }

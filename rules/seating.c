@@ -4,6 +4,7 @@
 #include "rules/host.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -98,12 +99,13 @@ static uint64_t devices_needed(ll_row *row, ll_arena *arena)
     return here;
 }
 
-/* CUDA stops at the first entry that names no device, as -1 does, and at a repeated one. */
-static uint64_t count_visible(ll_arena *arena, const char *visible)
+/* CUDA stops at the first entry that names no device, as -1 does, and at a repeated one. `present` may be 0. */
+static uint64_t count_visible(ll_arena *arena, const char *visible, uint64_t present)
 {
     ll_strings entries = ll_split(arena, visible, ", "), seen = {0};
     LL_EACH (entry, entries) {
-        if (!ll_matches_any(arena, *entry, "[0-9]* GPU-* MIG-* *=*") || ll_strings_have(&seen, *entry))
+        if (!ll_matches_any(arena, *entry, "[0-9]* GPU-* MIG-* *=*") || ll_strings_have(&seen, *entry) ||
+            (present && strtoull(*entry, NULL, 10) >= present))
             break;
         LL_PUSH(arena, seen, *entry);
     }
@@ -116,7 +118,8 @@ static void warn_of_hidden(ll_row *row, ll_arena *arena, uint64_t needed, const 
     const char *visible = ll_settings_get(&row->candidate->options.env, variable);
     if (!visible || strchr(visible, '$') || (ll_ends_with(visible, "all") && ll_starts_with(variable, "NVIDIA")))
         return;
-    uint64_t shown = count_visible(arena, visible);
+    uint64_t shown =
+        count_visible(arena, visible, row->device && ll_starts_with(variable, "CUDA") ? row->device->host_gpus : 0);
     needed = row->topology.hosts == 1 ? needed : row->ranks_per_host;
     const char *text = ll_format(arena, "Running %s takes %s, and %s%s shows %" PRIu64 ".",
                                  ll_split_text(arena, &row->split), ll_plural(arena, needed, "device"), variable,

@@ -228,7 +228,7 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
         if (ll_flag_may_be_dropped(arena, options, flag))
             needs_file = true;
         else if (!is_written_elsewhere(arena, flag->name) && !ll_flag_is_moot(arena, options, flag) &&
-                 make_printable(&shown, arena, flag))
+                 !ll_flag_repeats_model(flag, &options->given) && make_printable(&shown, arena, flag))
             ll_write_flag(&text, &shown);
     }
     ll_buffer_puts(&text, needs_file ? " --config FILE" : "");

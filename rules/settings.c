@@ -14,7 +14,8 @@ static const char STEERING[] =
 /* Images and hosts set many of these, so one that a launch only inherited is compared only with one that is given. */
 static const char LIBRARIES[] = "PYTHONPATH PYTHONHOME PYTHONOPTIMIZE PYTHONWARNINGS PYTHONNOUSERSITE LD_LIBRARY_PATH "
                                 "CUDA_* CUBLAS* CUDNN_* TORCH* PYTORCH_* TRITON_* NVSHMEM_* DG_* UCX_* GLOO_* OMP_* "
-                                "RAY_* LMCACHE_* TRANSFORMERS_* SAFETENSORS_* NVIDIA_DRIVER_CAPABILITIES";
+                                "RAY_* LMCACHE_* TRANSFORMERS_* SAFETENSORS_* NVIDIA_DRIVER_CAPABILITIES "
+                                "HF_HUB_*_TIMEOUT PYTHONHASHSEED PYTHONIOENCODING PROMETHEUS_MULTIPROC_DIR";
 
 static const struct {
     const char *elsewhere, *defaults, *foreign_variables;
@@ -176,9 +177,14 @@ bool ll_flag_is_compared_apart(ll_arena *arena, ll_server server, const char *na
     return ll_matches_any(arena, name, servers[server].elsewhere);
 }
 
+bool ll_flag_repeats_model(const ll_setting *flag, const ll_settings *flags)
+{
+    return ll_equal(flag->name, "tokenizer") && ll_equal(flag->value, ll_settings_get(flags, "model"));
+}
+
 static bool flag_counts(ll_arena *arena, const ll_engine_build *build, const ll_setting *flag, const ll_settings *all)
 {
-    if (ll_flag_is_compared_apart(arena, build->server, flag->name))
+    if (ll_flag_is_compared_apart(arena, build->server, flag->name) || ll_flag_repeats_model(flag, all))
         return false;
     if (ll_matches_any(arena, ll_format(arena, "%s=%s", flag->name, flag->value), servers[build->server].defaults))
         return !ll_build_has_flag(arena, build, flag->name);

@@ -20,6 +20,8 @@ void ll_add_library_variables(ll_strings *env, ll_arena *arena, const ll_setting
 
 /* The model and the parallel sizes are. */
 bool ll_flag_is_compared_apart(ll_arena *arena, ll_server server, const char *name);
+/* Whether it names the model's own tokenizer, which is the default. */
+bool ll_flag_repeats_model(const ll_setting *flag, const ll_settings *flags);
 /*
  * The settings that count, with variables as "$NAME". Left out are the inert ones, the defaults of every release, and
  * what is compared apart. An unknown one counts, and so does a flag that the build may lack.

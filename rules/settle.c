@@ -35,21 +35,49 @@ static void add_mount(ll_strings *folders, ll_arena *arena, const char *path)
         LL_PUSH(arena, *folders, path);
 }
 
-static const char *mounts_of(ll_arena *arena, const ll_candidate *candidate)
+/* What no volume of the deployment covers must be the image's own in the launch too. */
+static bool is_in_image(const ll_row *row, const ll_input *input)
 {
+    const ll_runtime_digests *digests = &row->runtime.digests;
+    return input->unmounted && ll_runtime_primary(digests) != &digests->of[LL_INSTALLED_FILES];
+}
+
+static const char *model_in_image(const ll_row *row)
+{
+    LL_EACH (input, row->candidate->inputs)
+        if (ll_equal(input->option, LL_OWN_FILES) && is_in_image(row, input))
+            return input->name;
+    return NULL;
+}
+
+/* A ConfigMap's file is in no folder of this machine. Unlike -v, --mount fails until its user has saved it. */
+static void mount_saved_copy(ll_buffer *text, const ll_input *input)
+{
+    ll_arena *arena = text->arena;
+    const char *rest = ll_format(arena, "%s,dst=%s,ro", strrchr(input->name, '/') + 1, input->name);
+    ll_buffer_printf(text, " --mount type=bind,src=\"$PWD\"/%s", ll_shell_word(arena, rest));
+}
+
+static const char *mounts_of(ll_arena *arena, const ll_row *row)
+{
+    const ll_candidate *candidate = row->candidate;
     const char *model = candidate->checkpoint.name;
-    bool downloads = *model != '/';
+    bool downloads = *model != '/' && !model_in_image(row);
     ll_strings folders = {0};
     ll_buffer text = {.arena = arena};
-    if (!downloads) /* a file has its config or its parts beside it */
+    if (!downloads && !model_in_image(row)) /* a file has its config or its parts beside it */
         add_mount(&folders, arena,
                   ll_matches_any(arena, model, "*.gguf *.safetensors")
                       ? ll_copy(arena, model, (size_t)(strrchr(model, '/') - model))
                       : model);
     LL_EACH (input, candidate->inputs) {
         downloads |= input->from_hub;
-        if (input->path && !ll_equal(input->option, LL_OWN_FILES))
+        if (ll_equal(input->option, LL_OWN_FILES) || is_in_image(row, input))
+            continue;
+        if (input->path)
             add_mount(&folders, arena, input->path);
+        else if (input->state == LL_INPUT_READ && *input->name == '/' && !input->commit)
+            mount_saved_copy(&text, input);
     }
     LL_EACH (folder, folders)
         ll_buffer_printf(&text, " -v %s", ll_shell_word(arena, ll_format(arena, "%s:%s:ro", *folder, *folder)));
@@ -74,20 +102,20 @@ static const char *load_command(ll_arena *arena, const ll_row *row, const char *
                      "--entrypoint %s %s%s --image-%s sha256:%s --key - --out -%s < \"$(loadline-load key)\" "
                      ">> %s.intoto.jsonl",
                      ll_device_is_cpu(row->device) ? "" : " --gpus all",
-                     row->ranks_per_host < ll_split_ranks(&row->split) ? " --network host" : "",
-                     mounts_of(arena, row->candidate), start, verb, flags, by_id ? "config" : "manifest",
-                     ll_runtime_primary(&row->runtime.digests)->hex, rest, verb);
+                     row->ranks_per_host < ll_split_ranks(&row->split) ? " --network host" : "", mounts_of(arena, row),
+                     start, verb, flags, by_id ? "config" : "manifest", ll_runtime_primary(&row->runtime.digests)->hex,
+                     rest, verb);
 }
 
-static ll_settings with_local_paths(ll_arena *arena, const ll_settings *given, const char *mark,
-                                    const ll_inputs *inputs)
+static ll_settings with_local_paths(ll_arena *arena, const ll_settings *given, const char *mark, const ll_row *row)
 {
     ll_settings local = {0};
     LL_EACH (each, *given) {
         ll_setting setting = *each;
         const char *option = ll_format(arena, "%s%.*s", mark, (int)strcspn(setting.name, "."), setting.name);
-        LL_EACH (input, *inputs)
-            if (input->path && ll_equal(input->option, option) && !ll_equal(option, LL_OWN_FILES))
+        LL_EACH (input, row->candidate->inputs)
+            if (input->path && !is_in_image(row, input) && ll_equal(input->option, option) &&
+                !ll_equal(option, LL_OWN_FILES))
                 setting.value = ll_value_with_path(arena, setting.value, input->name, input->path);
         LL_PUSH(arena, local, setting);
     }
@@ -107,9 +135,14 @@ static const char *serve_command(ll_arena *arena, const ll_row *row)
 {
     const ll_candidate *candidate = row->candidate;
     ll_options options = candidate->options;
-    options.given = with_local_paths(arena, &options.given, "", &candidate->inputs);
-    options.env = with_local_paths(arena, &options.env, "$", &candidate->inputs);
-    return ll_serve_command(arena, &candidate->checkpoint, &options, &row->split, joining_of(arena, row));
+    options.given = with_local_paths(arena, &options.given, "", row);
+    options.env = with_local_paths(arena, &options.env, "$", row);
+    ll_checkpoint checkpoint = candidate->checkpoint;
+    if (model_in_image(row)) {
+        checkpoint.name = model_in_image(row);
+        checkpoint.revision = NULL;
+    }
+    return ll_serve_command(arena, &checkpoint, &options, &row->split, joining_of(arena, row));
 }
 
 /* The hosts of a run must agree on its name, and another deployment's run must not have it. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/common/yaml.h"
 #include "rules/engine/effects.h"
+#include "rules/inert.h"
 #include "rules/values.h"
 
 #include <ctype.h>
@@ -29,6 +30,10 @@ static arity arity_in(const ll_profiles *profiles, ll_arena *arena, const char *
     const char *listed = ll_flag_arity(profiles, ll_options_long_name(arena, name));
     if (!listed && !ll_options_has_field(arena, name))
         return UNKNOWN;
+    /* As `--no-host` would read as a host of "false". */
+    if (ll_starts_with(name, "no-") && !ll_equal(listed, "switch") &&
+        ll_setting_may_be_inert(arena, profiles, LL_SERVER_VLLM, name + strlen("no-"), false))
+        return ONE_VALUE;
     if (form != LL_FLAG_UNLISTED)
         return form == LL_FLAG_SWITCH ? SWITCH : ONE_VALUE;
     return ll_equal(listed, "switch") ? SWITCH : ll_equal(listed, "list") ? VALUES : ONE_VALUE;
@@ -123,7 +128,7 @@ ll_status ll_engine_flag_take(ll_settings *flags, ll_arena *arena, const ll_stri
     while (values.count && isdigit((unsigned char)*values.items[0]) && ll_options_has_field(arena, name) &&
            (next = next_value(words, *at)) && ll_value_is_unit(arena, next))
         LL_PUSH(arena, values, words->items[++*at]);
-    if (!values.count && takes == ONE_VALUE && !ll_equal(name, "hf-token"))
+    if (!values.count && (takes == ONE_VALUE || takes == VALUES) && !ll_equal(name, "hf-token"))
         return ll_fail(LL_EUSAGE, "--%s needs a value", name);
     if (leniency == LL_REAL_FLAGS && ll_equal(name, "config") && values.count &&
         !ll_matches_any(arena, values.items[0], "*.yaml *.yml"))
@@ -270,6 +275,14 @@ static ll_status apply_config(ll_options *options, size_t *dropped, ll_arena *ar
     return LL_OK;
 }
 
+/* vLLM exits on the first value that it cannot read, so a later one does not replace it. */
+static bool has_bad_value(const ll_options *options, ll_arena *arena, const char *name)
+{
+    const ll_profiles *profiles = NULL;
+    ll_setting earlier = {name, ll_settings_get(&options->given, name)};
+    return earlier.value && ll_profiles_load(&profiles, arena) == LL_OK && ll_flag_lacks_number(profiles, &earlier);
+}
+
 /* With `dropped`, the `false` entries of a --config file are counted there and not applied. */
 static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena, const ll_settings *flags,
                               const ll_strings *env, const char *folder)
@@ -281,7 +294,7 @@ static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena,
             LL_TRY(++configs > 1 ? ll_fail(LL_EUSAGE, "--config is given twice, and vLLM takes one; merge the files")
                                  : apply_config(out, dropped, arena, flag, folder));
     LL_EACH (flag, *flags)
-        if (!is_config(flag) && !ll_equal(flag->name, LL_VALUED_SWITCH) &&
+        if (!is_config(flag) && !ll_equal(flag->name, LL_VALUED_SWITCH) && !has_bad_value(out, arena, flag->name) &&
             ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
             return LL_EUSAGE;
     LL_EACH (assignment, *env)

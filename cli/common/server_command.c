@@ -54,6 +54,11 @@ static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server serve
             LL_TRY(ll_word_require_typed(arena, words->items[at]));
             LL_PUSH(arena, values, words->items[at]);
         }
+        /* Once read, it would look the same as the switch alone. */
+        if (server == LL_SERVER_SGLANG && values.count && ll_matches_any(arena, values.items[0], "[Tt]rue") &&
+            ll_matches_any(arena, long_name(arena, server, word), "enable-* disable-* log-requests trust-remote-code"))
+            return ll_fail(LL_EUSAGE, "--%s is a switch, and SGLang takes no value after it",
+                           long_name(arena, server, word));
         LL_PUSH(arena, *flags,
                 (ll_setting){long_name(arena, server, word), values.count ? ll_join(arena, &values, " ") : "true"});
     }

@@ -1,6 +1,7 @@
 #include "rules/engine/effects.h"
 
 #include "rules/engine/runner.h"
+#include "rules/inert.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -196,7 +197,7 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
               "blocks,kernels,weights");
 }
 
-/* Also what argparse would complete to a flag, and the short forms that only the list of effects knows. */
+/* Also what argparse would complete to a flag. */
 static bool takes_flag(ll_arena *arena, ll_profile profile, const char *name)
 {
     ll_law flags = ll_profile_law(profile, "flags");
@@ -207,7 +208,7 @@ static bool takes_flag(ll_arena *arena, ll_profile profile, const char *name)
     LL_EACH (flag, known)
         if (ll_starts_with(*flag, name) && ll_law_has(flags, *flag))
             return true;
-    return !ll_flag_arity(profile.all, name) && listed_effect(profile.all, "options.flags", name);
+    return false;
 }
 
 static bool may_take_flag(ll_arena *arena, ll_profile profile, const char *name)
@@ -224,6 +225,10 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
 {
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
+        if (ll_flag_lacks_number(profile.all, flag)) {
+            const char *text = ll_format(arena, "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);
+            LL_PUSH(arena, *warnings, (ll_warning){"flag-value-invalid", text, .would_refuse = true});
+        }
         if (choice == LL_RELEASE_NEARBY ? may_take_flag(arena, profile, name) : takes_flag(arena, profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;

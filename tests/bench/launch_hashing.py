@@ -1,4 +1,4 @@
-"""usage: launch_hashing.py BUILD_FOLDER    Times what hashing the checkpoint adds to a launch of the stand-in engine."""
+"""usage: launch_hashing.py BUILD_FOLDER    Times what hashing the checkpoint adds to a stand-in engine's launch."""
 
 import os
 import statistics

@@ -219,6 +219,22 @@ class Files(Gate):
         for files in (["empty"], ["deploy/a.YML", "empty"]):
             self.fails("check", *(f"--file={each}" for each in files), *GATE, saying="empty holds no")
 
+    def test_a_kustomization_needs_no_kind(self):
+        self.file("deploy/a.yaml", stream(GOOD))
+        for edits, exit in (({}, 0), ({"patches": [{"path": "a.yaml"}]}, 11)):
+            self.file("deploy/kustomization.yaml", {"resources": ["a.yaml"]} | edits)
+            done = self.run_program("check", "--file", "deploy", *GATE, exit=exit)
+            self.assertEqual("kustomize build" in " ".join(done.stdout.split()), bool(exit))
+
+    def test_a_compose_file_that_changes_anothers_service_is_not_passed_over(self):
+        whole = {"image": IMAGE, "command": ["/m"], "volumes": ["./m:/m"], "gpus": 1, "ipc": "host"}
+        self.file("a.yaml", {"services": {"chat": whole}})
+        self.model("m")
+        for second, exit in ((whole, 0), ({"volumes": ["./other:/m"]}, 11), ({"image": "corp/own:1"}, 11)):
+            self.file("b.yaml", {"services": {"chat": second}})
+            done = self.run_program("check", "--file", "a.yaml", "--file", "b.yaml", "--on", "l4", *GATE, exit=exit)
+            self.assertEqual("which merges them" in " ".join(done.stdout.split()), bool(exit))
+
     def test_a_name_is_looked_for_in_the_file_then_its_folder_then_the_others(self):
         def sizes(tp):
             return thing("ConfigMap", "sizes", data={"TP": tp})

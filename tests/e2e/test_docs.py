@@ -12,7 +12,7 @@ from doc_pages import NEEDS, PAGES, Page, first_missing
 from harness import BIN, EXIT, ROOT
 from probing import needs_probe
 
-PROGRAM = re.compile(r"(?<![\w/.-])(loadline(?:-probe|-load)?|\./dev run) +([^|;&<>]*)")
+PROGRAM = re.compile(r"(?<![\w/.-])(loadline(?:-probe|-load)?|\./dev run) +([^|;&<>)]*)")
 # A command that needs one of these still runs, on a stand-in for it. Only its output is not compared.
 STOOD_IN = ("a GPU", "vLLM")
 # It waits for the other hosts until it is stopped; test_launch.py does that.

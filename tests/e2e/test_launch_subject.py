@@ -17,6 +17,7 @@ COMPANIONS = {
     "generation_config.json": '{"temperature": 1}',
     "preprocessor_config.json": '{"size": 1}',
     "chat_template.jinja": TEMPLATE,
+    "sparse_linear.pt": "weights",
     "additional_chat_templates/tools.jinja": TEMPLATE,
 }
 
@@ -78,9 +79,41 @@ class Flags(SubjectCase):
             "--ssl-certfile /no/such",
             "--allowed-local-media-path /no/such",
             "--no-enable-lora-bias",
+            "--port abc --port 8000",
+            "--host 0.0.0.0:8000",
+            "--ssl-certfile /tmp",
         ):
             with self.subTest(words):
                 self.assertEqual(self.pasted(launch, *words.split())["standing"], "calibration-required")
+
+    def test_a_misspelt_flag_or_a_port_that_is_no_number_fails_the_gate(self):
+        gate = ("check", "--on", "node", "--fail-on", "refusal", "--runtime")
+        for words, code in (
+            ("--tool-call-parsers hermes", "flag-absent"),
+            ("--log-levl debug", "flag-absent"),
+            ("--ssl-foo 1", "flag-absent"),
+            ("--device-memory-utilization 0.8", "flag-absent"),
+            ("--port abc --port 80", "flag-value-invalid"),
+        ):
+            row = self.json(*gate, "vllm@0.19.0", "--", "vllm", "serve", self.folder, *words.split(), exit=10)["rows"][
+                0
+            ]
+            self.assertIn(code, codes(row["warnings"]), words)
+        serve = (*gate, "vllm@0.31.0", "--", "vllm", "serve", self.folder)
+        self.run_program(*serve, "--device-memory-utilization", "0.8", "--port", "$PORT", exit=0)
+        for flag in ("--api-key", "--served-model-name", "--host", "--no-host"):
+            self.fails(*serve, flag, exit=2, saying="needs a value")
+        sglang = ("check", "--on", "node", "--", "sglang", "serve", self.folder)
+        self.fails(*sglang, "--enable-metrics", "true", exit=2, saying="is a switch")
+
+    def test_what_a_launch_inherited_or_imported_is_said(self):
+        flags = ("--middleware", "mine.check")
+        row = self.pasted(self.serve(*flags, env={"TRITON_INTERPRET": "1"}), *flags)
+        for said in ("TRITON_INTERPRET, and the deployment is taken to inherit", "--middleware names was compared only by that name"):
+            self.assertIn(said, " ".join(row["assumptions"]))
+
+    def test_the_models_own_tokenizer_is_the_default(self):
+        self.assert_admitted(self.pasted(self.serve(), "--tokenizer", self.folder))
 
     def test_a_default_is_inert_only_where_the_release_has_the_flag(self):
         self.assert_differs(self.pasted(self.serve(), "--swap-space", "4"), "no --swap-space")
@@ -102,6 +135,8 @@ class Flags(SubjectCase):
             "VLLM_ENABLE_CUDA_COMPATIBILITY=1",
             "PYTHONPATH=/patches",
             "TRITON_INTERPRET=1",
+            "VLLM_DP_MASTER_PORT=tcp://127.0.0.1:8000",
+            "HF_HUB_DOWNLOAD_TIMEOUT=10m",
         ):
             self.assert_differs(self.pasted(launch, env=[variable]), f"no {variable.partition('=')[0]}")
         self.assertIn("not to read COLOUR", " ".join(self.pasted(launch, env=["COLOUR=red"])["assumptions"]))
@@ -140,7 +175,7 @@ class Devices(SubjectCase):
     def test_hiding_a_gpu_is_red_after_a_launch_as_before_it(self):
         launch = self.serve("-tp", "2")
         self.assert_admitted(self.pasted(launch, "-tp", "2", env=["CUDA_VISIBLE_DEVICES=1,0"]))
-        for visible in ("0", "0,0", "0,-1", ""):
+        for visible in ("0", "0,0", "0,-1", "", "1,2"):
             row = self.gate(launch, "--env", f"CUDA_VISIBLE_DEVICES={visible}", exit=10)
             self.assertEqual((row["kv"], "too-few-devices" in codes(row["warnings"])), (None, True))
 
@@ -226,6 +261,16 @@ class Files(SubjectCase):
             path.rename(self.home / "moved" / path.name)
         self.assert_admitted(self.pasted(launch, *flags("moved")))
         self.assert_differs(self.pasted(launch, *flags(self.home)), "which is not here")
+
+    def test_a_plugin_in_a_json_flag_and_a_pickled_draft_are_bound(self):
+        named = [self.file("plugin.py", "a = 1"), self.file("draft/weights.bin", "pickled")]
+        flags = ("--structured-outputs-config", '{"reasoning_parser_plugin": "plugin.py"}', "--spec-model", "./draft")
+        launch = self.serve(*flags)
+        self.assert_admitted(self.pasted(launch, *flags))
+        for path in named:
+            held = spoil(path)
+            self.assert_differs(self.pasted(launch, *flags), "another ")
+            path.write_bytes(held)
 
     def test_a_draft_on_the_hub_is_bound_by_its_commits_files(self):
         hub, drafting = MockHub(self), ("--speculative-config", '{"model": "org/tiny"}')

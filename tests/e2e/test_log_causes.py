@@ -96,6 +96,11 @@ class Causes(test_logs.LogCase):
                 "unclassed",
             ),
             ("safetensors.SafetensorError: Error while deserializing header", "checkpoint_unreadable", "unclassed"),
+            (
+                "ValueError: Selected backend FLASHINFER is not valid for this configuration. Reason: ['ImportError']",
+                "package_missing",
+                "unclassed",
+            ),
             ("RuntimeError: it broke with model='a', trust_remote_code=True", "failed", "unclassed"),
         ):
             with self.subTest(error):
@@ -122,6 +127,9 @@ class Causes(test_logs.LogCase):
         self.assertEqual(run["failure"]["text"], f"AssertionError: {shapes}")
         blocks = raised("AssertionError", "vllm/ops/causal_conv1d.py", code="assert num_cache_lines >= batch")
         self.assert_fails(SIZED + blocks, "state_cache_too_small", "subject")
+        full, loader = "RuntimeError: CUDA error: out of memory", "vllm/model_executor/models/utils.py"
+        self.assert_fails(raised(full, loader, code="held = held.pin_memory()"), "host_out_of_memory", "environment")
+        self.assert_fails(raised(full, loader), "cuda_oom", "unclassed")
         modes = "ValueError: Cannot use more than one data parallel mode."
         for file in ("vllm/entrypoints/cli/serve.py", "vllm/engine/arg_utils.py", "sglang/srt/server_args.py"):
             self.assert_fails(raised(modes, file), "options_rejected", "subject")

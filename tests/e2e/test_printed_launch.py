@@ -66,6 +66,28 @@ class Printed(LaunchCase):
         self.assertIn(f"{template}:{template}:ro", words)
         self.assertEqual(words[-2:], ["--chat-template", str(template)])
 
+    def test_a_folder_that_a_flag_names_is_mounted_before_any_launch(self):
+        self.file("words/tokenizer.json", "{}")
+        self.assertIn(f"{self.home}/words:{self.home}/words:ro", self.in_image(self.folder, "--tokenizer", "./words"))
+
+    def test_a_pods_launch_mounts_what_its_volumes_hold_and_nothing_else(self):
+        self.json("add", "runtime", self.file("inspected.json", [{"Id": IMAGE, "RepoTags": ["chat:1"]}]))
+        container = {
+            "image": "chat:1",
+            "command": ["vllm", "serve", "/baked", "--chat-template", "/t/chat.jinja"],
+            "resources": {"limits": {"nvidia.com/gpu": 1}},
+            "volumeMounts": [{"name": "t", "mountPath": "/t"}],
+        }
+        spec = {"containers": [container], "volumes": [{"name": "t", "configMap": {"name": "t"}}]}
+        objects = [{"kind": "ConfigMap", "data": {"chat.jinja": "{{ 1 }}"}}, {"kind": "Pod", "spec": spec}]
+        items = [each | {"apiVersion": "v1", "metadata": {"name": "t"}} for each in objects]
+        pod = self.file("pod.json", {"apiVersion": "v1", "kind": "List", "items": items})
+        row = self.check("--file", pod, "--on", "node", "--mount", "/baked=model")
+        line = question(row, "engine-serves")["settle_with"]
+        self.assertIn('--mount type=bind,src="$PWD"/chat.jinja,dst=/t/chat.jinja,ro ', line)
+        self.assertIn("vllm serve /baked --chat-template /t/chat.jinja", line)
+        self.assertNotIn(str(self.folder), line)
+
     def test_a_snapshot_brings_the_whole_cache_whose_blobs_it_links_to(self):
         snapshot = shutil.copytree(self.folder, self.home / f"cache/models--org--tiny/snapshots/{'c' * 40}")
         self.assertIn(f"{self.home}/cache:{self.home}/cache:ro", self.in_image(snapshot))

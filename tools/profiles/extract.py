@@ -164,16 +164,15 @@ def _added_flags(tree: ast.AST, fields: Table) -> Iterator[tuple[str, str]]:
     for call in ast.walk(tree):
         if not (isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".add_argument") and call.args):
             continue
-        flag = re.fullmatch(r"'--([\w-]+)'", ast.unparse(call.args[0]))
-        if not flag:
-            continue
+        names = [name[1] for word in call.args if (name := re.fullmatch(r"'--([\w-]{2,})'", ast.unparse(word)))]
         given = {keyword.arg: ast.unparse(keyword.value) for keyword in call.keywords}
-        if re.search("store_(true|false)|BooleanOptional", given.get("action", "")):
-            yield flag[1], "switch"
-        elif "nargs" in given:
-            yield flag[1], "value" if given["nargs"] == "'?'" else "list"
-        else:
-            yield flag[1], "value" if "type" in given else fields.get(flag[1].replace("-", "_"), "value")
+        for name in names:
+            if re.search("store_(true|false)|BooleanOptional", given.get("action", "")):
+                yield name, "switch"
+            elif "nargs" in given:
+                yield name, "value" if given["nargs"] == "'?'" else "list"
+            else:
+                yield name, "value" if "type" in given else fields.get(names[0].replace("-", "_"), "value")
 
 
 def serve_flags(release: Release) -> Table:
