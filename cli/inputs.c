@@ -163,13 +163,14 @@ ll_status ll_inputs_find_named(ll_candidate *candidate, ll_dossier *dossier, con
     const ll_inputs shared = candidate->inputs;
     const char *model = candidate->options.model;
     candidate->inputs = (ll_inputs){0};
-    LL_EACH (each, shared) {
-        ll_input own = *each;
-        own.unmounted = container_of(request) && model && strchr("/.", *model) &&
-                        is_unmounted(arena, container_of(request), path_of(arena, request, model));
-        own.name = own.unmounted ? model : own.name;
+    bool unmounted = container_of(request) && model && strchr("/.", *model) &&
+                     is_unmounted(arena, container_of(request), path_of(arena, request, model));
+    /* Before any launch its files are not read, but the printed launch must know where they lie. */
+    ll_input own = shared.count ? shared.items[0] : (ll_input){.option = LL_OWN_FILES, .use = LL_USE_CONFIGS};
+    own.unmounted = unmounted;
+    own.name = unmounted ? model : own.name;
+    if (shared.count || unmounted)
         LL_PUSH(arena, candidate->inputs, own);
-    }
     LL_EACH (input, named) {
         LL_TRY(find(input, dossier, request));
         LL_PUSH(arena, candidate->inputs, *input);

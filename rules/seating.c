@@ -43,6 +43,14 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
     row->device = ll_catalog_find(grounds->catalog, name);
     if (row->device)
         return;
+    if (ll_ends_with(name, "-SHARED")) {
+        LL_PUSH(arena, row->gaps,
+                (ll_gap){"device",
+                         "A share of a GPU has no fixed size, so no probe can stand for it. Give the pod a whole GPU, "
+                         "or skip it.",
+                         NULL});
+        return;
+    }
     ll_strings near = ll_catalog_suggest(grounds->catalog, arena, name);
     const char *hint = near.count ? ll_format(arena, " Near it in the catalog, and maybe other cards: %s.",
                                               ll_join(arena, &near, " or "))

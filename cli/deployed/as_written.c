@@ -46,9 +46,11 @@ static const char *own_runtime(ll_arena *arena, const ll_request *row, const cha
     const char *image = ll_deployed_image_name(arena, container->image);
     const char *release = ll_image_claimed_version(arena, image);
     /* A stock release is never admitted, so it may stand for an image that claims no other. */
+    const char *change = row->container.unlike_image;
+    bool keeps_release = !change || (!row->runtime && !strcasestr(change, "vllm"));
     if (ll_deployed_is_stock(arena, runtime))
-        return release && !row->container.unlike_image ? ll_format(arena, "vllm@%s", release) : NULL;
-    if (!row->container.unlike_image)
+        return release && keeps_release ? ll_format(arena, "vllm@%s", release) : NULL;
+    if (!change)
         return image;
     return ll_equal(row->runtime, runtime) ? NULL : row->runtime;
 }

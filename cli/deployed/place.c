@@ -12,7 +12,8 @@ static ll_status compare_image(ll_request *row, ll_arena *arena)
 {
     const ll_deployed *container = row->container.spec;
     if (!row->runtime)
-        return ll_fail(LL_EINVALID, "%s. Or say what runs, with --runtime or the annotation " LL_NOTE_PREFIX "runtime",
+        return ll_fail(LL_EINVALID,
+                       "%s. Name what it then runs, with --runtime or the annotation " LL_NOTE_PREFIX "runtime",
                        row->container.unlike_image);
     if (!container->image || ll_hole_in(container->image))
         return LL_OK;

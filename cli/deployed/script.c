@@ -283,9 +283,21 @@ static ll_status define(bool *defined, ll_shell *sh, ll_script_reader *reader)
     return ll_require_at_most(sh->functions.count, LL_MOST_SETTINGS, "functions");
 }
 
+/* `end` is the character that ends the command. In the background or in a pipe, it holds nothing up. */
+static bool stops_script(const ll_shell *sh, const ll_strings *words, ll_connective next, char end)
+{
+    const char *line = ll_join(sh->arena, words, " ");
+    if (next == LL_AND_THEN && ll_equal(line, "false"))
+        return true;
+    return (next == LL_AND_THEN || end == ';' || end == '\n') &&
+           ll_matches_any(sh->arena, line, "exit exit?[0-9]* sleep?inf* tail?-f?/dev/null");
+}
+
 static ll_status run_commands(ll_shell *sh, const char *text)
 {
     ll_shells outer = {0};
+    ll_connective before = LL_THEN;
+    const char *stop = NULL;
     ll_script_reader reader = {{sh->unknowns, &sh->variables,
                                 "is set neither in the container's environment nor in its script", .shell = true},
                                &sh->arguments,
@@ -307,9 +319,18 @@ static ll_status run_commands(ll_shell *sh, const char *text)
             note_write(sh, (ll_write){*path, .kind = LL_WRITES_FILE});
         if (!(words = past_keywords(sh, words)).count) {
             sh->guarded |= next == LL_OR_ELSE;
+            before = next == LL_THEN ? before : next;
             continue;
         }
+        size_t engines = sh->found->starts.count;
         LL_TRY(run_command(sh, &words));
+        if (stop && !engines && sh->found->starts.count)
+            return ll_fail(LL_EINVALID, "its script never gets past `%s`, which comes before the engine", stop);
+        if (stop && ll_equal(stop, "false") && next != LL_AND_THEN)
+            stop = NULL;
+        if (before == LL_THEN && !sh->blocks && !outer.count && stops_script(sh, &words, next, reader.at[-1]))
+            stop = ll_join(sh->arena, &words, " ");
+        before = next;
         /* After && a step is taken to have worked, but a test may go either way. */
         sh->guarded = next == LL_OR_ELSE ||
                       (next == LL_AND_THEN && (sh->guarded || is(sh, words.items[0], "test [[] [[][[] grep command")));

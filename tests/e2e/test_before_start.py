@@ -62,6 +62,32 @@ class Pods(Case):
         init = before_start("hf download org/other --local-dir /v", mounts("/v"))
         self.expect(self.row(around=init, **mounts("/m")), False, ALTERED)
 
+    def test_a_script_that_never_reaches_the_engine_is_an_error(self):
+        for text in ("exit 1;", "false &&", "sleep infinity;", "tail -f /dev/null\n"):
+            done = self.gate(f"{text} vllm serve /m", **mounts("/m"))
+            self.assertEqual((done.returncode, "never gets past" in done.stderr), (1, True), text)
+        for text in (
+            "sleep infinity &",
+            "sleep 5;",
+            "ls /m || exit 1;",
+            "ls /x &&\n exit 1;",
+            "(exit 1);",
+            "(exit 1;);",
+            "false && ls;",
+            "if [ -f /x ]; then exit 1; fi;",
+            "die() { exit 1; };",
+        ):
+            self.assertEqual(self.row(f"{text} vllm serve /m", **mounts("/m"))["standing"], "admitted", text)
+
+    def test_installing_another_package_does_not_hide_the_images_release(self):
+        for package, exit in (("hf_transfer", 10), ("vllm==0.19.0", 0)):
+            text = f"pip install {package} && vllm serve /m --attention-backend FLASH_ATTN"
+            ours = stream(
+                deployment(script(text, image="vllm/vllm-openai:v0.10.0", gpus=1, **mounts("/m")), volumes=VOLUMES)
+            )
+            flags = ("--runtime", "vllm@0.19.0", "--fail-on", "refusal")
+            self.run_program("check", "--file", "-", *MOUNT, *flags, stdin=ours, exit=exit)
+
     def test_its_source_may_be_described(self):
         row = self.row("aws s3 sync s3://b/chat /m; vllm serve /m", "--mount", "s3://b/chat=model", **mounts("/m"))
         self.expect(row, True, UNVERIFIED)

@@ -109,7 +109,10 @@ class Flags(SubjectCase):
     def test_what_a_launch_inherited_or_imported_is_said(self):
         flags = ("--middleware", "mine.check")
         row = self.pasted(self.serve(*flags, env={"TRITON_INTERPRET": "1"}), *flags)
-        for said in ("TRITON_INTERPRET, and the deployment is taken to inherit", "--middleware names was compared only by that name"):
+        for said in (
+            "TRITON_INTERPRET, and the deployment is taken to inherit",
+            "--middleware names was compared only by that name",
+        ):
             self.assertIn(said, " ".join(row["assumptions"]))
 
     def test_the_models_own_tokenizer_is_the_default(self):
