@@ -153,10 +153,9 @@ MUTATIONS = [
     Mutation(
         8,
         "a forecast moves the standing",
-        "cli/commands/check.c",
-        "call->exit_code = exit_code_of(",
-        "LL_EACH (one, job.cases) if (one->forecast.made) one->row.standing = LL_ADMITTED; call->exit_code = "
-        "exit_code_of(",
+        "cli/judging.c",
+        "return ll_forecast_make(",
+        "one->row.standing = LL_ADMITTED; return ll_forecast_make(",
         "test_rules.Rules.test_neither_the_residual_nor_a_forecast_is_kv",
     ),
     Mutation(

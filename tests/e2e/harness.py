@@ -125,7 +125,8 @@ class Case(unittest.TestCase):
             "HOME": str(self.home),
             "LOADLINE_LEDGER": str(self.home / "ledger"),
             "HF_HUB_OFFLINE": "1",
-            "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+            # GCC 12's leak checker misreads where glibc keeps a library's thread-local data, and can crash on it.
+            "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:intercept_tls_get_addr=0",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
         }
 
