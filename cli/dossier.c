@@ -256,8 +256,7 @@ ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkp
 void ll_dossier_stamp(const ll_dossier *dossier, ll_candidate *candidate)
 {
     const ll_checkpoint *checkpoint = &candidate->checkpoint;
-    if (checkpoint->kind != LL_CHECKPOINT_READ ||
-        checkpoint->manifest.origin != LL_ORIGIN_DISK ||
+    if (checkpoint->kind != LL_CHECKPOINT_READ || checkpoint->manifest.origin != LL_ORIGIN_DISK ||
         ll_stamps_take(&candidate->stamps, dossier->session->arena, &checkpoint->manifest) != LL_OK)
         candidate->stamps = (ll_stamps){0};
 }
