@@ -164,7 +164,7 @@ def _added_flags(tree: ast.AST, fields: Table) -> Iterator[tuple[str, str]]:
     for call in ast.walk(tree):
         if not (isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".add_argument") and call.args):
             continue
-        names = [name[1] for word in call.args if (name := re.fullmatch(r"'--([\w-]{2,})'", ast.unparse(word)))]
+        names = [flag[1] for word in call.args if (flag := re.fullmatch(r"'--([\w-]{2,})'", ast.unparse(word)))]
         given = {keyword.arg: ast.unparse(keyword.value) for keyword in call.keywords}
         for name in names:
             if re.search("store_(true|false)|BooleanOptional", given.get("action", "")):
