@@ -42,11 +42,11 @@ static bool is_in_image(const ll_row *row, const ll_input *input)
     return input->unmounted && ll_runtime_primary(digests) != &digests->of[LL_INSTALLED_FILES];
 }
 
-static const char *model_in_image(const ll_row *row)
+static const ll_input *model_in_image(const ll_row *row)
 {
     LL_EACH (input, row->candidate->inputs)
         if (ll_equal(input->option, LL_OWN_FILES) && is_in_image(row, input))
-            return input->name;
+            return input;
     return NULL;
 }
 
@@ -76,7 +76,7 @@ static const char *mounts_of(ll_arena *arena, const ll_row *row)
             continue;
         if (input->path)
             add_mount(&folders, arena, input->path);
-        else if (input->state == LL_INPUT_READ && *input->name == '/' && !input->commit)
+        else if (input->state == LL_INPUT_READ && ll_starts_with(input->name, "/") && !input->commit)
             mount_saved_copy(&text, input);
     }
     LL_EACH (folder, folders)
@@ -138,8 +138,9 @@ static const char *serve_command(ll_arena *arena, const ll_row *row)
     options.given = with_local_paths(arena, &options.given, "", row);
     options.env = with_local_paths(arena, &options.env, "$", row);
     ll_checkpoint checkpoint = candidate->checkpoint;
-    if (model_in_image(row)) {
-        checkpoint.name = model_in_image(row);
+    const ll_input *baked = model_in_image(row);
+    if (baked) {
+        checkpoint.name = baked->name;
         checkpoint.revision = NULL;
     }
     return ll_serve_command(arena, &checkpoint, &options, &row->split, joining_of(arena, row));
