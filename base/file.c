@@ -229,6 +229,11 @@ ll_status ll_path_resolve(const char **out, ll_arena *arena, const char *path)
     return ll_arena_status(arena);
 }
 
+bool ll_is_same_file(ll_arena *arena, const char *a, const char *b)
+{
+    return ll_path_resolve(&a, arena, a) == LL_OK && ll_path_resolve(&b, arena, b) == LL_OK && ll_equal(a, b);
+}
+
 const char *ll_path_expand(ll_arena *arena, const char *path)
 {
     const char *home = ll_env("HOME");

@@ -42,6 +42,8 @@ const char *ll_path_join(ll_arena *arena, const char *folder, const char *name);
 const char *ll_path_folder(ll_arena *arena, const char *path);
 const char *ll_path_name(const char *path);
 ll_status ll_path_resolve(const char **out, ll_arena *arena, const char *path);
+/* Whether both exist, and are one path once their links are resolved. */
+bool ll_is_same_file(ll_arena *arena, const char *a, const char *b);
 /* Expands a leading "~". */
 const char *ll_path_expand(ll_arena *arena, const char *path);
 /* `name` in the working folder or the nearest one above it, even as a broken link; NULL if there is none. */

@@ -71,10 +71,11 @@ static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_man
     if (!out->rows.count)
         make_room(out, call->arena, written.rows.count);
     LL_EACH (row, written.rows) {
+        bool trusted = ll_request_trusted_release(row, call) != NULL;
         ll_request asked = {.on = ll_call_flag(call, "on"),
-                            .runtime = ll_request_trusted_release(row, call) ? NULL : ll_call_flag(call, "runtime"),
+                            .runtime = trusted ? NULL : ll_call_flag(call, "runtime"),
                             .assume = ll_call_flag(call, "assume")};
-        if (ll_request_trusted_release(row, call)) /* then neither the flag nor an annotation replaces its image */
+        if (trusted) /* then neither the flag nor an annotation replaces its image */
             row->runtime = ll_deployed_image_name(call->arena, row->container.spec->image);
         LL_TRY(ll_deployments_add(out, call->arena, row));
         LL_TRY(ll_deployed_add_as_written(out, call->arena, row, &asked));

@@ -89,10 +89,9 @@ static bool is_unmounted(ll_arena *arena, const ll_deployed *container, const ch
 
 static bool has_mount_inside(ll_arena *arena, const ll_deployed *container, const char *path)
 {
-    ll_deployed folder = {0};
-    LL_PUSH(arena, folder.mounts, (ll_mount){.path = path, .here = ""});
+    path = ll_deployed_path(arena, NULL, path);
     LL_EACH (mount, container->mounts) {
-        const char *rest = ll_deployed_lookup(&folder, arena, mount->path).here;
+        const char *rest = ll_path_below(ll_deployed_path(arena, NULL, mount->path), path);
         if (rest && *rest)
             return true;
     }
@@ -116,25 +115,20 @@ static ll_status find_in_container(ll_input *input, ll_dossier *dossier, const l
     return LL_OK;
 }
 
-static const ll_deployed *container_of(const ll_request *request)
-{
-    return request->front.contained ? request->front.place : request->container.spec;
-}
-
 /* Where the engine looks for it. */
 static const char *path_of(ll_arena *arena, const ll_request *request, const char *name)
 {
     const char *directory = request->front.place      ? request->front.place->directory
                             : request->container.spec ? request->container.directory
                                                       : request->folder;
-    name = container_of(request) ? name : ll_path_expand(arena, name);
+    name = ll_request_container(request) ? name : ll_path_expand(arena, name);
     return directory && !strstr(name, "://") ? ll_path_join(arena, directory, name) : name;
 }
 
 static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *request)
 {
     ll_arena *arena = dossier->session->arena;
-    const ll_deployed *container = container_of(request);
+    const ll_deployed *container = ll_request_container(request);
     const char *name = input->name, *path = path_of(arena, request, name);
     if (strstr(name, LL_REDACTED) || strchr(name, '$') || ll_hole_in(path) ||
         (container && has_mount_inside(arena, container, path)))
@@ -163,8 +157,8 @@ ll_status ll_inputs_find_named(ll_candidate *candidate, ll_dossier *dossier, con
     const ll_inputs shared = candidate->inputs;
     const char *model = candidate->options.model;
     candidate->inputs = (ll_inputs){0};
-    bool unmounted = container_of(request) && model && strchr("/.", *model) &&
-                     is_unmounted(arena, container_of(request), path_of(arena, request, model));
+    bool unmounted = ll_request_container(request) && model && strchr("/.", *model) &&
+                     is_unmounted(arena, ll_request_container(request), path_of(arena, request, model));
     /* Before any launch its files are not read, but the printed launch must know where they lie. */
     ll_input own = shared.count ? shared.items[0] : (ll_input){.option = LL_OWN_FILES, .use = LL_USE_CONFIGS};
     own.unmounted = unmounted;

@@ -271,13 +271,10 @@ static ll_status compare_pasted_gpus(ll_judging *job, ll_case *one)
     uint64_t there = seat.host ? seat.host->gpus.count : topology->per_host;
     if (asked > there && (seat.host ? seat.device && !seat.device->hidden_peers
                                     : ll_catalog_find(&job->catalog, topology->device) != NULL))
-        LL_PUSH(arena, one->candidate.warnings,
-                (ll_warning){ll_cause_name(LL_TOO_FEW_DEVICES),
-                             ll_format(arena,
-                                       "The command asks Docker for %s, and a host of '%s' has %ju, so the container "
-                                       "would not start. Ask for fewer, or name the whole host with --on.",
-                                       ll_plural(arena, asked, "GPU"), topology->text, (uintmax_t)there),
-                             .would_refuse = true});
+        ll_warn_against(&one->candidate.warnings, arena, ll_cause_name(LL_TOO_FEW_DEVICES),
+                        "The command asks Docker for %s, and a host of '%s' has %ju, so the container "
+                        "would not start. Ask for fewer, or name the whole host with --on.",
+                        ll_plural(arena, asked, "GPU"), topology->text, (uintmax_t)there);
     return LL_OK;
 }
 

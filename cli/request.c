@@ -36,9 +36,14 @@ static void warn_of_unnamed_image(ll_request *request, ll_arena *arena)
                 version, version);
 }
 
+const struct ll_deployed *ll_request_container(const ll_request *request)
+{
+    return request->front.contained ? request->front.place : request->container.spec;
+}
+
 static const char *image_of(const ll_request *request)
 {
-    const ll_deployed *container = request->front.contained ? request->front.place : request->container.spec;
+    const ll_deployed *container = ll_request_container(request);
     return container && !request->container.unlike_image ? container->image : NULL;
 }
 

@@ -57,6 +57,8 @@ typedef struct {
 ll_status ll_request_amend(ll_request *request, const ll_call *call);
 /* Under --trust-tags, the runtime that the tag of the request's image claims, unless something else says what runs. */
 const char *ll_request_trusted_release(const ll_request *request, const ll_call *call);
+/* That of a pasted `docker run`, or of the row's file; NULL if the engine runs in none. */
+const struct ll_deployed *ll_request_container(const ll_request *request);
 /* Makes a copied request safe to add to, by leaving its lists no room in what they share with the original. */
 void ll_request_detach(ll_request *request);
 /* Gives the options, and fills in the model where only they name it. */

@@ -17,6 +17,11 @@ const ll_digest *ll_runtime_primary(const ll_runtime_digests *digests)
     return &digests->of[kind];
 }
 
+bool ll_runtime_is_image(const ll_runtime_digests *digests)
+{
+    return ll_runtime_primary(digests) != &digests->of[LL_INSTALLED_FILES];
+}
+
 bool ll_runtime_binds(const ll_runtime_digests *evidence, const ll_runtime_digests *subject)
 {
     for (size_t kind = 0; kind < LL_INSTALLED_FILES; kind++)
@@ -24,7 +29,7 @@ bool ll_runtime_binds(const ll_runtime_digests *evidence, const ll_runtime_diges
             return ll_digest_same(&evidence->of[kind], &subject->of[kind]);
     const ll_digest *files = &evidence->of[LL_INSTALLED_FILES];
     return ll_runtime_primary(evidence) == files && ll_digest_same(files, ll_runtime_primary(subject)) &&
-           ll_runtime_primary(subject) == &subject->of[LL_INSTALLED_FILES];
+           !ll_runtime_is_image(subject);
 }
 
 ll_runtime_digests ll_field_runtime_digests(ll_fields fields)

@@ -47,6 +47,8 @@ typedef struct {
 const char *ll_source_standing_name(ll_source_standing standing);
 /* The most specific digest that is set. */
 const ll_digest *ll_runtime_primary(const ll_runtime_digests *digests);
+/* Whether that digest is of an image, and not of installed files. */
+bool ll_runtime_is_image(const ll_runtime_digests *digests);
 /*
  * Whether two sets name one runtime: the most specific kind that both have decides. Installed files decide only where
  * neither names an image, because a rebuilt image inherits nothing from one with the same files.

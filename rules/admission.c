@@ -185,10 +185,10 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
     bool contested = serves->answer == LL_ANSWER_CONFLICT;
     LL_EACH (finding, row->findings)
         contested |= finding->decisive && finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
-    const char *advice = "One measurement says that this deployment cannot start, and another says that it can. It "
-                         "fails a gate until the wrong one is retracted.";
     if (contested)
-        LL_PUSH(arena, row->warnings, (ll_warning){"measurements-disagree", advice, .would_refuse = true});
+        ll_warn_against(&row->warnings, arena, "measurements-disagree",
+                        "One measurement says that this deployment cannot start, and another says that it can. It "
+                        "fails a gate until the wrong one is retracted.");
     for (size_t i = 0; serves->answer == LL_ANSWER_UNKNOWN && i < row->launches.count; i++) {
         const ll_launch_match *match = &row->launches.items[i];
         const ll_launch *launch = match->launch;
@@ -199,12 +199,11 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
             cause = "it held less than the context";
         if (!cause || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
             continue;
-        const char *text =
-            ll_format(arena, "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
-                      launch->record.hex, cause,
-                      match->differs ? ll_join(arena, &match->differences, "; ")
-                                     : "ranks on other hosts, of which there is no record");
-        LL_PUSH(arena, row->warnings, (ll_warning){"launch-failed", text, .would_refuse = true});
+        ll_warn_against(&row->warnings, arena, "launch-failed",
+                        "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
+                        launch->record.hex, cause,
+                        match->differs ? ll_join(arena, &match->differences, "; ")
+                                       : "ranks on other hosts, of which there is no record");
         return;
     }
 }

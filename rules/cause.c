@@ -48,6 +48,14 @@ void ll_warn(ll_warnings *warnings, ll_arena *arena, const char *code, const cha
     va_end(arguments);
 }
 
+void ll_warn_against(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LL_PUSH(arena, *warnings, (ll_warning){code, ll_vformat(arena, format, arguments), true});
+    va_end(arguments);
+}
+
 void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason)
 {
     const char *text =

@@ -68,6 +68,8 @@ ll_status ll_refuse_capacity(ll_causes *causes, ll_arena *arena, ll_cause_code c
                              const ll_digest *layout, const char *text, const char *fix);
 
 void ll_warn(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...) LL_PRINTF(4, 5);
+/* One that --fail-on refusal fails on. */
+void ll_warn_against(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...) LL_PRINTF(4, 5);
 /* Turns a cause whose law does not bind into a warning. `reason` says why it does not. */
 void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason);
 

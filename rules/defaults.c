@@ -54,7 +54,6 @@ static void add_scheduling(ll_defaults *out, const ll_startup *start, bool bindi
 /* The first steps of a start again, without the flags in question. */
 static void add_by_laws(ll_defaults *out, ll_arena *arena, const ll_row *row)
 {
-    static const char *const dtypes[] = {"auto", "float16", "bfloat16", "float32"};
     const ll_startup *asked = &row->laws.trial->start;
     ll_options bare = *asked->subject->options;
     ll_engine_subject subject = *asked->subject;
@@ -73,7 +72,7 @@ static void add_by_laws(ll_defaults *out, ll_arena *arena, const ll_row *row)
     ll_startup_precision(&start);
     ll_startup_length(&start);
     bool as_stated = start.dtype == LL_RUN_FLOAT16 && ll_equal(start.shape->dtype, "float16");
-    add(out, arena, binding || as_stated, "dtype", dtypes[start.dtype]);
+    add(out, arena, binding || as_stated, "dtype", ll_run_dtype_names[start.dtype]);
     add_number(out, arena, binding, "max-model-len", start.context);
     ll_basis basis = {0};
     const char *share = ll_ratio_text(arena, ll_utilization(&basis, start.profile, &bare));

@@ -83,8 +83,7 @@ void ll_warn_of_old_driver(ll_row *row, ll_arena *arena)
         if (match->launch->form == LL_LAUNCH_SERVED && !(match->differs & LL_OTHER_RUNTIME) && match->launch->driver &&
             number_at(match->launch->driver) <= host)
             return;
-    const char *text =
-        ll_format(arena, "The runtime is built for CUDA %u, which needs driver %u or newer, and %s has driver %s.",
-                  major, least, row->device->host, host_driver(arena, row->device));
-    LL_PUSH(arena, row->warnings, (ll_warning){"driver-too-old", text, .would_refuse = true});
+    ll_warn_against(&row->warnings, arena, "driver-too-old",
+                    "The runtime is built for CUDA %u, which needs driver %u or newer, and %s has driver %s.", major,
+                    least, row->device->host, host_driver(arena, row->device));
 }

@@ -65,16 +65,12 @@ static void compare_listings(ll_comparison *work, const ll_input *ran, const ll_
             ll_comparison_differs(work, LL_OTHER_CONTENT, "no %s", file_text(work->arena, here, file->stamp.name));
 }
 
-static bool ran_in_image(const ll_launch *launch)
-{
-    return ll_runtime_primary(&launch->runtime.digests) != &launch->runtime.digests.of[LL_INSTALLED_FILES];
-}
-
 static void compare_input(ll_comparison *work, const ll_input *ran, const ll_input *here)
 {
     const char *option = ll_option_spelled(work->arena, ran->option);
-    bool own = ll_equal(ran->option, LL_OWN_FILES);
-    if (here->unmounted && ran->path && !ran->unmounted && ran_in_image(work->match.launch))
+    bool own = ll_equal(ran->option, LL_OWN_FILES),
+         in_image = ll_runtime_is_image(&work->match.launch->runtime.digests);
+    if (here->unmounted && ran->path && !ran->unmounted && in_image)
         ll_comparison_differs(work, LL_OTHER_CONTENT, "%s on a volume, and no volume here covers %s", ran->name,
                               here->name);
     else if (here->unmounted && here->state == LL_INPUT_READ)
@@ -82,7 +78,7 @@ static void compare_input(ll_comparison *work, const ll_input *ran, const ll_inp
                               here->name);
     if (ran->state == LL_INPUT_UNREAD)
         ll_comparison_assumes(work, "The launch could not read what %s names, so only that name was compared.", option);
-    else if (here->state == LL_INPUT_IN_IMAGE && ran_in_image(work->match.launch))
+    else if (here->state == LL_INPUT_IN_IMAGE && in_image)
         ll_comparison_assumes(work, "No mount covers %s, so it is taken to be the image's own, as in the launch.",
                               here->name);
     else if (here->state != LL_INPUT_READ && own)
@@ -108,8 +104,9 @@ static void require_presence(ll_comparison *work)
         if (input->use != LL_USE_PRESENCE)
             continue;
         if (input->state == LL_INPUT_ABSENT)
-            ll_comparison_differs(work, LL_OTHER_OPTIONS, "no %s %s, which does not exist as what that flag takes",
-                                  option, input->name);
+            ll_comparison_differs(work, LL_OTHER_OPTIONS,
+                                  "no %s %s, which is missing, or is not the kind of file that the flag takes", option,
+                                  input->name);
         else if (input->state == LL_INPUT_READ)
             ll_comparison_assumes(work, "What %s names is never read here, and is taken to be valid.", option);
         else

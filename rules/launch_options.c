@@ -38,9 +38,7 @@ static void note_unexamined(ll_asked_options *asked, ll_arena *arena, const ll_c
             !ll_flag_is_compared_apart(arena, options->server, flag->name))
             LL_PUSH(arena, open, ll_option_spelled(arena, flag->name));
     LL_EACH (variable, options->env)
-        if (!ll_variable_steers(arena, options->server, variable->name) &&
-            !ll_is_library_variable(arena, variable->name) &&
-            !ll_matches_any(arena, variable->name, "HF_* HUGGING* *_VISIBLE_DEVICES"))
+        if (ll_variable_is_unknown(arena, options->server, variable->name))
             LL_PUSH(arena, foreign, variable->name);
     LL_EACH (name, candidate->left_out)
         if (!ll_settings_get(&options->env, *name))
@@ -215,6 +213,8 @@ void ll_compare_options(ll_comparison *work, const ll_asked_options *asked)
             compare_setting(work, asked, setting->name, NULL, setting->value);
     if (launch->form == LL_LAUNCH_FAILED)
         compare_rejected(work, asked, &ran);
+    if (work->match.differs) /* only a launch that counts has its assumptions shown */
+        return;
     note_inherited(work, asked);
     note_imported(work, &ran);
     LL_EACH (text, asked->assumptions)

@@ -106,7 +106,7 @@ static void search_setting(search *it, const ll_setting *setting, const ll_setti
     }
 }
 
-ll_inputs ll_inputs_named(ll_arena *arena, const ll_strings *flags, const ll_strings *env, const char *model)
+static ll_inputs named_by(ll_arena *arena, const ll_strings *flags, const ll_strings *env, const char *model)
 {
     search it = {.arena = arena, .model = model};
     ll_settings all = ll_settings_split(arena, flags);
@@ -122,7 +122,7 @@ ll_inputs ll_options_inputs(ll_arena *arena, const ll_options *options)
     ll_strings flags, env;
     ll_launch_settings(&flags, &env, arena, options);
     ll_add_library_variables(&env, arena, &options->env);
-    return ll_inputs_named(arena, &flags, &env, options->model);
+    return named_by(arena, &flags, &env, options->model);
 }
 
 const char *ll_option_spelled(ll_arena *arena, const char *option)

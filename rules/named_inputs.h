@@ -5,9 +5,7 @@
 #include "receipts/input.h"
 #include "rules/options.h"
 
-/* From settings as ll_launch_settings gives them, and in their order. They are unread. `model` may be NULL. */
-ll_inputs ll_inputs_named(ll_arena *arena, const ll_strings *flags, const ll_strings *env, const char *model);
-/* The same from options. */
+/* In the order of the settings that ll_launch_settings gives. They are unread. */
 ll_inputs ll_options_inputs(ll_arena *arena, const ll_options *options);
 /* "--chat-template", or a variable's name. */
 const char *ll_option_spelled(ll_arena *arena, const char *option);

@@ -102,8 +102,7 @@ static ll_moments times_served(ll_arena *arena, const ll_row *row)
         if (finding->question != LL_Q_ENGINE_SERVES || !cited->count)
             continue;
         LL_EACH (match, row->launches)
-            if (match->launch->form == LL_LAUNCH_SERVED &&
-                bsearch(&match->launch->record, cited->items, cited->count, sizeof *cited->items, ll_digest_compare))
+            if (match->launch->form == LL_LAUNCH_SERVED && ll_digests_have(cited, &match->launch->record))
                 LL_PUSH(arena, moments, match->launch->observed_at);
     }
     return moments;

@@ -182,6 +182,8 @@ static ll_status read_value(void *field, ll_arena *arena, const spelling *spelle
     }
 }
 
+const char *const ll_run_dtype_names[LL_RUN_FLOAT32 + 1] = {"auto", "float16", "bfloat16", "float32"};
+
 void ll_settings_put(ll_settings *settings, ll_arena *arena, const char *name, const char *value)
 {
     LL_EACH (setting, *settings) {

@@ -33,6 +33,8 @@ typedef enum {
     LL_RUN_FLOAT32,
 } ll_run_dtype;
 
+extern const char *const ll_run_dtype_names[LL_RUN_FLOAT32 + 1];
+
 typedef struct {
     enum {
         LL_CONTEXT_DEFAULT,

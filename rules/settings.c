@@ -49,7 +49,6 @@ static const char *json_text(ll_arena *arena, const json_t *value)
 /* One spelling for each value of a flag that has a field; else NULL. */
 static const char *typed_value(ll_arena *arena, const ll_options *options, const char *name)
 {
-    static const char *const dtypes[] = {"auto", "float16", "bfloat16", "float32"};
     const struct {
         const char *name;
         ll_maybe figure;
@@ -77,7 +76,7 @@ static const char *typed_value(ll_arena *arena, const ll_options *options, const
         return ll_ratio_text(arena, options->utilization);
     if (ll_equal(name, "cpu-offload-gb"))
         return ll_ratio_text(arena, (ll_ratio){options->cpu_offload_bytes.value, LL_GIB});
-    return ll_equal(name, "dtype") ? dtypes[options->dtype] : NULL;
+    return ll_equal(name, "dtype") ? ll_run_dtype_names[options->dtype] : NULL;
 }
 
 static ll_setting plain_flag(ll_arena *arena, const ll_options *options, ll_setting flag)
@@ -170,6 +169,12 @@ void ll_add_library_variables(ll_strings *env, ll_arena *arena, const ll_setting
 bool ll_variable_steers(ll_arena *arena, ll_server server, const char *name)
 {
     return ll_matches_any(arena, name, STEERING) && !ll_matches_any(arena, name, servers[server].foreign_variables);
+}
+
+bool ll_variable_is_unknown(ll_arena *arena, ll_server server, const char *name)
+{
+    return !ll_variable_steers(arena, server, name) && !ll_is_library_variable(arena, name) &&
+           !ll_matches_any(arena, name, "HF_* HUGGING* *_VISIBLE_DEVICES");
 }
 
 bool ll_flag_is_compared_apart(ll_arena *arena, ll_server server, const char *name)

@@ -14,6 +14,8 @@ ll_setting ll_setting_split(ll_arena *arena, const char *text);
 ll_settings ll_settings_split(ll_arena *arena, const ll_strings *texts);
 /* Whether it is among those, for this engine. */
 bool ll_variable_steers(ll_arena *arena, ll_server server, const char *name);
+/* Whether neither the engine nor a library is known to read it. */
+bool ll_variable_is_unknown(ll_arena *arena, ll_server server, const char *name);
 /* Whether Python, CUDA or another library under the engine reads it. ll_launch_settings leaves those out. */
 bool ll_is_library_variable(ll_arena *arena, const char *name);
 void ll_add_library_variables(ll_strings *env, ll_arena *arena, const ll_settings *variables);

@@ -11,7 +11,7 @@
 static const char *image_argument(ll_arena *arena, const ll_runtime *runtime)
 {
     const ll_digest *primary = ll_runtime_primary(&runtime->digests);
-    if (primary == &runtime->digests.of[LL_INSTALLED_FILES])
+    if (!ll_runtime_is_image(&runtime->digests))
         return NULL;
     const char *given = runtime->given, *slash = strrchr(given, '/'), *digest = primary->hex;
     if (primary == &runtime->digests.of[LL_IMAGE_CONFIG] || !slash)
@@ -38,8 +38,7 @@ static void add_mount(ll_strings *folders, ll_arena *arena, const char *path)
 /* What no volume of the deployment covers must be the image's own in the launch too. */
 static bool is_in_image(const ll_row *row, const ll_input *input)
 {
-    const ll_runtime_digests *digests = &row->runtime.digests;
-    return input->unmounted && ll_runtime_primary(digests) != &digests->of[LL_INSTALLED_FILES];
+    return input->unmounted && ll_runtime_is_image(&row->runtime.digests);
 }
 
 static const ll_input *model_in_image(const ll_row *row)

@@ -212,8 +212,8 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
 
 void ll_deployed_leave_out(ll_request *row, ll_arena *arena, const char *name)
 {
-    if (row->left_out.count <= MOST_LEFT_OUT && !ll_variable_steers(arena, row->server, name) &&
-        !ll_is_library_variable(arena, name) && !ll_matches_any(arena, name, "HF_* HUGGING* *_VISIBLE_DEVICES PATH"))
+    if (row->left_out.count <= MOST_LEFT_OUT && ll_variable_is_unknown(arena, row->server, name) &&
+        !ll_equal(name, "PATH"))
         LL_PUSH(arena, row->left_out, row->left_out.count < MOST_LEFT_OUT ? name : "any of its other variables");
 }
 
@@ -342,9 +342,9 @@ static ll_status read_container(ll_deployments *out, const char **unread, const 
     LL_EACH (each, it->container->notes)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
     ll_status status = follow(&script, it);
-    bool mentions = image_is(it, "*vllm*") || strstr(ll_join(it->arena, &it->container->words, " "), "vllm") ||
-                    strstr(ll_join(it->arena, &it->container->words, " "), "sglang") ||
-                    strstr(ll_join(it->arena, &it->container->words, " "), "llama-server");
+    const char *line = ll_join(it->arena, &it->container->words, " ");
+    bool mentions =
+        image_is(it, "*vllm*") || strstr(line, "vllm") || strstr(line, "sglang") || strstr(line, "llama-server");
     if (status != LL_OK && (it->container->has_gpus || mentions))
         return status;
     if (status != LL_OK) /* another program's script need not be one that can be followed */

@@ -42,11 +42,6 @@ static const char *inside_model(const char *model, ll_arena *arena, const char *
     return rest && *rest ? rest + 1 : NULL;
 }
 
-static bool is_same_file(ll_arena *arena, const char *a, const char *b)
-{
-    return ll_path_resolve(&a, arena, a) == LL_OK && ll_path_resolve(&b, arena, b) == LL_OK && ll_equal(a, b);
-}
-
 static void mark(const target *it, const char *how, const char *path)
 {
     it->row->altered = ll_format(it->arena,
@@ -61,7 +56,7 @@ static ll_status check_mounts(const target *it)
     LL_EACH (mount, it->place->mounts) {
         const char *top = ll_deployed_path(arena, NULL, mount->path);
         const char *name = inside_model(it->holds, arena, it->path, top);
-        if (!name || (mount->here && is_same_file(arena, mount->here, ll_path_join(arena, it->holds, name))))
+        if (!name || (mount->here && ll_is_same_file(arena, mount->here, ll_path_join(arena, it->holds, name))))
             continue;
         if (ll_matches_any(arena, name, JUDGED_FILES))
             return ll_fail(
@@ -172,7 +167,7 @@ static void judge_filling(const target *it, const ll_write *write)
             ll_format(arena, " Name a copy of what it writes with --mount %s=COPY.", ll_shell_word(arena, it->path));
     /* Filling a volume is an init container's usual job. A branch may be at the commit that is judged. */
     bool plausible = comparable ? same && !strchr(source, '@') : starts_empty(it) || (write->by_init && !downloads);
-    if (it->holds && (plausible || (said && (ll_equal(said, it->holds) || is_same_file(arena, said, it->holds)))))
+    if (it->holds && (plausible || (said && (ll_equal(said, it->holds) || ll_is_same_file(arena, said, it->holds)))))
         take_on_word(it, by);
     else
         it->row->altered =
@@ -188,14 +183,10 @@ static void check_scratch(const target *it, const ll_write *perhaps)
     if (it->holds && (may_be_filled || !it->is_needed))
         take_on_word(it, "the container or its pod");
     else if (!may_be_filled && it->is_needed)
-        LL_PUSH(
-            it->arena, it->row->warnings,
-            (ll_warning){"volume-empty",
-                         ll_format(it->arena,
-                                   "The volume at %s starts empty, and nothing is seen to fill it, so the engine "
-                                   "would not find %s. Mount a volume that holds it, or fetch it in an init container.",
-                                   it->volume, it->path),
-                         .would_refuse = true});
+        ll_warn_against(&it->row->warnings, it->arena, "volume-empty",
+                        "The volume at %s starts empty, and nothing is seen to fill it, so the engine "
+                        "would not find %s. Mount a volume that holds it, or fetch it in an init container.",
+                        it->volume, it->path);
 }
 
 /* Whether the weights reach an empty volume file by file, from elsewhere. */

@@ -42,11 +42,6 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
     return out->repository ? check_download(options) : LL_OK;
 }
 
-static bool is_same_file(ll_arena *arena, const char *a, const char *b)
-{
-    return ll_path_resolve(&a, arena, a) == LL_OK && ll_path_resolve(&b, arena, b) == LL_OK && ll_equal(a, b);
-}
-
 /* vLLM replaces a Hub id with its snapshot's path when it is offline. */
 static bool is_our_model(ll_arena *arena, const char *loaded, const ll_engine_job *job, const ll_weights *weights)
 {
@@ -56,7 +51,7 @@ static bool is_our_model(ll_arena *arena, const char *loaded, const ll_engine_jo
     ll_cache_identify(&repository, &commit, arena, loaded);
     if (weights->repository && ll_equal(repository, weights->repository))
         return !weights->commit || ll_equal(commit, weights->commit);
-    return weights->path && is_same_file(arena, loaded, weights->path);
+    return weights->path && ll_is_same_file(arena, loaded, weights->path);
 }
 
 /* By the engine's own account: its server's, or its log's. */

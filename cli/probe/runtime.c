@@ -99,8 +99,7 @@ static void print(ll_buffer *out, const ll_answers *answers, const ll_python_run
 /* An inspected image's own variables are part of it. A pod's or a remote shell's are options of this one run. */
 static ll_strings inherited_variables(ll_arena *arena, const ll_python *python, const ll_python_run *run)
 {
-    bool inspected = ll_container_parse(arena, &python->command).image_at &&
-                     ll_runtime_primary(&run->fact.digests) != &run->fact.digests.of[LL_INSTALLED_FILES];
+    bool inspected = ll_container_parse(arena, &python->command).image_at && ll_runtime_is_image(&run->fact.digests);
     return inspected ? (ll_strings){0} : ll_runtime_variables(arena, run);
 }
 

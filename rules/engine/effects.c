@@ -225,18 +225,17 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
 {
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
-        if (ll_flag_lacks_number(profile.all, flag)) {
-            const char *text = ll_format(arena, "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);
-            LL_PUSH(arena, *warnings, (ll_warning){"flag-value-invalid", text, .would_refuse = true});
-        }
+        if (ll_flag_lacks_number(profile.all, flag))
+            ll_warn_against(warnings, arena, "flag-value-invalid", "vLLM exits on --%s %s: it takes a whole number.",
+                            name, flag->value);
         if (choice == LL_RELEASE_NEARBY ? may_take_flag(arena, profile, name) : takes_flag(arena, profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
-        const char *text = ll_format(arena, "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
-                                     ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
-                                     elsewhere && choice == LL_RELEASE_GUESSED
-                                         ? " If you run another release, name it with --runtime vllm@VERSION."
-                                         : "");
-        LL_PUSH(arena, *warnings, (ll_warning){"flag-absent", text, .would_refuse = true});
+        ll_warn_against(warnings, arena, "flag-absent",
+                        "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
+                        ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
+                        elsewhere && choice == LL_RELEASE_GUESSED
+                            ? " If you run another release, name it with --runtime vllm@VERSION."
+                            : "");
     }
 }

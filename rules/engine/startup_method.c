@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-static const char *const DTYPE_NAMES[] = {"auto", "float16", "bfloat16", "float32"};
-
 static const char *modelopt_method(const ll_quant *quant)
 {
     switch (quant->scheme.format) {
@@ -175,12 +173,12 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
     }
     const char *listed = ll_law_get(ll_profile_consult(&basis, start->profile, "quant.dtypes"), start->method);
     ll_strings dtypes = ll_split(start->arena, listed ? listed : "", ",");
-    if (dtypes.count && !ll_strings_have(&dtypes, DTYPE_NAMES[start->dtype])) {
+    if (dtypes.count && !ll_strings_have(&dtypes, ll_run_dtype_names[start->dtype])) {
         bool attainable = ll_strings_have(&dtypes, "float16") && start->dtype == LL_RUN_BFLOAT16;
         const char *fix = attainable ? "use --dtype float16" : "use --dtype bfloat16, on a device that has it";
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, fix,
                           "The quantization method %s runs in %s, and the run dtype is %s.", start->method,
-                          ll_join(start->arena, &dtypes, " or "), DTYPE_NAMES[start->dtype]);
+                          ll_join(start->arena, &dtypes, " or "), ll_run_dtype_names[start->dtype]);
     }
 }
 

@@ -28,7 +28,7 @@ class Codes(Case):
             return set(re.findall(r'"([a-z-]+)"', body))
 
         text = source("rules", "cli")
-        makers = r'(?:ll_warn\([^;"]*|ll_startup_fails\([^;"]*|\(ll_warning\)\{(?:\.code = )?)"([a-z-]+)"'
+        makers = r'(?:ll_warn(?:_against)?\([^;"]*|ll_startup_fails\([^;"]*|\(ll_warning\)\{(?:\.code = )?)"([a-z-]+)"'
         wanted = {
             "standing": table("rules/verdict.c", "standings"),
             "cause": table("rules/cause.c", "names"),
