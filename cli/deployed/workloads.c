@@ -209,6 +209,20 @@ const char *ll_object_operated(ll_arena *arena, const json_t *object)
     return NULL;
 }
 
+/* Whether a kustomization takes objects from outside its own folder. */
+static bool has_outside_resources(ll_arena *arena, const json_t *object)
+{
+    static const char *const lists[] = {"resources", "bases"};
+    json_t *entry = NULL;
+    size_t at = 0;
+    for (size_t i = 0; i < LL_COUNT(lists); i++)
+        json_array_foreach (json_object_get(object, lists[i]), at, entry)
+            if (json_is_string(entry) &&
+                ll_matches_any(arena, json_string_value(entry), ".. *../* /* *:* *[?]* github.com/*"))
+                return true;
+    return false;
+}
+
 /* A chart's values may be YAML inside a string, so they are searched as text. */
 static const char *installer_sign(ll_arena *arena, const json_t *object)
 {
@@ -225,6 +239,9 @@ static const char *installer_sign(ll_arena *arena, const json_t *object)
                              "its %s change what is deployed, and they are not applied here. Check what `kustomize "
                              "build` prints, in place of these files",
                              edits[i]);
+    if (has_outside_resources(arena, object))
+        return "it takes objects from outside its folder, and they are not read through it. Check what `kustomize "
+               "build` prints, in place of these files";
     if (!spec || ll_yaml_text(&text, arena, spec) != LL_OK)
         return NULL;
     for (size_t i = 0; i < LL_COUNT(words) && !found; i++)

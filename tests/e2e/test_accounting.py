@@ -221,7 +221,12 @@ class Files(Gate):
 
     def test_a_kustomization_needs_no_kind(self):
         self.file("deploy/a.yaml", stream(GOOD))
-        for edits, exit in (({}, 0), ({"patches": [{"path": "a.yaml"}]}, 11)):
+        for edits, exit in (
+            ({}, 0),
+            ({"patches": [{"path": "a.yaml"}]}, 11),
+            ({"resources": ["a.yaml", "../base"]}, 11),
+            ({"bases": ["https://a.example/base"]}, 11),
+        ):
             self.file("deploy/kustomization.yaml", {"resources": ["a.yaml"]} | edits)
             done = self.run_program("check", "--file", "deploy", *GATE, exit=exit)
             self.assertEqual("kustomize build" in " ".join(done.stdout.split()), bool(exit))
