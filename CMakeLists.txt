@@ -58,11 +58,12 @@ endfunction()
 
 ll_library(ll_base FOLDERS base LINKS Threads::Threads m ${CMAKE_DL_LIBS})
 ll_library(ll_receipts FOLDERS receipts LINKS ll_base PkgConfig::jansson PkgConfig::libcrypto)
-ll_library(ll_rules FOLDERS rules rules/engine DATA rules/data LINKS ll_receipts PkgConfig::libpcre2-8)
+ll_library(ll_rules FOLDERS rules rules/common rules/model rules/engine DATA rules/data LINKS ll_receipts PkgConfig::libpcre2-8)
 # It reads the rules, so they cannot link it: a forecast is never an input to a standing.
 ll_library(ll_forecast FOLDERS rules/forecast DATA rules/forecast/data LINKS ll_rules)
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
-ll_library(ll_probes FOLDERS probes DATA probes/data LINKS ll_receipts PkgConfig::libpcre2-8)
+ll_library(ll_probes FOLDERS probes probes/checkpoint probes/log probes/runtime probes/smi DATA probes/data
+           LINKS ll_receipts PkgConfig::libpcre2-8)
 # These two are opened at run time, so only their headers are needed.
 target_include_directories(ll_base SYSTEM PUBLIC ${libgit2_INCLUDE_DIRS})
 target_include_directories(ll_probes SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
@@ -76,8 +77,8 @@ add_custom_command(
   VERBATIM)
 target_sources(ll_rules PRIVATE embedded/rules_digest.c)
 
-ll_library(ll_cli_common FOLDERS cli/common LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
-ll_library(ll_cli FOLDERS cli cli/deployed cli/gate cli/trail cli/views cli/witness DATA cli/data
+ll_library(ll_cli_common FOLDERS cli/common deploy LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
+ll_library(ll_cli FOLDERS core core/json core/records cli cli/gate cli/trail cli/views cli/witness DATA cli/data
            LINKS ll_cli_common ll_ledger ll_forecast)
 file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.c)
 add_executable(loadline ${commands})

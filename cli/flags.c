@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/import.h"
+#include "core/records/import.h"
 #include "receipts/capability.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef LL_CLI_FLAGS_H
 #define LL_CLI_FLAGS_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 /* clang-format off */
 #define LL_RUNTIME_FLAG {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"}

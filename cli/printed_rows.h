@@ -2,7 +2,7 @@
 #ifndef LL_CLI_PRINTED_ROWS_H
 #define LL_CLI_PRINTED_ROWS_H
 
-#include "cli/judging.h"
+#include "core/judging.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "cli/shelf.h"
+#include "core/checkpoint_store.h"
 
 #include "base/text.h"
 #include "ledger/carriers.h"
@@ -13,7 +13,7 @@ static void describe(ll_checkpoint *out, ll_arena *arena, const ll_manifest *man
     ll_digests_add(&out->evidence, arena, id);
 }
 
-ll_status ll_shelf_store(ll_checkpoint *out, ll_session *session, const ll_observation *seen)
+ll_status ll_checkpoint_store(ll_checkpoint *out, ll_session *session, const ll_observation *seen)
 {
     ll_arena *arena = session->arena;
     const char *name = ll_manifest_name(arena, &seen->manifest);
@@ -37,7 +37,7 @@ ll_status ll_shelf_store(ll_checkpoint *out, ll_session *session, const ll_obser
     return LL_OK;
 }
 
-ll_status ll_shelf_load_census(ll_checkpoint *checkpoint, ll_session *session, const ll_record *census)
+ll_status ll_checkpoint_load_census(ll_checkpoint *checkpoint, ll_session *session, const ll_record *census)
 {
     ll_arena *arena = session->arena;
     LL_TRY_IN(ll_layout_decode(&checkpoint->layout, arena, census->predicate), "record %.12s", census->id.hex);
@@ -52,7 +52,7 @@ ll_status ll_shelf_load_census(ll_checkpoint *checkpoint, ll_session *session, c
     return ll_carrier_get(&checkpoint->quant_config, arena, session->ledger, &checkpoint->layout.quant_config);
 }
 
-ll_status ll_shelf_derive_again(ll_checkpoint *checkpoint, ll_session *session)
+ll_status ll_checkpoint_derive_again(ll_checkpoint *checkpoint, ll_session *session)
 {
     ll_layout again = {.container = checkpoint->layout.container,
                        .config = checkpoint->layout.config,
@@ -89,10 +89,10 @@ static ll_status load_record(ll_checkpoint *out, ll_session *session, const ll_r
             chosen = census;
     if (!chosen)
         return ll_fail(LL_ENOTFOUND, "the ledger has no trusted census for manifest %.12s", record->id.hex);
-    return ll_shelf_load_census(out, session, chosen);
+    return ll_checkpoint_load_census(out, session, chosen);
 }
 
-ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest *manifest)
+ll_status ll_checkpoint_load(ll_checkpoint *out, ll_session *session, const ll_digest *manifest)
 {
     ll_record record;
     LL_TRY(ll_ledger_get(&record, session->arena, session->ledger, manifest));
@@ -103,7 +103,7 @@ ll_status ll_shelf_load(ll_checkpoint *out, ll_session *session, const ll_digest
     return load_record(out, session, &record);
 }
 
-ll_status ll_shelf_find_commit(ll_checkpoint *out, ll_session *session, const char *repository, const char *commit)
+ll_status ll_checkpoint_find_commit(ll_checkpoint *out, ll_session *session, const char *repository, const char *commit)
 {
     ll_records records;
     ll_digests ids = {0};

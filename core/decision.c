@@ -1,13 +1,13 @@
-#include "cli/decision.h"
+#include "core/decision.h"
 
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/server_command.h"
-#include "cli/shelf.h"
+#include "core/checkpoint_store.h"
+#include "deploy/server_command.h"
 #include "ledger/carriers.h"
-#include "probes/hub.h"
+#include "probes/checkpoint/hub.h"
+#include "rules/common/host.h"
 #include "rules/fold.h"
-#include "rules/host.h"
 #include "rules/serve.h"
 #include "rules/settings.h"
 
@@ -291,8 +291,8 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
     LL_TRY(ll_digest_is_set(&local) ? restore_host(job, &local) : LL_OK);
     LL_TRY(ll_dossier_reports(&job->dossier, out->request.model));
     if (ll_digest_is_set(&manifest))
-        return ll_shelf_load(&candidate->checkpoint, &job->session, &manifest);
-    status = revision ? ll_shelf_find_commit(&candidate->checkpoint, &job->session, out->request.model, revision)
+        return ll_checkpoint_load(&candidate->checkpoint, &job->session, &manifest);
+    status = revision ? ll_checkpoint_find_commit(&candidate->checkpoint, &job->session, out->request.model, revision)
                       : LL_ENOTFOUND;
     return status == LL_ENOTFOUND ? ll_checkpoint_from_reports(&candidate->checkpoint, arena, &job->dossier.evidence,
                                                                out->request.model, revision)

@@ -1,8 +1,8 @@
 /* The decision record: a verdict with all that it depended on, so that it can be reached again. */
-#ifndef LL_CLI_DECISION_H
-#define LL_CLI_DECISION_H
+#ifndef LL_CORE_DECISION_H
+#define LL_CORE_DECISION_H
 
-#include "cli/judging.h"
+#include "core/judging.h"
 
 /* As ll_judging_run, and lists every record that it read or stored, sorted. The forecast's runs are not among them. */
 ll_status ll_judging_traced(ll_digests *records, ll_judging *out, ll_call *call);

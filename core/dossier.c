@@ -1,12 +1,12 @@
-#include "cli/dossier.h"
+#include "core/dossier.h"
 
 #include "base/secrets.h"
 #include "base/text.h"
 #include "ledger/carriers.h"
-#include "probes/hub.h"
-#include "probes/seal.h"
+#include "probes/checkpoint/hub.h"
+#include "probes/checkpoint/seal.h"
 #include "receipts/topics.h"
-#include "rules/host.h"
+#include "rules/common/host.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* The records that bear on a question, as typed facts. They are looked up by topic, so a ledger's size does not matter.
  */
-#ifndef LL_CLI_DOSSIER_H
-#define LL_CLI_DOSSIER_H
+#ifndef LL_CORE_DOSSIER_H
+#define LL_CORE_DOSSIER_H
 
-#include "cli/session.h"
+#include "core/session.h"
 #include "rules/forecast/forecast.h"
 #include "rules/verdict.h"
 

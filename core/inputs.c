@@ -1,10 +1,10 @@
-#include "cli/inputs.h"
+#include "core/inputs.h"
 
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/deployed/deployed.h"
-#include "probes/hub_id.h"
+#include "deploy/deployed.h"
+#include "probes/checkpoint/hub_id.h"
 #include "probes/inputs.h"
 #include "rules/named_inputs.h"
 

@@ -1,9 +1,9 @@
 /* Finds, on this machine, the files that a row's engine would read besides its weights. */
-#ifndef LL_CLI_INPUTS_H
-#define LL_CLI_INPUTS_H
+#ifndef LL_CORE_INPUTS_H
+#define LL_CORE_INPUTS_H
 
-#include "cli/dossier.h"
-#include "cli/request.h"
+#include "core/dossier.h"
+#include "deploy/request.h"
 
 /* Sets a candidate's inputs to the files beside its weights. The dossier must have its checkpoint's launches. */
 ll_status ll_inputs_find_own(ll_candidate *candidate, ll_dossier *dossier);

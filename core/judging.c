@@ -1,20 +1,20 @@
-#include "cli/judging.h"
+#include "core/judging.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/deployed/deployed.h"
-#include "cli/deployed/resources.h"
-#include "cli/doubts.h"
-#include "cli/facts.h"
-#include "cli/import.h"
-#include "cli/inputs.h"
-#include "cli/local.h"
-#include "cli/resolve.h"
 #include "cli/views/verdict.h"
+#include "core/inputs.h"
+#include "core/local.h"
+#include "core/records/facts.h"
+#include "core/records/import.h"
+#include "core/resolve.h"
+#include "core/trust_warnings.h"
+#include "deploy/deployed.h"
+#include "deploy/resources.h"
 #include "ledger/audit.h"
+#include "rules/common/host.h"
 #include "rules/fold.h"
-#include "rules/host.h"
 
 #include <string.h>
 
@@ -402,7 +402,7 @@ static ll_status confirm(ll_judging *job, ll_arena *arena, ll_case *one)
     ll_dossier dossier = job->dossier;
     session.arena = arena;
     dossier.session = &session;
-    LL_TRY(ll_doubts_warn(&one->row, &dossier));
+    LL_TRY(ll_trust_warnings_add(&one->row, &dossier));
     return ll_resolve_confirm(&job->session, &one->candidate.checkpoint);
 }
 

@@ -1,10 +1,10 @@
 /* From what a user asks to verdicts: what `check`, and every command that takes its arguments, does. */
-#ifndef LL_CLI_JUDGING_H
-#define LL_CLI_JUDGING_H
+#ifndef LL_CORE_JUDGING_H
+#define LL_CORE_JUDGING_H
 
-#include "cli/dossier.h"
 #include "cli/flags.h"
-#include "cli/request.h"
+#include "core/dossier.h"
+#include "deploy/request.h"
 
 /* clang-format off */
 #define LL_JUDGING_FLAGS \

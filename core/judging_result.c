@@ -1,5 +1,5 @@
 /* What judged cases come to, and what that rests on. */
-#include "cli/judging.h"
+#include "core/judging.h"
 
 #include "base/text.h"
 #include "cli/views/verdict.h"

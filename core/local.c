@@ -1,10 +1,10 @@
-#include "cli/local.h"
+#include "core/local.h"
 
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "receipts/bundle.h"
-#include "rules/host.h"
+#include "rules/common/host.h"
 
 #define PROBE "loadline-probe"
 

@@ -1,11 +1,11 @@
-#include "cli/planning.h"
+#include "core/planning.h"
 
 #include "base/text.h"
-#include "cli/local.h"
-#include "cli/resolve.h"
-#include "rules/host.h"
+#include "core/local.h"
+#include "core/resolve.h"
+#include "rules/common/host.h"
 #include "rules/laws.h"
-#include "rules/notes.h"
+#include "rules/model/notes.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* From what `plan` is asked to plans: the devices, the checkpoint, what the ledger knows, and the search. */
-#ifndef LL_CLI_PLANNING_H
-#define LL_CLI_PLANNING_H
+#ifndef LL_CORE_PLANNING_H
+#define LL_CORE_PLANNING_H
 
-#include "cli/dossier.h"
-#include "cli/request.h"
 #include "cli/views/plan.h"
+#include "core/dossier.h"
+#include "deploy/request.h"
 
 enum {
     LL_MOST_PLANNED_DEVICES = 1024

@@ -1,12 +1,12 @@
-#include "cli/policy.h"
+#include "core/policy.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 #include "receipts/canonical.h"
 #include "receipts/fields.h"
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 enum {
     MOST_KEYS = 4096

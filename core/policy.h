@@ -1,6 +1,6 @@
 /* The policy file, loadline.yaml: whose keys count in which roles, and what admission requires besides. */
-#ifndef LL_CLI_POLICY_H
-#define LL_CLI_POLICY_H
+#ifndef LL_CORE_POLICY_H
+#define LL_CORE_POLICY_H
 
 #include "ledger/trust.h"
 #include "receipts/capability.h"

@@ -1,8 +1,8 @@
 /* Reaching a recorded decision again, and asking whether the reader's own keys bear it out. */
-#ifndef LL_CLI_REPLAY_H
-#define LL_CLI_REPLAY_H
+#ifndef LL_CORE_REPLAY_H
+#define LL_CORE_REPLAY_H
 
-#include "cli/decision.h"
+#include "core/decision.h"
 
 typedef struct {
     ll_decision decision;

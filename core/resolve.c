@@ -1,13 +1,13 @@
-#include "cli/resolve.h"
+#include "core/resolve.h"
 
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/shelf.h"
+#include "core/checkpoint_store.h"
 #include "ledger/paths.h"
-#include "probes/disk.h"
-#include "probes/hub.h"
+#include "probes/checkpoint/disk.h"
+#include "probes/checkpoint/hub.h"
 #include "rules/rebinding.h"
 
 #include <string.h>
@@ -23,7 +23,7 @@ static ll_status observe(ll_checkpoint *out, ll_session *session, const ll_sourc
     ll_observation seen;
     LL_TRY(ll_checkpoint_observe(&seen, session->arena, source, &ll_terminal));
     LL_TRY(ll_ledger_begin(session->ledger));
-    ll_status status = ll_shelf_store(out, session, &seen);
+    ll_status status = ll_checkpoint_store(out, session, &seen);
     if (status == LL_OK && ll_digest_is_set(fingerprint))
         status = ll_ledger_remember(session->arena, session->ledger, source->location, fingerprint, &out->manifest_id);
     return ll_ledger_end(session->ledger, status);
@@ -35,7 +35,7 @@ static ll_status from_disk(ll_checkpoint *out, ll_session *session, const char *
     ll_digest fingerprint, manifest;
     LL_TRY(ll_disk_open(&source, &fingerprint, session->arena, path));
     LL_TRY(ll_ledger_recall(&manifest, session->arena, session->ledger, source.location, &fingerprint));
-    ll_status status = ll_digest_is_set(&manifest) ? ll_shelf_load(out, session, &manifest) : LL_ENOTFOUND;
+    ll_status status = ll_digest_is_set(&manifest) ? ll_checkpoint_load(out, session, &manifest) : LL_ENOTFOUND;
     /* That table is not signed, so it can point only at a manifest of this very path. */
     if (status == LL_ENOTFOUND || (status == LL_OK && !ll_equal(out->name, source.location)))
         return observe(out, session, &source, &fingerprint);
@@ -49,11 +49,11 @@ static ll_status from_name(ll_checkpoint *out, ll_session *session, const char *
     ll_digest id;
     LL_TRY(ll_session_meaning(&binding, session, LL_NAMES_CHECKPOINT, name, at));
     if (binding)
-        return ll_shelf_load(out, session, &binding->manifest);
+        return ll_checkpoint_load(out, session, &binding->manifest);
     if (!ll_is_hex(name, SHORTEST_ID, LL_DIGEST_LENGTH))
         return LL_ENOTFOUND;
     LL_TRY(ll_ledger_complete_id(&id, session->arena, session->ledger, name));
-    return ll_shelf_load(out, session, &id);
+    return ll_checkpoint_load(out, session, &id);
 }
 
 static const char *revision_of(const ll_hub_id *id)
@@ -69,11 +69,11 @@ static const char *branch_name(ll_arena *arena, const ll_hub_id *id)
 static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, const ll_hub_id *id, const char *commit)
 {
     ll_source source;
-    ll_status status = ll_shelf_find_commit(out, session, id->repository, commit);
+    ll_status status = ll_checkpoint_find_commit(out, session, id->repository, commit);
     if (status == LL_ENOTFOUND) {
         LL_TRY(ll_hub_open(&source, session->arena, hub, id->repository, commit));
         if (!ll_equal(source.location, id->repository)) /* a GGUF model is filed under its file's name */
-            status = ll_shelf_find_commit(out, session, source.location, commit);
+            status = ll_checkpoint_find_commit(out, session, source.location, commit);
         if (status == LL_ENOTFOUND)
             status = observe(out, session, &source, &(ll_digest){{0}});
     }
@@ -116,7 +116,8 @@ static ll_status from_cache(ll_checkpoint *out, ll_warnings *warnings, ll_sessio
     if (from_disk(out, session, snapshot) != LL_OK || out->kind != LL_CHECKPOINT_READ)
         return ll_fail(LL_ENOTFOUND, "%s. The cached copy in %s is incomplete", why, snapshot);
     /* The Hub's own record of that commit has the weights' digests, which the copy lacks until it is sealed. */
-    if (out->manifest.commit && ll_shelf_find_commit(&recorded, session, repository, out->manifest.commit) == LL_OK &&
+    if (out->manifest.commit &&
+        ll_checkpoint_find_commit(&recorded, session, repository, out->manifest.commit) == LL_OK &&
         recorded.kind == LL_CHECKPOINT_READ && ll_digest_same(&recorded.layout.digest, &out->layout.digest))
         *out = recorded;
     ll_warn(warnings, session->arena, "hub-not-consulted",
@@ -160,7 +161,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
     bool pinned = id->revision && ll_is_hex(id->revision, SHORTEST_COMMIT, LL_DIGEST_LENGTH),
          bare = !strchr(id->repository, '/');
     /* A commit never changes, so what is recorded of it needs no network. */
-    ll_status status = pinned ? ll_shelf_find_commit(out, session, id->repository, id->revision) : LL_ENOTFOUND;
+    ll_status status = pinned ? ll_checkpoint_find_commit(out, session, id->repository, id->revision) : LL_ENOTFOUND;
     if (status == LL_ENOTFOUND && pinned && from_reports(out, session, id, request->reports) == LL_OK &&
         is_chosen(out, request))
         return LL_OK;

@@ -1,9 +1,9 @@
 /* From MODEL, as a user types it, to a recorded checkpoint: reading it where that is needed and possible. */
-#ifndef LL_CLI_RESOLVE_H
-#define LL_CLI_RESOLVE_H
+#ifndef LL_CORE_RESOLVE_H
+#define LL_CORE_RESOLVE_H
 
-#include "cli/session.h"
-#include "rules/checkpoint.h"
+#include "core/session.h"
+#include "rules/model/checkpoint.h"
 
 typedef struct {
     const char *model;

@@ -1,9 +1,9 @@
-#include "cli/session.h"
+#include "core/session.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/file_flag.h"
+#include "deploy/named_files.h"
 #include "receipts/keyring.h"
 #include "receipts/topics.h"
 

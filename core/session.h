@@ -1,9 +1,9 @@
 /* What a `loadline` command works with: a ledger, the keys that count in it, and the user's own key. */
-#ifndef LL_CLI_SESSION_H
-#define LL_CLI_SESSION_H
+#ifndef LL_CORE_SESSION_H
+#define LL_CORE_SESSION_H
 
 #include "cli/common/command.h"
-#include "cli/policy.h"
+#include "core/policy.h"
 #include "receipts/evidence.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "cli/doubts.h"
+#include "core/trust_warnings.h"
 
 /* Its launches and waivers, and the retractions that cleared the way. */
 static ll_digests grounds_of(const ll_row *row, const ll_dossier *dossier)
@@ -31,7 +31,7 @@ static ll_status doubt(bool *alone, bool *retracted, const ll_session *session, 
     return LL_OK;
 }
 
-ll_status ll_doubts_warn(ll_row *row, const ll_dossier *dossier)
+ll_status ll_trust_warnings_add(ll_row *row, const ll_dossier *dossier)
 {
     const ll_session *session = dossier->session;
     ll_digests ids = grounds_of(row, dossier);

@@ -1,10 +1,10 @@
 /* Where a flag or an annotation replaces a container's image or device, the file's own is judged too. */
 #include "base/text.h"
-#include "cli/deployed/deployed.h"
-#include "rules/device.h"
+#include "deploy/deployed.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 #include "rules/release.h"
 #include "rules/runtime.h"
-#include "rules/topology.h"
 
 #include <inttypes.h>
 #include <string.h>

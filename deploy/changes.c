@@ -1,4 +1,4 @@
-#include "cli/deployed/changes.h"
+#include "deploy/changes.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* Whether a container still runs its image's code. If not, the image's launches are not about it. */
-#ifndef LL_CLI_DEPLOYED_CHANGES_H
-#define LL_CLI_DEPLOYED_CHANGES_H
+#ifndef LL_DEPLOY_CHANGES_H
+#define LL_DEPLOY_CHANGES_H
 
-#include "cli/deployed/script.h"
+#include "deploy/script.h"
 
 #define LL_PACKAGES "*/site-packages* */dist-packages*"
 

@@ -1,11 +1,11 @@
-#include "cli/deployed/compose.h"
+#include "deploy/compose.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/words.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/compose_tags.h"
-#include "cli/deployed/env_file.h"
+#include "deploy/compose_tags.h"
+#include "deploy/env_file.h"
+#include "deploy/words.h"
+#include "deploy/yaml.h"
 
 #include <ctype.h>
 #include <inttypes.h>

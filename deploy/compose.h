@@ -1,8 +1,8 @@
 /* The services of a Compose file. */
-#ifndef LL_CLI_DEPLOYED_COMPOSE_H
-#define LL_CLI_DEPLOYED_COMPOSE_H
+#ifndef LL_DEPLOY_COMPOSE_H
+#define LL_DEPLOY_COMPOSE_H
 
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 bool ll_is_compose(const json_t *document);
 /* As Compose does, it takes ${NAME} from this process's environment and from the .env beside the file. */

@@ -1,6 +1,6 @@
-#include "cli/deployed/compose_tags.h"
+#include "deploy/compose_tags.h"
 
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 
 static bool is_tagged(const json_t *value)
 {

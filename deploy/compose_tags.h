@@ -1,8 +1,8 @@
 /* Compose's !reset and !override, by which a service discards what `extends` would give it. */
-#ifndef LL_CLI_DEPLOYED_COMPOSE_TAGS_H
-#define LL_CLI_DEPLOYED_COMPOSE_TAGS_H
+#ifndef LL_DEPLOY_COMPOSE_TAGS_H
+#define LL_DEPLOY_COMPOSE_TAGS_H
 
-#include "cli/deployed/variables.h"
+#include "deploy/variables.h"
 
 /* The services of one chain of `extends` that have such tags, as they are written. */
 typedef LL_LIST(const json_t *) ll_compose_tagged;

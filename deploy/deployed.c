@@ -1,14 +1,14 @@
-/* From containers to rows. cli/deployed/paths.c has what lies at their paths, and cli/deployed/place.c their GPUs. */
-#include "cli/deployed/deployed.h"
+/* From containers to rows. deploy/paths.c has what lies at their paths, and deploy/place.c their GPUs. */
+#include "deploy/deployed.h"
 
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
-#include "cli/common/server_command.h"
-#include "cli/deployed/changes.h"
-#include "cli/deployed/script_programs.h"
-#include "cli/deployed/workloads.h"
+#include "deploy/changes.h"
+#include "deploy/engine_flags.h"
+#include "deploy/script_programs.h"
+#include "deploy/server_command.h"
+#include "deploy/workloads.h"
 #include "rules/runtime.h"
 #include "rules/settings.h"
 

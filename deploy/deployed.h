@@ -1,11 +1,11 @@
 /* A container as Kubernetes or Compose would start it, and the rows that follow from it. */
-#ifndef LL_CLI_DEPLOYED_DEPLOYED_H
-#define LL_CLI_DEPLOYED_DEPLOYED_H
+#ifndef LL_DEPLOY_DEPLOYED_H
+#define LL_DEPLOY_DEPLOYED_H
 
-#include "cli/deployed/resources.h"
-#include "cli/deployed/script_writes.h"
-#include "cli/deployed/variables.h"
-#include "cli/request.h"
+#include "deploy/request.h"
+#include "deploy/resources.h"
+#include "deploy/script_writes.h"
+#include "deploy/variables.h"
 #include "rules/engine/profile.h"
 
 /* What lies at a path of the container. With none of the three, that is not known. */

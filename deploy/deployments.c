@@ -1,10 +1,10 @@
-/* From files to rows: our own format here, and Kubernetes and Compose through cli/deployed/. */
+/* From files to rows: our own format here, and Kubernetes and Compose through deploy/. */
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/deployed/compose.h"
-#include "cli/deployed/kubernetes.h"
-#include "cli/file_flag.h"
-#include "cli/request.h"
+#include "deploy/compose.h"
+#include "deploy/kubernetes.h"
+#include "deploy/named_files.h"
+#include "deploy/request.h"
 #include "receipts/fields.h"
 
 typedef struct {

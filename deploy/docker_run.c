@@ -1,9 +1,9 @@
-#include "cli/deployed/docker_run.h"
+#include "deploy/docker_run.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/words.h"
-#include "probes/container.h"
+#include "deploy/words.h"
+#include "probes/runtime/container.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The container of a `docker run`, `docker exec`, `compose run` or `kubectl exec` command. No client is run. */
-#ifndef LL_CLI_DEPLOYED_DOCKER_RUN_H
-#define LL_CLI_DEPLOYED_DOCKER_RUN_H
+#ifndef LL_DEPLOY_DOCKER_RUN_H
+#define LL_DEPLOY_DOCKER_RUN_H
 
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 /* The variable through which Docker hands GPUs to a container. */
 #define LL_CONTAINER_GPUS "NVIDIA_VISIBLE_DEVICES"

@@ -1,10 +1,10 @@
-#include "cli/common/engine_flags.h"
+#include "deploy/engine_flags.h"
 
 #include "base/budget.h"
 #include "base/file.h"
 #include "base/punctuation.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 #include "rules/engine/effects.h"
 #include "rules/inert.h"
 #include "rules/values.h"

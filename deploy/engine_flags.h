@@ -1,9 +1,9 @@
 /* vLLM's own spellings on a command line, in a pasted command and in a --config file. */
-#ifndef LL_CLI_COMMON_ENGINE_FLAGS_H
-#define LL_CLI_COMMON_ENGINE_FLAGS_H
+#ifndef LL_DEPLOY_ENGINE_FLAGS_H
+#define LL_DEPLOY_ENGINE_FLAGS_H
 
-#include "cli/common/words.h"
-#include "rules/options.h"
+#include "deploy/words.h"
+#include "rules/common/options.h"
 
 /* In place of "config", for a file that is not on this machine: the value is its content. */
 #define LL_CONFIG_TEXT "config text"

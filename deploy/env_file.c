@@ -1,4 +1,4 @@
-#include "cli/deployed/env_file.h"
+#include "deploy/env_file.h"
 
 #include "base/file.h"
 #include "base/text.h"

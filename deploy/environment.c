@@ -1,4 +1,4 @@
-#include "cli/deployed/environment.h"
+#include "deploy/environment.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* A container's variables as they are gathered. Many containers may each take thousands from one source. */
-#ifndef LL_CLI_DEPLOYED_ENVIRONMENT_H
-#define LL_CLI_DEPLOYED_ENVIRONMENT_H
+#ifndef LL_DEPLOY_ENVIRONMENT_H
+#define LL_DEPLOY_ENVIRONMENT_H
 
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 /* All zeros is empty. */
 typedef struct {

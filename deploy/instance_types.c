@@ -1,4 +1,4 @@
-#include "cli/deployed/instance_types.h"
+#include "deploy/instance_types.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* The GPUs of cloud instance types. */
-#ifndef LL_CLI_DEPLOYED_INSTANCE_TYPES_H
-#define LL_CLI_DEPLOYED_INSTANCE_TYPES_H
+#ifndef LL_DEPLOY_INSTANCE_TYPES_H
+#define LL_DEPLOY_INSTANCE_TYPES_H
 
 #include "rules/allotment.h"
 

@@ -1,9 +1,9 @@
 /* Finds pod templates by their shape, so that any kind that holds one is read. */
-#include "cli/deployed/kubernetes.h"
+#include "deploy/kubernetes.h"
 
 #include "base/text.h"
-#include "cli/deployed/kubernetes_startup.h"
-#include "cli/deployed/workloads.h"
+#include "deploy/kubernetes_startup.h"
+#include "deploy/workloads.h"
 
 #include <string.h>
 

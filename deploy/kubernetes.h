@@ -1,9 +1,9 @@
 /* The containers of rendered Kubernetes objects. */
-#ifndef LL_CLI_DEPLOYED_KUBERNETES_H
-#define LL_CLI_DEPLOYED_KUBERNETES_H
+#ifndef LL_DEPLOY_KUBERNETES_H
+#define LL_DEPLOY_KUBERNETES_H
 
-#include "cli/common/yaml.h"
-#include "cli/deployed/kubernetes_pod.h"
+#include "deploy/kubernetes_pod.h"
+#include "deploy/yaml.h"
 
 typedef struct {
     const char *name;

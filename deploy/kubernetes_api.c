@@ -1,8 +1,8 @@
-#include "cli/deployed/kubernetes_api.h"
+#include "deploy/kubernetes_api.h"
 
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/node_labels.h"
+#include "deploy/node_labels.h"
+#include "deploy/yaml.h"
 
 #include <string.h>
 

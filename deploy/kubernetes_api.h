@@ -1,8 +1,8 @@
 /* What the Kubernetes API server takes. */
-#ifndef LL_CLI_DEPLOYED_KUBERNETES_API_H
-#define LL_CLI_DEPLOYED_KUBERNETES_API_H
+#ifndef LL_DEPLOY_KUBERNETES_API_H
+#define LL_DEPLOY_KUBERNETES_API_H
 
-#include "cli/deployed/kubernetes_pod.h"
+#include "deploy/kubernetes_pod.h"
 
 /* Of a pod's containers or claims, those that are looked at for each of its containers. */
 enum {

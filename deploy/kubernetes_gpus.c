@@ -1,10 +1,10 @@
-#include "cli/deployed/kubernetes_gpus.h"
+#include "deploy/kubernetes_gpus.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/kubernetes_api.h"
-#include "cli/deployed/node_labels.h"
+#include "deploy/kubernetes_api.h"
+#include "deploy/node_labels.h"
+#include "deploy/yaml.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,12 +1,12 @@
-#include "cli/deployed/kubernetes_pod.h"
+#include "deploy/kubernetes_pod.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/environment.h"
-#include "cli/deployed/kubernetes_api.h"
-#include "cli/deployed/kubernetes_gpus.h"
-#include "cli/deployed/script.h"
+#include "deploy/environment.h"
+#include "deploy/kubernetes_api.h"
+#include "deploy/kubernetes_gpus.h"
+#include "deploy/script.h"
+#include "deploy/yaml.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* One container of a pod, with what the ConfigMaps beside it supply. */
-#ifndef LL_CLI_DEPLOYED_KUBERNETES_POD_H
-#define LL_CLI_DEPLOYED_KUBERNETES_POD_H
+#ifndef LL_DEPLOY_KUBERNETES_POD_H
+#define LL_DEPLOY_KUBERNETES_POD_H
 
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 typedef LL_LIST(const json_t *) ll_objects;
 

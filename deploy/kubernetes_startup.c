@@ -1,8 +1,8 @@
-#include "cli/deployed/kubernetes_startup.h"
+#include "deploy/kubernetes_startup.h"
 
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/script.h"
+#include "deploy/script.h"
+#include "deploy/yaml.h"
 
 static const char *text_at(const json_t *value, const char *key)
 {

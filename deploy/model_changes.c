@@ -1,4 +1,4 @@
-#include "cli/deployed/model_changes.h"
+#include "deploy/model_changes.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* Whether an engine still finds the model and the files that a row is judged by, after its mounts and its script. */
-#ifndef LL_CLI_DEPLOYED_MODEL_CHANGES_H
-#define LL_CLI_DEPLOYED_MODEL_CHANGES_H
+#ifndef LL_DEPLOY_MODEL_CHANGES_H
+#define LL_DEPLOY_MODEL_CHANGES_H
 
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 /*
  * Looks for what is mounted or written at the model and at the files that flags name. It fails where a mount hides the

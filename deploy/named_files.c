@@ -1,4 +1,4 @@
-#include "cli/file_flag.h"
+#include "deploy/named_files.h"
 
 #include "base/budget.h"
 #include "base/file.h"

@@ -1,6 +1,6 @@
 /* The files that --file names: it may be repeated, and a folder stands for the YAML and JSON files under it. */
-#ifndef LL_CLI_FILE_FLAG_H
-#define LL_CLI_FILE_FLAG_H
+#ifndef LL_DEPLOY_NAMED_FILES_H
+#define LL_DEPLOY_NAMED_FILES_H
 
 #include "cli/common/call.h"
 

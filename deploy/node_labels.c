@@ -1,10 +1,10 @@
-#include "cli/deployed/node_labels.h"
+#include "deploy/node_labels.h"
 
 #include "base/budget.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/instance_types.h"
-#include "cli/deployed/resources.h"
+#include "deploy/instance_types.h"
+#include "deploy/resources.h"
+#include "deploy/yaml.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Which GPUs a pod may land on, by the labels that it asks of its node. */
-#ifndef LL_CLI_DEPLOYED_NODE_LABELS_H
-#define LL_CLI_DEPLOYED_NODE_LABELS_H
+#ifndef LL_DEPLOY_NODE_LABELS_H
+#define LL_DEPLOY_NODE_LABELS_H
 
 #include "receipts/json.h"
 #include "rules/allotment.h"

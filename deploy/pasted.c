@@ -1,12 +1,12 @@
-#include "cli/pasted.h"
+#include "deploy/pasted.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
-#include "cli/common/server_command.h"
-#include "cli/deployed/changes.h"
-#include "cli/deployed/docker_run.h"
-#include "cli/deployed/script_programs.h"
+#include "deploy/changes.h"
+#include "deploy/docker_run.h"
+#include "deploy/engine_flags.h"
+#include "deploy/script_programs.h"
+#include "deploy/server_command.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A pasted command, with what stands in front of its engine: a shell's commands, wrappers and `docker run`. */
-#ifndef LL_CLI_PASTED_H
-#define LL_CLI_PASTED_H
+#ifndef LL_DEPLOY_PASTED_H
+#define LL_DEPLOY_PASTED_H
 
-#include "cli/request.h"
+#include "deploy/request.h"
 
 /* Lays a command, as words or as one string, over a request. Files that it names are read, and nothing is run. */
 ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings *command);

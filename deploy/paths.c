@@ -1,7 +1,7 @@
 /* What lies at a container's paths, and so which checkpoint its engine would load. */
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/deployed/changes.h"
+#include "deploy/changes.h"
 
 #include <string.h>
 

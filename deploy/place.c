@@ -1,8 +1,8 @@
 /* Holds a container's row to the image and the GPUs that its file gives it. */
 #include "base/text.h"
-#include "cli/deployed/deployed.h"
-#include "rules/device.h"
-#include "rules/topology.h"
+#include "deploy/deployed.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,12 +1,12 @@
-#include "cli/request.h"
+#include "deploy/request.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
-#include "cli/common/server_command.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/model_changes.h"
-#include "cli/pasted.h"
+#include "deploy/engine_flags.h"
+#include "deploy/model_changes.h"
+#include "deploy/pasted.h"
+#include "deploy/server_command.h"
+#include "deploy/yaml.h"
 #include "receipts/fields.h"
 #include "rules/runtime.h"
 

@@ -1,10 +1,10 @@
 /* Rows as a user asks for them, on the command line or in a deployments file, before anything is looked up. */
-#ifndef LL_CLI_REQUEST_H
-#define LL_CLI_REQUEST_H
+#ifndef LL_DEPLOY_REQUEST_H
+#define LL_DEPLOY_REQUEST_H
 
 #include "cli/common/command.h"
 #include "cli/views/unjudged.h"
-#include "rules/cause.h"
+#include "rules/common/cause.h"
 
 #define LL_ROW_KEYS "model on runtime assume options args command env"
 
@@ -72,7 +72,7 @@ ll_status ll_request_prefer_sglang(ll_options *options, ll_arena *arena, const l
 /* Lays one mapping of a file over a request. `keys` are those it may have: LL_ROW_KEYS, and any of the caller's. */
 ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys);
 
-/* cli/deployments.c has the rest. */
+/* deploy/deployments.c has the rest. */
 /* Fails past the limit on rows. */
 ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row);
 /* docs/files.md has the formats. The call's --env gives what the file leaves open. A file without a row is an error. */

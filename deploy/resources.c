@@ -1,7 +1,7 @@
-#include "cli/deployed/resources.h"
+#include "deploy/resources.h"
 
 #include "base/text.h"
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 #include <ctype.h>
 #include <inttypes.h>

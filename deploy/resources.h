@@ -1,10 +1,10 @@
 /* What a container is given by its host, and what of that keeps its engine from starting. */
-#ifndef LL_CLI_DEPLOYED_RESOURCES_H
-#define LL_CLI_DEPLOYED_RESOURCES_H
+#ifndef LL_DEPLOY_RESOURCES_H
+#define LL_DEPLOY_RESOURCES_H
 
-#include "cli/request.h"
+#include "deploy/request.h"
 #include "rules/allotment.h"
-#include "rules/topology.h"
+#include "rules/common/topology.h"
 
 /* An engine that was placed on GPUs that others may get too. */
 typedef struct {

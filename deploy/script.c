@@ -1,11 +1,11 @@
-#include "cli/deployed/script.h"
+#include "deploy/script.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/words.h"
-#include "cli/deployed/script_programs.h"
-#include "cli/deployed/script_words.h"
-#include "cli/deployed/shell.h"
+#include "deploy/script_programs.h"
+#include "deploy/script_words.h"
+#include "deploy/shell.h"
+#include "deploy/words.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Follows a container's command through shells and their scripts to the engines that it starts. Nothing is run. */
-#ifndef LL_CLI_DEPLOYED_SCRIPT_H
-#define LL_CLI_DEPLOYED_SCRIPT_H
+#ifndef LL_DEPLOY_SCRIPT_H
+#define LL_DEPLOY_SCRIPT_H
 
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 typedef struct {
     ll_strings words; /* from the engine's own program on */

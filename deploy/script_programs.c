@@ -1,4 +1,4 @@
-#include "cli/deployed/script_programs.h"
+#include "deploy/script_programs.h"
 
 #include "base/file.h"
 

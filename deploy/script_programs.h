@@ -1,6 +1,6 @@
 /* What a command of a container's script does, as far as its words tell. Each takes them from the program on. */
-#ifndef LL_CLI_DEPLOYED_SCRIPT_PROGRAMS_H
-#define LL_CLI_DEPLOYED_SCRIPT_PROGRAMS_H
+#ifndef LL_DEPLOY_SCRIPT_PROGRAMS_H
+#define LL_DEPLOY_SCRIPT_PROGRAMS_H
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
-#include "cli/deployed/script_words.h"
+#include "deploy/script_words.h"
 
 #include "base/text.h"
-#include "cli/common/words.h"
+#include "deploy/words.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A shell script, one simple command at a time, with its variables expanded and its redirections set apart. */
-#ifndef LL_CLI_DEPLOYED_SCRIPT_WORDS_H
-#define LL_CLI_DEPLOYED_SCRIPT_WORDS_H
+#ifndef LL_DEPLOY_SCRIPT_WORDS_H
+#define LL_DEPLOY_SCRIPT_WORDS_H
 
-#include "cli/deployed/variables.h"
+#include "deploy/variables.h"
 
 typedef struct {
     ll_expansion how;

@@ -1,7 +1,7 @@
-#include "cli/deployed/script_writes.h"
+#include "deploy/script_writes.h"
 
 #include "base/file.h"
-#include "cli/common/words.h"
+#include "deploy/words.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* What a command of a script does to files, as far as its words tell. */
-#ifndef LL_CLI_DEPLOYED_SCRIPT_WRITES_H
-#define LL_CLI_DEPLOYED_SCRIPT_WRITES_H
+#ifndef LL_DEPLOY_SCRIPT_WRITES_H
+#define LL_DEPLOY_SCRIPT_WRITES_H
 
 #include "base/text.h"
 

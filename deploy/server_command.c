@@ -1,8 +1,8 @@
-#include "cli/common/server_command.h"
+#include "deploy/server_command.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
+#include "deploy/engine_flags.h"
 
 #include <string.h>
 

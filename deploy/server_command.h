@@ -1,8 +1,8 @@
 /* The command line of any engine that can be launched: vLLM, SGLang, or llama.cpp's server. */
-#ifndef LL_CLI_COMMON_SERVER_COMMAND_H
-#define LL_CLI_COMMON_SERVER_COMMAND_H
+#ifndef LL_DEPLOY_SERVER_COMMAND_H
+#define LL_DEPLOY_SERVER_COMMAND_H
 
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 /*
  * A command as words or as one string, of which all before the engine is skipped. Each engine's flags come under their

@@ -1,8 +1,8 @@
-#include "cli/deployed/shell.h"
+#include "deploy/shell.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/words.h"
+#include "deploy/words.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* What a shell knows at one point of a script, and the commands that change only that. */
-#ifndef LL_CLI_DEPLOYED_SHELL_H
-#define LL_CLI_DEPLOYED_SHELL_H
+#ifndef LL_DEPLOY_SHELL_H
+#define LL_DEPLOY_SHELL_H
 
-#include "cli/deployed/script.h"
+#include "deploy/script.h"
 
 typedef struct {
     size_t scripts, calls;

@@ -1,4 +1,4 @@
-#include "cli/deployed/variables.h"
+#include "deploy/variables.h"
 
 #include "base/secrets.h"
 #include "base/text.h"

@@ -2,11 +2,11 @@
  * Variables in a deployment's text. A value that the file does not give becomes a hole: a mark that travels inside
  * strings, so that it is an error only if it ends up in something that matters.
  */
-#ifndef LL_CLI_DEPLOYED_VARIABLES_H
-#define LL_CLI_DEPLOYED_VARIABLES_H
+#ifndef LL_DEPLOY_VARIABLES_H
+#define LL_DEPLOY_VARIABLES_H
 
 #include "base/budget.h"
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 /* What one file leaves open. */
 typedef struct {

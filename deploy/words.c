@@ -1,4 +1,4 @@
-#include "cli/common/words.h"
+#include "deploy/words.h"
 
 #include "base/budget.h"
 #include "base/punctuation.h"

@@ -1,7 +1,7 @@
-#include "cli/deployed/workloads.h"
+#include "deploy/workloads.h"
 
 #include "base/text.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Signs that an object of any shape uses a GPU or serves a model. They decide what must be accounted for. */
-#ifndef LL_CLI_DEPLOYED_WORKLOADS_H
-#define LL_CLI_DEPLOYED_WORKLOADS_H
+#ifndef LL_DEPLOY_WORKLOADS_H
+#define LL_DEPLOY_WORKLOADS_H
 
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
 
 /* The key under which a value asks for a GPU or another accelerator, as in "habana.ai/gaudi"; or NULL. */
 const char *ll_accelerator_asked(ll_arena *arena, const json_t *value);

@@ -1,4 +1,4 @@
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 
 #include "base/file.h"
 #include "base/text.h"

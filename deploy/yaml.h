@@ -1,6 +1,6 @@
 /* Files that people write, in YAML or JSON, as JSON values. */
-#ifndef LL_CLI_COMMON_YAML_H
-#define LL_CLI_COMMON_YAML_H
+#ifndef LL_DEPLOY_YAML_H
+#define LL_DEPLOY_YAML_H
 
 #include "base/budget.h"
 #include "receipts/json.h"

@@ -1,7 +1,7 @@
 /* From libyaml's events to JSON values. Its own loader would take in all of a document before any limit is applied. */
 #include "base/budget.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 #include "base/budget.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/checkpoint/hub.h"
+#include "probes/checkpoint/hub_cache.h"
+#include "probes/checkpoint/seal.h"
 #include "probes/hash.h"
-#include "probes/hub.h"
-#include "probes/hub_cache.h"
-#include "probes/seal.h"
 
 #include <string.h>
 #include <sys/stat.h>

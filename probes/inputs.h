@@ -2,7 +2,7 @@
 #ifndef LL_PROBES_INPUTS_H
 #define LL_PROBES_INPUTS_H
 
-#include "probes/hub_id.h"
+#include "probes/checkpoint/hub_id.h"
 #include "receipts/input.h"
 
 /* Whether an engine may read the file at this path in a model's folder, besides the weights and their configs. */

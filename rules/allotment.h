@@ -2,7 +2,7 @@
 #ifndef LL_RULES_ALLOTMENT_H
 #define LL_RULES_ALLOTMENT_H
 
-#include "rules/device.h"
+#include "rules/common/device.h"
 
 /* Each is less than the one before. */
 typedef enum {

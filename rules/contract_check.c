@@ -1,7 +1,7 @@
-#include "rules/breaches.h"
+#include "rules/contract_check.h"
 
 #include "base/text.h"
-#include "rules/ranges.h"
+#include "rules/common/ranges.h"
 
 #include <string.h>
 
@@ -27,7 +27,7 @@ typedef struct {
 } holding;
 
 typedef struct {
-    ll_breaches *out;
+    ll_contract_findings *out;
     ll_arena *arena;
     const ll_contract *contract;
     ll_maybe layers;
@@ -327,10 +327,11 @@ static ll_maybe counted_layers(const ll_contents *contents)
     return ll_config_layers(&contents->config);
 }
 
-ll_status ll_breaches_find(ll_breaches *out, ll_arena *arena, const ll_contract *contract, const ll_contents *contents)
+ll_status ll_contract_check(ll_contract_findings *out, ll_arena *arena, const ll_contract *contract,
+                            const ll_contents *contents)
 {
     survey state = {.out = out, .arena = arena, .contract = contract, .layers = counted_layers(contents)};
-    *out = (ll_breaches){0};
+    *out = (ll_contract_findings){0};
     state.held = ll_arena_alloc(arena, contract->tensors.count, sizeof *state.held);
     if (!state.held)
         return ll_fail_memory();

@@ -1,7 +1,7 @@
 #include "rules/contracts.h"
 
 #include "base/text.h"
-#include "rules/breaches.h"
+#include "rules/contract_check.h"
 
 typedef LL_LIST(const ll_contract *) contracts;
 
@@ -57,9 +57,9 @@ static ll_status weigh(ll_finding *finding, ll_row *row, ll_arena *arena, const 
     const char *undeclared = NULL;
     uint64_t accepted = 0;
     LL_EACH (contract, *covering) {
-        ll_breaches found;
+        ll_contract_findings found;
         const char *id = ll_format(arena, "%.12s", (*contract)->record.hex);
-        LL_TRY(ll_breaches_find(&found, arena, *contract, &row->contents));
+        LL_TRY(ll_contract_check(&found, arena, *contract, &row->contents));
         ll_digests_add(&finding->evidence, arena, &(*contract)->record);
         ll_strings *side = found.causes.count ? &against : &others;
         LL_PUSH(arena, *side, id);

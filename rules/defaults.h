@@ -2,7 +2,7 @@
 #ifndef LL_RULES_DEFAULTS_H
 #define LL_RULES_DEFAULTS_H
 
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 struct ll_row;
 

@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "rules/admission.h"
 #include "rules/contracts.h"
-#include "rules/notes.h"
+#include "rules/model/notes.h"
 #include "rules/questions.h"
+#include "rules/row_devices.h"
 #include "rules/screening.h"
-#include "rules/seating.h"
 
 #include <string.h>
 
@@ -157,11 +157,11 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     take_warnings(out, arena);
     find_gaps(out, arena);
     doubt_engine(out, arena, grounds->evidence);
-    LL_TRY(ll_seating_find(out, arena, grounds));
+    LL_TRY(ll_row_devices_find(out, arena, grounds));
     LL_TRY(ll_split_resolve(&out->split, &candidate->options, ll_topology_devices(&out->topology)));
 
     LL_TRY(check_files(out, arena));
-    LL_TRY(ll_seating_check(out, arena));
+    LL_TRY(ll_row_devices_check(out, arena));
     LL_TRY(ll_laws_apply(out, arena, shared));
     LL_TRY(ll_contracts_apply(out, arena, grounds->evidence, doubt_about_files(out)));
     cite(out, arena);

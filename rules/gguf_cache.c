@@ -5,7 +5,7 @@
 #include "rules/gguf_cache.h"
 
 #include "base/text.h"
-#include "rules/gguf.h"
+#include "rules/model/gguf.h"
 
 enum {
     CELL_PADDING = 256,

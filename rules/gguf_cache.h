@@ -2,8 +2,8 @@
 #ifndef LL_RULES_GGUF_CACHE_H
 #define LL_RULES_GGUF_CACHE_H
 
-#include "rules/checkpoint.h"
 #include "rules/engine/engine.h"
+#include "rules/model/checkpoint.h"
 
 /* All zeros is the server's defaults. */
 typedef struct {

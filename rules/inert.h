@@ -2,8 +2,8 @@
 #ifndef LL_RULES_INERT_H
 #define LL_RULES_INERT_H
 
+#include "rules/common/options.h"
 #include "rules/engine/profile.h"
-#include "rules/options.h"
 
 /* The engine that a command is given to. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "rules/cells.h"
+#include "rules/kernel_table.h"
 
 const char *ll_cell_state_name(ll_cell_state state)
 {

@@ -1,6 +1,6 @@
 /* The table of kernel resources: for one file, what is known of each physical compute capability. */
-#ifndef LL_RULES_CELLS_H
-#define LL_RULES_CELLS_H
+#ifndef LL_RULES_KERNEL_TABLE_H
+#define LL_RULES_KERNEL_TABLE_H
 
 #include "receipts/evidence.h"
 

@@ -3,7 +3,7 @@
 #define LL_RULES_LAUNCHES_H
 
 #include "receipts/evidence.h"
-#include "rules/device.h"
+#include "rules/common/device.h"
 
 struct ll_row;
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "rules/gguf_cache.h"
 #include "rules/overweight.h"
-#include "rules/seating.h"
+#include "rules/row_devices.h"
 #include "rules/sglang.h"
 
 #include <string.h>

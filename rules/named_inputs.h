@@ -3,7 +3,7 @@
 #define LL_RULES_NAMED_INPUTS_H
 
 #include "receipts/input.h"
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 /* In the order of the settings that ll_launch_settings gives. They are unread. */
 ll_inputs ll_options_inputs(ll_arena *arena, const ll_options *options);

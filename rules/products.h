@@ -3,7 +3,7 @@
 #define LL_RULES_PRODUCTS_H
 
 #include "receipts/kernel_probe.h"
-#include "rules/quant.h"
+#include "rules/model/quant.h"
 
 /* The weights of attention, the MLP and one expert, whole and fused as vLLM fuses them. Empty if the config lacks
  * sizes. */

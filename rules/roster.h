@@ -3,8 +3,8 @@
 #define LL_RULES_ROSTER_H
 
 #include "receipts/answer.h"
-#include "rules/config.h"
-#include "rules/options.h"
+#include "rules/common/options.h"
+#include "rules/model/config.h"
 
 /* `of` is the checkpoint's architecture or quantization method, as the roster's question wants it. */
 ll_reading ll_roster_read(ll_arena *arena, const ll_roster *roster, const char *of, const ll_config *config,

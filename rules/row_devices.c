@@ -1,7 +1,7 @@
-#include "rules/seating.h"
+#include "rules/row_devices.h"
 
 #include "base/text.h"
-#include "rules/host.h"
+#include "rules/common/host.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,7 +67,7 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
                      probe_command(arena, name)});
 }
 
-ll_status ll_seating_find(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
+ll_status ll_row_devices_find(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
 {
     ll_seat seat;
     LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local, grounds->catalog,
@@ -137,7 +137,7 @@ static void warn_of_hidden(ll_row *row, ll_arena *arena, uint64_t needed, const 
                         "unless its workers get another value");
 }
 
-ll_status ll_seating_check(ll_row *row, ll_arena *arena)
+ll_status ll_row_devices_check(ll_row *row, ll_arena *arena)
 {
     uint64_t devices = ll_topology_devices(&row->topology), needed = devices_needed(row, arena);
     const char *split = ll_split_text(arena, &row->split);

@@ -6,8 +6,8 @@
 #define LL_RULES_SCOPE_H
 
 #include "receipts/reading.h"
-#include "rules/config.h"
-#include "rules/topology.h"
+#include "rules/common/topology.h"
+#include "rules/model/config.h"
 
 /* `config` has its overrides applied. */
 ll_status ll_scope_of(ll_digest *out, ll_arena *arena, ll_question question, const ll_config *config,

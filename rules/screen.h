@@ -1,6 +1,6 @@
 /*
  * The screen: file bytes over ranks, against a budget. Files hold headers and tensors that are never loaded, so it is
- * not even a lower bound, and it has no type in common with a cause (rules/cause.h).
+ * not even a lower bound, and it has no type in common with a cause (rules/common/cause.h).
  */
 #ifndef LL_RULES_SCREEN_H
 #define LL_RULES_SCREEN_H

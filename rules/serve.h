@@ -2,8 +2,8 @@
 #ifndef LL_RULES_SERVE_H
 #define LL_RULES_SERVE_H
 
-#include "rules/checkpoint.h"
-#include "rules/topology.h"
+#include "rules/common/topology.h"
+#include "rules/model/checkpoint.h"
 
 /* A flag's or a variable's value without its secrets. Of a JSON object, the other members stay. */
 const char *ll_setting_shown(ll_arena *arena, const ll_setting *setting);

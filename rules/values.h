@@ -2,7 +2,7 @@
 #ifndef LL_RULES_VALUES_H
 #define LL_RULES_VALUES_H
 
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 /* As Python reads one: 200000 or 200_000. */
 ll_status ll_value_count(uint64_t *out, ll_arena *arena, const char *text);

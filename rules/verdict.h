@@ -3,8 +3,8 @@
 #define LL_RULES_VERDICT_H
 
 #include "rules/allotment.h"
-#include "rules/checkpoint.h"
 #include "rules/launches.h"
+#include "rules/model/checkpoint.h"
 #include "rules/obligations.h"
 #include "rules/runtime.h"
 #include "rules/screen.h"

@@ -120,7 +120,7 @@ MUTATIONS = [
     Mutation(
         7,
         "a reported figure can be a floor or a ceiling",
-        "rules/cause.c",
+        "rules/common/cause.c",
         "ll_strength_decides(ll_weaker(floor->strength, ceiling->strength)) &&",
         "",
         "test_fold.a_byte_refusal_needs_its_own_floor_above_a_ceiling",
@@ -153,7 +153,7 @@ MUTATIONS = [
     Mutation(
         8,
         "a forecast moves the standing",
-        "cli/judging.c",
+        "core/judging.c",
         "return ll_forecast_make(",
         "one->row.standing = LL_ADMITTED; return ll_forecast_make(",
         "test_rules.Rules.test_neither_the_residual_nor_a_forecast_is_kv",
@@ -225,7 +225,7 @@ MUTATIONS = [
     Mutation(
         11,
         "a checkpoint that lacks a shard counts as whole",
-        "cli/shelf.c",
+        "core/checkpoint_store.c",
         "manifest->damage.count ? LL_CHECKPOINT_BROKEN : LL_CHECKPOINT_READ",
         "LL_CHECKPOINT_READ",
         "test_rules.Rules.test_part_of_a_checkpoint_has_no_census",
@@ -332,7 +332,7 @@ MUTATIONS = [
     Mutation(
         13,
         "an empty policy drops every requirement",
-        "cli/policy.c",
+        "core/policy.c",
         "if (says_nothing(root))",
         "if (says_nothing(root) && false)",
         "test_nothing_dropped.EmptyPolicy.test_it_is_an_error_however_it_came_to_be_empty",

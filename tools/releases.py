@@ -9,7 +9,7 @@ import tarfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-# As ll_is_vllm_source in probes/installed.c: a build generates or fetches these.
+# As ll_is_vllm_source in probes/runtime/installed.c: a build generates or fetches these.
 BUILT = ("vllm/_version.py", "vllm/vllm_flash_attn/*", "vllm/third_party/*", "*_pb2.py", "*_pb2_grpc.py")
 
 

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/facts.h"
 #include "cli/views/record.h"
+#include "core/records/facts.h"
 
 static ll_status run(ll_call *call)
 {

@@ -2,8 +2,8 @@
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
 #include "cli/flags.h"
-#include "cli/log_intake.h"
 #include "cli/views/run.h"
+#include "core/records/log_intake.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "cli/commands/commands.h"
-#include "cli/runtime_intake.h"
+#include "core/records/runtime_intake.h"
 
 static json_t *views_json(ll_arena *arena, const ll_identity_views *views)
 {

@@ -2,10 +2,10 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/session.h"
 #include "cli/views/smi.h"
+#include "core/session.h"
 #include "ledger/carriers.h"
-#include "rules/device.h"
+#include "rules/common/device.h"
 
 #include <string.h>
 

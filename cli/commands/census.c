@@ -1,6 +1,6 @@
 #include "cli/views/census.h"
 #include "cli/commands/commands.h"
-#include "cli/resolve.h"
+#include "core/resolve.h"
 #include "rules/verdict.h"
 
 #include <string.h>

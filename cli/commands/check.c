@@ -1,8 +1,8 @@
 #include "cli/commands/commands.h"
-#include "cli/decision.h"
 #include "cli/flags.h"
 #include "cli/printed_rows.h"
 #include "cli/views/launch.h"
+#include "core/decision.h"
 
 enum {
     EXIT_NOTHING_TO_JUDGE = 3

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/contract_file.h"
-#include "cli/dossier.h"
+#include "core/dossier.h"
+#include "core/records/contract_file.h"
 #include "receipts/retraction.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
 #include "receipts/capability.h"
-#include "rules/device.h"
+#include "rules/common/device.h"
 
 static json_t *catalog_json(ll_arena *arena, const ll_catalog *catalog)
 {

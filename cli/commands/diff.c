@@ -1,9 +1,9 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/scans.h"
 #include "cli/trail/diff_standing.h"
 #include "cli/views/scan_pair.h"
+#include "core/records/scans.h"
 
 enum {
     EXIT_RATCHET = 3

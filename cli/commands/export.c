@@ -1,10 +1,10 @@
-#include "cli/export.h"
+#include "core/records/export.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
-#include "cli/decision.h"
 #include "cli/flags.h"
-#include "cli/import.h"
+#include "core/decision.h"
+#include "core/records/import.h"
 
 #include <unistd.h>
 

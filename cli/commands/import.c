@@ -1,4 +1,4 @@
-#include "cli/import.h"
+#include "core/records/import.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/views/record.h"

@@ -2,8 +2,8 @@
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
 #include "cli/flags.h"
-#include "cli/superseded.h"
 #include "cli/views/record.h"
+#include "core/records/superseded.h"
 
 static ll_status read_type(const char **out, const ll_call *call)
 {

@@ -1,7 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/scan_operand.h"
-#include "rules/cells.h"
+#include "core/records/scan_operand.h"
+#include "rules/kernel_table.h"
 
 /* A pin copies a measurement, never a pin or a compiler's figures, and only into a cell that the file can run in. */
 static ll_status aim(ll_pin *pin, ll_arena *arena, const ll_evidence *evidence, const ll_scan *file, unsigned from)

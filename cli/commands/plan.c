@@ -1,6 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/planning.h"
+#include "core/planning.h"
 
 enum {
     USUAL_MOST_DEVICES = 64

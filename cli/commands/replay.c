@@ -1,4 +1,4 @@
-#include "cli/replay.h"
+#include "core/replay.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"

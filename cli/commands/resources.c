@@ -1,9 +1,9 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/judging.h"
-#include "cli/scan_operand.h"
 #include "cli/views/cell.h"
+#include "core/judging.h"
+#include "core/records/scan_operand.h"
 
 typedef LL_LIST(const ll_scan *) scan_list;
 

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/retracting.h"
+#include "core/records/retracting.h"
 
 static ll_status run(ll_call *call)
 {

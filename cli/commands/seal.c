@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/sealing.h"
+#include "core/records/sealing.h"
 
 static ll_status report(ll_call *call, const ll_sealing *job, bool checking)
 {

@@ -2,11 +2,11 @@
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
 #include "cli/flags.h"
-#include "cli/shelf.h"
 #include "cli/views/census.h"
 #include "cli/views/record.h"
 #include "cli/views/run.h"
 #include "cli/views/runtime.h"
+#include "core/checkpoint_store.h"
 #include "ledger/carriers.h"
 
 #include <string.h>
@@ -22,13 +22,13 @@ static ll_status checkpoint_of(ll_checkpoint *out, ll_session *session, const ll
     if (!ll_equal(ll_record_weight(session, record), ll_strength_name(LL_MEASURED)))
         return LL_OK;
     if (record->kind == LL_KIND_MANIFEST) {
-        LL_TRY(ll_shelf_load(out, session, &record->id));
+        LL_TRY(ll_checkpoint_load(out, session, &record->id));
     } else if (record->kind == LL_KIND_CENSUS) {
         *out = (ll_checkpoint){.kind = LL_CHECKPOINT_READ,
                                .name = ll_format(session->arena, "layout %.12s", record->subject.hex)};
-        LL_TRY(ll_shelf_load_census(out, session, record));
+        LL_TRY(ll_checkpoint_load_census(out, session, record));
     }
-    return out->kind == LL_CHECKPOINT_READ ? ll_shelf_derive_again(out, session) : LL_OK;
+    return out->kind == LL_CHECKPOINT_READ ? ll_checkpoint_derive_again(out, session) : LL_OK;
 }
 
 static ll_status print_text(ll_call *call, ll_session *session, const ll_record *record, const ll_census_view *view)

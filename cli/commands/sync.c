@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
-#include "cli/overridden.h"
-#include "cli/session.h"
+#include "core/records/overridden.h"
+#include "core/session.h"
 #include "receipts/keyring.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
-#include "cli/session.h"
+#include "core/session.h"
 #include "ledger/audit.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/judging.h"
+#include "core/judging.h"
 
 static ll_status read_waiver(ll_waiver *out, const ll_call *call)
 {

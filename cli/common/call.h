@@ -3,7 +3,7 @@
 #define LL_CLI_COMMON_CALL_H
 
 #include "base/buffer.h"
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 typedef struct {
     ll_arena *arena;

@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "cli/common/completion.h"
-#include "cli/common/engine_flags.h"
 #include "cli/common/help.h"
 #include "cli/common/invocation.h"
 #include "cli/common/manual.h"
 #include "cli/common/phrases.h"
 #include "cli/common/print.h"
+#include "deploy/engine_flags.h"
 
 #include <stdio.h>
 #include <string.h>

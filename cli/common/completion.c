@@ -1,11 +1,11 @@
 #include "cli/common/completion.h"
 
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
 #include "cli/common/help.h"
 #include "cli/common/invocation.h"
+#include "deploy/engine_flags.h"
 #include "receipts/kind.h"
-#include "rules/device.h"
+#include "rules/common/device.h"
 #include "rules/engine/effects.h"
 
 #include <string.h>

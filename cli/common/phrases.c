@@ -2,9 +2,9 @@
 
 #include "base/punctuation.h"
 #include "base/text.h"
-#include "rules/device.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 #include "rules/release.h"
-#include "rules/topology.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define LL_CLI_COMMON_PRINT_H
 
 #include "base/text.h"
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 /* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);

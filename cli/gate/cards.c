@@ -2,7 +2,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 
 #include <stdlib.h>
 

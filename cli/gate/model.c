@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "cli/common/print.h"
-#include "cli/dossier.h"
-#include "cli/resolve.h"
+#include "core/dossier.h"
+#include "core/resolve.h"
+#include "probes/checkpoint/seal.h"
 #include "probes/hash.h"
-#include "probes/seal.h"
 
 #include <sys/stat.h>
 

@@ -2,8 +2,8 @@
 #ifndef LL_CLI_GATE_MODEL_H
 #define LL_CLI_GATE_MODEL_H
 
-#include "cli/session.h"
-#include "rules/checkpoint.h"
+#include "core/session.h"
+#include "rules/model/checkpoint.h"
 
 typedef struct {
     const char *path; /* absolute */

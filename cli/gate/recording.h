@@ -4,7 +4,7 @@
 
 #include "cli/gate/child.h"
 #include "cli/gate/model.h"
-#include "probes/checkout.h"
+#include "probes/runtime/checkout.h"
 
 /* Its maker fills in the session, the bundle, and the run's name, command and fail_first. */
 typedef struct {

@@ -4,7 +4,7 @@
 #include "cli/load/attempt.h"
 #include "cli/load/commands.h"
 #include "cli/load/launch_view.h"
-#include "probes/hub_cache.h"
+#include "probes/checkpoint/hub_cache.h"
 #include "probes/mint/holdings.h"
 #include "probes/mint/launch_inputs.h"
 

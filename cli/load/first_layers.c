@@ -1,7 +1,7 @@
 #include "cli/load/first_layers.h"
 
 #include "base/text.h"
-#include "rules/experts.h"
+#include "rules/model/experts.h"
 
 #include <inttypes.h>
 #include <string.h>

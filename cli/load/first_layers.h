@@ -2,7 +2,7 @@
 #ifndef LL_CLI_LOAD_FIRST_LAYERS_H
 #define LL_CLI_LOAD_FIRST_LAYERS_H
 
-#include "rules/config.h"
+#include "rules/model/config.h"
 
 typedef struct {
     uint64_t count;

@@ -2,8 +2,8 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
 #include "cli/common/print.h"
+#include "deploy/engine_flags.h"
 #include "rules/serve.h"
 #include "rules/settings.h"
 

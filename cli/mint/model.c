@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "probes/configs.h"
-#include "probes/disk.h"
-#include "probes/hub.h"
+#include "probes/checkpoint/configs.h"
+#include "probes/checkpoint/disk.h"
+#include "probes/checkpoint/hub.h"
 
 ll_status ll_model_open(ll_source *out, ll_arena *arena, const char *model, const char *revision, ll_freshness wanted)
 {

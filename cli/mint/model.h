@@ -2,9 +2,9 @@
 #ifndef LL_CLI_MINT_MODEL_H
 #define LL_CLI_MINT_MODEL_H
 
-#include "probes/source.h"
-#include "rules/config.h"
-#include "rules/options.h"
+#include "probes/checkpoint/source.h"
+#include "rules/common/options.h"
+#include "rules/model/config.h"
 
 typedef enum {
     LL_CACHE_FIRST, /* the copy that an engine on this host would find */

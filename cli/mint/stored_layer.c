@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/mint/model.h"
-#include "probes/checkpoint.h"
-#include "probes/safetensors.h"
+#include "probes/checkpoint/checkpoint.h"
+#include "probes/checkpoint/safetensors.h"
 
 #include <inttypes.h>
 #include <string.h>

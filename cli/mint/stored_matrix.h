@@ -4,7 +4,7 @@
 
 #include "kernels/matrix.h"
 #include "receipts/layer_load.h"
-#include "rules/quant.h"
+#include "rules/model/quant.h"
 
 /* One expert's share of a tensor. */
 typedef struct {

@@ -5,8 +5,8 @@
 #include "cli/mint/output.h"
 #include "cli/probe/commands.h"
 #include "receipts/capability.h"
-#include "rules/device.h"
-#include "rules/topology.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/mint/model.h"
-#include "rules/experts.h"
+#include "rules/model/experts.h"
 #include "rules/scope.h"
 
 #include <string.h>

@@ -3,8 +3,8 @@
 #define LL_CLI_PROBE_RUNTIME_REQUEST_H
 
 #include "probes/mint/runtime.h"
-#include "rules/config.h"
-#include "rules/topology.h"
+#include "rules/common/topology.h"
+#include "rules/model/config.h"
 
 typedef struct {
     ll_runtime_request request;

@@ -2,8 +2,8 @@
 #include "cli/trail/diff_standing.h"
 
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
-#include "cli/shelf.h"
+#include "core/checkpoint_store.h"
+#include "deploy/engine_flags.h"
 
 #include <string.h>
 
@@ -70,7 +70,7 @@ static ll_status recall_checkpoint(ll_case *one, ll_dossier *dossier, ll_time at
         manifest = binding->manifest;
     else if (checkpoint->kind >= LL_CHECKPOINT_BROKEN && checkpoint->manifest.origin == LL_ORIGIN_DISK)
         LL_TRY(earlier_manifest(&manifest, session, checkpoint, at));
-    ll_status status = ll_digest_is_set(&manifest) ? ll_shelf_load(&then, session, &manifest) : LL_ENOTFOUND;
+    ll_status status = ll_digest_is_set(&manifest) ? ll_checkpoint_load(&then, session, &manifest) : LL_ENOTFOUND;
     if (status == LL_OK)
         *checkpoint = then;
     return status == LL_ENOTFOUND ? LL_OK : status;

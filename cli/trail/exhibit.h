@@ -2,7 +2,7 @@
 #ifndef LL_CLI_TRAIL_EXHIBIT_H
 #define LL_CLI_TRAIL_EXHIBIT_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 typedef struct {
     const char *what; /* the field or the file that it is of */

@@ -2,7 +2,7 @@
 #include "cli/trail/trail.h"
 
 #include "base/text.h"
-#include "probes/hub.h"
+#include "probes/checkpoint/hub.h"
 #include "receipts/capability.h"
 #include "receipts/topics.h"
 #include "rules/questions.h"

@@ -2,9 +2,9 @@
 #ifndef LL_CLI_TRAIL_TRAIL_H
 #define LL_CLI_TRAIL_TRAIL_H
 
-#include "cli/judging.h"
 #include "cli/trail/exhibit.h"
 #include "cli/trail/glossary.h"
+#include "core/judging.h"
 
 typedef struct {
     const char *label;

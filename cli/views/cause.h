@@ -3,7 +3,7 @@
 #define LL_CLI_VIEWS_CAUSE_H
 
 #include "receipts/json.h"
-#include "rules/cause.h"
+#include "rules/common/cause.h"
 
 /* Where the text of a verdict's items begins. */
 enum {

@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_CELL_H
 #define LL_CLI_VIEWS_CELL_H
 
-#include "rules/cells.h"
+#include "rules/kernel_table.h"
 
 /* One file's cells. */
 typedef struct {

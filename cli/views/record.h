@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_RECORD_H
 #define LL_CLI_VIEWS_RECORD_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 /* Its strength, or why it has none: "retracted", "untrusted" or "not folded". */
 const char *ll_record_weight(const ll_session *session, const ll_record *record);

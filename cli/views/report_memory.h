@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_REPORT_MEMORY_H
 #define LL_CLI_VIEWS_REPORT_MEMORY_H
 
-#include "cli/judging.h"
+#include "core/judging.h"
 
 /*
  * A new value; NULL where there is no device or no figure. Places and widths are percentages of one scale. A bar has

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "ledger/carriers.h"
-#include "probes/log.h"
+#include "probes/log/log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

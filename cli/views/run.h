@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_RUN_H
 #define LL_CLI_VIEWS_RUN_H
 
-#include "cli/session.h"
+#include "core/session.h"
 #include "receipts/run_report.h"
 
 /* "ready", "failed: its address could not be bound" */

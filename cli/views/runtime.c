@@ -1,9 +1,9 @@
 #include "cli/views/runtime.h"
 
 #include "base/text.h"
-#include "cli/dossier.h"
 #include "cli/views/identity.h"
 #include "cli/views/record.h"
+#include "core/dossier.h"
 #include "receipts/topics.h"
 
 static ll_status find_names(ll_runtime_view *view, ll_session *session, const ll_digest *digest)

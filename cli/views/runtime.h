@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_RUNTIME_H
 #define LL_CLI_VIEWS_RUNTIME_H
 
-#include "cli/session.h"
+#include "core/session.h"
 #include "rules/runtime.h"
 
 typedef struct {

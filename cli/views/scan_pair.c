@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "rules/cells.h"
+#include "rules/kernel_table.h"
 
 enum {
     COLUMN = 11

@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_SCAN_PAIR_H
 #define LL_CLI_VIEWS_SCAN_PAIR_H
 
-#include "cli/scan_pair.h"
+#include "core/records/scan_pair.h"
 
 /* Those that rose come first. With `ratchet` it leads with whether that holds. */
 void ll_scan_pair_print(ll_buffer *out, const ll_scan_pair *pair, bool ratchet);

@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_SMI_H
 #define LL_CLI_VIEWS_SMI_H
 
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 
 void ll_smi_gpus_print(ll_buffer *out, const ll_smi_report *report);
 /* A new value, or NULL. */

@@ -2,7 +2,7 @@
 #include "cli/witness/control.h"
 
 #include "base/text.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 #include "receipts/capability.h"
 
 #include <fnmatch.h>

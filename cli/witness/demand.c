@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/engine_flags.h"
-#include "cli/common/yaml.h"
 #include "cli/gate/model.h"
+#include "deploy/engine_flags.h"
+#include "deploy/yaml.h"
 
 /* As `gate` records it, however the suite quotes it. */
 static ll_status read_command(const char **out, ll_arena *arena, const json_t *value)

@@ -1,7 +1,7 @@
 #include "cli/witness/figure.h"
 
 #include "base/text.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 #include "receipts/fields.h"
 
 static ll_maybe field_bound(ll_fields fields, const char *key)

@@ -2,9 +2,9 @@
 #ifndef LL_CLI_WITNESS_GATE_H
 #define LL_CLI_WITNESS_GATE_H
 
-#include "cli/judging.h"
 #include "cli/witness/expect.h"
-#include "probes/checkout.h"
+#include "core/judging.h"
+#include "probes/runtime/checkout.h"
 #include "receipts/gate.h"
 
 #define LL_GATE_KEYS "name command folder device driver model output fail_first"

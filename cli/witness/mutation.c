@@ -2,8 +2,8 @@
 #include "cli/witness/control.h"
 
 #include "base/text.h"
-#include "cli/shelf.h"
-#include "rules/host.h"
+#include "core/checkpoint_store.h"
+#include "rules/common/host.h"
 
 #include <stdlib.h>
 
@@ -97,7 +97,7 @@ static ll_status change_revision(supposition *it)
     if (!checkpoint->revision)
         return ll_fail(LL_EINVALID, "%s has no revision to change", name);
     revision = any ? other_commit : revision;
-    ll_status status = ll_shelf_find_commit(checkpoint, &it->job.session, name, revision);
+    ll_status status = ll_checkpoint_find_commit(checkpoint, &it->job.session, name, revision);
     return status == LL_ENOTFOUND
                ? ll_checkpoint_from_reports(checkpoint, it->arena, &it->job.dossier.evidence, name, revision)
                : status;

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "cli/deployed/deployed.h"
+#include "deploy/deployed.h"
+#include "deploy/yaml.h"
 
 #define SUITE_KEYS "facts defaults witnesses"
 #define WITNESS_KEYS "name expect gate controls file row " LL_ROW_KEYS

@@ -1,4 +1,4 @@
-#include "cli/bundle_files.h"
+#include "core/records/bundle_files.h"
 
 #include "base/file.h"
 #include "base/lines.h"

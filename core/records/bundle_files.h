@@ -1,6 +1,6 @@
 /* Which files under a folder are bundles. One that is passed over could hold a failure, so it is named. */
-#ifndef LL_CLI_BUNDLE_FILES_H
-#define LL_CLI_BUNDLE_FILES_H
+#ifndef LL_CORE_RECORDS_BUNDLE_FILES_H
+#define LL_CORE_RECORDS_BUNDLE_FILES_H
 
 #include "base/arena.h"
 

@@ -1,9 +1,9 @@
-#include "cli/contract_file.h"
+#include "core/records/contract_file.h"
 
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 
 static ll_status read_document(ll_contract_file *out, ll_strings *place, ll_arena *arena)
 {

@@ -1,6 +1,6 @@
 /* A loader contract as its owner writes it, in YAML or JSON. */
-#ifndef LL_CLI_CONTRACT_FILE_H
-#define LL_CLI_CONTRACT_FILE_H
+#ifndef LL_CORE_RECORDS_CONTRACT_FILE_H
+#define LL_CORE_RECORDS_CONTRACT_FILE_H
 
 #include "receipts/contract.h"
 

@@ -1,4 +1,4 @@
-#include "cli/export.h"
+#include "core/records/export.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* Records of a ledger into a bundle, of any size, with their carriers and their signers' keys. */
-#ifndef LL_CLI_EXPORT_H
-#define LL_CLI_EXPORT_H
+#ifndef LL_CORE_RECORDS_EXPORT_H
+#define LL_CORE_RECORDS_EXPORT_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 typedef struct {
     size_t records, carriers;

@@ -1,11 +1,11 @@
-#include "cli/facts.h"
+#include "core/records/facts.h"
 
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/yaml.h"
-#include "rules/checkpoint.h"
-#include "rules/device.h"
+#include "deploy/yaml.h"
+#include "rules/common/device.h"
+#include "rules/model/checkpoint.h"
 
 enum {
     MOST_FACTS = 4096 /* of a section */

@@ -1,8 +1,8 @@
 /* Facts files: transcriptions in YAML or JSON. docs/files.md has the format. */
-#ifndef LL_CLI_FACTS_H
-#define LL_CLI_FACTS_H
+#ifndef LL_CORE_RECORDS_FACTS_H
+#define LL_CORE_RECORDS_FACTS_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 typedef struct {
     ll_records records; /* those that were there already, too */

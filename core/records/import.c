@@ -1,13 +1,13 @@
-#include "cli/import.h"
+#include "core/records/import.h"
 
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/pipeline.h"
 #include "base/text.h"
-#include "cli/bundle_files.h"
 #include "cli/common/print.h"
-#include "cli/overridden.h"
-#include "cli/shelf.h"
+#include "core/checkpoint_store.h"
+#include "core/records/bundle_files.h"
+#include "core/records/overridden.h"
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
 #include "receipts/canonical.h"
@@ -207,8 +207,8 @@ static ll_status derive_census(const ll_session *session, const ll_digest *id)
     LL_TRY(ll_arena_new(&scratch.arena));
     ll_status status = LL_OK;
     LL_STEP(ll_ledger_get(&record, scratch.arena, session->ledger, id));
-    LL_STEP(ll_shelf_load_census(&checkpoint, &scratch, &record));
-    status = ll_shelf_derive_again(&checkpoint, &scratch);
+    LL_STEP(ll_checkpoint_load_census(&checkpoint, &scratch, &record));
+    status = ll_checkpoint_derive_again(&checkpoint, &scratch);
 done:
     ll_arena_free(scratch.arena);
     return status;

@@ -1,8 +1,8 @@
 /* Signed bundles into a ledger, of any size. */
-#ifndef LL_CLI_IMPORT_H
-#define LL_CLI_IMPORT_H
+#ifndef LL_CORE_RECORDS_IMPORT_H
+#define LL_CORE_RECORDS_IMPORT_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 typedef struct {
     ll_digests first; /* the ids of the first records, new or not */

@@ -1,14 +1,14 @@
-#include "cli/log_intake.h"
+#include "core/records/log_intake.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/resolve.h"
+#include "core/resolve.h"
 #include "ledger/carriers.h"
-#include "probes/log.h"
+#include "probes/log/log.h"
 #include "receipts/canonical.h"
-#include "rules/device.h"
-#include "rules/topology.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 
 #include <string.h>
 

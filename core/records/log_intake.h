@@ -1,8 +1,8 @@
 /* What `add log` does: an engine's log, with what its owner says of it, into run reports. */
-#ifndef LL_CLI_LOG_INTAKE_H
-#define LL_CLI_LOG_INTAKE_H
+#ifndef LL_CORE_RECORDS_LOG_INTAKE_H
+#define LL_CORE_RECORDS_LOG_INTAKE_H
 
-#include "cli/session.h"
+#include "core/session.h"
 #include "receipts/run_report.h"
 
 /* The last of the starts that read alike. */

@@ -1,9 +1,9 @@
-#include "cli/overridden.h"
+#include "core/records/overridden.h"
 
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "receipts/topics.h"
-#include "rules/host.h"
+#include "rules/common/host.h"
 
 #include <string.h>
 

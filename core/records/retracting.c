@@ -1,4 +1,4 @@
-#include "cli/retracting.h"
+#include "core/records/retracting.h"
 
 #include "base/text.h"
 #include "receipts/keyring.h"

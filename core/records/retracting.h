@@ -1,8 +1,8 @@
 /* Who may retract what, and storing the retraction. */
-#ifndef LL_CLI_RETRACTING_H
-#define LL_CLI_RETRACTING_H
+#ifndef LL_CORE_RECORDS_RETRACTING_H
+#define LL_CORE_RECORDS_RETRACTING_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 typedef enum {
     LL_RETRACT_RECORD,   /* by the beginning of its id */

@@ -1,11 +1,11 @@
-#include "cli/runtime_intake.h"
+#include "core/records/runtime_intake.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/dossier.h"
+#include "core/dossier.h"
 #include "ledger/carriers.h"
-#include "probes/image.h"
-#include "probes/tree.h"
+#include "probes/runtime/image.h"
+#include "probes/runtime/tree.h"
 
 #include <string.h>
 

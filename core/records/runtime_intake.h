@@ -1,9 +1,9 @@
 /* What `add runtime` does: images, environments and known runtimes, from what was given to the ledger. */
-#ifndef LL_CLI_RUNTIME_INTAKE_H
-#define LL_CLI_RUNTIME_INTAKE_H
+#ifndef LL_CORE_RECORDS_RUNTIME_INTAKE_H
+#define LL_CORE_RECORDS_RUNTIME_INTAKE_H
 
-#include "cli/session.h"
 #include "cli/views/identity.h"
+#include "core/session.h"
 
 /* All but `given` may be absent. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "cli/scan_operand.h"
+#include "core/records/scan_operand.h"
 
 #include "base/file.h"
 #include "base/text.h"

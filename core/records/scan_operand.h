@@ -1,8 +1,8 @@
 /* What a user means by a FILE in `resources`, `pin` and `diff`. */
-#ifndef LL_CLI_SCAN_OPERAND_H
-#define LL_CLI_SCAN_OPERAND_H
+#ifndef LL_CORE_RECORDS_SCAN_OPERAND_H
+#define LL_CORE_RECORDS_SCAN_OPERAND_H
 
-#include "cli/scans.h"
+#include "core/records/scans.h"
 
 /* A word with a slash that is no scan's name, and is a file here. */
 bool ll_scan_operand_is_path(const ll_evidence *evidence, const char *text);

@@ -1,8 +1,8 @@
-#include "cli/scan_pair.h"
+#include "core/records/scan_pair.h"
 
 #include "base/text.h"
-#include "cli/scan_operand.h"
-#include "rules/cells.h"
+#include "core/records/scan_operand.h"
+#include "rules/kernel_table.h"
 
 static ll_capabilities scanned_for(ll_arena *arena, const ll_evidence *evidence, const ll_scan *file, const char *text)
 {

@@ -1,6 +1,6 @@
 /* The two scans that `diff OLD NEW` compares. */
-#ifndef LL_CLI_SCAN_PAIR_H
-#define LL_CLI_SCAN_PAIR_H
+#ifndef LL_CORE_RECORDS_SCAN_PAIR_H
+#define LL_CORE_RECORDS_SCAN_PAIR_H
 
 #include "receipts/evidence.h"
 #include "rules/ratchet.h"

@@ -1,7 +1,7 @@
-#include "cli/scans.h"
+#include "core/records/scans.h"
 
 #include "base/text.h"
-#include "rules/cells.h"
+#include "rules/kernel_table.h"
 
 #include <string.h>
 #include <strings.h>

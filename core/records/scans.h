@@ -1,8 +1,8 @@
 /* The trusted scans and pins of a ledger, and how a user names one of them. */
-#ifndef LL_CLI_SCANS_H
-#define LL_CLI_SCANS_H
+#ifndef LL_CORE_RECORDS_SCANS_H
+#define LL_CORE_RECORDS_SCANS_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 /* Fills in the evidence's scans and pins. */
 ll_status ll_scans_load(ll_evidence *out, ll_session *session);

@@ -1,12 +1,12 @@
-#include "cli/sealing.h"
+#include "core/records/sealing.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/resolve.h"
-#include "cli/shelf.h"
 #include "cli/views/record.h"
-#include "probes/seal.h"
+#include "core/checkpoint_store.h"
+#include "core/resolve.h"
+#include "probes/checkpoint/seal.h"
 
 static ll_status open_folder(ll_sealing *job, const char *path)
 {
@@ -70,8 +70,8 @@ static ll_status compare_with_hub(ll_sealing *job)
 {
     const ll_manifest *copy = &job->checkpoint.manifest;
     ll_checkpoint original;
-    ll_status status =
-        copy->commit ? ll_shelf_find_commit(&original, job->session, copy->repository, copy->commit) : LL_ENOTFOUND;
+    ll_status status = copy->commit ? ll_checkpoint_find_commit(&original, job->session, copy->repository, copy->commit)
+                                    : LL_ENOTFOUND;
     if (status != LL_OK || original.kind != LL_CHECKPOINT_READ)
         return status == LL_ENOTFOUND ? LL_OK : status;
     LL_EACH (shard, original.manifest.shards) {

@@ -1,9 +1,9 @@
 /* What `seal` does: hashes a copy of a checkpoint unless its last seal holds, and compares it with what is known. */
-#ifndef LL_CLI_SEALING_H
-#define LL_CLI_SEALING_H
+#ifndef LL_CORE_RECORDS_SEALING_H
+#define LL_CORE_RECORDS_SEALING_H
 
-#include "cli/session.h"
-#include "rules/checkpoint.h"
+#include "core/session.h"
+#include "rules/model/checkpoint.h"
 
 typedef struct {
     ll_session *session;

@@ -1,8 +1,8 @@
-#include "cli/superseded.h"
+#include "core/records/superseded.h"
 
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "cli/dossier.h"
+#include "core/dossier.h"
 #include "receipts/topics.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Names that have moved to another runtime, and left their evidence behind. */
-#ifndef LL_CLI_SUPERSEDED_H
-#define LL_CLI_SUPERSEDED_H
+#ifndef LL_CORE_RECORDS_SUPERSEDED_H
+#define LL_CORE_RECORDS_SUPERSEDED_H
 
-#include "cli/session.h"
+#include "core/session.h"
 
 typedef struct {
     const ll_binding *was, *now;

@@ -1,8 +1,8 @@
-#include "probes/checkpoint.h"
+#include "probes/checkpoint/checkpoint.h"
 
 #include "base/secrets.h"
-#include "probes/gguf_model.h"
-#include "probes/safetensors_model.h"
+#include "probes/checkpoint/gguf_model.h"
+#include "probes/checkpoint/safetensors_model.h"
 
 ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
                                 const ll_watcher *watcher)

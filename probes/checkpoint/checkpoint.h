@@ -1,8 +1,8 @@
 /* Observes a checkpoint: its config and every header, and no weights. */
-#ifndef LL_PROBES_CHECKPOINT_H
-#define LL_PROBES_CHECKPOINT_H
+#ifndef LL_PROBES_CHECKPOINT_CHECKPOINT_H
+#define LL_PROBES_CHECKPOINT_CHECKPOINT_H
 
-#include "probes/observation.h"
+#include "probes/checkpoint/observation.h"
 
 /* Damage is a result. What could not be read is a failure, and gives no observation at all. `watcher` may be NULL. */
 ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,

@@ -1,9 +1,9 @@
-#include "probes/configs.h"
+#include "probes/checkpoint/configs.h"
 
 #include "base/encoding.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "probes/shards.h"
+#include "probes/checkpoint/shards.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The JSON files beside safetensors weights, as people save them. */
-#ifndef LL_PROBES_CONFIGS_H
-#define LL_PROBES_CONFIGS_H
+#ifndef LL_PROBES_CHECKPOINT_CONFIGS_H
+#define LL_PROBES_CHECKPOINT_CONFIGS_H
 
-#include "probes/observation.h"
+#include "probes/checkpoint/observation.h"
 
 /* Fills in config.json and the first quantization config beside it, with their carriers, damage and notes. */
 ll_status ll_configs_observe(ll_observation *seen, ll_arena *arena, const ll_source *source);

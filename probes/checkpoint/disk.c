@@ -1,13 +1,13 @@
-#include "probes/disk.h"
+#include "probes/checkpoint/disk.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/absence.h"
-#include "probes/gguf.h"
-#include "probes/gguf_choice.h"
+#include "probes/checkpoint/gguf.h"
+#include "probes/checkpoint/gguf_choice.h"
+#include "probes/checkpoint/no_weights.h"
+#include "probes/checkpoint/shards.h"
 #include "probes/inputs.h"
-#include "probes/shards.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -144,7 +144,7 @@ static ll_status name_file(ll_source *source, ll_arena *arena, const char *path)
     source->container = LL_GGUF;
     if (ll_gguf_is_named(path) || begins_as_gguf(path))
         return LL_OK;
-    const char *advice = ll_absence_advice(arena, name);
+    const char *advice = ll_no_weights_advice(arena, name);
     return ll_fail(LL_ERROR, "%s is neither a folder nor a .safetensors or .gguf file. %s", path,
                    advice ? advice : "Name the model's folder");
 }

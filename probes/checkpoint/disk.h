@@ -1,9 +1,9 @@
 /* A checkpoint on disk: a folder, one file, or a repository or snapshot in the Hugging Face cache. */
-#ifndef LL_PROBES_DISK_H
-#define LL_PROBES_DISK_H
+#ifndef LL_PROBES_CHECKPOINT_DISK_H
+#define LL_PROBES_CHECKPOINT_DISK_H
 
-#include "probes/hub_cache.h"
-#include "probes/source.h"
+#include "probes/checkpoint/hub_cache.h"
+#include "probes/checkpoint/source.h"
 
 /*
  * "FOLDER:CHOICE" chooses among a folder's GGUF models.

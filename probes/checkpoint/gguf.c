@@ -1,7 +1,7 @@
-#include "probes/gguf.h"
+#include "probes/checkpoint/gguf.h"
 
 #include "base/text.h"
-#include "probes/gguf_metadata.h"
+#include "probes/checkpoint/gguf_metadata.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,11 +2,11 @@
  * One GGUF header: "GGUF", a version, two counts, the metadata, then each tensor's name, shape, type and offset.
  * Nothing gives its length, so it is fetched as it is parsed.
  */
-#ifndef LL_PROBES_GGUF_H
-#define LL_PROBES_GGUF_H
+#ifndef LL_PROBES_CHECKPOINT_GGUF_H
+#define LL_PROBES_CHECKPOINT_GGUF_H
 
-#include "probes/source.h"
-#include "probes/tally.h"
+#include "probes/checkpoint/source.h"
+#include "probes/checkpoint/tally.h"
 
 #define LL_GGUF_MAGIC "GGUF"
 

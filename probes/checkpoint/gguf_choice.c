@@ -1,9 +1,9 @@
-#include "probes/gguf_choice.h"
+#include "probes/checkpoint/gguf_choice.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/absence.h"
-#include "probes/shards.h"
+#include "probes/checkpoint/no_weights.h"
+#include "probes/checkpoint/shards.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -149,7 +149,7 @@ ll_status ll_gguf_choose(ll_source *source, ll_arena *arena, const char *choice)
     const ll_source_file *named = choice && ll_gguf_is_named(choice) ? ll_source_find(source, choice) : NULL;
     LL_TRY(ll_arena_status(arena));
     if (choice && !named && !meant.count)
-        LL_TRY(ll_absence_of_subfolder(arena, source, choice));
+        LL_TRY(ll_no_weights_in_subfolder(arena, source, choice));
     if (!usual.count && !named)
         return choice ? ll_fail(LL_ERROR, "%s has no GGUF files to choose '%s' from; name its top level alone",
                                 source->location, choice)

@@ -1,8 +1,8 @@
 /* The names of GGUF files: which of them make one model, and which model a user means. */
-#ifndef LL_PROBES_GGUF_CHOICE_H
-#define LL_PROBES_GGUF_CHOICE_H
+#ifndef LL_PROBES_CHECKPOINT_GGUF_CHOICE_H
+#define LL_PROBES_CHECKPOINT_GGUF_CHOICE_H
 
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 /* By its ending, in either case. */
 bool ll_gguf_is_named(const char *name);

@@ -1,7 +1,7 @@
-#include "probes/gguf_metadata.h"
+#include "probes/checkpoint/gguf_metadata.h"
 
 #include "base/text.h"
-#include "probes/names.h"
+#include "probes/checkpoint/names.h"
 
 #include <inttypes.h>
 #include <math.h>

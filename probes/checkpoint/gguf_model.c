@@ -1,9 +1,9 @@
-#include "probes/gguf_model.h"
+#include "probes/checkpoint/gguf_model.h"
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "probes/gguf.h"
-#include "probes/gguf_choice.h"
+#include "probes/checkpoint/gguf.h"
+#include "probes/checkpoint/gguf_choice.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "probes/gguf_stream.h"
+#include "probes/checkpoint/gguf_stream.h"
 
 #include "base/text.h"
 

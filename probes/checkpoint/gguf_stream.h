@@ -1,8 +1,8 @@
 /* A bounded cursor over the start of a GGUF file. */
-#ifndef LL_PROBES_GGUF_STREAM_H
-#define LL_PROBES_GGUF_STREAM_H
+#ifndef LL_PROBES_CHECKPOINT_GGUF_STREAM_H
+#define LL_PROBES_CHECKPOINT_GGUF_STREAM_H
 
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 /* The first fault is sticky: after it numbers read as 0 and bytes as empty, so only loops need to ask. */
 typedef struct {

@@ -1,10 +1,10 @@
-#include "probes/http.h"
+#include "probes/checkpoint/http.h"
 
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
-#include "probes/http_proxy.h"
-#include "probes/url.h"
+#include "probes/checkpoint/http_proxy.h"
+#include "probes/checkpoint/url.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>

@@ -1,9 +1,9 @@
 /* GET over libcurl, with redirects, retries and ranges. One client serves several threads. */
-#ifndef LL_PROBES_HTTP_H
-#define LL_PROBES_HTTP_H
+#ifndef LL_PROBES_CHECKPOINT_HTTP_H
+#define LL_PROBES_CHECKPOINT_HTTP_H
 
-#include "probes/http_reply.h"
-#include "probes/source.h"
+#include "probes/checkpoint/http_reply.h"
+#include "probes/checkpoint/source.h"
 
 typedef struct ll_http ll_http;
 

@@ -1,7 +1,7 @@
-#include "probes/http_proxy.h"
+#include "probes/checkpoint/http_proxy.h"
 
 #include "base/text.h"
-#include "probes/url.h"
+#include "probes/checkpoint/url.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The proxy variables as the Hub's own client reads them. libcurl by itself passes over HTTP_PROXY, among others. */
-#ifndef LL_PROBES_HTTP_PROXY_H
-#define LL_PROBES_HTTP_PROXY_H
+#ifndef LL_PROBES_CHECKPOINT_HTTP_PROXY_H
+#define LL_PROBES_CHECKPOINT_HTTP_PROXY_H
 
 #include "base/arena.h"
 

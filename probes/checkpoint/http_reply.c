@@ -1,4 +1,4 @@
-#include "probes/http_reply.h"
+#include "probes/checkpoint/http_reply.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* What an HTTP reply's status and headers say. Nothing here touches the network. */
-#ifndef LL_PROBES_HTTP_REPLY_H
-#define LL_PROBES_HTTP_REPLY_H
+#ifndef LL_PROBES_CHECKPOINT_HTTP_REPLY_H
+#define LL_PROBES_CHECKPOINT_HTTP_REPLY_H
 
 #include "base/buffer.h"
 #include "base/bytes.h"

@@ -1,10 +1,10 @@
-#include "probes/hub.h"
+#include "probes/checkpoint/hub.h"
 
 #include "base/text.h"
-#include "probes/gguf_choice.h"
-#include "probes/hub_reply.h"
-#include "probes/hub_settings.h"
-#include "probes/url.h"
+#include "probes/checkpoint/gguf_choice.h"
+#include "probes/checkpoint/hub_reply.h"
+#include "probes/checkpoint/hub_settings.h"
+#include "probes/checkpoint/url.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A repository on the Hugging Face Hub, read by range requests at one commit. */
-#ifndef LL_PROBES_HUB_H
-#define LL_PROBES_HUB_H
+#ifndef LL_PROBES_CHECKPOINT_HUB_H
+#define LL_PROBES_CHECKPOINT_HUB_H
 
-#include "probes/hub_id.h"
-#include "probes/source.h"
+#include "probes/checkpoint/hub_id.h"
+#include "probes/checkpoint/source.h"
 
 typedef struct ll_hub ll_hub;
 

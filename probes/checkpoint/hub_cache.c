@@ -1,9 +1,9 @@
-#include "probes/hub_cache.h"
+#include "probes/checkpoint/hub_cache.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/hub_id.h"
-#include "probes/hub_settings.h"
+#include "probes/checkpoint/hub_id.h"
+#include "probes/checkpoint/hub_settings.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The layout of the Hugging Face cache: models--ORG--NAME/refs/BRANCH, and snapshots/COMMIT beside it. */
-#ifndef LL_PROBES_HUB_CACHE_H
-#define LL_PROBES_HUB_CACHE_H
+#ifndef LL_PROBES_CHECKPOINT_HUB_CACHE_H
+#define LL_PROBES_CHECKPOINT_HUB_CACHE_H
 
 #include "base/arena.h"
 

@@ -1,10 +1,10 @@
-#include "probes/hub_id.h"
+#include "probes/checkpoint/hub_id.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/gguf_choice.h"
-#include "probes/hub_cache.h"
-#include "probes/url.h"
+#include "probes/checkpoint/gguf_choice.h"
+#include "probes/checkpoint/hub_cache.h"
+#include "probes/checkpoint/url.h"
 
 #include <ctype.h>
 #include <string.h>

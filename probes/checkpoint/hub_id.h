@@ -1,6 +1,6 @@
 /* The names of models on the Hub, as people type and paste them. */
-#ifndef LL_PROBES_HUB_ID_H
-#define LL_PROBES_HUB_ID_H
+#ifndef LL_PROBES_CHECKPOINT_HUB_ID_H
+#define LL_PROBES_CHECKPOINT_HUB_ID_H
 
 #include "base/arena.h"
 

@@ -1,8 +1,8 @@
-#include "probes/hub_reply.h"
+#include "probes/checkpoint/hub_reply.h"
 
 #include "base/text.h"
-#include "probes/hub_id.h"
-#include "probes/hub_settings.h"
+#include "probes/checkpoint/hub_id.h"
+#include "probes/checkpoint/hub_settings.h"
 
 #include <string.h>
 

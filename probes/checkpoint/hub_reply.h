@@ -1,9 +1,9 @@
 /* What the Hub's replies say. Nothing here touches the network. */
-#ifndef LL_PROBES_HUB_REPLY_H
-#define LL_PROBES_HUB_REPLY_H
+#ifndef LL_PROBES_CHECKPOINT_HUB_REPLY_H
+#define LL_PROBES_CHECKPOINT_HUB_REPLY_H
 
-#include "probes/http_reply.h"
-#include "probes/source.h"
+#include "probes/checkpoint/http_reply.h"
+#include "probes/checkpoint/source.h"
 
 /* Always fails, with what the refusal means: LL_ENOTFOUND for no such repository or revision. */
 ll_status ll_hub_refusal(ll_arena *arena, const ll_reply *reply, const char *repository, bool had_token);

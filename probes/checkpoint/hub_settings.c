@@ -1,4 +1,4 @@
-#include "probes/hub_settings.h"
+#include "probes/checkpoint/hub_settings.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* The variables and files that the Hub's own client goes by, with the same precedence. */
-#ifndef LL_PROBES_HUB_SETTINGS_H
-#define LL_PROBES_HUB_SETTINGS_H
+#ifndef LL_PROBES_CHECKPOINT_HUB_SETTINGS_H
+#define LL_PROBES_CHECKPOINT_HUB_SETTINGS_H
 
-#include "probes/http.h"
+#include "probes/checkpoint/http.h"
 
 #define LL_HUB_ADDRESS "https://huggingface.co"
 

@@ -1,8 +1,8 @@
-#include "probes/index.h"
+#include "probes/checkpoint/index.h"
 
 #include "base/text.h"
-#include "probes/scanner.h"
-#include "probes/shards.h"
+#include "probes/checkpoint/scanner.h"
+#include "probes/checkpoint/shards.h"
 
 static bool same(ll_span a, ll_span b)
 {

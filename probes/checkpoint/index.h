@@ -1,8 +1,8 @@
 /* A safetensors index, which maps each tensor to its shard, and its agreement with the headers. */
-#ifndef LL_PROBES_INDEX_H
-#define LL_PROBES_INDEX_H
+#ifndef LL_PROBES_CHECKPOINT_INDEX_H
+#define LL_PROBES_CHECKPOINT_INDEX_H
 
-#include "probes/safetensors.h"
+#include "probes/checkpoint/safetensors.h"
 
 typedef LL_LIST(ll_span) ll_index_listing;
 

@@ -1,4 +1,4 @@
-#include "probes/names.h"
+#include "probes/checkpoint/names.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* A hash table from borrowed names to their positions, in the order of adding. */
-#ifndef LL_PROBES_NAMES_H
-#define LL_PROBES_NAMES_H
+#ifndef LL_PROBES_CHECKPOINT_NAMES_H
+#define LL_PROBES_CHECKPOINT_NAMES_H
 
 #include "base/buffer.h"
 

@@ -1,10 +1,10 @@
-#include "probes/absence.h"
+#include "probes/checkpoint/no_weights.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/configs.h"
-#include "probes/hub_cache.h"
-#include "probes/shards.h"
+#include "probes/checkpoint/configs.h"
+#include "probes/checkpoint/hub_cache.h"
+#include "probes/checkpoint/shards.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -52,7 +52,7 @@ static const char *first_of(ll_arena *arena, const format *kind, const ll_string
     return NULL;
 }
 
-const char *ll_absence_advice(ll_arena *arena, const char *name)
+const char *ll_no_weights_advice(ll_arena *arena, const char *name)
 {
     for (size_t i = 0; i < LL_COUNT(formats); i++)
         if (first_of(arena, &formats[i], &(ll_strings){&name, 1, 1}))
@@ -116,7 +116,7 @@ static ll_status explain_folders(ll_arena *arena, const ll_source *source, ll_st
                    way_to(arena, source, folders.items[0]));
 }
 
-ll_status ll_absence_of_subfolder(ll_arena *arena, const ll_source *source, const char *folder)
+ll_status ll_no_weights_in_subfolder(ll_arena *arena, const ll_source *source, const char *folder)
 {
     LL_EACH (path, source->below)
         if (ll_shard_is_named(*path) && ll_equal(ll_path_folder(arena, *path), folder))
@@ -141,7 +141,7 @@ static ll_status check_names(ll_arena *arena, const ll_source *source, const ll_
     return check_formats(arena, source, names);
 }
 
-ll_status ll_absence_check(ll_arena *arena, const ll_source *source)
+ll_status ll_no_weights_check(ll_arena *arena, const ll_source *source)
 {
     bool has_config = ll_source_find(source, "config.json") != NULL;
     ll_strings names = {0};

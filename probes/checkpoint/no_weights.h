@@ -1,14 +1,14 @@
 /* Why a folder or a repository holds nothing that can be read, and what to do about it. */
-#ifndef LL_PROBES_ABSENCE_H
-#define LL_PROBES_ABSENCE_H
+#ifndef LL_PROBES_CHECKPOINT_NO_WEIGHTS_H
+#define LL_PROBES_CHECKPOINT_NO_WEIGHTS_H
 
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 /* Fails with the explanation, unless the top level has safetensors of one model. */
-ll_status ll_absence_check(ll_arena *arena, const ll_source *source);
+ll_status ll_no_weights_check(ll_arena *arena, const ll_source *source);
 /* Fails with the way to it, if `folder` is a subfolder that holds safetensors. */
-ll_status ll_absence_of_subfolder(ll_arena *arena, const ll_source *source, const char *folder);
+ll_status ll_no_weights_in_subfolder(ll_arena *arena, const ll_source *source, const char *folder);
 /* What to do with a file of weights in another format; NULL for any other name. */
-const char *ll_absence_advice(ll_arena *arena, const char *name);
+const char *ll_no_weights_advice(ll_arena *arena, const char *name);
 
 #endif

@@ -1,4 +1,4 @@
-#include "probes/observation.h"
+#include "probes/checkpoint/observation.h"
 
 void ll_observation_add_shard(ll_observation *seen, ll_arena *arena, const char *name, const ll_source_file *file,
                               ll_carrier header, ll_damage damage)

@@ -1,9 +1,9 @@
 /* What reading a checkpoint gives, and the steps of building it that safetensors and GGUF share. */
-#ifndef LL_PROBES_OBSERVATION_H
-#define LL_PROBES_OBSERVATION_H
+#ifndef LL_PROBES_CHECKPOINT_OBSERVATION_H
+#define LL_PROBES_CHECKPOINT_OBSERVATION_H
 
-#include "probes/source.h"
-#include "probes/tally.h"
+#include "probes/checkpoint/source.h"
+#include "probes/checkpoint/tally.h"
 
 typedef struct {
     ll_manifest manifest;

@@ -1,7 +1,7 @@
-#include "probes/safetensors.h"
+#include "probes/checkpoint/safetensors.h"
 
 #include "base/text.h"
-#include "probes/scanner.h"
+#include "probes/checkpoint/scanner.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* One safetensors header: eight bytes of length, then JSON that gives each tensor's type, shape and offsets. */
-#ifndef LL_PROBES_SAFETENSORS_H
-#define LL_PROBES_SAFETENSORS_H
+#ifndef LL_PROBES_CHECKPOINT_SAFETENSORS_H
+#define LL_PROBES_CHECKPOINT_SAFETENSORS_H
 
-#include "probes/tally.h"
+#include "probes/checkpoint/tally.h"
 #include "receipts/manifest.h"
 
 enum {

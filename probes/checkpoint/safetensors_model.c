@@ -1,12 +1,12 @@
-#include "probes/safetensors_model.h"
+#include "probes/checkpoint/safetensors_model.h"
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "probes/absence.h"
-#include "probes/configs.h"
-#include "probes/index.h"
+#include "probes/checkpoint/configs.h"
+#include "probes/checkpoint/index.h"
+#include "probes/checkpoint/no_weights.h"
+#include "probes/checkpoint/shards.h"
 #include "probes/inputs.h"
-#include "probes/shards.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -286,7 +286,7 @@ ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_
 {
     reading all = {.source = source, .watcher = watcher};
     const ll_source_file *index = ll_shards_index(source);
-    LL_TRY(ll_absence_check(arena, source));
+    LL_TRY(ll_no_weights_check(arena, source));
     out->manifest.fragment = ll_shard_is_fragment(source);
     LL_TRY(index ? list_by_index(out, arena, &all, index) : list_by_name(arena, &all));
     LL_TRY(ll_configs_observe(out, arena, source));

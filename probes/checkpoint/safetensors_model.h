@@ -1,8 +1,8 @@
-/* The safetensors half of probes/checkpoint.h: the shards, their index and their configs. */
-#ifndef LL_PROBES_SAFETENSORS_MODEL_H
-#define LL_PROBES_SAFETENSORS_MODEL_H
+/* The safetensors half of probes/checkpoint/checkpoint.h: the shards, their index and their configs. */
+#ifndef LL_PROBES_CHECKPOINT_SAFETENSORS_MODEL_H
+#define LL_PROBES_CHECKPOINT_SAFETENSORS_MODEL_H
 
-#include "probes/observation.h"
+#include "probes/checkpoint/observation.h"
 
 /* Fills in what the files say; the layout only if they are sound. */
 ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source,

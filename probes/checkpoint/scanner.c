@@ -1,4 +1,4 @@
-#include "probes/scanner.h"
+#include "probes/checkpoint/scanner.h"
 
 #include "base/bytes.h"
 

@@ -3,8 +3,8 @@
  * accepts what Jansson accepts, and Python's NaN and infinities. The first fault sticks: later calls read nothing, and
  * ll_scan_finish reports it.
  */
-#ifndef LL_PROBES_SCANNER_H
-#define LL_PROBES_SCANNER_H
+#ifndef LL_PROBES_CHECKPOINT_SCANNER_H
+#define LL_PROBES_CHECKPOINT_SCANNER_H
 
 #include "base/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "probes/seal.h"
+#include "probes/checkpoint/seal.h"
 
 #include "base/clock.h"
 #include "base/file.h"

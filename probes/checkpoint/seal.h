@@ -1,8 +1,8 @@
 /* Stamps and hashes the shards of a checkpoint on disk. */
-#ifndef LL_PROBES_SEAL_H
-#define LL_PROBES_SEAL_H
+#ifndef LL_PROBES_CHECKPOINT_SEAL_H
+#define LL_PROBES_CHECKPOINT_SEAL_H
 
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 #include "receipts/seal.h"
 
 /* Of the file at `path`, under this name. */

@@ -1,4 +1,4 @@
-#include "probes/shards.h"
+#include "probes/checkpoint/shards.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* The names of safetensors files: which of them make one checkpoint. */
-#ifndef LL_PROBES_SHARDS_H
-#define LL_PROBES_SHARDS_H
+#ifndef LL_PROBES_CHECKPOINT_SHARDS_H
+#define LL_PROBES_CHECKPOINT_SHARDS_H
 
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 enum {
     LL_MOST_SHARDS = 10000

@@ -1,7 +1,7 @@
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 #include "base/text.h"
-#include "probes/gguf_choice.h"
+#include "probes/checkpoint/gguf_choice.h"
 #include "probes/inputs.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Where a checkpoint's files are: a folder, or a repository at one commit. */
-#ifndef LL_PROBES_SOURCE_H
-#define LL_PROBES_SOURCE_H
+#ifndef LL_PROBES_CHECKPOINT_SOURCE_H
+#define LL_PROBES_CHECKPOINT_SOURCE_H
 
 #include "receipts/blob_id.h"
 #include "receipts/dtype.h"

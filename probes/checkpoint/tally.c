@@ -1,4 +1,4 @@
-#include "probes/tally.h"
+#include "probes/checkpoint/tally.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* Counts tensors into the groups of a layout. */
-#ifndef LL_PROBES_TALLY_H
-#define LL_PROBES_TALLY_H
+#ifndef LL_PROBES_CHECKPOINT_TALLY_H
+#define LL_PROBES_CHECKPOINT_TALLY_H
 
-#include "probes/names.h"
+#include "probes/checkpoint/names.h"
 #include "receipts/layout.h"
 
 typedef struct {

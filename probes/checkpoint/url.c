@@ -1,4 +1,4 @@
-#include "probes/url.h"
+#include "probes/checkpoint/url.h"
 
 #include "base/buffer.h"
 

@@ -1,6 +1,6 @@
 /* The few things that are asked of a URL before libcurl is loaded. */
-#ifndef LL_PROBES_URL_H
-#define LL_PROBES_URL_H
+#ifndef LL_PROBES_CHECKPOINT_URL_H
+#define LL_PROBES_CHECKPOINT_URL_H
 
 #include "base/arena.h"
 

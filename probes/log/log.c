@@ -2,10 +2,10 @@
  * Lines go to streams, by the prefix or heading that a collector gave them, and each stream has one start at a time.
  * Messages are searched for, not parsed from the left, so a prefix that is not known here hides nothing.
  */
-#include "probes/log.h"
+#include "probes/log/log.h"
 
 #include "base/text.h"
-#include "probes/log_start.h"
+#include "probes/log/log_start.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Reads the logs of vLLM, SGLang and llama.cpp's server, as terminals and collectors leave them. */
-#ifndef LL_PROBES_LOG_H
-#define LL_PROBES_LOG_H
+#ifndef LL_PROBES_LOG_LOG_H
+#define LL_PROBES_LOG_LOG_H
 
 #include "base/buffer.h"
 #include "receipts/run.h"

@@ -1,8 +1,8 @@
 #include "base/encoding.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "probes/log.h"
-#include "probes/powershell.h"
+#include "probes/log/log.h"
+#include "probes/log/powershell.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * An error counts only if the engine got no further after it, and the first that says why goes before the rest.
  */
 #include "base/text.h"
-#include "probes/log_start.h"
+#include "probes/log/log_start.h"
 
 #include <ctype.h>
 

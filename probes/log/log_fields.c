@@ -1,6 +1,6 @@
 /* From captured text to the fields of a run. */
 #include "base/text.h"
-#include "probes/log_start.h"
+#include "probes/log/log_start.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* One start of an engine while its lines are being read: what the parts of the log reader share. */
-#ifndef LL_PROBES_LOG_START_H
-#define LL_PROBES_LOG_START_H
+#ifndef LL_PROBES_LOG_LOG_START_H
+#define LL_PROBES_LOG_LOG_START_H
 
-#include "probes/log_table.h"
+#include "probes/log/log_table.h"
 
 typedef struct {
     ll_span text; /* without the collector's prefix */

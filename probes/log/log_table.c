@@ -1,4 +1,4 @@
-#include "probes/log_table.h"
+#include "probes/log/log_table.h"
 
 #include "base/embedded.h"
 #include "base/text.h"

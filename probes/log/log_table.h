@@ -1,6 +1,6 @@
 /* The patterns of probes/data/logs.txt, compiled. */
-#ifndef LL_PROBES_LOG_TABLE_H
-#define LL_PROBES_LOG_TABLE_H
+#ifndef LL_PROBES_LOG_LOG_TABLE_H
+#define LL_PROBES_LOG_LOG_TABLE_H
 
 #include "base/buffer.h"
 #include "receipts/run.h"

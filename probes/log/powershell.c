@@ -1,4 +1,4 @@
-#include "probes/powershell.h"
+#include "probes/log/powershell.h"
 
 #include "base/text.h"
 

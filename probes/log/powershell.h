@@ -10,8 +10,8 @@
  *         + CategoryInfo          : NotSpecified: (build: 7000 ...:String) [], RemoteException
  *         + FullyQualifiedErrorId : NativeCommandError
  */
-#ifndef LL_PROBES_POWERSHELL_H
-#define LL_PROBES_POWERSHELL_H
+#ifndef LL_PROBES_LOG_POWERSHELL_H
+#define LL_PROBES_LOG_POWERSHELL_H
 
 #include "base/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "probes/mint/family.h"
+#include "probes/mint/descendants.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -34,7 +34,7 @@ static bool read_process(process *out, ll_arena *arena, const char *name)
     return true;
 }
 
-ll_pids ll_family_list(ll_arena *arena)
+ll_pids ll_descendants_list(ll_arena *arena)
 {
     LL_LIST(process) all = {0};
     ll_pids parents = {0}, living = {0};
@@ -62,7 +62,7 @@ ll_pids ll_family_list(ll_arena *arena)
 static bool family_holds(ll_arena *arena, const char *inode)
 {
     const char *wanted = ll_format(arena, "socket:[%s]", inode);
-    ll_pids family = ll_family_list(arena);
+    ll_pids family = ll_descendants_list(arena);
     LL_EACH (id, family) {
         ll_strings descriptors = {0};
         const char *folder = ll_format(arena, "/proc/%d/fd", *id);
@@ -96,7 +96,7 @@ static ll_address address_of(ll_arena *arena, const char *hex, uint16_t port)
     return address;
 }
 
-ll_status ll_family_port(ll_port_state *out, ll_address *address, ll_arena *arena, uint16_t port)
+ll_status ll_descendants_port(ll_port_state *out, ll_address *address, ll_arena *arena, uint16_t port)
 {
     ll_span v4, v6 = ll_span_of("");
     const char *ending = ll_format(arena, ":%04X", port);

@@ -1,6 +1,6 @@
 /* This process's descendants and their listening sockets, as /proc shows them. */
-#ifndef LL_PROBES_MINT_FAMILY_H
-#define LL_PROBES_MINT_FAMILY_H
+#ifndef LL_PROBES_MINT_DESCENDANTS_H
+#define LL_PROBES_MINT_DESCENDANTS_H
 
 #include "base/arena.h"
 
@@ -26,8 +26,8 @@ typedef enum {
 } ll_port_state;
 
 /* Those that still run. A subreaper keeps the ones whose parents have died. */
-ll_pids ll_family_list(ll_arena *arena);
+ll_pids ll_descendants_list(ll_arena *arena);
 /* `address` reaches the listener where it is ours. */
-ll_status ll_family_port(ll_port_state *out, ll_address *address, ll_arena *arena, uint16_t port);
+ll_status ll_descendants_port(ll_port_state *out, ll_address *address, ll_arena *arena, uint16_t port);
 
 #endif

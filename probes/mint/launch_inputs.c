@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "probes/checkpoint/seal.h"
 #include "probes/inputs.h"
-#include "probes/seal.h"
 
 #include <mntent.h>
 #include <stdio.h>

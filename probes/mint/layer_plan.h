@@ -3,7 +3,7 @@
 #define LL_PROBES_MINT_LAYER_PLAN_H
 
 #include "kernels/mlp.h"
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 #include "receipts/layer_load.h"
 
 typedef struct {

@@ -31,7 +31,7 @@ static ll_status look_at_port(ll_port_state *out, ll_address *address, uint16_t 
 {
     ll_arena *scratch = NULL;
     LL_TRY(ll_arena_new(&scratch));
-    ll_status status = ll_family_port(out, address, scratch, port);
+    ll_status status = ll_descendants_port(out, address, scratch, port);
     ll_arena_free(scratch);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef LL_PROBES_MINT_LOOPBACK_H
 #define LL_PROBES_MINT_LOOPBACK_H
 
-#include "probes/mint/family.h"
+#include "probes/mint/descendants.h"
 #include "probes/mint/reply.h"
 #include "probes/mint/supervisor.h"
 

@@ -4,7 +4,7 @@
 #include "base/process.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "probes/container.h"
+#include "probes/runtime/container.h"
 #include "receipts/base64.h"
 #include "receipts/identity.h"
 

@@ -2,7 +2,7 @@
 #ifndef LL_PROBES_MINT_PYTHON_H
 #define LL_PROBES_MINT_PYTHON_H
 
-#include "probes/installed.h"
+#include "probes/runtime/installed.h"
 
 typedef struct {
     ll_strings command; /* starts a Python that reads standard input: its path, or `docker run -i IMAGE python3` */

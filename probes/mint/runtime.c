@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "probes/container.h"
+#include "probes/runtime/container.h"
 #include "receipts/capability.h"
 
 #include <string.h>

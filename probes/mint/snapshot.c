@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/checkpoint/seal.h"
 #include "probes/hash.h"
-#include "probes/seal.h"
 
 static bool has_all(ll_arena *arena, const char *folder, const ll_shards *files, const char *prefix)
 {

@@ -3,7 +3,7 @@
 #define LL_PROBES_MINT_SNAPSHOT_H
 
 #include "base/clock.h"
-#include "probes/source.h"
+#include "probes/checkpoint/source.h"
 
 /* Whether it has every shard of the commit, or every file of the consolidated copy. */
 bool ll_snapshot_has_weights(ll_arena *arena, const char *folder, const ll_manifest *original);

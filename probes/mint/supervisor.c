@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/pipes.h"
 #include "base/secrets.h"
-#include "probes/log.h"
-#include "probes/mint/family.h"
+#include "probes/log/log.h"
+#include "probes/mint/descendants.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -142,7 +142,7 @@ static void signal_all(const ll_supervisor *it, int number)
         kill(-it->id, number);
     if (ll_arena_new(&scratch) != LL_OK)
         return;
-    ll_pids family = ll_family_list(scratch);
+    ll_pids family = ll_descendants_list(scratch);
     LL_EACH (id, family)
         if (it->reaped || getpgid(*id) != it->id)
             kill(*id, number);

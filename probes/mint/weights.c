@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/checkpoint.h"
-#include "probes/disk.h"
+#include "probes/checkpoint/checkpoint.h"
+#include "probes/checkpoint/disk.h"
 #include "probes/mint/snapshot.h"
 
 #include <string.h>

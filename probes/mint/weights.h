@@ -2,8 +2,8 @@
 #ifndef LL_PROBES_MINT_WEIGHTS_H
 #define LL_PROBES_MINT_WEIGHTS_H
 
-#include "probes/hub.h"
-#include "probes/seal.h"
+#include "probes/checkpoint/hub.h"
+#include "probes/checkpoint/seal.h"
 #include "receipts/launch.h"
 
 typedef struct {

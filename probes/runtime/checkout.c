@@ -1,4 +1,4 @@
-#include "probes/checkout.h"
+#include "probes/runtime/checkout.h"
 
 #include "base/file.h"
 #include "base/git.h"

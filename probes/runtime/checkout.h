@@ -1,6 +1,6 @@
 /* A git checkout: its commit, what is uncommitted, and how it stands to another commit. It is only read. */
-#ifndef LL_PROBES_CHECKOUT_H
-#define LL_PROBES_CHECKOUT_H
+#ifndef LL_PROBES_RUNTIME_CHECKOUT_H
+#define LL_PROBES_RUNTIME_CHECKOUT_H
 
 #include "base/arena.h"
 

@@ -1,9 +1,9 @@
-#include "probes/container.h"
+#include "probes/runtime/container.h"
 
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "probes/mounts.h"
+#include "probes/runtime/mounts.h"
 
 #include <string.h>
 

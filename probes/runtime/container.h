@@ -1,8 +1,8 @@
 /* The command that starts a runtime's Python, and the image that it starts it in. */
-#ifndef LL_PROBES_CONTAINER_H
-#define LL_PROBES_CONTAINER_H
+#ifndef LL_PROBES_RUNTIME_CONTAINER_H
+#define LL_PROBES_RUNTIME_CONTAINER_H
 
-#include "probes/image.h"
+#include "probes/runtime/image.h"
 
 typedef struct {
     size_t image_at;        /* the image's place among the words; 0 unless they are `docker run` or its like */

@@ -1,4 +1,4 @@
-#include "probes/image.h"
+#include "probes/runtime/image.h"
 
 #include "base/budget.h"
 #include "base/file.h"

@@ -1,6 +1,6 @@
 /* What `docker inspect`, its relatives and OCI files say of an image or a container. */
-#ifndef LL_PROBES_IMAGE_H
-#define LL_PROBES_IMAGE_H
+#ifndef LL_PROBES_RUNTIME_IMAGE_H
+#define LL_PROBES_RUNTIME_IMAGE_H
 
 #include "receipts/runtime.h"
 

@@ -2,7 +2,7 @@
 #include "base/budget.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "probes/image.h"
+#include "probes/runtime/image.h"
 
 enum {
     DEEPEST_INDEX = 4,

@@ -2,8 +2,8 @@
 #include "base/budget.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "probes/image.h"
-#include "probes/mounts.h"
+#include "probes/runtime/image.h"
+#include "probes/runtime/mounts.h"
 #include "receipts/canonical.h"
 #include "receipts/identity.h"
 

@@ -1,4 +1,4 @@
-#include "probes/installed.h"
+#include "probes/runtime/installed.h"
 
 #include "base/file.h"
 #include "base/parallel.h"

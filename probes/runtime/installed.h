@@ -8,8 +8,8 @@
  * Caches of byte code are left out, and so are an installer's notes of where and how it ran. The probe's script
  * installed.py writes the same listing from inside a runtime.
  */
-#ifndef LL_PROBES_INSTALLED_H
-#define LL_PROBES_INSTALLED_H
+#ifndef LL_PROBES_RUNTIME_INSTALLED_H
+#define LL_PROBES_RUNTIME_INSTALLED_H
 
 #include "receipts/runtime.h"
 

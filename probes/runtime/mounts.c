@@ -1,4 +1,4 @@
-#include "probes/mounts.h"
+#include "probes/runtime/mounts.h"
 
 #include "base/bytes.h"
 

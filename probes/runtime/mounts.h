@@ -1,6 +1,6 @@
 /* Whether what is mounted in a container leaves it its image. */
-#ifndef LL_PROBES_MOUNTS_H
-#define LL_PROBES_MOUNTS_H
+#ifndef LL_PROBES_RUNTIME_MOUNTS_H
+#define LL_PROBES_RUNTIME_MOUNTS_H
 
 #include <stdbool.h>
 

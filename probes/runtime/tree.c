@@ -1,4 +1,4 @@
-#include "probes/tree.h"
+#include "probes/runtime/tree.h"
 
 #include "base/git.h"
 #include "base/text.h"

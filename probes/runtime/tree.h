@@ -1,8 +1,8 @@
 /* Compares vLLM's installed Python files with a commit of a git repository. libgit2 is opened on first use. */
-#ifndef LL_PROBES_TREE_H
-#define LL_PROBES_TREE_H
+#ifndef LL_PROBES_RUNTIME_TREE_H
+#define LL_PROBES_RUNTIME_TREE_H
 
-#include "probes/installed.h"
+#include "probes/runtime/installed.h"
 #include "receipts/identity.h"
 
 /* `repository` is a local clone, which is only read. `revision` is a commit id, whole or not, or a tag. */

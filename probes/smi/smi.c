@@ -1,4 +1,4 @@
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 
 #include "base/budget.h"
 #include "base/punctuation.h"

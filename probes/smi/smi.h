@@ -1,6 +1,6 @@
 /* Reads what nvidia-smi prints: its table, -q, -q -x and --query-gpu CSV, with any other text around them. */
-#ifndef LL_PROBES_SMI_H
-#define LL_PROBES_SMI_H
+#ifndef LL_PROBES_SMI_SMI_H
+#define LL_PROBES_SMI_SMI_H
 
 #include "receipts/smi.h"
 

@@ -1,5 +1,5 @@
 /* nvidia-smi --query-gpu=... --format=csv, with or without its header and units, and as a spreadsheet saves it. */
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 
 #include "base/text.h"
 #include "receipts/capability.h"

@@ -5,7 +5,7 @@
  *     | N/A  42C  P0  98W / 700W |  59MiB / 81559MiB |  Default |
  *     |                          |                   |  Enabled |
  */
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* nvidia-smi -q and its XML are one tree in two spellings. Both are read as a series of nodes with their paths. */
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "rules/cause.h"
+#include "rules/common/cause.h"
 
 const char *ll_cause_name(ll_cause_code code)
 {

@@ -4,8 +4,8 @@
  * The two capacity causes can be made only from a floor and a ceiling. Those are types of their own, which the
  * advisory screen does not have, and nothing that makes causes includes the screen's header.
  */
-#ifndef LL_RULES_CAUSE_H
-#define LL_RULES_CAUSE_H
+#ifndef LL_RULES_COMMON_CAUSE_H
+#define LL_RULES_COMMON_CAUSE_H
 
 #include "base/bytes.h"
 #include "receipts/digest.h"

@@ -1,4 +1,4 @@
-#include "rules/device.h"
+#include "rules/common/device.h"
 
 #include "base/embedded.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* Devices, and the catalog of them. */
-#ifndef LL_RULES_DEVICE_H
-#define LL_RULES_DEVICE_H
+#ifndef LL_RULES_COMMON_DEVICE_H
+#define LL_RULES_COMMON_DEVICE_H
 
 #include "base/bytes.h"
 #include "receipts/digest.h"

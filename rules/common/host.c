@@ -1,4 +1,4 @@
-#include "rules/host.h"
+#include "rules/common/host.h"
 
 #include "base/text.h"
 #include "receipts/capability.h"

@@ -1,11 +1,11 @@
 /* A probed host as a topology: its GPUs' exact figures in place of the catalog's. */
-#ifndef LL_RULES_HOST_H
-#define LL_RULES_HOST_H
+#ifndef LL_RULES_COMMON_HOST_H
+#define LL_RULES_COMMON_HOST_H
 
 #include "receipts/host.h"
-#include "rules/cause.h"
-#include "rules/device.h"
-#include "rules/topology.h"
+#include "rules/common/cause.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 
 #define LL_LOCAL_HOST "local"
 

@@ -1,4 +1,4 @@
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 #include "base/budget.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* The engine's options, read from vLLM's own spellings. What was not given stays unset, for a release's default. */
-#ifndef LL_RULES_OPTIONS_H
-#define LL_RULES_OPTIONS_H
+#ifndef LL_RULES_COMMON_OPTIONS_H
+#define LL_RULES_COMMON_OPTIONS_H
 
 #include "receipts/json.h"
 #include "receipts/server.h"

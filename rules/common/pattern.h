@@ -1,6 +1,6 @@
 /* Regular expressions, by PCRE2. */
-#ifndef LL_RULES_PATTERN_H
-#define LL_RULES_PATTERN_H
+#ifndef LL_RULES_COMMON_PATTERN_H
+#define LL_RULES_COMMON_PATTERN_H
 
 #include "base/buffer.h"
 

@@ -1,6 +1,6 @@
 /* Sets of numbers, such as layers, as ascending ranges that do not touch. */
-#ifndef LL_RULES_RANGES_H
-#define LL_RULES_RANGES_H
+#ifndef LL_RULES_COMMON_RANGES_H
+#define LL_RULES_COMMON_RANGES_H
 
 #include "base/arena.h"
 #include "base/bytes.h"

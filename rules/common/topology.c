@@ -1,4 +1,4 @@
-#include "rules/topology.h"
+#include "rules/common/topology.h"
 
 #include "base/punctuation.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* Where a deployment runs, and how its ranks are arranged. */
-#ifndef LL_RULES_TOPOLOGY_H
-#define LL_RULES_TOPOLOGY_H
+#ifndef LL_RULES_COMMON_TOPOLOGY_H
+#define LL_RULES_COMMON_TOPOLOGY_H
 
-#include "rules/options.h"
+#include "rules/common/options.h"
 
 typedef struct {
     const char *device; /* as typed: a catalog name or a probed host's */

@@ -2,10 +2,10 @@
 #ifndef LL_RULES_ENGINE_EFFECTS_H
 #define LL_RULES_ENGINE_EFFECTS_H
 
-#include "rules/cause.h"
+#include "rules/common/cause.h"
+#include "rules/common/options.h"
 #include "rules/engine/profile.h"
-#include "rules/options.h"
-#include "rules/quant.h"
+#include "rules/model/quant.h"
 
 /* The kinds of conclusion that an option can void. */
 typedef enum {

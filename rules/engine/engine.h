@@ -3,10 +3,10 @@
 #define LL_RULES_ENGINE_ENGINE_H
 
 #include "receipts/manifest.h"
-#include "rules/cause.h"
-#include "rules/census.h"
-#include "rules/device.h"
-#include "rules/topology.h"
+#include "rules/common/cause.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
+#include "rules/model/census.h"
 
 /* Whose laws to apply. */
 typedef struct {

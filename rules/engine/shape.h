@@ -2,8 +2,8 @@
 #ifndef LL_RULES_ENGINE_SHAPE_H
 #define LL_RULES_ENGINE_SHAPE_H
 
-#include "rules/config.h"
 #include "rules/engine/profile.h"
+#include "rules/model/config.h"
 
 /* What mixes tokens in a layer, and so what the layer caches. */
 typedef enum {

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "receipts/run_report.h"
+#include "rules/common/host.h"
 #include "rules/engine/version.h"
-#include "rules/host.h"
 
 #include <math.h>
 #include <string.h>

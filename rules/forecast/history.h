@@ -4,8 +4,8 @@
 
 #include "receipts/record.h"
 #include "receipts/run.h"
-#include "rules/checkpoint.h"
 #include "rules/forecast/table.h"
+#include "rules/model/checkpoint.h"
 
 /* All borrowed. */
 typedef struct {

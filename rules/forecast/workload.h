@@ -3,7 +3,7 @@
 #define LL_RULES_FORECAST_WORKLOAD_H
 
 #include "rules/engine/engine.h"
-#include "rules/experts.h"
+#include "rules/model/experts.h"
 
 /* The forecast is an estimate, so it counts in reals, and its memory in GiB. */
 static inline double ll_gib(double bytes)

@@ -1,9 +1,9 @@
-#include "rules/census.h"
+#include "rules/model/census.h"
 
 #include "base/embedded.h"
 #include "base/text.h"
-#include "rules/gguf.h"
-#include "rules/pattern.h"
+#include "rules/common/pattern.h"
+#include "rules/model/gguf.h"
 
 #include <string.h>
 

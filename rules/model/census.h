@@ -1,9 +1,9 @@
 /* The census: a layout's tensors, each in exactly one class. */
-#ifndef LL_RULES_CENSUS_H
-#define LL_RULES_CENSUS_H
+#ifndef LL_RULES_MODEL_CENSUS_H
+#define LL_RULES_MODEL_CENSUS_H
 
 #include "receipts/layout.h"
-#include "rules/quant.h"
+#include "rules/model/quant.h"
 
 typedef enum {
     LL_CLASS_EMBEDDING,

@@ -1,9 +1,9 @@
-#include "rules/checkpoint.h"
+#include "rules/model/checkpoint.h"
 
 #include "base/text.h"
 #include "receipts/canonical.h"
-#include "rules/gguf.h"
-#include "rules/notes.h"
+#include "rules/model/gguf.h"
+#include "rules/model/notes.h"
 
 #include <string.h>
 #include <strings.h>

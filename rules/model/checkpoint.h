@@ -1,12 +1,12 @@
 /* The checkpoint in question, as well as it is known, and what follows from that alone. */
-#ifndef LL_RULES_CHECKPOINT_H
-#define LL_RULES_CHECKPOINT_H
+#ifndef LL_RULES_MODEL_CHECKPOINT_H
+#define LL_RULES_MODEL_CHECKPOINT_H
 
 #include "receipts/evidence.h"
 #include "receipts/manifest.h"
-#include "rules/cause.h"
-#include "rules/coverage.h"
-#include "rules/experts.h"
+#include "rules/common/cause.h"
+#include "rules/model/coverage.h"
+#include "rules/model/experts.h"
 
 typedef struct {
     enum {

@@ -1,4 +1,4 @@
-#include "rules/config.h"
+#include "rules/model/config.h"
 
 #include "base/text.h"
 

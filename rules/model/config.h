@@ -1,8 +1,8 @@
 /* A checkpoint's config.json, as it really comes: nested, partly filled in, and not quite JSON. */
-#ifndef LL_RULES_CONFIG_H
-#define LL_RULES_CONFIG_H
+#ifndef LL_RULES_MODEL_CONFIG_H
+#define LL_RULES_MODEL_CONFIG_H
 
-#include "rules/exemptions.h"
+#include "rules/model/exemptions.h"
 
 /* A config with more is an error. */
 enum {
@@ -16,7 +16,7 @@ typedef struct {
     json_t *text;                /* the language model's part: text_config or its like, else root */
     json_t *quantization;        /* from the config, else from its side file; NULL if there is none */
     const ll_exemptions *exempt; /* from that, or NULL */
-    json_t *gguf;                /* the metadata that it was made from, or NULL: see rules/gguf.h */
+    json_t *gguf;                /* the metadata that it was made from, or NULL: see rules/model/gguf.h */
     const char *architecture;    /* the first listed, or NULL */
     const char *model_type;      /* or NULL */
 } ll_config;

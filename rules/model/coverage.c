@@ -1,4 +1,4 @@
-#include "rules/coverage.h"
+#include "rules/model/coverage.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* Which classes of a checkpoint are quantized. No config states this, so it is derived. */
-#ifndef LL_RULES_COVERAGE_H
-#define LL_RULES_COVERAGE_H
+#ifndef LL_RULES_MODEL_COVERAGE_H
+#define LL_RULES_MODEL_COVERAGE_H
 
-#include "rules/experts.h"
+#include "rules/model/experts.h"
 
 typedef enum {
     LL_QUANTIZED_NONE,

@@ -1,7 +1,7 @@
-#include "rules/exemptions.h"
+#include "rules/model/exemptions.h"
 
 #include "base/text.h"
-#include "rules/pattern.h"
+#include "rules/common/pattern.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The modules that a quantization config leaves unquantized: by name, by a shell's pattern, or by "re:EXPRESSION". */
-#ifndef LL_RULES_EXEMPTIONS_H
-#define LL_RULES_EXEMPTIONS_H
+#ifndef LL_RULES_MODEL_EXEMPTIONS_H
+#define LL_RULES_MODEL_EXEMPTIONS_H
 
 #include "receipts/json.h"
 

@@ -1,4 +1,4 @@
-#include "rules/experts.h"
+#include "rules/model/experts.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* The routed experts: their shape by the config, and their bytes both by that shape and by the headers. */
-#ifndef LL_RULES_EXPERTS_H
-#define LL_RULES_EXPERTS_H
+#ifndef LL_RULES_MODEL_EXPERTS_H
+#define LL_RULES_MODEL_EXPERTS_H
 
-#include "rules/census.h"
+#include "rules/model/census.h"
 
 /* What one expert's size follows from. */
 typedef struct {

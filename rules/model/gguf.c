@@ -1,4 +1,4 @@
-#include "rules/gguf.h"
+#include "rules/model/gguf.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* A GGUF model's metadata, as a config. */
-#ifndef LL_RULES_GGUF_H
-#define LL_RULES_GGUF_H
+#ifndef LL_RULES_MODEL_GGUF_H
+#define LL_RULES_MODEL_GGUF_H
 
-#include "rules/census.h"
+#include "rules/model/census.h"
 
 /*
  * The sizes get the names that config.json has for them. The architecture is the `model_type`, and `architecture`

@@ -1,4 +1,4 @@
-#include "rules/notes.h"
+#include "rules/model/notes.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "rules/quant.h"
+#include "rules/model/quant.h"
 
 #include "base/text.h"
 

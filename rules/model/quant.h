@@ -1,8 +1,8 @@
 /* What a checkpoint's quantization config says. */
-#ifndef LL_RULES_QUANT_H
-#define LL_RULES_QUANT_H
+#ifndef LL_RULES_MODEL_QUANT_H
+#define LL_RULES_MODEL_QUANT_H
 
-#include "rules/config.h"
+#include "rules/model/config.h"
 
 /* Whose conventions the config and the tensor names follow. */
 typedef enum {

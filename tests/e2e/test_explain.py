@@ -27,11 +27,11 @@ class Codes(Case):
             body = re.search(rf"{name}\[\w*\] = \{{(.*?)\}};", (ROOT / path).read_text(), re.DOTALL)[1]
             return set(re.findall(r'"([a-z-]+)"', body))
 
-        text = source("rules", "cli")
+        text = source("rules", "deploy", "core", "cli")
         makers = r'(?:ll_warn(?:_against)?\([^;"]*|ll_startup_fails\([^;"]*|\(ll_warning\)\{(?:\.code = )?)"([a-z-]+)"'
         wanted = {
             "standing": table("rules/verdict.c", "standings"),
-            "cause": table("rules/cause.c", "names"),
+            "cause": table("rules/common/cause.c", "names"),
             "question": table("receipts/reading.c", "ll_question_names"),
             "warning": set(re.findall(makers, text)),
             "obligation": set(re.findall(r'\brequire\(\s*row,\s*arena,\s*(?:ll_format\(arena, )?"([a-z-]+)', text)),

@@ -122,7 +122,7 @@ class Layers(unittest.TestCase):
     def test_a_screen_does_not_compile_as_a_floor(self):
         def compiles(kind):
             program = f"""
-                #include "rules/cause.h"
+                #include "rules/common/cause.h"
                 #include "rules/screen.h"
                 ll_status refuse({kind} bytes, ll_ceiling ceiling)
                 {{ return ll_refuse_capacity(0, 0, LL_WEIGHTS_EXCEED_CAPACITY, bytes, ceiling, 0, "", ""); }}"""

@@ -1,9 +1,9 @@
 /* Any text as a loader contract: through the reader, into a record's terms, and against a small hybrid model. */
-#include "cli/contract_file.h"
-#include "probes/tally.h"
+#include "core/records/contract_file.h"
+#include "probes/checkpoint/tally.h"
 #include "receipts/canonical.h"
-#include "rules/breaches.h"
-#include "rules/gguf.h"
+#include "rules/contract_check.h"
+#include "rules/model/gguf.h"
 #include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ void ll_fuzz(ll_arena *arena, ll_span input)
     ll_contract stored;
     ll_contents contents = {0};
     ll_layout layout = {.container = LL_GGUF};
-    ll_breaches first, second;
+    ll_contract_findings first, second;
     ll_strings place;
     ll_span canonical;
     json_t *terms = NULL;
@@ -39,8 +39,8 @@ void ll_fuzz(ll_arena *arena, ll_span input)
     /* A record sorts the keys, which must change nothing. */
     if (ll_canonical(&canonical, arena, file.terms) || ll_json_parse(&terms, arena, canonical) ||
         ll_contract_read(&stored, &place, arena, terms) || make_model(&contents, &layout, arena) ||
-        ll_breaches_find(&first, arena, &file.contract, &contents) ||
-        ll_breaches_find(&second, arena, &stored, &contents))
+        ll_contract_check(&first, arena, &file.contract, &contents) ||
+        ll_contract_check(&second, arena, &stored, &contents))
         abort();
     if (first.causes.count != second.causes.count || first.accepted != second.accepted ||
         first.accepted > layout.tensors)

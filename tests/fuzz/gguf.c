@@ -1,5 +1,5 @@
 /* A libFuzzer target: any bytes as the start of a GGUF file, through the census to the cache. */
-#include "probes/checkpoint.h"
+#include "probes/checkpoint/checkpoint.h"
 #include "rules/gguf_cache.h"
 #include "tests/fuzz/support/target.h"
 

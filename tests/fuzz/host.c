@@ -1,8 +1,8 @@
 /* A libFuzzer target: any text as the output of nvidia-smi or docker inspect, or as a listing of installed files. */
 #include "base/file.h"
-#include "probes/image.h"
-#include "probes/installed.h"
-#include "probes/smi.h"
+#include "probes/runtime/image.h"
+#include "probes/runtime/installed.h"
+#include "probes/smi/smi.h"
 #include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 /* A libFuzzer target for what is typed to, and comes from, the Hub. The first byte says which the rest is. */
 #include "base/text.h"
-#include "probes/absence.h"
-#include "probes/gguf_choice.h"
-#include "probes/hub_id.h"
-#include "probes/hub_reply.h"
-#include "probes/shards.h"
-#include "probes/url.h"
+#include "probes/checkpoint/gguf_choice.h"
+#include "probes/checkpoint/hub_id.h"
+#include "probes/checkpoint/hub_reply.h"
+#include "probes/checkpoint/no_weights.h"
+#include "probes/checkpoint/shards.h"
+#include "probes/checkpoint/url.h"
 #include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>
@@ -90,7 +90,7 @@ static void fuzz_listing(ll_arena *arena, const char *text)
     if (ll_gguf_choose(&source, arena, choice) != LL_OK)
         return;
     require(source.only ? ll_source_find(&source, source.only) || ll_gguf_named_parts(source.only) : !choice);
-    if (!source.only && ll_absence_check(arena, &source) == LL_OK && !ll_shards_index(&source) &&
+    if (!source.only && ll_no_weights_check(arena, &source) == LL_OK && !ll_shards_index(&source) &&
         ll_shards_list(&shards, arena, &source) == LL_OK)
         require(shards.count >= 1 && shards.count <= LL_MOST_SHARDS);
 }

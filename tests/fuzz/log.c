@@ -1,5 +1,5 @@
 /* A libFuzzer target: any bytes as an engine's log. */
-#include "probes/log.h"
+#include "probes/log/log.h"
 
 #include "base/text.h"
 #include "tests/fuzz/support/target.h"

@@ -1,7 +1,7 @@
 /* A libFuzzer target: a safetensors header, then after a NUL its index. Each is held to what Jansson reads. */
-#include "probes/checkpoint.h"
-#include "probes/index.h"
-#include "probes/scanner.h"
+#include "probes/checkpoint/checkpoint.h"
+#include "probes/checkpoint/index.h"
+#include "probes/checkpoint/scanner.h"
 #include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* A libFuzzer target: any text as a container's script, and as the scripts and env files that it names. */
-#include "cli/deployed/script.h"
+#include "deploy/script.h"
 
 #include "base/text.h"
-#include "cli/deployed/env_file.h"
-#include "cli/deployed/script_programs.h"
-#include "cli/deployed/script_words.h"
+#include "deploy/env_file.h"
+#include "deploy/script_programs.h"
+#include "deploy/script_words.h"
 #include "tests/fuzz/support/sandbox.h"
 
 /* Whatever is quoted for a shell is read back as one word. */

@@ -1,8 +1,8 @@
 /* A libFuzzer target: any bytes as a deployments, Kubernetes, Compose or policy file. */
-#include "cli/common/yaml.h"
+#include "deploy/yaml.h"
 
-#include "cli/policy.h"
-#include "cli/request.h"
+#include "core/policy.h"
+#include "deploy/request.h"
 #include "receipts/canonical.h"
 #include "tests/fuzz/support/sandbox.h"
 

@@ -1,9 +1,9 @@
 /* Names, addresses and reply headers, without a server. */
 #include "tests/unit/support.h"
 
-#include "probes/http_reply.h"
-#include "probes/hub_id.h"
-#include "probes/url.h"
+#include "probes/checkpoint/http_reply.h"
+#include "probes/checkpoint/hub_id.h"
+#include "probes/checkpoint/url.h"
 
 #include <stdlib.h>
 

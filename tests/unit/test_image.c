@@ -1,5 +1,5 @@
 #include "base/secrets.h"
-#include "probes/container.h"
+#include "probes/runtime/container.h"
 #include "tests/unit/support.h"
 
 #include <stdlib.h>

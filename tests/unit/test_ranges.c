@@ -1,4 +1,4 @@
-#include "rules/ranges.h"
+#include "rules/common/ranges.h"
 #include "tests/unit/support.h"
 
 enum {

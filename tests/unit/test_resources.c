@@ -1,5 +1,5 @@
 /* Targets, the table of cells, and the ratchet. */
-#include "rules/cells.h"
+#include "rules/kernel_table.h"
 #include "rules/ratchet.h"
 #include "tests/unit/support.h"
 

@@ -1,8 +1,8 @@
 /* The streaming reader against Jansson, on generated headers and on mutations of them. */
 #include "tests/unit/support.h"
 
-#include "probes/index.h"
-#include "probes/scanner.h"
+#include "probes/checkpoint/index.h"
+#include "probes/checkpoint/scanner.h"
 
 enum {
     HEADERS = 300,

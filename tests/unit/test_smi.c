@@ -1,4 +1,4 @@
-#include "probes/smi.h"
+#include "probes/smi/smi.h"
 #include "tests/unit/support.h"
 
 #define BANNER "| NVIDIA-SMI 570.10     Driver Version: 570.10     CUDA Version: 12.8 |\n"

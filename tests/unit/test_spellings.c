@@ -1,11 +1,11 @@
 /* What people type: devices, topologies, sizes and vLLM's flags. */
 #include "tests/unit/support.h"
 
-#include "cli/common/engine_flags.h"
 #include "cli/common/phrases.h"
-#include "rules/device.h"
+#include "deploy/engine_flags.h"
+#include "rules/common/device.h"
+#include "rules/common/topology.h"
 #include "rules/release.h"
-#include "rules/topology.h"
 
 DEFINE_TEST(devices_are_found_by_the_names_in_use)
 {
