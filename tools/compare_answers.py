@@ -24,6 +24,7 @@ from tools.oracle import suite  # noqa: E402
 ORACLE = ROOT / "tests/oracle"
 MOMENT = ["--at", "2100-01-01T00:00:00Z"]
 MOST_LINES_SHOWN = 40
+RULES_DIGEST = re.compile(r'("rules": \{[^}]*"sha256": "|the rules of Loadline [\d.]+\s\()\w+')
 OTHER_SETUPS = (
     "--on h100-80gb",
     "--on 2xh100-80gb --runtime sglang@0.5.2",
@@ -65,9 +66,7 @@ def questions(scratch: Path) -> Iterator[list[str]]:
 def answer(program: str, words: list[str], scratch: Path) -> list[str]:
     environment = {"PATH": os.environ["PATH"], "HOME": str(scratch), "HF_HUB_OFFLINE": "1"}
     done = subprocess.run([program, *words], cwd=scratch, env=environment, capture_output=True, text=True, check=False)
-    text = re.sub(
-        r'("rules": \{[^}]*"sha256": ")\w+|(\brules[ \d.,(]*(?:sha256:? ?)?)[0-9a-f]{12,}', r"\1\2", done.stdout
-    )
+    text = RULES_DIGEST.sub(r"\1", done.stdout)
     return [f"exit {done.returncode}", *text.splitlines(), *done.stderr.splitlines()]
 
 
