@@ -15,7 +15,7 @@
 static ll_status trace_folds(ll_digests *records, ll_judging *job)
 {
     ll_dossier fresh = {.session = &job->session};
-    ll_ledger_trace(job->session.ledger, records);
+    ll_ledger_trace(job->session.ledger, job->session.arena, records);
     ll_status status = ll_session_trust(&job->session);
     LL_EACH (one, job->cases) {
         const ll_checkpoint *checkpoint = &one->candidate.checkpoint;
@@ -38,7 +38,7 @@ static ll_status trace_folds(ll_digests *records, ll_judging *job)
     if (job->local.name)
         LL_PUSH(job->call->arena, *records, job->local.record);
 done:
-    ll_ledger_trace(job->session.ledger, NULL);
+    ll_ledger_trace(job->session.ledger, NULL, NULL);
     ll_digests_sort(records);
     return status;
 }

@@ -12,7 +12,6 @@
 #include "core/trust_warnings.h"
 #include "deploy/deployed.h"
 #include "deploy/resources.h"
-#include "ledger/audit.h"
 #include "rules/common/host.h"
 #include "rules/fold.h"
 
@@ -373,16 +372,7 @@ void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
 /* Hiding a failure or a retraction would turn a row green, and the index that found the records is not signed. */
 ll_status ll_judging_audit(ll_judging *job)
 {
-    ll_audit audit;
-    if (job->audited)
-        return LL_OK;
-    LL_TRY(ll_ledger_audit(&audit, job->session.ledger, NULL));
-    if (audit.fault_count)
-        return ll_fail(LL_ERROR,
-                       "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
-                       audit.faults.items[0]);
-    job->audited = true;
-    return LL_OK;
+    return ll_ledger_verify_reads(job->session.ledger);
 }
 
 static ll_passing passing_of(const ll_row *row)

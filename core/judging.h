@@ -57,7 +57,6 @@ typedef struct {
     ll_dossier dossier;
     ll_time at;
     ll_host local; /* probed once, if a case is on it */
-    bool audited;
     bool without_forecasts;
     const ll_case *faulty; /* the case that an error was about, or NULL */
 } ll_judging;

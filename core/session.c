@@ -54,7 +54,7 @@ ll_status ll_session_open_unread(ll_session *out, const ll_call *call)
     LL_TRY(out->policy.path ? LL_OK : load_policy_of_files(&out->policy, call));
     if (folder || !ll_call_flag(call, "evidence"))
         LL_TRY(ll_ledger_locate(&folder, out->arena, folder));
-    LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder));
+    LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder, LL_DEFAULT_LOCK_WAIT_MS));
     LL_TRY(ll_trust_gather(&out->trust, out->arena, &out->policy.keys));
     return ll_trust_prepare(&out->trust, out->arena, NULL);
 }

@@ -104,3 +104,22 @@ ll_status ll_ledger_audit(ll_audit *out, ll_ledger *ledger, const ll_trust *trus
     ledger->view = view;
     return status == LL_OK ? ll_arena_status(ledger->arena) : status;
 }
+
+void ll_ledger_begin_reading(ll_ledger *ledger)
+{
+    ledger->audited = false;
+}
+
+ll_status ll_ledger_verify_reads(ll_ledger *ledger)
+{
+    ll_audit audit;
+    if (ledger->audited)
+        return LL_OK;
+    LL_TRY(ll_ledger_audit(&audit, ledger, NULL));
+    if (audit.fault_count)
+        return ll_fail(LL_ERROR,
+                       "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
+                       audit.faults.items[0]);
+    ledger->audited = true;
+    return LL_OK;
+}

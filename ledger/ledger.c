@@ -89,12 +89,12 @@ static void forget_if_removed(const ll_ledger *ledger)
         ll_anchor_remove(ledger->arena, ledger->anchors, anchors.items[i]);
 }
 
-ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
+ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder, uint64_t lock_wait_ms)
 {
     ll_ledger *ledger = ll_arena_alloc(arena, 1, sizeof *ledger);
     if (!ledger)
         return ll_fail_memory();
-    *ledger = (ll_ledger){.arena = arena, .folder = folder, .path = ":memory:"};
+    *ledger = (ll_ledger){.arena = arena, .folder = folder, .path = ":memory:", .lock_wait_ms = lock_wait_ms};
     if (folder) {
         LL_TRY_IN(ll_make_folders(arena, folder, 0777), "the ledger");
         ledger->path = ll_path_join(arena, folder, LL_LEDGER_FILE);
@@ -105,6 +105,11 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder)
     LL_TRY(check_format(ledger, arena));
     *out = ledger;
     return LL_OK;
+}
+
+void ll_ledger_set_lock_wait(ll_ledger *ledger, uint64_t lock_wait_ms)
+{
+    ledger->lock_wait_ms = lock_wait_ms;
 }
 
 const char *ll_ledger_folder(const ll_ledger *ledger)

@@ -17,15 +17,16 @@ void ll_ledger_view(ll_ledger *ledger, ll_view view)
     ledger->view = view;
 }
 
-void ll_ledger_trace(ll_ledger *ledger, ll_digests *ids)
+void ll_ledger_trace(ll_ledger *ledger, ll_arena *arena, ll_digests *ids)
 {
+    ledger->trace_arena = arena;
     ledger->trace = ids;
 }
 
 static void trace(ll_ledger *ledger, const ll_digest *id)
 {
     if (ledger->trace)
-        LL_PUSH(ledger->arena, *ledger->trace, *id);
+        LL_PUSH(ledger->trace_arena, *ledger->trace, *id);
 }
 
 ll_status ll_ledger_file(bool *added, ll_arena *arena, ll_ledger *ledger, ll_log *log, const ll_record *record,

@@ -51,6 +51,6 @@ typedef struct {
 /* What is out of view is not found. */
 void ll_ledger_view(ll_ledger *ledger, ll_view view);
 /* From now on the id of each record that is read or stored is pushed on `ids`, perhaps many times. NULL ends that. */
-void ll_ledger_trace(ll_ledger *ledger, ll_digests *ids);
+void ll_ledger_trace(ll_ledger *ledger, ll_arena *arena, ll_digests *ids);
 
 #endif

@@ -7,7 +7,6 @@
 
 enum {
     OLDEST_SQLITE = 3037000, /* for STRICT tables */
-    BUSY_MINUTES = 5,
     LONGEST_PAUSE_MS = 50,
     LONGEST_PATH = 500 /* SQLite's, less the journal's ending */
 };
@@ -39,7 +38,7 @@ static const char *remedy(const ll_ledger *ledger, int code)
                "sync`";
     switch (code & 0xff) {
     case SQLITE_BUSY:
-        return "; another process has held it for minutes, so end that one or give another --ledger";
+        return "; another process has held it for too long, so end that one or give another --ledger";
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
         return strlen(ledger->path) > LONGEST_PATH ? "; SQLite takes no path so long, so give another --ledger"
@@ -72,7 +71,7 @@ static int wait_for_lock(void *context, int tries)
     ll_ledger *ledger = context;
     ledger->lockless = errno == ENOLCK;
     ledger->busy_since = tries ? ledger->busy_since : ll_steady_ms();
-    if (ledger->lockless || ll_steady_ms() - ledger->busy_since >= UINT64_C(60000) * BUSY_MINUTES)
+    if (ledger->lockless || ll_steady_ms() - ledger->busy_since >= ledger->lock_wait_ms)
         return 0;
     sqlite3_sleep(tries < LONGEST_PAUSE_MS ? tries + 1 : LONGEST_PAUSE_MS);
     return 1;

@@ -25,10 +25,12 @@ struct ll_ledger {
         const char *text; /* a literal, known by its address */
         sqlite3_stmt *prepared;
     } kept[LL_KEPT_STATEMENTS];
-    uint64_t busy_since;
+    uint64_t lock_wait_ms, busy_since;
     bool lockless; /* its file system has refused a lock */
     ll_view view;
     ll_digests *trace;
+    ll_arena *trace_arena;
+    bool audited; /* in this request */
 
     ll_key *key;  /* that signs the heads; loaded when the first is */
     bool writing; /* these five are the open transaction's */
