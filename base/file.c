@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/caller.h"
 
 #include "base/encoding.h"
 #include "base/text.h"
@@ -12,6 +13,19 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static _Thread_local bool hidden;
+
+void ll_files_hide(bool hide)
+{
+    hidden = hide;
+}
+
+static ll_status require_visible(const char *path)
+{
+    return hidden ? ll_fail(LL_ERROR, "cannot open %s: this session may not read local paths", ll_path_shown(path))
+                  : LL_OK;
+}
 
 ll_status ll_file_error(const char *action, const char *path)
 {
@@ -93,6 +107,7 @@ const char *ll_path_shown(const char *path)
 
 ll_status ll_file_read(ll_span *out, ll_arena *arena, const char *path, size_t limit)
 {
+    LL_TRY(require_visible(path));
     if (ll_equal(path, "-"))
         return read_all(out, arena, STDIN_FILENO, ll_path_shown(path), limit);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -161,6 +176,7 @@ ll_status ll_make_folders(ll_arena *arena, const char *path, unsigned mode)
 
 ll_status ll_list_folder(ll_strings *out, ll_arena *arena, const char *path)
 {
+    LL_TRY(require_visible(path));
     DIR *folder = opendir(path);
     if (!folder)
         return ll_file_error("list", path);
@@ -177,30 +193,30 @@ ll_status ll_list_folder(ll_strings *out, ll_arena *arena, const char *path)
 bool ll_is_folder(const char *path)
 {
     struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+    return !hidden && stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
 bool ll_is_plain_file(const char *path)
 {
     struct stat about;
-    return lstat(path, &about) == 0 && S_ISREG(about.st_mode);
+    return !hidden && lstat(path, &about) == 0 && S_ISREG(about.st_mode);
 }
 
 bool ll_is_special_file(const char *path)
 {
     struct stat about;
-    return lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
+    return !hidden && lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
 }
 
 bool ll_exists(const char *path)
 {
-    return access(path, F_OK) == 0;
+    return !hidden && access(path, F_OK) == 0;
 }
 
 bool ll_is_listed(const char *path)
 {
     struct stat about;
-    return lstat(path, &about) == 0;
+    return !hidden && lstat(path, &about) == 0;
 }
 
 const char *ll_path_join(ll_arena *arena, const char *folder, const char *name)
@@ -256,7 +272,7 @@ const char *ll_path_find_upward(ll_arena *arena, const char *name)
 
 const char *ll_env(const char *name)
 {
-    const char *value = getenv(name);
+    const char *value = ll_variable(name);
     return value && *value ? value : NULL;
 }
 

@@ -7,6 +7,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/*
+ * While files are hidden from this thread, none seems to exist, and reading a file or listing a folder
+ * fails. That keeps every reader of manifests from this machine's files, without a test in each of them.
+ */
+void ll_files_hide(bool hide);
+
 /* Reads errno: LL_ENOTFOUND for a missing path, else LL_ERROR. */
 ll_status ll_file_error(const char *action, const char *path);
 
@@ -49,7 +55,7 @@ const char *ll_path_expand(ll_arena *arena, const char *path);
 /* `name` in the working folder or the nearest one above it, even as a broken link; NULL if there is none. */
 const char *ll_path_find_upward(ll_arena *arena, const char *name);
 
-/* NULL when the variable is unset or empty. */
+/* A variable of the caller's; NULL when it is unset or empty. */
 const char *ll_env(const char *name);
 /* The folder that an XDG variable names, else `fallback` under the home folder. */
 ll_status ll_xdg_folder(const char **out, ll_arena *arena, const char *variable, const char *fallback);

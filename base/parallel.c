@@ -1,4 +1,5 @@
 #include "base/parallel.h"
+#include "base/caller.h"
 
 #include "base/bytes.h"
 
@@ -13,6 +14,7 @@ enum {
 typedef struct {
     ll_job job;
     void *context;
+    const ll_caller *caller;
     size_t count;
     atomic_size_t next;
 } queue;
@@ -27,7 +29,7 @@ typedef struct {
     const char *message;
 } worker;
 
-static void *work(void *argument)
+static ll_status work(void *argument)
 {
     worker *self = argument;
     queue *jobs = self->queue;
@@ -41,6 +43,13 @@ static void *work(void *argument)
             atomic_store(&jobs->next, jobs->count);
         }
     }
+    return LL_OK;
+}
+
+/* A thread that cannot take on its caller leaves the work to the others. */
+static void *start(void *argument)
+{
+    (void)ll_caller_run(((worker *)argument)->queue->caller, work, argument);
     return NULL;
 }
 
@@ -51,7 +60,7 @@ static void release_arena(void *arena)
 
 ll_status ll_parallel(ll_arena *arena, size_t count, size_t threads, ll_job job, void *context)
 {
-    queue jobs = {.job = job, .context = context, .count = count};
+    queue jobs = {.job = job, .context = context, .caller = ll_caller_current(), .count = count};
     worker workers[MOST_THREADS] = {{.queue = &jobs, .arena = arena}};
     cpu_set_t allowed;
     int processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_THREADS;
@@ -63,7 +72,7 @@ ll_status ll_parallel(ll_arena *arena, size_t count, size_t threads, ll_job job,
     }
     /* A thread that cannot start only leaves more for the others. */
     for (size_t i = 1; i < threads; i++)
-        workers[i].started = pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0;
+        workers[i].started = pthread_create(&workers[i].thread, NULL, start, &workers[i]) == 0;
     work(&workers[0]);
 
     const worker *failed = NULL;

@@ -1,4 +1,5 @@
 #include "base/secrets.h"
+#include "base/caller.h"
 
 #include "base/text.h"
 
@@ -6,7 +7,6 @@
 #include <regex.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 enum {
     SHORTEST_OWN_SECRET = 8 /* anything shorter is more likely a switch, and would match ordinary words */
@@ -168,7 +168,7 @@ ll_span ll_redact_value(ll_arena *arena, ll_span text, const char *secret)
 
 static const char *without_own_secrets(ll_arena *arena, const char *text)
 {
-    for (char *const *entry = environ; *entry; entry++) {
+    for (char *const *entry = ll_variables(); *entry; entry++) {
         const char *value = strchr(*entry, '=');
         if (value && has_secret_word(*entry, (size_t)(value - *entry)) && strlen(value + 1) >= SHORTEST_OWN_SECRET)
             text = ll_redact_value(arena, ll_span_of(text), value + 1).data;

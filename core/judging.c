@@ -1,8 +1,8 @@
 #include "core/judging.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "cli/views/verdict.h"
 #include "core/inputs.h"
 #include "core/local.h"
@@ -70,18 +70,17 @@ static ll_status fail_on_errors(const ll_judging *job)
     if (!stops && (!errors || others))
         return LL_OK;
     LL_EACH (one, job->cases)
-        ll_print_notice(ll_format(arena, "%s: %s is %s", ll_path_shown(one->request.file),
-                                  name_of(arena, &one->request), ll_standing_name(one->row.standing)));
+        ll_notice(ll_format(arena, "%s: %s is %s", ll_path_shown(one->request.file), name_of(arena, &one->request),
+                            ll_standing_name(one->row.standing)));
     size_t shown = 0;
     LL_EACH (one, job->unjudged) {
         if (!first && one->error)
             first = one->error;
         else if (++shown < MOST_ERRORS_SHOWN)
-            ll_print_notice(one->error ? one->error
-                                       : ll_format(arena, "%s: %s", ll_unjudged_title(arena, one), one->why));
+            ll_notice(one->error ? one->error : ll_format(arena, "%s: %s", ll_unjudged_title(arena, one), one->why));
     }
     if (shown >= MOST_ERRORS_SHOWN)
-        ll_print_notice(ll_format(arena, "%zu more rows were not judged", shown + 1 - MOST_ERRORS_SHOWN));
+        ll_notice(ll_format(arena, "%zu more rows were not judged", shown + 1 - MOST_ERRORS_SHOWN));
     return ll_fail(LL_ERROR, "%s", first);
 }
 

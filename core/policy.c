@@ -1,8 +1,8 @@
 #include "core/policy.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "deploy/yaml.h"
 #include "receipts/canonical.h"
 #include "receipts/fields.h"
@@ -204,7 +204,7 @@ ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
     *out = (ll_policy){0};
     const char *misnamed = path ? NULL : ll_path_find_upward(arena, "loadline.yml");
     if (misnamed)
-        ll_print_notice(ll_format(arena, "%s is not read: a policy is called " LL_POLICY_NAME, misnamed));
+        ll_notice(ll_format(arena, "%s is not read: a policy is called " LL_POLICY_NAME, misnamed));
     if (!path)
         return LL_OK;
     LL_TRY(ll_yaml_read(&root, &text, arena, path));

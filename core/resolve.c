@@ -1,9 +1,9 @@
 #include "core/resolve.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "core/checkpoint_store.h"
 #include "ledger/paths.h"
 #include "probes/checkpoint/disk.h"
@@ -21,7 +21,7 @@ enum {
 static ll_status observe(ll_checkpoint *out, ll_session *session, const ll_source *source, const ll_digest *fingerprint)
 {
     ll_observation seen;
-    LL_TRY(ll_checkpoint_observe(&seen, session->arena, source, &ll_terminal));
+    LL_TRY(ll_checkpoint_observe(&seen, session->arena, source));
     LL_TRY(ll_ledger_begin(session->ledger));
     ll_status status = ll_checkpoint_store(out, session, &seen);
     if (status == LL_OK && ll_digest_is_set(fingerprint))
@@ -85,7 +85,7 @@ static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, 
     LL_TRY(ll_ledger_begin(session->ledger));
     status = ll_ledger_end(session->ledger, ll_session_bind(session, &binding));
     if (status == LL_EINVALID) /* the name only serves when offline, and this answer is the Hub's own */
-        ll_print_notice(ll_error());
+        ll_notice(ll_error());
     return status == LL_EINVALID ? LL_OK : status;
 }
 
@@ -170,7 +170,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
 
     ll_hub *hub = NULL;
     const char *commit = NULL;
-    ll_status refusal = ll_hub_new(&hub, arena, &ll_terminal);
+    ll_status refusal = ll_hub_new(&hub, arena);
     bool offline = refusal == LL_EUNREACHABLE;
     if (refusal == LL_OK)
         refusal = ll_hub_resolve(&commit, arena, hub, id);
@@ -292,7 +292,7 @@ ll_status ll_resolve_confirm(ll_session *session, const ll_checkpoint *checkpoin
         if (ll_digest_same(id, &checkpoint->manifest_id))
             return LL_OK;
     LL_TRY(ll_disk_open(&source, &fingerprint, session->arena, checkpoint->name));
-    LL_TRY(ll_checkpoint_observe(&seen, session->arena, &source, &ll_terminal));
+    LL_TRY(ll_checkpoint_observe(&seen, session->arena, &source));
     if (!ll_digest_same(&seen.manifest.layout, &checkpoint->layout.digest))
         return ll_fail(LL_ERROR,
                        "%s is not as the ledger's index says: it has just changed, or the index was edited; run "

@@ -1,8 +1,8 @@
 #include "core/session.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "deploy/named_files.h"
 #include "receipts/keyring.h"
 #include "receipts/topics.h"
@@ -136,7 +136,7 @@ ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
 void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key *own)
 {
     if (session->policy.keys.count && !ll_policy_lists(&session->policy, &own->key))
-        ll_print_notice(
+        ll_notice(
             ll_format(session->arena,
                       "%s does not list your key, so this counts for nobody else; `loadline key show` prints its line",
                       session->policy.path));

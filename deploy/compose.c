@@ -1,5 +1,6 @@
 #include "deploy/compose.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "deploy/compose_tags.h"
@@ -454,7 +455,7 @@ ll_status ll_compose_read(ll_manifests *out, const json_t *document, const char 
     /* The first of a name counts. */
     LL_EACH (given, out->unknowns.given)
         LL_PUSH(out->arena, values, *given);
-    for (char **variable = environ; *variable; variable++)
+    for (char *const *variable = ll_variables(); *variable; variable++)
         LL_PUSH(out->arena, values, ll_assignment_split(out->arena, *variable));
     if (ll_exists(dot_env) && !ll_is_folder(dot_env))
         LL_TRY(ll_env_file_read(&from_file, dot_env, how));

@@ -175,7 +175,7 @@ void ll_input_list_hub(ll_input *input, ll_arena *arena, const char *repository,
     ll_hub *hub = NULL;
     ll_source source;
     const char *commit = revision && ll_hub_is_commit(revision) ? revision : NULL;
-    if (ll_hub_new(&hub, arena, NULL) != LL_OK ||
+    if (ll_hub_new(&hub, arena) != LL_OK ||
         (!commit && ll_hub_resolve(&commit, arena, hub, &(ll_hub_id){repository, revision}) != LL_OK) ||
         ll_hub_open(&source, arena, hub, repository, commit) != LL_OK)
         return;

@@ -141,8 +141,17 @@ static ll_status obey(ll_call *call, const ll_invocation *asked)
     return LL_OK;
 }
 
-static ll_status dispatch(ll_call *call, ll_invocation *asked, const ll_strings *words)
+typedef struct {
+    ll_strings words;
+    ll_call call;
+    ll_invocation asked;
+} program_run;
+
+static ll_status dispatch(void *run)
 {
+    const ll_strings *words = &((program_run *)run)->words;
+    ll_call *call = &((program_run *)run)->call;
+    ll_invocation *asked = &((program_run *)run)->asked;
     const char *first = words->count ? words->items[0] : "";
     if (ll_equal(first, "--complete")) {
         LL_TRY(ll_complete(&call->out, asked->program, &(ll_strings){words->items + 1, words->count - 1, 0}));
@@ -160,17 +169,19 @@ static ll_status dispatch(ll_call *call, ll_invocation *asked, const ll_strings 
 
 int ll_program_run(const ll_program *program, int count, char **words)
 {
-    ll_call call = {.program = program->name};
-    ll_invocation asked = {.program = program};
-    ll_status status = ll_arena_new(&call.arena);
-    call.out.arena = call.arena;
+    program_run run = {{(const char **)words + 1, count > 1 ? (size_t)count - 1 : 0, 0},
+                       {.program = program->name},
+                       {.program = program}};
+    ll_caller terminal = ll_terminal();
+    ll_status status = ll_arena_new(&run.call.arena);
+    run.call.out.arena = run.call.arena;
     if (status == LL_OK)
-        status = dispatch(&call, &asked, &(ll_strings){(const char **)words + 1, count > 1 ? (size_t)count - 1 : 0, 0});
+        status = ll_caller_run(&terminal, dispatch, &run);
     if (status != LL_OK)
         ll_print_notice(ll_error());
     if (status == LL_EUSAGE)
-        fprintf(stderr, "See `%s%s%s --help`.\n", program->name, asked.command ? " " : "",
-                asked.command ? asked.command->name : "");
-    ll_arena_free(call.arena);
-    return status == LL_OK ? call.exit_code : status == LL_EUSAGE ? EXIT_USAGE : EXIT_ERROR;
+        fprintf(stderr, "See `%s%s%s --help`.\n", program->name, run.asked.command ? " " : "",
+                run.asked.command ? run.asked.command->name : "");
+    ll_arena_free(run.call.arena);
+    return status == LL_OK ? run.call.exit_code : status == LL_EUSAGE ? EXIT_USAGE : EXIT_ERROR;
 }

@@ -110,30 +110,32 @@ void ll_print_notice(const char *text)
     funlockfile(stderr);
 }
 
-static void show_progress(size_t *shown, const char *doing, size_t done, size_t total, const char *unit)
+static void show_progress(void *listener, ll_task task, size_t done, size_t total)
 {
+    static size_t shown_of[2];
+    size_t *shown = &shown_of[task];
+    bool hashing = task == LL_HASHING_SHARDS;
+    (void)listener;
     if (!isatty(STDERR_FILENO))
         return;
     flockfile(stderr);
     if (done > *shown || done == 1) { /* threads may report out of order */
         int filled = (int)(done * BAR / total);
         *shown = done;
-        fprintf(stderr, CLEAR_LINE "%s  %.*s%.*s  %zu of %zu%s%s", doing, filled, "##############################",
-                BAR - filled, "..............................", done, total, unit, done == total ? CLEAR_LINE : "");
+        fprintf(stderr, CLEAR_LINE "%s  %.*s%.*s  %zu of %zu%s%s", hashing ? "hashing shards" : "reading headers",
+                filled, "##############################", BAR - filled, "..............................", done, total,
+                hashing ? " MiB" : "", done == total ? CLEAR_LINE : "");
     }
     funlockfile(stderr);
 }
 
-static void show_headers(size_t done, size_t total)
+static void show_notice(void *listener, const char *text)
 {
-    static size_t shown;
-    show_progress(&shown, "reading headers", done, total, "");
+    (void)listener;
+    ll_print_notice(text);
 }
 
-static void show_hashing(size_t done, size_t total)
+ll_caller ll_terminal(void)
 {
-    static size_t shown;
-    show_progress(&shown, "hashing shards", done, total, " MiB");
+    return (ll_caller){.may = ll_this_process.may, .notice = show_notice, .progress = show_progress};
 }
-
-const ll_watcher ll_terminal = {show_headers, ll_print_notice}, ll_terminal_hashing = {show_hashing, ll_print_notice};

@@ -2,8 +2,8 @@
 #ifndef LL_CLI_COMMON_PRINT_H
 #define LL_CLI_COMMON_PRINT_H
 
+#include "base/caller.h"
 #include "base/text.h"
-#include "probes/checkpoint/source.h"
 
 /* An indented label, then text from `column` on, wrapped to fit a screen. A line that begins "$ " is never wrapped. */
 void ll_print_item(ll_buffer *out, const char *label, size_t column, const char *text);
@@ -16,7 +16,7 @@ void ll_print_aside(ll_span text);
 /* To standard error, after the program's name. */
 void ll_print_notice(const char *text);
 
-/* Notices, and a progress bar where standard error is a terminal. */
-extern const ll_watcher ll_terminal, ll_terminal_hashing;
+/* The user at a command line: notices, and a progress bar where standard error is a terminal. */
+ll_caller ll_terminal(void);
 
 #endif

@@ -54,7 +54,7 @@ static ll_status read_folder(ll_gate_model *out, ll_session *session)
     }
     if (sealed.count == 1)
         return LL_OK;
-    LL_TRY(ll_seal_take(&fresh, session->arena, &folder->manifest, &ll_terminal_hashing));
+    LL_TRY(ll_seal_take(&fresh, session->arena, &folder->manifest));
     return ll_seal_content(&out->content, session->arena, &fresh);
 }
 

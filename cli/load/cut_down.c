@@ -153,7 +153,7 @@ ll_status ll_layer_through_engine(ll_call *call)
     LL_TRY(ll_attempt_check(&job));
     job.launch.model = model;
     job.options.pp = ll_some(1);
-    LL_TRY(ll_weights_find(&weights, call->arena, model, job.options.revision, NULL));
+    LL_TRY(ll_weights_find(&weights, call->arena, model, job.options.revision));
     LL_TRY_IN(read_config(&config, call->arena, &weights, job.options.hf_overrides), "%s", model);
     LL_TRY_IN(ll_first_layers_choose(&cut, call->arena, &config, job.options.hf_overrides), "%s", model);
     LL_TRY(pose_question(&reading, call->arena, &config, &job.options));

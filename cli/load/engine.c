@@ -29,14 +29,14 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
         return ll_fail(LL_EUSAGE, "the engine's command names no model; give one, as in: -- vllm serve MODEL");
     if (job->launch.server == LL_SERVER_LLAMA_CPP) {
         bool downloads = ll_settings_get(&options->given, "hf-repo") || ll_settings_get(&options->given, "model-url");
-        *out = (ll_weights){.path = downloads ? NULL : options->model, .watcher = &ll_terminal_hashing};
+        *out = (ll_weights){.path = downloads ? NULL : options->model};
         return LL_OK;
     }
     const char *format = ll_settings_get(&options->given, "load-format");
     if (format && ll_matches_any(job->call->arena, format, "pt npcache tensorizer remote* modelexpress"))
         return ll_fail(LL_EUSAGE, "--load-format %s reads other weights than the safetensors, which alone are hashed",
                        format);
-    LL_TRY(ll_weights_find(out, job->call->arena, options->model, options->revision, &ll_terminal_hashing));
+    LL_TRY(ll_weights_find(out, job->call->arena, options->model, options->revision));
     if (out->repository && !ll_equal(out->repository, options->model))
         return ll_fail(LL_EUSAGE, "the engine takes its model as %s, and a revision by --revision", out->repository);
     return out->repository ? check_download(options) : LL_OK;

@@ -106,7 +106,7 @@ static ll_status measure(ll_layer_result *result, ll_mint *mint, const ll_stored
     result->seed = (uint64_t)clock;
     if (ll_resident_new(&resident, arena, result->lane, &stored->plan) != LL_OK)
         return could_not_run(result, arena);
-    LL_TRY(ll_transfer_in(arena, resident, &stored->source, &ll_terminal));
+    LL_TRY(ll_transfer_in(arena, resident, &stored->source));
     if (stored->source.unconfirmed && atomic_load(stored->source.unconfirmed))
         ll_print_notice("the server gave no size to show that what it sent came from the listed files");
     result->load_ms = lap(&clock);

@@ -40,7 +40,7 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
     job->launch.model = named ? named : job->launch.model;
     if (!job->launch.model)
         return LL_OK;
-    LL_TRY(ll_weights_find(out, call->arena, job->launch.model, job->options.revision, &ll_terminal_hashing));
+    LL_TRY(ll_weights_find(out, call->arena, job->launch.model, job->options.revision));
     if (job->options.model)
         ll_job_pin(job, out->commit);
     return ll_job_hash_inputs(job, out);

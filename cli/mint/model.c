@@ -21,7 +21,7 @@ ll_status ll_model_open(ll_source *out, ll_arena *arena, const char *model, cons
     const char *snapshot = ll_cache_snapshot(arena, id.repository, id.revision ? id.revision : "main");
     if (snapshot && wanted == LL_CACHE_FIRST)
         return ll_disk_open(out, &fingerprint, arena, snapshot);
-    status = ll_hub_new(&hub, arena, &ll_terminal);
+    status = ll_hub_new(&hub, arena);
     if (status == LL_OK)
         status = ll_hub_resolve(&commit, arena, hub, &id);
     if (status == LL_OK)

@@ -1,9 +1,9 @@
 #include "core/records/bundle_files.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "receipts/bundle.h"
 
 #include <string.h>
@@ -71,13 +71,12 @@ static ll_status search_folder(search *job, const char *folder, size_t depth)
 static void name_passed_over(const search *job)
 {
     for (size_t i = 0; i < ll_min(job->passed_over.count, MOST_NAMED); i++)
-        ll_print_notice(ll_format(job->arena, "--evidence: %s was left out: %s", job->passed_over.items[i],
-                                  ll_is_folder(job->passed_over.items[i])
-                                      ? "it is a hidden folder"
-                                      : "no line of it is a signed record. A bundle is plain text, one record a line"));
+        ll_notice(ll_format(job->arena, "--evidence: %s was left out: %s", job->passed_over.items[i],
+                            ll_is_folder(job->passed_over.items[i])
+                                ? "it is a hidden folder"
+                                : "no line of it is a signed record. A bundle is plain text, one record a line"));
     if (job->passed_over.count > MOST_NAMED)
-        ll_print_notice(
-            ll_format(job->arena, "--evidence: %zu more were left out", job->passed_over.count - MOST_NAMED));
+        ll_notice(ll_format(job->arena, "--evidence: %zu more were left out", job->passed_over.count - MOST_NAMED));
 }
 
 ll_status ll_bundles_find(ll_strings *out, ll_arena *arena, const char *path)

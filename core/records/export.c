@@ -1,8 +1,8 @@
 #include "core/records/export.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "ledger/carriers.h"
 #include "receipts/bundle.h"
 
@@ -71,7 +71,7 @@ static ll_status leave_out(exporting *job, ll_arena *arena, const ll_digest *id)
     if (!job->salvaging)
         return LL_ERROR;
     job->done.damaged++;
-    ll_print_notice(ll_format(arena, "left out record %.12s: %s", id->hex, ll_error()));
+    ll_notice(ll_format(arena, "left out record %.12s: %s", id->hex, ll_error()));
     return LL_OK;
 }
 

@@ -1,10 +1,10 @@
 #include "core/records/import.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/pipeline.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "core/checkpoint_store.h"
 #include "core/records/bundle_files.h"
 #include "core/records/overridden.h"
@@ -264,7 +264,7 @@ ll_status ll_import_folder(ll_session *session, const char *folder)
     LL_TRY_IN(ll_bundles_find(&paths, session->arena, folder), "--evidence");
     LL_TRY(ll_import(&receipt, session, &paths));
     if (receipt.skipped)
-        ll_print_notice(ll_format(session->arena, "--evidence: skipped %s of JSON that held no signed record",
-                                  ll_plural(session->arena, receipt.skipped, "line")));
+        ll_notice(ll_format(session->arena, "--evidence: skipped %s of JSON that held no signed record",
+                            ll_plural(session->arena, receipt.skipped, "line")));
     return LL_OK;
 }

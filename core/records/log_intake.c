@@ -1,8 +1,8 @@
 #include "core/records/log_intake.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "core/resolve.h"
 #include "ledger/carriers.h"
 #include "probes/log/log.h"
@@ -74,9 +74,8 @@ static void compare_architecture(const ll_checkpoint *checkpoint, const ll_engin
     if (run->architecture && run->server != LL_SERVER_LLAMA_CPP &&
         ll_contents_derive(&contents, arena, checkpoint, NULL) == LL_OK && contents.config.architecture &&
         !ll_equal(contents.config.architecture, run->architecture))
-        ll_print_notice(ll_format(arena,
-                                  "the log is of a %s, and --model is a %s; if that is a slip, retract this record",
-                                  run->architecture, contents.config.architecture));
+        ll_notice(ll_format(arena, "the log is of a %s, and --model is a %s; if that is a slip, retract this record",
+                            run->architecture, contents.config.architecture));
 }
 
 static ll_status identify_model(ll_run_report *said, ll_session *session, const ll_engine_run *run)
@@ -86,7 +85,7 @@ static ll_status identify_model(ll_run_report *said, ll_session *session, const 
     ll_status status = ll_resolve_model(&checkpoint, &warnings, session,
                                         &(ll_model_request){.model = said->model, .folder = ".", .at = ll_now()});
     if (status == LL_EUNREACHABLE)
-        ll_print_notice(ll_format(session->arena, "only the name of --model is kept: %s", ll_error()));
+        ll_notice(ll_format(session->arena, "only the name of --model is kept: %s", ll_error()));
     else if (status != LL_OK)
         return ll_wrap(status, "--model");
     if (status == LL_OK && checkpoint.kind == LL_CHECKPOINT_READ) {

@@ -1,7 +1,7 @@
 #include "core/records/overridden.h"
 
+#include "base/caller.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "receipts/topics.h"
 #include "rules/common/host.h"
 
@@ -57,7 +57,7 @@ static bool agree(const meaning *a, const meaning *b)
 static void warn(ll_arena *arena, const meaning *arrived, const meaning *in_force, ll_time now)
 {
     bool ahead = arrived->from > now;
-    ll_print_notice(ll_format(
+    ll_notice(ll_format(
         arena,
         "record %.12s does not change what '%s' means: it is dated %s, %s, so record %.12s of %s still decides. If the "
         "new one is right, a clock was wrong: %s",

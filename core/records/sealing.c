@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "cli/views/record.h"
 #include "core/checkpoint_store.h"
 #include "core/resolve.h"
@@ -92,7 +91,7 @@ static ll_status hash_and_store(ll_sealing *job, bool checking)
     ll_record record;
     ll_draft draft = {.kind = LL_KIND_SEAL, .subject_name = job->checkpoint.name};
     job->hashed = true;
-    LL_TRY(ll_seal_take(&job->seal, session->arena, &job->checkpoint.manifest, &ll_terminal_hashing));
+    LL_TRY(ll_seal_take(&job->seal, session->arena, &job->checkpoint.manifest));
     if (job->earlier.shards.count && compare_with_earlier(job) != LL_OK) {
         if (checking)
             return LL_ERROR;

@@ -4,8 +4,7 @@
 #include "probes/checkpoint/gguf_model.h"
 #include "probes/checkpoint/safetensors_model.h"
 
-ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
-                                const ll_watcher *watcher)
+ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source)
 {
     *out = (ll_observation){.manifest = {.origin = source->origin,
                                          .location = source->location,
@@ -14,7 +13,7 @@ ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_s
                                          .endpoint = source->endpoint}};
     if (source->endpoint)
         LL_TRY(ll_redact_shapes(&out->manifest.endpoint, arena));
-    LL_TRY((source->container == LL_GGUF ? ll_gguf_observe : ll_safetensors_observe)(out, arena, source, watcher));
+    LL_TRY((source->container == LL_GGUF ? ll_gguf_observe : ll_safetensors_observe)(out, arena, source));
     LL_TRY(ll_arena_status(arena));
     LL_EACH (damage, out->manifest.damage)
         if (source->unconfirmed && atomic_load(source->unconfirmed))

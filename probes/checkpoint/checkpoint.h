@@ -4,9 +4,8 @@
 
 #include "probes/checkpoint/observation.h"
 
-/* Damage is a result. What could not be read is a failure, and gives no observation at all. `watcher` may be NULL. */
-ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
-                                const ll_watcher *watcher);
+/* Damage is a result. What could not be read is a failure, and gives no observation at all. */
+ll_status ll_checkpoint_observe(ll_observation *out, ll_arena *arena, const ll_source *source);
 /* Derives a layout from kept headers. Its container and config digests must be set already, and the rest of it be
  * empty. */
 ll_status ll_checkpoint_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *headers);

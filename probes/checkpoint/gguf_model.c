@@ -1,5 +1,6 @@
 #include "probes/checkpoint/gguf_model.h"
 
+#include "base/caller.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "probes/checkpoint/gguf.h"
@@ -16,7 +17,6 @@ typedef struct {
 
 typedef struct {
     const ll_source *source;
-    const ll_watcher *watcher;
     LL_LIST(part) parts;
     atomic_size_t done;
 } reading;
@@ -36,8 +36,7 @@ static ll_status read_later_part(ll_arena *arena, size_t job, void *context)
 {
     reading *all = context;
     LL_TRY(read_part(&all->parts.items[job + 1], arena, all->source));
-    if (all->watcher && all->watcher->progress)
-        all->watcher->progress(atomic_fetch_add(&all->done, 1) + 2, all->parts.count);
+    ll_progress(LL_READING_HEADERS, atomic_fetch_add(&all->done, 1) + 2, all->parts.count);
     return LL_OK;
 }
 
@@ -117,9 +116,9 @@ static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
     return ll_layout_sum_finish(&sum, arena);
 }
 
-ll_status ll_gguf_observe(ll_observation *out, ll_arena *arena, const ll_source *source, const ll_watcher *watcher)
+ll_status ll_gguf_observe(ll_observation *out, ll_arena *arena, const ll_source *source)
 {
-    reading all = {.source = source, .watcher = watcher};
+    reading all = {.source = source};
     part first = {.name = source->only};
     LL_TRY(read_part(&first, arena, source));
     LL_TRY(list_parts(&all, arena, &first));

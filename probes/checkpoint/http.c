@@ -1,5 +1,6 @@
 #include "probes/checkpoint/http.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
@@ -166,6 +167,7 @@ static void configure(transfer *self, const char *url, struct curl_slist *header
     curl->easy_setopt(self->handle, CURLOPT_USERAGENT, "loadline/" LL_VERSION);
     curl->easy_setopt(self->handle, CURLOPT_HTTPHEADER, headers);
     curl->easy_setopt(self->handle, CURLOPT_NOSIGNAL, 1L);
+    curl->easy_setopt(self->handle, CURLOPT_TIMEOUT_MS, (long)ll_time_left(0));
     curl->easy_setopt(self->handle, CURLOPT_CONNECTTIMEOUT, self->http->options.timeout_seconds);
     curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_TIME, self->http->options.timeout_seconds);
     curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_LIMIT, (long)SLOWEST_BYTES_PER_SECOND);
@@ -244,10 +246,10 @@ ll_status ll_http_get(ll_reply *out, ll_arena *arena, ll_http *http, const char 
         ll_error_prefix("%.*s", (int)(url + ll_url_origin_length(url) - host), host);
         uint64_t wait = ll_or(out->wait, ll_min(1U << retries, LONGEST_BACKOFF));
         stalls += self.stalled;
-        if (!retry || stalls == MOST_STALLS || retries++ == MOST_RETRIES || wait > LONGEST_WAIT)
+        if (!retry || stalls == MOST_STALLS || retries++ == MOST_RETRIES || wait > LONGEST_WAIT ||
+            ll_time_left(INT64_MAX) <= (ll_time)wait * 1000 + 1)
             return status;
-        if (http->options.watcher && http->options.watcher->notice)
-            http->options.watcher->notice(ll_format(arena, "%s; trying again in %" PRIu64 " s", ll_error(), wait));
+        ll_notice(ll_format(arena, "%s; trying again in %" PRIu64 " s", ll_error(), wait));
         sleep((unsigned)wait);
     }
     return ll_fail(LL_ERROR, "more than %d redirects", MOST_REDIRECTS);

@@ -11,7 +11,6 @@ typedef struct {
     const char *origin; /* a URL: the token goes to its scheme, host and port, and nowhere else */
     const char *token;  /* or NULL */
     long timeout_seconds;
-    const ll_watcher *watcher;
 } ll_http_options;
 
 /* The arena owns the result. */

@@ -1,5 +1,6 @@
 #include "probes/checkpoint/http_proxy.h"
 
+#include "base/caller.h"
 #include "base/text.h"
 #include "probes/checkpoint/url.h"
 
@@ -11,11 +12,11 @@
 /* As Python's urllib has it: a name in any letter case counts, and the one in lower case wins even if it is empty. */
 static const char *variable(ll_arena *arena, const char *name)
 {
-    const char *value = getenv(name);
+    const char *value = ll_variable(name);
     size_t length = strlen(name);
     /* Under CGI, a request's Proxy header arrives as HTTP_PROXY. */
-    bool any_case = !getenv("REQUEST_METHOD") || !ll_equal(name, "http_proxy");
-    for (char **entry = environ; any_case && !value && *entry; entry++)
+    bool any_case = !ll_variable("REQUEST_METHOD") || !ll_equal(name, "http_proxy");
+    for (char *const *entry = ll_variables(); any_case && !value && *entry; entry++)
         if (strncasecmp(*entry, name, length) == 0 && (*entry)[length] == '=' && (*entry)[length + 1])
             value = *entry + length + 1;
     return ll_trim(arena, value ? value : "");

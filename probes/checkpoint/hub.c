@@ -23,11 +23,10 @@ struct ll_hub {
     atomic_bool unconfirmed, denied;
 };
 
-ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher)
+ll_status ll_hub_new(ll_hub **out, ll_arena *arena)
 {
     ll_http_options options;
     LL_TRY(ll_hub_settings(&options, arena));
-    options.watcher = watcher;
     *out = ll_arena_alloc(arena, 1, sizeof **out);
     if (!*out)
         return ll_fail_memory();

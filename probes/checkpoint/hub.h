@@ -8,7 +8,7 @@
 typedef struct ll_hub ll_hub;
 
 /* Reads HF_ENDPOINT and the token; LL_EUNREACHABLE when told to stay offline. The arena owns the result. */
-ll_status ll_hub_new(ll_hub **out, ll_arena *arena, const ll_watcher *watcher);
+ll_status ll_hub_new(ll_hub **out, ll_arena *arena);
 /* The commit that a revision means now. LL_ENOTFOUND for no such repository or revision. */
 ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, const ll_hub_id *id);
 /* Whether an HTTP error came after which the Hub's own client turns to its cache. Accepts NULL. */

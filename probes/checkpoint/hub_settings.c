@@ -1,5 +1,6 @@
 #include "probes/checkpoint/hub_settings.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -23,7 +24,8 @@ static const char *expand(ll_arena *arena, const char *path)
         const char *name = at + 1 + braced;
         while (*at == '$' && (isalnum((unsigned char)name[length]) || name[length] == '_'))
             length++;
-        const char *value = length && (!braced || name[length] == '}') ? getenv(ll_copy(arena, name, length)) : NULL;
+        const char *value =
+            length && (!braced || name[length] == '}') ? ll_variable(ll_copy(arena, name, length)) : NULL;
         ll_buffer_add(&out, value ? value : at, value ? strlen(value) : 1);
         at = value ? name + length + braced : at + 1;
     }
@@ -91,6 +93,8 @@ ll_status ll_hub_settings(ll_http_options *out, ll_arena *arena)
     const char *offline = first_set("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
     uint64_t timeout = 0;
     size_t length = strlen(endpoint);
+    if (!ll_caller_current()->may.reach_hub)
+        return ll_fail(LL_EUNREACHABLE, "this session may not reach the Hub");
     if (is_true(offline))
         return ll_fail(LL_EUNREACHABLE, "%s is set", offline);
     if (!ll_starts_with(endpoint, "https://") && !ll_starts_with(endpoint, "http://"))

@@ -1,5 +1,6 @@
 #include "probes/checkpoint/safetensors_model.h"
 
+#include "base/caller.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "probes/checkpoint/configs.h"
@@ -26,7 +27,6 @@ typedef struct {
 
 typedef struct {
     const ll_source *source;
-    const ll_watcher *watcher;
     ll_carrier index_text;
     ll_index index;
     const char *index_fault;
@@ -142,8 +142,7 @@ static ll_status read_shard(ll_arena *arena, size_t position, void *context)
         self->header.damage.kind = LL_DAMAGE_INDEX;
         LL_TRY(ll_index_match(&self->header.damage.text, arena, &all->index, self->listed, &self->header));
     }
-    if (all->watcher && all->watcher->progress)
-        all->watcher->progress(atomic_fetch_add(&all->done, 1) + 1, all->shards.count);
+    ll_progress(LL_READING_HEADERS, atomic_fetch_add(&all->done, 1) + 1, all->shards.count);
     return LL_OK;
 }
 
@@ -281,10 +280,9 @@ static ll_status total(ll_layout *layout, ll_arena *arena, const reading *all)
     return ll_layout_sum_finish(&sum, arena);
 }
 
-ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
-                                 const ll_watcher *watcher)
+ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source)
 {
-    reading all = {.source = source, .watcher = watcher};
+    reading all = {.source = source};
     const ll_source_file *index = ll_shards_index(source);
     LL_TRY(ll_no_weights_check(arena, source));
     out->manifest.fragment = ll_shard_is_fragment(source);

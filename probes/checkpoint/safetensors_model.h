@@ -5,8 +5,7 @@
 #include "probes/checkpoint/observation.h"
 
 /* Fills in what the files say; the layout only if they are sound. */
-ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source,
-                                 const ll_watcher *watcher);
+ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_source *source);
 ll_status ll_safetensors_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *headers);
 
 #endif

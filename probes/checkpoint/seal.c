@@ -1,5 +1,6 @@
 #include "probes/checkpoint/seal.h"
 
+#include "base/caller.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
@@ -24,7 +25,8 @@ struct ll_sealer {
     ll_manifest manifest;
     ll_seal seal;
     const char *folder;
-    _Atomic(const ll_watcher *) watcher;
+    const ll_caller *caller;
+    atomic_bool awaited; /* only then is its progress shown */
     uint64_t total;
     atomic_uint_fast64_t done;
     atomic_bool abandoned;
@@ -91,11 +93,10 @@ void ll_stamp_await_tick(const ll_stamp *stamp)
 static bool count(void *context, size_t bytes)
 {
     ll_sealer *work = context;
-    const ll_watcher *watcher = atomic_load(&work->watcher);
     uint64_t done = atomic_fetch_add(&work->done, bytes) + bytes;
     bool due = done / PROGRESS_STEP != (done - bytes) / PROGRESS_STEP || done == work->total;
-    if (due && done <= work->total && watcher && watcher->progress)
-        watcher->progress(done / LL_MIB + 1, work->total / LL_MIB + 1);
+    if (due && done <= work->total && atomic_load(&work->awaited))
+        ll_progress(LL_HASHING_SHARDS, done / LL_MIB + 1, work->total / LL_MIB + 1);
     return !atomic_load(&work->abandoned);
 }
 
@@ -121,8 +122,9 @@ static ll_status stamp_shards(ll_sealer *work, ll_arena *arena, const ll_manifes
     return LL_OK;
 }
 
-static ll_status hash_shards(ll_sealer *work)
+static ll_status hash_shards(void *sealer)
 {
+    ll_sealer *work = sealer;
     ll_stamps after;
     const ll_stamps *before = &work->seal.shards;
     LL_TRY(ll_parallel(work->arena, before->count, 0, hash_shard, work));
@@ -135,9 +137,9 @@ static ll_status hash_shards(ll_sealer *work)
     return LL_OK;
 }
 
-ll_status ll_seal_take(ll_seal *out, ll_arena *arena, const ll_manifest *manifest, const ll_watcher *watcher)
+ll_status ll_seal_take(ll_seal *out, ll_arena *arena, const ll_manifest *manifest)
 {
-    ll_sealer work = {.watcher = watcher};
+    ll_sealer work = {.awaited = true};
     LL_TRY(stamp_shards(&work, arena, manifest));
     LL_TRY(hash_shards(&work));
     *out = work.seal;
@@ -149,7 +151,7 @@ static void *hash_in_background(void *context)
 {
     ll_sealer *work = context;
     setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
-    work->status = hash_shards(work);
+    work->status = ll_caller_run(work->caller, hash_shards, work);
     work->message = ll_format(work->arena, "%s", ll_error());
     return NULL;
 }
@@ -178,6 +180,7 @@ ll_status ll_seal_begin(ll_sealer **out, ll_arena *arena, const ll_manifest *man
     LL_TRY(ll_arena_adopt(arena, work, abandon));
     LL_TRY(ll_arena_new(&work->arena));
     LL_TRY(stamp_shards(work, work->arena, manifest));
+    work->caller = ll_caller_current();
     sigfillset(&all); /* so that an interrupt reaches the caller's thread, and ends its wait */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int cause = pthread_create(&work->thread, NULL, hash_in_background, work);
@@ -188,9 +191,9 @@ ll_status ll_seal_begin(ll_sealer **out, ll_arena *arena, const ll_manifest *man
                  : LL_OK;
 }
 
-ll_status ll_seal_finish(ll_seal *out, ll_sealer *sealer, const ll_watcher *watcher)
+ll_status ll_seal_finish(ll_seal *out, ll_sealer *sealer)
 {
-    atomic_store(&sealer->watcher, watcher);
+    atomic_store(&sealer->awaited, true);
     await_thread(sealer);
     *out = sealer->seal;
     return sealer->status == LL_OK ? LL_OK : ll_fail(sealer->status, "%s", sealer->message);

@@ -39,12 +39,6 @@ struct ll_source {
     void *context;
 };
 
-/* Tells a person what is going on. Called from several threads; either function may be NULL. */
-typedef struct {
-    void (*progress)(size_t done, size_t total);
-    void (*notice)(const char *text);
-} ll_watcher;
-
 /* `file.name` is its path from the top. Fails beyond the limit on files. */
 ll_status ll_source_add(ll_source *source, ll_arena *arena, ll_source_file file);
 /* By name, as they must be before any is looked for. */

@@ -38,8 +38,7 @@ static ll_status compare_small(ll_arena *arena, const char *path, const ll_sourc
     return ll_digest_same(&ours, &theirs) ? LL_OK : mismatch(hub, file->name);
 }
 
-ll_status ll_snapshot_compare(ll_arena *arena, const char *folder, const ll_source *hub, ll_time loaded_by,
-                              const ll_watcher *watcher)
+ll_status ll_snapshot_compare(ll_arena *arena, const char *folder, const ll_source *hub, ll_time loaded_by)
 {
     ll_strings names;
     ll_manifest present = {.location = folder};
@@ -59,7 +58,7 @@ ll_status ll_snapshot_compare(ll_arena *arena, const char *folder, const ll_sour
         else
             LL_TRY(compare_small(arena, path, hub, file));
     }
-    LL_TRY(ll_seal_take(&seal, arena, &present, watcher));
+    LL_TRY(ll_seal_take(&seal, arena, &present));
     LL_EACH (shard, seal.shards)
         if (!ll_digest_same(&shard->content, &ll_source_find(hub, shard->name)->content))
             return mismatch(hub, shard->name);

@@ -1,5 +1,6 @@
 #include "probes/mint/transfer.h"
 
+#include "base/caller.h"
 #include "base/parallel.h"
 
 #include <string.h>
@@ -33,7 +34,6 @@ typedef struct {
 typedef struct {
     const ll_resident *resident;
     const ll_source *source;
-    const ll_watcher *watcher;
     uint64_t chunk_bytes;
     LL_LIST(piece) pieces;
     LL_LIST(chunk) chunks;
@@ -99,8 +99,8 @@ static ll_status read_chunks(ll_arena *arena, size_t reader, void *context)
     for (size_t index, turn = 0; status == LL_OK && (index = atomic_fetch_add(&job->next, 1)) < job->chunks.count;
          turn++) {
         status = move_chunk(job, &job->buffers[reader * TURNS + turn % TURNS], &job->chunks.items[index]);
-        if (status == LL_OK && job->watcher && job->watcher->progress)
-            job->watcher->progress(atomic_fetch_add(&job->done, 1) + 1, job->chunks.count);
+        if (status == LL_OK)
+            ll_progress(LL_READING_HEADERS, atomic_fetch_add(&job->done, 1) + 1, job->chunks.count);
     }
     if (status != LL_OK)
         atomic_store(&job->next, job->chunks.count);
@@ -136,12 +136,10 @@ static ll_status pin(void **out, const ll_resident *resident, size_t bytes)
                            "pin memory for the copies");
 }
 
-ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_source *source,
-                         const ll_watcher *watcher)
+ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_source *source)
 {
     upload job = {.resident = resident,
                   .source = source,
-                  .watcher = watcher,
                   .chunk_bytes = source->origin == LL_ORIGIN_HUB ? HUB_CHUNK : DISK_CHUNK};
     void *pinned = NULL;
     cut(&job, arena);

@@ -6,8 +6,7 @@
 #include "probes/mint/resident.h"
 
 /* Reads the layer's bytes and no others. The host holds only two pinned chunks of them for each thread. */
-ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_source *source,
-                         const ll_watcher *watcher);
+ll_status ll_transfer_in(ll_arena *arena, const ll_resident *resident, const ll_source *source);
 
 /* One thread's way to copy from the GPU. */
 typedef struct {

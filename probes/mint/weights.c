@@ -19,17 +19,16 @@ static const char *find_commit(ll_arena *arena, const ll_hub_id *id)
     const char *commit = NULL;
     if (ll_is_hex(id->revision, COMMIT_LENGTH, COMMIT_LENGTH))
         return id->revision;
-    if (ll_hub_new(&hub, arena, NULL) == LL_OK && ll_hub_resolve(&commit, arena, hub, id) == LL_OK)
+    if (ll_hub_new(&hub, arena) == LL_OK && ll_hub_resolve(&commit, arena, hub, id) == LL_OK)
         return commit;
     const char *snapshot = ll_cache_snapshot(arena, id->repository, id->revision);
     return snapshot ? ll_path_name(snapshot) : NULL;
 }
 
-ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, const char *revision,
-                          const ll_watcher *watcher)
+ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, const char *revision)
 {
     ll_hub_id id;
-    *out = (ll_weights){.watcher = watcher};
+    *out = (ll_weights){0};
     if (ll_exists(model)) {
         out->path = model;
         return LL_OK;
@@ -48,7 +47,7 @@ static ll_status open_hub(ll_source *out, ll_arena *arena, const ll_weights *wei
 {
     ll_hub *hub = NULL;
     const char *commit = weights->commit;
-    LL_TRY(ll_hub_new(&hub, arena, NULL));
+    LL_TRY(ll_hub_new(&hub, arena));
     if (!commit)
         LL_TRY(ll_hub_resolve(&commit, arena, hub, &(ll_hub_id){weights->repository, weights->revision}));
     return ll_hub_open(out, arena, hub, weights->repository, commit);
@@ -72,7 +71,7 @@ ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *wei
 static ll_status observe_whole(ll_observation *out, ll_arena *arena, const ll_source *source)
 {
     const ll_manifest *manifest = &out->manifest;
-    LL_TRY(ll_checkpoint_observe(out, arena, source, NULL));
+    LL_TRY(ll_checkpoint_observe(out, arena, source));
     if (manifest->damage.count)
         return ll_fail(LL_EINVALID, "%s is damaged: %s %s", manifest->location, manifest->damage.items[0].file,
                        manifest->damage.items[0].text);
@@ -100,7 +99,7 @@ static ll_status finish_seal(ll_weights *weights, ll_arena *arena)
 {
     if (!(weights->seal = ll_arena_alloc(arena, 1, sizeof *weights->seal)))
         return ll_fail_memory();
-    return ll_seal_finish(weights->seal, weights->sealer, weights->watcher);
+    return ll_seal_finish(weights->seal, weights->sealer);
 }
 
 ll_status ll_weights_seal(ll_weights *weights, ll_arena *arena)
@@ -175,7 +174,7 @@ static ll_status confirm_commit(ll_launch *launch, ll_arena *arena, const ll_wei
     if (launch->form != LL_LAUNCH_FAILED && !(snapshot && ll_snapshot_has_weights(arena, snapshot, &original.manifest)))
         return ll_fail(LL_ENOTFOUND, "the Hugging Face cache has not all the weights of %s", weights->repository);
     if (snapshot)
-        LL_TRY(ll_snapshot_compare(arena, snapshot, hub, loaded_by, weights->watcher));
+        LL_TRY(ll_snapshot_compare(arena, snapshot, hub, loaded_by));
     launch->content = content;
     return take_layout(launch, arena, &original);
 }

@@ -13,12 +13,10 @@ typedef struct {
     const char *commit; /* that the engine must be held to; NULL where none could be found */
     ll_sealer *sealer;  /* while it is being hashed; else NULL */
     ll_seal *seal;      /* NULL until it is hashed */
-    const ll_watcher *watcher;
 } ll_weights;
 
 /* Finds a path, or the commit of a Hub id, and reads nothing of it. `revision` may be NULL. */
-ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, const char *revision,
-                          const ll_watcher *watcher);
+ll_status ll_weights_find(ll_weights *out, ll_arena *arena, const char *model, const char *revision);
 /* Its files, on disk if its config is there and else on the Hub. */
 ll_status ll_weights_open(ll_source *out, ll_arena *arena, const ll_weights *weights);
 /* Before the launch: begins to hash it in the background. A Hub revision that is not yet whole in the cache is left for

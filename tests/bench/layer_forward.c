@@ -98,7 +98,7 @@ static ll_status run(ll_arena *arena, const char *model)
     if (lane->unusable)
         return ll_fail(LL_ERROR, "%s", lane->unusable);
     LL_TRY(ll_resident_new(&resident, arena, lane, &stored->plan));
-    LL_TRY(ll_transfer_in(arena, resident, &stored->source, NULL));
+    LL_TRY(ll_transfer_in(arena, resident, &stored->source));
     LL_TRY(prepare(arena, resident));
     for (size_t i = 0; i < stored->layer.router; i++)
         expert_bytes +=

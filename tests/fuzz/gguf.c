@@ -40,7 +40,7 @@ void ll_fuzz(ll_arena *arena, ll_span input)
     ll_contents contents;
     ll_assessment assessment;
     LL_PUSH(arena, source.files, (ll_source_file){.name = "m", .size = input.size % 2 ? input.size : 16 * LL_MIB});
-    if (ll_checkpoint_observe(&seen, arena, &source, NULL) == LL_OK && !seen.manifest.damage.count) {
+    if (ll_checkpoint_observe(&seen, arena, &source) == LL_OK && !seen.manifest.damage.count) {
         ll_checkpoint checkpoint = {
             .kind = LL_CHECKPOINT_READ, .manifest = seen.manifest, .layout = seen.layout, .config = seen.config};
         hold_to_record(arena, &seen);

@@ -102,7 +102,7 @@ static void hold_checkpoint(ll_arena *arena, ll_span json, ll_span index)
     LL_PUSH(arena, source.files, (ll_source_file){.name = "a.safetensors", .size = shard.size + header.data_bytes});
     if (index.size)
         LL_PUSH(arena, source.files, (ll_source_file){.name = "model.safetensors.index.json", .size = index.size});
-    if (ll_checkpoint_observe(&seen, arena, &source, NULL) != LL_OK || seen.manifest.damage.count)
+    if (ll_checkpoint_observe(&seen, arena, &source) != LL_OK || seen.manifest.damage.count)
         return;
     require(ll_json_keep(&record, arena, ll_layout_encode(&seen.layout)) == LL_OK);
     require(ll_layout_decode(&decoded, arena, record) == LL_OK);
