@@ -35,14 +35,24 @@ enum {
 // clang-format on
 #define MEMBER(name) __typeof__(&curl_##name) name;
 #define SYMBOL(name) {"curl_" #name, offsetof(curl_api, name)},
+#define LINKED(name) curl_##name,
 
 typedef struct {
     CURL_FUNCTIONS(MEMBER)
 } curl_api;
 
+/* A wheel links a small libcurl of its own. Any other build opens the system's. */
+#ifdef LL_STATIC_CURL
+static const bool is_linked = true;
+static curl_api curl = {CURL_FUNCTIONS(LINKED)};
+#else
+static const bool is_linked = false;
+static curl_api curl;
+#endif
+
 struct ll_http {
-    curl_api curl;
     ll_http_options options;
+    const char *certificates; /* a file of them, or NULL for libcurl's own choice */
     pthread_mutex_t lock;
     CURL *idle[MOST_HANDLES]; /* kept for their open connections */
     size_t idle_count;
@@ -63,20 +73,58 @@ static void release(void *thing)
 {
     ll_http *http = thing;
     while (http->idle_count)
-        http->curl.easy_cleanup(http->idle[--http->idle_count]);
+        curl.easy_cleanup(http->idle[--http->idle_count]);
     pthread_mutex_destroy(&http->lock);
+}
+
+/* Once for the process, since curl_global_init is not thread-safe before libcurl 7.84. */
+static ll_status start_curl(void)
+{
+    static const ll_symbol symbols[] = {CURL_FUNCTIONS(SYMBOL)};
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool started;
+    ll_status status = LL_OK;
+    pthread_mutex_lock(&lock);
+    if (started)
+        goto done;
+    if (!is_linked && ll_library_bind(&curl, "libcurl.so.4 libcurl-gnutls.so.4", symbols, LL_COUNT(symbols)) != LL_OK)
+        LL_STEP(ll_wrap(LL_EUNREACHABLE, "the Hub needs libcurl"));
+    if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        LL_STEP(ll_fail(LL_ERROR, "libcurl could not start"));
+    started = true;
+done:
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static const char *find_certificates(void)
+{
+    /* The Hub's client reads the first since its version 1, and the other two before it. */
+    static const char *const variables[] = {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"};
+    /* The system's libcurl knows where they are. Ours runs on any distribution. */
+    static const char *const files[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Alpine, Arch */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* RHEL, Fedora, Amazon Linux */
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* the same, by its older name */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+        "/etc/ssl/cert.pem",                                 /* Alpine's smallest images */
+    };
+    for (size_t i = 0; i < LL_COUNT(variables); i++)
+        if (ll_env(variables[i]))
+            return ll_env(variables[i]);
+    for (size_t i = 0; is_linked && i < LL_COUNT(files); i++)
+        if (ll_exists(files[i]))
+            return files[i];
+    return NULL;
 }
 
 ll_status ll_http_new(ll_http **out, ll_arena *arena, const ll_http_options *options)
 {
-    static const ll_symbol symbols[] = {CURL_FUNCTIONS(SYMBOL)};
+    LL_TRY(start_curl());
     ll_http *http = ll_arena_alloc(arena, 1, sizeof *http);
-    if (!http)
+    if (!http || pthread_mutex_init(&http->lock, NULL) != 0)
         return ll_fail_memory();
-    if (ll_library_bind(&http->curl, "libcurl.so.4 libcurl-gnutls.so.4", symbols, LL_COUNT(symbols)) != LL_OK)
-        return ll_wrap(LL_EUNREACHABLE, "the Hub needs libcurl");
-    if (http->curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || pthread_mutex_init(&http->lock, NULL) != 0)
-        return ll_fail(LL_ERROR, "libcurl could not start");
+    http->certificates = find_certificates();
     http->options = *options;
     *out = http;
     return ll_arena_adopt(arena, http, release);
@@ -87,24 +135,24 @@ static CURL *take_handle(ll_http *http)
     pthread_mutex_lock(&http->lock);
     CURL *handle = http->idle_count ? http->idle[--http->idle_count] : NULL;
     pthread_mutex_unlock(&http->lock);
-    return handle ? handle : http->curl.easy_init();
+    return handle ? handle : curl.easy_init();
 }
 
 static void return_handle(ll_http *http, CURL *handle)
 {
-    http->curl.easy_reset(handle);
+    curl.easy_reset(handle);
     pthread_mutex_lock(&http->lock);
     if (http->idle_count < MOST_HANDLES)
         http->idle[http->idle_count++] = handle;
     else
-        http->curl.easy_cleanup(handle);
+        curl.easy_cleanup(handle);
     pthread_mutex_unlock(&http->lock);
 }
 
 static long status_of(const transfer *self)
 {
     long status = 0;
-    self->http->curl.easy_getinfo(self->handle, CURLINFO_RESPONSE_CODE, &status);
+    curl.easy_getinfo(self->handle, CURLINFO_RESPONSE_CODE, &status);
     return status;
 }
 
@@ -150,7 +198,7 @@ static const char *header(void *context, const char *name)
 static ll_status read_reply(ll_reply *out, transfer *self)
 {
     char *location = NULL;
-    self->http->curl.easy_getinfo(self->handle, CURLINFO_REDIRECT_URL, &location);
+    curl.easy_getinfo(self->handle, CURLINFO_REDIRECT_URL, &location);
     self->redirect = location ? ll_format(self->body.arena, "%s", location) : NULL;
     *out = (ll_reply){.status = status_of(self), .body = ll_buffer_span(&self->body)};
     return ll_reply_read(out, self->body.arena, self->range, header, self);
@@ -158,32 +206,28 @@ static ll_status read_reply(ll_reply *out, transfer *self)
 
 static void configure(transfer *self, const char *url, struct curl_slist *headers)
 {
-    /* The last that is set wins. The Hub's client reads the first two before its version 1, and the third since. */
-    static const char *const bundles[] = {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"};
-    const curl_api *curl = &self->http->curl;
-    curl->easy_setopt(self->handle, CURLOPT_URL, url);
-    curl->easy_setopt(self->handle, CURLOPT_PROXY, ll_proxy_for(self->body.arena, url));
-    curl->easy_setopt(self->handle, CURLOPT_NOPROXY, ll_proxy_exceptions(self->body.arena, url));
-    curl->easy_setopt(self->handle, CURLOPT_USERAGENT, "loadline/" LL_VERSION);
-    curl->easy_setopt(self->handle, CURLOPT_HTTPHEADER, headers);
-    curl->easy_setopt(self->handle, CURLOPT_NOSIGNAL, 1L);
-    curl->easy_setopt(self->handle, CURLOPT_TIMEOUT_MS, (long)ll_time_left(0));
-    curl->easy_setopt(self->handle, CURLOPT_CONNECTTIMEOUT, self->http->options.timeout_seconds);
-    curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_TIME, self->http->options.timeout_seconds);
-    curl->easy_setopt(self->handle, CURLOPT_LOW_SPEED_LIMIT, (long)SLOWEST_BYTES_PER_SECOND);
-    curl->easy_setopt(self->handle, CURLOPT_HEADERFUNCTION, receive_header);
-    curl->easy_setopt(self->handle, CURLOPT_HEADERDATA, self);
-    curl->easy_setopt(self->handle, CURLOPT_WRITEFUNCTION, receive);
-    curl->easy_setopt(self->handle, CURLOPT_WRITEDATA, self);
-    for (size_t i = 0; i < LL_COUNT(bundles); i++)
-        if (ll_env(bundles[i]))
-            curl->easy_setopt(self->handle, CURLOPT_CAINFO, ll_env(bundles[i]));
+    curl.easy_setopt(self->handle, CURLOPT_URL, url);
+    curl.easy_setopt(self->handle, CURLOPT_PROXY, ll_proxy_for(self->body.arena, url));
+    curl.easy_setopt(self->handle, CURLOPT_NOPROXY, ll_proxy_exceptions(self->body.arena, url));
+    curl.easy_setopt(self->handle, CURLOPT_USERAGENT, "loadline/" LL_VERSION);
+    curl.easy_setopt(self->handle, CURLOPT_HTTPHEADER, headers);
+    curl.easy_setopt(self->handle, CURLOPT_NOSIGNAL, 1L);
+    curl.easy_setopt(self->handle, CURLOPT_TIMEOUT_MS, (long)ll_time_left(0));
+    curl.easy_setopt(self->handle, CURLOPT_CONNECTTIMEOUT, self->http->options.timeout_seconds);
+    curl.easy_setopt(self->handle, CURLOPT_LOW_SPEED_TIME, self->http->options.timeout_seconds);
+    curl.easy_setopt(self->handle, CURLOPT_LOW_SPEED_LIMIT, (long)SLOWEST_BYTES_PER_SECOND);
+    curl.easy_setopt(self->handle, CURLOPT_HEADERFUNCTION, receive_header);
+    curl.easy_setopt(self->handle, CURLOPT_HEADERDATA, self);
+    curl.easy_setopt(self->handle, CURLOPT_WRITEFUNCTION, receive);
+    curl.easy_setopt(self->handle, CURLOPT_WRITEDATA, self);
+    if (self->http->certificates)
+        curl.easy_setopt(self->handle, CURLOPT_CAINFO, self->http->certificates);
     if (ll_env("SSL_CERT_DIR"))
-        curl->easy_setopt(self->handle, CURLOPT_CAPATH, ll_env("SSL_CERT_DIR"));
+        curl.easy_setopt(self->handle, CURLOPT_CAPATH, ll_env("SSL_CERT_DIR"));
     if (self->range.size)
-        curl->easy_setopt(self->handle, CURLOPT_RANGE,
-                          ll_format(self->body.arena, "%" PRIu64 "-%" PRIu64, self->range.offset,
-                                    self->range.offset + self->range.size - 1));
+        curl.easy_setopt(self->handle, CURLOPT_RANGE,
+                         ll_format(self->body.arena, "%" PRIu64 "-%" PRIu64, self->range.offset,
+                                   self->range.offset + self->range.size - 1));
 }
 
 /* One request. *retry says whether another could go better: not where no connection was ever made. */
@@ -191,7 +235,7 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
 {
     ll_http *http = self->http;
     ll_status status = LL_OK;
-    struct curl_slist *headers = http->curl.slist_append(NULL, "Accept-Encoding: identity");
+    struct curl_slist *headers = curl.slist_append(NULL, "Accept-Encoding: identity");
     self->handle = take_handle(http);
     *retry = false;
     if (!headers || !self->handle)
@@ -199,11 +243,11 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
     if (!ll_url_is_http(url))
         LL_STEP(ll_fail(LL_ERROR, "a redirect leads to an address that is neither http nor https"));
     if (http->options.token && ll_url_shares_secrets(http->options.origin, url) &&
-        !http->curl.slist_append(headers, ll_format(self->body.arena, "Authorization: Bearer %s", http->options.token)))
+        !curl.slist_append(headers, ll_format(self->body.arena, "Authorization: Bearer %s", http->options.token)))
         LL_STEP(ll_fail_memory());
     configure(self, url, headers);
 
-    CURLcode result = http->curl.easy_perform(self->handle);
+    CURLcode result = curl.easy_perform(self->handle);
     if (result == CURLE_WRITE_ERROR && !self->satisfied)
         LL_STEP(ll_fail(
             LL_EUNREACHABLE, "the reply is larger than the limit of %s",
@@ -213,17 +257,20 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
     if (self->stalled)
         LL_STEP(ll_fail(LL_EUNREACHABLE, "the reply timed out: it came at less than %s a second for %ld s",
                         ll_size_text(self->body.arena, SLOWEST_BYTES_PER_SECOND), http->options.timeout_seconds));
+    if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
+        LL_STEP(ll_fail(LL_EUNREACHABLE, "%s; check that ca-certificates is installed, or set SSL_CERT_FILE",
+                        curl.easy_strerror(result)));
     if (result != CURLE_OK && !self->satisfied) {
         *retry =
             status_of(self) || result == CURLE_GOT_NOTHING || result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR;
-        LL_STEP(ll_fail(LL_EUNREACHABLE, "%s", http->curl.easy_strerror(result)));
+        LL_STEP(ll_fail(LL_EUNREACHABLE, "%s", curl.easy_strerror(result)));
     }
     status = read_reply(out, self);
     *retry = status == LL_EUNREACHABLE;
 done:
     if (self->handle)
         return_handle(http, self->handle);
-    http->curl.slist_free_all(headers);
+    curl.slist_free_all(headers);
     return status;
 }
 
