@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "receipts/bundle.h"
 #include "rules/common/host.h"
@@ -15,7 +16,7 @@ enum {
 static const char *find_probe(ll_arena *arena)
 {
     const char *self = NULL;
-    if (ll_path_resolve(&self, arena, "/proc/self/exe") != LL_OK)
+    if (ll_program_path(&self, arena) != LL_OK)
         return PROBE;
     const char *beside = ll_path_join(arena, ll_path_folder(arena, self), PROBE);
     return ll_exists(beside) ? beside : PROBE;

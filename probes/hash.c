@@ -1,6 +1,7 @@
 #include "probes/hash.h"
 
 #include "base/file.h"
+#include "base/system.h"
 
 #include <fcntl.h>
 #include <openssl/evp.h>
@@ -12,7 +13,7 @@ ll_status ll_file_digest(ll_digest *out, const char *path, const ll_hash_meter *
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return ll_file_error("open", path);
-    posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    ll_expect_sequential_reads(descriptor);
     unsigned char block[1 << 17];
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     bool hashing = hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) == 1;

@@ -1,5 +1,6 @@
 #include "cli/common/print.h"
 
+#include "base/system.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -104,7 +105,7 @@ void ll_print_aside(ll_span text)
 void ll_print_notice(const char *text)
 {
     flockfile(stderr);
-    fprintf(stderr, "%s%s: ", isatty(STDERR_FILENO) ? CLEAR_LINE : "", program_invocation_short_name);
+    fprintf(stderr, "%s%s: ", isatty(STDERR_FILENO) ? CLEAR_LINE : "", ll_program_name());
     write_safely(stderr, ll_span_of(text));
     fputc('\n', stderr);
     funlockfile(stderr);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/group.h"
+#include "base/system.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -174,13 +174,13 @@ ll_status ll_gate_child_run(ll_gate_outcome *out, ll_arena *arena, const ll_stri
     struct sigaction before[LL_COUNT(handling)];
     *out = (ll_gate_outcome){0};
     take_signals(before);
-    prctl(PR_SET_DUMPABLE, 0); /* our environment and memory hold the keys */
+    ll_hide_memory(true); /* our environment and memory hold the keys */
     ll_status status = spawn(&it, arena, command);
     if (status == LL_OK) {
         supervise(out, &it, limit_ms);
         gather_output(out, &it);
     }
-    prctl(PR_SET_DUMPABLE, 1);
+    ll_hide_memory(false);
     for (size_t i = 0; i < LL_COUNT(handling); i++)
         if (handling[i].signal != SIGPIPE) /* the record is still to be written, whoever has stopped reading */
             sigaction(handling[i].signal, &before[i], NULL);

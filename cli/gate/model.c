@@ -1,6 +1,7 @@
 #include "cli/gate/model.h"
 
 #include "base/file.h"
+#include "base/system.h"
 #include "cli/common/print.h"
 #include "core/dossier.h"
 #include "core/resolve.h"
@@ -27,8 +28,8 @@ static ll_status stamp(ll_stamps *out, ll_arena *arena, const ll_gate_model *mod
     LL_PUSH(arena, *out,
             (ll_stamp){.size = (uint64_t)about.st_size,
                        .inode = about.st_ino,
-                       .modified_ns = nanoseconds(about.st_mtim),
-                       .changed_ns = nanoseconds(about.st_ctim)});
+                       .modified_ns = nanoseconds(ll_modified_at(&about)),
+                       .changed_ns = nanoseconds(ll_changed_at(&about))});
     return LL_OK;
 }
 

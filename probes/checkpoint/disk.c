@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "probes/checkpoint/gguf.h"
 #include "probes/checkpoint/gguf_choice.h"
@@ -33,10 +34,9 @@ static ll_status read_file(void *out, ll_arena *arena, const ll_source *source, 
 }
 
 /* Timestamps tick every few milliseconds, or every two seconds on file systems that keep no fractions. */
-static bool is_settled(const struct stat *about, ll_time now)
+static bool is_settled(struct timespec changed, ll_time now)
 {
-    ll_time changed = (ll_time)about->st_ctim.tv_sec * 1000 + about->st_ctim.tv_nsec / 1000000;
-    return now - changed > (about->st_ctim.tv_nsec ? 20 : 2000);
+    return now - ((ll_time)changed.tv_sec * 1000 + changed.tv_nsec / 1000000) > (changed.tv_nsec ? 20 : 2000);
 }
 
 typedef struct {
@@ -62,10 +62,11 @@ static ll_status add_file(survey *seen, ll_arena *arena, const char *name)
     LL_TRY(ll_source_add(seen->source, arena, (ll_source_file){.name = name, .size = (uint64_t)about.st_size}));
     if (!matters)
         return LL_OK;
-    seen->settled &= is_settled(&about, seen->now);
+    struct timespec modified = ll_modified_at(&about), changed = ll_changed_at(&about);
+    seen->settled &= is_settled(changed, seen->now);
     ll_buffer_printf(&seen->listing, "%s/%ju %ju %jd %jd.%ld %jd.%ld\n", name, (uintmax_t)about.st_dev,
-                     (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)about.st_mtim.tv_sec,
-                     about.st_mtim.tv_nsec, (intmax_t)about.st_ctim.tv_sec, about.st_ctim.tv_nsec);
+                     (uintmax_t)about.st_ino, (intmax_t)about.st_size, (intmax_t)modified.tv_sec, modified.tv_nsec,
+                     (intmax_t)changed.tv_sec, changed.tv_nsec);
     return LL_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "base/system.h"
 #include "probes/hash.h"
 
 #include <pthread.h>
@@ -63,8 +64,8 @@ ll_status ll_stamp_take(ll_stamp *out, const char *path, const char *name)
     *out = (ll_stamp){.name = name,
                       .size = (uint64_t)about.st_size,
                       .inode = (uint64_t)about.st_ino & LL_BYTES_MAX,
-                      .modified_ns = nanoseconds(about.st_mtim),
-                      .changed_ns = nanoseconds(about.st_ctim),
+                      .modified_ns = nanoseconds(ll_modified_at(&about)),
+                      .changed_ns = nanoseconds(ll_changed_at(&about)),
                       .device = (uint64_t)about.st_dev & LL_BYTES_MAX};
     return LL_OK;
 }
