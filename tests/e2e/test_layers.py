@@ -130,3 +130,40 @@ class Layers(unittest.TestCase):
             return subprocess.run(command, input=program, capture_output=True, text=True).returncode == 0
 
         self.assertEqual([compiles(kind) for kind in ("ll_floor", "ll_screen", "uint64_t")], [True, False, False])
+
+
+class Portability(unittest.TestCase):
+    """Outside base/, the `loadline` program and library keep to POSIX. The measuring programs are Linux's."""
+
+    LINUX_ONLY = ("base/", "kernels/", "probes/mint/", "cli/mint/", "cli/probe/", "cli/load/", "tools/")
+    POSIX_HEADERS = """ctype dirent errno fcntl fnmatch ftw glob inttypes locale math poll pthread regex signal spawn
+        stdio stdlib string strings sys/resource sys/stat sys/time sys/wait time unistd"""
+    # The BSDs and macOS have the first line too. A port must supply the second, which are plain C.
+    BEYOND_POSIX = """environ ioctl memmem strcasestr timegm
+        fwrite_unlocked memrchr strchrnul strverscmp"""
+
+    def setUp(self):
+        self.objects = {}
+        for path in BIN.parent.glob("CMakeFiles/*.dir/**/*.c.o"):
+            source = str(path).partition(".dir/")[2].removesuffix(".o")
+            if (ROOT / source).exists() and not source.startswith(self.LINUX_ONLY):
+                self.objects[str(path)] = source
+        self.assertGreater(len(self.objects), 100)
+
+    def output_of(self, *command, **how):
+        return subprocess.run(command, check=True, capture_output=True, text=True, **how).stdout
+
+    def test_it_calls_nothing_else_of_the_c_library(self):
+        program = "".join(f"#include <{name}.h>\n" for name in self.POSIX_HEADERS.split())
+        posix = re.findall(r"\w+", self.output_of("cc", "-E", "-std=c11", "-D_XOPEN_SOURCE=700", "-", input=program))
+        from_libc = set(re.findall(r" ([a-z]\w+)@GLIBC", self.output_of("nm", "-D", BIN / "loadline")))
+        beyond = from_libc - {*posix, *self.BEYOND_POSIX.split()}
+        self.assertIn("pipe2", beyond)  # which base/ calls
+        needed = re.findall(r"(?m)^(.+): (\w+) U", self.output_of("nm", "-AP", *self.objects))
+        self.assertEqual({(self.objects[path], name) for path, name in needed if name in beyond}, set())
+
+    def test_it_names_no_path_flag_or_field_that_macos_lacks(self):
+        lacked = r'"/(proc|sys)\b|<linux/|\b(st_[amc]tim|O_TMPFILE|O_PATH|posix_fadvise|posix_fallocate|fdatasync)\b'
+        self.assertEqual(
+            {path for path in self.objects.values() if re.search(lacked, (ROOT / path).read_text())}, set()
+        )
