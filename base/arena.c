@@ -30,15 +30,8 @@ typedef struct adopted {
     void (*release)(void *);
 } adopted;
 
-typedef struct slot {
-    struct slot *next;
-    const void *key, *thing;
-} slot;
-
 struct ll_arena {
-    const ll_arena *longer_lived;
     block *blocks;
-    slot *slots;
     adopted *adopted;
     unsigned char *next;
     size_t left, size;
@@ -49,13 +42,6 @@ ll_status ll_arena_new(ll_arena **out)
 {
     *out = calloc(1, sizeof **out);
     return *out ? LL_OK : ll_fail_memory();
-}
-
-ll_status ll_arena_new_scratch(ll_arena **out, const ll_arena *longer_lived)
-{
-    LL_TRY(ll_arena_new(out));
-    (*out)->longer_lived = longer_lived;
-    return LL_OK;
 }
 
 void ll_arena_free(ll_arena *arena)
@@ -140,28 +126,6 @@ ll_status ll_arena_adopt(ll_arena *arena, void *thing, void (*release)(void *))
     *entry = (adopted){arena->adopted, thing, release};
     arena->adopted = entry;
     return LL_OK;
-}
-
-static slot *find_slot(const ll_arena *arena, const void *key)
-{
-    slot *known = arena ? arena->slots : NULL;
-    while (known && known->key != key)
-        known = known->next;
-    return known;
-}
-
-const void **ll_arena_slot(ll_arena *arena, const void *key)
-{
-    slot *known = find_slot(arena, key);
-    if (known)
-        return &known->thing;
-    slot *added = ll_arena_alloc(arena, 1, sizeof *added);
-    if (!added)
-        return NULL;
-    known = find_slot(arena->longer_lived, key);
-    *added = (slot){arena->slots, key, known ? known->thing : NULL};
-    arena->slots = added;
-    return &added->thing;
 }
 
 const char *ll_copy(ll_arena *arena, const char *text, size_t length)

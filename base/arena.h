@@ -15,8 +15,6 @@
 typedef struct ll_arena ll_arena;
 
 ll_status ll_arena_new(ll_arena **out);
-/* One that finds in its slots what `longer_lived` has made in them. It must be freed first, on the same thread. */
-ll_status ll_arena_new_scratch(ll_arena **out, const ll_arena *longer_lived);
 /* Accepts NULL. */
 void ll_arena_free(ll_arena *arena);
 ll_status ll_arena_status(const ll_arena *arena);
@@ -27,9 +25,6 @@ size_t ll_arena_size(const ll_arena *arena);
 void *ll_arena_alloc(ll_arena *arena, size_t count, size_t size);
 /* Calls release(thing) when the arena is freed, last first. If that cannot be arranged it calls it now, and fails. */
 ll_status ll_arena_adopt(ll_arena *arena, void *thing, void (*release)(void *));
-
-/* The place, empty at first, for one thing that is made once an arena. `key` names it. NULL without memory. */
-const void **ll_arena_slot(ll_arena *arena, const void *key);
 
 /* These never return NULL. */
 const char *ll_copy(ll_arena *arena, const char *text, size_t length);

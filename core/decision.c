@@ -326,7 +326,7 @@ ll_status ll_decision_restore(ll_judging *job, const ll_decision *decision)
     job->dossier = (ll_dossier){.session = session};
     LL_TRY(ll_trust_prepare(&session->trust, session->arena, session->ledger));
     LL_TRY(ll_session_find_writers(session, &decision->heads));
-    LL_TRY(ll_catalog_load(&job->catalog, session->arena));
+    LL_TRY(ll_rulebook_get(&job->rulebook));
     for (size_t i = 0; i < json_array_size(decision->cases); i++)
         LL_PUSH(session->arena, job->cases, (ll_case){0});
     LL_EACH (one, job->cases)

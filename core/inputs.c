@@ -7,6 +7,7 @@
 #include "probes/checkpoint/hub_id.h"
 #include "probes/inputs.h"
 #include "rules/named_inputs.h"
+#include "rules/rulebook.h"
 
 #include <string.h>
 
@@ -153,7 +154,9 @@ static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *re
 ll_status ll_inputs_find_named(ll_candidate *candidate, ll_dossier *dossier, const ll_request *request)
 {
     ll_arena *arena = dossier->session->arena;
-    ll_inputs named = ll_options_inputs(arena, &candidate->options);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    ll_inputs named = ll_options_inputs(arena, rulebook->profiles, &candidate->options);
     const ll_inputs shared = candidate->inputs;
     const char *model = candidate->options.model;
     candidate->inputs = (ll_inputs){0};

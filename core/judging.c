@@ -230,9 +230,9 @@ static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_ru
 
 static ll_status find_seat(ll_seat *out, ll_judging *job, const ll_topology *topology)
 {
-    LL_TRY(ll_dossier_topology(&job->dossier, topology, &job->catalog));
+    LL_TRY(ll_dossier_topology(&job->dossier, topology, &job->rulebook->catalog));
     return ll_seat_find(out, job->call->arena, topology, &job->dossier.evidence.hosts,
-                        job->local.name ? &job->local : NULL, &job->catalog, job->at);
+                        job->local.name ? &job->local : NULL, &job->rulebook->catalog, job->at);
 }
 
 /* A product that the catalog lacks gets no row of its own, so a probed host must have that very card. */
@@ -243,10 +243,10 @@ static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candida
         ll_seat seat;
         if (candidate->altered || !node->device || node->portion != LL_GPU_WHOLE || node->models.count ||
             node->memory.high || !node->source || strstr(node->source, "kubernetes.io/hostname") ||
-            ll_catalog_find(&job->catalog, node->device))
+            ll_catalog_find(&job->rulebook->catalog, node->device))
             continue;
         LL_TRY(find_seat(&seat, job, &candidate->topology));
-        ll_strings kin = ll_catalog_suggest(&job->catalog, arena, node->device);
+        ll_strings kin = ll_catalog_suggest(&job->rulebook->catalog, arena, node->device);
         if (seat.device && !ll_equal(seat.host->name, node->device) && !ll_strings_have(&kin, seat.device->name) &&
             !ll_device_name_begins(seat.device->model, node->device))
             candidate->altered =
@@ -268,7 +268,7 @@ static ll_status compare_pasted_gpus(ll_judging *job, ll_case *one)
     LL_TRY(find_seat(&seat, job, topology));
     uint64_t there = seat.host ? seat.host->gpus.count : topology->per_host;
     if (asked > there && (seat.host ? seat.device && !seat.device->hidden_peers
-                                    : ll_catalog_find(&job->catalog, topology->device) != NULL))
+                                    : ll_catalog_find(&job->rulebook->catalog, topology->device) != NULL))
         ll_warn_against(&one->candidate.warnings, arena, ll_cause_name(LL_TOO_FEW_DEVICES),
                         "The command asks Docker for %s, and a host of '%s' has %ju, so the container "
                         "would not start. Ask for fewer, or name the whole host with --on.",
@@ -316,7 +316,7 @@ ll_status ll_judging_resolve(ll_judging *job)
         if (!job->local.name && ll_topology_is_local(&one->candidate.topology))
             LL_TRY(ll_local_probe(&job->local, &job->session));
     LL_TRY(ll_session_moment(&job->at, job->call));
-    LL_TRY(ll_catalog_load(&job->catalog, job->call->arena));
+    LL_TRY(ll_rulebook_get(&job->rulebook));
     LL_TRY(ll_session_find_writers(&job->session, NULL));
     size_t kept = 0;
     LL_EACH (one, job->cases) {
@@ -332,10 +332,10 @@ static ll_status fold(ll_row *out, ll_arena *arena, ll_judging *job, ll_dossier 
 {
     ll_runtime runtime;
     LL_TRY(ll_dossier_runtime(&runtime, dossier, candidate->runtime, candidate->assume, at));
-    LL_TRY(ll_dossier_topology(dossier, &candidate->topology, &job->catalog));
+    LL_TRY(ll_dossier_topology(dossier, &candidate->topology, &job->rulebook->catalog));
     LL_TRY(ll_dossier_checkpoint(dossier, &candidate->checkpoint));
     return ll_fold(out, arena, candidate,
-                   &(ll_grounds){&dossier->evidence, &job->catalog, at, job->local.name ? &job->local : NULL,
+                   &(ll_grounds){&dossier->evidence, job->rulebook, at, job->local.name ? &job->local : NULL,
                                  &job->session.policy.requirements, shared});
 }
 
@@ -403,9 +403,9 @@ static ll_status forecast(ll_judging *job, ll_arena *arena, ll_case *one, ll_rec
     if (!row->laws.ranks.count || row->causes.count > row->laws.causes.count ||
         row->standing == LL_MEASURED_INCOMPATIBLE)
         return LL_OK;
-    LL_TRY(recent->dossier.session ? LL_OK : ll_recent_runs_load(recent, &job->session, &job->catalog));
+    LL_TRY(recent->dossier.session ? LL_OK : ll_recent_runs_load(recent, &job->session, &job->rulebook->catalog));
     LL_TRY(ll_forecaster_open(&forecaster, arena,
-                              &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, &job->catalog,
+                              &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, job->rulebook,
                                                      &recent->dossier.evidence, &recent->reports, job->at}));
     return ll_forecast_make(&one->forecast, arena, forecaster, &row->laws, 1);
 }
@@ -434,7 +434,7 @@ static ll_status renew(batch *rows, ll_judging *job, size_t next)
         return LL_OK;
     for (; rows->first < next; rows->first++) {
         ll_case *one = &job->cases.items[rows->first];
-        one->row = (ll_row){.candidate = &one->candidate, .standing = one->row.standing};
+        one->row = (ll_row){.candidate = &one->candidate, .rulebook = one->row.rulebook, .standing = one->row.standing};
         one->forecast = (ll_forecast){0};
     }
     forget_groundwork(job);

@@ -53,7 +53,7 @@ typedef struct {
     void *taker;
     struct ll_resolved *models;
     ll_session session;
-    ll_catalog catalog;
+    const ll_rulebook *rulebook;
     ll_dossier dossier;
     ll_time at;
     ll_host local; /* probed once, if a case is on it */

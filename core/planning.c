@@ -18,10 +18,10 @@ static ll_status find_host(ll_seat *out, ll_planning *job, const ll_topology *to
 {
     ll_arena *arena = job->session.arena;
     LL_TRY(ll_seat_find(out, arena, topology, &job->dossier.evidence.hosts, job->local.name ? &job->local : NULL,
-                        &job->catalog, job->at));
+                        &job->plans.rulebook->catalog, job->at));
     if (out->host)
         return out->device ? LL_OK : ll_fail(LL_ERROR, "the host '%s' %s", out->host->name, out->why_not);
-    ll_strings near = ll_catalog_suggest(&job->catalog, arena, topology->device);
+    ll_strings near = ll_catalog_suggest(&job->plans.rulebook->catalog, arena, topology->device);
     return ll_fail(LL_ERROR, "'%s' is not in the device catalog, nor a probed host; %s%s", topology->device,
                    near.count ? "try " : "`loadline devices` lists the catalog", ll_join(arena, &near, " or "));
 }
@@ -30,7 +30,7 @@ static ll_status find_host(ll_seat *out, ll_planning *job, const ll_topology *to
 static ll_status choose_device(ll_planning *job, ll_topology topology)
 {
     ll_plan_goal *goal = &job->plans.goal;
-    const ll_device *device = ll_catalog_find(&job->catalog, topology.device);
+    const ll_device *device = ll_catalog_find(&job->plans.rulebook->catalog, topology.device);
     if (!device) {
         ll_seat seat;
         LL_TRY(find_host(&seat, job, &topology));
@@ -58,9 +58,9 @@ static ll_status find_devices(ll_planning *job, const ll_call *call)
         LL_TRY(ll_local_probe(&job->local, &job->session));
     LL_TRY(ll_session_moment(&job->at, call));
     job->dossier = (ll_dossier){.session = &job->session};
-    LL_TRY(ll_catalog_load(&job->catalog, job->session.arena));
-    job->devices = job->catalog;
-    LL_TRY(on ? ll_dossier_topology(&job->dossier, &topology, &job->catalog) : LL_OK);
+    LL_TRY(ll_rulebook_get(&job->plans.rulebook));
+    job->devices = job->plans.rulebook->catalog;
+    LL_TRY(on ? ll_dossier_topology(&job->dossier, &topology, &job->plans.rulebook->catalog) : LL_OK);
     return on ? choose_device(job, topology) : LL_OK;
 }
 
@@ -105,11 +105,11 @@ static ll_status consult_ledger(ll_planning *job)
         ll_dossier_stamp(&job->dossier, &job->candidate);
         plans->goal.candidate = &job->candidate;
         plans->goal.grounds = (ll_grounds){
-            &job->dossier.evidence, &job->catalog, job->at, job->local.name ? &job->local : NULL, NULL, NULL};
+            &job->dossier.evidence, job->plans.rulebook, job->at, job->local.name ? &job->local : NULL, NULL, NULL};
     }
-    LL_TRY(ll_recent_runs_load(&job->recent, &job->session, &job->catalog));
+    LL_TRY(ll_recent_runs_load(&job->recent, &job->session, &job->plans.rulebook->catalog));
     LL_TRY(ll_forecaster_open(&forecaster, job->session.arena,
-                              &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, &job->catalog,
+                              &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, job->plans.rulebook,
                                                      &job->recent.dossier.evidence, &job->recent.reports, job->at}));
     plans->goal.forecaster = forecaster;
     return LL_OK;
@@ -140,7 +140,8 @@ static int compare_plans(const void *left, const void *right)
 static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *catalog)
 {
     const ll_contents *contents = &plans->contents;
-    ll_engine_subject subject = ll_laws_subject(contents, &plans->checkpoint, &plans->options, &plans->runtime);
+    ll_engine_subject subject =
+        ll_laws_subject(plans->rulebook, contents, &plans->checkpoint, &plans->options, &plans->runtime);
     subject.surveying = true;
     ll_engine *engine = NULL;
     if (!ll_runtime_laws(&subject.laws, &plans->runtime))

@@ -16,7 +16,7 @@ typedef struct {
     ll_session session;
     ll_dossier dossier;
     ll_recent_runs recent;
-    ll_catalog catalog, devices; /* the second are those to search */
+    ll_catalog devices; /* to search */
     ll_host local;
     ll_time at;
     ll_candidate candidate;

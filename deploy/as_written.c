@@ -4,6 +4,7 @@
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
 #include "rules/release.h"
+#include "rules/rulebook.h"
 #include "rules/runtime.h"
 
 #include <inttypes.h>
@@ -82,12 +83,12 @@ static const char *own_topology(ll_arena *arena, const ll_catalog *catalog, cons
 ll_status ll_deployed_add_as_written(ll_deployments *out, ll_arena *arena, const ll_request *row,
                                      const ll_request *asked)
 {
-    ll_catalog catalog;
+    const ll_rulebook *rulebook = NULL;
     if (!row->container.spec || row->as_written)
         return LL_OK;
-    LL_TRY(ll_catalog_load(&catalog, arena));
+    LL_TRY(ll_rulebook_get(&rulebook));
     const char *named = asked->runtime ? asked->runtime : row->runtime;
-    const char *runtime = own_runtime(arena, row, named), *on = own_topology(arena, &catalog, row, asked->on);
+    const char *runtime = own_runtime(arena, row, named), *on = own_topology(arena, &rulebook->catalog, row, asked->on);
     if (!runtime && !on)
         return LL_OK;
     ll_request own = *row;

@@ -9,6 +9,7 @@
 #include "deploy/script_programs.h"
 #include "deploy/server_command.h"
 #include "deploy/workloads.h"
+#include "rules/rulebook.h"
 #include "rules/runtime.h"
 #include "rules/settings.h"
 
@@ -407,9 +408,10 @@ static ll_status account_for(bool *accounted, ll_deployments *out, const reading
 
 ll_status ll_deployed_rows(ll_deployments *out, ll_manifests *manifests)
 {
-    reading it = {manifests->arena, manifests, NULL, NULL};
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    reading it = {.arena = manifests->arena, .manifests = manifests, .profiles = rulebook->profiles};
     size_t unaccounted = SIZE_MAX / 2; /* entries since the last that gave a row */
-    LL_TRY(ll_profiles_load(&it.profiles, it.arena));
     LL_EACH (container, manifests->containers) {
         bool accounted = false;
         it.container = container;

@@ -7,6 +7,7 @@
 #include "deploy/yaml.h"
 #include "rules/engine/effects.h"
 #include "rules/inert.h"
+#include "rules/rulebook.h"
 #include "rules/values.h"
 
 #include <ctype.h>
@@ -42,27 +43,28 @@ static arity arity_in(const ll_profiles *profiles, ll_arena *arena, const char *
 /* vLLM's parser takes any unambiguous beginning of a long name, so *name may be completed. */
 static ll_status identify(arity *out, const char **name, ll_arena *arena, ll_flag_leniency leniency)
 {
-    const ll_profiles *profiles = NULL;
+    const ll_rulebook *rulebook = NULL;
     ll_strings longer = {0};
     if (ll_options_has_field(arena, *name) || ll_equal(*name, "config")) {
         *out = ll_options_form(arena, *name) == LL_FLAG_SWITCH ? SWITCH : ONE_VALUE;
         return LL_OK;
     }
-    LL_TRY(ll_profiles_load(&profiles, arena));
-    *out = arity_in(profiles, arena, *name);
+    LL_TRY(ll_rulebook_get(&rulebook));
+    *out = arity_in(rulebook->profiles, arena, *name);
     if (*out != UNKNOWN)
         return LL_OK;
     const char *spelled = ll_options_long_name(arena, *name);
-    ll_strings known = ll_flag_names(arena, profiles);
+    ll_strings known = ll_law_keys_ever(ll_profile_law(ll_profiles_newest(rulebook->profiles), "flags"));
     LL_EACH (flag, known)
         if (longer.count < 2 && ll_starts_with(*flag, spelled))
             LL_PUSH(arena, longer, *flag);
     if (longer.count == 1 && strlen(spelled) == strlen(*name) && strlen(spelled) > 3) {
         *name = longer.items[0];
-        *out = arity_in(profiles, arena, *name);
+        *out = arity_in(rulebook->profiles, arena, *name);
     }
     if (*out != UNKNOWN || leniency != LL_KNOWN_FLAGS)
         return LL_OK;
+    known = ll_flag_names(arena, rulebook->profiles);
     LL_EACH (flag, known)
         if (ll_starts_with(*flag, spelled) || ll_edit_distance(spelled, *flag) <= 2)
             return ll_fail(LL_ENOTFOUND, "unknown option --%s; did you mean --%s?", *name, *flag);
@@ -276,11 +278,11 @@ static ll_status apply_config(ll_options *options, size_t *dropped, ll_arena *ar
 }
 
 /* vLLM exits on the first value that it cannot read, so a later one does not replace it. */
-static bool has_bad_value(const ll_options *options, ll_arena *arena, const char *name)
+static bool has_bad_value(const ll_options *options, const char *name)
 {
-    const ll_profiles *profiles = NULL;
+    const ll_rulebook *rulebook = NULL;
     ll_setting earlier = {name, ll_settings_get(&options->given, name)};
-    return earlier.value && ll_profiles_load(&profiles, arena) == LL_OK && ll_flag_lacks_number(profiles, &earlier);
+    return earlier.value && ll_rulebook_get(&rulebook) == LL_OK && ll_flag_lacks_number(rulebook->profiles, &earlier);
 }
 
 /* With `dropped`, the `false` entries of a --config file are counted there and not applied. */
@@ -294,7 +296,7 @@ static ll_status read_options(ll_options *out, size_t *dropped, ll_arena *arena,
             LL_TRY(++configs > 1 ? ll_fail(LL_EUSAGE, "--config is given twice, and vLLM takes one; merge the files")
                                  : apply_config(out, dropped, arena, flag, folder));
     LL_EACH (flag, *flags)
-        if (!is_config(flag) && !ll_equal(flag->name, LL_VALUED_SWITCH) && !has_bad_value(out, arena, flag->name) &&
+        if (!is_config(flag) && !ll_equal(flag->name, LL_VALUED_SWITCH) && !has_bad_value(out, flag->name) &&
             ll_options_set(out, arena, flag->name, flag->value) != LL_OK)
             return LL_EUSAGE;
     LL_EACH (assignment, *env)

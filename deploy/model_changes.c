@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "rules/named_inputs.h"
+#include "rules/rulebook.h"
 
 #include <string.h>
 #include <strings.h>
@@ -257,7 +258,9 @@ ll_status ll_model_check_unchanged(ll_request *row, ll_arena *arena, const ll_op
         return LL_OK;
     check_writes(&it, strchr("/.~", *model) ||
                           (contained ? ll_deployed_said_to_hold(arena, row, it.path) != NULL : ll_exists(it.path)));
-    ll_inputs named = ll_options_inputs(arena, options);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    ll_inputs named = ll_options_inputs(arena, rulebook->profiles, options);
     LL_EACH (input, named) {
         const char *path = ll_deployed_path(arena, directory, input->name);
         target file = {arena,

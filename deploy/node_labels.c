@@ -5,6 +5,7 @@
 #include "deploy/instance_types.h"
 #include "deploy/resources.h"
 #include "deploy/yaml.h"
+#include "rules/rulebook.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -74,7 +75,7 @@ typedef LL_LIST(requirement) requirements;
 
 typedef struct {
     ll_arena *arena;
-    ll_catalog catalog;
+    const ll_rulebook *rulebook;
     size_t values; /* so far */
 } reading;
 
@@ -99,11 +100,11 @@ static ll_allotment read_product(const reading *it, const char *key, const char 
     if (ll_matches_any(arena, lower, "*-shared *-mig-*"))
         ll_resources_divide(&(ll_allotments){&product, 1, 1}, arena,
                             ll_ends_with(lower, "-shared") ? LL_GPU_SHARE : LL_GPU_SLICE, lower, NULL);
-    const ll_device *listed = ll_catalog_find(&it->catalog, value);
+    const ll_device *listed = ll_catalog_find(&it->rulebook->catalog, value);
     /* A virtual GPU's name ends in its GiB, as A10-4Q does. With all of its card's memory, it is that card. */
     const char *stem = ll_copy(arena, lower, strlen(lower) - (*lower != '\0'));
     if (ll_matches_any(arena, lower, "*-*[0-9][qc]") && ll_parse_count(&gibibytes, strrchr(stem, '-') + 1) == LL_OK &&
-        !(listed = ll_catalog_find(&it->catalog, stem)))
+        !(listed = ll_catalog_find(&it->rulebook->catalog, stem)))
         return (ll_allotment){value, LL_GPU_SLICE, .memory = {0, ll_min(gibibytes, UINT16_MAX) * LL_GIB}};
     for (size_t i = 0; i < LL_COUNT(spellings) && !product.models.count; i++)
         if (ll_matches_any(arena, key, spellings[i].keys) && ll_matches_any(arena, lower, spellings[i].values))
@@ -236,13 +237,13 @@ static void divide(ll_allotments *nodes, ll_arena *arena, const requirements *al
 /* Gives a node of whole cards its name for --on, once the labels of memory have had their say. */
 static void name_device(ll_allotment *node, const reading *it)
 {
-    const ll_device *first = node->models.count ? ll_catalog_find(&it->catalog, node->models.items[0]) : NULL;
+    const ll_device *first = node->models.count ? ll_catalog_find(&it->rulebook->catalog, node->models.items[0]) : NULL;
     ll_strings fitting = {0};
     bool exact = node->memory.low && node->memory.high < (uint64_t)UINT32_MAX * LL_MIB;
     if (node->portion != LL_GPU_WHOLE || !node->models.count)
         return;
     LL_EACH (model, node->models) {
-        const ll_device *listed = ll_catalog_find(&it->catalog, *model);
+        const ll_device *listed = ll_catalog_find(&it->rulebook->catalog, *model);
         if (listed ? ll_device_may_have(listed, node->memory) : !(first && exact))
             LL_PUSH(it->arena, fitting, *model);
     }
@@ -310,7 +311,7 @@ ll_status ll_pod_allotments(ll_allotments *out, ll_arena *arena, const json_t *p
     json_t *value = NULL;
     bool tied = true;
     *out = room_for_one(arena);
-    LL_TRY(ll_catalog_load(&it.catalog, arena));
+    LL_TRY(ll_rulebook_get(&it.rulebook));
     json_object_foreach (json_object_get(pod, "nodeSelector"), key, value)
         LL_TRY(add_requirement(&selector, &it, key, "In", value));
     for (size_t i = 0, j = 0; i < ll_max(json_array_size(terms), 1); i++) {

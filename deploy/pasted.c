@@ -7,6 +7,7 @@
 #include "deploy/engine_flags.h"
 #include "deploy/script_programs.h"
 #include "deploy/server_command.h"
+#include "rules/rulebook.h"
 
 #include <string.h>
 
@@ -313,14 +314,14 @@ static ll_status step(bool *done, reading *it)
 /* Of a file's variables only those that can steer the engine are kept: the rest may be secrets. */
 static ll_status keep_variables(ll_request *request, const reading *it, const char *typed)
 {
-    const ll_profiles *profiles = NULL;
-    LL_TRY(it->place->env.count ? ll_profiles_load(&profiles, it->arena) : LL_OK);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
     request->front.open.capacity = request->front.open.count; /* they may be another row's too */
     LL_EACH (variable, it->place->env) {
         bool picks_gpus = ll_equal(variable->name, LL_CONTAINER_GPUS);
         if (!variable->value || (picks_gpus && (!it->contained || ll_equal(variable->value, "all"))))
             continue;
-        bool steers = picks_gpus || ll_deployed_counts(it->arena, profiles, request->server, *variable, true);
+        bool steers = picks_gpus || ll_deployed_counts(it->arena, rulebook->profiles, request->server, *variable, true);
         if (steers && ll_hole_in(variable->value))
             LL_PUSH(it->arena, request->front.open, variable->name);
         else if (steers || strstr(typed, ll_format(it->arena, "%s=", variable->name)))

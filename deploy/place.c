@@ -3,6 +3,7 @@
 #include "deploy/deployed.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
+#include "rules/rulebook.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -173,16 +174,16 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
 {
     const ll_deployed *container = row->container.spec;
     ll_topology named = {0};
-    ll_catalog catalog;
+    const ll_rulebook *rulebook = NULL;
     LL_TRY(compare_image(row, arena));
-    LL_TRY(ll_catalog_load(&catalog, arena));
+    LL_TRY(ll_rulebook_get(&rulebook));
     LL_TRY(row->on ? ll_topology_parse(&named, arena, row->on) : LL_OK);
-    const ll_device *listed = row->on ? ll_catalog_find(&catalog, named.device) : NULL;
-    LL_TRY(compare_allotments(row, arena, options, &catalog, listed));
+    const ll_device *listed = row->on ? ll_catalog_find(&rulebook->catalog, named.device) : NULL;
+    LL_TRY(compare_allotments(row, arena, options, &rulebook->catalog, listed));
     if (!row->on)
         return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX
                                     "on, or a node selector such as nvidia.com/gpu.product");
-    LL_TRY(listed ? compare_device(row, arena, &catalog, listed) : LL_OK);
+    LL_TRY(listed ? compare_device(row, arena, &rulebook->catalog, listed) : LL_OK);
     LL_TRY(container->gpus.known ? count_gpus(row, arena, options, &named)
                                  : accept_count(row, arena, options, named, listed != NULL));
     LL_TRY(ll_topology_parse(&named, arena, row->on));

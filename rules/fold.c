@@ -150,7 +150,7 @@ static void take_warnings(ll_row *row, ll_arena *arena)
 ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, const ll_grounds *grounds)
 {
     ll_groundwork *shared = candidate->options.hf_overrides ? NULL : grounds->shared;
-    *out = (ll_row){.candidate = candidate, .topology = candidate->topology};
+    *out = (ll_row){.candidate = candidate, .rulebook = grounds->rulebook, .topology = candidate->topology};
     LL_TRY(derive_contents(out, arena, shared));
     LL_TRY(ll_runtime_resolve(&out->runtime, arena, grounds->evidence, candidate->runtime, candidate->assume,
                               grounds->at));
@@ -168,7 +168,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(ll_screening_take(out, arena, grounds));
     LL_TRY(consider_offload(out, arena));
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
-    LL_TRY(ll_admission_ask(out, arena, grounds->evidence, grounds->catalog, grounds->at));
+    LL_TRY(ll_admission_ask(out, arena, grounds->evidence, &grounds->rulebook->catalog, grounds->at));
     if (candidate->altered)
         ll_warn(&out->warnings, arena, "subject-altered", "%s", candidate->altered);
     out->standing = standing_of(out);

@@ -10,7 +10,7 @@ extern const char ll_rules_digest[];
 
 typedef struct {
     const ll_evidence *evidence;
-    const ll_catalog *catalog;
+    const ll_rulebook *rulebook;
     ll_time at;
     const ll_host *local;                /* this machine, where a candidate asks for it */
     const ll_requirements *requirements; /* or NULL */

@@ -136,30 +136,23 @@ bool ll_flag_is_inert(ll_arena *arena, const ll_engine_build *build, const ll_se
     return valid && ll_build_has_flag(arena, build, name) && suits_the_others(build->profiles, flag, flags);
 }
 
-static const char *variable_values(ll_arena *arena, const ll_profiles *profiles, const char *name)
+static const char *variable_values(const ll_profiles *profiles, const char *name)
 {
     static const char *const lists[] = {"inert.vllm-variables", "inert.variables"};
-    const void **slot = ll_arena_slot(arena, lists);
-    ll_settings *entries = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *entries) : NULL;
-    for (size_t i = 0; entries && i < LL_COUNT(lists); i++) {
+    for (size_t i = 0; i < LL_COUNT(lists); i++) {
         ll_law list = list_named(profiles, lists[i]);
-        ll_strings patterns = ll_law_keys(arena, list);
+        ll_strings patterns = ll_law_keys_ever(list);
         LL_EACH (pattern, patterns)
-            LL_PUSH(arena, *entries, (ll_setting){*pattern, ll_law_get(list, *pattern)});
-        *slot = entries;
+            if (fnmatch(*pattern, name, 0) == 0 && ll_law_has(list, *pattern))
+                return ll_law_get(list, *pattern);
     }
-    if (!slot || !*slot)
-        return NULL;
-    LL_EACH (entry, *(const ll_settings *)*slot)
-        if (fnmatch(entry->name, name, 0) == 0)
-            return entry->value;
     return NULL;
 }
 
 bool ll_variable_is_inert(ll_arena *arena, const ll_profiles *profiles, const ll_setting *variable,
                           const ll_settings *variables)
 {
-    return is_among(arena, variable_values(arena, profiles, variable->name), variable->value) &&
+    return is_among(arena, variable_values(profiles, variable->name), variable->value) &&
            suits_the_others(profiles, variable, variables);
 }
 
@@ -167,7 +160,7 @@ static const char *values_of(ll_arena *arena, const ll_profiles *profiles, ll_se
                              bool variable)
 {
     if (variable)
-        return variable_values(arena, profiles, name);
+        return variable_values(profiles, name);
     const char *values = worker_values(profiles, server, name);
     return values ? values : flag_values(arena, profiles, server, name);
 }

@@ -57,11 +57,10 @@ ll_status ll_asked_options_read(ll_asked_options *out, ll_arena *arena, const ll
 {
     const ll_options *options = &row->candidate->options;
     ll_strings flags, env;
-    *out = (ll_asked_options){.build = {.server = options->server, .version = row->runtime.version},
+    *out = (ll_asked_options){.build = {row->rulebook->profiles, options->server, row->runtime.version},
                               .defaults = ll_defaults_of(arena, row),
                               .image_variables = image_variables(arena, row, evidence)};
-    LL_TRY(ll_profiles_load(&out->build.profiles, arena));
-    ll_launch_settings(&flags, &env, arena, options);
+    ll_launch_settings(&flags, &env, arena, out->build.profiles, options);
     ll_add_library_variables(&env, arena, &options->env);
     out->flags = ll_settings_split(arena, &flags);
     out->counting = ll_settings_that_count(arena, &out->build, &flags, &env);

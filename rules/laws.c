@@ -82,10 +82,11 @@ static ll_status open_engine(ll_engine **out, ll_arena *arena, const ll_engine_s
     return LL_OK;
 }
 
-ll_engine_subject ll_laws_subject(const ll_contents *contents, const ll_checkpoint *checkpoint,
-                                  const ll_options *options, const ll_runtime *runtime)
+ll_engine_subject ll_laws_subject(const ll_rulebook *rulebook, const ll_contents *contents,
+                                  const ll_checkpoint *checkpoint, const ll_options *options, const ll_runtime *runtime)
 {
-    return (ll_engine_subject){.census = &contents->census,
+    return (ll_engine_subject){.profiles = rulebook->profiles,
+                               .census = &contents->census,
                                .config = &contents->config,
                                .quant = &contents->quant,
                                .options = options,
@@ -116,7 +117,7 @@ static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared
 {
     const ll_contents *contents = shared ? &shared->contents : &row->contents;
     ll_engine_subject subject =
-        ll_laws_subject(contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
+        ll_laws_subject(row->rulebook, contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
     ll_engine *engine = NULL;
     if (!ll_runtime_laws(&subject.laws, &row->runtime))
         return row->runtime.kind == LL_RUNTIME_RECORDED ? object_without_release(row, arena, subject, shared) : LL_OK;

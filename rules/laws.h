@@ -14,9 +14,10 @@ typedef struct {
     LL_LIST(struct ll_opened_engine) engines;
 } ll_groundwork;
 
-/* What vLLM's laws are asked about, but for whose laws they are. It borrows from all four. */
-ll_engine_subject ll_laws_subject(const ll_contents *contents, const ll_checkpoint *checkpoint,
-                                  const ll_options *options, const ll_runtime *runtime);
+/* What vLLM's laws are asked about, but for whose laws they are. It borrows from its arguments. */
+ll_engine_subject ll_laws_subject(const ll_rulebook *rulebook, const ll_contents *contents,
+                                  const ll_checkpoint *checkpoint, const ll_options *options,
+                                  const ll_runtime *runtime);
 /*
  * Fills in row->laws, and adds its causes, warnings and assumptions to the row's. A stock runtime that is not of the
  * command's engine is taken out of the row. `shared` may be NULL.

@@ -117,10 +117,10 @@ static ll_inputs named_by(ll_arena *arena, const ll_strings *flags, const ll_str
     return it.found;
 }
 
-ll_inputs ll_options_inputs(ll_arena *arena, const ll_options *options)
+ll_inputs ll_options_inputs(ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
 {
     ll_strings flags, env;
-    ll_launch_settings(&flags, &env, arena, options);
+    ll_launch_settings(&flags, &env, arena, profiles, options);
     ll_add_library_variables(&env, arena, &options->env);
     return named_by(arena, &flags, &env, options->model);
 }

@@ -162,11 +162,10 @@ static ll_status digest_subject(ll_digest *out, ll_arena *arena, const ll_row *r
 {
     const ll_candidate *candidate = row->candidate;
     const ll_checkpoint *checkpoint = &candidate->checkpoint;
-    const ll_profiles *profiles = NULL;
+    const ll_profiles *profiles = row->rulebook->profiles;
     ll_strings flags, env;
     ll_buffer text = {.arena = arena};
-    LL_TRY(ll_profiles_load(&profiles, arena));
-    ll_launch_settings(&flags, &env, arena, &candidate->options);
+    ll_launch_settings(&flags, &env, arena, profiles, &candidate->options);
     ll_settings counting = ll_settings_that_count(
         arena, &(ll_engine_build){profiles, candidate->options.server, row->runtime.version}, &flags, &env);
     const char *runtime = row->runtime.kind == LL_RUNTIME_RECORDED ? ll_runtime_primary(&row->runtime.digests)->hex

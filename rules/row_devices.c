@@ -40,7 +40,7 @@ static void take_seat(ll_row *row, ll_arena *arena, const ll_seat *seat)
 static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
 {
     const char *name = row->topology.device;
-    row->device = ll_catalog_find(grounds->catalog, name);
+    row->device = ll_catalog_find(&grounds->rulebook->catalog, name);
     if (row->device)
         return;
     if (ll_ends_with(name, "-SHARED")) {
@@ -51,7 +51,7 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
                          NULL});
         return;
     }
-    ll_strings near = ll_catalog_suggest(grounds->catalog, arena, name);
+    ll_strings near = ll_catalog_suggest(&grounds->rulebook->catalog, arena, name);
     const char *hint = near.count ? ll_format(arena, " Near it in the catalog, and maybe other cards: %s.",
                                               ll_join(arena, &near, " or "))
                                   : " `loadline devices` lists the catalog.";
@@ -70,10 +70,10 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
 ll_status ll_row_devices_find(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
 {
     ll_seat seat;
-    LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local, grounds->catalog,
-                        grounds->at));
-    const char *unlike = seat.device ? ll_allotments_mismatch(arena, grounds->catalog, &row->candidate->allotments,
-                                                              seat.host->name, seat.device)
+    LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local,
+                        &grounds->rulebook->catalog, grounds->at));
+    const char *unlike = seat.device ? ll_allotments_mismatch(arena, &grounds->rulebook->catalog,
+                                                              &row->candidate->allotments, seat.host->name, seat.device)
                                      : NULL;
     if (unlike)
         LL_PUSH(

@@ -10,7 +10,7 @@ static void screen_capacity(ll_screening *screen, ll_arena *arena, const ll_devi
 {
     const ll_capacity_report *lowest = NULL;
     LL_EACH (report, grounds->evidence->capacities) {
-        if (device->strength == LL_MEASURED || ll_catalog_find(grounds->catalog, report->device) != device ||
+        if (device->strength == LL_MEASURED || ll_catalog_find(&grounds->rulebook->catalog, report->device) != device ||
             report->capacity.low > device->capacity.high)
             continue;
         if (!lowest || report->capacity.low < lowest->capacity.low ||

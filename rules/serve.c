@@ -114,7 +114,7 @@ static bool is_written_elsewhere(ll_arena *arena, const char *name)
                           "decode-context-parallel-size enable-expert-parallel");
 }
 
-void ll_write_flag(ll_buffer *text, const ll_setting *flag)
+void ll_write_flag(ll_buffer *text, const ll_profiles *profiles, const ll_setting *flag)
 {
     bool on = ll_equal(flag->value, "true");
     if (!strchr(flag->name, '.') && (on || ll_equal(flag->value, "false"))) {
@@ -122,8 +122,7 @@ void ll_write_flag(ll_buffer *text, const ll_setting *flag)
         return;
     }
     ll_buffer_printf(text, " --%s", flag->name);
-    const ll_profiles *profiles = NULL;
-    if (!strchr(flag->value, ' ') || strpbrk(flag->value, "{[") || ll_profiles_load(&profiles, text->arena) != LL_OK ||
+    if (!strchr(flag->value, ' ') || strpbrk(flag->value, "{[") ||
         !ll_equal(ll_flag_arity(profiles, flag->name), "list")) {
         ll_buffer_printf(text, " %s", ll_shell_word(text->arena, flag->value));
         return;
@@ -177,12 +176,11 @@ uint64_t ll_hosts_to_join(const ll_options *options, const ll_split_sizes *split
 }
 
 /* The releases that have --nnodes do not install Ray. */
-ll_joining ll_joining_choose(ll_arena *arena, const ll_options *options, const ll_split_sizes *split,
-                             uint64_t ranks_per_host, const char *version)
+ll_joining ll_joining_choose(ll_arena *arena, const ll_profiles *profiles, const ll_options *options,
+                             const ll_split_sizes *split, uint64_t ranks_per_host, const char *version)
 {
-    const ll_profiles *profiles = NULL;
     uint64_t hosts = ll_hosts_to_join(options, split, ranks_per_host);
-    if (hosts < 2 || ll_profiles_load(&profiles, arena) != LL_OK)
+    if (hosts < 2)
         return (ll_joining){0};
     const char *release = ll_engine_version_read(arena, version).release;
     ll_profile profile = release ? ll_profiles_nearest(profiles, release) : ll_profiles_newest(profiles);
@@ -206,8 +204,8 @@ const char *ll_other_hosts_text(const char *command)
                                             " is the first host's address.";
 }
 
-const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, const ll_options *options,
-                             const ll_split_sizes *split, ll_joining joining)
+const char *ll_serve_command(ll_arena *arena, const ll_profiles *profiles, const ll_checkpoint *checkpoint,
+                             const ll_options *options, const ll_split_sizes *split, ll_joining joining)
 {
     ll_buffer text = {.arena = arena};
     ll_setting shown;
@@ -225,11 +223,11 @@ const char *ll_serve_command(ll_arena *arena, const ll_checkpoint *checkpoint, c
     ll_buffer_puts(&text, ll_split_flags(arena, split));
     bool needs_file = false; /* no flag says the same as such an entry */
     LL_EACH (flag, options->given) {
-        if (ll_flag_may_be_dropped(arena, options, flag))
+        if (ll_flag_may_be_dropped(arena, profiles, options, flag))
             needs_file = true;
-        else if (!is_written_elsewhere(arena, flag->name) && !ll_flag_is_moot(arena, options, flag) &&
+        else if (!is_written_elsewhere(arena, flag->name) && !ll_flag_is_moot(arena, profiles, options, flag) &&
                  !ll_flag_repeats_model(flag, &options->given) && make_printable(&shown, arena, flag))
-            ll_write_flag(&text, &shown);
+            ll_write_flag(&text, profiles, &shown);
     }
     ll_buffer_puts(&text, needs_file ? " --config FILE" : "");
     if (joining.method == LL_JOIN_BY_FLAGS)

@@ -107,29 +107,30 @@ static bool is_false_in_config(const ll_options *options, const ll_setting *flag
     return without && ll_equal(flag->value, "false") && !ll_settings_get(&without->given, flag->name);
 }
 
-bool ll_flag_may_be_dropped(ll_arena *arena, const ll_options *options, const ll_setting *flag)
+bool ll_flag_may_be_dropped(ll_arena *arena, const ll_profiles *profiles, const ll_options *options,
+                            const ll_setting *flag)
 {
-    const ll_profiles *profiles = NULL;
     if (!is_false_in_config(options, flag))
         return false;
-    return ll_profiles_load(&profiles, arena) != LL_OK ||
-           !(ll_setting_may_be_inert(arena, profiles, options->server, flag->name, false) ||
+    return !(ll_setting_may_be_inert(arena, profiles, options->server, flag->name, false) ||
              ll_matches_any(arena, ll_format(arena, "%s=false", flag->name), servers[options->server].defaults));
 }
 
-bool ll_flag_is_moot(ll_arena *arena, const ll_options *options, const ll_setting *flag)
+bool ll_flag_is_moot(ll_arena *arena, const ll_profiles *profiles, const ll_options *options, const ll_setting *flag)
 {
-    return is_false_in_config(options, flag) && !ll_flag_may_be_dropped(arena, options, flag);
+    return is_false_in_config(options, flag) && !ll_flag_may_be_dropped(arena, profiles, options, flag);
 }
 
-void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_options *options)
+void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_profiles *profiles,
+                        const ll_options *options)
 {
     *flags = *env = (ll_strings){0};
     LL_EACH (flag, options->given)
-        if (!ll_flag_is_moot(arena, options, flag))
+        if (!ll_flag_is_moot(arena, profiles, options, flag))
             keep(flags, arena,
-                 ll_flag_may_be_dropped(arena, options, flag) ? (ll_setting){flag->name, "false in a --config file"}
-                                                              : plain_flag(arena, options, *flag));
+                 ll_flag_may_be_dropped(arena, profiles, options, flag)
+                     ? (ll_setting){flag->name, "false in a --config file"}
+                     : plain_flag(arena, options, *flag));
     LL_EACH (variable, options->env)
         if (ll_matches_any(arena, variable->name, STEERING))
             keep(env, arena, *variable);

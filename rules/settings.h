@@ -8,7 +8,8 @@
  * What a launch record keeps, as sorted "NAME=VALUE": every flag under its long name, and the variables that can steer
  * an engine. Secrets are removed. `options->env` may be a whole environment.
  */
-void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_options *options);
+void ll_launch_settings(ll_strings *flags, ll_strings *env, ll_arena *arena, const ll_profiles *profiles,
+                        const ll_options *options);
 /* Reads a "NAME=VALUE" back. Without "=", the value is empty. */
 ll_setting ll_setting_split(ll_arena *arena, const char *text);
 ll_settings ll_settings_split(ll_arena *arena, const ll_strings *texts);
@@ -31,8 +32,9 @@ bool ll_flag_repeats_model(const ll_setting *flag, const ll_settings *flags);
 ll_settings ll_settings_that_count(ll_arena *arena, const ll_engine_build *build, const ll_strings *flags,
                                    const ll_strings *env);
 /* Whether a flag that counts is off only by a `false` in a --config file, which some releases of vLLM drop. */
-bool ll_flag_may_be_dropped(ll_arena *arena, const ll_options *options, const ll_setting *flag);
+bool ll_flag_may_be_dropped(ll_arena *arena, const ll_profiles *profiles, const ll_options *options,
+                            const ll_setting *flag);
 /* Whether it is such an entry, and it makes no difference whether it is dropped. */
-bool ll_flag_is_moot(ll_arena *arena, const ll_options *options, const ll_setting *flag);
+bool ll_flag_is_moot(ll_arena *arena, const ll_profiles *profiles, const ll_options *options, const ll_setting *flag);
 
 #endif

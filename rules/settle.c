@@ -123,7 +123,7 @@ static ll_settings with_local_paths(ll_arena *arena, const ll_settings *given, c
 
 static ll_joining joining_of(ll_arena *arena, const ll_row *row)
 {
-    return ll_joining_choose(arena, &row->candidate->options, &row->split, row->ranks_per_host,
+    return ll_joining_choose(arena, row->rulebook->profiles, &row->candidate->options, &row->split, row->ranks_per_host,
                              row->runtime.assumed   ? row->runtime.assumed
                              : row->runtime.version ? row->runtime.version
                                                     : row->runtime.tagged);
@@ -142,7 +142,7 @@ static const char *serve_command(ll_arena *arena, const ll_row *row)
         checkpoint.name = baked->name;
         checkpoint.revision = NULL;
     }
-    return ll_serve_command(arena, &checkpoint, &options, &row->split, joining_of(arena, row));
+    return ll_serve_command(arena, row->rulebook->profiles, &checkpoint, &options, &row->split, joining_of(arena, row));
 }
 
 /* The hosts of a run must agree on its name, and another deployment's run must not have it. */
@@ -192,7 +192,7 @@ const char *ll_probe_command_text(ll_arena *arena, const ll_row *row)
     ll_buffer_printf(&text, "loadline-probe runtime %s%s", ll_checkpoint_argument(arena, &row->candidate->checkpoint),
                      ll_split_flags(arena, &row->split));
     LL_EACH (flag, flags)
-        ll_write_flag(&text, flag);
+        ll_write_flag(&text, row->rulebook->profiles, flag);
     LL_EACH (variable, variables)
         ll_buffer_printf(&text, " --env %s=%s", variable->name, ll_shell_word(arena, variable->value));
     ll_buffer_puts(&text, " --out runtime.intoto.jsonl");

@@ -6,6 +6,7 @@
 #include "rules/launches.h"
 #include "rules/model/checkpoint.h"
 #include "rules/obligations.h"
+#include "rules/rulebook.h"
 #include "rules/runtime.h"
 #include "rules/screen.h"
 
@@ -91,6 +92,7 @@ typedef struct {
 
 typedef struct ll_row {
     const ll_candidate *candidate;
+    const ll_rulebook *rulebook; /* that it was folded with */
     ll_standing standing;
     ll_contents contents;
     ll_digest content; /* unset unless the Hub or a seal gives every shard's digest */

@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "rules/forecast/learner.h"
+#include "rules/rulebook.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -94,10 +95,10 @@ static ll_status print_fit(const study *all)
 
 static ll_status run_study(study *all)
 {
-    ll_catalog catalog;
+    const ll_rulebook *rulebook = NULL;
     const char *last = NULL;
-    LL_TRY(ll_catalog_load(&catalog, all->arena));
-    LL_TRY(ll_table_load(&all->table, all->arena, &catalog));
+    LL_TRY(ll_rulebook_get(&rulebook));
+    LL_TRY(ll_table_load(&all->table, all->arena, &rulebook->catalog));
     LL_TRY(print_fit(all));
     printf("\n%-32s %4s %7s %7s %7s %8s\n", "KV in GiB, with this left out", "runs", "error", "worst", "width",
            "covered");

@@ -3,6 +3,7 @@
 #include "cli/common/print.h"
 #include "receipts/capability.h"
 #include "rules/common/device.h"
+#include "rules/rulebook.h"
 
 static json_t *catalog_json(ll_arena *arena, const ll_catalog *catalog)
 {
@@ -30,14 +31,14 @@ static size_t footnote(ll_strings *notes, ll_arena *arena, const char *source)
 
 static ll_status run(ll_call *call)
 {
-    ll_catalog catalog;
+    const ll_rulebook *rulebook = NULL;
     ll_strings notes = {0};
-    LL_TRY(ll_catalog_load(&catalog, call->arena));
+    LL_TRY(ll_rulebook_get(&rulebook));
     if (call->json)
-        return ll_call_print_json(call, catalog_json(call->arena, &catalog));
+        return ll_call_print_json(call, catalog_json(call->arena, &rulebook->catalog));
     ll_buffer_printf(&call->out, "%-13s %17s  %10s  %s\n", "device", "capacity", "capability",
                      "sources: low, high and capability");
-    LL_EACH (device, catalog) {
+    LL_EACH (device, rulebook->catalog) {
         size_t high = footnote(&notes, call->arena, device->source),
                low = footnote(&notes, call->arena, device->low_source);
         ll_buffer_printf(&call->out, "%-13s %17s  %10s  [%zu], [%zu]%s\n", device->name,
@@ -46,7 +47,7 @@ static ll_status run(ll_call *call)
                          device->unified_memory ? "; unified memory" : "");
     }
     ll_buffer_puts(&call->out, "\nOnly the high end can refuse.\n");
-    LL_EACH (device, catalog)
+    LL_EACH (device, rulebook->catalog)
         if (device->rebuilt_gib.known)
             ll_buffer_printf(&call->out, "%s\n", ll_device_namesake_text(call->arena, device, 0));
     for (size_t i = 0; i < notes.count; i++)

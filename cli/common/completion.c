@@ -7,6 +7,7 @@
 #include "receipts/kind.h"
 #include "rules/common/device.h"
 #include "rules/engine/effects.h"
+#include "rules/rulebook.h"
 
 #include <string.h>
 
@@ -48,11 +49,11 @@ static void settle(offers *all, size_t length)
 
 static ll_status offer_devices(offers *all)
 {
-    ll_catalog catalog;
-    LL_TRY(ll_catalog_load(&catalog, all->arena));
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
     for (size_t digits = 0; (digits = strspn(all->typed, "0123456789")) && all->typed[digits] == 'x';)
         settle(all, digits + 1);
-    LL_EACH (device, catalog)
+    LL_EACH (device, rulebook->catalog)
         offer(all, device->name, ll_interval_text(all->arena, device->capacity));
     return LL_OK;
 }
@@ -65,10 +66,10 @@ static ll_status offer_topologies(offers *all)
 
 static ll_status offer_releases(offers *all)
 {
-    const ll_profiles *profiles = NULL;
-    LL_TRY(ll_profiles_load(&profiles, all->arena));
-    for (size_t i = 0; i < ll_profiles_count(profiles); i++)
-        offer(all, ll_format(all->arena, "vllm@%s", ll_profile_release(ll_profiles_at(profiles, i))), "");
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    for (size_t i = 0; i < ll_profiles_count(rulebook->profiles); i++)
+        offer(all, ll_format(all->arena, "vllm@%s", ll_profile_release(ll_profiles_at(rulebook->profiles, i))), "");
     return LL_OK;
 }
 
@@ -81,9 +82,9 @@ static ll_status offer_kinds(offers *all)
 
 static ll_status offer_engine_flags(offers *all)
 {
-    const ll_profiles *profiles = NULL;
-    LL_TRY(ll_profiles_load(&profiles, all->arena));
-    ll_strings names = ll_flag_names(all->arena, profiles);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    ll_strings names = ll_flag_names(all->arena, rulebook->profiles);
     LL_EACH (name, names)
         offer(all, ll_format(all->arena, "--%s", *name), "");
     return LL_OK;

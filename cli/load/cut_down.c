@@ -11,6 +11,7 @@
 #include "deploy/engine_flags.h"
 #include "probes/mint/executable.h"
 #include "probes/mint/weights.h"
+#include "rules/rulebook.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
 
@@ -36,9 +37,11 @@ static ll_status add_user_flags(ll_engine_job *job)
 {
     ll_buffer text = {.arena = job->call->arena};
     ll_strings words = {0};
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
     LL_EACH (flag, job->options.given)
         if (!ll_matches_any(text.arena, flag->name, REPLACED))
-            ll_write_flag(&text, flag);
+            ll_write_flag(&text, rulebook->profiles, flag);
     LL_TRY(ll_shell_split(&words, text.arena, ll_buffer_text(&text)));
     LL_EACH (word, words)
         LL_PUSH(text.arena, job->process.command, *word);

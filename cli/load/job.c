@@ -10,6 +10,7 @@
 #include "probes/mint/device.h"
 #include "probes/mint/launch_inputs.h"
 #include "rules/named_inputs.h"
+#include "rules/rulebook.h"
 #include "rules/settings.h"
 
 #include <errno.h>
@@ -147,7 +148,9 @@ ll_status ll_job_set_options(ll_engine_job *job, const ll_settings *flags)
         if (ll_word_is_assignment(*entry))
             LL_PUSH(arena, variables, ll_format(arena, "%s", *entry));
     LL_TRY(ll_server_options(&job->options, arena, job->launch.server, flags, &variables, "."));
-    ll_launch_settings(&job->launch.flags, &job->launch.env, arena, &job->options);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    ll_launch_settings(&job->launch.flags, &job->launch.env, arena, rulebook->profiles, &job->options);
     LL_EACH (variable, job->options.env)
         ll_add_library_variables(ll_strings_have(&job->assigned, variable->name) ? &job->launch.env
                                                                                  : &job->launch.inherited,
@@ -161,7 +164,9 @@ ll_status ll_job_set_options(ll_engine_job *job, const ll_settings *flags)
 ll_status ll_job_hash_inputs(ll_engine_job *job, ll_weights *weights)
 {
     ll_arena *arena = job->call->arena;
-    ll_inputs named = ll_options_inputs(arena, &job->options);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    ll_inputs named = ll_options_inputs(arena, rulebook->profiles, &job->options);
     LL_TRY(ll_weights_seal(weights, arena));
     return ll_launch_inputs_take(&job->launch, arena, weights, &named);
 }
@@ -197,12 +202,12 @@ static ll_status turn_up_log(const ll_engine_job *job)
                                             "LLAMA_ARG_LOG_VERBOSITY=4"};
     for (size_t i = 0; i < LL_COUNT(variables); i++)
         LL_TRY(ll_job_set_variable(job->call->arena, variables[i]));
-    const ll_profiles *profiles = NULL;
+    const ll_rulebook *rulebook = NULL;
     ll_setting level = {"VLLM_LOGGING_LEVEL", ll_env("VLLM_LOGGING_LEVEL")};
-    LL_TRY(ll_profiles_load(&profiles, job->call->arena));
+    LL_TRY(ll_rulebook_get(&rulebook));
     /* A level that vLLM would exit on stays, or the launch would vouch for it. */
     if (level.value && !ll_equal(level.value, "DEBUG") &&
-        ll_variable_is_inert(job->call->arena, profiles, &level, &job->options.env))
+        ll_variable_is_inert(job->call->arena, rulebook->profiles, &level, &job->options.env))
         unsetenv(level.name);
     return LL_OK;
 }

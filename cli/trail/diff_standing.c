@@ -65,10 +65,10 @@ static void add(entries *list, ll_arena *arena, topic about, const char *key, co
 }
 
 /* As a launch records them, which leaves secrets out. */
-static void add_options(entries *list, ll_arena *arena, const ll_options *options)
+static void add_options(entries *list, ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
 {
     ll_strings settings[2];
-    ll_launch_settings(&settings[0], &settings[1], arena, options);
+    ll_launch_settings(&settings[0], &settings[1], arena, profiles, options);
     add(list, arena, SUBJECT, "engine", ll_server_names[options->server]);
     for (size_t i = 0; i < LL_COUNT(settings); i++)
         LL_EACH (setting, settings[i]) {
@@ -143,7 +143,7 @@ static entries flatten(ll_arena *arena, const ll_trail *trail)
     entries list = {0};
     LL_EACH (part, trail->subject)
         add(&list, arena, SUBJECT, part->part, with_strength(arena, part->text, part->strength));
-    add_options(&list, arena, &trail->row->candidate->options);
+    add_options(&list, arena, trail->job->rulebook->profiles, &trail->row->candidate->options);
     add_names(&list, arena, trail);
     add_findings(&list, arena, trail);
     add_records(&list, arena, trail);

@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "rules/engine/family.h"
+#include "rules/rulebook.h"
 
 #include <string.h>
 
@@ -89,18 +90,18 @@ static ll_status cite(ll_citation *out, ll_arena *arena, ll_profile profile, con
     return ll_fail(LL_ENOTFOUND, "there is no law %s", name);
 }
 
-static ll_status profile_of(ll_profile *out, ll_arena *arena, const char *release)
+static ll_status profile_of(ll_profile *out, const char *release)
 {
-    const ll_profiles *profiles = NULL;
-    LL_TRY(ll_profiles_load(&profiles, arena));
-    *out = release ? ll_profiles_nearest(profiles, release) : ll_profiles_newest(profiles);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    *out = release ? ll_profiles_nearest(rulebook->profiles, release) : ll_profiles_newest(rulebook->profiles);
     return LL_OK;
 }
 
 ll_status ll_law_cite(ll_citation *out, ll_arena *arena, const char *name, const char *release)
 {
     ll_profile profile;
-    LL_TRY(profile_of(&profile, arena, release));
+    LL_TRY(profile_of(&profile, release));
     return cite(out, arena, profile, name);
 }
 
@@ -121,7 +122,7 @@ ll_status ll_laws_behind(ll_citations *out, ll_arena *arena, const ll_term *term
     *out = (ll_citations){0};
     if (!term || !term->laws.count || !row->laws.release || ll_contents_are_gguf(&row->contents))
         return LL_OK;
-    LL_TRY(profile_of(&profile, arena, row->laws.release));
+    LL_TRY(profile_of(&profile, row->laws.release));
     LL_EACH (law, term->laws) {
         const char *name = strstr(said, law->value) ? law->name : NULL;
         ll_citation citation;

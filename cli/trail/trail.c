@@ -37,7 +37,7 @@ ll_status ll_trail_follow(ll_trail *out, ll_judging *job, const ll_glossary *glo
         .job = job, .glossary = glossary, .request = request, .row = row, .at = at, .dossier.session = &job->session};
     LL_TRY(ll_dossier_reports(&out->dossier, request->model));
     LL_TRY(ll_dossier_runtime(&runtime, &out->dossier, candidate->runtime, candidate->assume, at));
-    LL_TRY(ll_dossier_topology(&out->dossier, &candidate->topology, &job->catalog));
+    LL_TRY(ll_dossier_topology(&out->dossier, &candidate->topology, &job->rulebook->catalog));
     LL_TRY(ll_dossier_checkpoint(&out->dossier, &candidate->checkpoint));
 
     LL_TRY(ll_trail_find_reasons(out));

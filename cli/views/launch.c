@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/views/cause.h"
+#include "rules/rulebook.h"
 #include "rules/settings.h"
 
 #include <string.h>
@@ -73,14 +74,14 @@ void ll_other_launches_print(ll_buffer *out, const ll_row *row)
 void ll_note_own_variables(ll_arena *arena, const ll_row *row)
 {
     const ll_options *asked = &row->candidate->options;
-    const ll_profiles *profiles = NULL;
+    const ll_rulebook *rulebook = NULL;
     ll_strings names = {0};
-    if (ll_profiles_load(&profiles, arena) != LL_OK)
+    if (ll_rulebook_get(&rulebook) != LL_OK)
         return;
     for (char *const *entry = environ; *entry; entry++) {
         ll_setting variable = ll_setting_split(arena, *entry);
         if (!ll_settings_get(&asked->env, variable.name) && ll_variable_steers(arena, asked->server, variable.name) &&
-            !ll_variable_is_inert(arena, profiles, &variable, &(ll_settings){0}))
+            !ll_variable_is_inert(arena, rulebook->profiles, &variable, &(ll_settings){0}))
             LL_PUSH(arena, names, variable.name);
     }
     LL_SORT(names, ll_compare_strings);

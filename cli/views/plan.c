@@ -36,13 +36,13 @@ static const char *topology_of(ll_arena *arena, const ll_plan *plan, const ll_pr
 
 static ll_joining joining_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    return ll_joining_choose(arena, &plans->options, &proposal->split, proposal->per_host,
+    return ll_joining_choose(arena, plans->rulebook->profiles, &plans->options, &proposal->split, proposal->per_host,
                              proposal->assessment.release);
 }
 
 static const char *command_of(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    return ll_serve_command(arena, &plans->checkpoint, &plans->options, &proposal->split,
+    return ll_serve_command(arena, plans->rulebook->profiles, &plans->checkpoint, &plans->options, &proposal->split,
                             joining_of(arena, plans, proposal));
 }
 

@@ -6,6 +6,7 @@
 #include "rules/verdict.h"
 
 typedef struct {
+    const ll_rulebook *rulebook;
     ll_checkpoint checkpoint;
     ll_contents contents;
     ll_runtime runtime;

@@ -134,9 +134,10 @@ static ll_status check_commit(ll_gate_finding *out, const inquiry *it)
 static bool card_is(const inquiry *it, const ll_gate_card *card)
 {
     const char *wanted = it->demand->device;
-    const ll_device *listed = ll_catalog_find(&it->site->job->catalog, wanted);
+    const ll_device *listed = ll_catalog_find(&it->site->job->rulebook->catalog, wanted);
     return ll_equal(wanted, "any") || fnmatch(wanted, card->name, FNM_CASEFOLD) == 0 ||
-           (listed && !strpbrk(wanted, "*?[") && listed == ll_catalog_find(&it->site->job->catalog, card->name));
+           (listed && !strpbrk(wanted, "*?[") &&
+            listed == ll_catalog_find(&it->site->job->rulebook->catalog, card->name));
 }
 
 /* Which card a test used is not seen, so each of the host's must do. */

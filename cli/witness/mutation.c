@@ -14,6 +14,7 @@ typedef struct {
     ll_judging job; /* with a catalog and a dossier of its own */
     ll_case one;
     ll_time at;
+    ll_rulebook rulebook; /* a copy, whose catalog may be changed */
 } supposition;
 
 /* Gives a list items of its own. */
@@ -202,9 +203,9 @@ static ll_status change_device(supposition *it, const ll_byte_change *capacity)
         return change_host(&it->job.local, it, capacity);
     }
     LL_EACH (report, evidence->capacities)
-        if (capacity && ll_catalog_find(&it->job.catalog, report->device) == device)
+        if (capacity && ll_catalog_find(&it->rulebook.catalog, report->device) == device)
             LL_TRY(change_interval(&report->capacity, capacity));
-    LL_EACH (listed, it->job.catalog) {
+    LL_EACH (listed, it->rulebook.catalog) {
         if (listed != device)
             continue;
         listed->capability = control->capability ? control->capability : listed->capability;
@@ -254,9 +255,10 @@ ll_status ll_control_fold(const ll_row **out, const ll_judging *job, const ll_ca
     supposition *it = ll_arena_alloc(arena, 1, sizeof *it);
     if (!it)
         return ll_fail_memory();
-    *it = (supposition){arena, control, *job, *original, control->at ? control->at : job->at};
+    *it = (supposition){arena, control, *job, *original, control->at ? control->at : job->at, *job->rulebook};
+    it->job.rulebook = &it->rulebook;
     it->job.dossier = (ll_dossier){.session = &it->job.session};
-    UNSHARE(arena, it->job.catalog);
+    UNSHARE(arena, it->rulebook.catalog);
     LL_TRY(ll_dossier_reports(&it->job.dossier, original->request.model));
     LL_TRY(control->request ? change_request(it) : LL_OK);
     LL_TRY(drop_checkpoint(it, hidden));

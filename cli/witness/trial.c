@@ -60,7 +60,7 @@ static ll_status hear(hearing *out, ll_suite_result *result, const ll_witness *w
     ll_digests hidden;
     ll_status status = LL_OK;
     *out = (hearing){0};
-    LL_TRY(ll_arena_new_scratch(&out->arena, result->job.call->arena));
+    LL_TRY(ll_arena_new(&out->arena));
     ll_arena *arena = out->arena;
     ll_judging *job = ll_arena_alloc(arena, 1, sizeof *job);
     ll_call *call = ll_arena_alloc(arena, 1, sizeof *call);

@@ -9,6 +9,7 @@
 #include "receipts/canonical.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
+#include "rules/rulebook.h"
 
 #include <string.h>
 
@@ -29,9 +30,9 @@ static ll_status read_log(ll_engine_runs *runs, ll_carrier *log, ll_arena *arena
 
 static ll_status check_capacity(const ll_topology *topology, const ll_engine_run *run, ll_arena *arena)
 {
-    ll_catalog catalog;
-    LL_TRY(ll_catalog_load(&catalog, arena));
-    const ll_device *device = ll_catalog_find(&catalog, topology->device);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    const ll_device *device = ll_catalog_find(&rulebook->catalog, topology->device);
     uint64_t least =
         ll_max(ll_run_most(run, LL_FIGURE_WEIGHTS).range.low, ll_run_least(run, LL_FIGURE_TOTAL).range.low);
     /* These two count what is in the host's memory as well. */

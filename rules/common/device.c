@@ -1,14 +1,11 @@
 #include "rules/common/device.h"
 
-#include "base/embedded.h"
 #include "base/text.h"
 #include "receipts/capability.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
-
-LL_EMBEDDED(ll_data_devices_json);
 
 static const char *source_of(ll_fields row, ll_fields sources, const char *key)
 {
@@ -35,32 +32,18 @@ static ll_device read_row(ll_arena *arena, ll_fields row, ll_fields sources)
     };
 }
 
-static ll_status parse_catalog(ll_catalog *out, ll_arena *arena)
+ll_status ll_catalog_parse(ll_catalog *out, ll_arena *arena, ll_span json)
 {
     json_t *root = NULL;
     ll_status status = LL_OK;
-    LL_TRY_IN(ll_json_parse(&root, arena, ll_data_devices_json), "the device catalog");
+    LL_TRY_IN(ll_json_parse(&root, arena, json), "the device catalog");
     ll_fields fields = ll_fields_of(&status, root), sources = ll_field_object(fields, "sources", LL_REQUIRED);
     const json_t *rows = ll_field_array(fields, "devices", LL_REQUIRED);
     *out = (ll_catalog){0};
     for (size_t i = 0; i < json_array_size(rows); i++)
         LL_PUSH(arena, *out, read_row(arena, ll_fields_of(&status, json_array_get(rows, i)), sources));
+    out->capacity = out->count; /* so that a push on a copy leaves these rows alone */
     return status == LL_OK ? ll_arena_status(arena) : ll_wrap(status, "the device catalog");
-}
-
-ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena)
-{
-    const void **slot = ll_arena_slot(arena, &ll_data_devices_json);
-    ll_catalog *fresh = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *fresh) : NULL;
-    if (fresh) {
-        LL_TRY(parse_catalog(fresh, arena));
-        fresh->capacity = fresh->count;
-        *slot = fresh;
-    }
-    if (!slot || !*slot)
-        return ll_fail_memory();
-    *out = *(const ll_catalog *)*slot;
-    return LL_OK;
 }
 
 typedef struct {

@@ -34,8 +34,8 @@ bool ll_device_is_cpu(const ll_device *device);
 /* A sentence about a larger card of the same name, if there is one that holds `needed` bytes; else NULL. */
 const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, uint64_t needed);
 
-/* It is parsed once an arena, so its rows are shared. */
-ll_status ll_catalog_load(ll_catalog *out, ll_arena *arena);
+/* In the format of rules/data/devices.json. The arena owns the rows. */
+ll_status ll_catalog_parse(ll_catalog *out, ll_arena *arena, ll_span json);
 /* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */
 const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling);
 /* Whether a name that a driver gives begins with a model's, as "NVIDIA B300 SXM6 AC" does with "b300". */

@@ -54,10 +54,10 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name)
     return arity;
 }
 
-static ll_strings list_flags(ll_arena *arena, const ll_profiles *profiles)
+ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles)
 {
     ll_law newest = ll_profile_law(ll_profiles_newest(profiles), "flags");
-    ll_strings ever = ll_law_keys_ever(arena, newest), names = {0}, gone = {0};
+    ll_strings ever = ll_law_keys_ever(newest), names = {0}, gone = {0};
     LL_EACH (flag, ever) {
         if (ll_law_has(newest, *flag))
             LL_PUSH(arena, names, *flag);
@@ -67,18 +67,6 @@ static ll_strings list_flags(ll_arena *arena, const ll_profiles *profiles)
     LL_EACH (flag, gone)
         LL_PUSH(arena, names, *flag);
     return names;
-}
-
-ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles)
-{
-    const void **slot = ll_arena_slot(arena, profiles);
-    ll_strings *made = slot && !*slot ? ll_arena_alloc(arena, 1, sizeof *made) : NULL;
-    if (made) {
-        *made = list_flags(arena, profiles);
-        made->capacity = made->count; /* so that a push leaves the shared list alone */
-        *slot = made;
-    }
-    return slot && *slot ? *(const ll_strings *)*slot : (ll_strings){0};
 }
 
 /* Values are left out of the text, because an unknown option's may be a secret. */
@@ -198,24 +186,24 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
 }
 
 /* Also what argparse would complete to a flag. */
-static bool takes_flag(ll_arena *arena, ll_profile profile, const char *name)
+static bool takes_flag(ll_profile profile, const char *name)
 {
     ll_law flags = ll_profile_law(profile, "flags");
     /* -O3 was a compilation config before it had a flag of its own. */
     if (!flags.binds || ll_law_has(flags, name) || ll_equal(name, "optimization-level"))
         return true;
-    ll_strings known = ll_flag_names(arena, profile.all);
+    ll_strings known = ll_law_keys_ever(flags);
     LL_EACH (flag, known)
         if (ll_starts_with(*flag, name) && ll_law_has(flags, *flag))
             return true;
     return false;
 }
 
-static bool may_take_flag(ll_arena *arena, ll_profile profile, const char *name)
+static bool may_take_flag(ll_profile profile, const char *name)
 {
     size_t last = ll_min(profile.index + 1, ll_profiles_count(profile.all) - 1);
     for (size_t i = profile.index ? profile.index - 1 : 0; i <= last; i++)
-        if (takes_flag(arena, ll_profiles_at(profile.all, i), name))
+        if (takes_flag(ll_profiles_at(profile.all, i), name))
             return true;
     return !ll_flag_arity(profile.all, name);
 }
@@ -228,7 +216,7 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
         if (ll_flag_lacks_number(profile.all, flag))
             ll_warn_against(warnings, arena, "flag-value-invalid", "vLLM exits on --%s %s: it takes a whole number.",
                             name, flag->value);
-        if (choice == LL_RELEASE_NEARBY ? may_take_flag(arena, profile, name) : takes_flag(arena, profile, name))
+        if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : takes_flag(profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
         ll_warn_against(warnings, arena, "flag-absent",

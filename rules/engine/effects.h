@@ -35,7 +35,7 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
 
 /* "switch", "value" or "list" in the newest release that has the flag, or NULL. */
 const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
-/* The long names of those flags, the newest release's first. They are listed once an arena. */
+/* The long names of those flags, the newest release's first. */
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
 /* Whether --speculative-config uses the checkpoint's own MTP layers, as they are stored. */

@@ -269,8 +269,7 @@ ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subje
     ll_engine *engine = ll_arena_alloc(arena, 1, sizeof *engine);
     if (!engine)
         return ll_fail_memory();
-    *engine = (ll_engine){.arena = arena, .subject = *subject};
-    LL_TRY(ll_profiles_load(&engine->profiles, arena));
+    *engine = (ll_engine){.arena = arena, .subject = *subject, .profiles = subject->profiles};
     engine->candidates = ll_arena_alloc(arena, ll_profiles_count(engine->profiles), sizeof *engine->candidates);
     if (!engine->candidates)
         return ll_fail_memory();

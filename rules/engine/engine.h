@@ -6,6 +6,7 @@
 #include "rules/common/cause.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
+#include "rules/engine/profile.h"
 #include "rules/model/census.h"
 
 /* Whose laws to apply. */
@@ -20,6 +21,7 @@ typedef struct {
 
 /* All borrowed, and must outlive the engine. */
 typedef struct {
+    const ll_profiles *profiles;
     const ll_census *census;
     const ll_config *config; /* with the overrides applied */
     const ll_quant *quant;

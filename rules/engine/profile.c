@@ -1,36 +1,78 @@
 #include "rules/engine/profile.h"
 
-#include "base/embedded.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-LL_EMBEDDED(ll_data_extracted_laws);
-LL_EMBEDDED(ll_data_vllm_laws);
-LL_EMBEDDED(ll_data_shapes_laws);
-LL_EMBEDDED(ll_data_classes_laws);
-LL_EMBEDDED(ll_data_options_laws);
-LL_EMBEDDED(ll_data_inert_laws);
-LL_EMBEDDED(ll_data_families_laws);
-LL_EMBEDDED(ll_data_placement_laws);
-
-typedef struct ll_law_change {
+/* What a law, or one of its keys, is from some release on. */
+typedef struct change {
+    const struct change *earlier;
+    const char *text; /* NULL where a key is removed */
     size_t since;
-    const char *line;
-    const char *words; /* the same text with a NUL after each word, so that a look-up copies nothing */
 } change;
 
-typedef struct {
+/* A member of a set or a key of a map. The keys of one law form a binary tree, which branches by the bits of a hash. */
+typedef struct member {
+    struct member *branches[2];
     const char *name;
-    size_t first_change, change_count;
-    bool *binds; /* one a release; NULL if it binds in none */
+    const change *latest;
+} member;
+
+typedef struct ll_law_history {
+    const char *name;
+    const change *latest; /* the whole `at` line */
+    member *keys;
+    ll_strings key_names; /* in the order in which they first appear */
+    bool *binds;          /* one a release; NULL if it binds in none */
 } entry;
 
 struct ll_profiles {
     ll_strings releases;
     LL_LIST(entry) laws;
-    LL_LIST(change) changes;
 };
+
+static member **place_of(member *const *at, const char *name)
+{
+    uint64_t hash = 0;
+    for (const char *c = name; *c; c++)
+        hash = (hash + (unsigned char)*c) * UINT64_C(0x9e3779b97f4a7c15);
+    for (; *at && strcmp((*at)->name, name) != 0; hash <<= 1)
+        at = &(*at)->branches[hash >> 63];
+    return (member **)at;
+}
+
+static const char *text_in(const change *step, size_t release)
+{
+    while (step && step->since > release)
+        step = step->earlier;
+    return step ? step->text : NULL;
+}
+
+static void note_change(const change **latest, ll_arena *arena, const char *text, size_t since)
+{
+    change *added = ll_arena_alloc(arena, 1, sizeof *added);
+    if (!added)
+        return;
+    *added = (change){*latest, text, since};
+    *latest = added;
+}
+
+static void set_key(entry *law, ll_arena *arena, const char *name, const char *text, size_t since)
+{
+    member **place = place_of(&law->keys, name);
+    if (!*place) {
+        *place = ll_arena_alloc(arena, 1, sizeof **place);
+        if (!*place)
+            return;
+        (*place)->name = name;
+        LL_PUSH(arena, law->key_names, name);
+    }
+    note_change(&(*place)->latest, arena, text, since);
+}
+
+static bool is_sign(char c)
+{
+    return c == '+' || c == '-';
+}
 
 /* Ends the first word of *rest in place, and moves past it. */
 static char *take(char **rest, char separator)
@@ -56,20 +98,19 @@ static ll_status add_change(ll_profiles *all, ll_arena *arena, entry *law, char 
     const char *release = take(&rest, ' ');
     if (all->releases.count == 0)
         all->releases = ll_split(arena, rest, " ");
-    change added = {.line = rest};
-    LL_TRY(release_index(&added.since, all, release));
-    if (law->change_count && all->changes.items[all->changes.count - 1].since > added.since)
+    size_t since = 0;
+    LL_TRY(release_index(&since, all, release));
+    if (law->latest && law->latest->since > since)
         return ll_fail(LL_EINVALID, "the change at %s is out of order", release);
-
-    size_t size = strlen(rest) + 1;
-    char *words = ll_arena_alloc(arena, size, 1);
-    if (!words)
-        return ll_fail_memory();
-    added.words = memcpy(words, rest, size);
-    while (*words)
-        take(&words, ' ');
-    LL_PUSH(arena, all->changes, added);
-    law->change_count++;
+    note_change(&law->latest, arena, ll_copy(arena, rest, strlen(rest)), since);
+    for (size_t i = 0; !is_sign(*rest) && i < law->key_names.count; i++)
+        set_key(law, arena, law->key_names.items[i], NULL, since);
+    while (*rest) {
+        char *value = take(&rest, ' ');
+        const char *name = take(&value, '=');
+        if (*name)
+            set_key(law, arena, name + is_sign(*name), *name == '-' ? NULL : value, since);
+    }
     return ll_arena_status(arena);
 }
 
@@ -96,7 +137,7 @@ static ll_status parse_line(ll_profiles *all, ll_arena *arena, char *line)
     line += strspn(line, " ");
     const char *keyword = take(&line, ' ');
     if (ll_equal(keyword, "law")) {
-        LL_PUSH(arena, all->laws, (entry){.name = line, .first_change = all->changes.count});
+        LL_PUSH(arena, all->laws, (entry){.name = line});
         return ll_arena_status(arena);
     }
     bool is_change = ll_equal(keyword, "at");
@@ -134,19 +175,6 @@ ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_s
         if (compare_entries(&all->laws.items[i - 1], &all->laws.items[i]) == 0)
             return ll_fail(LL_EINVALID, "law %s is defined twice", all->laws.items[i].name);
     *out = all;
-    return LL_OK;
-}
-
-ll_status ll_profiles_load(const ll_profiles **out, ll_arena *arena)
-{
-    const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws,  ll_data_shapes_laws,   ll_data_classes_laws,
-                             ll_data_options_laws,   ll_data_inert_laws, ll_data_families_laws, ll_data_placement_laws};
-    const void **loaded = ll_arena_slot(arena, &ll_data_vllm_laws);
-    if (!loaded)
-        return ll_fail_memory();
-    *out = *loaded;
-    LL_TRY(*out ? LL_OK : ll_profiles_parse(out, arena, files, LL_COUNT(files)));
-    *loaded = *out;
     return LL_OK;
 }
 
@@ -196,13 +224,8 @@ ll_law ll_profile_law(ll_profile profile, const char *name)
         bsearch(&(entry){.name = name}, all->laws.items, all->laws.count, sizeof *found, compare_entries);
     if (!found)
         return (ll_law){.name = name, .value = ""};
-    ll_law law = {.name = found->name,
-                  .value = "",
-                  .binds = found->binds && found->binds[profile.index],
-                  .changes = all->changes.items + found->first_change};
-    while (law.change_count < found->change_count && law.changes[law.change_count].since <= profile.index)
-        law.value = law.changes[law.change_count++].line;
-    return law;
+    const char *value = text_in(found->latest, profile.index);
+    return (ll_law){found->name, value ? value : "", found->binds && found->binds[profile.index], found, profile.index};
 }
 
 ll_law ll_profile_consult(ll_basis *basis, ll_profile profile, const char *name)
@@ -233,38 +256,10 @@ uint64_t ll_law_number(ll_law law)
     return number_of(law.value);
 }
 
-static bool is_sign(char c)
-{
-    return c == '+' || c == '-';
-}
-
-/* Where the word with this key starts in a line, at its sign if it has one. */
-static const char *find_word(const char *line, const char *key)
-{
-    size_t length = strlen(key);
-    for (const char *at = strstr(line, key); at && length; at = strstr(at + 1, key)) {
-        const char *start = at > line && is_sign(at[-1]) ? at - 1 : at;
-        if ((start == line || start[-1] == ' ') && (start < at || !is_sign(*at)) && strchr(" =", at[length]))
-            return start;
-    }
-    return NULL;
-}
-
 const char *ll_law_get(ll_law law, const char *key)
 {
-    if (!key || strpbrk(key, " ="))
-        return NULL;
-    for (size_t i = law.change_count; i-- > 0;) {
-        const change *step = &law.changes[i];
-        const char *word = find_word(step->line, key);
-        if (word) {
-            const char *equals = strchr(step->words + (word - step->line), '=');
-            return *word == '-' ? NULL : equals ? equals + 1 : "";
-        }
-        if (!is_sign(step->line[0]))
-            break;
-    }
-    return NULL;
+    const member *found = key && law.history ? *place_of(&law.history->keys, key) : NULL;
+    return found ? text_in(found->latest, law.release) : NULL;
 }
 
 bool ll_law_has(ll_law law, const char *word)
@@ -277,24 +272,16 @@ uint64_t ll_law_get_number(ll_law law, const char *key)
     return number_of(ll_law_get(law, key));
 }
 
-ll_strings ll_law_keys_ever(ll_arena *arena, ll_law law)
+ll_strings ll_law_keys_ever(ll_law law)
 {
-    ll_strings keys = {0};
-    for (size_t i = 0; i < law.change_count; i++) {
-        ll_strings words = ll_split(arena, law.changes[i].line, " ");
-        LL_EACH (word, words) {
-            const char *start = *word + is_sign(**word);
-            const char *key = ll_copy(arena, start, strcspn(start, "="));
-            if (!ll_strings_have(&keys, key))
-                LL_PUSH(arena, keys, key);
-        }
-    }
+    ll_strings keys = law.history ? law.history->key_names : (ll_strings){0};
+    keys.capacity = keys.count; /* so that a push leaves the shared list alone */
     return keys;
 }
 
 ll_strings ll_law_keys(ll_arena *arena, ll_law law)
 {
-    ll_strings ever = ll_law_keys_ever(arena, law), keys = {0};
+    ll_strings ever = ll_law_keys_ever(law), keys = {0};
     LL_EACH (key, ever)
         if (ll_law_has(law, *key))
             LL_PUSH(arena, keys, *key);

@@ -6,7 +6,7 @@
  *       at 0.34.0 64                   a change; in a set or map it may be +word, +key=value or -word
  *       binds 0.10.0-0.35.0            where it was checked against the source; elsewhere it only advises
  *
- * docs/profiles.md has the whole format. Everything here lives as long as the arena that it was loaded into.
+ * docs/profiles.md has the whole format. Everything here lives as long as the arena that it was parsed into.
  */
 #ifndef LL_RULES_ENGINE_PROFILE_H
 #define LL_RULES_ENGINE_PROFILE_H
@@ -26,8 +26,8 @@ typedef struct {
     const char *name;
     const char *value; /* the last `at` line that applies; empty if there is none */
     bool binds;
-    const struct ll_law_change *changes; /* private: the lines that apply */
-    size_t change_count;
+    const struct ll_law_history *history; /* private, as is the next */
+    size_t release;
 } ll_law;
 
 /* What a conclusion rests on. All zeros is sound; consulting a law that does not bind leaves its name here. */
@@ -35,9 +35,7 @@ typedef struct {
     const char *unchecked;
 } ll_basis;
 
-/* The profiles that are built in. */
-ll_status ll_profiles_load(const ll_profiles **out, ll_arena *arena);
-/* Others. The first law of the first file is `releases`. */
+/* The first law of the first file is `releases`. */
 ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_span *files, size_t count);
 
 size_t ll_profiles_count(const ll_profiles *all);
@@ -66,7 +64,7 @@ const char *ll_law_get(ll_law law, const char *key);
 uint64_t ll_law_get_number(ll_law law, const char *key);
 /* The members of a set, or the keys of a map. */
 ll_strings ll_law_keys(ll_arena *arena, ll_law law);
-/* Those, and the ones that it had in earlier releases. */
-ll_strings ll_law_keys_ever(ll_arena *arena, ll_law law);
+/* Those that it has in any release. Borrowed from the profiles. */
+ll_strings ll_law_keys_ever(ll_law law);
 
 #endif

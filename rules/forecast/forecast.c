@@ -21,7 +21,7 @@ ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_fore
     if (!forecaster)
         return ll_fail_memory();
     forecaster->experts = &grounds->contents->experts;
-    LL_TRY(ll_table_load(&forecaster->table, arena, grounds->catalog));
+    LL_TRY(ll_table_load(&forecaster->table, arena, &grounds->rulebook->catalog));
     LL_TRY(ll_history_read(&forecaster->own, arena, &forecaster->table, grounds));
     LL_TRY(ll_learner_open(&forecaster->learner, arena, &forecaster->table));
     ll_learner_teach(&forecaster->learner, &forecaster->table.runs);

@@ -60,8 +60,9 @@ static bool place(ll_sample *run, reader *in, const ll_options *given, const cha
         return false;
     *options = *given;
     in->of_this_model++;
-    ll_engine_subject subject = {&contents->census, &contents->config,        &contents->quant,
-                                 options,           {LL_LAWS_STOCK, version}, .surveying = true};
+    ll_engine_subject subject = {
+        in->grounds->rulebook->profiles, &contents->census, &contents->config, &contents->quant, options,
+        {LL_LAWS_STOCK, version},        .surveying = true};
     ll_engine *engine = NULL;
     ll_assessment laws;
     if (ll_engine_open(&engine, in->arena, &subject) != LL_OK ||
@@ -81,7 +82,7 @@ static bool is_first_stage(const char *label, uint64_t stages)
 
 static const ll_device *device_of_launch(const reader *in, const ll_launch_device *ran)
 {
-    const ll_device *row = ran->mig == LL_MIG_ON ? NULL : ll_catalog_find(in->grounds->catalog, ran->name);
+    const ll_device *row = ran->mig == LL_MIG_ON ? NULL : ll_catalog_find(&in->grounds->rulebook->catalog, ran->name);
     ll_device *device = ll_arena_alloc(in->arena, 1, sizeof *device);
     if (row && row->capability == ran->capability && ran->total_bytes >= row->capacity.low &&
         ran->total_bytes <= row->capacity.high)
@@ -163,13 +164,13 @@ static const ll_device *device_of_report(const reader *in, const ll_run_report *
     if (report->topology && ll_topology_parse(&topology, in->arena, report->topology) == LL_OK) {
         bool found =
             !ll_topology_is_local(&topology) && ll_seat_find(&seat, in->arena, &topology, &grounds->evidence->hosts,
-                                                             NULL, grounds->catalog, grounds->at) == LL_OK;
-        return found && seat.host ? seat.device : ll_catalog_find(grounds->catalog, topology.device);
+                                                             NULL, &grounds->rulebook->catalog, grounds->at) == LL_OK;
+        return found && seat.host ? seat.device : ll_catalog_find(&grounds->rulebook->catalog, topology.device);
     }
     if (report->run.device)
-        return ll_catalog_find(grounds->catalog, report->run.device);
+        return ll_catalog_find(&grounds->rulebook->catalog, report->run.device);
     double distance = SAME_TOTAL * total;
-    LL_EACH (device, *grounds->catalog) {
+    LL_EACH (device, grounds->rulebook->catalog) {
         double off = fabs(ll_table_total(in->table, device).total - total);
         if (off < distance) {
             distance = off;

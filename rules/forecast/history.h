@@ -6,12 +6,13 @@
 #include "receipts/run.h"
 #include "rules/forecast/table.h"
 #include "rules/model/checkpoint.h"
+#include "rules/rulebook.h"
 
 /* All borrowed. */
 typedef struct {
     const ll_checkpoint *checkpoint;
     const ll_contents *contents;
-    const ll_catalog *catalog;
+    const ll_rulebook *rulebook;
     const ll_evidence *evidence; /* for its launches and hosts */
     const ll_records *reports;   /* the trusted run reports, in any order */
     ll_time at;

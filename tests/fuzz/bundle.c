@@ -12,6 +12,7 @@
 #include "receipts/run_report.h"
 #include "receipts/topics.h"
 #include "rules/fold.h"
+#include "rules/rulebook.h"
 #include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>
@@ -96,13 +97,12 @@ static void decode_other(ll_checkpoint *checkpoint, ll_arena *arena, const ll_re
         ll_run_report_decode(&(ll_run_report){0}, arena, record->predicate);
 }
 
-static const ll_catalog *catalog(void)
+static const ll_rulebook *built_in(void)
 {
-    static ll_arena *lasting;
-    static ll_catalog loaded;
-    if (!lasting && (ll_arena_new(&lasting) || ll_catalog_load(&loaded, lasting)))
+    const ll_rulebook *rulebook = NULL;
+    if (ll_rulebook_get(&rulebook) != LL_OK)
         abort();
-    return &loaded;
+    return rulebook;
 }
 
 /* Asks about whatever the evidence names. */
@@ -131,7 +131,7 @@ static int fold(ll_arena *arena, const ll_candidate *candidate, const ll_evidenc
     ll_buffer text = {.arena = arena};
     json_t *verdict = NULL;
     if (ll_fold(&row, arena, candidate,
-                &(ll_grounds){.evidence = evidence, .catalog = catalog(), .at = INT64_C(1) << 41}))
+                &(ll_grounds){.evidence = evidence, .rulebook = built_in(), .at = INT64_C(1) << 41}))
         return -1;
     bool served = false;
     LL_EACH (launch, evidence->launches)

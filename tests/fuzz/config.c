@@ -10,6 +10,7 @@
  */
 #include "base/text.h"
 #include "rules/forecast/forecast.h"
+#include "rules/rulebook.h"
 #include "tests/fuzz/support/target.h"
 
 #include <ctype.h>
@@ -151,7 +152,7 @@ static ll_status check(ll_arena *arena, const char *rest)
 {
     ll_checkpoint checkpoint = {.kind = LL_CHECKPOINT_READ, .name = "m"};
     ll_options options = {0};
-    ll_catalog catalog;
+    const ll_rulebook *rulebook = NULL;
     ll_contents contents;
     checkpoint.config = ll_span_of(next_section(arena, &rest));
     LL_TRY(read_layout(&checkpoint.layout, arena, next_section(arena, &rest)));
@@ -163,18 +164,21 @@ static ll_status check(ll_arena *arena, const char *rest)
     hold_contents(&contents);
     transcribe(arena, &contents);
 
-    ll_engine_subject subject = {
-        .census = &contents.census, .config = &contents.config, .quant = &contents.quant, .options = &options};
+    hold(ll_rulebook_get(&rulebook) == LL_OK);
+    ll_engine_subject subject = {.profiles = rulebook->profiles,
+                                 .census = &contents.census,
+                                 .config = &contents.config,
+                                 .quant = &contents.quant,
+                                 .options = &options};
     if (words.count && !ll_equal(words.items[0], "none"))
         subject.laws = (ll_law_source){LL_LAWS_STOCK, words.items[0]};
-    hold(ll_catalog_load(&catalog, arena) == LL_OK);
     return assess(arena,
                   &(ll_forecast_grounds){.checkpoint = &checkpoint,
                                          .contents = &contents,
-                                         .catalog = &catalog,
+                                         .rulebook = rulebook,
                                          .evidence = &(ll_evidence){0},
                                          .reports = &(ll_records){0}},
-                  &subject, ll_catalog_find(&catalog, words.count > 1 ? words.items[1] : "h100-80gb"));
+                  &subject, ll_catalog_find(&rulebook->catalog, words.count > 1 ? words.items[1] : "h100-80gb"));
 }
 
 void ll_fuzz(ll_arena *arena, ll_span input)

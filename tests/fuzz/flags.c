@@ -5,6 +5,7 @@
 #include "deploy/pasted.h"
 #include "probes/runtime/container.h"
 #include "rules/common/device.h"
+#include "rules/rulebook.h"
 #include "rules/runtime.h"
 #include "rules/serve.h"
 #include "rules/settings.h"
@@ -35,23 +36,22 @@ static void read_figures(ll_arena *arena, const char *text)
 
 static void read_names(ll_arena *arena, const char *text)
 {
-    static ll_arena *lasting;
-    static ll_catalog catalog;
+    const ll_rulebook *rulebook = NULL;
     ll_topology topology, again;
     ll_runtime runtime;
-    if (!lasting && (ll_arena_new(&lasting) || ll_catalog_load(&catalog, lasting)))
+    if (ll_rulebook_get(&rulebook) != LL_OK)
         abort();
     ll_runtime_resolve(&runtime, arena, &(ll_evidence){0}, text, NULL, 0);
     if (ll_topology_parse(&topology, arena, text) != LL_OK)
         return;
-    const ll_device *device = ll_catalog_find(&catalog, topology.device);
+    const ll_device *device = ll_catalog_find(&rulebook->catalog, topology.device);
     if (!device)
-        ll_catalog_suggest(&catalog, arena, topology.device);
+        ll_catalog_suggest(&rulebook->catalog, arena, topology.device);
     else if (ll_topology_parse(
                  &again, arena,
                  ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", topology.hosts, topology.per_host, device->name)) ||
              ll_topology_devices(&again) != ll_topology_devices(&topology) ||
-             ll_catalog_find(&catalog, again.device) != device)
+             ll_catalog_find(&rulebook->catalog, again.device) != device)
         abort();
 }
 
@@ -69,14 +69,15 @@ static void read_command(ll_arena *arena, const ll_strings *words)
     ll_strings kept_flags, kept_env;
     ll_options options;
     ll_split_sizes split;
-    if (ll_pasted_read(&request, arena, words) || ll_request_options(&options, arena, &request) ||
-        ll_split_resolve(&split, &options, 8))
+    const ll_rulebook *rulebook = NULL;
+    if (ll_rulebook_get(&rulebook) || ll_pasted_read(&request, arena, words) ||
+        ll_request_options(&options, arena, &request) || ll_split_resolve(&split, &options, 8))
         return;
     if (options.utilization.numerator > options.utilization.denominator)
         abort();
-    ll_launch_settings(&kept_flags, &kept_env, arena, &options);
-    ll_serve_command(arena, &(ll_checkpoint){.name = "m"}, &options, &split,
-                     ll_joining_choose(arena, &options, &split, 1, NULL));
+    ll_launch_settings(&kept_flags, &kept_env, arena, rulebook->profiles, &options);
+    ll_serve_command(arena, rulebook->profiles, &(ll_checkpoint){.name = "m"}, &options, &split,
+                     ll_joining_choose(arena, rulebook->profiles, &options, &split, 1, NULL));
 }
 
 void ll_fuzz(ll_arena *arena, ll_span input)

@@ -1,6 +1,7 @@
 #include "tests/unit/sample_model.h"
 
 #include "rules/engine/model.h"
+#include "rules/rulebook.h"
 
 #include <inttypes.h>
 
@@ -167,7 +168,7 @@ void sample_sort(sample *model)
     } *read = ll_arena_alloc(arena, 1, sizeof *read);
     char text[4096];
     size_t size = json_dumpb(model->config, text, sizeof text, 0);
-    const ll_profiles *profiles = NULL;
+    const ll_rulebook *rulebook = NULL;
     ll_profile profile;
     assert_ok(ll_arena_status(arena));
     assert_in_range(size, 1, sizeof text);
@@ -175,10 +176,11 @@ void sample_sort(sample *model)
     assert_ok(ll_config_parse(&read->config, arena, ll_span_of(ll_copy(arena, text, size)), (ll_span){0}, NULL));
     assert_ok(ll_census_take(&read->census, arena, &model->layout, &read->config));
     read->quant = ll_quant_read(arena, &read->config);
-    assert_ok(ll_profiles_load(&profiles, arena));
-    assert_ok(ll_shape_read(&read->shape, arena, profiles, &read->config));
-    assert_true(ll_profiles_find(&profile, profiles, model->release));
-    ll_engine_subject subject = {.census = &read->census,
+    assert_ok(ll_rulebook_get(&rulebook));
+    assert_ok(ll_shape_read(&read->shape, arena, rulebook->profiles, &read->config));
+    assert_true(ll_profiles_find(&profile, rulebook->profiles, model->release));
+    ll_engine_subject subject = {.profiles = rulebook->profiles,
+                                 .census = &read->census,
                                  .config = &read->config,
                                  .quant = &read->quant,
                                  .options = &model->options,

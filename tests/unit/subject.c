@@ -1,5 +1,7 @@
 #include "tests/unit/subject.h"
 
+#include "rules/rulebook.h"
+
 static void *fresh(size_t size)
 {
     void *memory = ll_arena_alloc(arena, 1, size);
@@ -18,9 +20,9 @@ const char *subject_json(const char *text)
 
 const ll_profiles *subject_profiles(void)
 {
-    const ll_profiles *profiles = NULL;
-    assert_ok(ll_profiles_load(&profiles, arena));
-    return profiles;
+    const ll_rulebook *rulebook = NULL;
+    assert_ok(ll_rulebook_get(&rulebook));
+    return rulebook->profiles;
 }
 
 static const ll_config *config_of(const char *text)
@@ -85,7 +87,8 @@ ll_engine_subject subject_of(const char *config, const char *version, const char
     *quant = ll_quant_read(arena, parsed);
     ll_census *census = fresh(sizeof *census);
     assert_ok(ll_census_take(census, arena, dense_layout(subject_shape(config)), parsed));
-    return (ll_engine_subject){.census = census,
+    return (ll_engine_subject){.profiles = subject_profiles(),
+                               .census = census,
                                .config = parsed,
                                .quant = quant,
                                .options = options_of(flags),

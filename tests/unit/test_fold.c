@@ -3,6 +3,7 @@
 
 #include "rules/fold.h"
 #include "rules/questions.h"
+#include "rules/rulebook.h"
 
 #define CONFIG                                                                                      \
     "{\"architectures\": [\"NovelMoeForCausalLM\"], \"num_hidden_layers\": 2, \"hidden_size\": 64," \
@@ -12,7 +13,7 @@
 
 static ll_evidence evidence;
 static ll_candidate candidate;
-static ll_catalog catalog;
+static const ll_rulebook *rulebook;
 static ll_row row;
 
 static ll_digest digest(const char *seed)
@@ -40,7 +41,7 @@ static void start(void)
     LL_PUSH(arena, candidate.checkpoint.layout.groups, experts);
     candidate.checkpoint.layout.file_bytes = 9000;
     assert_ok(ll_layout_finish(&candidate.checkpoint.layout, arena));
-    assert_ok(ll_catalog_load(&catalog, arena));
+    assert_ok(ll_rulebook_get(&rulebook));
     evidence = (ll_evidence){0};
     LL_PUSH(arena, evidence.bindings,
             (ll_binding){"current", 100, LL_NAMES_RUNTIME, .runtime = image("new"), .record = digest("binding")});
@@ -66,7 +67,7 @@ static void observe(ll_reading made)
 
 static ll_standing standing_at(ll_time at)
 {
-    assert_ok(ll_fold(&row, arena, &candidate, &(ll_grounds){.evidence = &evidence, .catalog = &catalog, .at = at}));
+    assert_ok(ll_fold(&row, arena, &candidate, &(ll_grounds){.evidence = &evidence, .rulebook = rulebook, .at = at}));
     return row.standing;
 }
 

@@ -1,23 +1,24 @@
 /* The forecast's parts: the mechanism, the regression, and what runs do to an interval. */
 #include "rules/forecast/learner.h"
+#include "rules/rulebook.h"
 #include "tests/unit/support.h"
 
 #include <math.h>
 
 #define assert_near(value, expected, within) assert_true(fabs((value) - (expected)) <= (within))
 
-static ll_catalog catalog;
+static const ll_rulebook *rulebook;
 static ll_table table;
 
 /* Llama 3.1 8B's widths, under a name that no shipped run has. */
 static ll_workload workload(unsigned release, const char *device)
 {
-    assert_ok(ll_catalog_load(&catalog, arena));
-    assert_ok(ll_table_load(&table, arena, &catalog));
+    assert_ok(ll_rulebook_get(&rulebook));
+    assert_ok(ll_table_load(&table, arena, &rulebook->catalog));
     return (ll_workload){
         .model = {"mine", "LlamaForCausalLM", .hidden = 4096, .vocabulary = 128256, .width = 14336},
         .release = release,
-        .device = ll_catalog_find(&catalog, device),
+        .device = ll_catalog_find(&rulebook->catalog, device),
         .split = {1, 1, 1, 1, false},
         .first_stage = true,
         .last_stage = true,
@@ -150,8 +151,8 @@ DEFINE_TEST(an_interval_holds_the_capacity_s_on_every_device)
 {
     ll_workload work = workload(31, "h100");
     LL_EACH (usual, table.totals)
-        assert_non_null(ll_catalog_find(&catalog, usual->device));
-    LL_EACH (device, catalog) {
+        assert_non_null(ll_catalog_find(&rulebook->catalog, usual->device));
+    LL_EACH (device, rulebook->catalog) {
         work.device = device;
         ll_room room = room_after(&work, NULL, 0);
         assert_true(room.low < room.mid && room.mid < room.high);

@@ -1,4 +1,5 @@
 #include "rules/engine/family.h"
+#include "rules/rulebook.h"
 #include "tests/unit/sample_model.h"
 
 #define INNER UINT64_C(1024)
@@ -457,10 +458,10 @@ static void check_part(const ll_family *family, const ll_law *law, bool tower)
 
 DEFINE_TEST(every_family_is_whole_and_binds_wherever_vllm_has_it)
 {
-    const ll_profiles *profiles = NULL;
-    assert_ok(ll_profiles_load(&profiles, arena));
-    for (size_t i = 0; i < ll_profiles_count(profiles); i++) {
-        ll_profile profile = ll_profiles_at(profiles, i);
+    const ll_rulebook *rulebook = NULL;
+    assert_ok(ll_rulebook_get(&rulebook));
+    for (size_t i = 0; i < ll_profiles_count(rulebook->profiles); i++) {
+        ll_profile profile = ll_profiles_at(rulebook->profiles, i);
         ll_strings architectures = ll_law_keys(arena, ll_profile_law(profile, "architectures"));
         size_t placed = 0;
         LL_EACH (architecture, architectures) {

@@ -1,5 +1,6 @@
 #include "rules/engine/profile.h"
 #include "rules/engine/stages.h"
+#include "tests/unit/subject.h"
 #include "tests/unit/support.h"
 
 #define RELEASES "law releases\n  at 0.9.0 0.9.0 0.10.0 0.10.1.1 0.12.0\n"
@@ -87,8 +88,7 @@ DEFINE_TEST(faulty_data_is_named)
 
 DEFINE_TEST(the_built_in_profiles_differ_where_the_releases_do)
 {
-    const ll_profiles *all = NULL;
-    assert_ok(ll_profiles_load(&all, arena));
+    const ll_profiles *all = subject_profiles();
     ll_profile old = ll_profiles_nearest(all, "0.10.2"), recent = ll_profiles_nearest(all, "0.33.0");
     assert_int_equal(ll_law_get_number(ll_profile_law(old, "quant.capability"), "fp8"), 80);
     assert_int_equal(ll_law_get_number(ll_profile_law(recent, "quant.capability"), "fp8"), 75);

@@ -6,6 +6,7 @@
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
 #include "rules/release.h"
+#include "rules/rulebook.h"
 
 DEFINE_TEST(devices_are_found_by_the_names_in_use)
 {
@@ -38,17 +39,17 @@ DEFINE_TEST(devices_are_found_by_the_names_in_use)
         {"h20", NULL},
         {"", NULL},
     };
-    ll_catalog catalog;
-    assert_ok(ll_catalog_load(&catalog, arena));
+    const ll_rulebook *rulebook = NULL;
+    assert_ok(ll_rulebook_get(&rulebook));
     for (size_t i = 0; i < LL_COUNT(spellings); i++) {
-        const ll_device *found = ll_catalog_find(&catalog, spellings[i][0]);
+        const ll_device *found = ll_catalog_find(&rulebook->catalog, spellings[i][0]);
         if (!ll_equal(found ? found->name : NULL, spellings[i][1]))
             support_fail(__FILE__, __LINE__, spellings[i][0]);
     }
-    ll_strings near = ll_catalog_suggest(&catalog, arena, "A100");
+    ll_strings near = ll_catalog_suggest(&rulebook->catalog, arena, "A100");
     assert_string_equal(ll_join(arena, &near, " "), "a100-40gb a100-80gb");
-    LL_EACH (device, catalog) {
-        assert_ptr_equal(ll_catalog_find(&catalog, device->name), device);
+    LL_EACH (device, rulebook->catalog) {
+        assert_ptr_equal(ll_catalog_find(&rulebook->catalog, device->name), device);
         assert_true(device->capacity.low < device->capacity.high && *device->low_source && *device->source);
     }
 }
