@@ -144,15 +144,11 @@ ll_status ll_provenance_find(ll_provenance *out, ll_arena *arena, ll_span text, 
     return status;
 }
 
-static bool is_upstream(const char *repository)
+static bool is_upstream(ll_arena *arena, const char *url, const char *upstream)
 {
-    static const char *const spellings[] = {"https://github.com/vllm-project/vllm",
-                                            "https://github.com/vllm-project/vllm.git",
-                                            "git@github.com:vllm-project/vllm.git"};
-    for (size_t i = 0; i < LL_COUNT(spellings); i++)
-        if (ll_equal(repository, spellings[i]))
-            return true;
-    return false;
+    return upstream && (ll_equal(url, ll_format(arena, "https://github.com/%s", upstream)) ||
+                        ll_equal(url, ll_format(arena, "https://github.com/%s.git", upstream)) ||
+                        ll_equal(url, ll_format(arena, "git@github.com:%s.git", upstream)));
 }
 
 void ll_provenance_establish(ll_runtime_fact *fact, ll_arena *arena, const ll_provenance *provenance)
@@ -161,7 +157,7 @@ void ll_provenance_establish(ll_runtime_fact *fact, ll_arena *arena, const ll_pr
         return;
     fact->source = LL_SOURCE_ESTABLISHED;
     fact->commit = provenance->commit;
-    if (!is_upstream(provenance->repository)) {
+    if (!is_upstream(arena, provenance->repository, ll_servers[fact->server].repository)) {
         LL_PUSH(arena, fact->overlays, ll_format(arena, "a build of %s", provenance->repository));
         return;
     }

@@ -3,6 +3,7 @@
 #define LL_RECEIPTS_RUNTIME_H
 
 #include "receipts/fields.h"
+#include "receipts/server.h"
 #include "receipts/strength.h"
 
 typedef enum {
@@ -32,7 +33,8 @@ typedef enum {
 /* What one record says a runtime is. */
 typedef struct {
     ll_runtime_digests digests;
-    const char *version; /* vLLM's, as it spells it; or NULL */
+    ll_server server;    /* whose version and source these are. No record names one yet, so it is vLLM */
+    const char *version; /* as the engine spells it; or NULL */
     const char *commit;  /* or NULL */
     /* Over the listing of the Python files that vLLM's repository holds, which is equal for each install of a release.
      */

@@ -88,8 +88,8 @@ static void compare_runtime(ll_comparison *work, const row_facts *facts)
     LL_EACH (probe, facts->probes)
         if (ll_runtime_binds(&(*probe)->digests, ran))
             *(ll_digest_same(&(*probe)->digests.of[LL_INSTALLED_FILES], files) ? &confirmed : &denied) = true;
-    /* llama.cpp's digest is of the server, and a probe's of Python's packages. */
-    if (denied && !confirmed && ll_digest_is_set(files) && launch->server != LL_SERVER_LLAMA_CPP)
+    /* A native engine's digest is of its program, and a probe's of Python's packages. */
+    if (denied && !confirmed && ll_digest_is_set(files) && ll_servers[launch->server].package)
         ll_comparison_differs(work, LL_OTHER_RUNTIME, "other installed files (%.12s) than a probe found in this image",
                               files->hex);
 }

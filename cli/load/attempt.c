@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/mint/launchers.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -45,14 +46,14 @@ ll_status ll_attempt_check(const ll_engine_job *job)
 
 static ll_status read_api_key(const char **out, ll_engine_job *job)
 {
-    static const char *const variables[LL_SERVER_COUNT] = {"VLLM_API_KEY", "SGLANG_API_KEY", "LLAMA_API_KEY"};
+    const ll_launcher *launcher = &ll_launchers[job->launch.server];
     ll_arena *arena = job->call->arena;
     ll_span file = {0};
     if (given(job, "api-key-file"))
         LL_TRY(ll_file_read_text(&file, arena, given(job, "api-key-file"), LL_MIB));
     const char *text = given(job, "api-key") ? given(job, "api-key") : file.data;
-    text = text ? text : ll_env(variables[job->launch.server]);
-    ll_strings keys = ll_split(arena, text ? text : "", job->launch.server == LL_SERVER_LLAMA_CPP ? ",\r\n" : " \r\n");
+    text = text ? text : ll_env(launcher->key_variable);
+    ll_strings keys = ll_split(arena, text ? text : "", launcher->key_separators);
     *out = keys.count ? keys.items[0] : NULL;
     for (size_t i = 0; text == file.data && i < keys.count; i++)
         LL_PUSH(arena, job->process.secrets, keys.items[i]);
@@ -98,8 +99,9 @@ void ll_launch_explain(ll_engine_job *job, ll_watch state, const ll_engine_run *
 
 static bool cache_is_given(const ll_engine_job *job)
 {
+    const char *variable = ll_launchers[job->launch.server].cpu_cache_variable;
     return job->options.kv_cache_bytes.known || job->options.blocks_override.known ||
-           (ll_job_is_on_cpu(job) && ll_env("VLLM_CPU_KVCACHE_SPACE"));
+           (ll_job_is_on_cpu(job) && variable && ll_env(variable));
 }
 
 /* Why the engine may not have had all of the memory; NULL where it had. */
@@ -141,7 +143,8 @@ ll_status ll_launch_excuse_short_context(ll_engine_job *job)
     const ll_context_option *asked = &job->options.context;
     uint64_t held = ll_or(job->launch.served.context, UINT64_MAX);
     const char *rival = NULL;
-    if (job->launch.server == LL_SERVER_SGLANG && asked->kind == LL_CONTEXT_GIVEN && held < asked->tokens)
+    if (ll_servers[job->launch.server].holds == LL_HOLDS_POOL && asked->kind == LL_CONTEXT_GIVEN &&
+        held < asked->tokens)
         LL_TRY(find_rival(&rival, job));
     if (rival)
         ll_launch_give_up(&job->launch, "memory-shared",
@@ -153,7 +156,8 @@ static void take_sizes(ll_engine_job *job, const ll_engine_run *run)
 {
     job->launch.tp = ll_or(job->options.tp, ll_or(run->options.tp, 1));
     job->launch.pp = ll_or(job->options.pp, ll_or(run->options.pp, 1));
-    job->launch.dp = ll_or(job->options.dp, job->launch.server == LL_SERVER_VLLM ? ll_or(run->options.dp, 1) : 1);
+    job->launch.dp =
+        ll_or(job->options.dp, ll_launchers[job->launch.server].logs_replicas ? ll_or(run->options.dp, 1) : 1);
 }
 
 static ll_status conclude(ll_engine_job *job, const ll_attempt *attempt, ll_watch state)
@@ -167,7 +171,7 @@ static ll_status conclude(ll_engine_job *job, const ll_attempt *attempt, ll_watc
         ll_occupancy_devices(launch, job->call->arena, &job->gpus, run, job->target, ll_job_ranks_here(job)) == LL_OK
             ? NULL
             : ll_format(job->call->arena, "%s", ll_error());
-    if (launch->server == LL_SERVER_LLAMA_CPP)
+    if (ll_servers[launch->server].rankless)
         launch->tp = ll_max(launch->devices.count, 1);
     if (answered && unplaced)
         ll_launch_give_up(launch, "device-unknown", unplaced);

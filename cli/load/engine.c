@@ -27,7 +27,7 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
     const ll_options *options = &job->options;
     if (!options->model)
         return ll_fail(LL_EUSAGE, "the engine's command names no model; give one, as in: -- vllm serve MODEL");
-    if (job->launch.server == LL_SERVER_LLAMA_CPP) {
+    if (!ll_servers[job->launch.server].package) { /* so it does not use the Hub's cache */
         bool downloads = ll_settings_get(&options->given, "hf-repo") || ll_settings_get(&options->given, "model-url");
         *out = (ll_weights){.path = downloads ? NULL : options->model};
         return LL_OK;
@@ -46,7 +46,7 @@ static ll_status find_weights(ll_weights *out, ll_engine_job *job)
 static bool is_our_model(ll_arena *arena, const char *loaded, const ll_engine_job *job, const ll_weights *weights)
 {
     const char *repository = NULL, *commit = NULL;
-    if (job->launch.server != LL_SERVER_LLAMA_CPP && ll_equal(loaded, job->options.model))
+    if (ll_servers[job->launch.server].package && ll_equal(loaded, job->options.model))
         return true;
     ll_cache_identify(&repository, &commit, arena, loaded);
     if (weights->repository && ll_equal(repository, weights->repository))
@@ -57,8 +57,8 @@ static bool is_our_model(ll_arena *arena, const char *loaded, const ll_engine_jo
 /* By the engine's own account: its server's, or its log's. */
 static ll_status confirm_model(const ll_engine_job *job, const ll_weights *weights, const ll_attempt *attempt)
 {
-    bool llama = job->launch.server == LL_SERVER_LLAMA_CPP; /* whose log also names the files of other models */
-    const char *accounts[] = {attempt->interview.model_path, llama ? NULL : attempt->run.model};
+    bool native = !ll_servers[job->launch.server].package; /* its log also names the files of other models */
+    const char *accounts[] = {attempt->interview.model_path, native ? NULL : attempt->run.model};
     for (size_t i = 0; i < LL_COUNT(accounts); i++)
         if (accounts[i] && !is_our_model(job->call->arena, accounts[i], job, weights))
             return ll_fail(LL_ERROR, "it loaded %s, and not %s", accounts[i], job->options.model);

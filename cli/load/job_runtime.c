@@ -45,7 +45,7 @@ static ll_status identify_python(ll_engine_job *job, const ll_strings *command)
     job->launch.runtime_cuda = cuda_of(job->call->arena, &listed.installation);
     if (listed.torch || listed.package)
         job->site = ll_path_folder(job->call->arena, listed.torch ? listed.torch : listed.package);
-    if (job->launch.server != LL_SERVER_VLLM) {
+    if (job->launch.server != listed.fact.server) { /* the version and source are another engine's */
         job->launch.runtime.digests = listed.fact.digests;
         return LL_OK;
     }
@@ -65,7 +65,7 @@ ll_status ll_job_identify(ll_engine_job *job, const ll_strings *python)
     if (python)
         return identify_python(job, python);
     LL_TRY(ll_executable_find(&command->items[0], arena, command->items[0]));
-    if (job->launch.server == LL_SERVER_LLAMA_CPP)
+    if (!ll_servers[job->launch.server].package)
         return ll_executable_digest(&job->launch.runtime.digests.of[LL_INSTALLED_FILES], arena, command->items[0]);
     LL_TRY(ll_executable_python(&behind, arena, command));
     return identify_python(job, &behind);
@@ -76,7 +76,7 @@ ll_status ll_job_confirm_runtime(const ll_engine_job *job)
 {
     ll_arena *arena = job->call->arena;
     ll_strings names = {0};
-    if (job->launch.server == LL_SERVER_LLAMA_CPP) {
+    if (!ll_servers[job->launch.server].package) {
         ll_digest now;
         LL_TRY(ll_executable_digest(&now, arena, job->process.command.items[0]));
         return ll_digest_same(&now, &job->launch.runtime.digests.of[LL_INSTALLED_FILES])

@@ -73,10 +73,11 @@ static void print_facts(ll_buffer *out, const ll_launch *launch)
                                 launch->reading.detail));
     if (ll_digest_is_set(&launch->content))
         ll_print_item(out, "content", COLUMN, ll_format(arena, "sha256:%s", launch->content.hex));
-    ll_print_item(out, "runtime", COLUMN,
-                  ll_format(arena, "sha256:%s%s%s", ll_runtime_primary(&launch->runtime.digests)->hex,
-                            launch->runtime.version ? ", vllm " : "",
-                            launch->runtime.version ? launch->runtime.version : ""));
+    ll_print_item(
+        out, "runtime", COLUMN,
+        ll_format(arena, "sha256:%s%s%s", ll_runtime_primary(&launch->runtime.digests)->hex,
+                  launch->runtime.version ? ll_format(arena, ", %s ", ll_server_names[launch->runtime.server]) : "",
+                  launch->runtime.version ? launch->runtime.version : ""));
     if (launch->devices.count)
         ll_print_item(out, "devices", COLUMN,
                       ll_format(arena, "%zu x %s, %s", launch->devices.count, launch->devices.items[0].name,

@@ -72,7 +72,7 @@ static void print_settings(ll_buffer *out, const ll_run_report *report)
     add_count(&parts, arena, "pp ", options->pp, 2);
     add_count(&parts, arena, "dp ", options->dp, 2);
     add_count(&parts, arena, "context ", options->context, 1);
-    add_text(&parts, arena, run->server == LL_SERVER_SGLANG ? "static fraction " : "utilization ",
+    add_text(&parts, arena, ll_format(arena, "%s ", ll_servers[run->server].share),
              options->utilization.denominator ? ll_ratio_text(arena, options->utilization) : NULL);
     add_text(&parts, arena, "", ll_equal(options->dtype, "auto") ? NULL : options->dtype);
     add_text(&parts, arena, "", ll_equal(options->quantization, "none") ? NULL : options->quantization);
@@ -115,7 +115,7 @@ void ll_run_report_print(ll_buffer *out, const ll_run_report *report)
     add_size(&parts, arena, "KV pools ", run, LL_FIGURE_KV_POOLS);
     add_size(&parts, arena, "activations ", run, LL_FIGURE_ACTIVATIONS);
     add_size(&parts, arena, "graphs ", run, LL_FIGURE_GRAPHS);
-    print_parts(out, run->server == LL_SERVER_LLAMA_CPP ? "per device" : "per rank", &parts);
+    print_parts(out, ll_servers[run->server].rankless ? "per device" : "per rank", &parts);
     ll_maybe tokens = ll_printed_value(ll_run_least(run, LL_FIGURE_KV_TOKENS));
     ll_maybe blocks = ll_printed_value(ll_run_least(run, LL_FIGURE_KV_BLOCKS));
     if (tokens.known || blocks.known)

@@ -36,7 +36,7 @@ static ll_status check_capacity(const ll_topology *topology, const ll_engine_run
     uint64_t least =
         ll_max(ll_run_most(run, LL_FIGURE_WEIGHTS).range.low, ll_run_least(run, LL_FIGURE_TOTAL).range.low);
     /* These two count what is in the host's memory as well. */
-    if (!device || run->server == LL_SERVER_LLAMA_CPP || ll_equal(run->device, "cpu") || least <= device->capacity.high)
+    if (!device || ll_servers[run->server].rankless || ll_equal(run->device, "cpu") || least <= device->capacity.high)
         return LL_OK;
     return ll_fail(LL_EUSAGE, "the log shows %s on one device, more than %s has", ll_size_text(arena, least),
                    device->name);
@@ -72,7 +72,7 @@ static ll_status check_claims(const ll_run_report *said, const ll_engine_run *ru
 static void compare_architecture(const ll_checkpoint *checkpoint, const ll_engine_run *run, ll_arena *arena)
 {
     ll_contents contents;
-    if (run->architecture && run->server != LL_SERVER_LLAMA_CPP &&
+    if (run->architecture && ll_servers[run->server].package &&
         ll_contents_derive(&contents, arena, checkpoint, NULL) == LL_OK && contents.config.architecture &&
         !ll_equal(contents.config.architecture, run->architecture))
         ll_notice(ll_format(arena, "the log is of a %s, and --model is a %s; if that is a slip, retract this record",

@@ -137,7 +137,7 @@ static bool is_past(const ll_log_start *start, const ll_log_pattern *pattern, co
 /* Any service may print these words, so they count only once the engine is about to. */
 static bool is_own_web_server(const ll_log_start *start, const ll_log_line *line)
 {
-    if (ll_log__ended(start) || (start->run.server != LL_SERVER_VLLM && start->run.stage < LL_STAGE_SIZED))
+    if (ll_log__ended(start) || (!ll_servers[start->run.server].listens_last && start->run.stage < LL_STAGE_SIZED))
         return false;
     return start->opening || ll_equal(line->process, "APIServer") ||
            (start->run.stage >= LL_STAGE_SIZED && !start->prefixed);
@@ -168,8 +168,8 @@ static void act(ll_log_start *start, log_reader *reader, const ll_log_pattern *p
     else if (action == LL_LOG_SIZED)
         ll_log__progress(start, LL_STAGE_SIZED);
     /* SGLang's web server is up before its warm-up, which can still fail. */
-    else if (action == LL_LOG_READY ||
-             (action == LL_LOG_ANSWERED && start->run.server == LL_SERVER_VLLM && is_own_web_server(start, line)))
+    else if (action == LL_LOG_READY || (action == LL_LOG_ANSWERED && ll_servers[start->run.server].listens_last &&
+                                        is_own_web_server(start, line)))
         ll_log__progress(start, LL_STAGE_READY);
     else if (action == LL_LOG_SERVED || (action == LL_LOG_REQUESTED && is_own_web_server(start, line)))
         ll_log__progress(start, LL_STAGE_SERVED);
@@ -220,7 +220,7 @@ static ll_status read_line(log_reader *reader, log_stream *stream, ll_log_line *
         reader->latest = start;
     }
     pattern = pattern ? pattern : message;
-    if (!pattern && start->run.server != LL_SERVER_LLAMA_CPP)
+    if (!pattern && ll_servers[start->run.server].package)
         pattern = ll_log_find(&reader->table, LL_LOG_PYTHON, line->text);
     if (pattern && start->known)
         act(start, reader, pattern, line);
@@ -272,10 +272,9 @@ static void conclude(ll_log_start *start)
     if (pool && run->ranks.count && !ll_run_least(run, LL_FIGURE_KV_TOKENS).known)
         run->ranks.items[0].figures[LL_FIGURE_KV_TOKENS] = (ll_printed){true, {pool, pool}};
     ll_printed tokens = ll_run_least(run, LL_FIGURE_KV_TOKENS);
-    if (!run->context.known && run->server == LL_SERVER_VLLM && run->stage >= LL_STAGE_READY)
+    if (!run->context.known && ll_servers[run->server].holds == LL_HOLDS_CONTEXT && run->stage >= LL_STAGE_READY)
         run->context = run->options.context;
-    /* SGLang starts with a pool that is smaller than its context, and turns longer requests away. */
-    if (run->context.known && run->server == LL_SERVER_SGLANG && tokens.known)
+    if (run->context.known && ll_servers[run->server].holds == LL_HOLDS_POOL && tokens.known)
         run->context.value = ll_min(run->context.value, tokens.range.low);
     if (run->failure.kind && run->stage < LL_STAGE_READY)
         run->context = (ll_maybe){0};

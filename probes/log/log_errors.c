@@ -238,7 +238,8 @@ static void hear_error(ll_log_start *start, ll_log_incident *incident, ll_arena 
         incident->framed = true;
         incident->origin = said;
         incident->statement = (ll_span){0};
-        incident->own |= holds(line->text, "vllm") || holds(line->text, "sglang");
+        for (size_t i = 0; i < LL_SERVER_COUNT; i++)
+            incident->own |= ll_servers[i].package && holds(line->text, ll_servers[i].package);
         incident->in_vocabulary |= action == LL_LOG_VOCABULARY;
     }
     if (action == LL_LOG_OUTERMOST && level == NO_LEVEL && incident->gravity == LL_LOG_LOGGED)
@@ -345,8 +346,9 @@ static ll_blame blame_for_small_cache(const ll_engine_run *run)
 {
     bool zero = run->version && ll_starts_with(run->version, "0.");
     unsigned long minor = zero ? strtoul(run->version + 2, NULL, 10) : 0;
-    if (run->server == LL_SERVER_VLLM &&
-        ((minor >= 10 && minor < 34) || run->options.kv_bytes.known || ll_equal(run->device, "cpu")))
+    const unsigned *budgets = ll_servers[run->server].budgets;
+    if (budgets[1] &&
+        ((minor >= budgets[0] && minor < budgets[1]) || run->options.kv_bytes.known || ll_equal(run->device, "cpu")))
         return LL_BLAME_SUBJECT;
     ll_printed total = ll_run_most(run, LL_FIGURE_TOTAL), spare = ll_run_least(run, LL_FIGURE_FREE);
     bool alone = total.known && spare.known && total.range.low <= spare.range.high + LL_GIB;
@@ -380,8 +382,8 @@ void ll_log__judge(ll_log_start *start)
     } else if (ll_failure_is_of_memory(failure.kind) && failure.blame == LL_BLAME_SUBJECT) {
         failure.blame = blame_for_small_cache(run);
     }
-    /* llama.cpp says why in one line, and that it gives up in another. */
-    failure.survivable = chosen == suspect && !(run->server == LL_SERVER_LLAMA_CPP && errors->notice.gravity);
+    /* A native program says why in one line, and that it gives up in another. */
+    failure.survivable = chosen == suspect && (ll_servers[run->server].package || !errors->notice.gravity);
     if (failure.blame == LL_BLAME_SUBJECT && (failure.survivable || run->stage == LL_STAGE_SERVED ||
                                               (errors->lacks_plugin && is_of_unknown_name(failure.kind))))
         failure.blame = LL_BLAME_UNCLASSED;

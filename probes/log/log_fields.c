@@ -139,7 +139,7 @@ static void set_figure(ll_engine_run *run, ll_arena *arena, const char *label, l
     ll_maybe count = read_count(capture.text);
     ll_printed value = figure == LL_FIGURE_KV_TOKENS || figure == LL_FIGURE_KV_BLOCKS
                            ? (ll_printed){count.known, {count.value, count.value}}
-                           : ll_log__size(capture.text, run->server == LL_SERVER_LLAMA_CPP ? LL_MIB : LL_GIB);
+                           : ll_log__size(capture.text, ll_servers[run->server].rankless ? LL_MIB : LL_GIB);
     if (pool && !capture.merge && figures[LL_FIGURE_KV].known) {
         figures[LL_FIGURE_KV_POOLS] = figures[LL_FIGURE_KV];
         figures[LL_FIGURE_KV] = (ll_printed){0};

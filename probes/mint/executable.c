@@ -6,6 +6,7 @@
 #include "probes/hash.h"
 #include "probes/mint/elf.h"
 #include "probes/mint/mapping.h"
+#include "receipts/server.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -42,7 +43,10 @@ static ll_status take_interpreter(ll_strings *out, ll_arena *arena, const ll_str
             continue;
         }
         const char *module = command->items[at + 1], *package = ll_copy(arena, module, strcspn(module, "."));
-        if (!ll_matches_any(arena, package, "vllm sglang"))
+        bool known = false;
+        for (size_t i = 0; i < LL_SERVER_COUNT; i++)
+            known |= ll_equal(package, ll_servers[i].package);
+        if (!known)
             return ll_fail(LL_EUSAGE, "python -m %s does not say what it starts; give the engine's own module", module);
         if (ll_exists(ll_path_join(arena, package, "__init__.py")))
             return ll_fail(LL_ERROR,

@@ -29,11 +29,10 @@ void ll_holdings_read(ll_launch *launch, ll_arena *arena, const ll_interview *in
     ll_maybe tokens = pool_tokens(launch, interview, run), context = lesser(interview->context, run->context);
     ll_rank_memories ranks = {0};
     ll_rank_memory whole = {.kv_tokens = tokens};
-    /* SGLang starts with a context that is longer than its pool, and then turns such requests down. */
-    if (launch->server == LL_SERVER_SGLANG)
+    if (ll_servers[launch->server].holds == LL_HOLDS_POOL)
         context = context.known && tokens.known ? lesser(context, tokens) : (ll_maybe){0};
     /* One rank's lines may come from two processes. */
-    if (launch->server != LL_SERVER_LLAMA_CPP && launch->tp * launch->pp * launch->dp == 1) {
+    if (!ll_servers[launch->server].rankless && launch->tp * launch->pp * launch->dp == 1) {
         whole.weights_bytes = range_of(ll_run_most(run, LL_FIGURE_WEIGHTS));
         whole.kv_bytes = range_of(ll_run_least(run, LL_FIGURE_KV));
     } else {

@@ -1,5 +1,6 @@
 #include "probes/mint/interview.h"
 
+#include "probes/mint/launchers.h"
 #include "receipts/json.h"
 
 #include <stdlib.h>
@@ -17,7 +18,7 @@ typedef struct {
     ll_interview *found;
     ll_arena *arena;
     const ll_endpoint *endpoint;
-    ll_server server;
+    const ll_launcher *launcher;
     bool has_tokenizer;
 } talk;
 
@@ -65,7 +66,7 @@ static const json_t *get_json(const talk *it, const char *path)
     return read ? value : NULL;
 }
 
-static ll_maybe count_at(const json_t *object, const char *key)
+ll_maybe ll_interview_count(const json_t *object, const char *key)
 {
     json_int_t value = json_integer_value(json_object_get(object, key));
     return value > 0 ? ll_some((uint64_t)value) : (ll_maybe){0};
@@ -79,7 +80,7 @@ static const json_t *first_of(const json_t *object, const char *key)
 /* A token that ends the text is a token too, and shows only in the count. */
 static bool has_token(const json_t *reply)
 {
-    return first_of(reply, "choices") && count_at(json_object_get(reply, "usage"), "completion_tokens").known;
+    return first_of(reply, "choices") && ll_interview_count(json_object_get(reply, "usage"), "completion_tokens").known;
 }
 
 static bool has_embedding(const json_t *reply)
@@ -131,11 +132,11 @@ static ll_status request_token(const talk *it, const char *model)
 
 static ll_status read_metrics(const talk *it)
 {
-    static const char gauge[] = "vllm:cache_config_info";
+    const char *gauge = it->launcher->gauge;
     ll_reply reply = {0};
     if (ll_loopback_ask(&reply, it->arena, it->endpoint, "/metrics", NULL) != LL_OK || reply.status != OK)
         return LL_OK;
-    if (it->server == LL_SERVER_VLLM) {
+    if (gauge) {
         it->found->pool_tokens = ll_metric_label(it->arena, reply.body.data, gauge, "kv_cache_size_tokens");
         it->found->block_size = ll_metric_label(it->arena, reply.body.data, gauge, "block_size");
     }
@@ -144,19 +145,10 @@ static ll_status read_metrics(const talk *it)
 
 static ll_status read_holdings(const talk *it, const json_t *model)
 {
-    it->found->context = count_at(model, "max_model_len");
-    if (it->server == LL_SERVER_LLAMA_CPP) {
-        const json_t *properties = get_json(it, "/props");
-        it->found->context = count_at(json_object_get(properties, "default_generation_settings"), "n_ctx");
-        it->found->model_path = json_string_value(json_object_get(properties, "model_path"));
-    } else if (it->server == LL_SERVER_SGLANG) {
-        const json_t *about = get_json(it, "/server_info");
-        about = about ? about : get_json(it, "/get_server_info"); /* its name in older releases */
-        it->found->pool_tokens = count_at(about, "max_total_num_tokens");
-        it->found->model_path = json_string_value(json_object_get(about, "model_path"));
-    } else {
-        it->found->model_path = json_string_value(json_object_get(model, "root"));
-    }
+    const json_t *about = NULL;
+    for (size_t i = 0; i < LL_COUNT(it->launcher->about) && it->launcher->about[i] && !about; i++)
+        about = get_json(it, it->launcher->about[i]);
+    it->launcher->read_holdings(it->found, model, about);
     return read_metrics(it);
 }
 
@@ -175,7 +167,7 @@ static ll_status question(const talk *it)
 ll_status ll_interview_hold(ll_interview *out, ll_arena *arena, const ll_endpoint *endpoint, ll_server server,
                             bool has_tokenizer)
 {
-    const talk it = {out, arena, endpoint, server, has_tokenizer};
+    const talk it = {out, arena, endpoint, &ll_launchers[server], has_tokenizer};
     bool ready = false;
     ll_port_state state = LL_PORT_SILENT;
     *out = (ll_interview){0};

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "probes/mint/loopback.h"
+#include "receipts/json.h"
 #include "receipts/server.h"
 
 typedef enum {
@@ -26,5 +27,7 @@ typedef struct {
 /* Returns when there is an outcome, or the supervisor gives up. Without a tokenizer the prompt is token ids. */
 ll_status ll_interview_hold(ll_interview *out, ll_arena *arena, const ll_endpoint *endpoint, ll_server server,
                             bool has_tokenizer);
+/* A member of a reply, if it is a number above 0. */
+ll_maybe ll_interview_count(const json_t *object, const char *key);
 
 #endif

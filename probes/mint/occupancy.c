@@ -75,7 +75,7 @@ static ll_status find_devices(ll_launch *launch, ll_arena *arena, const ll_occup
                               ll_build_target target, uint64_t ranks_here)
 {
     const ll_host *host = &seen->before;
-    if (launch->server == LL_SERVER_LLAMA_CPP) {
+    if (ll_servers[launch->server].rankless) {
         bool told = false;
         LL_TRY(add_by_weights(&told, launch, arena, host, run));
         if (told)
