@@ -58,7 +58,8 @@ endfunction()
 
 ll_library(ll_base FOLDERS base LINKS Threads::Threads m ${CMAKE_DL_LIBS})
 ll_library(ll_receipts FOLDERS receipts LINKS ll_base PkgConfig::jansson PkgConfig::libcrypto)
-ll_library(ll_rules FOLDERS rules rules/common rules/model rules/engine DATA rules/data LINKS ll_receipts PkgConfig::libpcre2-8)
+ll_library(ll_rules FOLDERS rules rules/common rules/model rules/engine rules/engine/* DATA rules/data
+           LINKS ll_receipts PkgConfig::libpcre2-8)
 # It reads the rules, so they cannot link it: a forecast is never an input to a standing.
 ll_library(ll_forecast FOLDERS rules/forecast DATA rules/forecast/data LINKS ll_rules)
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)

@@ -1,4 +1,4 @@
-#include "deploy/words.h"
+#include "base/words.h"
 
 #include "base/budget.h"
 #include "base/punctuation.h"

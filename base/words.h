@@ -1,6 +1,6 @@
 /* The words of a command line, as a shell gives them and as people paste them. Nothing is expanded. */
-#ifndef LL_DEPLOY_WORDS_H
-#define LL_DEPLOY_WORDS_H
+#ifndef LL_BASE_WORDS_H
+#define LL_BASE_WORDS_H
 
 #include "base/arena.h"
 

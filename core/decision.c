@@ -7,9 +7,9 @@
 #include "ledger/carriers.h"
 #include "probes/checkpoint/hub.h"
 #include "rules/common/host.h"
+#include "rules/engine/settings.h"
 #include "rules/fold.h"
 #include "rules/serve.h"
-#include "rules/settings.h"
 
 /* Those that stop a key from counting were read when the ledger was opened. */
 static ll_status trace_folds(ll_digests *records, ll_judging *job)

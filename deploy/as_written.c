@@ -3,7 +3,7 @@
 #include "deploy/deployed.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
-#include "rules/release.h"
+#include "rules/engine/release.h"
 #include "rules/rulebook.h"
 #include "rules/runtime.h"
 

@@ -3,9 +3,9 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "deploy/compose_tags.h"
 #include "deploy/env_file.h"
-#include "deploy/words.h"
 #include "deploy/yaml.h"
 
 #include <ctype.h>

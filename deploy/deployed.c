@@ -9,9 +9,9 @@
 #include "deploy/script_programs.h"
 #include "deploy/server_command.h"
 #include "deploy/workloads.h"
+#include "rules/engine/settings.h"
 #include "rules/rulebook.h"
 #include "rules/runtime.h"
-#include "rules/settings.h"
 
 #include <string.h>
 

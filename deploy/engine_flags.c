@@ -5,10 +5,10 @@
 #include "base/punctuation.h"
 #include "base/text.h"
 #include "deploy/yaml.h"
-#include "rules/engine/effects.h"
-#include "rules/inert.h"
+#include "rules/engine/inert.h"
+#include "rules/engine/values.h"
+#include "rules/engine/vllm/effects.h"
 #include "rules/rulebook.h"
-#include "rules/values.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef LL_DEPLOY_ENGINE_FLAGS_H
 #define LL_DEPLOY_ENGINE_FLAGS_H
 
-#include "deploy/words.h"
+#include "base/words.h"
 #include "rules/common/options.h"
 
 /* In place of "config", for a file that is not on this machine: the value is its content. */

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "deploy/script_programs.h"
 #include "deploy/script_words.h"
 #include "deploy/shell.h"
-#include "deploy/words.h"
 
 #include <string.h>
 

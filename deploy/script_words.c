@@ -1,7 +1,7 @@
 #include "deploy/script_words.h"
 
 #include "base/text.h"
-#include "deploy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

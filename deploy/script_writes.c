@@ -1,7 +1,7 @@
 #include "deploy/script_writes.h"
 
 #include "base/file.h"
-#include "deploy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

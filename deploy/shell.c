@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "deploy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

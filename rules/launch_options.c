@@ -1,10 +1,10 @@
 #include "rules/launch_options.h"
 
 #include "base/text.h"
+#include "rules/engine/settings.h"
 #include "rules/launch_files.h"
 #include "rules/named_inputs.h"
 #include "rules/serve.h"
-#include "rules/settings.h"
 #include "rules/verdict.h"
 
 #include <ctype.h>

@@ -1,10 +1,10 @@
 #include "rules/laws.h"
 
 #include "base/text.h"
-#include "rules/gguf_cache.h"
+#include "rules/engine/llama_cpp/gguf_cache.h"
+#include "rules/engine/sglang/sglang.h"
 #include "rules/overweight.h"
 #include "rules/row_devices.h"
-#include "rules/sglang.h"
 
 #include <string.h>
 

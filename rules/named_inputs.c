@@ -1,7 +1,7 @@
 #include "rules/named_inputs.h"
 
 #include "base/text.h"
-#include "rules/settings.h"
+#include "rules/engine/settings.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "rules/obligations.h"
 
 #include "base/text.h"
+#include "rules/engine/settings.h"
 #include "rules/rebinding.h"
-#include "rules/settings.h"
 #include "rules/settle.h"
 #include "rules/verdict.h"
 

@@ -4,19 +4,20 @@
 #include "base/once.h"
 
 LL_EMBEDDED(ll_data_devices_json);
-LL_EMBEDDED(ll_data_extracted_laws);
-LL_EMBEDDED(ll_data_vllm_laws);
+LL_EMBEDDED(ll_data_vllm_extracted_laws);
+LL_EMBEDDED(ll_data_vllm_vllm_laws);
 LL_EMBEDDED(ll_data_shapes_laws);
 LL_EMBEDDED(ll_data_classes_laws);
-LL_EMBEDDED(ll_data_options_laws);
+LL_EMBEDDED(ll_data_vllm_options_laws);
 LL_EMBEDDED(ll_data_inert_laws);
-LL_EMBEDDED(ll_data_families_laws);
-LL_EMBEDDED(ll_data_placement_laws);
+LL_EMBEDDED(ll_data_vllm_families_laws);
+LL_EMBEDDED(ll_data_vllm_placement_laws);
 
 static ll_status parse(void *thing, ll_arena *arena)
 {
-    const ll_span files[] = {ll_data_extracted_laws, ll_data_vllm_laws,  ll_data_shapes_laws,   ll_data_classes_laws,
-                             ll_data_options_laws,   ll_data_inert_laws, ll_data_families_laws, ll_data_placement_laws};
+    const ll_span files[] = {ll_data_vllm_extracted_laws, ll_data_vllm_vllm_laws,     ll_data_shapes_laws,
+                             ll_data_classes_laws,        ll_data_vllm_options_laws,  ll_data_inert_laws,
+                             ll_data_vllm_families_laws,  ll_data_vllm_placement_laws};
     ll_rulebook *rulebook = thing;
     LL_TRY(ll_profiles_parse(&rulebook->profiles, arena, files, LL_COUNT(files)));
     return ll_catalog_parse(&rulebook->catalog, arena, ll_data_devices_json);

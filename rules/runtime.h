@@ -4,7 +4,7 @@
 
 #include "receipts/evidence.h"
 #include "rules/engine/engine.h"
-#include "rules/release.h"
+#include "rules/engine/release.h"
 
 typedef struct {
     enum {

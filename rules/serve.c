@@ -2,9 +2,9 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
-#include "rules/engine/effects.h"
+#include "rules/engine/settings.h"
 #include "rules/engine/version.h"
-#include "rules/settings.h"
+#include "rules/engine/vllm/effects.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -112,7 +112,7 @@ MUTATIONS = [
     Mutation(
         7,
         "the ceiling is a capacity's low end",
-        "rules/engine/capacity.c",
+        "rules/engine/vllm/capacity.c",
         "s->start->device->capacity.high, share);",
         "s->start->device->capacity.low, share);",
         "test_engine.a_byte_refusal_needs_the_high_end_of_a_cited_capacity",
@@ -136,7 +136,7 @@ MUTATIONS = [
     Mutation(
         7,
         "an unmodelled option voids nothing",
-        "rules/engine/effects.c",
+        "rules/engine/vllm/effects.c",
         "if (!switched_off)",
         "if (false)",
         "test_engine.an_unmodelled_option_is_named_and_voids_what_it_could_change",
@@ -193,7 +193,7 @@ MUTATIONS = [
     Mutation(
         10,
         "an overlay is no part of the identity",
-        "rules/release.c",
+        "rules/engine/release.c",
         "doubt(lineage, arena, *overlay);",
         ";",
         "test_release.a_hook_or_a_disagreement_leaves_the_laws_advising",
@@ -268,7 +268,7 @@ MUTATIONS = [
     Mutation(
         13,
         "a flag is inert in a release that lacks it",
-        "rules/inert.c",
+        "rules/engine/inert.c",
         "valid && ll_build_has_flag(arena, build, name) &&",
         "valid &&",
         "test_launch_subject.Flags.test_only_a_flag_that_the_release_has_with_a_value_that_it_takes_is_inert",
@@ -276,7 +276,7 @@ MUTATIONS = [
     Mutation(
         13,
         "a flag is inert with any value",
-        "rules/inert.c",
+        "rules/engine/inert.c",
         ": is_among(arena, values, flag->value);",
         ": values != NULL;",
         "test_one_change.Property.test_only_an_inert_change_stays_green",

@@ -1,6 +1,6 @@
-"""Prints rules/data/releases.txt: the digest of each vLLM release's Python files, from its source distribution.
+"""Prints rules/data/vllm/releases.txt: the digest of each vLLM release's Python files, from its source distribution.
 
-Usage: python3 tools/releases.py vllm-*.tar.gz > rules/data/releases.txt
+Usage: python3 tools/releases.py vllm-*.tar.gz > rules/data/vllm/releases.txt
 """
 
 import hashlib

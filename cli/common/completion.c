@@ -6,7 +6,7 @@
 #include "deploy/engine_flags.h"
 #include "receipts/kind.h"
 #include "rules/common/device.h"
-#include "rules/engine/effects.h"
+#include "rules/engine/vllm/effects.h"
 #include "rules/rulebook.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
-#include "rules/release.h"
+#include "rules/engine/release.h"
 #include "rules/rulebook.h"
 
 #include <string.h>

@@ -9,9 +9,9 @@
 #include "probes/log/log.h"
 #include "probes/mint/device.h"
 #include "probes/mint/launch_inputs.h"
+#include "rules/engine/settings.h"
 #include "rules/named_inputs.h"
 #include "rules/rulebook.h"
-#include "rules/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>

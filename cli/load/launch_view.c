@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "deploy/engine_flags.h"
+#include "rules/engine/settings.h"
 #include "rules/rulebook.h"
 #include "rules/serve.h"
-#include "rules/settings.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -8,7 +8,7 @@
 #include "deploy/engine_flags.h"
 #include "probes/runtime/container.h"
 #include "receipts/capability.h"
-#include "rules/release.h"
+#include "rules/engine/release.h"
 #include "rules/scope.h"
 
 #include <unistd.h>

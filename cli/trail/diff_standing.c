@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/views/verdict.h"
-#include "rules/settings.h"
+#include "rules/engine/settings.h"
 
 #include <string.h>
 

@@ -7,10 +7,10 @@
 #include <string.h>
 
 LL_EMBEDDED(ll_data_glossary_txt);
-LL_EMBEDDED(ll_data_vllm_laws);
-LL_EMBEDDED(ll_data_extracted_laws);
-LL_EMBEDDED(ll_data_families_laws);
-LL_EMBEDDED(ll_data_placement_laws);
+LL_EMBEDDED(ll_data_vllm_vllm_laws);
+LL_EMBEDDED(ll_data_vllm_extracted_laws);
+LL_EMBEDDED(ll_data_vllm_families_laws);
+LL_EMBEDDED(ll_data_vllm_placement_laws);
 
 /* The first word, and what follows it. */
 static ll_setting cut(ll_arena *arena, const char *line)
@@ -81,7 +81,8 @@ static bool read_notes(ll_citation *law, ll_arena *arena, const char *file)
 
 static ll_status cite(ll_citation *out, ll_arena *arena, ll_profile profile, const char *name)
 {
-    const ll_span files[] = {ll_data_vllm_laws, ll_data_extracted_laws, ll_data_families_laws, ll_data_placement_laws};
+    const ll_span files[] = {ll_data_vllm_vllm_laws, ll_data_vllm_extracted_laws, ll_data_vllm_families_laws,
+                             ll_data_vllm_placement_laws};
     *out = (ll_citation){
         .name = name, .release = ll_profile_release(profile), .checked = ll_profile_law(profile, name).binds};
     for (size_t i = 0; i < LL_COUNT(files); i++)

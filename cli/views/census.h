@@ -2,7 +2,7 @@
 #ifndef LL_CLI_VIEWS_CENSUS_H
 #define LL_CLI_VIEWS_CENSUS_H
 
-#include "rules/gguf_cache.h"
+#include "rules/engine/llama_cpp/gguf_cache.h"
 
 typedef struct {
     const ll_checkpoint *checkpoint; /* read or damaged; borrowed */

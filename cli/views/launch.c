@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/views/cause.h"
+#include "rules/engine/settings.h"
 #include "rules/rulebook.h"
-#include "rules/settings.h"
 
 #include <string.h>
 #include <unistd.h>

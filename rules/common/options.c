@@ -2,7 +2,7 @@
 
 #include "base/budget.h"
 #include "base/text.h"
-#include "rules/values.h"
+#include "rules/engine/values.h"
 
 #include <stddef.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #ifndef LL_RULES_ENGINE_CACHE_H
 #define LL_RULES_ENGINE_CACHE_H
 
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/startup.h"
 
 /* How much of a request a layer keeps. */
 typedef enum {

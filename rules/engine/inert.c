@@ -1,4 +1,4 @@
-#include "rules/inert.h"
+#include "rules/engine/inert.h"
 
 #include "base/secrets.h"
 #include "base/text.h"

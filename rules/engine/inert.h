@@ -1,6 +1,6 @@
 /* The settings that change nothing about what starts or fits, from rules/data/inert.laws. */
-#ifndef LL_RULES_INERT_H
-#define LL_RULES_INERT_H
+#ifndef LL_RULES_ENGINE_INERT_H
+#define LL_RULES_ENGINE_INERT_H
 
 #include "rules/common/options.h"
 #include "rules/engine/profile.h"

@@ -1,8 +1,8 @@
 /* A model under one release: its family, and what the options make of it. */
 #include "rules/engine/model.h"
 
-#include "rules/engine/effects.h"
-#include "rules/engine/runner.h"
+#include "rules/engine/vllm/effects.h"
+#include "rules/engine/vllm/runner.h"
 
 enum {
     MOST_NAMED = 3 /* unplaced patterns in a warning */

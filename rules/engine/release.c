@@ -1,4 +1,4 @@
-#include "rules/release.h"
+#include "rules/engine/release.h"
 
 #include "base/embedded.h"
 #include "base/punctuation.h"
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-LL_EMBEDDED(ll_data_releases_txt);
+LL_EMBEDDED(ll_data_vllm_releases_txt);
 
 static void doubt(ll_lineage *lineage, ll_arena *arena, const char *reason)
 {
@@ -20,7 +20,7 @@ static void doubt(ll_lineage *lineage, ll_arena *arena, const char *reason)
 static const char *release_with(ll_arena *arena, const ll_digest *python_source, const char *claimed)
 {
     const char *found = NULL, *version = claimed ? ll_copy(arena, claimed, strcspn(claimed, "+")) : NULL;
-    for (const char *at = ll_data_releases_txt.data; (at = strstr(at, python_source->hex));) {
+    for (const char *at = ll_data_vllm_releases_txt.data; (at = strstr(at, python_source->hex));) {
         at += LL_DIGEST_LENGTH + 1;
         if (!found || !ll_equal(found, version))
             found = ll_copy(arena, at, strcspn(at, "\r\n"));

@@ -1,6 +1,6 @@
 /* Whether a recorded runtime is a stock release, so that the release's laws bind it. */
-#ifndef LL_RULES_RELEASE_H
-#define LL_RULES_RELEASE_H
+#ifndef LL_RULES_ENGINE_RELEASE_H
+#define LL_RULES_ENGINE_RELEASE_H
 
 #include "receipts/runtime.h"
 

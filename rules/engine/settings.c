@@ -1,4 +1,4 @@
-#include "rules/settings.h"
+#include "rules/engine/settings.h"
 
 #include "base/text.h"
 #include "rules/serve.h"

@@ -1,8 +1,8 @@
 /* The options that make one launch another subject than the next. */
-#ifndef LL_RULES_SETTINGS_H
-#define LL_RULES_SETTINGS_H
+#ifndef LL_RULES_ENGINE_SETTINGS_H
+#define LL_RULES_ENGINE_SETTINGS_H
 
-#include "rules/inert.h"
+#include "rules/engine/inert.h"
 
 /*
  * What a launch record keeps, as sorted "NAME=VALUE": every flag under its long name, and the variables that can steer

@@ -1,4 +1,4 @@
-#include "rules/values.h"
+#include "rules/engine/values.h"
 
 #include "base/budget.h"
 #include "base/punctuation.h"

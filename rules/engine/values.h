@@ -1,6 +1,6 @@
 /* The values of vLLM's flags, read as its own parser reads them. A failure gives the nearest spelling that it takes. */
-#ifndef LL_RULES_VALUES_H
-#define LL_RULES_VALUES_H
+#ifndef LL_RULES_ENGINE_VALUES_H
+#define LL_RULES_ENGINE_VALUES_H
 
 #include "rules/common/options.h"
 

@@ -1,6 +1,6 @@
 #include "rules/forecast/forecast.h"
 
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/trial.h"
 #include "rules/forecast/learner.h"
 
 #include <math.h>

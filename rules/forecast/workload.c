@@ -1,7 +1,7 @@
 #include "rules/forecast/workload.h"
 
 #include "rules/engine/model.h"
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/trial.h"
 
 #include <math.h>
 #include <stdlib.h>

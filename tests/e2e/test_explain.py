@@ -46,7 +46,7 @@ class Codes(Case):
             self.assertTrue(all(rule["title"] for rule in term["rules"]), term)
 
     def test_each_law_of_the_glossary_exists_and_its_words_are_the_engines(self):
-        engine, laws = source("rules/engine"), "".join(p.read_text() for p in (ROOT / "rules/data").glob("*.laws"))
+        engine, laws = source("rules/engine"), "".join(p.read_text() for p in (ROOT / "rules/data").rglob("*.laws"))
         cited = re.findall(r"^  law (\S+) ?(.*)", (ROOT / "cli/data/glossary.txt").read_text(), re.MULTILINE)
         self.assertGreater(len(cited), 40)
         for name, words in cited:

@@ -34,7 +34,7 @@ JUNK = ("abc", "-7", "1e99x", "/no/such")
 
 def every_flag():
     """Each flag of each profiled release, with whether it is a switch."""
-    law = (ROOT / "rules/data/extracted.laws").read_text().partition("\nlaw flags\n")[2].partition("\nlaw ")[0]
+    law = (ROOT / "rules/data/vllm/extracted.laws").read_text().partition("\nlaw flags\n")[2].partition("\nlaw ")[0]
     return {name: form == "switch" for name, form in re.findall(r"([\w-]+)=(switch|value|list)", law)}
 
 

@@ -30,7 +30,7 @@ class ProfileTool(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.home = Path(folder.name)
-        (self.home / "data").mkdir()
+        (self.home / "data" / "vllm").mkdir(parents=True)
 
     def write(self, release, name, text):
         path = self.home / "src" / release / "vllm" / name
@@ -85,7 +85,7 @@ class ProfileTool(unittest.TestCase):
         )
         self.assertEqual(self.tool("extract").stderr, "")
         laws = {}
-        for block in (self.home / "data" / "extracted.laws").read_text().split("\nlaw ")[1:]:
+        for block in (self.home / "data" / "vllm" / "extracted.laws").read_text().split("\nlaw ")[1:]:
             name, *lines = block.splitlines()
             laws[name] = [line.strip() for line in lines if line.startswith(("  at", "  binds"))]
         self.assertEqual(

@@ -5,11 +5,11 @@
 #include "deploy/pasted.h"
 #include "probes/runtime/container.h"
 #include "rules/common/device.h"
+#include "rules/engine/settings.h"
+#include "rules/engine/values.h"
 #include "rules/rulebook.h"
 #include "rules/runtime.h"
 #include "rules/serve.h"
-#include "rules/settings.h"
-#include "rules/values.h"
 #include "tests/fuzz/support/sandbox.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* A libFuzzer target: any bytes as the start of a GGUF file, through the census to the cache. */
 #include "probes/checkpoint/checkpoint.h"
-#include "rules/gguf_cache.h"
+#include "rules/engine/llama_cpp/gguf_cache.h"
 #include "tests/fuzz/support/target.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-#include "rules/engine/effects.h"
 #include "rules/engine/version.h"
+#include "rules/engine/vllm/effects.h"
 #include "tests/unit/subject.h"
 
 #include <stdlib.h>

@@ -2,12 +2,12 @@
 #include "rules/runtime.h"
 #include "tests/unit/support.h"
 
-LL_EMBEDDED(ll_data_releases_txt);
+LL_EMBEDDED(ll_data_vllm_releases_txt);
 
 static ll_runtime_fact installation_of(const char *release)
 {
     ll_runtime_fact fact = {.version = "0.1.dev1", .source = LL_SOURCE_CLAIMED, .strength = LL_MEASURED};
-    const char *line_end = strstr(ll_data_releases_txt.data, ll_format(arena, " %s\n", release));
+    const char *line_end = strstr(ll_data_vllm_releases_txt.data, ll_format(arena, " %s\n", release));
     assert_ok(ll_digest_of(&fact.digests.of[LL_IMAGE_CONFIG], ll_span_of("an image")));
     if (line_end)
         assert_ok(ll_digest_parse(&fact.python_source, ll_copy(arena, line_end - LL_DIGEST_LENGTH, LL_DIGEST_LENGTH)));

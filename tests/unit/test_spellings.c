@@ -5,7 +5,7 @@
 #include "deploy/engine_flags.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
-#include "rules/release.h"
+#include "rules/engine/release.h"
 #include "rules/rulebook.h"
 
 DEFINE_TEST(devices_are_found_by_the_names_in_use)

@@ -21,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
         sub.add_argument("sources", type=Path, help="a folder of unpacked releases, each VERSION/vllm")
         return sub
 
-    command("extract", "write extracted.laws")
+    command("extract", "write vllm/extracted.laws")
     command("bind", "rewrite the `binds` lines").add_argument("files", nargs="*", type=Path)
     command("show", "print where each marker holds").add_argument("laws", nargs="+")
     command("diff", "print how a law's source changed").add_argument("laws", nargs="+")
@@ -31,14 +31,14 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run(arguments: argparse.Namespace) -> Iterator[str]:
-    files = sorted(arguments.data.glob("*.laws"))
+    files = sorted(arguments.data.rglob("*.laws"))
     known = {law.name: law for path in files for law in laws.parse(path)}
     if arguments.command == "classes":
         (arguments.data / "classes.laws").write_text(classes.render(arguments.transformers, known["shape.families"]))
         return
     releases = find_releases(arguments.sources)
     if arguments.command == "extract":
-        (arguments.data / "extracted.laws").write_text(extract.render(releases))
+        (arguments.data / "vllm" / "extracted.laws").write_text(extract.render(releases))
     elif arguments.command == "bind":
         for path in arguments.files or files:
             yield from bind.rebind(path, releases)

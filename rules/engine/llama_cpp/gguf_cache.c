@@ -2,7 +2,7 @@
  * A layer's kind is read from its tensors and its sizes from the metadata, so that most architectures need no entry
  * here. The exceptions are what llama.cpp sets in code.
  */
-#include "rules/gguf_cache.h"
+#include "rules/engine/llama_cpp/gguf_cache.h"
 
 #include "base/text.h"
 #include "rules/model/gguf.h"

@@ -1,6 +1,6 @@
 /* The cache that llama.cpp's server would allocate for a GGUF model. It only advises: no cause is made from it. */
-#ifndef LL_RULES_GGUF_CACHE_H
-#define LL_RULES_GGUF_CACHE_H
+#ifndef LL_RULES_ENGINE_LLAMA_CPP_GGUF_CACHE_H
+#define LL_RULES_ENGINE_LLAMA_CPP_GGUF_CACHE_H
 
 #include "rules/engine/engine.h"
 #include "rules/model/checkpoint.h"

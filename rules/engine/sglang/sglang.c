@@ -1,4 +1,4 @@
-#include "rules/sglang.h"
+#include "rules/engine/sglang/sglang.h"
 
 #include "base/text.h"
 

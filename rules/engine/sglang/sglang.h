@@ -1,6 +1,6 @@
 /* The little that is known of SGLang without a profile of it. */
-#ifndef LL_RULES_SGLANG_H
-#define LL_RULES_SGLANG_H
+#ifndef LL_RULES_ENGINE_SGLANG_SGLANG_H
+#define LL_RULES_ENGINE_SGLANG_SGLANG_H
 
 #include "rules/common/cause.h"
 #include "rules/common/options.h"

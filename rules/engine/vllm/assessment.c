@@ -1,5 +1,5 @@
 /* Tries one topology, and decides which of the laws' findings refuse and which only warn. */
-#include "rules/engine/choice.h"
+#include "rules/engine/vllm/choice.h"
 
 /* Why a finding cannot refuse even in its own release, or NULL. */
 static const char *doubt_about(const ll_engine *engine, const ll_startup *start, const ll_obstacle *obstacle)

@@ -1,5 +1,5 @@
 /* The two capacity causes. Each needs a floor above a ceiling: expected figures can only warn. */
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/trial.h"
 
 typedef struct {
     ll_trial *trial;

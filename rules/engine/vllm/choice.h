@@ -1,8 +1,8 @@
 /* Inside the engine: whose laws were chosen for a subject, and with what authority. */
-#ifndef LL_RULES_ENGINE_CHOICE_H
-#define LL_RULES_ENGINE_CHOICE_H
+#ifndef LL_RULES_ENGINE_VLLM_CHOICE_H
+#define LL_RULES_ENGINE_VLLM_CHOICE_H
 
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/trial.h"
 
 typedef enum {
     LL_AUTHORITY_NONE,

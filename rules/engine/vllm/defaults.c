@@ -1,8 +1,8 @@
-#include "rules/defaults.h"
+#include "rules/engine/vllm/defaults.h"
 
 #include "base/text.h"
-#include "rules/engine/runner.h"
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/runner.h"
+#include "rules/engine/vllm/trial.h"
 #include "rules/verdict.h"
 
 #include <inttypes.h>

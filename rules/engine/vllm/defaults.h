@@ -1,6 +1,6 @@
 /* What leaving one of vLLM's flags out comes to, where that depends on the model, the device or the release. */
-#ifndef LL_RULES_DEFAULTS_H
-#define LL_RULES_DEFAULTS_H
+#ifndef LL_RULES_ENGINE_VLLM_DEFAULTS_H
+#define LL_RULES_ENGINE_VLLM_DEFAULTS_H
 
 #include "rules/common/options.h"
 

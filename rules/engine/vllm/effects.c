@@ -1,7 +1,7 @@
-#include "rules/engine/effects.h"
+#include "rules/engine/vllm/effects.h"
 
-#include "rules/engine/runner.h"
-#include "rules/inert.h"
+#include "rules/engine/inert.h"
+#include "rules/engine/vllm/runner.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-/* What the options that no law models do to the causes, from rules/data/options.laws. */
-#ifndef LL_RULES_ENGINE_EFFECTS_H
-#define LL_RULES_ENGINE_EFFECTS_H
+/* What the options that no law models do to the causes, from rules/data/vllm/options.laws. */
+#ifndef LL_RULES_ENGINE_VLLM_EFFECTS_H
+#define LL_RULES_ENGINE_VLLM_EFFECTS_H
 
 #include "rules/common/cause.h"
 #include "rules/common/options.h"

@@ -1,7 +1,7 @@
 /* Chooses whose laws apply, and reads the options as that release does. */
-#include "rules/engine/choice.h"
-#include "rules/engine/runner.h"
 #include "rules/engine/version.h"
+#include "rules/engine/vllm/choice.h"
+#include "rules/engine/vllm/runner.h"
 
 ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, size_t index)
 {

@@ -1,5 +1,5 @@
 /* The nearest topology that removes a cause. Each is run through the same laws before it is offered. */
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/trial.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "rules/engine/runner.h"
+#include "rules/engine/vllm/runner.h"
 
 #include <fnmatch.h>
 

@@ -1,6 +1,6 @@
 /* Whether vLLM has a causal model generate, or turns it into one that pools, which has no head. */
-#ifndef LL_RULES_ENGINE_RUNNER_H
-#define LL_RULES_ENGINE_RUNNER_H
+#ifndef LL_RULES_ENGINE_VLLM_RUNNER_H
+#define LL_RULES_ENGINE_VLLM_RUNNER_H
 
 #include "rules/engine/engine.h"
 #include "rules/engine/profile.h"

@@ -1,4 +1,4 @@
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* One start of one release on one topology: the settings that it would resolve, and what would stop it. */
-#ifndef LL_RULES_ENGINE_STARTUP_H
-#define LL_RULES_ENGINE_STARTUP_H
+#ifndef LL_RULES_ENGINE_VLLM_STARTUP_H
+#define LL_RULES_ENGINE_VLLM_STARTUP_H
 
-#include "rules/engine/effects.h"
 #include "rules/engine/engine.h"
 #include "rules/engine/shape.h"
+#include "rules/engine/vllm/effects.h"
 
 /* A cause, before it is known whether the release's laws bind. */
 typedef struct {

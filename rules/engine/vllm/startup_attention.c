@@ -1,5 +1,5 @@
 /* Whether the release has an attention kernel for this device, these layers and this cache dtype. */
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/startup.h"
 
 enum {
     AMPERE = 80

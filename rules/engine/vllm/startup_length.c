@@ -1,5 +1,5 @@
 /* The context and its limit, and the batch that the scheduler takes. */
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The quantization method, and whether the release and the device take it. */
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <inttypes.h>
 

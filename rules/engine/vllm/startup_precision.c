@@ -1,6 +1,6 @@
 /* The run dtype, and whether the release and the device take it. */
-#include "rules/engine/runner.h"
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/runner.h"
+#include "rules/engine/vllm/startup.h"
 
 /* By the config, else by the widest weights. */
 static ll_run_dtype stored_dtype(const ll_startup *start)

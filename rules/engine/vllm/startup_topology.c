@@ -1,6 +1,6 @@
 /* The conditions on the parallel sizes that the config alone decides. Those on tensors belong to placement. */
 #include "rules/engine/stages.h"
-#include "rules/engine/startup.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "rules/engine/trial.h"
+#include "rules/engine/vllm/trial.h"
 
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
 {

@@ -1,6 +1,6 @@
 /* All that one release's laws say about one topology, before it is known whether they bind. */
-#ifndef LL_RULES_ENGINE_TRIAL_H
-#define LL_RULES_ENGINE_TRIAL_H
+#ifndef LL_RULES_ENGINE_VLLM_TRIAL_H
+#define LL_RULES_ENGINE_VLLM_TRIAL_H
 
 #include "rules/engine/cache.h"
 #include "rules/engine/placement.h"
