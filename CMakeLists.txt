@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(loadline VERSION 0.2.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests, where cmocka and Python are found" ON)
-option(LOADLINE_CUDA "Build the CUDA programs, where nvcc is found" ON)
+option(LOADLINE_CUDA "Build our kernels into loadline-probe and loadline-load, where nvcc is found" ON)
 option(LOADLINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(LOADLINE_FUZZ "Link the targets in tests/fuzz with libFuzzer; needs clang" OFF)
 option(LOADLINE_WERROR "Treat warnings as errors" OFF)

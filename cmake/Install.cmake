@@ -37,10 +37,13 @@ endif()
 # The licence of an archive: that of the Debian package that holds it, else NVIDIA's in a toolkit from its installer or PyPI.
 function(ll_find_notice out name archive)
   file(REAL_PATH "${archive}" archive)
+  if(CMAKE_SYSROOT) # whose packages have the same names as the host's
+    set(archive "*/lib${name}.a")
+  endif()
   execute_process(COMMAND dpkg-query --search "${archive}" OUTPUT_VARIABLE owner ERROR_QUIET)
   set(candidates "")
   if(owner MATCHES "^([^:, ]+)")
-    list(APPEND candidates "/usr/share/doc/${CMAKE_MATCH_1}/copyright")
+    list(APPEND candidates "${CMAKE_SYSROOT}/usr/share/doc/${CMAKE_MATCH_1}/copyright")
   endif()
   if(name STREQUAL "cudart")
     list(APPEND candidates "${CUDAToolkit_BIN_DIR}/../EULA.txt"

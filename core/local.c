@@ -31,8 +31,8 @@ static ll_status run_probe(const char **bundle, ll_arena *arena)
         LL_PUSH(arena, process.command, words[i]);
     ll_status status = ll_process_run(&result, arena, &process);
     if (status == LL_ENOTFOUND)
-        return ll_fail(LL_ERROR, PROBE " is neither beside loadline nor in PATH; it is built where nvcc is found. "
-                                       "Or name the device, as in --on h100-80gb");
+        return ll_fail(LL_ERROR, PROBE
+                       " is neither beside loadline nor in PATH. Install it, or name the device, as in --on h100-80gb");
     LL_TRY(status);
     if (!ll_process_succeeded(&result))
         return ll_fail(LL_ERROR, PROBE " %s: %.500s", ll_process_ending_text(arena, &result),

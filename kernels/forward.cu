@@ -310,6 +310,11 @@ static cudaError_t launch(const Kernel<Last> &kernel, unsigned rows, unsigned co
     return cudaLaunchKernelEx(&config, kernel.function, mlp, batch, last);
 }
 
+int ll_mlp_cuda_version(void)
+{
+    return CUDART_VERSION;
+}
+
 const char *ll_mlp_load_kernels(const ll_mlp *mlp)
 {
     const void *const all[] = {(void *)score_experts, (void *)choose_experts, (void *)stage_inputs,

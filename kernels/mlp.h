@@ -72,6 +72,8 @@ typedef struct {
     uint32_t *rejected;
 } ll_batch;
 
+/* The toolkit that built the kernels, as 13000 for CUDA 13.0. */
+int ll_mlp_cuda_version(void);
 /*
  * These start work in the current context, on memory of that context, and give NULL or the name of CUDA's error.
  * Loading brings in the code that the layer needs, so that running it takes no further memory.

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / "build/mutation/source"
 BUILD = ROOT / "build/mutation/build"
 ONE_ARCHITECTURE = "-DCMAKE_CUDA_ARCHITECTURES=75-virtual"
-# These tests launch a stand-in engine on a stand-in driver, and so need nvcc.
+# These tests launch a stand-in engine on a stand-in driver.
 LAUNCHING = ("test_launch_subject", "test_one_change")
 
 

@@ -4,8 +4,7 @@
 
 #include "base/arena.h"
 #include "base/library.h"
-
-#include <cuda.h>
+#include "probes/mint/driver_api.h"
 
 #define LL_DRIVER_CALLS(X)       \
     X(cuInit)                    \

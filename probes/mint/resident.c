@@ -123,9 +123,10 @@ ll_status ll_resident_new(ll_resident **out, ll_arena *arena, const ll_lane *lan
     LL_TRY(ll_driver_check(driver, resident->calls.cuCtxGetCurrent(&resident->context), "find the context"));
     const char *error = ll_mlp_load_kernels(&plan->mlp);
     if (error)
-        return ll_fail(
-            LL_ERROR, "could not load our kernels: %s. They are built with CUDA %d.%d, and the driver runs %s", error,
-            CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, driver->cuda ? driver->cuda : "an unknown release");
+        return ll_fail(LL_ERROR,
+                       "could not load our kernels: %s. They are built with CUDA %d.%d, and the driver runs %s", error,
+                       ll_mlp_cuda_version() / 1000, ll_mlp_cuda_version() % 1000 / 10,
+                       driver->cuda ? driver->cuda : "an unknown release");
     LL_TRY(ll_driver_check(driver, driver->cuMemGetInfo(&resident->free_before, &total), "read the free memory"));
     ll_resident_terms terms = ll_resident_derive(arena, plan);
     LL_TRY_IN(allocate_all(resident), "it needs %s, and the GPU has %s free",

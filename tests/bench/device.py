@@ -19,7 +19,7 @@ def main():
     build = Path(sys.argv[1])
     bare = [build / "tests/device/bare_context"]
     if not bare[0].exists():
-        print("skipped: this build has no CUDA programs")
+        print("skipped: this build has no kernels")
         return 0
     trial = subprocess.run(bare, capture_output=True, text=True)
     if trial.returncode:

@@ -25,6 +25,11 @@ static void widen(double *out, const ll_mlp *mlp, const ll_batch *batch, size_t 
         out[k] = batch->inputs[token * mlp->hidden + k];
 }
 
+int ll_mlp_cuda_version(void)
+{
+    return 13000;
+}
+
 const char *ll_mlp_load_kernels(const ll_mlp *mlp)
 {
     return mlp->hidden <= LONGEST_SIDE && mlp->width <= LONGEST_SIDE ? NULL : "too large for the stand-in";

@@ -5,8 +5,14 @@
  *   FAKE_<CALL>   the code that a call returns, such as FAKE_cuModuleLoadData=209
  *   FAKE_MIG, FAKE_UNIFIED, FAKE_LOCAL_BYTES, FAKE_CUBLAS_VERSION, FAKE_HEEDS_VISIBLE
  */
+#ifdef WITH_TOOLKIT
 #include <cublasLt.h>
 #include <cuda.h>
+#endif
+
+#include "probes/mint/driver_api.h"
+
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,8 +106,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     int capability = (int)figure(device, 0);
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? capability / 10
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? capability % 10
-                                                                         : setting("FAKE_UNIFIED", 0);
-    return CUDA_SUCCESS;
+             : attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED               ? setting("FAKE_UNIFIED", 0)
+                                                                         : -1;
+    return *value < 0 ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 {
@@ -184,7 +191,7 @@ CUresult cuMemFreeHost(void *memory)
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     *event = (CUevent)&handle;
-    return CUDA_SUCCESS;
+    return flags == CU_EVENT_DISABLE_TIMING ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
@@ -211,7 +218,7 @@ CUresult cuCtxGetCurrent(CUcontext *context)
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
 {
     *(int *)value = current;
-    return CUDA_SUCCESS;
+    return attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t size)
 {
@@ -245,7 +252,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)
 {
     *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? 40 : setting("FAKE_LOCAL_BYTES", 0);
-    return CUDA_SUCCESS;
+    bool known = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS || attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+    return known ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 int nvmlInit_v2(void)
@@ -271,6 +279,7 @@ int nvmlDeviceGetMigMode(void *device, unsigned *mode, unsigned *pending)
     return 0;
 }
 
+#ifdef WITH_TOOLKIT
 #define ACCEPTS(call, ...)                                \
     cublasStatus_t call(__VA_ARGS__)                      \
     {                                                     \
@@ -312,4 +321,5 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t library, cublasLt
     *found = 1;
     return (cublasStatus_t)setting("FAKE_cublasLtMatmulAlgoGetHeuristic", 0);
 }
+#endif
 /* NOLINTEND(readability-non-const-parameter, performance-no-int-to-ptr) */

@@ -5,16 +5,13 @@ import json
 import math
 import os
 import shutil
-import unittest
 
 from harness import BIN, Case
-from probing import FakeDriverCase
+from probing import FakeDriverCase, needs_kernels, needs_probe
 from stored_layers import layer, write
 
 WITHOUT_GPU = BIN.parent / "tests/device/load_without_gpu"
 EXACT = BIN.parent / "tests/device/load_exactly"
-
-needs_load = unittest.skipUnless((BIN / "loadline-load").exists(), "skipped: built without nvcc")
 
 
 class Loading:
@@ -49,12 +46,14 @@ class Loading:
         self.assertLess(math.dist(found, expected) / math.hypot(*expected), limit)
 
 
+@needs_probe
 class WithoutGpu(Loading, FakeDriverCase):
     """A stand-in driver, and the CPU reference in place of the kernels."""
 
     program = WITHOUT_GPU
 
 
+@needs_kernels
 class OnGpu(Loading, Case):
     obstacle = None
 

@@ -11,16 +11,19 @@ import unittest
 import venv
 from pathlib import Path
 
+from building import setting
 from harness import BIN, ROOT, Case
 
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+WITH_KERNELS = setting("LOADLINE_WITH_KERNELS") == "ON"
 SAMPLE = ROOT / "examples/h100/sample.cu"
 FAKE = BIN.parent / "tests/device/libfake_nvidia.so"
 SHARED_LIBRARY = ("-shared", "-Xcompiler=-fPIC", "-cudart=none")
 NO_BINARY, OUT_OF_MEMORY, UNAVAILABLE, NO_DEVICE, NEWER_PTX = 209, 2, 46, 100, 222
 NVFP4 = {"quant_method": "modelopt", "quant_algo": "NVFP4", "group_size": 16, "ignore": ["lm_head", "*self_attn*"]}
 
-needs_probe = unittest.skipUnless(NVCC and (BIN / "loadline-probe").exists(), "skipped: built without nvcc")
+needs_probe = unittest.skipUnless((BIN / "loadline-probe").exists(), "skipped: the measuring programs were not built")
+needs_kernels = unittest.skipUnless(WITH_KERNELS and NVCC, "skipped: built without nvcc")
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from building import needs_release, setting
 from harness import BIN
+from probing import needs_kernels
 
 NVCC = setting("CUDAToolkit_NVCC_EXECUTABLE")
 CUOBJDUMP = shutil.which("cuobjdump", path=f"{Path(NVCC).parent}:{os.environ['PATH']}")
@@ -21,7 +22,7 @@ def numbers(*command, pattern):
 
 
 @needs_release
-@unittest.skipUnless((BIN / "loadline-load").exists(), "skipped: the CUDA programs were not built")
+@needs_kernels
 @unittest.skipIf(setting("CMAKE_CUDA_ARCHITECTURES"), "skipped: this build names its own CUDA architectures")
 @unittest.skipUnless(CUOBJDUMP, "skipped: cuobjdump is absent")
 class Architectures(unittest.TestCase):

@@ -10,7 +10,7 @@ from pathlib import Path
 import doc_scenes
 from doc_pages import NEEDS, PAGES, Page, first_missing
 from harness import BIN, EXIT, ROOT
-from probing import needs_probe
+from probing import needs_kernels
 
 PROGRAM = re.compile(r"(?<![\w/.-])(loadline(?:-probe|-load)?|\./dev run) +([^|;&<>)]*)")
 # A command that needs one of these still runs, on a stand-in for it. Only its output is not compared.
@@ -152,7 +152,7 @@ def add_test_of(page):
     measures = re.search(
         r"loadline-(probe|load)\b", "\n".join(each.text for each in page.commands() if not each.inline)
     )
-    setattr(Commands, f"test_{Path(page.name).stem.lower()}", needs_probe(test) if measures else test)
+    setattr(Commands, f"test_{Path(page.name).stem.lower()}", needs_kernels(test) if measures else test)
 
 
 for each in PAGES:

@@ -8,6 +8,7 @@ import unittest
 from building import BUILD, needs_release, setting
 from harness import ROOT, Case, codes
 from helping import PROGRAMS, commands_of
+from probing import WITH_KERNELS
 from shells import Shell
 
 
@@ -57,7 +58,7 @@ class Installed(Case):
         self.assert_works(prefix, "site-functions")
 
     @unittest.skipUnless(shutil.which("dpkg-shlibdeps") and shutil.which("file"), "skipped: dpkg-dev or file is absent")
-    @unittest.skipIf("loadline-probe" in PROGRAMS and not setting("LOADLINE_NOTICE_cudart"), "skipped: no CUDA licence")
+    @unittest.skipIf(WITH_KERNELS and not setting("LOADLINE_NOTICE_cudart"), "skipped: no CUDA licence")
     def test_the_package_names_what_it_needs_and_carries_the_notices(self):
         env = self.env | {"DEBFULLNAME": "A Packager", "DEBEMAIL": "packager@example.org"}
         output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.home / "made", env=env)
@@ -74,7 +75,7 @@ class Installed(Case):
         self.assertTrue((prefix / "share/man/man1/loadline-check.1.gz").is_file())
         if "loadline-probe" in PROGRAMS:
             notices = {path.stem: path.read_text() for path in (prefix / "share/doc/loadline/notices").iterdir()}
-            names = ("jansson", "crypto", "pcre2-8", "yaml", "zstd", "lz4", "cudart")
+            names = ("jansson", "crypto", "pcre2-8", "yaml", "zstd", "lz4", *["cudart"] * WITH_KERNELS)
             self.assertEqual(set(notices), {f"lib{name}" for name in names})
-            self.assertIn("NVIDIA", notices["libcudart"])
+            self.assertEqual("NVIDIA" in notices.get("libcudart", ""), WITH_KERNELS)
         self.assert_works(prefix, "vendor-completions")

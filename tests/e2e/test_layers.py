@@ -15,7 +15,7 @@ ALLOWED = {
     "ledger": (["base", "receipts"], ["sqlite3", "zstd", "git2"]),
     "kernels": (["base"], ["cuda"]),
     "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "git2", "pcre2"]),
-    "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cuda", "cublas", "zstd", "lz4"]),
+    "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cublas", "zstd", "lz4"]),
     "cli/common": (["base", "receipts", "rules", "probes"], ["jansson", "yaml"]),
 }
 # `loadline` sees the ledger and the forecast, and the CUDA programs see the minting code. Neither sees the other's.
@@ -77,6 +77,12 @@ class Layers(unittest.TestCase):
             self.assertLessEqual({layer_of(header) for header in includes(path)}, {layer_of(path), *folders}, path)
             used = {library for header in includes(path, "<") for library in LIBRARIES if header.startswith(library)}
             self.assertLessEqual(used, set(libraries), path)
+
+    def test_only_the_products_of_cublaslt_need_a_header_of_nvidias_outside_the_kernels(self):
+        users = [
+            path for path in sources("probes") if any(name.startswith(("cub", "cud")) for name in includes(path, "<"))
+        ]
+        self.assertEqual(users, ["probes/mint/cublas.c"])
 
     def test_every_folder_of_sources_has_a_layer(self):
         folders = {path.name for path in ROOT.iterdir() if path.is_dir() and any(path.glob("*.[ch]"))}

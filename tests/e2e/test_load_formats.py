@@ -4,7 +4,7 @@ import math
 import operator
 import struct
 
-from loading import OnGpu, WithoutGpu, needs_load
+from loading import OnGpu, WithoutGpu
 from stored_layers import EVERY_FORMAT, LAYER, SIGMOID, Tensor, content, fused_layer, layer
 
 E2M1 = [sign * value for sign in (1, -1) for value in (0, 0.5, 1, 1.5, 2, 3, 4, 6)]
@@ -294,12 +294,10 @@ class Formats:
         self.assertEqual(record["routing"], f"by lot, since our kernels do not route with {LAYER}.gate.tid2eid")
 
 
-@needs_load
 class OfTheReference(Formats, WithoutGpu):
     pass
 
 
-@needs_load
 class OfTheKernels(Formats, OnGpu):
     def test_rows_that_take_several_rounds_and_end_inside_one(self):
         shape = {"hidden": 2336, "width": 672}

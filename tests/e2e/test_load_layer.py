@@ -8,7 +8,7 @@ import subprocess
 import time
 
 from harness import BIN, SHARED, needs_corpus, write_checkpoint
-from loading import WithoutGpu, needs_load
+from loading import WithoutGpu
 from mock_hub import MockHub
 from probing import OUT_OF_MEMORY, findings
 from stored_layers import LAYER, Tensor, content, fused_layer, layer
@@ -30,7 +30,6 @@ def configured(model, **quantization):
     return model[0] | {"quantization_config": model[0]["quantization_config"] | quantization}, model[1]
 
 
-@needs_load
 class Record(WithoutGpu):
     def assert_digests(self, record, model):
         listed = b"".join(self.carrier(tensors["sha256"]) for tensors in record["tensors"]).decode().splitlines()
@@ -173,7 +172,6 @@ class Record(WithoutGpu):
                 self.assertNotIn("by lot", record.get("routing", ""))
 
 
-@needs_load
 class Verdict(WithoutGpu):
     def finding(self, folder, device="h100-80gb", of="layer 0"):
         return findings(self.check(folder, "--on", device), "format-executes")[of]

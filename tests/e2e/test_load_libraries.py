@@ -2,7 +2,7 @@
 
 import unittest
 
-from loading import OnGpu, WithoutGpu, needs_load
+from loading import OnGpu, WithoutGpu
 from stored_layers import FORMATS, LAYER, content, fused_layer, layer
 
 try:
@@ -125,13 +125,11 @@ class Libraries:
 needs_libraries = unittest.skipIf(ABSENT, f"skipped: this Python has no {ABSENT}")
 
 
-@needs_load
 @needs_libraries
 class OfTheReference(Libraries, WithoutGpu):
     pass
 
 
-@needs_load
 @needs_libraries
 class OfTheKernels(Libraries, OnGpu):
     pass

@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 from harness import BIN
-from probing import ProbeCase, built, findings, library_for, needs_probe
+from probing import ProbeCase, built, findings, library_for, needs_kernels
 
 TORCH_CAPACITY = "import torch; print(torch.cuda.mem_get_info()[1], torch.cuda.get_device_properties(0).total_memory)"
 
 
-@needs_probe
+@needs_kernels
 class Gpu(ProbeCase):
     def setUp(self):
         super().setUp()

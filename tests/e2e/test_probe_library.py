@@ -15,7 +15,7 @@ from probing import (
     built,
     findings,
     library_for,
-    needs_probe,
+    needs_kernels,
 )
 
 IMAGE = "sha256:" + "ab" * 32
@@ -23,7 +23,7 @@ NO_IMAGE = {"FAKE_cuModuleLoadData": NO_BINARY}
 TARGETS = ("-gencode=arch=compute_90a,code=sm_90a", "-gencode=arch=compute_100f,code=[sm_100f,compute_100f]")
 
 
-@needs_probe
+@needs_kernels
 class Reading(FakeDriverCase):
     def test_targets_are_read_however_they_are_packed(self):
         for mode, magic in (("none", b".visible .entry"), ("speed", b"\x7fELF"), ("size", b"\x28\xb5\x2f\xfd")):
@@ -66,7 +66,7 @@ class Reading(FakeDriverCase):
                 self.assertIn(done.returncode, (0, 1))
 
 
-@needs_probe
+@needs_kernels
 class Loading(FakeDriverCase):
     def answer(self, content, env=None):
         return self.probe("library", self.binary("lib.so", content), env=env)[0]["answer"]
@@ -159,7 +159,7 @@ class Loading(FakeDriverCase):
         self.assertIn("--entrypoint /probe", done.stderr)
 
 
-@needs_probe
+@needs_kernels
 class Products(FakeDriverCase):
     UNSUPPORTED = 15
 

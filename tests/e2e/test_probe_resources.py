@@ -2,7 +2,7 @@
 
 import subprocess
 
-from probing import NVCC, OUT_OF_MEMORY, SAMPLE, FakeDriverCase, built, needs_probe
+from probing import NVCC, OUT_OF_MEMORY, SAMPLE, FakeDriverCase, built, needs_kernels
 
 PTX = ("-ptx", "-arch=sm_90")
 PIN = ("pin", "k.ptx", "--for", "12.1", "--from", "9.0", "--reason", "no such GPU yet", "--expires", "2999-01-01")
@@ -21,7 +21,7 @@ class ScanCase(FakeDriverCase):
         return {cell["capability"]: cell["state"] for cell in file["cells"]}
 
 
-@needs_probe
+@needs_kernels
 class Scans(ScanCase):
     def test_a_cubin_holds_the_figures_that_ptxas_reports(self):
         ptx = by_name(self.scan(flags=(*PTX, "-DTIGHT"), env=self.no_lane))
@@ -75,7 +75,7 @@ class Scans(ScanCase):
         self.fails("resources", saying="no trusted scan")
 
 
-@needs_probe
+@needs_kernels
 class Pins(ScanCase):
     def test_a_pin_fills_a_cell_until_it_expires_or_is_measured(self):
         self.file("loadline.yaml", "capabilities: [9.0, 12.1]\n")
@@ -116,7 +116,7 @@ class Pins(ScanCase):
         self.assertEqual(self.states("--require", "9.0", exit=10), {"9.0": "conflict"})
 
 
-@needs_probe
+@needs_kernels
 class Ratchet(ScanCase):
     def test_it_fails_when_spills_rise_and_holds_when_they_fall(self):
         loose, tight = self.scan()["id"], self.scan(flags=(*PTX, "-DTIGHT"))["id"]

@@ -3,11 +3,11 @@
 import base64
 import json
 import shlex
-import unittest
 
 from fake_runtime import HANDLER, LAYERS, REGISTRY, SELECTOR, FakeRuntime
-from harness import BIN, Case, question
+from harness import Case, question
 from mock_hub import MockHub
+from probing import needs_probe
 
 FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic"}
 DECISIVE = ("architecture-registered", "config-accepted", "expert-kernel-path")
@@ -20,7 +20,7 @@ IMAGE = {
 }
 
 
-@unittest.skipUnless((BIN / "loadline-probe").exists(), "skipped: loadline-probe is built only where nvcc is")
+@needs_probe
 class RuntimeProbe(Case):
     def runtime(self, name="venv", **how):
         return FakeRuntime(self.home / name, **how)

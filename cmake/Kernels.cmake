@@ -1,0 +1,61 @@
+# Adds our kernels and cuBLASLt's products to loadline-probe and loadline-load, where nvcc is found.
+set(LOADLINE_WITH_KERNELS OFF CACHE INTERNAL "")
+if(LOADLINE_CUDA AND NOT CMAKE_CROSSCOMPILING)
+  find_package(CUDAToolkit 12.9 QUIET)
+endif()
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  message(STATUS "loadline-probe and loadline-load get no kernels, which take LOADLINE_CUDA and a native nvcc 12.9 or later")
+  return()
+endif()
+find_path(LOADLINE_CUBLASLT_HEADERS cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(NOT LOADLINE_CUBLASLT_HEADERS)
+  message(WARNING "nvcc is here, but loadline-probe and loadline-load get no kernels for lack of cublasLt.h")
+  return()
+endif()
+set(LOADLINE_WITH_KERNELS ON CACHE INTERNAL "")
+
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
+endif()
+
+# Machine code for all that this nvcc knows from sm_75 to sm_121. The first and the last also keep their PTX, which the
+# driver compiles for a device that is missing from the list or comes after it.
+function(ll_every_architecture out)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" listed "${listing}")
+  list(REMOVE_DUPLICATES listed)
+  list(SORT listed COMPARE NATURAL)
+  foreach(number IN LISTS listed)
+    if(number GREATER_EQUAL 75 AND number LESS_EQUAL 121)
+      list(APPEND chosen ${number}-real)
+    endif()
+  endforeach()
+  list(TRANSFORM chosen REPLACE "-real" "" AT 0 -1)
+  set(${out} ${chosen} PARENT_SCOPE)
+endfunction()
+
+if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  ll_every_architecture(CMAKE_CUDA_ARCHITECTURES)
+  if(LOADLINE_SANITIZE OR LOADLINE_FUZZ) # these check the host's code, so one PTX will do
+    list(GET CMAKE_CUDA_ARCHITECTURES 0 oldest)
+    set(CMAKE_CUDA_ARCHITECTURES ${oldest}-virtual)
+  endif()
+endif()
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+enable_language(CUDA)
+message(STATUS "The CUDA programs are built for: ${CMAKE_CUDA_ARCHITECTURES}")
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
+target_sources(ll_kernels PRIVATE ${kernel_sources})
+target_link_libraries(ll_kernels PUBLIC CUDA::cudart_static)
+# Without these the launchers would need the C++ library.
+target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0>") # architectures in parallel
+target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")
+
+target_sources(loadline-probe PRIVATE cli/probe/products.c)
+target_sources(loadline-load PRIVATE cli/load/own_kernels.c)
+target_link_libraries(loadline-probe PRIVATE CUDA::cudart_static)
+target_link_libraries(loadline-load PRIVATE CUDA::cudart_static)
+list(APPEND statically_linked cudart)
+get_target_property(LOADLINE_STATIC_cudart CUDA::cudart_static IMPORTED_LOCATION)
