@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "core/records/import.h"
 #include "receipts/capability.h"
 
 #include <stdio.h>
@@ -118,9 +117,41 @@ ll_status ll_flag_bundle(const char **out, const ll_call *call)
     return ll_fail(LL_EUSAGE, "--out: %s is there already and is no bundle; name another file", *out);
 }
 
-ll_status ll_flag_evidence(ll_session *out, const ll_call *call)
+ll_session_options ll_flag_session_options(const ll_call *call)
 {
-    const char *evidence = ll_call_flag(call, "evidence");
-    LL_TRY(ll_session_open(out, call));
-    return evidence ? ll_import_folder(out, evidence) : LL_OK;
+    return (ll_session_options){ll_call_flag(call, "ledger"), ll_call_flag(call, "policy"),
+                                ll_call_flag(call, "evidence"), .search = true};
+}
+
+ll_status ll_flag_session(ll_session *out, const ll_call *call)
+{
+    ll_session_options options = ll_flag_session_options(call);
+    return ll_session_open(out, call->arena, &options);
+}
+
+ll_overrides ll_flag_overrides(const ll_call *call)
+{
+    return (ll_overrides){.model = call->operands.count ? call->operands.items[0] : NULL,
+                          .on = ll_call_flag(call, "on"),
+                          .runtime = ll_call_flag(call, "runtime"),
+                          .assume = ll_call_flag(call, "assume"),
+                          .trust_tags = ll_call_flag(call, "trust-tags"),
+                          .flags = call->engine_flags,
+                          .command = call->rest,
+                          .env = ll_call_flags(call, "env"),
+                          .mounts = ll_call_flags(call, "mount")};
+}
+
+ll_check_request ll_flag_check_request(const ll_call *call)
+{
+    return (ll_check_request){.given = ll_flag_overrides(call),
+                              .paths = ll_call_flags(call, "file"),
+                              .at = ll_call_flag(call, "at"),
+                              .session = ll_flag_session_options(call)};
+}
+
+ll_status ll_flag_judge(ll_judging *out, const ll_call *call)
+{
+    ll_check_request request = ll_flag_check_request(call);
+    return ll_judging_run(out, call->arena, &request);
 }

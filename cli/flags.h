@@ -2,7 +2,8 @@
 #ifndef LL_CLI_FLAGS_H
 #define LL_CLI_FLAGS_H
 
-#include "core/session.h"
+#include "cli/common/command.h"
+#include "core/judging.h"
 
 /* clang-format off */
 #define LL_RUNTIME_FLAG {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"}
@@ -14,6 +15,16 @@
 #define LL_AT_FLAG {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
 #define LL_REASON_FLAG {"reason", "TEXT", "why, for whoever reads the ledger later"}
 #define LL_EXPIRES_FLAG {"expires", "WHEN", "when it ends: a date, a time, or a length of time from now such as 30d"}
+#define LL_JUDGING_FLAGS \
+    {"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"}, \
+    LL_RUNTIME_FLAG, \
+    LL_ASSUME_FLAG, \
+    LL_TRUST_TAGS_FLAG, \
+    LL_ENV_FLAG, \
+    {"file", "FILE", "our YAML, rendered Kubernetes YAML, a Compose file, a folder of them, or -; may be repeated, and other flags apply to every row"}, \
+    LL_MOUNT_FLAG, \
+    LL_EVIDENCE_FLAG, \
+    LL_AT_FLAG
 /* clang-format on */
 
 /* Fails, naming each one that is absent or blank. `names` are separated by spaces. */
@@ -37,7 +48,15 @@ ll_status ll_flag_output(const char **out, const ll_call *call, const char *name
 /* The same for --out, where a file that is there already must be a bundle. */
 ll_status ll_flag_bundle(const char **out, const ll_call *call);
 
-/* Opens the session, and takes in --evidence. */
-ll_status ll_flag_evidence(ll_session *out, const ll_call *call);
+/* --ledger, --policy and --evidence. */
+ll_session_options ll_flag_session_options(const ll_call *call);
+/* Opens the session that those name. */
+ll_status ll_flag_session(ll_session *out, const ll_call *call);
+/* MODEL, --on and the other flags that describe a deployment, and the command after "--". */
+ll_overrides ll_flag_overrides(const ll_call *call);
+/* All that a command with LL_JUDGING_FLAGS asks. */
+ll_check_request ll_flag_check_request(const ll_call *call);
+/* Judges that. */
+ll_status ll_flag_judge(ll_judging *out, const ll_call *call);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/common/print.h"
+#include "cli/views/judging.h"
 #include "cli/views/verdict.h"
 
 #include <string.h>
@@ -23,7 +24,7 @@ static ll_status json_text(const char **out, ll_arena *arena, json_t *value)
 
 static ll_status keep(ll_printed_rows *rows, const ll_buffer *row)
 {
-    ll_call *call = rows->job->call;
+    ll_call *call = rows->call;
     rows->count++;
     LL_TRY(ll_arena_status(row->arena));
     if (!rows->spool) {
@@ -53,7 +54,7 @@ static ll_status take(void *taker, ll_arena *scratch, const ll_case *one)
 {
     ll_printed_rows *rows = taker;
     ll_buffer row = {.arena = scratch};
-    if (rows->job->call->json)
+    if (rows->call->json)
         return keep_json(rows, scratch, ll_row_json(scratch, &one->row, &one->forecast));
     ll_buffer_puts(&row, rows->count ? "\n" : "");
     ll_row_print(&row, &one->row, &one->forecast);
@@ -65,19 +66,19 @@ static void close_spool(void *file)
     fclose(file);
 }
 
-ll_status ll_printed_rows_attach(ll_printed_rows *out, ll_judging *job)
+ll_status ll_printed_rows_attach(ll_printed_rows *out, ll_judging *job, ll_call *call)
 {
     /* A container may have no folder to write to, and then only memory is lost. */
-    *out = (ll_printed_rows){job, .spool = ll_judging_row_count(job) > MOST_IN_MEMORY ? tmpfile() : NULL};
+    *out = (ll_printed_rows){job, call, .spool = ll_judging_row_count(job) > MOST_IN_MEMORY ? tmpfile() : NULL};
     job->take = take;
     job->taker = out;
-    return out->spool ? ll_arena_adopt(job->call->arena, out->spool, close_spool) : LL_OK;
+    return out->spool ? ll_arena_adopt(job->arena, out->spool, close_spool) : LL_OK;
 }
 
 /* Prints `start` and the rows, and leaves the call's output empty. */
 static ll_status print_rows(const ll_printed_rows *rows, ll_span start)
 {
-    ll_buffer *out = &rows->job->call->out;
+    ll_buffer *out = &rows->call->out;
     LL_TRY(ll_arena_status(out->arena));
     if (rows->spool && fseek(rows->spool, 0, SEEK_SET) != 0)
         return ll_file_error("write", SPOOL);
@@ -97,7 +98,7 @@ static ll_status print_rows(const ll_printed_rows *rows, ll_span start)
 static ll_status finish_json(ll_printed_rows *rows)
 {
     static const char opening[] = "\"rows\": [";
-    ll_call *call = rows->job->call;
+    ll_call *call = rows->call;
     json_t *verdict = NULL;
     const char *frame = NULL;
     LL_EACH (one, rows->job->unjudged) {
@@ -117,9 +118,9 @@ static ll_status finish_json(ll_printed_rows *rows)
 
 ll_status ll_printed_rows_finish(ll_printed_rows *rows)
 {
-    if (rows->job->call->json)
+    if (rows->call->json)
         return finish_json(rows);
     LL_TRY(print_rows(rows, ll_span_of("")));
-    ll_judging_print_end(&rows->job->call->out, rows->job);
+    ll_judging_print_end(&rows->call->out, rows->job);
     return LL_OK;
 }

@@ -3,6 +3,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "core/checkpoint_store.h"
+#include "core/json/verdict.h"
 #include "deploy/server_command.h"
 #include "ledger/carriers.h"
 #include "probes/checkpoint/hub.h"
@@ -26,27 +27,27 @@ static ll_status trace_folds(ll_digests *records, ll_judging *job)
         LL_STEP(ll_dossier_reports(&fresh, one->request.model));
         LL_STEP(ll_judging_suppose(&row, job, &fresh, &one->candidate, job->at));
         LL_STEP(ll_session_meaning(&binding, &job->session, LL_NAMES_CHECKPOINT, one->request.model, job->at));
-        if (ll_hub_id_parse(&id, job->call->arena, one->request.model)) {
+        if (ll_hub_id_parse(&id, job->arena, one->request.model)) {
             const char *revision = id.revision ? id.revision : one->candidate.options.revision;
-            LL_STEP(ll_session_meaning(
-                &binding, &job->session, LL_NAMES_CHECKPOINT,
-                ll_format(job->call->arena, "%s@%s", id.repository, revision ? revision : "main"), job->at));
+            LL_STEP(ll_session_meaning(&binding, &job->session, LL_NAMES_CHECKPOINT,
+                                       ll_format(job->arena, "%s@%s", id.repository, revision ? revision : "main"),
+                                       job->at));
         }
         LL_EACH (cited, checkpoint->evidence)
-            LL_PUSH(job->call->arena, *records, *cited);
+            LL_PUSH(job->arena, *records, *cited);
     }
     if (job->local.name)
-        LL_PUSH(job->call->arena, *records, job->local.record);
+        LL_PUSH(job->arena, *records, job->local.record);
 done:
     ll_ledger_trace(job->session.ledger, NULL, NULL);
     ll_digests_sort(records);
     return status;
 }
 
-ll_status ll_judging_traced(ll_digests *records, ll_judging *out, ll_call *call)
+ll_status ll_judging_traced(ll_digests *records, ll_judging *out, ll_arena *arena, const ll_check_request *request)
 {
     *records = (ll_digests){0};
-    LL_TRY(ll_judging_run(out, call));
+    LL_TRY(ll_judging_run(out, arena, request));
     return trace_folds(records, out);
 }
 
@@ -255,13 +256,13 @@ static ll_status restore_options(ll_options *out, ll_arena *arena, ll_fields fie
 static ll_status restore_host(ll_judging *job, const ll_digest *id)
 {
     ll_record record;
-    LL_TRY(ll_ledger_get(&record, job->call->arena, job->session.ledger, id));
-    return ll_host_decode(&job->local, job->call->arena, &record);
+    LL_TRY(ll_ledger_get(&record, job->arena, job->session.ledger, id));
+    return ll_host_decode(&job->local, job->arena, &record);
 }
 
 static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     ll_candidate *candidate = &out->candidate;
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, entry);
@@ -302,7 +303,7 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
 /* No evidence bears on these, so they are as the verdict has them. */
 static ll_status restore_unjudged(ll_judging *job, const ll_decision *decision)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     const json_t *rows = json_object_get(decision->verdict, "rows"),
                  *skipped = json_object_get(decision->verdict, "skipped");
     ll_unjudged one;

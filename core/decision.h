@@ -5,7 +5,7 @@
 #include "core/judging.h"
 
 /* As ll_judging_run, and lists every record that it read or stored, sorted. The forecast's runs are not among them. */
-ll_status ll_judging_traced(ll_digests *records, ll_judging *out, ll_call *call);
+ll_status ll_judging_traced(ll_digests *records, ll_judging *out, ll_arena *arena, const ll_check_request *request);
 /* As ll_judging_fold, on the ledger as its heads are at that moment, and records the decision. */
 ll_status ll_decision_make(ll_digest *id, ll_judging *job);
 

@@ -20,12 +20,17 @@ static bool is_worth_hashing(const ll_dossier *dossier)
     return dossier->hashed.count;
 }
 
+static bool is_here(const char *path)
+{
+    return ll_caller_current()->may.read_paths && ll_exists(path);
+}
+
 static void read_path(ll_input *input, ll_dossier *dossier, const char *path)
 {
     ll_arena *arena = dossier->session->arena;
     ll_input found = *input;
     found.use = is_worth_hashing(dossier) ? input->use : LL_USE_PRESENCE;
-    if (ll_input_read_path(&found, arena, path, &dossier->hashed) != LL_OK)
+    if (!ll_caller_current()->may.read_paths || ll_input_read_path(&found, arena, path, &dossier->hashed) != LL_OK)
         return;
     input->path = found.path;
     if (found.use == input->use)
@@ -105,13 +110,13 @@ static ll_status find_in_container(ll_input *input, ll_dossier *dossier, const l
     ll_mount mount = ll_deployed_lookup(container, arena, path);
     if (mount.text)
         return input->use == LL_USE_PRESENCE ? LL_OK : ll_input_read_text(input, arena, ll_span_of(mount.text));
-    if (mount.here && ll_exists(mount.here))
+    if (mount.here && is_here(mount.here))
         read_path(input, dossier, mount.here);
     else if (mount.model)
         read_repository(input, dossier, mount.model);
     /* A path that this machine has is far more likely a forgotten mount than a file of the image. */
     else if (!mount.path && !read_repository(input, dossier, input->name) &&
-             (!ll_exists(path) || ll_matches_any(arena, input->name, IN_OFFICIAL_IMAGES)))
+             (!is_here(path) || ll_matches_any(arena, input->name, IN_OFFICIAL_IMAGES)))
         input->state = LL_INPUT_IN_IMAGE;
     return LL_OK;
 }
@@ -136,7 +141,7 @@ static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *re
         return LL_OK;
     const char *copy = ll_deployed_said_to_hold(arena, request, path);
     input->unmounted = container && strchr("/.", *name) && is_unmounted(arena, container, path);
-    if (copy && !ll_exists(copy))
+    if (copy && !is_here(copy))
         read_repository(input, dossier, copy);
     else if (copy)
         read_path(input, dossier, copy);
@@ -144,9 +149,9 @@ static ll_status find(ll_input *input, ll_dossier *dossier, const ll_request *re
         return LL_OK;
     else if (container)
         return find_in_container(input, dossier, container, path);
-    else if (!ll_exists(path) && ll_matches_any(arena, name, IN_OFFICIAL_IMAGES))
+    else if (!is_here(path) && ll_matches_any(arena, name, IN_OFFICIAL_IMAGES))
         input->state = LL_INPUT_IN_IMAGE;
-    else if (ll_exists(path) || !read_repository(input, dossier, name))
+    else if (is_here(path) || !read_repository(input, dossier, name))
         read_path(input, dossier, path);
     return LL_OK;
 }

@@ -3,7 +3,6 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/views/verdict.h"
 #include "core/inputs.h"
 #include "core/local.h"
 #include "core/records/facts.h"
@@ -31,7 +30,7 @@ static const char *name_of(ll_arena *arena, const ll_request *request)
  */
 static ll_status settle(size_t *kept, ll_judging *job, ll_status status)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     const ll_request *request = &job->cases.items[*kept].request;
     if (status == LL_OK || !job->from_files) {
         job->faulty = status == LL_OK ? NULL : &job->cases.items[*kept];
@@ -56,7 +55,7 @@ static ll_status settle(size_t *kept, ll_judging *job, ll_status status)
  */
 static ll_status fail_on_errors(const ll_judging *job)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     const char *first = NULL;
     size_t errors = 0, others = 0;
     bool stops = false;
@@ -84,65 +83,84 @@ static ll_status fail_on_errors(const ll_judging *job)
     return ll_fail(LL_ERROR, "%s", first);
 }
 
-static ll_status prepare(ll_case *one, ll_call *call, bool several_files)
+static ll_status prepare(ll_case *one, ll_arena *arena, const ll_overrides *given, bool several_files)
 {
     ll_request *request = &one->request;
     ll_candidate *out = &one->candidate;
-    LL_TRY(ll_request_amend(request, call));
+    LL_TRY(ll_request_amend(request, arena, given));
     *out = (ll_candidate){.name = request->name,
                           .space = request->space,
                           .file = several_files ? ll_path_shown(request->file) : NULL,
                           .trusted_image = request->trusted_image,
                           .runtime = request->runtime,
                           .assume = request->assume};
-    LL_TRY(ll_request_options(&out->options, call->arena, request));
+    LL_TRY(ll_request_options(&out->options, arena, request));
     out->altered = request->altered;
     out->left_out = request->left_out;
     out->warnings = request->warnings;
     if (request->container.spec)
-        out->allotments = ll_resources_allotments(request->container.spec, call->arena, &out->options);
+        out->allotments = ll_resources_allotments(request->container.spec, arena, &out->options);
     /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
     if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
         out->options.tp = ll_some(1);
     if (!request->on)
         return ll_fail(LL_EUSAGE, "no topology is named; say where it runs, as in --on 2xh100-80gb");
-    return ll_topology_parse(&out->topology, call->arena, request->on) == LL_OK ? LL_OK : LL_EUSAGE;
+    return ll_topology_parse(&out->topology, arena, request->on) == LL_OK ? LL_OK : LL_EUSAGE;
 }
 
-ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, bool from_files)
+static bool has_files(const ll_check_request *request)
+{
+    return request->paths.count || request->texts.count;
+}
+
+ll_status ll_judging_prepare(ll_judging *out, ll_arena *arena, const ll_check_request *request,
+                             const ll_deployments *asked)
 {
     size_t kept = 0, count = asked->rows.count;
-    *out = (ll_judging){.call = call,
-                        .from_files = from_files,
+    *out = (ll_judging){.arena = arena,
+                        .request = *request,
+                        .from_files = has_files(request),
                         .several_files = asked->several_files,
                         .facts = asked->facts,
-                        .cases = {ll_arena_alloc(call->arena, count + 1, sizeof(ll_case)), count, count},
+                        .cases = {ll_arena_alloc(arena, count + 1, sizeof(ll_case)), count, count},
                         .skipped = asked->skipped,
                         .dossier = {.session = &out->session}};
     if (!out->cases.items)
         return ll_fail_memory();
-    LL_EACH (request, asked->rows) {
-        out->cases.items[kept] = (ll_case){.request = *request};
-        LL_TRY(settle(&kept, out, prepare(&out->cases.items[kept], call, asked->several_files)));
+    LL_EACH (row, asked->rows) {
+        out->cases.items[kept] = (ll_case){.request = *row};
+        LL_TRY(settle(&kept, out, prepare(&out->cases.items[kept], arena, &request->given, asked->several_files)));
     }
     out->cases.count = kept;
     return kept ? LL_OK : fail_on_errors(out);
 }
 
-ll_status ll_judging_read(ll_judging *out, ll_call *call)
+static ll_status read_request(ll_judging *out, ll_arena *arena, ll_check_request request)
 {
-    bool from_files = ll_call_flag(call, "file");
+    const ll_overrides *given = &request.given;
     ll_deployments asked = {0};
-    *out = (ll_judging){.call = call};
-    if (from_files && (call->operands.count || call->rest.count))
+    ll_named_files named;
+    if (!has_files(&request)) {
+        LL_PUSH(arena, asked.rows, (ll_request){.folder = "."});
+        return ll_judging_prepare(out, arena, &request, &asked);
+    }
+    if (given->model || given->command.count)
         return ll_fail(LL_EUSAGE, "--file names its own models; give no MODEL or command beside it%s",
-                       call->operands.count ? ". For another file, repeat --file" : "");
-    if (from_files)
-        LL_TRY(ll_deployments_read(&asked, call));
-    else
-        LL_PUSH(call->arena, asked.rows, (ll_request){.folder = "."});
-    LL_TRY(ll_judging_prepare(out, call, &asked, from_files));
-    return asked.rows.count ? LL_OK : ll_fail(LL_ENOTFOUND, LL_NOTHING_TO_JUDGE);
+                       given->model ? ". For another file, repeat --file" : "");
+    LL_TRY(ll_named_files_list(&named, arena, &request.paths));
+    LL_EACH (text, request.texts)
+        LL_PUSH(arena, named.files, *text);
+    request.session.policy_folders = named.folders;
+    LL_TRY(ll_deployments_read(&asked, arena, given, &named));
+    return ll_judging_prepare(out, arena, &request, &asked);
+}
+
+ll_status ll_judging_read(ll_judging *out, ll_arena *arena, const ll_check_request *request)
+{
+    ll_files_hide(!ll_caller_current()->may.read_paths);
+    ll_status status = read_request(out, arena, *request);
+    ll_files_hide(false);
+    return status;
 }
 
 ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime)
@@ -172,14 +190,14 @@ static ll_status find_model(resolved **out, ll_judging *job, const ll_model_requ
         if (ll_equal((*out)->request.model, model->model) && ll_equal((*out)->request.revision, model->revision) &&
             ll_equal((*out)->request.folder, model->folder))
             return (*out)->error ? ll_fail(LL_ERROR, "%s", (*out)->error) : LL_OK;
-    resolved *fresh = ll_arena_alloc(job->call->arena, 1, sizeof *fresh);
+    resolved *fresh = ll_arena_alloc(job->arena, 1, sizeof *fresh);
     if (!fresh)
         return ll_fail_memory();
     *fresh = (resolved){.request = *model, .next = job->models};
     LL_TRY(ll_dossier_reports(&job->dossier, model->model));
     ll_status status = ll_resolve_model(&fresh->found.checkpoint, &fresh->found.warnings, &job->session, model);
     if (status != LL_OK) {
-        fresh->error = ll_format(job->call->arena, "%s", ll_error());
+        fresh->error = ll_format(job->arena, "%s", ll_error());
         job->models = fresh;
         return status;
     }
@@ -197,7 +215,7 @@ static ll_status prefer_recorded_image(ll_judging *job, ll_candidate *candidate)
     LL_TRY(ll_dossier_runtime(&image, &job->dossier, candidate->trusted_image, NULL, job->at));
     if (image.kind != LL_RUNTIME_RECORDED)
         return LL_OK;
-    const char *claimed = ll_image_claimed_version(job->call->arena, image.given);
+    const char *claimed = ll_image_claimed_version(job->arena, image.given);
     bool agrees = claimed && (!image.version || ll_equal(image.version, claimed));
     candidate->assume = agrees ? candidate->runtime : NULL;
     candidate->runtime = candidate->trusted_image;
@@ -208,7 +226,7 @@ static ll_status prefer_recorded_image(ll_judging *job, ll_candidate *candidate)
 /* A pasted `docker run` names its own image, and a launch in another one says nothing about it. */
 static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_runtime *runtime)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     const char *image = one->request.front.contained ? one->request.front.place->image : NULL;
     ll_runtime own;
     if (!image || ll_hole_in(image) || runtime->kind != LL_RUNTIME_RECORDED || one->candidate.altered)
@@ -231,14 +249,14 @@ static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_ru
 static ll_status find_seat(ll_seat *out, ll_judging *job, const ll_topology *topology)
 {
     LL_TRY(ll_dossier_topology(&job->dossier, topology, &job->rulebook->catalog));
-    return ll_seat_find(out, job->call->arena, topology, &job->dossier.evidence.hosts,
-                        job->local.name ? &job->local : NULL, &job->rulebook->catalog, job->at);
+    return ll_seat_find(out, job->arena, topology, &job->dossier.evidence.hosts, job->local.name ? &job->local : NULL,
+                        &job->rulebook->catalog, job->at);
 }
 
 /* A product that the catalog lacks gets no row of its own, so a probed host must have that very card. */
 static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candidate)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     LL_EACH (node, candidate->allotments) {
         ll_seat seat;
         if (candidate->altered || !node->device || node->portion != LL_GPU_WHOLE || node->models.count ||
@@ -259,7 +277,7 @@ static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candida
 /* Docker does not start a container that asks for more GPUs than its host has. */
 static ll_status compare_pasted_gpus(ll_judging *job, ll_case *one)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     const ll_topology *topology = &one->candidate.topology;
     uint64_t asked = one->request.front.contained ? ll_or(one->request.front.place->gpus, 0) : 0;
     ll_seat seat;
@@ -292,30 +310,29 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     LL_TRY(ll_inputs_find_named(candidate, &job->dossier, asked));
     candidate->warnings.capacity = candidate->warnings.count; /* they may be another row's too */
     LL_EACH (warning, one->model->found.warnings)
-        LL_PUSH(job->call->arena, candidate->warnings, *warning);
+        LL_PUSH(job->arena, candidate->warnings, *warning);
     LL_TRY(compare_pasted_image(job, one, &runtime));
     LL_TRY(compare_pasted_gpus(job, one));
     LL_TRY(compare_unlisted_product(job, candidate));
-    return ll_judging_choose_server(one, job->call->arena, &runtime);
+    return ll_judging_choose_server(one, job->arena, &runtime);
 }
 
 ll_status ll_judging_resolve(ll_judging *job)
 {
     ll_records own_facts = {0};
-    const char *evidence = ll_call_flag(job->call, "evidence");
-    if (!job->session.ledger)
-        LL_TRY(ll_session_open(&job->session, job->call));
-    LL_TRY(evidence ? ll_import_folder(&job->session, evidence) : LL_OK);
+    LL_TRY(ll_session_open(&job->session, job->arena, &job->request.session));
+    if (job->facts.count && !ll_caller_current()->may.read_paths)
+        return ll_fail(LL_ERROR, "cannot open %s: this session may not read local paths", job->facts.items[0]);
     LL_EACH (path, job->facts) {
         ll_facts_receipt receipt;
         LL_TRY(ll_facts_add(&receipt, &job->session, *path));
         LL_EACH (record, receipt.records)
-            LL_PUSH(job->call->arena, own_facts, *record);
+            LL_PUSH(job->arena, own_facts, *record);
     }
     LL_EACH (one, job->cases)
         if (!job->local.name && ll_topology_is_local(&one->candidate.topology))
             LL_TRY(ll_local_probe(&job->local, &job->session));
-    LL_TRY(ll_session_moment(&job->at, job->call));
+    LL_TRY(ll_session_moment(&job->at, job->request.at));
     LL_TRY(ll_rulebook_get(&job->rulebook));
     LL_TRY(ll_session_find_writers(&job->session, NULL));
     size_t kept = 0;
@@ -342,12 +359,12 @@ static ll_status fold(ll_row *out, ll_arena *arena, ll_judging *job, ll_dossier 
 ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
                              ll_time at)
 {
-    return fold(out, job->call->arena, job, dossier, candidate, at, NULL);
+    return fold(out, job->arena, job, dossier, candidate, at, NULL);
 }
 
 void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     size_t untrusted = 0, unread = 0, retracted = 0;
     LL_EACH (passed, job->dossier.passed) {
         untrusted += passed->why == LL_PASSED_UNTRUSTED;
@@ -453,14 +470,14 @@ static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one, ll_recent
 ll_status ll_judging_fold(ll_judging *job)
 {
     ll_recent_runs recent = {0};
-    batch *rows = ll_arena_alloc(job->call->arena, 1, sizeof *rows);
+    batch *rows = ll_arena_alloc(job->arena, 1, sizeof *rows);
     size_t kept = 0;
-    LL_TRY(rows ? ll_arena_adopt(job->call->arena, rows, release_batch) : ll_fail_memory());
+    LL_TRY(rows ? ll_arena_adopt(job->arena, rows, release_batch) : ll_fail_memory());
     LL_EACH (next, job->cases) {
         ll_case *one = &job->cases.items[kept];
         *one = *next;
         LL_TRY(job->take ? renew(rows, job, kept) : LL_OK);
-        ll_arena *arena = rows->arena ? rows->arena : job->call->arena;
+        ll_arena *arena = rows->arena ? rows->arena : job->arena;
         ll_status status = judge(job, arena, one, &recent);
         LL_TRY(settle(&kept, job, status));
         if (status != LL_OK) { /* it may have borrowed from this case, whose place the next one takes */
@@ -474,12 +491,14 @@ ll_status ll_judging_fold(ll_judging *job)
     }
     job->cases.count = kept;
     LL_TRY(fail_on_errors(job));
-    return ll_arena_status(job->call->arena);
+    return ll_arena_status(job->arena);
 }
 
-ll_status ll_judging_run(ll_judging *out, ll_call *call)
+ll_status ll_judging_run(ll_judging *out, ll_arena *arena, const ll_check_request *request)
 {
-    LL_TRY(ll_judging_read(out, call));
+    LL_TRY(ll_judging_read(out, arena, request));
+    if (!ll_judging_row_count(out))
+        return ll_fail(LL_ENOTFOUND, LL_NOTHING_TO_JUDGE);
     LL_TRY(ll_judging_resolve(out));
     return ll_judging_fold(out);
 }

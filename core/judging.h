@@ -2,22 +2,24 @@
 #ifndef LL_CORE_JUDGING_H
 #define LL_CORE_JUDGING_H
 
-#include "cli/flags.h"
 #include "core/dossier.h"
 #include "deploy/request.h"
 
-/* clang-format off */
-#define LL_JUDGING_FLAGS \
-    {"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"}, \
-    LL_RUNTIME_FLAG, \
-    LL_ASSUME_FLAG, \
-    LL_TRUST_TAGS_FLAG, \
-    LL_ENV_FLAG, \
-    {"file", "FILE", "our YAML, rendered Kubernetes YAML, a Compose file, a folder of them, or -; may be repeated, and other flags apply to every row"}, \
-    LL_MOUNT_FLAG, \
-    LL_EVIDENCE_FLAG, \
-    LL_AT_FLAG
-/* clang-format on */
+/* One deployment, or the files that describe many. */
+typedef struct {
+    ll_overrides given;
+    ll_strings paths;             /* of files and folders; "-" is standard input */
+    LL_LIST(ll_named_file) texts; /* files that the caller has read itself */
+    const char *at;               /* the moment to judge at, or NULL for now */
+    ll_session_options session;
+} ll_check_request;
+
+typedef enum {
+    LL_FAIL_ON_UNADMITTED,
+    LL_FAIL_ON_REFUSAL,
+} ll_fail_on;
+
+extern const char *const ll_fail_on_names[2];
 
 /* The strictest gate that a row passes. */
 typedef enum {
@@ -26,7 +28,7 @@ typedef enum {
     LL_PASSES_ALL,
 } ll_passing;
 
-/* One deployment. Its row points into it, so it stays where it is. */
+/* One deployment. It must not be moved once it is judged, since its row holds the address of its candidate. */
 typedef struct {
     ll_request request;
     struct ll_resolved *model; /* shared by the cases that name it alike */
@@ -36,9 +38,10 @@ typedef struct {
     ll_passing passing;
 } ll_case;
 
-/* It points into itself too. */
+/* One request while it is judged. It must not be moved either: its dossier holds the address of its session. */
 typedef struct {
-    ll_call *call;
+    ll_arena *arena; /* the caller's, which owns all of this */
+    ll_check_request request;
     bool from_files; /* an error in one case then sets it aside as unjudged, and the others go on */
     bool several_files;
     ll_strings facts; /* files of transcriptions to add first */
@@ -61,18 +64,21 @@ typedef struct {
     const ll_case *faulty; /* the case that an error was about, or NULL */
 } ll_judging;
 
-/* All of the steps below, for the command line or its --file. */
-ll_status ll_judging_run(ll_judging *out, ll_call *call);
+/* Reads, resolves and folds, as below. Files that hold nothing to judge are an error. */
+ll_status ll_judging_run(ll_judging *out, ll_arena *arena, const ll_check_request *request);
 
-/* Makes a case of each row, with the call's flags laid over it. It opens nothing. */
-ll_status ll_judging_prepare(ll_judging *out, ll_call *call, const ll_deployments *asked, bool from_files);
-/* The same for the command line or its --file. LL_ENOTFOUND with `from_files` set means that there is nothing to judge.
- */
-ll_status ll_judging_read(ll_judging *out, ll_call *call);
+/* Makes a case of each of the request's deployments, of which files may have none. It opens no ledger. */
+ll_status ll_judging_read(ll_judging *out, ll_arena *arena, const ll_check_request *request);
+/* The same for rows that were read already. */
+ll_status ll_judging_prepare(ll_judging *out, ll_arena *arena, const ll_check_request *request,
+                             const ll_deployments *asked);
 /* Opens the ledger, and finds each case's checkpoint. */
 ll_status ll_judging_resolve(ll_judging *job);
 /* Gives each case its row and its forecast. Before any is green, it audits the ledger and reads those folders again. */
 ll_status ll_judging_fold(ll_judging *job);
+/* What `check` exits with. It is 0 only after the ledger has been verified, and never where there was nothing to judge.
+ */
+ll_status ll_judging_gate(int *exit_code, ll_judging *job, ll_fail_on fail_on);
 
 /*
  * For asking what would have been: folds a candidate, which may be a changed copy, under the ledger's present view and
@@ -97,10 +103,5 @@ ll_status ll_judging_basis(json_t **out, const ll_judging *job);
 ll_status ll_judging_json(json_t **out, const ll_judging *job);
 /* The same with other rows, which it takes. */
 ll_status ll_judging_json_around(json_t **out, const ll_judging *job, json_t *rows);
-/* The unjudged rows, and then what was skipped. */
-void ll_judging_print_unjudged(ll_buffer *out, const ll_judging *job);
-/* Those, and the summary. */
-void ll_judging_print_end(ll_buffer *out, const ll_judging *job);
-void ll_judging_print(ll_buffer *out, const ll_judging *job);
 
 #endif

@@ -2,8 +2,14 @@
 #include "core/judging.h"
 
 #include "base/text.h"
-#include "cli/views/verdict.h"
+#include "core/json/verdict.h"
 #include "rules/fold.h"
+
+enum {
+    EXIT_NOTHING_TO_JUDGE = 3
+};
+
+const char *const ll_fail_on_names[2] = {"unadmitted", "refusal"};
 
 size_t ll_judging_row_count(const ll_judging *job)
 {
@@ -18,9 +24,22 @@ ll_standing ll_judging_worst(const ll_judging *job)
     return worst;
 }
 
+ll_status ll_judging_gate(int *exit_code, ll_judging *job, ll_fail_on fail_on)
+{
+    bool passes = ll_judging_row_count(job) && !job->unjudged.count;
+    LL_EACH (one, job->cases)
+        passes &= one->passing >= (fail_on == LL_FAIL_ON_REFUSAL ? LL_PASSES_REFUSAL_GATE : LL_PASSES_ALL);
+    int code = passes                      ? 0
+               : ll_judging_row_count(job) ? ll_standing_exit_code(ll_judging_worst(job))
+                                           : EXIT_NOTHING_TO_JUDGE;
+    LL_TRY(code ? LL_OK : ll_judging_audit(job));
+    *exit_code = code;
+    return LL_OK;
+}
+
 ll_digests ll_judging_records(const ll_judging *job)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     ll_digests ids = {0};
     LL_EACH (id, job->dossier.records)
         LL_PUSH(arena, ids, *id);
@@ -36,7 +55,7 @@ ll_digests ll_judging_records(const ll_judging *job)
 
 ll_status ll_judging_basis(json_t **out, const ll_judging *job)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     ll_digests records = ll_judging_records(job);
     ll_buffer listing = {.arena = arena};
     ll_digest digest;
@@ -52,7 +71,7 @@ ll_status ll_judging_basis(json_t **out, const ll_judging *job)
 
 ll_status ll_judging_json_around(json_t **out, const ll_judging *job, json_t *rows)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     json_t *basis = NULL;
     LL_TRY(ll_json_keep(&rows, arena, rows));
     LL_TRY(ll_judging_basis(&basis, job));
@@ -64,38 +83,16 @@ ll_status ll_judging_json_around(json_t **out, const ll_judging *job, json_t *ro
 
 ll_status ll_judging_json(json_t **out, const ll_judging *job)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
+    if (!ll_judging_row_count(job))
+        return ll_json_keep(out, arena,
+                            json_pack("{ss sn sb s[] so}", "schema", "loadline.verdict/1", "standing",
+                                      "nothing_to_judge", true, "rows", "skipped",
+                                      ll_unjudged_list_json(&job->skipped)));
     json_t *rows = json_array();
     LL_EACH (one, job->cases)
         rows = ll_json_push(rows, ll_row_json(arena, &one->row, &one->forecast));
     LL_EACH (one, job->unjudged)
         rows = ll_json_push(rows, ll_unjudged_row_json(arena, one));
     return ll_judging_json_around(out, job, rows);
-}
-
-void ll_judging_print_unjudged(ll_buffer *out, const ll_judging *job)
-{
-    LL_EACH (one, job->unjudged) {
-        ll_buffer_puts(out, one == job->unjudged.items && !job->cases.count ? "" : "\n");
-        ll_unjudged_print(out, one);
-    }
-    ll_skipped_print(out, &job->skipped);
-}
-
-void ll_judging_print_end(ll_buffer *out, const ll_judging *job)
-{
-    const char *unjudged = ll_format(out->arena, "%zu could not be judged, and ", job->unjudged.count);
-    ll_judging_print_unjudged(out, job);
-    if (ll_judging_row_count(job) > 1)
-        ll_buffer_printf(out, "\nOf %zu deployments, %sthe worst standing is %s.\n", ll_judging_row_count(job),
-                         job->unjudged.count ? unjudged : "", ll_standing_name(ll_judging_worst(job)));
-}
-
-void ll_judging_print(ll_buffer *out, const ll_judging *job)
-{
-    LL_EACH (one, job->cases) {
-        ll_buffer_puts(out, one == job->cases.items ? "" : "\n");
-        ll_row_print(out, &one->row, &one->forecast);
-    }
-    ll_judging_print_end(out, job);
 }

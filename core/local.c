@@ -1,5 +1,6 @@
 #include "core/local.h"
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/system.h"
@@ -63,6 +64,10 @@ static ll_status probe(ll_host *out, ll_session *session)
 {
     const char *text = NULL;
     ll_bundle bundle;
+    if (!ll_caller_current()->may.probe_host)
+        return ll_fail(
+            LL_EUSAGE,
+            "only the command probes this machine. Name the device, as in h100-80gb, or a host that was probed");
     LL_TRY(run_probe(&text, session->arena));
     /* Its first run makes the user's probe key. */
     LL_TRY(ll_session_trust(session));

@@ -1,5 +1,6 @@
 #include "core/planning.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "core/local.h"
 #include "core/resolve.h"
@@ -11,6 +12,7 @@
 
 enum {
     USUAL_PER_HOST = 8,
+    USUAL_MOST_DEVICES = 64,
     SIZES_FOR_ONE_DEVICE = 3
 };
 
@@ -48,7 +50,7 @@ static ll_status choose_device(ll_planning *job, ll_topology topology)
     return LL_OK;
 }
 
-static ll_status find_devices(ll_planning *job, const ll_call *call)
+static ll_status find_devices(ll_planning *job, const char *at)
 {
     ll_topology topology;
     const char *on = job->request.on;
@@ -56,7 +58,7 @@ static ll_status find_devices(ll_planning *job, const ll_call *call)
         return LL_EUSAGE;
     if (on && ll_topology_is_local(&topology))
         LL_TRY(ll_local_probe(&job->local, &job->session));
-    LL_TRY(ll_session_moment(&job->at, call));
+    LL_TRY(ll_session_moment(&job->at, at));
     job->dossier = (ll_dossier){.session = &job->session};
     LL_TRY(ll_rulebook_get(&job->plans.rulebook));
     job->devices = job->plans.rulebook->catalog;
@@ -162,10 +164,33 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
     return ll_arena_status(arena);
 }
 
-ll_status ll_planning_run(ll_planning *job, const ll_call *call)
+static ll_status read_request(ll_planning *job, ll_arena *arena, const ll_plan_request *asked)
 {
-    LL_TRY(find_devices(job, call));
-    LL_TRY(find_subject(job));
-    LL_TRY(consult_ledger(job));
-    return search(&job->plans, job->session.arena, &job->devices);
+    ll_plans *plans = &job->plans;
+    ll_split_sizes given;
+    LL_TRY(ll_request_amend(&job->request, arena, &asked->given));
+    LL_TRY(ll_request_options(&plans->options, arena, &job->request));
+    plans->goal = (ll_plan_goal){.options = &plans->options,
+                                 .concurrency = ll_max(asked->concurrency, 1),
+                                 .per_host = asked->per_host,
+                                 .most_devices = asked->most_devices ? asked->most_devices : USUAL_MOST_DEVICES,
+                                 .sizes = 1};
+    LL_TRY(ll_split_resolve(&given, &plans->options, 1));
+    return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no rank to plan for");
+}
+
+ll_status ll_planning_run(ll_planning *out, int *exit_code, ll_arena *arena, const ll_plan_request *request)
+{
+    *out = (ll_planning){.request = {.folder = "."}};
+    ll_files_hide(!ll_caller_current()->may.read_paths);
+    ll_status status = read_request(out, arena, request);
+    ll_files_hide(false);
+    LL_TRY(status);
+    LL_TRY(ll_session_open(&out->session, arena, &request->session));
+    LL_TRY(find_devices(out, request->at));
+    LL_TRY(find_subject(out));
+    LL_TRY(consult_ledger(out));
+    LL_TRY(search(&out->plans, arena, &out->devices));
+    *exit_code = ll_plans_best(&out->plans) ? 0 : ll_standing_exit_code(ll_plans_obstacle(&out->plans));
+    return LL_OK;
 }

@@ -2,15 +2,22 @@
 #ifndef LL_CORE_PLANNING_H
 #define LL_CORE_PLANNING_H
 
-#include "cli/views/plan.h"
 #include "core/dossier.h"
+#include "core/plans.h"
 #include "deploy/request.h"
 
 enum {
     LL_MOST_PLANNED_DEVICES = 1024
 };
 
-/* Its maker fills in the request, the open session, and the plans' options and goal. It points into itself. */
+typedef struct {
+    ll_overrides given;
+    uint64_t concurrency, per_host, most_devices; /* each is 0 for its default */
+    const char *at;                               /* as in ll_check_request */
+    ll_session_options session;
+} ll_plan_request;
+
+/* One request while it is planned for. It must not be moved, since its members hold each other's addresses. */
 typedef struct {
     ll_request request;
     ll_session session;
@@ -23,7 +30,7 @@ typedef struct {
     ll_plans plans;
 } ll_planning;
 
-/* Takes --at from the call. */
-ll_status ll_planning_run(ll_planning *job, const ll_call *call);
+/* The arena owns all of *out. `exit_code` is what `plan` exits with. */
+ll_status ll_planning_run(ll_planning *out, int *exit_code, ll_arena *arena, const ll_plan_request *request);
 
 #endif

@@ -195,18 +195,20 @@ static ll_status read_policy(ll_policy *out, ll_arena *arena, ll_span text, json
     return ll_policy_decode(out, arena, root);
 }
 
-ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given)
+const char *ll_policy_locate(ll_arena *arena)
 {
-    json_t *root = NULL;
-    ll_span text;
-    const char *path = given ? given : ll_env("LOADLINE_POLICY");
+    const char *path = ll_env("LOADLINE_POLICY");
     path = path ? path : ll_path_find_upward(arena, LL_POLICY_NAME);
-    *out = (ll_policy){0};
     const char *misnamed = path ? NULL : ll_path_find_upward(arena, "loadline.yml");
     if (misnamed)
         ll_notice(ll_format(arena, "%s is not read: a policy is called " LL_POLICY_NAME, misnamed));
-    if (!path)
-        return LL_OK;
+    return path;
+}
+
+ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *path)
+{
+    json_t *root = NULL;
+    ll_span text;
     LL_TRY(ll_yaml_read(&root, &text, arena, path));
     LL_TRY_IN(read_policy(out, arena, text, root), "the policy file %s", path);
     out->path = path;

@@ -18,8 +18,9 @@ typedef struct {
     ll_strings may_differ;        /* patterns of the paths in which a gate run's tree may differ from the present one */
 } ll_policy;
 
-/* `given`, else LOADLINE_POLICY, else the nearest loadline.yaml upward. */
-ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *given);
+/* LOADLINE_POLICY, else the nearest loadline.yaml upward; or NULL. */
+const char *ll_policy_locate(ll_arena *arena);
+ll_status ll_policy_load(ll_policy *out, ll_arena *arena, const char *path);
 /* From a policy that was read before, as a decision keeps it. */
 ll_status ll_policy_decode(ll_policy *out, ll_arena *arena, const json_t *root);
 bool ll_policy_lists(const ll_policy *policy, const ll_public_key *key);

@@ -1,7 +1,6 @@
 #include "core/replay.h"
 
 #include "base/text.h"
-#include "cli/flags.h"
 #include "rules/fold.h"
 
 /* Whether the ledger has each log as far as the decision saw it. A log with another history is an error. */
@@ -98,34 +97,32 @@ static ll_status fold_again(json_t **verdict, ll_judging *job, const ll_replay *
 /* Its maker may have left a failure's key out, or honoured a retraction that the reader does not. */
 static ll_status compare_with_reader(ll_replay *replay, const ll_session *reader)
 {
-    ll_judging job = {.call = replay->job.call, .session = *reader, .without_forecasts = true};
+    ll_judging job = {.arena = reader->arena, .session = *reader, .without_forecasts = true};
     json_t *verdict = NULL;
     LL_TRY(fold_again(&verdict, &job, replay, &reader->trust));
     replay->otherwise = differences(reader->arena, replay->verdict, verdict, false);
     return LL_OK;
 }
 
-ll_status ll_replay_run(ll_replay *out, ll_call *call, const char *id)
+ll_status ll_replay_run(ll_replay *out, ll_session *reader, const char *id)
 {
-    ll_session reader;
     ll_decision *decision = &out->decision;
-    *out = (ll_replay){.job = {.call = call}};
-    LL_TRY(ll_flag_evidence(&reader, call));
-    LL_TRY(ll_decision_load(decision, &reader, id));
-    LL_TRY(has_logs(&out->from_logs, &reader, &decision->heads));
+    *out = (ll_replay){.job = {.arena = reader->arena}};
+    LL_TRY(ll_decision_load(decision, reader, id));
+    LL_TRY(has_logs(&out->from_logs, reader, &decision->heads));
     out->same_rules = ll_equal(decision->rules.hex, ll_rules_digest);
-    out->same_policy = ll_equal(decision->policy.digest.hex, reader.policy.digest.hex);
-    out->job.session = reader;
+    out->same_policy = ll_equal(decision->policy.digest.hex, reader->policy.digest.hex);
+    out->job.session = *reader;
     LL_TRY(fold_again(&out->verdict, &out->job, out, &decision->trust));
-    ll_strings differing = differences(call->arena, decision->verdict, out->verdict, out->same_rules);
+    ll_strings differing = differences(reader->arena, decision->verdict, out->verdict, out->same_rules);
     if (differing.count)
         return ll_fail(
             LL_ERROR, "decision %.12s does not replay: %s.%s%s", decision->record.id.hex,
-            ll_join(call->arena, &differing, "; "),
+            ll_join(reader->arena, &differing, "; "),
             out->same_rules ? "" : " It was made under other rules, so try the version that made it.",
             out->from_logs ? "" : " The ledger lacks some of its logs; sync, or import `loadline export --decision`.");
-    LL_TRY(find_lapsed(out, &reader));
-    return out->untrusted.count ? LL_OK : compare_with_reader(out, &reader);
+    LL_TRY(find_lapsed(out, reader));
+    return out->untrusted.count ? LL_OK : compare_with_reader(out, reader);
 }
 
 bool ll_replay_is_confirmed(const ll_replay *replay)

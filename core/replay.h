@@ -14,8 +14,8 @@ typedef struct {
     ll_strings otherwise;            /* the standings that the reader's keys would change */
 } ll_replay;
 
-/* Fails unless the verdict is reached again under the decision's own keys and policy. It points into itself. */
-ll_status ll_replay_run(ll_replay *out, ll_call *call, const char *id);
+/* Fails unless the verdict is reached again under the decision's own keys and policy. *out must not be moved. */
+ll_status ll_replay_run(ll_replay *out, ll_session *reader, const char *id);
 /* Whoever signs a decision chooses the keys in it, so it is worth only what the reader's keys make of it. */
 bool ll_replay_is_confirmed(const ll_replay *replay);
 

@@ -21,6 +21,8 @@ enum {
 static ll_status observe(ll_checkpoint *out, ll_session *session, const ll_source *source, const ll_digest *fingerprint)
 {
     ll_observation seen;
+    if (!ll_session_may_write(session))
+        return ll_fail(LL_ERROR, "%s is new to the ledger, and this session may not add records", source->location);
     LL_TRY(ll_checkpoint_observe(&seen, session->arena, source));
     LL_TRY(ll_ledger_begin(session->ledger));
     ll_status status = ll_checkpoint_store(out, session, &seen);
@@ -77,7 +79,7 @@ static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, 
         if (status == LL_ENOTFOUND)
             status = observe(out, session, &source, &(ll_digest){{0}});
     }
-    if (status != LL_OK || out->kind == LL_CHECKPOINT_DISPUTED ||
+    if (status != LL_OK || out->kind == LL_CHECKPOINT_DISPUTED || !ll_session_may_write(session) ||
         (id->revision && ll_starts_with(commit, id->revision) && ll_equal(out->name, id->repository)))
         return status;
     ll_binding binding = {
@@ -214,7 +216,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
 static void warn_if_changed(ll_warnings *warnings, ll_session *session, const ll_checkpoint *named, const char *name)
 {
     ll_checkpoint now;
-    if (named->manifest.origin != LL_ORIGIN_DISK || !ll_exists(named->name))
+    if (named->manifest.origin != LL_ORIGIN_DISK || !ll_caller_current()->may.read_paths || !ll_exists(named->name))
         return;
     bool read = from_disk(&now, session, named->name) == LL_OK && now.kind == LL_CHECKPOINT_READ;
     if (read && ll_digest_same(&now.layout.digest, &named->manifest.layout))
@@ -253,7 +255,7 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     const char *path = ll_equal(request->folder, ".") ? model : ll_path_join(session->arena, request->folder, model);
     if (!*model)
         return ll_fail(LL_EUSAGE, "the model's name is empty");
-    bool exists = ll_disk_has(session->arena, path);
+    bool may_read = ll_caller_current()->may.read_paths, exists = may_read && ll_disk_has(session->arena, path);
     ll_status status = exists               ? from_disk(out, session, path)
                        : strchr(model, '@') ? LL_ENOTFOUND
                                             : from_name(out, session, model, request->at);
@@ -266,6 +268,9 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     if (exists || status != LL_ENOTFOUND)
         return status == LL_OK ? check_revision(out, session->arena, request->revision) : status;
     status = ll_hub_id_read(&id, session->arena, model);
+    if (status == LL_ENOTFOUND && !may_read)
+        return ll_fail(LL_ERROR, "%s is no Hub id or recorded name, and this session may not read local paths",
+                       without_secrets(session->arena, model));
     if (status == LL_ENOTFOUND)
         return from_disk(out, session, path); /* which says why it cannot be opened */
     if (status != LL_OK)

@@ -3,7 +3,7 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "deploy/named_files.h"
+#include "core/records/import.h"
 #include "receipts/keyring.h"
 #include "receipts/topics.h"
 
@@ -22,22 +22,14 @@ ll_status ll_session_trust(ll_session *session)
 }
 
 /* A file's own requirements must not lapse because the command runs from another folder. */
-static ll_status load_policy_of_files(ll_policy *out, const ll_call *call)
+static ll_status load_policy_of_files(ll_policy *out, ll_arena *arena, const ll_strings *folders)
 {
-    ll_strings given = ll_call_flags(call, "file"), folders = {0};
-    ll_named_files named;
-    LL_TRY(ll_flag_files(&named, call));
-    LL_EACH (path, given)
-        if (ll_is_folder(*path))
-            LL_PUSH(call->arena, folders, *path);
-    LL_EACH (file, named.files)
-        LL_PUSH(call->arena, folders, ll_path_folder(call->arena, file->path));
-    for (size_t i = 0; i < folders.count; i++) {
-        const char *beside = ll_path_join(call->arena, folders.items[i], LL_POLICY_NAME);
+    for (size_t i = 0; i < folders->count; i++) {
+        const char *beside = ll_path_join(arena, folders->items[i], LL_POLICY_NAME);
         ll_policy policy;
-        if ((i && ll_equal(folders.items[i], folders.items[i - 1])) || !ll_is_listed(beside))
+        if ((i && ll_equal(folders->items[i], folders->items[i - 1])) || !ll_is_listed(beside))
             continue;
-        LL_TRY(ll_policy_load(&policy, call->arena, beside));
+        LL_TRY(ll_policy_load(&policy, arena, beside));
         if (out->path && !ll_digest_same(&out->digest, &policy.digest))
             return ll_fail(LL_EUSAGE, "%s and %s differ, and one run has one policy; check their files apart",
                            out->path, policy.path);
@@ -46,23 +38,49 @@ static ll_status load_policy_of_files(ll_policy *out, const ll_call *call)
     return LL_OK;
 }
 
-ll_status ll_session_open_unread(ll_session *out, const ll_call *call)
+static ll_status load_policy(ll_policy *out, ll_arena *arena, const ll_session_options *options)
 {
-    const char *folder = ll_call_flag(call, "ledger");
-    *out = (ll_session){.arena = call->arena, .producer = {.name = "loadline"}};
-    LL_TRY(ll_policy_load(&out->policy, out->arena, ll_call_flag(call, "policy")));
-    LL_TRY(out->policy.path ? LL_OK : load_policy_of_files(&out->policy, call));
-    if (folder || !ll_call_flag(call, "evidence"))
-        LL_TRY(ll_ledger_locate(&folder, out->arena, folder));
-    LL_TRY(ll_ledger_open(&out->ledger, out->arena, folder, LL_DEFAULT_LOCK_WAIT_MS));
-    LL_TRY(ll_trust_gather(&out->trust, out->arena, &out->policy.keys));
-    return ll_trust_prepare(&out->trust, out->arena, NULL);
+    const char *path = options->policy || !options->search ? options->policy : ll_policy_locate(arena);
+    if (path)
+        return ll_policy_load(out, arena, path);
+    return options->search ? load_policy_of_files(out, arena, &options->policy_folders) : LL_OK;
 }
 
-ll_status ll_session_open(ll_session *out, const ll_call *call)
+static ll_status open_ledger(ll_ledger **out, ll_arena *arena, const ll_session_options *options)
 {
-    LL_TRY(ll_session_open_unread(out, call));
-    return ll_trust_prepare(&out->trust, out->arena, out->ledger);
+    const char *folder = options->ledger;
+    ll_kept_ledger *kept = options->kept;
+    uint64_t wait = (uint64_t)ll_time_left(LL_DEFAULT_LOCK_WAIT_MS);
+    LL_TRY(options->search && !options->evidence ? ll_ledger_locate(&folder, arena, folder) : LL_OK);
+    if (!kept || !folder)
+        return ll_ledger_open(out, arena, folder, wait);
+    if (kept->ledger && ll_ledger_is_in(kept->ledger, arena, folder)) {
+        ll_ledger_set_lock_wait(kept->ledger, wait);
+        ll_ledger_begin_reading(kept->ledger);
+    } else {
+        ll_arena_free(kept->arena);
+        *kept = (ll_kept_ledger){0};
+        LL_TRY(ll_arena_new(&kept->arena));
+        LL_TRY(ll_ledger_open(&kept->ledger, kept->arena, ll_format(kept->arena, "%s", folder), wait));
+    }
+    *out = kept->ledger;
+    return LL_OK;
+}
+
+ll_status ll_session_open_unread(ll_session *out, ll_arena *arena, const ll_session_options *options)
+{
+    *out = (ll_session){.arena = arena, .options = *options, .producer = {.name = "loadline"}};
+    LL_TRY(load_policy(&out->policy, arena, options));
+    LL_TRY(open_ledger(&out->ledger, arena, options));
+    LL_TRY(ll_trust_gather(&out->trust, arena, &out->policy.keys));
+    return ll_trust_prepare(&out->trust, arena, NULL);
+}
+
+ll_status ll_session_open(ll_session *out, ll_arena *arena, const ll_session_options *options)
+{
+    LL_TRY(ll_session_open_unread(out, arena, options));
+    LL_TRY(ll_trust_prepare(&out->trust, arena, out->ledger));
+    return options->evidence ? ll_import_folder(out, options->evidence) : LL_OK;
 }
 
 ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query)
@@ -110,8 +128,15 @@ ll_status ll_session_find_writers(ll_session *session, const ll_heads *heads)
     return LL_OK;
 }
 
+bool ll_session_may_write(const ll_session *session)
+{
+    return ll_caller_current()->may.write_records || !ll_ledger_folder(session->ledger);
+}
+
 ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
 {
+    if (!ll_session_may_write(session))
+        return ll_fail(LL_ERROR, "this session may not add records to its ledger");
     if (!session->producer.key) {
         ll_key *key = NULL;
         /* What a ledger in memory records dies with it, so a job with no home to keep a key in needs none. */
@@ -142,11 +167,10 @@ void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key
                       session->policy.path));
 }
 
-ll_status ll_session_moment(ll_time *out, const ll_call *call)
+ll_status ll_session_moment(ll_time *out, const char *at)
 {
-    const char *given = ll_call_flag(call, "at");
     *out = ll_now();
-    return !given || ll_time_parse(out, given) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--at");
+    return !at || ll_time_parse(out, at) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--at");
 }
 
 static ll_status sign(ll_record *out, ll_session *session, ll_draft draft)

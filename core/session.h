@@ -1,13 +1,31 @@
-/* What a `loadline` command works with: a ledger, the keys that count in it, and the user's own key. */
+/* What a request works with: a ledger, the keys that count in it, and the user's own key. */
 #ifndef LL_CORE_SESSION_H
 #define LL_CORE_SESSION_H
 
-#include "cli/common/command.h"
+#include "base/caller.h"
 #include "core/policy.h"
 #include "receipts/evidence.h"
 
+/* A ledger that stays open from one request to the next. All zeros is none. */
+typedef struct {
+    ll_arena *arena; /* its holder frees this */
+    ll_ledger *ledger;
+} ll_kept_ledger;
+
+typedef struct {
+    const char *ledger;   /* a folder; without one the ledger is in memory, and lasts for one request */
+    const char *policy;   /* a file, or NULL */
+    const char *evidence; /* a folder of bundles to import first, or NULL */
+    /* Look for the ledger and the policy where the command does, if they are not named. `evidence` replaces that
+     * ledger. */
+    bool search;
+    ll_strings policy_folders; /* where that search ends: beside the files that are judged */
+    ll_kept_ledger *kept;      /* or NULL */
+} ll_session_options;
+
 typedef struct {
     ll_arena *arena;
+    ll_session_options options;
     ll_ledger *ledger;
     ll_policy policy;
     ll_trust trust;       /* the policy's keys and the user's own */
@@ -15,13 +33,18 @@ typedef struct {
     ll_digests confirmed; /* the manifests that ll_resolve_confirm has held to their files */
 } ll_session;
 
-/* Takes --ledger and --policy from the call. With --evidence and no --ledger, the ledger is a new one in memory. */
-ll_status ll_session_open(ll_session *out, const ll_call *call);
-/* The same without reading a record, for a ledger that may be damaged. No key is taken to be retracted. */
-ll_status ll_session_open_unread(ll_session *out, const ll_call *call);
+/*
+ * It lives in `arena`, which is one request's. The policy and the keys are read for each request, even where the ledger
+ * is kept open, so a long-lived host never answers from an outdated policy.
+ */
+ll_status ll_session_open(ll_session *out, ll_arena *arena, const ll_session_options *options);
+/* The same for a ledger that may be damaged: it reads no record, imports nothing, and takes no key to be retracted. */
+ll_status ll_session_open_unread(ll_session *out, ll_arena *arena, const ll_session_options *options);
 /* Reads the keys again, after one may have been made or retracted. */
 ll_status ll_session_trust(ll_session *session);
-/* The user's author key, made on first use. Fails if it was retracted. */
+/* A ledger in memory is gone with the request, so it needs no permission. */
+bool ll_session_may_write(const ll_session *session);
+/* The user's author key, made on first use. Fails if it was retracted, or if nothing may be written. */
 ll_status ll_session_author(const ll_trusted_key **out, ll_session *session);
 /* Tells the user if what this key of theirs signs counts for them alone, though they have a team's policy. */
 void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key *own);
@@ -31,8 +54,8 @@ ll_status ll_session_select(ll_records *out, ll_session *session, ll_query query
 ll_status ll_session_find_writers(ll_session *session, const ll_heads *heads);
 /* The trusted builder who signed its provenance, or NULL. */
 const ll_trusted_key *ll_session_builder(const ll_session *session, const ll_identity *identity);
-/* --at, else now. */
-ll_status ll_session_moment(ll_time *out, const ll_call *call);
+/* The moment that `at` names, or with NULL the present. */
+ll_status ll_session_moment(ll_time *out, const char *at);
 
 /*
  * Inside a transaction: signs and stores the draft. If a trusted record says the same already, *out is that record

@@ -62,41 +62,38 @@ static void make_room(ll_deployments *empty, ll_arena *arena, size_t rows)
     empty->rows.capacity = empty->rows.items ? rows : 0;
 }
 
-static ll_status add_containers(ll_deployments *out, const ll_call *call, ll_manifests *manifests)
+static ll_status add_containers(ll_deployments *out, ll_arena *arena, const ll_overrides *given,
+                                ll_manifests *manifests)
 {
     ll_deployments written = {.skipped = out->skipped};
-    make_room(&written, call->arena, manifests->containers.count);
+    make_room(&written, arena, manifests->containers.count);
     LL_TRY(ll_deployed_rows(&written, manifests));
     out->skipped = written.skipped;
     if (!out->rows.count)
-        make_room(out, call->arena, written.rows.count);
+        make_room(out, arena, written.rows.count);
     LL_EACH (row, written.rows) {
-        bool trusted = ll_request_trusted_release(row, call) != NULL;
-        ll_request asked = {.on = ll_call_flag(call, "on"),
-                            .runtime = trusted ? NULL : ll_call_flag(call, "runtime"),
-                            .assume = ll_call_flag(call, "assume")};
+        bool trusted = ll_request_trusted_release(arena, row, given) != NULL;
+        ll_request asked = {.on = given->on, .runtime = trusted ? NULL : given->runtime, .assume = given->assume};
         if (trusted) /* then neither the flag nor an annotation replaces its image */
-            row->runtime = ll_deployed_image_name(call->arena, row->container.spec->image);
-        LL_TRY(ll_deployments_add(out, call->arena, row));
-        LL_TRY(ll_deployed_add_as_written(out, call->arena, row, &asked));
+            row->runtime = ll_deployed_image_name(arena, row->container.spec->image);
+        LL_TRY(ll_deployments_add(out, arena, row));
+        LL_TRY(ll_deployed_add_as_written(out, arena, row, &asked));
     }
     return LL_OK;
 }
 
-static ll_status read_documents(ll_deployments *out, const ll_call *call, const ll_kubernetes_stream *all,
-                                const source *file)
+static ll_status read_documents(ll_deployments *out, ll_arena *arena, const ll_overrides *given,
+                                const ll_kubernetes_stream *all, const source *file)
 {
-    ll_arena *arena = call->arena;
     const json_t *first = file->stream.documents.count ? file->stream.documents.items[0] : json_null();
-    ll_strings given = ll_call_flags(call, "env");
     ll_manifests manifests = {arena, {.arena = arena, .budget = ll_budget_start(arena)}, .folder = file->folder};
-    LL_EACH (assignment, given) {
+    LL_EACH (assignment, given->env) {
         ll_setting variable = ll_assignment_split(arena, *assignment);
         ll_settings_put(&manifests.unknowns.given, arena, variable.name, variable.value);
     }
     if (file->is_kubernetes) { /* where the last of a repeated key counts, and charts do repeat labels */
         LL_TRY(ll_kubernetes_read(&manifests, all, &file->objects));
-        return add_containers(out, call, &manifests);
+        return add_containers(out, arena, given, &manifests);
     }
     if (file->named.in_folder && !ll_is_compose(first) && !json_object_get(first, "deployments") &&
         !json_object_get(first, "kind")) {
@@ -108,13 +105,13 @@ static ll_status read_documents(ll_deployments *out, const ll_call *call, const 
     if (!ll_is_compose(first))
         return read_own_format(out, arena, first, file->folder);
     LL_TRY(ll_compose_read(&manifests, first, file->named.path));
-    return add_containers(out, call, &manifests);
+    return add_containers(out, arena, given, &manifests);
 }
 
 static ll_status parse(source *file, ll_arena *arena, ll_kubernetes_stream *all)
 {
     file->folder = ll_path_folder(arena, file->named.path);
-    LL_TRY(ll_yaml_read_stream(&file->stream, arena, file->named.path));
+    LL_TRY(ll_yaml_read_stream(&file->stream, arena, file->named.path, file->named.content));
     LL_EACH (document, file->stream.documents) {
         /* Kustomize knows its file by name, so it may leave these two out. */
         if (ll_matches_any(arena, ll_path_name(file->named.path), "kustomization.y*ml Kustomization") &&
@@ -163,18 +160,19 @@ static const char *overlay_error(ll_arena *arena, const source *file, const sour
     return NULL;
 }
 
-static ll_status add_rows(ll_deployments *out, const ll_call *call, const ll_kubernetes_stream *all, const source *file)
+static ll_status add_rows(ll_deployments *out, ll_arena *arena, const ll_overrides *given,
+                          const ll_kubernetes_stream *all, const source *file)
 {
     const char *path = file->named.path;
     size_t rows = out->rows.count, skipped = out->skipped.count;
-    ll_status status = file->error ? ll_fail(LL_EINVALID, "%s", file->error) : read_documents(out, call, all, file);
+    ll_status status =
+        file->error ? ll_fail(LL_EINVALID, "%s", file->error) : read_documents(out, arena, given, all, file);
     if (status != LL_OK && !file->error)
         ll_error_prefix("%s", ll_path_shown(path));
     if (status != LL_OK && (!out->several_files || out->rows.count > LL_MOST_ROWS))
         return LL_EINVALID;
     if (status != LL_OK)
-        LL_TRY(ll_deployments_add(out, call->arena,
-                                  &(ll_request){.obstacle = {ll_format(call->arena, "%s", ll_error()), true}}));
+        LL_TRY(ll_deployments_add(out, arena, &(ll_request){.obstacle = {ll_format(arena, "%s", ll_error()), true}}));
     for (; rows < out->rows.count; rows++)
         out->rows.items[rows].file = path;
     for (; out->several_files && skipped < out->skipped.count; skipped++)
@@ -182,9 +180,9 @@ static ll_status add_rows(ll_deployments *out, const ll_call *call, const ll_kub
     return LL_OK;
 }
 
-static ll_status read_files(ll_deployments *out, const ll_call *call, const ll_named_files *named)
+ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const ll_overrides *given,
+                              const ll_named_files *named)
 {
-    ll_arena *arena = call->arena;
     ll_kubernetes_stream all = {0};
     LL_LIST(source) files = {0};
     *out = (ll_deployments){.several_files = named->files.count > 1};
@@ -198,21 +196,14 @@ static ll_status read_files(ll_deployments *out, const ll_call *call, const ll_n
         for (size_t i = 0; i < files.count && compose_services(file); i++)
             file->error = file == &files.items[i] ? NULL : overlay_error(arena, file, &files.items[i]);
     LL_EACH (file, files)
-        LL_TRY(add_rows(out, call, &all, file));
+        LL_TRY(add_rows(out, arena, given, &all, file));
     LL_EACH (folder, named->hidden)
         LL_PUSH(arena, out->skipped, (ll_unjudged){.file = *folder, .why = "it is a hidden folder"});
     return ll_arena_status(arena);
 }
 
-ll_status ll_deployments_read(ll_deployments *out, const ll_call *call)
+ll_status ll_deployments_load(ll_deployments *out, ll_arena *arena, const ll_overrides *given, const char *path)
 {
-    ll_named_files named;
-    LL_TRY(ll_flag_files(&named, call));
-    return read_files(out, call, &named);
-}
-
-ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path)
-{
-    LL_TRY(read_files(out, call, &(ll_named_files){.files = {&(ll_named_file){.path = path}, 1, 1}}));
+    LL_TRY(ll_deployments_read(out, arena, given, &(ll_named_files){.files = {&(ll_named_file){.path = path}, 1, 1}}));
     return out->rows.count ? LL_OK : ll_fail(LL_EINVALID, "%s: " LL_NOTHING_TO_JUDGE, ll_path_shown(path));
 }

@@ -32,25 +32,28 @@ static ll_status add(size_t *found, ll_named_files *out, ll_arena *arena, json_t
         if (ll_is_folder(path) && **name == '.')
             LL_PUSH(arena, out->hidden, path);
         else if (ll_is_folder(path) || ll_matches_any(arena, ll_lower(arena, *name), "*.yaml *.yml *.json"))
-            LL_TRY(add(found, out, arena, seen, (ll_named_file){path, true}));
+            LL_TRY(add(found, out, arena, seen, (ll_named_file){.path = path, .in_folder = true}));
     }
     return LL_OK;
 }
 
-ll_status ll_flag_files(ll_named_files *out, const ll_call *call)
+ll_status ll_named_files_list(ll_named_files *out, ll_arena *arena, const ll_strings *paths)
 {
-    ll_strings given = ll_call_flags(call, "file");
     json_t *seen = NULL;
     *out = (ll_named_files){0};
-    LL_TRY(ll_json_keep(&seen, call->arena, json_object()));
-    LL_EACH (path, given) {
+    LL_TRY(ll_json_keep(&seen, arena, json_object()));
+    LL_EACH (path, *paths) {
         size_t found = 0;
         if (!ll_equal(*path, "-") && !ll_exists(*path))
             return ll_file_error("open", *path);
-        LL_TRY_IN(add(&found, out, call->arena, seen, (ll_named_file){*path, false}), "%s", *path);
+        LL_TRY_IN(add(&found, out, arena, seen, (ll_named_file){.path = *path}), "%s", *path);
         if (!found)
             return ll_fail(LL_EINVALID, "%s holds no .yaml, .yml or .json file, and evaluating nothing is never a pass",
                            *path);
+        if (ll_is_folder(*path))
+            LL_PUSH(arena, out->folders, *path);
     }
-    return ll_arena_status(call->arena);
+    LL_EACH (file, out->files)
+        LL_PUSH(arena, out->folders, ll_path_folder(arena, file->path));
+    return ll_arena_status(arena);
 }

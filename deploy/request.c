@@ -47,44 +47,43 @@ static const char *image_of(const ll_request *request)
     return container && !request->container.unlike_image ? container->image : NULL;
 }
 
-const char *ll_request_trusted_release(const ll_request *request, const ll_call *call)
+const char *ll_request_trusted_release(ll_arena *arena, const ll_request *request, const ll_overrides *given)
 {
-    const char *image = image_of(request), *flag = request->as_written ? NULL : ll_call_flag(call, "runtime");
+    const char *image = image_of(request), *flag = request->as_written ? NULL : given->runtime;
     const char *named = flag ? flag : request->runtime;
-    if (!image || !ll_call_flag(call, "trust-tags") || request->assume || ll_call_flag(call, "assume"))
+    if (!image || !given->trust_tags || request->assume || given->assume)
         return NULL;
     /* A stock release on the command line is for the images whose tags claim none. */
-    bool yields = !named || ll_equal(named, ll_deployed_image_name(call->arena, image)) ||
-                  ((flag || request->as_written) && ll_deployed_is_stock(call->arena, named));
-    return yields ? ll_deployed_tagged_runtime(call->arena, image) : NULL;
+    bool yields = !named || ll_equal(named, ll_deployed_image_name(arena, image)) ||
+                  ((flag || request->as_written) && ll_deployed_is_stock(arena, named));
+    return yields ? ll_deployed_tagged_runtime(arena, image) : NULL;
 }
 
-ll_status ll_request_amend(ll_request *request, const ll_call *call)
+ll_status ll_request_amend(ll_request *request, ll_arena *arena, const ll_overrides *given)
 {
-    ll_strings env = ll_call_flags(call, "env"), words;
-    replace(&request->model, call->operands.count ? call->operands.items[0] : NULL);
+    ll_strings words;
+    replace(&request->model, given->model);
     if (!request->as_written) {
-        replace(&request->on, ll_call_flag(call, "on"));
-        replace(&request->runtime, ll_call_flag(call, "runtime"));
-        replace(&request->assume, ll_call_flag(call, "assume"));
+        replace(&request->on, given->on);
+        replace(&request->runtime, given->runtime);
+        replace(&request->assume, given->assume);
     }
-    request->container.mounts = ll_call_flags(call, "mount");
-    LL_TRY(ll_pasted_words(&words, call->arena, &call->rest));
-    if (call->rest.count)
-        LL_TRY(ll_pasted_read(request, call->arena, &call->rest));
-    replace(&request->program, program_of(call->arena, &words));
-    LL_EACH (operand, call->operands)
-        LL_TRY(ll_exists(*operand) ? LL_OK : ll_word_require_typed(call->arena, *operand));
-    LL_EACH (flag, call->engine_flags)
-        LL_PUSH(call->arena, request->flags, *flag);
-    LL_EACH (assignment, env)
-        LL_PUSH(call->arena, request->env, *assignment);
-    const char *release = ll_request_trusted_release(request, call);
+    request->container.mounts = given->mounts;
+    LL_TRY(ll_pasted_words(&words, arena, &given->command));
+    if (given->command.count)
+        LL_TRY(ll_pasted_read(request, arena, &given->command));
+    replace(&request->program, program_of(arena, &words));
+    LL_TRY(!given->model || ll_exists(given->model) ? LL_OK : ll_word_require_typed(arena, given->model));
+    LL_EACH (flag, given->flags)
+        LL_PUSH(arena, request->flags, *flag);
+    LL_EACH (assignment, given->env)
+        LL_PUSH(arena, request->env, *assignment);
+    const char *release = ll_request_trusted_release(arena, request, given);
     if (release) {
         request->runtime = release;
-        request->trusted_image = ll_deployed_image_name(call->arena, image_of(request));
+        request->trusted_image = ll_deployed_image_name(arena, image_of(request));
     }
-    warn_of_unnamed_image(request, call->arena);
+    warn_of_unnamed_image(request, arena);
     return LL_OK;
 }
 

@@ -2,9 +2,10 @@
 #ifndef LL_DEPLOY_REQUEST_H
 #define LL_DEPLOY_REQUEST_H
 
-#include "cli/common/command.h"
-#include "cli/views/unjudged.h"
+#include "deploy/named_files.h"
+#include "deploy/unjudged.h"
 #include "rules/common/cause.h"
+#include "rules/common/options.h"
 
 #define LL_ROW_KEYS "model on runtime assume options args command env"
 
@@ -53,10 +54,19 @@ typedef struct {
     bool several_files;
 } ll_deployments;
 
-/* Lays the command line's MODEL, --on, --runtime, --assume, --env, vLLM flags and pasted command over a request. */
-ll_status ll_request_amend(ll_request *request, const ll_call *call);
+/* What is asked for directly, as on a command line. It is laid over every row, and any of it may be absent. */
+typedef struct {
+    const char *model, *on, *runtime, *assume;
+    bool trust_tags;
+    ll_settings flags;  /* the engine's, as ll_options_set takes them */
+    ll_strings command; /* a whole command that starts the engine, as words or as one line */
+    ll_strings env;     /* NAME=VALUE */
+    ll_strings mounts;  /* PATH=MODEL */
+} ll_overrides;
+
+ll_status ll_request_amend(ll_request *request, ll_arena *arena, const ll_overrides *given);
 /* Under --trust-tags, the runtime that the tag of the request's image claims, unless something else says what runs. */
-const char *ll_request_trusted_release(const ll_request *request, const ll_call *call);
+const char *ll_request_trusted_release(ll_arena *arena, const ll_request *request, const ll_overrides *given);
 /* That of a pasted `docker run`, or of the row's file; NULL if the engine runs in none. */
 const struct ll_deployed *ll_request_container(const ll_request *request);
 /* Makes a copied request safe to add to, by leaving its lists no room in what they share with the original. */
@@ -75,10 +85,11 @@ ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry,
 /* deploy/deployments.c has the rest. */
 /* Fails past the limit on rows. */
 ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row);
-/* docs/files.md has the formats. The call's --env gives what the file leaves open. A file without a row is an error. */
-ll_status ll_deployments_load(ll_deployments *out, const ll_call *call, const char *path);
-/* The same for all of --file. It may find no row, and among several files one that cannot be read becomes a row. */
-ll_status ll_deployments_read(ll_deployments *out, const ll_call *call);
+/* docs/files.md has the formats. `given->env` fills in what the file leaves open. A file without a row is an error. */
+ll_status ll_deployments_load(ll_deployments *out, ll_arena *arena, const ll_overrides *given, const char *path);
+/* The same for many files. It may find no row, and among several files one that cannot be read becomes a row. */
+ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const ll_overrides *given,
+                              const ll_named_files *named);
 
 #define LL_NOTHING_TO_JUDGE \
     "no container starts vLLM or asks for a GPU, but for any that are skipped, and evaluating nothing is never a pass"

@@ -1,5 +1,6 @@
 #include "deploy/yaml.h"
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "receipts/canonical.h"
@@ -42,10 +43,14 @@ static ll_status explain(const char *path, const char *text)
     return ll_wrap(LL_EINVALID, "%s%s", ll_path_shown(path), hint);
 }
 
-ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path)
+ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path, ll_span text)
 {
-    ll_span text;
-    LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
+    if (text.data) {
+        LL_TRY_IN(ll_require_at_most(text.size, LARGEST_FILE, "bytes"), "%s", path);
+        LL_TRY_IN(ll_text_decode(&text, arena), "%s", path);
+    } else {
+        LL_TRY(ll_file_read_text(&text, arena, path, LARGEST_FILE));
+    }
     return ll_yaml_parse_stream(out, arena, text) == LL_OK ? LL_OK : explain(path, text.data);
 }
 

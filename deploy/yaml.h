@@ -23,7 +23,8 @@ typedef struct {
     const char *repeated;        /* the complaint about the first repeated key, whose last value was kept; or NULL */
 } ll_yaml_stream;
 
-ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path);
+/* If `text` has data, that is the content and `path` only names it. */
+ll_status ll_yaml_read_stream(ll_yaml_stream *out, ll_arena *arena, const char *path, ll_span text);
 /*
  * The text has a NUL after it. docs/input.md has the limits. Kubernetes objects are read as kubectl reads them, so
  * there a plain `yes` is a boolean and 010 or 1e3 a number.

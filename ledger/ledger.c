@@ -2,6 +2,7 @@
 #include "ledger/ledger.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "ledger/audit.h"
 #include "ledger/carriers.h"
 #include "ledger/sql.h"
@@ -115,6 +116,14 @@ void ll_ledger_set_lock_wait(ll_ledger *ledger, uint64_t lock_wait_ms)
 const char *ll_ledger_folder(const ll_ledger *ledger)
 {
     return ledger->folder;
+}
+
+bool ll_ledger_is_in(const ll_ledger *ledger, ll_arena *arena, const char *folder)
+{
+    int moved = 1;
+    sqlite3_file_control(ledger->database, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return !moved && ll_equal(ledger->folder, folder) &&
+           ll_is_same_file(arena, sqlite3_db_filename(ledger->database, "main"), ledger->path);
 }
 
 bool ll_ledger_is_read_only(const ll_ledger *ledger)

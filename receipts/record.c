@@ -75,3 +75,11 @@ ll_status ll_record_gist(ll_digest *out, ll_arena *arena, const ll_record *recor
                         json_pack("[sOo]", record->type, json_object_get(record->statement, "subject"), fields)));
     return ll_canonical_digest(out, arena, said);
 }
+
+int ll_record_compare_times(const void *a, const void *b)
+{
+    const ll_record *left = a, *right = b;
+    if (left->observed_at != right->observed_at)
+        return left->observed_at < right->observed_at ? -1 : 1;
+    return ll_digest_compare(&left->id, &right->id);
+}

@@ -47,5 +47,7 @@ ll_status ll_record_make(ll_record *out, ll_arena *arena, const ll_producer *pro
 ll_status ll_record_open(ll_record *out, ll_arena *arena, const ll_envelope *envelope);
 /* A digest of what the record says, whenever and by whichever version it was observed. */
 ll_status ll_record_gist(ll_digest *out, ll_arena *arena, const ll_record *record);
+/* For LL_SORT over records: the oldest first, whatever the order of arrival. */
+int ll_record_compare_times(const void *a, const void *b);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/views/record.h"
 #include "core/records/facts.h"
 
@@ -7,7 +8,7 @@ static ll_status run(ll_call *call)
 {
     ll_session session;
     ll_facts_receipt receipt;
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_facts_add(&receipt, &session, call->operands.items[0]));
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss so so}", "strength", ll_strength_name(LL_REPORTED), "added",

@@ -75,7 +75,7 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_flag_text(&said.model, call, "model"));
     LL_TRY(ll_flag_text(&said.topology, call, "on"));
     LL_TRY(ll_flag_text(&said.runtime, call, "runtime"));
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_run_reports_add(&entries, &session, call->operands.items[0], said));
     return print(call, &entries);
 }

@@ -1,4 +1,6 @@
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
+#include "cli/views/identity.h"
 #include "core/records/runtime_intake.h"
 
 static json_t *views_json(ll_arena *arena, const ll_identity_views *views)
@@ -23,7 +25,7 @@ static ll_status run(ll_call *call)
     ll_identity_views views;
     if (offer.commit && !offer.source)
         return ll_fail(LL_EUSAGE, "--commit needs --source");
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_runtimes_add(&views, &session, &offer));
     if (call->json)
         return ll_call_print_json(call, views_json(call->arena, &views));

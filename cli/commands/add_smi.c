@@ -2,6 +2,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/views/smi.h"
 #include "core/session.h"
 #include "ledger/carriers.h"
@@ -62,7 +63,7 @@ static ll_status run(ll_call *call)
     ll_record record;
     bool added = false;
     LL_TRY(read_report(&report, &kept, call->arena, call->operands.items[0]));
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_ledger_begin(session.ledger));
     ll_status status = ll_carriers_put(call->arena, session.ledger, &kept);
     if (status == LL_OK)

@@ -1,7 +1,6 @@
 #include "cli/views/census.h"
 #include "cli/commands/commands.h"
-#include "core/resolve.h"
-#include "rules/verdict.h"
+#include "cli/flags.h"
 
 #include <string.h>
 
@@ -16,22 +15,13 @@ static ll_status bind_name(ll_session *session, const ll_checkpoint *checkpoint,
 static ll_status run(ll_call *call)
 {
     const char *name = ll_call_flag(call, "name");
-    ll_model_request request = {call->operands.items[0], ll_call_flag(call, "revision"), ".", ll_now(), NULL, NULL};
     ll_session session;
-    ll_checkpoint checkpoint;
     ll_census_view view;
-    ll_warnings warnings = {0};
     if (name && strpbrk(name, "@/"))
         return ll_fail(LL_EUSAGE, "a name cannot hold / or @, which belong to paths and Hub ids");
-    LL_TRY(ll_session_open(&session, call));
-    LL_TRY(ll_resolve_model(&checkpoint, &warnings, &session, &request));
-    LL_TRY(ll_census_view_of(&view, call->arena, &checkpoint));
-    LL_EACH (warning, warnings)
-        LL_PUSH(call->arena, view.contents.warnings, *warning);
-    if (checkpoint.kind == LL_CHECKPOINT_BROKEN)
-        call->exit_code = ll_standing_exit_code(LL_REFUSED_STRUCTURALLY);
-    else if (name)
-        LL_TRY(bind_name(&session, &checkpoint, name));
+    LL_TRY(ll_flag_session(&session, call));
+    LL_TRY(ll_census_run(&view, &call->exit_code, &session, call->operands.items[0], ll_call_flag(call, "revision")));
+    LL_TRY(name && !call->exit_code ? bind_name(&session, view.checkpoint, name) : LL_OK);
     if (call->json)
         return ll_call_print_json(call, ll_census_json(call->arena, &view));
     ll_census_print(&call->out, &view);

@@ -1,28 +1,17 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/printed_rows.h"
+#include "cli/views/judging.h"
 #include "cli/views/launch.h"
+#include "cli/views/unjudged.h"
 #include "core/decision.h"
-
-enum {
-    EXIT_NOTHING_TO_JUDGE = 3
-};
-
-static int exit_code_of(const ll_judging *job, bool only_refusals)
-{
-    bool passes = !job->unjudged.count;
-    LL_EACH (one, job->cases)
-        passes &= one->passing >= (only_refusals ? LL_PASSES_REFUSAL_GATE : LL_PASSES_ALL);
-    return passes ? 0 : ll_standing_exit_code(ll_judging_worst(job));
-}
 
 static ll_status print_nothing_to_judge(ll_call *call, const ll_judging *job)
 {
-    call->exit_code = EXIT_NOTHING_TO_JUDGE;
+    json_t *verdict = NULL;
+    LL_TRY(ll_judging_json(&verdict, job));
     if (call->json)
-        return ll_call_print_json(call, json_pack("{ss sn sb s[] so}", "schema", "loadline.verdict/1", "standing",
-                                                  "nothing_to_judge", true, "rows", "skipped",
-                                                  ll_unjudged_list_json(&job->skipped)));
+        return ll_call_print_json(call, json_incref(verdict));
     ll_buffer_printf(
         &call->out,
         "NOTHING TO JUDGE   Nothing here %sstarts an engine, asks for a GPU or is of a kind that serves models.\n"
@@ -47,23 +36,24 @@ static ll_status print_recorded(ll_call *call, const ll_judging *job, const ll_d
 
 static ll_status run(ll_call *call)
 {
-    static const char *const thresholds[] = {"unadmitted", "refusal"};
+    ll_check_request request = ll_flag_check_request(call);
     bool recording = ll_call_flag(call, "record");
     ll_judging job;
     ll_printed_rows printed;
     ll_digest decision;
-    size_t only_refusals = 0;
-    LL_TRY(ll_flag_choice(&only_refusals, call, "fail-on", thresholds, LL_COUNT(thresholds)));
+    size_t fail_on = LL_FAIL_ON_UNADMITTED;
+    LL_TRY(ll_flag_choice(&fail_on, call, "fail-on", ll_fail_on_names, LL_COUNT(ll_fail_on_names)));
     if (recording && ll_call_flag(call, "evidence") && !ll_call_flag(call, "ledger"))
         return ll_fail(LL_EUSAGE, "with --evidence there is no ledger to keep the decision; name one with --ledger");
-    ll_status status = ll_judging_read(&job, call);
-    if (status != LL_OK)
-        return status == LL_ENOTFOUND && job.from_files ? print_nothing_to_judge(call, &job) : status;
-    LL_TRY(recording ? LL_OK : ll_printed_rows_attach(&printed, &job));
+    LL_TRY(ll_judging_read(&job, call->arena, &request));
+    if (!ll_judging_row_count(&job)) {
+        LL_TRY(ll_judging_gate(&call->exit_code, &job, (ll_fail_on)fail_on));
+        return print_nothing_to_judge(call, &job);
+    }
+    LL_TRY(recording ? LL_OK : ll_printed_rows_attach(&printed, &job, call));
     LL_TRY(ll_judging_resolve(&job));
     LL_TRY(recording ? ll_decision_make(&decision, &job) : ll_judging_fold(&job));
-    call->exit_code = exit_code_of(&job, only_refusals);
-    LL_TRY(call->exit_code ? LL_OK : ll_judging_audit(&job));
+    LL_TRY(ll_judging_gate(&call->exit_code, &job, (ll_fail_on)fail_on));
     if (job.cases.count == 1 && job.cases.items[0].row.launches.count)
         ll_note_own_variables(call->arena, &job.cases.items[0].row);
     return recording ? print_recorded(call, &job, &decision) : ll_printed_rows_finish(&printed);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "core/dossier.h"
 #include "core/records/contract_file.h"
 #include "receipts/retraction.h"
@@ -111,7 +112,7 @@ static ll_status run(ll_call *call)
     const char *given = ll_call_flag(call, "runtime") ? ll_call_flag(call, "runtime") : job.file.runtime;
     if (!given)
         return ll_fail(LL_EUSAGE, "a contract binds to one runtime; name it with --runtime, or under `runtime:`");
-    LL_TRY(ll_session_open(&job.session, call));
+    LL_TRY(ll_flag_session(&job.session, call));
     LL_TRY(find_runtime(&job, given));
     LL_TRY(ll_session_author(&author, &job.session));
     if (!author->roles[LL_ROLE_OWNER])

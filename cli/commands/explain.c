@@ -1,8 +1,11 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "cli/trail/codes.h"
 #include "cli/trail/trail.h"
+#include "cli/views/judging.h"
+#include "cli/views/unjudged.h"
 
 static const char *text_at(const json_t *basis, const char *part)
 {
@@ -29,7 +32,7 @@ static ll_status explain_rows(ll_call *call, const ll_glossary *glossary)
 {
     ll_judging job;
     json_t *basis = NULL, *rows = NULL;
-    LL_TRY(ll_judging_run(&job, call));
+    LL_TRY(ll_flag_judge(&job, call));
     LL_TRY(ll_judging_basis(&basis, &job));
     LL_TRY(ll_json_keep(&rows, call->arena, json_array()));
     LL_EACH (one, job.cases) {

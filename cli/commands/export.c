@@ -14,21 +14,22 @@
  */
 static ll_status choose(ll_digests *out, ll_judging *job, ll_call *call, bool salvaging)
 {
-    const char *decision = ll_call_flag(call, "decision"), *evidence = ll_call_flag(call, "evidence");
+    const char *decision = ll_call_flag(call, "decision");
+    ll_check_request request = ll_flag_check_request(call);
     bool subject = call->operands.count || call->rest.count || ll_call_flag(call, "file");
     *out = (ll_digests){0};
     if (subject + (decision != NULL) + (salvaging || ll_call_flag(call, "all")) != 1)
         return ll_fail(LL_EUSAGE, "export takes a subject as `check` does, or --decision ID, or --all, or --salvage");
     if (subject) {
-        LL_TRY(ll_judging_traced(out, job, call));
+        LL_TRY(ll_judging_traced(out, job, call->arena, &request));
         LL_EACH (one, job->unjudged)
             ll_print_notice(ll_format(call->arena, "%s was not judged, so the bundle has nothing on it: %s",
                                       ll_unjudged_title(call->arena, one), one->why));
         return ll_judging_audit(job);
     }
-    *job = (ll_judging){.call = call};
-    LL_TRY(decision ? ll_session_open(&job->session, call) : ll_session_open_unread(&job->session, call));
-    LL_TRY(evidence ? ll_import_folder(&job->session, evidence) : LL_OK);
+    *job = (ll_judging){.arena = call->arena};
+    LL_TRY((decision ? ll_session_open : ll_session_open_unread)(&job->session, call->arena, &request.session));
+    LL_TRY(!decision && request.session.evidence ? ll_import_folder(&job->session, request.session.evidence) : LL_OK);
     if (!salvaging && ll_judging_audit(job) != LL_OK)
         return ll_fail(LL_ERROR, "%s, and `loadline export --salvage` saves the rest", ll_error());
     return decision ? ll_decision_records(out, &job->session, decision)

@@ -53,7 +53,7 @@ static ll_status run(ll_call *call)
     uint64_t seconds = 0;
     LL_TRY(ll_call_timeout(&seconds, call, 0, UINT32_MAX));
     LL_TRY(read_flags(&job, call));
-    LL_TRY(ll_session_open(&job.session, call));
+    LL_TRY(ll_flag_session(&job.session, call));
     LL_TRY(ll_gate_begin(&job, ll_call_flag(call, "model")));
     ll_status status = ll_gate_child_run(&outcome, call->arena, &call->rest, seconds * 1000,
                                          call->json ? STDERR_FILENO : STDOUT_FILENO);

@@ -1,6 +1,7 @@
 #include "core/records/import.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/views/record.h"
 
 enum {
@@ -12,7 +13,7 @@ static ll_status run(ll_call *call)
     ll_session session;
     ll_import_receipt receipt;
     ll_records records = {0};
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_import(&receipt, &session, &call->operands));
     for (size_t i = 0; i < receipt.first.count && (call->json || receipt.records <= MOST_PRINTED); i++) {
         ll_record record;

@@ -2,6 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
 #include "cli/flags.h"
+#include "cli/views/cause.h"
 #include "cli/views/record.h"
 #include "core/records/superseded.h"
 
@@ -69,6 +70,19 @@ done:
     return status;
 }
 
+static void print_superseded(ll_buffer *out, const ll_superseded_list *list)
+{
+    ll_arena *arena = out->arena;
+    ll_buffer_puts(out, list->count ? "\n" : "");
+    LL_EACH (move, *list)
+        ll_print_item(
+            out, move == list->items ? "superseded" : "", LL_VERDICT_COLUMN,
+            ll_format(arena, "%s has meant %.12s since %.10s, which has %s. It inherits nothing from the %s of %.12s.",
+                      move->now->name, ll_binding_target(move->now)->hex, ll_time_text(arena, move->now->from),
+                      ll_plural(arena, move->gathered, "record"), ll_plural(arena, move->left.count, "record"),
+                      ll_binding_target(move->was)->hex));
+}
+
 static ll_status run(ll_call *call)
 {
     ll_session session;
@@ -76,7 +90,7 @@ static ll_status run(ll_call *call)
     const char *type = NULL;
     ll_superseded_list moved = {0};
     LL_TRY(read_type(&type, call));
-    LL_TRY(ll_flag_evidence(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(find_records(&ids, &session, type));
     LL_TRY(type ? LL_OK : ll_superseded_find(&moved, &session, ll_now()));
     LL_EACH (id, ids)
@@ -89,7 +103,7 @@ static ll_status run(ll_call *call)
     }
     if (!ids.count)
         ll_buffer_printf(&call->out, "The ledger has no %srecords.\n", type ? "such " : "");
-    ll_superseded_print(&call->out, &moved);
+    print_superseded(&call->out, &moved);
     return LL_OK;
 }
 

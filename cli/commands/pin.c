@@ -41,7 +41,7 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_flag_capability(&from, call, "from"));
     LL_TRY(ll_flag_text(&pin.reason, call, "reason"));
     LL_TRY(ll_flag_expiry(&pin.expires, call, pin.made));
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(ll_scan_operand(&file, call->arena, &evidence, call->operands.items[0]));
     LL_TRY(aim(&pin, call->arena, &evidence, file, from));

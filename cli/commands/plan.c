@@ -1,32 +1,18 @@
+#include "cli/views/plan.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "core/planning.h"
 
-enum {
-    USUAL_MOST_DEVICES = 64
-};
-
-static ll_status read_goal(ll_plan_goal *goal, const ll_call *call, const ll_options *options)
-{
-    ll_split_sizes given;
-    *goal = (ll_plan_goal){.options = options, .concurrency = 1, .most_devices = USUAL_MOST_DEVICES, .sizes = 1};
-    LL_TRY(ll_flag_count(&goal->concurrency, call, "concurrency", UINT32_MAX));
-    LL_TRY(ll_flag_count(&goal->per_host, call, "devices-per-host", LL_MOST_PLANNED_DEVICES));
-    LL_TRY(ll_flag_count(&goal->most_devices, call, "max-devices", LL_MOST_PLANNED_DEVICES));
-    LL_TRY(ll_split_resolve(&given, options, 1));
-    return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no rank to plan for");
-}
-
 static ll_status run(ll_call *call)
 {
-    ll_planning job = {.request = {.folder = "."}};
-    ll_plans *plans = &job.plans;
-    LL_TRY(ll_request_amend(&job.request, call));
-    LL_TRY(ll_request_options(&plans->options, call->arena, &job.request));
-    LL_TRY(read_goal(&plans->goal, call, &plans->options));
-    LL_TRY(ll_flag_evidence(&job.session, call));
-    LL_TRY(ll_planning_run(&job, call));
-    call->exit_code = ll_plans_best(plans) ? 0 : ll_standing_exit_code(ll_plans_obstacle(plans));
+    ll_plan_request request = {ll_flag_overrides(call), .at = ll_call_flag(call, "at"),
+                               .session = ll_flag_session_options(call)};
+    ll_planning job;
+    const ll_plans *plans = &job.plans;
+    LL_TRY(ll_flag_count(&request.concurrency, call, "concurrency", UINT32_MAX));
+    LL_TRY(ll_flag_count(&request.per_host, call, "devices-per-host", LL_MOST_PLANNED_DEVICES));
+    LL_TRY(ll_flag_count(&request.most_devices, call, "max-devices", LL_MOST_PLANNED_DEVICES));
+    LL_TRY(ll_planning_run(&job, &call->exit_code, call->arena, &request));
     if (call->json)
         return ll_call_print_json(call, ll_plans_json(call->arena, plans));
     ll_plans_print(&call->out, plans);

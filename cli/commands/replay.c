@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
+#include "cli/views/judging.h"
 
 static void print_doubts(ll_buffer *out, const ll_replay *replay)
 {
@@ -41,7 +42,9 @@ static void print_replay(ll_buffer *out, const ll_replay *replay)
 static ll_status run(ll_call *call)
 {
     ll_replay replay;
-    LL_TRY(ll_replay_run(&replay, call, call->operands.items[0]));
+    ll_session reader;
+    LL_TRY(ll_flag_session(&reader, call));
+    LL_TRY(ll_replay_run(&replay, &reader, call->operands.items[0]));
     bool confirmed = ll_replay_is_confirmed(&replay);
     call->exit_code = confirmed ? 0 : ll_standing_exit_code(LL_CALIBRATION_REQUIRED);
     if (call->json)

@@ -25,7 +25,7 @@ static ll_status run(ll_call *call)
     ll_markup markup = LL_MARKDOWN;
     LL_TRY(choose_markup(&markup, call));
     LL_TRY(ll_flag_output(&path, call, "out"));
-    LL_TRY(ll_judging_run(&job, call));
+    LL_TRY(ll_flag_judge(&job, call));
     LL_TRY(ll_report_gather(&page, &job, title ? title : "Deployments"));
     if (call->json)
         return ll_call_print_json(call, json_incref(page.data));

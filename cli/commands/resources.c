@@ -68,8 +68,8 @@ static ll_status run(ll_call *call)
     uint64_t owed = 0;
     if (ll_capabilities_parse(&required, call->arena, &given) != LL_OK)
         return ll_wrap(LL_EUSAGE, "--require");
-    LL_TRY(ll_session_moment(&at, call));
-    LL_TRY(ll_flag_evidence(&session, call));
+    LL_TRY(ll_session_moment(&at, ll_call_flag(call, "at")));
+    LL_TRY(ll_flag_session(&session, call));
     required = given.count ? required : session.policy.capabilities;
     LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(choose_files(&files, call, &evidence));

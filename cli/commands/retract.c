@@ -12,7 +12,7 @@ static ll_status run(ll_call *call)
     if (call->operands.count + ll_call_flags(call, "key").count + ll_call_flags(call, "producer").count != 1)
         return ll_fail(LL_EUSAGE, "retract takes one ID, one --key or one --producer");
     LL_TRY(ll_flag_text(&reason, call, "reason"));
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_retract(&done, &session, scope, key ? key : producer ? producer : call->operands.items[0], reason));
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss ss so}", "id", done.record.id.hex, "retracts",

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "core/records/sealing.h"
 
 static ll_status report(ll_call *call, const ll_sealing *job, bool checking)
@@ -33,7 +34,7 @@ static ll_status run(ll_call *call)
     ll_session session;
     ll_sealing job;
     bool checking = ll_call_flag(call, "check");
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_sealing_run(&job, &session, call->operands.items[0], checking, ll_call_flag(call, "full")));
     return report(call, &job, checking);
 }

@@ -123,7 +123,7 @@ static ll_status run(ll_call *call)
     ll_census_view view;
     ll_runtime_view runtime = {0};
     LL_TRY(ll_flags_exclude(call, "envelope proof carrier"));
-    LL_TRY(ll_flag_evidence(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     if (ll_call_flag(call, "carrier"))
         return print_carrier(call, &session);
     LL_TRY(find(&id, &runtime, &session, call->operands.items[0]));

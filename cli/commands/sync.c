@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "core/records/overridden.h"
 #include "core/session.h"
 #include "receipts/keyring.h"
@@ -63,7 +64,7 @@ static ll_status run(ll_call *call)
     ll_sync_report report;
     int64_t mark = 0;
     LL_TRY(read_request(&request, call));
-    LL_TRY(ll_session_open(&session, call));
+    LL_TRY(ll_flag_session(&session, call));
     request.head_age = head_age_of(&session);
     LL_TRY(ll_ledger_mark(&mark, session.ledger));
     LL_TRY(ll_sync(&report, session.ledger, &request));

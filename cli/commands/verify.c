@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "core/session.h"
 #include "ledger/audit.h"
 
@@ -60,7 +61,8 @@ static ll_status open_existing(ll_session *out, const ll_call *call)
     LL_TRY(ll_ledger_locate(&folder, call->arena, ll_call_flag(call, "ledger")));
     if (!ll_exists(ll_path_join(call->arena, folder, LL_LEDGER_FILE)))
         return ll_fail(LL_ERROR, "there is no ledger in %s; name one with --ledger DIR", folder);
-    return ll_session_open_unread(out, call);
+    ll_session_options options = ll_flag_session_options(call);
+    return ll_session_open_unread(out, call->arena, &options);
 }
 
 static ll_status verify(ll_call *call)

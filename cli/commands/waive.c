@@ -35,7 +35,7 @@ static ll_status find_case(const ll_case **out, const ll_judging *job, const cha
     LL_EACH (one, job->cases) {
         const ll_candidate *row = &one->candidate;
         if (!name || ll_equal(row->name, name) ||
-            (row->space && ll_equal(ll_format(job->call->arena, "%s/%s", row->space, row->name), name))) {
+            (row->space && ll_equal(ll_format(job->arena, "%s/%s", row->space, row->name), name))) {
             *out = one;
             found++;
         }
@@ -45,7 +45,7 @@ static ll_status find_case(const ll_case **out, const ll_judging *job, const cha
             continue;
         if (!found)
             return ll_fail(LL_ERROR, "%s was not judged, so it owes nothing to waive: %s",
-                           ll_unjudged_title(job->call->arena, one), one->why);
+                           ll_unjudged_title(job->arena, one), one->why);
         found++;
     }
     return found == 1
@@ -63,7 +63,7 @@ static ll_status run(ll_call *call)
     LL_TRY(read_waiver(&waiver, call));
     if (ll_call_flag(call, "evidence") && !ll_call_flag(call, "ledger"))
         return ll_fail(LL_EUSAGE, "with --evidence there is no ledger to keep the waiver; name one with --ledger");
-    LL_TRY(ll_judging_run(&job, call));
+    LL_TRY(ll_flag_judge(&job, call));
     LL_TRY(find_case(&one, &job, ll_call_flag(call, "row")));
     if (one->candidate.altered)
         return ll_fail(LL_ERROR, "no waiver covers a deployment that changes its model or its runtime. %s",

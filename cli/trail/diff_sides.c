@@ -2,6 +2,7 @@
 #include "cli/trail/diff_standing.h"
 
 #include "base/text.h"
+#include "cli/flags.h"
 #include "core/checkpoint_store.h"
 #include "deploy/engine_flags.h"
 
@@ -14,14 +15,14 @@ enum {
 static ll_status judge(ll_judging **out, ll_call *call)
 {
     *out = ll_arena_alloc(call->arena, 1, sizeof **out);
-    return *out ? ll_judging_run(*out, call) : ll_fail_memory();
+    return *out ? ll_flag_judge(*out, call) : ll_fail_memory();
 }
 
 static ll_status follow(ll_diff_side *side, ll_judging *job, const ll_glossary *glossary, const ll_case *one)
 {
     ll_trail trail;
     LL_TRY(ll_trail_follow(&trail, job, glossary, &one->request, &one->row, side->at));
-    LL_PUSH(job->call->arena, side->trails, trail);
+    LL_PUSH(job->arena, side->trails, trail);
     return LL_OK;
 }
 
@@ -101,7 +102,7 @@ static void recall_stamps(ll_candidate *candidate, const ll_dossier *dossier, ll
 
 static ll_status recall_case(ll_diff_side *side, ll_judging *job, const ll_glossary *glossary, const ll_case *now)
 {
-    ll_case *then = ll_arena_alloc(job->call->arena, 1, sizeof *then);
+    ll_case *then = ll_arena_alloc(job->arena, 1, sizeof *then);
     ll_dossier dossier = {.session = &job->session};
     if (!then)
         return ll_fail_memory();

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "cli/views/verdict.h"
 #include "rules/engine/settings.h"
 
@@ -123,7 +124,7 @@ static void add_findings(entries *list, ll_arena *arena, const ll_trail *trail)
 /* A retraction is told of with the record that it withdraws. */
 static void add_records(entries *list, ll_arena *arena, const ll_trail *trail)
 {
-    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->call->arena, &trail->exhibits);
+    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->arena, &trail->exhibits);
     LL_EACH (exhibit, exhibits) {
         const char *part = with_strength(arena, "counts", exhibit->strength);
         LL_EACH (omission, trail->omissions)
@@ -258,14 +259,15 @@ static json_t *row_json(const side_row *row)
 
 static json_t *pair_json(const ll_call *call, const pair *rows)
 {
+    ll_session_options named = ll_flag_session_options(call);
     json_t *changes = json_array();
     LL_EACH (one, rows->changes) {
         const entry *either = one->new ? one->new : one->old;
-        changes = ll_json_push(changes, json_pack("{ss so so? so? so*}", "about", topic_names[either->about], "key",
-                                                  ll_json_text(either->key), "old",
-                                                  ll_json_text(one->old ? one->old->value : NULL), "new",
-                                                  ll_json_text(one->new ? one->new->value : NULL), "record",
-                                                  either->exhibit ? ll_exhibit_json(call, either->exhibit) : NULL));
+        changes = ll_json_push(
+            changes, json_pack("{ss so so? so? so*}", "about", topic_names[either->about], "key",
+                               ll_json_text(either->key), "old", ll_json_text(one->old ? one->old->value : NULL), "new",
+                               ll_json_text(one->new ? one->new->value : NULL), "record",
+                               either->exhibit ? ll_exhibit_json(call->arena, &named, either->exhibit) : NULL));
     }
     bool moved = !rows->old || !rows->new || rows->old->standing != rows->new->standing;
     const side_row *either = rows->old ? rows->old : rows->new;

@@ -2,6 +2,7 @@
 #ifndef LL_CLI_TRAIL_DIFF_STANDING_H
 #define LL_CLI_TRAIL_DIFF_STANDING_H
 
+#include "cli/common/call.h"
 #include "cli/trail/trail.h"
 
 /* Its rows are paired by name, and those without one by their order. */

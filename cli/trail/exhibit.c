@@ -89,36 +89,36 @@ const char *ll_exhibit_signer(const ll_exhibit *exhibit)
     return exhibit->signer ? exhibit->signer->name : "no trusted key";
 }
 
-static const char *passed_on(const ll_call *call, const char *flag)
+static const char *passed_on(ll_arena *arena, const char *flag, const char *value)
 {
-    const char *value = ll_call_flag(call, flag);
-    return value ? ll_format(call->arena, " --%s %s", flag, ll_shell_word(call->arena, value)) : "";
+    return value ? ll_format(arena, " --%s %s", flag, ll_shell_word(arena, value)) : "";
 }
 
-const char *ll_show_record_command(const ll_call *call, const ll_digest *id)
+const char *ll_show_record_command(ll_arena *arena, const ll_session_options *named, const ll_digest *id)
 {
-    return ll_format(call->arena, "loadline show %.12s%s%s", id->hex, passed_on(call, "ledger"),
-                     passed_on(call, "policy"));
+    return ll_format(arena, "loadline show %.12s%s%s", id->hex, passed_on(arena, "ledger", named->ledger),
+                     passed_on(arena, "policy", named->policy));
 }
 
-const char *ll_show_carrier_command(const ll_call *call, const ll_digest *id)
+const char *ll_show_carrier_command(ll_arena *arena, const ll_session_options *named, const ll_digest *id)
 {
-    return ll_format(call->arena, "loadline show --carrier %s%s", id->hex, passed_on(call, "ledger"));
+    return ll_format(arena, "loadline show --carrier %s%s", id->hex, passed_on(arena, "ledger", named->ledger));
 }
 
-json_t *ll_exhibit_json(const ll_call *call, const ll_exhibit *exhibit)
+json_t *ll_exhibit_json(ll_arena *arena, const ll_session_options *named, const ll_exhibit *exhibit)
 {
     const ll_record *record = &exhibit->record;
     const ll_trusted_key *signer = exhibit->signer;
     json_t *raws = json_array();
     LL_EACH (raw, exhibit->raws)
-        raws = ll_json_push(raws, json_pack("{so ss so}", "what", ll_json_text(raw->what), "sha256", raw->id.hex,
-                                            "show_with", ll_json_text(ll_show_carrier_command(call, &raw->id))));
+        raws =
+            ll_json_push(raws, json_pack("{so ss so}", "what", ll_json_text(raw->what), "sha256", raw->id.hex,
+                                         "show_with", ll_json_text(ll_show_carrier_command(arena, named, &raw->id))));
     return json_pack("{ss ss so ss? so? so? ss? so? so so}", "id", record->id.hex, "kind",
                      ll_kind_about(record->kind)->name, "about", ll_json_text(record->subject_name), "strength",
                      ll_strength_name(exhibit->strength), "producer", ll_json_text(record->producer),
                      "producer_version", ll_json_text(record->producer_version), "observed_at",
-                     record->observed_at ? ll_time_text(call->arena, record->observed_at) : NULL, "signer",
+                     record->observed_at ? ll_time_text(arena, record->observed_at) : NULL, "signer",
                      signer ? json_pack("{so ss}", "name", ll_json_text(signer->name), "key_id", signer->id) : NULL,
-                     "show_with", ll_json_text(ll_show_record_command(call, &record->id)), "carriers", raws);
+                     "show_with", ll_json_text(ll_show_record_command(arena, named, &record->id)), "carriers", raws);
 }

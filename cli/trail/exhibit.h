@@ -26,10 +26,10 @@ const ll_exhibit *ll_exhibits_find(const ll_exhibits *exhibits, const ll_digest 
 ll_exhibits ll_exhibits_by_time(ll_arena *arena, const ll_exhibits *exhibits);
 /* A key's name, or that no trusted key signed it. */
 const char *ll_exhibit_signer(const ll_exhibit *exhibit);
-/* "loadline show ...", with the call's --ledger and --policy. */
-const char *ll_show_record_command(const ll_call *call, const ll_digest *id);
-const char *ll_show_carrier_command(const ll_call *call, const ll_digest *id);
+/* "loadline show ...", with the --ledger and --policy that were given. */
+const char *ll_show_record_command(ll_arena *arena, const ll_session_options *named, const ll_digest *id);
+const char *ll_show_carrier_command(ll_arena *arena, const ll_session_options *named, const ll_digest *id);
 /* A new value, or NULL. */
-json_t *ll_exhibit_json(const ll_call *call, const ll_exhibit *exhibit);
+json_t *ll_exhibit_json(ll_arena *arena, const ll_session_options *named, const ll_exhibit *exhibit);
 
 #endif

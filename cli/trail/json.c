@@ -87,12 +87,12 @@ static json_t *remedies_json(const ll_trail *trail)
 
 json_t *ll_trail_json(const ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     json_t *records = json_array();
-    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->call->arena, &trail->exhibits);
+    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->arena, &trail->exhibits);
     LL_EACH (exhibit, exhibits)
-        records = ll_json_push(records, ll_exhibit_json(trail->job->call, exhibit));
+        records = ll_json_push(records, ll_exhibit_json(trail->job->arena, &trail->job->session.options, exhibit));
     return json_pack("{ss so? ss ss so so so so so so so so}", "standing", ll_standing_name(row->standing), "name",
                      ll_json_text(row->candidate->name), "title", ll_row_title(arena, row), "gist", ll_row_gist(row),
                      "because", reasons_json(arena, trail, true), "also", reasons_json(arena, trail, false), "subject",

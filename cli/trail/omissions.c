@@ -25,8 +25,8 @@ static void omit(ll_trail *trail, ll_omission omission)
 {
     if (ll_digests_have(&trail->omitted, &omission.record))
         return;
-    ll_digests_add(&trail->omitted, trail->job->call->arena, &omission.record);
-    LL_PUSH(trail->job->call->arena, trail->omissions, omission);
+    ll_digests_add(&trail->omitted, trail->job->arena, &omission.record);
+    LL_PUSH(trail->job->arena, trail->omissions, omission);
 }
 
 static void omit_for(ll_trail *trail, ll_omission_kind why, const ll_digest *id, const char *text)
@@ -36,7 +36,7 @@ static void omit_for(ll_trail *trail, ll_omission_kind why, const ll_digest *id,
 
 static ll_status omit_retracted(ll_trail *trail, const ll_passed_over *passed)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_exhibit retraction;
     LL_TRY(ll_exhibit_load(&retraction, &trail->job->session, &passed->retraction));
     const ll_record *record = &retraction.record;
@@ -55,7 +55,7 @@ static ll_status omit_retracted(ll_trail *trail, const ll_passed_over *passed)
 
 static ll_status omit_untrusted(ll_trail *trail, const ll_digest *id)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_exhibit found;
     LL_TRY(ll_exhibit_load(&found, &trail->job->session, id));
     const char *role = ll_role_names[ll_role_for(found.record.kind)];
@@ -82,7 +82,7 @@ static ll_status omit_uncounted(ll_trail *trail, const ll_passed_list *list)
 
 static void omit_launches(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_time age = trail->job->session.policy.requirements.evidence_age;
     LL_EACH (match, trail->row->launches) {
         const ll_launch *launch = match->launch;
@@ -118,7 +118,7 @@ static const ll_finding *finding_for(const ll_row *row, const ll_reading *readin
 /* A runtime's answers about other models do not bear on this one, and are not listed. */
 static void omit_reading(ll_trail *trail, const ll_reading *reading)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     const ll_finding *finding = finding_for(row, reading);
     bool scoped = ll_digest_is_set(&reading->scope);
@@ -158,7 +158,7 @@ const char *ll_trail_model_name(ll_arena *arena, const ll_request *request, cons
 
 static ll_status omit_runtime_meaning(ll_trail *trail, const ll_binding *binding)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_digest *digest = ll_runtime_primary(&binding->runtime);
     ll_dossier former = {.session = &trail->job->session};
     ll_runtime runtime;
@@ -206,7 +206,7 @@ static ll_status omit_checkpoint_meanings(ll_trail *trail)
 
 static ll_status omit_waivers(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_digest subject;
     if (!trail->dossier.evidence.waivers.count)
         return LL_OK;
@@ -246,7 +246,7 @@ static void group(ll_trail *trail)
     for (unsigned why = 0; why < LL_COUNT(ll_omission_names); why++)
         for (size_t i = 0; i < count; i++)
             if (items[i].why == why)
-                LL_PUSH(trail->job->call->arena, trail->omissions, items[i]);
+                LL_PUSH(trail->job->arena, trail->omissions, items[i]);
 }
 
 ll_status ll_trail_find_omissions(ll_trail *trail)

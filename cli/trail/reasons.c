@@ -20,14 +20,14 @@ static ll_status add_reason(ll_trail *trail, ll_reason reason, bool lawful)
     if (term && !reason.rules.count)
         reason.rules = term->rules;
     if (lawful)
-        LL_TRY(ll_laws_behind(&reason.laws, trail->job->call->arena, term, reason.text, trail->row));
-    LL_PUSH(trail->job->call->arena, trail->reasons, reason);
+        LL_TRY(ll_laws_behind(&reason.laws, trail->job->arena, term, reason.text, trail->row));
+    LL_PUSH(trail->job->arena, trail->reasons, reason);
     return LL_OK;
 }
 
 static ll_status add_cause(ll_trail *trail, const ll_cause *cause)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_reason reason = {.kind = LL_REASON_CAUSE,
                         .code = ll_cause_name(cause->code),
                         .text = cause->text,
@@ -60,7 +60,7 @@ static bool decides(const ll_finding *finding, const ll_row *row)
 
 static ll_status add_finding(ll_trail *trail, const ll_finding *finding)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_reason reason = {.kind = LL_REASON_QUESTION,
                         .code = ll_question_names[finding->question],
                         .text = finding->detail ? ll_format(arena, "%s; %s", finding->text, finding->detail)
@@ -83,7 +83,7 @@ static ll_status add_finding(ll_trail *trail, const ll_finding *finding)
 /* An owed question is a reason already, unless there is a waiver to tell of. */
 static ll_status add_obligation(ll_trail *trail, const ll_obligation *owed)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_waiver *waiver = owed->waiver;
     ll_reason reason = {.kind = LL_REASON_OBLIGATION, .code = owed->code, .text = owed->text, .decides = true};
     if (owed->required)
@@ -107,7 +107,7 @@ ll_status ll_trail_find_reasons(ll_trail *trail)
                                       .code = gap->what,
                                       .text = gap->text,
                                       .decides = row->standing == LL_MODELING_REQUIRED,
-                                      .rules = ll_split(trail->job->call->arena, "4", " ")},
+                                      .rules = ll_split(trail->job->arena, "4", " ")},
                           false));
     LL_EACH (finding, row->findings)
         LL_TRY(add_finding(trail, finding));

@@ -13,12 +13,12 @@ static void suggest(ll_trail *trail, const char *text, const char *command)
     LL_EACH (known, trail->remedies)
         if (command ? ll_equal(known->command, command) : ll_equal(known->text, text))
             return;
-    LL_PUSH(trail->job->call->arena, trail->remedies, (ll_remedy){.text = text, .command = command});
+    LL_PUSH(trail->job->arena, trail->remedies, (ll_remedy){.text = text, .command = command});
 }
 
 static void suggest_named(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     LL_EACH (cause, row->causes)
         if (cause->fix)
@@ -61,7 +61,7 @@ typedef struct {
 static ll_status try_one(ll_trail *trail, supposition change, const char *text)
 {
     ll_judging *job = trail->job;
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     ll_dossier dossier = {.session = &job->session};
     ll_candidate candidate = *trail->row->candidate;
     ll_digests hidden = {0};
@@ -88,7 +88,7 @@ static const char *named(ll_arena *arena, const ll_record *record)
 
 static ll_status try_omitted(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_strings runtimes = {0};
     size_t added = 0;
     LL_EACH (omission, trail->omissions) {
@@ -110,7 +110,7 @@ static ll_status try_omitted(ll_trail *trail)
 
 static ll_status try_retracting(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_digests ids = {0};
     LL_EACH (reason, trail->reasons)
         if (reason->decides && reason->kind == LL_REASON_QUESTION)
@@ -127,7 +127,7 @@ static ll_status try_retracting(ll_trail *trail)
 
 ll_status ll_trail_find_remedies(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_time age = trail->job->session.policy.requirements.evidence_age, stale = trail->row->served_at + age;
     suggest_named(trail);
     LL_TRY(try_omitted(trail));

@@ -7,12 +7,12 @@
 
 static void add_part(ll_trail *trail, const char *part, const char *text, ll_strength strength, ll_digests records)
 {
-    LL_PUSH(trail->job->call->arena, trail->subject, (ll_subject_part){part, text, strength, records});
+    LL_PUSH(trail->job->arena, trail->subject, (ll_subject_part){part, text, strength, records});
 }
 
 static void describe_checkpoint(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     const char *label = ll_checkpoint_label(arena, checkpoint);
@@ -38,11 +38,11 @@ static ll_digests runtime_records(ll_strength *strongest, const ll_trail *trail)
     ll_digests kept = {0}, own = {0};
     LL_EACH (match, trail->row->launches)
         if (!match->differs)
-            LL_PUSH(trail->job->call->arena, own, match->launch->record);
+            LL_PUSH(trail->job->arena, own, match->launch->record);
     ll_digests_sort(&own);
     LL_EACH (binding, trail->dossier.evidence.bindings)
         if (ll_digests_have(&runtime->evidence, &binding->record))
-            ll_digests_add(&kept, trail->job->call->arena, &binding->record);
+            ll_digests_add(&kept, trail->job->arena, &binding->record);
     LL_EACH (fact, trail->dossier.evidence.runtimes) {
         if (!ll_runtime_binds(&fact->digests, &runtime->digests))
             continue;
@@ -50,11 +50,11 @@ static ll_digests runtime_records(ll_strength *strongest, const ll_trail *trail)
             fallback = fallback ? fallback : fact;
             continue;
         }
-        ll_digests_add(&kept, trail->job->call->arena, &fact->record);
+        ll_digests_add(&kept, trail->job->arena, &fact->record);
         *strongest = fact->strength > *strongest ? fact->strength : *strongest;
     }
     if (fallback && fallback->strength > *strongest) {
-        ll_digests_add(&kept, trail->job->call->arena, &fallback->record);
+        ll_digests_add(&kept, trail->job->arena, &fallback->record);
         *strongest = fallback->strength;
     }
     return kept;
@@ -67,7 +67,7 @@ static void describe_runtime(ll_trail *trail)
                                         [LL_RUNTIME_STOCK] = ", the stock release",
                                         [LL_RUNTIME_RECORDED] = "",
                                         [LL_RUNTIME_UNRECORDED] = ", which has no record"};
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_runtime *runtime = &trail->row->runtime;
     const char *label = ll_runtime_label(arena, runtime);
     ll_strength strength = runtime->kind == LL_RUNTIME_STOCK ? LL_CITED : LL_STRENGTH_NONE;
@@ -79,7 +79,7 @@ static void describe_runtime(ll_trail *trail)
 
 static void describe_device(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_device *device = trail->row->device;
     ll_buffer text = {.arena = arena};
     ll_buffer_puts(&text, ll_row_topology_text(arena, trail->row));
@@ -93,12 +93,12 @@ static void describe_device(ll_trail *trail)
 static void add_figure(ll_trail *trail, const char *label, ll_interval bytes, ll_strength strength, const char *from)
 {
     if (bytes.high)
-        LL_PUSH(trail->job->call->arena, trail->figures, (ll_figure){label, bytes, false, strength, from});
+        LL_PUSH(trail->job->arena, trail->figures, (ll_figure){label, bytes, false, strength, from});
 }
 
 static void find_derived_figures(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     const ll_assessment *laws = &row->laws;
     ll_strength strength = laws->binding ? LL_CITED : LL_STRENGTH_NONE;
@@ -122,7 +122,7 @@ static void find_derived_figures(ll_trail *trail)
 
 static void find_figures(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     const ll_device *device = row->device;
     if (device) {

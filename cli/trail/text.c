@@ -106,15 +106,16 @@ static void print_signature(ll_buffer *out, const ll_exhibit *exhibit)
          record->producer_version ? record->producer_version : "", ll_exhibit_signer(exhibit));
 }
 
-static void print_exhibit(ll_buffer *out, const ll_call *call, const ll_exhibit *exhibit)
+static void print_exhibit(ll_buffer *out, const ll_session_options *named, const ll_exhibit *exhibit)
 {
     const ll_record *record = &exhibit->record;
     line(out, ll_format(out->arena, "%.12s", record->id.hex), "%s%s of %s", ll_kind_about(record->kind)->name,
          aside(out->arena, ll_strength_name(exhibit->strength)), record->subject_name);
     print_signature(out, exhibit);
-    line(out, "", "$ %s", ll_show_record_command(call, &record->id));
+    line(out, "", "$ %s", ll_show_record_command(out->arena, named, &record->id));
     for (size_t i = 0; i < exhibit->raws.count && i < MOST_RAWS; i++)
-        line(out, i ? "" : "  raw bytes", "$ %s  # %s", ll_show_carrier_command(call, &exhibit->raws.items[i].id),
+        line(out, i ? "" : "  raw bytes", "$ %s  # %s",
+             ll_show_carrier_command(out->arena, named, &exhibit->raws.items[i].id),
              ll_shell_word(out->arena, exhibit->raws.items[i].what));
     if (exhibit->raws.count > MOST_RAWS)
         line(out, "", "and %zu more; --json lists them all", exhibit->raws.count - MOST_RAWS);
@@ -123,11 +124,11 @@ static void print_exhibit(ll_buffer *out, const ll_call *call, const ll_exhibit 
 static void print_records(ll_buffer *out, const ll_trail *trail)
 {
     ll_buffer_puts(out, trail->cited.count ? "\nRecords\n" : "");
-    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->call->arena, &trail->exhibits);
+    ll_exhibits exhibits = ll_exhibits_by_time(trail->job->arena, &trail->exhibits);
     LL_EACH (exhibit, exhibits)
         LL_EACH (id, trail->cited)
             if (ll_digest_same(id, &exhibit->record.id))
-                print_exhibit(out, trail->job->call, exhibit);
+                print_exhibit(out, &trail->job->session.options, exhibit);
 }
 
 static void print_omissions(ll_buffer *out, const ll_trail *trail)
@@ -140,9 +141,10 @@ static void print_omissions(ll_buffer *out, const ll_trail *trail)
         line(out, ll_omission_names[omission->why], "%s %.12s: %s", ll_kind_about(exhibit->record.kind)->name,
              omission->record.hex, omission->text);
         print_signature(out, exhibit);
-        line(out, "", "$ %s", ll_show_record_command(trail->job->call, &omission->record));
+        line(out, "", "$ %s", ll_show_record_command(out->arena, &trail->job->session.options, &omission->record));
         if (ll_digest_is_set(&omission->retraction))
-            line(out, "  retraction", "$ %s", ll_show_record_command(trail->job->call, &omission->retraction));
+            line(out, "  retraction", "$ %s",
+                 ll_show_record_command(out->arena, &trail->job->session.options, &omission->retraction));
     }
     if (trail->abridged)
         line(out, "", "and %zu more like these; --json lists them all", trail->abridged);

@@ -3,12 +3,12 @@
 static void cite(ll_trail *trail, const ll_digests *ids)
 {
     LL_EACH (id, *ids)
-        ll_digests_add(&trail->cited, trail->job->call->arena, id);
+        ll_digests_add(&trail->cited, trail->job->arena, id);
 }
 
 static ll_status load_exhibits(ll_trail *trail)
 {
-    ll_arena *arena = trail->job->call->arena;
+    ll_arena *arena = trail->job->arena;
     ll_digests ids = {0};
     LL_EACH (id, trail->cited)
         LL_PUSH(arena, ids, *id);

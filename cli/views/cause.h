@@ -1,9 +1,8 @@
-/* Causes and warnings, in text and in JSON. */
+/* Causes in text. */
 #ifndef LL_CLI_VIEWS_CAUSE_H
 #define LL_CLI_VIEWS_CAUSE_H
 
-#include "receipts/json.h"
-#include "rules/common/cause.h"
+#include "core/json/verdict.h"
 
 /* Where the text of a verdict's items begins. */
 enum {
@@ -12,8 +11,5 @@ enum {
 
 /* Of many causes with one code, only the first few are spelled out. */
 void ll_causes_print(ll_buffer *out, const ll_causes *causes);
-/* New values, or NULL. */
-json_t *ll_causes_json(const ll_causes *causes);
-json_t *ll_warnings_json(const ll_warnings *warnings);
 
 #endif

@@ -1,4 +1,4 @@
-/* A forecast, in text and in JSON. */
+/* A forecast in text. */
 #ifndef LL_CLI_VIEWS_FORECAST_H
 #define LL_CLI_VIEWS_FORECAST_H
 
@@ -8,7 +8,5 @@
 void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast);
 /* "34.1-36.9 GiB" */
 const char *ll_forecast_size_text(ll_arena *arena, const ll_forecast *forecast);
-/* A new value, or NULL where none was made. */
-json_t *ll_forecast_json(const ll_forecast *forecast);
 
 #endif

@@ -1,4 +1,4 @@
-/* What launches say about a row, for a person and as JSON. */
+/* What launches say about a row, in text. */
 #ifndef LL_CLI_VIEWS_LAUNCH_H
 #define LL_CLI_VIEWS_LAUNCH_H
 
@@ -8,9 +8,6 @@
 void ll_kv_print(ll_buffer *out, const ll_row *row);
 /* The nearest launches of other subjects, where none is of this one. */
 void ll_other_launches_print(ll_buffer *out, const ll_row *row);
-/* New values; the first is NULL without a KV fact. */
-json_t *ll_kv_json(const ll_row *row);
-json_t *ll_launches_json(const ll_row *row);
 /* Tells standard error of our own variables that a launch from this shell would count, and the row does not have. */
 void ll_note_own_variables(ll_arena *arena, const ll_row *row);
 /* Where a recorded launch may count with less than another launch: what it takes. Else NULL. */

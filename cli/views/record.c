@@ -21,14 +21,6 @@ const char *ll_record_weight(const ll_session *session, const ll_record *record)
     return !is_trusted(session, record) ? "untrusted" : strength ? strength : "not folded";
 }
 
-int ll_record_compare_times(const void *a, const void *b)
-{
-    const ll_record *left = a, *right = b;
-    if (left->observed_at != right->observed_at)
-        return left->observed_at < right->observed_at ? -1 : 1;
-    return ll_digest_compare(&left->id, &right->id);
-}
-
 json_t *ll_record_json(const ll_session *session, const ll_record *record)
 {
     const ll_kind_info *kind = ll_kind_about(record->kind);

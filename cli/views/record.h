@@ -6,8 +6,6 @@
 
 /* Its strength, or why it has none: "retracted", "untrusted" or "not folded". */
 const char *ll_record_weight(const ll_session *session, const ll_record *record);
-/* For LL_SORT over records: the oldest first, whatever the order of arrival. */
-int ll_record_compare_times(const void *a, const void *b);
 /* New values, or NULL. */
 json_t *ll_record_json(const ll_session *session, const ll_record *record);
 json_t *ll_records_json(const ll_session *session, const ll_records *records);

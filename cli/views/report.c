@@ -53,7 +53,7 @@ static void note(ll_strings *list, ll_arena *arena, const char *text)
 static ll_status add_row(ll_report *page, const ll_case *one)
 {
     ll_judging *job = page->job;
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     const char *model = model_of(arena, one), *topology = ll_row_topology_text(arena, &one->row);
     ll_trail trail;
     json_t *row = NULL, *more = NULL;
@@ -84,7 +84,7 @@ static ll_status add_row(ll_report *page, const ll_case *one)
 
 static json_t *cell_json(const ll_report *page, const char *model, const char *topology)
 {
-    ll_arena *arena = page->job->call->arena;
+    ll_arena *arena = page->job->arena;
     json_t *rows = json_array();
     LL_EACH (one, page->job->cases)
         if (ll_equal(model_of(arena, one), model) && ll_equal(ll_row_topology_text(arena, &one->row), topology))
@@ -121,17 +121,16 @@ static json_t *tally_json(const ll_judging *job)
 
 ll_status ll_report_gather(ll_report *out, ll_judging *job, const char *title)
 {
-    ll_call *call = job->call;
     json_t *basis = NULL;
-    *out = (ll_report){.job = job, .glossary = ll_glossary_load(call->arena)};
+    *out = (ll_report){.job = job, .glossary = ll_glossary_load(job->arena)};
     LL_TRY(ll_judging_basis(&basis, job));
-    LL_TRY(ll_json_keep(&out->rows, call->arena, json_array()));
+    LL_TRY(ll_json_keep(&out->rows, job->arena, json_array()));
     LL_EACH (one, job->cases)
         LL_TRY(add_row(out, one));
     json_t *records = json_array();
     LL_EACH (exhibit, out->exhibits)
-        records = ll_json_push(records, ll_exhibit_json(call, exhibit));
-    return ll_json_keep(&out->data, call->arena,
+        records = ll_json_push(records, ll_exhibit_json(job->arena, &job->session.options, exhibit));
+    return ll_json_keep(&out->data, job->arena,
                         json_pack("{ss so ss so so sO so so so sO}", "schema", "loadline.report/1", "title",
                                   ll_json_text(title), "standing", ll_standing_name(ll_judging_worst(job)), "tally",
                                   tally_json(job), "topologies", ll_json_strings(&out->topologies), "rows", out->rows,

@@ -1,28 +1,21 @@
-/* A row's verdict, in text and in JSON. */
+/* A row's verdict in text. */
 #ifndef LL_CLI_VIEWS_VERDICT_H
 #define LL_CLI_VIEWS_VERDICT_H
 
-#include "rules/forecast/forecast.h"
-#include "rules/verdict.h"
+#include "core/json/verdict.h"
 
 void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast);
 /* "CALIBRATION REQUIRED" */
 const char *ll_standing_heading(ll_arena *arena, ll_standing standing);
 /* One sentence on the standing. */
 const char *ll_row_gist(const ll_row *row);
-/* "Pod/chat in namespace prod (chat.yaml)". Any part may be NULL, and with none so is the result. */
-const char *ll_row_label(ll_arena *arena, const char *name, const char *space, const char *file);
 /* "NAME: MODEL on TOPOLOGY, SETUP", on one line. */
 const char *ll_row_title(ll_arena *arena, const ll_row *row);
 /* "2 x h100-80gb" */
 const char *ll_row_topology_text(ll_arena *arena, const ll_row *row);
 /* "vllm 0.19.0, tp 2, context 8,192" */
 const char *ll_row_setup_text(ll_arena *arena, const ll_row *row);
-/* As asked for, else as measured, else the release's default. */
-ll_maybe ll_row_context(const ll_row *row);
 /* The capacity times the utilization; all zeros where either is unknown. */
 ll_interval ll_row_budget(const ll_row *row);
-/* A new value, or NULL. */
-json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast);
 
 #endif

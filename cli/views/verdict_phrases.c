@@ -51,14 +51,6 @@ static const char *device_label(ll_arena *arena, const ll_row *row)
                : row->device->name;
 }
 
-ll_maybe ll_row_context(const ll_row *row)
-{
-    const ll_context_option *asked = &row->candidate->options.context;
-    return asked->kind == LL_CONTEXT_GIVEN ? ll_some(asked->tokens)
-           : row->kv.context.known         ? row->kv.context
-                                           : row->laws.context;
-}
-
 ll_interval ll_row_budget(const ll_row *row)
 {
     bool undefined = false;
@@ -82,14 +74,6 @@ const char *ll_row_setup_text(ll_arena *arena, const ll_row *row)
     return ll_format(arena, "%s%s%s%s%s", runtime ? runtime : "", runtime ? ", " : "",
                      ll_split_text(arena, &row->split), context.known ? ", context " : "",
                      context.known ? ll_count_text(arena, context.value) : "");
-}
-
-const char *ll_row_label(ll_arena *arena, const char *name, const char *space, const char *file)
-{
-    if (!name)
-        return file;
-    name = space ? ll_format(arena, "%s in namespace %s", name, space) : name;
-    return file ? ll_format(arena, "%s (%s)", name, file) : name;
 }
 
 const char *ll_row_title(ll_arena *arena, const ll_row *row)

@@ -48,7 +48,7 @@ static int latest_first(const void *a, const void *b)
  */
 static ll_status gather(inquiry *it, ll_time at)
 {
-    bool present = at == it->site->job->at && !ll_call_flag(it->site->job->call, "at");
+    bool present = at == it->site->job->at && !it->site->job->request.at;
     ll_records records;
     ll_digest subject;
     LL_TRY(ll_digest_of(&subject, ll_span_of(it->demand->name)));

@@ -45,8 +45,8 @@ static ll_status change_request(supposition *it)
     ll_runtime runtime;
     ll_request_detach(&request);
     LL_TRY(ll_request_read(&request, it->arena, it->control->request, LL_CONTROL_REQUEST_KEYS));
-    LL_TRY(ll_judging_prepare(&prepared, &(ll_call){.arena = it->arena}, &(ll_deployments){.rows = {&request, 1, 1}},
-                              false));
+    LL_TRY(
+        ll_judging_prepare(&prepared, it->arena, &(ll_check_request){0}, &(ll_deployments){.rows = {&request, 1, 1}}));
     it->one = prepared.cases.items[0];
     after->checkpoint = before.checkpoint;
     after->stamps = before.stamps;
@@ -251,7 +251,7 @@ static ll_status change_evidence(supposition *it)
 ll_status ll_control_fold(const ll_row **out, const ll_judging *job, const ll_case *original, const ll_control *control,
                           const ll_digests *hidden)
 {
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     supposition *it = ll_arena_alloc(arena, 1, sizeof *it);
     if (!it)
         return ll_fail_memory();

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/flags.h"
 #include "deploy/deployed.h"
 #include "deploy/yaml.h"
 
@@ -84,7 +85,8 @@ static ll_status load(ll_deployments *out, reader *it, const char *given)
     }
     if (ll_equal(path, "-") && ll_equal(it->suite->path, "-"))
         return ll_fail(LL_EINVALID, "the suite and its 'file' cannot both be standard input");
-    LL_TRY(ll_deployments_load(out, it->call, path));
+    ll_overrides overrides = ll_flag_overrides(it->call);
+    LL_TRY(ll_deployments_load(out, it->arena, &overrides, path));
     LL_PUSH(it->arena, it->sources, (source){path, *out});
     LL_EACH (facts, out->facts)
         LL_PUSH(it->arena, it->suite->deployments.facts, *facts);

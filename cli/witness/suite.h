@@ -2,6 +2,7 @@
 #ifndef LL_CLI_WITNESS_SUITE_H
 #define LL_CLI_WITNESS_SUITE_H
 
+#include "cli/common/call.h"
 #include "cli/witness/control.h"
 
 typedef struct {

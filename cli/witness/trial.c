@@ -1,6 +1,7 @@
 #include "cli/witness/trial.h"
 
 #include "base/text.h"
+#include "cli/flags.h"
 
 /* A witness as it would be under a control. It has an arena of its own, since a fold takes far more than its outcome.
  */
@@ -34,7 +35,8 @@ static ll_status in_witness(const ll_suite_result *result, ll_arena *arena, cons
 static ll_status judge_rows(ll_suite_result *result, ll_call *call)
 {
     ll_judging *job = &result->job;
-    ll_status status = ll_judging_prepare(job, call, &result->suite->deployments, false);
+    ll_check_request request = ll_flag_check_request(call);
+    ll_status status = ll_judging_prepare(job, call->arena, &request, &result->suite->deployments);
     job->without_forecasts = true;
     status = status == LL_OK ? ll_judging_resolve(job) : status;
     status = status == LL_OK ? ll_judging_fold(job) : status;
@@ -63,12 +65,9 @@ static ll_status hear(hearing *out, ll_suite_result *result, const ll_witness *w
     LL_TRY(ll_arena_new(&out->arena));
     ll_arena *arena = out->arena;
     ll_judging *job = ll_arena_alloc(arena, 1, sizeof *job);
-    ll_call *call = ll_arena_alloc(arena, 1, sizeof *call);
-    LL_TRY(job && call ? LL_OK : ll_fail_memory());
+    LL_TRY(job ? LL_OK : ll_fail_memory());
     *job = result->job;
-    *call = *job->call;
-    job->call = call;
-    job->session.arena = call->arena = arena;
+    job->session.arena = job->arena = arena;
     LL_TRY(ll_control_hidden(&hidden, &job->session, control));
     ll_ledger_view(job->session.ledger, (ll_view){.hidden = &hidden});
     if (one) {
@@ -93,7 +92,7 @@ static const char *first_of(ll_arena *arena, const ll_misses *misses)
 static ll_status try_control(ll_control_result *out, ll_suite_result *result, const ll_witness *witness,
                              const ll_case *one, const hearing *plain)
 {
-    ll_arena *arena = result->job.call->arena;
+    ll_arena *arena = result->job.arena;
     const ll_control *control = out->control;
     hearing under;
     ll_misses unmet = {0};
@@ -126,7 +125,7 @@ done:
 /* A control counts only if the same steps without its mutation leave the witness green. */
 static ll_status try_controls(ll_testimony *told, ll_suite_result *result, const ll_case *one)
 {
-    ll_arena *arena = result->job.call->arena;
+    ll_arena *arena = result->job.arena;
     hearing plain = {0};
     ll_status status = LL_OK;
     if (told->witness->controls.count && !told->misses.count)
@@ -152,7 +151,7 @@ done:
 static ll_status try_row(ll_suite_result *result, const ll_witness *witness, const ll_case *one)
 {
     ll_judging *job = &result->job;
-    ll_arena *arena = job->call->arena;
+    ll_arena *arena = job->arena;
     ll_testimony told = {.witness = witness, .name = name_of(arena, witness, one), .row = one ? &one->row : NULL};
     told.notes = one ? one->request.warnings : told.notes;
     if (witness->gate) {

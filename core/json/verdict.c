@@ -1,9 +1,6 @@
-#include "cli/views/verdict.h"
+#include "core/json/verdict.h"
 
-#include "cli/views/cause.h"
-#include "cli/views/census.h"
-#include "cli/views/forecast.h"
-#include "cli/views/launch.h"
+#include "core/census.h"
 #include "receipts/capability.h"
 #include "rules/serve.h"
 
@@ -161,4 +158,12 @@ json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forec
         "cache", laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
         row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row), "installations",
         ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast", ll_forecast_json(forecast));
+}
+
+ll_maybe ll_row_context(const ll_row *row)
+{
+    const ll_context_option *asked = &row->candidate->options.context;
+    return asked->kind == LL_CONTEXT_GIVEN ? ll_some(asked->tokens)
+           : row->kv.context.known         ? row->kv.context
+                                           : row->laws.context;
 }

@@ -2,8 +2,9 @@
 #ifndef LL_CORE_RECORDS_RUNTIME_INTAKE_H
 #define LL_CORE_RECORDS_RUNTIME_INTAKE_H
 
-#include "cli/views/identity.h"
 #include "core/session.h"
+#include "receipts/identity.h"
+#include "rules/runtime.h"
 
 /* All but `given` may be absent. */
 typedef struct {
@@ -12,6 +13,17 @@ typedef struct {
     const char *files, *provenance;
     const char *source, *commit;
 } ll_runtime_offer;
+
+/* One runtime as it was recorded. */
+typedef struct {
+    ll_identity identity;
+    ll_strings names; /* bound to it */
+    ll_strings stock_hooks, mounts, notes;
+    ll_digest record;
+    bool added;
+    const char *builder; /* the trusted key that signed its provenance, or NULL */
+    ll_runtime runtime;  /* as all the ledger's evidence describes it now */
+} ll_identity_view;
 
 typedef LL_LIST(ll_identity_view) ll_identity_views;
 

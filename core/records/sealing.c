@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/views/record.h"
 #include "core/checkpoint_store.h"
 #include "core/resolve.h"
 #include "probes/checkpoint/seal.h"

@@ -1,15 +1,10 @@
 #include "core/records/superseded.h"
 
 #include "base/text.h"
-#include "cli/common/print.h"
 #include "core/dossier.h"
 #include "receipts/topics.h"
 
 #include <string.h>
-
-enum {
-    COLUMN = 13
-};
 
 static bool only_identifies(const ll_record *record, const ll_evidence *evidence)
 {
@@ -103,19 +98,6 @@ ll_status ll_superseded_find(ll_superseded_list *out, ll_session *session, ll_ti
             LL_TRY(consider(out, &dossier, (ll_superseded){.was = was, .now = now}));
     }
     return LL_OK;
-}
-
-void ll_superseded_print(ll_buffer *out, const ll_superseded_list *list)
-{
-    ll_arena *arena = out->arena;
-    ll_buffer_puts(out, list->count ? "\n" : "");
-    LL_EACH (move, *list)
-        ll_print_item(
-            out, move == list->items ? "superseded" : "", COLUMN,
-            ll_format(arena, "%s has meant %.12s since %.10s, which has %s. It inherits nothing from the %s of %.12s.",
-                      move->now->name, ll_binding_target(move->now)->hex, ll_time_text(arena, move->now->from),
-                      ll_plural(arena, move->gathered, "record"), ll_plural(arena, move->left.count, "record"),
-                      ll_binding_target(move->was)->hex));
 }
 
 json_t *ll_superseded_json(ll_arena *arena, const ll_superseded_list *list)

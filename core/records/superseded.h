@@ -14,7 +14,6 @@ typedef LL_LIST(ll_superseded) ll_superseded_list;
 
 /* Sorted by name, then by when it began to mean the old runtime. */
 ll_status ll_superseded_find(ll_superseded_list *out, ll_session *session, ll_time at);
-void ll_superseded_print(ll_buffer *out, const ll_superseded_list *list);
 /* A new value, or NULL. */
 json_t *ll_superseded_json(ll_arena *arena, const ll_superseded_list *list);
 

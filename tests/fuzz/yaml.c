@@ -18,7 +18,6 @@ static void hold_to_json(ll_arena *arena, const json_t *value)
 
 void ll_fuzz(ll_arena *arena, ll_span input)
 {
-    ll_call call = {.arena = arena};
     ll_deployments asked;
     ll_policy policy;
     json_t *value = NULL;
@@ -26,7 +25,7 @@ void ll_fuzz(ll_arena *arena, ll_span input)
         hold_to_json(arena, value);
         ll_policy_load(&policy, arena, own_file);
     }
-    if (ll_deployments_load(&asked, &call, own_file) != LL_OK)
+    if (ll_deployments_load(&asked, arena, &(ll_overrides){0}, own_file) != LL_OK)
         return;
     if (!asked.rows.count) /* evaluating nothing is never a pass */
         abort();

@@ -1,0 +1,105 @@
+#include "core/plans.h"
+
+#include "base/text.h"
+#include "core/json/verdict.h"
+
+#include <inttypes.h>
+
+const ll_proposal *ll_plans_best(const ll_plans *plans)
+{
+    return plans->devices.count && plans->devices.items[0].proposals.count ? plans->devices.items[0].proposals.items
+                                                                           : NULL;
+}
+
+ll_standing ll_plans_obstacle(const ll_plans *plans)
+{
+    ll_standing standing = LL_REFUSED_STRUCTURALLY;
+    LL_EACH (plan, plans->devices) {
+        if (!plan->binding)
+            return LL_CALIBRATION_REQUIRED;
+        if (plan->measured)
+            standing = LL_MEASURED_INCOMPATIBLE;
+    }
+    return standing;
+}
+
+const char *ll_proposal_topology(ll_arena *arena, const ll_plan *plan, const ll_proposal *proposal)
+{
+    const char *host = plan->device->host;
+    const char *hosts = proposal->hosts > 1 || host ? ll_format(arena, "%" PRIu64 "x", proposal->hosts) : "";
+    return ll_format(arena, "%s%" PRIu64 "x%s", hosts, proposal->per_host, host ? host : plan->device->name);
+}
+
+ll_joining ll_proposal_joining(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
+{
+    return ll_joining_choose(arena, plans->rulebook->profiles, &plans->options, &proposal->split, proposal->per_host,
+                             proposal->assessment.release);
+}
+
+const char *ll_proposal_command(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
+{
+    return ll_serve_command(arena, plans->rulebook->profiles, &plans->checkpoint, &plans->options, &proposal->split,
+                            ll_proposal_joining(arena, plans, proposal));
+}
+
+const char *ll_proposal_worker_command(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
+{
+    return ll_serve_worker_command(arena, ll_proposal_command(arena, plans, proposal),
+                                   ll_proposal_joining(arena, plans, proposal));
+}
+
+const char *ll_proposal_crossing(const ll_proposal *proposal)
+{
+    return proposal->hosts == 1 ? NULL : proposal->tp_crosses_hosts ? "tp" : proposal->split.pp > 1 ? "pp" : "dp";
+}
+
+ll_warnings ll_plans_warnings(ll_arena *arena, const ll_plans *plans)
+{
+    ll_warnings warnings = {0};
+    const ll_proposal *best = ll_plans_best(plans);
+    LL_EACH (warning, plans->warnings)
+        LL_PUSH(arena, warnings, *warning);
+    if (best)
+        LL_EACH (warning, best->assessment.warnings)
+            LL_PUSH(arena, warnings, *warning);
+    return warnings;
+}
+
+static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_plan *plan, const ll_proposal *proposal)
+{
+    const ll_assessment *laws = &proposal->assessment;
+    return json_pack("{ss ss so so so so so sb so ss? so so? so? so? so? so? so so*}", "topology",
+                     ll_proposal_topology(arena, plan, proposal), "device", plan->device->name, "devices",
+                     ll_json_integer(proposal->devices), "hosts", ll_json_integer(proposal->hosts), "tp",
+                     ll_json_integer(proposal->split.tp), "pp", ll_json_integer(proposal->split.pp), "dp",
+                     ll_json_integer(proposal->split.dp), "expert_parallel", proposal->split.expert_parallel,
+                     "node_crossings", ll_json_integer(proposal->hosts - 1), "crossed_by",
+                     ll_proposal_crossing(proposal), "weights_bytes", ll_json_integer(proposal->weights_bytes),
+                     "context_bytes", ll_json_maybe_integer(laws->context_bytes), "spare_bytes",
+                     ll_json_maybe_integer(proposal->spare_bytes), "context_ceiling",
+                     ll_json_maybe_integer(laws->context_ceiling), "request_ceiling",
+                     ll_json_maybe_integer(laws->request_ceiling), "forecast", ll_forecast_json(&proposal->forecast),
+                     "command", ll_json_text(ll_proposal_command(arena, plans, proposal)), "on_other_hosts",
+                     ll_json_text(ll_proposal_worker_command(arena, plans, proposal)));
+}
+
+json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
+{
+    const ll_proposal *best = ll_plans_best(plans);
+    ll_warnings warnings = ll_plans_warnings(arena, plans);
+    json_t *listed = json_array(), *refused = json_array();
+    LL_EACH (plan, plans->devices) {
+        LL_EACH (proposal, plan->proposals)
+            listed = ll_json_push(listed, proposal_json(arena, plans, plan, proposal));
+        if (!plan->proposals.count)
+            refused = ll_json_push(refused,
+                                   json_pack("{ss sb ss? so}", "device", plan->device->name, "binding", plan->binding,
+                                             "code", plan->obstacle_code, "text", ll_json_text(plan->obstacle)));
+    }
+    return json_pack("{ss so ss? ss? so? so so so so}", "schema", "loadline.plan/1", "model",
+                     ll_json_text(plans->checkpoint.name), "revision", plans->checkpoint.revision, "release",
+                     best ? best->assessment.release : NULL, "context",
+                     best ? ll_json_maybe_integer(best->assessment.context) : NULL, "concurrency",
+                     ll_json_integer(plans->goal.concurrency), "plans", listed, "refused", refused, "warnings",
+                     ll_warnings_json(&warnings));
+}
