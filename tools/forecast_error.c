@@ -4,7 +4,6 @@
  */
 #include "base/text.h"
 #include "rules/forecast/learner.h"
-#include "rules/rulebook.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -16,7 +15,7 @@ typedef struct {
 
 typedef struct {
     ll_arena *arena;
-    ll_table table;
+    const ll_table *table;
     bool verbose;
 } study;
 
@@ -48,10 +47,10 @@ static ll_status test(tally *sum, const study *all, const ll_sample *tested, adm
 {
     ll_samples others = {0};
     ll_learner learner;
-    LL_EACH (run, all->table.runs)
+    LL_EACH (run, all->table->runs)
         if (admitted(run, tested))
             LL_PUSH(all->arena, others, *run);
-    LL_TRY(ll_learner_open(&learner, all->arena, &all->table));
+    LL_TRY(ll_learner_open(&learner, all->arena, all->table));
     ll_learner_teach(&learner, &others);
     ll_room room = ll_learner_room(&learner, &tested->work, tested->utilization, tested->weights, 0);
     double error = fabs(room.mid - tested->kv);
@@ -69,7 +68,7 @@ static ll_status test(tally *sum, const study *all, const ll_sample *tested, adm
 static ll_status print_row(const study *all, const char *label, const char *model, admits *admitted)
 {
     tally sum = {0};
-    LL_EACH (run, all->table.runs)
+    LL_EACH (run, all->table->runs)
         if (!model || ll_equal(run->work.model.name, model))
             LL_TRY(test(&sum, all, run, admitted, model && all->verbose));
     printf("%-32s %4zu %7.2f %7.2f %7.2f %7.0f%%\n", label, sum.runs, sum.error / (double)sum.runs, sum.worst,
@@ -80,8 +79,8 @@ static ll_status print_row(const study *all, const char *label, const char *mode
 static ll_status print_fit(const study *all)
 {
     ll_learner learner;
-    LL_TRY(ll_learner_open(&learner, all->arena, &all->table));
-    ll_learner_teach(&learner, &all->table.runs);
+    LL_TRY(ll_learner_open(&learner, all->arena, all->table));
+    ll_learner_teach(&learner, &all->table->runs);
     printf("Factors on the mechanism, from %zu runs, for the old and the new model runner\n", learner.taken.count);
     for (size_t use = 0; use < LL_USE_COUNT; use++) {
         ll_estimate old = ll_learner_factor(&learner, (ll_use)use, false);
@@ -95,14 +94,12 @@ static ll_status print_fit(const study *all)
 
 static ll_status run_study(study *all)
 {
-    const ll_rulebook *rulebook = NULL;
     const char *last = NULL;
-    LL_TRY(ll_rulebook_get(&rulebook));
-    LL_TRY(ll_table_load(&all->table, all->arena, &rulebook->catalog));
+    LL_TRY(ll_table_get(&all->table));
     LL_TRY(print_fit(all));
     printf("\n%-32s %4s %7s %7s %7s %8s\n", "KV in GiB, with this left out", "runs", "error", "worst", "width",
            "covered");
-    LL_EACH (run, all->table.runs) {
+    LL_EACH (run, all->table->runs) {
         if (!ll_equal(last, run->work.model.name))
             LL_TRY(print_row(all, run->work.model.name, run->work.model.name, other_model));
         last = run->work.model.name;

@@ -5,7 +5,6 @@
 
 struct ll_pattern {
     pcre2_code *code;
-    pcre2_match_data *match;
     pcre2_match_context *limits; /* NULL for an expression of our own */
 };
 
@@ -13,8 +12,18 @@ static void release(void *thing)
 {
     ll_pattern *pattern = thing;
     pcre2_match_context_free(pattern->limits);
-    pcre2_match_data_free(pattern->match);
     pcre2_code_free(pattern->code);
+}
+
+static void release_matcher(void *matcher)
+{
+    pcre2_match_data_free(matcher);
+}
+
+ll_status ll_matcher_new(ll_matcher **out, ll_arena *arena)
+{
+    *out = pcre2_match_data_create(1, NULL);
+    return *out ? ll_arena_adopt(arena, *out, release_matcher) : ll_fail_memory();
 }
 
 static ll_status compile(ll_pattern **out, ll_arena *arena, const char *expression, uint32_t options)
@@ -26,10 +35,7 @@ static ll_status compile(ll_pattern **out, ll_arena *arena, const char *expressi
         return ll_fail_memory();
     LL_TRY(ll_arena_adopt(arena, pattern, release));
     pattern->code = pcre2_compile((PCRE2_SPTR)expression, PCRE2_ZERO_TERMINATED, options, &error, &offset, NULL);
-    if (!pattern->code)
-        return ll_fail(LL_EINVALID, "malformed expression '%s'", expression);
-    pattern->match = pcre2_match_data_create(1, NULL);
-    return pattern->match ? LL_OK : ll_fail_memory();
+    return pattern->code ? LL_OK : ll_fail(LL_EINVALID, "malformed expression '%s'", expression);
 }
 
 ll_status ll_pattern_compile(ll_pattern **out, ll_arena *arena, const char *expression)
@@ -44,17 +50,17 @@ ll_status ll_pattern_compile_foreign(ll_pattern **out, ll_arena *arena, const ch
     return limits && pcre2_set_match_limit(limits, LL_MOST_MATCH_STEPS) == 0 ? LL_OK : ll_fail_memory();
 }
 
-static int match(ll_pattern *pattern, const char *text)
+static int match(const ll_pattern *pattern, ll_matcher *matcher, const char *text)
 {
-    return pcre2_match(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, pattern->match, pattern->limits);
+    return pcre2_match(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, matcher, pattern->limits);
 }
 
-bool ll_pattern_finds(ll_pattern *pattern, const char *text)
+bool ll_pattern_finds(const ll_pattern *pattern, ll_matcher *matcher, const char *text)
 {
-    return match(pattern, text) >= 0;
+    return match(pattern, matcher, text) >= 0;
 }
 
-bool ll_pattern_gives_up(ll_pattern *pattern, const char *text)
+bool ll_pattern_gives_up(const ll_pattern *pattern, ll_matcher *matcher, const char *text)
 {
-    return match(pattern, text) == PCRE2_ERROR_MATCHLIMIT;
+    return match(pattern, matcher, text) == PCRE2_ERROR_MATCHLIMIT;
 }

@@ -17,7 +17,7 @@ typedef struct {
 struct ll_fit {
     ll_arena *arena;
     size_t count;
-    observation *seen[LL_FIT_MOST];
+    const observation *seen[LL_FIT_MOST];
 };
 
 ll_fit *ll_fit_new(ll_arena *arena)
@@ -26,6 +26,16 @@ ll_fit *ll_fit_new(ll_arena *arena)
     if (fit)
         fit->arena = arena;
     return fit;
+}
+
+ll_fit *ll_fit_copy(ll_arena *arena, const ll_fit *fit)
+{
+    ll_fit *copy = ll_fit_new(arena);
+    if (copy) {
+        *copy = *fit;
+        copy->arena = arena;
+    }
+    return copy;
 }
 
 static double covariance(const observation *seen, const ll_blend *blend)

@@ -30,6 +30,8 @@ typedef struct ll_fit ll_fit;
 
 /* With no observations. NULL if memory ran out. */
 ll_fit *ll_fit_new(ll_arena *arena);
+/* One that goes on from `fit`, whose observations it borrows and leaves as they are. NULL if memory ran out. */
+ll_fit *ll_fit_copy(ll_arena *arena, const ll_fit *fit);
 /* False where the fit is full. The blend's noise is above 0. */
 bool ll_fit_observe(ll_fit *fit, const ll_blend *blend, double value);
 ll_estimate ll_fit_predict(const ll_fit *fit, const ll_blend *blend);

@@ -10,7 +10,6 @@
 
 struct ll_forecaster {
     const ll_experts *experts;
-    ll_table table;
     ll_history own;
     ll_learner learner;
 };
@@ -21,10 +20,8 @@ ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_fore
     if (!forecaster)
         return ll_fail_memory();
     forecaster->experts = &grounds->contents->experts;
-    LL_TRY(ll_table_load(&forecaster->table, arena, &grounds->rulebook->catalog));
-    LL_TRY(ll_history_read(&forecaster->own, arena, &forecaster->table, grounds));
-    LL_TRY(ll_learner_open(&forecaster->learner, arena, &forecaster->table));
-    ll_learner_teach(&forecaster->learner, &forecaster->table.runs);
+    LL_TRY(ll_learner_open_taught(&forecaster->learner, arena));
+    LL_TRY(ll_history_read(&forecaster->own, arena, forecaster->learner.table, grounds));
     ll_learner_teach(&forecaster->learner, &forecaster->own.runs);
     return ll_arena_status(arena);
 }

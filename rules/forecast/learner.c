@@ -1,5 +1,6 @@
 #include "rules/forecast/learner.h"
 
+#include "base/once.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -291,4 +292,29 @@ ll_estimate ll_learner_factor(const ll_learner *learner, ll_use use, bool new_ru
     ll_estimate factor = ll_fit_predict(learner->fit, &blend);
     factor.mean += 1;
     return factor;
+}
+
+static ll_status learn_public_runs(void *out, ll_arena *arena)
+{
+    const ll_table *table = NULL;
+    LL_TRY(ll_table_get(&table));
+    LL_TRY(ll_learner_open(out, arena, table));
+    ll_learner_teach(out, &table->runs);
+    return LL_OK;
+}
+
+ll_status ll_learner_open_taught(ll_learner *out, ll_arena *arena)
+{
+    static ll_once once = {.make = learn_public_runs, .size = sizeof *out};
+    const ll_learner *shared = ll_once_get(&once);
+    if (!shared)
+        return LL_ERROR;
+    *out = *shared;
+    out->arena = arena;
+    out->fit = ll_fit_copy(arena, shared->fit);
+    /* With no spare capacity, a push copies the list and leaves the shared one alone. */
+    out->taken.capacity = out->taken.count;
+    out->left_out.capacity = out->left_out.count;
+    out->surprises.capacity = out->surprises.count;
+    return ll_arena_status(arena);
 }

@@ -28,6 +28,8 @@ typedef struct {
 
 /* It knows only the mechanism until it is taught. It borrows the table. */
 ll_status ll_learner_open(ll_learner *out, ll_arena *arena, const ll_table *table);
+/* One that has been taught the shipped runs. They are fitted once for the process. */
+ll_status ll_learner_open_taught(ll_learner *out, ll_arena *arena);
 /* It borrows the samples. Those that come first are what later ones are checked against. */
 void ll_learner_teach(ll_learner *learner, const ll_samples *samples);
 /* `weights` is in GiB, and `weights_error` a share of them. */

@@ -1,7 +1,9 @@
 #include "rules/forecast/table.h"
 
 #include "base/embedded.h"
+#include "base/once.h"
 #include "base/text.h"
+#include "rules/rulebook.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -148,9 +150,18 @@ ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catal
     return ll_arena_status(arena);
 }
 
-ll_status ll_table_load(ll_table *out, ll_arena *arena, const ll_catalog *catalog)
+static ll_status parse_shipped(void *out, ll_arena *arena)
 {
-    return ll_table_parse(out, arena, catalog, ll_data_public_runs_txt, ll_data_usual_totals_txt);
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    return ll_table_parse(out, arena, &rulebook->catalog, ll_data_public_runs_txt, ll_data_usual_totals_txt);
+}
+
+ll_status ll_table_get(const ll_table **out)
+{
+    static ll_once shipped = {.make = parse_shipped, .size = sizeof **out};
+    *out = ll_once_get(&shipped);
+    return *out ? LL_OK : LL_ERROR;
 }
 
 ll_usual_total ll_table_total(const ll_table *table, const ll_device *device)

@@ -30,9 +30,9 @@ typedef struct {
     LL_LIST(ll_usual_total) totals;
 } ll_table;
 
-/* It borrows the catalog's devices. */
-ll_status ll_table_load(ll_table *out, ll_arena *arena, const ll_catalog *catalog);
-/* Others, in the same two formats. */
+/* The shipped table, which like the rulebook is parsed once and shared by all threads. */
+ll_status ll_table_get(const ll_table **out);
+/* Another, in the same two formats. It borrows the catalog's devices. */
 ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catalog, ll_span runs, ll_span totals);
 /* A probed device's is its own. */
 ll_usual_total ll_table_total(const ll_table *table, const ll_device *device);

@@ -1,6 +1,7 @@
 #include "rules/model/census.h"
 
 #include "base/embedded.h"
+#include "base/once.h"
 #include "base/text.h"
 #include "rules/common/pattern.h"
 #include "rules/model/gguf.h"
@@ -22,10 +23,9 @@ typedef struct {
 typedef struct {
     LL_LIST(class_rule) rules;
     ll_pattern *layered;
-    uint64_t first_draft; /* past every layer where there are no draft layers */
 } classifier;
 
-static ll_status load_rules(classifier *out, ll_arena *arena, bool gguf)
+static ll_status compile_rules(classifier *out, ll_arena *arena, bool gguf)
 {
     ll_strings lines = ll_split(arena, gguf ? ll_data_gguf_classes_txt.data : ll_data_classes_txt.data, "\n");
     LL_EACH (line, lines) {
@@ -41,20 +41,30 @@ static ll_status load_rules(classifier *out, ll_arena *arena, bool gguf)
     return ll_pattern_compile(&out->layered, arena, gguf ? "^\\.blk\\.#\\." : "^[^#]*\\.(layers?|h|blocks?)\\.#\\.");
 }
 
-static ll_census_part classify(ll_arena *arena, const classifier *by, const ll_tensor_group *group)
+static ll_status compile_safetensors_rules(void *out, ll_arena *arena)
+{
+    return compile_rules(out, arena, false);
+}
+
+static ll_status compile_gguf_rules(void *out, ll_arena *arena)
+{
+    return compile_rules(out, arena, true);
+}
+
+static ll_census_part classify(ll_arena *arena, const classifier *by, ll_matcher *matcher, const ll_tensor_group *group)
 {
     const char *name = ll_lower(arena, ll_format(arena, ".%s.", group->pattern));
     ll_census_part part = {.group = *group, .class = LL_CLASS_OTHER};
     bool tower = false;
     LL_EACH (rule, by->rules) {
         /* The first rules name whole submodels, whose numbers are not decoder layers. */
-        if (ll_pattern_finds(rule->pattern, name)) {
+        if (ll_pattern_finds(rule->pattern, matcher, name)) {
             part.class = rule->class;
             tower = part.class == LL_CLASS_DRAFT || part.class == LL_CLASS_VISION || strstr(name, "audio");
             break;
         }
     }
-    part.layered = !tower && ll_pattern_finds(by->layered, name);
+    part.layered = !tower && ll_pattern_finds(by->layered, matcher, name);
     return part;
 }
 
@@ -103,13 +113,19 @@ static ll_status add_layers(ll_census *census, ll_arena *arena, ll_census_part p
 
 ll_status ll_census_take(ll_census *out, ll_arena *arena, const ll_layout *layout, const ll_config *config)
 {
+    static ll_once for_safetensors = {.make = compile_safetensors_rules, .size = sizeof(classifier)};
+    static ll_once for_gguf = {.make = compile_gguf_rules, .size = sizeof(classifier)};
+    const classifier *by = ll_once_get(layout->container == LL_GGUF ? &for_gguf : &for_safetensors);
+    if (!by)
+        return LL_ERROR;
     ll_maybe layers = ll_config_layers(config);
-    classifier by = {.first_draft = ll_config_draft_layers(config) && layers.value ? layers.value : UINT64_MAX};
-    LL_TRY(load_rules(&by, arena, layout->container == LL_GGUF));
+    uint64_t first_draft = ll_config_draft_layers(config) && layers.value ? layers.value : UINT64_MAX;
+    ll_matcher *matcher = NULL;
+    LL_TRY(ll_matcher_new(&matcher, arena));
     *out = (ll_census){.layout = layout};
     LL_EACH (group, layout->groups) {
-        ll_census_part part = classify(arena, &by, group);
-        uint64_t boundary = part.layered ? by.first_draft : UINT64_MAX;
+        ll_census_part part = classify(arena, by, matcher, group);
+        uint64_t boundary = part.layered ? first_draft : UINT64_MAX;
         LL_TRY(add_layers(out, arena, part, boundary));
         part.class = LL_CLASS_DRAFT;
         LL_TRY(add_piece(out, arena, part, boundary, UINT64_MAX));

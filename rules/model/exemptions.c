@@ -20,7 +20,8 @@ struct ll_exemptions {
     size_t longest_name;
     ll_strings globs;
     LL_LIST(ll_pattern *) expressions;
-    size_t patterns; /* of both kinds, and those that are malformed */
+    ll_matcher *matcher; /* made with the first expression */
+    size_t patterns;     /* of both kinds, and those that are malformed */
 };
 
 static ll_status add_expression(ll_exemptions *exempt, ll_arena *arena, const char *expression)
@@ -29,7 +30,8 @@ static ll_status add_expression(ll_exemptions *exempt, ll_arena *arena, const ch
     /* Python's dialect is not quite PCRE2's. Matching nothing can only lower a floor. */
     if (ll_pattern_compile_foreign(&pattern, arena, expression) != LL_OK)
         return ll_arena_status(arena);
-    if (ll_pattern_gives_up(pattern, SAMPLE_MODULE))
+    LL_TRY(exempt->matcher ? LL_OK : ll_matcher_new(&exempt->matcher, arena));
+    if (ll_pattern_gives_up(pattern, exempt->matcher, SAMPLE_MODULE))
         return ll_fail(LL_EINVALID, "the expression '%s' takes more than %s steps on one module's name; simplify it",
                        ll_visible(arena, expression), ll_count_text(arena, LL_MOST_MATCH_STEPS));
     LL_PUSH(arena, exempt->expressions, pattern);
@@ -93,7 +95,7 @@ bool ll_exemptions_cover(const ll_exemptions *exempt, const char *module)
         if (fnmatch(*glob, module, 0) == 0)
             return true;
     LL_EACH (expression, exempt->expressions)
-        if (ll_pattern_finds(*expression, module))
+        if (ll_pattern_finds(*expression, exempt->matcher, module))
             return true;
     return names_cover(exempt, module);
 }

@@ -8,13 +8,13 @@
 #define assert_near(value, expected, within) assert_true(fabs((value) - (expected)) <= (within))
 
 static const ll_rulebook *rulebook;
-static ll_table table;
+static const ll_table *table;
 
 /* Llama 3.1 8B's widths, under a name that no shipped run has. */
 static ll_workload workload(unsigned release, const char *device)
 {
     assert_ok(ll_rulebook_get(&rulebook));
-    assert_ok(ll_table_load(&table, arena, &rulebook->catalog));
+    assert_ok(ll_table_get(&table));
     return (ll_workload){
         .model = {"mine", "LlamaForCausalLM", .hidden = 4096, .vocabulary = 128256, .width = 14336},
         .release = release,
@@ -38,8 +38,8 @@ static double use_of(ll_workload work, ll_use use)
 static ll_room room_after(const ll_workload *work, ll_sample *own, size_t count)
 {
     ll_learner learner;
-    assert_ok(ll_learner_open(&learner, arena, &table));
-    ll_learner_teach(&learner, &table.runs);
+    assert_ok(ll_learner_open(&learner, arena, table));
+    ll_learner_teach(&learner, &table->runs);
     ll_learner_teach(&learner, &(ll_samples){own, count, count});
     return ll_learner_room(&learner, work, 0.9, 15, 0);
 }
@@ -59,7 +59,7 @@ DEFINE_TEST(the_mechanism_alone_gives_the_peaks_that_were_printed)
 {
     int compared = 0;
     workload(19, "h100");
-    LL_EACH (run, table.runs) {
+    LL_EACH (run, table->runs) {
         ll_overhead overhead = ll_overhead_of(&run->work, LL_START_FIRST, 8);
         double peak = 0;
         for (size_t use = 0; use <= LL_USE_WORKSPACE; use++)
@@ -150,7 +150,7 @@ DEFINE_TEST(an_interval_widens_where_no_run_has_been)
 DEFINE_TEST(an_interval_holds_the_capacity_s_on_every_device)
 {
     ll_workload work = workload(31, "h100");
-    LL_EACH (usual, table.totals)
+    LL_EACH (usual, table->totals)
         assert_non_null(ll_catalog_find(&rulebook->catalog, usual->device));
     LL_EACH (device, rulebook->catalog) {
         work.device = device;
