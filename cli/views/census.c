@@ -92,7 +92,7 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
                                                         : "(architecture not stated)",
                      ll_plural(arena, layout->tensors, "tensor"), ll_plural(arena, layout->headers.count, "shard"),
                      ll_plural(arena, contents->file_bytes.value, "byte"));
-    ll_buffer_printf(out, "  %-15s %17s  %11s  %6s  %9s\n", "class", "bytes", "", "ll_type_share", "tensors");
+    ll_buffer_printf(out, "  %-15s %17s  %11s  %6s  %9s\n", "class", "bytes", "", "share", "tensors");
     for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
         if (contents->census.tensors[class])
             print_class(out, ll_class_names[class], contents->census.bytes[class], contents->census.tensors[class],
