@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "deploy/yaml.h"
 #include "rules/engine/inert.h"
+#include "rules/engine/law_table.h"
 #include "rules/engine/values.h"
 #include "rules/engine/vllm/effects.h"
 #include "rules/rulebook.h"
@@ -54,7 +55,7 @@ static ll_status identify(arity *out, const char **name, ll_arena *arena, ll_fla
     if (*out != UNKNOWN)
         return LL_OK;
     const char *spelled = ll_options_long_name(arena, *name);
-    ll_strings known = ll_law_keys_ever(ll_profile_law(ll_profiles_newest(rulebook->profiles), "flags"));
+    ll_strings known = ll_law_keys_ever(ll_profile_law(ll_profiles_newest(rulebook->profiles), LL_LAW_FLAGS));
     LL_EACH (flag, known)
         if (longer.count < 2 && ll_starts_with(*flag, spelled))
             LL_PUSH(arena, longer, *flag);

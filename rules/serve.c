@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "rules/engine/law_table.h"
 #include "rules/engine/settings.h"
 #include "rules/engine/version.h"
 #include "rules/engine/vllm/effects.h"
@@ -184,7 +185,7 @@ ll_joining ll_joining_choose(ll_arena *arena, const ll_profiles *profiles, const
         return (ll_joining){0};
     const char *release = ll_engine_version_read(arena, version).release;
     ll_profile profile = release ? ll_profiles_nearest(profiles, release) : ll_profiles_newest(profiles);
-    if (ll_law_has(ll_profile_law(profile, "flags"), "nnodes") && ll_split_ranks(split) % ranks_per_host == 0)
+    if (ll_law_has(ll_profile_law(profile, LL_LAW_FLAGS), "nnodes") && ll_split_ranks(split) % ranks_per_host == 0)
         return (ll_joining){LL_JOIN_BY_FLAGS, hosts};
     return (ll_joining){split->dp == 1 ? LL_JOIN_BY_RAY : LL_JOIN_AS_GIVEN, hosts};
 }

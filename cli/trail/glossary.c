@@ -84,7 +84,7 @@ static ll_status cite(ll_citation *out, ll_arena *arena, ll_profile profile, con
     const ll_span files[] = {ll_data_vllm_vllm_laws, ll_data_vllm_extracted_laws, ll_data_vllm_families_laws,
                              ll_data_vllm_placement_laws};
     *out = (ll_citation){
-        .name = name, .release = ll_profile_release(profile), .checked = ll_profile_law(profile, name).binds};
+        .name = name, .release = ll_profile_release(profile), .checked = ll_profile_law_named(profile, name).binds};
     for (size_t i = 0; i < LL_COUNT(files); i++)
         if (read_notes(out, arena, files[i].data))
             return LL_OK;

@@ -1,6 +1,7 @@
 /* The cuts that a release refuses: sizes that do not divide, and cuts that fall inside a block of scales. */
 #include "rules/engine/cuts.h"
 
+#include "rules/engine/law_table.h"
 #include "rules/engine/shard.h"
 
 enum {
@@ -27,7 +28,7 @@ static void require_even(ll_cut_review *found, const char *what, uint64_t size, 
         note(found, (ll_cut_fault){LL_CUT_UNEVEN, what, size, ways, 0, certain});
 }
 
-static ll_law law_of(const ll_cut_review *found, const char *name)
+static ll_law law_of(const ll_cut_review *found, ll_law_id name)
 {
     return ll_profile_law(found->model->profile, name);
 }
@@ -70,20 +71,20 @@ static void check_fp8_blocks(ll_cut_review *found, const ll_module *module, uint
     ll_quant_method method = found->model->subject.quant->method;
     uint64_t block = cuts_inputs(module) ? module->block.inputs : module->block.outputs;
     if (method == LL_METHOD_COMPRESSED_TENSORS) {
-        ll_law checked = law_of(found, "blocks.compressed");
+        ll_law checked = law_of(found, LL_LAW_BLOCKS_COMPRESSED);
         require_aligned(found, module, ways, block, checked.binds && ll_law_yes(checked));
     } else if (method == LL_METHOD_FP8 && ll_module_is_expert(module)) {
-        ll_law law = law_of(found, "blocks.experts");
+        ll_law law = law_of(found, LL_LAW_BLOCKS_EXPERTS);
         bool refines = ll_law_is(law, "refined") && block > SMALLEST_REFINED_BLOCK;
         require_aligned(found, module, ways, refines ? SMALLEST_REFINED_BLOCK : block, law.binds);
     } else if (method == LL_METHOD_FP8) {
-        ll_law law = law_of(found, "blocks.linear");
+        ll_law law = law_of(found, LL_LAW_BLOCKS_LINEAR);
         if (!(module->rule.joins || module->rule.pair) || !ll_law_is(law, "joined-exempt"))
             require_aligned(found, module, ways, block, law.binds);
     }
 }
 
-static bool refuses(const ll_cut_review *found, const char *name)
+static bool refuses(const ll_cut_review *found, ll_law_id name)
 {
     ll_law law = law_of(found, name);
     return law.binds && ll_law_yes(law);
@@ -98,16 +99,16 @@ static void check_integer_groups(ll_cut_review *found, const ll_module *module, 
         /* Under activation order every rank keeps every scale, so the cut may fall anywhere. */
         if (!reordered)
             require_aligned(found, module, ways, group,
-                            refuses(found, expert ? "groups.compressed-experts" : "groups.compressed"));
+                            refuses(found, expert ? LL_LAW_GROUPS_COMPRESSED_EXPERTS : LL_LAW_GROUPS_COMPRESSED));
     } else if (quant->method != LL_METHOD_GPTQ && quant->method != LL_METHOD_AWQ) {
         return;
     } else if (expert) {
-        ll_law least = law_of(found, "groups.experts");
+        ll_law least = law_of(found, LL_LAW_GROUPS_EXPERTS);
         require_aligned(found, module, ways, ll_min(group, ll_law_number(least)), least.binds);
     } else if (quant->method == LL_METHOD_AWQ) {
-        require_aligned(found, module, ways, group, refuses(found, "groups.awq"));
+        require_aligned(found, module, ways, group, refuses(found, LL_LAW_GROUPS_AWQ));
     } else {
-        bool plain = ll_equal(found->deployment->method, "gptq") && refuses(found, "groups.gptq");
+        bool plain = ll_equal(found->deployment->method, "gptq") && refuses(found, LL_LAW_GROUPS_GPTQ);
         require_aligned(found, module, ways, group, plain);
     }
 }
@@ -116,12 +117,12 @@ static void check_nvfp4_groups(ll_cut_review *found, const ll_module *module, ui
 {
     bool modelopt = found->model->subject.quant->method == LL_METHOD_MODELOPT;
     if (!ll_module_is_expert(module)) {
-        require_aligned(found, module, ways, NVFP4_GROUP, modelopt && refuses(found, "groups.nvfp4"));
+        require_aligned(found, module, ways, NVFP4_GROUP, modelopt && refuses(found, LL_LAW_GROUPS_NVFP4));
         return;
     }
     /* Only the workstation Blackwell parts choose a CUTLASS kernel first. */
     bool cutlass = found->model->gated_experts && found->deployment->capability / 10 == 12;
-    ll_law law = law_of(found, "groups.nvfp4-experts");
+    ll_law law = law_of(found, LL_LAW_GROUPS_NVFP4_EXPERTS);
     uint64_t width = cutlass ? ll_law_get_number(law, "width") : 0;
     /* Weight-only checkpoints, and activations that CUTLASS may lack, can go to Marlin instead. */
     bool certain = width && law.binds && ll_law_has(law, "certain") &&
@@ -152,7 +153,7 @@ static void check_experts(ll_cut_review *found, const ll_module *module)
         note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
     if (split->expert_parallel && found->model->subject.options->eplb == LL_SWITCH_ON)
         require_even(found, "the number of experts that EPLB balances", experts + found->model->redundant_experts,
-                     split->tp * split->dp, law_of(found, "split.balanced-experts").binds);
+                     split->tp * split->dp, law_of(found, LL_LAW_SPLIT_BALANCED_EXPERTS).binds);
     if (ll_family_get(family, "experts-divide-by-world"))
         require_even(found, noun_of(module), cut_size(module), split->tp * split->pp * split->dp, true);
 }
@@ -164,7 +165,7 @@ static void check_mamba(ll_cut_review *found, const ll_module *module)
     require_even(found, "the number of Mamba heads", model->shape->mamba.heads, tp, true);
     if (groups > 1)
         require_even(found, "the number of Mamba groups", groups, tp, true);
-    ll_law law = law_of(found, "split.mamba-quantized");
+    ll_law law = law_of(found, LL_LAW_SPLIT_MAMBA_QUANTIZED);
     bool quantized = module->format != LL_FORMAT_NONE || model->subject.quant->method != LL_METHOD_NONE ||
                      model->subject.options->quantization;
     if (tp > 1 && quantized && (ll_law_is(law, "all") || (ll_law_is(law, "single-group") && groups == 1)))
@@ -219,7 +220,7 @@ static void check_shared_caches(ll_cut_review *found)
             while (source > 0 && (layers[source].shares_cache || layers[source].mixer != layers[layer].mixer))
                 source--;
             if (source < range.first) {
-                bool certain = refuses(found, "split.shared-cache");
+                bool certain = refuses(found, LL_LAW_SPLIT_SHARED_CACHE);
                 note(found, (ll_cut_fault){LL_CUT_STRANDED, "the cache", layer, found->split.pp, source, certain});
                 return;
             }
@@ -233,7 +234,7 @@ size_t ll_cut_review_run(ll_cut_review *found)
     found->count = 0;
     LL_EACH (module, found->model->modules)
         check_module(found, module);
-    if (refuses(found, "towers.dropped-built"))
+    if (refuses(found, LL_LAW_TOWERS_DROPPED_BUILT))
         LL_EACH (module, found->model->dropped)
             check_module(found, module);
     if (shape->kv_heads < found->split.tp && ll_family_get(&found->model->family, "kv-head-per-rank"))

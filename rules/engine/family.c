@@ -1,5 +1,7 @@
 #include "rules/engine/family.h"
 
+#include "rules/engine/law_table.h"
+
 #include <string.h>
 
 enum {
@@ -38,44 +40,44 @@ const char *ll_family_get(const ll_family *family, const char *key)
     return NULL;
 }
 
-/* The laws PREFIX.NAME for each name that the family lists under `key`. */
-static ll_laws listed_laws(ll_family *family, ll_arena *arena, ll_profile profile, const char *key, const char *prefix)
+/* The laws of a group that the family lists under `key`. */
+static ll_laws listed_laws(ll_family *family, ll_arena *arena, ll_profile profile, const char *key, ll_law_id group)
 {
     const char *list = ll_family_get(family, key);
     ll_strings names = ll_split(arena, list ? list : "", ",");
     ll_laws laws = {0};
     LL_EACH (name, names)
-        LL_PUSH(arena, laws, ll_profile_consult(&family->basis, profile, ll_format(arena, "%s.%s", prefix, *name)));
+        LL_PUSH(arena, laws, ll_basis_rest_on(&family->basis, ll_profile_law_in_group(arena, profile, group, *name)));
     return laws;
 }
 
 ll_status ll_family_find(ll_family *out, ll_arena *arena, ll_profile profile, const char *architecture)
 {
     *out = (ll_family){0};
-    const char *module = ll_law_get(ll_profile_consult(&out->basis, profile, "architectures"), architecture);
+    const char *module = ll_law_get(ll_profile_consult(&out->basis, profile, LL_LAW_ARCHITECTURES), architecture);
     /* A module's other classes pool or draft, and are built differently. */
     if (!module || !(ll_ends_with(architecture, "ForCausalLM") || ll_ends_with(architecture, "ConditionalGeneration")))
         return LL_OK;
-    ll_law law = ll_profile_consult(&out->basis, profile, ll_format(arena, "family.%s", module));
+    ll_law law = ll_basis_rest_on(&out->basis, ll_profile_law_in_group(arena, profile, LL_LAW_FAMILY, module));
     if (!*law.value || (ll_law_has(law, "listed-only") && !ll_law_has(law, architecture)))
         return ll_arena_status(arena);
 
     LL_PUSH(arena, out->lineage, law);
     for (size_t depth = 0; depth < MOST_ANCESTORS && (module = ll_law_get(law, "like")); depth++) {
-        law = ll_profile_consult(&out->basis, profile, ll_format(arena, "family.%s", module));
+        law = ll_basis_rest_on(&out->basis, ll_profile_law_in_group(arena, profile, LL_LAW_FAMILY, module));
         LL_PUSH(arena, out->lineage, law);
     }
-    out->parts = listed_laws(out, arena, profile, "parts", "part");
+    out->parts = listed_laws(out, arena, profile, "parts", LL_LAW_PART);
     /* A module may also hold the text-only class, which builds no tower. */
     if (!ll_ends_with(architecture, "ForCausalLM"))
-        out->towers = listed_laws(out, arena, profile, "towers", "tower");
+        out->towers = listed_laws(out, arena, profile, "towers", LL_LAW_TOWER);
     return ll_arena_status(arena);
 }
 
 static bool same_laws(const ll_laws *a, const ll_laws *b)
 {
     bool same = a->count == b->count;
-    /* A law's value is its last `at` line that applies, which stands for all before it. */
+    /* A law's value points into its last `at` line that applies, which stands for all before it. */
     for (size_t i = 0; same && i < a->count; i++)
         same = a->items[i].value == b->items[i].value;
     return same;

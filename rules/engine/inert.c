@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "rules/engine/law_table.h"
 #include "rules/engine/version.h"
 
 #include <fnmatch.h>
@@ -61,9 +62,9 @@ static bool is_among(ll_arena *arena, const char *values, const char *value)
                                 : ll_matches_any(arena, value, ll_swap(arena, values, '|', ' '));
 }
 
-static ll_law list_named(const ll_profiles *profiles, const char *name)
+static ll_law newest_law(const ll_profiles *profiles, ll_law_id id)
 {
-    return ll_profile_law(ll_profiles_newest(profiles), name);
+    return ll_profile_law(ll_profiles_newest(profiles), id);
 }
 
 static bool is_on(const char *value)
@@ -73,8 +74,8 @@ static bool is_on(const char *value)
 
 static bool suits_the_others(const ll_profiles *profiles, const ll_setting *setting, const ll_settings *others)
 {
-    const char *needed = ll_law_get(list_named(profiles, "inert.needs"), setting->name);
-    const char *excluded = ll_law_get(list_named(profiles, "inert.excludes"), setting->name);
+    const char *needed = ll_law_get(newest_law(profiles, LL_LAW_INERT_NEEDS), setting->name);
+    const char *excluded = ll_law_get(newest_law(profiles, LL_LAW_INERT_EXCLUDES), setting->name);
     return !is_on(setting->value) || ((!needed || is_on(ll_settings_get(others, needed))) &&
                                       (!excluded || !is_on(ll_settings_get(others, excluded))));
 }
@@ -96,7 +97,7 @@ bool ll_build_has_flag(ll_arena *arena, const ll_engine_build *build, const char
     }
     bool has = true;
     for (size_t i = first; has && i <= last; i++)
-        has = ll_law_has(ll_profile_law(ll_profiles_at(build->profiles, i), "flags"), name);
+        has = ll_law_has(ll_profile_law(ll_profiles_at(build->profiles, i), LL_LAW_FLAGS), name);
     return has;
 }
 
@@ -119,12 +120,14 @@ static bool is_worker(const ll_settings *flags)
 
 static const char *flag_values(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name)
 {
-    return ll_law_get(list_named(profiles, ll_format(arena, "inert.%s", ll_server_names[server])), name);
+    return ll_law_get(
+        ll_profile_law_named(ll_profiles_newest(profiles), ll_format(arena, "inert.%s", ll_server_names[server])),
+        name);
 }
 
 static const char *worker_values(const ll_profiles *profiles, ll_server server, const char *name)
 {
-    return server == LL_SERVER_VLLM ? ll_law_get(list_named(profiles, "inert.vllm-workers"), name) : NULL;
+    return server == LL_SERVER_VLLM ? ll_law_get(newest_law(profiles, LL_LAW_INERT_VLLM_WORKERS), name) : NULL;
 }
 
 bool ll_flag_is_inert(ll_arena *arena, const ll_engine_build *build, const ll_setting *flag, const ll_settings *flags)
@@ -138,9 +141,9 @@ bool ll_flag_is_inert(ll_arena *arena, const ll_engine_build *build, const ll_se
 
 static const char *variable_values(const ll_profiles *profiles, const char *name)
 {
-    static const char *const lists[] = {"inert.vllm-variables", "inert.variables"};
+    static const ll_law_id lists[] = {LL_LAW_INERT_VLLM_VARIABLES, LL_LAW_INERT_VARIABLES};
     for (size_t i = 0; i < LL_COUNT(lists); i++) {
-        ll_law list = list_named(profiles, lists[i]);
+        ll_law list = newest_law(profiles, lists[i]);
         ll_strings patterns = ll_law_keys_ever(list);
         LL_EACH (pattern, patterns)
             if (fnmatch(*pattern, name, 0) == 0 && ll_law_has(list, *pattern))
@@ -180,7 +183,7 @@ bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_se
 
 bool ll_flag_lacks_number(const ll_profiles *profiles, const ll_setting *flag)
 {
-    const char *values = ll_law_get(list_named(profiles, "inert.vllm"), flag->name);
+    const char *values = ll_law_get(newest_law(profiles, LL_LAW_INERT_VLLM), flag->name);
     return values && strstr(values, "..") && !ll_value_is_open(flag->value) && !ll_equal(flag->value, "None") &&
            flag->value[strspn(flag->value, DIGITS "+-_ ")];
 }

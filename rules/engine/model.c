@@ -1,6 +1,7 @@
 /* A model under one release: its family, and what the options make of it. */
 #include "rules/engine/model.h"
 
+#include "rules/engine/law_table.h"
 #include "rules/engine/vllm/effects.h"
 #include "rules/engine/vllm/runner.h"
 
@@ -70,10 +71,10 @@ static ll_status read_online_bits(ll_model *model, ll_arena *arena)
     const char *method = model->subject.options->quantization;
     if (!method || model->subject.quant->method != LL_METHOD_NONE)
         return LL_OK;
-    const char *value = ll_law_get(ll_profile_consult(&model->basis, model->profile, "online.bits"), method);
+    const char *value = ll_law_get(ll_profile_consult(&model->basis, model->profile, LL_LAW_ONLINE_BITS), method);
     ll_strings bits = ll_split(arena, value ? value : "", ",");
     if (bits.count != 2) {
-        model->basis.unchecked = "online.bits";
+        model->basis.unchecked = ll_profile_law(model->profile, LL_LAW_ONLINE_BITS).name;
         return LL_OK;
     }
     LL_TRY(ll_parse_count(&model->online_bits.linear, bits.items[0]));

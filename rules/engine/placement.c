@@ -1,4 +1,5 @@
 /* Adds the modules up for each pipeline stage. */
+#include "rules/engine/law_table.h"
 #include "rules/engine/shard.h"
 
 #include <stdlib.h>
@@ -76,7 +77,7 @@ static void hold_modules(tally *sum, bool heavy)
         uint64_t *joined = &sum->modules[module->allocation].allocation;
         *joined = ll_add(undefined, *joined, ll_mul(undefined, sum->shards[i].matrix, experts));
     }
-    uint64_t unsplit_from = ll_law_number(ll_profile_law(model->profile, "repack.unsplit-blocks")) * LL_MIB;
+    uint64_t unsplit_from = ll_law_number(ll_profile_law(model->profile, LL_LAW_REPACK_UNSPLIT_BLOCKS)) * LL_MIB;
     for (size_t i = 0; i < model->modules.count; i++) {
         uint64_t rest = allocator_rest(sum->modules[i].allocation, unsplit_from);
         rest = ll_mul(undefined, rest, model->modules.items[i].copies);
@@ -203,8 +204,8 @@ ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *mod
         return ll_fail_memory();
     if (split->pp > 1) {
         const char *name = ll_family_get(&model->family, "stages");
-        sum.stages = ll_profile_consult(&out->basis, model->profile, ll_format(arena, "stages.%s", name ? name : ""));
-        sum.towers = ll_profile_consult(&out->basis, model->profile, "towers.stages");
+        sum.stages = ll_basis_rest_on(&out->basis, ll_profile_law_in_group(arena, model->profile, LL_LAW_STAGES, name));
+        sum.towers = ll_profile_consult(&out->basis, model->profile, LL_LAW_TOWERS_STAGES);
     } else {
         sum.stages = sum.towers = (ll_law){.value = ""};
     }

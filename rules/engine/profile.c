@@ -1,7 +1,15 @@
 #include "rules/engine/profile.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The start of anything that is found by name: a node of a binary tree that branches by the bits of the name's hash. */
+typedef struct named {
+    struct named *branches[2];
+    const char *name;
+    uint64_t hash;
+} named;
 
 /* What a law, or one of its keys, is from some release on. */
 typedef struct change {
@@ -10,34 +18,54 @@ typedef struct change {
     size_t since;
 } change;
 
-/* A member of a set or a key of a map. The keys of one law form a binary tree, which branches by the bits of a hash. */
-typedef struct member {
-    struct member *branches[2];
-    const char *name;
-    const change *latest;
+/* A member of a set, or a key of a map. */
+typedef struct {
+    named node;
+    change latest;
 } member;
 
 typedef struct ll_law_history {
-    const char *name;
-    const change *latest; /* the whole `at` line */
-    member *keys;
-    ll_strings key_names; /* in the order in which they first appear */
-    bool *binds;          /* one a release; NULL if it binds in none */
-} entry;
+    named node;
+    const ll_law_declaration *declaration;
+    change latest; /* the first word of each `at` line */
+    named *members;
+    ll_strings keys; /* the members' names, in the order in which they first appear */
+    bool *binds;     /* one a release; NULL if it binds in none */
+    bool defined;
+} history;
+
+typedef struct {
+    const ll_law_table *table;
+    history *laws; /* in the table's order */
+} indexed_table;
 
 struct ll_profiles {
-    ll_strings releases;
-    LL_LIST(entry) laws;
+    history releases; /* the `since` of each member is its own place in the list */
+    named *by_name;
+    ll_strings law_names;
+    LL_LIST(indexed_table) tables;
 };
 
-static member **place_of(member *const *at, const char *name)
+static named name_node(const char *name)
 {
-    uint64_t hash = 0;
-    for (const char *c = name; *c; c++)
-        hash = (hash + (unsigned char)*c) * UINT64_C(0x9e3779b97f4a7c15);
-    for (; *at && strcmp((*at)->name, name) != 0; hash <<= 1)
-        at = &(*at)->branches[hash >> 63];
-    return (member **)at;
+    named node = {.name = name};
+    for (; *name; name++)
+        node.hash = (node.hash + (unsigned char)*name) * UINT64_C(0x9e3779b97f4a7c15);
+    return node;
+}
+
+/* Where a node of this name is, or would go. */
+static named **place_of(named *const *at, named wanted)
+{
+    for (uint64_t path = wanted.hash; *at && ((*at)->hash != wanted.hash || strcmp((*at)->name, wanted.name) != 0);
+         path <<= 1)
+        at = &(*at)->branches[path >> 63];
+    return (named **)at;
+}
+
+static void *find(named *const *tree, const char *name)
+{
+    return *place_of(tree, name_node(name));
 }
 
 static const char *text_in(const change *step, size_t release)
@@ -47,31 +75,15 @@ static const char *text_in(const change *step, size_t release)
     return step ? step->text : NULL;
 }
 
-static void note_change(const change **latest, ll_arena *arena, const char *text, size_t since)
+static void note_change(change *latest, ll_arena *arena, const char *text, size_t since)
 {
-    change *added = ll_arena_alloc(arena, 1, sizeof *added);
-    if (!added)
-        return;
-    *added = (change){*latest, text, since};
-    *latest = added;
-}
-
-static void set_key(entry *law, ll_arena *arena, const char *name, const char *text, size_t since)
-{
-    member **place = place_of(&law->keys, name);
-    if (!*place) {
-        *place = ll_arena_alloc(arena, 1, sizeof **place);
-        if (!*place)
-            return;
-        (*place)->name = name;
-        LL_PUSH(arena, law->key_names, name);
+    change *earlier = latest->since < since ? ll_arena_alloc(arena, 1, sizeof *earlier) : NULL;
+    if (earlier) {
+        *earlier = *latest;
+        latest->earlier = earlier;
     }
-    note_change(&(*place)->latest, arena, text, since);
-}
-
-static bool is_sign(char c)
-{
-    return c == '+' || c == '-';
+    latest->text = text;
+    latest->since = since;
 }
 
 /* Ends the first word of *rest in place, and moves past it. */
@@ -84,103 +96,223 @@ static char *take(char **rest, char separator)
     return word;
 }
 
-static ll_status release_index(size_t *out, const ll_profiles *all, const char *release)
+typedef struct {
+    ll_profiles *all;
+    ll_arena *arena;
+    history *law; /* that the lines belong to */
+} parser;
+
+static ll_status release_index(size_t *out, const parser *it, const char *release)
 {
-    ll_profile profile;
-    if (!ll_profiles_find(&profile, all, release))
+    const member *listed = find(&it->all->releases.members, release);
+    if (!listed)
         return ll_fail(LL_EINVALID, "%s is not a profiled release", release);
-    *out = profile.index;
+    *out = listed->latest.since;
     return LL_OK;
 }
 
-static ll_status add_change(ll_profiles *all, ll_arena *arena, entry *law, char *rest)
+/* `text` is NULL to remove the key. */
+static ll_status set_key(parser *it, const char *key, const char *text, size_t since)
 {
-    const char *release = take(&rest, ' ');
-    if (all->releases.count == 0)
-        all->releases = ll_split(arena, rest, " ");
-    size_t since = 0;
-    LL_TRY(release_index(&since, all, release));
-    if (law->latest && law->latest->since > since)
-        return ll_fail(LL_EINVALID, "the change at %s is out of order", release);
-    note_change(&law->latest, arena, ll_copy(arena, rest, strlen(rest)), since);
-    for (size_t i = 0; !is_sign(*rest) && i < law->key_names.count; i++)
-        set_key(law, arena, law->key_names.items[i], NULL, since);
-    while (*rest) {
-        char *value = take(&rest, ' ');
-        const char *name = take(&value, '=');
-        if (*name)
-            set_key(law, arena, name + is_sign(*name), *name == '-' ? NULL : value, since);
+    named node = name_node(key), **place = place_of(&it->law->members, node);
+    member *found = (member *)*place;
+    if (!text && !(found && found->latest.text))
+        return ll_fail(LL_EINVALID, "-%s removes what the law does not have", key);
+    if (found && found->latest.since == since)
+        return ll_fail(LL_EINVALID, "%s is given twice for one release", key);
+    if (found) {
+        note_change(&found->latest, it->arena, text, since);
+        return LL_OK;
     }
-    return ll_arena_status(arena);
+    found = ll_arena_alloc(it->arena, 1, sizeof *found);
+    if (!found)
+        return ll_fail_memory();
+    *found = (member){node, {.text = text, .since = since}};
+    *place = &found->node;
+    LL_PUSH(it->arena, it->law->keys, key);
+    return LL_OK;
 }
 
-static ll_status add_binds(const ll_profiles *all, ll_arena *arena, entry *law, char *rest)
+/* The first line of a set or map lists its words, and each later line adds or removes some. */
+static ll_status change_members(parser *it, char *words, size_t since)
 {
-    law->binds = ll_arena_alloc(arena, all->releases.count, sizeof *law->binds);
-    if (!law->binds)
+    bool first_line = !it->law->members;
+    while (*words) {
+        char *value = take(&words, ' ');
+        const char *key = take(&value, '=');
+        bool has_sign = *key == '+' || *key == '-';
+        if (!key[has_sign])
+            return ll_fail(LL_EINVALID, "a word is empty");
+        if (!first_line && !has_sign)
+            return ll_fail(LL_EINVALID, "%s needs a + or a -, since it is not on the law's first `at` line", key);
+        LL_TRY(set_key(it, key + has_sign, *key == '-' ? NULL : value, since));
+    }
+    return LL_OK;
+}
+
+/* They come first, since every other law is kept by their places in this list. */
+static ll_status list_releases(parser *it, char *words)
+{
+    if (it->all->law_names.count)
+        return ll_fail(LL_EINVALID, "the first law must list the releases");
+    while (*words) {
+        const char *release = take(&words, ' ');
+        if (find(&it->law->members, release))
+            return ll_fail(LL_EINVALID, "%s is listed twice", release);
+        LL_TRY(set_key(it, release, "", it->law->keys.count));
+    }
+    return LL_OK;
+}
+
+static ll_status add_change(parser *it, char *rest)
+{
+    history *law = it->law;
+    const char *release = take(&rest, ' ');
+    size_t since = 0;
+    if (law == &it->all->releases)
+        return list_releases(it, rest);
+    LL_TRY(release_index(&since, it, release));
+    if (law->latest.since > since)
+        return ll_fail(LL_EINVALID, "the change at %s is out of order", release);
+    bool has_members = law->declaration->type == LL_HOLDS_SET || law->declaration->type == LL_HOLDS_MAP;
+    if (!*rest)
+        return ll_fail(LL_EINVALID, "the change at %s is empty", release);
+    if (!has_members && (strchr(rest, ' ') || (law->latest.text && law->latest.since == since)))
+        return ll_fail(LL_EINVALID, "it takes one word for each release, and %s has more", release);
+    note_change(&law->latest, it->arena, rest, since);
+    return has_members ? change_members(it, rest, since) : LL_OK;
+}
+
+static ll_status add_binds(parser *it, char *rest)
+{
+    bool *binds = it->law->binds = ll_arena_alloc(it->arena, ll_profiles_count(it->all), sizeof *binds);
+    if (!binds)
         return ll_fail_memory();
     while (*rest) {
         char *to = take(&rest, ' ');
         const char *from = take(&to, '-');
         size_t first = 0, last = 0;
-        LL_TRY(release_index(&first, all, from));
-        LL_TRY(release_index(&last, all, *to ? to : from));
+        LL_TRY(release_index(&first, it, from));
+        LL_TRY(release_index(&last, it, *to ? to : from));
         for (size_t i = first; i <= last; i++)
-            law->binds[i] = true;
+            binds[i] = true;
     }
     return LL_OK;
 }
 
-/* The other keywords are for readers and for tools/profiles, which checks them. */
-static ll_status parse_line(ll_profiles *all, ll_arena *arena, char *line)
+static ll_status declare(ll_profiles *all, history *law, const char *name, const ll_law_declaration *declaration)
 {
-    line += strspn(line, " ");
-    const char *keyword = take(&line, ' ');
-    if (ll_equal(keyword, "law")) {
-        LL_PUSH(arena, all->laws, (entry){.name = line});
-        return ll_arena_status(arena);
-    }
-    bool is_change = ll_equal(keyword, "at");
-    if (!is_change && !ll_equal(keyword, "binds"))
+    *law = (history){.node = name_node(name), .declaration = declaration};
+    named **place = place_of(&all->by_name, law->node);
+    if (*place)
+        return ll_fail(LL_EINVALID, "law %s is declared twice", name);
+    *place = &law->node;
+    return LL_OK;
+}
+
+/* A law such as family.llama takes the declaration of family.* */
+static ll_status declare_in_group(parser *it, const char *name)
+{
+    size_t length = strcspn(name, ".");
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "%.*s.*", (int)length, name);
+    const history *group = name[length] && name[length + 1] ? find(&it->all->by_name, pattern) : NULL;
+    if (!group)
+        return ll_fail(LL_EINVALID, "no table declares a law %s", name);
+    it->law = ll_arena_alloc(it->arena, 1, sizeof *it->law);
+    return it->law ? declare(it->all, it->law, name, group->declaration) : ll_fail_memory();
+}
+
+static ll_status begin_law(parser *it, const char *name)
+{
+    it->law = find(&it->all->by_name, name);
+    LL_TRY(it->law ? LL_OK : declare_in_group(it, name));
+    if (it->law->defined)
+        return ll_fail(LL_EINVALID, "law %s is defined twice", name);
+    it->law->defined = true;
+    if (it->law != &it->all->releases)
+        LL_PUSH(it->arena, it->all->law_names, name);
+    return LL_OK;
+}
+
+static ll_status parse_line(parser *it, const char *line, const char *end)
+{
+    /* Those after the first three are for readers, for `explain` and for tools/profiles. */
+    static const char *const keywords[] = {"at", "law", "binds", "marker", "about", "source", "read"};
+    enum {
+        AT,
+        LAW,
+        BINDS
+    };
+    while (line < end && *line == ' ')
+        line++;
+    if (line == end || *line == '#')
         return LL_OK;
-    if (all->laws.count == 0)
-        return ll_fail(LL_EINVALID, "`%s` stands before the first law", keyword);
-    entry *law = &all->laws.items[all->laws.count - 1];
-    LL_TRY_IN(is_change ? add_change(all, arena, law, line) : add_binds(all, arena, law, line), "law %s", law->name);
+    const char *space = memchr(line, ' ', (size_t)(end - line)), *rest = space ? space + 1 : end;
+    size_t length = (size_t)((space ? space : end) - line), keyword = 0;
+    while (keyword < LL_COUNT(keywords) &&
+           (strlen(keywords[keyword]) != length || memcmp(keywords[keyword], line, length) != 0))
+        keyword++;
+    if (keyword == LAW)
+        return begin_law(it, ll_copy(it->arena, rest, (size_t)(end - rest)));
+    if (!it->law)
+        return ll_fail(LL_EINVALID, "`%.*s` stands before the first law", (int)length, line);
+    if (keyword == LL_COUNT(keywords))
+        return ll_fail(LL_EINVALID, "law %s: `%.*s` is not a keyword", it->law->node.name, (int)length, line);
+    if (keyword != AT && keyword != BINDS)
+        return LL_OK;
+    char *words = (char *)ll_copy(it->arena, rest, (size_t)(end - rest));
+    LL_TRY(ll_arena_status(it->arena));
+    LL_TRY_IN(keyword == AT ? add_change(it, words) : add_binds(it, words), "law %s", it->law->node.name);
     return LL_OK;
 }
 
-static int compare_entries(const void *a, const void *b)
+static ll_status add_table(ll_profiles *all, ll_arena *arena, const ll_law_table *table)
 {
-    return strcmp(((const entry *)a)->name, ((const entry *)b)->name);
-}
-
-ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_span *files, size_t count)
-{
-    ll_profiles *all = ll_arena_alloc(arena, 1, sizeof *all);
-    if (!all)
+    history *laws = ll_arena_alloc(arena, table->count, sizeof *laws);
+    if (!laws)
         return ll_fail_memory();
-    for (size_t i = 0; i < count; i++) {
-        char *text = ll_arena_alloc(arena, files[i].size + 1, 1);
-        if (!text)
-            return ll_fail_memory();
-        memcpy(text, files[i].data, files[i].size);
-        while (*text)
-            LL_TRY(parse_line(all, arena, take(&text, '\n')));
-    }
-    if (all->releases.count == 0 || !ll_equal(all->laws.items[0].name, "releases"))
-        return ll_fail(LL_EINVALID, "the first law must list the releases");
-    LL_SORT(all->laws, compare_entries);
-    for (size_t i = 1; i < all->laws.count; i++)
-        if (compare_entries(&all->laws.items[i - 1], &all->laws.items[i]) == 0)
-            return ll_fail(LL_EINVALID, "law %s is defined twice", all->laws.items[i].name);
-    *out = all;
+    LL_EACH (other, all->tables)
+        if (other->table->first_id == table->first_id)
+            return ll_fail(LL_EINVALID, "two tables of laws begin at the id %u", table->first_id);
+    for (size_t i = 0; i < table->count; i++)
+        LL_TRY(declare(all, &laws[i], table->laws[i].name, &table->laws[i]));
+    LL_PUSH(arena, all->tables, (indexed_table){table, laws});
     return LL_OK;
+}
+
+ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_law_table *const *tables,
+                            const ll_span *files, size_t count)
+{
+    parser it = {.all = ll_arena_alloc(arena, 1, sizeof *it.all), .arena = arena};
+    if (!it.all)
+        return ll_fail_memory();
+    LL_TRY(declare(it.all, &it.all->releases, "releases", NULL));
+    for (; *tables; tables++)
+        LL_TRY(add_table(it.all, arena, *tables));
+    for (size_t i = 0; i < count; i++) {
+        for (const char *line = files[i].data, *last = line + files[i].size, *end = NULL; line < last; line = end + 1) {
+            end = memchr(line, '\n', (size_t)(last - line));
+            end = end ? end : last;
+            ll_status status = parse_line(&it, line, end);
+            LL_TRY(ll_arena_status(arena));
+            LL_TRY(status);
+        }
+    }
+    if (!ll_profiles_count(it.all))
+        return ll_fail(LL_EINVALID, "the first law must list the releases");
+    *out = it.all;
+    return ll_arena_status(arena);
+}
+
+ll_strings ll_profiles_law_names(const ll_profiles *all)
+{
+    return (ll_strings){all->law_names.items, all->law_names.count, all->law_names.count};
 }
 
 size_t ll_profiles_count(const ll_profiles *all)
 {
-    return all->releases.count;
+    return all->releases.keys.count;
 }
 
 ll_profile ll_profiles_at(const ll_profiles *all, size_t index)
@@ -190,50 +322,72 @@ ll_profile ll_profiles_at(const ll_profiles *all, size_t index)
 
 ll_profile ll_profiles_newest(const ll_profiles *all)
 {
-    return ll_profiles_at(all, all->releases.count - 1);
+    return ll_profiles_at(all, all->releases.keys.count - 1);
 }
 
 bool ll_profiles_find(ll_profile *out, const ll_profiles *all, const char *release)
 {
-    for (size_t i = 0; i < all->releases.count; i++) {
-        if (ll_equal(all->releases.items[i], release)) {
-            *out = ll_profiles_at(all, i);
-            return true;
-        }
-    }
-    return false;
+    const member *listed = release ? find(&all->releases.members, release) : NULL;
+    if (listed)
+        *out = ll_profiles_at(all, listed->latest.since);
+    return listed;
 }
 
 ll_profile ll_profiles_nearest(const ll_profiles *all, const char *release)
 {
-    size_t index = all->releases.count - 1;
-    while (index > 0 && strverscmp(all->releases.items[index], release) > 0)
+    size_t index = all->releases.keys.count - 1;
+    while (index > 0 && strverscmp(all->releases.keys.items[index], release) > 0)
         index--;
     return ll_profiles_at(all, index);
 }
 
 const char *ll_profile_release(ll_profile profile)
 {
-    return profile.all->releases.items[profile.index];
+    return profile.all->releases.keys.items[profile.index];
 }
 
-ll_law ll_profile_law(ll_profile profile, const char *name)
+static ll_law law_in(ll_profile profile, const history *law)
 {
-    const ll_profiles *all = profile.all;
-    const entry *found =
-        bsearch(&(entry){.name = name}, all->laws.items, all->laws.count, sizeof *found, compare_entries);
-    if (!found)
-        return (ll_law){.name = name, .value = ""};
-    const char *value = text_in(found->latest, profile.index);
-    return (ll_law){found->name, value ? value : "", found->binds && found->binds[profile.index], found, profile.index};
+    const char *value = text_in(&law->latest, profile.index);
+    return (ll_law){.name = law->node.name,
+                    .declaration = law->declaration,
+                    .value = value ? value : "",
+                    .binds = law->binds && law->binds[profile.index],
+                    .history = law,
+                    .release = profile.index};
 }
 
-ll_law ll_profile_consult(ll_basis *basis, ll_profile profile, const char *name)
+ll_law ll_profile_law(ll_profile profile, ll_law_id id)
 {
-    ll_law law = ll_profile_law(profile, name);
+    LL_EACH (part, profile.all->tables)
+        if (id - part->table->first_id < part->table->count)
+            return law_in(profile, &part->laws[id - part->table->first_id]);
+    return (ll_law){.name = "of another engine", .value = ""};
+}
+
+ll_law ll_profile_law_named(ll_profile profile, const char *name)
+{
+    const history *found = find(&profile.all->by_name, name);
+    return found && found->declaration ? law_in(profile, found) : (ll_law){.name = name, .value = ""};
+}
+
+ll_law ll_profile_law_in_group(ll_arena *arena, ll_profile profile, ll_law_id group, const char *name)
+{
+    const char *pattern = ll_profile_law(profile, group).name;
+    return ll_profile_law_named(profile,
+                                ll_format(arena, "%.*s%s", (int)strcspn(pattern, "*"), pattern, name ? name : ""));
+}
+
+ll_law ll_basis_rest_on(ll_basis *basis, ll_law law)
+{
     if (!law.binds && !basis->unchecked)
         basis->unchecked = law.name;
     return law;
+}
+
+ll_law ll_profile_consult(ll_basis *basis, ll_profile profile, ll_law_id id)
+{
+    return ll_basis_rest_on(basis, ll_profile_law(profile, id));
 }
 
 bool ll_law_is(ll_law law, const char *value)
@@ -258,8 +412,8 @@ uint64_t ll_law_number(ll_law law)
 
 const char *ll_law_get(ll_law law, const char *key)
 {
-    const member *found = key && law.history ? *place_of(&law.history->keys, key) : NULL;
-    return found ? text_in(found->latest, law.release) : NULL;
+    const member *found = key && law.history ? find(&law.history->members, key) : NULL;
+    return found ? text_in(&found->latest, law.release) : NULL;
 }
 
 bool ll_law_has(ll_law law, const char *word)
@@ -274,7 +428,7 @@ uint64_t ll_law_get_number(ll_law law, const char *key)
 
 ll_strings ll_law_keys_ever(ll_law law)
 {
-    ll_strings keys = law.history ? law.history->key_names : (ll_strings){0};
+    ll_strings keys = law.history ? law.history->keys : (ll_strings){0};
     keys.capacity = keys.count; /* so that a push leaves the shared list alone */
     return keys;
 }

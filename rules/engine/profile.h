@@ -1,5 +1,5 @@
 /*
- * Engine profiles: the laws of each vLLM release, from the files of rules/data.
+ * Engine profiles: the laws of each release of an engine, from the files of rules/data.
  *
  *     law cache.block-size
  *       at 0.10.0 16                   the base
@@ -13,6 +13,38 @@
 
 #include "base/text.h"
 
+typedef enum {
+    LL_HOLDS_YES_OR_NO,
+    LL_HOLDS_NUMBER,
+    LL_HOLDS_WORD,
+    LL_HOLDS_SET, /* of words */
+    LL_HOLDS_MAP, /* of KEY=VALUE, and perhaps bare words too */
+} ll_law_type;
+
+typedef struct {
+    const char *name; /* "family.*" declares a group: any number of laws, such as family.llama */
+    ll_law_type type;
+    /*
+     * For the last three types: regular expressions, separated by spaces. Each word of the law must match one of them
+     * whole, which tests/unit/test_law_files.c checks.
+     */
+    const char *words;
+} ll_law_declaration;
+
+/* A constant from one of the tables. */
+typedef unsigned ll_law_id;
+
+/* The laws that one part of the rules reads. Each engine has a table beside its code, with ids of its own. */
+typedef struct {
+    ll_law_id first_id;
+    const ll_law_declaration *laws;
+    size_t count;
+} ll_law_table;
+
+/* A table's rows are written once, as LAW(ID, "name", TYPE, "words"). These make its constants and its declarations. */
+#define LL_LAW_CONSTANT(id, name, type, words) LL_LAW_##id,
+#define LL_LAW_DECLARATION(id, name, type, words) {name, LL_HOLDS_##type, words},
+
 typedef struct ll_profiles ll_profiles;
 
 /* One release. */
@@ -24,7 +56,8 @@ typedef struct {
 /* One law in one release. */
 typedef struct {
     const char *name;
-    const char *value; /* the last `at` line that applies; empty if there is none */
+    const ll_law_declaration *declaration; /* NULL if there is no such law */
+    const char *value; /* the first word of the last `at` line that applies; empty if there is none */
     bool binds;
     const struct ll_law_history *history; /* private, as is the next */
     size_t release;
@@ -35,8 +68,11 @@ typedef struct {
     const char *unchecked;
 } ll_basis;
 
-/* The first law of the first file is `releases`. */
-ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_span *files, size_t count);
+/* `tables` ends with NULL, and declares every law of the files but the first, which is `releases`. */
+ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_law_table *const *tables,
+                            const ll_span *files, size_t count);
+/* The laws that the files define, but for `releases`. Borrowed. */
+ll_strings ll_profiles_law_names(const ll_profiles *all);
 
 size_t ll_profiles_count(const ll_profiles *all);
 /* Oldest first. */
@@ -47,10 +83,16 @@ bool ll_profiles_find(ll_profile *out, const ll_profiles *all, const char *relea
 ll_profile ll_profiles_nearest(const ll_profiles *all, const char *release);
 
 const char *ll_profile_release(ll_profile profile);
-/* A law that does not exist is empty and does not bind. */
-ll_law ll_profile_law(ll_profile profile, const char *name);
-/* The same, noting in `basis` if it does not bind. */
-ll_law ll_profile_consult(ll_basis *basis, ll_profile profile, const char *name);
+/* A law that these profiles do not define is empty and does not bind. */
+ll_law ll_profile_law(ll_profile profile, ll_law_id id);
+/* family.llama is "llama" in LL_LAW_FAMILY. */
+ll_law ll_profile_law_in_group(ll_arena *arena, ll_profile profile, ll_law_id group, const char *name);
+/* For a name that a user typed. */
+ll_law ll_profile_law_named(ll_profile profile, const char *name);
+/* Notes the law in `basis` if it does not bind, and returns it. */
+ll_law ll_basis_rest_on(ll_basis *basis, ll_law law);
+/* ll_profile_law, noted in the same way. */
+ll_law ll_profile_consult(ll_basis *basis, ll_profile profile, ll_law_id id);
 
 bool ll_law_is(ll_law law, const char *value);
 bool ll_law_yes(ll_law law);

@@ -1,5 +1,7 @@
 #include "rules/engine/shape.h"
 
+#include "rules/engine/law_table.h"
+
 #include <stdlib.h>
 
 #define FIRST_COUNT(shape, ...) first_count((shape), (const char *const[]){__VA_ARGS__, NULL})
@@ -67,10 +69,10 @@ static void read_identity(ll_shape *shape, ll_arena *arena, ll_profile profile, 
     shape->model_type = config->model_type ? config->model_type : "";
     shape->text = config->text;
     shape->text_model_type = string_or(shape->text, "model_type", shape->model_type);
-    const char *implied = ll_law_get(ll_profile_law(profile, "shape.text-types"), shape->text_model_type);
+    const char *implied = ll_law_get(ll_profile_law(profile, LL_LAW_SHAPE_TEXT_TYPES), shape->text_model_type);
     if (implied)
         shape->text_model_type = implied;
-    shape->defaults = ll_profile_law(profile, ll_format(arena, "class.%s", shape->text_model_type));
+    shape->defaults = ll_profile_law_in_group(arena, profile, LL_LAW_CLASS, shape->text_model_type);
     shape->dtype = config_dtype(config->root, config->text);
 
     /* Nested configs disagree on which level ties the head. Either saying so is the reading with fewer bytes. */

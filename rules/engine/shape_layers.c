@@ -1,4 +1,5 @@
 /* The many ways in which a config says what each layer is. */
+#include "rules/engine/law_table.h"
 #include "rules/engine/shape.h"
 
 #include <stdlib.h>
@@ -84,7 +85,7 @@ static ll_mixer periodic_mixer(const reader *r, size_t index)
     if (recurrent && r->own == LL_MIXER_DELTA_NET)
         return ll_config_lists(recurrent, index + 1) ? r->own : LL_MIXER_FULL;
 
-    ll_law periods = ll_profile_law(r->profile, "shape.full-period");
+    ll_law periods = ll_profile_law(r->profile, LL_LAW_SHAPE_FULL_PERIOD);
     if (!ll_law_has(periods, shape->text_model_type)) {
         if (ll_mixer_recurs(r->own))
             return LL_MIXER_UNKNOWN;
@@ -111,7 +112,8 @@ static void apply_layer_sizes(const reader *r, ll_layer_shape *layer, size_t ind
 {
     const ll_shape *shape = r->shape;
     json_t *differences = json_object_get(shape->text, "per_layer_config");
-    uint64_t global = ll_law_get_number(ll_profile_law(r->profile, "shape.global-head-size"), shape->text_model_type);
+    uint64_t global =
+        ll_law_get_number(ll_profile_law(r->profile, LL_LAW_SHAPE_GLOBAL_HEAD_SIZE), shape->text_model_type);
     if (global && layer->mixer == LL_MIXER_FULL && !json_is_object(differences)) {
         layer->head_size = ll_shape_count(shape, "global_head_dim", global);
         if (ll_shape_flag(shape, "attention_k_eq_v", false))
@@ -238,8 +240,8 @@ static bool is_whole(const ll_shape *shape, const ll_layer_shape *layer)
 
 ll_status ll_shape__read_layers(ll_shape *shape, ll_arena *arena, ll_profile profile)
 {
-    reader r = {.shape = shape, .profile = profile, .words = ll_profile_law(profile, "shape.layer-words")};
-    r.own = mixer_named(ll_law_get(ll_profile_law(profile, "shape.families"), shape->text_model_type));
+    reader r = {.shape = shape, .profile = profile, .words = ll_profile_law(profile, LL_LAW_SHAPE_LAYER_WORDS)};
+    r.own = mixer_named(ll_law_get(ll_profile_law(profile, LL_LAW_SHAPE_FAMILIES), shape->text_model_type));
     r.listed = listed_layers(&r);
 
     uint64_t count = ll_shape_count(shape, "num_hidden_layers", ll_shape_count(shape, "n_layer", 0));

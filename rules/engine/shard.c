@@ -1,6 +1,8 @@
 /* The part of a module's matrix that one rank holds: its cut, and the padding that kernels give it. */
 #include "rules/engine/shard.h"
 
+#include "rules/engine/law_table.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -132,7 +134,7 @@ static ll_law humming_tiles(const ll_rank_share *at)
     bool integers = ll_module_is_expert(module) && module->pieces.items[0].dtype == LL_I32;
     if (at->deployment->capability != LL_HOPPER || (module->format != LL_FORMAT_NVFP4 && !integers))
         return (ll_law){.value = ""};
-    return ll_profile_law(at->model->profile, "repack.humming");
+    return ll_profile_law(at->model->profile, LL_LAW_REPACK_HUMMING);
 }
 
 /* As the likely kernel allocates the cut. */
@@ -146,7 +148,7 @@ static ll_matrix padded_matrix(const ll_rank_share *at)
         return (ll_matrix){ll_round_up(at->undefined, at->cut.outputs, outputs),
                            ll_round_up(at->undefined, at->cut.inputs, ll_law_get_number(tiles, "inputs"))};
     }
-    return ll_module_is_expert(at->module) ? pad_expert(at, ll_profile_law(at->model->profile, "repack.experts"))
+    return ll_module_is_expert(at->module) ? pad_expert(at, ll_profile_law(at->model->profile, LL_LAW_REPACK_EXPERTS))
                                            : at->cut;
 }
 
@@ -178,7 +180,7 @@ static ll_matrix least_matrix(const ll_rank_share *at)
         return at->cut;
     if (at->module->format == LL_FORMAT_NVFP4 && humming_tiles(at).binds)
         return at->padded;
-    ll_law paddings = ll_profile_law(at->model->profile, "repack.least-experts");
+    ll_law paddings = ll_profile_law(at->model->profile, LL_LAW_REPACK_LEAST_EXPERTS);
     return paddings.binds ? pad_expert(at, paddings) : at->cut;
 }
 

@@ -1,4 +1,5 @@
 /* The bytes of a rank's share of a module: its types once loaded, and what the kernels keep beside it. */
+#include "rules/engine/law_table.h"
 #include "rules/engine/shard.h"
 
 enum {
@@ -85,7 +86,7 @@ static bool runs_on_fp8_marlin(const ll_rank_share *at)
 {
     uint64_t below = NATIVE_FP8_CAPABILITY;
     if (at->module->format == LL_FORMAT_FP8_BLOCK && !ll_module_is_expert(at->module))
-        below = ll_law_number(ll_profile_law(at->model->profile, "repack.fp8-marlin"));
+        below = ll_law_number(ll_profile_law(at->model->profile, LL_LAW_REPACK_FP8_MARLIN));
     return at->deployment->capability && at->deployment->capability < below;
 }
 
@@ -130,7 +131,7 @@ static uint64_t zeros_bits(const ll_rank_share *at, const ll_piece *piece)
         return scheme->asymmetric ? stored * group_splits(at) : 16;
     bool machete = at->deployment->capability == LL_HOPPER &&
                    (at->model->subject.quant->method != LL_METHOD_AWQ ||
-                    ll_law_yes(ll_profile_law(at->model->profile, "repack.awq-machete")));
+                    ll_law_yes(ll_profile_law(at->model->profile, LL_LAW_REPACK_AWQ_MACHETE)));
     if (machete && scheme->asymmetric && scheme->bits)
         return stored / scheme->bits * run_bits(at);
     return machete || scheme->asymmetric ? stored : 0;
@@ -159,12 +160,12 @@ static uint64_t resident_bytes(const ll_rank_share *at, const ll_piece *piece)
 static bool runs_on_mxfp4_triton(const ll_rank_share *at)
 {
     return at->module->format == LL_FORMAT_MXFP4 && at->module->stacked && at->deployment->capability == LL_HOPPER &&
-           ll_law_has(ll_profile_law(at->model->profile, "repack.mxfp4-triton"), "used");
+           ll_law_has(ll_profile_law(at->model->profile, LL_LAW_REPACK_MXFP4_TRITON), "used");
 }
 
 static uint64_t triton_bytes(const ll_rank_share *at, const ll_piece *piece)
 {
-    ll_law law = ll_profile_law(at->model->profile, "repack.mxfp4-triton");
+    ll_law law = ll_profile_law(at->model->profile, LL_LAW_REPACK_MXFP4_TRITON);
     ll_matrix extents = piece_extents(at, piece, at->padded);
     if (piece->kind == LL_PIECE_BIAS)
         return bytes_of(at, extents, 32);

@@ -1,5 +1,6 @@
 #include "rules/forecast/forecast.h"
 
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/trial.h"
 #include "rules/forecast/learner.h"
 
@@ -99,7 +100,7 @@ static void weigh_requests(ll_forecast *out, bool *undefined, const ll_trial *tr
 {
     const ll_startup *start = &trial->start;
     const ll_cache *cache = &trial->cache;
-    if (ll_law_yes(ll_profile_law(start->profile, "cache.null-block"))) {
+    if (ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_NULL_BLOCK))) {
         uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
         room = (ll_guess){less(room.low, block), less(room.mid, block), less(room.high, block)};
     }

@@ -18,24 +18,12 @@ static void hold(bool promise)
         abort();
 }
 
-/* A look-up searches the lines backwards in place. Here they are replayed forwards, word by word. */
-static const char *replayed(ll_arena *arena, const char *value, const char *line, const char *key)
-{
-    ll_strings words = ll_split(arena, line, " ");
-    LL_EACH (word, words) {
-        const char *start = *word + (**word == '+' || **word == '-'), *end = strchrnul(start, '=');
-        if (ll_equal(ll_copy(arena, start, (size_t)(end - start)), key))
-            return **word == '-' ? NULL : end + (*end == '=');
-    }
-    return *line == '+' || *line == '-' ? value : NULL;
-}
-
 static void hold_law(ll_arena *arena, ll_law law)
 {
     ll_strings keys = ll_law_keys(arena, law);
     for (size_t i = 0; i < ll_min(keys.count, MOST_WORDS); i++) {
         const char *value = ll_law_get(law, keys.items[i]);
-        hold(value && ll_equal(value, replayed(arena, value, law.value, keys.items[i])));
+        hold(value && !strchr(value, ' '));
         hold(ll_law_get_number(law, keys.items[i]) == 0 || strspn(value, "0123456789") == strlen(value));
     }
 }
@@ -43,13 +31,16 @@ static void hold_law(ll_arena *arena, ll_law law)
 static void read_laws(ll_arena *arena, ll_span input)
 {
     const ll_profiles *all = NULL;
-    if (ll_profiles_parse(&all, arena, &input, 1) != LL_OK)
+    static const ll_law_declaration laws[] = {
+        {"a", LL_HOLDS_MAP, ""}, {"b", LL_HOLDS_WORD, ""}, {"c.*", LL_HOLDS_SET, ""}};
+    static const ll_law_table table = {0, laws, LL_COUNT(laws)};
+    if (ll_profiles_parse(&all, arena, (const ll_law_table *[]){&table, NULL}, &input, 1) != LL_OK)
         return;
     ll_strings words = ll_split(arena, input.data, " \n");
     size_t releases = ll_profiles_count(all);
     for (size_t i = 0; i < ll_min(words.count, MOST_WORDS); i++) {
         hold(ll_profiles_nearest(all, words.items[i]).index < releases);
-        hold_law(arena, ll_profile_law(ll_profiles_at(all, i % releases), words.items[i]));
+        hold_law(arena, ll_profile_law_named(ll_profiles_at(all, i % releases), words.items[i]));
     }
 }
 

@@ -1,4 +1,5 @@
 #include "rules/engine/family.h"
+#include "rules/engine/law_table.h"
 #include "rules/rulebook.h"
 #include "tests/unit/sample_model.h"
 
@@ -462,14 +463,15 @@ DEFINE_TEST(every_family_is_whole_and_binds_wherever_vllm_has_it)
     assert_ok(ll_rulebook_get(&rulebook));
     for (size_t i = 0; i < ll_profiles_count(rulebook->profiles); i++) {
         ll_profile profile = ll_profiles_at(rulebook->profiles, i);
-        ll_strings architectures = ll_law_keys(arena, ll_profile_law(profile, "architectures"));
+        ll_strings architectures = ll_law_keys(arena, ll_profile_law(profile, LL_LAW_ARCHITECTURES));
         size_t placed = 0;
         LL_EACH (architecture, architectures) {
             ll_family family;
             assert_ok(ll_family_find(&family, arena, profile, *architecture));
             if (!family.lineage.count)
                 continue;
-            ll_profile_consult(&family.basis, profile, ll_format(arena, "stages.%s", ll_family_get(&family, "stages")));
+            ll_basis_rest_on(&family.basis,
+                             ll_profile_law_in_group(arena, profile, LL_LAW_STAGES, ll_family_get(&family, "stages")));
             if (family.basis.unchecked)
                 fail_msg("%s: %s in %s", *architecture, family.basis.unchecked, ll_profile_release(profile));
             LL_EACH (part, family.parts)

@@ -3,6 +3,7 @@
  * choice removes.
  */
 #include "rules/engine/model.h"
+#include "rules/engine/vllm/law_table.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -168,7 +169,7 @@ static uint64_t sparse_bytes(bool *undefined, const ll_model *model, const ll_de
                              ll_layer_range layers)
 {
     const ll_shape *shape = model->shape;
-    ll_law law = ll_profile_law(model->profile, "buffers.sparse");
+    ll_law law = ll_profile_law(model->profile, LL_LAW_BUFFERS_SPARSE);
     uint64_t rows = 0;
     for (size_t i = layers.first; i < layers.end && ll_law_has(law, "index-groups"); i++)
         rows = ll_add(undefined, rows, shape->layers[i].has_indexer || i == layers.first ? deployment->sequences : 0);
@@ -182,11 +183,12 @@ static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_de
     if (deployment->whole_heads || !has_mixer(model->shape, layers, LL_MIXER_MLA))
         return 0;
     bool blackwell = deployment->capability / 10 == 10;
-    uint64_t mib = ll_law_get_number(ll_profile_law(model->profile, "buffers.mla"), blackwell ? "blackwell" : "other");
+    uint64_t mib =
+        ll_law_get_number(ll_profile_law(model->profile, LL_LAW_BUFFERS_MLA), blackwell ? "blackwell" : "other");
     if (blackwell) {
         char head[48];
         snprintf(head, sizeof head, "%" PRIu64 ".%" PRIu64, model->shape->mla.nope, model->shape->mla.value);
-        mib += ll_law_get_number(ll_profile_law(model->profile, "buffers.mla-prefill"), head);
+        mib += ll_law_get_number(ll_profile_law(model->profile, LL_LAW_BUFFERS_MLA_PREFILL), head);
     }
     return ll_add(undefined, mib * LL_MIB,
                   model->shape->indexer.topk ? sparse_bytes(undefined, model, deployment, layers) : 0);
@@ -198,7 +200,7 @@ static uint64_t delta_prefill_bytes(bool *undefined, const ll_model *model, cons
 {
     const ll_shape *shape = model->shape;
     if (deployment->capability < LL_HOPPER || !has_mixer(shape, layers, LL_MIXER_DELTA_NET) ||
-        !ll_law_has(ll_profile_law(model->profile, "buffers.delta-prefill"), shape->text_model_type))
+        !ll_law_has(ll_profile_law(model->profile, LL_LAW_BUFFERS_DELTA_PREFILL), shape->text_model_type))
         return 0;
     uint64_t size = shape->delta.value_size, tokens = deployment->batched_tokens;
     uint64_t tiles = ll_add(undefined, ll_div_up(undefined, tokens, DELTA_TILE_TOKENS), deployment->sequences);
@@ -210,7 +212,7 @@ static uint64_t delta_prefill_bytes(bool *undefined, const ll_model *model, cons
 
 static bool has_tower(const ll_model *model, ll_layer_range layers)
 {
-    if (layers.first && ll_law_is(ll_profile_law(model->profile, "towers.stages"), "first"))
+    if (layers.first && ll_law_is(ll_profile_law(model->profile, LL_LAW_TOWERS_STAGES), "first"))
         return false;
     LL_EACH (module, model->modules)
         if (module->tower)
@@ -239,7 +241,8 @@ static uint64_t token_bytes(bool *undefined, const ll_model *model, uint64_t run
 static uint64_t scratch_bytes(bool *undefined, const ll_model *model, uint64_t tp)
 {
     const ll_shape *shape = model->shape;
-    if (!ll_shape_has(shape, LL_MIXER_COMPRESSED) || !ll_law_yes(ll_profile_law(model->profile, "buffers.compressed")))
+    if (!ll_shape_has(shape, LL_MIXER_COMPRESSED) ||
+        !ll_law_yes(ll_profile_law(model->profile, LL_LAW_BUFFERS_COMPRESSED)))
         return 0;
     uint64_t heads = ll_round_up(undefined, shape->heads / tp, PREFILL_HEADS);
     uint64_t index = ll_shape_count(shape, "index_head_dim", 0);
@@ -266,10 +269,10 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
                               ll_layer_range layers)
 {
     ll_rank_bytes bytes = rope_bytes(undefined, model, deployment->run_width, layers);
-    if (!model->shape->understood || !ll_profile_law(model->profile, "buffers.rope").binds)
+    if (!model->shape->understood || !ll_profile_law(model->profile, LL_LAW_BUFFERS_ROPE).binds)
         bytes.floor_bytes = 0;
     uint64_t deep_stack = deep_stack_bytes(undefined, model, deployment->run_width, layers);
-    if (ll_profile_law(model->profile, "buffers.deep-stack").binds)
+    if (ll_profile_law(model->profile, LL_LAW_BUFFERS_DEEP_STACK).binds)
         bytes.floor_bytes =
             ll_add(undefined, bytes.floor_bytes, ll_mul(undefined, deployment->least_batch, deep_stack));
 

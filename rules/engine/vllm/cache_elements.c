@@ -1,5 +1,6 @@
 /* The types that a cache stores its tokens and its states in. */
 #include "rules/engine/cache.h"
+#include "rules/engine/vllm/law_table.h"
 
 /* The option, unless the checkpoint or the model's own start-up code replaces `auto`. */
 static const char *cache_dtype(ll_basis *basis, const ll_startup *start)
@@ -8,7 +9,7 @@ static const char *cache_dtype(ll_basis *basis, const ll_startup *start)
     const char *dtype = start->subject->options->kv_cache_dtype;
     bool automatic = !dtype || ll_equal(dtype, "auto");
     if (quant->fp8_cache && quant->method == LL_METHOD_COMPRESSED_TENSORS && !start->latent_cache) {
-        ll_law when = ll_profile_consult(basis, start->profile, "cache.scheme-dtype");
+        ll_law when = ll_profile_consult(basis, start->profile, LL_LAW_CACHE_SCHEME_DTYPE);
         if (ll_law_is(when, "always") || (automatic && ll_law_is(when, "auto")))
             return "fp8";
     }
@@ -17,15 +18,15 @@ static const char *cache_dtype(ll_basis *basis, const ll_startup *start)
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
         return "fp8";
     if (quant->fp8_cache && quant->method == LL_METHOD_MODELOPT &&
-        ll_law_yes(ll_profile_consult(basis, start->profile, "cache.modelopt-dtype")))
+        ll_law_yes(ll_profile_consult(basis, start->profile, LL_LAW_CACHE_MODELOPT_DTYPE)))
         return "fp8_e4m3";
     if (ll_startup_is_sparse(start)) {
         unsigned major = ll_startup_capability(start) / 10;
-        ll_law where = ll_profile_consult(basis, start->profile, "cache.sparse-auto");
+        ll_law where = ll_profile_consult(basis, start->profile, LL_LAW_CACHE_SPARSE_AUTO);
         if (ll_law_is(where, "everywhere") || (major && ll_law_number(where) == major))
             return "fp8";
         if (major == 10 && ll_equal(start->shape->model_type, "glm_moe_dsa") &&
-            ll_law_yes(ll_profile_consult(basis, start->profile, "cache.glm-fp8")))
+            ll_law_yes(ll_profile_consult(basis, start->profile, LL_LAW_CACHE_GLM_FP8)))
             return "fp8";
     }
     return "auto";
@@ -43,9 +44,9 @@ static bool choose_elements(ll_cache *cache, const ll_startup *start)
     cache->head_scale_bytes = ll_ends_with(dtype, "8_per_token_head") ? sizeof(float) : 0;
     if (ll_startup_is_sparse(start) && cache->fp8) {
         unsigned major = ll_startup_capability(start) / 10;
-        bool plain = major == 10 ? ll_law_yes(ll_profile_law(start->profile, "cache.sparse-plain-fp8"))
+        bool plain = major == 10 ? ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_SPARSE_PLAIN_FP8))
                                  : major == 9 && ll_equal(dtype, "fp8_e4m3") &&
-                                       ll_law_yes(ll_profile_law(start->profile, "cache.sparse-plain-e4m3"));
+                                       ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_SPARSE_PLAIN_E4M3));
         cache->scaled_rows = !plain || ll_equal(dtype, "fp8_ds_mla");
     }
     return cache->fp8 || cache->element_bytes == 2 || cache->head_scale_bytes;
@@ -63,7 +64,7 @@ static void choose_state_widths(ll_cache *cache, const ll_startup *start)
     const ll_options *options = start->subject->options;
     const ll_shape *shape = start->shape;
     cache->conv_width = width_named(options->mamba_cache_dtype, ll_run_dtype_width(start->dtype));
-    const char *usual = ll_law_get(ll_profile_law(start->profile, "cache.state-dtype"), shape->text_model_type);
+    const char *usual = ll_law_get(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_DTYPE), shape->text_model_type);
     const char *key = ll_shape_has(shape, LL_MIXER_DELTA_NET) ? "mamba_ssm_dtype" : "mamba_ssm_cache_dtype";
     const char *configured = usual && ll_shape_text(shape, key) ? ll_shape_text(shape, key) : usual;
     cache->state_width = width_named(options->mamba_ssm_cache_dtype, width_named(configured, cache->conv_width));

@@ -1,6 +1,7 @@
 /* From a model's layers and a release's laws to kinds of cache. */
 #include "rules/engine/cache.h"
 #include "rules/engine/stages.h"
+#include "rules/engine/vllm/law_table.h"
 
 #include <inttypes.h>
 
@@ -24,7 +25,7 @@ typedef struct {
     bool every_indexer;
 } builder;
 
-static ll_law consult(builder *b, const char *name)
+static ll_law consult(builder *b, ll_law_id name)
 {
     return ll_profile_consult(&b->cache->basis, b->start->profile, name);
 }
@@ -52,13 +53,13 @@ static void choose_windows(builder *b)
 {
     const ll_startup *start = b->start;
     const ll_options *options = start->subject->options;
-    bool by_layer = b->cache->by_layer = ll_law_is(consult(b, "cache.check"), "layers");
+    bool by_layer = b->cache->by_layer = ll_law_is(consult(b, LL_LAW_CACHE_CHECK), "layers");
     bool managed =
         by_layer || options->disable_hybrid_cache != LL_SWITCH_ON || !ll_shape_has(start->shape, LL_MIXER_FULL);
     b->windows = managed && options->disable_sliding_window != LL_SWITCH_ON;
     b->chunks = managed && ll_shape_has(start->shape, LL_MIXER_CHUNKED) &&
                 (by_layer || ll_startup_variable(start, "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
-                                                 ll_law_yes(consult(b, "cache.chunked-window"))));
+                                                 ll_law_yes(consult(b, LL_LAW_CACHE_CHUNKED_WINDOW))));
 }
 
 static ll_cache_kind state_kind(builder *b, ll_mixer mixer)
@@ -107,11 +108,11 @@ static ll_cache_kind latent_kind(builder *b, const ll_layer_shape *layer)
 static ll_cache_kind heads_kind(builder *b, const ll_layer_shape *layer)
 {
     uint64_t heads = ll_max(1, layer->kv_heads / b->start->split.tp), index = 0;
-    bool narrower = layer->value_size && ll_law_is(consult(b, "cache.value-size"), "own");
+    bool narrower = layer->value_size && ll_law_is(consult(b, LL_LAW_CACHE_VALUE_SIZE), "own");
     uint64_t elements = plus(b, layer->head_size, narrower ? layer->value_size : layer->head_size);
     uint64_t bytes =
         times(b, heads, plus(b, times(b, elements, b->cache->element_bytes), 2 * b->cache->head_scale_bytes));
-    if (layer->has_indexer && b->start->shape->indexer.block && ll_law_yes(consult(b, "cache.block-index")))
+    if (layer->has_indexer && b->start->shape->indexer.block && ll_law_yes(consult(b, LL_LAW_CACHE_BLOCK_INDEX)))
         index = b->start->shape->indexer.head_size;
     return (ll_cache_kind){
         .keeps = LL_KEEPS_ALL, .bytes = plus(b, bytes, 2 * index), .least_bytes = plus(b, bytes, index / 2)};
@@ -231,7 +232,7 @@ static void check_context_split(ll_startup *start, const ll_cache *cache)
     ll_basis basis = cache->basis;
     for (size_t k = 0; k < cache->kind_count && cache->dcp > 1 && !cache->packing; k++) {
         if (cache->kinds[k].keeps == LL_KEEPS_WINDOW &&
-            ll_law_yes(ll_profile_consult(&basis, start->profile, "split.context-window"))) {
+            ll_law_yes(ll_profile_consult(&basis, start->profile, LL_LAW_SPLIT_CONTEXT_WINDOW))) {
             ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --decode-context-parallel-size",
                               "A sliding window's cache cannot be split by dcp %" PRIu64 ".", cache->dcp);
             return;
@@ -246,14 +247,14 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
     if (!out->stages)
         return ll_fail_memory();
     builder b = {.start = start, .cache = out};
-    consult(&b, "cache.pages");
+    consult(&b, LL_LAW_CACHE_PAGES);
     if (start->shape->mla.kv_rank)
-        consult(&b, "cache.latent-types");
+        consult(&b, LL_LAW_CACHE_LATENT_TYPES);
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
-        consult(&b, "cache.compressed");
+        consult(&b, LL_LAW_CACHE_COMPRESSED);
     if (start->shape->mamba.state || start->shape->delta.kernel)
-        consult(&b, "cache.state");
-    b.every_indexer = ll_startup_is_sparse(start) && ll_law_is(consult(&b, "cache.indexer"), "all");
+        consult(&b, LL_LAW_CACHE_STATE);
+    b.every_indexer = ll_startup_is_sparse(start) && ll_law_is(consult(&b, LL_LAW_CACHE_INDEXER), "all");
     choose_windows(&b);
 
     bool elements = ll_cache__choose_elements(out, start);
@@ -266,7 +267,7 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
         return LL_OK;
     }
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED)) {
-        bool sets = ll_law_is(ll_profile_law(start->profile, "cache.compressed-block"), "sets");
+        bool sets = ll_law_is(ll_profile_law(start->profile, LL_LAW_CACHE_COMPRESSED_BLOCK), "sets");
         out->packing = sets ? LL_PACKED_IN_SETS : LL_PACKED_TO_WIDEST;
         out->page_multiple = out->fp8 ? FP8_PAGE_MULTIPLE : PAGE_MULTIPLE;
     }

@@ -1,5 +1,6 @@
 /* How kinds of cache share one pool of blocks: the block's size, the layer groups, and what a window keeps. */
 #include "rules/engine/cache.h"
+#include "rules/engine/vllm/law_table.h"
 
 enum {
     MLA_BLOCK_TOKENS = 64,
@@ -22,9 +23,9 @@ static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
 {
     const ll_options *options = start->subject->options;
     bool cached = options->prefix_caching == LL_SWITCH_UNSET
-                      ? ll_law_yes(ll_profile_law(start->profile, "cache.state-prefix-default"))
+                      ? ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX_DEFAULT))
                       : options->prefix_caching == LL_SWITCH_ON;
-    ll_law usual = ll_profile_law(start->profile, "cache.state-prefix");
+    ll_law usual = ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX);
     if (ll_law_is(usual, "one"))
         return 1;
     uint64_t running = ll_add(undefined, 1, ll_draft_tokens(options));
@@ -34,15 +35,16 @@ static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
     const char *mode = options->mamba_cache_mode;
     if (mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))))
         return 0;
-    const char *mixer = ll_law_get(ll_profile_law(start->profile, "shape.families"), start->shape->text_model_type);
-    ll_law savers = ll_profile_law(start->profile, "cache.state-checkpoint");
+    const char *mixer =
+        ll_law_get(ll_profile_law(start->profile, LL_LAW_SHAPE_FAMILIES), start->shape->text_model_type);
+    ll_law savers = ll_profile_law(start->profile, LL_LAW_CACHE_STATE_CHECKPOINT);
     bool checkpoint = ll_law_has(savers, mixer) || ll_law_has(savers, start->shape->text_model_type);
     return ll_add(undefined, running, checkpoint ? 2 : 1);
 }
 
 static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *start)
 {
-    uint64_t usual = ll_law_number(ll_profile_law(start->profile, "cache.block-size"));
+    uint64_t usual = ll_law_number(ll_profile_law(start->profile, LL_LAW_CACHE_BLOCK_SIZE));
     usual = ll_max(usual, cache->packing ? PACKED_BLOCK_TOKENS : start->latent_cache ? MLA_BLOCK_TOKENS : 1);
     usual = ll_max(usual, start->shape->indexer.block);
     cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
@@ -71,14 +73,14 @@ static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *st
         cache->group_layers = ll_packed_group_layers(cache);
     if (uniform || cache->packing)
         return;
-    uint64_t percent = ll_law_number(ll_profile_law(start->profile, "cache.group-percent"));
+    uint64_t percent = ll_law_number(ll_profile_law(start->profile, LL_LAW_CACHE_GROUP_PERCENT));
     cache->group_layers = most * 100 < fewest * percent ? most : fewest;
     cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false));
 }
 
 static bool uses_new_runner(const ll_startup *start)
 {
-    ll_law models = ll_profile_law(start->profile, "batch.new-runner");
+    ll_law models = ll_profile_law(start->profile, LL_LAW_BATCH_NEW_RUNNER);
     bool dense = !start->shape->experts && !start->shape->mamba.state && !start->shape->delta.kernel;
     return ll_startup_variable(start, "VLLM_USE_V2_MODEL_RUNNER",
                                dense || ll_law_has(models, "all") || ll_law_has(models, start->shape->architecture));
@@ -87,7 +89,7 @@ static bool uses_new_runner(const ll_startup *start)
 /* One for each stage. Asynchronous scheduling adds one, which the old model runner can do only with a single stage. */
 static uint64_t batches_in_flight(const ll_startup *start)
 {
-    if (!ll_law_yes(ll_profile_law(start->profile, "batch.in-flight")))
+    if (!ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_IN_FLIGHT)))
         return 1;
     bool ahead = !ll_equal(ll_settings_get(&start->subject->options->other, "async-scheduling"), "false");
     return start->split.pp + (ahead && (start->split.pp == 1 || uses_new_runner(start)));
@@ -96,7 +98,8 @@ static uint64_t batches_in_flight(const ll_startup *start)
 /* The floor takes the smallest default batch, so that a larger device can never need more than a smaller one. */
 static void choose_batch(bool *undefined, ll_cache *cache, const ll_startup *start)
 {
-    uint64_t smallest = ll_law_get_number(ll_profile_consult(&cache->basis, start->profile, "batch.tokens"), "small");
+    uint64_t smallest =
+        ll_law_get_number(ll_profile_consult(&cache->basis, start->profile, LL_LAW_BATCH_TOKENS), "small");
     cache->least_batch_tokens =
         ll_or(start->subject->options->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
     cache->batch_tokens = ll_mul(undefined, start->batched_tokens, batches_in_flight(start));

@@ -1,4 +1,5 @@
 /* The two capacity causes. Each needs a floor above a ceiling: expected figures can only warn. */
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/trial.h"
 
 typedef struct {
@@ -19,13 +20,13 @@ ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *o
     if (options->utilization.denominator)
         return options->utilization;
     bool fixed = ll_equal(ll_settings_get(&options->other, "enable-extensible-kv-cache"), "false");
-    const char *law = fixed ? "memory.fixed-utilization" : "memory.utilization";
+    ll_law_id law = fixed ? LL_LAW_MEMORY_FIXED_UTILIZATION : LL_LAW_MEMORY_UTILIZATION;
     return (ll_ratio){ll_law_number(ll_profile_consult(basis, profile, law)), 100};
 }
 
 static void choose_budget(scales *s)
 {
-    ll_profile_consult(&s->basis, s->start->profile, "memory.budget");
+    ll_profile_consult(&s->basis, s->start->profile, LL_LAW_MEMORY_BUDGET);
     ll_ratio share = s->trial->utilization = ll_utilization(&s->basis, s->start->profile, s->start->subject->options);
     s->budget.low = ll_scale_down(&s->undefined, s->start->device->capacity.low, share);
     s->budget.high = ll_scale_up(&s->undefined, s->start->device->capacity.high, share);
@@ -135,7 +136,7 @@ static void bound_context(scales *s)
 
 static uint64_t held_back(scales *s, size_t stage)
 {
-    bool null_block = ll_law_yes(ll_profile_law(s->start->profile, "cache.null-block"));
+    bool null_block = ll_law_yes(ll_profile_law(s->start->profile, LL_LAW_CACHE_NULL_BLOCK));
     return null_block ? ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage) : 0;
 }
 
@@ -209,7 +210,8 @@ static void check_state_blocks(scales *s, size_t stage)
         recurrent |= s->trial->cache.kinds[k].keeps == LL_KEEPS_STATE;
     uint64_t block = ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage);
     if (!recurrent || !block || start->subject->options->enforce_eager == LL_SWITCH_ON ||
-        room(s, stage) / block >= start->sequences || !ll_law_yes(ll_profile_law(start->profile, "batch.state-blocks")))
+        room(s, stage) / block >= start->sequences ||
+        !ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_STATE_BLOCKS)))
         return;
     const char *blocks = ll_count_text(s->arena, room(s, stage) / block);
     ll_warn(&s->start->warnings, s->arena, "too-few-state-blocks",
@@ -258,7 +260,7 @@ static void compare(scales *s)
         return;
     rest_on(&s->basis, cache->basis);
     rest_on(&s->basis, s->start->context_basis);
-    ll_profile_consult(&s->basis, s->start->profile, "memory.one-request");
+    ll_profile_consult(&s->basis, s->start->profile, LL_LAW_MEMORY_ONE_REQUEST);
     if (!cache->modelled || (context_fits(s) && given_cache_fits(s)))
         check_expected(s);
 }

@@ -1,6 +1,7 @@
 #include "rules/engine/vllm/defaults.h"
 
 #include "base/text.h"
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 #include "rules/engine/vllm/trial.h"
 #include "rules/verdict.h"
@@ -43,7 +44,7 @@ static void add_scheduling(ll_defaults *out, const ll_startup *start, bool bindi
     bool plain = start->shape->understood &&
                  ll_runner_of(&(ll_basis){0}, start->profile, start->subject) == LL_GENERATES &&
                  start->profile.index >= ll_profiles_nearest(start->profile.all, ONE_ENGINE_FROM).index;
-    bool cached = !recurs || ll_law_yes(ll_profile_law(start->profile, "cache.state-prefix-default"));
+    bool cached = !recurs || ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX_DEFAULT));
     add(out, arena, plain, "enable-chunked-prefill", "true");
     add(out, arena, plain && (!recurs || binding), "enable-prefix-caching", cached ? "true" : "false");
     /* vLLM adjusts these two only where they were not given. */

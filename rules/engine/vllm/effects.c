@@ -1,6 +1,7 @@
 #include "rules/engine/vllm/effects.h"
 
 #include "rules/engine/inert.h"
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 
 #include <stdio.h>
@@ -16,7 +17,7 @@ enum {
 };
 
 /* The entry for the name itself, else for its longest prefix that ends in a separator. */
-static const char *listed_effect(const ll_profiles *profiles, const char *list, const char *name)
+static const char *listed_effect(const ll_profiles *profiles, ll_law_id list, const char *name)
 {
     ll_law law = ll_profile_law(ll_profiles_newest(profiles), list);
     char key[LONGEST_NAME + 1];
@@ -34,7 +35,7 @@ static const char *listed_effect(const ll_profiles *profiles, const char *list, 
 
 static const char *flag_effect(const ll_profiles *profiles, const char *name)
 {
-    const char *effect = listed_effect(profiles, "options.flags", name);
+    const char *effect = listed_effect(profiles, LL_LAW_OPTIONS_FLAGS, name);
     return effect ? effect : "unknown," EVERY_SCOPE;
 }
 
@@ -42,7 +43,7 @@ static const char *variable_effect(const ll_profiles *profiles, const char *name
 {
     if (!ll_starts_with(name, "VLLM_"))
         return "harmless";
-    const char *effect = listed_effect(profiles, "options.variables", name);
+    const char *effect = listed_effect(profiles, LL_LAW_OPTIONS_VARIABLES, name);
     return effect ? effect : "unknown,tensors,blocks,kernels,weights";
 }
 
@@ -50,13 +51,13 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name)
 {
     const char *arity = NULL;
     for (size_t i = ll_profiles_count(profiles); i > 0 && !arity; i--)
-        arity = ll_law_get(ll_profile_law(ll_profiles_at(profiles, i - 1), "flags"), name);
+        arity = ll_law_get(ll_profile_law(ll_profiles_at(profiles, i - 1), LL_LAW_FLAGS), name);
     return arity;
 }
 
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles)
 {
-    ll_law newest = ll_profile_law(ll_profiles_newest(profiles), "flags");
+    ll_law newest = ll_profile_law(ll_profiles_newest(profiles), LL_LAW_FLAGS);
     ll_strings ever = ll_law_keys_ever(newest), names = {0}, gone = {0};
     LL_EACH (flag, ever) {
         if (ll_law_has(newest, *flag))
@@ -137,7 +138,7 @@ static bool keeps_cache_on_host(const ll_options *options)
 /* Flags that the laws cover, with a value that they do not. */
 static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
 {
-    ll_law loaders = ll_profile_law(ll_profiles_newest(profiles), "options.plain-loaders");
+    ll_law loaders = ll_profile_law(ll_profiles_newest(profiles), LL_LAW_OPTIONS_PLAIN_LOADERS);
     if (options->load_format && !ll_law_has(loaders, options->load_format))
         apply(effects, arena, ll_format(arena, "--load-format %s", options->load_format),
               "tensors,blocks,kernels,weights");
@@ -145,7 +146,7 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
     if (ll_equal(options->load_format, "dummy") && options->hf_overrides)
         apply(effects, arena, "--load-format dummy with --hf-overrides", "tensors,blocks,weights");
     const char *format = ll_settings_get(&options->other, "config-format");
-    if (format && !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), "options.config-formats"), format))
+    if (format && !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), LL_LAW_OPTIONS_CONFIG_FORMATS), format))
         apply(effects, arena, ll_format(arena, "--config-format %s", format), EVERY_SCOPE);
     LL_EACH (flag, options->other)
         if (!ll_runner_flag_meaning(profiles, flag))
@@ -180,7 +181,7 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
 {
     const char *asked = options->quantization;
     if (asked && quant->method != LL_METHOD_NONE && !ll_equal(asked, quant->name) &&
-        !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), "options.plain-methods"), asked))
+        !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), LL_LAW_OPTIONS_PLAIN_METHODS), asked))
         apply(effects, arena, ll_format(arena, "--quantization %s on a quantized checkpoint", asked),
               "blocks,kernels,weights");
 }
@@ -188,7 +189,7 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
 /* Also what argparse would complete to a flag. */
 static bool takes_flag(ll_profile profile, const char *name)
 {
-    ll_law flags = ll_profile_law(profile, "flags");
+    ll_law flags = ll_profile_law(profile, LL_LAW_FLAGS);
     /* -O3 was a compilation config before it had a flag of its own. */
     if (!flags.binds || ll_law_has(flags, name) || ll_equal(name, "optimization-level"))
         return true;

@@ -1,6 +1,7 @@
 /* Chooses whose laws apply, and reads the options as that release does. */
 #include "rules/engine/version.h"
 #include "rules/engine/vllm/choice.h"
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 
 ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, size_t index)
@@ -19,7 +20,7 @@ ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, s
 
 bool ll_engine_registers(const ll_engine *engine, ll_profile profile)
 {
-    return ll_law_has(ll_profile_law(profile, "architectures"), engine->shape.architecture);
+    return ll_law_has(ll_profile_law(profile, LL_LAW_ARCHITECTURES), engine->shape.architecture);
 }
 
 static ll_status choose(ll_engine *engine, ll_profile profile, ll_authority wanted)
@@ -89,7 +90,7 @@ static void note_unreadable_config(ll_engine *engine, ll_profile profile)
 {
     const char *type = engine->shape.model_type;
     if (engine->subject.installed || json_object_get(engine->subject.config->root, "auto_map") ||
-        !ll_law_has(ll_profile_law(profile, "config.too-new"), type))
+        !ll_law_has(ll_profile_law(profile, LL_LAW_CONFIG_TOO_NEW), type))
         return;
     const char *text = ll_format(engine->arena,
                                  "vLLM %s installs transformers 4, which cannot read the model type '%s'. Install "
@@ -212,7 +213,8 @@ static void note_native_config(ll_engine *engine, ll_profile profile)
 {
     const ll_options *options = engine->subject.options;
     const char *format = ll_settings_get(&options->other, "config-format");
-    bool preferred = has_native_copy(&engine->subject) && ll_law_yes(ll_profile_law(profile, "config.native-first"));
+    bool preferred =
+        has_native_copy(&engine->subject) && ll_law_yes(ll_profile_law(profile, LL_LAW_CONFIG_NATIVE_FIRST));
     if (!ll_equal(format, "mistral") && (ll_equal(format, "hf") || !preferred))
         return;
     LL_PUSH(engine->arena, engine->common.assumptions,
@@ -228,7 +230,8 @@ static void read_options(ll_engine *engine)
     ll_engine_version version = version_of(engine);
     ll_profile profile =
         version.release ? ll_profiles_nearest(engine->profiles, version.release) : ll_profiles_newest(engine->profiles);
-    if (subject->options->without_config_false && ll_law_is(ll_profile_law(profile, "flags.config-false"), "dropped")) {
+    if (subject->options->without_config_false &&
+        ll_law_is(ll_profile_law(profile, LL_LAW_FLAGS_CONFIG_FALSE), "dropped")) {
         subject->options = subject->options->without_config_false;
         LL_PUSH(engine->arena, engine->common.assumptions,
                 ll_format(engine->arena,
@@ -237,7 +240,7 @@ static void read_options(ll_engine *engine)
                           ll_profile_release(profile)));
     }
     if (subject->options->rope_scaling &&
-        (!version.release || ll_law_has(ll_profile_law(profile, "flags"), "rope-scaling")))
+        (!version.release || ll_law_has(ll_profile_law(profile, LL_LAW_FLAGS), "rope-scaling")))
         ll_shape_set_ropes(&engine->shape, subject->options->rope_scaling);
     engine->effects = ll_effects_of(engine->arena, engine->profiles, subject->options);
     ll_effects_add_method(&engine->effects, engine->arena, engine->profiles, subject->options, subject->quant);

@@ -1,4 +1,5 @@
 /* Whether the release has an attention kernel for this device, these layers and this cache dtype. */
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/startup.h"
 
 enum {
@@ -14,7 +15,7 @@ static void check_fp8_cache(ll_startup *start)
         ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
         return;
     ll_basis basis = {0};
-    uint64_t least = ll_law_number(ll_profile_consult(&basis, start->profile, "cache.fp8-capability"));
+    uint64_t least = ll_law_number(ll_profile_consult(&basis, start->profile, LL_LAW_CACHE_FP8_CAPABILITY));
     if (ll_startup_is_below(start, least))
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto",
                           "An fp8 cache needs compute capability %s in vLLM %s, and %s has %s.",
@@ -24,7 +25,7 @@ static void check_fp8_cache(ll_startup *start)
     bool replaced = quant->method == LL_METHOD_COMPRESSED_TENSORS && quant->fp8_cache;
     basis = (ll_basis){0};
     if (ll_equal(dtype, "fp8_e5m2") && quant->method != LL_METHOD_NONE && start->method && !replaced &&
-        ll_law_has(ll_profile_consult(&basis, start->profile, "cache.e5m2-methods"), start->method))
+        ll_law_has(ll_profile_consult(&basis, start->profile, LL_LAW_CACHE_E5M2_METHODS), start->method))
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype fp8 or auto",
                           "vLLM %s refuses the cache dtype fp8_e5m2 with the quantization method %s.", release,
                           start->method);
@@ -34,12 +35,12 @@ static void check_attention(ll_startup *start)
 {
     ll_basis basis = {0};
     const char *cache_dtype = start->subject->options->kv_cache_dtype;
-    if (cache_dtype && !ll_law_has(ll_profile_consult(&basis, start->profile, "cache.dtypes"), cache_dtype))
+    if (cache_dtype && !ll_law_has(ll_profile_consult(&basis, start->profile, LL_LAW_CACHE_DTYPES), cache_dtype))
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto or fp8",
                           "vLLM %s has no cache dtype '%s'.", ll_profile_release(start->profile), cache_dtype);
 
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED) && (!cache_dtype || ll_equal(cache_dtype, "auto")) &&
-        ll_law_yes(ll_profile_law(start->profile, "cache.compressed-needs-fp8")))
+        ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_COMPRESSED_NEEDS_FP8)))
         ll_startup_fails(start, "cache-dtype-needed",
                          "The default attention backend of this model in vLLM %s needs --kv-cache-dtype fp8.",
                          ll_profile_release(start->profile));
@@ -48,7 +49,7 @@ static void check_attention(ll_startup *start)
     bool sparse = ll_startup_is_sparse(start) || ll_shape_has(start->shape, LL_MIXER_COMPRESSED);
     if (!sparse || !major)
         return;
-    ll_law majors = ll_profile_law(start->profile, "attention.sparse");
+    ll_law majors = ll_profile_law(start->profile, LL_LAW_ATTENTION_SPARSE);
     if (!majors.binds || ll_law_has(majors, ll_format(start->arena, "%u", major)))
         return;
     ll_strings listed = ll_law_keys(start->arena, majors);
@@ -70,7 +71,7 @@ static void check_window_kernel(ll_startup *start)
         ll_settings_get(&options->env, "VLLM_ATTENTION_BACKEND") || !ll_startup_variable(start, "VLLM_USE_V1", true);
     if (ll_startup_is_below(start, AMPERE) && !chosen && options->disable_sliding_window != LL_SWITCH_ON &&
         ll_shape_has(start->shape, LL_MIXER_SLIDING) &&
-        ll_law_yes(ll_profile_law(start->profile, "attention.old-device-window")))
+        ll_law_yes(ll_profile_law(start->profile, LL_LAW_ATTENTION_OLD_DEVICE_WINDOW)))
         ll_startup_fails(
             start, "attention-kernel-absent",
             "vLLM %s has no sliding window attention for %s by default. Set VLLM_USE_V1=0, or use another release.",
@@ -81,7 +82,7 @@ void ll_startup__attention(ll_startup *start)
 {
     start->latent_cache =
         start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&
-        ll_law_has(ll_profile_law(start->profile, "cache.latent-types"), start->shape->text_model_type);
+        ll_law_has(ll_profile_law(start->profile, LL_LAW_CACHE_LATENT_TYPES), start->shape->text_model_type);
     check_fp8_cache(start);
     check_attention(start);
     check_window_kernel(start);

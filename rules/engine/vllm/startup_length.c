@@ -1,4 +1,5 @@
 /* The context and its limit, and the batch that the scheduler takes. */
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/startup.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ typedef struct {
 static uint64_t length_at(const ll_startup *start, const char *key)
 {
     const ll_shape *shape = start->shape;
-    uint64_t own = ll_law_get_number(ll_profile_law(start->profile, "length.own-default"), shape->text_model_type);
+    uint64_t own = ll_law_get_number(ll_profile_law(start->profile, LL_LAW_LENGTH_OWN_DEFAULT), shape->text_model_type);
     if (own && !json_object_get(start->subject->config->text, key))
         return ll_equal(key, "max_seq_len") ? own : 0;
     return ll_shape_count(shape, key, 0);
@@ -28,7 +29,7 @@ static derived_length configured_length(ll_startup *start, ll_basis *basis)
     const ll_shape *shape = start->shape;
     derived_length found = {(double)ll_shape_count(shape, "model_max_length", 0), "model_max_length"};
     if (found.tokens == 0) {
-        ll_strings keys = ll_law_keys(start->arena, ll_profile_consult(basis, start->profile, "length.keys"));
+        ll_strings keys = ll_law_keys(start->arena, ll_profile_consult(basis, start->profile, LL_LAW_LENGTH_KEYS));
         LL_EACH (key, keys) {
             double tokens = (double)length_at(start, *key);
             if (tokens > 0 && (found.tokens == 0 || tokens < found.tokens))
@@ -46,7 +47,7 @@ static derived_length scaled_length(ll_startup *start, ll_basis *basis, derived_
     const ll_shape *shape = start->shape;
     if (strstr(shape->text_model_type, "gemma3"))
         return length;
-    ll_law unscaled = ll_profile_consult(basis, start->profile, "length.unscaled-ropes");
+    ll_law unscaled = ll_profile_consult(basis, start->profile, LL_LAW_LENGTH_UNSCALED_ROPES);
     double factor = 1;
     for (const ll_rope_shape *rope = shape->rope; rope < shape->rope + shape->rope_count; rope++) {
         if (ll_law_has(unscaled, rope->type))
@@ -71,14 +72,14 @@ static uint64_t default_context(ll_startup *start, uint64_t derived)
     const ll_shape *shape = start->shape;
     for (size_t i = 0; i < shape->rope_count; i++)
         if (ll_equal(shape->rope[i].type, "longrope") &&
-            ll_law_yes(ll_profile_consult(&start->context_basis, start->profile, "length.longrope-default")))
+            ll_law_yes(ll_profile_consult(&start->context_basis, start->profile, LL_LAW_LENGTH_LONGROPE_DEFAULT)))
             return ll_max(1, ll_shape_count(shape, "original_max_position_embeddings", derived));
     return derived;
 }
 
 static const char *longer_limit_fix(ll_startup *start, uint64_t asked)
 {
-    ll_law unscaled = ll_profile_law(start->profile, "length.unscaled-ropes");
+    ll_law unscaled = ll_profile_law(start->profile, LL_LAW_LENGTH_UNSCALED_ROPES);
     const char *shorter = ll_format(start->arena, "use --max-model-len %ju", (uintmax_t)start->limit.value);
     for (const ll_rope_shape *rope = start->shape->rope; rope < start->shape->rope + start->shape->rope_count; rope++) {
         uint64_t reach = whole_tokens((double)rope->original_positions * rope->factor);
@@ -96,15 +97,15 @@ static bool backend_may_cap_context(const ll_startup *start)
 {
     const char *backend = ll_settings_get(&start->subject->options->env, "VLLM_ATTENTION_BACKEND");
     return backend && start->shape->window &&
-           ll_law_has(ll_profile_law(start->profile, "length.capping-backends"), backend);
+           ll_law_has(ll_profile_law(start->profile, LL_LAW_LENGTH_CAPPING_BACKENDS), backend);
 }
 
 static void resolve_context(ll_startup *start)
 {
     ll_arena *arena = start->arena;
     ll_context_option asked = start->subject->options->context;
-    ll_basis basis = {start->shape->understood ? NULL : "shape.families"};
-    ll_profile_consult(&basis, start->profile, "length.limit");
+    ll_basis basis = {start->shape->understood ? NULL : ll_profile_law(start->profile, LL_LAW_SHAPE_FAMILIES).name};
+    ll_profile_consult(&basis, start->profile, LL_LAW_LENGTH_LIMIT);
     derived_length length = configured_length(start, &basis);
     bool limited = length.tokens > 0 && !ll_startup_variable(start, "VLLM_ALLOW_LONG_MAX_MODEL_LEN", false);
     if (length.tokens == 0)
@@ -116,9 +117,11 @@ static void resolve_context(ll_startup *start)
         start->limit = ll_some(ll_max(derived, stated));
 
     if (asked.kind != LL_CONTEXT_GIVEN) {
-        start->context_basis = backend_may_cap_context(start) ? (ll_basis){"length.capping-backends"} : basis;
+        start->context_basis = backend_may_cap_context(start)
+                                   ? (ll_basis){ll_profile_law(start->profile, LL_LAW_LENGTH_CAPPING_BACKENDS).name}
+                                   : basis;
         start->context = default_context(start, derived);
-        if (asked.kind == LL_CONTEXT_FITTED && !ll_law_yes(ll_profile_law(start->profile, "length.auto-fit")))
+        if (asked.kind == LL_CONTEXT_FITTED && !ll_law_yes(ll_profile_law(start->profile, LL_LAW_LENGTH_AUTO_FIT)))
             ll_startup_fails(start, "option-unsupported", "vLLM %s cannot fit the context itself: give a number.",
                              ll_profile_release(start->profile));
         return;
@@ -143,13 +146,13 @@ static void resolve_batch(ll_startup *start)
 {
     const ll_options *options = start->subject->options;
     const char *class = device_class(start->device);
-    uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, "batch.tokens"), class);
+    uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_TOKENS), class);
     bool chunked = options->chunked_prefill != LL_SWITCH_OFF;
     start->batched_tokens = ll_or(options->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));
     start->sequences =
-        ll_or(options->max_num_seqs, ll_law_get_number(ll_profile_law(start->profile, "batch.sequences"), class));
+        ll_or(options->max_num_seqs, ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_SEQUENCES), class));
 
-    if (!ll_profile_law(start->profile, "length.one-batch").binds)
+    if (!ll_profile_law(start->profile, LL_LAW_LENGTH_ONE_BATCH).binds)
         return;
     const char *batch = ll_count_text(start->arena, start->batched_tokens);
     if (!chunked && start->batched_tokens < start->context)

@@ -1,4 +1,5 @@
 /* The quantization method, and whether the release and the device take it. */
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/startup.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ static const char *integer_method(ll_startup *start, ll_basis *basis, ll_law met
     bool fits = (bits == 4 || bits == 8) && (group == 0 || group == 32 || group == 64 || group == 128) &&
                 !(gptq && quant->scheme.asymmetric) &&
                 !ll_startup_is_below(
-                    start, ll_law_number(ll_profile_consult(basis, start->profile, "quant.marlin-capability")));
+                    start, ll_law_number(ll_profile_consult(basis, start->profile, LL_LAW_QUANT_MARLIN_CAPABILITY)));
     return fits && !ll_equal(asked, quant->name) ? marlin : quant->name;
 }
 
@@ -58,14 +59,15 @@ static const char *resolve_method(ll_startup *start, ll_basis *basis, ll_law met
 }
 
 /* Names the closest release, later ones first, whose law has this word or value. */
-static const char *other_release_fix(ll_startup *start, const char *law, const char *word, const char *otherwise)
+static const char *other_release_fix(ll_startup *start, ll_law_id law, const char *word, const char *otherwise)
 {
     size_t count = ll_profiles_count(start->profile.all), here = start->profile.index;
     for (size_t step = 1; step < count; step++) {
         ll_profile other = ll_profiles_at(start->profile.all, here + step < count ? here + step : count - 1 - step);
         /* A release after one that refuses may only have moved the check, so values look back alone. */
-        bool eligible = other.index < here || ll_equal(law, "quant.methods");
-        if (eligible && ll_law_has(ll_profile_law(other, law), word))
+        bool eligible = other.index < here || law == LL_LAW_QUANT_METHODS;
+        ll_law there = ll_profile_law(other, law);
+        if (eligible && (there.declaration->type == LL_HOLDS_SET ? ll_law_has(there, word) : ll_law_is(there, word)))
             return ll_format(start->arena, "use vllm@%s, or %s", ll_profile_release(other), otherwise);
     }
     return ll_format(start->arena, "use %s", otherwise);
@@ -74,8 +76,8 @@ static const char *other_release_fix(ll_startup *start, const char *law, const c
 static void check_method_exists(ll_startup *start, ll_basis basis, ll_law methods)
 {
     const char *method = start->method, *release = ll_profile_release(start->profile);
-    ll_profile_consult(&basis, start->profile, "quant.named");
-    if (ll_law_has(ll_profile_consult(&basis, start->profile, "quant.renamed"), method))
+    ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_NAMED);
+    if (ll_law_has(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_RENAMED), method))
         return;
     const char *allowed = ll_settings_get(&start->subject->options->other, "allow-deprecated-quantization");
     bool from_flag = start->subject->quant->method == LL_METHOD_NONE;
@@ -86,10 +88,10 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
                          release, method);
     else if (!ll_law_has(methods, method))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
-                          other_release_fix(start, "quant.methods", method, otherwise),
+                          other_release_fix(start, LL_LAW_QUANT_METHODS, method, otherwise),
                           "vLLM %s has no quantization method '%s' of its own.", release, method);
     else if (!ll_equal(allowed, "true") &&
-             ll_law_has(ll_profile_consult(&basis, start->profile, "quant.deprecated"), method))
+             ll_law_has(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_DEPRECATED), method))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "add --allow-deprecated-quantization",
                           "vLLM %s refuses the deprecated quantization method %s.", release, method);
 }
@@ -116,7 +118,7 @@ static void check_method_matches(ll_startup *start, ll_basis basis)
                          "config. Drop the flag, or use a quantized checkpoint.",
                          asked);
     bool compared = LL_IS_AMONG(quant->name, "awq", "gptq", "fp8", "compressed-tensors");
-    ll_profile_consult(&basis, start->profile, "quant.named");
+    ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_NAMED);
     if (compared && (needs_checkpoint(asked) || ll_equal(asked, "fp8")) && !ll_starts_with(asked, quant->name))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "drop --quantization",
                           "--quantization %s is not the checkpoint's own method, %s.", asked, quant->name);
@@ -127,7 +129,7 @@ static void check_integer_layout(ll_startup *start, ll_basis basis)
     const ll_quant *quant = start->subject->quant;
     const char *release = ll_profile_release(start->profile);
     bool gptq = ll_equal(start->method, "auto_gptq");
-    const char *ordering = gptq ? "quant.gptq-act-order" : "quant.compressed-act-order";
+    ll_law_id ordering = gptq ? LL_LAW_QUANT_GPTQ_ACT_ORDER : LL_LAW_QUANT_COMPRESSED_ACT_ORDER;
     if ((gptq || quant->method == LL_METHOD_COMPRESSED_TENSORS) && quant->scheme.reordered &&
         quant->scheme.scale_columns && !ll_law_yes(ll_profile_consult(&basis, start->profile, ordering)))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
@@ -135,9 +137,9 @@ static void check_integer_layout(ll_startup *start, ll_basis basis)
                           "vLLM %s no longer loads group activation ordering (%s).", release,
                           gptq ? "desc_act" : "actorder");
     if (gptq && (quant->scheme.asymmetric || (quant->scheme.bits != 4 && quant->scheme.bits != 8)) &&
-        ll_law_is(ll_profile_consult(&basis, start->profile, "quant.gptq-shapes"), "symmetric"))
+        ll_law_is(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_GPTQ_SHAPES), "symmetric"))
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis,
-                          other_release_fix(start, "quant.gptq-shapes", "any", "another checkpoint"),
+                          other_release_fix(start, LL_LAW_QUANT_GPTQ_SHAPES, "any", "another checkpoint"),
                           "vLLM %s loads only symmetric GPTQ of 4 or 8 bits, and this is %ssymmetric with %" PRIu64 ".",
                           release, quant->scheme.asymmetric ? "a" : "", quant->scheme.bits);
 }
@@ -146,8 +148,8 @@ static void check_integer_layout(ll_startup *start, ll_basis basis)
 static uint64_t scheme_capability(const ll_startup *start, ll_basis *basis)
 {
     const ll_quant_scheme *scheme = &start->subject->quant->scheme;
-    ll_law least = ll_profile_consult(basis, start->profile, "quant.scheme-capability");
-    ll_profile_consult(basis, start->profile, "quant.scheme-checks");
+    ll_law least = ll_profile_consult(basis, start->profile, LL_LAW_QUANT_SCHEME_CAPABILITY);
+    ll_profile_consult(basis, start->profile, LL_LAW_QUANT_SCHEME_CHECKS);
     if (scheme->format == LL_FORMAT_INT && scheme->activation_bits == 0)
         return ll_law_get_number(least, "WNA16");
     if (scheme->format == LL_FORMAT_INT && scheme->bits == 8 && !ll_law_has(least, "WNA8O8Int"))
@@ -161,8 +163,9 @@ static uint64_t scheme_capability(const ll_startup *start, ll_basis *basis)
 
 static void check_method_runs(ll_startup *start, ll_basis basis)
 {
-    ll_profile_consult(&basis, start->profile, "quant.checks");
-    uint64_t least = ll_law_get_number(ll_profile_consult(&basis, start->profile, "quant.capability"), start->method);
+    ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_CHECKS);
+    uint64_t least =
+        ll_law_get_number(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_CAPABILITY), start->method);
     if (start->subject->quant->method == LL_METHOD_COMPRESSED_TENSORS)
         least = ll_max(least, scheme_capability(start, &basis));
     if (ll_startup_is_below(start, least)) {
@@ -171,7 +174,7 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
         if (start->subject->options->dtype == LL_RUN_AUTO)
             return;
     }
-    const char *listed = ll_law_get(ll_profile_consult(&basis, start->profile, "quant.dtypes"), start->method);
+    const char *listed = ll_law_get(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_DTYPES), start->method);
     ll_strings dtypes = ll_split(start->arena, listed ? listed : "", ",");
     if (dtypes.count && !ll_strings_have(&dtypes, ll_run_dtype_names[start->dtype])) {
         bool attainable = ll_strings_have(&dtypes, "float16") && start->dtype == LL_RUN_BFLOAT16;
@@ -184,7 +187,7 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
 
 void ll_startup__method(ll_startup *start, ll_basis basis)
 {
-    ll_law methods = ll_profile_consult(&basis, start->profile, "quant.methods");
+    ll_law methods = ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_METHODS);
     start->method = resolve_method(start, &basis, methods);
     if (start->method) {
         check_method_exists(start, basis, methods);

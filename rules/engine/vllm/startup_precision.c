@@ -1,4 +1,5 @@
 /* The run dtype, and whether the release and the device take it. */
+#include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 #include "rules/engine/vllm/startup.h"
 
@@ -31,14 +32,14 @@ static bool prefers_float16(const ll_startup *start, ll_basis *basis)
 
 static void resolve_dtype(ll_startup *start, ll_basis *basis)
 {
-    uint64_t least = ll_law_number(ll_profile_consult(basis, start->profile, "dtype.bfloat16-capability"));
+    uint64_t least = ll_law_number(ll_profile_consult(basis, start->profile, LL_LAW_DTYPE_BFLOAT16_CAPABILITY));
     bool bfloat16 = !ll_startup_is_below(start, least);
     const char *type = start->shape->model_type;
-    bool float16 = !ll_law_has(ll_profile_consult(basis, start->profile, "dtype.without-float16"), type);
+    bool float16 = !ll_law_has(ll_profile_consult(basis, start->profile, LL_LAW_DTYPE_WITHOUT_FLOAT16), type);
 
     start->dtype = start->subject->options->dtype;
     if (start->dtype == LL_RUN_AUTO) {
-        ll_profile_consult(basis, start->profile, "dtype.auto");
+        ll_profile_consult(basis, start->profile, LL_LAW_DTYPE_AUTO);
         if (float16 && (!bfloat16 || prefers_float16(start, basis)))
             start->dtype = LL_RUN_FLOAT16;
         else
@@ -58,7 +59,7 @@ static void resolve_dtype(ll_startup *start, ll_basis *basis)
 /* A build from source against an older CUDA can still have them, so this is no cause. */
 static void check_build(ll_startup *start)
 {
-    uint64_t least = ll_law_number(ll_profile_law(start->profile, "device.built-capability"));
+    uint64_t least = ll_law_number(ll_profile_law(start->profile, LL_LAW_DEVICE_BUILT_CAPABILITY));
     if (ll_startup_is_below(start, least))
         ll_startup_fails(start, "device-kernels-absent",
                          "The published builds of vLLM %s have no kernels below compute capability %s, and %s has %s.",
