@@ -36,7 +36,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package jansson libcrypto libpcre2-8 libzstd libcurl libgit2 yaml-0.1)
+foreach(package jansson libcrypto libpcre2-8 libzstd libcurl yaml-0.1)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 set(oldest_sqlite 3.37) # for STRICT tables
@@ -65,8 +65,7 @@ ll_library(ll_forecast FOLDERS rules/forecast DATA rules/forecast/data LINKS ll_
 ll_library(ll_ledger FOLDERS ledger LINKS ll_receipts PkgConfig::sqlite3 PkgConfig::libzstd)
 ll_library(ll_probes FOLDERS probes probes/checkpoint probes/log probes/runtime probes/smi DATA probes/data
            LINKS ll_receipts PkgConfig::libpcre2-8)
-# These two are opened at run time, so only their headers are needed.
-target_include_directories(ll_base SYSTEM PUBLIC ${libgit2_INCLUDE_DIRS})
+# It is opened at run time, so only its headers are needed.
 target_include_directories(ll_probes SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
 
 file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/* receipts/*)

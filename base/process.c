@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/group.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -98,12 +99,22 @@ static void hold_stop_signals(sigset_t *before, sigset_t *held)
     pthread_sigmask(SIG_BLOCK, held, before);
 }
 
+ll_strings ll_environment_without(ll_arena *arena, const char *dropped, const char *added)
+{
+    ll_strings kept = ll_split(arena, added, " ");
+    for (char *const *entry = environ; *entry; entry++)
+        if (!ll_matches_any(arena, ll_copy(arena, *entry, strcspn(*entry, "=")), dropped))
+            LL_PUSH(arena, kept, *entry);
+    return kept;
+}
+
 ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_process *process)
 {
     child it = {.kept = {{.arena = arena}, {.arena = arena}},
                 .most_bytes = process->most_bytes ? process->most_bytes : 64 * LL_MIB};
     sigset_t before;
     ll_group_request request = {.command = process->command,
+                                .env = process->env.count ? &process->env : NULL,
                                 .streams = LL_STREAMS,
                                 .sink = keep,
                                 .context = &it,

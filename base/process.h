@@ -10,6 +10,7 @@
 
 typedef struct {
     ll_strings command; /* the first word is looked up in PATH; no shell reads them */
+    ll_strings env;     /* empty: ours */
     ll_span input;
     uint64_t limit_ms; /* 0: none */
     size_t most_bytes; /* kept of each stream; 0: 64 MiB */
@@ -27,6 +28,9 @@ typedef struct {
     ll_span output, errors; /* each with a NUL after it */
     bool cut;               /* it wrote more than was kept */
 } ll_process_result;
+
+/* Our variables, less those whose names match a shell's pattern in `dropped`, plus `added`. Spaces separate both. */
+ll_strings ll_environment_without(ll_arena *arena, const char *dropped, const char *added);
 
 /*
  * Fails only if the program could not be run: LL_ENOTFOUND where there is none. How it ended is a result.

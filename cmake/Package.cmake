@@ -18,12 +18,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 # dpkg-shlibdeps finds what is linked. It cannot see what is opened or run later, which is named here.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-string(REGEX MATCH "^[0-9]+\\.[0-9]+" built_against "${libgit2_VERSION}")
-set(libgit2_series ${built_against} 1.9 1.8 1.7 1.5) # base/git.c opens any
-list(REMOVE_DUPLICATES libgit2_series)
-list(JOIN libgit2_series " | libgit2-" libgit2_series)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "ca-certificates, git, libcurl4 | libcurl3-gnutls, libgit2-${libgit2_series}, libsqlite3-0 (>= ${oldest_sqlite})")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, git, libcurl4 | libcurl3-gnutls, libsqlite3-0 (>= ${oldest_sqlite})")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, man-db")
 if(CMAKE_SYSROOT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")

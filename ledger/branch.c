@@ -23,7 +23,7 @@ enum {
 ll_status ll_branch_head(ll_head *out, ll_arena *arena, ll_mirror *mirror, const ll_git_item *branch)
 {
     ll_span note;
-    LL_TRY(ll_mirror_file(&note, arena, mirror, &branch->id, "head", LARGEST_NOTE));
+    LL_TRY(ll_mirror_file(&note, NULL, arena, mirror, &branch->id, "head", LARGEST_NOTE));
     LL_TRY(ll_head_open(out, arena, note.data));
     return ll_equal(out->writer, branch->name) ? LL_OK : ll_fail(LL_EINVALID, "it has the head of log %s", out->writer);
 }
@@ -56,14 +56,15 @@ static ll_status rewind_to(reader *from, ll_arena *arena, ll_git_id commit)
 {
     do {
         ll_span text;
+        ll_git_id parent;
         if (!*commit.hex)
             return ll_fail(LL_EINVALID, "its first entries are missing");
         LL_PUSH(arena, from->commits, commit);
-        LL_TRY(ll_mirror_file(&text, arena, from->mirror, &commit, "from", LARGEST_NOTE));
+        LL_TRY(ll_mirror_file(&text, &parent, arena, from->mirror, &commit, "from", LARGEST_NOTE));
         LL_TRY(ll_parse_count(&from->position, ll_trim(arena, text.data)) == LL_OK
                    ? LL_OK
                    : ll_wrap(LL_EINVALID, "commit %.12s", commit.hex));
-        LL_TRY(ll_mirror_parent(&commit, from->mirror, &commit));
+        commit = parent;
     } while (from->position > from->wanted);
     return ll_arena_status(arena);
 }
@@ -77,7 +78,7 @@ static ll_status next_batch(reader *from)
     if (!from->commits.count)
         return ll_fail(LL_EINVALID, "it has fewer entries than its head is signed for");
     from->commit = from->commits.items[--from->commits.count];
-    LL_TRY(ll_mirror_file(&text, from->batch, from->mirror, &from->commit, ENTRIES, LARGEST_BATCH));
+    LL_TRY(ll_mirror_file(&text, NULL, from->batch, from->mirror, &from->commit, ENTRIES, LARGEST_BATCH));
     from->rest = text.data;
     return LL_OK;
 }
@@ -133,7 +134,7 @@ static ll_status read_carrier(const reader *from, const line *one)
     ll_status status = LL_OK;
     const ll_digest *id = &one->entry.item;
     LL_TRY(ll_arena_new(&scratch));
-    LL_STEP(ll_mirror_file(&packed, scratch, from->mirror, &one->commit, ll_format(scratch, "%s.zst", id->hex),
+    LL_STEP(ll_mirror_file(&packed, NULL, scratch, from->mirror, &one->commit, ll_format(scratch, "%s.zst", id->hex),
                            LL_LARGEST_PACKED));
     status = from->ledger ? ll_carrier_put_packed(scratch, from->ledger, from->log, id, packed)
                           : ll_carrier_check(id, packed);
@@ -205,32 +206,25 @@ typedef struct {
     ll_ledger *ledger;
     ll_mirror *mirror;
     ll_buffer text;
-    ll_git_items files;
-    uint64_t records;
+    ll_mirror_files files;
+    uint64_t records, carrier_bytes;
 } batch;
 
-static ll_status add_file(batch *next, const char *name, ll_span bytes)
+static void add_file(batch *next, const char *name, ll_span bytes)
 {
-    ll_git_item file = {.name = name};
-    LL_TRY(ll_mirror_blob(&file.id, next->mirror, bytes));
-    LL_PUSH(next->text.arena, next->files, file);
-    return ll_arena_status(next->text.arena);
+    LL_PUSH(next->text.arena, next->files, (ll_mirror_entry){name, bytes});
 }
 
 /* Damage is caught here, or every other ledger would have to refuse the branch. */
 static ll_status add_carrier(batch *next, const ll_digest *id)
 {
-    ll_arena *scratch = NULL;
     ll_span packed;
-    ll_status status = LL_OK;
-    LL_TRY(ll_arena_new(&scratch));
-    LL_STEP(ll_carrier_get_packed(&packed, scratch, next->ledger, id));
-    LL_STEP(ll_carrier_check(id, packed));
-    LL_STEP(add_file(next, ll_format(next->text.arena, "%s.zst", id->hex), packed));
+    LL_TRY(ll_carrier_get_packed(&packed, next->text.arena, next->ledger, id));
+    LL_TRY(ll_carrier_check(id, packed));
+    add_file(next, ll_format(next->text.arena, "%s.zst", id->hex), packed);
+    next->carrier_bytes += packed.size;
     ll_buffer_printf(&next->text, "{\"carrier\":\"%s\"}\n", id->hex);
-done:
-    ll_arena_free(scratch);
-    return status;
+    return LL_OK;
 }
 
 static ll_status add_record(batch *next, ll_entry *entry)
@@ -259,13 +253,13 @@ static ll_status commit_batch(batch *next, ll_git_id *tip, const ll_log *log, ui
     ll_entries entries;
     uint64_t first = *position;
     LL_TRY(ll_log_entries(&entries, arena, next->ledger, log, first, BATCH_ENTRIES));
-    for (size_t i = 0; i < entries.count && next->text.size < BATCH_BYTES; i++, ++*position)
+    for (size_t i = 0; i < entries.count && next->text.size + next->carrier_bytes < BATCH_BYTES; i++, ++*position)
         LL_TRY(entries.items[i].payload_type ? add_record(next, &entries.items[i])
                                              : add_carrier(next, &entries.items[i].item));
-    LL_TRY(add_file(next, ENTRIES, ll_buffer_span(&next->text)));
-    LL_TRY(add_file(next, "from", ll_span_of(ll_format(arena, "%" PRIu64 "\n", first))));
-    LL_TRY(add_file(next, "head", ll_span_of(log->head.note)));
-    return ll_mirror_commit(tip, next->mirror, &next->files,
+    add_file(next, ENTRIES, ll_buffer_span(&next->text));
+    add_file(next, "from", ll_span_of(ll_format(arena, "%" PRIu64 "\n", first)));
+    add_file(next, "head", ll_span_of(log->head.note));
+    return ll_mirror_commit(tip, arena, next->mirror, &next->files,
                             ll_format(arena, "Log %s up to entry %" PRIu64 "\n", log->head.writer, *position));
 }
 

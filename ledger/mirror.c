@@ -1,41 +1,35 @@
 #include "ledger/mirror.h"
 
 #include "base/file.h"
-#include "base/git.h"
+#include "base/git_program.h"
+#include "base/text.h"
 
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 
+#define HERE "--git-dir=. " /* or, from a damaged mirror, git would go on to the repository around it */
+
 enum {
-    WINDOW = 4 << 20,
-    MOST_MAPPED = 16 << 20,
+    ID_LENGTH = 40,
     LARGEST_LISTING = 1 << 20 /* a commit or a tree */
 };
 
 struct ll_mirror {
-    const ll_git *git;
-    git_repository *repository;
-    git_odb *objects;
-    bool fresh, suspect;
+    const char *path;
+    ll_git_objects objects;
+    bool suspect;
 };
 
-static ll_status check(ll_mirror *mirror, int code)
+static ll_status blame(ll_mirror *mirror)
 {
-    const git_error *error = code < 0 ? mirror->git->error_last() : NULL;
-    /* Nothing here has had time to rot, so it came like that, and must not stop the other logs. */
-    if (error && mirror->fresh &&
-        (error->klass == GIT_ERROR_OBJECT || error->klass == GIT_ERROR_TREE || error->klass == GIT_ERROR_INVALID))
-        return ll_fail(LL_EINVALID, "one of its git objects is malformed: %s", error->message);
-    mirror->suspect |= code < 0;
-    return code < 0 ? ll_fail(LL_ERROR, "the local mirror: %s", error ? error->message : "libgit2 failed") : LL_OK;
+    mirror->suspect = true;
+    return ll_wrap(LL_ERROR, "the local mirror");
 }
 
-static void close_mirror(void *thing)
+static void close_mirror(void *mirror)
 {
-    ll_mirror *mirror = thing;
-    mirror->git->odb_free(mirror->objects);
-    mirror->git->repository_free(mirror->repository);
+    ll_git_objects_stop(&((ll_mirror *)mirror)->objects);
 }
 
 ll_status ll_mirror_open(ll_mirror **out, ll_arena *arena, const char *path)
@@ -43,16 +37,13 @@ ll_status ll_mirror_open(ll_mirror **out, ll_arena *arena, const char *path)
     ll_mirror *mirror = *out = ll_arena_alloc(arena, 1, sizeof *mirror);
     if (!mirror)
         return ll_fail_memory();
-    LL_TRY(ll_git_open(&mirror->git, arena));
+    *mirror = (ll_mirror){.path = path, .objects.command = ll_git_command(arena, path, HERE "cat-file --batch")};
     LL_TRY(ll_arena_adopt(arena, mirror, close_mirror));
-    /* A first sync reads every object once, and must not keep them all. */
-    mirror->git->libgit2_opts(GIT_OPT_ENABLE_CACHING, 0);
-    mirror->git->libgit2_opts(GIT_OPT_SET_MWINDOW_SIZE, (size_t)WINDOW);
-    mirror->git->libgit2_opts(GIT_OPT_SET_MWINDOW_MAPPED_LIMIT, (size_t)MOST_MAPPED);
-    mirror->fresh = !ll_exists(path);
-    LL_TRY(check(mirror, mirror->fresh ? mirror->git->repository_init(&mirror->repository, path, 1)
-                                       : mirror->git->repository_open_bare(&mirror->repository, path)));
-    return check(mirror, mirror->git->repository_odb(&mirror->objects, mirror->repository));
+    if (ll_exists(path))
+        return LL_OK;
+    ll_process init = ll_git_command(arena, path, HERE "init --quiet --bare --template= --object-format=sha1");
+    LL_TRY(ll_make_folders(arena, path, 0777));
+    return ll_git_output(&(ll_span){0}, arena, init) == LL_OK ? LL_OK : blame(mirror);
 }
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
@@ -72,117 +63,94 @@ bool ll_mirror_is_suspect(const ll_mirror *mirror)
     return mirror && mirror->suspect;
 }
 
-static ll_git_id id_of(const ll_mirror *mirror, const git_oid *oid)
+/* None, unless the text begins with one. */
+static ll_git_id id_at(const char *text)
 {
     ll_git_id id = {{0}};
-    if (oid)
-        mirror->git->oid_tostr(id.hex, sizeof id.hex, oid);
+    if (strspn(text, "0123456789abcdef") == ID_LENGTH)
+        memcpy(id.hex, text, ID_LENGTH);
     return id;
 }
 
 ll_status ll_mirror_references(ll_git_items *out, ll_arena *arena, ll_mirror *mirror, const char *prefix)
 {
-    git_reference_iterator *walk = NULL;
-    git_reference *reference = NULL;
-    int code = 0;
+    ll_process git = ll_git_command(arena, mirror->path, HERE "for-each-ref --format=%(objectname):%(refname)");
+    ll_span all;
     *out = (ll_git_items){0};
-    LL_TRY(check(mirror,
-                 mirror->git->reference_iterator_glob_new(&walk, mirror->repository, ll_format(arena, "%s*", prefix))));
-    while ((code = mirror->git->reference_next(&reference, walk)) == 0) {
-        LL_PUSH(arena, *out,
-                (ll_git_item){ll_format(arena, "%s", mirror->git->reference_name(reference) + strlen(prefix)),
-                              id_of(mirror, mirror->git->reference_target(reference))});
-        mirror->git->reference_free(reference);
+    LL_PUSH(arena, git.command, prefix);
+    LL_TRY(ll_git_output(&all, arena, git) == LL_OK ? LL_OK : blame(mirror));
+    ll_strings lines = ll_split(arena, all.data, "\n");
+    LL_EACH (line, lines)
+        LL_PUSH(arena, *out, (ll_git_item){*line + strcspn(*line, ":") + 1 + strlen(prefix), id_at(*line)});
+    return ll_arena_status(arena);
+}
+
+static ll_status load(ll_span *out, ll_arena *arena, ll_mirror *mirror, const ll_git_id *id, const char *type,
+                      size_t limit)
+{
+    ll_status status = ll_git_object(out, arena, &mirror->objects, id->hex, type, limit);
+    return status == LL_OK || status == LL_EINVALID ? status : blame(mirror);
+}
+
+/* Commits and trees are parsed here, since git would load them at any size, and would exit on a malformed one. */
+static ll_status read_commit(ll_git_id *tree, ll_git_id *parent, ll_arena *arena, ll_mirror *mirror,
+                             const ll_git_id *id)
+{
+    ll_span text;
+    LL_TRY(load(&text, arena, mirror, id, "commit", LARGEST_LISTING));
+    *tree = id_at(ll_starts_with(text.data, "tree ") ? text.data + strlen("tree ") : "");
+    if (!*tree->hex || !strstr(text.data, "\nauthor ") || !strstr(text.data, "\ncommitter "))
+        return ll_fail(LL_EINVALID, "commit %.12s is malformed", id->hex);
+    const char *next = strchr(text.data, '\n');
+    *parent = id_at(ll_starts_with(next, "\nparent ") ? next + strlen("\nparent ") : "");
+    return LL_OK;
+}
+
+/* An entry of a tree is "MODE NAME", a NUL, and an id in binary. A file's mode begins with 100. */
+static ll_git_id find_file(ll_span tree, const char *name)
+{
+    ll_git_id id = {{0}};
+    for (size_t at = 0, end; at < tree.size && !*id.hex; at = end + ID_LENGTH / 2) {
+        const char *entry = tree.data + at, *space = strchr(entry, ' ');
+        end = at + strlen(entry) + 1;
+        if (end + ID_LENGTH / 2 <= tree.size && ll_starts_with(entry, "100") && space && ll_equal(space + 1, name))
+            for (size_t i = 0; i < ID_LENGTH / 2; i++)
+                snprintf(id.hex + 2 * i, 3, "%02x", (unsigned char)tree.data[end + i]);
     }
-    mirror->git->reference_iterator_free(walk);
-    return code == GIT_ITEROVER ? ll_arena_status(arena) : check(mirror, code);
+    return id;
 }
 
-/* libgit2 unpacks an object whole, and a few bytes at the remote can stand for gigabytes: so its size is read first. */
-static ll_status load(git_object **out, ll_mirror *mirror, const git_oid *oid, git_object_t type, size_t limit)
+ll_status ll_mirror_file(ll_span *out, ll_git_id *parent, ll_arena *arena, ll_mirror *mirror, const ll_git_id *commit,
+                         const char *name, size_t limit)
 {
-    size_t size = 0;
-    git_object_t found = GIT_OBJECT_INVALID;
-    LL_TRY(check(mirror, mirror->git->odb_read_header(&size, &found, mirror->objects, oid)));
-    if (found != type)
-        return ll_fail(LL_EINVALID, "git object %.12s is of the wrong type", id_of(mirror, oid).hex);
-    if (size > limit)
-        return ll_fail(LL_EINVALID, "git object %.12s is larger than the limit of %zu MiB", id_of(mirror, oid).hex,
-                       limit >> 20);
-    return check(mirror, mirror->git->object_lookup(out, mirror->repository, oid, type));
-}
-
-static ll_status load_commit(git_object **out, ll_mirror *mirror, const ll_git_id *id)
-{
-    git_oid oid;
-    LL_TRY(check(mirror, mirror->git->oid_fromstr(&oid, id->hex)));
-    return load(out, mirror, &oid, GIT_OBJECT_COMMIT, LARGEST_LISTING);
-}
-
-ll_status ll_mirror_parent(ll_git_id *out, ll_mirror *mirror, const ll_git_id *commit)
-{
-    git_object *object = NULL;
-    LL_TRY(load_commit(&object, mirror, commit));
-    *out = id_of(mirror, mirror->git->commit_parent_id((git_commit *)object, 0));
-    mirror->git->object_free(object);
+    ll_git_id id;
+    ll_span tree;
+    LL_TRY(read_commit(&id, parent ? parent : &(ll_git_id){{0}}, arena, mirror, commit));
+    LL_TRY(load(&tree, arena, mirror, &id, "tree", LARGEST_LISTING));
+    id = find_file(tree, name);
+    if (!*id.hex)
+        return ll_fail(LL_EINVALID, "commit %.12s has no file %s", commit->hex, name);
+    LL_TRY_IN(load(out, arena, mirror, &id, "blob", limit), "commit %.12s: %s", commit->hex, name);
     return LL_OK;
 }
 
-ll_status ll_mirror_file(ll_span *out, ll_arena *arena, ll_mirror *mirror, const ll_git_id *commit, const char *name,
-                         size_t limit)
+ll_status ll_mirror_commit(ll_git_id *tip, ll_arena *arena, ll_mirror *mirror, const ll_mirror_files *files,
+                           const char *message)
 {
-    const ll_git *git = mirror->git;
-    git_object *object = NULL, *tree = NULL, *blob = NULL;
-    ll_status status = LL_OK;
-    LL_STEP(load_commit(&object, mirror, commit));
-    LL_STEP(load(&tree, mirror, git->commit_tree_id((git_commit *)object), GIT_OBJECT_TREE, LARGEST_LISTING));
-    const git_tree_entry *entry = git->tree_entry_byname((git_tree *)tree, name);
-    if (!entry || git->tree_entry_type(entry) != GIT_OBJECT_BLOB)
-        LL_STEP(ll_fail(LL_EINVALID, "commit %.12s has no file %s", commit->hex, name));
-    status = load(&blob, mirror, git->tree_entry_id(entry), GIT_OBJECT_BLOB, limit);
-    LL_STEP(status == LL_OK ? LL_OK : ll_wrap(status, "commit %.12s: %s", commit->hex, name));
-    size_t size = (size_t)git->blob_rawsize((git_blob *)blob);
-    *out = (ll_span){ll_copy(arena, git->blob_rawcontent((git_blob *)blob), size), size};
-    status = ll_arena_status(arena);
-done:
-    git->object_free(blob);
-    git->object_free(tree);
-    git->object_free(object);
-    return status;
-}
-
-ll_status ll_mirror_blob(ll_git_id *out, ll_mirror *mirror, ll_span bytes)
-{
-    git_oid oid;
-    LL_TRY(check(mirror, mirror->git->blob_create_from_buffer(&oid, mirror->repository, bytes.data, bytes.size)));
-    *out = id_of(mirror, &oid);
-    return LL_OK;
-}
-
-ll_status ll_mirror_commit(ll_git_id *tip, ll_mirror *mirror, const ll_git_items *files, const char *message)
-{
-    git_treebuilder *builder = NULL;
-    git_object *tree = NULL, *parent = NULL;
-    git_signature *author = NULL;
-    git_oid oid;
-    ll_status status = LL_OK;
-    LL_STEP(check(mirror, mirror->git->treebuilder_new(&builder, mirror->repository, NULL)));
+    ll_process git = ll_git_command(arena, mirror->path, HERE "fast-import --quiet --done --date-format=now --depth=0");
+    ll_buffer stream = {.arena = arena};
+    ll_span id;
+    ll_buffer_printf(&stream, "commit refs/next\nmark :1\ncommitter Loadline <loadline@invalid> now\ndata %zu\n%s\n",
+                     strlen(message), message);
+    if (*tip->hex)
+        ll_buffer_printf(&stream, "from %s\ndeleteall\n", tip->hex);
     LL_EACH (file, *files) {
-        LL_STEP(check(mirror, mirror->git->oid_fromstr(&oid, file->id.hex)));
-        LL_STEP(check(mirror, mirror->git->treebuilder_insert(NULL, builder, file->name, &oid, GIT_FILEMODE_BLOB)));
+        ll_buffer_printf(&stream, "M 100644 inline %s\ndata %zu\n", file->name, file->bytes.size);
+        ll_buffer_add(&stream, file->bytes.data, file->bytes.size);
     }
-    LL_STEP(check(mirror, mirror->git->treebuilder_write(&oid, builder)));
-    LL_STEP(check(mirror, mirror->git->object_lookup(&tree, mirror->repository, &oid, GIT_OBJECT_TREE)));
-    LL_STEP(*tip->hex ? load_commit(&parent, mirror, tip) : LL_OK);
-    LL_STEP(check(mirror, mirror->git->signature_now(&author, "Loadline", "loadline@invalid")));
-    /* The constness of the list of parents differs between releases. */
-    LL_STEP(check(mirror, mirror->git->commit_create(&oid, mirror->repository, NULL, author, author, NULL, message,
-                                                     (git_tree *)tree, parent != NULL, (void *)&parent)));
-    *tip = id_of(mirror, &oid);
-done:
-    mirror->git->signature_free(author);
-    mirror->git->object_free(parent);
-    mirror->git->object_free(tree);
-    mirror->git->treebuilder_free(builder);
-    return status;
+    ll_buffer_puts(&stream, "\n\nget-mark :1\nreset refs/next\n\ndone\n"); /* the reset leaves no reference behind */
+    git.input = ll_buffer_span(&stream);
+    LL_TRY(ll_git_output(&id, arena, git) == LL_OK ? LL_OK : blame(mirror));
+    *tip = id_at(id.data);
+    return *tip->hex ? LL_OK : ll_fail(LL_ERROR, "git did not name the commit that it made");
 }

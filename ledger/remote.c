@@ -1,7 +1,7 @@
 #include "ledger/remote.h"
 
 #include "base/file.h"
-#include "base/process.h"
+#include "base/git_program.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "receipts/keyring.h"
@@ -12,28 +12,25 @@
 
 #define BRANCHES "refs/heads/loadline/"
 
-/* Hooks and helpers that git starts have no need of a signing key. */
-static ll_strings git_command(ll_arena *arena, const char *mirror, const char *words)
+/* Unlike ll_git_command, this keeps the user's set-up for reaching the remote. Its helpers need no signing key. */
+static ll_process git_command(ll_arena *arena, const char *mirror, const char *words)
 {
     /* Inside a hook these name parts of the user's repository, and --git-dir does not override them. */
-    static const char parts[] =
-        "-u GIT_COMMON_DIR -u GIT_OBJECT_DIRECTORY -u GIT_ALTERNATE_OBJECT_DIRECTORIES -u GIT_QUARANTINE_PATH";
-    const char *start = ll_format(arena, "env -u %s -u %s %s LC_ALL=C git", ll_key_variables[0], ll_key_variables[1],
-                                  mirror ? parts : "");
-    ll_strings command = ll_split(arena, start, " "), rest = ll_split(arena, words, " ");
-    if (mirror)
-        LL_PUSH(arena, command, ll_format(arena, "--git-dir=%s", mirror));
-    LL_EACH (word, rest)
-        LL_PUSH(arena, command, *word);
-    return command;
+    const char *parts = mirror ? "GIT_COMMON_DIR GIT_*OBJECT_DIRECTOR* GIT_QUARANTINE_PATH" : "";
+    const char *dropped = ll_format(arena, "%s %s LC_ALL %s", ll_key_variables[0], ll_key_variables[1], parts);
+    ll_process git = {ll_split(arena, ll_format(arena, "git %s %s", mirror ? "GIT-DIR" : "", words), " "),
+                      .env = ll_environment_without(arena, dropped, "LC_ALL=C")};
+    if (mirror && git.command.count > 1)
+        git.command.items[1] = ll_format(arena, "--git-dir=%s", mirror);
+    return git;
 }
 
-static ll_status run_git(ll_process_result *out, ll_arena *arena, const ll_remote *remote, ll_strings command,
+static ll_status run_git(ll_process_result *out, ll_arena *arena, const ll_remote *remote, ll_process git,
                          const char *doing)
 {
     const char *said = NULL;
-    LL_TRY_IN(ll_process_run(out, arena, &(ll_process){.command = command, .limit_ms = remote->limit_ms}),
-              "cannot %s %s", doing, remote->label);
+    git.limit_ms = remote->limit_ms;
+    LL_TRY_IN(ll_git_run(out, arena, git), "cannot %s %s", doing, remote->label);
     if (ll_process_succeeded(out))
         return LL_OK;
     LL_TRY(ll_redact(&said, arena, ll_span_of(ll_format(arena, "%s%s", out->errors.data, out->output.data))));
@@ -47,9 +44,9 @@ static ll_status run_git(ll_process_result *out, ll_arena *arena, const ll_remot
 static ll_span ask_git(ll_arena *arena, const ll_remote *remote, const char *words, const char *last)
 {
     ll_process_result result;
-    ll_strings command = git_command(arena, NULL, words);
-    LL_PUSH(arena, command, last);
-    return run_git(&result, arena, remote, command, "find") == LL_OK ? result.output : ll_span_of("");
+    ll_process git = git_command(arena, NULL, words);
+    LL_PUSH(arena, git.command, last);
+    return run_git(&result, arena, remote, git, "find") == LL_OK ? result.output : ll_span_of("");
 }
 
 /* git runs in the mirror, which has none of them, and a CI checkout keeps its token there. */
@@ -85,6 +82,8 @@ ll_status ll_remote_find(ll_remote *out, ll_arena *arena, const char *given, con
 {
     *out = (ll_remote){.url = given, .push_url = given, .label = given, .mirror = mirror, .limit_ms = limit_ms};
     if (!strpbrk(given, "/:") && !ll_exists(given)) {
+        ll_process version = git_command(arena, NULL, "--version"); /* or a missing git would pass for a wrong name */
+        LL_TRY(ll_git_run(&(ll_process_result){0}, arena, version));
         out->url = url_of(arena, out, "remote get-url --", given);
         if (!*out->url)
             return ll_fail(
@@ -106,12 +105,12 @@ ll_status ll_remote_find(ll_remote *out, ll_arena *arena, const char *given, con
 ll_status ll_remote_fetch(ll_arena *arena, const ll_remote *remote)
 {
     ll_process_result result;
-    ll_strings command = git_command(arena, remote->mirror,
-                                     "-c gc.autoDetach=false -c maintenance.autoDetach=false fetch --quiet --prune "
-                                     "--no-tags --no-recurse-submodules --");
-    LL_PUSH(arena, command, remote->url);
-    LL_PUSH(arena, command, ll_format(arena, "+" BRANCHES "*:%s*", remote->tracking));
-    LL_TRY(run_git(&result, arena, remote, command, "fetch from"));
+    ll_process git = git_command(arena, remote->mirror,
+                                 "-c gc.autoDetach=false -c maintenance.autoDetach=false fetch --quiet --prune "
+                                 "--no-tags --no-recurse-submodules --");
+    LL_PUSH(arena, git.command, remote->url);
+    LL_PUSH(arena, git.command, ll_format(arena, "+" BRANCHES "*:%s*", remote->tracking));
+    LL_TRY(run_git(&result, arena, remote, git, "fetch from"));
     /* git leaves such branches out, and succeeds. */
     if (strstr(result.errors.data, "shallow roots"))
         return ll_fail(
@@ -124,9 +123,9 @@ ll_status ll_remote_fetch(ll_arena *arena, const ll_remote *remote)
 bool ll_remote_answers(ll_arena *arena, const ll_remote *remote)
 {
     ll_process_result result;
-    ll_strings command = git_command(arena, "/dev/null", "ls-remote --heads --");
-    LL_PUSH(arena, command, remote->url);
-    return run_git(&result, arena, remote, command, "list") == LL_OK;
+    ll_process git = git_command(arena, "/dev/null", "ls-remote --heads --");
+    LL_PUSH(arena, git.command, remote->url);
+    return run_git(&result, arena, remote, git, "list") == LL_OK;
 }
 
 ll_status ll_remote_push(bool *raced, ll_arena *arena, const ll_remote *remote, const ll_push *branches, size_t count)
@@ -134,15 +133,15 @@ ll_status ll_remote_push(bool *raced, ll_arena *arena, const ll_remote *remote, 
     static const char *const races[] = {"stale info",           "fetch first",    "cannot lock ref",
                                         "failed to update ref", "already exists", "incorrect old value"};
     ll_process_result result = {.output = {"", 0}};
-    ll_strings command = git_command(arena, remote->mirror, "push --porcelain --quiet --no-verify --no-follow-tags");
+    ll_process git = git_command(arena, remote->mirror, "push --porcelain --quiet --no-verify --no-follow-tags");
     for (size_t i = 0; i < count; i++)
-        LL_PUSH(arena, command,
+        LL_PUSH(arena, git.command,
                 ll_format(arena, "--force-with-lease=" BRANCHES "%s:%s", branches[i].writer, branches[i].expected.hex));
-    LL_PUSH(arena, command, "--");
-    LL_PUSH(arena, command, remote->push_url);
+    LL_PUSH(arena, git.command, "--");
+    LL_PUSH(arena, git.command, remote->push_url);
     for (size_t i = 0; i < count; i++)
-        LL_PUSH(arena, command, ll_format(arena, "%s:" BRANCHES "%s", branches[i].tip.hex, branches[i].writer));
-    ll_status status = run_git(&result, arena, remote, command, "push to");
+        LL_PUSH(arena, git.command, ll_format(arena, "%s:" BRANCHES "%s", branches[i].tip.hex, branches[i].writer));
+    ll_status status = run_git(&result, arena, remote, git, "push to");
     *raced = false;
     for (size_t i = 0; status != LL_OK && i < LL_COUNT(races); i++)
         *raced |= strstr(result.output.data, races[i]) != NULL;

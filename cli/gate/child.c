@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/group.h"
+#include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -49,12 +50,6 @@ static void take_signals(struct sigaction *before)
         if (handling[i].handler != on_stop || before[i].sa_handler != SIG_IGN)
             sigaction(handling[i].signal, &(struct sigaction){.sa_handler = handling[i].handler}, NULL);
     }
-}
-
-static bool is_our_key(const char *entry)
-{
-    size_t length = strcspn(entry, "=");
-    return ll_starts_with(entry, "LOADLINE_") && ll_starts_with(entry + length - strlen("_KEY"), "_KEY");
 }
 
 static void drop_front(ll_buffer *buffer, size_t size)
@@ -113,11 +108,8 @@ static void take(size_t stream, ll_span bytes, void *context)
 
 static ll_status spawn(child *it, ll_arena *arena, const ll_strings *command)
 {
-    ll_strings variables = {0};
+    ll_strings variables = ll_environment_without(arena, "LOADLINE_*_KEY", "");
     int input = -1;
-    for (char *const *entry = environ; *entry; entry++)
-        if (!is_our_key(*entry))
-            LL_PUSH(arena, variables, *entry);
     LL_TRY(ll_arena_status(arena));
     if (isatty(STDIN_FILENO) && (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
         return ll_file_error("open", "/dev/null");

@@ -1,132 +1,127 @@
 #include "probes/runtime/checkout.h"
 
 #include "base/file.h"
-#include "base/git.h"
+#include "base/git_program.h"
 #include "base/text.h"
 
 #include <string.h>
 
 struct ll_checkout {
-    const ll_git *git;
-    git_repository *repository;
+    const char *root;
     ll_arena *arena;
 };
 
+static ll_status find_root(const char **out, ll_arena *arena, const char *folder)
+{
+    ll_span top;
+    LL_TRY(ll_git_output(&top, arena, ll_git_command(arena, folder, "rev-parse --show-toplevel")));
+    *out = ll_ends_with(top.data, "/") ? top.data : ll_format(arena, "%s/", top.data);
+    return LL_OK;
+}
+
 ll_status ll_checkout_open(ll_checkout **out, ll_arena *arena, const char *folder)
 {
-    ll_checkout *it = ll_arena_alloc(arena, 1, sizeof *it);
-    if (!it)
+    if (!(*out = ll_arena_alloc(arena, 1, sizeof **out)))
         return ll_fail_memory();
-    it->arena = arena;
-    LL_TRY(ll_git_open(&it->git, arena));
-    ll_status status = ll_git_repository(&it->repository, arena, it->git, folder, 0);
-    if (status == LL_ENOTFOUND || (status == LL_OK && !it->git->repository_workdir(it->repository)))
+    (*out)->arena = arena;
+    ll_status status = find_root(&(*out)->root, arena, folder);
+    if (status == LL_EINVALID && (strstr(ll_error(), "not a git repository") || strstr(ll_error(), "in a work tree")))
         return ll_fail(LL_ENOTFOUND, "this is not in a git checkout");
-    LL_TRY(status);
-    *out = it;
-    return LL_OK;
+    return status;
 }
 
 const char *ll_checkout_root(const ll_checkout *checkout)
 {
-    return checkout->git->repository_workdir(checkout->repository);
+    return checkout->root;
 }
 
 ll_status ll_checkout_locate(const char **out, const ll_checkout *checkout, const char *folder)
 {
-    const char *top = NULL, *whole = NULL;
-    LL_TRY(ll_path_resolve(&top, checkout->arena, ll_checkout_root(checkout)));
+    const char *whole = NULL, *root = checkout->root;
     LL_TRY(ll_path_resolve(&whole, checkout->arena, folder));
-    const char *prefix = ll_ends_with(top, "/") ? top : ll_format(checkout->arena, "%s/", top);
-    *out = ll_equal(whole, top) ? NULL : ll_starts_with(whole, prefix) ? whole + strlen(prefix) : whole;
+    bool is_top = ll_equal(whole, root) || ll_equal(ll_format(checkout->arena, "%s/", whole), root);
+    *out = is_top ? NULL : ll_starts_with(whole, root) ? whole + strlen(root) : whole;
     return LL_OK;
 }
 
 bool ll_checkout_is_shallow(const ll_checkout *checkout)
 {
-    return checkout->git->repository_is_shallow(checkout->repository) == 1;
+    ll_process git = ll_git_command(checkout->arena, checkout->root, "rev-parse --is-shallow-repository");
+    ll_span answer;
+    return ll_git_output(&answer, checkout->arena, git) == LL_OK && ll_equal(answer.data, "true");
 }
 
-/* `type` is "commit" or "tree". */
-static ll_status find(git_object **out, ll_checkout *it, const char *revision, const char *type)
+/* Each line is "XY PATH". git would run the repository's filters on the files, so every one of them is blanked. */
+static ll_status list_status(ll_strings *out, ll_arena *arena, const char *folder)
 {
-    *out = NULL;
-    return ll_git_result(
-        it->git, it->git->revparse_single(out, it->repository, ll_format(it->arena, "%s^{%s}", revision, type)));
+    ll_buffer words = {.arena = arena};
+    ll_strings keys;
+    LL_TRY(ll_git_list(&keys, arena, ll_git_command(arena, folder, "config --list --name-only -z")));
+    LL_EACH (key, keys) {
+        if (ll_starts_with(*key, "filter.") && strpbrk(*key, "= "))
+            return ll_fail(LL_EINVALID, "git's setting '%s' cannot be turned off, having a space or = in its name",
+                           *key);
+        if (ll_starts_with(*key, "filter."))
+            ll_buffer_printf(&words, "-c %s= ", *key);
+    }
+    ll_buffer_puts(&words, "-c core.untrackedCache=false -c core.checkStat=default status --porcelain -z --no-renames "
+                           "--untracked-files=all --ignore-submodules=dirty");
+    return ll_git_list(out, arena, ll_git_command(arena, folder, ll_buffer_text(&words)));
 }
 
-typedef struct {
-    ll_arena *arena;
-    const ll_git *git;
-    git_index *index;
-    ll_checkout_state *state;
-} listing;
-
-/* libgit2 takes what a sparse checkout leaves out for deleted. */
-static bool is_left_out(const listing *list, const char *path, unsigned flags)
+/* `place` is "" or "SUBMODULE/". We go into submodules ourselves, since each has filters of its own. */
+static ll_status list_dirty(ll_checkout_state *out, const ll_checkout *it,
+                            const char *place) /* NOLINT(misc-no-recursion) */
 {
-    const git_index_entry *entry =
-        flags == GIT_STATUS_WT_DELETED ? list->git->index_get_bypath(list->index, path, 0) : NULL;
-    return entry && entry->flags_extended & GIT_INDEX_ENTRY_SKIP_WORKTREE;
-}
-
-static int note(const char *path, unsigned flags, void *context)
-{
-    listing *list = context;
-    if (flags == GIT_STATUS_WT_NEW)
-        LL_PUSH(list->arena, list->state->untracked, ll_format(list->arena, "%s", path));
-    else if (flags != GIT_STATUS_IGNORED && flags != GIT_STATUS_CURRENT && !is_left_out(list, path, flags))
-        LL_PUSH(list->arena, list->state->modified, ll_format(list->arena, "%s", path));
-    return 0;
+    ll_arena *arena = it->arena;
+    const char *folder = ll_format(arena, "%s%s", it->root, place), *top = NULL;
+    ll_strings lines;
+    LL_TRY(find_root(&top, arena, folder));
+    if (!ll_equal(top, folder))
+        return ll_fail(LL_EINVALID, "git takes the files of %s to be in %s", folder, top);
+    LL_TRY(list_status(&lines, arena, folder));
+    LL_EACH (line, lines) {
+        ll_strings *list = **line == '?' ? &out->untracked : &out->modified;
+        LL_PUSH(arena, *list, ll_format(arena, "%s%s", place, *line + strnlen(*line, strlen("XY "))));
+    }
+    LL_TRY(ll_git_list(&lines, arena, ll_git_command(arena, folder, "ls-files --stage -z")));
+    LL_EACH (line, lines) { /* "MODE ID STAGE\tPATH" */
+        const char *path = ll_starts_with(*line, "160000 ") ? strchr(*line, '\t') : NULL;
+        if (path && ll_exists(ll_format(arena, "%s%s/.git", folder, path + 1)))
+            LL_TRY(list_dirty(out, it, ll_format(arena, "%s%s/", place, path + 1)));
+    }
+    return ll_arena_status(arena);
 }
 
 ll_status ll_checkout_read(ll_checkout_state *out, ll_checkout *checkout)
 {
-    const ll_git *git = checkout->git;
-    git_object *head = NULL;
-    *out = (ll_checkout_state){0};
-    LL_TRY_IN(find(&head, checkout, "HEAD", "commit"), "the checkout has no commit");
-    out->commit = ll_git_hex(git, checkout->arena, head);
-    git->object_free(head);
-    listing list = {.arena = checkout->arena, .git = git, .state = out};
-    LL_TRY_IN(ll_git_result(git, git->repository_index(&list.index, checkout->repository)),
-              "libgit2 cannot read the index, which must be neither split nor sparse");
-    ll_status status = ll_git_result(git, git->status_foreach(checkout->repository, note, &list));
-    git->index_free(list.index);
-    return status == LL_OK ? ll_arena_status(checkout->arena) : status;
+    ll_process git = ll_git_command(checkout->arena, checkout->root, "rev-parse --verify HEAD^{commit}");
+    ll_span head;
+    LL_TRY_IN(ll_git_output(&head, checkout->arena, git), "the checkout has no commit");
+    *out = (ll_checkout_state){.commit = head.data};
+    return list_dirty(out, checkout, "");
+}
+
+static ll_process comparing(const ll_checkout *it, const char *words, const char *earlier, const char *later)
+{
+    return ll_git_command(it->arena, it->root,
+                          ll_format(it->arena, "%s --end-of-options %s %s", words, earlier, later));
 }
 
 ll_kinship ll_checkout_kinship(ll_checkout *checkout, const char *earlier, const char *later)
 {
-    const ll_git *git = checkout->git;
-    git_object *old = NULL, *new = NULL;
-    int descends = -1;
+    ll_process git = comparing(checkout, "merge-base --is-ancestor", earlier, later);
+    ll_process_result result;
     if (ll_equal(earlier, later))
         return LL_COMMIT_SAME;
-    if (find(&old, checkout, earlier, "commit") == LL_OK && find(&new, checkout, later, "commit") == LL_OK)
-        descends = git->graph_descendant_of(checkout->repository, git->object_id(new), git->object_id(old));
-    git->object_free(old);
-    git->object_free(new);
-    return descends > 0 ? LL_COMMIT_ANCESTOR : descends == 0 ? LL_COMMIT_UNRELATED : LL_COMMIT_ABSENT;
+    if (ll_git_run(&result, checkout->arena, git) != LL_OK || result.ending != LL_PROCESS_EXITED || result.code > 1)
+        return LL_COMMIT_ABSENT;
+    return result.code == 0 ? LL_COMMIT_ANCESTOR : LL_COMMIT_UNRELATED;
 }
 
 ll_status ll_checkout_changes(ll_strings *out, ll_checkout *checkout, const char *earlier, const char *later)
 {
-    const ll_git *git = checkout->git;
-    git_object *old = NULL, *new = NULL;
-    git_diff *diff = NULL;
-    ll_status status = LL_OK;
-    *out = (ll_strings){0};
-    LL_STEP(find(&old, checkout, earlier, "tree"));
-    LL_STEP(find(&new, checkout, later, "tree"));
-    LL_STEP(ll_git_result(git,
-                          git->diff_tree_to_tree(&diff, checkout->repository, (git_tree *)old, (git_tree *)new, NULL)));
-    for (size_t i = 0; i < git->diff_num_deltas(diff); i++)
-        LL_PUSH(checkout->arena, *out, ll_format(checkout->arena, "%s", git->diff_get_delta(diff, i)->new_file.path));
-    status = ll_arena_status(checkout->arena);
-done:
-    git->diff_free(diff);
-    git->object_free(old);
-    git->object_free(new);
-    return status;
+    ll_process git =
+        comparing(checkout, "diff-tree -r -z --name-only --no-renames --ignore-submodules=none", earlier, later);
+    return ll_git_list(out, checkout->arena, git);
 }

@@ -1,57 +1,49 @@
 #include "probes/runtime/tree.h"
 
-#include "base/git.h"
+#include "base/git_program.h"
 #include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    const ll_git *git;
-    git_repository *repository;
-    ll_arena *arena;
-    ll_installed_files files;
-    ll_status status;
-} walker;
+enum {
+    LARGEST_SOURCE = 64 << 20
+};
 
-static int visit(const char *folder, const git_tree_entry *entry, void *context)
+static ll_status find_commit(const char **out, ll_arena *arena, const char *repository, const char *revision)
 {
-    walker *it = context;
-    ll_installed_file file = {.name = ll_format(it->arena, "%s%s", folder, it->git->tree_entry_name(entry))};
-    if (!*folder && !ll_equal(file.name, "vllm"))
-        return 1; /* passes over it */
-    if (it->git->tree_entry_type(entry) != GIT_OBJECT_BLOB || !ll_is_vllm_source(file.name))
-        return 0;
-    git_object *object = NULL;
-    it->status = ll_git_result(it->git, it->git->tree_entry_to_object(&object, it->repository, entry));
-    if (it->status == LL_OK) {
-        const git_blob *blob = (const git_blob *)object;
-        it->status = ll_digest_of(&file.digest, (ll_span){it->git->blob_rawcontent(blob), it->git->blob_rawsize(blob)});
-        LL_PUSH(it->arena, it->files, file);
-    }
-    it->git->object_free(object);
-    return it->status == LL_OK ? 0 : -1;
+    ll_process commit = ll_git_command(arena, repository, "rev-parse --verify --end-of-options");
+    ll_span answer;
+    ll_status status = ll_git_output(&answer, arena, ll_git_command(arena, repository, "rev-parse --show-prefix"));
+    if (status == LL_OK && answer.size)
+        return ll_fail(LL_EINVALID, "%s is not a local clone, but a folder inside one", repository);
+    LL_TRY(status == LL_EINVALID ? ll_wrap(status, "%s is not a local clone", repository) : status);
+    LL_PUSH(arena, commit.command, ll_format(arena, "%s^{commit}", revision));
+    LL_TRY_IN(ll_git_output(&answer, arena, commit), "%s does not hold %s, which may need fetching", repository,
+              revision);
+    *out = answer.data;
+    return LL_OK;
 }
 
-static ll_status read_commit(const char **id, walker *it, const char *repository, const char *revision)
+static ll_status read_files(ll_installed_files *out, ll_arena *arena, const char *repository, const char *commit)
 {
-    git_object *named = NULL, *commit = NULL, *tree = NULL;
-    ll_status status = LL_OK;
-    LL_TRY_IN(ll_git_repository(&it->repository, it->arena, it->git, repository, GIT_REPOSITORY_OPEN_NO_SEARCH),
-              "%s is not a local clone", repository);
-    if ((status = ll_git_result(it->git, it->git->revparse_single(&named, it->repository, revision))) != LL_OK) {
-        ll_error_prefix("%s does not hold %s, which may need fetching", repository, revision);
-        goto done;
+    ll_git_objects objects = {.command = ll_git_command(arena, repository, "cat-file --batch")};
+    ll_strings lines;
+    ll_status status = ll_git_list(
+        &lines, arena, ll_git_command(arena, repository, ll_format(arena, "ls-tree -r -z %s -- vllm", commit)));
+    for (size_t i = 0; status == LL_OK && i < lines.count; i++) { /* "MODE TYPE ID\tPATH" */
+        const char *line = lines.items[i], *tab = strchr(line, '\t'), *id = line + strlen("100644 blob ");
+        if (!tab || !ll_starts_with(line + strlen("100644"), " blob ") || !ll_is_vllm_source(tab + 1))
+            continue;
+        ll_installed_file file = {.name = tab + 1};
+        ll_span content;
+        status =
+            ll_git_object(&content, arena, &objects, ll_copy(arena, id, (size_t)(tab - id)), "blob", LARGEST_SOURCE);
+        status =
+            status == LL_OK ? ll_digest_of(&file.digest, content) : ll_wrap(status, "%s: %s", repository, file.name);
+        LL_PUSH(arena, *out, file);
     }
-    LL_STEP(ll_git_result(it->git, it->git->object_peel(&commit, named, GIT_OBJECT_COMMIT)));
-    LL_STEP(ll_git_result(it->git, it->git->object_peel(&tree, commit, GIT_OBJECT_TREE)));
-    *id = ll_git_hex(it->git, it->arena, commit);
-    int walked = it->git->tree_walk((const git_tree *)tree, GIT_TREEWALK_PRE, visit, it);
-    status = it->status == LL_OK ? ll_git_result(it->git, walked) : it->status;
-done:
-    it->git->object_free(tree);
-    it->git->object_free(commit);
-    it->git->object_free(named);
+    ll_git_objects_stop(&objects);
     return status;
 }
 
@@ -68,17 +60,17 @@ static const ll_installed_file *find(const ll_installed_files *sorted, const ll_
 ll_status ll_tree_compare(ll_tree_comparison *out, ll_arena *arena, const char *repository, const char *revision,
                           const ll_installed_files *installed)
 {
-    walker it = {.arena = arena};
+    ll_installed_files files = {0};
     *out = (ll_tree_comparison){0};
-    LL_TRY(ll_git_open(&it.git, arena));
-    LL_TRY(read_commit(&out->commit, &it, repository, revision));
-    if (!it.files.count)
+    LL_TRY(find_commit(&out->commit, arena, repository, revision));
+    LL_TRY(read_files(&files, arena, repository, out->commit));
+    if (!files.count)
         return ll_fail(LL_EINVALID, "%s has no Python file under vllm/ at %s", repository, revision);
-    LL_SORT(it.files, compare_names);
+    LL_SORT(files, compare_names);
     LL_EACH (file, *installed) {
         if (!ll_is_vllm_source(file->name))
             continue;
-        const ll_installed_file *committed = find(&it.files, file);
+        const ll_installed_file *committed = find(&files, file);
         if (!committed)
             LL_PUSH(arena, out->added, file->name);
         else if (!ll_digest_same(&committed->digest, &file->digest))
@@ -86,7 +78,7 @@ ll_status ll_tree_compare(ll_tree_comparison *out, ll_arena *arena, const char *
         else
             out->same++;
     }
-    LL_EACH (file, it.files)
+    LL_EACH (file, files)
         if (!find(installed, file))
             LL_PUSH(arena, out->removed, file->name);
     return ll_arena_status(arena);

@@ -1,4 +1,4 @@
-/* Compares vLLM's installed Python files with a commit of a git repository. libgit2 is opened on first use. */
+/* Compares vLLM's installed Python files with a commit of a git repository. */
 #ifndef LL_PROBES_RUNTIME_TREE_H
 #define LL_PROBES_RUNTIME_TREE_H
 

@@ -250,10 +250,10 @@ class Environments(RuntimeCase):
         record = self.json("show", self.json("add", "runtime", venv.folder)["record"])
         self.assertEqual(table.stdout.split()[-2:], [record["statement"]["predicate"]["python_source"], "9.9.9"])
 
-    def test_libgit2_is_not_loaded_at_start_up(self):
-        loaded = self.run_program("--help", env={"LD_TRACE_LOADED_OBJECTS": 1}).stdout
-        self.assertIn("libc.so", loaded)
-        self.assertNotIn("libgit2", loaded)
+    def test_only_a_comparison_needs_git(self):
+        venv, no_git = FakeRuntime(self.home / "venv"), {"PATH": "/nowhere"}
+        self.assertEqual(self.json("add", "runtime", venv.folder, env=no_git)["source"]["standing"], "claimed")
+        self.fails("add", "runtime", venv.folder, "--source", self.home, env=no_git, saying="needs the git program")
 
     @unittest.skipUnless(shutil.which("git"), "skipped: there is no git to make a repository with")
     def test_a_comparison_lists_patches_overlays_and_hooks_and_establishes_nothing(self):
@@ -284,6 +284,7 @@ class Environments(RuntimeCase):
         self.fails("add", "runtime", inspected, "--source", repository, saying="needs the runtime's files")
         self.fails("add", "runtime", venv.folder, "--source", repository, "--commit", COMMIT, saying="does not hold")
         self.fails("add", "runtime", venv.folder, "--source", venv.folder, saying="not a local clone")
+        self.fails("add", "runtime", venv.folder, "--source", repository / "vllm", saying="a folder inside one")
 
 
 class Smi(Case):

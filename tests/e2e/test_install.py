@@ -65,9 +65,8 @@ class Installed(Case):
         (package,) = (self.home / "made").glob("loadline_*.deb")
         self.assertEqual(output_of("dpkg-deb", "--field", package, "Maintainer"), "A Packager <packager@example.org>\n")
         depends = output_of("dpkg-deb", "--field", package, "Depends")
-        for name in ("libc6", "libjansson", "libsqlite3", "libyaml", "libcurl4", "libgit2-", "git", "ca-certificates"):
+        for name in ("libc6", "libjansson", "libsqlite3", "libyaml", "libcurl4", "git", "ca-certificates"):
             self.assertRegex(depends, rf"(^|, ){name}")
-        output_of("dpkg-query", "--show", re.search(r"libgit2-[\d.]+", depends)[0])
 
         output_of("dpkg-deb", "--extract", package, self.home / "root")
         prefix = self.home / "root/usr"

@@ -8,13 +8,13 @@ from harness import BIN, ROOT
 
 # Each folder, with the other folders and the libraries that it may include.
 ALLOWED = {
-    "base": ([], ["git2"]),  # its types alone, for the one table that the ledger and the probes open it by
+    "base": ([], []),
     "receipts": (["base"], ["jansson", "openssl"]),
     "rules": (["base", "receipts"], ["jansson", "pcre2"]),
     "rules/forecast": (["base", "receipts", "rules"], ["jansson"]),
-    "ledger": (["base", "receipts"], ["sqlite3", "zstd", "git2"]),
+    "ledger": (["base", "receipts"], ["sqlite3", "zstd"]),
     "kernels": (["base"], ["cuda"]),
-    "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "git2", "pcre2"]),
+    "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "pcre2"]),
     "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cublas", "zstd", "lz4"]),
     "cli/common": (["base", "receipts", "rules", "probes"], ["jansson", "yaml"]),
 }

@@ -196,14 +196,67 @@ class Checkouts(StoreCase):
         ):
             self.git("-C", self.home, *words.split())
         self.assertFalse((self.home / "left/out").exists())
-        # libgit2 1.5 leaks while it searches such a config for extensions. Only a full stack shows that it is the one.
-        known = self.file("leaks", "leak:git_config_foreach_match\n")
-        self.env["LSAN_OPTIONS"] = f"fast_unwind_on_malloc=0:print_suppressions=0:suppressions={known}"
         run = self.gate()
         self.assertEqual((run["commit"], run["dirty_count"]), (self.git("-C", self.home, "rev-parse", "HEAD"), 0))
         self.git("-C", self.home, "sparse-checkout", "disable")
         (self.home / "left/out").unlink()
         self.assertEqual(self.gate()["dirty_count"], 1)
+
+    def checkout(self, folder, *how):
+        """A committed file called code, which asks for the filter called trap."""
+        self.git("init", "--quiet", *how, folder)
+        (folder / "code").write_text("first")
+        (folder / ".gitattributes").write_text("code filter=trap\n")
+        (folder / ".git/info/exclude").write_text("*\n")
+        self.git("-C", folder, "add", "-f", "code", ".gitattributes")
+        self.git("-C", folder, "commit", "-m", "first")
+        return self.git("-C", folder, "rev-parse", "HEAD")
+
+    def test_a_checkout_s_own_settings_run_nothing_and_hide_no_edit(self):
+        self.checkout(self.home)
+        self.checkout(self.home / "sub")
+        self.git("-C", self.home, "add", "-f", "sub")
+        self.git("-C", self.home, "commit", "-m", "second")
+        self.assertEqual(self.gate()["dirty"], [])
+        trap = self.file("trap", f"#!/bin/sh\ntouch {self.home}/ran; printf first\n")
+        trap.chmod(0o755)
+        for folder, kind in ((self.home, "clean"), (self.home / "sub", "process")):
+            (folder / "code").write_text("other")
+            (folder / ".git/hooks/post-index-change").symlink_to(trap)
+            settings = {f"filter.trap.{kind}": trap, "filter.trap.required": "true", "core.fsmonitor": trap}
+            for key, value in (settings | {"diff.ignoreSubmodules": "all"}).items():
+                self.git("-C", folder, "config", key, value)
+        self.env["GIT_DIR"] = self.remote
+        self.assertEqual(self.gate()["dirty"], ["code", "sub/code"])
+        self.git("config", "--file", self.home / ".git/config", "filter.a=b.clean", trap)
+        self.assertIn("cannot be turned off", self.gate()["unknown"])
+        self.assertFalse((self.home / "ran").exists())
+
+    def test_a_replaced_commit_is_read_as_it_is(self):
+        first = self.checkout(self.home)
+        self.file("code", "other")
+        for words in (
+            "commit -am second",
+            f"replace {first} HEAD",
+            f"reset --soft {first}",
+            "config core.useReplaceRefs true",
+        ):
+            self.git("-C", self.home, *words.split())
+        self.assertEqual(self.git("-C", self.home, "status", "--porcelain"), "")
+        self.assertEqual(self.gate(), {"commit": first, "dirty_count": 1, "dirty": ["code"]})
+
+    def test_a_sha256_checkout_has_its_commit(self):
+        first = self.checkout(self.home, "--object-format=sha256")
+        self.assertEqual((self.gate()["commit"], len(first)), (first, 64))
+
+    def test_without_git_a_run_is_recorded_with_no_commit_and_sync_says_what_it_needs(self):
+        self.checkout(self.home)
+        no_git = {"PATH": "/nowhere"}
+        source = self.json("gate", "--", "/bin/true", env=no_git)["run"]["source"]
+        self.assertEqual(source, {"unknown": "this needs the git program, which is not in PATH"})
+        for remote in ("origin", self.remote):
+            self.fails("sync", remote, env=no_git, saying="needs the git program")
+        self.sync({})
 
     @unittest.skipIf(os.geteuid(), "skipped: only root can give a folder away")
     def test_another_user_s_checkout_says_how_to_trust_it(self):
