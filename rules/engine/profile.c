@@ -153,8 +153,6 @@ static ll_status change_members(parser *it, char *words, size_t since)
 /* They come first, since every other law is kept by their places in this list. */
 static ll_status list_releases(parser *it, char *words)
 {
-    if (it->all->law_names.count)
-        return ll_fail(LL_EINVALID, "the first law must list the releases");
     while (*words) {
         const char *release = take(&words, ' ');
         if (find(&it->law->members, release))
@@ -200,13 +198,16 @@ static ll_status add_binds(parser *it, char *rest)
     return LL_OK;
 }
 
-static ll_status declare(ll_profiles *all, history *law, const char *name, const ll_law_declaration *declaration)
+static ll_status declare(ll_profiles *all, ll_arena *arena, history *law, const char *name,
+                         const ll_law_declaration *declaration)
 {
     *law = (history){.node = name_node(name), .declaration = declaration};
     named **place = place_of(&all->by_name, law->node);
     if (*place)
         return ll_fail(LL_EINVALID, "law %s is declared twice", name);
     *place = &law->node;
+    if (declaration)
+        LL_PUSH(arena, all->law_names, name);
     return LL_OK;
 }
 
@@ -220,18 +221,18 @@ static ll_status declare_in_group(parser *it, const char *name)
     if (!group)
         return ll_fail(LL_EINVALID, "no table declares a law %s", name);
     it->law = ll_arena_alloc(it->arena, 1, sizeof *it->law);
-    return it->law ? declare(it->all, it->law, name, group->declaration) : ll_fail_memory();
+    return it->law ? declare(it->all, it->arena, it->law, name, group->declaration) : ll_fail_memory();
 }
 
 static ll_status begin_law(parser *it, const char *name)
 {
+    if (!it->law && !ll_equal(name, "releases"))
+        return ll_fail(LL_EINVALID, "the first law must list the releases");
     it->law = find(&it->all->by_name, name);
     LL_TRY(it->law ? LL_OK : declare_in_group(it, name));
     if (it->law->defined)
         return ll_fail(LL_EINVALID, "law %s is defined twice", name);
     it->law->defined = true;
-    if (it->law != &it->all->releases)
-        LL_PUSH(it->arena, it->all->law_names, name);
     return LL_OK;
 }
 
@@ -276,7 +277,7 @@ static ll_status add_table(ll_profiles *all, ll_arena *arena, const ll_law_table
         if (other->table->first_id == table->first_id)
             return ll_fail(LL_EINVALID, "two tables of laws begin at the id %u", table->first_id);
     for (size_t i = 0; i < table->count; i++)
-        LL_TRY(declare(all, &laws[i], table->laws[i].name, &table->laws[i]));
+        LL_TRY(declare(all, arena, &laws[i], table->laws[i].name, &table->laws[i]));
     LL_PUSH(arena, all->tables, (indexed_table){table, laws});
     return LL_OK;
 }
@@ -287,7 +288,7 @@ ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_l
     parser it = {.all = ll_arena_alloc(arena, 1, sizeof *it.all), .arena = arena};
     if (!it.all)
         return ll_fail_memory();
-    LL_TRY(declare(it.all, &it.all->releases, "releases", NULL));
+    LL_TRY(declare(it.all, arena, &it.all->releases, "releases", NULL));
     for (; *tables; tables++)
         LL_TRY(add_table(it.all, arena, *tables));
     for (size_t i = 0; i < count; i++) {

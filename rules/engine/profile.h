@@ -71,7 +71,7 @@ typedef struct {
 /* `tables` ends with NULL, and declares every law of the files but the first, which is `releases`. */
 ll_status ll_profiles_parse(const ll_profiles **out, ll_arena *arena, const ll_law_table *const *tables,
                             const ll_span *files, size_t count);
-/* The laws that the files define, but for `releases`. Borrowed. */
+/* All that the tables declare, then the laws of their groups. Borrowed. */
 ll_strings ll_profiles_law_names(const ll_profiles *all);
 
 size_t ll_profiles_count(const ll_profiles *all);
