@@ -68,10 +68,14 @@ ll_library(ll_probes FOLDERS probes probes/checkpoint probes/log probes/runtime 
 # It is opened at run time, so only its headers are needed.
 target_include_directories(ll_probes SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
 
-file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/* receipts/*)
+# All that decides a standing: the rules, the record types, the reading of flags and the choice of evidence. A check
+# takes in facts and bundles through core/records; the rest of that folder, like core/json, decides nothing.
+file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" rules/* receipts/* deploy/* core/*)
+list(FILTER rule_files EXCLUDE REGEX "^core/(json|records)/")
+list(APPEND rule_files core/records/facts.c core/records/import.c)
 add_custom_command(
   OUTPUT embedded/rules_digest.c
-  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=embedded/rules_digest.c
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${rule_files}" -DOUTPUT=embedded/rules_digest.c
           -P "${PROJECT_SOURCE_DIR}/cmake/RulesDigest.cmake"
   DEPENDS ${rule_files} cmake/RulesDigest.cmake
   VERBATIM)

@@ -1,7 +1,6 @@
-# Writes OUTPUT, which defines ll_rules_digest as the SHA-256 over the rules and the record types of the tree ROOT.
-file(GLOB_RECURSE files RELATIVE "${ROOT}" "${ROOT}/rules/*" "${ROOT}/receipts/*")
+# Writes OUTPUT, which defines ll_rules_digest as the SHA-256 over the names and contents of FILES, below ROOT.
 set(listing "")
-foreach(name IN LISTS files)
+foreach(name IN LISTS FILES)
   file(SHA256 "${ROOT}/${name}" digest)
   string(APPEND listing "${digest}  ${name}\n")
 endforeach()

@@ -5,7 +5,7 @@
 
 #include "rules/laws.h"
 
-/* Of the rules' sources and data, so that a verdict can name them. */
+/* Of all the sources and data that decide a standing, so that a verdict can name them. */
 extern const char ll_rules_digest[];
 
 typedef struct {
