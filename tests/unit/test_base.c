@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/once.h"
 #include "base/parallel.h"
 
 DEFINE_TEST(shares_round_up_and_budgets_round_down)
@@ -119,6 +120,45 @@ DEFINE_TEST(a_link_is_never_replaced_by_a_file)
     assert_int_equal(unlink(link) | rmdir(folder), 0);
 }
 
+static enum {
+    MAKING_FAILS,
+    MAKING_RUNS_OUT,
+    MAKING_WORKS
+} making;
+
+static ll_status make_text(void *thing, ll_arena *lasting)
+{
+    if (making == MAKING_RUNS_OUT)
+        ll_arena_alloc(lasting, SIZE_MAX, 2);
+    *(const char **)thing = ll_format(lasting, "made");
+    return making == MAKING_FAILS ? ll_fail(LL_EINVALID, "bad data") : LL_OK;
+}
+
+static ll_once shared_text = {.make = make_text, .size = sizeof(const char *)};
+
+static ll_status get_text(ll_arena *own, size_t index, void *results)
+{
+    (void)own;
+    ((const void **)results)[index] = ll_once_get(&shared_text);
+    return LL_OK;
+}
+
+DEFINE_TEST(a_thing_made_once_is_tried_again_after_a_failure_and_then_shared)
+{
+    assert_null(ll_once_get(&shared_text));
+    assert_string_equal(ll_error(), "bad data");
+    making = MAKING_RUNS_OUT;
+    assert_null(ll_once_get(&shared_text));
+    assert_string_equal(ll_error(), "out of memory");
+    making = MAKING_WORKS;
+    const void *results[64];
+    assert_ok(ll_parallel(arena, LL_COUNT(results), 8, get_text, results));
+    making = MAKING_FAILS;
+    for (size_t i = 0; i < LL_COUNT(results); i++)
+        assert_ptr_equal(results[i], ll_once_get(&shared_text));
+    assert_string_equal(*(const char *const *)results[0], "made");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +172,7 @@ int main(void)
         TEST(utf8_is_checked),
         TEST(an_exhausted_arena_stays_failed),
         TEST(parallel_jobs_report_the_first_failure),
+        TEST(a_thing_made_once_is_tried_again_after_a_failure_and_then_shared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
