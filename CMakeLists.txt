@@ -13,6 +13,8 @@ endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 
@@ -81,9 +83,25 @@ add_custom_command(
   VERBATIM)
 target_sources(ll_rules PRIVATE embedded/rules_digest.c)
 
-ll_library(ll_cli_common FOLDERS cli/common deploy LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
-ll_library(ll_cli FOLDERS core core/json core/records cli cli/gate cli/trail cli/views cli/witness DATA cli/data
-           LINKS ll_cli_common ll_ledger ll_forecast)
+ll_library(ll_deploy FOLDERS deploy LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
+ll_library(ll_core FOLDERS core core/json core/records LINKS ll_deploy ll_ledger ll_forecast)
+
+# libloadline.so, with the Python package around it, so that PYTHONPATH=BUILD/python imports it.
+file(GLOB api_sources CONFIGURE_DEPENDS core/api/*.c)
+add_library(ll_api OBJECT ${api_sources})
+target_link_libraries(ll_api PUBLIC ll_core)
+add_library(loadline-shared SHARED)
+target_link_libraries(loadline-shared PRIVATE ll_api)
+target_link_options(loadline-shared PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(loadline-shared PROPERTIES OUTPUT_NAME loadline
+                                                 LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/python/loadline")
+file(GLOB python_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" python/loadline/*.py)
+foreach(name IN LISTS python_files)
+  configure_file(${name} ${name} COPYONLY)
+endforeach()
+
+ll_library(ll_cli_common FOLDERS cli/common LINKS ll_deploy)
+ll_library(ll_cli FOLDERS cli cli/gate cli/trail cli/views cli/witness DATA cli/data LINKS ll_cli_common ll_core)
 file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.c)
 add_executable(loadline ${commands})
 target_link_libraries(loadline PRIVATE ll_cli)

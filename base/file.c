@@ -21,7 +21,7 @@ void ll_files_hide(bool hide)
     hidden = hide;
 }
 
-static ll_status require_visible(const char *path)
+ll_status ll_file_require_visible(const char *path)
 {
     return hidden ? ll_fail(LL_ERROR, "cannot open %s: this session may not read local paths", ll_path_shown(path))
                   : LL_OK;
@@ -107,7 +107,7 @@ const char *ll_path_shown(const char *path)
 
 ll_status ll_file_read(ll_span *out, ll_arena *arena, const char *path, size_t limit)
 {
-    LL_TRY(require_visible(path));
+    LL_TRY(ll_file_require_visible(path));
     if (ll_equal(path, "-"))
         return read_all(out, arena, STDIN_FILENO, ll_path_shown(path), limit);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -176,7 +176,7 @@ ll_status ll_make_folders(ll_arena *arena, const char *path, unsigned mode)
 
 ll_status ll_list_folder(ll_strings *out, ll_arena *arena, const char *path)
 {
-    LL_TRY(require_visible(path));
+    LL_TRY(ll_file_require_visible(path));
     DIR *folder = opendir(path);
     if (!folder)
         return ll_file_error("list", path);

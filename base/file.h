@@ -12,6 +12,8 @@
  * fails. That keeps every reader of manifests from this machine's files, without a test in each of them.
  */
 void ll_files_hide(bool hide);
+/* Fails, saying why, while they are hidden. */
+ll_status ll_file_require_visible(const char *path);
 
 /* Reads errno: LL_ENOTFOUND for a missing path, else LL_ERROR. */
 ll_status ll_file_error(const char *action, const char *path);

@@ -31,7 +31,7 @@ endforeach()
 # A program of one of those two sets of objects. The archives are named as files, so that they do not bring the shared
 # libraries that `loadline` links them with.
 function(ll_measuring_program name objects)
-  set(archives ll_cli_mint ll_cli_common ll_mint ll_kernels ll_probes ll_rules ll_receipts ll_base)
+  set(archives ll_cli_mint ll_cli_common ll_deploy ll_mint ll_kernels ll_probes ll_rules ll_receipts ll_base)
   list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archive_files)
   add_executable(${name} $<TARGET_OBJECTS:${objects}>)
   add_dependencies(${name} ${archives})

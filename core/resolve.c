@@ -205,7 +205,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
         return status;
     /* A failed download is an error. A name that is no repository, or was never to be fetched, merely has no record. */
     if (!request->reports || !(offline || bare))
-        return ll_fail(LL_ERROR, "%s is not a path here, and %s%s", request->model,
+        return ll_fail(refusal, "%s is not a path here, and %s%s", request->model,
                        refusal == LL_EUNREACHABLE ? "has no record: " : "", why);
     *out = (ll_checkpoint){.name = id->repository, .revision = id->revision};
     ll_warn(warnings, arena, "hub-not-consulted", "The Hub gave nothing for it (%s).", why);

@@ -44,6 +44,7 @@ ll_status ll_named_files_list(ll_named_files *out, ll_arena *arena, const ll_str
     LL_TRY(ll_json_keep(&seen, arena, json_object()));
     LL_EACH (path, *paths) {
         size_t found = 0;
+        LL_TRY(ll_file_require_visible(*path));
         if (!ll_equal(*path, "-") && !ll_exists(*path))
             return ll_file_error("open", *path);
         LL_TRY_IN(add(&found, out, arena, seen, (ll_named_file){.path = *path}), "%s", *path);

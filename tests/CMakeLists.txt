@@ -1,7 +1,8 @@
 pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
 find_package(Python3 3.10 COMPONENTS Interpreter)
-if(NOT cmocka_FOUND OR NOT Python3_FOUND)
-  message(STATUS "The tests need cmocka and Python 3.10 or later, and are left out")
+find_file(LOADLINE_GERMAN_LOCALE de_DE PATHS /usr/share/i18n/locales NO_CMAKE_FIND_ROOT_PATH)
+if(NOT cmocka_FOUND OR NOT Python3_FOUND OR NOT LOADLINE_GERMAN_LOCALE)
+  message(STATUS "The tests need cmocka, Python 3.10 or later and the sources of glibc's locales, and are left out")
   return()
 endif()
 
@@ -23,6 +24,14 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
 target_link_libraries(test_forecast PRIVATE ll_forecast)
+
+# A locale with a decimal comma, which few machines have installed.
+set(locales "${CMAKE_CURRENT_BINARY_DIR}/locales")
+file(MAKE_DIRECTORY "${locales}")
+add_custom_command(OUTPUT "${locales}/de_DE/LC_NUMERIC" COMMAND localedef -i de_DE -f ISO-8859-1 "${locales}/de_DE" VERBATIM)
+target_sources(test_api PRIVATE "${locales}/de_DE/LC_NUMERIC")
+target_compile_definitions(test_api PRIVATE "LL_LOCALES=\"${locales}\"")
+target_link_libraries(test_api PRIVATE ll_api)
 
 # The main job, in a form that an emulator can run.
 add_test(NAME example/check COMMAND loadline check --file "${PROJECT_SOURCE_DIR}/examples/glm-5.3-on-gb10/deployments.yaml"
@@ -46,11 +55,13 @@ endforeach()
 # For the tests and the benchmark of large, shared and failing ledgers.
 add_executable(make_records bench/make_records.c)
 target_link_libraries(make_records PRIVATE ll_receipts)
+add_executable(threads bench/threads.c)
+target_link_libraries(threads PRIVATE ll_api)
 add_library(faults MODULE e2e/faults.c)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(faults PRIVATE -fno-sanitize=all)
 target_link_options(faults PRIVATE -fno-sanitize=all)
-set_target_properties(make_records faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+set_target_properties(make_records threads faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
                                                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 if(TARGET ll_mint)

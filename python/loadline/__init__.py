@@ -1,0 +1,173 @@
+"""Will this model start on these GPUs, and how is that known?
+
+    verdict = loadline.check("Qwen/Qwen3-32B", on="2xh100-80gb", flags=["--max-model-len", "32768"])
+    print(verdict.standing, verdict.exit_code, verdict.json["rows"][0]["forecast"])
+
+Each function answers as the command of its name does, with the same ledger, policy, keys and Hub settings. They
+release the GIL, and any number of threads may call them. Notices go to the logger "loadline".
+"""
+
+import logging
+import math
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ._errors import InvalidInputError, LoadlineError, NotFoundError, UnreachableError, UsageError
+from ._library import ask
+
+__all__ = [
+    "InvalidInputError",
+    "LoadlineError",
+    "NotFoundError",
+    "Result",
+    "Standing",
+    "UnreachableError",
+    "UsageError",
+    "Verdict",
+    "census",
+    "check",
+    "plan",
+]
+
+Standing = Literal[
+    "admitted", "calibration-required", "modeling-required", "measured-incompatible", "refused-structurally"
+]
+_Path = str | os.PathLike[str]
+_Words = str | Sequence[_Path | int | float]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the command would exit with, and print under --json. It is true only if the exit code is 0."""
+
+    exit_code: int
+    json: dict[str, Any] = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+
+@dataclass(frozen=True)
+class Verdict(Result):
+    """`standing` is that of the worst deployment, or None if the files hold no deployment."""
+
+    standing: Standing | None
+
+
+def _words(words: _Words) -> list[str]:
+    try:
+        listed = shlex.split(words) if isinstance(words, str) else words
+    except ValueError as error:
+        raise UsageError(f"flags: {error}") from error
+    if isinstance(listed, Mapping):
+        raise UsageError('give flags as a list of words, as in ["--max-model-len", "8192"]')
+    return [str(word) if isinstance(word, int | float) else os.fspath(word) for word in listed]
+
+
+def _ask(
+    operation: str,
+    request: dict[str, Any],
+    ledger: _Path | None,
+    policy: _Path | None,
+    evidence: _Path | None,
+    timeout: float | None,
+) -> tuple[int, dict[str, Any]]:
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise UsageError("timeout takes a number of seconds above 0")
+    options = {"ledger": ledger, "policy": policy, "evidence": evidence}
+    reply = ask(operation, request, options | {"timeout_ms": timeout and math.ceil(timeout * 1000)})
+    for notice in reply["notices"]:
+        logging.getLogger(__name__).warning("%s", notice)
+    return reply["exit_code"], reply["result"]
+
+
+def check(
+    model: _Path | None = None,
+    *,
+    on: str | None = None,
+    runtime: str | None = None,
+    flags: _Words = (),
+    command: _Words = (),
+    env: Mapping[str, str] | None = None,
+    assume: str | None = None,
+    trust_tags: bool = False,
+    files: _Path | Sequence[_Path] = (),
+    texts: Mapping[str, str] | None = None,
+    mounts: Mapping[str, _Path] | None = None,
+    fail_on: Literal["unadmitted", "refusal"] = "unadmitted",
+    at: str | None = None,
+    ledger: _Path | None = None,
+    policy: _Path | None = None,
+    evidence: _Path | None = None,
+    timeout: float | None = None,
+) -> Verdict:
+    """Judges a model with the engine's `flags`, a whole `command` that starts the engine, or `files` of deployments.
+
+    `texts` maps names to the content of such files. `timeout` bounds, in seconds, the wait for the Hub and for the
+    ledger's lock. The other arguments are the options of `loadline check`.
+    """
+    request = {
+        "model": model,
+        "on": on,
+        "runtime": runtime,
+        "flags": _words(flags),
+        "command": [command] if isinstance(command, str) else _words(command),
+        "env": dict(env or {}),
+        "assume": assume,
+        "trust_tags": trust_tags,
+        "files": [files] if isinstance(files, str | os.PathLike) else list(files),
+        "texts": dict(texts or {}),
+        "mounts": dict(mounts or {}),
+        "fail_on": fail_on,
+        "at": at,
+    }
+    exit_code, result = _ask("check", request, ledger, policy, evidence, timeout)
+    return Verdict(exit_code, result, result["standing"])
+
+
+def plan(
+    model: _Path,
+    *,
+    on: str | None = None,
+    runtime: str | None = None,
+    flags: _Words = (),
+    env: Mapping[str, str] | None = None,
+    assume: str | None = None,
+    concurrency: int = 1,
+    devices_per_host: int | None = None,
+    max_devices: int | None = None,
+    at: str | None = None,
+    ledger: _Path | None = None,
+    policy: _Path | None = None,
+    evidence: _Path | None = None,
+    timeout: float | None = None,
+) -> Result:
+    """The smallest topologies that are likely to hold the model, in `json["plans"]` with the best first."""
+    request = {
+        "model": model,
+        "on": on,
+        "runtime": runtime,
+        "flags": _words(flags),
+        "env": dict(env or {}),
+        "assume": assume,
+        "concurrency": concurrency,
+        "devices_per_host": devices_per_host,
+        "max_devices": max_devices,
+        "at": at,
+    }
+    return Result(*_ask("plan", request, ledger, policy, evidence, timeout))
+
+
+def census(
+    model: _Path,
+    *,
+    revision: str | None = None,
+    ledger: _Path | None = None,
+    policy: _Path | None = None,
+    timeout: float | None = None,
+) -> Result:
+    """What a checkpoint holds, from its headers alone. The exit code is 21 if it is damaged."""
+    return Result(*_ask("census", {"model": model, "revision": revision}, ledger, policy, None, timeout))

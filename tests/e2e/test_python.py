@@ -1,0 +1,144 @@
+"""`import loadline` answers as the command does, however long its process has lived."""
+
+import locale
+import os
+import shutil
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+from building import BUILD, needs_release
+from harness import codes
+from mock_hub import MockHub
+from team import sql
+from test_admission import FILES, OUT_OF_MEMORY, LaunchCase
+
+AT = "2100-01-01T00:00:00Z"
+POD = """
+apiVersion: v1
+kind: Pod
+metadata: {name: chat}
+spec:
+  containers:
+    - name: vllm
+      image: vllm/vllm-openai:v0.19.0
+      args: [--model, /models/chat, --tensor-parallel-size, "3"]
+      resources: {limits: {nvidia.com/gpu: 3}}
+"""
+
+
+@needs_release
+class Python(LaunchCase):
+    def setUp(self):
+        super().setUp()
+        with mock.patch.object(sys, "path", [str(BUILD / "python"), *sys.path]):
+            self.api = __import__("loadline")
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.home)
+        self.use_variables()
+
+    def use_variables(self):
+        patch = mock.patch.dict(os.environ, {name: value for name, value in self.env.items() if value}, clear=True)
+        patch.start()
+        self.addCleanup(patch.stop)
+
+    def admitted(self):
+        return self.api.check(self.folder, on="h100", runtime=FILES)
+
+    def test_each_function_gives_the_commands_json_and_exit_code_even_under_a_decimal_comma(self):
+        self.addCleanup(locale.setlocale, locale.LC_ALL, "C")
+        with mock.patch.dict(os.environ, LOCPATH=str(BUILD / "tests/locales")):
+            locale.setlocale(locale.LC_ALL, "de_DE")
+        flags = ["--gpu-memory-utilization", 0.92, "--max-model-len", 2048]
+        verdict = self.api.check(self.folder, on="2xh100", runtime="vllm@0.19.0", flags=flags, at=AT)
+        asked = [self.folder, "--runtime", "vllm@0.19.0", *flags, "--at", AT]
+        self.assertEqual(verdict.json, self.json("check", *asked, "--on", "2xh100", exit=10))
+        self.assertEqual((verdict.standing, verdict.exit_code, bool(verdict)), ("calibration-required", 10, False))
+        plan = self.api.plan(self.folder, runtime="vllm@0.19.0", flags=flags, at=AT, concurrency=4)
+        self.assertEqual(plan.json, self.json("plan", *asked, "--concurrency", 4))
+        self.assertEqual(self.api.census(self.folder).json, self.json("census", self.folder))
+
+    def test_flags_commands_files_and_texts_all_reach_the_rules(self):
+        ways = [
+            {"model": self.folder, "flags": "-tp 3"},
+            {"command": f"vllm serve {self.folder} \\\n  -tp 3"},
+            {"command": ["vllm", "serve", self.folder, "-tp", 3]},
+            {"files": self.file("pod.yaml", POD), "mounts": {"/models/chat": self.folder}},
+            {"texts": {"pod.yaml": "\ufeff" + POD.replace("\n", "\r\n")}, "mounts": {"/models/chat": self.folder}},
+        ]
+        for way in ways:
+            verdict = self.api.check(on="3xh100", runtime="vllm@0.19.0", fail_on="refusal", **way)
+            self.assertEqual(verdict.exit_code, 21, way)
+            self.assertIn("split-indivisible", codes(verdict.json["rows"][0]["causes"]))
+        self.assertTrue(self.api.check(self.folder, on="h100", fail_on="refusal"))
+
+    def test_nothing_to_judge_is_no_pass(self):
+        verdict = self.api.check(texts={"a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"})
+        self.assertEqual((verdict.standing, verdict.exit_code, bool(verdict)), (None, 3, False))
+
+    def test_a_failure_is_an_exception_of_its_kind(self):
+        api = self.api
+        for kind, saying, ask in (
+            (api.UsageError, "no topology", lambda: api.check(self.folder)),
+            (api.UsageError, "--max-modle-len", lambda: api.check(self.folder, on="t4", flags="--max-modle-len 1")),
+            (api.UsageError, "concurrency", lambda: api.plan(self.folder, concurrency=0)),
+            (api.UsageError, "UTF-8", lambda: api.census(os.fsdecode(b"caf\xe9"))),
+            (api.NotFoundError, "./absent", lambda: api.census("./absent")),
+            (api.InvalidInputError, "bad.yaml", lambda: api.check(texts={"bad.yaml": "a: ["})),
+            (api.UnreachableError, "HF_HUB_OFFLINE", lambda: api.census("org/name")),
+        ):
+            with self.assertRaisesRegex(kind, saying):
+                ask()
+
+    def test_an_open_ledger_sees_what_other_processes_record(self):
+        self.assertFalse(self.admitted())
+        self.launch()
+        self.assertEqual(self.admitted().standing, "admitted")
+        failure = self.launch("failed", OUT_OF_MEMORY, run="second")
+        self.assertFalse(self.admitted())
+        self.json("retract", failure)
+        self.assertTrue(self.admitted())
+
+    def test_a_changed_policy_or_a_replaced_ledger_counts_at_once(self):
+        self.launch()
+        self.assertTrue(self.admitted())
+        policy = self.home / "loadline.yaml"
+        trusting = policy.read_text()
+        policy.write_text("{}")
+        self.assertFalse(self.admitted())
+        policy.write_text(trusting)
+        self.assertTrue(self.admitted())
+        shutil.rmtree(self.home / "ledger")
+        self.assertEqual(self.admitted().standing, "modeling-required")
+
+    def test_a_failure_that_is_hidden_while_the_ledger_is_open_passes_nothing(self):
+        self.launch()
+        self.assertTrue(self.admitted())
+        failure = self.launch("failed", OUT_OF_MEMORY, run="second")
+        sql(self.home / "ledger", f"DELETE FROM topics WHERE record = '{failure}'")
+        with self.assertRaisesRegex(self.api.LoadlineError, "loadline verify"):
+            self.admitted()
+
+    def test_other_threads_run_while_it_waits_for_the_hub(self):
+        hub = MockHub(self)  # which is served by threads of this very process
+        hub.publish(self.folder)
+        self.use_variables()
+        with ThreadPoolExecutor(4) as pool:
+            standings = pool.map(lambda _: self.api.check("org/tiny", on="t4").standing, range(8))
+            self.assertEqual(set(standings), {"calibration-required"})
+
+    def test_a_timeout_ends_the_wait_for_a_hub_that_never_answers(self):
+        hub, released = MockHub(self), threading.Event()
+        self.addCleanup(released.set)
+        hub.intercept = lambda _: released.wait() and None
+        self.env["HF_HUB_DOWNLOAD_TIMEOUT"] = "3600"
+        self.use_variables()
+        with self.assertRaises(self.api.UnreachableError):
+            self.api.census("org/tiny", timeout=0.2)
+
+    def test_a_notice_goes_to_the_logger(self):
+        self.file("loadline.yml", "{}")
+        with self.assertLogs("loadline") as logs:
+            self.api.census(self.folder)
+        self.assertIn("loadline.yml is not read", logs.output[0])
