@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "receipts/base64.h"
 
+#include <limits.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <string.h>
@@ -205,7 +206,7 @@ ll_status ll_public_key_prepare(ll_public_key *key, ll_arena *arena)
     return LL_OK;
 }
 
-bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature)
+static bool verify(const ll_public_key *key, ll_span message, ll_span signature)
 {
     EVP_MD_CTX *context = key->prepared ? EVP_MD_CTX_new() : begin_verifying(key);
     bool verified = context && (!key->prepared || EVP_MD_CTX_copy_ex(context, key->prepared) == 1) &&
@@ -213,4 +214,26 @@ bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span s
                                      (const unsigned char *)message.data, message.size) == 1;
     EVP_MD_CTX_free(context);
     return verified;
+}
+
+/*
+ * Verifying is most of a warm check's time, and its result never changes. So each thread keeps the digests of its last
+ * successes, each of a key, a signature and a message together.
+ */
+bool ll_public_key_verifies(const ll_public_key *key, ll_span message, ll_span signature)
+{
+    static _Thread_local unsigned char verified[UCHAR_MAX + 1][LL_DIGEST_LENGTH / 2];
+    unsigned char digest[sizeof *verified];
+    const ll_span parts[] = {{(const char *)key->bytes, sizeof key->bytes},
+                             {(const char *)&signature.size, sizeof signature.size},
+                             signature,
+                             message};
+    if (ll_sha256(digest, parts, LL_COUNT(parts)) != LL_OK)
+        return false;
+    if (memcmp(verified[*digest], digest, sizeof digest) == 0)
+        return true;
+    if (!verify(key, message, signature))
+        return false;
+    memcpy(verified[*digest], digest, sizeof digest);
+    return true;
 }
