@@ -148,8 +148,11 @@ static ll_status read_request(ll_judging *out, ll_arena *arena, ll_check_request
         return ll_fail(LL_EUSAGE, "--file names its own models; give no MODEL or command beside it%s",
                        given->model ? ". For another file, repeat --file" : "");
     LL_TRY(ll_named_files_list(&named, arena, &request.paths));
-    LL_EACH (text, request.texts)
+    LL_EACH (text, request.texts) {
         LL_PUSH(arena, named.files, *text);
+        if (ll_is_folder(ll_path_folder(arena, text->path)))
+            LL_PUSH(arena, named.folders, ll_path_folder(arena, text->path));
+    }
     request.session.policy_folders = named.folders;
     LL_TRY(ll_deployments_read(&asked, arena, given, &named));
     return ll_judging_prepare(out, arena, &request, &asked);

@@ -435,7 +435,7 @@ static ll_status refuse_other_files(const ll_manifests *out, const char *path, c
         return ll_fail(LL_EINVALID, "COMPOSE_FILE has Compose read %s" MERGED_BY_COMPOSE,
                        ll_holes_spelled(&out->unknowns, listed));
     if (by_default && !files.count)
-        LL_TRY(ll_list_folder(&names, out->arena, out->folder));
+        LL_TRY(ll_is_folder(out->folder) ? ll_list_folder(&names, out->arena, out->folder) : LL_OK);
     LL_EACH (name, names)
         if (ll_matches_any(out->arena, *name, "compose.override.y*ml docker-compose.override.y*ml"))
             return ll_fail(LL_EINVALID, "%s lies beside it" MERGED_BY_COMPOSE, *name);

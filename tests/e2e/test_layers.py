@@ -16,11 +16,15 @@ ALLOWED = {
     "kernels": (["base"], ["cuda"]),
     "probes": (["base", "receipts"], ["jansson", "openssl", "curl", "pcre2"]),
     "probes/mint": (["base", "receipts", "probes", "kernels"], ["jansson", "cublas", "zstd", "lz4"]),
-    "cli/common": (["base", "receipts", "rules", "probes"], ["jansson", "yaml"]),
+    "deploy": (["base", "receipts", "rules", "probes"], ["jansson", "yaml"]),
+    "core": (["base", "receipts", "rules", "probes", "deploy", "ledger", "rules/forecast"], ["jansson"]),
+    "core/api": (["base", "receipts", "rules", "deploy", "core", "include"], ["jansson"]),
+    "include": ([], []),
+    "cli/common": (["base", "receipts", "rules", "probes", "deploy"], ["jansson"]),
 }
 # `loadline` sees the ledger and the forecast, and the CUDA programs see the minting code. Neither sees the other's.
 SHARED = [*ALLOWED["cli/common"][0], "cli/common"]
-OURS, MINTING = [*SHARED, "ledger", "rules/forecast", "cli"], [*SHARED, "kernels", "probes/mint", "cli/mint"]
+OURS, MINTING = [*SHARED, "ledger", "rules/forecast", "core", "cli"], [*SHARED, "kernels", "probes/mint", "cli/mint"]
 ALLOWED |= {"cli": (OURS, ["jansson"]), "cli/commands": (OURS, ["jansson", "openssl"])}
 ALLOWED |= dict.fromkeys(("cli/mint", "cli/probe", "cli/load"), (MINTING, ["jansson", "openssl"]))
 # What of receipts/ signs, carries and indexes records, and is no record type.
@@ -30,9 +34,11 @@ MACHINERY = {
 }
 PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?div|u?mod|tls_|popcount)\w*
     |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL|CRYPTO)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
-    |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|f(min|max|abs)|hypot|log2|environ|clock_gettime|RAND_priv_bytes"""
-# The last three are there for these, which share an object with pure functions.
+    |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|f(min|max|abs)|hypot|log2
+    |environ|clock_gettime|RAND_priv_bytes|(new|use|free)locale"""
+# The last line is there for these, which share an object with pure functions.
 IMPURE = {"environ", "clock_gettime", "RAND_priv_bytes", "ll_redact", "ll_now", "ll_key_generate"}
+IMPURE |= {"ll_variable", "ll_variables", "ll_caller_current", "ll_caller_run", "ll_notice", "ll_time_left"}
 LIBRARIES = {library for _, libraries in ALLOWED.values() for library in libraries}
 
 
@@ -113,17 +119,32 @@ class Layers(unittest.TestCase):
     def test_nothing_that_makes_a_standing_or_a_record_links_the_forecast(self):
         forecast = {name for defined, _ in symbols("forecast").values() for name in defined if name.startswith("ll_")}
         self.assertIn("ll_forecast_make", forecast)
-        for library in ("rules", "receipts", "ledger", "probes", "cli_common"):
+        for library in ("rules", "receipts", "ledger", "probes", "deploy", "cli_common"):
             for where, (defined, needed) in symbols(library).items():
                 self.assertEqual((defined | needed) & forecast, set(), where)
 
     def test_nothing_that_makes_a_capacity_cause_can_see_a_screen(self):
         makers = [
-            path for path in sources("rules") + sources("cli") if "ll_refuse_capacity(" in (ROOT / path).read_text()
+            path
+            for path in sources("rules") + sources("core") + sources("cli")
+            if "ll_refuse_capacity(" in (ROOT / path).read_text()
         ]
         self.assertTrue(any(path.startswith("rules/engine/") for path in makers))
         for path in makers:
             self.assertNotIn("rules/screen.h", reachable(path, set()), path)
+
+    def test_the_library_exports_only_what_its_header_declares(self):
+        command = ["nm", "-DP", "--defined-only", BIN.parent / "python/loadline/libloadline.so"]
+        exported = {line.split()[0] for line in subprocess.check_output(command, text=True).splitlines()}
+        self.assertEqual(exported, set(re.findall(r"(loadline_\w+)\(", (ROOT / "include/loadline.h").read_text())))
+
+    def test_only_the_caller_reads_the_environment_of_the_process(self):
+        """Children inherit it, and the library starts none."""
+        objects = {}
+        for library in ("base", "receipts", "rules", "forecast", "ledger", "probes", "deploy", "core"):
+            objects |= symbols(library)
+        readers = {member for (_, member), (_, needed) in objects.items() if needed & {"getenv", "environ", "stderr"}}
+        self.assertEqual(readers, {"caller.c.o", "group.c.o", "process.c.o"})
 
     def test_a_screen_does_not_compile_as_a_floor(self):
         def compiles(kind):

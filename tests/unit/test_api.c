@@ -155,7 +155,7 @@ DEFINE_TEST(takes_no_variable_from_the_process)
                           "${CHOSEN:?}'}}\"}, " ON_H100 "}";
     json_t *reply = NULL;
     assert_int_equal(setenv("CHOSEN", "org/name", 1), 0);
-    assert_refused("{}", request, LOADLINE_EINVALID, "CHOSEN");
+    assert_refused("{}", request, LOADLINE_ERROR, "CHOSEN");
     assert_int_equal(check(&reply, "{\"environment\": {\"CHOSEN\": \"org/name\"}}", request), LOADLINE_OK);
 }
 
