@@ -21,7 +21,7 @@ ll_status ll_checkpoint_store(ll_checkpoint *out, ll_session *session, const ll_
     ll_record record;
     if (!ll_digest_is_set(&subject)) /* a damaged copy has no layout to be about */
         LL_TRY(ll_digest_of(&subject, ll_span_of(name)));
-    LL_TRY(ll_carriers_put(arena, session->ledger, &seen->carriers));
+    LL_TRY(ll_session_may_write(session) ? ll_carriers_put(arena, session->ledger, &seen->carriers) : LL_OK);
     LL_TRY(ll_session_record(&record, NULL, session,
                              (ll_draft){LL_KIND_MANIFEST, name, subject, ll_manifest_encode(&seen->manifest)}));
     describe(out, arena, &seen->manifest, &record.id);

@@ -135,8 +135,6 @@ bool ll_session_may_write(const ll_session *session)
 
 ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
 {
-    if (!ll_session_may_write(session))
-        return ll_fail(LL_ERROR, "this session may not add records to its ledger");
     if (!session->producer.key) {
         ll_key *key = NULL;
         /* What a ledger in memory records dies with it, so a job with no home to keep a key in needs none. */
@@ -176,12 +174,24 @@ ll_status ll_session_moment(ll_time *out, const char *at)
 static ll_status sign(ll_record *out, ll_session *session, ll_draft draft)
 {
     const ll_trusted_key *author = NULL;
-    ll_status status = ll_session_author(&author, session);
+    ll_key *any = NULL;
+    /* A record that will not be stored is made only to look for its like, so any key will do. */
+    ll_status status =
+        ll_session_may_write(session) ? ll_session_author(&author, session) : ll_key_generate(&any, session->arena);
     if (status != LL_OK) {
         json_decref(draft.fields);
         return status;
     }
-    return ll_record_make(out, session->arena, &session->producer, draft, ll_now());
+    ll_producer producer = session->producer;
+    producer.key = any ? any : producer.key;
+    return ll_record_make(out, session->arena, &producer, draft, ll_now());
+}
+
+static ll_status put(bool *added, ll_session *session, const ll_record *record)
+{
+    if (!ll_session_may_write(session))
+        return ll_fail(LL_ERROR, "%s is new to the ledger, and this session may not add records", record->subject_name);
+    return ll_ledger_put(added, session->arena, session->ledger, record);
 }
 
 ll_status ll_session_record(ll_record *out, bool *added, ll_session *session, ll_draft draft)
@@ -202,7 +212,7 @@ ll_status ll_session_record(ll_record *out, bool *added, ll_session *session, ll
     if (known)
         *out = *known;
     else
-        LL_TRY(ll_ledger_put(&stored, session->arena, session->ledger, out));
+        LL_TRY(put(&stored, session, out));
     if (added)
         *added = stored;
     return LL_OK;
@@ -250,5 +260,5 @@ ll_status ll_session_bind(ll_session *session, const ll_binding *binding)
         ll_digest_same(ll_binding_target(current), ll_binding_target(binding)))
         return LL_OK;
     LL_TRY(sign(&record, session, ll_binding_draft(session->arena, binding)));
-    return ll_ledger_put(&added, session->arena, session->ledger, &record);
+    return put(&added, session, &record);
 }

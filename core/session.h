@@ -44,7 +44,7 @@ ll_status ll_session_open_unread(ll_session *out, ll_arena *arena, const ll_sess
 ll_status ll_session_trust(ll_session *session);
 /* A ledger in memory is gone with the request, so it needs no permission. */
 bool ll_session_may_write(const ll_session *session);
-/* The user's author key, made on first use. Fails if it was retracted, or if nothing may be written. */
+/* The user's author key, made on first use. Fails if it was retracted. */
 ll_status ll_session_author(const ll_trusted_key **out, ll_session *session);
 /* Tells the user if what this key of theirs signs counts for them alone, though they have a team's policy. */
 void ll_session_warn_if_unlisted(const ll_session *session, const ll_trusted_key *own);

@@ -152,7 +152,7 @@ DEFINE_TEST(reaches_no_hub_and_starts_no_program)
 DEFINE_TEST(takes_no_variable_from_the_process)
 {
     const char *request = "{\"texts\": {\"compose.yaml\": \"services: {a: {image: vllm/vllm-openai, command: '--model "
-                          "${CHOSEN:?}'}}\"}, " ON_H100 "}";
+                          "${CHOSEN:?}'}}\"}, \"on\": \"1xh100\"}";
     json_t *reply = NULL;
     assert_int_equal(setenv("CHOSEN", "org/name", 1), 0);
     assert_refused("{}", request, LOADLINE_ERROR, "CHOSEN");
