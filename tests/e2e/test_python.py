@@ -2,14 +2,17 @@
 
 import locale
 import os
+import re
 import shutil
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from building import BUILD, needs_release
-from harness import codes
+from doc_pages import Page
+from harness import ROOT, codes
 from mock_hub import MockHub
 from team import sql
 from test_admission import FILES, OUT_OF_MEMORY, LaunchCase
@@ -136,6 +139,19 @@ class Python(LaunchCase):
         self.use_variables()
         with self.assertRaises(self.api.UnreachableError):
             self.api.census("org/tiny", timeout=0.2)
+
+    def test_the_manuals_example_prints_what_its_comments_say(self):
+        (example,) = Page.read(ROOT / "docs/library.md").fenced("python")
+        env = self.env | {"PYTHONPATH": str(BUILD / "python")}
+        printed = subprocess.check_output([sys.executable, "-B", "-c", example], env=env, text=True)
+        self.assertEqual(printed.splitlines(), re.findall(r"print\(.*  # (.*)", example))
+
+    def test_eight_threads_with_a_session_each_get_the_same_answers(self):
+        """The benchmark in a short form, which fails on any error or difference."""
+        command = [sys.executable, "-B", ROOT / "tests/bench/library.py", BUILD]
+        self.assertIn(
+            "on 8 threads", subprocess.check_output(command, env=self.env | {"LOADLINE_TINY": "1"}, text=True)
+        )
 
     def test_a_notice_goes_to_the_logger(self):
         self.file("loadline.yml", "{}")
