@@ -56,7 +56,8 @@ bool ll_anchor_write(ll_arena *arena, const char *place, ll_anchor anchor)
 {
     if (!place || ll_make_folders(arena, place, 0700) != LL_OK)
         return false;
-    const char *draft = ll_format(arena, "%s/draft.%s.%jd", place, anchor.writer, (intmax_t)getpid());
+    /* The address tells the threads of one process apart. */
+    const char *draft = ll_format(arena, "%s/draft.%s.%jd.%p", place, anchor.writer, (intmax_t)getpid(), (void *)arena);
     FILE *file = fopen(draft, "we");
     if (!file)
         return false;

@@ -14,10 +14,9 @@ typedef struct {
 
 /*
  * Checks every log, record and index row. With `trust` it also verifies each record's signatures and unpacks each
- * carrier, and reports even a rollback that lost nothing irreplaceable. A fault is a result. What it returns lives as
- * long as the ledger.
+ * carrier, and reports even a rollback that lost nothing irreplaceable. A fault is a result.
  */
-ll_status ll_ledger_audit(ll_audit *out, ll_ledger *ledger, const ll_trust *trust);
+ll_status ll_ledger_audit(ll_audit *out, ll_arena *arena, ll_ledger *ledger, const ll_trust *trust);
 /* Fails, changing nothing, if a record or a log is damaged. */
 ll_status ll_ledger_rebuild(uint64_t *records, ll_ledger *ledger);
 /* Forgets that logs were once longer here than they are now. Returns how many were. */

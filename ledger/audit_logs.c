@@ -48,7 +48,7 @@ static ll_status take_entry(sqlite3_stmt *row, void *context)
 static ll_status check_log(sqlite3_stmt *row, void *context)
 {
     ll_auditing *work = context;
-    ll_arena *arena = work->ledger->arena;
+    ll_arena *arena = work->arena;
     log_walk walk = {.work = work, .writer = ll_sql_copy(arena, row, 1).data};
     ll_sql_value number = ll_sql_number(sqlite3_column_int64(row, 0));
     ll_head head;
@@ -80,14 +80,6 @@ static ll_status check_log(sqlite3_stmt *row, void *context)
                          : LL_OK;
 }
 
-uint64_t ll_size_of_log(const ll_heads *heads, const char *writer)
-{
-    LL_EACH (head, *heads)
-        if (ll_equal(head->writer, writer))
-            return head->tree.size;
-    return 0;
-}
-
 ll_status ll_audit_logs(ll_auditing *work)
 {
     static const char strays[] = "SELECT 'record ' || substr(item, 1, 12) || ' was deleted' FROM entries WHERE "
@@ -110,8 +102,8 @@ static ll_status check_seen_head(sqlite3_stmt *row, void *context)
 {
     ll_auditing *work = context;
     ll_head head;
-    const char *writer = ll_sql_copy(work->ledger->arena, row, 1).data;
-    if (ll_head_open(&head, work->ledger->arena, ll_sql_column(row, 2).data) == LL_OK && ll_equal(head.writer, writer))
+    const char *writer = ll_sql_copy(work->arena, row, 1).data;
+    if (ll_head_open(&head, work->arena, ll_sql_column(row, 2).data) == LL_OK && ll_equal(head.writer, writer))
         return LL_OK;
     if (work->mending)
         return ll_sql_run(work->ledger, "DELETE FROM seen_heads WHERE rowid = ?",

@@ -9,6 +9,7 @@
 
 typedef struct {
     ll_ledger *ledger;
+    ll_arena *arena;       /* for the report */
     const ll_trust *trust; /* or NULL */
     ll_audit *report;
     bool mending; /* the indexes are written instead of compared */
@@ -26,8 +27,9 @@ ll_status ll_audit_logs(ll_auditing *work);
 ll_status ll_audit_seen_heads(ll_auditing *work);
 ll_status ll_audit_records(ll_auditing *work);
 ll_status ll_audit_carriers(ll_auditing *work);
-
-/* 0 for a log that is not among them. */
-uint64_t ll_size_of_log(const ll_heads *heads, const char *writer);
+/* That no log is shorter than its anchor. It believes the entries, so it comes after the rest. */
+ll_status ll_audit_anchors(ll_auditing *work);
+/* All of them, inside a transaction. If it finds no fault, the file's pages count as audited (ledger/pages.h). */
+ll_status ll_audit_all(ll_auditing *work);
 
 #endif

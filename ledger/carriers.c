@@ -66,9 +66,9 @@ ll_status ll_carriers_log_borrowed(ll_ledger *ledger)
         int64_t ours = 0;
         LL_TRY(ll_sql_count(&ours, ledger, "SELECT 1 FROM entries WHERE item = ? AND +log = ? AND payload_type IS NULL",
                             LL_SQL_VALUES(ll_sql_text(id->hex), ll_sql_number(ledger->own->number))));
-        LL_TRY(ours ? LL_OK : ll_log_append(ledger->own, ledger->arena, ledger, &(ll_entry){.item = *id}));
+        LL_TRY(ours ? LL_OK : ll_log_append(ledger->own, ledger->writing, ledger, &(ll_entry){.item = *id}));
     }
-    return ll_arena_status(ledger->arena);
+    return ll_arena_status(ledger->writing);
 }
 
 ll_status ll_carrier_is_kept(bool *out, ll_ledger *ledger, const ll_digest *id)
@@ -86,7 +86,7 @@ ll_status ll_carriers_put(ll_arena *arena, ll_ledger *ledger, const ll_carriers 
         bool known = false;
         LL_TRY(ll_carrier_is_kept(&known, ledger, &carrier->id));
         if (known)
-            LL_PUSH(ledger->arena, ledger->borrowed, carrier->id);
+            LL_PUSH(ledger->writing, ledger->borrowed, carrier->id);
         else
             LL_PUSH(arena, fresh, (packing){.carrier = carrier});
     }

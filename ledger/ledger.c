@@ -99,11 +99,14 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder, u
     if (folder) {
         LL_TRY_IN(ll_make_folders(arena, folder, 0777), "the ledger");
         ledger->path = ll_path_join(arena, folder, LL_LEDGER_FILE);
-        ledger->anchors = ll_anchors_locate(arena, folder);
+        ledger->pages.folder = ledger->anchors = ll_anchors_locate(arena, folder);
         forget_if_removed(ledger);
     }
     LL_TRY(ll_sql_connect(ledger));
+    /* No verdict rests on what is read here, and the caller may be about to audit the ledger itself. */
+    ledger->reading = (ll_reading_state){.anchors_compared = true, .audit_deferred = true};
     LL_TRY(check_format(ledger, arena));
+    ledger->reading = (ll_reading_state){0};
     *out = ledger;
     return LL_OK;
 }
@@ -133,10 +136,9 @@ bool ll_ledger_is_read_only(const ll_ledger *ledger)
 
 ll_status ll_ledger_begin(ll_ledger *ledger)
 {
-    /* A deferred transaction that reads before it writes fails at once when another writer got in between. */
-    LL_TRY(ll_sql_script(ledger, "BEGIN IMMEDIATE"));
-    ledger->writing = true;
-    return LL_OK;
+    LL_TRY(ll_reading_enter(ledger, LL_TO_WRITE));
+    ll_status status = ll_arena_new(&ledger->writing);
+    return status == LL_OK ? LL_OK : ll_reading_leave(ledger, status);
 }
 
 ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
@@ -145,18 +147,19 @@ ll_status ll_ledger_end(ll_ledger *ledger, ll_status status)
         status = ll_carriers_log_borrowed(ledger);
     if (status == LL_OK && ledger->own)
         status = ll_log_sign_own(ledger);
-    if (status == LL_OK)
-        status = ll_sql_script(ledger, "COMMIT");
-    if (status != LL_OK)
-        sqlite3_exec(ledger->database, "ROLLBACK", NULL, NULL, NULL);
+    status = ll_reading_leave(ledger, status == LL_OK ? ll_arena_status(ledger->writing) : status);
     if (status == LL_OK && ledger->own) {
         ledger->commit.to = ledger->own->frontier.size;
-        ll_anchor_commit_note(ledger->arena, ledger->anchors, ledger->own->head.writer, &ledger->commit);
+        ll_anchor_commit_note(ledger->writing, ledger->anchors, ledger->own->head.writer, &ledger->commit);
     }
     for (size_t i = 0; status == LL_OK && i < ledger->grown.count; i++)
-        ll_anchor_write(ledger->arena, ledger->anchors, ledger->grown.items[i]);
-    ledger->writing = false;
+        ll_anchor_write(ledger->writing, ledger->anchors, ledger->grown.items[i]);
+    ll_arena_free(ledger->writing);
+    ledger->writing = NULL;
+    ledger->key = NULL;
     ledger->own = NULL;
-    ledger->grown.count = ledger->borrowed.count = ledger->commit.irreplaceable.count = 0;
+    ledger->commit = (ll_anchor_commit){0};
+    ledger->grown = (ll_anchors){0};
+    ledger->borrowed = (ll_digests){0};
     return status;
 }

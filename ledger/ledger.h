@@ -38,6 +38,7 @@ void ll_ledger_begin_reading(ll_ledger *ledger);
 /*
  * Fails unless every look-up of this request was answered truly and in full. Call it, outside a transaction, before
  * anything passes: a failure or a retraction that was hidden by editing the file would otherwise turn a row green.
+ * Once it has succeeded, a later look-up of the same request fails if it cannot be verified too.
  */
 ll_status ll_ledger_verify_reads(ll_ledger *ledger);
 

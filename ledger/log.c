@@ -213,8 +213,8 @@ ll_status ll_log_set_head(ll_log *log, ll_ledger *ledger, const ll_head *head)
     if (head->tree.size != log->frontier.size || !ll_hash_same(&root, &head->tree.root))
         return ll_fail(LL_EINVALID, "its entries are not those that its head is signed for");
     log->head = *head;
-    LL_PUSH(ledger->arena, ledger->grown,
-            (ll_anchor){ll_format(ledger->arena, "%s", head->writer), head->tree.size, log == ledger->own});
+    LL_PUSH(ledger->writing, ledger->grown,
+            (ll_anchor){ll_format(ledger->writing, "%s", head->writer), head->tree.size, log == ledger->own});
     return ll_sql_run(ledger, "UPDATE logs SET head = ?, frontier = ? WHERE number = ?",
                       LL_SQL_VALUES(ll_sql_text(head->note),
                                     ll_sql_blob(hash_span(log->frontier.subtrees, ll_frontier_count(&log->frontier))),
@@ -228,10 +228,10 @@ ll_status ll_log_set_head(ll_log *log, ll_ledger *ledger, const ll_head *head)
  */
 static ll_status resume(ll_log *log, ll_ledger *ledger, const ll_public_key *key)
 {
-    ll_anchors anchors = ll_anchors_read(ledger->arena, ledger->anchors, true);
+    ll_anchors anchors = ll_anchors_read(ledger->writing, ledger->anchors, true);
     LL_EACH (anchor, anchors) {
         ll_status status = ll_writer_belongs_to(anchor->writer, key)
-                               ? ll_log_open(log, ledger->arena, ledger, anchor->writer)
+                               ? ll_log_open(log, ledger->writing, ledger, anchor->writer)
                                : LL_ENOTFOUND;
         if (status == LL_OK && (log->head.tree.size < anchor->size || ll_is_future(log->head.signed_at, ll_now())))
             continue;
@@ -250,7 +250,7 @@ static ll_status start(ll_log *log, ll_ledger *ledger, const ll_public_key *key)
     LL_TRY(ll_log_create(log, ledger, head.writer));
     log->head = head;
     /* Before the commit, so that the next writer finds it. */
-    ll_anchor_write(ledger->arena, ledger->anchors, (ll_anchor){head.writer, 0, true});
+    ll_anchor_write(ledger->writing, ledger->anchors, (ll_anchor){head.writer, 0, true});
     return LL_OK;
 }
 
@@ -259,10 +259,9 @@ ll_status ll_log_own(ll_log **out, ll_ledger *ledger)
     *out = ledger->own;
     if (*out)
         return LL_OK;
-    if (!ledger->key)
-        LL_TRY(ledger->folder ? ll_keyring_ensure(&ledger->key, ledger->arena, LL_AUTHOR_KEY)
-                              : ll_key_generate(&ledger->key, ledger->arena));
-    ll_log *log = ll_arena_alloc(ledger->arena, 1, sizeof *log);
+    LL_TRY(ledger->folder ? ll_keyring_ensure(&ledger->key, ledger->writing, LL_AUTHOR_KEY)
+                          : ll_key_generate(&ledger->key, ledger->writing));
+    ll_log *log = ll_arena_alloc(ledger->writing, 1, sizeof *log);
     if (!log)
         return ll_fail_memory();
     ll_status status = resume(log, ledger, ll_key_public(ledger->key));
@@ -302,7 +301,7 @@ ll_status ll_log_freshen(ll_ledger *ledger, ll_time age)
 {
     ll_log found, *own = NULL;
     ll_key *key = NULL;
-    ll_status status = ll_keyring_load(&key, ledger->arena, LL_AUTHOR_KEY);
+    ll_status status = ll_keyring_load(&key, ledger->writing, LL_AUTHOR_KEY);
     if (status == LL_OK && age)
         status = resume(&found, ledger, ll_key_public(key));
     if (status != LL_OK)
@@ -319,6 +318,6 @@ ll_status ll_log_sign_own(ll_ledger *ledger)
     head.tree.size = ledger->own->frontier.size;
     head.signed_at = ll_now();
     LL_TRY(ll_frontier_root(&head.tree.root, &ledger->own->frontier));
-    LL_TRY(ll_head_sign(&head, ledger->arena, ledger->key));
+    LL_TRY(ll_head_sign(&head, ledger->writing, ledger->key));
     return ll_log_set_head(ledger->own, ledger, &head);
 }

@@ -1,7 +1,9 @@
 #include "ledger/losses.h"
 
 #include "base/bytes.h"
-#include "ledger/auditing.h"
+#include "base/text.h"
+#include "ledger/audit.h"
+#include "ledger/sql.h"
 #include "receipts/binding.h"
 
 #include <string.h>
@@ -23,9 +25,9 @@ static int compare_commits(const void *a, const void *b)
 }
 
 /* The notes must cover every lost entry, which those of an earlier release or of a process that was killed do not. */
-ll_status ll_loss_is_harmless(bool *out, ll_ledger *ledger, const ll_anchor *anchor, uint64_t size)
+ll_status ll_loss_is_harmless(bool *out, ll_arena *arena, ll_ledger *ledger, const ll_anchor *anchor, uint64_t size)
 {
-    ll_anchor_commits commits = ll_anchor_commits_read(ledger->arena, ledger->anchors, anchor->writer, size);
+    ll_anchor_commits commits = ll_anchor_commits_read(arena, ledger->anchors, anchor->writer, size);
     *out = false;
     LL_SORT(commits, compare_commits);
     LL_EACH (commit, commits) {
@@ -38,9 +40,17 @@ ll_status ll_loss_is_harmless(bool *out, ll_ledger *ledger, const ll_anchor *anc
                 return LL_OK;
         }
     }
-    LL_TRY(ll_arena_status(ledger->arena));
+    LL_TRY(ll_arena_status(arena));
     *out = size >= anchor->size;
     return LL_OK;
+}
+
+static uint64_t size_of_log(const ll_heads *heads, const char *writer)
+{
+    LL_EACH (head, *heads)
+        if (ll_equal(head->writer, writer))
+            return head->tree.size;
+    return 0;
 }
 
 /* Forgets the anchors of shortened logs: all of them, or with `kept` only those whose loss is harmless. */
@@ -51,11 +61,11 @@ static ll_status forget(size_t *forgotten, ll_anchors *kept, ll_ledger *ledger)
     *forgotten = 0;
     LL_TRY(ll_ledger_heads(&heads, ledger->arena, ledger, NULL));
     LL_EACH (anchor, anchors) {
-        uint64_t size = ll_size_of_log(&heads, anchor->writer);
+        uint64_t size = size_of_log(&heads, anchor->writer);
         bool harmless = false;
         if (size >= anchor->size)
             continue;
-        LL_TRY(kept ? ll_loss_is_harmless(&harmless, ledger, anchor, size) : LL_OK);
+        LL_TRY(kept ? ll_loss_is_harmless(&harmless, ledger->arena, ledger, anchor, size) : LL_OK);
         if (kept && !harmless) {
             LL_PUSH(ledger->arena, *kept, *anchor);
         } else {

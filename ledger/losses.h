@@ -13,7 +13,7 @@
 bool ll_is_irreplaceable(const ll_record *record);
 /* For a log that has only `size` entries: whether the others are known to have held nothing irreplaceable that is gone.
  */
-ll_status ll_loss_is_harmless(bool *out, ll_ledger *ledger, const ll_anchor *anchor, uint64_t size);
+ll_status ll_loss_is_harmless(bool *out, ll_arena *arena, ll_ledger *ledger, const ll_anchor *anchor, uint64_t size);
 /* Forgets the logs' harmless losses. *out has the anchors of those that have lost more. */
 ll_status ll_losses_settle(ll_anchors *out, ll_ledger *ledger);
 

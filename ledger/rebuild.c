@@ -12,7 +12,7 @@ static ll_status create_if_missing(ll_ledger *ledger, const char *name, const ch
     const char *statement = strstr(ll_sql_schema, beginning);
     LL_TRY(
         ll_sql_count(&there, ledger, "SELECT 1 FROM sqlite_schema WHERE name = ?", LL_SQL_VALUES(ll_sql_text(name))));
-    return there ? LL_OK : ll_sql_script(ledger, ll_copy(ledger->arena, statement, strcspn(statement, ";")));
+    return there ? LL_OK : ll_sql_script(ledger, ll_copy(ledger->writing, statement, strcspn(statement, ";")));
 }
 
 static ll_status empty_indexes(ll_ledger *ledger)
@@ -22,7 +22,7 @@ static ll_status empty_indexes(ll_ledger *ledger)
         ledger,
         "DROP TABLE IF EXISTS topics; DROP TABLE IF EXISTS topics_version; DROP TABLE IF EXISTS seen_paths; REINDEX"));
     for (size_t i = 0; i < LL_COUNT(tables); i++)
-        LL_TRY(create_if_missing(ledger, tables[i], ll_format(ledger->arena, "CREATE TABLE %s(", tables[i])));
+        LL_TRY(create_if_missing(ledger, tables[i], ll_format(ledger->writing, "CREATE TABLE %s(", tables[i])));
     LL_TRY(create_if_missing(ledger, "entries_by_item", "CREATE INDEX entries_by_item "));
     return ll_sql_run(ledger, "INSERT INTO topics_version VALUES (?)", LL_SQL_VALUES(ll_sql_number(LL_TOPICS_VERSION)),
                       NULL, NULL);
@@ -40,14 +40,15 @@ static ll_status rebuild(ll_auditing *work)
     return ll_fail(LL_ERROR,
                    "the ledger %s is corrupt beyond its indexes: %s. Sync into a new ledger, and import what `loadline "
                    "export --salvage` saves",
-                   work->ledger->path, ll_join(work->ledger->arena, &work->report->faults, "; "));
+                   work->ledger->path, ll_join(work->arena, &work->report->faults, "; "));
 }
 
 ll_status ll_ledger_rebuild(uint64_t *records, ll_ledger *ledger)
 {
     ll_audit report = {0};
     LL_TRY(ll_ledger_begin(ledger));
-    LL_TRY(ll_ledger_end(ledger, rebuild(&(ll_auditing){.ledger = ledger, .report = &report, .mending = true})));
+    ll_auditing work = {.ledger = ledger, .arena = ledger->writing, .report = &report, .mending = true};
+    LL_TRY(ll_ledger_end(ledger, rebuild(&work)));
     *records = report.records;
     return LL_OK;
 }

@@ -54,7 +54,7 @@ ll_status ll_ledger_file(bool *added, ll_arena *arena, ll_ledger *ledger, ll_log
             continue;
         LL_TRY(log ? LL_OK : ll_log_own(&target, ledger));
         if (!log && ledger->commit.irreplaceable.count <= LL_MOST_NOTED && ll_is_irreplaceable(record))
-            LL_PUSH(ledger->arena, ledger->commit.irreplaceable, record->id);
+            LL_PUSH(ledger->writing, ledger->commit.irreplaceable, record->id);
         LL_TRY(
             ll_log_append(target, arena, ledger, &(ll_entry){record->id, record->envelope.payload_type, *signature}));
     }

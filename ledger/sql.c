@@ -1,6 +1,7 @@
 #include "ledger/sql.h"
 
 #include "base/steady.h"
+#include "ledger/vfs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -36,6 +37,8 @@ static const char *remedy(const ll_ledger *ledger, int code)
     if (ledger->lockless || code == SQLITE_IOERR_LOCK || code == SQLITE_IOERR_RDLOCK)
         return "; its file system gives no locks, so keep it on a local disk (--ledger), and share it by `loadline "
                "sync`";
+    if (code == SQLITE_CANTOPEN && ll_vfs_is_in_wal_mode(ledger->database))
+        return "; it was put in WAL mode, which `sqlite3 FILE 'PRAGMA journal_mode = DELETE'` undoes";
     switch (code & 0xff) {
     case SQLITE_BUSY:
         return "; another process has held it for too long, so end that one or give another --ledger";
@@ -83,6 +86,8 @@ static void disconnect(void *thing)
     for (size_t i = 0; i < LL_KEPT_STATEMENTS; i++)
         sqlite3_finalize(ledger->kept[i].prepared);
     sqlite3_close(ledger->database);
+    ll_pages_forget(&ledger->pages);
+    ll_arena_free(ledger->writing);
 }
 
 ll_status ll_sql_connect(ll_ledger *ledger)
@@ -93,8 +98,9 @@ ll_status ll_sql_connect(ll_ledger *ledger)
     const char *name =
         ll_format(ledger->arena, "%s%s", ledger->folder && *ledger->path != '/' ? "./" : "", ledger->path);
     LL_TRY(ll_arena_status(ledger->arena));
-    int result = sqlite3_open_v2(name, &ledger->database,
-                                 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
+    int result = ledger->folder ? ll_vfs_open(&ledger->database, name, flags, &ledger->pages)
+                                : sqlite3_open_v2(name, &ledger->database, flags, NULL);
     LL_TRY(ll_arena_adopt(ledger->arena, ledger, disconnect));
     LL_TRY(result == SQLITE_OK ? LL_OK : failure(ledger));
     sqlite3_busy_handler(ledger->database, wait_for_lock, ledger);
@@ -133,8 +139,8 @@ static int prepare(sqlite3_stmt **out, bool *kept, ll_ledger *ledger, const char
     return result;
 }
 
-ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
-                     void *context)
+ll_status ll_sql_step(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
+                      void *context)
 {
     ll_status status = LL_OK;
     sqlite3_stmt *prepared = NULL;
@@ -150,12 +156,24 @@ ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_valu
             LL_STEP(each(prepared, context));
     if (result != SQLITE_DONE)
         status = failure(ledger);
+    if (result != SQLITE_DONE && ledger->writing) /* SQLite may have undone part of it from the journal */
+        ll_pages_mark_changed(&ledger->pages);
 done:
     if (kept)
         sqlite3_reset(prepared);
     else
         sqlite3_finalize(prepared);
     return status;
+}
+
+ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
+                     void *context)
+{
+    if (!ledger->folder || ledger->writing || !sqlite3_get_autocommit(ledger->database))
+        return ll_sql_step(ledger, statement, values, each, context);
+    LL_TRY(ll_reading_enter(ledger, LL_TO_READ));
+    LL_TRY(ll_reading_leave(ledger, ll_sql_step(ledger, statement, values, each, context)));
+    return ledger->reading.verified ? ll_ledger_verify_reads(ledger) : LL_OK;
 }
 
 ll_status ll_sql_script(ll_ledger *ledger, const char *script)

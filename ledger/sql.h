@@ -1,23 +1,25 @@
-/* The ledger's own door to SQLite. Parameters are always bound. Not for use outside this folder. */
+/* The ledger's handle, and its calls to SQLite. Parameters are always bound. Not for use outside this folder. */
 #ifndef LL_LEDGER_SQL_H
 #define LL_LEDGER_SQL_H
 
 #include "base/buffer.h"
 #include "ledger/anchors.h"
+#include "ledger/pages.h"
+#include "ledger/reading.h"
 #include "ledger/records.h"
 
 #include <sqlite3.h>
 #include <stdint.h>
 
 enum {
-    LL_KEPT_STATEMENTS = 48
+    LL_KEPT_STATEMENTS = 64
 };
 
 /* The statements that make every table, index and trigger, each ending in a semicolon. */
 extern const char ll_sql_schema[];
 
 struct ll_ledger {
-    ll_arena *arena;
+    ll_arena *arena; /* the caller's, which no query and no write makes larger */
     sqlite3 *database;
     const char *path;
     const char *folder, *anchors; /* NULL for a ledger in memory */
@@ -30,10 +32,12 @@ struct ll_ledger {
     ll_view view;
     ll_digests *trace;
     ll_arena *trace_arena;
-    bool audited; /* in this request */
+    ll_pages pages;
+    ll_reading_state reading;
+    bool has_verified; /* in any request */
 
-    ll_key *key;  /* that signs the heads; loaded when the first is */
-    bool writing; /* these five are the open transaction's */
+    ll_arena *writing; /* NULL outside ll_ledger_begin and ll_ledger_end; it owns all that follows */
+    ll_key *key;       /* that signs the own log's head */
     ll_log *own;
     ll_anchor_commit commit; /* to the own log */
     ll_anchors grown;
@@ -67,6 +71,9 @@ typedef ll_status (*ll_sql_row)(sqlite3_stmt *row, void *context);
 /* Runs one statement, which must be a literal, calling `each` for every row. `values` and `each` may be NULL. */
 ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
                      void *context);
+/* The same without ledger/reading.h, for the statements that begin and end a transaction. */
+ll_status ll_sql_step(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
+                      void *context);
 /* Runs several statements that have no parameters. */
 ll_status ll_sql_script(ll_ledger *ledger, const char *script);
 /* The first column of the only row, or 0. */

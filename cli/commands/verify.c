@@ -70,7 +70,7 @@ static ll_status verify(ll_call *call)
     ll_session session;
     ll_audit audit;
     LL_TRY(open_existing(&session, call));
-    LL_TRY(ll_ledger_audit(&audit, session.ledger, &session.trust));
+    LL_TRY(ll_ledger_audit(&audit, call->arena, session.ledger, &session.trust));
     LL_EACH (fault, audit.faults)
         ll_print_notice(*fault);
     if (audit.fault_count)

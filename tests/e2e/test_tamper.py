@@ -23,7 +23,7 @@ def erasing(record):
     )
 
 
-class Tampering(LaunchCase):
+class TamperingCase(LaunchCase):
     def setUp(self):
         super().setUp()
         self.served = self.launch()
@@ -59,6 +59,8 @@ class Tampering(LaunchCase):
             ("ALTER TABLE topics RENAME TO kept; CREATE VIEW topics AS SELECT * FROM kept", "definition of topics"),
         )
 
+
+class Tampering(TamperingCase):
     def test_a_conflict_cannot_be_hidden(self):
         self.try_each(self.hiding(self.launch("failed", OUT_OF_MEMORY)))
 
@@ -191,6 +193,183 @@ class Tampering(LaunchCase):
         (self.home / "signature").write_bytes(base64.b64decode(signature.split()[-1])[4:])
         verify = "pkeyutl -verify -rawin -pubin -inkey .config/loadline/author.pub -in body -sigfile signature"
         self.assertIn(b"Success", self.openssl(*verify.split()))
+
+
+class SavedAudit(TamperingCase):
+    """A check relies on the signed page hashes that the last audit saved, and that each write keeps up to date."""
+
+    def setUp(self):
+        super().setUp()
+        self.database = self.ledger / "ledger.sqlite"
+        (self.hashes,) = (self.home / ".local/state/loadline").glob("*/pages")
+
+    def edit_unannounced(self, script):
+        """Puts back the header, whose count of writes gives every ordinary edit away."""
+        header = self.database.read_bytes()[:100]
+        sql(self.ledger, script)
+        with self.database.open("r+b") as file:
+            file.write(header)
+
+    def audits(self, **how):
+        """Whether a passing check reads the whole ledger, and so finds damage in a table that only `sync` uses."""
+        with closing(sqlite3.connect(self.database)) as database:
+            (page,) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'seen_heads'").fetchone()
+            (size,) = database.execute("PRAGMA page_size").fetchone()
+        whole = self.database.read_bytes()
+        self.database.write_bytes(whole[: (page - 1) * size] + b"\xff" + whole[(page - 1) * size + 1 :])
+        code = self.run_program(*self.asking, **how).returncode
+        with self.database.open("r+b") as file:
+            file.seek((page - 1) * size)
+            file.write(whole[(page - 1) * size :][:1])
+        self.assertIn(code, (0, 1))
+        return code == 1
+
+    def assert_audits_once(self, **how):
+        self.assertTrue(self.audits(**how))
+        self.run_program(*self.asking, exit=0, **how)
+        self.assertFalse(self.audits(**how))
+
+    def assert_cannot_be_hidden(self, record, *flags):
+        sql(self.ledger, "")  # drops the triggers, so that the edits leave the schema alone
+        self.json("verify")
+        code = self.run_program(*self.asking, *flags).returncode
+        self.assertGreater(code, 1)
+        saved = {path: path.read_bytes() for path in (self.database, self.hashes)}
+        topics = f"DELETE FROM topics WHERE topic IN (SELECT topic FROM topics WHERE record = '{record}')"
+        for edit in (*(edit for edit, _ in self.hiding(record)), topics):
+            with self.subTest(edit=edit):
+                self.edit_unannounced(edit)
+                self.assertNotEqual(self.run_program(*self.asking, *flags).returncode, 0)
+            for path, content in saved.items():
+                path.write_bytes(content)
+        self.edit_unannounced(f"DELETE FROM topics WHERE record = '{record}'")
+        self.fails(*self.asking, *flags, saying="not whole")
+
+    def test_writes_keep_it_so_that_no_check_audits(self):
+        self.assertFalse(self.audits())
+        self.json("census", self.model("more", layers=1))
+        self.json("rebuild")
+        self.assertFalse(self.audits())
+
+    def test_a_failure_cannot_be_hidden(self):
+        self.assert_cannot_be_hidden(self.launch("failed", OUT_OF_MEMORY))
+
+    def test_a_retraction_cannot_be_hidden(self):
+        self.launch("worker", {})  # which keeps the runtime known
+        self.assert_cannot_be_hidden(self.json("retract", self.served)["id"])
+
+    def test_a_new_meaning_of_a_name_cannot_be_hidden(self):
+        self.json("census", self.folder, "--name", "chat")
+        self.asking = "check", "chat", *self.asking[2:]
+        self.run_program(*self.asking, exit=0)
+        before = self.records("name-binding")
+        self.json("census", self.model("other", layers=1), "--name", "chat")
+        (binding,) = (each["id"] for each in self.records("name-binding") if each not in before)
+        self.assert_cannot_be_hidden(binding)
+
+    def test_the_end_of_a_waiver_cannot_be_hidden(self):
+        self.asking = "check", self.folder, "--on", "2xh100", "--runtime", FILES
+        terms = "--obligation", "engine-serves", "--reason", "a trial", "--expires", "7d", "--by", "ops"
+        waiver = self.json("waive", *self.asking[1:], *terms)["id"]
+        self.run_program(*self.asking, exit=0)
+        self.assert_cannot_be_hidden(self.json("retract", waiver)["id"])
+
+    def test_a_write_does_not_vouch_for_an_edit(self):
+        self.launch("worker", {})
+        retraction = self.json("retract", self.served)["id"]
+        sql(self.ledger, "")
+        self.json("verify")
+        self.edit_unannounced(f"DELETE FROM topics WHERE record = '{retraction}'")
+        self.json("census", self.model("more", layers=1))
+        self.fails(*self.asking, saying="not whole")
+
+    def test_a_planted_journal_is_not_taken_for_a_write(self):
+        self.launch("worker", {})
+        retraction = self.json("retract", self.served)["id"]
+        whole, journal = self.database.read_bytes(), self.ledger / "ledger.sqlite-journal"
+        with closing(sqlite3.connect(self.database, isolation_level=None)) as database:
+            rows = database.execute("DELETE FROM topics WHERE record = ? RETURNING *", [retraction]).fetchall()
+            database.executescript("PRAGMA synchronous = OFF; BEGIN")
+            database.executemany("INSERT INTO topics VALUES (?, ?)", rows)
+            undoing = journal.read_bytes()
+        self.database.write_bytes(whole)
+        journal.write_bytes(undoing)
+        self.json("census", self.model("more", layers=1))
+        self.fails(*self.asking, saying="an index row")
+
+    def test_older_hashes_vouch_for_no_rollback(self):
+        earlier = {path: path.read_bytes() for path in (self.database, self.hashes)}
+        self.json("retract", self.served)
+        for path, content in earlier.items():
+            path.write_bytes(content)
+        self.fails(*self.asking, saying="rolled back")
+
+    def test_older_pages_do_not_pass_among_newer_ones(self):
+        self.launch("worker", {})
+        pages, hashes = self.database.read_bytes(), self.hashes.read_bytes()
+        retraction = self.json("retract", self.served)["id"]
+        newer, signed = self.database.read_bytes(), self.hashes.read_bytes()
+        with closing(sqlite3.connect(self.database)) as database:
+            (page,) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'topics'").fetchone()
+        start, end = (page - 1) * 4096, page * 4096
+        self.assertIn(retraction.encode(), newer[start:end])
+        mixed = signed[: (page - 1) * 32] + hashes[(page - 1) * 32 : page * 32] + signed[page * 32 :]
+        resealed = mixed[:4096] + hashlib.sha256(mixed[:4096]).digest() + mixed[-64:]
+        for forged in (signed, hashes, mixed, resealed, resealed[:-64], b""):
+            self.database.write_bytes(newer[:start] + pages[start:end] + newer[end:])
+            self.hashes.write_bytes(forged)
+            self.fails(*self.asking, saying="not whole")
+
+    def test_it_is_made_again_after_another_program_wrote_or_it_was_lost(self):
+        for spoil in (
+            lambda: sql(self.ledger, "VACUUM"),
+            self.hashes.unlink,
+            lambda: self.hashes.write_bytes(self.hashes.read_bytes()[:-1]),
+            lambda: self.hashes.write_bytes(bytes(32) + self.hashes.read_bytes()[32:]),
+        ):
+            spoil()
+            self.assert_audits_once()
+
+    def test_another_key_vouches_for_nothing(self):
+        self.json("key", "new", "--out", "another.key")
+        self.hashes.unlink()
+        self.json("verify", env={"LOADLINE_AUTHOR_KEY": (self.home / "another.key").read_text()})
+        self.assertTrue(self.hashes.exists())
+        self.assert_audits_once()
+
+    def test_without_a_state_folder_each_pass_audits(self):
+        nowhere = {"XDG_STATE_HOME": self.file("plain", "")}
+        self.run_program(*self.asking, exit=0, env=nowhere)
+        self.assertTrue(self.audits(env=nowhere))
+
+    def test_damage_that_verify_found_stops_every_pass(self):
+        sql(self.ledger, "INSERT INTO seen_heads VALUES ('a remote', 'b', 'c')")
+        self.run_program(*self.asking, exit=0)
+        self.database.write_bytes(self.database.read_bytes().replace(b"a remote", b"z remote", 1))
+        self.run_program(*self.asking, exit=0)
+        self.fails("verify", saying="not whole")
+        self.fails(*self.asking, saying="not whole")
+
+    def test_an_export_verifies_what_it_reads(self):
+        failure = self.launch("failed", OUT_OF_MEMORY)
+        sql(self.ledger, "")
+        self.json("verify")
+        self.edit_unannounced(f"DELETE FROM records WHERE id = '{failure}'")
+        self.fails("export", "--all", "--out", "x.jsonl", saying="not whole")
+
+    def test_other_page_sizes_are_covered(self):
+        for size in (1024, 16384):
+            sql(self.ledger, f"PRAGMA page_size = {size}; VACUUM")
+            self.json("census", self.model(f"more-{size}", layers=1))
+            self.run_program(*self.asking, exit=0)
+            self.json("verify")
+        self.assert_cannot_be_hidden(self.launch("failed", OUT_OF_MEMORY))
+
+    def test_a_write_ahead_log_is_refused(self):
+        sql(self.ledger, "PRAGMA journal_mode = WAL")
+        self.fails(*self.asking, saying="PRAGMA journal_mode = DELETE")
+        sql(self.ledger, "PRAGMA journal_mode = DELETE")
+        self.run_program(*self.asking, exit=0)
 
 
 class Frozen(Case):
