@@ -63,7 +63,7 @@ function(ll_library name)
   endif()
 endfunction()
 
-ll_library(ll_base FOLDERS base LINKS Threads::Threads m ${CMAKE_DL_LIBS})
+ll_library(ll_base FOLDERS base LINKS PkgConfig::libcrypto Threads::Threads m ${CMAKE_DL_LIBS})
 ll_library(ll_receipts FOLDERS receipts LINKS ll_base PkgConfig::jansson PkgConfig::libcrypto)
 ll_library(ll_rules FOLDERS rules rules/common rules/model rules/engine rules/engine/* DATA rules/data
            LINKS ll_receipts PkgConfig::libpcre2-8)

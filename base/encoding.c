@@ -1,41 +1,74 @@
 #include "base/encoding.h"
 
-#include "base/text.h"
+#include "base/bytes.h"
 
-#include <iconv.h>
+#include <openssl/asn1.h>
 #include <string.h>
+
+static bool is_surrogate(unsigned long point)
+{
+    return point >= 0xD800 && point <= 0xDFFF;
+}
+
+size_t ll_next_character(uint32_t *point, ll_span text)
+{
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    unsigned long value = 0;
+    int length = *bytes < 0x80 ? 0 : UTF8_getc(bytes, (int)ll_min(text.size, 4), &value);
+    bool wide = length > 1 && value <= 0x10FFFF && !is_surrogate(value); /* OpenSSL lets some of these through */
+    *point = wide ? (uint32_t)value : *bytes;
+    return wide ? (size_t)length : 1;
+}
+
+bool ll_is_utf8(ll_span text)
+{
+    for (size_t at = 0, length = 1; at < text.size; at += length, length = 1)
+        if (text.data[at] & 0x80 &&
+            (length = ll_next_character(&(uint32_t){0}, (ll_span){text.data + at, text.size - at})) == 1)
+            return false;
+    return true;
+}
+
+size_t ll_mark_length(ll_span text)
+{
+    return ll_span_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
+}
+
+ll_span ll_without_mark(ll_span text)
+{
+    return (ll_span){text.data + ll_mark_length(text), text.size - ll_mark_length(text)};
+}
 
 bool ll_is_utf16(ll_span bytes)
 {
     return ll_span_starts_with(bytes, "\xFF\xFE") || ll_span_starts_with(bytes, "\xFE\xFF");
 }
 
-static ll_status from_utf16(ll_span *text, ll_arena *arena)
+/* The first byte of the text says which half of a unit comes first. A unit that is cut off is 0. */
+static unsigned long unit_at(ll_span text, size_t at)
 {
-    size_t room = text->size / 2 * 3, left = text->size;
-    char *start = ll_arena_alloc(arena, room + 1, 1), *to = start, *from = (char *)text->data;
-    if (!start)
-        return ll_fail_memory();
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return ll_fail(LL_ERROR, "it is UTF-16, which this system cannot convert; save it as UTF-8");
-    while (iconv(converter, &from, &left, &to, &room) == (size_t)-1) {
-        size_t broken = ll_min(left, 2);
-        from += broken;
-        left -= broken;
-        to++;
-        room--;
-    }
-    iconv_close(converter);
-    *text = (ll_span){start, (size_t)(to - start)};
-    return LL_OK;
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    size_t high = *bytes == 0xFF;
+    return at + 2 <= text.size ? (unsigned long)bytes[at + high] << 8 | bytes[at + 1 - high] : 0;
 }
 
 ll_status ll_text_decode(ll_span *text, ll_arena *arena)
 {
-    LL_TRY(ll_is_utf16(*text) ? from_utf16(text, arena) : LL_OK);
-    if (ll_span_starts_with(*text, "\xEF\xBB\xBF"))
-        *text = (ll_span){text->data + 3, text->size - 3};
+    if (ll_is_utf16(*text)) {
+        unsigned char *start = ll_arena_alloc(arena, text->size / 2 + 1, 3), *to = start;
+        if (!start)
+            return ll_fail_memory();
+        for (size_t at = 2; at < text->size; at += 2) {
+            unsigned long point = unit_at(*text, at), next = unit_at(*text, at + 2);
+            if (point >> 10 == 0xD800 >> 10 && next >> 10 == 0xDC00 >> 10) {
+                point = 0x10000 + ((point & 0x3FF) << 10 | (next & 0x3FF));
+                at += 2;
+            }
+            to += UTF8_putc(to, 4, is_surrogate(point) ? 0 : point);
+        }
+        *text = (ll_span){(const char *)start, (size_t)(to - start)};
+    }
+    *text = ll_without_mark(*text);
     return LL_OK;
 }
 

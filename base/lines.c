@@ -68,8 +68,7 @@ static ll_status skip_mark(ll_lines *lines, ll_arena *arena)
     if (ferror(lines->file))
         return ll_file_error("read", lines->path);
     if (!ll_is_utf16(text) && !memchr(mark, '\0', text.size)) {
-        LL_TRY(ll_text_decode(&text, arena));
-        lines->start = text.data - mark;
+        lines->start = (long)ll_mark_length(text);
         return LL_OK;
     }
     LL_TRY_IN(ll_file_read(&text, arena, ll_format(arena, "/proc/self/fd/%d", fileno(lines->file)), lines->longest),

@@ -22,29 +22,6 @@ bool ll_ends_with(const char *text, const char *suffix)
     return length >= wanted && memcmp(text + length - wanted, suffix, wanted) == 0;
 }
 
-bool ll_is_utf8(ll_span text)
-{
-    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
-    for (size_t at = 0; at < text.size;) {
-        uint32_t point = (unsigned char)text.data[at++];
-        if (point < 0x80)
-            continue;
-        size_t more = point >= 0xF0 ? 3 : point >= 0xE0 ? 2 : 1;
-        if (point < 0xC0 || point > 0xF4 || more > text.size - at)
-            return false;
-        point &= 0x3FU >> more;
-        for (size_t i = 0; i < more; i++) {
-            uint32_t byte = (unsigned char)text.data[at++];
-            if ((byte & 0xC0) != 0x80)
-                return false;
-            point = point << 6 | (byte & 0x3F);
-        }
-        if (point < smallest[more] || point > 0x10FFFF || (point >= 0xD800 && point <= 0xDFFF))
-            return false;
-    }
-    return true;
-}
-
 int ll_compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -170,19 +147,6 @@ bool ll_is_deceptive(uint32_t point)
     return (point >= 0x7F && point <= 0x9F) || point == 0x061C || point == 0x200B || point == 0x200E ||
            point == 0x200F || (point >= 0x2028 && point <= 0x202E) || (point >= 0x2060 && point <= 0x206F) ||
            point == 0xFEFF || point == 0xFFFE || point == 0xFFFF;
-}
-
-size_t ll_next_character(uint32_t *point, ll_span text)
-{
-    unsigned char first = (unsigned char)text.data[0];
-    size_t length = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : first >= 0xC0 ? 2 : 1;
-    *point = first;
-    if (length == 1 || length > text.size || !ll_is_utf8((ll_span){text.data, length}))
-        return 1;
-    *point &= 0x7FU >> length;
-    for (size_t i = 1; i < length; i++)
-        *point = *point << 6 | ((unsigned char)text.data[i] & 0x3FU);
-    return length;
 }
 
 const char *ll_visible(ll_arena *arena, const char *text)

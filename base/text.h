@@ -5,14 +5,12 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/bytes.h"
+#include "base/encoding.h"
 
 /* NULL equals only NULL. */
 bool ll_equal(const char *a, const char *b);
 bool ll_starts_with(const char *text, const char *prefix);
 bool ll_ends_with(const char *text, const char *suffix);
-bool ll_is_utf8(ll_span text);
-/* The length of the character that begins the text. A byte that is not UTF-8 stands for itself, as in Latin-1. */
-size_t ll_next_character(uint32_t *point, ll_span text);
 /* DEL, the C1 controls, the characters that hide text, reorder it or end a line, and two that XML forbids. */
 bool ll_is_deceptive(uint32_t point);
 /* For LL_SORT over ll_strings. */

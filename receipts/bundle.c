@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 static ll_status write_line(ll_buffer *out, json_t *value)
 {
     ll_span line;
@@ -54,8 +52,7 @@ ll_status ll_bundle_read_line(ll_bundle *bundle, ll_arena *arena, ll_span line)
     json_t *value = NULL;
     ll_envelope envelope;
     ll_record record;
-    if (ll_starts_with(line.data, BYTE_ORDER_MARK)) /* files that were joined keep theirs */
-        line = (ll_span){line.data + strlen(BYTE_ORDER_MARK), line.size - strlen(BYTE_ORDER_MARK)};
+    line = ll_without_mark(line); /* files that were joined keep theirs */
     if (strspn(line.data, " \t\r") >= line.size)
         return LL_OK;
     LL_TRY(ll_json_parse(&value, arena, line));

@@ -119,8 +119,7 @@ static bool is_huge_integer(ll_span token)
 
 ll_status ll_json_parse_python(json_t **out, ll_arena *arena, ll_span text)
 {
-    if (ll_span_starts_with(text, "\xEF\xBB\xBF"))
-        text = (ll_span){text.data + 3, text.size - 3};
+    text = ll_without_mark(text);
     if (parse(out, arena, text, JSON_ALLOW_NUL) == LL_OK)
         return LL_OK;
     LL_TRY(ll_json_require_within(text, MOST_VALUES, JSON_PARSER_MAX_DEPTH));
@@ -169,12 +168,12 @@ json_t *ll_json_text(const char *text)
 {
     if (!text || ll_is_utf8(ll_span_of(text)))
         return json_string(text);
-    char *ascii = strdup(text);
-    for (char *at = ascii; at && *at; at++)
-        if (!isascii(*at))
-            *at = '?';
-    json_t *value = json_string(ascii);
-    free(ascii);
+    char *mended = strdup(text);
+    for (size_t at = 0, size = strlen(text), length; mended && at < size; at += length)
+        if ((length = ll_next_character(&(uint32_t){0}, (ll_span){text + at, size - at})) == 1 && text[at] & 0x80)
+            mended[at] = '?';
+    json_t *value = json_string(mended);
+    free(mended);
     return value;
 }
 

@@ -29,7 +29,7 @@ ll_status ll_configs_read_text(ll_span *out, ll_manifest *manifest, ll_arena *ar
 {
     LL_TRY(ll_source_read_whole(out, arena, source, file));
     bool utf16 = ll_is_utf16(*out);
-    if (!utf16 && !ll_starts_with(out->data, "\xEF\xBB\xBF"))
+    if (!utf16 && !ll_mark_length(*out))
         return LL_OK;
     LL_TRY(note(manifest, arena, (ll_note){utf16 ? LL_NOTE_UTF16 : LL_NOTE_BOM, file->name, NULL}, *out));
     return ll_text_decode(out, arena);

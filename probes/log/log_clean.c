@@ -26,7 +26,7 @@ static size_t escape_length(ll_span text)
         if (end < text.size && (i ? text.data[end] == 'm' : isalpha((unsigned char)text.data[end])))
             return end + 1;
     }
-    return ll_span_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
+    return ll_mark_length(text);
 }
 
 /* A carriage return stays only between the frames of a progress bar. */

@@ -7,6 +7,7 @@
  */
 #include "probes/mint/code.h"
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "probes/mint/cubin.h"
@@ -94,14 +95,14 @@ static ll_status read_containers(ll_code *code, ll_arena *arena, ll_span bytes)
 static ll_status read_text(ll_code_image *image)
 {
     bool cut = false;
-    uint64_t start = ll_peek(&cut, image->stored, 0, 2), mark = ll_peek(&cut, image->stored, 0, 3) == 0xBFBBEF ? 3 : 0;
-    if (start == 0xFEFF || start == 0xFFFE)
+    uint64_t start = ll_peek(&cut, image->stored, 0, 2);
+    if (ll_is_utf16(image->stored))
         return ll_fail(LL_EINVALID, "it is UTF-16 text, which no driver takes; if it is PTX, save it as UTF-8");
     if (start == ('P' | 'K' << 8) || start == ('!' | '<' << 8))
         return ll_fail(LL_EINVALID,
                        "it is an archive, such as a wheel or a static library; give a file from inside it");
-    image->size -= mark;
-    image->stored = ll_slice(&cut, image->stored, mark, image->size);
+    image->size -= ll_mark_length(image->stored);
+    image->stored = ll_without_mark(image->stored);
     return ll_ptx_target(&image->target, image->stored) == LL_OK
                ? LL_OK
                : ll_fail(LL_EINVALID, "not a shared library, a fat binary, a cubin or PTX");

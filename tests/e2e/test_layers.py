@@ -8,7 +8,7 @@ from harness import BIN, ROOT
 
 # Each folder, with the other folders and the libraries that it may include.
 ALLOWED = {
-    "base": ([], []),
+    "base": ([], ["openssl"]),
     "receipts": (["base"], ["jansson", "openssl"]),
     "rules": (["base", "receipts"], ["jansson", "pcre2"]),
     "rules/forecast": (["base", "receipts", "rules"], ["jansson"]),
@@ -33,7 +33,7 @@ MACHINERY = {
     for name in ["base64", "bundle", "envelope", "head", "key", "keyring", "merkle", "provenance", "topics"]
 }
 PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?div|u?mod|tls_|popcount)\w*
-    |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL|CRYPTO)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
+    |_GLOBAL_OFFSET_TABLE_|(json|pcre2|EVP|OPENSSL|CRYPTO|UTF8)_\w+|reg(comp|exec|free)|[cm]alloc|free|madvise|qsort|bsearch
     |fnmatch|gmtime_r|timegm|to(lower|upper)|ceil|floor|sqrt|f(min|max|abs)|hypot|log2
     |environ|clock_gettime|RAND_priv_bytes|(new|use|free)locale"""
 # The last line is there for these, which share an object with pure functions.

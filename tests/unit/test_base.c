@@ -85,6 +85,22 @@ DEFINE_TEST(utf8_is_checked)
     assert_false(ll_is_utf8(ll_span_of("\xC0\x80")));
     assert_false(ll_is_utf8(ll_span_of("\xED\xA0\x80")));
     assert_false(ll_is_utf8(ll_span_of("\xE2\x82")));
+    assert_false(ll_is_utf8(ll_span_of("\xF4\x90\x80\x80")));
+    assert_false(ll_is_utf8(ll_span_of("\xF8\x88\x80\x80\x80")));
+}
+
+DEFINE_TEST(utf16_keeps_its_pairs_and_shows_broken_units)
+{
+    /* A letter, a pair, a lone low half, a lone high half, the euro sign, and half of a unit. */
+    static const char little[] = "\xFF\xFEz\0\x3D\xD8\x02\xDE\x02\xDE\x3D\xD8\xAC\x20z",
+                      big[] = "\xFE\xFF\0z\xD8\x3D\xDE\x02\xDE\x02\xD8\x3D\x20\xACz",
+                      expected[] = "z\xF0\x9F\x98\x82\0\0\xE2\x82\xAC\0";
+    ll_span texts[] = {{little, sizeof little - 1}, {big, sizeof big - 1}};
+    for (size_t i = 0; i < LL_COUNT(texts); i++) {
+        assert_ok(ll_text_decode(&texts[i], arena));
+        assert_int_equal(texts[i].size, sizeof expected - 1);
+        assert_memory_equal(texts[i].data, expected, sizeof expected);
+    }
 }
 
 DEFINE_TEST(an_exhausted_arena_stays_failed)
@@ -170,6 +186,7 @@ int main(void)
         TEST(times_are_utc),
         TEST(figures_are_worded_for_people),
         TEST(utf8_is_checked),
+        TEST(utf16_keeps_its_pairs_and_shows_broken_units),
         TEST(an_exhausted_arena_stays_failed),
         TEST(parallel_jobs_report_the_first_failure),
         TEST(a_thing_made_once_is_tried_again_after_a_failure_and_then_shared),

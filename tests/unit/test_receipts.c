@@ -197,9 +197,17 @@ DEFINE_TEST(a_bundle_comes_back_whole_or_names_its_bad_line)
                  LL_EINVALID, "does not match");
 }
 
+DEFINE_TEST(only_a_stray_byte_becomes_a_question_mark_in_json)
+{
+    json_t *value = NULL;
+    assert_ok(ll_json_keep(&value, arena, ll_json_text("\xFF\xC3\xA9\xE2\x82")));
+    assert_string_equal(json_string_value(value), "?\xC3\xA9??");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(only_a_stray_byte_becomes_a_question_mark_in_json),
         TEST(canonical_json_follows_rfc_8785),
         TEST(an_integer_that_a_double_would_round_is_refused),
         TEST(canonical_json_matches_the_published_vectors),
