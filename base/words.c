@@ -65,28 +65,35 @@ ll_status ll_words_require_few(const ll_strings *words)
     return ll_require_at_most(words->count, MOST_WORDS, "words in one command");
 }
 
-static size_t joint_length(const char *text)
+static size_t separator_length(const char *text)
 {
     return ll_starts_with(text, "&&") ? 2 : *text == ';';
 }
 
-/* Reads one word, and returns what follows it; NULL if a quote is left open. With `joints`, ; and && are words. */
-static const char *read_word(ll_buffer *word, const char *at, bool joints)
+const char *ll_word_take(ll_buffer *word, char *quote, const char *at)
+{
+    if (*quote ? *at == *quote : *at == '\'' || *at == '"') {
+        *quote = (char)(*quote ? '\0' : *at);
+        return at + 1;
+    }
+    bool escaped = *at == '\\' && at[1] && *quote != '\'' && (!*quote || strchr("\"\\$`\n", at[1]));
+    if (!escaped || at[1] != '\n')
+        ll_buffer_add(word, at + escaped, 1);
+    return at + escaped + 1;
+}
+
+/* Returns what follows the word; NULL if a quote is left open. With `separators`, ; and && are words. */
+static const char *read_literal_word(ll_buffer *word, const char *at, bool separators)
 {
     char quote = '\0';
-    if (joints && joint_length(at)) {
-        ll_buffer_add(word, at, joint_length(at));
-        return at + joint_length(at);
+    if (separators && separator_length(at)) {
+        ll_buffer_add(word, at, separator_length(at));
+        return at + separator_length(at);
     }
-    for (; *at && (quote || !(isspace((unsigned char)*at) || (joints && joint_length(at)))); at++) {
-        if (quote ? *at == quote : *at == '\'' || *at == '"') {
-            quote = (char)(quote ? '\0' : *at);
-            continue;
-        }
-        if (*at == '\\' && at[1] && quote != '\'' && (!quote || strchr("\"\\$`\n", at[1])) &&
-            isspace((unsigned char)*++at) && (*at != ' ' || !word->size))
-            continue; /* a continued line, also one that YAML has folded */
-        ll_buffer_add(word, at, 1);
+    while (*at && (quote || !(isspace((unsigned char)*at) || (separators && separator_length(at))))) {
+        /* A continued line whose end Windows has changed, or YAML has folded. */
+        bool continued = !quote && *at == '\\' && isspace((unsigned char)at[1]) && (at[1] != ' ' || !word->size);
+        at = continued ? at + 2 : ll_word_take(word, &quote, at);
     }
     return quote ? NULL : at;
 }
@@ -105,7 +112,7 @@ static ll_status split(ll_strings *out, ll_arena *arena, const char *text, bool 
         if (line_ends && out->count && memchr(text, '\n', blanks) && !continues(text))
             LL_PUSH(arena, *out, "\n");
         text += blanks;
-        text = *text == '#' ? text + strcspn(text, "\n") : read_word(&word, text, line_ends);
+        text = *text == '#' ? text + strcspn(text, "\n") : read_literal_word(&word, text, line_ends);
         if (!text)
             return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
         if (word.size)

@@ -2,7 +2,7 @@
 #ifndef LL_BASE_WORDS_H
 #define LL_BASE_WORDS_H
 
-#include "base/arena.h"
+#include "base/buffer.h"
 
 #include <stdbool.h>
 
@@ -19,6 +19,11 @@ ll_strings ll_words_from(const ll_strings *words, size_t at);
 /* Fails if there are more than any command has. */
 ll_status ll_words_require_few(const ll_strings *words);
 
+/*
+ * A shell's quoting, one step at a time: takes a quote mark, an escape or a plain byte, and returns what follows.
+ * *quote is the mark that is open, or NUL.
+ */
+const char *ll_word_take(ll_buffer *word, char *quote, const char *at);
 /* Splits as a shell would. */
 ll_status ll_shell_split(ll_strings *out, ll_arena *arena, const char *text);
 /* The words of a pasted command, given as words or as one string, without prompts, continuations and redirections. */

@@ -72,21 +72,15 @@ static ll_status read_word(ll_strings *words, ll_script_reader *reader)
             reader->at = strchr(at + 1, '"') + 1;
             LL_TRY(ll_words_require_few(words));
             LL_TRY(ll_budget_check(&reader->how.unknowns->budget));
-        } else if (quote ? *at == quote : *at == '\'' || *at == '"') {
-            quote = (char)(quote ? '\0' : *at);
-            add(&word, reader->at++, 0);
         } else if (quote != '\'' && *at == '$') {
             LL_TRY(read_expansion(&word, reader, !quote && !assigns));
         } else if (quote != '\'' && *at == '`') {
             const char *end = strchr(at + 1, '`');
             LL_TRY(read_opaque(&word, reader, end ? end + 1 : NULL,
                                "is a command's output, which only the running container knows"));
-        } else if (quote != '\'' && *at == '\\' && at[1] && (!quote || strchr("\"\\$`\n", at[1]))) {
-            if (at[1] != '\n')
-                add(&word, at + 1, 1);
-            reader->at += 2;
         } else {
-            add(&word, reader->at++, 1);
+            word.begun |= !ll_starts_with(at, "\\\n");
+            reader->at = ll_word_take(&word.text, &quote, at);
         }
     }
     finish(&word);
