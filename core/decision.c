@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "core/checkpoint_store.h"
 #include "core/json/verdict.h"
-#include "deploy/server_command.h"
+#include "deploy/engine_flags.h"
 #include "ledger/carriers.h"
 #include "probes/checkpoint/hub.h"
 #include "rules/common/host.h"
@@ -72,7 +72,7 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
         "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so* so*}", "name",
         ll_json_text(candidate->name), "on", ll_json_text(candidate->topology.text), "runtime",
         ll_json_text(candidate->runtime), "assume", ll_json_text(candidate->assume), "engine",
-        ll_server_names[options->server], "flags", settings_json(arena, &options->given), "flags_without_false",
+        ll_engines[options->server]->name, "flags", settings_json(arena, &options->given), "flags_without_false",
         options->without_config_false ? settings_json(arena, &options->without_config_false->given) : NULL, "env",
         settings_json(arena, &options->env), "tp", ll_json_maybe_integer(options->tp), "model",
         ll_json_text(checkpoint->name), "revision", ll_json_text(checkpoint->revision), "manifest",

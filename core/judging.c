@@ -101,7 +101,7 @@ static ll_status prepare(ll_case *one, ll_arena *arena, const ll_overrides *give
     if (request->container.spec)
         out->allotments = ll_resources_allotments(request->container.spec, arena, &out->options);
     /* A real command runs on its engine's own default: one device, or for llama.cpp all of them. */
-    if (request->pasted && !out->options.tp.known && request->server != LL_SERVER_LLAMA_CPP)
+    if (request->pasted && !out->options.tp.known && !ll_engines[request->server]->uses_host)
         out->options.tp = ll_some(1);
     if (!request->on)
         return ll_fail(LL_EUSAGE, "no topology is named; say where it runs, as in --on 2xh100-80gb");
@@ -169,12 +169,12 @@ ll_status ll_judging_read(ll_judging *out, ll_arena *arena, const ll_check_reque
 ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime)
 {
     ll_candidate *candidate = &one->candidate;
-    if (runtime->server == LL_SERVER_SGLANG)
-        return ll_request_prefer_sglang(&candidate->options, arena, &one->request,
-                                        ll_topology_devices(&candidate->topology));
+    uint64_t devices = ll_topology_devices(&candidate->topology);
+    if (runtime->kind == LL_RUNTIME_STOCK)
+        return ll_request_prefer(&candidate->options, arena, &one->request, runtime->server, devices);
     if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
         !runtime->version && !runtime->assumed)
-        return ll_request_prefer_llama_cpp(&candidate->options, arena, &one->request);
+        return ll_request_prefer(&candidate->options, arena, &one->request, ll_gguf_server(), devices);
     return LL_OK;
 }
 

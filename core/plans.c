@@ -32,13 +32,13 @@ const char *ll_proposal_topology(ll_arena *arena, const ll_plan *plan, const ll_
 
 ll_joining ll_proposal_joining(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    return ll_joining_choose(arena, plans->rulebook->profiles, &plans->options, &proposal->split, proposal->per_host,
+    return ll_joining_choose(arena, plans->rulebook, &plans->options, &proposal->split, proposal->per_host,
                              proposal->assessment.release);
 }
 
 const char *ll_proposal_command(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    return ll_serve_command(arena, plans->rulebook->profiles, &plans->checkpoint, &plans->options, &proposal->split,
+    return ll_serve_command(arena, plans->rulebook, &plans->checkpoint, &plans->options, &proposal->split,
                             ll_proposal_joining(arena, plans, proposal));
 }
 

@@ -12,13 +12,8 @@
 
 const char *ll_deployed_tagged_runtime(ll_arena *arena, const char *image)
 {
-    const char *release = ll_image_claimed_version(arena, image);
-    if (release)
-        return ll_format(arena, "vllm@%s", release);
-    if (!ll_matches_any(arena, image, "lmsysorg/sglang:v[0-9]*.[0-9]* */lmsysorg/sglang:v[0-9]*.[0-9]*"))
-        return NULL;
-    release = strstr(image, "/sglang:v") + strlen("/sglang:v");
-    return ll_format(arena, "sglang@%.*s", (int)strcspn(release, "-@"), release);
+    ll_release release = ll_release_of_image(arena, image);
+    return release.version ? ll_format(arena, "%s@%s", ll_engines[release.server]->name, release.version) : NULL;
 }
 
 bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const char *runtime)
@@ -27,7 +22,8 @@ bool ll_deployed_is_image(ll_arena *arena, const ll_deployed *container, const c
     const char *release = ll_image_claimed_version(arena, image);
     return ll_equal(runtime, image) || ll_equal(runtime, ll_deployed_tagged_runtime(arena, image)) ||
            (digest && strlen(runtime) >= LL_SHORT_ID && strstr(digest, runtime)) ||
-           (release && ll_deployed_is_stock(arena, runtime) && ll_equal(ll_release_spelled(arena, runtime), release));
+           (release && ll_deployed_is_stock(arena, runtime) &&
+            ll_equal(ll_release_spelled(arena, runtime).version, release));
 }
 
 bool ll_deployed_is_stock(ll_arena *arena, const char *runtime)
@@ -48,9 +44,9 @@ static const char *own_runtime(ll_arena *arena, const ll_request *row, const cha
     const char *release = ll_image_claimed_version(arena, image);
     /* A stock release is never admitted, so it may stand for an image that claims no other. */
     const char *change = row->container.unlike_image;
-    bool keeps_release = !change || (!row->runtime && !strcasestr(change, "vllm"));
+    bool keeps_release = !change || (!row->runtime && !strcasestr(change, ll_engines[row->server]->name));
     if (ll_deployed_is_stock(arena, runtime))
-        return release && keeps_release ? ll_format(arena, "vllm@%s", release) : NULL;
+        return release && keeps_release ? ll_deployed_tagged_runtime(arena, image) : NULL;
     if (!change)
         return image;
     return ll_equal(row->runtime, runtime) ? NULL : row->runtime;

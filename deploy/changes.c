@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "rules/engine/command.h"
 
 #include <string.h>
 
@@ -175,7 +176,7 @@ const char *ll_program_off_path(const ll_unknowns *unknowns, const ll_deployed *
     const char *path = ll_settings_get(&start->env, "PATH"), *program = start->words.items[0];
     LL_EACH (word, start->front)
         program = ll_matches_any(arena, ll_path_name(*word), "python python3*") ? *word : program;
-    if (!path || !ll_matches_any(arena, program, "vllm sglang llama-server python python3*") ||
+    if (!path || !ll_command_may_start(program) ||
         (ll_hole_in(path) && (container->more_env || !ll_hole_is_undefined(unknowns, path))))
         return NULL;
     ll_strings folders = ll_split(arena, path, ":");

@@ -7,7 +7,6 @@
 #include "deploy/changes.h"
 #include "deploy/engine_flags.h"
 #include "deploy/script_programs.h"
-#include "deploy/server_command.h"
 #include "deploy/workloads.h"
 #include "rules/engine/settings.h"
 #include "rules/rulebook.h"
@@ -76,12 +75,16 @@ const char *ll_deployed_image_name(ll_arena *arena, const char *image)
 
 const char *ll_deployed_entrypoint(ll_arena *arena, const char *image)
 {
-    const char *release = ll_image_claimed_version(arena, image);
-    if (release && ll_matches_any(arena, release, "0.[0-9].* 0.10.* 0.11.0"))
-        return "python3 -m vllm.entrypoints.openai.api_server";
-    if (ll_matches_any(arena, ll_path_name(image), "vllm-openai*"))
-        return "vllm serve";
-    return ll_matches_any(arena, ll_path_name(image), "llama.cpp:server*") ? "llama-server" : NULL;
+    const char *release = ll_release_of_image(arena, image).version;
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        if (!kind->image.serving || !ll_matches_any(arena, ll_path_name(image), kind->image.serving))
+            continue;
+        if (release && kind->image.by_module && ll_matches_any(arena, release, kind->image.by_module))
+            return ll_format(arena, "python3 -m %s", kind->module);
+        return kind->subcommand ? ll_format(arena, "%s %s", kind->program, kind->subcommand) : kind->program;
+    }
+    return NULL;
 }
 
 static ll_status follow(ll_script *out, const reading *it)
@@ -120,20 +123,24 @@ static ll_status confirm_no_engine(const reading *it, const ll_script *script)
     return LL_OK;
 }
 
+/* Whether the flag's value is read here, and not only compared. */
+static bool is_read(ll_arena *arena, ll_server server, const char *name)
+{
+    const ll_engine_kind *kind = ll_engines[server];
+    return ll_flag_is_compared_apart(arena, server, name) ||
+           (kind->flags.has_field && kind->flags.has_field(arena, name));
+}
+
 bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, ll_setting setting,
                         bool variable)
 {
-    if (variable ? ll_equal(setting.name, "CUDA_VISIBLE_DEVICES")
-                 : ll_options_has_field(arena, setting.name) ||
-                       ll_matches_any(arena, setting.name, "config [tpd]p-size hf-repo hf-file"))
+    if (variable ? ll_equal(setting.name, "CUDA_VISIBLE_DEVICES") : is_read(arena, server, setting.name))
         return true;
-    if (ll_names_a_secret(setting.name) && ll_hole_in(setting.value))
+    if ((ll_names_a_secret(setting.name) && ll_hole_in(setting.value)) ||
+        (variable && !ll_variable_steers(arena, server, setting.name)))
         return false;
-    if (!variable && server == LL_SERVER_VLLM)
-        setting.name = ll_options_long_name(arena, setting.name);
-    if (variable ? !ll_variable_steers(arena, server, setting.name)
-                 : ll_flag_is_compared_apart(arena, server, setting.name))
-        return false;
+    if (!variable && ll_engines[server]->flags.long_name)
+        setting.name = ll_engines[server]->flags.long_name(arena, setting.name);
     if (!ll_setting_may_be_inert(arena, profiles, server, setting.name, variable))
         return true;
     return variable && !ll_hole_in(setting.value) &&
@@ -170,11 +177,12 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
 {
     const ll_unknowns *unknowns = &it->manifests->unknowns;
     ll_strings words = start->words;
-    if (ll_equal(words.items[0], "vllm.entrypoints.cli.main"))
-        words.items[0] = "vllm";
-    if (words.count > 2 && ll_matches_any(it->arena, words.items[2], "vllm serve python python3"))
-        return ll_fail(LL_EINVALID, "the image already runs `vllm serve`, so its arguments cannot begin with '%s'",
-                       words.items[2]);
+    size_t length = ll_command_starts_at(&row->server, &words, 0);
+    const ll_engine_kind *kind = ll_engines[row->server];
+    const char *first = words.count > 2 && length == 2 ? words.items[2] : "";
+    if (ll_equal(first, kind->program) || ll_matches_any(it->arena, first, "serve python python3"))
+        return ll_fail(LL_EINVALID, "the image already runs `%s %s`, so its arguments cannot begin with '%s'",
+                       kind->program, kind->subcommand, first);
     LL_EACH (word, words) {
         const char *name = ll_copy(it->arena, *word, strcspn(*word, "="));
         if (ll_word_is_flag(*word) && strpbrk(name, " \n"))
@@ -188,7 +196,7 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
         if (ll_word_ends_command(*word))
             return ll_fail(LL_EINVALID, "'%s' would reach the engine as an argument, since no shell reads it", *word);
     }
-    if (words.count == 1 && !ll_ends_with(words.items[0], "llama-server")) /* whose variables may name one */
+    if (words.count == 1 && kind->module) /* a native program may take it from a variable */
         return ll_fail(LL_EINVALID, "no model is named");
     if (ll_server_command_read(&row->server, &row->flags, it->arena, &words) != LL_OK) {
         const char *why = ll_format(it->arena, "%s", ll_error());
@@ -197,7 +205,7 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
     }
     LL_EACH (flag, row->flags) {
         LL_TRY(reject_unexpanded(it, row->server, flag, false));
-        if (!ll_options_has_field(it->arena, flag->name))
+        if (!is_read(it->arena, row->server, flag->name))
             flag->value = ll_addresses_spelled(unknowns, flag->value);
         /* After a first value, a hole may as well be more flags. */
         bool matters = ll_deployed_counts(it->arena, it->profiles, row->server, *flag, false);
@@ -205,7 +213,7 @@ static ll_status read_flags(ll_request *row, const reading *it, const ll_start *
         LL_TRY_IN(ll_require_known(unknowns, flag->value + (matters ? 0 : strcspn(flag->value, " "))), "--%s",
                   flag->name);
         flag->value = ll_holes_spelled(unknowns, flag->value);
-        if (ll_equal(flag->name, "config") && row->server == LL_SERVER_VLLM)
+        if (ll_flag_is_config(row->server, flag))
             LL_TRY(locate_config(flag, it, start));
     }
     return LL_OK;
@@ -323,7 +331,10 @@ static const char *why_unread(const reading *it, const ll_script *script)
         (script->suspect && !ll_equal(script->suspect, "vllm")) || (script->unread && image_is(it, "*vllm*"));
     if (container->operated && (container->has_gpus || server || suspect || !container->image))
         return container->operated;
-    if (server && !ll_equal(server, "vLLM") && !ll_equal(server, "SGLang"))
+    bool judged = false;
+    LL_EACH_ENGINE (engine)
+        judged |= ll_equal(server, ll_engines[engine]->title);
+    if (server && !judged)
         return ll_format(it->arena,
                          "it runs %s, and only vLLM, SGLang and llama.cpp are judged. To leave it out, annotate it "
                          "with " LL_NOTE_PREFIX "skip: \"true\"",
@@ -344,8 +355,9 @@ static ll_status read_container(ll_deployments *out, const char **unread, const 
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, each->value), LL_NOTE_PREFIX "%s", each->name);
     ll_status status = follow(&script, it);
     const char *line = ll_join(it->arena, &it->container->words, " ");
-    bool mentions =
-        image_is(it, "*vllm*") || strstr(line, "vllm") || strstr(line, "sglang") || strstr(line, "llama-server");
+    bool mentions = image_is(it, "*vllm*");
+    LL_EACH_ENGINE (server)
+        mentions |= strstr(line, ll_engines[server]->program) != NULL;
     if (status != LL_OK && (it->container->has_gpus || mentions))
         return status;
     if (status != LL_OK) /* another program's script need not be one that can be followed */

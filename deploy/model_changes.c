@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "rules/engine/kind.h"
 #include "rules/named_inputs.h"
 #include "rules/rulebook.h"
 
@@ -252,7 +253,7 @@ ll_status ll_model_check_unchanged(ll_request *row, ll_arena *arena, const ll_op
                  .what = "the model",
                  .holds = row->model,
                  .is_file = ll_ends_with(model, ".gguf"),
-                 .is_needed = options->server != LL_SERVER_LLAMA_CPP /* which may download to that path */};
+                 .is_needed = !ll_engines[options->server]->assess_gguf /* whose server may download to that path */};
     LL_TRY(contained ? check_mounts(&it) : LL_OK);
     if (!place->written.count && !place->empty_mounts.count && !place->shared_scratch.count)
         return LL_OK;

@@ -5,8 +5,6 @@
 #include "deploy/changes.h"
 #include "deploy/docker_run.h"
 #include "deploy/engine_flags.h"
-#include "deploy/script_programs.h"
-#include "deploy/server_command.h"
 #include "rules/rulebook.h"
 
 #include <string.h>
@@ -15,9 +13,7 @@
 #define CLIENTS "docker podman nerdctl docker-compose podman-compose kubectl oc"
 /* Options by which a wrapper sets the variables or the folder of what it starts. */
 #define UNFOLLOWED "--env-file* --env=* --export=*=* --chdir* --directory* --cwd* --pwd* --workdir*"
-#define SCRIPTS                                                                                        \
-    "*vllm[[:space:]]serve[[:space:]]* *sglang[[:space:]]serve[[:space:]]* *llama-server[[:space:]]* " \
-    "*.api_server[[:space:]]* *.launch_server[[:space:]]* *[[:space:]]run[[:space:]]*/vllm-openai*"
+#define BLANK "[[:space:]]"
 
 enum {
     DEEPEST = 8
@@ -188,15 +184,27 @@ static ll_status enter_script(reading *it, size_t at)
     return read_lines(it, &(ll_strings){&it->words.items[at], 1, 0});
 }
 
+/* Whether one word holds a whole command that starts an engine. */
 static bool is_script(const reading *it, const char *word)
 {
-    return ll_matches_any(it->arena, word, SCRIPTS);
+    ll_buffer patterns = {.arena = it->arena};
+    if (!strpbrk(word, " \t\r\n\v\f"))
+        return false;
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        ll_buffer_printf(&patterns, " *%s" BLANK "%s%s*", kind->program, kind->subcommand ? kind->subcommand : "",
+                         kind->subcommand ? BLANK : "");
+        if (kind->module)
+            ll_buffer_printf(&patterns, " *%s" BLANK "*", kind->module + strcspn(kind->module, "."));
+        if (kind->image.serving)
+            ll_buffer_printf(&patterns, " *" BLANK "run" BLANK "*/%s", kind->image.serving);
+    }
+    return ll_matches_any(it->arena, word, ll_buffer_text(&patterns));
 }
 
 static bool starts_engine(const reading *it, size_t at)
 {
-    ll_strings rest = ll_words_from(&it->words, at);
-    return !ll_word_is_assignment(rest.items[0]) && ll_program_is_engine(it->arena, &rest);
+    return !ll_word_is_assignment(it->words.items[at]) && ll_command_starts_at(NULL, &it->words, at);
 }
 
 /* The words after an image. An official one runs its server, unless they name a command themselves. */
@@ -266,8 +274,9 @@ static ll_status require_one_engine(const reading *it, size_t first)
             continue;
         ll_strings rest = ll_words_from(&it->words, at + 1);
         const char *bare = word + strspn(word, "(");
-        bool serves =
-            rest.count && (starts_engine(it, at) || (is(it, bare, "vllm") && ll_equal(rest.items[0], "serve")));
+        bool serves = rest.count &&
+                      (starts_engine(it, at) ||
+                       ll_command_starts_at(NULL, &(ll_strings){(const char *[]){bare, rest.items[0]}, 2, 0}, 0) == 2);
         if ((serves && (ll_equal(rest.items[0], "serve") || ll_word_is_flag(rest.items[0]))) || is_script(it, word) ||
             (runs && is_official_image(it, word)))
             return ll_fail(LL_EUSAGE, "the command starts more than one engine; check each of them by itself, with the "
@@ -402,7 +411,7 @@ ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings 
     request->front.contained = it.contained;
     request->front.moved = !ll_equal(it.place->directory, folder);
     for (size_t i = first; i < request->flags.count; i++)
-        if (ll_equal(request->flags.items[i].name, "config") && request->server == LL_SERVER_VLLM)
+        if (ll_flag_is_config(request->server, &request->flags.items[i]))
             LL_TRY(locate_config(&request->flags.items[i], request, arena));
     return keep_variables(request, &it, ll_join(arena, command, " "));
 }

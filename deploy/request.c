@@ -5,10 +5,11 @@
 #include "deploy/engine_flags.h"
 #include "deploy/model_changes.h"
 #include "deploy/pasted.h"
-#include "deploy/server_command.h"
 #include "deploy/yaml.h"
 #include "receipts/fields.h"
 #include "rules/runtime.h"
+
+#include <string.h>
 
 static void replace(const char **field, const char *value)
 {
@@ -16,11 +17,11 @@ static void replace(const char **field, const char *value)
 }
 
 /* The path that the command begins with, if it is an engine's. */
-static const char *program_of(ll_arena *arena, const ll_strings *words)
+static const char *program_of(const ll_strings *words)
 {
     LL_EACH (word, *words)
         if (!ll_word_is_assignment(*word) && !ll_equal(ll_path_name(*word), "env"))
-            return ll_matches_any(arena, *word, "*/vllm */sglang */llama-server */python*") ? *word : NULL;
+            return strchr(*word, '/') && ll_command_may_start(ll_path_name(*word)) ? *word : NULL;
     return NULL;
 }
 
@@ -29,11 +30,12 @@ static void warn_of_unnamed_image(ll_request *request, ll_arena *arena)
 {
     const char *image = request->front.contained ? request->front.place->image : NULL;
     const char *version = image ? ll_image_claimed_version(arena, image) : NULL;
+    const ll_engine_kind *kind = ll_engines[version ? ll_release_of_image(arena, image).server : request->server];
     if (version && !request->runtime && !request->assume)
         ll_warn(&request->warnings, arena, "image-not-named",
-                "The image's tag says vLLM %s, but a tag does not name the runtime. To ask about that "
-                "release, give --runtime vllm@%s or --trust-tags.",
-                version, version);
+                "The image's tag says %s %s, but a tag does not name the runtime. To ask about that "
+                "release, give --runtime %s@%s or --trust-tags.",
+                kind->title, version, kind->name, version);
 }
 
 const struct ll_deployed *ll_request_container(const ll_request *request)
@@ -72,7 +74,7 @@ ll_status ll_request_amend(ll_request *request, ll_arena *arena, const ll_overri
     LL_TRY(ll_pasted_words(&words, arena, &given->command));
     if (given->command.count)
         LL_TRY(ll_pasted_read(request, arena, &given->command));
-    replace(&request->program, program_of(arena, &words));
+    replace(&request->program, program_of(&words));
     LL_TRY(!given->model || ll_exists(given->model) ? LL_OK : ll_word_require_typed(arena, given->model));
     LL_EACH (flag, given->flags)
         LL_PUSH(arena, request->flags, *flag);
@@ -134,34 +136,29 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
     return ll_model_check_unchanged(request, arena, out);
 }
 
-ll_status ll_request_prefer_sglang(ll_options *options, ll_arena *arena, const ll_request *request, uint64_t devices)
+ll_status ll_request_prefer(ll_options *options, ll_arena *arena, const ll_request *request, ll_server server,
+                            uint64_t devices)
 {
-    static const ll_setting names[] = {{"tensor-parallel-size", "tp-size"},
-                                       {"pipeline-parallel-size", "pp-size"},
-                                       {"data-parallel-size", "dp-size"},
-                                       {"revision", "revision"}};
+    const ll_engine_kind *from = ll_engines[options->server], *to = ll_engines[server];
+    const ll_setting names[] = {{from->flags.tp, to->flags.tp},
+                                {from->flags.pp, to->flags.pp},
+                                {from->flags.dp, to->flags.dp},
+                                {from->flags.revision, to->flags.revision}};
     ll_settings flags = {0};
-    if (options->context.kind == LL_CONTEXT_GIVEN)
+    if (request->pasted || !from->is_default || from == to)
+        return LL_OK;
+    if (options->context.kind == LL_CONTEXT_GIVEN && to->flags.context)
         LL_PUSH(arena, flags,
-                (ll_setting){"context-length", ll_format(arena, "%ju", (uintmax_t)options->context.tokens)});
+                (ll_setting){to->flags.context, ll_format(arena, "%ju", (uintmax_t)options->context.tokens)});
     LL_EACH (flag, options->given)
         if (ll_settings_get(&LL_SETTINGS_OF(names), flag->name))
             LL_PUSH(arena, flags, (ll_setting){ll_settings_get(&LL_SETTINGS_OF(names), flag->name), flag->value});
-    if (request->pasted || options->server != LL_SERVER_VLLM || options->given.count > flags.count)
+    /* A revision needs no flag, since the checkpoint has been found already. */
+    if (options->given.count > flags.count + (options->revision && !to->flags.revision))
         return LL_OK;
-    if (devices > 1 && !options->tp.known && !options->pp.known && !options->dp.known)
-        LL_PUSH(arena, flags, (ll_setting){"tp-size", ll_format(arena, "%ju", (uintmax_t)devices)});
-    return ll_server_options(options, arena, LL_SERVER_SGLANG, &flags, &request->env, request->folder);
-}
-
-ll_status ll_request_prefer_llama_cpp(ll_options *options, ll_arena *arena, const ll_request *request)
-{
-    ll_settings flags = {0};
-    if (options->context.kind == LL_CONTEXT_GIVEN)
-        LL_PUSH(arena, flags, (ll_setting){"ctx-size", ll_format(arena, "%ju", (uintmax_t)options->context.tokens)});
-    if (request->pasted || options->given.count > flags.count + (options->revision != NULL))
-        return LL_OK;
-    return ll_server_options(options, arena, LL_SERVER_LLAMA_CPP, &flags, &request->env, request->folder);
+    if (to->flags.tp && devices > 1 && !options->tp.known && !options->pp.known && !options->dp.known)
+        LL_PUSH(arena, flags, (ll_setting){to->flags.tp, ll_format(arena, "%ju", (uintmax_t)devices)});
+    return ll_server_options(options, arena, server, &flags, &request->env, request->folder);
 }
 
 /* A list of words, or one string to split as a shell would. */
@@ -220,7 +217,7 @@ ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry,
     }
     LL_TRY_IN(read_words(&words, arena, json_object_get(entry, "args")), "args");
     LL_TRY_IN(ll_engine_flags_from_words(&row->flags, arena, &words, LL_ANY_FLAGS), "args");
-    LL_TRY_IN(ll_engine_flags_from_mapping(&row->flags, arena, options, LL_KNOWN_FLAGS), "options");
+    LL_TRY_IN(ll_engine_flags_from_mapping(&row->flags, arena, LL_SERVER_VLLM, options, LL_KNOWN_FLAGS), "options");
     LL_TRY_IN(read_env(&row->env, arena, json_object_get(entry, "env")), "env");
     return LL_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "deploy/deployed.h"
+#include "rules/engine/kind.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -96,7 +97,7 @@ static void warn_of_memory(const placed *it)
     const ll_maybe limit = it->given->memory_limit;
     ll_ratio cache = {0, 1};
     bool undefined = false;
-    if (!limit.known || it->options->server == LL_SERVER_LLAMA_CPP)
+    if (!limit.known || ll_engines[it->options->server]->uses_host)
         return;
     uint64_t offloaded = ll_mul(&undefined, ll_or(it->options->cpu_offload_bytes, 0), it->ranks);
     if (cache_text && ll_parse_ratio(&cache, cache_text) == LL_OK)
@@ -115,9 +116,7 @@ static void warn_of_memory(const placed *it)
 
 static void warn_of_links(const placed *it)
 {
-    const char *prefix = it->options->server == LL_SERVER_VLLM     ? "VLLM_"
-                         : it->options->server == LL_SERVER_SGLANG ? "SGLANG_"
-                                                                   : NULL;
+    const char *prefix = ll_engines[it->options->server]->settings.prefix;
     LL_EACH (link, it->given->links)
         if (prefix && ll_starts_with(link->name, prefix)) {
             ll_warn_against(&it->row->warnings, it->arena, "service-sets-port",
@@ -138,10 +137,10 @@ static uint64_t thousandths_taken(const placed *it)
         if (ll_matches_any(it->arena, flag->name, "enable-sleep-mode runner task convert headless") &&
             !ll_matches_any(it->arena, flag->value, "false auto generate none"))
             return 0;
-    if (options->server != LL_SERVER_VLLM || options->kv_cache_bytes.known || options->blocks_override.known)
+    ll_memory_asked asked = ll_engine_memory(options);
+    if (!ll_engines[options->server]->memory || asked.cache_bytes.known || asked.cache_blocks.known)
         return 0;
-    return options->utilization.denominator ? ll_scale_down(&undefined, ALL_OF_A_GPU, options->utilization)
-                                            : USUAL_THOUSANDTHS;
+    return asked.share.denominator ? ll_scale_down(&undefined, ALL_OF_A_GPU, asked.share) : USUAL_THOUSANDTHS;
 }
 
 /* The engine takes the first of those that it sees. */

@@ -6,6 +6,7 @@
 #include "deploy/script_programs.h"
 #include "deploy/script_words.h"
 #include "deploy/shell.h"
+#include "rules/engine/command.h"
 
 #include <string.h>
 
@@ -161,7 +162,7 @@ static ll_status run_program(const ll_shell *parent, const ll_strings *words)
         if (ll_shell_assigns(word)) {
             ll_setting variable = ll_assignment_split(sh.arena, word);
             ll_settings_put(&sh.env, sh.arena, variable.name, variable.value);
-        } else if (ll_program_is_engine(sh.arena, &rest)) {
+        } else if (ll_command_starts_at(NULL, &rest, 0)) {
             note_start(&sh, words, at);
             return LL_OK;
         } else if (is(&sh, word, SHELLS)) {

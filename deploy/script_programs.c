@@ -15,12 +15,6 @@ static bool is(ll_arena *arena, const ll_strings *words, size_t at, const char *
     return at < words->count && ll_matches_any(arena, ll_path_name(words->items[at]), names);
 }
 
-bool ll_program_is_engine(ll_arena *arena, const ll_strings *words)
-{
-    return is(arena, words, 0, "vllm.entrypoints.openai.api_server sglang.launch_server llama-server") ||
-           (is(arena, words, 0, "vllm vllm.entrypoints.cli.main sglang") && is(arena, words, 1, "serve"));
-}
-
 bool ll_program_installs(ll_arena *arena, const ll_strings *words)
 {
     if (is(arena, words, 0, "python python3*") && ll_strings_have(words, "-c"))

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 
-bool ll_program_is_engine(ll_arena *arena, const ll_strings *words);
 bool ll_program_installs(ll_arena *arena, const ll_strings *words);
 bool ll_program_installs_system_packages(ll_arena *arena, const ll_strings *words);
 /* It edits installed code. `directory`, where it runs, may be NULL. */

@@ -4,6 +4,6 @@ const char *const ll_server_names[LL_SERVER_COUNT] = {"vllm", "sglang", "llama.c
 
 const ll_server_traits ll_servers[LL_SERVER_COUNT] = {
     [LL_SERVER_VLLM] = {"vllm", "vllm-project/vllm", "utilization", .listens_last = true, .budgets = {10, 34}},
-    [LL_SERVER_SGLANG] = {"sglang", .share = "static fraction", .holds = LL_HOLDS_POOL},
-    [LL_SERVER_LLAMA_CPP] = {.share = "utilization", .holds = LL_HOLDS_ADJUSTED, .rankless = true},
+    [LL_SERVER_SGLANG] = {"sglang", .share = "static fraction", .serves = LL_SERVES_POOL},
+    [LL_SERVER_LLAMA_CPP] = {.share = "utilization", .serves = LL_SERVES_ADJUSTED, .rankless = true},
 };

@@ -20,10 +20,10 @@ typedef struct {
     const char *repository; /* on GitHub, where an attested build of a tag counts as that release; or NULL */
     const char *share;      /* its word for the part of a GPU that it takes */
     enum {
-        LL_HOLDS_CONTEXT,  /* it starts only if its cache holds the context that was asked for */
-        LL_HOLDS_POOL,     /* it starts with a shorter cache too, and then turns longer requests away */
-        LL_HOLDS_ADJUSTED, /* it changes the context, and prints the result */
-    } holds;
+        LL_SERVES_CONTEXT,  /* it starts only if its cache holds the context that was asked for */
+        LL_SERVES_POOL,     /* it starts with a shorter cache too, and then turns longer requests away */
+        LL_SERVES_ADJUSTED, /* it changes the context, and prints the result */
+    } serves;
     bool rankless;       /* one process spreads the model over the devices and the host */
     bool listens_last;   /* its web server comes up only after all that can fail */
     unsigned budgets[2]; /* from 0.FIRST to before 0.SECOND, other processes do not shrink its cache */

@@ -247,7 +247,7 @@ static void settle(ll_finding *serves, ll_arena *arena, const ll_row *row)
 static void name_installations(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
     LL_EACH (fact, evidence->runtimes)
-        if (row->runtime.kind == LL_RUNTIME_STOCK && row->runtime.server == LL_SERVER_VLLM &&
+        if (row->runtime.kind == LL_RUNTIME_STOCK && row->runtime.server == fact->server &&
             fact->strength == LL_MEASURED && fact->version &&
             (ll_equal(fact->version, row->runtime.version) ||
              ll_starts_with(fact->version, ll_format(arena, "%s+", row->runtime.version))))

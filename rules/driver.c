@@ -11,10 +11,6 @@ static const struct {
 } releases[] = {{110, 450}, {114, 470}, {116, 510}, {117, 515}, {118, 520}, {120, 525}, {121, 530}, {122, 535},
                 {123, 545}, {124, 550}, {125, 555}, {126, 560}, {128, 570}, {129, 575}, {130, 580}, {131, 590}};
 
-enum {
-    OLDEST_VLLM_CUDA = 120 /* of any profiled release's usual wheel or image */
-};
-
 static unsigned number_at(const char *text)
 {
     unsigned number = 0;
@@ -68,7 +64,7 @@ static unsigned cuda_needed(const ll_row *row)
             return cuda_named(match->launch->runtime_cuda);
     if (variant)
         return number_at(variant + strlen("+cu"));
-    return version && row->candidate->options.server == LL_SERVER_VLLM ? OLDEST_VLLM_CUDA : 0;
+    return version ? ll_engines[row->candidate->options.server]->oldest_cuda : 0;
 }
 
 /* Within one major release of CUDA an older driver mostly works, so only an older major one is an objection. */

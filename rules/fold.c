@@ -22,17 +22,17 @@ static void find_gaps(ll_row *row, ll_arena *arena)
     if (row->runtime.kind != LL_RUNTIME_UNRECORDED)
         return;
     const char *given = ll_shell_word(arena, row->runtime.given);
-    const char *release = ll_release_spelled(arena, row->runtime.given);
+    ll_release release = ll_release_spelled(arena, row->runtime.given);
     LL_PUSH(arena, row->gaps,
-            (ll_gap){"runtime",
-                     ll_format(
-                         arena,
-                         "The ledger has no record of the runtime '%s'. To ask about a stock release, write vllm@%s%s.",
-                         row->runtime.given, release ? release : "VERSION",
-                         row->runtime.tagged ? ", or give --trust-tags for the one in a container's tag" : ""),
-                     ll_matches_any(arena, row->runtime.given, "/* .* ~*")
-                         ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
-                         : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
+            (ll_gap){
+                "runtime",
+                ll_format(
+                    arena, "The ledger has no record of the runtime '%s'. To ask about a stock release, write %s@%s%s.",
+                    row->runtime.given, ll_engines[release.server]->name, release.version ? release.version : "VERSION",
+                    row->runtime.tagged ? ", or give --trust-tags for the one in a container's tag" : ""),
+                ll_matches_any(arena, row->runtime.given, "/* .* ~*")
+                    ? ll_format(arena, "loadline add runtime %s --name %s", given, given)
+                    : ll_format(arena, "docker inspect %s | loadline add runtime -", given)});
 }
 
 /* A file's absence decides nothing by itself (rule 5), but a gate should not pass on it. */
@@ -45,7 +45,7 @@ static void doubt_engine(ll_row *row, ll_arena *arena, const ll_evidence *eviden
         measured = true;
         found |= fact->version || ll_digest_is_set(&fact->python_source);
     }
-    if (measured && !found && row->candidate->options.server == LL_SERVER_VLLM)
+    if (measured && !found && ll_engines[row->candidate->options.server]->is_probed)
         LL_PUSH(arena, row->warnings,
                 (ll_warning){"engine-absent",
                              "No vLLM was found in this runtime. For another engine, paste its command after --.",

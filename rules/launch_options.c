@@ -53,13 +53,24 @@ static void note_unexamined(ll_asked_options *asked, ll_arena *arena, const ll_c
                           ll_join(arena, &foreign, " or ")));
 }
 
+static ll_defaults defaults_of(ll_arena *arena, const ll_row *row)
+{
+    const ll_engine_kind *kind = ll_engines[row->candidate->options.server];
+    const ll_defaults_subject subject = {&row->contents,      &row->candidate->options,
+                                         row->device,         row->split,
+                                         row->ranks_per_host, row->laws.ranks.count ? row->engine : NULL,
+                                         row->laws.binding};
+    return kind->settings.chosen_defaults ? kind->settings.chosen_defaults(arena, &subject) : (ll_defaults){0};
+}
+
 ll_status ll_asked_options_read(ll_asked_options *out, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
 {
     const ll_options *options = &row->candidate->options;
     ll_strings flags, env;
-    *out = (ll_asked_options){.build = {row->rulebook->profiles, options->server, row->runtime.version},
-                              .defaults = ll_defaults_of(arena, row),
-                              .image_variables = image_variables(arena, row, evidence)};
+    *out = (ll_asked_options){
+        .build = {row->rulebook->profiles, options->server, row->runtime.version, row->rulebook->laws[options->server]},
+        .defaults = defaults_of(arena, row),
+        .image_variables = image_variables(arena, row, evidence)};
     ll_launch_settings(&flags, &env, arena, out->build.profiles, options);
     ll_add_library_variables(&env, arena, &options->env);
     out->flags = ll_settings_split(arena, &flags);
@@ -93,7 +104,8 @@ static const char *launch_default(const ll_comparison *work, const ll_asked_opti
         const char *value = ll_settings_get(&inherited, name + 1);
         return value ? value : ll_settings_get(&asked->image_variables, name);
     }
-    if (launch->server == LL_SERVER_VLLM && ll_equal(name, "max-model-len") && launch->form == LL_LAUNCH_SERVED &&
+    if (ll_servers[launch->server].serves == LL_SERVES_CONTEXT &&
+        ll_equal(name, ll_engines[launch->server]->flags.context) && launch->form == LL_LAUNCH_SERVED &&
         launch->served.context.known)
         return ll_format(work->arena, "%" PRIu64, launch->served.context.value);
     return ll_settings_get(&asked->defaults.certain, name);
@@ -111,7 +123,7 @@ static bool may_be_default(const ll_asked_options *asked, const char *name, cons
 static bool joins_hosts(ll_comparison *work, const char *name, const char *ran)
 {
     const ll_row *row = work->row;
-    uint64_t hosts = ll_hosts_to_join(&row->candidate->options, &row->split, row->ranks_per_host);
+    uint64_t hosts = ll_hosts_to_join(work->arena, &row->candidate->options, &row->split, row->ranks_per_host);
     if (hosts < 2 || !(ll_equal(name, "nnodes") ? ll_equal(ran, ll_format(work->arena, "%" PRIu64, hosts))
                                                 : ll_equal(name, "distributed-executor-backend")))
         return false;
@@ -134,9 +146,10 @@ static void compare_setting(ll_comparison *work, const ll_asked_options *asked, 
         return;
     }
     /* What it served in spite of cannot be missed: an odd logging level, or a short time-out. */
-    if (!given && work->match.launch->form == LL_LAUNCH_SERVED &&
-        ll_matches_any(work->arena, name, "$VLLM_LOG* $VLLM_*TIMEOUT*") &&
-        ll_setting_may_be_inert(work->arena, asked->build.profiles, LL_SERVER_VLLM, spelled, true))
+    const char *omissible = ll_engines[asked->build.server]->settings.omissible;
+    if (!given && omissible && work->match.launch->form == LL_LAUNCH_SERVED &&
+        ll_matches_any(work->arena, name, omissible) &&
+        ll_setting_may_be_inert(work->arena, asked->build.profiles, asked->build.server, spelled, true))
         return;
     bool may_be_same = (!ran || !given) && (!theirs || !ours) && may_be_default(asked, name, ran ? ran : given);
     ll_difference part = may_be_same ? LL_UNKNOWN_DEFAULT : LL_OTHER_OPTIONS;

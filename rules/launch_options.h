@@ -2,8 +2,8 @@
 #ifndef LL_RULES_LAUNCH_OPTIONS_H
 #define LL_RULES_LAUNCH_OPTIONS_H
 
+#include "rules/engine/engine.h"
 #include "rules/engine/inert.h"
-#include "rules/engine/vllm/defaults.h"
 #include "rules/launches.h"
 
 /* The row's side, which is the same for every launch. */

@@ -1,48 +1,35 @@
 #include "rules/laws.h"
 
 #include "base/text.h"
-#include "rules/engine/llama_cpp/gguf_cache.h"
-#include "rules/engine/sglang/sglang.h"
 #include "rules/overweight.h"
 #include "rules/row_devices.h"
 
 #include <string.h>
 
-static uint64_t flag_count(const ll_options *options, const char *name)
+ll_server ll_gguf_server(void)
 {
-    uint64_t count = 0;
-    const char *text = ll_settings_get(&options->given, name);
-    return text && ll_parse_count(&count, text) == LL_OK ? count : 0;
+    ll_server server = 0;
+    while (!ll_engines[server]->assess_gguf)
+        server++;
+    return server;
 }
 
-/* llama.cpp leaves layers to the host. It is also taken to serve a GGUF file, unless a command or runtime says not. */
+/* Such an engine is also taken to serve a GGUF file, unless a command or runtime says not. */
 static bool may_use_host(const ll_row *row)
 {
     const ll_options *options = &row->candidate->options;
-    return options->server == LL_SERVER_LLAMA_CPP ||
+    return ll_engines[options->server]->uses_host ||
            (ll_contents_are_gguf(&row->contents) && !options->model && !row->runtime.version);
 }
 
 static ll_status assess_gguf(ll_row *row, ll_arena *arena)
 {
-    const ll_options *options = &row->candidate->options;
-    const ll_settings *given = &options->given;
-    ll_gguf_serving serving = {
-        .context = options->server == LL_SERVER_LLAMA_CPP ? flag_count(options, "ctx-size") : options->context.tokens,
-        .slots = flag_count(options, "parallel"),
-        .micro_batch = flag_count(options, "ubatch-size"),
-        .unified = ll_settings_get(given, "kv-unified")      ? LL_SWITCH_ON
-                   : ll_settings_get(given, "no-kv-unified") ? LL_SWITCH_OFF
-                                                             : LL_SWITCH_UNSET,
-        .full_windows = ll_settings_get(given, "swa-full") != NULL,
-        .key_type = ll_settings_get(given, "cache-type-k"),
-        .value_type = ll_settings_get(given, "cache-type-v"),
-    };
     bool undefined = false;
-    if (row->device && may_use_host(row))
-        serving.capacity = ll_mul(&undefined, row->device->capacity.high, ll_topology_devices(&row->topology));
+    uint64_t each = row->device && may_use_host(row) ? row->device->capacity.high : 0;
+    uint64_t capacity = ll_mul(&undefined, each, ll_topology_devices(&row->topology));
     LL_TRY(ll_bytes_status(undefined, "the capacity of the devices"));
-    return ll_gguf_assess(&row->laws, arena, &row->contents, &serving);
+    return ll_engines[ll_gguf_server()]->assess_gguf(&row->laws, arena, &row->contents, &row->candidate->options,
+                                                     capacity);
 }
 
 struct ll_opened_engine {
@@ -54,12 +41,13 @@ struct ll_opened_engine {
 static const char *engine_key(ll_arena *arena, const ll_engine_subject *subject)
 {
     const ll_settings *lists[] = {&subject->options->given, &subject->options->env};
+    const ll_engine_kind *kind = ll_engines[subject->options->server];
     ll_buffer key = {.arena = arena};
-    ll_buffer_printf(&key, "%d %d %s", subject->installed, (int)subject->laws.kind,
+    ll_buffer_printf(&key, "%s %d %d %s", kind->name, subject->installed, (int)subject->laws.kind,
                      subject->laws.version ? subject->laws.version : "");
     for (size_t i = 0; i < LL_COUNT(lists); i++)
         LL_EACH (setting, *lists[i])
-            if (!ll_equal(setting->name, "tensor-parallel-size") && !ll_equal(setting->name, "pipeline-parallel-size"))
+            if (!ll_equal(setting->name, kind->flags.tp) && !ll_equal(setting->name, kind->flags.pp))
                 ll_buffer_printf(&key, "\n%zu %s %zu %s", i, setting->name, strlen(setting->value), setting->value);
     return ll_buffer_text(&key);
 }
@@ -67,9 +55,10 @@ static const char *engine_key(ll_arena *arena, const ll_engine_subject *subject)
 static ll_status open_engine(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject, ll_groundwork *shared)
 {
     const ll_options *options = subject->options;
-    /* Objects may be merged from repeated flags, of which `given` has only the last. */
-    if (!shared || options->without_config_false || options->rope_scaling || options->speculative_config ||
-        options->limit_mm_per_prompt)
+    bool merged = false; /* the order in which an object's members were given matters, and `given` has lost it */
+    LL_EACH (flag, options->given)
+        merged |= strchr(flag->name, '.') != NULL;
+    if (!shared || options->without_config_false || merged)
         return ll_engine_open(out, arena, subject);
     const char *key = engine_key(arena, subject);
     LL_EACH (opened, shared->engines) {
@@ -85,7 +74,8 @@ static ll_status open_engine(ll_engine **out, ll_arena *arena, const ll_engine_s
 ll_engine_subject ll_laws_subject(const ll_rulebook *rulebook, const ll_contents *contents,
                                   const ll_checkpoint *checkpoint, const ll_options *options, const ll_runtime *runtime)
 {
-    return (ll_engine_subject){.profiles = rulebook->profiles,
+    return (ll_engine_subject){.profiles = rulebook->laws[options->server],
+                               .shapes = rulebook->profiles,
                                .census = &contents->census,
                                .config = &contents->config,
                                .quant = &contents->quant,
@@ -105,7 +95,8 @@ static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_
     LL_TRY(ll_engine_assess(&any, arena, engine, row->device, &row->split));
     LL_EACH (cause, any.causes)
         ll_warn_instead(&row->laws.warnings, arena, cause,
-                        "so in every profiled release of vLLM, but this runtime names none");
+                        ll_format(arena, "so in every profiled release of %s, but this runtime names none",
+                                  ll_engines[subject.options->server]->title));
     /* Which flags it has depends on its age. */
     LL_EACH (warning, any.warnings)
         if (warning->would_refuse && !ll_equal(warning->code, "flag-absent"))
@@ -113,18 +104,21 @@ static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_
     return LL_OK;
 }
 
-static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+static ll_status assess_by_laws(ll_row *row, ll_arena *arena, ll_groundwork *shared)
 {
     const ll_contents *contents = shared ? &shared->contents : &row->contents;
     ll_engine_subject subject =
         ll_laws_subject(row->rulebook, contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
     ll_engine *engine = NULL;
-    if (!ll_runtime_laws(&subject.laws, &row->runtime))
+    bool foreign = row->runtime.kind != LL_RUNTIME_NOT_GIVEN && row->runtime.server != subject.options->server;
+    if (foreign || !ll_runtime_laws(&subject.laws, &row->runtime))
         return row->runtime.kind == LL_RUNTIME_RECORDED ? object_without_release(row, arena, subject, shared) : LL_OK;
     if (row->runtime.assumed && subject.laws.kind == LL_LAWS_STOCK && !row->candidate->trusted_image)
         LL_PUSH(arena, row->assumptions,
-                ll_format(arena, "The runtime behaves as stock vllm %s, as --assume says.", row->runtime.assumed));
+                ll_format(arena, "The runtime behaves as stock %s %s, as --assume says.",
+                          ll_engines[row->runtime.server]->name, row->runtime.assumed));
     LL_TRY(open_engine(&engine, arena, &subject, shared));
+    row->engine = engine;
     LL_TRY(ll_engine_assess(&row->laws, arena, engine, row->device, &row->split));
     return row->laws.release_unknown ? object_without_release(row, arena, subject, shared) : LL_OK;
 }
@@ -133,16 +127,19 @@ static ll_status assess_vllm(ll_row *row, ll_arena *arena, ll_groundwork *shared
 static void reconcile_engines(ll_row *row, ll_arena *arena)
 {
     const ll_options *options = &row->candidate->options;
-    const char *named = row->runtime.given, *server = ll_server_names[options->server];
+    const char *named = row->runtime.given, *server = ll_engines[options->server]->name;
+    const ll_engine_kind *other = ll_engines[row->runtime.server];
     if (row->runtime.kind != LL_RUNTIME_STOCK || row->runtime.server == options->server)
         return;
-    if (options->server == LL_SERVER_VLLM && !options->model) { /* there is no command, so these are only our flags */
+    if (ll_engines[options->server]->is_default &&
+        !options->model) { /* there is no command, so these are only our flags */
         LL_PUSH(arena, row->gaps,
                 (ll_gap){"runtime",
-                         ll_format(arena,
-                                   "The runtime is %s, but flags are read as vLLM's. Paste SGLang's command after --, "
-                                   "as in -- sglang serve MODEL --tp-size 2.",
-                                   named),
+                         ll_format(
+                             arena,
+                             "The runtime is %s, but flags are read as %s's. Paste %s's command after --, as in -- %s.",
+                             named, ll_engines[options->server]->title, other->title,
+                             other->example ? other->example : other->program),
                          NULL});
         return;
     }
@@ -171,16 +168,17 @@ static bool is_weighed(const ll_assessment *laws)
 ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared)
 {
     const ll_options *options = &row->candidate->options;
+    const ll_engine_kind *kind = ll_engines[options->server];
     reconcile_engines(row, arena);
     if (!row->contents.census.layout || !ll_split_ranks(&row->split))
         return LL_OK;
     if (ll_contents_are_gguf(&row->contents))
         LL_TRY(assess_gguf(row, arena));
-    else if (options->server == LL_SERVER_SGLANG)
-        ll_sglang_warn(&row->laws.warnings, arena, options,
-                       row->runtime.kind == LL_RUNTIME_STOCK ? row->runtime.version : NULL);
-    else if (options->server == LL_SERVER_VLLM && !ll_row_is_on_cpu(row))
-        LL_TRY(assess_vllm(row, arena, shared));
+    else if (kind->advise)
+        kind->advise(&row->laws.warnings, arena, options,
+                     row->runtime.kind == LL_RUNTIME_STOCK ? row->runtime.version : NULL);
+    else if (kind->assess && !ll_row_is_on_cpu(row))
+        LL_TRY(assess_by_laws(row, arena, shared));
     LL_EACH (cause, row->laws.causes)
         LL_PUSH(arena, row->causes, *cause);
     LL_EACH (warning, row->laws.warnings)

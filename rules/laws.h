@@ -1,4 +1,4 @@
-/* Puts a row to its engine's laws: vLLM's, or llama.cpp's cache layout for GGUF. */
+/* Puts a row to its engine's laws. */
 #ifndef LL_RULES_LAWS_H
 #define LL_RULES_LAWS_H
 
@@ -14,7 +14,9 @@ typedef struct {
     LL_LIST(struct ll_opened_engine) engines;
 } ll_groundwork;
 
-/* What vLLM's laws are asked about, but for whose laws they are. It borrows from its arguments. */
+/* The engine whose own format GGUF is. */
+ll_server ll_gguf_server(void);
+/* What an engine's laws are asked about, but for whose laws they are. It borrows from its arguments. */
 ll_engine_subject ll_laws_subject(const ll_rulebook *rulebook, const ll_contents *contents,
                                   const ll_checkpoint *checkpoint, const ll_options *options,
                                   const ll_runtime *runtime);

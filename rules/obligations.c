@@ -163,17 +163,18 @@ static ll_status digest_subject(ll_digest *out, ll_arena *arena, const ll_row *r
     const ll_candidate *candidate = row->candidate;
     const ll_checkpoint *checkpoint = &candidate->checkpoint;
     const ll_profiles *profiles = row->rulebook->profiles;
+    ll_server server = candidate->options.server;
     ll_strings flags, env;
     ll_buffer text = {.arena = arena};
     ll_launch_settings(&flags, &env, arena, profiles, &candidate->options);
     ll_settings counting = ll_settings_that_count(
-        arena, &(ll_engine_build){profiles, candidate->options.server, row->runtime.version}, &flags, &env);
+        arena, &(ll_engine_build){profiles, server, row->runtime.version, row->rulebook->laws[server]}, &flags, &env);
     const char *runtime = row->runtime.kind == LL_RUNTIME_RECORDED ? ll_runtime_primary(&row->runtime.digests)->hex
                                                                    : row->runtime.version;
     ll_buffer_printf(&text, "%s\n%s\n%s\n%s\n", checkpoint->name, checkpoint->revision ? checkpoint->revision : "",
                      checkpoint->kind == LL_CHECKPOINT_READ ? checkpoint->layout.digest.hex : "", row->content.hex);
-    ll_buffer_printf(&text, "%s %s\n%" PRIu64 " %" PRIu64 " %s\n%s\n", ll_server_names[candidate->options.server],
-                     runtime ? runtime : "", row->topology.hosts, row->topology.per_host,
+    ll_buffer_printf(&text, "%s %s\n%" PRIu64 " %" PRIu64 " %s\n%s\n", ll_engines[server]->name, runtime ? runtime : "",
+                     row->topology.hosts, row->topology.per_host,
                      row->device ? row->device->name : row->topology.device, ll_split_text(arena, &row->split));
     if (row->device && row->device->mig == LL_MIG_ON) /* slices of several sizes share a name */
         ll_buffer_printf(&text, "mig %" PRIu64 "\n", row->device->capacity.low);

@@ -71,8 +71,7 @@ static uint64_t least_share(ll_arena *arena, const ll_row *row)
         if (is_always_loaded(arena, part))
             *(part->class == LL_CLASS_ROUTED_EXPERTS || part->class == LL_CLASS_OTHER ? &experts : &rest) += bytes;
     }
-    /* vLLM's data-parallel ranks share out the experts. SGLang's are whole replicas. */
-    return rest / replica + experts / replica / (options->server == LL_SERVER_VLLM ? row->split.dp : 1);
+    return rest / replica + experts / replica / (ll_engines[options->server]->shares_experts ? row->split.dp : 1);
 }
 
 /* Offload stops after the layer that crosses the amount asked for. */
@@ -96,7 +95,7 @@ ll_status ll_overweight_warn(ll_row *row, ll_arena *arena)
         return LL_OK;
     uint64_t share = least_share(arena, row), most = row->device->capacity.high;
     share -= offloaded(&undefined, row, share);
-    bool budgeted = row->laws.utilization.denominator && !options->blocks_override.known;
+    bool budgeted = row->laws.utilization.denominator && !ll_engine_memory(options).cache_blocks.known;
     most = budgeted ? ll_scale_up(&undefined, most, row->laws.utilization) : most;
     LL_TRY(ll_bytes_status(undefined, "the weights on one GPU"));
     if (share <= most)

@@ -172,9 +172,11 @@ static void ask_of_checkpoint(ll_row *row, ll_arena *arena)
         placement.answer = LL_ANSWER_YES;
         placement.strength = LL_CITED;
         placement.evidence = checkpoint->evidence;
-        placement.detail = ll_format(arena, "derived from the headers by the laws of vllm %s", row->laws.release);
+        placement.detail = ll_format(arena, "derived from the headers by the laws of %s %s",
+                                     ll_engines[row->candidate->options.server]->name, row->laws.release);
     } else if (row->laws.ranks.count) {
-        placement.detail = ll_format(arena, "the figures are those of vllm %s, and only advise", row->laws.release);
+        placement.detail = ll_format(arena, "the figures are those of %s %s, and only advise",
+                                     ll_engines[row->candidate->options.server]->name, row->laws.release);
     } else if (checkpoint->kind != LL_CHECKPOINT_READ) {
         placement.detail = "the checkpoint's headers have not been read";
         if (ll_runtime_laws(&laws, &row->runtime) && laws.kind != LL_LAWS_CLAIMED)
@@ -198,8 +200,11 @@ static void ask_of_architecture(ll_row *row, ll_arena *arena, const ll_evidence 
         finding.strength = LL_CITED;
         finding.evidence = (ll_digests){0};
         finding.decisive = finding.answer == LL_ANSWER_YES; /* a stock release can fall back on Transformers */
-        finding.detail = ll_format(arena, "by the registry of %s",
-                                   row->laws.release ? ll_format(arena, "vllm %s", row->laws.release) : "that release");
+        finding.detail =
+            ll_format(arena, "by the registry of %s",
+                      row->laws.release ? ll_format(arena, "%s %s", ll_engines[row->candidate->options.server]->name,
+                                                    row->laws.release)
+                                        : "that release");
     }
     add(row, arena, finding);
 }
@@ -237,8 +242,8 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
 {
     const char *probe = ll_probe_command_text(arena, row);
     ask_of_checkpoint(row, arena);
-    /* The other questions are put to vLLM's own code, about a config.json. */
-    if (row->candidate->options.server != LL_SERVER_VLLM || ll_contents_are_gguf(&row->contents))
+    /* The other questions are put to the engine's own code, about a config.json. */
+    if (!ll_engines[row->candidate->options.server]->is_probed || ll_contents_are_gguf(&row->contents))
         return ll_arena_status(arena);
     ask_of_architecture(row, arena, evidence, probe);
     if (row->contents.quant.method != LL_METHOD_NONE)

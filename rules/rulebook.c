@@ -2,26 +2,26 @@
 
 #include "base/embedded.h"
 #include "base/once.h"
-#include "rules/engine/vllm/law_table.h"
+#include "rules/engine/kind.h"
 
 LL_EMBEDDED(ll_data_devices_json);
-LL_EMBEDDED(ll_data_vllm_extracted_laws);
-LL_EMBEDDED(ll_data_vllm_vllm_laws);
-LL_EMBEDDED(ll_data_shapes_laws);
-LL_EMBEDDED(ll_data_classes_laws);
-LL_EMBEDDED(ll_data_vllm_options_laws);
-LL_EMBEDDED(ll_data_inert_laws);
-LL_EMBEDDED(ll_data_vllm_families_laws);
-LL_EMBEDDED(ll_data_vllm_placement_laws);
 
 static ll_status parse(void *thing, ll_arena *arena)
 {
-    const ll_span files[] = {ll_data_vllm_extracted_laws, ll_data_vllm_vllm_laws,     ll_data_shapes_laws,
-                             ll_data_classes_laws,        ll_data_vllm_options_laws,  ll_data_inert_laws,
-                             ll_data_vllm_families_laws,  ll_data_vllm_placement_laws};
-    static const ll_law_table *const tables[] = {&ll_shared_law_table, &ll_vllm_law_table, NULL};
     ll_rulebook *rulebook = thing;
-    LL_TRY(ll_profiles_parse(&rulebook->profiles, arena, tables, files, LL_COUNT(files)));
+    LL_LIST(const ll_profiles *) all = {0};
+    LL_EACH_ENGINE (server) {
+        const ll_profiles *laws = NULL;
+        LL_LIST(ll_span) files = {0};
+        for (const ll_span *const *file = ll_engines[server]->law_files; file && *file; file++)
+            LL_PUSH(arena, files, **file);
+        LL_TRY(files.count ? ll_profiles_parse(&laws, arena, ll_engines[server]->law_tables, files.items, files.count)
+                           : LL_OK);
+        LL_PUSH(arena, all, laws);
+        rulebook->profiles = ll_engines[server]->is_default ? laws : rulebook->profiles;
+    }
+    LL_TRY(ll_arena_status(arena));
+    rulebook->laws = all.items;
     return ll_catalog_parse(&rulebook->catalog, arena, ll_data_devices_json);
 }
 

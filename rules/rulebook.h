@@ -6,7 +6,8 @@
 #include "rules/engine/profile.h"
 
 typedef struct {
-    const ll_profiles *profiles;
+    const ll_profiles *const *laws; /* by ll_server; NULL for an engine without law files */
+    const ll_profiles *profiles;    /* the default engine's, which also hold the shapes and inert settings of all */
     ll_catalog catalog;
 } ll_rulebook;
 

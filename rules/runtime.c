@@ -5,42 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
-/*
- * The VERSION of "vllm@VERSION", or NULL. A spelling that may be a name, such as v0.19.0, is none: where the name's
- * record is missing, a gate must not pass on the stock release.
- */
-static const char *stock_version(ll_arena *arena, const char *text)
-{
-    const char *release = ll_release_spelled(arena, text);
-    if (strncasecmp(text, "vllm ", 5) == 0)
-        return release;
-    const char *version = strncasecmp(text, "vllm@", 5) == 0    ? text + 5
-                          : strncasecmp(text, "vllm==", 6) == 0 ? text + 6
-                                                                : NULL;
-    return !version ? NULL : release ? release : version + (*version == 'v');
-}
-
-/* The VERSION of "sglang@VERSION", or NULL. */
-static const char *sglang_version(ll_arena *arena, const char *text)
-{
-    if (!ll_matches_any(arena, ll_lower(arena, text), "sglang@?* sglang==?*") || strstr(text, "sha256:"))
-        return NULL;
-    const char *version = text + strlen("sglang") + strspn(text + strlen("sglang"), "@=");
-    return version + (*version == 'v');
-}
-
 const char *ll_image_claimed_version(ll_arena *arena, const char *image)
 {
-    ll_strings path = ll_split(arena, image, "/");
-    if (!path.count || !ll_matches_any(arena, path.items[path.count - 1], "vllm-openai:v[0-9]*.[0-9]*"))
-        return NULL;
-    /* A mirror keeps the publisher's name in front of the image's, or has the image right under its own host. */
-    const char *publisher = path.count > 1 ? path.items[path.count - 2] : "vllm";
-    bool host = path.count == 2 && (strpbrk(publisher, ".:") || ll_equal(publisher, "localhost"));
-    if (!host && !ll_equal(publisher, "vllm"))
-        return NULL;
-    const char *version = strchr(path.items[path.count - 1], ':') + 2;
-    return ll_copy(arena, version, strcspn(version, "-@"));
+    ll_release release = ll_release_of_image(arena, image);
+    return ll_engines[release.server]->assess ? release.version : NULL;
 }
 
 /* Takes in every digest of a set that has one beginning with `prefix`. Fails if two digests begin so. */
@@ -111,6 +79,7 @@ static void describe(ll_runtime *runtime, ll_arena *arena, const ll_evidence *ev
         runtime->source = fact->source > runtime->source ? fact->source : runtime->source;
         if (fact->version && fact->strength > strongest) {
             strongest = fact->strength;
+            runtime->server = runtime->assumed ? runtime->server : fact->server;
             runtime->version = fact->version;
         } else if (fact->version && fact->strength == strongest && !ll_equal(fact->version, runtime->version)) {
             runtime->version = NULL;
@@ -138,7 +107,7 @@ const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime)
     ll_buffer text = {.arena = arena};
     ll_buffer_puts(&text, ll_source_standing_name(runtime->source));
     if (runtime->version && !ll_equal(runtime->version, ll_lineage_release(&runtime->lineage)))
-        ll_buffer_printf(&text, "; it calls itself vllm %s", runtime->version);
+        ll_buffer_printf(&text, "; it calls itself %s %s", ll_engines[runtime->server]->name, runtime->version);
     if (lineage)
         ll_buffer_printf(&text, "; %s%s", lineage, runtime->lineage.doubts.count ? "" : ", whose laws bind");
     return ll_buffer_text(&text);
@@ -148,26 +117,23 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
                              const char *assume, ll_time at)
 {
     const ll_binding *binding = NULL;
-    *out = (ll_runtime){.given = given ? given : assume, .assumed = assume ? stock_version(arena, assume) : NULL};
-    if (assume && !out->assumed)
-        out->assumed = ll_release_spelled(arena, assume);
-    if (assume && (!out->assumed || !*out->assumed))
+    ll_release assumed = assume ? ll_release_named(arena, assume) : (ll_release){0};
+    assumed = assume && !assumed.version ? ll_release_spelled(arena, assume) : assumed;
+    *out = (ll_runtime){.server = assumed.server, .given = given ? given : assume, .assumed = assumed.version};
+    if (assume && (!out->assumed || !*out->assumed || !ll_engines[assumed.server]->assess))
         return ll_fail(LL_EUSAGE, "--assume takes vllm@RELEASE, not '%s'", assume);
     if (!out->given)
         return LL_OK;
-    out->version = strstr(out->given, "sha256:") ? NULL : stock_version(arena, out->given);
-    if (out->version) {
+    ll_release stock = ll_release_named(arena, out->given);
+    /* A recorded runtime may have been named like the release of an engine without laws. */
+    if (!stock.version || !ll_engines[stock.server]->assess)
+        LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
+    if (stock.version && !binding) {
         out->kind = LL_RUNTIME_STOCK;
+        out->server = stock.server;
+        out->version = stock.version;
         return *out->version ? LL_OK
                              : ll_fail(LL_EUSAGE, "'%s' names no version; write it as in vllm@0.19.0", out->given);
-    }
-    LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
-    /* A recorded runtime may have been given such a name. */
-    if (!binding && sglang_version(arena, out->given)) {
-        out->kind = LL_RUNTIME_STOCK;
-        out->server = LL_SERVER_SGLANG;
-        out->version = sglang_version(arena, out->given);
-        return LL_OK;
     }
     if (binding) {
         out->digests = binding->runtime;
@@ -177,6 +143,7 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
     }
     out->kind = ll_digest_is_set(ll_runtime_primary(&out->digests)) ? LL_RUNTIME_RECORDED : LL_RUNTIME_UNRECORDED;
     out->tagged = out->kind == LL_RUNTIME_UNRECORDED ? ll_image_claimed_version(arena, out->given) : NULL;
+    out->server = out->tagged ? ll_release_of_image(arena, out->given).server : out->server;
     link_digests(&out->digests, evidence);
     describe(out, arena, evidence);
     return ll_arena_status(arena);
@@ -184,7 +151,7 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
 
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime)
 {
-    if (runtime->server != LL_SERVER_VLLM) {
+    if (!ll_engines[runtime->server]->assess) {
         *out = (ll_law_source){LL_LAWS_CLAIMED, NULL};
         return false;
     }
@@ -204,9 +171,9 @@ const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime)
 {
     const char *digest = ll_runtime_primary(&runtime->digests)->hex;
     if (runtime->kind == LL_RUNTIME_STOCK)
-        return ll_format(arena, "%s %s", ll_server_names[runtime->server], runtime->version);
-    if (runtime->server != LL_SERVER_VLLM)
-        return ll_server_names[runtime->server];
+        return ll_format(arena, "%s %s", ll_engines[runtime->server]->name, runtime->version);
+    if (!ll_engines[runtime->server]->assess)
+        return ll_engines[runtime->server]->name;
     if (runtime->kind != LL_RUNTIME_RECORDED)
         return runtime->given;
     if (ll_starts_with(runtime->given, "sha256:") || ll_is_hex(runtime->given, 8, LL_DIGEST_LENGTH))

@@ -3,7 +3,7 @@
 #define LL_RULES_RUNTIME_H
 
 #include "receipts/evidence.h"
-#include "rules/engine/engine.h"
+#include "rules/engine/kind.h"
 #include "rules/engine/release.h"
 
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
         LL_RUNTIME_RECORDED,
         LL_RUNTIME_UNRECORDED,
     } kind;
-    ll_server server;           /* of a stock release; or the command's, where it overruled the runtime's name */
+    ll_server server;           /* whose version this is; or the command's, where that overruled the runtime's name */
     const char *given;          /* as typed, or NULL */
     const char *version;        /* NULL where it is unknown or disputed */
     const char *assumed;        /* the release that --assume names, or NULL */
@@ -33,7 +33,7 @@ ll_status ll_runtime_describe(ll_runtime *out, ll_arena *arena, const ll_evidenc
                               const ll_runtime_digests *digests);
 /* "claimed; it calls itself vllm 0.19.0", and what is known of its files. */
 const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime);
-/* "0.19.0" for vllm/vllm-openai:v0.19.0-cu130, and for a mirror of it; else NULL. Others number their own tags. */
+/* The version of ll_release_of_image, where that engine has laws; else NULL. */
 const char *ll_image_claimed_version(ll_arena *arena, const char *image);
 /* False where no release's laws apply at all. */
 bool ll_runtime_laws(ll_law_source *out, const ll_runtime *runtime);

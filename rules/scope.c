@@ -1,7 +1,7 @@
 #include "rules/scope.h"
 
 #include "base/text.h"
-#include "rules/serve.h"
+#include "rules/common/shown.h"
 
 #include <string.h>
 

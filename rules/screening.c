@@ -41,10 +41,11 @@ ll_status ll_screening_take(ll_row *row, ll_arena *arena, const ll_grounds *grou
     const ll_options *options = &row->candidate->options;
     const ll_contents *contents = &row->contents;
     ll_screening *screen = &row->screen;
-    row->utilization = options->kv_cache_bytes.known      ? whole_device
-                       : options->utilization.denominator ? options->utilization
-                                                          : row->laws.utilization;
-    row->screened = row->device && options->server == LL_SERVER_VLLM && !ll_device_is_cpu(row->device) &&
+    ll_memory_asked asked = ll_engine_memory(options);
+    row->utilization = asked.cache_bytes.known   ? whole_device
+                       : asked.share.denominator ? asked.share
+                                                 : row->laws.utilization;
+    row->screened = row->device && ll_engines[options->server]->memory && !ll_device_is_cpu(row->device) &&
                     contents->file_bytes.known && ll_topology_devices(&row->topology) && ll_split_ranks(&row->split);
     if (!row->screened)
         return LL_OK;

@@ -1,6 +1,7 @@
 #include "rules/settle.h"
 
 #include "base/text.h"
+#include "rules/engine/vllm/vllm.h"
 #include "rules/named_inputs.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
@@ -123,7 +124,7 @@ static ll_settings with_local_paths(ll_arena *arena, const ll_settings *given, c
 
 static ll_joining joining_of(ll_arena *arena, const ll_row *row)
 {
-    return ll_joining_choose(arena, row->rulebook->profiles, &row->candidate->options, &row->split, row->ranks_per_host,
+    return ll_joining_choose(arena, row->rulebook, &row->candidate->options, &row->split, row->ranks_per_host,
                              row->runtime.assumed   ? row->runtime.assumed
                              : row->runtime.version ? row->runtime.version
                                                     : row->runtime.tagged);
@@ -142,7 +143,7 @@ static const char *serve_command(ll_arena *arena, const ll_row *row)
         checkpoint.name = baked->name;
         checkpoint.revision = NULL;
     }
-    return ll_serve_command(arena, row->rulebook->profiles, &checkpoint, &options, &row->split, joining_of(arena, row));
+    return ll_serve_command(arena, row->rulebook, &checkpoint, &options, &row->split, joining_of(arena, row));
 }
 
 /* The hosts of a run must agree on its name, and another deployment's run must not have it. */
@@ -151,7 +152,7 @@ static const char *run_flag(ll_arena *arena, const ll_row *row, const char *serv
     ll_digest digest = {{0}};
     const char *subject =
         ll_format(arena, "%s %s %s", serve, row->topology.text, ll_runtime_primary(&row->runtime.digests)->hex);
-    if (joining_of(arena, row).method == LL_JOIN_AS_GIVEN || ll_digest_of(&digest, ll_span_of(subject)) != LL_OK)
+    if (!joining_of(arena, row).worker || ll_digest_of(&digest, ll_span_of(subject)) != LL_OK)
         return "";
     return ll_format(arena, " --run %.8s", digest.hex);
 }
@@ -159,17 +160,17 @@ static const char *run_flag(ll_arena *arena, const ll_row *row, const char *serv
 const char *ll_engine_command_text(ll_arena *arena, const ll_row *row)
 {
     const char *serve = serve_command(arena, row);
-    return load_command(arena, row, joining_of(arena, row).method == LL_JOIN_BY_RAY ? "ray start --head" : NULL,
-                        "engine", run_flag(arena, row, serve), ll_format(arena, " -- %s", serve));
+    return load_command(arena, row, joining_of(arena, row).before, "engine", run_flag(arena, row, serve),
+                        ll_format(arena, " -- %s", serve));
 }
 
 const char *ll_worker_command_text(ll_arena *arena, const ll_row *row)
 {
     ll_joining joining = joining_of(arena, row);
-    if (joining.method == LL_JOIN_AS_GIVEN)
+    if (!joining.worker)
         return NULL;
     const char *serve = serve_command(arena, row), *flags = run_flag(arena, row, serve);
-    if (joining.method == LL_JOIN_BY_RAY)
+    if (joining.before)
         flags = ll_format(arena, "%s %s", flags, ll_checkpoint_argument(arena, &row->candidate->checkpoint));
     return load_command(arena, row, NULL, "rank", flags,
                         ll_format(arena, " -- %s", ll_serve_worker_command(arena, serve, joining)));

@@ -3,6 +3,7 @@
 #define LL_RULES_VERDICT_H
 
 #include "rules/allotment.h"
+#include "rules/engine/kind.h"
 #include "rules/launches.h"
 #include "rules/model/checkpoint.h"
 #include "rules/obligations.h"
@@ -111,7 +112,8 @@ typedef struct ll_row {
     ll_warnings warnings;
     ll_strings assumptions;
 
-    ll_assessment laws; /* its causes, warnings and assumptions are in the lists above */
+    const ll_engine *engine; /* that `laws` came from; or NULL */
+    ll_assessment laws;      /* its causes, warnings and assumptions are in the lists above */
     bool screened;
     ll_screening screen;
     ll_offload offload; /* set where the device is known */

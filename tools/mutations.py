@@ -137,8 +137,8 @@ MUTATIONS = [
         7,
         "an unmodelled option voids nothing",
         "rules/engine/vllm/effects.c",
-        "if (!switched_off)",
-        "if (false)",
+        "if (!switched_off &&",
+        "if (false &&",
         "test_engine.an_unmodelled_option_is_named_and_voids_what_it_could_change",
     ),
     Mutation(

@@ -74,7 +74,7 @@ static ll_status take_flag(ll_call *call, const ll_invocation *asked, size_t *at
 /* In front of the engine's own name, a flag may be docker's. */
 static bool is_misplaced(const ll_call *call, const ll_flag *flag)
 {
-    return ll_strings_have(&call->rest, "serve") && !ll_options_has_field(call->arena, flag->name);
+    return ll_strings_have(&call->rest, "serve") && !ll_vllm_has_field(call->arena, flag->name);
 }
 
 static ll_status parse(ll_call *call, const ll_invocation *asked)

@@ -184,7 +184,7 @@ static bool awaits_value(ll_arena *arena, const ll_invocation *asked, const char
     const ll_flag *flag = ll_invocation_flag(arena, asked, word, 0);
     if (!ll_word_is_flag(word) || strchr(word, '='))
         return false;
-    return flag ? flag->value != NULL : ll_options_form(arena, word + strspn(word, "-")) != LL_FLAG_SWITCH;
+    return flag ? flag->value != NULL : ll_vllm_form(arena, word + strspn(word, "-")) != LL_FLAG_SWITCH;
 }
 
 static ll_status gather(offers *all, const ll_invocation *asked)

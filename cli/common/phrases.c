@@ -56,7 +56,7 @@ const char *ll_phrase_take(ll_arena *arena, const char *flag, const ll_strings *
     if (ll_equal(flag, "on"))
         count = topology_length(arena, words, first);
     else if (ll_matches_any(arena, flag, "runtime assume") && first + 1 < words->count &&
-             ll_release_spelled(arena, joined(arena, words, first, 2)))
+             ll_release_spelled(arena, joined(arena, words, first, 2)).version)
         count = 2;
     *at += count - 1;
     return joined(arena, words, first, count);

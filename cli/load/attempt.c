@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "probes/mint/launchers.h"
+#include "rules/engine/engine.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -100,7 +101,8 @@ void ll_launch_explain(ll_engine_job *job, ll_watch state, const ll_engine_run *
 static bool cache_is_given(const ll_engine_job *job)
 {
     const char *variable = ll_launchers[job->launch.server].cpu_cache_variable;
-    return job->options.kv_cache_bytes.known || job->options.blocks_override.known ||
+    ll_memory_asked asked = ll_engine_memory(&job->options);
+    return asked.cache_bytes.known || asked.cache_blocks.known ||
            (ll_job_is_on_cpu(job) && variable && ll_env(variable));
 }
 
@@ -143,7 +145,7 @@ ll_status ll_launch_excuse_short_context(ll_engine_job *job)
     const ll_context_option *asked = &job->options.context;
     uint64_t held = ll_or(job->launch.served.context, UINT64_MAX);
     const char *rival = NULL;
-    if (ll_servers[job->launch.server].holds == LL_HOLDS_POOL && asked->kind == LL_CONTEXT_GIVEN &&
+    if (ll_servers[job->launch.server].serves == LL_SERVES_POOL && asked->kind == LL_CONTEXT_GIVEN &&
         held < asked->tokens)
         LL_TRY(find_rival(&rival, job));
     if (rival)

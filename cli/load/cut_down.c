@@ -11,9 +11,9 @@
 #include "deploy/engine_flags.h"
 #include "probes/mint/executable.h"
 #include "probes/mint/weights.h"
+#include "rules/engine/vllm/vllm.h"
 #include "rules/rulebook.h"
 #include "rules/scope.h"
-#include "rules/serve.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -5,7 +5,6 @@
 #include "cli/common/print.h"
 #include "cli/mint/scope.h"
 #include "deploy/engine_flags.h"
-#include "deploy/server_command.h"
 #include "probes/log/log.h"
 #include "probes/mint/device.h"
 #include "probes/mint/launch_inputs.h"
@@ -106,7 +105,7 @@ ll_status ll_job_take_command(ll_engine_job *job, const ll_strings *words)
 static ll_status check_program(ll_arena *arena, const ll_strings *command)
 {
     const char *name = ll_path_name(command->items[0]);
-    if (ll_matches_any(arena, name, "vllm sglang llama-server python*"))
+    if (ll_command_may_start(name))
         return LL_OK;
     if (ll_matches_any(arena, name, "docker podman nerdctl kubectl"))
         return ll_fail(

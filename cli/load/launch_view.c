@@ -147,9 +147,9 @@ static ll_status check_command(const char **out, const ll_engine_job *job, const
     LL_TRY(ll_rulebook_get(&rulebook));
     ll_buffer_printf(&text, "$ loadline check --on %s --runtime sha256:%s --", ll_shell_word(arena, topology_of(job)),
                      ll_runtime_primary(&launch->runtime.digests)->hex);
-    ll_settings counting =
-        ll_settings_that_count(arena, &(ll_engine_build){rulebook->profiles, launch->server, launch->runtime.version},
-                               &(ll_strings){0}, &launch->env);
+    ll_settings counting = ll_settings_that_count(
+        arena, &(ll_engine_build){rulebook->profiles, launch->server, launch->runtime.version, NULL}, &(ll_strings){0},
+        &launch->env);
     LL_EACH (variable, counting)
         ll_buffer_printf(&text, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
     write_words(&text, command, &job->process.secrets);

@@ -46,7 +46,7 @@ static ll_status read_options(ll_options *out, const ll_call *call, const ll_pyt
             LL_PUSH(call->arena, variables, *entry);
     LL_EACH (assignment, given)
         LL_PUSH(call->arena, variables, *assignment);
-    return ll_engine_options(out, call->arena, &call->engine_flags, &variables, ".");
+    return ll_server_options(out, call->arena, LL_SERVER_VLLM, &call->engine_flags, &variables, ".");
 }
 
 static void print_identity(ll_buffer *out, const ll_answer *answer)

@@ -70,7 +70,7 @@ static void add_options(entries *list, ll_arena *arena, const ll_profiles *profi
 {
     ll_strings settings[2];
     ll_launch_settings(&settings[0], &settings[1], arena, profiles, options);
-    add(list, arena, SUBJECT, "engine", ll_server_names[options->server]);
+    add(list, arena, SUBJECT, "engine", ll_engines[options->server]->name);
     for (size_t i = 0; i < LL_COUNT(settings); i++)
         LL_EACH (setting, settings[i]) {
             int length = (int)strcspn(*setting, "=");

@@ -4,6 +4,7 @@
 #include "cli/common/print.h"
 #include "cli/views/cause.h"
 #include "cli/views/forecast.h"
+#include "rules/engine/vllm/vllm.h"
 
 #include <inttypes.h>
 
@@ -87,11 +88,11 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans)
     ll_warnings warnings = ll_plans_warnings(arena, plans);
     LL_EACH (warning, warnings)
         ll_print_item(out, warning == warnings.items ? "warning" : "", LL_VERDICT_COLUMN, warning->text);
-    ll_print_item(
-        out, "to start", LL_VERDICT_COLUMN,
-        ll_format(arena, "on %s%s:\n$ %s%s", ll_proposal_topology(arena, plans->devices.items, best), why_first(best),
-                  ll_proposal_joining(arena, plans, best).method == LL_JOIN_BY_RAY ? "ray start --head\n$ " : "",
-                  ll_proposal_command(arena, plans, best)));
+    const char *before = ll_proposal_joining(arena, plans, best).before;
+    ll_print_item(out, "to start", LL_VERDICT_COLUMN,
+                  ll_format(arena, "on %s%s:\n$ %s%s", ll_proposal_topology(arena, plans->devices.items, best),
+                            why_first(best), before ? ll_format(arena, "%s\n$ ", before) : "",
+                            ll_proposal_command(arena, plans, best)));
     const char *worker = ll_proposal_worker_command(arena, plans, best);
     if (worker)
         ll_print_item(out, "", LL_VERDICT_COLUMN, ll_format(arena, "%s\n$ %s", ll_other_hosts_text(worker), worker));

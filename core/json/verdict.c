@@ -59,7 +59,7 @@ static json_t *subject_json(ll_arena *arena, const ll_row *row)
     ll_maybe context = ll_row_context(row);
     ll_ratio share = row->utilization;
     return json_pack("{ss so so? so? s{so so so} so so so so sb so? so? so so}", "engine",
-                     ll_server_names[options->server], "checkpoint", checkpoint_json(arena, row), "runtime",
+                     ll_engines[options->server]->name, "checkpoint", checkpoint_json(arena, row), "runtime",
                      runtime_json(&row->runtime), "device", device_json(arena, row->device), "topology", "given",
                      ll_json_text(row->topology.device), "hosts", ll_json_integer(row->topology.hosts),
                      "devices_per_host", ll_json_integer(row->topology.per_host), "tp", ll_json_integer(row->split.tp),

@@ -9,6 +9,7 @@
 #include "receipts/canonical.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
+#include "rules/engine/release.h"
 #include "rules/rulebook.h"
 
 #include <string.h>
@@ -56,13 +57,13 @@ static ll_status check_claims(const ll_run_report *said, const ll_engine_run *ru
     if (said->topology)
         LL_TRY(check_capacity(&topology, run, arena));
     const char *server = ll_server_names[run->server];
-    if (!said->runtime || !ll_matches_any(arena, said->runtime, "vllm@* sglang@*"))
+    if (!said->runtime || !strchr(said->runtime, '@') || !ll_release_named(arena, said->runtime).version)
         return LL_OK;
     const char *version = strchr(said->runtime, '@') + 1;
     version += *version == 'v';
     /* A development build's version may say nothing of the release that it is closest to. */
     bool release = run->version && !strstr(run->version, "dev") && !strchr(run->version, '+');
-    if (!ll_starts_with(said->runtime, server) || (release && !ll_equal(version, run->version)))
+    if (ll_release_named(arena, said->runtime).server != run->server || (release && !ll_equal(version, run->version)))
         return ll_fail(LL_EUSAGE, "the log is of %s%s%s, not of --runtime %s", server, run->version ? " " : "",
                        run->version ? run->version : "", said->runtime);
     return LL_OK;

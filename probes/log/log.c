@@ -272,9 +272,9 @@ static void conclude(ll_log_start *start)
     if (pool && run->ranks.count && !ll_run_least(run, LL_FIGURE_KV_TOKENS).known)
         run->ranks.items[0].figures[LL_FIGURE_KV_TOKENS] = (ll_printed){true, {pool, pool}};
     ll_printed tokens = ll_run_least(run, LL_FIGURE_KV_TOKENS);
-    if (!run->context.known && ll_servers[run->server].holds == LL_HOLDS_CONTEXT && run->stage >= LL_STAGE_READY)
+    if (!run->context.known && ll_servers[run->server].serves == LL_SERVES_CONTEXT && run->stage >= LL_STAGE_READY)
         run->context = run->options.context;
-    if (run->context.known && ll_servers[run->server].holds == LL_HOLDS_POOL && tokens.known)
+    if (run->context.known && ll_servers[run->server].serves == LL_SERVES_POOL && tokens.known)
         run->context.value = ll_min(run->context.value, tokens.range.low);
     if (run->failure.kind && run->stage < LL_STAGE_READY)
         run->context = (ll_maybe){0};

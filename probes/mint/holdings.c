@@ -29,7 +29,7 @@ void ll_holdings_read(ll_launch *launch, ll_arena *arena, const ll_interview *in
     ll_maybe tokens = pool_tokens(launch, interview, run), context = lesser(interview->context, run->context);
     ll_rank_memories ranks = {0};
     ll_rank_memory whole = {.kv_tokens = tokens};
-    if (ll_servers[launch->server].holds == LL_HOLDS_POOL)
+    if (ll_servers[launch->server].serves == LL_SERVES_POOL)
         context = context.known && tokens.known ? lesser(context, tokens) : (ll_maybe){0};
     /* One rank's lines may come from two processes. */
     if (!ll_servers[launch->server].rankless && launch->tp * launch->pp * launch->dp == 1) {

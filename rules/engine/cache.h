@@ -7,7 +7,7 @@
 #ifndef LL_RULES_ENGINE_CACHE_H
 #define LL_RULES_ENGINE_CACHE_H
 
-#include "rules/engine/vllm/startup.h"
+#include "rules/engine/profile.h"
 
 /* How much of a request a layer keeps. */
 typedef enum {
@@ -64,9 +64,6 @@ typedef struct {
     uint64_t page_multiple;                    /* of a packed pool */
 } ll_cache;
 
-/* After the start-up steps. It adds what it finds against the start. */
-ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start);
-
 /* These set *undefined on an overflow. */
 uint64_t ll_cache_token_bytes(bool *undefined, const ll_cache *cache, size_t stage);
 uint64_t ll_cache_floor(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
@@ -76,11 +73,6 @@ uint64_t ll_cache_block_bytes(bool *undefined, const ll_cache *cache, size_t sta
 /* The longest context up to `most` whose `need`, the floor or the expected bytes, is within `room`; 0 if none is. */
 typedef uint64_t ll_cache_need(bool *undefined, const ll_cache *cache, size_t stage, uint64_t context);
 uint64_t ll_cache_longest(const ll_cache *cache, ll_cache_need *need, size_t stage, uint64_t room, uint64_t most);
-
-/* For cache_layout.c: fills in the widths. False if they are not modelled. */
-bool ll_cache__choose_elements(ll_cache *cache, const ll_startup *start);
-/* Likewise: fills in blocks, groups and batches once the layers are counted. */
-void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start);
 
 /* cache_packed.c. The last two need `group_layers`, which the first gives. */
 uint64_t ll_packed_group_layers(const ll_cache *cache);

@@ -151,7 +151,7 @@ static void check_experts(ll_cut_review *found, const ll_module *module)
     /* Nothing checks for a rank without experts, but some loaders fail on one. */
     if (split->expert_parallel && split->tp * split->dp > experts + found->model->redundant_experts)
         note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
-    if (split->expert_parallel && found->model->subject.options->eplb == LL_SWITCH_ON)
+    if (split->expert_parallel && found->model->balances_experts)
         require_even(found, "the number of experts that EPLB balances", experts + found->model->redundant_experts,
                      split->tp * split->dp, law_of(found, LL_LAW_SPLIT_BALANCED_EXPERTS).binds);
     if (ll_family_get(family, "experts-divide-by-world"))
@@ -214,7 +214,7 @@ static void check_shared_caches(ll_cut_review *found)
 {
     const ll_layer_shape *layers = found->model->shape->layers;
     for (uint64_t stage = 1; stage < found->split.pp; stage++) {
-        ll_layer_range range = ll_model_stage(found->model, found->split.pp, stage);
+        ll_layer_range range = found->model->stage(found->model, found->split.pp, stage);
         for (size_t layer = range.first; layer < range.end; layer++) {
             size_t source = layer;
             while (source > 0 && (layers[source].shares_cache || layers[source].mixer != layers[layer].mixer))

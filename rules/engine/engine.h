@@ -2,18 +2,17 @@
 #ifndef LL_RULES_ENGINE_ENGINE_H
 #define LL_RULES_ENGINE_ENGINE_H
 
-#include "receipts/manifest.h"
 #include "rules/common/cause.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
 #include "rules/engine/profile.h"
-#include "rules/model/census.h"
+#include "rules/model/checkpoint.h"
 
 /* Whose laws to apply. */
 typedef struct {
     enum {
         LL_LAWS_UNSPECIFIED, /* no runtime was given */
-        LL_LAWS_STOCK,   /* vllm@VERSION, an established source, or --assume: they bind if it is a profiled release */
+        LL_LAWS_STOCK,   /* ENGINE@VERSION, an established source, or --assume: they bind if it is a profiled release */
         LL_LAWS_CLAIMED, /* a recorded runtime that only says so: they advise */
     } kind;
     const char *version; /* as the runtime spells it, such as "0.19.0" or "0.1.dev1+g8d09804c8" */
@@ -21,7 +20,7 @@ typedef struct {
 
 /* All borrowed, and must outlive the engine. */
 typedef struct {
-    const ll_profiles *profiles;
+    const ll_profiles *profiles; /* the engine's own laws */
     const ll_census *census;
     const ll_config *config; /* with the overrides applied */
     const ll_quant *quant;
@@ -29,9 +28,10 @@ typedef struct {
     ll_law_source laws;
     ll_strings set_aside; /* the manifest's: weight files beside those of the census */
     ll_shards companions; /* likewise: the small files beside them */
-    bool installed;       /* the runtime is a recorded one, which may have plugins and other packages beside vLLM */
+    bool installed; /* the runtime is a recorded one, which may have plugins and other packages beside the engine */
     /* For a search over many topologies: no fixes are sought, and with no runtime the newest profile alone judges. */
     bool surveying;
+    const ll_profiles *shapes; /* for ll_shape_read, where the engine's own laws have none */
 } ll_engine_subject;
 
 typedef struct {
@@ -63,16 +63,45 @@ typedef struct {
     /* How many requests of the full context the ceiling leaves room for, on each replica. Also a bound. */
     ll_maybe request_ceiling;
 
-    const struct ll_trial *trial; /* behind the figures; NULL where placement is owed */
+    const struct ll_stage_figures *stages; /* for the forecast; NULL where placement is owed */
 } ll_assessment;
 
-typedef struct ll_engine ll_engine;
+/* The laws of one engine, made ready for one subject. */
+typedef struct {
+    ll_engine_subject subject;
+    void *own; /* from the row's `open` */
+} ll_engine;
 
-/* Does once what does not depend on the topology. The arena owns the result. */
+/* The options' engine must have laws. Does once what does not depend on the topology. The arena owns the result. */
 ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject);
 /* `split` has at least one rank. `device` may be NULL. The fold itself finds topology-has-no-ranks and too-few-devices.
  */
 ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                            const ll_split_sizes *split);
+
+/* What the options say of the memory that the engine takes. */
+typedef struct {
+    ll_ratio share;                     /* of a device; unset for the default */
+    ll_maybe cache_bytes, cache_blocks; /* a cache of a given size */
+} ll_memory_asked;
+
+/* All unset for an engine whose budget is not known. */
+ll_memory_asked ll_engine_memory(const ll_options *options);
+
+/* What leaving a flag out comes to, where that depends on the model, the device or the release. */
+typedef struct {
+    ll_settings certain;  /* each value is spelled as a launch records it */
+    ll_settings possible; /* by laws that only advise, or for want of any. A flag may have several */
+} ll_defaults;
+
+typedef struct {
+    const ll_contents *contents;
+    const ll_options *options;
+    const ll_device *device; /* or NULL */
+    ll_split_sizes split;
+    uint64_t ranks_per_host;
+    const ll_engine *engine; /* NULL where placement is owed */
+    bool binding;
+} ll_defaults_subject;
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "rules/engine/kind.h"
 #include "rules/engine/law_table.h"
 #include "rules/engine/version.h"
 
@@ -82,22 +83,22 @@ static bool suits_the_others(const ll_profiles *profiles, const ll_setting *sett
 
 bool ll_build_has_flag(ll_arena *arena, const ll_engine_build *build, const char *name)
 {
-    ll_engine_version version = ll_engine_version_read(arena, build->version);
-    size_t first = 0, last = ll_profiles_count(build->profiles) - 1;
-    ll_profile profile;
-    if (build->server != LL_SERVER_VLLM)
+    if (!build->laws)
         return true;
+    ll_engine_version version = ll_engine_version_read(arena, build->version);
+    size_t first = 0, last = ll_profiles_count(build->laws) - 1;
+    ll_profile profile;
     if (version.release) {
-        bool profiled = ll_profiles_find(&profile, build->profiles, version.release);
+        bool profiled = ll_profiles_find(&profile, build->laws, version.release);
         bool prerelease = strstr(build->version, "rc") || strstr(build->version, "dev");
-        size_t nearest = ll_profiles_nearest(build->profiles, version.release).index;
+        size_t nearest = ll_profiles_nearest(build->laws, version.release).index;
         /* A build between two releases may have the flags of either. */
         first = nearest - (profiled && prerelease && nearest);
         last = ll_min(nearest + !profiled, last);
     }
     bool has = true;
     for (size_t i = first; has && i <= last; i++)
-        has = ll_law_has(ll_profile_law(ll_profiles_at(build->profiles, i), LL_LAW_FLAGS), name);
+        has = ll_law_has(ll_profile_law(ll_profiles_at(build->laws, i), LL_LAW_FLAGS), name);
     return has;
 }
 
@@ -121,19 +122,23 @@ static bool is_worker(const ll_settings *flags)
 static const char *flag_values(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name)
 {
     return ll_law_get(
-        ll_profile_law_named(ll_profiles_newest(profiles), ll_format(arena, "inert.%s", ll_server_names[server])),
+        ll_profile_law_named(ll_profiles_newest(profiles), ll_format(arena, "inert.%s", ll_engines[server]->name)),
         name);
 }
 
-static const char *worker_values(const ll_profiles *profiles, ll_server server, const char *name)
+static const char *worker_values(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name)
 {
-    return server == LL_SERVER_VLLM ? ll_law_get(newest_law(profiles, LL_LAW_INERT_VLLM_WORKERS), name) : NULL;
+    const ll_engine_kind *kind = ll_engines[server];
+    return kind->flags.joining ? ll_law_get(ll_profile_law_named(ll_profiles_newest(profiles),
+                                                                 ll_format(arena, "inert.%s-workers", kind->name)),
+                                            name)
+                               : NULL;
 }
 
 bool ll_flag_is_inert(ll_arena *arena, const ll_engine_build *build, const ll_setting *flag, const ll_settings *flags)
 {
     const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
-    const char *values = is_worker(flags) ? worker_values(build->profiles, build->server, name) : NULL;
+    const char *values = is_worker(flags) ? worker_values(arena, build->profiles, build->server, name) : NULL;
     values = values ? values : flag_values(arena, build->profiles, build->server, name);
     bool valid = flag->name[strlen(name)] ? ll_equal(values, "json-object") : is_among(arena, values, flag->value);
     return valid && ll_build_has_flag(arena, build, name) && suits_the_others(build->profiles, flag, flags);
@@ -164,7 +169,7 @@ static const char *values_of(ll_arena *arena, const ll_profiles *profiles, ll_se
 {
     if (variable)
         return variable_values(profiles, name);
-    const char *values = worker_values(profiles, server, name);
+    const char *values = worker_values(arena, profiles, server, name);
     return values ? values : flag_values(arena, profiles, server, name);
 }
 
@@ -181,9 +186,9 @@ bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_se
     return values && !is_among(arena, values, ll_swap(arena, setting->value, '$', '_'));
 }
 
-bool ll_flag_lacks_number(const ll_profiles *profiles, const ll_setting *flag)
+bool ll_flag_lacks_number(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *flag)
 {
-    const char *values = ll_law_get(newest_law(profiles, LL_LAW_INERT_VLLM), flag->name);
+    const char *values = flag_values(arena, profiles, server, flag->name);
     return values && strstr(values, "..") && !ll_value_is_open(flag->value) && !ll_equal(flag->value, "None") &&
            flag->value[strspn(flag->value, DIGITS "+-_ ")];
 }

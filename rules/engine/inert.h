@@ -9,10 +9,11 @@
 typedef struct {
     const ll_profiles *profiles;
     ll_server server;
-    const char *version; /* as the runtime spells it; NULL where it could be any */
+    const char *version;     /* as the runtime spells it; NULL where it could be any */
+    const ll_profiles *laws; /* the engine's own; or NULL */
 } ll_engine_build;
 
-/* Whether every release that the build could be has this flag. Only vLLM's flags are known. */
+/* Whether every release that the build could be has this flag. Without laws, it is taken to. */
 bool ll_build_has_flag(ll_arena *arena, const ll_engine_build *build, const char *name);
 /* `flags` and `variables` are those beside it, by their long names. */
 bool ll_flag_is_inert(ll_arena *arena, const ll_engine_build *build, const ll_setting *flag, const ll_settings *flags);
@@ -24,8 +25,8 @@ bool ll_setting_may_be_inert(ll_arena *arena, const ll_profiles *profiles, ll_se
 /* Whether it is on those lists, and its value, taken letter by letter, is none of those that they allow. */
 bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *setting,
                              bool variable);
-/* Whether vLLM reads a whole number for this listed flag, and cannot read its value as one. */
-bool ll_flag_lacks_number(const ll_profiles *profiles, const ll_setting *flag);
+/* Whether the engine reads a whole number for this listed flag, and cannot read its value as one. */
+bool ll_flag_lacks_number(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *flag);
 /* Whether a value is left to a shell or a cluster, as "$PORT" is. It is taken to be a valid one. */
 bool ll_value_is_open(const char *value);
 

@@ -1,5 +1,5 @@
 /*
- * Inside placement: a checkpoint as the modules that vLLM builds from it.
+ * Inside placement: a checkpoint as the modules that an engine builds from it.
  *
  * A module is one weight with the scales and biases that are stored beside it, in all the layers where they look
  * alike. Each tensor is described by its extent along the weight's outputs and inputs, so one cut serves every format:
@@ -53,7 +53,7 @@ typedef struct {
     ll_matrix size;  /* in weights, however they are packed */
     ll_matrix block; /* the weights that share a scale; 0 is all of them */
     LL_LIST(ll_piece) pieces;
-    size_t allocation; /* the first module of those that vLLM joins with this one, which may be itself */
+    size_t allocation; /* the first module of those that the engine joins with this one, which may be itself */
 } ll_module;
 
 typedef LL_LIST(ll_module) ll_modules;
@@ -77,11 +77,21 @@ struct ll_model {
     bool gated_experts;
     bool loads_draft;
     bool whole_towers; /* --mm-encoder-tp-mode data, where the family takes it */
+    bool drafts;       /* the options ask for a draft model, of whatever kind */
+    bool text_only;
+    const json_t *input_limits; /* the most of each kind of input in a prompt; or NULL */
+    bool balances_experts;
     uint64_t redundant_experts;
+    uint64_t adapters, adapter_rank; /* of the LoRA slots; 0 where there are none */
     struct {
         uint64_t linear, experts; /* 0 where the weights stay as they are */
     } online_bits;
     ll_basis basis; /* the family's, and what the options add to it */
+
+    ll_layer_range (*stage)(const ll_model *model, uint64_t stages, uint64_t stage);
+    /* What a stage makes while loading, beside the checkpoint's tensors. */
+    ll_rank_bytes (*buffers)(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                             ll_layer_range layers);
 };
 
 /* A stored tensor group, and what the end of its name says that it is. */
@@ -103,7 +113,6 @@ bool ll_module_describe(ll_module *module, ll_arena *arena, const ll_model *mode
 ll_status ll_model_fill(ll_model *model, ll_arena *arena);
 
 /* model.c */
-ll_layer_range ll_model_stage(const ll_model *model, uint64_t stages, uint64_t stage);
 bool ll_module_is_expert(const ll_module *module);
 bool ll_module_is_quantizable(const ll_module *module);
 /* The bits that it is quantized to on the fly, or 0. */
@@ -111,10 +120,6 @@ uint64_t ll_module_online_bits(const ll_model *model, const ll_module *module);
 /* A count in the config of the vision tower, or 0. */
 uint64_t ll_model_vision_count(const ll_model *model, const char *key);
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower);
-
-/* buffers.c: what a stage makes while loading, beside the checkpoint's tensors. */
-ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
-                              ll_layer_range layers);
 
 /* cuts_advice.c: adds the causes and the doubts. */
 ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,

@@ -160,7 +160,7 @@ static ll_rank_bytes stage_bytes(tally *sum, const stage *on)
     bool *undefined = &sum->undefined;
     /* Some releases build only the first of several draft layers. */
     uint64_t draft_layers = ll_max(1, ll_config_draft_layers(model->subject.config));
-    ll_rank_bytes bytes = ll_load_buffers(undefined, model, sum->deployment, on->layers);
+    ll_rank_bytes bytes = model->buffers(undefined, model, sum->deployment, on->layers);
     bytes.weights_bytes = ll_add(undefined, bytes.weights_bytes, unplaced_share(sum, on));
     for (size_t i = 0; i < model->modules.count; i++) {
         const ll_module *module = &model->modules.items[i];
@@ -182,7 +182,7 @@ static void fill_stages(ll_placement *placement, tally *sum, bool heavy)
 {
     hold_modules(sum, heavy);
     for (size_t i = 0; i < placement->stage_count; i++) {
-        stage on = {ll_model_stage(sum->model, placement->stage_count, i), i == 0, i + 1 == placement->stage_count};
+        stage on = {sum->model->stage(sum->model, placement->stage_count, i), i == 0, i + 1 == placement->stage_count};
         placement->stages[i].light = stage_bytes(sum, &on);
         if (heavy)
             placement->stages[i].heavy = placement->stages[i].light;

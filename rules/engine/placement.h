@@ -1,7 +1,8 @@
-/* Where vLLM puts a checkpoint's tensors, and the splits that it cannot make. docs/placement.md has the laws. */
+/* Where an engine puts a checkpoint's tensors, and the splits that it cannot make. docs/placement.md has the laws. */
 #ifndef LL_RULES_ENGINE_PLACEMENT_H
 #define LL_RULES_ENGINE_PLACEMENT_H
 
+#include "rules/engine/cache.h"
 #include "rules/engine/engine.h"
 #include "rules/engine/shape.h"
 
@@ -39,11 +40,17 @@ typedef struct {
 
 typedef LL_LIST(ll_placement) ll_placements;
 
-/* *out is NULL where the architecture has no law. It borrows all that `subject` and `shape` point to. */
-ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
-                        ll_profile profile);
-/* The same for another release. It keeps `sorted`'s modules unless a law that made them differs there. */
-ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile);
+/* What an engine would start with on one topology. The model has the subject and the shape. */
+typedef struct ll_stage_figures {
+    const ll_model *model;
+    const ll_device *device;
+    ll_deployment deployment;
+    const ll_stage_bytes *bytes; /* for each pipeline stage */
+    ll_cache cache;
+    ll_maybe limit;      /* the longest context that the model allows */
+    bool reserves_block; /* one block of the pool holds no request */
+} ll_stage_figures;
+
 /* A sentence on the first tensor whose shape is not what the config says, or NULL. */
 const char *ll_model_contradiction(ll_arena *arena, const ll_model *model);
 /* Names what the figures leave out or guess: tensors that no law places, a separate draft model. */

@@ -1,13 +1,11 @@
 #include "rules/engine/release.h"
 
-#include "base/embedded.h"
 #include "base/punctuation.h"
 #include "base/text.h"
+#include "rules/engine/kind.h"
 
 #include <string.h>
 #include <strings.h>
-
-LL_EMBEDDED(ll_data_vllm_releases_txt);
 
 static void doubt(ll_lineage *lineage, ll_arena *arena, const char *reason)
 {
@@ -17,10 +15,12 @@ static void doubt(ll_lineage *lineage, ll_arena *arena, const char *reason)
 }
 
 /* Lines are "DIGEST RELEASE". Two releases can share their Python files, so the one that it claims goes first. */
-static const char *release_with(ll_arena *arena, const ll_digest *python_source, const char *claimed)
+static const char *release_with(ll_arena *arena, const ll_runtime_fact *fact)
 {
+    const ll_span *digests = ll_engines[fact->server]->source_digests;
+    const char *claimed = fact->version;
     const char *found = NULL, *version = claimed ? ll_copy(arena, claimed, strcspn(claimed, "+")) : NULL;
-    for (const char *at = ll_data_vllm_releases_txt.data; (at = strstr(at, python_source->hex));) {
+    for (const char *at = digests ? digests->data : ""; (at = strstr(at, fact->python_source.hex));) {
         at += LL_DIGEST_LENGTH + 1;
         if (!found || !ll_equal(found, version))
             found = ll_copy(arena, at, strcspn(at, "\r\n"));
@@ -38,13 +38,14 @@ static void settle(const char **held, ll_lineage *lineage, ll_arena *arena, cons
 
 void ll_lineage_add(ll_lineage *lineage, ll_arena *arena, const ll_runtime_fact *fact)
 {
+    lineage->server = fact->server;
     LL_EACH (overlay, fact->overlays)
         doubt(lineage, arena, *overlay);
     if (fact->source == LL_SOURCE_ESTABLISHED && fact->version)
         settle(&lineage->established, lineage, arena, fact->version);
     if (!ll_digest_is_set(&fact->python_source))
         return;
-    const char *release = release_with(arena, &fact->python_source, fact->version);
+    const char *release = release_with(arena, fact);
     if (release)
         settle(&lineage->matching, lineage, arena, release);
     else
@@ -60,23 +61,67 @@ const char *ll_lineage_release(const ll_lineage *lineage)
 
 const char *ll_lineage_text(ll_arena *arena, const ll_lineage *lineage)
 {
-    const char *kin = lineage->matching ? ll_format(arena, "its Python files are those of vllm %s", lineage->matching)
-                      : lineage->established
-                          ? ll_format(arena, "a trusted builder made it from vllm %s", lineage->established)
-                          : NULL;
+    const char *name = ll_engines[lineage->server]->name;
+    const char *kin =
+        lineage->matching      ? ll_format(arena, "its Python files are those of %s %s", name, lineage->matching)
+        : lineage->established ? ll_format(arena, "a trusted builder made it from %s %s", name, lineage->established)
+                               : NULL;
     if (!lineage->doubts.count)
         return kin;
     return ll_format(arena, "%s%sa release's laws only advise, because of %s", kin ? kin : "", kin ? ", but " : "",
                      ll_join(arena, &lineage->doubts, ", "));
 }
 
-const char *ll_release_spelled(ll_arena *arena, const char *text)
+ll_release ll_release_spelled(ll_arena *arena, const char *text)
 {
+    ll_release found = {0};
     text = ll_trim(arena, ll_text_as_typed(arena, text));
-    if (strncasecmp(text, "vllm", strlen("vllm")) == 0)
-        text += strlen("vllm") + strspn(text + strlen("vllm"), " @=:-_");
+    LL_EACH_ENGINE (server) {
+        size_t length = strlen(ll_engines[server]->name);
+        if (ll_engines[server]->assess && strncasecmp(text, ll_engines[server]->name, length) == 0) {
+            text += length + strspn(text + length, " @=:-_");
+            found.server = server;
+        }
+    }
     text += *text == 'v' || *text == 'V';
-    if (text[strspn(text, "0123456789.")] || !ll_matches_any(arena, text, "[0-9]*.*[0-9]") || strstr(text, ".."))
-        return NULL;
-    return ll_matches_any(arena, text, "*.*.*") ? text : ll_format(arena, "%s.0", text); /* as pip reads it */
+    if (!text[strspn(text, "0123456789.")] && ll_matches_any(arena, text, "[0-9]*.*[0-9]") && !strstr(text, ".."))
+        found.version =
+            ll_matches_any(arena, text, "*.*.*") ? text : ll_format(arena, "%s.0", text); /* as pip reads it */
+    return found;
+}
+
+/* A spelling that may be a name, such as v0.19.0, is none: where that name's record is missing, no gate may pass. */
+ll_release ll_release_named(ll_arena *arena, const char *text)
+{
+    ll_release spelled = ll_release_spelled(arena, text);
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        if ((!kind->assess && !kind->image.name) || strncasecmp(text, kind->name, strlen(kind->name)) != 0)
+            continue;
+        const char *rest = text + strlen(kind->name);
+        size_t sign = *rest == '@' ? 1 : ll_starts_with(rest, "==") ? 2 : 0;
+        if (*rest == ' ' || (sign && spelled.version))
+            return spelled;
+        if (sign && !strstr(rest, "sha256:"))
+            return (ll_release){server, rest + sign + (rest[sign] == 'v')};
+    }
+    return (ll_release){0};
+}
+
+ll_release ll_release_of_image(ll_arena *arena, const char *image)
+{
+    ll_strings path = ll_split(arena, image, "/");
+    /* A mirror keeps the publisher's name in front of the image's, or has the image right under its own host. */
+    const char *last = path.count ? path.items[path.count - 1] : "",
+               *publisher = path.count > 1 ? path.items[path.count - 2] : "";
+    bool bare = path.count == 1 || (path.count == 2 && (strpbrk(publisher, ".:") || ll_equal(publisher, "localhost")));
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        if (kind->image.name && ll_matches_any(arena, last, ll_format(arena, "%s:v[0-9]*.[0-9]*", kind->image.name)) &&
+            (ll_equal(publisher, kind->image.publisher) || (bare && kind->image.distinct))) {
+            const char *version = strchr(last, ':') + 2;
+            return (ll_release){server, ll_copy(arena, version, strcspn(version, "-@"))};
+        }
+    }
+    return (ll_release){0};
 }

@@ -158,7 +158,7 @@ static bool kernel_is_certain(const ll_rank_share *at)
     const ll_module *module = at->module;
     const ll_options *options = at->model->subject.options;
     /* Data parallelism and EPLB bring in kernels of their own, and so do MXFP4 experts that are stored one by one. */
-    if (!at->deployment->default_kernels || at->deployment->split.dp > 1 || options->eplb == LL_SWITCH_ON ||
+    if (!at->deployment->default_kernels || at->deployment->split.dp > 1 || at->model->balances_experts ||
         module->draft)
         return false;
     if (module->format != LL_FORMAT_NONE)

@@ -203,28 +203,15 @@ ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll
     return bytes;
 }
 
-static uint64_t flag_count(const ll_options *options, const char *name, uint64_t otherwise)
-{
-    const char *text = ll_settings_get(&options->other, name);
-    uint64_t count = 0;
-    return text && ll_parse_count(&count, text) == LL_OK ? count : otherwise;
-}
-
 uint64_t ll_shard_adapter_bytes(bool *undefined, const ll_model *model, const ll_module *module,
                                 const ll_deployment *deployment)
 {
-    enum {
-        USUAL_RANK = 16
-    };
-    const ll_options *options = model->subject.options;
-    const char *enabled = ll_settings_get(&options->other, "enable-lora");
     ll_role role = module->rule.role;
-    if (!enabled || ll_equal(enabled, "false") || module->tower || module->draft || role == LL_ROLE_WHOLE ||
-        role == LL_ROLE_TABLE || role == LL_ROLE_MAMBA_CONV)
+    if (!model->adapters || module->tower || module->draft || role == LL_ROLE_WHOLE || role == LL_ROLE_TABLE ||
+        role == LL_ROLE_MAMBA_CONV)
         return 0;
     ll_matrix cut = ll_rank_share_of(undefined, model, module, deployment).cut;
-    uint64_t rows =
-        ll_mul(undefined, flag_count(options, "max-loras", 1), flag_count(options, "max-lora-rank", USUAL_RANK));
+    uint64_t rows = ll_mul(undefined, model->adapters, model->adapter_rank);
     return ll_mul(undefined, ll_mul(undefined, rows, deployment->run_width),
                   ll_add(undefined, cut.outputs, cut.inputs));
 }

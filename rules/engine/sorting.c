@@ -43,15 +43,14 @@ static bool is_limited_to_none(const json_t *limits, const char *input)
 
 static bool tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *tower)
 {
-    const ll_options *options = model->subject.options;
     const char *listed = ll_law_get(*tower, "@inputs");
     if (!listed || !ll_family_get(&model->family, "optional-tower"))
         return false;
-    if (options->language_model_only == LL_SWITCH_ON)
+    if (model->text_only)
         return true;
     ll_strings inputs = ll_split(arena, listed, ",");
     LL_EACH (input, inputs)
-        if (!is_limited_to_none(options->limit_mm_per_prompt, *input))
+        if (!is_limited_to_none(model->input_limits, *input))
             return false;
     return true;
 }

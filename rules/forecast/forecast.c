@@ -1,7 +1,7 @@
 #include "rules/forecast/forecast.h"
 
-#include "rules/engine/vllm/law_table.h"
-#include "rules/engine/vllm/trial.h"
+#include "rules/engine/model.h"
+#include "rules/engine/vllm/vllm.h"
 #include "rules/forecast/learner.h"
 
 #include <math.h>
@@ -48,20 +48,20 @@ static void lower(ll_fits *fits, ll_fits other)
 }
 
 /* The override wins, since it replaces the count of blocks that either size would give. */
-static ll_maybe given_size(bool *undefined, const ll_trial *trial, size_t stage)
+static ll_maybe given_size(bool *undefined, const ll_stage_figures *stages, size_t stage)
 {
-    const ll_options *options = trial->start.subject->options;
-    if (options->blocks_override.known && trial->cache.modelled)
-        return ll_some(
-            ll_mul(undefined, options->blocks_override.value, ll_cache_block_bytes(undefined, &trial->cache, stage)));
-    return options->kv_cache_bytes.value ? options->kv_cache_bytes : (ll_maybe){0};
+    const ll_options *options = stages->model->subject.options;
+    if (ll_vllm_of(options)->blocks_override.known && stages->cache.modelled)
+        return ll_some(ll_mul(undefined, ll_vllm_of(options)->blocks_override.value,
+                              ll_cache_block_bytes(undefined, &stages->cache, stage)));
+    return ll_vllm_of(options)->kv_cache_bytes.value ? ll_vllm_of(options)->kv_cache_bytes : (ll_maybe){0};
 }
 
 /* As against a head of a layer or two, which the overhead allows for. */
 static bool drafts_with_whole_model(ll_arena *arena, const ll_options *options)
 {
-    const char *model = json_string_value(json_object_get(options->speculative_config, "model"));
-    const char *method = json_string_value(json_object_get(options->speculative_config, "method"));
+    const char *model = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "model"));
+    const char *method = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "method"));
     model = model ? model : ll_settings_get(&options->given, "spec-model");
     method = method ? method : ll_settings_get(&options->given, "spec-method");
     return model && !ll_matches_any(arena, ll_lower(arena, method ? method : model),
@@ -69,18 +69,19 @@ static bool drafts_with_whole_model(ll_arena *arena, const ll_options *options)
 }
 
 /* A given size need not fit in the budget, but it must in the device, beside the graphs too. */
-static ll_guess room_of(const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage, bool given)
+static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage,
+                        bool given)
 {
     ll_workload work = ll_workload_of(laws, forecaster->experts, stage);
     double utilization = given ? 1 : (double)laws->utilization.numerator / (double)laws->utilization.denominator;
-    double weights = ll_gib((double)laws->trial->placement.stages[stage].heavy.weights_bytes);
+    double weights = ll_gib((double)laws->stages->bytes[stage].heavy.weights_bytes);
     if (given) {
         ll_overhead overhead = ll_overhead_of(&work, LL_START_FIRST, 0);
         work.surcharge += ll_overhead_before(&work) + (overhead.graphs_charged ? 0 : overhead.gib[LL_USE_GRAPHS]);
     }
     ll_room room =
         ll_learner_room(&forecaster->learner, &work, utilization, weights, laws->binding ? 0 : ADVISORY_WEIGHTS_ERROR);
-    if (drafts_with_whole_model(laws->trial->start.arena, laws->trial->start.subject->options))
+    if (drafts_with_whole_model(arena, laws->stages->model->subject.options))
         room.low -= weights; /* its size was not read, and all that is sure is that it is the smaller of the two */
     return (ll_guess){bytes_of(room.low), bytes_of(room.mid), bytes_of(room.high)};
 }
@@ -95,17 +96,17 @@ static uint64_t tokens_in(uint64_t room, uint64_t request, uint64_t context)
     return (uint64_t)fmin((double)room / (double)ll_max(request, 1) * (double)context, MOST);
 }
 
-static void weigh_requests(ll_forecast *out, bool *undefined, const ll_trial *trial, size_t stage, ll_guess room,
-                           uint64_t requests)
+static void weigh_requests(ll_forecast *out, bool *undefined, const ll_stage_figures *stages, size_t stage,
+                           ll_guess room, uint64_t requests)
 {
-    const ll_startup *start = &trial->start;
-    const ll_cache *cache = &trial->cache;
-    if (ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_NULL_BLOCK))) {
+    const ll_deployment *start = &stages->deployment;
+    const ll_cache *cache = &stages->cache;
+    if (stages->reserves_block) {
         uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
         room = (ll_guess){less(room.low, block), less(room.mid, block), less(room.high, block)};
     }
     uint64_t request = ll_cache_expected(undefined, cache, stage, start->context);
-    bool fitted = start->subject->options->context.kind == LL_CONTEXT_FITTED, beyond = false;
+    bool fitted = stages->model->subject.options->context.kind == LL_CONTEXT_FITTED, beyond = false;
     uint64_t need = ll_mul(&beyond, fitted ? ll_cache_expected(undefined, cache, stage, 1) : request, requests);
     lower(&out->fits, beyond ? LL_FITS_UNLIKELY : fits_in(room, ll_max(need, 1)));
 
@@ -118,11 +119,11 @@ static void weigh_requests(ll_forecast *out, bool *undefined, const ll_trial *tr
                           ll_cache_longest(cache, ll_cache_expected, stage, room.high, longest->high)};
 }
 
-static void weigh_stage(ll_forecast *out, bool *undefined, const ll_forecaster *forecaster, const ll_assessment *laws,
-                        size_t stage, uint64_t requests)
+static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, const ll_forecaster *forecaster,
+                        const ll_assessment *laws, size_t stage, uint64_t requests)
 {
-    ll_maybe given = given_size(undefined, laws->trial, stage);
-    ll_guess room = room_of(forecaster, laws, stage, given.known);
+    ll_maybe given = given_size(undefined, laws->stages, stage);
+    ll_guess room = room_of(arena, forecaster, laws, stage, given.known);
     if (given.known) {
         lower(&out->fits, fits_in(room, given.value));
         room = (ll_guess){given.value, given.value, given.value};
@@ -132,7 +133,7 @@ static void weigh_stage(ll_forecast *out, bool *undefined, const ll_forecaster *
         out->given = given.known;
     }
     if (out->in_tokens)
-        weigh_requests(out, undefined, laws->trial, stage, room, requests);
+        weigh_requests(out, undefined, laws->stages, stage, room, requests);
     else
         lower(&out->fits, room.high ? LL_FITS_UNSURE : LL_FITS_UNLIKELY);
 }
@@ -158,15 +159,16 @@ static void count_runs(ll_forecast *out, ll_arena *arena, const ll_learner *lear
             LL_PUSH(arena, out->unseen, unseen[i]);
 }
 
-static void find_alike(ll_told_runs *out, ll_arena *arena, const ll_told_runs *all, const ll_startup *start,
+static void find_alike(ll_told_runs *out, ll_arena *arena, const ll_told_runs *all, const ll_stage_figures *stages,
                        bool failed)
 {
+    const ll_deployment *start = &stages->deployment;
     LL_EACH (told, *all) {
         const ll_engine_run *run = told->run;
         const ll_run_options *said = &run->options;
         bool ended = failed ? run->failure.kind && run->failure.blame != LL_BLAME_ENVIRONMENT
                             : !run->failure.kind && run->stage >= LL_STAGE_READY;
-        if (ended && told->device && ll_equal(told->device->name, start->device->name) &&
+        if (ended && told->device && ll_equal(told->device->name, stages->device->name) &&
             ll_or(said->tp, 1) == start->split.tp && ll_or(said->pp, 1) == start->split.pp &&
             ll_or(said->dp, 1) == start->split.dp && ll_or(said->context, start->context) == start->context)
             LL_PUSH(arena, *out, *told);
@@ -175,8 +177,8 @@ static void find_alike(ll_told_runs *out, ll_arena *arena, const ll_told_runs *a
 
 static bool can_forecast(const ll_assessment *laws)
 {
-    if (!laws->trial || !laws->ranks.count || !laws->trial->start.device->capacity.high ||
-        !ll_startup_capability(&laws->trial->start))
+    if (!laws->stages || !laws->ranks.count || !laws->stages->device->capacity.high ||
+        !laws->stages->deployment.capability || !ll_engines[laws->stages->model->subject.options->server]->is_forecast)
         return false;
     LL_EACH (cause, laws->causes)
         if (cause->code != LL_CONTEXT_EXCEEDS_CAPACITY)
@@ -190,21 +192,21 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
     *out = (ll_forecast){0};
     if (!can_forecast(laws))
         return LL_OK;
-    const ll_startup *start = &laws->trial->start;
-    uint64_t limit = ll_or(start->limit, UINT32_MAX);
+    const ll_deployment *start = &laws->stages->deployment;
+    uint64_t limit = ll_or(laws->stages->limit, UINT32_MAX);
     bool undefined = false;
     *out = (ll_forecast){.made = true,
                          .deviceless = forecaster->own.deviceless,
                          .fits = laws->causes.count ? LL_FITS_UNLIKELY : LL_FITS_LIKELY,
-                         .in_tokens = laws->trial->cache.modelled,
+                         .in_tokens = laws->stages->cache.modelled,
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
                          .longest_context = {limit, limit, limit}};
     for (size_t stage = 0; stage < start->split.pp; stage++)
-        weigh_stage(out, &undefined, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
+        weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
     ll_workload work = ll_workload_of(laws, forecaster->experts, 0);
     count_runs(out, arena, &forecaster->learner, &work);
-    find_alike(&out->alike, arena, &forecaster->own.told, start, true);
-    find_alike(&out->alike, arena, &forecaster->own.told, start, false);
+    find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, true);
+    find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, false);
     if (undefined) /* what only advises must not turn a verdict into an error */
         *out = (ll_forecast){0};
     return ll_arena_status(arena);

@@ -4,6 +4,7 @@
 #include "receipts/run_report.h"
 #include "rules/common/host.h"
 #include "rules/engine/version.h"
+#include "rules/engine/vllm/vllm.h"
 
 #include <math.h>
 #include <string.h>
@@ -54,8 +55,8 @@ static bool place(ll_sample *run, reader *in, const ll_options *given, const cha
 {
     const ll_contents *contents = in->grounds->contents;
     ll_options *options = ll_arena_alloc(in->arena, 1, sizeof *options);
-    if (!options || in->of_this_model == MOST_OF_THIS_MODEL || given->kv_cache_bytes.value ||
-        given->blocks_override.known || ll_max(split.tp, ll_max(split.pp, split.dp)) > LL_MOST_RANKS ||
+    if (!options || in->of_this_model == MOST_OF_THIS_MODEL || ll_engine_memory(given).cache_bytes.value ||
+        ll_engine_memory(given).cache_blocks.known || ll_max(split.tp, ll_max(split.pp, split.dp)) > LL_MOST_RANKS ||
         !ll_split_ranks(&split) || ll_split_ranks(&split) > LL_MOST_RANKS)
         return false;
     *options = *given;
@@ -99,7 +100,7 @@ static const ll_device *device_of_launch(const reader *in, const ll_launch_devic
 
 static bool options_of_launch(ll_options *out, ll_arena *arena, const ll_launch *launch)
 {
-    *out = (ll_options){0};
+    *out = (ll_options){.server = launch->server};
     LL_EACH (flag, launch->flags) {
         const char *value = strchr(*flag, '=');
         if (!value || ll_options_set(out, arena, ll_copy(arena, *flag, (size_t)(value - *flag)), value + 1) != LL_OK)
@@ -133,7 +134,7 @@ static void read_launch(reader *in, const ll_launch *launch)
 {
     const ll_launch_device *ran = launch->devices.items;
     ll_options options;
-    if (launch->form != LL_LAUNCH_SERVED || launch->server != LL_SERVER_VLLM || !launch->runtime.version ||
+    if (launch->form != LL_LAUNCH_SERVED || !ll_engines[launch->server]->is_forecast || !launch->runtime.version ||
         !launch->devices.count || !ll_equal(ran->vendor, LL_VENDOR_NVIDIA) ||
         !options_of_launch(&options, in->arena, launch))
         return;
@@ -204,18 +205,19 @@ static bool names_checkpoint(const ll_run_report *report, const ll_checkpoint *c
     return length == own_length && strncasecmp(last, own, length) == 0;
 }
 
-static ll_options options_of_report(const ll_engine_run *run)
+static ll_options options_of_report(ll_vllm_options *own, const ll_engine_run *run)
 {
     const ll_run_options *said = &run->options;
     uint64_t context = ll_or(run->context, ll_or(said->context, 0));
+    *own = (ll_vllm_options){.utilization = said->utilization,
+                             .kv_cache_bytes = said->kv_bytes,
+                             .max_num_seqs = said->sequences,
+                             .max_num_batched_tokens = said->batched_tokens,
+                             .enforce_eager = ll_or(said->eager, 0) ? LL_SWITCH_ON : LL_SWITCH_UNSET};
     return (ll_options){.dtype = ll_equal(said->dtype, "float32") ? LL_RUN_FLOAT32 : LL_RUN_AUTO,
                         .quantization = ll_equal(said->quantization, "fp8") ? "fp8" : NULL,
-                        .utilization = said->utilization,
                         .context = {context ? LL_CONTEXT_GIVEN : LL_CONTEXT_DEFAULT, context},
-                        .kv_cache_bytes = said->kv_bytes,
-                        .max_num_seqs = said->sequences,
-                        .max_num_batched_tokens = said->batched_tokens,
-                        .enforce_eager = ll_or(said->eager, 0) ? LL_SWITCH_ON : LL_SWITCH_UNSET};
+                        .own = own};
 }
 
 static void read_report(reader *in, const ll_run_report *report, const ll_digest *record)
@@ -223,8 +225,9 @@ static void read_report(reader *in, const ll_run_report *report, const ll_digest
     const ll_engine_run *log = &report->run;
     const ll_run_options *said = &log->options;
     const char *version = log->version;
-    if (!version && report->runtime && ll_starts_with(report->runtime, "vllm@"))
-        version = report->runtime + strlen("vllm@");
+    const char *stock = ll_format(in->arena, "%s@", ll_server_names[log->server]);
+    if (!version && report->runtime && ll_starts_with(report->runtime, stock))
+        version = report->runtime + strlen(stock);
     ll_split_sizes split = {ll_or(said->tp, 1), ll_or(said->pp, 1), ll_or(said->dp, 1), 1,
                             ll_or(said->expert_parallel, 0) != 0};
     ll_sample run = unread_sample();
@@ -243,14 +246,17 @@ static void read_report(reader *in, const ll_run_report *report, const ll_digest
     /* A log does not print all of a speculative config, so such a run cannot be placed. */
     bool of_checkpoint =
         run.kv > 0 && !ll_or(said->speculative, 0) && names_checkpoint(report, in->grounds->checkpoint);
-    if (log->server == LL_SERVER_VLLM && names_checkpoint(report, in->grounds->checkpoint))
+    if (ll_engines[log->server]->is_forecast && names_checkpoint(report, in->grounds->checkpoint))
         LL_PUSH(in->arena, in->out->told, (ll_told_run){log, device, *record});
-    if (log->server != LL_SERVER_VLLM || !version)
+    if (!ll_engines[log->server]->is_forecast || !version)
         return;
     in->out->deviceless += of_checkpoint && !device && !report->topology && !log->device;
     if (!device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
         return;
-    ll_options options = options_of_report(log);
+    ll_vllm_options *own = ll_arena_alloc(in->arena, 1, sizeof *own);
+    if (!own)
+        return;
+    ll_options options = options_of_report(own, log);
     if (of_checkpoint && place(&run, in, &options, version, device, split) &&
         !(fabs(weights - run.weights) > SAME_WEIGHTS * run.weights)) {
         run.outside_torch = NAN; /* it is within the cache's figure */

@@ -1,7 +1,7 @@
 #include "rules/forecast/workload.h"
 
 #include "rules/engine/model.h"
-#include "rules/engine/vllm/trial.h"
+#include "rules/engine/vllm/vllm.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -72,10 +72,10 @@ static void read_modules(ll_widths *widths, const ll_model *model)
         read_images(widths, model);
 }
 
-static ll_widths widths_of(const ll_trial *trial, const ll_experts *experts)
+static ll_widths widths_of(const ll_stage_figures *stages, const ll_experts *experts)
 {
-    const ll_shape *shape = trial->start.shape;
-    ll_widths widths = {.name = trial->start.subject->census->layout->digest.hex,
+    const ll_shape *shape = stages->model->shape;
+    ll_widths widths = {.name = stages->model->subject.census->layout->digest.hex,
                         .family = shape->architecture,
                         .hidden = (double)shape->hidden,
                         .vocabulary = (double)shape->vocabulary,
@@ -83,11 +83,11 @@ static ll_widths widths_of(const ll_trial *trial, const ll_experts *experts)
                         .expert_hidden = (double)experts->hidden,
                         .expert_width = (double)experts->width,
                         .indexer = shape->indexer.topk > 0};
-    if (trial->start.latent_cache)
+    if (!stages->deployment.whole_heads)
         widths.latent_row = (double)shape->heads * ((double)shape->mla.nope + (double)shape->mla.value);
     for (size_t i = 0; i < shape->layer_count; i++)
         widths.recurrent |= ll_mixer_recurs(shape->layers[i].mixer);
-    read_modules(&widths, trial->model);
+    read_modules(&widths, stages->model);
     return widths;
 }
 
@@ -121,9 +121,9 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
     for (size_t i = 0; i < LL_COUNT(oddities); i++)
         if (gives(options, oddities[i].flag))
             add_oddity(work, oddities[i].shown, oddities[i].surcharge, oddities[i].doubt);
-    if (laws->trial->model->pools)
+    if (laws->stages->model->pools)
         add_oddity(work, "pooling", 0, 0.7);
-    if (options->speculative_config)
+    if (ll_vllm_of(options)->speculative_config)
         add_oddity(work, "speculative decoding", 0.7, 0.7);
     if (work->split.dp > 1 && work->model.active_experts > 0)
         add_oddity(work, "experts under data parallelism", 0.5, 1);
@@ -137,27 +137,28 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
 
 ll_workload ll_workload_of(const ll_assessment *laws, const ll_experts *experts, size_t stage)
 {
-    const ll_startup *start = &laws->trial->start;
-    const ll_options *options = start->subject->options;
-    const char *version = start->subject->laws.version;
+    const ll_deployment *start = &laws->stages->deployment;
+    const ll_model *model = laws->stages->model;
+    const ll_options *options = model->subject.options;
+    const char *version = model->subject.laws.version;
     const char *graph = ll_settings_get(&options->given, "max-cudagraph-capture-size");
-    ll_layer_range layers = ll_model_stage(laws->trial->model, start->split.pp, stage);
-    bool sized = options->kv_cache_bytes.value || options->blocks_override.known;
+    ll_layer_range layers = model->stage(model, start->split.pp, stage);
+    bool sized = ll_vllm_of(options)->kv_cache_bytes.value || ll_vllm_of(options)->blocks_override.known;
     ll_workload work = {
-        .model = widths_of(laws->trial, experts),
+        .model = widths_of(laws->stages, experts),
         .method = start->method,
         .release = ll_release_number(laws->release),
         .patched = version && !ll_equal(version + (*version == 'v'), laws->release),
-        .device = start->device,
+        .device = laws->stages->device,
         .split = start->split,
         .first_stage = stage == 0,
         .last_stage = stage + 1 == start->split.pp,
         .layers = (double)(layers.end - layers.first),
-        .element_bytes = (double)ll_run_dtype_width(start->dtype),
+        .element_bytes = (double)start->run_width,
         .batch = (double)start->batched_tokens,
         .sequences = (double)ll_min(start->sequences, start->batched_tokens),
         .context = (double)start->context,
-        .eager = options->enforce_eager == LL_SWITCH_ON,
+        .eager = ll_vllm_of(options)->enforce_eager == LL_SWITCH_ON,
         .largest_graph = graph ? (double)strtoul(graph, NULL, 10) : 0,
         .new_runner = switch_of(&options->env, "VLLM_USE_V2_MODEL_RUNNER"),
         .graph_estimate = switch_of(&options->env, "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS"),

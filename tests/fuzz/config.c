@@ -9,6 +9,7 @@
  *     {"quantization": ...}                    the quantization's side file
  */
 #include "base/text.h"
+#include "rules/engine/command.h"
 #include "rules/forecast/forecast.h"
 #include "rules/rulebook.h"
 #include "tests/fuzz/support/target.h"

@@ -73,11 +73,11 @@ static void read_command(ll_arena *arena, const ll_strings *words)
     if (ll_rulebook_get(&rulebook) || ll_pasted_read(&request, arena, words) ||
         ll_request_options(&options, arena, &request) || ll_split_resolve(&split, &options, 8))
         return;
-    if (options.utilization.numerator > options.utilization.denominator)
+    if (ll_engine_memory(&options).share.numerator > ll_engine_memory(&options).share.denominator)
         abort();
     ll_launch_settings(&kept_flags, &kept_env, arena, rulebook->profiles, &options);
-    ll_serve_command(arena, rulebook->profiles, &(ll_checkpoint){.name = "m"}, &options, &split,
-                     ll_joining_choose(arena, rulebook->profiles, &options, &split, 1, NULL));
+    ll_serve_command(arena, rulebook, &(ll_checkpoint){.name = "m"}, &options, &split,
+                     ll_joining_choose(arena, rulebook, &options, &split, 1, NULL));
 }
 
 void ll_fuzz(ll_arena *arena, ll_span input)

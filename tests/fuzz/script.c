@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "deploy/env_file.h"
-#include "deploy/script_programs.h"
 #include "deploy/script_words.h"
+#include "rules/engine/command.h"
 #include "tests/fuzz/support/sandbox.h"
 
 /* Whatever is quoted for a shell is read back as one word. */
@@ -39,7 +39,7 @@ void ll_fuzz(ll_arena *arena, ll_span input)
                          &(ll_strings){(const char *[]){"sh", "-c", text, "sh", "one", "t w o"}, 6, 0}) != LL_OK)
         return;
     LL_EACH (start, script.starts) {
-        if (!ll_program_is_engine(arena, &start->words))
+        if (!ll_command_starts_at(NULL, &start->words, 0))
             abort();
         LL_EACH (word, start->words)
             if (ll_require_known(&unknowns, *word) == LL_OK && !ll_equal(ll_holes_spelled(&unknowns, *word), *word))

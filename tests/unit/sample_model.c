@@ -1,6 +1,7 @@
 #include "tests/unit/sample_model.h"
 
 #include "rules/engine/model.h"
+#include "rules/engine/vllm/trial.h"
 #include "rules/rulebook.h"
 
 #include <inttypes.h>
@@ -203,7 +204,7 @@ uint64_t sample_stage_floor(sample *model, uint64_t tp, uint64_t pp, uint64_t st
 {
     uint64_t floor = sample_place(model, tp, pp).stages[stage].heavy.floor_bytes;
     bool undefined = false;
-    ll_layer_range layers = ll_model_stage(model->model, pp, stage);
+    ll_layer_range layers = model->model->stage(model->model, pp, stage);
     return floor - ll_load_buffers(&undefined, model->model, &model->deployment, layers).floor_bytes;
 }
 

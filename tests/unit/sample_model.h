@@ -2,6 +2,7 @@
 #ifndef LL_TESTS_SAMPLE_MODEL_H
 #define LL_TESTS_SAMPLE_MODEL_H
 
+#include "rules/engine/command.h"
 #include "rules/engine/placement.h"
 #include "tests/unit/support.h"
 

@@ -4,6 +4,7 @@
 
 #include "rules/engine/engine.h"
 #include "rules/engine/shape.h"
+#include "rules/engine/vllm/startup.h"
 #include "tests/unit/support.h"
 
 /* JSON written with single quotes, so that it reads well in C. */

@@ -103,16 +103,17 @@ DEFINE_TEST(a_value_in_several_words_leaves_the_model_alone)
     }
     ll_strings releases = ll_split(arena, "vllm 0.19,v0.19.0,vllm==0.19.0,vLLM-v0.19.0,vllm@0.19", ",");
     LL_EACH (release, releases)
-        assert_string_equal(ll_release_spelled(arena, *release), "0.19.0");
-    assert_null(ll_release_spelled(arena, "vllm@0.19.1rc1"));
-    assert_null(ll_release_spelled(arena, "v2"));
+        assert_string_equal(ll_release_spelled(arena, *release).version, "0.19.0");
+    assert_null(ll_release_spelled(arena, "vllm@0.19.1rc1").version);
+    assert_null(ll_release_spelled(arena, "v2").version);
 }
 
 static ll_status parse(ll_options *out, const char *command)
 {
     ll_settings flags = {0};
-    LL_TRY(ll_engine_flags_from_command(&flags, arena, &(ll_strings){&command, 1, 1}));
-    return ll_engine_options(out, arena, &flags, &(ll_strings){0}, ".");
+    ll_server server;
+    LL_TRY(ll_server_command_read(&server, &flags, arena, &(ll_strings){&command, 1, 1}));
+    return ll_server_options(out, arena, server, &flags, &(ll_strings){0}, ".");
 }
 
 static ll_options options(const char *flags)
@@ -129,7 +130,8 @@ DEFINE_TEST(lower_case_suffixes_are_decimal_and_upper_case_binary)
     assert_int_equal(options("--max-model-len 32K").context.tokens, 32768);
     assert_int_equal(options("--max_model_len=25.6k").context.tokens, 25600);
     assert_int_equal(options("--max-model-len -1").context.kind, LL_CONTEXT_FITTED);
-    assert_int_equal(options("--kv-cache-memory 2G").kv_cache_bytes.value, 2 * LL_GIB);
+    ll_options sized = options("--kv-cache-memory 2G");
+    assert_int_equal(ll_vllm_of(&sized)->kv_cache_bytes.value, 2 * LL_GIB);
     assert_fails(parse(&parsed, "vllm serve --max-model-len 1.5K"), LL_EUSAGE, "lower-case");
     assert_fails(parse(&parsed, "vllm serve --gpu-memory-utilization 90"), LL_EUSAGE, "at most 1");
     assert_fails(parse(&parsed, "vllm serve -tp"), LL_EUSAGE, "needs a value");
@@ -184,8 +186,8 @@ DEFINE_TEST(short_negated_abbreviated_and_dotted_flags_mean_what_vllm_means)
         options("--trust-remote-code org/model -tp 2 --tensor-parallel 4 -pp=3 --no-enable-prefix-caching "
                 "--served-model-name a b --hf-overrides.text_config.hidden_size 8 --hf-overrides.name x -O3");
     assert_string_equal(parsed.model, "org/model");
-    assert_true(parsed.tp.value == 4 && parsed.pp.value == 3 && parsed.prefix_caching == LL_SWITCH_OFF);
-    assert_string_equal(ll_settings_get(&parsed.other, "served-model-name"), "a b");
+    assert_true(parsed.tp.value == 4 && parsed.pp.value == 3 && ll_vllm_of(&parsed)->prefix_caching == LL_SWITCH_OFF);
+    assert_string_equal(ll_settings_get(&parsed.given, "served-model-name"), "a b");
     assert_int_equal(
         json_integer_value(json_object_get(json_object_get(parsed.hf_overrides, "text_config"), "hidden_size")), 8);
     assert_string_equal(json_string_value(json_object_get(parsed.hf_overrides, "name")), "x");
@@ -197,11 +199,11 @@ DEFINE_TEST(a_pasted_command_is_split_as_a_shell_would)
     assert_ok(parse(&parsed, "A=1 B='x y' nohup /opt/bin/vllm serve \"my model\" \\\r\n  --hf-overrides '{\"a\": 1}' "
                              "\\\n -tp 2 > log 2>&1 &"));
     assert_string_equal(parsed.model, "my model");
-    assert_true(parsed.tp.value == 2 && json_object_size(parsed.hf_overrides) == 1 && !parsed.other.count);
+    assert_true(parsed.tp.value == 2 && json_object_size(parsed.hf_overrides) == 1 && parsed.given.count == 3);
     assert_ok(parse(&parsed, "python3 -m vllm.entrypoints.openai.api_server --model org/model"));
     assert_string_equal(parsed.model, "org/model");
     assert_fails(parse(&parsed, "vllm serve 'org/model"), LL_EUSAGE, "never closed");
-    assert_fails(parse(&parsed, "sglang serve org/model"), LL_EUSAGE, "vllm serve MODEL");
+    assert_fails(parse(&parsed, "ollama serve org/model"), LL_EUSAGE, "vllm serve MODEL");
 }
 
 DEFINE_TEST(tp_is_the_device_count_only_without_parallel_flags)

@@ -1,8 +1,9 @@
 /* Tries one topology, and decides which of the laws' findings refuse and which only warn. */
 #include "rules/engine/vllm/choice.h"
+#include "rules/engine/vllm/law_table.h"
 
 /* Why a finding cannot refuse even in its own release, or NULL. */
-static const char *doubt_about(const ll_engine *engine, const ll_startup *start, const ll_obstacle *obstacle)
+static const char *doubt_about(const ll_vllm_laws *engine, const ll_startup *start, const ll_obstacle *obstacle)
 {
     ll_cause_code code = obstacle->cause.code;
     bool rests_on_device = obstacle->scope >= LL_SCOPE_WEIGHTS ||
@@ -23,7 +24,7 @@ static bool implies(ll_cause_code found, ll_cause_code code)
     return found == code || (found == LL_WEIGHTS_EXCEED_CAPACITY && code == LL_CONTEXT_EXCEEDS_CAPACITY);
 }
 
-static bool refuses_with(const ll_engine *engine, const ll_trial *trial, ll_cause_code code)
+static bool refuses_with(const ll_vllm_laws *engine, const ll_trial *trial, ll_cause_code code)
 {
     LL_EACH (obstacle, trial->start.obstacles)
         if (implies(obstacle->cause.code, code) && !doubt_about(engine, &trial->start, obstacle))
@@ -32,18 +33,18 @@ static bool refuses_with(const ll_engine *engine, const ll_trial *trial, ll_caus
 }
 
 /* Gives a doubt to each finding that some other release does not share. */
-static ll_status compare_releases(const char **doubts, ll_engine *engine, const ll_startup *start)
+static ll_status compare_releases(const char **doubts, ll_vllm_laws *engine, const ll_startup *start)
 {
     size_t open = 0;
     for (size_t i = 0; i < start->obstacles.count; i++)
         open += !doubts[i];
     for (size_t index = start->profile.index; index-- > 0 && open;) {
         ll_profile profile = ll_profiles_at(engine->profiles, index);
-        if (!ll_engine_registers(engine, profile))
+        if (!ll_vllm_registers(engine, profile))
             continue;
         const ll_release_model *other = NULL;
         ll_trial trial = {0};
-        LL_TRY(ll_engine_candidate(&other, engine, index));
+        LL_TRY(ll_vllm_candidate(&other, engine, index));
         if (other->model)
             LL_TRY(ll_trial_run(&trial, start->arena, other, start->device, start->split));
         for (size_t i = 0; i < start->obstacles.count; i++) {
@@ -57,7 +58,7 @@ static ll_status compare_releases(const char **doubts, ll_engine *engine, const 
     return LL_OK;
 }
 
-static ll_status add_cause(ll_assessment *out, ll_arena *arena, const ll_engine *engine, const ll_obstacle *obstacle)
+static ll_status add_cause(ll_assessment *out, ll_arena *arena, const ll_vllm_laws *engine, const ll_obstacle *obstacle)
 {
     const ll_cause *cause = &obstacle->cause;
     if (obstacle->scope < LL_SCOPE_WEIGHTS)
@@ -66,7 +67,7 @@ static ll_status add_cause(ll_assessment *out, ll_arena *arena, const ll_engine 
                               &engine->subject.census->layout->digest, cause->text, cause->fix);
 }
 
-static ll_status judge(ll_assessment *out, ll_engine *engine, const ll_startup *start)
+static ll_status judge(ll_assessment *out, ll_vllm_laws *engine, const ll_startup *start)
 {
     size_t count = start->obstacles.count;
     const char **doubts = ll_arena_alloc(start->arena, count + 1, sizeof *doubts);
@@ -87,14 +88,14 @@ static ll_status judge(ll_assessment *out, ll_engine *engine, const ll_startup *
 }
 
 /* The floor that holds in every release that has the architecture, and the median of their weights. */
-static ll_status pool_releases(ll_trial *trial, ll_engine *engine)
+static ll_status pool_releases(ll_trial *trial, ll_vllm_laws *engine)
 {
     ll_arena *arena = trial->start.arena;
     ll_placements all = {0};
     LL_PUSH(arena, all, trial->placement);
     for (size_t index = trial->start.profile.index; index-- > 0;) {
         const ll_release_model *other = NULL;
-        LL_TRY(ll_engine_candidate(&other, engine, index));
+        LL_TRY(ll_vllm_candidate(&other, engine, index));
         if (!other->model)
             continue;
         ll_placement placement;
@@ -104,7 +105,7 @@ static ll_status pool_releases(ll_trial *trial, ll_engine *engine)
     return ll_placement_pool(&trial->placement, arena, &all);
 }
 
-static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *engine, const ll_trial *trial)
+static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_vllm_laws *engine, const ll_trial *trial)
 {
     out->release = ll_profile_release(trial->start.profile);
     out->utilization = trial->utilization;
@@ -124,10 +125,11 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_engine *e
         LL_PUSH(arena, out->warnings, *warning);
 }
 
-ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
-                           const ll_split_sizes *split)
+ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened, const ll_device *device,
+                         const ll_split_sizes *split)
 {
     static const ll_device unknown_device = {.name = "the device"};
+    ll_vllm_laws *engine = opened->own;
     *out = (ll_assessment){.registry = engine->common.registry,
                            .release = engine->common.release,
                            .release_unknown = engine->common.release_unknown,
@@ -147,10 +149,17 @@ ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
     if (engine->authority == LL_AUTHORITY_COMMON && !engine->subject.surveying)
         LL_TRY(pool_releases(&trial, engine));
     copy_figures(out, arena, engine, &trial);
-    ll_trial *kept = ll_arena_alloc(arena, 1, sizeof *kept);
-    if (kept)
-        *kept = trial;
-    out->trial = kept;
+    ll_stage_figures *stages = ll_arena_alloc(arena, 1, sizeof *stages);
+    if (stages)
+        *stages = (ll_stage_figures){trial.model,
+                                     trial.start.device,
+                                     trial.deployment,
+                                     trial.placement.stages,
+                                     trial.cache,
+                                     trial.start.limit,
+                                     .reserves_block =
+                                         ll_law_yes(ll_profile_law(trial.start.profile, LL_LAW_CACHE_NULL_BLOCK))};
+    out->stages = stages;
     LL_TRY(ll_arena_status(engine->arena));
     return ll_arena_status(arena);
 }

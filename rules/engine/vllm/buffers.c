@@ -2,8 +2,8 @@
  * Tables and buffers that a model makes while it loads. They count as its weights. The floor has those that no kernel
  * choice removes.
  */
-#include "rules/engine/model.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/trial.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The types that a cache stores its tokens and its states in. */
-#include "rules/engine/cache.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/startup.h"
 
 /* The option, unless the checkpoint or the model's own start-up code replaces `auto`. */
 static const char *cache_dtype(ll_basis *basis, const ll_startup *start)
@@ -63,11 +63,12 @@ static void choose_state_widths(ll_cache *cache, const ll_startup *start)
 {
     const ll_options *options = start->subject->options;
     const ll_shape *shape = start->shape;
-    cache->conv_width = width_named(options->mamba_cache_dtype, ll_run_dtype_width(start->dtype));
+    cache->conv_width = width_named(ll_vllm_of(options)->mamba_cache_dtype, ll_run_dtype_width(start->dtype));
     const char *usual = ll_law_get(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_DTYPE), shape->text_model_type);
     const char *key = ll_shape_has(shape, LL_MIXER_DELTA_NET) ? "mamba_ssm_dtype" : "mamba_ssm_cache_dtype";
     const char *configured = usual && ll_shape_text(shape, key) ? ll_shape_text(shape, key) : usual;
-    cache->state_width = width_named(options->mamba_ssm_cache_dtype, width_named(configured, cache->conv_width));
+    cache->state_width =
+        width_named(ll_vllm_of(options)->mamba_ssm_cache_dtype, width_named(configured, cache->conv_width));
 }
 
 bool ll_cache__choose_elements(ll_cache *cache, const ll_startup *start)

@@ -1,7 +1,7 @@
 /* From a model's layers and a release's laws to kinds of cache. */
-#include "rules/engine/cache.h"
 #include "rules/engine/stages.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <inttypes.h>
 
@@ -54,9 +54,9 @@ static void choose_windows(builder *b)
     const ll_startup *start = b->start;
     const ll_options *options = start->subject->options;
     bool by_layer = b->cache->by_layer = ll_law_is(consult(b, LL_LAW_CACHE_CHECK), "layers");
-    bool managed =
-        by_layer || options->disable_hybrid_cache != LL_SWITCH_ON || !ll_shape_has(start->shape, LL_MIXER_FULL);
-    b->windows = managed && options->disable_sliding_window != LL_SWITCH_ON;
+    bool managed = by_layer || ll_vllm_of(options)->disable_hybrid_cache != LL_SWITCH_ON ||
+                   !ll_shape_has(start->shape, LL_MIXER_FULL);
+    b->windows = managed && ll_vllm_of(options)->disable_sliding_window != LL_SWITCH_ON;
     b->chunks = managed && ll_shape_has(start->shape, LL_MIXER_CHUNKED) &&
                 (by_layer || ll_startup_variable(start, "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
                                                  ll_law_yes(consult(b, LL_LAW_CACHE_CHUNKED_WINDOW))));

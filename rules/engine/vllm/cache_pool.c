@@ -1,6 +1,6 @@
 /* How kinds of cache share one pool of blocks: the block's size, the layer groups, and what a window keeps. */
-#include "rules/engine/cache.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/startup.h"
 
 enum {
     MLA_BLOCK_TOKENS = 64,
@@ -22,9 +22,9 @@ static uint64_t largest_bytes(const ll_cache *cache, bool states)
 static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
 {
     const ll_options *options = start->subject->options;
-    bool cached = options->prefix_caching == LL_SWITCH_UNSET
+    bool cached = ll_vllm_of(options)->prefix_caching == LL_SWITCH_UNSET
                       ? ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX_DEFAULT))
-                      : options->prefix_caching == LL_SWITCH_ON;
+                      : ll_vllm_of(options)->prefix_caching == LL_SWITCH_ON;
     ll_law usual = ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX);
     if (ll_law_is(usual, "one"))
         return 1;
@@ -32,7 +32,7 @@ static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
     if (!cached)
         return running;
     bool mamba = ll_shape_has(start->shape, LL_MIXER_MAMBA1) || ll_shape_has(start->shape, LL_MIXER_MAMBA2);
-    const char *mode = options->mamba_cache_mode;
+    const char *mode = ll_vllm_of(options)->mamba_cache_mode;
     if (mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))))
         return 0;
     const char *mixer =
@@ -47,7 +47,7 @@ static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *st
     uint64_t usual = ll_law_number(ll_profile_law(start->profile, LL_LAW_CACHE_BLOCK_SIZE));
     usual = ll_max(usual, cache->packing ? PACKED_BLOCK_TOKENS : start->latent_cache ? MLA_BLOCK_TOKENS : 1);
     usual = ll_max(usual, start->shape->indexer.block);
-    cache->block_tokens = ll_max(1, ll_or(start->subject->options->block_size, usual));
+    cache->block_tokens = ll_max(1, ll_or(ll_vllm_of(start->subject->options)->block_size, usual));
 
     uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
     cache->states = state ? states_of_a_request(undefined, start) : 1;
@@ -91,7 +91,7 @@ static uint64_t batches_in_flight(const ll_startup *start)
 {
     if (!ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_IN_FLIGHT)))
         return 1;
-    bool ahead = !ll_equal(ll_settings_get(&start->subject->options->other, "async-scheduling"), "false");
+    bool ahead = !ll_equal(ll_settings_get(&start->subject->options->given, "async-scheduling"), "false");
     return start->split.pp + (ahead && (start->split.pp == 1 || uses_new_runner(start)));
 }
 
@@ -101,7 +101,7 @@ static void choose_batch(bool *undefined, ll_cache *cache, const ll_startup *sta
     uint64_t smallest =
         ll_law_get_number(ll_profile_consult(&cache->basis, start->profile, LL_LAW_BATCH_TOKENS), "small");
     cache->least_batch_tokens =
-        ll_or(start->subject->options->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
+        ll_or(ll_vllm_of(start->subject->options)->max_num_batched_tokens, start->split.dp > 1 ? 1 : smallest);
     cache->batch_tokens = ll_mul(undefined, start->batched_tokens, batches_in_flight(start));
 }
 

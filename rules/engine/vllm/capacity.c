@@ -15,11 +15,11 @@ typedef struct {
 
 ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *options)
 {
-    if (options->kv_cache_bytes.value)
+    if (ll_vllm_of(options)->kv_cache_bytes.value)
         return (ll_ratio){1, 1};
-    if (options->utilization.denominator)
-        return options->utilization;
-    bool fixed = ll_equal(ll_settings_get(&options->other, "enable-extensible-kv-cache"), "false");
+    if (ll_vllm_of(options)->utilization.denominator)
+        return ll_vllm_of(options)->utilization;
+    bool fixed = ll_equal(ll_settings_get(&options->given, "enable-extensible-kv-cache"), "false");
     ll_law_id law = fixed ? LL_LAW_MEMORY_FIXED_UTILIZATION : LL_LAW_MEMORY_UTILIZATION;
     return (ll_ratio){ll_law_number(ll_profile_consult(basis, profile, law)), 100};
 }
@@ -209,7 +209,7 @@ static void check_state_blocks(scales *s, size_t stage)
     for (size_t k = 0; k < s->trial->cache.kind_count; k++)
         recurrent |= s->trial->cache.kinds[k].keeps == LL_KEEPS_STATE;
     uint64_t block = ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage);
-    if (!recurrent || !block || start->subject->options->enforce_eager == LL_SWITCH_ON ||
+    if (!recurrent || !block || ll_vllm_of(start->subject->options)->enforce_eager == LL_SWITCH_ON ||
         room(s, stage) / block >= start->sequences ||
         !ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_STATE_BLOCKS)))
         return;
@@ -271,7 +271,8 @@ ll_status ll_trial_weigh(ll_trial *trial)
     scales s = {.trial = trial,
                 .start = &trial->start,
                 .arena = trial->start.arena,
-                .given_cache = options->kv_cache_bytes.value ? options->kv_cache_bytes : (ll_maybe){0},
+                .given_cache =
+                    ll_vllm_of(options)->kv_cache_bytes.value ? ll_vllm_of(options)->kv_cache_bytes : (ll_maybe){0},
                 .context = options->context.kind == LL_CONTEXT_FITTED ? 1 : trial->start.context};
     choose_budget(&s);
     if (trial->cache.modelled)

@@ -1,10 +1,7 @@
-#include "rules/engine/vllm/defaults.h"
-
-#include "base/text.h"
+/* What leaving one of vLLM's flags out comes to. */
+#include "rules/engine/vllm/choice.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
-#include "rules/engine/vllm/trial.h"
-#include "rules/verdict.h"
 
 #include <inttypes.h>
 
@@ -27,10 +24,10 @@ static void add_number(ll_defaults *out, ll_arena *arena, bool certain, const ch
 }
 
 /* Every release keeps a config's bfloat16 on a device that has it. */
-static bool keeps_bfloat16(const ll_row *row)
+static bool keeps_bfloat16(const ll_defaults_subject *row)
 {
-    const char *stated = json_string_value(ll_config_value(&row->contents.config, "dtype"));
-    stated = stated ? stated : json_string_value(ll_config_value(&row->contents.config, "torch_dtype"));
+    const char *stated = json_string_value(ll_config_value(&row->contents->config, "dtype"));
+    stated = stated ? stated : json_string_value(ll_config_value(&row->contents->config, "torch_dtype"));
     return ll_equal(stated, "bfloat16") && row->device &&
            (ll_device_is_cpu(row->device) || row->device->capability >= BFLOAT16_CAPABILITY);
 }
@@ -53,22 +50,25 @@ static void add_scheduling(ll_defaults *out, const ll_startup *start, bool bindi
 }
 
 /* The first steps of a start again, without the flags in question. */
-static void add_by_laws(ll_defaults *out, ll_arena *arena, const ll_row *row)
+static void add_by_laws(ll_defaults *out, ll_arena *arena, const ll_defaults_subject *row)
 {
-    const ll_startup *asked = &row->laws.trial->start;
+    static const ll_device unknown_device = {.name = "the device"};
+    const ll_release_model *asked = ((const ll_vllm_laws *)row->engine->own)->chosen;
     ll_options bare = *asked->subject->options;
+    ll_vllm_options own = *ll_vllm_of(&bare);
     ll_engine_subject subject = *asked->subject;
-    ll_startup start = {.arena = arena,
-                        .subject = &subject,
-                        .shape = asked->shape,
-                        .profile = asked->profile,
-                        .device = asked->device,
-                        .split = asked->split};
-    bool binding = row->laws.binding;
+    ll_startup start = {arena,
+                        &subject,
+                        asked->shape,
+                        asked->profile,
+                        row->device ? row->device : &unknown_device,
+                        .split = row->split};
+    bool binding = row->binding;
     bare.dtype = LL_RUN_AUTO;
     bare.context = (ll_context_option){0};
-    bare.max_num_seqs = bare.max_num_batched_tokens = (ll_maybe){0};
-    bare.utilization = (ll_ratio){0};
+    bare.own = &own;
+    own.max_num_seqs = own.max_num_batched_tokens = (ll_maybe){0};
+    own.utilization = (ll_ratio){0};
     subject.options = &bare;
     ll_startup_precision(&start);
     ll_startup_length(&start);
@@ -79,18 +79,18 @@ static void add_by_laws(ll_defaults *out, ll_arena *arena, const ll_row *row)
     const char *share = ll_ratio_text(arena, ll_utilization(&basis, start.profile, &bare));
     add(out, arena, binding && !basis.unchecked, "gpu-memory-utilization", share);
     add_scheduling(out, &start, binding);
-    if (start.method && row->contents.quant.method != LL_METHOD_NONE)
-        add(out, arena, false, "quantization", row->contents.quant.name);
+    if (start.method && row->contents->quant.method != LL_METHOD_NONE)
+        add(out, arena, false, "quantization", row->contents->quant.name);
 }
 
-static void add_without_laws(ll_defaults *out, ll_arena *arena, const ll_row *row)
+static void add_without_laws(ll_defaults *out, ll_arena *arena, const ll_defaults_subject *row)
 {
     static const ll_setting usual[] = {{"gpu-memory-utilization", "0.9"},
                                        {"gpu-memory-utilization", "0.92"},
                                        {"enable-chunked-prefill", "true"},
                                        {"enable-prefix-caching", "true"}};
-    const char *stated = json_string_value(ll_config_value(&row->contents.config, "torch_dtype"));
-    json_int_t positions = json_integer_value(ll_config_value(&row->contents.config, "max_position_embeddings"));
+    const char *stated = json_string_value(ll_config_value(&row->contents->config, "torch_dtype"));
+    json_int_t positions = json_integer_value(ll_config_value(&row->contents->config, "max_position_embeddings"));
     for (size_t i = 0; i < LL_COUNT(usual); i++)
         LL_PUSH(arena, out->possible, usual[i]);
     add(out, arena, false, "dtype", ll_equal(stated, "float16") ? "float16" : "bfloat16");
@@ -98,20 +98,18 @@ static void add_without_laws(ll_defaults *out, ll_arena *arena, const ll_row *ro
         add_number(out, arena, false, "max-model-len", (uint64_t)positions);
 }
 
-ll_defaults ll_defaults_of(ll_arena *arena, const ll_row *row)
+ll_defaults ll_vllm_defaults(ll_arena *arena, const ll_defaults_subject *row)
 {
     ll_defaults out = {0};
-    if (row->candidate->options.server != LL_SERVER_VLLM)
-        return out;
     if (keeps_bfloat16(row))
         add(&out, arena, true, "dtype", "bfloat16");
-    if (row->laws.trial)
+    if (row->engine)
         add_by_laws(&out, arena, row);
     else
         add_without_laws(&out, arena, row);
     add(&out, arena, false, "block-size", "16");
     uint64_t ranks = ll_split_ranks(&row->split);
-    if (ranks > 1 && (row->ranks_per_host >= ranks || ll_or(row->candidate->options.nodes, 1) > 1))
+    if (ranks > 1 && (row->ranks_per_host >= ranks || ll_or(row->options->nodes, 1) > 1))
         add(&out, arena, true, "distributed-executor-backend", "mp");
     return out;
 }

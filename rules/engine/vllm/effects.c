@@ -101,20 +101,21 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
 
 static const char *speculation_method(const ll_options *options)
 {
-    return json_string_value(json_object_get(options->speculative_config, "method"));
+    return json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "method"));
 }
 
 bool ll_speculates_with_mtp(const ll_options *options)
 {
     const char *method = speculation_method(options);
     return method && ll_ends_with(method, "mtp") &&
-           !json_is_string(json_object_get(options->speculative_config, "model")) &&
-           !json_is_string(json_object_get(options->speculative_config, "quantization"));
+           !json_is_string(json_object_get(ll_vllm_of(options)->speculative_config, "model")) &&
+           !json_is_string(json_object_get(ll_vllm_of(options)->speculative_config, "quantization"));
 }
 
 uint64_t ll_draft_tokens(const ll_options *options)
 {
-    json_int_t tokens = json_integer_value(json_object_get(options->speculative_config, "num_speculative_tokens"));
+    json_int_t tokens =
+        json_integer_value(json_object_get(ll_vllm_of(options)->speculative_config, "num_speculative_tokens"));
     return tokens > 0 ? (uint64_t)tokens : ll_speculates_with_mtp(options);
 }
 
@@ -122,14 +123,14 @@ static bool adds_a_draft_model(const ll_options *options)
 {
     const char *method = speculation_method(options);
     if (!method)
-        return options->speculative_config != NULL;
+        return ll_vllm_of(options)->speculative_config != NULL;
     return !ll_speculates_with_mtp(options) && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
 }
 
 /* That connector keeps a request's cache on the host. All others only copy from the device's. */
 static bool keeps_cache_on_host(const ll_options *options)
 {
-    LL_EACH (flag, options->other)
+    LL_EACH (flag, options->given)
         if (ll_starts_with(flag->name, "kv-transfer-config") && strstr(flag->value, "HiSparse"))
             return true;
     return false;
@@ -145,10 +146,10 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
     /* Dummy weights take their sizes from the config, and not from the files. */
     if (ll_equal(options->load_format, "dummy") && options->hf_overrides)
         apply(effects, arena, "--load-format dummy with --hf-overrides", "tensors,blocks,weights");
-    const char *format = ll_settings_get(&options->other, "config-format");
+    const char *format = ll_settings_get(&options->given, "config-format");
     if (format && !ll_law_has(ll_profile_law(ll_profiles_newest(profiles), LL_LAW_OPTIONS_CONFIG_FORMATS), format))
         apply(effects, arena, ll_format(arena, "--config-format %s", format), EVERY_SCOPE);
-    LL_EACH (flag, options->other)
+    LL_EACH (flag, options->given)
         if (!ll_runner_flag_meaning(profiles, flag))
             apply(effects, arena, ll_format(arena, "--%s %s", flag->name, flag->value),
                   "tensors,kernels,length,weights");
@@ -158,16 +159,16 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
         apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
     if (adds_a_draft_model(options))
         apply(effects, arena, "The draft model of --speculative-config", "adds");
-    if (options->blocks_override.known)
+    if (ll_vllm_of(options)->blocks_override.known)
         apply(effects, arena, "--num-gpu-blocks-override", "weights");
 }
 
 ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
 {
     ll_effects effects = {0};
-    LL_EACH (flag, options->other) {
+    LL_EACH (flag, options->given) {
         bool switched_off = ll_starts_with(flag->name, "enable-") && ll_equal(flag->value, "false");
-        if (!switched_off)
+        if (!switched_off && !ll_vllm_has_field(arena, flag->name))
             apply(&effects, arena, ll_format(arena, "--%s", flag->name), flag_effect(profiles, flag->name));
     }
     LL_EACH (variable, options->env)
@@ -214,7 +215,7 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
 {
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
-        if (ll_flag_lacks_number(profile.all, flag))
+        if (ll_flag_lacks_number(arena, profile.all, options->server, flag))
             ll_warn_against(warnings, arena, "flag-value-invalid", "vLLM exits on --%s %s: it takes a whole number.",
                             name, flag->value);
         if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : takes_flag(profile, name))

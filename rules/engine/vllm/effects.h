@@ -2,10 +2,7 @@
 #ifndef LL_RULES_ENGINE_VLLM_EFFECTS_H
 #define LL_RULES_ENGINE_VLLM_EFFECTS_H
 
-#include "rules/common/cause.h"
-#include "rules/common/options.h"
-#include "rules/engine/profile.h"
-#include "rules/model/quant.h"
+#include "rules/engine/vllm/vllm.h"
 
 /* The kinds of conclusion that an option can void. */
 typedef enum {

@@ -4,7 +4,7 @@
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 
-ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, size_t index)
+ll_status ll_vllm_candidate(const ll_release_model **out, ll_vllm_laws *engine, size_t index)
 {
     ll_release_model *candidate = &engine->candidates[index];
     *out = candidate;
@@ -18,15 +18,15 @@ ll_status ll_engine_candidate(const ll_release_model **out, ll_engine *engine, s
     return ll_model_sort(&candidate->model, engine->arena, &engine->subject, &engine->shape, candidate->profile);
 }
 
-bool ll_engine_registers(const ll_engine *engine, ll_profile profile)
+bool ll_vllm_registers(const ll_vllm_laws *engine, ll_profile profile)
 {
     return ll_law_has(ll_profile_law(profile, LL_LAW_ARCHITECTURES), engine->shape.architecture);
 }
 
-static ll_status choose(ll_engine *engine, ll_profile profile, ll_authority wanted)
+static ll_status choose(ll_vllm_laws *engine, ll_profile profile, ll_authority wanted)
 {
     const ll_release_model *candidate = NULL;
-    LL_TRY(ll_engine_candidate(&candidate, engine, profile.index));
+    LL_TRY(ll_vllm_candidate(&candidate, engine, profile.index));
     if (candidate->model) {
         engine->chosen = candidate;
         engine->authority = wanted;
@@ -34,7 +34,7 @@ static ll_status choose(ll_engine *engine, ll_profile profile, ll_authority want
     return LL_OK;
 }
 
-static void note_new_utilization(ll_engine *engine)
+static void note_new_utilization(ll_vllm_laws *engine)
 {
     const ll_options *options = engine->subject.options;
     ll_profile since = ll_profiles_newest(engine->profiles), before = since;
@@ -52,10 +52,10 @@ static void note_new_utilization(ll_engine *engine)
                           ll_ratio_text(engine->arena, older)));
 }
 
-static ll_status choose_without_runtime(ll_engine *engine)
+static ll_status choose_without_runtime(ll_vllm_laws *engine)
 {
     ll_profile profile = ll_profiles_newest(engine->profiles);
-    while (profile.index > 0 && !ll_engine_registers(engine, profile))
+    while (profile.index > 0 && !ll_vllm_registers(engine, profile))
         profile.index--;
     LL_TRY(choose(engine, profile, LL_AUTHORITY_COMMON));
     ll_warn_of_absent_flags(&engine->common.warnings, engine->arena,
@@ -72,12 +72,12 @@ static ll_status choose_without_runtime(ll_engine *engine)
     return LL_OK;
 }
 
-static void note_unregistered(ll_engine *engine, ll_profile profile)
+static void note_unregistered(ll_vllm_laws *engine, ll_profile profile)
 {
     ll_profile later = profile;
-    while (later.index + 1 < ll_profiles_count(engine->profiles) && !ll_engine_registers(engine, later))
+    while (later.index + 1 < ll_profiles_count(engine->profiles) && !ll_vllm_registers(engine, later))
         later.index++;
-    const char *since = ll_engine_registers(engine, later)
+    const char *since = ll_vllm_registers(engine, later)
                             ? ll_format(engine->arena, " vLLM %s has one.", ll_profile_release(later))
                             : "";
     ll_warn(&engine->common.warnings, engine->arena, "architecture-unregistered",
@@ -86,7 +86,7 @@ static void note_unregistered(ll_engine *engine, ll_profile profile)
 }
 
 /* An installed runtime may have a newer library than its release asks for, so there a probe answers instead. */
-static void note_unreadable_config(ll_engine *engine, ll_profile profile)
+static void note_unreadable_config(ll_vllm_laws *engine, ll_profile profile)
 {
     const char *type = engine->shape.model_type;
     if (engine->subject.installed || json_object_get(engine->subject.config->root, "auto_map") ||
@@ -99,9 +99,9 @@ static void note_unreadable_config(ll_engine *engine, ll_profile profile)
     LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){"config-type-unknown", text, .would_refuse = true});
 }
 
-static ll_status choose_release(ll_engine *engine, ll_profile profile)
+static ll_status choose_release(ll_vllm_laws *engine, ll_profile profile)
 {
-    bool registered = ll_engine_registers(engine, profile);
+    bool registered = ll_vllm_registers(engine, profile);
     if (*engine->shape.architecture) {
         engine->common.release = ll_profile_release(profile);
         engine->common.registry = registered ? LL_REGISTRY_HAS : LL_REGISTRY_LACKS;
@@ -119,7 +119,7 @@ static bool names_newest(ll_arena *arena, const char *version)
     return version && ll_matches_any(arena, ll_lower(arena, version), "latest* nightly* main master head stable");
 }
 
-static ll_engine_version version_of(const ll_engine *engine)
+static ll_engine_version version_of(const ll_vllm_laws *engine)
 {
     const char *text = engine->subject.laws.version;
     if (names_newest(engine->arena, text))
@@ -127,11 +127,11 @@ static ll_engine_version version_of(const ll_engine *engine)
     return ll_engine_version_read(engine->arena, text);
 }
 
-static ll_status choose_nearest(ll_engine *engine, ll_engine_version version, bool profiled)
+static ll_status choose_nearest(ll_vllm_laws *engine, ll_engine_version version, bool profiled)
 {
     ll_profile profile = ll_profiles_nearest(engine->profiles, version.release);
     /* A build between two releases may already have the next one's models. */
-    if (!version.exact && !ll_engine_registers(engine, profile) &&
+    if (!version.exact && !ll_vllm_registers(engine, profile) &&
         profile.index + 1 < ll_profiles_count(engine->profiles))
         profile.index++;
     LL_TRY(choose(engine, profile, LL_AUTHORITY_ADVISES));
@@ -153,7 +153,7 @@ static ll_status choose_nearest(ll_engine *engine, ll_engine_version version, bo
     return LL_OK;
 }
 
-static ll_status choose_laws(ll_engine *engine)
+static ll_status choose_laws(ll_vllm_laws *engine)
 {
     const ll_law_source *laws = &engine->subject.laws;
     ll_engine_version version = version_of(engine);
@@ -187,14 +187,14 @@ static bool has_native_copy(const ll_engine_subject *subject)
 }
 
 /* A file that is not read gives the limit, and so the default context too. */
-static void doubt_length(ll_engine *engine, const char *file)
+static void doubt_length(ll_vllm_laws *engine, const char *file)
 {
     engine->effects.voided_by[LL_SCOPE_LENGTH] = file;
     if (engine->subject.options->context.kind == LL_CONTEXT_DEFAULT)
         engine->effects.voided_by[LL_SCOPE_CACHE] = ll_format(engine->arena, "the length in %s", file);
 }
 
-static void note_sentence_files(ll_engine *engine, ll_profile profile)
+static void note_sentence_files(ll_vllm_laws *engine, ll_profile profile)
 {
     const char *file = ll_runner_length_file(&engine->subject);
     if (ll_runner_of(&(ll_basis){0}, profile, &engine->subject) == LL_POOLS_BY_FILE)
@@ -209,10 +209,10 @@ static void note_sentence_files(ll_engine *engine, ll_profile profile)
 }
 
 /* Mistral's repositories hold one model in two formats, and the two configs do not always give the same length. */
-static void note_native_config(ll_engine *engine, ll_profile profile)
+static void note_native_config(ll_vllm_laws *engine, ll_profile profile)
 {
     const ll_options *options = engine->subject.options;
-    const char *format = ll_settings_get(&options->other, "config-format");
+    const char *format = ll_settings_get(&options->given, "config-format");
     bool preferred =
         has_native_copy(&engine->subject) && ll_law_yes(ll_profile_law(profile, LL_LAW_CONFIG_NATIVE_FIRST));
     if (!ll_equal(format, "mistral") && (ll_equal(format, "hf") || !preferred))
@@ -224,7 +224,7 @@ static void note_native_config(ll_engine *engine, ll_profile profile)
 }
 
 /* The options as the runtime's nearest release reads them, and what that release's defaults are. */
-static void read_options(ll_engine *engine)
+static void read_options(ll_vllm_laws *engine)
 {
     ll_engine_subject *subject = &engine->subject;
     ll_engine_version version = version_of(engine);
@@ -239,9 +239,9 @@ static void read_options(ll_engine *engine)
                           "Write `no-FLAG: true` instead.",
                           ll_profile_release(profile)));
     }
-    if (subject->options->rope_scaling &&
+    if (ll_vllm_of(subject->options)->rope_scaling &&
         (!version.release || ll_law_has(ll_profile_law(profile, LL_LAW_FLAGS), "rope-scaling")))
-        ll_shape_set_ropes(&engine->shape, subject->options->rope_scaling);
+        ll_shape_set_ropes(&engine->shape, ll_vllm_of(subject->options)->rope_scaling);
     engine->effects = ll_effects_of(engine->arena, engine->profiles, subject->options);
     ll_effects_add_method(&engine->effects, engine->arena, engine->profiles, subject->options, subject->quant);
     note_native_config(engine, profile);
@@ -252,7 +252,7 @@ static void read_options(ll_engine *engine)
 }
 
 /* A config that is not this checkpoint's gives wrong shapes, and nothing may be refused for those. */
-static void distrust_config(ll_engine *engine)
+static void distrust_config(ll_vllm_laws *engine)
 {
     const char *contradiction = ll_model_contradiction(engine->arena, engine->chosen->model);
     if (!contradiction)
@@ -267,12 +267,12 @@ static void distrust_config(ll_engine *engine)
         engine->effects.voided_by[scope] = "the checkpoint's own config";
 }
 
-ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject)
+ll_status ll_vllm_open(void **own, ll_arena *arena, const ll_engine_subject *subject)
 {
-    ll_engine *engine = ll_arena_alloc(arena, 1, sizeof *engine);
+    ll_vllm_laws *engine = ll_arena_alloc(arena, 1, sizeof *engine);
     if (!engine)
         return ll_fail_memory();
-    *engine = (ll_engine){.arena = arena, .subject = *subject, .profiles = subject->profiles};
+    *engine = (ll_vllm_laws){.arena = arena, .subject = *subject, .profiles = subject->profiles};
     engine->candidates = ll_arena_alloc(arena, ll_profiles_count(engine->profiles), sizeof *engine->candidates);
     if (!engine->candidates)
         return ll_fail_memory();
@@ -286,6 +286,6 @@ ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subje
         ll_model_warn(&engine->common.warnings, arena, engine->chosen->model);
         distrust_config(engine);
     }
-    *out = engine;
+    *own = engine;
     return ll_arena_status(arena);
 }

@@ -106,9 +106,11 @@ static ll_status try_utilization(search *s)
     const ll_startup *from = &s->refused->start;
     const ll_ratio usual = {9, 10};
     ll_options options = *from->subject->options;
-    if (options.utilization.numerator * usual.denominator >= usual.numerator * options.utilization.denominator)
+    ll_vllm_options own = *ll_vllm_of(&options);
+    if (own.utilization.numerator * usual.denominator >= usual.numerator * own.utilization.denominator)
         return LL_OK;
-    options.utilization = usual;
+    own.utilization = usual;
+    options.own = &own;
     ll_engine_subject subject = *from->subject;
     subject.options = &options;
     ll_release_model candidate = *s->candidate;

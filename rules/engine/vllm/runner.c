@@ -28,7 +28,7 @@ const char *ll_runner_flag_meaning(const ll_profiles *profiles, const ll_setting
 ll_runner ll_runner_of(ll_basis *basis, ll_profile profile, const ll_engine_subject *subject)
 {
     bool pools = false, generates = false;
-    LL_EACH (flag, subject->options->other) {
+    LL_EACH (flag, subject->options->given) {
         const char *meaning = ll_runner_flag_meaning(profile.all, flag);
         pools |= ll_equal(meaning, "pools");
         generates |= ll_equal(meaning, "generates");

@@ -3,7 +3,6 @@
 #define LL_RULES_ENGINE_VLLM_RUNNER_H
 
 #include "rules/engine/engine.h"
-#include "rules/engine/profile.h"
 
 typedef enum {
     LL_GENERATES,

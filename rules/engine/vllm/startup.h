@@ -2,6 +2,7 @@
 #ifndef LL_RULES_ENGINE_VLLM_STARTUP_H
 #define LL_RULES_ENGINE_VLLM_STARTUP_H
 
+#include "rules/engine/cache.h"
 #include "rules/engine/engine.h"
 #include "rules/engine/shape.h"
 #include "rules/engine/vllm/effects.h"
@@ -67,5 +68,12 @@ bool ll_is_among(const char *word, const char *const *words);
 /* For startup_precision.c, once the run dtype is known. `basis` is what that rests on. */
 void ll_startup__method(ll_startup *start, ll_basis basis);
 void ll_startup__attention(ll_startup *start);
+
+/* After the start-up steps. It adds what it finds against the start. */
+ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start);
+/* For cache_layout.c: fills in the widths. False if they are not modelled. */
+bool ll_cache__choose_elements(ll_cache *cache, const ll_startup *start);
+/* Likewise: fills in blocks, groups and batches once the layers are counted. */
+void ll_cache__pool(bool *undefined, ll_cache *cache, const ll_startup *start);
 
 #endif

@@ -69,7 +69,7 @@ static void check_window_kernel(ll_startup *start)
     const ll_options *options = start->subject->options;
     bool chosen =
         ll_settings_get(&options->env, "VLLM_ATTENTION_BACKEND") || !ll_startup_variable(start, "VLLM_USE_V1", true);
-    if (ll_startup_is_below(start, AMPERE) && !chosen && options->disable_sliding_window != LL_SWITCH_ON &&
+    if (ll_startup_is_below(start, AMPERE) && !chosen && ll_vllm_of(options)->disable_sliding_window != LL_SWITCH_ON &&
         ll_shape_has(start->shape, LL_MIXER_SLIDING) &&
         ll_law_yes(ll_profile_law(start->profile, LL_LAW_ATTENTION_OLD_DEVICE_WINDOW)))
         ll_startup_fails(

@@ -36,7 +36,7 @@ static derived_length configured_length(ll_startup *start, ll_basis *basis)
                 found = (derived_length){tokens, *key};
         }
     }
-    if (start->subject->options->disable_sliding_window == LL_SWITCH_ON && shape->window &&
+    if (ll_vllm_of(start->subject->options)->disable_sliding_window == LL_SWITCH_ON && shape->window &&
         (found.tokens == 0 || (double)shape->window < found.tokens))
         found = (derived_length){(double)shape->window, "sliding_window"};
     return found;
@@ -147,10 +147,11 @@ static void resolve_batch(ll_startup *start)
     const ll_options *options = start->subject->options;
     const char *class = device_class(start->device);
     uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_TOKENS), class);
-    bool chunked = options->chunked_prefill != LL_SWITCH_OFF;
-    start->batched_tokens = ll_or(options->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));
-    start->sequences =
-        ll_or(options->max_num_seqs, ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_SEQUENCES), class));
+    bool chunked = ll_vllm_of(options)->chunked_prefill != LL_SWITCH_OFF;
+    start->batched_tokens =
+        ll_or(ll_vllm_of(options)->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));
+    start->sequences = ll_or(ll_vllm_of(options)->max_num_seqs,
+                             ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_SEQUENCES), class));
 
     if (!ll_profile_law(start->profile, LL_LAW_LENGTH_ONE_BATCH).binds)
         return;
@@ -159,7 +160,7 @@ static void resolve_batch(ll_startup *start)
         ll_startup_fails(start, "batch-too-small",
                          "Without chunked prefill --max-num-batched-tokens, %s, must hold the context, %s.", batch,
                          ll_count_text(start->arena, start->context));
-    if (options->max_num_seqs.known && start->batched_tokens < start->sequences)
+    if (ll_vllm_of(options)->max_num_seqs.known && start->batched_tokens < start->sequences)
         ll_startup_fails(start, "batch-too-small", "--max-num-batched-tokens, %s, is below --max-num-seqs, %s.", batch,
                          ll_count_text(start->arena, start->sequences));
 }

@@ -79,7 +79,7 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
     ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_NAMED);
     if (ll_law_has(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_RENAMED), method))
         return;
-    const char *allowed = ll_settings_get(&start->subject->options->other, "allow-deprecated-quantization");
+    const char *allowed = ll_settings_get(&start->subject->options->given, "allow-deprecated-quantization");
     bool from_flag = start->subject->quant->method == LL_METHOD_NONE;
     const char *otherwise = from_flag ? "a --quantization that this release has" : "a checkpoint in another format";
     if (!ll_law_has(methods, method) && start->subject->installed)

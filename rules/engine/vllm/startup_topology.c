@@ -85,7 +85,7 @@ static void check_experts(ll_startup *start)
     if (start->split.expert_parallel && dense && in_force(&basis, start, LL_LAW_SPLIT_EXPERTS_NEEDED))
         ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --enable-expert-parallel",
                           "Expert parallelism is on, and the model has no experts to split.");
-    if (start->subject->options->eplb == LL_SWITCH_ON &&
+    if (ll_vllm_of(start->subject->options)->eplb == LL_SWITCH_ON &&
         (!start->split.expert_parallel || start->split.tp * start->split.dp == 1))
         ll_startup_fails(start, "option-unsupported",
                          "--enable-eplb needs expert parallelism over more than one rank.");

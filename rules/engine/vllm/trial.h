@@ -2,8 +2,8 @@
 #ifndef LL_RULES_ENGINE_VLLM_TRIAL_H
 #define LL_RULES_ENGINE_VLLM_TRIAL_H
 
-#include "rules/engine/cache.h"
-#include "rules/engine/placement.h"
+#include "rules/engine/model.h"
+#include "rules/engine/vllm/startup.h"
 
 /* One checkpoint under one release. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
     bool default_kernels;
 } ll_release_model;
 
-typedef struct ll_trial {
+typedef struct {
     const ll_model *model;
     ll_startup start; /* its obstacles and warnings are the whole trial's */
     ll_deployment deployment;
@@ -25,6 +25,16 @@ typedef struct ll_trial {
     bool tight; /* the expected bytes, with padding and buffers, may not fit */
     ll_maybe bytes_per_token, context_bytes, context_ceiling, request_ceiling;
 } ll_trial;
+
+/* loading.c */
+/* *out is NULL where the architecture has no law. It borrows all that `subject` and `shape` point to. */
+ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
+                        ll_profile profile);
+/* The same for another release. It keeps `sorted`'s modules unless a law that made them differs there. */
+ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile);
+/* buffers.c */
+ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
+                              ll_layer_range layers);
 
 ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *candidate, const ll_device *device,
                        ll_split_sizes split);

@@ -1,0 +1,24 @@
+#include "rules/engine/kind.h"
+
+ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subject *subject)
+{
+    const ll_engine_kind *kind = ll_engines[subject->options->server];
+    if (!kind->assess)
+        return ll_fail(LL_ERROR, "there are no placement laws for %s", kind->title);
+    if (!(*out = ll_arena_alloc(arena, 1, sizeof **out)))
+        return ll_fail_memory();
+    (*out)->subject = *subject;
+    return kind->open ? kind->open(&(*out)->own, arena, subject) : LL_OK;
+}
+
+ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
+                           const ll_split_sizes *split)
+{
+    *out = (ll_assessment){0};
+    return ll_engines[engine->subject.options->server]->assess(out, arena, engine, device, split);
+}
+
+ll_memory_asked ll_engine_memory(const ll_options *options)
+{
+    return ll_engines[options->server]->memory ? ll_engines[options->server]->memory(options) : (ll_memory_asked){0};
+}

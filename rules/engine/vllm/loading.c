@@ -1,0 +1,111 @@
+/* A model under one release: its family, and what the options make of it. */
+#include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/runner.h"
+#include "rules/engine/vllm/trial.h"
+
+enum {
+    USUAL_ADAPTER_RANK = 16
+};
+
+static ll_layer_range stage_layers(const ll_model *model, uint64_t stages, uint64_t stage)
+{
+    const char *partition = ll_settings_get(&model->subject.options->env, "VLLM_PP_LAYER_PARTITION");
+    ll_layer_range layers;
+    /* A partition that does not add up is a start-up check's to refuse. */
+    (void)ll_stage_layers(&layers, model->shape->layer_count, stages, stage, partition);
+    return layers;
+}
+
+static uint64_t redundant_experts(ll_arena *arena, const ll_options *options)
+{
+    const char *count = ll_settings_get(&options->given, "num-redundant-experts");
+    const char *config = ll_settings_get(&options->given, "eplb-config");
+    if (!count)
+        count = ll_settings_get(&options->given, "eplb-config.num_redundant_experts");
+    uint64_t experts = 0;
+    json_t *parsed = NULL;
+    if (ll_vllm_of(options)->eplb != LL_SWITCH_ON)
+        return 0;
+    if (count)
+        return ll_parse_count(&experts, count) == LL_OK ? experts : 0;
+    if (!config || ll_json_parse(&parsed, arena, ll_span_of(config)) != LL_OK)
+        return 0;
+    json_int_t number = json_integer_value(json_object_get(parsed, "num_redundant_experts"));
+    return number > 0 ? (uint64_t)number : 0;
+}
+
+static ll_status read_online_bits(ll_model *model, ll_arena *arena)
+{
+    const char *method = model->subject.options->quantization;
+    if (!method || model->subject.quant->method != LL_METHOD_NONE)
+        return LL_OK;
+    const char *value = ll_law_get(ll_profile_consult(&model->basis, model->profile, LL_LAW_ONLINE_BITS), method);
+    ll_strings bits = ll_split(arena, value ? value : "", ",");
+    if (bits.count != 2) {
+        model->basis.unchecked = ll_profile_law(model->profile, LL_LAW_ONLINE_BITS).name;
+        return LL_OK;
+    }
+    LL_TRY(ll_parse_count(&model->online_bits.linear, bits.items[0]));
+    return ll_parse_count(&model->online_bits.experts, bits.items[1]);
+}
+
+/* All but the modules. *out is NULL where the architecture has no law. */
+static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
+                           ll_profile profile)
+{
+    const ll_options *options = subject->options;
+    ll_model *model = ll_arena_alloc(arena, 1, sizeof *model);
+    *out = NULL;
+    if (!model)
+        return ll_fail_memory();
+    *model = (ll_model){
+        .subject = *subject, .shape = shape, .profile = profile, .stage = stage_layers, .buffers = ll_load_buffers};
+    LL_TRY(ll_family_find(&model->family, arena, profile, shape->architecture));
+    if (!model->family.lineage.count || !shape->layer_count)
+        return LL_OK;
+
+    if (ll_equal(options->model_impl, "transformers") && !ll_family_get(&model->family, "listed-only"))
+        model->family.basis.unchecked = "family.transformers";
+    model->basis = model->family.basis;
+    model->pools = ll_runner_of(&model->basis, profile, subject) != LL_GENERATES;
+    model->loads_draft = ll_family_get(&model->family, "draft") && ll_speculates_with_mtp(options);
+    model->whole_towers = ll_equal(ll_vllm_of(options)->mm_encoder_tp_mode, "data") &&
+                          ll_family_get(&model->family, "data-parallel-tower");
+    model->redundant_experts = redundant_experts(arena, options);
+    model->balances_experts = ll_vllm_of(options)->eplb == LL_SWITCH_ON;
+    model->text_only = ll_vllm_of(options)->language_model_only == LL_SWITCH_ON;
+    model->input_limits = ll_vllm_of(options)->limit_mm_per_prompt;
+    const char *draft = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "model"));
+    model->drafts = (draft && !ll_equal(draft, "ngram")) || ll_speculates_with_mtp(options);
+    const char *lora = ll_settings_get(&options->given, "enable-lora");
+    model->adapters = lora && !ll_equal(lora, "false") ? ll_settings_count_or(&options->given, "max-loras", 1) : 0;
+    model->adapter_rank = ll_settings_count_or(&options->given, "max-lora-rank", USUAL_ADAPTER_RANK);
+    *out = model;
+    return read_online_bits(model, arena);
+}
+
+ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
+                        ll_profile profile)
+{
+    ll_model *model = NULL;
+    LL_TRY(read_laws(&model, arena, subject, shape, profile));
+    *out = model;
+    return model ? ll_model_fill(model, arena) : LL_OK;
+}
+
+ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile)
+{
+    ll_model *model = NULL;
+    LL_TRY(read_laws(&model, arena, &sorted->subject, sorted->shape, profile));
+    *out = model;
+    if (!model)
+        return LL_OK;
+    if (model->pools != sorted->pools || !ll_family_same(&model->family, &sorted->family))
+        return ll_model_fill(model, arena);
+    model->modules = sorted->modules;
+    model->unplaced = sorted->unplaced;
+    model->dropped = sorted->dropped;
+    model->tied = sorted->tied;
+    model->gated_experts = sorted->gated_experts;
+    return ll_arena_status(arena);
+}
