@@ -61,6 +61,7 @@ add_library(faults MODULE e2e/faults.c)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(faults PRIVATE -fno-sanitize=all)
 target_link_options(faults PRIVATE -fno-sanitize=all)
+set_target_properties(faults PROPERTIES C_VISIBILITY_PRESET default)
 set_target_properties(make_records threads faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
                                                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
