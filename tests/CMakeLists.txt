@@ -24,6 +24,7 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
 target_link_libraries(test_forecast PRIVATE ll_forecast)
+target_link_libraries(test_law_files PRIVATE ll_forecast)
 
 # A locale with a decimal comma, which few machines have installed.
 set(locales "${CMAKE_CURRENT_BINARY_DIR}/locales")

@@ -72,7 +72,7 @@ static bool drafts_with_whole_model(ll_arena *arena, const ll_options *options)
 static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage,
                         bool given)
 {
-    ll_workload work = ll_workload_of(laws, forecaster->experts, stage);
+    ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, stage);
     double utilization = given ? 1 : (double)laws->utilization.numerator / (double)laws->utilization.denominator;
     double weights = ll_gib((double)laws->stages->bytes[stage].heavy.weights_bytes);
     if (given) {
@@ -203,7 +203,7 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
                          .longest_context = {limit, limit, limit}};
     for (size_t stage = 0; stage < start->split.pp; stage++)
         weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
-    ll_workload work = ll_workload_of(laws, forecaster->experts, 0);
+    ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, 0);
     count_runs(out, arena, &forecaster->learner, &work);
     find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, true);
     find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, false);

@@ -69,7 +69,7 @@ static bool place(ll_sample *run, reader *in, const ll_options *given, const cha
     if (ll_engine_open(&engine, in->arena, &subject) != LL_OK ||
         ll_engine_assess(&laws, in->arena, engine, device, &split) != LL_OK || !laws.ranks.count)
         return false;
-    run->work = ll_workload_of(&laws, &contents->experts, 0);
+    run->work = ll_workload_of(&laws, in->table->laws, &contents->experts, 0);
     run->utilization = (double)laws.utilization.numerator / (double)laws.utilization.denominator;
     run->weights = ll_gib((double)laws.ranks.items[0].weights_bytes);
     return true;
@@ -121,11 +121,8 @@ static void add_other(reader *in, ll_sample run, const char *version, const ll_d
     if (!read.release || in->of_others == MOST_OF_OTHERS || !split.tp || (isnan(run.total) && isnan(run.outside_torch)))
         return;
     run.kv = run.graphs = NAN;
-    run.work = (ll_workload){.release = ll_release_number(read.release),
-                             .patched = !read.exact,
-                             .device = device,
-                             .split = split,
-                             .eager = run.work.eager};
+    run.work = (ll_workload){.patched = !read.exact, .device = device, .split = split, .eager = run.work.eager};
+    ll_workload_set_release(&run.work, in->table->laws, read.release);
     in->of_others++;
     LL_PUSH(in->arena, in->out->runs, run);
 }

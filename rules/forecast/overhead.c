@@ -2,33 +2,18 @@
 #include "rules/forecast/overhead.h"
 
 #include "base/text.h"
+#include "rules/forecast/law_table.h"
 
 #include <math.h>
 #include <string.h>
 
-/* The first release of each habit. */
-enum {
-    NCCL_BEFORE_SNAPSHOT = 11,
-    KEPT_WORKSPACE = 11,
-    SHORTER_MLA_WORKSPACE = 11,
-    SORTING_SAMPLER = 12, /* these two came in 0.11.1 */
-    TUNED_COMPILE = 12,
-    TRITON_SAMPLER = 17,
-    FUSED_ALL_REDUCE = 17,
-    GRAPH_ESTIMATE_OFFERED = 18,
-    GRAPH_ESTIMATE = 20,
-    FUSED_IN_PIPELINES = 21,
-    NEW_RUNNER_FOR_QWEN3 = 22,
-    NEW_RUNNER_FOR_LLAMA = 23,
-    NEW_RUNNER_FOR_DENSE = 25,
-    LARGER_BLACKWELL_GRAPHS = 28,
-    NEW_RUNNER = 29, /* which from here on estimates its graphs too */
-    FLASHINFER_ALL_REDUCE = 29,
-    EXTENSIBLE_CACHE = 34,
-};
-
 const char *const ll_use_names[LL_USE_COUNT] = {"forward",   "sampler",     "compiler", "encoder", "workspace",
                                                 "libraries", "collectives", "graphs",   "margin"};
+
+static ll_law law_of(const ll_workload *work, ll_law_id id)
+{
+    return ll_profile_law(work->laws, id);
+}
 
 static bool is_hopper(const ll_workload *work)
 {
@@ -42,7 +27,7 @@ static bool is_big_blackwell(const ll_workload *work)
 
 static bool is_extensible(const ll_workload *work)
 {
-    return work->release >= EXTENSIBLE_CACHE && work->extensible != LL_SWITCH_OFF;
+    return ll_law_yes(law_of(work, LL_LAW_OVERHEAD_EXTENSIBLE_CACHE)) && work->extensible != LL_SWITCH_OFF;
 }
 
 static bool uses_new_runner(const ll_workload *work)
@@ -50,11 +35,10 @@ static bool uses_new_runner(const ll_workload *work)
     const ll_widths *model = &work->model;
     if (work->new_runner != LL_SWITCH_UNSET)
         return work->new_runner == LL_SWITCH_ON;
-    if (work->release >= NEW_RUNNER_FOR_DENSE)
-        return work->release >= NEW_RUNNER || (model->active_experts == 0 && !model->recurrent);
-    bool llama = ll_equal(model->family, "LlamaForCausalLM") || ll_equal(model->family, "MistralForCausalLM");
-    return !work->method && ((work->release >= NEW_RUNNER_FOR_QWEN3 && ll_equal(model->family, "Qwen3ForCausalLM")) ||
-                             (work->release >= NEW_RUNNER_FOR_LLAMA && llama));
+    ll_law served = law_of(work, LL_LAW_OVERHEAD_NEW_RUNNER);
+    return ll_law_has(served, "all") ||
+           (ll_law_has(served, "dense") && model->active_experts == 0 && !model->recurrent) ||
+           (!work->method && ll_law_has(served, model->family));
 }
 
 /* Of `count` elements for each token of a full batch. */
@@ -77,7 +61,7 @@ static double expert_buffers(const ll_workload *work)
 static bool keeps_expert_buffers(const ll_workload *work)
 {
     bool one_call = work->method && (is_big_blackwell(work) || (is_hopper(work) && strstr(work->method, "mxfp4")));
-    return work->release >= KEPT_WORKSPACE && !one_call;
+    return ll_law_yes(law_of(work, LL_LAW_OVERHEAD_EXPERT_BUFFERS_KEPT)) && !one_call;
 }
 
 /* The indexer gathers 40 contexts of 132-byte keys, in the buffer that the experts use. */
@@ -93,7 +77,7 @@ static double forward(const ll_workload *work)
     const ll_widths *model = &work->model;
     double tp = (double)work->split.tp;
     double expanded = fmin(fmax(8 * work->context, 4 * 64 * work->sequences),
-                           work->release >= SHORTER_MLA_WORKSPACE ? 65536 : 131072);
+                           (double)ll_law_number(law_of(work, LL_LAW_OVERHEAD_MLA_WORKSPACE)));
     double attention = fmax(ll_gib(expanded * model->latent_row / tp * work->element_bytes), model->indexer ? 0.5 : 0);
     double mlp = fmax(rows(work, 3 * model->width / tp), keeps_expert_buffers(work) ? 0 : expert_buffers(work));
     /* Compiled pieces hold their inputs and outputs, where eager code frees them. */
@@ -109,7 +93,8 @@ static double logit_bytes(const ll_workload *work, ll_start start)
     bool no_flashinfer = start == LL_START_HEAVY || work->flashinfer_sampler_off;
     if (uses_new_runner(work) && !is_extensible(work))
         return 3 * work->element_bytes;
-    if (work->release < TRITON_SAMPLER && (work->release >= SORTING_SAMPLER || no_flashinfer))
+    ll_law usual = law_of(work, LL_LAW_OVERHEAD_SAMPLER);
+    if (ll_law_is(usual, "sorting") || (ll_law_is(usual, "flashinfer") && no_flashinfer))
         return 38;
     return work->element_bytes < 4 ? 14.5 : 12.5;
 }
@@ -128,8 +113,8 @@ static double sampler(const ll_workload *work, ll_start start)
 static double compiler(const ll_workload *work, ll_start start)
 {
     const ll_widths *model = &work->model;
-    if (start == LL_START_LIGHT || work->eager || work->release < TUNED_COMPILE || !work->first_stage ||
-        model->vision_width > 0)
+    if (start == LL_START_LIGHT || work->eager || !ll_law_yes(law_of(work, LL_LAW_OVERHEAD_COMPILER_TIMING)) ||
+        !work->first_stage || model->vision_width > 0)
         return 0;
     return ll_gib(model->vocabulary / (double)work->split.tp * model->hidden * work->element_bytes) +
            rows(work, 2 * model->hidden);
@@ -154,13 +139,15 @@ static double communicator(const ll_workload *work)
 
 static double collectives(const ll_workload *work)
 {
-    double early = work->release < NCCL_BEFORE_SNAPSHOT ? communicator(work) : 0;
+    double early = ll_law_yes(law_of(work, LL_LAW_OVERHEAD_NCCL_CHARGED)) ? communicator(work) : 0;
     if (work->split.tp == 1)
         return early;
     if (!is_hopper(work) && !is_big_blackwell(work))
         return early + 0.05;
-    bool alone = work->split.pp * work->split.dp == 1 || work->release >= FUSED_IN_PIPELINES;
-    bool fused = (work->release >= FUSED_ALL_REDUCE && alone && !work->eager) || work->release >= FLASHINFER_ALL_REDUCE;
+    ll_law where = law_of(work, LL_LAW_OVERHEAD_FUSED_ALL_REDUCE);
+    bool tp_only = work->split.pp * work->split.dp == 1;
+    bool when_compiled = ll_law_is(where, "compiled") || (tp_only && ll_law_is(where, "compiled-tp-only"));
+    bool fused = ll_law_is(where, "always") || (when_compiled && !work->eager);
     return early + (fused ? 1.8 : 0.5);
 }
 
@@ -173,9 +160,8 @@ static double graph_sizes(double largest)
 /* One set for mixed batches and one for decoding. Each graph has a fixed part, and nodes for each layer. */
 static double graphs(const ll_workload *work)
 {
-    bool larger = work->release >= LARGER_BLACKWELL_GRAPHS && is_big_blackwell(work);
-    double usual =
-        ll_equal(work->model.family, "GptOssForCausalLM") ? 1024 : fmin(2 * work->sequences, larger ? 1024 : 512);
+    double most = is_big_blackwell(work) ? (double)ll_law_number(law_of(work, LL_LAW_OVERHEAD_BLACKWELL_GRAPH)) : 512;
+    double usual = ll_equal(work->model.family, "GptOssForCausalLM") ? 1024 : fmin(2 * work->sequences, most);
     double largest = fmin(work->largest_graph > 0 ? work->largest_graph : usual, work->batch);
     double count = graph_sizes(largest) + graph_sizes(fmin(largest, work->sequences));
     double layer_mib = work->model.active_experts > 0 ? 0.18 : 0.12;
@@ -184,9 +170,10 @@ static double graphs(const ll_workload *work)
 
 static bool estimates_graphs(const ll_workload *work)
 {
-    if (work->release < GRAPH_ESTIMATE_OFFERED || (work->release < NEW_RUNNER && uses_new_runner(work)))
+    ll_law estimate = law_of(work, LL_LAW_OVERHEAD_GRAPH_ESTIMATE);
+    if (!ll_law_has(estimate, "offered") || (!ll_law_has(estimate, "new-runner") && uses_new_runner(work)))
         return false;
-    return work->graph_estimate == LL_SWITCH_UNSET ? work->release >= GRAPH_ESTIMATE
+    return work->graph_estimate == LL_SWITCH_UNSET ? ll_law_has(estimate, "default")
                                                    : work->graph_estimate == LL_SWITCH_ON;
 }
 
@@ -230,5 +217,5 @@ double ll_overhead_before(const ll_workload *work)
 {
     /* Unified memory also holds the operating system. */
     double context = work->device->unified_memory ? 6 : 0.5;
-    return context + (work->release < NCCL_BEFORE_SNAPSHOT ? 0 : communicator(work));
+    return context + (ll_law_yes(law_of(work, LL_LAW_OVERHEAD_NCCL_CHARGED)) ? 0 : communicator(work));
 }

@@ -3,12 +3,14 @@
 #include "base/embedded.h"
 #include "base/once.h"
 #include "base/text.h"
+#include "rules/forecast/law_table.h"
 #include "rules/rulebook.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+LL_EMBEDDED(ll_data_overhead_laws);
 LL_EMBEDDED(ll_data_public_runs_txt);
 LL_EMBEDDED(ll_data_usual_totals_txt);
 
@@ -97,7 +99,8 @@ static const ll_device *device_called(const ll_catalog *catalog, const char *nam
     return NULL;
 }
 
-static ll_status read_run(ll_sample *out, const ll_workload *model, const lines *at, const ll_catalog *catalog)
+static ll_status read_run(ll_sample *out, const ll_workload *model, const lines *at, const ll_catalog *catalog,
+                          const ll_profiles *laws)
 {
     const char *const *word = at->words;
     double tp = number_of(at, "tp", 1), stages = number_of(at, "pp", 1), stage = number_of(at, "stage", 1);
@@ -113,7 +116,7 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
                        .outside_torch = number_of(at, "outside", NAN),
                        .graphs = number_of(at, "graphs", NAN)};
     ll_workload *work = &out->work;
-    work->release = ll_release_number(word[0]);
+    ll_workload_set_release(work, laws, word[0]);
     work->patched = text_of(at, "patched");
     work->device = device_called(catalog, word[1]);
     work->batch = figure(word[3]);
@@ -131,15 +134,18 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
 
 ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catalog, ll_span runs, ll_span totals)
 {
+    static const ll_law_declaration declared[] = {LL_FORECAST_LAWS(LL_LAW_DECLARATION)};
+    static const ll_law_table law_table = {LL_BEFORE_FORECAST_LAWS + 1, declared, LL_COUNT(declared)};
     ll_workload model = {0};
     *out = (ll_table){0};
+    LL_TRY(ll_profiles_parse(&out->laws, arena, (const ll_law_table *[]){&law_table, NULL}, &ll_data_overhead_laws, 1));
     for (lines at = lines_of(arena, runs); next_line(&at);) {
         ll_sample run;
         if (at.count > 2 && ll_equal(at.words[0], "model")) {
             read_model(&model, &at);
             continue;
         }
-        LL_TRY(read_run(&run, &model, &at, catalog));
+        LL_TRY(read_run(&run, &model, &at, catalog, out->laws));
         LL_PUSH(arena, out->runs, run);
     }
     for (lines at = lines_of(arena, totals); next_line(&at);) {

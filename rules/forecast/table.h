@@ -26,13 +26,14 @@ typedef struct {
 } ll_usual_total;
 
 typedef struct {
+    const ll_profiles *laws; /* of overhead.laws */
     ll_samples runs;
     LL_LIST(ll_usual_total) totals;
 } ll_table;
 
 /* The shipped table, which like the rulebook is parsed once and shared by all threads. */
 ll_status ll_table_get(const ll_table **out);
-/* Another, in the same two formats. It borrows the catalog's devices. */
+/* One with other runs and totals, in the same two formats. It borrows the catalog's devices. */
 ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catalog, ll_span runs, ll_span totals);
 /* A probed device's is its own. */
 ll_usual_total ll_table_total(const ll_table *table, const ll_device *device);

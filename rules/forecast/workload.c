@@ -31,11 +31,12 @@ static const struct {
     {"mm-processor-kwargs", "other image sizes", 0, 0.5},
 };
 
-unsigned ll_release_number(const char *release)
+void ll_workload_set_release(ll_workload *work, const ll_profiles *overhead_laws, const char *release)
 {
     char *rest = NULL;
     unsigned long major = strtoul(release, &rest, 10);
-    return (unsigned)(major * 1000 + (*rest == '.' ? strtoul(rest + 1, NULL, 10) : 0));
+    work->release = (unsigned)(major * 1000 + (*rest == '.' ? strtoul(rest + 1, NULL, 10) : 0));
+    work->laws = ll_profiles_nearest(overhead_laws, release);
 }
 
 static double vision_count(const ll_model *model, const char *key)
@@ -135,7 +136,8 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
     }
 }
 
-ll_workload ll_workload_of(const ll_assessment *laws, const ll_experts *experts, size_t stage)
+ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhead_laws, const ll_experts *experts,
+                           size_t stage)
 {
     const ll_deployment *start = &laws->stages->deployment;
     const ll_model *model = laws->stages->model;
@@ -147,7 +149,6 @@ ll_workload ll_workload_of(const ll_assessment *laws, const ll_experts *experts,
     ll_workload work = {
         .model = widths_of(laws->stages, experts),
         .method = start->method,
-        .release = ll_release_number(laws->release),
         .patched = version && !ll_equal(version + (*version == 'v'), laws->release),
         .device = laws->stages->device,
         .split = start->split,
@@ -165,6 +166,7 @@ ll_workload ll_workload_of(const ll_assessment *laws, const ll_experts *experts,
         .extensible = sized ? LL_SWITCH_OFF : switch_of(&options->given, "enable-extensible-kv-cache"),
         .flashinfer_sampler_off = switch_of(&options->env, "VLLM_USE_FLASHINFER_SAMPLER") == LL_SWITCH_OFF,
     };
+    ll_workload_set_release(&work, overhead_laws, laws->release);
     read_oddities(&work, laws, options);
     return work;
 }

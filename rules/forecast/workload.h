@@ -27,6 +27,7 @@ typedef struct {
     ll_widths model;
     const char *method; /* of quantization, or NULL */
     unsigned release;   /* 19 for 0.19.1 */
+    ll_profile laws;    /* of data/overhead.laws, in that release */
     bool patched;       /* it is only near that release */
     const ll_device *device;
     ll_split_sizes split;
@@ -44,9 +45,10 @@ typedef struct {
     double surcharge, doubt;
 } ll_workload;
 
-/* "0.19.1" gives 19. */
-unsigned ll_release_number(const char *release);
+/* `release` is as in "0.19.1". */
+void ll_workload_set_release(ll_workload *work, const ll_profiles *overhead_laws, const char *release);
 /* `laws` has a placement. The result borrows from it. */
-ll_workload ll_workload_of(const ll_assessment *laws, const ll_experts *experts, size_t stage);
+ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhead_laws, const ll_experts *experts,
+                           size_t stage);
 
 #endif

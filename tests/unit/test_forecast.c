@@ -15,9 +15,8 @@ static ll_workload workload(unsigned release, const char *device)
 {
     assert_ok(ll_rulebook_get(&rulebook));
     assert_ok(ll_table_get(&table));
-    return (ll_workload){
+    ll_workload work = {
         .model = {"mine", "LlamaForCausalLM", .hidden = 4096, .vocabulary = 128256, .width = 14336},
-        .release = release,
         .device = ll_catalog_find(&rulebook->catalog, device),
         .split = {1, 1, 1, 1, false},
         .first_stage = true,
@@ -28,6 +27,8 @@ static ll_workload workload(unsigned release, const char *device)
         .sequences = 1024,
         .context = 8192,
     };
+    ll_workload_set_release(&work, table->laws, ll_format(arena, "0.%u.0", release));
+    return work;
 }
 
 static double use_of(ll_workload work, ll_use use)
@@ -137,7 +138,7 @@ DEFINE_TEST(an_interval_widens_where_no_run_has_been)
     probed.strength = LL_MEASURED;
     known.device = &probed;
     ll_workload release = known, family = known, odd = known, device = known;
-    release.release = 18;
+    ll_workload_set_release(&release, table->laws, "0.18.0");
     family.model.family = "NovelForCausalLM";
     odd.doubt = 0.5;
     ll_device twin = probed;

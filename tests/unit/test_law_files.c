@@ -1,7 +1,9 @@
 /* Holds the shipped law files to the tables that declare them, both ways: nothing unknown, and nothing unread. */
 #include "base/file.h"
 #include "rules/common/pattern.h"
+#include "rules/engine/kind.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/forecast/table.h"
 #include "rules/rulebook.h"
 #include "tests/unit/support.h"
 
@@ -178,7 +180,13 @@ DEFINE_TEST(the_shipped_laws_have_nothing_unknown_and_nothing_unread)
     const ll_rulebook *rulebook = NULL;
     assert_ok(ll_rulebook_get(&rulebook));
     assert_true(ll_profiles_law_names(rulebook->profiles).count > 300);
-    assert_string_equal(faults_of(rulebook->profiles, read_sources()), "");
+    const char *sources = read_sources();
+    LL_EACH_ENGINE (server)
+        if (rulebook->laws[server])
+            assert_string_equal(faults_of(rulebook->laws[server], sources), "");
+    const ll_table *forecast = NULL;
+    assert_ok(ll_table_get(&forecast));
+    assert_string_equal(faults_of(forecast->laws, sources), "");
 }
 
 /* A family key that the code misspells would never be found. */
