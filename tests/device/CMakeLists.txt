@@ -14,6 +14,7 @@ endforeach()
 
 # One library stands in for the driver, NVML and cuBLASLt. The end-to-end tests link it under their three names.
 add_library(fake_nvidia MODULE fake_nvidia.c)
+set_target_properties(fake_nvidia PROPERTIES C_VISIBILITY_PRESET default)
 
 # The two programs as a build without nvcc makes them. They cost only a link, which fails if they reach for a kernel.
 ll_measuring_program(probe_without_kernels ll_probe_commands)
