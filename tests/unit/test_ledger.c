@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     THREADS = 8,
@@ -228,6 +229,19 @@ DEFINE_TEST(a_write_that_is_rolled_back_leaves_the_hashes_true)
     assert_passes_with(ledger, 4);
 }
 
+DEFINE_TEST(a_rollback_whose_journal_was_emptied_is_not_believed)
+{
+    ll_ledger *ledger = opened();
+    assert_ok(add(ledger, 0, 3));
+    assert_ok(ll_sql_script(ledger, "PRAGMA cache_size = 10"));
+    assert_ok(ll_ledger_begin(ledger));
+    assert_ok(put_names(arena, ledger, 3, 200));
+    assert_int_equal(truncate(ll_format(arena, "%s-journal", file), 0), 0);
+    assert_int_equal(ll_ledger_end(ledger, LL_EINVALID), LL_EINVALID);
+    ll_ledger_begin_reading(ledger);
+    assert_int_equal(ll_ledger_verify_reads(ledger), LL_ERROR);
+}
+
 DEFINE_TEST(a_large_ledger_without_saved_hashes_is_audited_only_to_pass)
 {
     assert_ok(add(opened(), 0, LARGE));
@@ -294,6 +308,7 @@ int main(void)
         LEDGER_TEST(a_schema_that_was_edited_is_not_remembered),
         LEDGER_TEST(a_look_up_after_the_verification_is_verified_too),
         LEDGER_TEST(a_write_that_is_rolled_back_leaves_the_hashes_true),
+        LEDGER_TEST(a_rollback_whose_journal_was_emptied_is_not_believed),
         LEDGER_TEST(a_large_ledger_without_saved_hashes_is_audited_only_to_pass),
         LEDGER_TEST(the_wait_for_a_lock_can_be_set),
         LEDGER_TEST(threads_share_a_file_through_their_own_handles),
