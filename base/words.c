@@ -82,8 +82,22 @@ const char *ll_word_take(ll_buffer *word, char *quote, const char *at)
     return at + escaped + 1;
 }
 
-/* Returns what follows the word; NULL if a quote is left open. With `separators`, ; and && are words. */
-static const char *read_literal_word(ll_buffer *word, const char *at, bool separators)
+/* Of the $(command) or `command` that begins here; 0 if none does. PowerShell's backquote has a blank after it. */
+static size_t substitution_length(const char *text)
+{
+    const char *end = *text == '`' && !strchr(BLANKS, text[1]) ? strchr(text + 1, '`') : NULL;
+    for (size_t at = 1, depth = 0; ll_starts_with(text, "$(") && text[at] && !end; at++) {
+        depth += text[at] == '(';
+        end = text[at] == ')' && --depth == 0 ? text + at : NULL;
+    }
+    return end ? (size_t)(end - text) + 1 : 0;
+}
+
+/*
+ * Returns what follows the word; NULL if a quote is left open. With `separators`, ; and && are words. In a flag's
+ * `value`, a command that the shell would replace stays whole.
+ */
+static const char *read_literal_word(ll_buffer *word, const char *at, bool separators, bool value)
 {
     char quote = '\0';
     if (separators && separator_length(at)) {
@@ -93,7 +107,10 @@ static const char *read_literal_word(ll_buffer *word, const char *at, bool separ
     while (*at && (quote || !(isspace((unsigned char)*at) || (separators && separator_length(at))))) {
         /* A continued line whose end Windows has changed, or YAML has folded. */
         bool continued = !quote && *at == '\\' && isspace((unsigned char)at[1]) && (at[1] != ' ' || !word->size);
-        at = continued ? at + 2 : ll_word_take(word, &quote, at);
+        size_t whole = value && !quote ? substitution_length(at) : 0;
+        value = value && (whole || !ll_starts_with(at, "$(")); /* one that is never closed is sought only once */
+        ll_buffer_add(word, at, whole);
+        at = whole ? at + whole : continued ? at + 2 : ll_word_take(word, &quote, at);
     }
     return quote ? NULL : at;
 }
@@ -112,7 +129,8 @@ static ll_status split(ll_strings *out, ll_arena *arena, const char *text, bool 
         if (line_ends && out->count && memchr(text, '\n', blanks) && !continues(text))
             LL_PUSH(arena, *out, "\n");
         text += blanks;
-        text = *text == '#' ? text + strcspn(text, "\n") : read_literal_word(&word, text, line_ends);
+        bool value = line_ends && (*text == '-' || (out->count && ll_word_is_flag(out->items[out->count - 1])));
+        text = *text == '#' ? text + strcspn(text, "\n") : read_literal_word(&word, text, line_ends, value);
         if (!text)
             return ll_fail(LL_EUSAGE, "the command has a quote that is never closed");
         if (word.size)

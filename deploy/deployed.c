@@ -169,8 +169,8 @@ static ll_status reject_unexpanded(const reading *it, ll_server server, const ll
     if (!as_it_is || !ll_setting_rejects_text(it->arena, it->profiles, server, setting, variable))
         return LL_OK;
     LL_TRY(ll_require_known(unknowns, value));
-    return ll_fail(LL_EINVALID, "nothing expands the $ in the value of %s%s, and the engine does not take it as it is",
-                   variable ? "" : "--", setting->name);
+    return ll_fail(LL_EINVALID, "nothing expands the %s in the value of %s%s, and the engine does not take it as it is",
+                   strchr(value, '$') ? "$" : "backquotes", variable ? "" : "--", setting->name);
 }
 
 static ll_status read_flags(ll_request *row, const reading *it, const ll_start *start)

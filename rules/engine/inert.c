@@ -13,7 +13,7 @@
 
 bool ll_value_is_open(const char *value)
 {
-    return strchr(value, '$') != NULL;
+    return strchr(value, '$') || strchr(value, '`') != strrchr(value, '`');
 }
 
 /* Without the separators and units that our own flags take, and an engine's parser does not. */
@@ -183,7 +183,7 @@ bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_se
                              bool variable)
 {
     const char *values = values_of(arena, profiles, server, setting->name, variable);
-    return values && !is_among(arena, values, ll_swap(arena, setting->value, '$', '_'));
+    return values && !is_among(arena, values, ll_swap(arena, ll_swap(arena, setting->value, '$', '_'), '`', '_'));
 }
 
 bool ll_flag_lacks_number(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *flag)

@@ -27,7 +27,7 @@ bool ll_setting_rejects_text(ll_arena *arena, const ll_profiles *profiles, ll_se
                              bool variable);
 /* Whether the engine reads a whole number for this listed flag, and cannot read its value as one. */
 bool ll_flag_lacks_number(ll_arena *arena, const ll_profiles *profiles, ll_server server, const ll_setting *flag);
-/* Whether a value is left to a shell or a cluster, as "$PORT" is. It is taken to be a valid one. */
+/* Whether a value is left to a shell or a cluster, as "$PORT" and "`free-port`" are. It is taken to be a valid one. */
 bool ll_value_is_open(const char *value);
 
 #endif

@@ -30,6 +30,37 @@ class Pasted(Case):
         plan = self.json("plan", "--on", "h100", "--", f"docker run --gpus all {IMAGE} --model model")
         self.assertIn("image-not-named", codes(plan["warnings"]))
 
+    def test_a_command_that_the_shell_replaces_is_an_open_value(self):
+        for port in (
+            "`free-port`",
+            "`cat port`",
+            '"`cat port`"',
+            "$(shuf -i 1-9 -n 1)",
+            "$(cat p | cut -c $((1 + 2)))",
+        ):
+            for flag in (f"--port {port}", f"--port={port}"):
+                with self.subTest(flag):
+                    row = self.row(f"vllm serve model {flag} -tp 2")
+                    self.assertEqual((codes(row["warnings"]), row["subject"]["tp"]), ([], 2))
+        self.assertIn("flag-value-invalid", codes(self.row("vllm serve model --port 80`")["warnings"]))
+        self.assertEqual(self.row("vllm serve model --enforce-eager `\n -tp 2 `\n --port 1")["subject"]["tp"], 2)
+
+    def test_no_shell_replaces_a_command_in_a_pods_arguments(self):
+        def pod(**container):
+            container |= {"name": "c", "image": IMAGE, "resources": {"limits": {"nvidia.com/gpu": 1}}}
+            notes = {"loadline/model": str(self.home / "model")}
+            content = {"kind": "Pod", "metadata": {"name": "p", "annotations": notes}}
+            file = self.file("pod.json", content | {"apiVersion": "v1", "spec": {"containers": [container]}})
+            return self.run_program("check", *ON, "--fail-on", "refusal", "--file", file)
+
+        for port in ("`free-port`", "$(cat port)"):
+            with self.subTest(port):
+                literal = pod(args=["/m", "--port", port])
+                self.assertEqual(literal.returncode, 1)
+                self.assertRegex(literal.stdout + literal.stderr, "--port|cat port")
+                shell = pod(command=["sh", "-c", f"vllm serve /m --port {port}"])
+                self.assertEqual(shell.returncode, 0, shell.stdout + shell.stderr)
+
     def test_the_engine_gets_the_variables_that_it_would(self):
         self.file("a.env", "# one\nVLLM_A=1\nDB=hunter2\nHF_TOKEN\n")
         self.file("sub/b.sh", "N=1\nexport VLLM_A=$N DB=hunter2\n")
