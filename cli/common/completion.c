@@ -68,8 +68,12 @@ static ll_status offer_releases(offers *all)
 {
     const ll_rulebook *rulebook = NULL;
     LL_TRY(ll_rulebook_get(&rulebook));
-    for (size_t i = 0; i < ll_profiles_count(rulebook->profiles); i++)
-        offer(all, ll_format(all->arena, "vllm@%s", ll_profile_release(ll_profiles_at(rulebook->profiles, i))), "");
+    LL_EACH_ENGINE (server)
+        for (size_t i = 0; rulebook->laws[server] && i < ll_profiles_count(rulebook->laws[server]); i++)
+            offer(all,
+                  ll_format(all->arena, "%s@%s", ll_engines[server]->name,
+                            ll_profile_release(ll_profiles_at(rulebook->laws[server], i))),
+                  "");
     return LL_OK;
 }
 

@@ -82,7 +82,7 @@ ll_status ll_code_describe(ll_call *call, const ll_glossary *glossary, const cha
     ll_citation law;
     if (term)
         return describe_term(call, glossary, term);
-    ll_status status = ll_law_cite(&law, call->arena, code, NULL);
+    ll_status status = ll_law_cite(&law, call->arena, code);
     if (status != LL_ENOTFOUND)
         return status == LL_OK ? describe_law(call, &law) : status;
     LL_EACH (known, *glossary)

@@ -7,10 +7,6 @@
 #include <string.h>
 
 LL_EMBEDDED(ll_data_glossary_txt);
-LL_EMBEDDED(ll_data_vllm_vllm_laws);
-LL_EMBEDDED(ll_data_vllm_extracted_laws);
-LL_EMBEDDED(ll_data_vllm_families_laws);
-LL_EMBEDDED(ll_data_vllm_placement_laws);
 
 /* The first word, and what follows it. */
 static ll_setting cut(ll_arena *arena, const char *line)
@@ -72,38 +68,33 @@ static bool read_notes(ll_citation *law, ll_arena *arena, const char *file)
         ll_setting field = cut(arena, ll_copy(arena, line + 1, strcspn(line + 1, "\n")));
         ll_strings sources = ll_split(arena, ll_equal(field.name, "source") ? field.value : "", " ");
         LL_EACH (source, sources)
-            LL_PUSH(arena, law->sources, ll_format(arena, "vllm/%s", *source));
+            LL_PUSH(arena, law->sources, ll_format(arena, "%s/%s", law->engine, *source));
         if (ll_equal(field.name, "about"))
             law->about = law->about ? ll_format(arena, "%s %s", law->about, field.value) : field.value;
     }
     return true;
 }
 
-static ll_status cite(ll_citation *out, ll_arena *arena, ll_profile profile, const char *name)
+static ll_status cite(ll_citation *out, ll_arena *arena, const ll_engine_kind *kind, ll_profile profile,
+                      const char *name)
 {
-    const ll_span files[] = {ll_data_vllm_vllm_laws, ll_data_vllm_extracted_laws, ll_data_vllm_families_laws,
-                             ll_data_vllm_placement_laws};
-    *out = (ll_citation){
-        .name = name, .release = ll_profile_release(profile), .checked = ll_profile_law_named(profile, name).binds};
-    for (size_t i = 0; i < LL_COUNT(files); i++)
-        if (read_notes(out, arena, files[i].data))
+    *out = (ll_citation){name, kind->name, ll_profile_release(profile),
+                         .checked = ll_profile_law_named(profile, name).binds};
+    for (const ll_span *const *file = kind->law_files; *file; file++)
+        if (read_notes(out, arena, (*file)->data))
             return LL_OK;
     return ll_fail(LL_ENOTFOUND, "there is no law %s", name);
 }
 
-static ll_status profile_of(ll_profile *out, const char *release)
+ll_status ll_law_cite(ll_citation *out, ll_arena *arena, const char *name)
 {
     const ll_rulebook *rulebook = NULL;
     LL_TRY(ll_rulebook_get(&rulebook));
-    *out = release ? ll_profiles_nearest(rulebook->profiles, release) : ll_profiles_newest(rulebook->profiles);
-    return LL_OK;
-}
-
-ll_status ll_law_cite(ll_citation *out, ll_arena *arena, const char *name, const char *release)
-{
-    ll_profile profile;
-    LL_TRY(profile_of(&profile, release));
-    return cite(out, arena, profile, name);
+    LL_EACH_ENGINE (server)
+        if (rulebook->laws[server] &&
+            cite(out, arena, ll_engines[server], ll_profiles_newest(rulebook->laws[server]), name) == LL_OK)
+            return LL_OK;
+    return LL_ENOTFOUND;
 }
 
 /* NULL where the architecture has none. */
@@ -119,11 +110,11 @@ static ll_status family_law(const char **out, ll_arena *arena, ll_profile profil
 ll_status ll_laws_behind(ll_citations *out, ll_arena *arena, const ll_term *term, const char *text, const ll_row *row)
 {
     const char *method = row->contents.quant.name, *said = ll_format(arena, "%s @%s", text, method ? method : "");
-    ll_profile profile;
+    ll_server server = row->candidate->options.server;
     *out = (ll_citations){0};
     if (!term || !term->laws.count || !row->laws.release || ll_contents_are_gguf(&row->contents))
         return LL_OK;
-    LL_TRY(profile_of(&profile, row->laws.release));
+    ll_profile profile = ll_profiles_nearest(row->rulebook->laws[server], row->laws.release);
     LL_EACH (law, term->laws) {
         const char *name = strstr(said, law->value) ? law->name : NULL;
         ll_citation citation;
@@ -131,7 +122,7 @@ ll_status ll_laws_behind(ll_citations *out, ll_arena *arena, const ll_term *term
             continue;
         if (ll_equal(name, "family"))
             LL_TRY(family_law(&name, arena, profile, row));
-        if (name && cite(&citation, arena, profile, name) == LL_OK)
+        if (name && cite(&citation, arena, ll_engines[server], profile, name) == LL_OK)
             LL_PUSH(arena, *out, citation);
     }
     return LL_OK;

@@ -18,9 +18,9 @@ typedef LL_LIST(ll_term) ll_glossary;
 
 /* A law as one release has it. */
 typedef struct {
-    const char *name, *release;
+    const char *name, *engine, *release;
     const char *about;  /* or NULL */
-    ll_strings sources; /* where vLLM has it, over all releases: "FILE" or "FILE:SYMBOL" */
+    ll_strings sources; /* where the engine has it, over all releases: "FILE" or "FILE:SYMBOL" */
     bool checked;       /* against this release's source */
 } ll_citation;
 
@@ -31,8 +31,8 @@ ll_glossary ll_glossary_load(ll_arena *arena);
 const ll_term *ll_glossary_find(const ll_glossary *glossary, const char *code);
 const ll_term *ll_glossary_rule(const ll_glossary *glossary, ll_arena *arena, const char *number);
 
-/* `release` may be NULL for the newest. LL_ENOTFOUND if there is no such law. */
-ll_status ll_law_cite(ll_citation *out, ll_arena *arena, const char *name, const char *release);
+/* In the newest release of the first engine that has it. LL_ENOTFOUND if there is no such law. */
+ll_status ll_law_cite(ll_citation *out, ll_arena *arena, const char *name);
 /* The laws behind one finding of a row. There are none where no release's laws were applied. */
 ll_status ll_laws_behind(ll_citations *out, ll_arena *arena, const ll_term *term, const char *text, const ll_row *row);
 

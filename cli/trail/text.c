@@ -61,8 +61,8 @@ static void print_reason(ll_buffer *out, const ll_trail *trail, const ll_reason 
             line(out, ll_format(arena, "  rule %s", *number), "%s.", rule->title);
     }
     LL_EACH (law, reason->laws) {
-        line(out, "  law", "%s, in vllm %s%s%s%s", law->name, law->release, law->checked ? "" : " (unchecked there)",
-             law->about ? ": " : "", law->about ? law->about : "");
+        line(out, "  law", "%s, in %s %s%s%s%s", law->name, law->engine, law->release,
+             law->checked ? "" : " (unchecked there)", law->about ? ": " : "", law->about ? law->about : "");
         if (law->sources.count)
             line(out, "  source", "%s", ll_join(arena, &law->sources, ", "));
     }

@@ -71,10 +71,10 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans)
         print_refused(out, plans);
         return;
     }
-    ll_buffer_printf(out, "PLAN   %s, vllm %s, %s of context %s, utilization %s\n", model, best->assessment.release,
-                     ll_plural(arena, plans->goal.concurrency, "request"),
-                     count_or_dash(arena, best->assessment.context),
-                     ll_ratio_text(arena, best->assessment.utilization));
+    ll_buffer_printf(
+        out, "PLAN   %s, %s %s, %s of context %s, utilization %s\n", model, ll_engines[plans->options.server]->name,
+        best->assessment.release, ll_plural(arena, plans->goal.concurrency, "request"),
+        count_or_dash(arena, best->assessment.context), ll_ratio_text(arena, best->assessment.utilization));
     ll_buffer_puts(out, "The smallest topologies that nothing refuses, the likely ones first. The forecast is not "
                         "evidence.\n\n");
     ll_buffer_printf(out, "  %-18s %10s %17s  %-8s %15s  %-14s %s\n", "topology", "weights", "forecast KV", "fits",

@@ -60,9 +60,9 @@ static void print_placement(ll_buffer *out, const ll_row *row)
     LL_EACH (rank, laws->ranks)
         weights = ll_max(weights, rank->weights_bytes);
     if (laws->ranks.count)
-        item(&under, "weights     %17s  %-20s  derived from %s by vllm %s%s", ll_size_text(arena, weights),
-             bar(arena, weights, budget.high), ll_plural(arena, row->contents.tensors.value, "tensor"), laws->release,
-             laws->binding ? "" : ", advisory");
+        item(&under, "weights     %17s  %-20s  derived from %s by %s %s%s", ll_size_text(arena, weights),
+             bar(arena, weights, budget.high), ll_plural(arena, row->contents.tensors.value, "tensor"),
+             ll_engines[row->candidate->options.server]->name, laws->release, laws->binding ? "" : ", advisory");
     if (laws->context_bytes.known)
         item(&under, "one context %17s  %-20s  derived; %s a token", ll_size_text(arena, laws->context_bytes.value),
              bar(arena, laws->context_bytes.value, budget.high), ll_size_text(arena, laws->bytes_per_token.value));

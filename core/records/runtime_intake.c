@@ -6,6 +6,7 @@
 #include "ledger/carriers.h"
 #include "probes/runtime/image.h"
 #include "probes/runtime/tree.h"
+#include "rules/engine/kind.h"
 
 #include <string.h>
 
@@ -65,9 +66,9 @@ static ll_status take_files(entry *it, ll_arena *arena, const char *folder)
     keep_files(it, arena, &installation);
     LL_PUSH(arena, it->view.notes, ll_format(arena, "%s holds this runtime's files only on your word", folder));
     if (files.version && fact->version && !ll_equal(files.version, fact->version))
-        LL_PUSH(
-            arena, it->view.notes,
-            ll_format(arena, "those files call themselves vllm %s, and the runtime %s", files.version, fact->version));
+        LL_PUSH(arena, it->view.notes,
+                ll_format(arena, "those files call themselves %s %s, and the runtime %s", ll_server_names[files.server],
+                          files.version, fact->version));
     return LL_OK;
 }
 
@@ -199,7 +200,8 @@ static ll_status amend(entry *it, ll_session *session, const ll_runtime_offer *o
         if (it->unlike_image)
             return ll_fail(LL_EINVALID, "%s, so '%s' would not mean its image; probe the container instead",
                            it->unlike_image, *name);
-        if (!**name || ll_starts_with(*name, "vllm@") || ll_starts_with(*name, "sha256:"))
+        ll_release stock = ll_release_named(session->arena, *name);
+        if (!**name || (stock.version && ll_engines[stock.server]->assess) || ll_starts_with(*name, "sha256:"))
             return ll_fail(LL_EUSAGE, "'%s' cannot be a name: --runtime would not read it as one", *name);
         if (!ll_strings_have(&it->view.names, *name))
             LL_PUSH(session->arena, it->view.names, *name);

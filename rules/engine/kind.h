@@ -66,7 +66,7 @@ typedef struct {
     const ll_span *const *law_files;       /* ends in NULL; the first begins with the law `releases` */
     const ll_law_table *const *law_tables; /* that declare those laws; likewise */
     const ll_span *source_digests;         /* lines of "DIGEST RELEASE", over each release's Python files */
-    /* See ll_engine_open and ll_engine_assess. An engine has laws if it has `assess`. */
+    /* See ll_engine_open and ll_engine_assess. An engine has laws if it has `assess` and law files. */
     ll_status (*open)(void **own, ll_arena *arena, const ll_engine_subject *subject);
     ll_status (*assess)(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                         const ll_split_sizes *split);
