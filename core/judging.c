@@ -170,11 +170,18 @@ ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runti
 {
     ll_candidate *candidate = &one->candidate;
     uint64_t devices = ll_topology_devices(&candidate->topology);
+    const ll_request *request = &one->request;
+    /* One runtime for a whole file, or an image's tag, may not be meant for this row. The fold then sets it aside. */
+    bool meant = request->number || request->container.spec ? ll_equal(runtime->given, request->own_runtime)
+                                                            : !request->trusted_image;
+    if (runtime->kind == LL_RUNTIME_STOCK && request->pasted && runtime->server != request->server && meant)
+        return ll_fail(LL_EUSAGE, "the runtime is %s, but the command starts %s; name a runtime that has %s, or none",
+                       runtime->given, ll_engines[request->server]->title, ll_engines[request->server]->title);
     if (runtime->kind == LL_RUNTIME_STOCK)
-        return ll_request_prefer(&candidate->options, arena, &one->request, runtime->server, devices);
+        return ll_request_prefer(&candidate->options, arena, request, runtime->server, devices);
     if (candidate->checkpoint.kind == LL_CHECKPOINT_READ && candidate->checkpoint.layout.container == LL_GGUF &&
         !runtime->version && !runtime->assumed)
-        return ll_request_prefer(&candidate->options, arena, &one->request, ll_gguf_server(), devices);
+        return ll_request_prefer(&candidate->options, arena, request, ll_gguf_server(), devices);
     return LL_OK;
 }
 

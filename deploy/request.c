@@ -201,7 +201,8 @@ ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry,
     ll_fields_allow(fields, keys);
     replace(&row->name, ll_field_text(fields, "name", LL_OPTIONAL));
     replace(&row->model, ll_field_text(fields, "model", LL_OPTIONAL));
-    replace(&row->runtime, ll_field_text(fields, "runtime", LL_OPTIONAL));
+    row->own_runtime = ll_field_text(fields, "runtime", LL_OPTIONAL);
+    replace(&row->runtime, row->own_runtime);
     replace(&row->assume, ll_field_text(fields, "assume", LL_OPTIONAL));
     const json_t *options = ll_field_object(fields, "options", LL_OPTIONAL).object, *on = json_object_get(entry, "on");
     LL_TRY(status);

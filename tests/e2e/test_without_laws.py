@@ -154,14 +154,36 @@ class Options(GateCase):
 
 
 class Engines(GateCase):
-    def test_the_command_outranks_a_stock_release_of_another_engine(self):
-        self.assert_objects(TOO_HEAVY, "--on", "l4", *STOCK, *SGLANG, "large")
-        words = "--on", "3xh100", *STOCK, *SGLANG, "small", "--tp", "3"
+    def test_a_command_of_another_engine_than_its_runtimes_is_an_error(self):
+        for runtime, command, engine in (
+            ("vllm@0.19.0", "sglang serve small", "SGLang"),
+            ("vllm@0.19.0", "llama-server -m small", "llama.cpp"),
+            ("sglang@0.5.0", "vllm serve small", "vLLM"),
+        ):
+            saying = f"the runtime is {runtime}, but the command starts {engine}"
+            self.fails("check", "--on", "h100", "--runtime", runtime, "--", command, saying=saying, exit=2)
+            rows = [{"on": "h100", "runtime": runtime, "command": command}]
+            done = self.run_program(
+                "check", "--fail-on", "refusal", "--file", self.file("d.json", {"deployments": rows})
+            )
+            self.assertEqual((done.returncode, saying in done.stderr), (1, True))
+
+    def test_the_command_outranks_a_runtime_that_was_given_for_a_whole_file(self):
+        def file(command, on, **defaults):
+            return "--file", self.file(
+                "d.json", {"defaults": defaults, "deployments": [{"on": on, "command": command}]}
+            )
+
+        self.assert_objects(TOO_HEAVY, *STOCK, *file("sglang serve large", "l4"))
+        words = *STOCK, *file("sglang serve small --tp 3", "3xh100")
         row = self.assert_passes(*words)
         self.assertEqual((row["subject"]["runtime"], "engine-differs" in codes(row["warnings"])), (None, True))
         self.assertIn("h100-80gb, sglang, tp 3", self.run_program("check", *words).stdout)
-        row = self.check("--on", "l4", "--runtime", "sglang@0.5.0", "--", "vllm", "serve", "large")
+        row = self.check(*file("vllm serve large", "l4", runtime="sglang@0.5.0"))
         self.assertEqual((codes(row["causes"]), "engine-differs" in codes(row["warnings"])), ([TOO_HEAVY], True))
+
+    def test_plan_does_not_put_one_engines_command_to_anothers_laws(self):
+        self.fails("plan", "--on", "h100", *SGLANG, "small", saying="no placement laws for SGLang")
 
     def test_a_release_of_sglang_is_a_runtime(self):
         words = "--on", "h100", "--runtime", "sglang@v0.5.0", *SGLANG, "small"
