@@ -53,6 +53,11 @@ foreach(source IN LISTS end_to_end)
   set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT "LOADLINE_BIN=${CMAKE_BINARY_DIR}/bin" TIMEOUT 600)
 endforeach()
 
+# `loadline` with one more engine. The linker takes this table, and so never looks for the one in ll_rules.
+add_executable(loadline-toy toy_engine/engines.c toy_engine/toy.c $<TARGET_OBJECTS:loadline>)
+target_link_libraries(loadline-toy PRIVATE ll_cli)
+set_target_properties(loadline-toy PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 # For the tests and the benchmark of large, shared and failing ledgers.
 add_executable(make_records bench/make_records.c)
 target_link_libraries(make_records PRIVATE ll_receipts)

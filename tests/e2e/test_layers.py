@@ -3,6 +3,7 @@
 import re
 import subprocess
 import unittest
+from posixpath import dirname
 
 from harness import BIN, ROOT
 
@@ -39,6 +40,11 @@ PURE = r"""(__)?(str|mem|v?snprintf|isoc23_str|ctype_|asan_|ubsan_|stack_chk|u?d
 # The last line is there for these, which share an object with pure functions.
 IMPURE = {"environ", "clock_gettime", "RAND_priv_bytes", "ll_redact", "ll_now", "ll_key_generate"}
 IMPURE |= {"ll_variable", "ll_variables", "ll_caller_current", "ll_caller_run", "ll_notice", "ll_time_left"}
+# The layers inside rules/, lowest first. The engines' own folders are one layer, and none may include another.
+INSIDE_RULES = ["rules/common", "rules/model", "rules/engine", "rules/engine/*", "rules", "rules/forecast"]
+ENGINE_TABLES = {"receipts/server.h", "receipts/server.c", "rules/engines.c", "probes/mint/launchers.c"}
+# Outside them, a key is named only to say whose spelling a command line or a file has.
+KEY_AS_ARGUMENT = re.compile(r"\bll_\w+\([^;()]*?,\s+LL_SERVER_VLLM,")
 LIBRARIES = {library for _, libraries in ALLOWED.values() for library in libraries}
 
 
@@ -83,6 +89,29 @@ class Layers(unittest.TestCase):
             self.assertLessEqual({layer_of(header) for header in includes(path)}, {layer_of(path), *folders}, path)
             used = {library for header in includes(path, "<") for library in LIBRARIES if header.startswith(library)}
             self.assertLessEqual(used, set(libraries), path)
+
+    def test_includes_inside_the_rules_run_only_to_the_left(self):
+        def height(path):
+            return INSIDE_RULES.index(re.sub(r"^rules/engine/.+", "rules/engine/*", dirname(path)))
+
+        self.assertEqual({height(path) for path in sources("rules")}, set(range(len(INSIDE_RULES))))
+        for path in sources("rules"):
+            for header in includes(path):
+                if header.startswith("rules/") and dirname(header) != dirname(path):
+                    self.assertLess(height(header), height(path), f"{path} includes {header}")
+
+    def test_only_the_tables_of_engines_tell_one_from_another(self):
+        """Any other use of a key fails, so a comparison, a `case` and a private table all do."""
+        naming = {
+            path
+            for folder in ALLOWED
+            for path in sources(folder)
+            if re.search(r"\bLL_SERVER_(?!COUNT\b)", KEY_AS_ARGUMENT.sub("", (ROOT / path).read_text()))
+        }
+        self.assertEqual(naming, ENGINE_TABLES)
+        rows = "|".join(re.findall(r"&(ll_\w+)", (ROOT / "rules/engines.c").read_text()))
+        for path in {path for folder in ALLOWED for path in sources(folder)} - ENGINE_TABLES:
+            self.assertNotRegex((ROOT / path).read_text(), rf"&({rows})\b", path)
 
     def test_only_the_products_of_cublaslt_need_a_header_of_nvidias_outside_the_kernels(self):
         users = [

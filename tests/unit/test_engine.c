@@ -53,6 +53,23 @@ static const char *first_fix(ll_assessment found)
     return found.causes.count && found.causes.items[0].fix ? found.causes.items[0].fix : "";
 }
 
+DEFINE_TEST(each_key_has_a_whole_row_under_the_name_that_records_use)
+{
+    size_t rows = 0, defaults = 0, gguf = 0;
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        assert_string_equal(kind->name, ll_server_names[server]);
+        assert_true(kind->title && kind->program && kind->flags.write);
+        assert_true(kind->settings.apart && kind->settings.defaults && kind->settings.variables);
+        assert_true(!kind->assess == !kind->law_files && !kind->law_files == !kind->law_tables);
+        assert_true(!kind->flags.join == !kind->flags.joining && (kind->settings.prefix || !kind->settings.strict));
+        rows++;
+        defaults += kind->is_default;
+        gguf += kind->assess_gguf != NULL;
+    }
+    assert_true(rows == LL_SERVER_COUNT && defaults == 1 && ll_engines[0]->is_default && gguf == 1);
+}
+
 DEFINE_TEST(versions_name_a_release_or_do_not)
 {
     const struct {
@@ -451,6 +468,7 @@ DEFINE_TEST(more_memory_or_a_shorter_context_never_refuses)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(each_key_has_a_whole_row_under_the_name_that_records_use),
         TEST(versions_name_a_release_or_do_not),
         TEST(a_stock_release_binds),
         TEST(any_other_build_only_advises),
