@@ -6,6 +6,18 @@
 
 LL_EMBEDDED(ll_data_devices_json);
 
+static ll_status parse_catalog(void *catalog, ll_arena *arena)
+{
+    return ll_catalog_parse(catalog, arena, ll_data_devices_json);
+}
+
+ll_status ll_rulebook_catalog(const ll_catalog **out)
+{
+    static ll_once built_in = {.make = parse_catalog, .size = sizeof **out};
+    *out = ll_once_get(&built_in);
+    return *out ? LL_OK : LL_ERROR;
+}
+
 static ll_status parse(void *thing, ll_arena *arena)
 {
     ll_rulebook *rulebook = thing;
@@ -22,7 +34,10 @@ static ll_status parse(void *thing, ll_arena *arena)
     }
     LL_TRY(ll_arena_status(arena));
     rulebook->laws = all.items;
-    return ll_catalog_parse(&rulebook->catalog, arena, ll_data_devices_json);
+    const ll_catalog *catalog = NULL;
+    LL_TRY(ll_rulebook_catalog(&catalog));
+    rulebook->catalog = *catalog;
+    return LL_OK;
 }
 
 ll_status ll_rulebook_get(const ll_rulebook **out)

@@ -16,5 +16,7 @@ typedef struct {
  * call tries again. The fold does not call this: it is given a rulebook.
  */
 ll_status ll_rulebook_get(const ll_rulebook **out);
+/* Its catalog alone, which spares a command that needs no laws the time to parse them. */
+ll_status ll_rulebook_catalog(const ll_catalog **out);
 
 #endif

@@ -41,14 +41,14 @@ static ll_status read_report(ll_smi_report *out, ll_carriers *kept, ll_arena *ar
 {
     ll_span text;
     ll_smi_output output;
-    const ll_rulebook *rulebook = NULL;
+    const ll_catalog *catalog = NULL;
     const char *redacted = NULL;
     LL_TRY(ll_file_read_text(&text, arena, path, 64 * LL_MIB));
     LL_TRY_IN(ll_smi_read(&output, arena, text.data), "%s", path);
-    LL_TRY(ll_rulebook_get(&rulebook));
+    LL_TRY(ll_rulebook_catalog(&catalog));
     *out = output.report;
     LL_EACH (gpu, out->gpus)
-        recognize(gpu, &rulebook->catalog, output.host_memory);
+        recognize(gpu, catalog, output.host_memory);
     LL_TRY(ll_redact(&redacted, arena, text)); /* the list of processes can hold their arguments */
     LL_TRY(ll_digest_of(&out->output, ll_span_of(redacted)));
     LL_PUSH(arena, *kept, (ll_carrier){out->output, ll_span_of(redacted)});

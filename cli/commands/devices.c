@@ -31,14 +31,14 @@ static size_t footnote(ll_strings *notes, ll_arena *arena, const char *source)
 
 static ll_status run(ll_call *call)
 {
-    const ll_rulebook *rulebook = NULL;
+    const ll_catalog *catalog = NULL;
     ll_strings notes = {0};
-    LL_TRY(ll_rulebook_get(&rulebook));
+    LL_TRY(ll_rulebook_catalog(&catalog));
     if (call->json)
-        return ll_call_print_json(call, catalog_json(call->arena, &rulebook->catalog));
+        return ll_call_print_json(call, catalog_json(call->arena, catalog));
     ll_buffer_printf(&call->out, "%-13s %17s  %10s  %s\n", "device", "capacity", "capability",
                      "sources: low, high and capability");
-    LL_EACH (device, rulebook->catalog) {
+    LL_EACH (device, *catalog) {
         size_t high = footnote(&notes, call->arena, device->source),
                low = footnote(&notes, call->arena, device->low_source);
         ll_buffer_printf(&call->out, "%-13s %17s  %10s  [%zu], [%zu]%s\n", device->name,
@@ -47,7 +47,7 @@ static ll_status run(ll_call *call)
                          device->unified_memory ? "; unified memory" : "");
     }
     ll_buffer_puts(&call->out, "\nOnly the high end can refuse.\n");
-    LL_EACH (device, rulebook->catalog)
+    LL_EACH (device, *catalog)
         if (device->rebuilt_gib.known)
             ll_buffer_printf(&call->out, "%s\n", ll_device_namesake_text(call->arena, device, 0));
     for (size_t i = 0; i < notes.count; i++)

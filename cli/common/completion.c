@@ -49,11 +49,11 @@ static void settle(offers *all, size_t length)
 
 static ll_status offer_devices(offers *all)
 {
-    const ll_rulebook *rulebook = NULL;
-    LL_TRY(ll_rulebook_get(&rulebook));
+    const ll_catalog *catalog = NULL;
+    LL_TRY(ll_rulebook_catalog(&catalog));
     for (size_t digits = 0; (digits = strspn(all->typed, "0123456789")) && all->typed[digits] == 'x';)
         settle(all, digits + 1);
-    LL_EACH (device, rulebook->catalog)
+    LL_EACH (device, *catalog)
         offer(all, device->name, ll_interval_text(all->arena, device->capacity));
     return LL_OK;
 }

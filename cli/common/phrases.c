@@ -24,10 +24,10 @@ static bool may_go_on(ll_arena *arena, const char *word)
 static bool names_a_device(ll_arena *arena, const char *text, bool roughly)
 {
     ll_topology topology;
-    const ll_rulebook *rulebook = NULL;
-    return ll_topology_parse(&topology, arena, text) == LL_OK && ll_rulebook_get(&rulebook) == LL_OK &&
-           (roughly ? topology.counted || ll_catalog_suggest(&rulebook->catalog, arena, topology.device).count
-                    : ll_catalog_find(&rulebook->catalog, topology.device) != NULL);
+    const ll_catalog *catalog = NULL;
+    return ll_topology_parse(&topology, arena, text) == LL_OK && ll_rulebook_catalog(&catalog) == LL_OK &&
+           (roughly ? topology.counted || ll_catalog_suggest(catalog, arena, topology.device).count
+                    : ll_catalog_find(catalog, topology.device) != NULL);
 }
 
 static const char *joined(ll_arena *arena, const ll_strings *words, size_t at, size_t count)

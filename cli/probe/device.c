@@ -20,7 +20,7 @@ enum {
 static ll_status choose_name(const char **out, const ll_call *call)
 {
     char own[256] = {0};
-    const ll_rulebook *rulebook = NULL;
+    const ll_catalog *catalog = NULL;
     *out = ll_call_flag(call, "name");
     if (!*out && ll_call_flag(call, "cpu"))
         *out = LL_VENDOR_CPU;
@@ -29,9 +29,9 @@ static ll_status choose_name(const char **out, const ll_call *call)
     *out = *out ? *out : ll_format(call->arena, "%s", own);
     if (!isalnum((unsigned char)**out))
         return ll_fail(LL_EUSAGE, "the host's name '%s' must begin with a letter or digit; give --name", *out);
-    LL_TRY(ll_rulebook_get(&rulebook));
+    LL_TRY(ll_rulebook_catalog(&catalog));
     ll_topology read;
-    if (ll_catalog_find(&rulebook->catalog, ll_topology_parse(&read, call->arena, *out) == LL_OK ? read.device : *out))
+    if (ll_catalog_find(catalog, ll_topology_parse(&read, call->arena, *out) == LL_OK ? read.device : *out))
         ll_print_notice(
             ll_format(call->arena, "`--on %s` means the catalog's device, not this host; give another --name", *out));
     return LL_OK;

@@ -31,14 +31,14 @@ static ll_status store(ll_facts_receipt *receipt, ll_session *session, ll_draft 
 static ll_status try_out(ll_arena *arena, const ll_transcription *fact)
 {
     ll_contents contents;
-    const ll_rulebook *rulebook = NULL;
+    const ll_catalog *catalog = NULL;
     if (fact->about == LL_ABOUT_CHECKPOINT)
         return ll_contents_derive(&contents, arena,
                                   &(ll_checkpoint){.kind = LL_CHECKPOINT_REPORTED, .report = fact->checkpoint}, NULL);
     if (fact->about != LL_ABOUT_DEVICE)
         return LL_OK;
-    LL_TRY(ll_rulebook_get(&rulebook));
-    if (!ll_catalog_find(&rulebook->catalog, fact->device.device))
+    LL_TRY(ll_rulebook_catalog(&catalog));
+    if (!ll_catalog_find(catalog, fact->device.device))
         return ll_fail(LL_EINVALID, "'%s' is not in the device catalog; `loadline devices` lists it",
                        fact->device.device);
     return LL_OK;

@@ -31,9 +31,9 @@ static ll_status read_log(ll_engine_runs *runs, ll_carrier *log, ll_arena *arena
 
 static ll_status check_capacity(const ll_topology *topology, const ll_engine_run *run, ll_arena *arena)
 {
-    const ll_rulebook *rulebook = NULL;
-    LL_TRY(ll_rulebook_get(&rulebook));
-    const ll_device *device = ll_catalog_find(&rulebook->catalog, topology->device);
+    const ll_catalog *catalog = NULL;
+    LL_TRY(ll_rulebook_catalog(&catalog));
+    const ll_device *device = ll_catalog_find(catalog, topology->device);
     uint64_t least =
         ll_max(ll_run_most(run, LL_FIGURE_WEIGHTS).range.low, ll_run_least(run, LL_FIGURE_TOTAL).range.low);
     /* These two count what is in the host's memory as well. */
