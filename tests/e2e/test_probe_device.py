@@ -21,7 +21,7 @@ class Program(FakeDriverCase):
     def test_loadline_links_none_of_the_minting_code(self):
         def defined(path):
             listing = subprocess.run(["nm", "--defined-only", path], capture_output=True, text=True, check=True)
-            return set(re.findall(r" T (ll_\w+)", listing.stdout))
+            return set(re.findall(r" [Tt] (ll_\w+)", listing.stdout))
 
         minting = defined(BIN.parent / "libll_mint.a") | defined(BIN.parent / "libll_kernels.a")
         self.assertLessEqual({"ll_mint_record", "ll_host_mint"}, minting & defined(BIN / "loadline-probe"))
