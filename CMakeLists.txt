@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(loadline VERSION 0.2.0 LANGUAGES C)
+project(loadline VERSION 0.2.0 LANGUAGES NONE)
+include(cmake/Dependencies.cmake)
 
 option(BUILD_TESTING "Build the tests, where cmocka and Python are found" ON)
 option(LOADLINE_CUDA "Build our kernels into loadline-probe and loadline-load, where nvcc is found" ON)
@@ -40,14 +41,6 @@ if(LOADLINE_SANITIZE_THREADS)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=thread;-O1;-g1>")
   add_link_options(-fsanitize=thread)
 endif()
-
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-foreach(package jansson libcrypto libpcre2-8 libzstd libcurl yaml-0.1)
-  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
-endforeach()
-set(oldest_sqlite 3.37) # for STRICT tables
-pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3>=${oldest_sqlite})
 
 include(cmake/Embed.cmake)
 
@@ -112,12 +105,21 @@ add_executable(loadline ${commands})
 target_link_libraries(loadline PRIVATE ll_cli)
 
 include(cmake/Cuda.cmake)
-if(TARGET loadline-load) # as an object, since an archive would be searched before the static libraries that need it
+set(programs loadline)
+if(TARGET loadline-load)
+  list(APPEND programs loadline-probe loadline-load)
+  # As an object, since an archive would be searched before the static libraries that need it.
   target_sources(loadline-probe PRIVATE base/glibc/c23.c)
   target_sources(loadline-load PRIVATE base/glibc/c23.c)
 endif()
-include(cmake/Install.cmake)
-include(cmake/Package.cmake)
+add_custom_target(programs ALL DEPENDS ${programs})
+include(cmake/Notices.cmake)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
+  include(cmake/Package.cmake)
+endif()
 
 add_executable(forecast-error tools/forecast_error.c)
 target_link_libraries(forecast-error PRIVATE ll_forecast)

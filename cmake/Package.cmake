@@ -20,8 +20,5 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, git, libcurl4 | libcurl3-gnutls, libsqlite3-0 (>= ${oldest_sqlite})")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, man-db")
-if(CMAKE_SYSROOT)
-  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
-endif()
 
 include(CPack)

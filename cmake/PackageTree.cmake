@@ -36,7 +36,3 @@ file(WRITE "${doc}/changelog" "loadline (${CPACK_PACKAGE_VERSION}) unstable; urg
 file(GLOB pages "${share}/man/man1/*.1")
 execute_process(COMMAND gzip -9n "${doc}/changelog" ${pages} COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND chmod -R u=rwX,go=rX "${CPACK_TEMPORARY_DIRECTORY}" COMMAND_ERROR_IS_FATAL ANY) # whatever the umask
-
-if(CPACK_DEBIAN_PACKAGE_ARCHITECTURE)
-  set(ENV{DEB_HOST_ARCH} "${CPACK_DEBIAN_PACKAGE_ARCHITECTURE}") # for dpkg-shlibdeps
-endif()

@@ -20,10 +20,7 @@ jobs:
           repository: ${{ vars.LOADLINE_REPOSITORY }}
           ref: ${{ vars.LOADLINE_COMMIT }}
           path: .tools/loadline
-      - name: Install Loadline
-        run: |
-          package=$(.tools/loadline/dev package)
-          sudo apt-get install -y --no-install-recommends "$package"
+      - uses: ./.tools/loadline # with no `args` it only installs
       # A pull request need only be free of refusals. What is merged must be admitted.
       - name: Check what would be deployed
         env:

@@ -1,5 +1,6 @@
 """Loadline works where `cmake --install` or the Debian package puts it, with no checkout."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -78,3 +79,21 @@ class Installed(Case):
             self.assertEqual(set(notices), {f"lib{name}" for name in names})
             self.assertEqual("NVIDIA" in notices.get("libcudart", ""), WITH_KERNELS)
         self.assert_works(prefix, "vendor-completions")
+
+
+@needs_release
+class Configuring(Case):
+    def error_of(self, **env):
+        command = ["cmake", "-S", ROOT, "-B", self.home / "build"]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | env)
+        self.assertEqual(done.stderr.count("CMake Error"), 1, done.stderr)
+        return done.stderr
+
+    def test_one_error_names_every_missing_library_and_the_packages_that_dev_installs(self):
+        error = self.error_of(PKG_CONFIG_LIBDIR=str(self.home), PKG_CONFIG_PATH="")
+        self.assertRegex(error, r"lacks: jansson, libcrypto, .*sqlite3>=3")
+        libraries = re.search(r"(?ms)^libraries=\((.*?)\)", (ROOT / "dev").read_text())[1].split()
+        self.assertEqual(re.findall(r"lib\S+-dev", error), libraries)
+
+    def test_a_missing_compiler_is_named_too(self):
+        self.assertIn("lacks: a C compiler", self.error_of(CC="/nowhere/cc"))
