@@ -2,6 +2,9 @@
 # at run time. Kernels.cmake adds our kernels where nvcc is found; without them the programs do all the rest.
 set(missing "")
 set(archive_names jansson crypto pcre2-8 yaml zstd lz4)
+if("z" IN_LIST libcrypto_STATIC_LIBRARIES) # as on Debian 13
+  list(APPEND archive_names z)
+endif()
 foreach(name IN LISTS archive_names)
   find_library(LOADLINE_STATIC_${name} lib${name}.a)
   if(NOT LOADLINE_STATIC_${name})
@@ -41,7 +44,7 @@ function(ll_measuring_program name objects)
 endfunction()
 ll_measuring_program(loadline-probe ll_probe_commands)
 ll_measuring_program(loadline-load ll_load_commands)
-set(statically_linked ${archive_names}) # Install.cmake gathers their licences
+set(statically_linked ${archive_names}) # Notices.cmake gathers their licences
 
 include(cmake/Kernels.cmake)
 if(NOT LOADLINE_WITH_KERNELS)
