@@ -1,5 +1,5 @@
 # loadline-probe and loadline-load: each one file that needs only the C library. The driver, NVML and cuBLASLt are opened
-# at run time. Kernels.cmake adds our kernels where nvcc is found; without them the programs do all the rest.
+# at run time. They get our kernels where nvcc is found; without them the programs do all the rest.
 set(missing "")
 set(archive_names jansson crypto pcre2-8 yaml zstd lz4)
 if("z" IN_LIST libcrypto_STATIC_LIBRARIES) # as on Debian 13
@@ -17,6 +17,7 @@ if(missing)
   return()
 endif()
 
+include(cmake/Kernels.cmake)
 ll_library(ll_kernels FOLDERS kernels)
 # The reference decodes billions of weights.
 set_source_files_properties(kernels/matrix.c kernels/numbers.c PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
@@ -46,7 +47,22 @@ ll_measuring_program(loadline-probe ll_probe_commands)
 ll_measuring_program(loadline-load ll_load_commands)
 set(statically_linked ${archive_names}) # Notices.cmake gathers their licences
 
-include(cmake/Kernels.cmake)
 if(NOT LOADLINE_WITH_KERNELS)
   set_source_files_properties(probes/mint/cublas.c PROPERTIES HEADER_FILE_ONLY ON)
+  return()
 endif()
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
+target_sources(ll_kernels PRIVATE ${kernel_sources})
+target_link_libraries(ll_kernels PUBLIC CUDA::cudart_static)
+# Without these the launchers would need the C++ library.
+target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
+target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0>") # architectures in parallel
+target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")
+
+target_sources(loadline-probe PRIVATE cli/probe/products.c)
+target_sources(loadline-load PRIVATE cli/load/own_kernels.c)
+target_link_libraries(loadline-probe PRIVATE CUDA::cudart_static)
+target_link_libraries(loadline-load PRIVATE CUDA::cudart_static)
+list(APPEND statically_linked cudart)
+get_target_property(LOADLINE_STATIC_cudart CUDA::cudart_static IMPORTED_LOCATION)

@@ -1,4 +1,5 @@
-# Adds our kernels and cuBLASLt's products to loadline-probe and loadline-load, where nvcc is found.
+# Enables CUDA and sets LOADLINE_WITH_KERNELS, where nvcc is found. A target takes its architectures when it is made, so
+# this comes before the targets.
 set(LOADLINE_WITH_KERNELS OFF CACHE INTERNAL "")
 if(LOADLINE_CUDA AND NOT CMAKE_CROSSCOMPILING)
   find_package(CUDAToolkit 12.9 QUIET)
@@ -44,18 +45,3 @@ endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 enable_language(CUDA)
 message(STATUS "The CUDA programs are built for: ${CMAKE_CUDA_ARCHITECTURES}")
-
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
-target_sources(ll_kernels PRIVATE ${kernel_sources})
-target_link_libraries(ll_kernels PUBLIC CUDA::cudart_static)
-# Without these the launchers would need the C++ library.
-target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>")
-target_compile_options(ll_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0>") # architectures in parallel
-target_include_directories(ll_mint SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} "${LOADLINE_CUBLASLT_HEADERS}")
-
-target_sources(loadline-probe PRIVATE cli/probe/products.c)
-target_sources(loadline-load PRIVATE cli/load/own_kernels.c)
-target_link_libraries(loadline-probe PRIVATE CUDA::cudart_static)
-target_link_libraries(loadline-load PRIVATE CUDA::cudart_static)
-list(APPEND statically_linked cudart)
-get_target_property(LOADLINE_STATIC_cudart CUDA::cudart_static IMPORTED_LOCATION)
