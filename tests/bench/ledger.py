@@ -122,9 +122,8 @@ def main(build, sizes, home):
     passes = {
         "passing check": medians(fleets, Fleet.passing_check),
         "passing check after a write": medians(fleets, Fleet.check_after_write),
-        "write": medians(fleets, Fleet.write),
-        "write beside passing checks": medians(fleets, Fleet.write_beside_checks),
     }
+    delays = medians(fleets, lambda fleet: fleet.write_beside_checks() / fleet.write())
     checks = medians(fleets, Fleet.check)
     firsts = [fleet.sync() for fleet in fleets]
     syncs = medians(fleets, Fleet.sync_ten)
@@ -139,6 +138,7 @@ def main(build, sizes, home):
             held &= timing.meets(
                 f"{name} ({times[number] * 1000:.0f} ms) / at {SMALL}", times[number] / times[0], most=2
             )
+        held &= timing.meets("write beside passing checks / write alone", delays[number], most=2)
         held &= timing.meets("peak MiB", fleet.peak, most=128)
     return held
 
