@@ -250,7 +250,7 @@ static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_ru
         one->candidate.altered = ll_format(arena, "The command runs the image %s, which is not the runtime %s.", image,
                                            ll_runtime_label(arena, runtime));
     else
-        ll_warn(&one->candidate.warnings, arena, "image-overridden",
+        ll_warn(&one->candidate.warnings, arena, LL_WARN_IMAGE_OVERRIDDEN,
                 "The ledger has no record of the command's image, %s, so it is taken to be the runtime %s.", image,
                 ll_runtime_label(arena, runtime));
     return LL_OK;
@@ -297,7 +297,7 @@ static ll_status compare_pasted_gpus(ll_judging *job, ll_case *one)
     uint64_t there = seat.host ? seat.host->gpus.count : topology->per_host;
     if (asked > there && (seat.host ? seat.device && !seat.device->hidden_peers
                                     : ll_catalog_find(&job->rulebook->catalog, topology->device) != NULL))
-        ll_warn_against(&one->candidate.warnings, arena, ll_cause_name(LL_TOO_FEW_DEVICES),
+        ll_warn_against(&one->candidate.warnings, arena, ll_warning_for(LL_TOO_FEW_DEVICES),
                         "The command asks Docker for %s, and a host of '%s' has %ju, so the container "
                         "would not start. Ask for fewer, or name the whole host with --on.",
                         ll_plural(arena, asked, "GPU"), topology->text, (uintmax_t)there);
@@ -382,16 +382,16 @@ void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
         retracted += passed->why == LL_PASSED_RETRACTED;
     }
     if (untrusted)
-        ll_warn(&row->warnings, arena, "untrusted-records",
+        ll_warn(&row->warnings, arena, LL_WARN_UNTRUSTED_RECORDS,
                 "Left out: %s that no trusted key signed%s. `loadline list` shows which.",
                 ll_plural(arena, untrusted, "record"),
                 job->session.policy.path ? "" : ", and no " LL_POLICY_NAME " was found here or above");
     if (retracted && row->standing == LL_MODELING_REQUIRED)
-        ll_warn(&row->warnings, arena, "retracted-records",
+        ll_warn(&row->warnings, arena, LL_WARN_RETRACTED_RECORDS,
                 "Left out as retracted: %s. `loadline explain` with the same arguments says by whom and why.",
                 ll_plural(arena, retracted, "record"));
     if (unread)
-        ll_warn(&row->warnings, arena, "unread-records",
+        ll_warn(&row->warnings, arena, LL_WARN_UNREAD_RECORDS,
                 "Left out: %s that this Loadline cannot read; a later one may.", ll_plural(arena, unread, "record"));
 }
 

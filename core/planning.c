@@ -86,7 +86,7 @@ static ll_status find_subject(ll_planning *job)
         return ll_fail(LL_ERROR, "plan searches by vLLM's placement laws, which do not cover GGUF; `loadline census` "
                                  "gives its weights and cache");
     LL_EACH (warning, plans->contents.warnings) {
-        if (ll_equal(warning->code, "no-config") || ll_equal(warning->code, "not-a-model"))
+        if (warning->code == LL_WARN_NO_CONFIG || warning->code == LL_WARN_NOT_A_MODEL)
             return ll_fail(LL_ERROR, "%s cannot be planned for. %s", request->model, warning->text);
         LL_PUSH(arena, plans->warnings, *warning);
     }

@@ -122,7 +122,7 @@ static ll_status from_cache(ll_checkpoint *out, ll_warnings *warnings, ll_sessio
         ll_checkpoint_find_commit(&recorded, session, repository, out->manifest.commit) == LL_OK &&
         recorded.kind == LL_CHECKPOINT_READ && ll_digest_same(&recorded.layout.digest, &out->layout.digest))
         *out = recorded;
-    ll_warn(warnings, session->arena, "hub-not-consulted",
+    ll_warn(warnings, session->arena, LL_WARN_HUB_NOT_CONSULTED,
             "The Hub did not serve it, so this is the cached copy in %s. An engine on a host without that copy will "
             "not get the model (%s).",
             snapshot, why);
@@ -133,7 +133,7 @@ static void warn_of_reference(ll_warnings *warnings, ll_arena *arena, const ll_h
 {
     const char *path = ll_cache_untidy_reference(arena, id->repository, revision_of(id));
     if (path)
-        ll_warn(warnings, arena, "engine-cannot-read",
+        ll_warn(warnings, arena, LL_WARN_ENGINE_CANNOT_READ,
                 "%s holds more than its commit, such as a line end, so an engine that is offline will not find this "
                 "snapshot. Write the digits alone.",
                 path);
@@ -199,8 +199,8 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
     if (status == LL_ENOTFOUND)
         status = from_reports(out, session, id, request->reports);
     if (status == LL_OK)
-        ll_warn(warnings, arena, "hub-not-consulted", "The Hub gave nothing, so this is %s as it was recorded (%s).",
-                ll_checkpoint_label(arena, out), why);
+        ll_warn(warnings, arena, LL_WARN_HUB_NOT_CONSULTED,
+                "The Hub gave nothing, so this is %s as it was recorded (%s).", ll_checkpoint_label(arena, out), why);
     if (status != LL_ENOTFOUND)
         return status;
     /* A failed download is an error. A name that is no repository, or was never to be fetched, merely has no record. */
@@ -208,7 +208,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
         return ll_fail(refusal, "%s is not a path here, and %s%s", request->model,
                        refusal == LL_EUNREACHABLE ? "has no record: " : "", why);
     *out = (ll_checkpoint){.name = id->repository, .revision = id->revision};
-    ll_warn(warnings, arena, "hub-not-consulted", "The Hub gave nothing for it (%s).", why);
+    ll_warn(warnings, arena, LL_WARN_HUB_NOT_CONSULTED, "The Hub gave nothing for it (%s).", why);
     return LL_OK;
 }
 
@@ -224,7 +224,7 @@ static void warn_if_changed(ll_warnings *warnings, ll_session *session, const ll
     const char *text =
         ll_format(session->arena, "This is '%s' as it was recorded, and %s %s now. Check that path to judge its files.",
                   name, named->name, read ? "holds another checkpoint" : "is damaged or unreadable");
-    LL_PUSH(session->arena, *warnings, (ll_warning){"files-changed", text, !read});
+    LL_PUSH(session->arena, *warnings, (ll_warning){LL_WARN_FILES_CHANGED, text, !read});
 }
 
 /* vLLM passes over --revision for a plain folder. A copy of a known commit must not answer for another. */

@@ -40,14 +40,14 @@ ll_status ll_trust_warnings_add(ll_row *row, const ll_dossier *dossier)
         bool alone = false, retracted = false;
         LL_TRY(doubt(&alone, &retracted, session, id));
         if (alone && !told)
-            ll_warn(&row->warnings, session->arena, "unlisted-key",
+            ll_warn(&row->warnings, session->arena, LL_WARN_UNLISTED_KEY,
                     "Record %.12s counts only by a key that " LL_POLICY_NAME
                     " does not list for it, so others may reach another standing. `loadline key show` prints your "
                     "keys' lines.",
                     id->hex);
         if (retracted)
             ll_warn(
-                &row->warnings, session->arena, "retraction-ignored",
+                &row->warnings, session->arena, LL_WARN_RETRACTION_IGNORED,
                 "Record %.12s still counts, though it was retracted: the key that did so has no say under this policy.",
                 id->hex);
         told |= alone;

@@ -274,15 +274,15 @@ static void warn_of_script(const reading *it, const ll_script *script, size_t en
     const ll_unknowns *unknowns = &it->manifests->unknowns;
     const char *unread = script->unread ? script->unread : script->suspect;
     if (unread && !ll_equal(unread, "vllm")) /* as for `vllm bench` */
-        ll_warn(warnings, it->arena, "script-unread",
+        ll_warn(warnings, it->arena, LL_WARN_SCRIPT_UNREAD,
                 "It also runs %s, which is taken to start no engine and to change none of the image's code.",
                 ll_holes_spelled(unknowns, unread));
     if (script->stray)
-        ll_warn(warnings, it->arena, "flags-lost",
+        ll_warn(warnings, it->arena, LL_WARN_FLAGS_LOST,
                 "%s never reaches the engine: a backslash is missing before it, or it follows the script of `sh -c`.",
                 ll_holes_spelled(unknowns, ll_copy(it->arena, script->stray, strcspn(script->stray, "= "))));
     if (engines > 1)
-        ll_warn(warnings, it->arena, "gpus-shared",
+        ll_warn(warnings, it->arena, LL_WARN_GPUS_SHARED,
                 "The container starts %zu engines, and each is judged as if it had the GPUs to itself.", engines);
 }
 

@@ -146,7 +146,7 @@ static bool starts_empty(const target *it)
 
 static void take_on_word(const target *it, const char *by)
 {
-    ll_warn(&it->row->warnings, it->arena, "files-unverified",
+    ll_warn(&it->row->warnings, it->arena, LL_WARN_FILES_UNVERIFIED,
             "What %s puts at %s cannot be read from here. It is taken to be %s, as you said.", by, it->path, it->holds);
 }
 
@@ -185,7 +185,7 @@ static void check_scratch(const target *it, const ll_write *perhaps)
     if (it->holds && (may_be_filled || !it->is_needed))
         take_on_word(it, "the container or its pod");
     else if (!may_be_filled && it->is_needed)
-        ll_warn_against(&it->row->warnings, it->arena, "volume-empty",
+        ll_warn_against(&it->row->warnings, it->arena, LL_WARN_VOLUME_EMPTY,
                         "The volume at %s starts empty, and nothing is seen to fill it, so the engine "
                         "would not find %s. Mount a volume that holds it, or fetch it in an init container.",
                         it->volume, it->path);
@@ -232,7 +232,7 @@ static void check_writes(target *it, bool is_path)
         it->row->altered = ll_format(
             it->arena, "%s is removed before the engine starts, and nothing is seen to put it back.", it->path);
     else if (perhaps)
-        ll_warn(&it->row->warnings, it->arena, "files-unverified",
+        ll_warn(&it->row->warnings, it->arena, LL_WARN_FILES_UNVERIFIED,
                 "Before the engine starts, %s is given %s. It is taken to leave %s as it is judged here.",
                 ll_hole_in(perhaps->program) ? "a program" : perhaps->program,
                 ll_hole_in(perhaps->path) ? it->path : perhaps->path, it->what);

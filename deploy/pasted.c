@@ -434,7 +434,7 @@ void ll_pasted_warn_of_gpus(ll_request *request, ll_arena *arena, const ll_optio
 {
     const ll_deployed *container = request->front.place;
     if (container->image && !container->has_gpus && !(request->on && ll_matches_any(arena, request->on, "cpu *xcpu")))
-        ll_warn(&request->warnings, arena, "gpus-not-requested",
+        ll_warn(&request->warnings, arena, LL_WARN_GPUS_NOT_REQUESTED,
                 "The command gives its container no GPU. Add --gpus all, unless the host's default runtime is nvidia.");
     ll_resources_warn_of_indexes(request, arena, container, options);
 }

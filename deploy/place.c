@@ -33,7 +33,7 @@ static ll_status compare_image(ll_request *row, ll_arena *arena)
         ll_equal(row->runtime, ll_deployed_noted(container, arena, "runtime")))
         return ll_fail(LL_EINVALID, "its image is %s, but " LL_NOTE_PREFIX "runtime says %s; remove that", image,
                        row->runtime);
-    ll_warn(&row->warnings, arena, "image-overridden", "Its image is %s, and it is judged as %s instead.", image,
+    ll_warn(&row->warnings, arena, LL_WARN_IMAGE_OVERRIDDEN, "Its image is %s, and it is judged as %s instead.", image,
             row->runtime);
     return LL_OK;
 }
@@ -67,16 +67,16 @@ static ll_status compare_allotments(ll_request *row, ll_arena *arena, const ll_o
     if (why && !(own && ll_ends_with(own, "-SHARED")))
         return ll_fail(LL_EINVALID, "%s", why);
     if (why)
-        ll_warn(&row->warnings, arena, "gpu-divided", "It cannot be judged: %s.", why);
+        ll_warn(&row->warnings, arena, LL_WARN_GPU_DIVIDED, "It cannot be judged: %s.", why);
     LL_EACH (node, all) {
         if (own && !ll_equal(node->device, own))
             continue;
         if (node->portion == LL_GPU_SLICE)
-            ll_warn(&row->warnings, arena, "gpu-divided",
+            ll_warn(&row->warnings, arena, LL_WARN_GPU_DIVIDED,
                     "It gets a slice of a GPU, by %s. Only a host that was probed on such a slice can stand for it.",
                     node->source);
         else if (own && is_family(container, own))
-            ll_warn(&row->warnings, arena, "device-ambiguous",
+            ll_warn(&row->warnings, arena, LL_WARN_DEVICE_AMBIGUOUS,
                     "By %s it may get %s. Select an instance type or a size of GPU memory, or say which with --on.",
                     node->source, own);
         else
@@ -106,7 +106,7 @@ static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catal
         if (!other && !row->altered) /* a card of the catalog gets a row of its own instead */
             row->altered =
                 ll_format(arena, "Its node labels put it on %s, so no launch on %s admits it.", *allowed, named->name);
-        ll_warn(&row->warnings, arena, "device-overridden",
+        ll_warn(&row->warnings, arena, LL_WARN_DEVICE_OVERRIDDEN,
                 "Its node labels put it on %s, and it is judged on %s instead.", other ? other->name : *allowed,
                 named->name);
     }
@@ -151,7 +151,7 @@ static ll_status accept_count(ll_request *row, ll_arena *arena, const ll_options
     const ll_deployed *container = row->container.spec;
     const char *why = container->resources.uncounted;
     if (why && named.counted)
-        ll_warn(&row->warnings, arena, "gpus-uncounted", "It is taken to get the whole GPUs of '%s', since %s.",
+        ll_warn(&row->warnings, arena, LL_WARN_GPUS_UNCOUNTED, "It is taken to get the whole GPUs of '%s', since %s.",
                 row->on, why);
     why = why ? why : "it takes all the GPUs of its host";
     if (container->zero_gpus && !container->has_gpus && named.counted && !ll_equal(named.device, "cpu"))
@@ -165,8 +165,8 @@ static ll_status accept_count(ll_request *row, ll_arena *arena, const ll_options
     if (listed && runs_more_ranks(options, 1))
         return ll_fail(LL_EINVALID, "%s; say how many there are, as in --on 8x%s", why, named.device);
     if (listed)
-        ll_warn(&row->warnings, arena, "gpus-uncounted", "It is judged on one GPU, since %s and '%s' gives no count.",
-                why, row->on);
+        ll_warn(&row->warnings, arena, LL_WARN_GPUS_UNCOUNTED,
+                "It is judged on one GPU, since %s and '%s' gives no count.", why, row->on);
     return LL_OK;
 }
 

@@ -32,7 +32,7 @@ static void warn_of_unnamed_image(ll_request *request, ll_arena *arena)
     const char *version = image ? ll_image_claimed_version(arena, image) : NULL;
     const ll_engine_kind *kind = ll_engines[version ? ll_release_of_image(arena, image).server : request->server];
     if (version && !request->runtime && !request->assume)
-        ll_warn(&request->warnings, arena, "image-not-named",
+        ll_warn(&request->warnings, arena, LL_WARN_IMAGE_NOT_NAMED,
                 "The image's tag says %s %s, but a tag does not name the runtime. To ask about that "
                 "release, give --runtime %s@%s or --trust-tags.",
                 kind->title, version, kind->name, version);
@@ -109,7 +109,7 @@ static void warn_of_valued_switch(ll_request *request, ll_arena *arena)
     LL_EACH (warning, request->warnings)
         if (ll_equal(warning->text, text))
             return;
-    LL_PUSH(arena, request->warnings, (ll_warning){"flag-absent", text, .would_refuse = true});
+    LL_PUSH(arena, request->warnings, (ll_warning){LL_WARN_FLAG_ABSENT, text, .would_refuse = true});
 }
 
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request)

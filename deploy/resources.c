@@ -84,7 +84,7 @@ static void warn_of_node(const placed *it, uint64_t per_host)
     LL_EACH (node, it->given->allotments)
         most = ll_max(most, ll_or(node->node_gpus, UINT64_MAX));
     if (it->given->allotments.count && asked > most) {
-        ll_warn_against(&it->row->warnings, it->arena, ll_cause_name(LL_TOO_FEW_DEVICES),
+        ll_warn_against(&it->row->warnings, it->arena, ll_warning_for(LL_TOO_FEW_DEVICES),
                         "Its pod needs %s on one node, and the nodes that its labels allow have at most %" PRIu64
                         ". Select a larger instance type, or use fewer GPUs.",
                         ll_plural(it->arena, asked, "GPU"), most);
@@ -103,12 +103,12 @@ static void warn_of_memory(const placed *it)
     if (cache_text && ll_parse_ratio(&cache, cache_text) == LL_OK)
         offloaded = ll_add(&undefined, offloaded, ll_scale_down(&undefined, LL_GIB, cache));
     if (!undefined && offloaded && offloaded + LEAST_ENGINE_MIB * LL_MIB > limit.value) {
-        ll_warn_against(&it->row->warnings, it->arena, "memory-limit-too-low",
+        ll_warn_against(&it->row->warnings, it->arena, LL_WARN_MEMORY_LIMIT_TOO_LOW,
                         "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
                         "while it loads. Raise the limit, or offload less.",
                         ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value));
     } else if (limit.value < LEAST_ENGINE_MIB * LL_MIB) {
-        ll_warn_against(&it->row->warnings, it->arena, "memory-limit-too-low",
+        ll_warn_against(&it->row->warnings, it->arena, LL_WARN_MEMORY_LIMIT_TOO_LOW,
                         "Its memory limit is %s, which is too little for the engine itself. Raise it.",
                         ll_size_text(it->arena, limit.value));
     }
@@ -119,7 +119,7 @@ static void warn_of_links(const placed *it)
     const char *prefix = ll_engines[it->options->server]->settings.prefix;
     LL_EACH (link, it->given->links)
         if (prefix && ll_starts_with(link->name, prefix)) {
-            ll_warn_against(&it->row->warnings, it->arena, "service-sets-port",
+            ll_warn_against(&it->row->warnings, it->arena, LL_WARN_SERVICE_SETS_PORT,
                             "Kubernetes sets %s to the tcp:// address of the Service '%s' in every pod that starts "
                             "after it, and the engine exits unless that is a number. Rename the Service, or set "
                             "enableServiceLinks: false.",
@@ -196,12 +196,12 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
         return false;
     const char *text = ll_format(it->arena, "It shares GPU %s with %s", gpu, ll_join(it->arena, &names, ", "));
     if (own->thousandths && taken > ALL_OF_A_GPU) {
-        ll_warn_against(&it->row->warnings, it->arena, "gpus-shared",
+        ll_warn_against(&it->row->warnings, it->arena, LL_WARN_GPUS_SHARED,
                         "%s. Their --gpu-memory-utilization adds up to %s, so they cannot all start. Give each its own "
                         "GPU, or utilizations that add up to less than 1.",
                         text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU}));
     } else if (names.count > inside) /* the container's own engines have that warning already */
-        ll_warn(&it->row->warnings, it->arena, "gpus-shared", "%s, and each is judged as if it ran alone.", text);
+        ll_warn(&it->row->warnings, it->arena, LL_WARN_GPUS_SHARED, "%s, and each is judged as if it ran alone.", text);
     return true;
 }
 
@@ -236,7 +236,7 @@ void ll_resources_warn_of_indexes(ll_request *row, ll_arena *arena, const ll_dep
         uint64_t index = 0;
         if (ll_parse_count(&index, picked.items[rank]) != LL_OK || index < container->gpus.value)
             continue;
-        ll_warn_against(&row->warnings, arena, ll_cause_name(LL_TOO_FEW_DEVICES),
+        ll_warn_against(&row->warnings, arena, ll_warning_for(LL_TOO_FEW_DEVICES),
                         "CUDA_VISIBLE_DEVICES names GPU %" PRIu64 ", but the container gets %s, and inside it they are "
                         "numbered from 0. Leave the variable out.",
                         index, ll_plural(arena, container->gpus.value, "GPU"));
@@ -251,7 +251,7 @@ void ll_resources_warn(ll_request *row, ll_arena *arena, const ll_options *optio
     if (ll_split_resolve(&split, options, 1) == LL_OK)
         it.ranks = ll_min(ll_split_ranks(&split), topology->counted ? topology->per_host : LL_MOST_RANKS);
     if (it.given->rejection)
-        ll_warn_against(&row->warnings, arena, "manifest-rejected", "%s", it.given->rejection);
+        ll_warn_against(&row->warnings, arena, LL_WARN_MANIFEST_REJECTED, "%s", it.given->rejection);
     warn_of_node(&it, it.ranks);
     ll_resources_warn_of_indexes(row, arena, row->container.spec, options);
     warn_of_memory(&it);

@@ -31,7 +31,7 @@ static ll_status find_content(ll_row *row, ll_arena *arena, const ll_seals *seal
     }
     if (!agreed) {
         row->content = (ll_digest){{0}};
-        ll_warn(&row->warnings, arena, "seals-disagree",
+        ll_warn(&row->warnings, arena, LL_WARN_SEALS_DISAGREE,
                 "Two seals of these very files give different digests; `loadline retract ID` withdraws the wrong one.");
     }
     return LL_OK;
@@ -63,9 +63,8 @@ static bool is_among(const ll_warnings *warnings, const ll_warning *warning)
 static bool is_about_subject(const ll_row *row, const ll_warning *warning)
 {
     return is_among(&row->laws.warnings, warning) || is_among(&row->contents.warnings, warning) ||
-           ll_equal(warning->code, ll_cause_name(LL_TENSOR_TYPE_UNSUPPORTED)) ||
-           ll_equal(warning->code, ll_cause_name(LL_WEIGHTS_EXCEED_CAPACITY)) ||
-           ll_equal(warning->code, "engine-absent");
+           warning->code == ll_warning_for(LL_TENSOR_TYPE_UNSUPPORTED) ||
+           warning->code == ll_warning_for(LL_WEIGHTS_EXCEED_CAPACITY) || warning->code == LL_WARN_ENGINE_ABSENT;
 }
 
 /*
@@ -80,7 +79,7 @@ static const char *lasting_objection(const ll_row *row)
             return ll_cause_name(cause->code);
     LL_EACH (warning, row->warnings)
         if (warning->would_refuse && !is_about_subject(row, warning))
-            return warning->code;
+            return ll_warning_name(warning->code);
     return NULL;
 }
 
@@ -134,14 +133,16 @@ static void contradict(ll_row *row, ll_arena *arena, const ll_digest *launch)
     size_t count = 0;
     LL_EACH (warning, row->warnings) {
         if (warning->would_refuse)
-            *warning = (ll_warning){"contradicted", ll_format(arena, format, launch->hex, warning->text, warning->code),
-                                    false};
-        if (!ll_equal(warning->code, "placement-owed"))
+            *warning = (ll_warning){
+                LL_WARN_CONTRADICTED,
+                ll_format(arena, format, launch->hex, warning->text, ll_warning_name(warning->code)), false};
+        if (warning->code != LL_WARN_PLACEMENT_OWED)
             row->warnings.items[count++] = *warning;
     }
     row->warnings.count = count;
     LL_EACH (cause, row->causes)
-        ll_warn(&row->warnings, arena, "contradicted", format, launch->hex, cause->text, ll_cause_name(cause->code));
+        ll_warn(&row->warnings, arena, LL_WARN_CONTRADICTED, format, launch->hex, cause->text,
+                ll_cause_name(cause->code));
     row->causes = (ll_causes){0};
 }
 
@@ -186,7 +187,7 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
     LL_EACH (finding, row->findings)
         contested |= finding->decisive && finding->answer == LL_ANSWER_CONFLICT && finding->strength == LL_MEASURED;
     if (contested)
-        ll_warn_against(&row->warnings, arena, "measurements-disagree",
+        ll_warn_against(&row->warnings, arena, LL_WARN_MEASUREMENTS_DISAGREE,
                         "One measurement says that this deployment cannot start, and another says that it can. It "
                         "fails a gate until the wrong one is retracted.");
     for (size_t i = 0; serves->answer == LL_ANSWER_UNKNOWN && i < row->launches.count; i++) {
@@ -199,7 +200,7 @@ static void warn_of_failures(ll_row *row, ll_arena *arena, const ll_finding *ser
             cause = "it held less than the context";
         if (!cause || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
             continue;
-        ll_warn_against(&row->warnings, arena, "launch-failed",
+        ll_warn_against(&row->warnings, arena, LL_WARN_LAUNCH_FAILED,
                         "Launch %.12s failed (%s), and may have been of this very deployment. It had %s.",
                         launch->record.hex, cause,
                         match->differs ? ll_join(arena, &match->differences, "; ")

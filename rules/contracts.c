@@ -99,7 +99,7 @@ static void warn_if_lapsed(ll_row *row, ll_arena *arena, const ll_evidence *evid
             lapsed |= binding->what == LL_NAMES_RUNTIME && ll_equal(binding->name, row->runtime.given) &&
                       ll_runtime_binds(&contract->runtime, &binding->runtime);
     if (lapsed)
-        ll_warn(&row->warnings, arena, "contract-lapsed",
+        ll_warn(&row->warnings, arena, LL_WARN_CONTRACT_LAPSED,
                 "Another runtime of this name has a loader contract, and this one has none, so no tensor was checked. "
                 "Its owner can run: loadline declare FILE --runtime %s",
                 ll_shell_word(arena, row->runtime.given));

@@ -79,7 +79,7 @@ void ll_warn_of_old_driver(ll_row *row, ll_arena *arena)
         if (match->launch->form == LL_LAUNCH_SERVED && !(match->differs & LL_OTHER_RUNTIME) && match->launch->driver &&
             number_at(match->launch->driver) <= host)
             return;
-    ll_warn_against(&row->warnings, arena, "driver-too-old",
+    ll_warn_against(&row->warnings, arena, LL_WARN_DRIVER_TOO_OLD,
                     "The runtime is built for CUDA %u, which needs driver %u or newer, and %s has driver %s.", major,
                     least, row->device->host, host_driver(arena, row->device));
 }

@@ -47,7 +47,7 @@ static void doubt_engine(ll_row *row, ll_arena *arena, const ll_evidence *eviden
     }
     if (measured && !found && ll_engines[row->candidate->options.server]->is_probed)
         LL_PUSH(arena, row->warnings,
-                (ll_warning){"engine-absent",
+                (ll_warning){LL_WARN_ENGINE_ABSENT,
                              "No vLLM was found in this runtime. For another engine, paste its command after --.",
                              true});
 }
@@ -93,7 +93,7 @@ static ll_status consider_offload(ll_row *row, ll_arena *arena)
     if (row->offload.visits.known && size.known)
         row->offload.all_miss_bytes_per_token = ll_some(ll_mul(&undefined, row->offload.visits.value, size.value));
     if (row->device->unified_memory && ll_or(row->candidate->options.cpu_offload_bytes, 0))
-        ll_warn(&row->warnings, arena, "no-distinct-host-tier",
+        ll_warn(&row->warnings, arena, LL_WARN_NO_DISTINCT_HOST_TIER,
                 "On %s the host's memory is the device's own pool, so --cpu-offload-gb frees none of it.",
                 row->device->name);
     return ll_bytes_status(undefined, "the all-miss bound");
@@ -142,7 +142,7 @@ static void take_warnings(ll_row *row, ll_arena *arena)
                 ll_format(arena, "The image %s is the stock release that its tag claims, as --trust-tags says.",
                           row->candidate->trusted_image));
     LL_EACH (warning, row->contents.warnings) {
-        bool excused = config_elsewhere && ll_equal(warning->code, "no-config");
+        bool excused = config_elsewhere && warning->code == LL_WARN_NO_CONFIG;
         LL_PUSH(arena, row->warnings, (ll_warning){warning->code, warning->text, warning->would_refuse && !excused});
     }
 }
@@ -170,7 +170,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
     LL_TRY(ll_admission_ask(out, arena, grounds->evidence, &grounds->rulebook->catalog, grounds->at));
     if (candidate->altered)
-        ll_warn(&out->warnings, arena, "subject-altered", "%s", candidate->altered);
+        ll_warn(&out->warnings, arena, LL_WARN_SUBJECT_ALTERED, "%s", candidate->altered);
     out->standing = standing_of(out);
     if (out->standing == LL_CALIBRATION_REQUIRED)
         LL_TRY(ll_obligations_find(out, arena, grounds->evidence, grounds->requirements, grounds->at));

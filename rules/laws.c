@@ -99,7 +99,7 @@ static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_
                                   ll_engines[subject.options->server]->title));
     /* Which flags it has depends on its age. */
     LL_EACH (warning, any.warnings)
-        if (warning->would_refuse && !ll_equal(warning->code, "flag-absent"))
+        if (warning->would_refuse && warning->code != LL_WARN_FLAG_ABSENT)
             LL_PUSH(arena, row->laws.warnings, *warning);
     return LL_OK;
 }
@@ -143,7 +143,7 @@ static void reconcile_engines(ll_row *row, ll_arena *arena)
                          NULL});
         return;
     }
-    ll_warn(&row->warnings, arena, "engine-differs",
+    ll_warn(&row->warnings, arena, LL_WARN_ENGINE_DIFFERS,
             "The runtime is given as %s, but the command starts %s. It is checked as %s, with no runtime named.", named,
             server, server);
     row->runtime = (ll_runtime){.server = options->server};
@@ -152,15 +152,14 @@ static void reconcile_engines(ll_row *row, ll_arena *arena)
 /* Whether the laws have weighed every tensor, or have found too many already. */
 static bool is_weighed(const ll_assessment *laws)
 {
-    const char *code = ll_cause_name(LL_WEIGHTS_EXCEED_CAPACITY);
     bool placed = laws->ranks.count;
     LL_EACH (cause, laws->causes)
         if (cause->code == LL_WEIGHTS_EXCEED_CAPACITY)
             return true;
     LL_EACH (warning, laws->warnings) {
-        if (ll_equal(warning->code, code))
+        if (warning->code == ll_warning_for(LL_WEIGHTS_EXCEED_CAPACITY))
             return true;
-        placed &= !ll_equal(warning->code, "unplaced-tensors");
+        placed &= warning->code != LL_WARN_UNPLACED_TENSORS;
     }
     return placed;
 }

@@ -105,8 +105,8 @@ ll_status ll_overweight_warn(ll_row *row, ll_arena *arena)
                                  ll_size_text(arena, most));
     const char *flag = relieving_flag(arena, options);
     if (flag)
-        ll_warn(&row->warnings, arena, "exceeds-devices", "%s It can start only if --%s saves the difference.", text,
-                flag);
+        ll_warn(&row->warnings, arena, LL_WARN_EXCEEDS_DEVICES, "%s It can start only if --%s saves the difference.",
+                text, flag);
     else
         ll_warn_instead(&row->warnings, arena,
                         &(ll_cause){.code = LL_WEIGHTS_EXCEED_CAPACITY,

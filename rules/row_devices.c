@@ -171,7 +171,7 @@ ll_status ll_row_devices_check(ll_row *row, ll_arena *arena)
     warn_of_hidden(row, arena, needed, "CUDA_VISIBLE_DEVICES");
     warn_of_hidden(row, arena, needed, "NVIDIA_VISIBLE_DEVICES");
     if (needed < devices)
-        ll_warn(&row->warnings, arena, "devices-unused", "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.",
-                split, needed, devices);
+        ll_warn(&row->warnings, arena, LL_WARN_DEVICES_UNUSED,
+                "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.", split, needed, devices);
     return LL_OK;
 }

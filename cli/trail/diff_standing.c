@@ -107,7 +107,8 @@ static void add_findings(entries *list, ll_arena *arena, const ll_trail *trail)
                                    [LL_REASON_WARNING] = WARNING};
     LL_EACH (reason, trail->reasons) {
         /* These two count the records of a whole job, and the records are compared one by one. */
-        if (ll_equal(reason->code, "untrusted-records") || ll_equal(reason->code, "unread-records"))
+        if (ll_equal(reason->code, ll_warning_name(LL_WARN_UNTRUSTED_RECORDS)) ||
+            ll_equal(reason->code, ll_warning_name(LL_WARN_UNREAD_RECORDS)))
             continue;
         add(list, arena, topics[reason->kind], reason->code,
             reason->answer

@@ -114,7 +114,9 @@ ll_status ll_trail_find_reasons(ll_trail *trail)
     LL_EACH (owed, row->obligations)
         LL_TRY(add_obligation(trail, owed));
     LL_EACH (warning, row->warnings)
-        LL_TRY(add_reason(trail, (ll_reason){.kind = LL_REASON_WARNING, .code = warning->code, .text = warning->text},
-                          true));
+        LL_TRY(add_reason(
+            trail,
+            (ll_reason){.kind = LL_REASON_WARNING, .code = ll_warning_name(warning->code), .text = warning->text},
+            true));
     return LL_OK;
 }

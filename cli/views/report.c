@@ -37,7 +37,7 @@ static json_t *headline_json(ll_arena *arena, const ll_trail *trail, const ll_fo
                                        ll_join(arena, &codes, ", "));
     LL_EACH (warning, row->warnings)
         if (warning->would_refuse && row->standing <= LL_MODELING_REQUIRED)
-            return ll_json_text(ll_format(arena, "%s; advised against: %s", text, warning->code));
+            return ll_json_text(ll_format(arena, "%s; advised against: %s", text, ll_warning_name(warning->code)));
     bool doubted = forecast->made && forecast->fits != LL_FITS_LIKELY && !row->kv.evidence.count && !row->causes.count;
     return ll_json_text(
         doubted ? ll_format(arena, "%s; forecast that the context fits: %s", text, ll_fits_name(forecast->fits))

@@ -230,8 +230,8 @@ void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast
     print_known(out, row);
     ll_other_launches_print(out, row);
     LL_EACH (warning, row->warnings)
-        item(&warnings, "%s%s%s", warning->would_refuse ? warning->code : "", warning->would_refuse ? ": " : "",
-             warning->text);
+        item(&warnings, "%s%s%s", warning->would_refuse ? ll_warning_name(warning->code) : "",
+             warning->would_refuse ? ": " : "", warning->text);
     LL_EACH (assumption, row->assumptions)
         item(&assumptions, "%s", *assumption);
     if (row->standing == LL_CALIBRATION_REQUIRED) {

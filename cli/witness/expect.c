@@ -153,7 +153,7 @@ static ll_settings codes_of(ll_arena *arena, const ll_row *row, code_list which)
             LL_PUSH(arena, found, (ll_setting){ll_cause_name(cause->code), cause->text});
     if (which == WARNINGS)
         LL_EACH (warning, row->warnings)
-            LL_PUSH(arena, found, (ll_setting){warning->code, warning->text});
+            LL_PUSH(arena, found, (ll_setting){ll_warning_name(warning->code), warning->text});
     if (which == UNMODELED)
         LL_EACH (gap, row->gaps)
             LL_PUSH(arena, found, (ll_setting){gap->what, gap->text});
@@ -213,8 +213,8 @@ static void check_unsaid(ll_misses *misses, ll_arena *arena, const ll_expectatio
     if (unrefused && relied_on && !expected->stated[WARNINGS])
         LL_EACH (warning, row->warnings)
             if (warning->would_refuse)
-                ll_miss_add(misses, arena, "warnings", "%s would refuse it, and is not expected: %s", warning->code,
-                            warning->text);
+                ll_miss_add(misses, arena, "warnings", "%s would refuse it, and is not expected: %s",
+                            ll_warning_name(warning->code), warning->text);
     if (row->standing == LL_MODELING_REQUIRED && !expected->standings.count && !expected->stated[UNMODELED])
         ll_miss_add(misses, arena, "standing", "modeling-required is not expected. %s", reason_for(arena, row));
 }

@@ -19,7 +19,7 @@ json_t *ll_warnings_json(const ll_warnings *warnings)
 {
     json_t *list = json_array();
     LL_EACH (warning, *warnings)
-        list = ll_json_push(list, json_pack("{ss so sb}", "code", warning->code, "text", ll_json_text(warning->text),
-                                            "would_refuse", warning->would_refuse));
+        list = ll_json_push(list, json_pack("{ss so sb}", "code", ll_warning_name(warning->code), "text",
+                                            ll_json_text(warning->text), "would_refuse", warning->would_refuse));
     return list;
 }

@@ -2,12 +2,25 @@
 
 const char *ll_cause_name(ll_cause_code code)
 {
-    static const char *const names[] = {
+    static const char *const names[LL_CAUSE_COUNT] = {
         "topology-has-no-ranks",     "too-few-devices",         "split-indivisible",        "quant-block-misaligned",
         "device-capability-too-low", "dtype-unsupported",       "quantization-unsupported", "tensor-type-unsupported",
         "context-above-model-limit", "weights-exceed-capacity", "context-exceeds-capacity", "checkpoint-damaged",
     };
     return names[code];
+}
+
+#define WARNING_NAME(constant, name) [constant] = (name),
+
+const char *ll_warning_name(ll_warning_code code)
+{
+    static const char *const names[] = {LL_WARNING_CODES(WARNING_NAME)};
+    return code <= LL_WARN_LAST_CAUSE ? ll_cause_name((ll_cause_code)code) : names[code];
+}
+
+ll_warning_code ll_warning_for(ll_cause_code cause)
+{
+    return (ll_warning_code)cause;
 }
 
 static bool is_capacity(ll_cause_code code)
@@ -40,7 +53,7 @@ ll_status ll_refuse_capacity(ll_causes *causes, ll_arena *arena, ll_cause_code c
     return ll_arena_status(arena);
 }
 
-void ll_warn(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...)
+void ll_warn(ll_warnings *warnings, ll_arena *arena, ll_warning_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -48,7 +61,7 @@ void ll_warn(ll_warnings *warnings, ll_arena *arena, const char *code, const cha
     va_end(arguments);
 }
 
-void ll_warn_against(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...)
+void ll_warn_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -60,5 +73,5 @@ void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cau
 {
     const char *text =
         ll_format(arena, "%s (%s)%s%s", cause->text, reason, cause->fix ? " Fix: " : "", cause->fix ? cause->fix : "");
-    LL_PUSH(arena, *warnings, (ll_warning){ll_cause_name(cause->code), text, true});
+    LL_PUSH(arena, *warnings, (ll_warning){ll_warning_for(cause->code), text, true});
 }

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "receipts/digest.h"
 #include "receipts/strength.h"
+#include "rules/common/warning_codes.h"
 
 typedef enum {
     LL_TOPOLOGY_HAS_NO_RANKS,
@@ -25,6 +26,10 @@ typedef enum {
     LL_CONTEXT_EXCEEDS_CAPACITY,
     LL_CHECKPOINT_DAMAGED,
 } ll_cause_code;
+
+enum {
+    LL_CAUSE_COUNT = LL_CHECKPOINT_DAMAGED + 1
+};
 
 /* Bytes that must be resident on one rank, for one checkpoint under one runtime and one set of options. */
 typedef struct {
@@ -50,8 +55,16 @@ typedef struct {
 
 typedef LL_LIST(ll_cause) ll_causes;
 
+#define LL_WARNING_CONSTANT(constant, name) constant,
+
+/* The values up to the first are the causes', for a cause that only advises: see ll_warning_for. */
+typedef enum {
+    LL_WARN_LAST_CAUSE = LL_CAUSE_COUNT - 1,
+    LL_WARNING_CODES(LL_WARNING_CONSTANT)
+} ll_warning_code;
+
 typedef struct {
-    const char *code; /* a stable name; a cause's code where an advisory law would refuse */
+    ll_warning_code code;
     const char *text;
     bool would_refuse; /* --fail-on refusal fails on these */
 } ll_warning;
@@ -59,6 +72,9 @@ typedef struct {
 typedef LL_LIST(ll_warning) ll_warnings;
 
 const char *ll_cause_name(ll_cause_code code);
+const char *ll_warning_name(ll_warning_code code);
+/* The code of the warning that stands for a cause. It has the cause's name. */
+ll_warning_code ll_warning_for(ll_cause_code cause);
 
 /* Adds any cause but the two capacity causes, for which it fails. */
 ll_status ll_refuse(ll_causes *causes, ll_arena *arena, ll_cause_code code, const char *text, const char *fix);
@@ -67,9 +83,10 @@ ll_status ll_refuse(ll_causes *causes, ll_arena *arena, ll_cause_code code, cons
 ll_status ll_refuse_capacity(ll_causes *causes, ll_arena *arena, ll_cause_code code, ll_floor floor, ll_ceiling ceiling,
                              const ll_digest *layout, const char *text, const char *fix);
 
-void ll_warn(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...) LL_PRINTF(4, 5);
+void ll_warn(ll_warnings *warnings, ll_arena *arena, ll_warning_code code, const char *format, ...) LL_PRINTF(4, 5);
 /* One that --fail-on refusal fails on. */
-void ll_warn_against(ll_warnings *warnings, ll_arena *arena, const char *code, const char *format, ...) LL_PRINTF(4, 5);
+void ll_warn_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code code, const char *format, ...)
+    LL_PRINTF(4, 5);
 /* Turns a cause whose law does not bind into a warning. `reason` says why it does not. */
 void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason);
 

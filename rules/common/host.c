@@ -149,7 +149,7 @@ void ll_seat_warn(ll_warnings *warnings, ll_arena *arena, const ll_seat *seat)
         bool in_use = gpu->free_bytes.known && gpu->free_bytes.value < gpu->total_bytes / 10 * 9;
         if (!gpu->busy && !in_use)
             continue;
-        ll_warn(warnings, arena, "device-in-use",
+        ll_warn(warnings, arena, LL_WARN_DEVICE_IN_USE,
                 "GPU %zu of %s was in use when it was probed (%s). These figures are for an idle one.", i,
                 seat->host->name,
                 gpu->busy ? gpu->busy

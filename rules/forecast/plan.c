@@ -45,7 +45,7 @@ static bool passes(search *state, const ll_assessment *assessment, const ll_spli
         note_obstacle(state, ll_cause_name(cause->code), cause->text, true);
     LL_EACH (warning, assessment->warnings) {
         if (warning->would_refuse)
-            note_obstacle(state, warning->code, warning->text, false);
+            note_obstacle(state, ll_warning_name(warning->code), warning->text, false);
         clear &= !warning->would_refuse;
     }
     uint64_t requests = ll_or(assessment->request_ceiling, UINT32_MAX);
@@ -89,8 +89,8 @@ static bool breaks_contract(search *state, const ll_row *row)
         }
     }
     LL_EACH (warning, row->warnings) {
-        if (warning->would_refuse && names(warning->code, LL_TENSOR_TYPE_UNSUPPORTED)) {
-            note_obstacle(state, warning->code, warning->text, false);
+        if (warning->would_refuse && names(ll_warning_name(warning->code), LL_TENSOR_TYPE_UNSUPPORTED)) {
+            note_obstacle(state, ll_warning_name(warning->code), warning->text, false);
             return true;
         }
     }

@@ -129,9 +129,9 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
     if (work->split.dp > 1 && work->model.active_experts > 0)
         add_oddity(work, "experts under data parallelism", 0.5, 1);
     LL_EACH (warning, laws->warnings) {
-        if (ll_equal(warning->code, "draft-not-placed"))
+        if (warning->code == LL_WARN_DRAFT_NOT_PLACED)
             add_oddity(work, "a draft model", 1.5, 1.5);
-        else if (ll_equal(warning->code, "option-not-modelled"))
+        else if (warning->code == LL_WARN_OPTION_NOT_MODELLED)
             add_oddity(work, "an option that is not modelled", 0, 0.5);
     }
 }

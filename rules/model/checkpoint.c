@@ -97,7 +97,7 @@ static void warn_of_absent_layers(ll_contents *contents, ll_arena *arena)
             first = layer;
     }
     if (absent && absent < layers) /* with none at all, they go by names that are not known here */
-        ll_warn(&contents->warnings, arena, "layers-absent",
+        ll_warn(&contents->warnings, arena, LL_WARN_LAYERS_ABSENT,
                 "No tensor belongs to %s of the config's %s, from layer %s on. A shard may be lost.",
                 ll_count_text(arena, absent), ll_plural(arena, layers, "layer"), ll_count_text(arena, first));
 }
@@ -130,9 +130,10 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
     ll_coverage_of_headers(out->quantized, &out->census);
     warn_of_absent_layers(out, arena);
     if (checkpoint->manifest.fragment)
-        ll_warn(&out->warnings, arena, "fragment", "This is one shard of several, not a whole checkpoint.");
+        ll_warn(&out->warnings, arena, LL_WARN_FRAGMENT, "This is one shard of several, not a whole checkpoint.");
     else if (gguf && ll_gguf_why_no_model(&out->config, layout))
-        ll_warn(&out->warnings, arena, "not-a-model", "This file %s.", ll_gguf_why_no_model(&out->config, layout));
+        ll_warn(&out->warnings, arena, LL_WARN_NOT_A_MODEL, "This file %s.",
+                ll_gguf_why_no_model(&out->config, layout));
     else
         ll_notes_warn(out, arena, checkpoint);
     return ll_experts_of_headers(&out->experts, &out->config, &out->quant, &out->census);
@@ -160,7 +161,7 @@ static ll_status derive_reported(ll_contents *out, ll_arena *arena, const ll_che
 
     ll_maybe *routed = &out->classes[LL_CLASS_ROUTED_EXPERTS], derived = out->experts.total_bytes;
     if (!merge_figure(routed, derived))
-        ll_warn(&out->warnings, arena, "expert-bytes-differ",
+        ll_warn(&out->warnings, arena, LL_WARN_EXPERT_BYTES_DIFFER,
                 "The routed experts are transcribed as %s, but their shape makes %s.",
                 ll_plural(arena, routed->value, "byte"), ll_count_text(arena, derived.value));
     return LL_OK;
@@ -180,7 +181,7 @@ ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpo
     if (experts->derived_bytes.known && experts->header_bytes.known &&
         experts->derived_bytes.value != experts->header_bytes.value)
         ll_warn(
-            &out->warnings, arena, "expert-bytes-differ",
+            &out->warnings, arena, LL_WARN_EXPERT_BYTES_DIFFER,
             "One routed expert is %s as %s, but the config's shape and quantization make %s. The first figure is used.",
             ll_plural(arena, experts->header_bytes.value, "byte"),
             out->strength == LL_MEASURED ? "stored" : "transcribed",

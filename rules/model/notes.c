@@ -17,7 +17,7 @@ static const char *adapter_text(ll_arena *arena, const ll_note *adapter)
 }
 
 /* These are no causes, because a runtime may be patched to read anything, and a launch then contradicts them. */
-static void advise_against(ll_warnings *warnings, ll_arena *arena, const char *code, const char *text)
+static void advise_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code code, const char *text)
 {
     LL_PUSH(arena, *warnings, (ll_warning){code, text, .would_refuse = true});
 }
@@ -56,25 +56,25 @@ void ll_notes_warn(ll_contents *contents, ll_arena *arena, const ll_checkpoint *
     ll_warnings *warnings = &contents->warnings;
     LL_EACH (note, manifest->notes)
         if (note->kind != LL_NOTE_ADAPTER)
-            advise_against(warnings, arena, "engine-cannot-read", file_text(arena, note));
+            advise_against(warnings, arena, LL_WARN_ENGINE_CANNOT_READ, file_text(arena, note));
     if (checkpoint->layout.container == LL_GGUF)
         return;
     if (adapter_of(manifest))
-        ll_warn(warnings, arena, "not-a-model", "This %s.", adapter_text(arena, adapter_of(manifest)));
+        ll_warn(warnings, arena, LL_WARN_NOT_A_MODEL, "This %s.", adapter_text(arena, adapter_of(manifest)));
     else if (!checkpoint->config.size && is_mistral(manifest))
-        ll_warn(warnings, arena, "no-config",
+        ll_warn(warnings, arena, LL_WARN_NO_CONFIG,
                 "This is Mistral's own format, with params.json and no config.json. vLLM serves it, but no law here "
                 "reads it. For figures, name the same model in the Hugging Face format.");
     else if (!checkpoint->config.size)
         advise_against(
-            warnings, arena, "no-config",
+            warnings, arena, LL_WARN_NO_CONFIG,
             "No config.json belongs to these weights, so their architecture is not known, and vLLM needs one. Put "
             "the model's own beside them.");
     else if (json_object_get(contents->config.root, "_diffusers_version"))
-        ll_warn(warnings, arena, "not-a-model",
+        ll_warn(warnings, arena, LL_WARN_NOT_A_MODEL,
                 "This is one part of a diffusers pipeline, and no language model. Only its census holds.");
     else if (is_quantized_by_mlx(&contents->config))
-        advise_against(warnings, arena, "engine-cannot-read",
+        advise_against(warnings, arena, LL_WARN_ENGINE_CANNOT_READ,
                        "These weights are quantized by MLX, for Apple's processors, and stock vLLM has no loader for "
                        "them. Name the original model, or an AWQ, GPTQ or FP8 one.");
 }

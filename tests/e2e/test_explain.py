@@ -28,12 +28,13 @@ class Codes(Case):
             return set(re.findall(r'"([a-z-]+)"', body))
 
         text = source("rules", "deploy", "core", "cli")
-        makers = r'(?:ll_warn(?:_against)?\([^;"]*|ll_startup_fails\([^;"]*|\(ll_warning\)\{(?:\.code = )?)"([a-z-]+)"'
+        warnings = dict(re.findall(r'CODE\((\w+), "(.+)"\)', (ROOT / "rules/common/warning_codes.h").read_text()))
+        self.assertEqual(set(warnings) - set(re.findall(r"LL_WARN_\w+", text)), set(), "no code gives these")
         wanted = {
             "standing": table("rules/verdict.c", "standings"),
             "cause": table("rules/common/cause.c", "names"),
             "question": table("receipts/reading.c", "ll_question_names"),
-            "warning": set(re.findall(makers, text)),
+            "warning": set(warnings.values()),
             "obligation": set(re.findall(r'\brequire\(\s*row,\s*arena,\s*(?:ll_format\(arena, )?"([a-z-]+)', text)),
             "rule": {f"rule-{number}" for number in range(1, 14)},
         }

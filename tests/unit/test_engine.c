@@ -35,15 +35,15 @@ static const char *codes(ll_assessment found)
         if (!ll_strings_have(&names, ll_cause_name(cause->code)))
             LL_PUSH(arena, names, ll_cause_name(cause->code));
     LL_EACH (warning, found.warnings)
-        if (warning->would_refuse && !ll_strings_have(&names, ll_format(arena, "?%s", warning->code)))
-            LL_PUSH(arena, names, ll_format(arena, "?%s", warning->code));
+        if (warning->would_refuse && !ll_strings_have(&names, ll_format(arena, "?%s", ll_warning_name(warning->code))))
+            LL_PUSH(arena, names, ll_format(arena, "?%s", ll_warning_name(warning->code)));
     return ll_join(arena, &names, " ");
 }
 
-static const char *warning_text(ll_assessment found, const char *code)
+static const char *warning_text(ll_assessment found, ll_warning_code code)
 {
     LL_EACH (warning, found.warnings)
-        if (ll_equal(warning->code, code))
+        if (warning->code == code)
             return warning->text;
     return "";
 }
@@ -133,7 +133,7 @@ DEFINE_TEST(without_a_runtime_only_what_every_release_refuses_is_refused)
         "{" LLAMA ", 'rope_scaling': {'type': 'yarn', 'factor': 2, 'original_max_position_embeddings': 131072}}";
     ll_assessment found = assess(yarn, NULL, 80, "max-model-len=200000");
     assert_string_equal(codes(found), "?context-above-model-limit");
-    assert_contains(warning_text(found, "context-above-model-limit"), "not known to hold in 0.29.0");
+    assert_contains(warning_text(found, ll_warning_for(LL_CONTEXT_ABOVE_MODEL_LIMIT)), "not known to hold in 0.29.0");
 }
 
 DEFINE_TEST(without_a_runtime_the_floor_is_the_least_and_the_weights_the_median)
@@ -161,7 +161,7 @@ DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
     for (size_t i = 0; i < LL_COUNT(both); i++) {
         assert_string_equal(codes(both[i]), "");
         assert_int_equal(both[i].ranks.count, 0);
-        assert_contains(warning_text(both[i], "placement-owed"), "owed");
+        assert_contains(warning_text(both[i], LL_WARN_PLACEMENT_OWED), "owed");
     }
     assert_null(unnamed.release);
     assert_int_equal(novel.registry, LL_REGISTRY_LACKS);
@@ -191,11 +191,11 @@ DEFINE_TEST(the_context_ceiling_is_the_last_context_that_is_not_refused)
     unsigned long offered = strtoul(first_fix(found) + strlen("use --max-model-len "), NULL, 10);
     assert_in_range(offered, longest - 64, longest - 1);
     ll_assessment followed = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%lu", offered));
-    assert_string_equal(warning_text(followed, "unlikely-to-fit"), "");
+    assert_string_equal(warning_text(followed, LL_WARN_UNLIKELY_TO_FIT), "");
     ll_assessment at = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest));
     assert_string_equal(codes(at), "");
     assert_int_equal(at.request_ceiling.value, 1);
-    assert_contains(warning_text(at, "unlikely-to-fit"), "Only the floors fit");
+    assert_contains(warning_text(at, LL_WARN_UNLIKELY_TO_FIT), "Only the floors fit");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest + 1))),
                         "context-exceeds-capacity");
     ll_assessment fitted = assess(PLAIN, "0.19.0", 24, "max-model-len=-1");
@@ -226,14 +226,14 @@ DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
 {
     ll_assessment lora = assess(PLAIN, "0.19.0", 8, "enable-lora max-model-len=1M");
     assert_string_equal(codes(lora), "context-above-model-limit weights-exceed-capacity");
-    assert_contains(warning_text(lora, "option-not-modelled"), "--enable-lora");
+    assert_contains(warning_text(lora, LL_WARN_OPTION_NOT_MODELLED), "--enable-lora");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "novel-flag tp=3")), "?flag-absent ?split-indivisible");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "VLLM_NOVEL=1")), "?weights-exceed-capacity");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "load-format=bitsandbytes")), "?weights-exceed-capacity");
 
     ll_assessment inert = assess(PLAIN, "0.19.0", 8, "port=1 ssl-keyfile=k trust-remote-code no-enable-lora HF_HOME=x");
     assert_string_equal(codes(inert), "weights-exceed-capacity");
-    assert_string_equal(warning_text(inert, "option-not-modelled"), "");
+    assert_string_equal(warning_text(inert, LL_WARN_OPTION_NOT_MODELLED), "");
 }
 
 DEFINE_TEST(a_value_that_no_law_covers_voids_what_it_could_change)
@@ -376,7 +376,7 @@ DEFINE_TEST(flags_are_known_by_release)
     assert_string_equal(ll_flag_arity(profiles, "trust-remote-code"), "switch");
     assert_string_equal(ll_flag_arity(profiles, "swap-space"), "value");
     assert_string_equal(ll_flag_arity(profiles, "served-model-name"), "list");
-    assert_contains(warning_text(assess(PLAIN, "0.28.0", 80, "swap-space=4"), "flag-absent"), "--swap-space");
+    assert_contains(warning_text(assess(PLAIN, "0.28.0", 80, "swap-space=4"), LL_WARN_FLAG_ABSENT), "--swap-space");
     const char *stretched = "max-model-len=200000 rope-scaling={'rope_type':'linear','factor':2}";
     assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, stretched)), "");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, stretched)), "context-above-model-limit ?flag-absent");
@@ -408,7 +408,7 @@ DEFINE_TEST(a_config_that_is_not_the_checkpoints_refuses_nothing)
         subject.census = subject_of(PLAIN, "0.19.0", "").census;
         ll_assessment found = assess_subject(&subject, subject_device(90, 80 * LL_GIB));
         assert_string_equal(codes(found), "?config-contradicts-weights ?split-indivisible");
-        assert_contains(warning_text(found, "config-contradicts-weights"), others[i][1]);
+        assert_contains(warning_text(found, LL_WARN_CONFIG_CONTRADICTS_WEIGHTS), others[i][1]);
     }
 }
 
@@ -416,11 +416,11 @@ DEFINE_TEST(offload_frees_no_unified_memory)
 {
     ll_engine_subject subject = subject_of(PLAIN, "0.19.0", "max-model-len=16 cpu-offload-gb=8");
     ll_device device = *subject_device(121, 12 * LL_GIB);
-    assert_string_equal(warning_text(assess_subject(&subject, &device), "unlikely-to-fit"), "");
+    assert_string_equal(warning_text(assess_subject(&subject, &device), LL_WARN_UNLIKELY_TO_FIT), "");
     device.unified_memory = true;
     ll_assessment found = assess_subject(&subject, &device);
     assert_int_equal(found.causes.count, 0);
-    assert_contains(warning_text(found, "unlikely-to-fit"), "Only the floors fit");
+    assert_contains(warning_text(found, LL_WARN_UNLIKELY_TO_FIT), "Only the floors fit");
 }
 
 static uint64_t pick(uint64_t *seed, uint64_t choices)

@@ -52,7 +52,7 @@ static void expect(const start_case *cases, size_t count)
             LL_PUSH(arena, codes, ll_cause_name(obstacle->cause.code));
         }
         LL_EACH (warning, start.warnings)
-            LL_PUSH(arena, codes, ll_format(arena, "?%s", warning->code));
+            LL_PUSH(arena, codes, ll_format(arena, "?%s", ll_warning_name(warning->code)));
         if (!ll_equal(ll_join(arena, &codes, " "), c->codes))
             fail_msg("case %td (%s): got '%s', expected '%s'", c - cases, c->flags, ll_join(arena, &codes, " "),
                      c->codes);

@@ -219,7 +219,7 @@ static ll_status weigh(ll_assessment *out, ll_arena *arena, const ll_contents *c
                           : "any cache, which is not modelled",
                       cache->kv_bytes.known && !serving->context ? ", at the model's own context" : ""));
     if (serving->capacity && both > serving->capacity)
-        ll_warn(&out->warnings, arena, "exceeds-devices",
+        ll_warn(&out->warnings, arena, LL_WARN_EXCEEDS_DEVICES,
                 "The %s take %s, and the devices have at most %s. llama.cpp can still serve, far more slowly, with "
                 "the rest in host memory or on disk%s.",
                 cached ? "weights and the cache" : "weights", ll_size_text(arena, both),
@@ -238,10 +238,10 @@ ll_status ll_gguf_assess(ll_assessment *out, ll_arena *arena, const ll_contents 
     LL_TRY(ll_gguf_cache_of(&cache, arena, contents, serving));
     *out = (ll_assessment){
         .context = cache.context, .bytes_per_token = cache.bytes_per_token, .context_bytes = cache.context_bytes};
-    ll_warn(&out->warnings, arena, "placement-owed",
+    ll_warn(&out->warnings, arena, LL_WARN_PLACEMENT_OWED,
             "No law places the tensors of a GGUF model, so placement is owed.");
     if (cache.capped)
-        ll_warn(&out->warnings, arena, "context-capped",
+        ll_warn(&out->warnings, arena, LL_WARN_CONTEXT_CAPPED,
                 "The model was trained for %s, and llama.cpp's server holds a request to that.",
                 ll_plural(arena, cache.context.value, "token"));
     return weigh(out, arena, contents, &cache, serving);

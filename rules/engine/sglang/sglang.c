@@ -19,7 +19,7 @@ static void advise(ll_warnings *warnings, ll_arena *arena, const ll_options *opt
 {
     bool numbered = version && ll_matches_any(arena, version, "[0-9].[0-9]* [0-9][0-9].[0-9]*");
     bool removed = numbered ? strtoul(version, NULL, 10) >= 1 : version && ll_equal(version, "latest");
-    ll_warn(warnings, arena, "placement-owed",
+    ll_warn(warnings, arena, LL_WARN_PLACEMENT_OWED,
             "SGLang's flags, splits and KV cache are not checked. Only the size of the weights is compared with the "
             "GPUs' memory, so a launch must show the rest.");
     LL_EACH (flag, options->given) {
@@ -28,7 +28,7 @@ static void advise(ll_warnings *warnings, ll_arena *arena, const ll_options *opt
             continue;
         const char *text = ll_format(arena, "SGLang 1.0 and later exit on --%s; there, %s.%s", flag->name, instead,
                                      removed ? "" : " Give --runtime sglang@VERSION to say which release runs.");
-        LL_PUSH(arena, *warnings, (ll_warning){"flag-absent", text, .would_refuse = removed});
+        LL_PUSH(arena, *warnings, (ll_warning){LL_WARN_FLAG_ABSENT, text, .would_refuse = removed});
     }
 }
 

@@ -259,7 +259,7 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
 
     bool elements = ll_cache__choose_elements(out, start);
     if (!elements || !start->shape->understood || !count_layers(&b)) {
-        ll_warn(&start->warnings, start->arena, "cache-not-modelled",
+        ll_warn(&start->warnings, start->arena, LL_WARN_CACHE_NOT_MODELLED,
                 "The cache of %s is not modelled, so no context is refused for its size.",
                 elements ? ll_format(start->arena, "the model type '%s'", start->shape->text_model_type)
                          : "this cache dtype");

@@ -214,7 +214,7 @@ static void check_state_blocks(scales *s, size_t stage)
         !ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_STATE_BLOCKS)))
         return;
     const char *blocks = ll_count_text(s->arena, room(s, stage) / block);
-    ll_warn(&s->start->warnings, s->arena, "too-few-state-blocks",
+    ll_warn(&s->start->warnings, s->arena, LL_WARN_TOO_FEW_STATE_BLOCKS,
             "The cache has room for at most %s blocks, and with full CUDA graphs each of %s sequences needs one for "
             "its recurrent state. Set --max-num-seqs below %s.",
             blocks, ll_count_text(s->arena, start->sequences), blocks);
@@ -235,7 +235,7 @@ static void check_expected(scales *s)
         if (s->start->warnings.count > warned)
             continue;
         if (need > most || weights > s->budget.high)
-            ll_warn(&s->start->warnings, s->arena, "unlikely-to-fit",
+            ll_warn(&s->start->warnings, s->arena, LL_WARN_UNLIKELY_TO_FIT,
                     "With padding and buffers, %s should hold %s of weights, which leaves at most %s for a request "
                     "that takes %s. Only the floors fit.",
                     rank_text(s, stage), size(s, weights), size(s, most), cache->modelled ? size(s, need) : "some");

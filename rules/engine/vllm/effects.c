@@ -89,12 +89,12 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
     effects->chooses_kernels |= ll_strings_have(&scopes, "repacks") ||
                                 (ll_strings_have(&scopes, "blocks") && !ll_strings_have(&scopes, "unknown"));
     if (ll_strings_have(&scopes, "adds"))
-        ll_warn(&effects->warnings, arena, "option-not-modelled",
+        ll_warn(&effects->warnings, arena, LL_WARN_OPTION_NOT_MODELLED,
                 "%s takes more memory, which the figures count roughly or not at all.%s%s%s", option,
                 voided.count ? " Nothing is refused for: " : "", ll_join(arena, &voided, "; "),
                 voided.count ? "." : "");
     else if (voided.count)
-        ll_warn(&effects->warnings, arena, "option-not-modelled",
+        ll_warn(&effects->warnings, arena, LL_WARN_OPTION_NOT_MODELLED,
                 "%s is not modelled, so the figures leave it out and nothing is refused for: %s.", option,
                 ll_join(arena, &voided, "; "));
 }
@@ -216,12 +216,12 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
         if (ll_flag_lacks_number(arena, profile.all, options->server, flag))
-            ll_warn_against(warnings, arena, "flag-value-invalid", "vLLM exits on --%s %s: it takes a whole number.",
-                            name, flag->value);
+            ll_warn_against(warnings, arena, LL_WARN_FLAG_VALUE_INVALID,
+                            "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);
         if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : takes_flag(profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
-        ll_warn_against(warnings, arena, "flag-absent",
+        ll_warn_against(warnings, arena, LL_WARN_FLAG_ABSENT,
                         "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
                         ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
                         elsewhere && choice == LL_RELEASE_GUESSED

@@ -80,7 +80,7 @@ static void note_unregistered(ll_vllm_laws *engine, ll_profile profile)
     const char *since = ll_vllm_registers(engine, later)
                             ? ll_format(engine->arena, " vLLM %s has one.", ll_profile_release(later))
                             : "";
-    ll_warn(&engine->common.warnings, engine->arena, "architecture-unregistered",
+    ll_warn(&engine->common.warnings, engine->arena, LL_WARN_ARCHITECTURE_UNREGISTERED,
             "vLLM %s has no model class for '%s', so only its Transformers fallback or a plugin could serve it.%s",
             ll_profile_release(profile), engine->shape.architecture, since);
 }
@@ -96,7 +96,8 @@ static void note_unreadable_config(ll_vllm_laws *engine, ll_profile profile)
                                  "vLLM %s installs transformers 4, which cannot read the model type '%s'. Install "
                                  "transformers 5 over it, or use a later release.",
                                  ll_profile_release(profile), type);
-    LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){"config-type-unknown", text, .would_refuse = true});
+    LL_PUSH(engine->arena, engine->common.warnings,
+            (ll_warning){LL_WARN_CONFIG_TYPE_UNKNOWN, text, .would_refuse = true});
 }
 
 static ll_status choose_release(ll_vllm_laws *engine, ll_profile profile)
@@ -147,7 +148,7 @@ static ll_status choose_nearest(ll_vllm_laws *engine, ll_engine_version version,
     engine->why_advisory =
         ll_format(engine->arena, "by vLLM %s's laws, which only advise", ll_profile_release(profile));
     if (engine->chosen)
-        ll_warn(&engine->common.warnings, engine->arena, "laws-advisory",
+        ll_warn(&engine->common.warnings, engine->arena, LL_WARN_LAWS_ADVISORY,
                 "vLLM %s %s, so the figures are from the laws of %s, which advise and cannot refuse.",
                 engine->subject.laws.version, what, ll_profile_release(profile));
     return LL_OK;
@@ -162,7 +163,7 @@ static ll_status choose_laws(ll_vllm_laws *engine)
     if (laws->kind == LL_LAWS_UNSPECIFIED) {
         LL_TRY(choose_without_runtime(engine));
     } else if (!version.release) {
-        ll_warn(&engine->common.warnings, engine->arena, "placement-owed",
+        ll_warn(&engine->common.warnings, engine->arena, LL_WARN_PLACEMENT_OWED,
                 "The runtime's version, %s, names no release, so there are no figures and placement is owed.",
                 laws->version ? laws->version : "unknown");
         engine->common.release_unknown = true;
@@ -172,7 +173,8 @@ static ll_status choose_laws(ll_vllm_laws *engine)
                                                        : choose_nearest(engine, version, profiled));
     }
     if (!engine->chosen)
-        ll_warn(&engine->common.warnings, engine->arena, "placement-owed", "No law places %s%s, so placement is owed.",
+        ll_warn(&engine->common.warnings, engine->arena, LL_WARN_PLACEMENT_OWED,
+                "No law places %s%s, so placement is owed.",
                 *engine->shape.architecture ? "the tensors of " : "a checkpoint that names no architecture",
                 engine->shape.architecture);
     return LL_OK;
@@ -262,7 +264,7 @@ static void distrust_config(ll_vllm_laws *engine)
     const char *text =
         ll_format(engine->arena, "%s The engine should fail to load this, and the figures mean little.", contradiction);
     LL_PUSH(engine->arena, engine->common.warnings,
-            (ll_warning){"config-contradicts-weights", text, .would_refuse = loaded});
+            (ll_warning){LL_WARN_CONFIG_CONTRADICTS_WEIGHTS, text, .would_refuse = loaded});
     for (size_t scope = 0; scope < LL_SCOPE_COUNT; scope++)
         engine->effects.voided_by[scope] = "the checkpoint's own config";
 }

@@ -20,7 +20,7 @@ void ll_startup_refuse(ll_startup *start, ll_cause_code code, ll_basis basis, co
     LL_PUSH(start->arena, start->obstacles, (ll_obstacle){cause, scope_of(code), basis});
 }
 
-void ll_startup_fails(ll_startup *start, const char *code, const char *format, ...)
+void ll_startup_fails(ll_startup *start, ll_warning_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -46,7 +46,7 @@ void ll_startup_topology(ll_startup *start);
 void ll_startup_refuse(ll_startup *start, ll_cause_code code, ll_basis basis, const char *fix, const char *format, ...)
     LL_PRINTF(5, 6);
 /* The same for a failure that no cause code describes: a warning that --fail-on refusal fails on. */
-void ll_startup_fails(ll_startup *start, const char *code, const char *format, ...) LL_PRINTF(3, 4);
+void ll_startup_fails(ll_startup *start, ll_warning_code code, const char *format, ...) LL_PRINTF(3, 4);
 
 /* An environment switch, read as vLLM reads it. */
 bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwise);

@@ -41,7 +41,7 @@ static void check_attention(ll_startup *start)
 
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED) && (!cache_dtype || ll_equal(cache_dtype, "auto")) &&
         ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_COMPRESSED_NEEDS_FP8)))
-        ll_startup_fails(start, "cache-dtype-needed",
+        ll_startup_fails(start, LL_WARN_CACHE_DTYPE_NEEDED,
                          "The default attention backend of this model in vLLM %s needs --kv-cache-dtype fp8.",
                          ll_profile_release(start->profile));
 
@@ -59,7 +59,7 @@ static void check_attention(ll_startup *start)
     if (major < least)
         ll_startup_refuse_device(start, (ll_basis){0}, "Sparse attention", least * 10);
     else
-        ll_startup_fails(start, "attention-kernel-absent",
+        ll_startup_fails(start, LL_WARN_ATTENTION_KERNEL_ABSENT,
                          "vLLM %s has no sparse attention kernel for capability %u.x.",
                          ll_profile_release(start->profile), major);
 }
@@ -73,7 +73,7 @@ static void check_window_kernel(ll_startup *start)
         ll_shape_has(start->shape, LL_MIXER_SLIDING) &&
         ll_law_yes(ll_profile_law(start->profile, LL_LAW_ATTENTION_OLD_DEVICE_WINDOW)))
         ll_startup_fails(
-            start, "attention-kernel-absent",
+            start, LL_WARN_ATTENTION_KERNEL_ABSENT,
             "vLLM %s has no sliding window attention for %s by default. Set VLLM_USE_V1=0, or use another release.",
             ll_profile_release(start->profile), start->device->name);
 }

@@ -122,7 +122,7 @@ static void resolve_context(ll_startup *start)
                                    : basis;
         start->context = default_context(start, derived);
         if (asked.kind == LL_CONTEXT_FITTED && !ll_law_yes(ll_profile_law(start->profile, LL_LAW_LENGTH_AUTO_FIT)))
-            ll_startup_fails(start, "option-unsupported", "vLLM %s cannot fit the context itself: give a number.",
+            ll_startup_fails(start, LL_WARN_OPTION_UNSUPPORTED, "vLLM %s cannot fit the context itself: give a number.",
                              ll_profile_release(start->profile));
         return;
     }
@@ -157,12 +157,12 @@ static void resolve_batch(ll_startup *start)
         return;
     const char *batch = ll_count_text(start->arena, start->batched_tokens);
     if (!chunked && start->batched_tokens < start->context)
-        ll_startup_fails(start, "batch-too-small",
+        ll_startup_fails(start, LL_WARN_BATCH_TOO_SMALL,
                          "Without chunked prefill --max-num-batched-tokens, %s, must hold the context, %s.", batch,
                          ll_count_text(start->arena, start->context));
     if (ll_vllm_of(options)->max_num_seqs.known && start->batched_tokens < start->sequences)
-        ll_startup_fails(start, "batch-too-small", "--max-num-batched-tokens, %s, is below --max-num-seqs, %s.", batch,
-                         ll_count_text(start->arena, start->sequences));
+        ll_startup_fails(start, LL_WARN_BATCH_TOO_SMALL, "--max-num-batched-tokens, %s, is below --max-num-seqs, %s.",
+                         batch, ll_count_text(start->arena, start->sequences));
 }
 
 void ll_startup_length(ll_startup *start)

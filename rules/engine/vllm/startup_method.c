@@ -83,7 +83,7 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
     bool from_flag = start->subject->quant->method == LL_METHOD_NONE;
     const char *otherwise = from_flag ? "a --quantization that this release has" : "a checkpoint in another format";
     if (!ll_law_has(methods, method) && start->subject->installed)
-        ll_startup_fails(start, ll_cause_name(LL_QUANTIZATION_UNSUPPORTED),
+        ll_startup_fails(start, ll_warning_for(LL_QUANTIZATION_UNSUPPORTED),
                          "vLLM %s has no quantization method '%s' of its own, so this runtime needs a plugin for it.",
                          release, method);
     else if (!ll_law_has(methods, method))
@@ -113,7 +113,7 @@ static void check_method_matches(ll_startup *start, ll_basis basis)
     const ll_quant *quant = start->subject->quant;
     const char *asked = start->subject->options->quantization;
     if (lacks_stored_method(start))
-        ll_startup_fails(start, "quantization-config-absent",
+        ll_startup_fails(start, LL_WARN_QUANTIZATION_CONFIG_ABSENT,
                          "--quantization %s needs a checkpoint that is stored so, and this one has no quantization "
                          "config. Drop the flag, or use a quantized checkpoint.",
                          asked);

@@ -61,7 +61,7 @@ static void check_build(ll_startup *start)
 {
     uint64_t least = ll_law_number(ll_profile_law(start->profile, LL_LAW_DEVICE_BUILT_CAPABILITY));
     if (ll_startup_is_below(start, least))
-        ll_startup_fails(start, "device-kernels-absent",
+        ll_startup_fails(start, LL_WARN_DEVICE_KERNELS_ABSENT,
                          "The published builds of vLLM %s have no kernels below compute capability %s, and %s has %s.",
                          ll_profile_release(start->profile), ll_startup_capability_text(start, least),
                          start->device->name, ll_startup_capability_text(start, start->device->capability));

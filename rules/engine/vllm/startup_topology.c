@@ -60,7 +60,7 @@ static void check_pipeline(ll_startup *start)
                           "VLLM_PP_LAYER_PARTITION=%s is not %s adding up to the %zu layers.", partition,
                           ll_plural(start->arena, pp, "count"), shape->layer_count);
     else if (pp > shape->layer_count)
-        ll_warn(&start->warnings, start->arena, "empty-stage",
+        ll_warn(&start->warnings, start->arena, LL_WARN_EMPTY_STAGE,
                 "pp %" PRIu64 " leaves some stages none of the %zu layers.", pp, shape->layer_count);
 }
 
@@ -87,7 +87,7 @@ static void check_experts(ll_startup *start)
                           "Expert parallelism is on, and the model has no experts to split.");
     if (ll_vllm_of(start->subject->options)->eplb == LL_SWITCH_ON &&
         (!start->split.expert_parallel || start->split.tp * start->split.dp == 1))
-        ll_startup_fails(start, "option-unsupported",
+        ll_startup_fails(start, LL_WARN_OPTION_UNSUPPORTED,
                          "--enable-eplb needs expert parallelism over more than one rank.");
 }
 
