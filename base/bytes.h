@@ -43,6 +43,12 @@ static inline uint64_t ll_min(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+/* The difference, or 0 where more is taken than there is. */
+static inline uint64_t ll_less(uint64_t bytes, uint64_t taken)
+{
+    return bytes - ll_min(bytes, taken);
+}
+
 static inline uint64_t ll_max(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;

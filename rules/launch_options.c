@@ -53,24 +53,19 @@ static void note_unexamined(ll_asked_options *asked, ll_arena *arena, const ll_c
                           ll_join(arena, &foreign, " or ")));
 }
 
-static ll_defaults defaults_of(ll_arena *arena, const ll_row *row)
-{
-    const ll_engine_kind *kind = ll_engines[row->candidate->options.server];
-    const ll_defaults_subject subject = {&row->contents,      &row->candidate->options,
-                                         row->device,         row->split,
-                                         row->ranks_per_host, row->laws.ranks.count ? row->engine : NULL,
-                                         row->laws.binding};
-    return kind->settings.chosen_defaults ? kind->settings.chosen_defaults(arena, &subject) : (ll_defaults){0};
-}
-
 ll_status ll_asked_options_read(ll_asked_options *out, ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
 {
     const ll_options *options = &row->candidate->options;
+    const ll_engine_kind *kind = ll_engines[options->server];
     ll_strings flags, env;
     *out = (ll_asked_options){
         .build = {row->rulebook->profiles, options->server, row->runtime.version, row->rulebook->laws[options->server]},
-        .defaults = defaults_of(arena, row),
+
         .image_variables = image_variables(arena, row, evidence)};
+    if (kind->settings.chosen_defaults)
+        out->defaults =
+            kind->settings.chosen_defaults(arena, &(ll_defaults_subject){&row->contents, options, row->device,
+                                                                         row->split, row->ranks_per_host, &row->laws});
     ll_launch_settings(&flags, &env, arena, out->build.profiles, options);
     ll_add_library_variables(&env, arena, &options->env);
     out->flags = ll_settings_split(arena, &flags);

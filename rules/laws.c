@@ -118,7 +118,6 @@ static ll_status assess_by_laws(ll_row *row, ll_arena *arena, ll_groundwork *sha
                 ll_format(arena, "The runtime behaves as stock %s %s, as --assume says.",
                           ll_engines[row->runtime.server]->name, row->runtime.assumed));
     LL_TRY(open_engine(&engine, arena, &subject, shared));
-    row->engine = engine;
     LL_TRY(ll_engine_assess(&row->laws, arena, engine, row->device, &row->split));
     return row->laws.release_unknown ? object_without_release(row, arena, subject, shared) : LL_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rules/common/shown.h"
+#include "rules/engine/values.h"
 
 #include <string.h>
 
@@ -25,21 +26,6 @@ static bool bears_on_loading(ll_arena *arena, const ll_setting *flag)
     return ll_matches_any(arena, flag->name, bearing);
 }
 
-/* "--flag.a.b VALUE" as {"flag": {"a": {"b": VALUE}}}; NULL for a flag that holds no object. */
-static json_t *as_object(ll_arena *arena, const ll_setting *flag)
-{
-    ll_strings path = ll_split(arena, flag->name, ".");
-    json_t *value = json_loads(flag->value, JSON_DECODE_ANY, NULL);
-    if (path.count < 2 && !json_is_object(value)) {
-        json_decref(value);
-        return NULL;
-    }
-    value = value ? value : ll_json_text(flag->value);
-    for (size_t i = path.count; i > 0; i--)
-        value = ll_json_put(json_object(), path.items[i - 1], value);
-    return value;
-}
-
 static const char *plain_value(const ll_setting *flag)
 {
     if (ll_equal(flag->name, "dtype") && ll_equal(flag->value, "half"))
@@ -47,31 +33,22 @@ static const char *plain_value(const ll_setting *flag)
     return ll_equal(flag->name, "dtype") && ll_equal(flag->value, "float") ? "float32" : flag->value;
 }
 
-static const char *json_text(ll_arena *arena, const json_t *value)
-{
-    size_t flags = JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY, size = json_dumpb(value, NULL, 0, flags);
-    char *text = ll_arena_alloc(arena, size + 1, 1);
-    if (text)
-        json_dumpb(value, text, size, flags);
-    return text ? text : "";
-}
-
 ll_settings ll_scope_flags(ll_arena *arena, const ll_options *options)
 {
     ll_settings flags = {0};
-    json_t *objects = json_object(), *value = NULL;
+    json_t *objects = NULL, *value = NULL;
     LL_EACH (flag, options->given) {
         if (!bears_on_loading(arena, flag))
             continue;
-        json_t *object = as_object(arena, flag);
-        if (!object || json_object_update_recursive(objects, object) != 0)
+        json_t *whole = json_loads(flag->value, 0, NULL);
+        bool is_object = json_is_object(whole) || ll_split(arena, flag->name, ".").count > 1;
+        json_decref(whole);
+        if (!is_object || ll_value_object(&objects, arena, flag->name, flag->value) != LL_OK)
             LL_PUSH(arena, flags, (ll_setting){flag->name, plain_value(flag)});
-        json_decref(object);
     }
     const char *name = NULL;
     json_object_foreach (objects, name, value)
-        LL_PUSH(arena, flags, (ll_setting){ll_format(arena, "%s", name), json_text(arena, value)});
-    json_decref(objects);
+        LL_PUSH(arena, flags, (ll_setting){ll_format(arena, "%s", name), ll_setting_json_text(arena, value)});
     LL_SORT(flags, compare_settings);
     return flags;
 }
@@ -98,7 +75,7 @@ ll_status ll_scope_of(ll_digest *out, ll_arena *arena, ll_question question, con
     ll_buffer text = {.arena = arena};
     const json_t *configs[] = {config->root, config->quantization};
     for (size_t i = 0; i < LL_COUNT(configs); i++) {
-        const char *dumped = json_text(arena, configs[i] ? configs[i] : json_null());
+        const char *dumped = ll_setting_json_text(arena, configs[i] ? configs[i] : json_null());
         if (!*dumped)
             return ll_fail_memory();
         ll_buffer_printf(&text, "%s\n", dumped);

@@ -112,8 +112,7 @@ typedef struct ll_row {
     ll_warnings warnings;
     ll_strings assumptions;
 
-    const ll_engine *engine; /* that `laws` came from; or NULL */
-    ll_assessment laws;      /* its causes, warnings and assumptions are in the lists above */
+    ll_assessment laws; /* its causes, warnings and assumptions are in the lists above */
     bool screened;
     ll_screening screen;
     ll_offload offload; /* set where the device is known */

@@ -3,7 +3,6 @@
 #include "base/secrets.h"
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -63,10 +62,11 @@ static bool remove_secrets(ll_arena *arena, const char *name, json_t *value)
 
 const char *ll_setting_json_text(ll_arena *arena, const json_t *value)
 {
-    char *dumped = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
-    const char *text = ll_format(arena, "%s", dumped ? dumped : "");
-    free(dumped);
-    return text;
+    size_t flags = JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY, size = json_dumpb(value, NULL, 0, flags);
+    char *text = ll_arena_alloc(arena, size + 1, 1);
+    if (text)
+        json_dumpb(value, text, size, flags);
+    return text ? text : "";
 }
 
 const char *ll_setting_shown(ll_arena *arena, const ll_setting *setting)

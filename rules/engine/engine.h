@@ -100,8 +100,7 @@ typedef struct {
     const ll_device *device; /* or NULL */
     ll_split_sizes split;
     uint64_t ranks_per_host;
-    const ll_engine *engine; /* NULL where placement is owed */
-    bool binding;
+    const ll_assessment *laws;
 } ll_defaults_subject;
 
 #endif

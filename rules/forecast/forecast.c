@@ -86,11 +86,6 @@ static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const 
     return (ll_guess){bytes_of(room.low), bytes_of(room.mid), bytes_of(room.high)};
 }
 
-static uint64_t less(uint64_t bytes, uint64_t taken)
-{
-    return bytes > taken ? bytes - taken : 0;
-}
-
 static uint64_t tokens_in(uint64_t room, uint64_t request, uint64_t context)
 {
     return (uint64_t)fmin((double)room / (double)ll_max(request, 1) * (double)context, MOST);
@@ -103,7 +98,7 @@ static void weigh_requests(ll_forecast *out, bool *undefined, const ll_stage_fig
     const ll_cache *cache = &stages->cache;
     if (stages->reserves_block) {
         uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
-        room = (ll_guess){less(room.low, block), less(room.mid, block), less(room.high, block)};
+        room = (ll_guess){ll_less(room.low, block), ll_less(room.mid, block), ll_less(room.high, block)};
     }
     uint64_t request = ll_cache_expected(undefined, cache, stage, start->context);
     bool fitted = stages->model->subject.options->context.kind == LL_CONTEXT_FITTED, beyond = false;

@@ -42,15 +42,10 @@ static uint64_t cache_floor(scales *s, size_t stage, uint64_t context)
     return ll_cache_floor(&s->undefined, &s->trial->cache, stage, context);
 }
 
-static uint64_t less(uint64_t bytes, uint64_t taken)
-{
-    return bytes > taken ? bytes - taken : 0;
-}
-
 /* The most that a stage's cache can be given. */
 static uint64_t room(const scales *s, size_t stage)
 {
-    uint64_t left = less(s->budget.high, weights_of(s, stage)->floor_bytes);
+    uint64_t left = ll_less(s->budget.high, weights_of(s, stage)->floor_bytes);
     return ll_min(left, ll_or(s->given_cache, left));
 }
 
@@ -145,8 +140,8 @@ static const char *shorter_context_fix(scales *s)
 {
     uint64_t bound = s->trial->context_ceiling.value, longest = bound;
     for (size_t stage = 0; stage < s->start->split.pp; stage++) {
-        uint64_t left = less(s->budget.low, weights_of(s, stage)->weights_bytes);
-        left = less(ll_min(left, ll_or(s->given_cache, left)), held_back(s, stage));
+        uint64_t left = ll_less(s->budget.low, weights_of(s, stage)->weights_bytes);
+        left = ll_less(ll_min(left, ll_or(s->given_cache, left)), held_back(s, stage));
         longest = ll_cache_longest(&s->trial->cache, ll_cache_expected, stage, left, longest);
     }
     if (longest == 0)
@@ -164,7 +159,7 @@ static bool context_fits(scales *s)
     size_t worst = 0;
     uint64_t shortfall = 0;
     for (size_t stage = 0; stage < s->start->split.pp; stage++) {
-        uint64_t short_by = less(cache_floor(s, stage, s->context), room(s, stage));
+        uint64_t short_by = ll_less(cache_floor(s, stage, s->context), room(s, stage));
         if (short_by > shortfall) {
             shortfall = short_by;
             worst = stage;
@@ -192,7 +187,7 @@ static bool given_cache_fits(scales *s)
     if (!s->given_cache.known || s->start->split.pp > 1)
         return true;
     uint64_t weights = weights_of(s, 0)->floor_bytes;
-    uint64_t allocated = less(s->given_cache.value, ll_cache_block_bytes(&s->undefined, &s->trial->cache, 0));
+    uint64_t allocated = ll_less(s->given_cache.value, ll_cache_block_bytes(&s->undefined, &s->trial->cache, 0));
     uint64_t floor = ll_add(&s->undefined, weights, allocated);
     if (floor > s->budget.high)
         refuse(s, LL_CONTEXT_EXCEEDS_CAPACITY, floor, device_ceiling(s),
@@ -230,8 +225,8 @@ static void check_expected(scales *s)
         if (cache->modelled)
             need =
                 ll_add(&s->undefined, ll_cache_expected(&s->undefined, cache, stage, s->context), held_back(s, stage));
-        uint64_t most = ll_min(less(s->budget.high, weights), ll_or(s->given_cache, UINT64_MAX));
-        s->trial->tight |= need >= ll_min(less(s->budget.low, weights), most);
+        uint64_t most = ll_min(ll_less(s->budget.high, weights), ll_or(s->given_cache, UINT64_MAX));
+        s->trial->tight |= need >= ll_min(ll_less(s->budget.low, weights), most);
         if (s->start->warnings.count > warned)
             continue;
         if (need > most || weights > s->budget.high)

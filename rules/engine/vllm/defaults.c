@@ -52,18 +52,12 @@ static void add_scheduling(ll_defaults *out, const ll_startup *start, bool bindi
 /* The first steps of a start again, without the flags in question. */
 static void add_by_laws(ll_defaults *out, ll_arena *arena, const ll_defaults_subject *row)
 {
-    static const ll_device unknown_device = {.name = "the device"};
-    const ll_release_model *asked = ((const ll_vllm_laws *)row->engine->own)->chosen;
-    ll_options bare = *asked->subject->options;
+    const ll_model *asked = row->laws->stages->model;
+    ll_options bare = *asked->subject.options;
     ll_vllm_options own = *ll_vllm_of(&bare);
-    ll_engine_subject subject = *asked->subject;
-    ll_startup start = {arena,
-                        &subject,
-                        asked->shape,
-                        asked->profile,
-                        row->device ? row->device : &unknown_device,
-                        .split = row->split};
-    bool binding = row->binding;
+    ll_engine_subject subject = asked->subject;
+    ll_startup start = {arena, &subject, asked->shape, asked->profile, row->laws->stages->device, .split = row->split};
+    bool binding = row->laws->binding;
     bare.dtype = LL_RUN_AUTO;
     bare.context = (ll_context_option){0};
     bare.own = &own;
@@ -103,7 +97,7 @@ ll_defaults ll_vllm_defaults(ll_arena *arena, const ll_defaults_subject *row)
     ll_defaults out = {0};
     if (keeps_bfloat16(row))
         add(&out, arena, true, "dtype", "bfloat16");
-    if (row->engine)
+    if (row->laws->stages)
         add_by_laws(&out, arena, row);
     else
         add_without_laws(&out, arena, row);
