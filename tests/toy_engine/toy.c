@@ -65,7 +65,7 @@ const ll_engine_kind ll_toy = {
     .subcommand = "play",
     .image = {"toys", "toy-server", .serving = "toy-server:*"},
     .flags = {.tp = "gpus", .aliases = "-s=shelves", .switches = "quiet", .finish = finish, .write = write_command},
-    .settings = {"model gpus", "shelves=1", "TOY_*"},
+    .settings = {.apart = "model gpus", .defaults = "shelves=1", .variables = "TOY_*"},
     .law_files = (const ll_span *const[]){&law_file, NULL},
     .law_tables = (const ll_law_table *const[]){&law_table, NULL},
     .assess = assess,

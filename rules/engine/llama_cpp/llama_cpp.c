@@ -90,6 +90,6 @@ const ll_engine_kind ll_llama_cpp = {
               .finish = finish,
               .write = write_command},
     .settings = {"model hf-repo hf-file", "cache-type-k=f16 cache-type-v=f16", "LLAMA_ARG_* GGML_*",
-                 "*TORCH* FLASHINFER_* PYTHON* TRITON_* TRANSFORMERS_* RAY_*"},
+                 .unread = "*TORCH* FLASHINFER_* PYTHON* TRITON_* TRANSFORMERS_* RAY_*"},
     .assess_gguf = assess,
 };

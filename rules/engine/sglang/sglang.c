@@ -66,7 +66,7 @@ const ll_engine_kind ll_sglang = {
     .subcommand = "serve",
     .module = "sglang.launch_server",
     .example = "sglang serve MODEL --tp-size 2",
-    .image = {"lmsysorg", "sglang"},
+    .image = {.publisher = "lmsysorg", .name = "sglang"},
     .flags = {"tp-size", "pp-size", "dp-size", "context-length", "revision",
               .aliases = "--model-path=model --tp=tp-size --tensor-parallel-size=tp-size "
                          "--pipeline-parallel-size=pp-size --pp=pp-size "

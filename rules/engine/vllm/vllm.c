@@ -137,9 +137,11 @@ const ll_engine_kind ll_vllm = {
     .subcommand = "serve",
     .program_module = "vllm.entrypoints.cli.main",
     .module = "vllm.entrypoints.openai.api_server",
-    .image = {"vllm", "vllm-openai", true, "vllm-openai*", "0.[0-9].* 0.10.* 0.11.0"},
+    .image = {"vllm", "vllm-openai", .distinct = true, .serving = "vllm-openai*",
+              .by_module = "0.[0-9].* 0.10.* 0.11.0"},
     .flags = {"tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size", "max-model-len", "revision",
-              "nnodes distributed-executor-backend data-parallel-backend data-parallel-size-local data-parallel-rank",
+              .joining = "nnodes distributed-executor-backend data-parallel-backend data-parallel-size-local "
+                         "data-parallel-rank",
               .read = read_command, .identify = ll_vllm_identify, .long_name = ll_vllm_long_name,
               .has_field = ll_vllm_has_field, .set = ll_vllm_set, .write = write_command, .join = join},
     .settings =
