@@ -463,6 +463,7 @@ static ll_status renew(batch *rows, ll_judging *job, size_t next)
         ll_case *one = &job->cases.items[rows->first];
         one->row = (ll_row){.candidate = &one->candidate, .rulebook = one->row.rulebook, .standing = one->row.standing};
         one->forecast = (ll_forecast){0};
+        one->outlook = (ll_outlook){.answer = one->outlook.answer};
     }
     forget_groundwork(job);
     ll_arena_free(rows->arena);
@@ -474,7 +475,9 @@ static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one, ll_recent
     ll_groundwork *shared = one->model ? &one->model->groundwork : NULL;
     LL_TRY(fold(&one->row, arena, job, &job->dossier, &one->candidate, job->at, shared));
     ll_judging_warn_of_passed(job, &one->row);
-    return job->without_forecasts ? LL_OK : forecast(job, arena, one, recent);
+    LL_TRY(job->without_forecasts ? LL_OK : forecast(job, arena, one, recent));
+    one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
+    return LL_OK;
 }
 
 ll_status ll_judging_fold(ll_judging *job)

@@ -4,6 +4,7 @@
 
 #include "core/dossier.h"
 #include "deploy/request.h"
+#include "rules/forecast/outlook.h"
 
 /* One deployment, or the files that describe many. */
 typedef struct {
@@ -17,9 +18,10 @@ typedef struct {
 typedef enum {
     LL_FAIL_ON_UNADMITTED,
     LL_FAIL_ON_REFUSAL,
+    LL_FAIL_ON_RISK,
 } ll_fail_on;
 
-extern const char *const ll_fail_on_names[2];
+extern const char *const ll_fail_on_names[3];
 
 /* The strictest gate that a row passes. */
 typedef enum {
@@ -35,6 +37,7 @@ typedef struct {
     ll_candidate candidate;
     ll_row row;
     ll_forecast forecast;
+    ll_outlook outlook;
     ll_passing passing;
 } ll_case;
 

@@ -9,7 +9,7 @@ enum {
     EXIT_NOTHING_TO_JUDGE = 3
 };
 
-const char *const ll_fail_on_names[2] = {"unadmitted", "refusal"};
+const char *const ll_fail_on_names[3] = {"unadmitted", "refusal", "risk"};
 
 size_t ll_judging_row_count(const ll_judging *job)
 {
@@ -28,7 +28,8 @@ ll_status ll_judging_gate(int *exit_code, ll_judging *job, ll_fail_on fail_on)
 {
     bool passes = ll_judging_row_count(job) && !job->unjudged.count;
     LL_EACH (one, job->cases)
-        passes &= one->passing >= (fail_on == LL_FAIL_ON_REFUSAL ? LL_PASSES_REFUSAL_GATE : LL_PASSES_ALL);
+        passes &= one->passing >= (fail_on == LL_FAIL_ON_UNADMITTED ? LL_PASSES_ALL : LL_PASSES_REFUSAL_GATE) &&
+                  (fail_on != LL_FAIL_ON_RISK || one->outlook.answer >= LL_OUTLOOK_LIKELY);
     int code = passes                      ? 0
                : ll_judging_row_count(job) ? ll_standing_exit_code(ll_judging_worst(job))
                                            : EXIT_NOTHING_TO_JUDGE;

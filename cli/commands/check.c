@@ -74,9 +74,10 @@ const ll_command ll_check_command = {
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS,
                                {"record", NULL,
                                 "store the decision, with its rules, policy and log heads, for `loadline replay`"},
-                               {"fail-on", "unadmitted|refusal",
-                                "what fails (default: unadmitted). With refusal, calibration-required exits 0, unless "
-                                "an advisory law would refuse it"},
+                               {"verbose", NULL, "print every finding, not only the answer"},
+                               {"fail-on", "unadmitted|risk|refusal",
+                                "what fails: all that no launch has verified (the default), all that is not likely to "
+                                "start, or only known and probable problems"},
                                {0}},
     .most_operands = 1,
     .takes_engine_flags = true,

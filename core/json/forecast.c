@@ -26,3 +26,10 @@ json_t *ll_forecast_json(const ll_forecast *forecast)
                      ll_json_integer(forecast->own_left_out), "unseen", ll_json_strings(&forecast->unseen), "reported",
                      alike_json(&forecast->alike));
 }
+
+json_t *ll_outlook_json(const ll_outlook *outlook)
+{
+    return json_pack("{ss so? so? so?}", "answer", ll_outlook_name(outlook->answer), "max_context",
+                     ll_json_maybe_integer(outlook->max_context), "requests", ll_json_maybe_integer(outlook->requests),
+                     "why", ll_json_text(outlook->why));
+}

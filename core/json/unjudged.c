@@ -21,7 +21,7 @@ json_t *ll_unjudged_row_json(ll_arena *arena, const ll_unjudged *one)
         row = ll_json_put(row, *key, json_array());
     LL_EACH (key, unknowns)
         row = ll_json_put(row, *key, json_null());
-    return row;
+    return ll_json_put(row, "outlook", ll_outlook_json(&(ll_outlook){.answer = LL_OUTLOOK_UNSURE, .why = one->why}));
 }
 
 json_t *ll_unjudged_list_json(const ll_unjudged_list *list)

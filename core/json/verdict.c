@@ -147,17 +147,19 @@ static json_t *offload_json(const ll_offload *offload)
 json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast)
 {
     const ll_assessment *laws = &row->laws;
-    return json_pack(
-        "{ss so? so? so? so so so so so so so so? so? so? so? so so so? so?}", "standing",
-        ll_standing_name(row->standing), "name", ll_json_text(row->candidate->name), "namespace",
-        ll_json_text(row->candidate->space), "file", ll_json_text(row->candidate->file), "subject",
-        subject_json(arena, row), "assumptions", ll_json_strings(&row->assumptions), "warnings",
-        ll_warnings_json(&row->warnings), "causes", ll_causes_json(&row->causes), "unmodeled", gaps_json(row),
-        "questions", questions_json(row), "obligations", obligations_json(arena, row), "screen",
-        row->screened ? screen_json(&row->screen) : NULL, "placement", laws->ranks.count ? placement_json(laws) : NULL,
-        "cache", laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
-        row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row), "installations",
-        ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast", ll_forecast_json(forecast));
+    ll_outlook outlook = ll_outlook_of(arena, row, forecast);
+    return json_pack("{ss so? so? so? so so so so so so so so? so? so? so? so so so? so? so}", "standing",
+                     ll_standing_name(row->standing), "name", ll_json_text(row->candidate->name), "namespace",
+                     ll_json_text(row->candidate->space), "file", ll_json_text(row->candidate->file), "subject",
+                     subject_json(arena, row), "assumptions", ll_json_strings(&row->assumptions), "warnings",
+                     ll_warnings_json(&row->warnings), "causes", ll_causes_json(&row->causes), "unmodeled",
+                     gaps_json(row), "questions", questions_json(row), "obligations", obligations_json(arena, row),
+                     "screen", row->screened ? screen_json(&row->screen) : NULL, "placement",
+                     laws->ranks.count ? placement_json(laws) : NULL, "cache",
+                     laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
+                     row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row),
+                     "installations", ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast",
+                     ll_forecast_json(forecast), "outlook", ll_outlook_json(&outlook));
 }
 
 ll_maybe ll_row_context(const ll_row *row)

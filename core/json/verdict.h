@@ -3,12 +3,13 @@
 #define LL_CORE_JSON_VERDICT_H
 
 #include "deploy/unjudged.h"
-#include "rules/forecast/forecast.h"
+#include "rules/forecast/outlook.h"
 #include "rules/verdict.h"
 
 json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast);
 json_t *ll_causes_json(const ll_causes *causes);
 json_t *ll_warnings_json(const ll_warnings *warnings);
+json_t *ll_outlook_json(const ll_outlook *outlook);
 json_t *ll_launches_json(const ll_row *row);
 /* These two also give NULL where there is no KV fact, or no forecast. */
 json_t *ll_kv_json(const ll_row *row);

@@ -13,7 +13,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ._errors import InvalidInputError, LoadlineError, NotFoundError, UnreachableError, UsageError
 from ._library import ask
@@ -22,6 +22,7 @@ __all__ = [
     "InvalidInputError",
     "LoadlineError",
     "NotFoundError",
+    "Outlook",
     "Result",
     "Standing",
     "UnreachableError",
@@ -35,6 +36,7 @@ __all__ = [
 Standing = Literal[
     "admitted", "calibration-required", "modeling-required", "measured-incompatible", "refused-structurally"
 ]
+Outlook = Literal["fails", "unlikely", "unsure", "likely", "starts"]
 _Path = str | os.PathLike[str]
 _Words = str | Sequence[_Path | int | float]
 
@@ -55,6 +57,12 @@ class Verdict(Result):
     """`standing` is that of the worst deployment, or None if the files hold no deployment."""
 
     standing: Standing | None
+
+    @property
+    def outlook(self) -> Outlook | None:
+        """The worst answer to "will it start?". Each row of `json` also has its longest context and its requests."""
+        answers = {row["outlook"]["answer"] for row in self.json["rows"]}
+        return next((answer for answer in get_args(Outlook) if answer in answers), None)
 
 
 def _words(words: _Words) -> list[str]:
@@ -97,7 +105,7 @@ def check(
     files: _Path | Sequence[_Path] = (),
     texts: Mapping[str, str] | None = None,
     mounts: Mapping[str, _Path] | None = None,
-    fail_on: Literal["unadmitted", "refusal"] = "unadmitted",
+    fail_on: Literal["unadmitted", "risk", "refusal"] = "unadmitted",
     at: str | None = None,
     ledger: _Path | None = None,
     policy: _Path | None = None,

@@ -121,6 +121,8 @@ static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, cons
     ll_guess room = room_of(arena, forecaster, laws, stage, given.known);
     if (given.known) {
         lower(&out->fits, fits_in(room, given.value));
+        if (fits_in(room, given.value) != LL_FITS_LIKELY) /* which no shorter context would change */
+            out->longest_context.low = 0;
         room = (ll_guess){given.value, given.value, given.value};
     }
     if (stage == 0) {
@@ -170,13 +172,63 @@ static void find_alike(ll_told_runs *out, ll_arena *arena, const ll_told_runs *a
     }
 }
 
+/* A log leaves out what was not given. `in_effect` is unknown where the deployment leaves it to a default. */
+static bool agrees(ll_maybe logged, ll_maybe given, ll_maybe in_effect)
+{
+    return logged.known ? logged.value == ll_or(given, ll_or(in_effect, logged.value)) : !given.known;
+}
+
+/* Whether the deployment differs from the run in nothing that could mend a failure. */
+static bool ran_the_same(const ll_engine_run *run, const ll_assessment *laws)
+{
+    const ll_engine_subject *subject = &laws->stages->model->subject;
+    const ll_options *options = subject->options;
+    const ll_vllm_options *own = ll_vllm_of(options);
+    const ll_run_options *said = &run->options;
+    ll_maybe context = options->context.kind == LL_CONTEXT_GIVEN ? ll_some(options->context.tokens) : (ll_maybe){0};
+    bool same_share = said->utilization.numerator ? said->utilization.numerator * laws->utilization.denominator ==
+                                                        laws->utilization.numerator * said->utilization.denominator
+                                                  : !own->utilization.numerator;
+    bool unlogged =
+        ll_or(options->cpu_offload_bytes, 0) || own->language_model_only == LL_SWITCH_ON || own->limit_mm_per_prompt;
+    return same_share && !unlogged && options->context.kind != LL_CONTEXT_FITTED &&
+           agrees(said->context, context, laws->context) &&
+           (!subject->laws.version || !run->version || ll_equal(subject->laws.version, run->version)) &&
+           agrees(said->sequences, own->max_num_seqs, ll_some(laws->stages->deployment.sequences)) &&
+           agrees(said->batched_tokens, own->max_num_batched_tokens, (ll_maybe){0}) &&
+           said->kv_bytes.value == own->kv_cache_bytes.value &&
+           said->eager.value == (own->enforce_eager == LL_SWITCH_ON) &&
+           said->speculative.value == (own->speculative_config != NULL) &&
+           said->expert_parallel.value == laws->stages->deployment.split.expert_parallel &&
+           ll_equal(said->kv_dtype ? said->kv_dtype : "auto",
+                    options->kv_cache_dtype ? options->kv_cache_dtype : "auto") &&
+           (!options->quantization || ll_equal(said->quantization, options->quantization)) &&
+           (options->dtype == LL_RUN_AUTO || ll_equal(said->dtype, ll_run_dtype_names[options->dtype]));
+}
+
+/* The allowance for LoRA is for vLLM's default of one adapter of rank 16. */
+static const char *uncounted_memory(const ll_options *options)
+{
+    static const struct {
+        const char *flag;
+        uint64_t usual;
+    } sizes[] = {{"max-loras", 1}, {"max-lora-rank", 16}};
+    for (size_t i = 0; i < LL_COUNT(sizes) && ll_equal(ll_settings_get(&options->given, "enable-lora"), "true"); i++) {
+        const char *given = ll_settings_get(&options->given, sizes[i].flag);
+        uint64_t size = 0;
+        if (given && (ll_parse_count(&size, given) != LL_OK || size > sizes[i].usual))
+            return "Loadline cannot yet count the memory of LoRA slots, which can take many GiB.";
+    }
+    return NULL;
+}
+
 static bool can_forecast(const ll_assessment *laws)
 {
     if (!laws->stages || !laws->ranks.count || !laws->stages->device->capacity.high ||
         !laws->stages->deployment.capability || !ll_engines[laws->stages->model->subject.options->server]->is_forecast)
         return false;
     LL_EACH (cause, laws->causes)
-        if (cause->code != LL_CONTEXT_EXCEEDS_CAPACITY)
+        if (cause->code != LL_CONTEXT_EXCEEDS_CAPACITY && cause->code != LL_CONTEXT_ABOVE_MODEL_LIMIT)
             return false;
     return true;
 }
@@ -195,13 +247,21 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
                          .fits = laws->causes.count ? LL_FITS_UNLIKELY : LL_FITS_LIKELY,
                          .in_tokens = laws->stages->cache.modelled,
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
-                         .longest_context = {limit, limit, limit}};
+                         .longest_context = {limit, limit, limit},
+                         .model_limit = limit,
+                         .uncounted = uncounted_memory(laws->stages->model->subject.options)};
+    lower(&out->fits, out->uncounted ? LL_FITS_UNSURE : LL_FITS_LIKELY);
     for (size_t stage = 0; stage < start->split.pp; stage++)
         weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
     ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, 0);
     count_runs(out, arena, &forecaster->learner, &work);
     find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, true);
     find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, false);
+    LL_EACH (told, out->alike) {
+        const ll_told_run **newest = told->run->failure.kind ? &out->failed_before : &out->started_before;
+        if (!*newest && ran_the_same(told->run, laws))
+            *newest = told;
+    }
     if (undefined) /* what only advises must not turn a verdict into an error */
         *out = (ll_forecast){0};
     return ll_arena_status(arena);

@@ -27,11 +27,15 @@ typedef struct {
     bool in_tokens;
     ll_guess kv_tokens;       /* requests of the full context, times that context, on each replica */
     ll_guess longest_context; /* of one request, up to the model's limit */
+    uint64_t model_limit;
+    const char *uncounted; /* a sentence on memory that the figures leave out, so that nothing is likely; or NULL */
 
     size_t runs, own_runs, own_left_out; /* the first counts the second */
     size_t deviceless;                   /* reports of this checkpoint that do not say where they ran */
     ll_strings unseen;                   /* what no run had, so that the interval is wider: "this release" */
     ll_told_runs alike; /* logs on this device, split and context that failed, then those that got ready */
+    /* Among those, the newest that also had these options and this release; or NULL. */
+    const ll_told_run *failed_before, *started_before;
 } ll_forecast;
 
 typedef struct ll_forecaster ll_forecaster;
@@ -40,7 +44,7 @@ typedef struct ll_forecaster ll_forecaster;
 ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_forecast_grounds *grounds);
 /*
  * For `requests` of the full context at once, over all replicas. None is made without a placement and a CUDA device, or
- * where anything but the context's size stops the start.
+ * where anything but the context's length stops the start.
  */
 ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster,
                            const ll_assessment *laws, uint64_t requests);
