@@ -117,6 +117,11 @@ ll_status ll_flag_bundle(const char **out, const ll_call *call)
     return ll_fail(LL_EUSAGE, "--out: %s is there already and is no bundle; name another file", *out);
 }
 
+ll_detail ll_flag_detail(const ll_call *call)
+{
+    return ll_call_flag(call, "verbose") ? LL_VERBOSE : LL_BRIEF;
+}
+
 ll_session_options ll_flag_session_options(const ll_call *call)
 {
     return (ll_session_options){ll_call_flag(call, "ledger"), ll_call_flag(call, "policy"),

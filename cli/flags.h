@@ -3,7 +3,7 @@
 #define LL_CLI_FLAGS_H
 
 #include "cli/common/command.h"
-#include "core/judging.h"
+#include "cli/views/answer.h"
 
 /* clang-format off */
 #define LL_RUNTIME_FLAG {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"}
@@ -13,6 +13,7 @@
 #define LL_MOUNT_FLAG {"mount", "PATH=MODEL", "what a path in a container holds: a folder here, or a Hub id; may be repeated"}
 #define LL_EVIDENCE_FLAG {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}
 #define LL_AT_FLAG {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
+#define LL_VERBOSE_FLAG {"verbose", NULL, "print every finding, not only the answer"}
 #define LL_REASON_FLAG {"reason", "TEXT", "why, for whoever reads the ledger later"}
 #define LL_EXPIRES_FLAG {"expires", "WHEN", "when it ends: a date, a time, or a length of time from now such as 30d"}
 #define LL_JUDGING_FLAGS \
@@ -48,6 +49,7 @@ ll_status ll_flag_output(const char **out, const ll_call *call, const char *name
 /* The same for --out, where a file that is there already must be a bundle. */
 ll_status ll_flag_bundle(const char **out, const ll_call *call);
 
+ll_detail ll_flag_detail(const ll_call *call);
 /* --ledger, --policy and --evidence. */
 ll_session_options ll_flag_session_options(const ll_call *call);
 /* Opens the session that those name. */

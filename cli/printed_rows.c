@@ -2,8 +2,9 @@
 
 #include "base/file.h"
 #include "cli/common/print.h"
+#include "cli/flags.h"
 #include "cli/views/judging.h"
-#include "cli/views/verdict.h"
+#include "core/json/verdict.h"
 
 #include <string.h>
 
@@ -57,7 +58,7 @@ static ll_status take(void *taker, ll_arena *scratch, const ll_case *one)
     if (rows->call->json)
         return keep_json(rows, scratch, ll_row_json(scratch, &one->row, &one->forecast));
     ll_buffer_puts(&row, rows->count ? "\n" : "");
-    ll_row_print(&row, &one->row, &one->forecast);
+    ll_answer_print(&row, one, ll_flag_detail(rows->call));
     return keep(rows, &row);
 }
 

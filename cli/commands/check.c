@@ -12,11 +12,11 @@ static ll_status print_nothing_to_judge(ll_call *call, const ll_judging *job)
     LL_TRY(ll_judging_json(&verdict, job));
     if (call->json)
         return ll_call_print_json(call, json_incref(verdict));
-    ll_buffer_printf(
-        &call->out,
-        "NOTHING TO JUDGE   Nothing here %sstarts an engine, asks for a GPU or is of a kind that serves models.\n"
-        "That is never a pass. If an image starts vLLM by itself, annotate it with loadline/entrypoint.\n",
-        job->skipped.count ? "that is not skipped " : "");
+    ll_buffer_printf(&call->out,
+                     "NOTHING TO JUDGE: no deployment was found\nNothing here %sstarts an engine, asks for a GPU or is "
+                     "of a kind that serves models.\n"
+                     "That is never a pass. If an image starts vLLM by itself, annotate it with loadline/entrypoint.\n",
+                     job->skipped.count ? "that is not skipped " : "");
     ll_skipped_print(&call->out, &job->skipped);
     return LL_OK;
 }
@@ -25,7 +25,7 @@ static ll_status print_recorded(ll_call *call, const ll_judging *job, const ll_d
 {
     json_t *verdict = NULL;
     if (!call->json) {
-        ll_judging_print(&call->out, job);
+        ll_judging_print(&call->out, job, ll_flag_detail(call));
         ll_buffer_printf(&call->out, "\nRecorded. `loadline replay %.12s` reaches this decision again.\n",
                          decision->hex);
         return LL_OK;
@@ -74,7 +74,7 @@ const ll_command ll_check_command = {
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS,
                                {"record", NULL,
                                 "store the decision, with its rules, policy and log heads, for `loadline replay`"},
-                               {"verbose", NULL, "print every finding, not only the answer"},
+                               LL_VERBOSE_FLAG,
                                {"fail-on", "unadmitted|risk|refusal",
                                 "what fails: all that no launch has verified (the default), all that is not likely to "
                                 "start, or only known and probable problems"},

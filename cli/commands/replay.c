@@ -36,7 +36,7 @@ static void print_replay(ll_buffer *out, const ll_replay *replay)
     if (replay->retracted.count)
         ll_buffer_printf(out, "Of the records that it read, retracted since: %zu, such as %.12s.\n\n",
                          replay->retracted.count, replay->retracted.items[0].hex);
-    ll_judging_print(out, &replay->job);
+    ll_judging_print(out, &replay->job, LL_BRIEF);
 }
 
 static ll_status run(ll_call *call)

@@ -20,36 +20,10 @@ const char *ll_forecast_size_text(ll_arena *arena, const ll_forecast *forecast)
                      ceil(10 * ll_gib((double)kv->high)) / 10);
 }
 
-/* Down to two digits: the rest would be false precision. */
-static uint64_t rough(uint64_t count)
-{
-    uint64_t step = 1;
-    while (count / step >= 100)
-        step *= 10;
-    return count / step * step;
-}
-
-static const char *advice(ll_arena *arena, const ll_forecast *forecast)
-{
-    if (!forecast->in_tokens || !forecast->kv_tokens.mid)
-        return NULL;
-    if (forecast->fits == LL_FITS_LIKELY)
-        return ll_format(arena, "room for about %s tokens", ll_count_text(arena, rough(forecast->kv_tokens.mid)));
-    if (forecast->given)
-        return NULL;
-    const ll_guess *longest = &forecast->longest_context;
-    const char *usual =
-        ll_format(arena, "the longest context should be about %s", ll_count_text(arena, rough(longest->mid)));
-    return longest->low
-               ? ll_format(arena, "%s; --max-model-len %ju is likely to fit", usual, (uintmax_t)rough(longest->low))
-               : usual;
-}
-
 static const char *basis(ll_arena *arena, const ll_forecast *forecast)
 {
     ll_buffer text = {.arena = arena};
-    ll_buffer_printf(&text, "not evidence; from %s",
-                     ll_plural(arena, forecast->runs - forecast->own_runs, "public run"));
+    ll_buffer_printf(&text, "estimated from %s", ll_plural(arena, forecast->runs - forecast->own_runs, "public run"));
     if (forecast->own_runs)
         ll_buffer_printf(&text, " and %zu in the ledger", forecast->own_runs);
     if (forecast->unseen.count)
@@ -82,11 +56,9 @@ void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast)
     ll_arena *arena = out->arena;
     if (!forecast->made)
         return;
-    const char *more = advice(arena, forecast);
     ll_print_item(out, "forecast", LL_VERDICT_COLUMN,
-                  ll_format(arena, "KV %s%s, %s%s%s", ll_forecast_size_text(arena, forecast),
-                            forecast->given ? " as given" : "", calls[forecast->fits], more ? ": " : "",
-                            more ? more : ""));
+                  ll_format(arena, "KV %s%s, %s", ll_forecast_size_text(arena, forecast),
+                            forecast->given ? " as given" : "", calls[forecast->fits]));
     ll_print_item(out, "", LL_VERDICT_COLUMN, basis(arena, forecast));
     for (size_t i = 0; i < ll_min(forecast->alike.count, MOST_LOGS_SHOWN); i++)
         ll_print_item(out, i ? "" : "reported", LL_VERDICT_COLUMN, told_text(arena, &forecast->alike.items[i]));

@@ -24,7 +24,7 @@ void ll_kv_print(ll_buffer *out, const ll_row *row)
         LL_PUSH(arena, figures, ll_plural(arena, kv->tokens.value, "token"));
     if (figures.count)
         ll_print_item(out, "KV cache", LL_VERDICT_COLUMN,
-                      ll_format(arena, "%s on the rank that has least; measured in %s", ll_join(arena, &figures, ", "),
+                      ll_format(arena, "%s on the GPU that has least; measured in %s", ll_join(arena, &figures, ", "),
                                 kv->evidence.count == 1 ? ll_format(arena, "launch %.12s", kv->evidence.items[0].hex)
                                                         : ll_format(arena, "%zu launches", kv->evidence.count)));
 }
@@ -66,9 +66,12 @@ void ll_other_launches_print(ll_buffer *out, const ll_row *row)
     LL_EACH (digest, row->installations)
         LL_PUSH(arena, digests, ll_format(arena, "%.12s", digest->hex));
     if (digests.count)
-        ll_print_item(out, "runtimes", LL_VERDICT_COLUMN,
-                      ll_format(arena, "A release is never admitted. Measured installations of it, for --runtime: %s",
-                                ll_join(arena, &digests, ", ")));
+        ll_print_item(
+            out, "runtimes", LL_VERDICT_COLUMN,
+            ll_format(
+                arena,
+                "A launch verifies one installation, never a whole release. For --runtime, these were measured: %s",
+                ll_join(arena, &digests, ", ")));
 }
 
 void ll_note_own_variables(ll_arena *arena, const ll_row *row)

@@ -4,12 +4,12 @@
 #include "cli/views/cause.h"
 #include "cli/views/verdict.h"
 
-#define GIST "This may serve a model, and it was not judged. No gate passes until it is judged or skipped."
+#define GIST "This may serve a model, and Loadline could not check it. No gate passes until it is checked or skipped."
 
 void ll_unjudged_print(ll_buffer *out, const ll_unjudged *one)
 {
-    ll_buffer_printf(out, "%s   %s\n" GIST "\n\n", ll_standing_heading(out->arena, LL_MODELING_REQUIRED),
-                     ll_unjudged_title(out->arena, one));
+    ll_buffer_printf(out, "%s: cannot be checked yet\n%s\n" GIST "\n\n",
+                     ll_standing_heading(out->arena, LL_MODELING_REQUIRED), ll_unjudged_title(out->arena, one));
     ll_print_item(out, "not read", LL_VERDICT_COLUMN, ll_visible(out->arena, one->why));
 }
 

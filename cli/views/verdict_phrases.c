@@ -19,26 +19,25 @@ const char *ll_row_gist(const ll_row *row)
                    ? "This copy of the checkpoint is damaged."
                    : "This cannot start.";
     case LL_MEASURED_INCOMPATIBLE:
-        return "A decisive question was measured \"no\" on this subject.";
+        return "A test of this very deployment failed.";
     case LL_ADMITTED:
-        return "A measured launch of this exact subject served a request.";
+        return "A launch of this exact deployment served a request.";
     case LL_MODELING_REQUIRED:
-        return "Something named here has no record, so this cannot be judged yet.";
+        return "Loadline does not know something that is named here, so it cannot check this yet.";
     default:
         if (row->candidate->altered && (row->served_at || ll_row_is_waived(row)))
-            return "Its evidence is about this model and runtime as they are, and the deployment changes them: see the "
-                   "warning.";
+            return "The evidence is about this model and runtime as they are, and the deployment changes them.";
         if (ll_row_is_waived(row))
-            return "All that is owed is waived for now. That lets a gate pass, and is no admission.";
+            return "The missing tests are waived for now. That lets a gate pass, but does not verify it.";
         if (row->served_at)
-            return "A launch of this subject served, but something below is still owed.";
+            return "A launch of this deployment served a request, but more is required.";
         if (ll_row_is_advised_against(row))
-            return "No binding law rules this out, but something below speaks against it.";
+            return "It is not certain to fail, but a probable problem was found.";
         if (ll_shortcut_text(row))
             return ll_shortcut_text(row);
-        return row->laws.ranks.count ? "Nothing rules this out. One launch would settle it."
-                                     : "No placement law applies, so splits, limits and memory are unchecked. One "
-                                       "launch would settle it.";
+        return row->laws.ranks.count
+                   ? "No error is certain, and it has not been launched yet."
+                   : "Its split, limits and memory could not be checked, and it has not been launched yet.";
     }
 }
 
@@ -71,6 +70,9 @@ const char *ll_row_setup_text(ll_arena *arena, const ll_row *row)
 {
     const char *runtime = ll_runtime_label(arena, &row->runtime);
     ll_maybe context = ll_row_context(row);
+    if (!row->served_at &&
+        row->candidate->options.context.kind == LL_CONTEXT_FITTED) /* then that figure is only a bound */
+        context.known = false;
     return ll_format(arena, "%s%s%s%s%s", runtime ? runtime : "", runtime ? ", " : "",
                      ll_split_text(arena, &row->split), context.known ? ", context " : "",
                      context.known ? ll_count_text(arena, context.value) : "");
@@ -82,4 +84,11 @@ const char *ll_row_title(ll_arena *arena, const ll_row *row)
     return ll_visible(arena, ll_format(arena, "%s%s%s on %s, %s", name ? name : "", name ? ": " : "",
                                        ll_checkpoint_label(arena, &row->candidate->checkpoint),
                                        ll_row_topology_text(arena, row), ll_row_setup_text(arena, row)));
+}
+
+const char *ll_waiver_text(ll_arena *arena, const ll_obligation *waived)
+{
+    const ll_waiver *waiver = waived->waiver;
+    return ll_format(arena, "%s, by %s until %s (record %.12s): %s", waived->code, waiver->by,
+                     ll_time_text(arena, waiver->expires), waiver->record.hex, waiver->reason);
 }

@@ -36,12 +36,6 @@ static void command_item(section *under, const char *command)
         item(under, "$ %s", command);
 }
 
-static void print_heading(ll_buffer *out, const ll_row *row)
-{
-    ll_buffer_printf(out, "%s   %s\n%s\n\n", ll_standing_heading(out->arena, row->standing),
-                     ll_row_title(out->arena, row), ll_row_gist(row));
-}
-
 static const char *bar(ll_arena *arena, uint64_t bytes, uint64_t whole)
 {
     int filled = whole ? (int)ll_min((uint64_t)((double)bytes / (double)whole * BAR + 0.5), BAR) : 0;
@@ -53,21 +47,22 @@ static void print_placement(ll_buffer *out, const ll_row *row)
 {
     ll_arena *arena = out->arena;
     /* llama.cpp's cache is of all devices together. */
-    section under = {out, ll_contents_are_gguf(&row->contents) ? "memory" : "per rank"};
+    section under = {out, ll_contents_are_gguf(&row->contents) ? "memory" : "per GPU"};
     const ll_assessment *laws = &row->laws;
     uint64_t weights = 0;
     ll_interval budget = ll_row_budget(row);
     LL_EACH (rank, laws->ranks)
         weights = ll_max(weights, rank->weights_bytes);
     if (laws->ranks.count)
-        item(&under, "weights     %17s  %-20s  derived from %s by %s %s%s", ll_size_text(arena, weights),
+        item(&under, "weights     %17s  %-20s  from %s, by %s %s%s", ll_size_text(arena, weights),
              bar(arena, weights, budget.high), ll_plural(arena, row->contents.tensors.value, "tensor"),
-             ll_engines[row->candidate->options.server]->name, laws->release, laws->binding ? "" : ", advisory");
+             ll_engines[row->candidate->options.server]->name, laws->release, laws->binding ? "" : " (unverified)");
     if (laws->context_bytes.known)
-        item(&under, "one context %17s  %-20s  derived; %s a token", ll_size_text(arena, laws->context_bytes.value),
-             bar(arena, laws->context_bytes.value, budget.high), ll_size_text(arena, laws->bytes_per_token.value));
+        item(&under, "one request %17s  %-20s  of KV cache, at %s per token",
+             ll_size_text(arena, laws->context_bytes.value), bar(arena, laws->context_bytes.value, budget.high),
+             ll_size_text(arena, laws->bytes_per_token.value));
     if (budget.high && !*under.label)
-        item(&under, "budget      %17s  %-20s  %s capacity x %s", ll_interval_text(arena, budget), "",
+        item(&under, "available   %17s  %-20s  %s capacity x %s", ll_interval_text(arena, budget), "",
              ll_strength_name(row->device->strength), ll_ratio_text(arena, row->utilization));
 }
 
@@ -82,25 +77,25 @@ static const char *against(ll_arena *arena, uint64_t bytes, uint64_t budget)
 static void print_screen(ll_buffer *out, const ll_row *row)
 {
     ll_arena *arena = out->arena;
-    section under = {out, "screen"};
+    section under = {out, "file size"};
     const ll_screening *screen = &row->screen;
     const ll_screen *figures = &screen->figures;
-    item(&under, "%s: file bytes over ranks, from %s figures. It only advises.", ll_advisory_name(figures->advisory),
-         ll_strength_name(screen->strength));
-    item(&under, "artifact a rank       %15s bytes  %s", ll_count_text(arena, figures->artifact_per_rank),
+    item(&under, "%s: the %s sizes divided by the GPUs. This is a rough guide, and never fails a check.",
+         ll_advisory_name(figures->advisory), ll_strength_name(screen->strength));
+    item(&under, "files per GPU          %15s bytes  %s", ll_count_text(arena, figures->artifact_per_rank),
          against(arena, figures->artifact_per_rank, figures->budget));
     if (figures->payload_per_rank.known)
-        item(&under, "%-21s %15s bytes  %s",
-             screen->payload_is_experts ? "routed experts a rank" : "loaded tensors a rank",
+        item(&under, "%-22s %15s bytes  %s",
+             screen->payload_is_experts ? "routed experts per GPU" : "loaded tensors per GPU",
              ll_count_text(arena, figures->payload_per_rank.value),
              against(arena, figures->payload_per_rank.value, figures->budget));
-    item(&under, "budget                %15s bytes  %s x %s, the low end of %s", ll_count_text(arena, figures->budget),
+    item(&under, "available              %15s bytes  %s x %s, the low end of %s", ll_count_text(arena, figures->budget),
          ll_ratio_text(arena, row->utilization), ll_size_text(arena, screen->capacity.low),
          screen->capacity_strength == LL_CITED
              ? "the catalog's interval"
              : ll_format(arena, "a %s capacity", ll_strength_name(screen->capacity_strength)));
     if (figures->pre_runtime_residual.known)
-        item(&under, "pre-runtime residual  %15s bytes  before the runtime takes its share; not a KV figure",
+        item(&under, "left over              %15s bytes  before the engine takes its share; the KV cache is less",
              ll_count_text(arena, figures->pre_runtime_residual.value));
 }
 
@@ -108,11 +103,12 @@ static void print_offload(ll_buffer *out, const ll_row *row)
 {
     section under = {out, "offload"};
     const ll_offload *offload = &row->offload;
-    item(&under, "%s; other offload is unqualified",
-         offload->distinct_host_tier ? "host memory is a distinct tier" : "unified memory, so no distinct host tier");
+    item(&under, "%s Offload to disk or to other machines is not checked.",
+         offload->distinct_host_tier ? "Weights can be kept in the host's memory."
+                                     : "The GPU shares the host's memory, so moving weights there frees nothing.");
     if (offload->all_miss_bytes_per_token.known)
-        item(&under, "all-miss bound: %s x %s = %s a token",
-             ll_plural(out->arena, offload->visits.value, "expert visit"),
+        item(&under, "With no expert on the GPU, each token would copy %s of %s bytes: %s.",
+             ll_plural(out->arena, offload->visits.value, "expert"),
              ll_count_text(out->arena, ll_expert_size(&row->contents.experts).value),
              ll_plural(out->arena, offload->all_miss_bytes_per_token.value, "byte"));
 }
@@ -121,8 +117,8 @@ static void print_subject(ll_buffer *out, const ll_row *row)
 {
     const char *quantization = ll_quantization_text(out->arena, &row->contents);
     if (row->contents.strength == LL_REPORTED)
-        item(&(section){out, "model"}, "reported, its headers unread%s%s", quantization ? "; " : "",
-             quantization ? quantization : "");
+        item(&(section){out, "model"}, "as someone reported it; its own files were not read%s%s",
+             quantization ? "; " : "", quantization ? quantization : "");
     if (row->runtime.kind == LL_RUNTIME_RECORDED)
         item(&(section){out, "runtime"}, "source %s", ll_runtime_source_text(out->arena, &row->runtime));
 }
@@ -161,7 +157,7 @@ static void print_known(ll_buffer *out, const ll_row *row)
              strength ? strength : "",
              ll_finding_rules_out(finding)    ? ", decisive"
              : finding->decisive || !strength ? ""
-                                              : ", only informs",
+                                              : ", not decisive",
              finding->detail ? "; " : "", finding->detail ? finding->detail : "");
         if (finding->answer == LL_ANSWER_CONFLICT || ll_finding_rules_out(finding) ||
             finding->question == LL_Q_ENGINE_SERVES)
@@ -173,7 +169,7 @@ static void print_known(ll_buffer *out, const ll_row *row)
 /* Each command is printed once, after everything that it settles. */
 static void print_owed(ll_buffer *out, const ll_row *row)
 {
-    section under = {out, "owed"};
+    section under = {out, "to confirm"};
     ll_strings commands = {0};
     LL_EACH (finding, row->findings)
         if (is_owed(finding, row) && !ll_strings_have(&commands, finding->settle_with))
@@ -202,14 +198,13 @@ static void print_owed(ll_buffer *out, const ll_row *row)
     under.label = "waived";
     LL_EACH (owed, row->obligations)
         if (owed->waiver)
-            item(&under, "%s, by %s until %s (record %.12s): %s", owed->code, owed->waiver->by,
-                 ll_time_text(out->arena, owed->waiver->expires), owed->waiver->record.hex, owed->waiver->reason);
+            item(&under, "%s", ll_waiver_text(out->arena, owed));
 }
 
-void ll_row_print(ll_buffer *out, const ll_row *row, const ll_forecast *forecast)
+void ll_row_print_findings(ll_buffer *out, const ll_row *row, const ll_forecast *forecast)
 {
-    section gaps = {out, "no record"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
-    print_heading(out, row);
+    section gaps = {out, "unknown"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
+    ll_buffer_puts(out, "\n");
     ll_causes_print(out, &row->causes);
     LL_EACH (gap, row->gaps) {
         item(&gaps, "%s", gap->text);

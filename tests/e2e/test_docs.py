@@ -77,7 +77,7 @@ def exit_of(command):
     """What the page says; else that of the standing shown; else 0, but that `check` leaves a launch owed."""
     if command.exit is not None:
         return command.exit
-    shown = command.shown[0].strip().split("   ")[0].lower().replace(" ", "-") if command.shown else ""
+    shown = command.shown[0].strip().split("   ")[0].split(":")[0].lower().replace(" ", "-") if command.shown else ""
     gates = re.search(r"(loadline|dev run) check (?!.*--(fail-on refusal|help))", command.text)
     return EXIT.get(shown, EXIT["calibration-required"]) if gates else 0
 

@@ -1,0 +1,16 @@
+/* The short answer that `check` prints for one deployment. */
+#ifndef LL_CLI_VIEWS_ANSWER_H
+#define LL_CLI_VIEWS_ANSWER_H
+
+#include "core/judging.h"
+
+typedef enum {
+    LL_BRIEF,   /* in 15 lines, unless the causes and the fix need more */
+    LL_VERBOSE, /* followed by every finding */
+} ll_detail;
+
+void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail);
+/* The sentences under the heading: how much it holds, or what is against it. */
+const char *ll_answer_summary(ll_arena *arena, const ll_row *row, const ll_outlook *outlook);
+
+#endif
