@@ -79,8 +79,8 @@ class Subjects(LaunchCase):
         self.assert_admitted(row)
         self.assertEqual((row["kv"]["bytes"], row["kv"]["tokens"], row["kv"]["evidence"]), (60 * GIB, 90000, [launch]))
         self.assertEqual([each["settle_with"] for each in row["questions"] if each["decisive"]], [None, None])
-        text = self.run_program("check", self.folder, "--on", "h100", "--runtime", FILES, exit=0).stdout
-        self.assertRegex(text, r"(?s)^ADMITTED .*60\.00 GiB, 90,000 tokens")
+        text = self.run_program("check", self.folder, "--on", "h100", "--runtime", FILES, "--verbose", exit=0).stdout
+        self.assertRegex(text, r"(?s)^ADMITTED: starts.*60\.00 GiB, 90,000 tokens")
         self.launch("worker", {})  # keeps the runtime known
         self.json("retract", launch)
         self.assert_owed(self.ask())
@@ -194,7 +194,7 @@ class Subjects(LaunchCase):
         row = self.ask(model=copy)
         self.assert_owed(row, "digests are unknown")
         text = self.run_program("check", copy, "--on", "h100", "--runtime", FILES).stdout
-        self.assertIn("`loadline seal` would tell", text)
+        self.assertIn("`loadline seal` would tell", " ".join(text.split()))
         self.run_program(*question(row, "engine-serves")["settle_with"].split()[1:], exit=0)
         self.assert_admitted(self.ask(model=copy))
         alter(copy)

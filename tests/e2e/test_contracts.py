@@ -72,7 +72,9 @@ class Example(LoaderCase):
             [found[key] for key in ("answer", "strength", "decisive", "evidence")], ["yes", "cited", False, [self.id]]
         )
         self.assertEqual((row["standing"], codes(row["obligations"])), (OWED, ["engine-serves"]))
-        text = self.run_program("check", "1.gguf", "--on", "t4", "--runtime", "nemotron-loader", exit=10).stdout
+        text = self.run_program(
+            "check", "1.gguf", "--on", "t4", "--runtime", "nemotron-loader", "--verbose", exit=10
+        ).stdout
         self.assertIn(f"{len(nemotron()[1])} tensors meet its owner's contract {self.id[:12]}", " ".join(text.split()))
 
     def test_each_role_reads_its_own_types_and_no_other(self):

@@ -36,8 +36,8 @@ class Check(Case):
         self.assertTrue(kv["low"] < 58.11 * GIB < kv["high"] < kv["low"] + 2 * GIB)
         self.assertAlmostEqual(row["forecast"]["kv_tokens"]["mid"] * 128 * 1024 / kv["mid"], 1, places=3)
         self.assertEqual((row["kv"], self.records()), (None, before))
-        text = self.run_program("check", "model", "--on", "h100", *STOCK).stdout
-        self.assertRegex(text, r"forecast +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +not evidence; from \d+ pub")
+        text = self.run_program("check", "model", "--on", "h100", *STOCK, "--verbose").stdout
+        self.assertRegex(text, r"forecast +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +estimated from \d+ pub")
 
     def test_each_call_follows_the_interval_and_none_changes_the_standing(self):
         longest = self.forecast("--max-model-len 1K", on="l4")["longest_context"]
@@ -53,7 +53,7 @@ class Check(Case):
             "check", "model", "--on", "l4", *STOCK, "--max-model-len", context, "--fail-on=refusal", exit=0
         )
         text = self.run_program("check", "model", "--on", "l4", *STOCK, exit=21).stdout
-        advised = re.search(r"--max-model-len\s+(\d+)\s+is\s+likely", text)[1]
+        advised = re.search(r"up to ([\d,]+) tokens is likely", text)[1].replace(",", "")
         self.assertEqual(self.forecast(f"--max-model-len {advised}", on="l4")["context_fits"], "likely")
 
     def test_the_tightest_stage_decides(self):
@@ -154,8 +154,25 @@ class Ledger(test_admission.LaunchCase):
         self.report(24.3, more={"options": {"context": "4096"}})
         row = self.big()
         self.assertEqual([log["id"] for log in row["forecast"]["reported"]], [crashed, ready])
-        text = self.run_program("check", "big", "--on", "rtx-a6000", *STOCK, "--max-model-len", "8192", exit=10).stdout
+        text = self.run_program(
+            "check", "big", "--on", "rtx-a6000", *STOCK, "--max-model-len", "8192", "--verbose", exit=10
+        ).stdout
         self.assertRegex(text, f"reported +log {crashed[:12]}, with vllm 0.19.0: failed")
+
+    def test_a_logged_failure_lowers_the_outlook_until_an_option_changes(self):
+        self.assertEqual(self.big()["outlook"]["answer"], "likely")
+        failure = {"kind": "cuda_oom_after_kv_allocation", "blame": "subject", "text": "out of memory", "line": "9"}
+        crashed = self.report(24.0, more={"stage": "sized", "failure": failure})
+        row = self.big()
+        self.assertEqual((row["standing"], row["outlook"]["answer"]), ("calibration-required", "unlikely"))
+        self.assertEqual((crashed[:12] in row["outlook"]["why"], row["outlook"]["max_context"]), (True, None))
+        asked = ("big", "--on", "rtx-a6000", "--max-model-len", "8192")
+        self.run_program("check", *asked, *STOCK, "--fail-on", "risk", exit=10)
+        self.run_program("check", *asked, *STOCK, "--served-model-name", "x", "--fail-on", "risk", exit=10)
+        for change in ("--max-num-seqs 64", "--enforce-eager", "--gpu-memory-utilization 0.8"):
+            self.run_program("check", *asked, *STOCK, *change.split(), "--fail-on", "risk", exit=0)
+        self.report(24.1)
+        self.assertEqual(self.big()["outlook"]["answer"], "unsure")
 
     def test_another_model_s_report_gives_the_card_s_total(self):
         before = self.big()["forecast"]["kv_bytes"]
@@ -165,7 +182,9 @@ class Ledger(test_admission.LaunchCase):
     def test_a_report_needs_its_device_or_its_total(self):
         self.big()
         self.report(54, on=None)
-        self.assertRegex(self.run_program("check", "big", "--on", "h100", *STOCK).stdout, r"given\s+its\s+--on")
+        self.assertRegex(
+            self.run_program("check", "big", "--on", "h100", *STOCK, "--verbose").stdout, r"given\s+its\s+--on"
+        )
         self.report(54, on=None, total_bytes=79.19)
         self.assertEqual(self.check("big", "--on", "h100", *STOCK)["forecast"]["ledger_runs"], 1)
 

@@ -54,7 +54,9 @@ class Readout(Case):
             self.assertNotIn("measured", json.dumps(row))
 
     def test_the_text_has_the_figures_in_order_and_passes_a_refusal_gate(self):
-        text = self.run_program("check", "--file", EXAMPLE / "deployments.yaml", "--fail-on", "refusal", exit=0).stdout
+        text = self.run_program(
+            "check", "--file", EXAMPLE / "deployments.yaml", "--verbose", "--fail-on", "refusal", exit=0
+        ).stdout
         self.assertTrue(text.startswith("CALIBRATION REQUIRED"))
         expected = [
             "tp 4",

@@ -271,7 +271,7 @@ class Limits(Input):
 
     def test_flags_that_no_release_has_do_not_each_cost_a_list_of_all_flags(self):
         command = ["vllm", "serve", str(self.model("plugged")), *(f"--plugin-{n}" for n in range(1000))]
-        done = self.capped(["check", *ON_L4, "--", *command], "", 512)
+        done = self.capped(["check", "--verbose", *ON_L4, "--", *command], "", 512)
         self.assertEqual(done.returncode, 10, done.stderr)
         self.assertIn(b"--plugin-999", done.stdout)
 

@@ -136,7 +136,7 @@ static int fold(ll_arena *arena, const ll_candidate *candidate, const ll_evidenc
     bool served = false;
     LL_EACH (launch, evidence->launches)
         served |= launch->form == LL_LAUNCH_SERVED;
-    ll_row_print(&text, &row, &(ll_forecast){0});
+    ll_row_print_findings(&text, &row, &(ll_forecast){0});
     if ((row.standing == LL_ADMITTED && !served) ||
         ll_json_keep(&verdict, arena, ll_row_json(arena, &row, &(ll_forecast){0})))
         abort();
