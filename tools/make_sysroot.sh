@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes what a wheel is built against: glibc 2.28 from conda-forge, and Debian 12's static libraries with their
-# security fixes. It installs nothing on the host, whatever its distribution. `./dev wheel` runs it.
+# security fixes. It installs nothing on the host. `./dev wheel` runs it.
 # usage: make_sysroot.sh FOLDER x86_64|aarch64 PYTHON, where PYTHON has py-rattler
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -21,8 +21,9 @@ cd "$folder/fetched"
 sysroot=$folder/root
 mv "conda/$machine-conda-linux-gnu/sysroot" "$sysroot"
 
-# mmdebstrap knows Debian's archives and keys. It installs no package here: it only lends its apt to the last hook.
+# mmdebstrap knows where Debian's archives are. It installs no package here: it only lends its apt to the last hook.
 mmdebstrap --variant=extract --mode="$([ "$(id -u)" = 0 ] && echo root || echo chrootless)" --arch="$debian_machine" \
+  --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
   --setup-hook='sed -i "p;s/^deb /deb-src /" "$1/etc/apt/sources.list"' \
   --extract-hook="export APT_CONFIG=\$MMDEBSTRAP_APT_CONFIG
     apt-get download ${archives[*]} libcmocka-dev libcmocka0 && apt-get source ${sources[*]}" "$release" /dev/null
