@@ -8,7 +8,6 @@ import os
 import platform
 import re
 import shutil
-import ssl
 import subprocess
 import sys
 import tempfile
@@ -101,7 +100,7 @@ class InAChroot(unittest.TestCase):
 
     def trust(self, path):
         (self.root / path).parent.mkdir(parents=True)
-        shutil.copy(ssl.get_default_verify_paths().cafile, self.root / path)
+        shutil.copy("/" + CERTIFICATES["Debian"], self.root / path)
 
     def start(self, program, *arguments, exit=0):
         path = f"/{PREFIX}/bin/python3" if program == "python" else f"/site/bin/{program}"
