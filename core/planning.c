@@ -61,7 +61,9 @@ static ll_status find_devices(ll_planning *job, const char *at)
     LL_TRY(ll_session_moment(&job->at, at));
     job->dossier = (ll_dossier){.session = &job->session};
     LL_TRY(ll_rulebook_get(&job->plans.rulebook));
-    job->devices = job->plans.rulebook->catalog;
+    LL_EACH (device, job->plans.rulebook->catalog)
+        if (!device->profile)
+            LL_PUSH(job->session.arena, job->devices, *device);
     LL_TRY(on ? ll_dossier_topology(&job->dossier, &topology, &job->plans.rulebook->catalog) : LL_OK);
     return on ? choose_device(job, topology) : LL_OK;
 }

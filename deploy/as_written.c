@@ -67,7 +67,8 @@ static const char *own_topology(ll_arena *arena, const ll_catalog *catalog, cons
     if (ll_topology_parse(&own, arena, written) != LL_OK)
         return NULL;
     const ll_device *device = ll_catalog_find(catalog, own.device);
-    if (!device || device == ll_catalog_find(catalog, asked.device))
+    const ll_device *named = ll_catalog_find(catalog, asked.device);
+    if (!device || device == named || ll_slice_on(catalog, device, named))
         return NULL;
     if (own.counted || !asked.counted)
         return written;

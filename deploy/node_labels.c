@@ -109,7 +109,7 @@ static ll_allotment read_product(const reading *it, const char *key, const char 
     for (size_t i = 0; i < LL_COUNT(spellings) && !product.models.count; i++)
         if (ll_matches_any(arena, key, spellings[i].keys) && ll_matches_any(arena, lower, spellings[i].values))
             product.models = ll_split(arena, spellings[i].models, " ");
-    if (listed && !product.models.count)
+    if (listed && !listed->profile && !product.models.count)
         LL_PUSH(arena, product.models, listed->name);
     return product;
 }

@@ -71,7 +71,7 @@ static ll_status compare_allotments(ll_request *row, ll_arena *arena, const ll_o
     LL_EACH (node, all) {
         if (own && !ll_equal(node->device, own))
             continue;
-        if (node->portion == LL_GPU_SLICE)
+        if (node->portion == LL_GPU_SLICE && !named)
             ll_warn(&row->warnings, arena, LL_WARN_GPU_DIVIDED,
                     "It gets a slice of a GPU, by %s. Only a host that was probed on such a slice can stand for it.",
                     node->source);
@@ -97,7 +97,8 @@ static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catal
     LL_EACH (allowed, container->devices) {
         const ll_device *other = ll_catalog_find(catalog, *allowed);
         ll_strings kin = ll_catalog_suggest(catalog, arena, *allowed);
-        if (other == named || (!other && ll_strings_have(&kin, named->name)) || is_family(container, *allowed))
+        if (other == named || ll_slice_on(catalog, other, named) || (!other && ll_strings_have(&kin, named->name)) ||
+            is_family(container, *allowed))
             continue;
         if (other && row->on == ll_deployed_noted(container, arena, "on"))
             return ll_fail(LL_EINVALID,
@@ -170,6 +171,22 @@ static ll_status accept_count(ll_request *row, ll_arena *arena, const ll_options
     return LL_OK;
 }
 
+/* For a pod that asks for a MIG profile, a card's name says which card the slice is of. */
+static const ll_device *take_slice(ll_request *row, ll_topology *named, ll_arena *arena, const ll_catalog *catalog,
+                                   const ll_device *listed)
+{
+    const ll_strings *devices = &row->container.spec->devices;
+    const ll_device *slice =
+        devices->count == 1 ? ll_slice_on(catalog, ll_catalog_find(catalog, devices->items[0]), listed) : NULL;
+    if (!slice || slice == listed)
+        return listed;
+    named->device = slice->name;
+    row->on = named->counted
+                  ? ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", named->hosts, named->per_host, slice->name)
+                  : slice->name;
+    return slice;
+}
+
 ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *options)
 {
     const ll_deployed *container = row->container.spec;
@@ -179,6 +196,7 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
     LL_TRY(ll_rulebook_get(&rulebook));
     LL_TRY(row->on ? ll_topology_parse(&named, arena, row->on) : LL_OK);
     const ll_device *listed = row->on ? ll_catalog_find(&rulebook->catalog, named.device) : NULL;
+    listed = take_slice(row, &named, arena, &rulebook->catalog, listed);
     LL_TRY(compare_allotments(row, arena, options, &rulebook->catalog, listed));
     if (!row->on)
         return ll_fail(LL_EINVALID, "nothing says which GPU it gets; give --on DEVICE, the annotation " LL_NOTE_PREFIX

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "deploy/deployed.h"
 #include "rules/engine/kind.h"
+#include "rules/rulebook.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,25 +32,30 @@ ll_tenants *ll_tenants_new(ll_arena *arena)
     return tenants;
 }
 
-/* Where "1g.10gb" begins, or NULL. */
-static const char *find_profile(const char *name)
-{
-    for (const char *at = name; (at = strstr(at, "g.")); at++)
-        if (at > name && isdigit((unsigned char)at[-1]) && isdigit((unsigned char)at[2]))
-            return at - 1;
-    return NULL;
-}
-
 uint64_t ll_mig_profile_bytes(const char *name)
 {
-    const char *profile = find_profile(name);
+    const char *profile = ll_mig_profile_in(name);
     return profile ? ll_min(strtoull(profile + strlen("1g."), NULL, 10), UINT16_MAX) * LL_GIB : 0;
+}
+
+/* The slice's name for --on. It includes the card, if the profile's own text or the node's device names one. */
+static const char *slice_name(ll_arena *arena, const char *text, const char *node_device)
+{
+    const char *profile = ll_mig_profile_in(text);
+    const ll_catalog *catalog = NULL;
+    if (!profile || ll_rulebook_catalog(&catalog) != LL_OK)
+        return "mig";
+    const ll_device *named = ll_catalog_find(catalog, text),
+                    *node = node_device ? ll_catalog_find(catalog, node_device) : NULL;
+    const char *card = named && named->card ? named->card : !node ? NULL : node->profile ? node->card : node->name;
+    int length = (int)(strlen("1g.") + strspn(profile + strlen("1g."), "0123456789gb"));
+    return ll_format(arena, "%s%smig-%.*s", card ? card : "", card ? "-" : "", length, profile);
 }
 
 void ll_resources_divide(ll_allotments *allotments, ll_arena *arena, ll_gpu_portion portion, const char *name,
                          const char *source)
 {
-    const char *profile = find_profile(name);
+    const char *profile = ll_mig_profile_in(name);
     if (!allotments->count)
         LL_PUSH(arena, *allotments, (ll_allotment){0});
     LL_EACH (each, *allotments) {
@@ -58,8 +63,7 @@ void ll_resources_divide(ll_allotments *allotments, ll_arena *arena, ll_gpu_port
             continue;
         *each = (ll_allotment){each->device, portion, source, .memory = {0, ll_mig_profile_bytes(name)}};
         if (portion == LL_GPU_SLICE)
-            each->device =
-                profile ? ll_format(arena, "mig-%.*s", (int)strspn(profile, "0123456789.gb"), profile) : "mig";
+            each->device = slice_name(arena, name, each->device);
     }
 }
 

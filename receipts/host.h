@@ -17,6 +17,7 @@ typedef struct {
     const char *name, *uuid;
     unsigned capability;
     uint64_t total_bytes; /* as CUDA reports it, which is what an engine budgets from */
+    uint64_t least_bytes; /* on a described host the total lies between this and total_bytes */
     ll_maybe free_bytes;  /* with one context open; unknown where none could be */
     const char *busy;     /* why none could be, or NULL */
     bool unified_memory;
@@ -37,6 +38,7 @@ typedef struct {
     const char *cuda;     /* the newest CUDA that the driver runs, or NULL */
     const char *visible;  /* CUDA_VISIBLE_DEVICES, or NULL */
     LL_LIST(ll_gpu) gpus; /* in CUDA's order; empty exactly when there is a CPU or no lane */
+    bool described;       /* by a user, so it is reported; its GPUs may lack a capability. No device record is. */
     ll_time observed_at;
     ll_digest record;
 } ll_host;

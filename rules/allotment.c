@@ -9,8 +9,25 @@ bool ll_device_may_have(const ll_device *device, ll_interval memory)
     return !memory.high || (memory.low <= most && memory.high >= device->capacity.low / 10 * 9);
 }
 
+const ll_device *ll_slice_on(const ll_catalog *catalog, const ll_device *asked, const ll_device *device)
+{
+    if (!asked || !asked->profile || !device)
+        return NULL;
+    const char *card = device->profile ? device->card : device->name;
+    if ((asked->card && !ll_equal(asked->card, card)) ||
+        (device->profile && !ll_equal(device->profile, asked->profile)))
+        return NULL;
+    LL_EACH (slice, *catalog)
+        if (ll_equal(slice->profile, asked->profile) && ll_equal(slice->card, card))
+            return slice;
+    return NULL;
+}
+
 static bool is_such_a_slice(const ll_catalog *catalog, const ll_allotment *slice, const ll_device *device)
 {
+    const ll_device *listed = ll_catalog_find(catalog, slice->device);
+    if (!device->host && device->profile) /* where the file gives no profile, the user may */
+        return listed ? ll_slice_on(catalog, listed, device) != NULL : ll_equal(slice->device, "mig");
     if (!device->host || (slice->memory.high && device->capacity.high > slice->memory.high))
         return false;
     return device->mig == LL_MIG_ON || (slice->memory.high && !ll_catalog_find(catalog, device->model));
@@ -34,8 +51,8 @@ static const char *mismatch(ll_arena *arena, const ll_catalog *catalog, const ll
         return is_such_a_slice(catalog, given, device)
                    ? NULL
                    : ll_format(arena,
-                               "%s gives it the slice %s, which is not a %s%s; run `loadline-probe device` on such a "
-                               "slice, and name that host with --on",
+                               "%s gives it the slice %s, which is not a %s%s; name its MIG profile, as in --on "
+                               "h100-1g.10gb, or a host that `loadline-probe device` measured on such a slice",
                                given->source, given->device, device->mig == LL_MIG_ON ? "" : "whole ", name);
     if (!is_among(catalog, &given->models, device))
         return ll_format(arena, "%s puts it on %s%s, so it cannot be judged on %s", given->source,

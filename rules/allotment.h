@@ -25,6 +25,8 @@ typedef LL_LIST(ll_allotment) ll_allotments;
 
 /* Whether a node label could give this memory for the device. Labels round it in several ways. */
 bool ll_device_may_have(const ll_device *device, ll_interval memory);
+/* Where a pod asks for the catalog's MIG slice `asked`, that slice of `device`, a card or such a slice; else NULL. */
+const ll_device *ll_slice_on(const ll_catalog *catalog, const ll_device *asked, const ll_device *device);
 /*
  * Why evidence about the device says nothing of the container, or NULL. If `own` is the `device` of some allotments,
  * the others have rows of their own and are left out. Without a device, only a share is a mismatch.

@@ -96,12 +96,14 @@ static void compare_runtime(ll_comparison *work, const row_facts *facts)
 
 static bool is_like(const ll_launch_device *seen, const ll_device *device, const ll_catalog *catalog)
 {
-    if (!ll_equal(seen->vendor, device->vendor) || seen->capability != device->capability ||
-        seen->total_bytes < device->capacity.low || seen->total_bytes > device->capacity.high)
+    if (device->mixed || device->strength == LL_REPORTED || !ll_equal(seen->vendor, device->vendor) ||
+        seen->capability != device->capability || seen->total_bytes < device->capacity.low ||
+        seen->total_bytes > device->capacity.high)
         return false;
     if (device->host)
         return ll_equal(seen->name, device->model) && (seen->mig == LL_MIG_ON) == (device->mig == LL_MIG_ON);
-    return seen->mig != LL_MIG_ON && ll_catalog_find(catalog, seen->name) == device;
+    return (seen->mig == LL_MIG_ON) == (device->mig == LL_MIG_ON) &&
+           ll_catalog_identify(catalog, seen->name, (ll_interval){seen->total_bytes, seen->total_bytes}) == device;
 }
 
 static bool has_row_devices(const ll_row *row, const ll_launch *launch, const ll_catalog *catalog)

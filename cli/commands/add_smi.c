@@ -14,7 +14,7 @@
 /* A name that was cut short, or whose memory is another variant's, is nobody's: a wrong card is worse than none. */
 static void recognize(ll_smi_gpu *gpu, const ll_catalog *catalog, ll_interval host_memory)
 {
-    const ll_device *device = strstr(gpu->name, "...") ? NULL : ll_catalog_find(catalog, gpu->name);
+    const ll_device *device = strstr(gpu->name, "...") ? NULL : ll_catalog_identify(catalog, gpu->name, gpu->total);
     if (!device || (gpu->capability && gpu->capability != device->capability) ||
         (gpu->total.high && (gpu->total.high < device->capacity.low || gpu->total.low > device->capacity.high)))
         return;

@@ -5,62 +5,123 @@
 #include "rules/common/device.h"
 #include "rules/rulebook.h"
 
-static json_t *catalog_json(ll_arena *arena, const ll_catalog *catalog)
+#include <inttypes.h>
+
+static json_t *device_json(ll_arena *arena, const ll_device *device)
 {
-    json_t *rows = json_array();
-    LL_EACH (device, *catalog)
-        rows = ll_json_push(rows, json_pack("{ss so ss ss sb s{so so} ss s{ss ss ss}}", "name", device->name, "aliases",
-                                            ll_json_strings(&device->aliases), "vendor", device->vendor, "capability",
-                                            ll_capability_text(arena, device->capability), "unified_memory",
-                                            device->unified_memory, "capacity_bytes", "low",
-                                            ll_json_integer(device->capacity.low), "high",
-                                            ll_json_integer(device->capacity.high), "strength",
-                                            ll_strength_name(device->strength), "sources", "low", device->low_source,
-                                            "high", device->source, "capability", device->source));
-    return json_pack("{so}", "devices", rows);
+    return json_pack("{ss so ss ss sb s{so so} ss s{ss ss ss} ss so ss? ss?}", "name", device->name, "aliases",
+                     ll_json_strings(&device->aliases), "vendor", device->vendor, "capability",
+                     ll_capability_text(arena, device->capability), "unified_memory", device->unified_memory,
+                     "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
+                     ll_json_integer(device->capacity.high), "strength", ll_strength_name(device->strength), "sources",
+                     "low", device->low_source, "high", device->source, "capability", device->source, "class",
+                     ll_device_class_names[device->class], "usual_per_host", ll_json_integer(device->usual_per_host),
+                     "mig_profile", device->profile, "mig_card", device->card);
 }
 
-static size_t footnote(ll_strings *notes, ll_arena *arena, const char *source)
+static void print_class(ll_buffer *out, const ll_catalog *catalog, ll_device_class class, const char *title)
 {
-    for (size_t i = 0; i < notes->count; i++)
-        if (ll_equal(notes->items[i], source))
-            return i + 1;
-    LL_PUSH(arena, *notes, source);
-    return notes->count;
+    enum {
+        COLUMNS = 3
+    };
+    ll_strings cells = {0};
+    LL_EACH (device, *catalog)
+        if (device->class == class)
+            LL_PUSH(out->arena, cells,
+                    ll_format(out->arena, "%-17s %3" PRIu64 " %4s", device->name, device->capacity.high / LL_GIB,
+                              ll_capability_text(out->arena, device->capability)));
+    size_t lines = (cells.count + COLUMNS - 1) / COLUMNS;
+    ll_buffer_printf(out, "\n%s\n", title);
+    for (size_t line = 0; line < lines; line++) {
+        for (size_t i = line; i < cells.count; i += lines)
+            ll_buffer_printf(out, "%s%s", i == line ? "  " : "     ", cells.items[i]);
+        ll_buffer_puts(out, "\n");
+    }
+}
+
+static const char *profiles_of(ll_arena *arena, const ll_catalog *catalog, const ll_device *card)
+{
+    ll_strings profiles = {0};
+    LL_EACH (slice, *catalog)
+        if (ll_equal(slice->card, card->name))
+            LL_PUSH(arena, profiles, slice->profile);
+    return ll_join(arena, &profiles, " ");
+}
+
+static void print_catalog(ll_buffer *out, const ll_catalog *catalog)
+{
+    ll_buffer_puts(out, "Each GPU is listed with its name for --on, its memory in GiB and its compute capability.\n");
+    print_class(out, catalog, LL_DEVICE_DATA_CENTER, "Data center");
+    print_class(out, catalog, LL_DEVICE_REGIONAL, "Regional variants");
+    print_class(out, catalog, LL_DEVICE_WORKSTATION, "Workstation");
+    print_class(out, catalog, LL_DEVICE_DESKTOP, "Desktop");
+    ll_buffer_puts(out, "\nA MIG slice is named by its card and profile, as in --on h100-1g.10gb.\n"
+                        "`loadline devices NAME` shows a GPU's MIG profiles and the source of each figure.\n"
+                        "For a GPU that is not listed, save the output of nvidia-smi in a file and give --on FILE.\n");
+}
+
+static void print_device(ll_buffer *out, const ll_catalog *catalog, const ll_device *device)
+{
+    ll_arena *arena = out->arena;
+    const char *profiles = profiles_of(arena, catalog, device), *namesake = ll_device_namesake_text(arena, device, 0);
+    const char *const items[][2] = {
+        {"also called", ll_join(arena, &device->aliases, ", ")},
+        {"memory",
+         ll_format(arena, "%s%s; only the high end can refuse a model", ll_interval_text(arena, device->capacity),
+                   device->unified_memory ? ", shared with the host" : "")},
+        {"capability", ll_capability_text(arena, device->capability)},
+        {"MIG profiles", profiles},
+        {"low end from", device->low_source},
+        {"the rest from", device->source},
+        {"note", namesake ? namesake : ""},
+    };
+    ll_buffer_printf(out, "%s\n", device->name);
+    for (size_t i = 0; i < LL_COUNT(items); i++)
+        if (*items[i][1])
+            ll_print_item(out, ll_format(arena, "  %s", items[i][0]), 17, items[i][1]);
+}
+
+/* A name that fits several sizes shows them all. */
+static ll_status choose(ll_catalog *out, ll_arena *arena, const ll_catalog *catalog, const char *name)
+{
+    ll_strings sizes = ll_catalog_sizes(catalog, arena, name), near = ll_catalog_suggest(catalog, arena, name);
+    const ll_device *device = ll_catalog_find(catalog, name);
+    *out = (ll_catalog){0};
+    LL_EACH (other, *catalog)
+        if (other == device || ll_strings_have(&sizes, other->name))
+            LL_PUSH(arena, *out, *other);
+    return out->count ? LL_OK
+                      : ll_fail(LL_ERROR, "'%s' is not in the catalog; %s%s", name,
+                                near.count ? "try " : "`loadline devices` lists it", ll_join(arena, &near, " or "));
 }
 
 static ll_status run(ll_call *call)
 {
     const ll_catalog *catalog = NULL;
-    ll_strings notes = {0};
     LL_TRY(ll_rulebook_catalog(&catalog));
-    if (call->json)
-        return ll_call_print_json(call, catalog_json(call->arena, catalog));
-    ll_buffer_printf(&call->out, "%-13s %17s  %10s  %s\n", "device", "capacity", "capability",
-                     "sources: low, high and capability");
-    LL_EACH (device, *catalog) {
-        size_t high = footnote(&notes, call->arena, device->source),
-               low = footnote(&notes, call->arena, device->low_source);
-        ll_buffer_printf(&call->out, "%-13s %17s  %10s  [%zu], [%zu]%s\n", device->name,
-                         ll_interval_text(call->arena, device->capacity),
-                         ll_capability_text(call->arena, device->capability), low, high,
-                         device->unified_memory ? "; unified memory" : "");
+    ll_catalog chosen = *catalog;
+    LL_TRY(call->operands.count ? choose(&chosen, call->arena, catalog, call->operands.items[0]) : LL_OK);
+    if (call->json) {
+        json_t *rows = json_array();
+        LL_EACH (device, chosen)
+            rows = ll_json_push(rows, device_json(call->arena, device));
+        return ll_call_print_json(call, json_pack("{so}", "devices", rows));
     }
-    ll_buffer_puts(&call->out, "\nOnly the high end can refuse.\n");
-    LL_EACH (device, *catalog)
-        if (device->rebuilt_gib.known)
-            ll_buffer_printf(&call->out, "%s\n", ll_device_namesake_text(call->arena, device, 0));
-    for (size_t i = 0; i < notes.count; i++)
-        ll_print_item(&call->out, ll_format(call->arena, "[%zu]", i + 1), 7, notes.items[i]);
+    if (!call->operands.count)
+        print_catalog(&call->out, catalog);
+    else
+        LL_EACH (device, chosen)
+            print_device(&call->out, catalog, device);
     return LL_OK;
 }
 
 const ll_command ll_devices_command = {
     .name = "devices",
-    .usage = "",
-    .summary = "the device catalog, with the source of each figure",
+    .usage = "[NAME]",
+    .summary = "list the GPUs that --on knows",
     .about =
-        "Lists the devices that --on knows, with the capacity and the compute capability of each. A capacity is an\n"
-        "interval, and only its high end can refuse. For any other device, `loadline-probe device` measures a host.",
+        "Lists the GPUs in the catalog, with the memory and compute capability of each. With a name, it shows that\n"
+        "GPU's MIG profiles and the source of each figure.",
+    .most_operands = 1,
     .run = run,
 };

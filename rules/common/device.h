@@ -7,6 +7,17 @@
 #include "receipts/host.h"
 #include "receipts/strength.h"
 
+typedef enum {
+    LL_DEVICE_DATA_CENTER, /* also every device that is not from the catalog */
+    LL_DEVICE_WORKSTATION,
+    LL_DEVICE_DESKTOP,  /* GeForce cards, and small machines with unified memory */
+    LL_DEVICE_REGIONAL, /* a variant for one market, such as the H20 */
+    LL_DEVICE_MIG_SLICE,
+    LL_DEVICE_CLASSES
+} ll_device_class;
+
+extern const char *const ll_device_class_names[LL_DEVICE_CLASSES];
+
 typedef struct {
     const char *name;  /* "h100-80gb" */
     const char *host;  /* the probed host that it was measured on; NULL for a catalog row */
@@ -21,10 +32,17 @@ typedef struct {
     ll_interval capacity; /* the total that CUDA reports, which is what an engine budgets from */
     uint64_t lowest_read; /* the reading that a catalog row's low end keeps a margin below; or 0 */
     ll_maybe rebuilt_gib; /* the size of cards that workshops rebuild with more memory, and that keep the name */
-    ll_strength strength;
-    ll_digests evidence; /* empty for a catalog row */
+    ll_strength strength; /* measured on a probed host, cited in the catalog, reported where a user described it */
+    ll_digests evidence;  /* empty for a catalog row */
     ll_strings aliases;
     const char *low_source, *source; /* the second is of the high end and the capability */
+    ll_device_class class;
+    uint64_t usual_per_host; /* the GPUs that one host usually holds; 0 unless it is a catalog row */
+    const char *profile;     /* a MIG slice's, as "1g.10gb"; or NULL */
+    const char *card;        /* the card that a slice is of, or the smallest of mixed cards; NULL if it may be any */
+    bool mixed;              /* it stands for different cards, so no launch is like it */
+    bool reserved_name;      /* a probed host cannot take its name. Newer rows give way, since such hosts exist. */
+    ll_strings keys;         /* the spellings that find it */
 } ll_device;
 
 typedef LL_LIST(ll_device) ll_catalog;
@@ -38,6 +56,14 @@ const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, ui
 ll_status ll_catalog_parse(ll_catalog *out, ll_arena *arena, ll_span json);
 /* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */
 const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling);
+/* The row for a card as its driver names it. Cards of several sizes share some names, so the total decides. */
+const ll_device *ll_catalog_identify(const ll_catalog *catalog, const char *name, ll_interval total);
+/* The rows that differ only in size and could be meant, as the two A100s are by "a100". */
+ll_strings ll_catalog_sizes(const ll_catalog *catalog, ll_arena *arena, const char *spelling);
+/* Where a MIG profile such as "1g.10gb" begins in the text, or NULL. */
+const char *ll_mig_profile_in(const char *text);
+/* Whether two spellings are of one name, in or out of the catalog. */
+bool ll_device_names_agree(const char *a, const char *b);
 /* Whether a name that a driver gives begins with a model's, as "NVIDIA B300 SXM6 AC" does with "b300". */
 bool ll_device_name_begins(const char *name, const char *model);
 /* The names that an unknown spelling most likely means. */

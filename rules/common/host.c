@@ -48,8 +48,8 @@ static const ll_host *latest_named(bool *disputed, const ll_hosts *hosts, const 
 /* The catalog's name for the model, else one in its style. */
 static const char *model_name(ll_arena *arena, const ll_gpu *gpu, const ll_catalog *catalog)
 {
-    const ll_device *row = ll_catalog_find(catalog, gpu->name);
-    if (row && row->capability == gpu->capability && gpu->mig != LL_MIG_ON)
+    const ll_device *row = ll_catalog_identify(catalog, gpu->name, (ll_interval){gpu->total_bytes, gpu->total_bytes});
+    if (row && row->capability == gpu->capability && (gpu->mig == LL_MIG_ON) == (row->mig == LL_MIG_ON))
         return row->name;
     return ll_swap(arena, ll_lower(arena, gpu->name), ' ', '-');
 }

@@ -59,8 +59,12 @@ ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
     }
     if (!isalnum((unsigned char)*rest))
         return ll_fail(LL_EINVALID, "'%s' names no device; write DEVICE, NxDEVICE or HOSTSxNxDEVICE", text);
-    *out = (ll_topology){rest,       found == 2 ? counts[0] : 1, found ? counts[found - 1] : 1, found > 0,
-                         found == 2, ll_trim(arena, text)};
+    *out = (ll_topology){.device = rest,
+                         .hosts = found == 2 ? counts[0] : 1,
+                         .per_host = found ? counts[found - 1] : 1,
+                         .counted = found > 0,
+                         .hosts_counted = found == 2,
+                         .text = ll_trim(arena, text)};
     if (ll_max(out->hosts, out->per_host) > LL_MOST_RANKS || ll_topology_devices(out) > LL_MOST_RANKS)
         return ll_fail(LL_EINVALID, "'%s' has more than the limit of %d devices", text, LL_MOST_RANKS);
     return LL_OK;

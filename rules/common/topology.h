@@ -10,6 +10,7 @@ typedef struct {
     bool counted;       /* false for a bare name */
     bool hosts_counted; /* both counts were given; before a host's name, a single count is of hosts */
     const char *text;   /* all of it, as typed */
+    ll_strings cards;   /* of "2x4090+3090", one for each GPU of its one host; else empty */
 } ll_topology;
 
 /* Sizes after defaults. A zero anywhere means that there are no ranks. */

@@ -83,7 +83,9 @@ static bool is_first_stage(const char *label, uint64_t stages)
 
 static const ll_device *device_of_launch(const reader *in, const ll_launch_device *ran)
 {
-    const ll_device *row = ran->mig == LL_MIG_ON ? NULL : ll_catalog_find(&in->grounds->rulebook->catalog, ran->name);
+    const ll_device *row = ll_catalog_identify(&in->grounds->rulebook->catalog, ran->name,
+                                               (ll_interval){ran->total_bytes, ran->total_bytes});
+    row = row && (ran->mig == LL_MIG_ON) == (row->mig == LL_MIG_ON) ? row : NULL;
     ll_device *device = ll_arena_alloc(in->arena, 1, sizeof *device);
     if (row && row->capability == ran->capability && ran->total_bytes >= row->capacity.low &&
         ran->total_bytes <= row->capacity.high)
@@ -156,7 +158,7 @@ static void read_launch(reader *in, const ll_launch *launch)
 static const ll_device *device_of_report(const reader *in, const ll_run_report *report, double total)
 {
     const ll_forecast_grounds *grounds = in->grounds;
-    const ll_device *nearest = NULL;
+    const char *nearest = NULL;
     ll_topology topology;
     ll_seat seat;
     if (report->topology && ll_topology_parse(&topology, in->arena, report->topology) == LL_OK) {
@@ -168,14 +170,13 @@ static const ll_device *device_of_report(const reader *in, const ll_run_report *
     if (report->run.device)
         return ll_catalog_find(&grounds->rulebook->catalog, report->run.device);
     double distance = SAME_TOTAL * total;
-    LL_EACH (device, grounds->rulebook->catalog) {
-        double off = fabs(ll_table_total(in->table, device).total - total);
-        if (off < distance) {
-            distance = off;
-            nearest = device;
+    LL_EACH (usual, in->table->totals) {
+        if (fabs(usual->total - total) < distance) {
+            distance = fabs(usual->total - total);
+            nearest = usual->device;
         }
     }
-    return nearest;
+    return nearest ? ll_catalog_find(&grounds->rulebook->catalog, nearest) : NULL;
 }
 
 static const char *last_name(const char *path, size_t *length)

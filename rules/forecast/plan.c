@@ -106,7 +106,7 @@ static ll_status recorded_against(bool *out, search *state, const ll_proposal *p
     ll_options *options = &candidate.options;
     const char *name = device->host ? device->host : device->name;
     ll_row row;
-    candidate.topology = (ll_topology){name, proposal->hosts, proposal->per_host, true, true, name};
+    candidate.topology = (ll_topology){name, proposal->hosts, proposal->per_host, true, true, name, {0}};
     options->tp = ll_some(split->tp);
     options->pp = ll_some(split->pp);
     options->given.capacity = options->given.count; /* so that a push leaves the shared list alone */

@@ -176,7 +176,7 @@ ll_usual_total ll_table_total(const ll_table *table, const ll_device *device)
     if (device->strength == LL_MEASURED)
         return (ll_usual_total){device->name, low, 0};
     LL_EACH (usual, table->totals)
-        if (ll_equal(usual->device, device->name))
+        if (device->strength == LL_CITED && ll_equal(usual->device, device->mixed ? device->card : device->name))
             return (ll_usual_total){device->name, fmin(fmax(usual->total, low), high), usual->spread};
     return (ll_usual_total){device->name, (low + high) / 2, (high - low) / 3};
 }

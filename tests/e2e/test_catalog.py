@@ -31,7 +31,7 @@ class Catalog(LaunchCase):
     def test_a_launch_on_a_rebuilt_card_does_not_count_for_the_stock_one(self):
         self.launch_on("NVIDIA GeForce RTX 4090", "8.9", 48500)
         self.assert_owed(self.ask(on="rtx-4090"))
-        self.assertIn("A rebuilt rtx-4090 with 48 GiB", self.run_program("devices", exit=0).stdout)
+        self.assertIn("A rebuilt rtx-4090 with 48 GiB", self.run_program("devices", "4090", exit=0).stdout)
 
     @unittest.skipUnless(READINGS.is_file(), "skipped: ../shared/field/devices.tsv is absent")
     def test_every_reading_lies_a_margin_above_its_rows_low_end(self):

@@ -184,7 +184,8 @@ class Plan(Case):
         self.model(**LLAMA_8B)
         plans = self.plans("--max-model-len", "64K")["plans"]
         self.assertEqual(
-            {plan["device"] for plan in plans}, {device["name"] for device in self.json("devices")["devices"]}
+            {plan["device"] for plan in plans},
+            {device["name"] for device in self.json("devices")["devices"] if not device["mig_profile"]},
         )
         for plan in plans:
             row = self.check("--on", plan["topology"], *STOCK, "--", *shlex.split(plan["command"]))

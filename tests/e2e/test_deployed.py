@@ -201,7 +201,7 @@ class Kubernetes(Reading):
         self.assertEqual(self.seats(deployment(ours, notes={"on": "t4"}, nodeSelector=None)), [(1, 2, "t4")])
         self.refuses(deployment(container("/m", gpus=0)), saying="asks for no GPU")
         sliced = container("/m", resources={"limits": {"nvidia.com/mig-1g.10gb": 1}})
-        self.assertEqual(self.rows(deployment(sliced))[0]["standing"], "modeling-required")
+        self.assertEqual(self.seats(deployment(sliced)), [(1, 1, "h100-80gb-mig-1g.10gb")])
 
     def test_what_is_said_in_the_files_place_is_shown_or_is_an_error(self):
         def warned(*flags):
@@ -219,7 +219,10 @@ class Kubernetes(Reading):
             return deployment(container("/m", resources={"limits": limits}))
 
         whole = (*STOCK, *MOUNT, "--on", "h100")
-        self.refuses(asking({"nvidia.com/mig-1g.10gb": 1}), flags=whole, saying="the slice mig-1g.10gb")
+        self.assertEqual(
+            self.seats(asking({"nvidia.com/mig-1g.10gb": 1}), flags=whole), [(1, 1, "h100-80gb-mig-1g.10gb")]
+        )
+        self.refuses(asking({"nvidia.com/mig-1g.18gb": 1}), flags=whole, saying="mig-1g.18gb, which is not a whole")
         self.refuses(asking({"nvidia.com/gpu": 1, "nvidia.com/gpumem": 9000}), saying="a share of a GPU")
         self.refuses(asking({"amd.com/gpu": 1}), saying="GPUs of amd")
         self.assertEqual(self.seats(asking({"nvidia.com/gpu": 2, "amd.com/gpu": 0})), [(1, 2, "h100-80gb")])

@@ -83,10 +83,7 @@ class PartsOfGpus(Launched):
         ]
         custom = thing("DeviceClass", "small", spec={"selectors": [{"cel": {"expression": "a.type == 'mig'"}}]})
         slices = [
-            [on_node({PRODUCT: "NVIDIA-H100-80GB-HBM3-MIG-1g.10gb"})],
-            [on_node({TYPE: "p5.48xlarge", "nvidia.com/mig.config": "all-1g.10gb"})],
             [on_node(CARD | {"nvidia.com/mig.config": "all-balanced"})],
-            [on_node(CARD | {GKE + "gpu-partition-size": "1g.10gb"})],
             [on_node(CARD | {"nvidia.com/gpu.memory": "9984"})],
             [on_node({AWS + "family": "g6f", AWS + "gpu-name": "l4"})],
             [on_node({PRODUCT: "NVIDIA-L4", TYPE: "g6f.xlarge"})],
@@ -116,7 +113,6 @@ class PartsOfGpus(Launched):
     def test_another_card_does_not_stand_for_a_known_one(self):
         self.assertEqual(self.gate(on_node({AZURE + "gpu-name": "H100"}), on="h100").returncode, 0)
         self.assert_red(on_node({AWS + "gpu-name": "a100"}), on="h100", saying="a100-40gb or a100-80gb")
-        self.assert_red(on_node({TYPE: "g5g.xlarge"}), on="h100", saying="t4g, which is not in the catalog")
         self.assert_red(on_node({AWS + "gpu-memory": "22888"}), on="h100", saying="rules out h100-80gb")
 
 
@@ -140,6 +136,16 @@ class Nodes(Reading):
             ({AZURE + "gpu-name": "A10", AZURE + "name": "Standard_NV36ads_A10_v5"}, "a10"),
             ({AWS + "gpu-name": "a100", AWS + "gpu-memory": "81920"}, "a100-80gb"),
             ({AWS + "gpu-name": "h100"}, "h100-80gb"),
+            ({TYPE: "g5g.xlarge"}, "t4g"),
+            ({TYPE: "g7.2xlarge"}, "rtx-pro-4500"),
+            ({TYPE: "p6-b300.48xlarge"}, "b300"),
+            ({PRODUCT: "NVIDIA-H100-80GB-HBM3-MIG-1g.10gb", TYPE: "p5.48xlarge"}, "h100-80gb-mig-1g.10gb"),
+            ({TYPE: "p5.48xlarge", "nvidia.com/mig.config": "all-1g.10gb"}, "h100-80gb-mig-1g.10gb"),
+            (
+                {GKE + "accelerator": "nvidia-tesla-a100", GKE + "gpu-partition-size": "2g.10gb"},
+                "a100-40gb-mig-2g.10gb",
+            ),
+            ({GKE + "gpu-partition-size": "1g.10gb"}, "mig-1g.10gb"),
             ({PRODUCT: "NVIDIA-A10-24Q"}, "a10"),
             ({TYPE: "standard_nv72ads_a10_v5"}, "a10"),
             ({TYPE: "Standard_NC144ds_xl_RTXPRO6000BSE_v6"}, "rtx-pro-6000"),
@@ -156,9 +162,6 @@ class Nodes(Reading):
 
     def test_a_card_that_the_catalog_lacks_is_named(self):
         for labels, name in (
-            ({TYPE: "g5g.xlarge"}, "t4g"),
-            ({TYPE: "g7.2xlarge"}, "rtx-pro-4500"),
-            ({TYPE: "p6-b300.48xlarge"}, "b300"),
             ({PRODUCT: "NVIDIA-GeForce-RTX-4090", "nvidia.com/gpu.memory": "49140"}, "rtx-4090-49140mib"),
         ):
             (row,) = self.rows(on_node(labels))

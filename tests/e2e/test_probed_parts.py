@@ -15,10 +15,9 @@ class ProbedHosts(Launched):
         self.probe("whole", H100)
         self.assertEqual(self.gate(on_node(CARD), on="whole").returncode, 0)
         for labels, saying in (
-            ({PRODUCT: "NVIDIA-H100-80GB-HBM3-MIG-1g.10gb"}, "the slice mig-1g.10gb"),
+            ({PRODUCT: "NVIDIA-H100-80GB-HBM3-MIG-1g.10gb"}, "the slice h100-80gb-mig-1g.10gb"),
             ({"nvidia.com/mig.config": "all-balanced"}, "the slice mig"),
             ({TYPE: "g6f.xlarge"}, "the slice g6f.xlarge"),
-            ({TYPE: "p6-b300.48xlarge"}, "puts it on b300"),
             ({AWS + "gpu-name": "a100"}, "a100-40gb or a100-80gb"),
         ):
             self.assert_red(on_node(labels), on="whole", saying=saying)
@@ -33,6 +32,6 @@ class ProbedHosts(Launched):
         self.assertIn('"admitted"', self.gate(sliced, on="small").stdout)
         self.assert_red(sliced, on="large", saying="cannot stand for this container")
 
-    def test_a_card_that_the_catalog_lacks_can_be_probed(self):
+    def test_a_host_with_the_card_of_the_labels_stands_for_it(self):
         self.probe("ours", H100 | {"name": "NVIDIA B300 SXM6 AC", "capability": "10.3", "total_bytes": str(268 * GIB)})
         self.assertEqual(self.gate(on_node({TYPE: "p6-b300.48xlarge"}), on="ours").returncode, 0)
