@@ -6,23 +6,23 @@
 #include "cli/views/answer.h"
 
 /* clang-format off */
-#define LL_RUNTIME_FLAG {"runtime", "R", "vllm@VERSION, a digest, or a recorded name"}
+#define LL_RUNTIME_FLAG {"runtime", "R", "the engine's release, as in vllm@0.19.0, or an installation in the ledger by name or digest (default: the newest vLLM that is known)"}
 #define LL_ASSUME_FLAG {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"}
-#define LL_TRUST_TAGS_FLAG {"trust-tags", NULL, "take each official image for the stock release that its tag claims"}
+#define LL_TRUST_TAGS_FLAG {"trust-tags", NULL, "take an official image to be the release that its tag names"}
 #define LL_ENV_FLAG {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"}
 #define LL_MOUNT_FLAG {"mount", "PATH=MODEL", "what a path in a container holds: a folder here, or a Hub id; may be repeated"}
 #define LL_EVIDENCE_FLAG {"evidence", "DIR", "take the bundles in this folder as the evidence, and leave the ledger alone unless --ledger names one"}
-#define LL_AT_FLAG {"at", "TIME", "the moment at which names, pins, waivers and ages are judged (default: now)"}
+#define LL_AT_FLAG {"at", "TIME", "check as of this moment, which matters for names, waivers and the age of evidence (default: now)"}
 #define LL_VERBOSE_FLAG {"verbose", NULL, "print every finding, not only the answer"}
 #define LL_REASON_FLAG {"reason", "TEXT", "why, for whoever reads the ledger later"}
 #define LL_EXPIRES_FLAG {"expires", "WHEN", "when it ends: a date, a time, or a length of time from now such as 30d"}
 #define LL_JUDGING_FLAGS \
-    {"on", "TOPOLOGY", "DEVICE, NxDEVICE or HOSTSxNxDEVICE, as in 2xh100-80gb; a probed host as NAME or HOSTSxNAME; or local"}, \
+    {"on", "TOPOLOGY", "the GPUs, as in h100, 2x4090, or 2x8xh200 for two hosts; a probed host's name; or local. `loadline devices` lists them"}, \
     LL_RUNTIME_FLAG, \
     LL_ASSUME_FLAG, \
     LL_TRUST_TAGS_FLAG, \
     LL_ENV_FLAG, \
-    {"file", "FILE", "our YAML, rendered Kubernetes YAML, a Compose file, a folder of them, or -; may be repeated, and other flags apply to every row"}, \
+    {"file", "FILE", "Kubernetes YAML, a Compose file, a deployments file, a folder of them, or -; may be repeated, and the other options apply to each deployment"}, \
     LL_MOUNT_FLAG, \
     LL_EVIDENCE_FLAG, \
     LL_AT_FLAG

@@ -25,9 +25,11 @@ static ll_status run(ll_call *call)
 const ll_command ll_add_facts_command = {
     .name = "add facts",
     .usage = "FILE",
-    .summary = "record transcribed facts, as reported",
-    .about = "Records the checkpoints, runtimes, readings and devices of a YAML or JSON file; - is standard input.\n"
-             "examples/glm-5.3-on-gb10/facts.yaml shows the form.",
+    .summary = "record figures that someone wrote down",
+    .about =
+        "Records checkpoints, runtimes, readings and GPUs from a YAML or JSON file; - is standard input. They count "
+        "as\n"
+        "reported, so they are shown but never decide a verdict. examples/glm-5.3-on-gb10/facts.yaml shows the form.",
     .fewest_operands = 1,
     .most_operands = 1,
     .run = run,

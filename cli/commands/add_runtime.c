@@ -39,7 +39,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_add_runtime_command = {
     .name = "add runtime",
     .usage = "FILE|DIR|R [--name NAME] [--provenance FILE] [--source DIR]",
-    .summary = "record an image or a virtual environment, and what a name means",
+    .summary = "record an image or a virtual environment, and give it a name",
     .about =
         "FILE is the output of `docker inspect` for an image or a container, or an OCI config; - is standard input.\n"
         "DIR is a virtual environment, whose files are all read and none run, or an OCI layout.\n"

@@ -62,23 +62,36 @@ static ll_status run(ll_call *call)
 const ll_command ll_check_command = {
     .name = "check",
     .usage = "MODEL --on TOPOLOGY [--runtime R] [vLLM's own flags]\n--on TOPOLOGY -- vllm serve MODEL ...\n--file FILE",
-    .summary = "the standing of a deployment, with what would settle the rest",
-    .about = "Says whether a checkpoint may be served on a topology, and how that is known. MODEL is a folder, a\n"
-             "`.safetensors` or `.gguf` file, a Hub id with an optional @revision, or a name in the ledger. Only its "
-             "config\n"
-             "and headers are read. With no parallel flag, tp is the device count, except in a pasted command, where "
-             "it is 1.\n\n"
-             "Exit codes: 0 admitted, 10 calibration-required, 11 modeling-required, 20 measured-incompatible,\n"
-             "21 refused-structurally; 1 is an error and 2 wrong usage. With several rows the worst decides.\n"
-             "3 means that the files hold nothing to judge.",
-    .flags = (const ll_flag[]){LL_JUDGING_FLAGS,
-                               {"record", NULL,
-                                "store the decision, with its rules, policy and log heads, for `loadline replay`"},
-                               LL_VERBOSE_FLAG,
-                               {"fail-on", "unadmitted|risk|refusal",
-                                "what fails: all that no launch has verified (the default), all that is not likely to "
-                                "start, or only known and probable problems"},
-                               {0}},
+    .summary = "say whether a deployment will start, how much it will hold, and what to change",
+    .about =
+        "Runs the engine's start-up checks and works out the memory per GPU, without a GPU. MODEL is a Hugging Face "
+        "id\n"
+        "with an optional @revision, a folder, a `.safetensors` or `.gguf` file, or a name in the ledger. Only its\n"
+        "config and its tensors' headers are read. With no parallel flag, tp is the number of GPUs, except in a "
+        "pasted\n"
+        "command, where it is 1.\n"
+        "\n"
+        "    loadline check Qwen/Qwen3-32B --on 2xh100 --runtime vllm@0.19.0\n"
+        "    loadline check --on 2x4090 -- vllm serve Qwen/Qwen3-14B -tp 2\n"
+        "    loadline check --file manifests/ --on h200 --trust-tags --fail-on risk\n"
+        "\n"
+        "The exit code is the verdict, and with several deployments the worst one:\n"
+        "     0  admitted: a recorded launch of this very deployment served a request\n"
+        "    10  calibration-required: no error is certain; no launch has verified it\n"
+        "    11  modeling-required: a model, runtime, GPU or file is not understood\n"
+        "    20  measured-incompatible: a recorded test of it failed\n"
+        "    21  refused-structurally: it cannot start\n"
+        "\n"
+        "So a deployment that is likely to start exits 10; with --fail-on risk it exits 0. 1 is an error, 2 is wrong\n"
+        "usage, and 3 means that the files hold no deployment.",
+    .flags =
+        (const ll_flag[]){LL_JUDGING_FLAGS,
+                          {"record", NULL, "store the decision with its evidence and policy, for `loadline replay`"},
+                          LL_VERBOSE_FLAG,
+                          {"fail-on", "unadmitted|risk|refusal",
+                           "what fails: all that no launch has verified (the default), all that is not likely to "
+                           "start, or only known and probable problems"},
+                          {0}},
     .most_operands = 1,
     .takes_engine_flags = true,
     .takes_rest = true,

@@ -21,7 +21,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_completion_command = {
     .name = "completion",
     .usage = "bash|zsh",
-    .summary = "print the script that completes commands, flags, devices and files in a shell",
+    .summary = "print the script for tab completion in bash or zsh",
     .about =
         "The script serves loadline, loadline-probe and loadline-load. The Debian package installs it; otherwise put\n"
         "`source <(loadline completion bash)` in ~/.bashrc, or the same with zsh in ~/.zshrc.",

@@ -127,7 +127,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_declare_command = {
     .name = "declare",
     .usage = "FILE [--runtime R] [--replace]",
-    .summary = "declare, as its owner, which tensors a runtime's loader reads",
+    .summary = "declare which tensor types your own model loader reads",
     .about =
         "Records a loader contract: the tensor types that a runtime's loader reads for each role, the tensors that "
         "are optional and the names that are reserved. FILE is YAML or JSON; - is standard input. `check` then "

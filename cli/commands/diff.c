@@ -53,15 +53,17 @@ static ll_status run(ll_call *call)
 const ll_command ll_diff_command = {
     .name = "diff",
     .usage = "--since TIME [--until TIME] CHECK-ARGS\n--versus \"ARGS\" CHECK-ARGS\nOLD NEW [--ratchet]",
-    .summary = "what differs between two moments, two subjects or two scans of kernels",
+    .summary = "show what changed between two dates, two deployments or two kernel scans",
     .about =
-        "With --since or --versus it judges `check`'s arguments twice, and names what differs: the subject, names,\n"
-        "causes, answers, obligations, figures and records. It exits 0 whatever the standings.\n\n"
-        "OLD NEW compares two scans of kernel resources. Each is a scan's id, a file's digest or path, or a name,\n"
-        "which means its latest build. A pin is no scan, and takes no part.",
+        "With --since or --versus it checks a deployment twice, and names what differs: the model, runtime and GPUs,\n"
+        "the problems, the figures and the records. It exits 0 whatever the verdicts.\n"
+        "\n"
+        "OLD NEW compares two scans of kernel resources. Each is a scan's id, a file's digest or path, or a name, "
+        "which\n"
+        "means its latest build. Figures that were only pinned are not compared.",
     .flags = (const ll_flag[]){{"since", "TIME", "the earlier moment, or a span before now such as 7d"},
                                {"until", "TIME", "the later one (default: now)"},
-                               {"versus", "\"ARGS\"", "arguments to lay over the others for the second subject"},
+                               {"versus", "\"ARGS\"", "arguments that replace the others for the second deployment"},
                                LL_JUDGING_FLAGS,
                                {"ratchet", NULL,
                                 "exit 3 if a kernel's spills, stack or local bytes rose, or a new kernel has any"},

@@ -75,12 +75,16 @@ static ll_status run(ll_call *call)
 const ll_command ll_explain_command = {
     .name = "explain",
     .usage = "MODEL --on TOPOLOGY [the rest of check's arguments]\n--file FILE\n[CODE]",
-    .summary = "why a deployment has its standing, down to the raw bytes; or what a code means",
+    .summary = "show the evidence behind a verdict, or say what a code or term means",
     .about =
-        "Follows a standing down through its rules, laws and numbers to the records and their raw bytes, with who\n"
-        "signed each. It lists the evidence that was passed over, and what would change the answer.\n"
-        "CODE is a standing, cause, question, obligation, warning, law or rule-N; with none, the codes are listed.\n\n"
-        "It exits 0 whatever the standing: `check` is the gate.",
+        "Takes the arguments of `check`, and shows the checks, figures and records behind the verdict, with who "
+        "signed\n"
+        "each record. It also lists the evidence that did not count, and what would change the answer.\n"
+        "\n"
+        "CODE is a verdict, a cause, a warning or any other code or term that Loadline prints. With none, they are\n"
+        "listed.\n"
+        "\n"
+        "It exits 0 whatever the verdict. Use `check` as the gate.",
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS, {0}},
     .most_operands = 1,
     .takes_engine_flags = true,

@@ -72,11 +72,12 @@ static ll_status run(ll_call *call)
 const ll_command ll_export_command = {
     .name = "export",
     .usage = "MODEL --on TOPOLOGY ... --out FILE\n--decision ID --out FILE\n--all --out FILE\n--salvage --out FILE",
-    .summary = "write a subject's evidence, carriers included, as one bundle",
-    .about =
-        "Name the subject as `check` does. Imported into an empty ledger, or given to `check --evidence`, the bundle\n"
-        "yields the same standing under the same policy. Log heads travel only by `sync`, so a required writer stays\n"
-        "owed there.",
+    .summary = "write a deployment's evidence to one file, for CI or for a reviewer",
+    .about = "Name the deployment as you do for `check`. Imported into an empty ledger, or given to `check "
+             "--evidence`, the\n"
+             "bundle gives the same verdict under the same policy. It does not show that a writer's log is up to date, "
+             "so a\n"
+             "policy that requires `writers` also needs `sync`.",
     .flags = (const ll_flag[]){{"out", "FILE", "the bundle to write, or - for standard output (the default)"},
                                {"decision", "ID", "a recorded decision, with all that replaying it needs"},
                                {"all", NULL, "every record that a trusted key signed"},

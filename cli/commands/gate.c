@@ -78,12 +78,14 @@ static ll_status run(ll_call *call)
 const ll_command ll_gate_command = {
     .name = "gate",
     .usage = "[--name NAME] [--model PATH] [--timeout TIME] -- COMMAND",
-    .summary = "run a project's own test, and record how it ended and on what",
+    .summary = "run a test of your own, and record how it ended",
     .about =
-        "Runs COMMAND and records its exit status, its output, the commit, the card and the model, for a witness to\n"
-        "require. No standing depends on a gate run.\n\n"
-        "It exits as the command did: 128 + N after signal N, 124 after the time limit, 125 if the status was lost,\n"
-        "and 126 or 127 if it could not be started. If the run cannot be recorded it exits 1.",
+        "Runs COMMAND and records its exit status, its output, the commit, the GPU and the model, so that a `witness`\n"
+        "suite can require it. No verdict depends on it.\n"
+        "\n"
+        "It exits as the command did: 128 + N after signal N, 124 after the time limit, 125 if the status was lost, "
+        "and\n"
+        "126 or 127 if it could not be started. If the run cannot be recorded it exits 1.",
     .flags = (const ll_flag[]){{"name", "NAME", "what a witness calls this gate (default: the command)"},
                                {"model", "PATH", "the model file or checkpoint folder that the test reads"},
                                {"timeout", "TIME",

@@ -38,7 +38,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_import_command = {
     .name = "import",
     .usage = "FILE...",
-    .summary = "take in a signed bundle, from keys that the policy trusts",
+    .summary = "add a file of signed records, such as a measured launch, to the ledger",
     .about =
         "Takes in .intoto.jsonl bundles, all whole or none at all; - is standard input. Each record must be signed\n"
         "by one of your own keys, or by a key that loadline.yaml trusts in the role that its kind needs. For any "

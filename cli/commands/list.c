@@ -111,9 +111,10 @@ const ll_command ll_list_command = {
     .name = "list",
     .usage = "[--kind KIND]",
     .summary = "list the ledger's records",
-    .about = "Prints a line for each record, in the order in which they were stored: its id, kind, strength, date and\n"
-             "subject. One that does not count says why in place of its strength. Last come the names that have moved\n"
-             "to another runtime and left their evidence behind.",
+    .about = "Prints a line for each record, in the order in which they were stored: its id, its kind, whether it was\n"
+             "measured or only reported, its date and what it is about. For one that does not count, it says why. Last "
+             "come\n"
+             "the names that now mean another runtime, which inherits no evidence.",
     .flags =
         (const ll_flag[]){{"kind", "KIND", "only records of this kind, such as header-census"}, LL_EVIDENCE_FLAG, {0}},
     .run = run,

@@ -5,41 +5,53 @@
 // clang-format off
 static const ll_command *const commands[] = {
     &ll_check_command,
-    &ll_explain_command,
-    &ll_report_command,
     &ll_plan_command,
     &ll_census_command,
-    &ll_seal_command,
+    &ll_devices_command,
+    &ll_report_command,
     &ll_witness_command,
     &ll_gate_command,
-    &ll_devices_command,
-    &ll_add_facts_command,
-    &ll_add_runtime_command,
-    &ll_add_smi_command,
-    &ll_add_log_command,
-    &ll_declare_command,
+    &ll_waive_command,
     &ll_import_command,
+    &ll_add_runtime_command,
+    &ll_add_log_command,
+    &ll_add_smi_command,
+    &ll_add_facts_command,
+    &ll_seal_command,
+    &ll_declare_command,
+    &ll_explain_command,
+    &ll_diff_command,
     &ll_list_command,
     &ll_show_command,
-    &ll_retract_command,
-    &ll_waive_command,
-    &ll_export_command,
-    &ll_sync_command,
-    &ll_verify_command,
-    &ll_rebuild_command,
     &ll_replay_command,
+    &ll_verify_command,
     &ll_key_new_command,
     &ll_key_show_command,
+    &ll_export_command,
+    &ll_sync_command,
+    &ll_retract_command,
+    &ll_rebuild_command,
     &ll_resources_command,
     &ll_pin_command,
-    &ll_diff_command,
     &ll_completion_command,
     NULL,
 };
 // clang-format on
 
+static const ll_setting headings[] = {
+    {"check", "Try a model:"},
+    {"report", "Gate a pipeline:"},
+    {"import", "Add evidence:"},
+    {"explain", "Audit a verdict:"},
+    {"key new", "Share and maintain a ledger:"},
+    {"resources", "Track the registers of CUDA kernels:"},
+    {"completion", "Set up:"},
+    {0},
+};
+
 static const ll_flag flags[] = {
-    {"ledger", "DIR", "the ledger (default: LOADLINE_LEDGER, the nearest .loadline/, or the XDG data folder)"},
+    {"ledger", "DIR",
+     "the folder of stored records (default: LOADLINE_LEDGER, the nearest .loadline/, or the XDG data folder)"},
     {"policy", "FILE", "whose keys to trust (default: LOADLINE_POLICY, or the nearest loadline.yaml)"},
     {0},
 };
@@ -54,14 +66,21 @@ static const ll_setting variables[] = {
 
 static const ll_program program = {
     .name = "loadline",
-    .summary = "May this checkpoint be served by this runtime on this topology, and how do we know?",
+    .summary = "Will this model start on these GPUs, and how much will it hold?",
     .about =
-        "Reads a checkpoint's headers, applies the engine's own laws, keeps signed evidence in a ledger, and prints\n"
-        "a standing with the command that settles the rest. The main job is `check`:\n\n"
-        "    loadline check MODEL --on 2xh100-80gb --runtime vllm@0.19.0\n"
-        "    loadline check --on 8xh200 -- vllm serve MODEL -tp 8\n\n"
-        "`loadline-probe`(1) and `loadline-load`(1) take the measurements, on a host with a GPU.",
+        "Says whether a model will start on your GPUs, how much it will hold, and what to change if not. It needs no\n"
+        "GPU and downloads no weights. What it reads, and the launches that you measure with `loadline-load`, are "
+        "kept\n"
+        "as signed records in a ledger.\n"
+        "\n"
+        "    loadline check Qwen/Qwen3-8B --on 4090 --max-model-len 16K\n"
+        "    loadline check --on h100 -- vllm serve Qwen/Qwen3-32B\n"
+"    loadline fix Qwen/Qwen3-32B --on 2x4090\n"
+        "    loadline plan Qwen/Qwen3-32B --max-model-len 32K --concurrency 8\n"
+        "    loadline why vllm.log\n"
+        "    loadline check --file manifests/ --on h100 --trust-tags --fail-on risk",
     .commands = commands,
+    .headings = headings,
     .flags = flags,
     .variables = variables,
 };

@@ -61,7 +61,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_pin_command = {
     .name = "pin",
     .usage = "FILE --for CAPABILITY --from CAPABILITY --reason TEXT --expires WHEN",
-    .summary = "fill a cell of the resource table from another device, for a time",
+    .summary = "borrow one GPU's kernel figures for another, until a date",
     .about =
         "Lets one device's measured figures stand in for another's. The cell is shown as pinned, never as measured,\n"
         "until the pin expires or a scan on such a device replaces it. It holds for this build of FILE alone.",

@@ -61,12 +61,14 @@ static ll_status run(ll_call *call)
 const ll_command ll_replay_command = {
     .name = "replay",
     .usage = "ID",
-    .summary = "reach a decision that `check --record` stored again, from its own evidence",
-    .about =
-        "Folds the records that the decision saw, under its policy and at its moment. It reads no checkpoint and\n"
-        "uses no network. It audits the past: `check` says what may be deployed now.\n\n"
-        "Exit codes: 0 the verdict is the same, whatever that was, and the keys that you trust bear it out; 10 it\n"
-        "is the same only under keys that you do not trust; 1 it differs.",
+    .summary = "repeat a decision that `check --record` stored, from the same evidence",
+    .about = "Checks the deployment again with the records, the policy and the date of the decision. It reads no "
+             "checkpoint\n"
+             "and uses no network. It audits the past; `check` says what may be deployed now.\n"
+             "\n"
+             "It exits 0 if the verdict is the same, whatever that was, and the keys that you trust support it. It "
+             "exits 10\n"
+             "if it is the same only under keys that you do not trust, and 1 if it differs.",
     .flags = (const ll_flag[]){LL_EVIDENCE_FLAG, {0}},
     .fewest_operands = 1,
     .most_operands = 1,

@@ -33,7 +33,7 @@ static ll_status run(ll_call *call)
     if (!path)
         return LL_OK;
     LL_TRY(ll_file_write(call->arena, path, ll_buffer_span(&text), 0644, LL_FILE_REPLACE));
-    ll_buffer_printf(&call->out, "Wrote %s: %s; the worst standing is %s.\n", path,
+    ll_buffer_printf(&call->out, "Wrote %s: %s; the worst verdict is %s.\n", path,
                      ll_plural(call->arena, ll_judging_row_count(&job), "deployment"),
                      ll_standing_name(ll_judging_worst(&job)));
     return LL_OK;
@@ -42,11 +42,12 @@ static ll_status run(ll_call *call)
 const ll_command ll_report_command = {
     .name = "report",
     .usage = "--file FILE [--out FILE]\nMODEL --on TOPOLOGY [the rest of check's arguments]",
-    .summary = "standings with their evidence, as Markdown for a pull request or as one HTML page",
-    .about =
-        "Lays out models by topologies, with each rank's memory and the evidence behind each standing. The page is\n"
-        "one file with no script, and asks for nothing from a network.\n\n"
-        "It exits 0 whatever the standings: `check` is the gate.",
+    .summary = "write the verdicts as Markdown for a pull request, or as one HTML page",
+    .about = "Makes a table of models by GPUs, with the memory per GPU and the evidence behind each verdict. The page "
+             "is one\n"
+             "file, with no script and nothing to download.\n"
+             "\n"
+             "It exits 0 whatever the verdicts. Use `check` as the gate.",
     .flags =
         (const ll_flag[]){{"format", "markdown|html", "what to write (default: html if --out ends so, else markdown)"},
                           {"out", "FILE", "the file to write, or - for standard output (the default)"},

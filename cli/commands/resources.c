@@ -92,7 +92,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_resources_command = {
     .name = "resources",
     .usage = "[FILE...] [--require CAPABILITY]",
-    .summary = "the table of kernel resources: measured, compile-only, pinned or unmeasured",
+    .summary = "show each kernel's registers and spills for each kind of GPU",
     .about =
         "Shows what is known of each scanned file's kernels on each compute capability. FILE is a scan's name, which\n"
         "means its latest build, a digest, or a path. `loadline-probe resources` makes the scans.\n\n"

@@ -27,7 +27,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_retract_command = {
     .name = "retract",
     .usage = "ID [--reason TEXT]\n--key KEY\n--producer PROGRAM@VERSION",
-    .summary = "stop records from counting, which is how a conflict ends",
+    .summary = "withdraw a wrong record, so that it no longer counts",
     .about =
         "Withdraws one record, all that a key signed, or all that a version of one of our programs made. ID is at\n"
         "least the first digits of a record's id. What is retracted stays in the ledger, and `explain` shows it.\n\n"

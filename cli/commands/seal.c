@@ -42,7 +42,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_seal_command = {
     .name = "seal",
     .usage = "DIR|FILE [--check] [--full]",
-    .summary = "hash a folder's shards, so that a launch of the same weights counts for it",
+    .summary = "hash a folder's weights, so that a launch of the same weights counts for it",
     .about =
         "Records the digest of every shard with its inode, size and times. While those are unchanged, `check` knows\n"
         "the folder's content without reading it. Earlier seals are never rewritten.",

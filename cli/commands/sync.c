@@ -99,7 +99,7 @@ static ll_status run(ll_call *call)
 const ll_command ll_sync_command = {
     .name = "sync",
     .usage = "REMOTE [--pull]",
-    .summary = "exchange logs with a git remote",
+    .summary = "share records with a team through a git remote",
     .about = "Takes in the logs that a git remote has, and publishes this ledger's. REMOTE is a URL, a path, or a "
              "remote of\n"
              "the git repository that you are in. Each log is a branch under loadline/, and is verified before any of "

@@ -106,22 +106,23 @@ static ll_status rebuild(ll_call *call)
 const ll_command ll_verify_command = {
     .name = "verify",
     .usage = "",
-    .summary = "check every signature, carrier, log and index row",
+    .summary = "check that nothing in the ledger was changed or removed",
     .about =
-        "Holds every record and carrier to its digest, every log to its signed head, and the indexes to the records.\n"
-        "It changes nothing.\n\n"
-        "It exits 1 and names each fault if anything was changed or removed. `rebuild` mends an index, and\n"
-        "`export --salvage` saves what is left of anything else.",
+        "Checks each record and its raw data against their digests and signatures, each writer's log against its "
+        "signed\n"
+        "head, and the indexes against the records. It changes no record.\n"
+        "\n"
+        "It exits 1 and names each fault if anything was changed or removed. `rebuild` repairs an index, and `export\n"
+        "--salvage` saves what is left after other damage.",
     .run = verify,
 };
 
 const ll_command ll_rebuild_command = {
     .name = "rebuild",
     .usage = "[--accept-loss]",
-    .summary = "make the indexes again from the records",
+    .summary = "repair the indexes of the ledger",
     .about =
-        "Every table but the records, carriers and logs is an index. Run this where `verify` finds fault with one.\n"
-        "No record is changed.",
+        "Makes the indexes again from the records. Run it where `verify` finds fault with one. No record is changed.",
     .flags =
         (const ll_flag[]){{"accept-loss", NULL, "after restoring a backup: stop expecting the entries that it lacks"},
                           {0}},

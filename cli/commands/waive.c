@@ -98,19 +98,22 @@ static ll_status run(ll_call *call)
 const ll_command ll_waive_command = {
     .name = "waive",
     .usage = "MODEL --on TOPOLOGY ... --obligation CODE --reason TEXT --expires WHEN",
-    .summary = "let one subject pass a gate without one thing that it owes, for a while",
+    .summary = "let one deployment pass without a required test, until a date",
     .about =
-        "Name the subject as `check` does. Once all that it owes is waived, `check` exits 0 and prints each waiver.\n"
-        "The standing never changes, and a refusal, a measured failure or a conflict cannot be waived. It takes a\n"
-        "maintainer.",
+        "Name the deployment as you do for `check`. Once each missing test or requirement is waived, `check` exits 0\n"
+        "and prints each waiver. The verdict does not change. A refusal, a failed launch and measurements that "
+        "disagree\n"
+        "cannot be waived. Your key needs the role maintainer.",
     .flags =
-        (const ll_flag[]){{"obligation", "CODE", "what `check` says is owed, such as engine-serves or evidence-age"},
-                          LL_REASON_FLAG,
-                          LL_EXPIRES_FLAG,
-                          {"by", "NAME", "who waives it (default: your key's name in the policy)"},
-                          {"row", "NAME", "with --file, the deployment of this name, or NAMESPACE/NAME"},
-                          LL_JUDGING_FLAGS,
-                          {0}},
+        (const ll_flag[]){
+            {"obligation", "CODE",
+             "what is missing, as `check --verbose` names it: engine-serves or evidence-age, for example"},
+            LL_REASON_FLAG,
+            LL_EXPIRES_FLAG,
+            {"by", "NAME", "who waives it (default: your key's name in the policy)"},
+            {"row", "NAME", "with --file, the deployment of this name, or NAMESPACE/NAME"},
+            LL_JUDGING_FLAGS,
+            {0}},
     .most_operands = 1,
     .takes_engine_flags = true,
     .takes_rest = true,

@@ -80,18 +80,21 @@ static ll_status run(ll_call *call)
 const ll_command ll_witness_command = {
     .name = "witness",
     .usage = "FILE",
-    .summary = "hold deployments and gates to what a suite expects of them, with red controls",
+    .summary = "run a suite of expected verdicts, and test that each can fail",
     .about =
-        "Tries each witness of a YAML suite, and then each of its controls, under which it must fail.\n\n"
-        "Exit codes: 0 all is as the suite says; 30 a witness failed; 31 the witnesses hold, but a control stayed\n"
-        "green, changed nothing or could not be applied. 1 is an error, as for a suite that expects nothing, and 2\n"
+        "Checks each expectation (a witness) of a YAML suite. Then it applies each of that witness's controls: a "
+        "change\n"
+        "under which the expectation must fail, which shows that the test is not passing by accident.\n"
+        "\n"
+        "It exits 0 if all is as the suite says, 30 if a witness failed, and 31 if a control did not make its witness\n"
+        "fail, changed nothing or could not be applied. 1 is an error, as for a suite that expects nothing, and 2 is\n"
         "wrong usage.",
     .flags = (const ll_flag[]){{"format", "text|json|junit|github",
                                 "what to print (default: text); github adds annotations"},
                                {"junit", "FILE", "also write a JUnit report to this file"},
                                LL_EVIDENCE_FLAG,
-                               {"on", "TOPOLOGY", "where every row runs, whatever the suite says"},
-                               {"runtime", "R", "what every row runs, whatever the suite says"},
+                               {"on", "TOPOLOGY", "the GPUs of every deployment, whatever the suite says"},
+                               {"runtime", "R", "the runtime of every deployment, whatever the suite says"},
                                LL_ASSUME_FLAG,
                                LL_ENV_FLAG,
                                LL_MOUNT_FLAG,

@@ -29,8 +29,10 @@ typedef struct {
 typedef struct {
     const char *name, *summary;
     const ll_command *const *commands; /* ends with NULL */
-    const ll_flag *flags;              /* of every command, besides --json and --help; or NULL */
-    const char *about;                 /* for the manual page; or NULL */
+    const ll_setting
+        *headings;        /* the first command of each group, with its heading; ends with an empty one, or is NULL */
+    const ll_flag *flags; /* of every command, besides --json and --help; or NULL */
+    const char *about;    /* with examples, in place of the summary; or NULL */
     const ll_setting *variables; /* of the environment, each with its meaning; ends with an empty one, or is NULL */
 } ll_program;
 

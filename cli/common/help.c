@@ -54,10 +54,17 @@ void ll_help_program(ll_buffer *out, const ll_program *program, const char *grou
     bool any = false;
     for (const ll_command *const *command = program->commands; *command; command++)
         any = any || ll_starts_with((*command)->name, group);
-    ll_print_paragraphs(out, ll_format(out->arena, "usage: %s COMMAND ...\n\n%s\n\n", program->name, program->summary));
-    for (const ll_command *const *command = program->commands; *command; command++)
-        if (!any || ll_starts_with((*command)->name, group))
+    bool whole = !any || !*group;
+    ll_print_paragraphs(out, ll_format(out->arena, "usage: %s COMMAND ...\n\n%s\n%s", program->name,
+                                       whole && program->about ? program->about : program->summary,
+                                       whole && program->headings ? "" : "\n"));
+    for (const ll_command *const *command = program->commands; *command; command++) {
+        for (const ll_setting *heading = program->headings; whole && heading && heading->name; heading++)
+            if (ll_equal(heading->name, (*command)->name))
+                ll_buffer_printf(out, "\n%s\n", heading->value);
+        if (whole || ll_starts_with((*command)->name, group))
             ll_print_item(out, (*command)->name, COMMAND_COLUMN, (*command)->summary);
+    }
     ll_print_paragraphs(out, ll_format(out->arena,
                                        "\nEvery command takes --json and --help. `%s --version` prints the version.",
                                        program->name));

@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
+#include "cli/views/answer.h"
 #include "cli/views/report_memory.h"
 #include "cli/views/verdict.h"
 
@@ -19,29 +20,32 @@ static const char *model_of(ll_arena *arena, const ll_case *one)
     return checkpoint->revision ? ll_checkpoint_label(arena, checkpoint) : one->request.model;
 }
 
-/* The codes that decide it, or that speak against it. */
-static json_t *headline_json(ll_arena *arena, const ll_trail *trail, const ll_forecast *forecast)
+/* How much it holds, or else the codes that stand in its way. */
+static json_t *headline_json(ll_arena *arena, const ll_trail *trail, const ll_outlook *outlook)
 {
-    ll_strings codes = {0};
-    LL_EACH (reason, trail->reasons)
-        if (reason->decides && !ll_strings_have(&codes, reason->code))
-            LL_PUSH(arena, codes, reason->code);
-    static const char *const leads[] = {[LL_CALIBRATION_REQUIRED] = "owed: ",
-                                        [LL_MODELING_REQUIRED] = "no record: ",
-                                        [LL_MEASURED_INCOMPATIBLE] = "no: ",
-                                        [LL_REFUSED_STRUCTURALLY] = ""};
     const ll_row *row = trail->row;
-    const char *text = row->standing == LL_ADMITTED
-                           ? ll_format(arena, "served on %.10s", ll_time_text(arena, row->served_at))
-                           : ll_format(arena, "%s%s", ll_row_is_waived(row) ? "waived: " : leads[row->standing],
-                                       ll_join(arena, &codes, ", "));
-    LL_EACH (warning, row->warnings)
-        if (warning->would_refuse && row->standing <= LL_MODELING_REQUIRED)
-            return ll_json_text(ll_format(arena, "%s; advised against: %s", text, ll_warning_name(warning->code)));
-    bool doubted = forecast->made && forecast->fits != LL_FITS_LIKELY && !row->kv.evidence.count && !row->causes.count;
-    return ll_json_text(
-        doubted ? ll_format(arena, "%s; forecast that the context fits: %s", text, ll_fits_name(forecast->fits))
-                : text);
+    ll_strings parts = {0};
+    LL_EACH (reason, trail->reasons)
+        if (reason->decides && row->standing >= LL_MODELING_REQUIRED && !ll_strings_have(&parts, reason->code))
+            LL_PUSH(arena, parts, reason->code);
+    if (outlook->warning)
+        LL_PUSH(arena, parts, ll_warning_name(outlook->warning->code));
+    if (outlook->answer >= LL_OUTLOOK_LIKELY && outlook->requests.known)
+        LL_PUSH(arena, parts,
+                ll_format(
+                    arena, "%s %s of %s tokens", row->kv.tokens.known ? "holds" : "should hold",
+                    ll_plural(arena, outlook->requests.value, "request"),
+                    ll_count_text(arena, ll_min(ll_row_context(row).value, ll_or(outlook->max_context, UINT64_MAX)))));
+    else if (outlook->max_context.known)
+        LL_PUSH(arena, parts,
+                ll_format(arena, "a context of %s is likely to fit", ll_count_text(arena, outlook->max_context.value)));
+    else if (!parts.count && outlook->why)
+        LL_PUSH(arena, parts, outlook->why);
+    if (row->served_at)
+        LL_PUSH(arena, parts, ll_format(arena, "served on %.10s", ll_time_text(arena, row->served_at)));
+    if (ll_row_is_waived(row))
+        LL_PUSH(arena, parts, "waived");
+    return ll_json_text(ll_join(arena, &parts, "; "));
 }
 
 static void note(ll_strings *list, ll_arena *arena, const char *text)
@@ -71,14 +75,18 @@ static ll_status add_row(ll_report *page, const ll_case *one)
     LL_TRY(ll_json_keep(&row, arena, ll_trail_json(&trail)));
     LL_TRY(ll_json_keep(
         &more, arena,
-        json_pack("{so? so? so? so so so so so? ss so so?}", "namespace", ll_json_text(one->candidate.space), "label",
+        json_pack("{so? so? so? so so so so so? ss so so? so ss so so?}", "namespace",
+                  ll_json_text(one->candidate.space), "label",
                   ll_json_text(ll_row_label(arena, one->candidate.name, one->candidate.space, one->candidate.file)),
                   "more_passed_over", trail.abridged ? ll_json_integer(trail.abridged) : NULL, "number",
                   ll_json_integer(json_array_size(page->rows) + 1), "model", ll_json_text(model), "topology",
                   ll_json_text(topology), "setup", ll_json_text(ll_row_setup_text(arena, &one->row)), "runtime",
                   ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split), "headline",
-                  headline_json(arena, &trail, &one->forecast), "memory",
-                  ll_memory_chart_json(arena, &one->row, &one->forecast))));
+                  headline_json(arena, &trail, &one->outlook), "memory",
+                  ll_memory_chart_json(arena, &one->row, &one->forecast), "outlook", ll_outlook_json(&one->outlook),
+                  "outlook_text", ll_outlook_text(one->outlook.answer), "summary",
+                  ll_json_text(ll_answer_summary(arena, &one->row, &one->outlook)), "problem",
+                  ll_json_text(one->outlook.warning ? one->outlook.warning->text : NULL))));
     return json_object_update(row, more) == 0 && json_array_append(page->rows, row) == 0 ? LL_OK : ll_fail_memory();
 }
 
@@ -119,6 +127,20 @@ static json_t *tally_json(const ll_judging *job)
     return list;
 }
 
+static json_t *outlooks_json(const ll_judging *job)
+{
+    json_t *list = json_array();
+    for (ll_outlook_answer answer = LL_OUTLOOK_FAILS; answer <= LL_OUTLOOK_STARTS; answer++) {
+        size_t count = answer == LL_OUTLOOK_UNSURE ? job->unjudged.count : 0;
+        LL_EACH (one, job->cases)
+            count += one->outlook.answer == answer;
+        if (count)
+            list = ll_json_push(list, json_pack("{ss ss so}", "answer", ll_outlook_name(answer), "text",
+                                                ll_outlook_text(answer), "count", ll_json_integer(count)));
+    }
+    return list;
+}
+
 ll_status ll_report_gather(ll_report *out, ll_judging *job, const char *title)
 {
     json_t *basis = NULL;
@@ -131,11 +153,12 @@ ll_status ll_report_gather(ll_report *out, ll_judging *job, const char *title)
     LL_EACH (exhibit, out->exhibits)
         records = ll_json_push(records, ll_exhibit_json(job->arena, &job->session.options, exhibit));
     return ll_json_keep(&out->data, job->arena,
-                        json_pack("{ss so ss so so sO so so so sO}", "schema", "loadline.report/1", "title",
+                        json_pack("{ss so ss so so sO so so so sO so}", "schema", "loadline.report/1", "title",
                                   ll_json_text(title), "standing", ll_standing_name(ll_judging_worst(job)), "tally",
                                   tally_json(job), "topologies", ll_json_strings(&out->topologies), "rows", out->rows,
                                   "unjudged", ll_unjudged_list_json(&job->unjudged), "skipped",
-                                  ll_unjudged_list_json(&job->skipped), "records", records, "basis", basis));
+                                  ll_unjudged_list_json(&job->skipped), "records", records, "basis", basis, "outlooks",
+                                  outlooks_json(job)));
 }
 
 ll_status ll_report_render(ll_buffer *out, const ll_report *page, ll_markup markup)

@@ -34,7 +34,7 @@ static void add_measured(bars *list, ll_arena *arena, const ll_row *row)
                 latest = match->launch;
     for (size_t i = 0; latest && i < latest->served.ranks.count; i++) {
         const ll_rank_memory *rank = &latest->served.ranks.items[i];
-        bar one = {rank->rank ? ll_format(arena, "rank %s", rank->rank) : "tightest rank",
+        bar one = {rank->rank ? ll_format(arena, "GPU %s", rank->rank) : "the fullest GPU",
                    LL_MEASURED,
                    {{"weights", "weights", rank->weights_bytes.high}, {"cache", "KV cache", rank->kv_bytes.low}}};
         if (total(&one))
@@ -51,18 +51,18 @@ static void add_derived(bars *list, ll_arena *arena, const ll_row *row)
         while (next < laws->ranks.count && laws->ranks.items[next].weights_bytes == weights)
             next++;
         LL_PUSH(arena, *list,
-                (bar){next - first == 1 ? ll_format(arena, "rank %zu", first)
-                                        : ll_format(arena, "ranks %zu-%zu, each", first, next - 1),
+                (bar){next - first == 1 ? ll_format(arena, "GPU %zu", first)
+                                        : ll_format(arena, "GPUs %zu-%zu, each", first, next - 1),
                       laws->binding ? LL_CITED : LL_STRENGTH_NONE,
                       {{"weights", "weights", weights},
-                       {"cache", row->split.pp > 1 ? "one context, at most" : "one context",
+                       {"cache", row->split.pp > 1 ? "one request, at most" : "one request",
                         ll_or(laws->context_bytes, 0)}}});
     }
     if (!laws->ranks.count && row->screened)
         LL_PUSH(arena, *list,
                 (bar){"screen",
                       LL_STRENGTH_NONE,
-                      {{"files", "file bytes over ranks", row->screen.figures.artifact_per_rank}}});
+                      {{"files", "file size over GPUs", row->screen.figures.artifact_per_rank}}});
 }
 
 static double percent(uint64_t bytes, uint64_t scale)

@@ -48,7 +48,7 @@ class Manual(Case):
 
     def test_an_example_can_be_pasted(self):
         text = self.render(self.pages("loadline")["loadline"])
-        self.assertRegex(text, r"\n +loadline check --on 8xh200 -- vllm serve MODEL -tp 8\n")
+        self.assertRegex(text, r"\n +loadline check --on h100 -- vllm serve Qwen/Qwen3-32B\n")
 
     def test_a_folder_that_cannot_be_made_is_an_error(self):
         self.fails("--manual", self.file("taken", "") / "man", saying="taken")

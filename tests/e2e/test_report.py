@@ -61,7 +61,7 @@ class Text(ReportCase):
         self.assertEqual([entry["count"] for entry in report["tally"]], [1] * 5)
         admitted, owed = (row["memory"] for row in report["rows"][:2])
         bars = [(bar["ranks"], bar["strength"]) for bar in admitted["bars"]]
-        self.assertEqual(bars, [("rank TP0", "measured"), ("rank TP1", "measured"), ("ranks 0-1, each", None)])
+        self.assertEqual(bars, [("GPU TP0", "measured"), ("GPU TP1", "measured"), ("GPUs 0-1, each", None)])
         self.assertIsNone(admitted["forecast"])
         wanted = [
             verdict["rows"][1]["placement"]["ranks"][0]["weights_bytes"],
@@ -71,15 +71,15 @@ class Text(ReportCase):
         text = self.run_program("report", "--file", path, exit=0).stdout
         self.assertIn("| model | `2 x h100-80gb` | `1 x h100-80gb` | `1 x t4` |", text)
         self.assertRegex(
-            text, r"\| `large` \|  \| \*\*calibration-required.* \| \*\*refused-structurally.*weights-exceed"
+            text, r"\| `large` \|  \| \*\*likely to start.* \| \*\*will not start.*weights-exceed"
         )
-        self.assertRegex(text, r"KV forecast.*not evidence")
+        self.assertRegex(text, r"KV cache.*estimated")
 
     def test_a_cell_says_what_speaks_against_a_row_that_is_not_refused(self):
         self.model()
         for words, saying in (
-            (("--on", "h100", "--max-num-batched-tokens", 2**30), "forecast that the context fits: unlikely"),
-            (("--on", "3xh100", "--runtime", "vllm/vllm-openai:v0.19.0"), "advised against: split-indivisible"),
+            (("--on", "h100", "--max-num-batched-tokens", 2**30), "unlikely to leave room for a KV cache"),
+            (("--on", "3xh100", "--runtime", "vllm/vllm-openai:v0.19.0"), "split-indivisible"),
         ):
             self.assertIn(saying, self.json("report", "model", *words)["rows"][0]["headline"])
 
@@ -166,7 +166,7 @@ class InChromium(ReportCase):
         )
         self.assertEqual(self.browser.heard("Log.entryAdded"), [])
         target = "(all('%s')[0].click(), all(':target')[0].innerText)"
-        self.assertIn("weights-exceed-capacity", ask(target % ".cell.refused-structurally"))
+        self.assertIn("weights-exceed-capacity", ask(target % ".cell[href$=d5]"))
         self.assertRegex(ask(target % "#d1 .reasons .id"), rf"(?s){self.served[:12]}.*Signed by other")
         track, cache, budget = (
             ask(f"all('#d1 .bar {part}')[0].getBoundingClientRect().toJSON()")
@@ -177,7 +177,7 @@ class InChromium(ReportCase):
         self.assertGreater(
             *ask("['.weights', '.budget'].map(s => all('#d5 .bar ' + s)[0].getBoundingClientRect().right)")
         )
-        self.assertRegex(ask("all('#d2 .forecast')[0].innerText"), "not evidence")
+        self.assertRegex(ask("all('#d2 .forecast')[0].innerText"), "not measured")
         self.assertEqual(ask("all('.forecast .bar, .forecast .strength').length"), 0)
 
     def test_dark_light_phone_and_print_are_legible_without_colour(self):
@@ -187,10 +187,12 @@ class InChromium(ReportCase):
             self.assertEqual(ask("all('html, .scroll').map(one => one.scrollWidth - one.clientWidth)"), [0, 0], width)
             ground = luminance(ask("getComputedStyle(all('article')[0]).backgroundColor"))
             self.assertEqual(ground < 0.5, (scheme, media) == ("dark", "screen"))
-            for colour in set(ask("all('.standing, .said, .id, h2').map(one => getComputedStyle(one).color)")):
+            for colour in set(
+                ask("all('.outlook, .standing, .said, .id, h2').map(one => getComputedStyle(one).color)")
+            ):
                 self.assertGreater(max(luminance(colour) / ground, ground / luminance(colour)), 4.5, colour)
         signs = "[...new Set(all('%s').map(one => getComputedStyle(one, '::before').content))].length"
-        self.assertEqual((ask(signs % ".standing"), ask(signs % ".legend .strength")), (5, 4))
+        self.assertEqual((ask(signs % ".outlook"), ask(signs % ".legend .strength")), (4, 4))
         textures = ask(
             "['measured', 'cited', 'advisory'].map(s => getComputedStyle(all(`.${s} > .part`)[0]).backgroundImage)"
         )
