@@ -74,7 +74,7 @@ target_include_directories(ll_probes SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
 # All that decides a standing: the rules, the record types, the reading of flags and the choice of evidence. A check
 # takes in facts and bundles through core/records; the rest of that folder, like core/json, decides nothing.
 file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" rules/* receipts/* deploy/* core/*)
-list(FILTER rule_files EXCLUDE REGEX "^core/(json|records)/")
+list(FILTER rule_files EXCLUDE REGEX "^core/(fix|json|records)/")
 list(APPEND rule_files core/records/facts.c core/records/import.c)
 add_custom_command(
   OUTPUT embedded/rules_digest.c
@@ -85,7 +85,7 @@ add_custom_command(
 target_sources(ll_rules PRIVATE embedded/rules_digest.c)
 
 ll_library(ll_deploy FOLDERS deploy LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
-ll_library(ll_core FOLDERS core core/json core/records LINKS ll_deploy ll_ledger ll_forecast)
+ll_library(ll_core FOLDERS core core/fix core/json core/records LINKS ll_deploy ll_ledger ll_forecast)
 
 # libloadline.so, with the Python package around it, so that PYTHONPATH=BUILD/python imports it.
 file(GLOB api_sources CONFIGURE_DEPENDS core/api/*.c)

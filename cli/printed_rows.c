@@ -56,7 +56,7 @@ static ll_status take(void *taker, ll_arena *scratch, const ll_case *one)
     ll_printed_rows *rows = taker;
     ll_buffer row = {.arena = scratch};
     if (rows->call->json)
-        return keep_json(rows, scratch, ll_row_json(scratch, &one->row, &one->forecast));
+        return keep_json(rows, scratch, ll_case_json(scratch, one));
     ll_buffer_puts(&row, rows->count ? "\n" : "");
     ll_answer_print(&row, one, ll_flag_detail(rows->call));
     return keep(rows, &row);

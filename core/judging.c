@@ -18,6 +18,7 @@
 
 enum {
     MOST_ERRORS_SHOWN = 20,
+    USUAL_SEARCHES = 20,
     BATCH_BYTES = 8 << 20 /* of working memory, after which rows that have been taken are released */
 };
 
@@ -124,7 +125,8 @@ ll_status ll_judging_prepare(ll_judging *out, ll_arena *arena, const ll_check_re
                         .facts = asked->facts,
                         .cases = {ll_arena_alloc(arena, count + 1, sizeof(ll_case)), count, count},
                         .skipped = asked->skipped,
-                        .dossier = {.session = &out->session}};
+                        .dossier = {.session = &out->session},
+                        .fixes = {USUAL_SEARCHES, 1}};
     if (!out->cases.items)
         return ll_fail_memory();
     LL_EACH (row, asked->rows) {
@@ -354,6 +356,13 @@ ll_status ll_judging_resolve(ll_judging *job)
     return LL_OK;
 }
 
+static ll_grounds grounds_of(ll_judging *job, const ll_dossier *dossier, ll_time at, ll_groundwork *shared)
+{
+    return (ll_grounds){
+        &dossier->evidence, job->rulebook, at, job->local.name ? &job->local : NULL, &job->session.policy.requirements,
+        .shared = shared};
+}
+
 static ll_status fold(ll_row *out, ll_arena *arena, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
                       ll_time at, ll_groundwork *shared)
 {
@@ -361,9 +370,8 @@ static ll_status fold(ll_row *out, ll_arena *arena, ll_judging *job, ll_dossier 
     LL_TRY(ll_dossier_runtime(&runtime, dossier, candidate->runtime, candidate->assume, at));
     LL_TRY(ll_dossier_topology(dossier, &candidate->topology, &job->rulebook->catalog));
     LL_TRY(ll_dossier_checkpoint(dossier, &candidate->checkpoint));
-    return ll_fold(out, arena, candidate,
-                   &(ll_grounds){&dossier->evidence, job->rulebook, at, job->local.name ? &job->local : NULL,
-                                 &job->session.policy.requirements, shared});
+    ll_grounds grounds = grounds_of(job, dossier, at, shared);
+    return ll_fold(out, arena, candidate, &grounds);
 }
 
 ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
@@ -422,19 +430,30 @@ static ll_status confirm(ll_judging *job, ll_arena *arena, ll_case *one)
     return ll_resolve_confirm(&job->session, &one->candidate.checkpoint);
 }
 
-/* A row that is ruled out for anything but its context's size has none. */
-static ll_status forecast(ll_judging *job, ll_arena *arena, ll_case *one, ll_recent_runs *recent)
+/* A row that is ruled out for anything but its context's size has none. *forecaster is opened if it is NULL. */
+static ll_status forecast(ll_judging *job, ll_arena *arena, ll_case *one, ll_forecaster **forecaster)
 {
     const ll_row *row = &one->row;
-    ll_forecaster *forecaster = NULL;
+    ll_recent_runs *recent = &job->recent;
     if (!row->laws.ranks.count || row->causes.count > row->laws.causes.count ||
         row->standing == LL_MEASURED_INCOMPATIBLE)
         return LL_OK;
     LL_TRY(recent->dossier.session ? LL_OK : ll_recent_runs_load(recent, &job->session, &job->rulebook->catalog));
-    LL_TRY(ll_forecaster_open(&forecaster, arena,
-                              &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, job->rulebook,
-                                                     &recent->dossier.evidence, &recent->reports, job->at}));
-    return ll_forecast_make(&one->forecast, arena, forecaster, &row->laws, 1);
+    if (!*forecaster)
+        LL_TRY(ll_forecaster_open(forecaster, arena,
+                                  &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, job->rulebook,
+                                                         &recent->dossier.evidence, &recent->reports, job->at}));
+    return ll_forecast_make(&one->forecast, arena, *forecaster, &row->laws, 1);
+}
+
+ll_status ll_judging_try(ll_case *one, ll_arena *arena, ll_judging *job, ll_survey *survey)
+{
+    ll_grounds grounds = grounds_of(job, &job->dossier, job->at, survey ? &survey->groundwork : NULL);
+    grounds.surveying = survey != NULL;
+    LL_TRY(ll_fold(&one->row, arena, &one->candidate, &grounds));
+    LL_TRY(forecast(job, arena, one, survey ? &survey->forecaster : &(ll_forecaster *){NULL}));
+    one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
+    return ll_arena_status(arena);
 }
 
 /* The rows that share one working arena. */
@@ -463,6 +482,7 @@ static ll_status renew(batch *rows, ll_judging *job, size_t next)
         ll_case *one = &job->cases.items[rows->first];
         one->row = (ll_row){.candidate = &one->candidate, .rulebook = one->row.rulebook, .standing = one->row.standing};
         one->forecast = (ll_forecast){0};
+        one->fixes = (ll_fixes){0};
         one->outlook = (ll_outlook){.answer = one->outlook.answer};
     }
     forget_groundwork(job);
@@ -470,19 +490,31 @@ static ll_status renew(batch *rows, ll_judging *job, size_t next)
     return ll_arena_new(&rows->arena);
 }
 
-static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one, ll_recent_runs *recent)
+/* What only advises must not turn a verdict into an error, as a variant whose figures overflow would. */
+static void find_fixes(ll_judging *job, ll_arena *arena, ll_case *one)
+{
+    one->fixes = (ll_fixes){0};
+    if (job->without_forecasts || !job->fixes.searches)
+        return;
+    if (ll_fixes_find(&one->fixes, arena, job, one, job->fixes.options) != LL_OK && !one->fixes.options.count)
+        one->fixes.why_none = ll_format(arena, "The search for a fix stopped: %s.", ll_error());
+    job->fixes.searches -= one->fixes.searched;
+}
+
+static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one)
 {
     ll_groundwork *shared = one->model ? &one->model->groundwork : NULL;
     LL_TRY(fold(&one->row, arena, job, &job->dossier, &one->candidate, job->at, shared));
     ll_judging_warn_of_passed(job, &one->row);
-    LL_TRY(job->without_forecasts ? LL_OK : forecast(job, arena, one, recent));
+    LL_TRY(job->without_forecasts ? LL_OK : forecast(job, arena, one, &(ll_forecaster *){NULL}));
     one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
+    find_fixes(job, arena, one);
     return LL_OK;
 }
 
 ll_status ll_judging_fold(ll_judging *job)
 {
-    ll_recent_runs recent = {0};
+    job->recent = (ll_recent_runs){0};
     batch *rows = ll_arena_alloc(job->arena, 1, sizeof *rows);
     size_t kept = 0;
     LL_TRY(rows ? ll_arena_adopt(job->arena, rows, release_batch) : ll_fail_memory());
@@ -491,7 +523,7 @@ ll_status ll_judging_fold(ll_judging *job)
         *one = *next;
         LL_TRY(job->take ? renew(rows, job, kept) : LL_OK);
         ll_arena *arena = rows->arena ? rows->arena : job->arena;
-        ll_status status = judge(job, arena, one, &recent);
+        ll_status status = judge(job, arena, one);
         LL_TRY(settle(&kept, job, status));
         if (status != LL_OK) { /* it may have borrowed from this case, whose place the next one takes */
             forget_groundwork(job);

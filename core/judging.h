@@ -3,8 +3,8 @@
 #define LL_CORE_JUDGING_H
 
 #include "core/dossier.h"
-#include "deploy/request.h"
-#include "rules/forecast/outlook.h"
+#include "core/fixes.h"
+#include "rules/laws.h"
 
 /* One deployment, or the files that describe many. */
 typedef struct {
@@ -31,18 +31,31 @@ typedef enum {
 } ll_passing;
 
 /* One deployment. It must not be moved once it is judged, since its row holds the address of its candidate. */
-typedef struct {
+typedef struct ll_case {
     ll_request request;
     struct ll_resolved *model; /* shared by the cases that name it alike */
     ll_candidate candidate;
     ll_row row;
     ll_forecast forecast;
     ll_outlook outlook;
+    ll_fixes fixes;
     ll_passing passing;
 } ll_case;
 
-/* One request while it is judged. It must not be moved either: its dossier holds the address of its session. */
+/* How much a job searches for fixes. A search costs as much as dozens of rows. */
 typedef struct {
+    size_t searches; /* that are left; later rows get none */
+    size_t options;  /* for each row */
+} ll_fix_effort;
+
+/* What the quick trials of one case share. It starts as zeros. */
+typedef struct {
+    ll_groundwork groundwork;
+    ll_forecaster *forecaster;
+} ll_survey;
+
+/* One request while it is judged. It must not be moved either: its dossier holds the address of its session. */
+typedef struct ll_judging {
     ll_arena *arena; /* the caller's, which owns all of this */
     ll_check_request request;
     bool from_files; /* an error in one case then sets it aside as unjudged, and the others go on */
@@ -62,8 +75,10 @@ typedef struct {
     const ll_rulebook *rulebook;
     ll_dossier dossier;
     ll_time at;
-    ll_host local; /* probed once, if a case is on it */
-    bool without_forecasts;
+    ll_host local;          /* probed once, if a case is on it */
+    bool without_forecasts; /* and so without fixes */
+    ll_recent_runs recent;  /* read for the first forecast */
+    ll_fix_effort fixes;
     const ll_case *faulty; /* the case that an error was about, or NULL */
 } ll_judging;
 
@@ -89,6 +104,11 @@ ll_status ll_judging_gate(int *exit_code, ll_judging *job, ll_fail_on fail_on);
  */
 ll_status ll_judging_suppose(ll_row *out, ll_judging *job, ll_dossier *dossier, const ll_candidate *candidate,
                              ll_time at);
+/*
+ * Gives a row, a forecast and an outlook to a changed copy of a judged case's candidate, on the evidence that the job
+ * has read. It audits nothing. With `survey` it is quicker and only a guide, since one release stands for all.
+ */
+ll_status ll_judging_try(ll_case *one, ll_arena *arena, ll_judging *job, ll_survey *survey);
 /* A GGUF model that its runtime does not tie to vLLM is llama.cpp's. For a case that was prepared again. */
 ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runtime *runtime);
 /* Warns of the records that the job's own dossier passed over. */
@@ -102,6 +122,8 @@ ll_standing ll_judging_worst(const ll_judging *job);
 ll_digests ll_judging_records(const ll_judging *job);
 /* The records, rules, policy and moment that a standing depends on. The arena owns it. */
 ll_status ll_judging_basis(json_t **out, const ll_judging *job);
+/* A row of the next. A new value, or NULL without memory. */
+json_t *ll_case_json(ll_arena *arena, const ll_case *one);
 /* `loadline.verdict/1`, which the arena owns. */
 ll_status ll_judging_json(json_t **out, const ll_judging *job);
 /* The same with other rows, which it takes. */

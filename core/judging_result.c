@@ -92,7 +92,7 @@ ll_status ll_judging_json(json_t **out, const ll_judging *job)
                                       ll_unjudged_list_json(&job->skipped)));
     json_t *rows = json_array();
     LL_EACH (one, job->cases)
-        rows = ll_json_push(rows, ll_row_json(arena, &one->row, &one->forecast));
+        rows = ll_json_push(rows, ll_case_json(arena, one));
     LL_EACH (one, job->unjudged)
         rows = ll_json_push(rows, ll_unjudged_row_json(arena, one));
     return ll_judging_json_around(out, job, rows);

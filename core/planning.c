@@ -108,8 +108,8 @@ static ll_status consult_ledger(ll_planning *job)
         LL_TRY(ll_dossier_checkpoint(&job->dossier, &plans->checkpoint));
         ll_dossier_stamp(&job->dossier, &job->candidate);
         plans->goal.candidate = &job->candidate;
-        plans->goal.grounds = (ll_grounds){
-            &job->dossier.evidence, job->plans.rulebook, job->at, job->local.name ? &job->local : NULL, NULL, NULL};
+        plans->goal.grounds = (ll_grounds){&job->dossier.evidence, job->plans.rulebook, job->at,
+                                           .local = job->local.name ? &job->local : NULL};
     }
     LL_TRY(ll_recent_runs_load(&job->recent, &job->session, &job->plans.rulebook->catalog));
     LL_TRY(ll_forecaster_open(&forecaster, job->session.arena,

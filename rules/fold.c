@@ -162,7 +162,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
 
     LL_TRY(check_files(out, arena));
     LL_TRY(ll_row_devices_check(out, arena));
-    LL_TRY(ll_laws_apply(out, arena, shared));
+    LL_TRY(ll_laws_apply(out, arena, shared, grounds->surveying));
     LL_TRY(ll_contracts_apply(out, arena, grounds->evidence, doubt_about_files(out)));
     cite(out, arena);
     LL_TRY(ll_screening_take(out, arena, grounds));

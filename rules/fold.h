@@ -15,6 +15,7 @@ typedef struct {
     const ll_host *local;                /* this machine, where a candidate asks for it */
     const ll_requirements *requirements; /* or NULL */
     ll_groundwork *shared;               /* of the candidate's checkpoint; or NULL */
+    bool surveying;                      /* as in ll_engine_subject. No verdict may rest on such a row */
 } ll_grounds;
 
 /* The row borrows from the candidate and the grounds, and points into itself: do not copy it. */

@@ -104,11 +104,12 @@ static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_
     return LL_OK;
 }
 
-static ll_status assess_by_laws(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+static ll_status assess_by_laws(ll_row *row, ll_arena *arena, ll_groundwork *shared, bool surveying)
 {
     const ll_contents *contents = shared ? &shared->contents : &row->contents;
     ll_engine_subject subject =
         ll_laws_subject(row->rulebook, contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
+    subject.surveying = surveying;
     ll_engine *engine = NULL;
     bool foreign = row->runtime.kind != LL_RUNTIME_NOT_GIVEN && row->runtime.server != subject.options->server;
     if (foreign || !ll_runtime_laws(&subject.laws, &row->runtime))
@@ -163,7 +164,7 @@ static bool is_weighed(const ll_assessment *laws)
     return placed;
 }
 
-ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared)
+ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared, bool surveying)
 {
     const ll_options *options = &row->candidate->options;
     const ll_engine_kind *kind = ll_engines[options->server];
@@ -176,7 +177,7 @@ ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared)
         kind->advise(&row->laws.warnings, arena, options,
                      row->runtime.kind == LL_RUNTIME_STOCK ? row->runtime.version : NULL);
     else if (kind->assess && !ll_row_is_on_cpu(row))
-        LL_TRY(assess_by_laws(row, arena, shared));
+        LL_TRY(assess_by_laws(row, arena, shared, surveying));
     LL_EACH (cause, row->laws.causes)
         LL_PUSH(arena, row->causes, *cause);
     LL_EACH (warning, row->laws.warnings)

@@ -22,8 +22,8 @@ ll_engine_subject ll_laws_subject(const ll_rulebook *rulebook, const ll_contents
                                   const ll_runtime *runtime);
 /*
  * Fills in row->laws, and adds its causes, warnings and assumptions to the row's. A stock runtime that is not of the
- * command's engine is taken out of the row. `shared` may be NULL.
+ * command's engine is taken out of the row. `shared` may be NULL; its rows are all surveys, or none is.
  */
-ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared);
+ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared, bool surveying);
 
 #endif

@@ -5,6 +5,7 @@
 #include "cli/common/command.h"
 
 extern const ll_command ll_check_command;
+extern const ll_command ll_fix_command;
 extern const ll_command ll_explain_command;
 extern const ll_command ll_report_command;
 extern const ll_command ll_plan_command;

@@ -5,6 +5,7 @@
 // clang-format off
 static const ll_command *const commands[] = {
     &ll_check_command,
+    &ll_fix_command,
     &ll_plan_command,
     &ll_census_command,
     &ll_devices_command,

@@ -13,7 +13,7 @@ static void suggest(ll_trail *trail, const char *text, const char *command)
     LL_EACH (known, trail->remedies)
         if (command ? ll_equal(known->command, command) : ll_equal(known->text, text))
             return;
-    LL_PUSH(trail->job->arena, trail->remedies, (ll_remedy){.text = text, .command = command});
+    LL_PUSH(trail->job->arena, trail->remedies, (ll_trail_remedy){.text = text, .command = command});
 }
 
 static void suggest_named(ll_trail *trail)
@@ -77,7 +77,7 @@ static ll_status try_one(ll_trail *trail, supposition change, const char *text)
         status = ll_judging_suppose(&row, job, &dossier, &candidate, change.at ? change.at : trail->at);
     ll_ledger_view(job->session.ledger, (ll_view){0});
     if (status == LL_OK && row.standing != trail->row->standing)
-        LL_PUSH(arena, trail->remedies, (ll_remedy){text, NULL, true, row.standing});
+        LL_PUSH(arena, trail->remedies, (ll_trail_remedy){text, NULL, true, row.standing});
     return status == LL_EINVALID ? LL_OK : status;
 }
 

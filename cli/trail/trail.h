@@ -69,7 +69,7 @@ typedef struct {
     const char *command; /* or NULL */
     bool tried;          /* the row was folded again with this change, and came to `standing` */
     ll_standing standing;
-} ll_remedy;
+} ll_trail_remedy;
 
 /* It borrows from the job and the row. */
 typedef struct {
@@ -87,7 +87,7 @@ typedef struct {
     LL_LIST(ll_omission) omissions; /* by kind */
     ll_digests omitted;             /* their records, sorted */
     size_t abridged;                /* how many more there are */
-    LL_LIST(ll_remedy) remedies;
+    LL_LIST(ll_trail_remedy) remedies;
     ll_exhibits exhibits; /* of every record that is named above, by id */
 } ll_trail;
 

@@ -3,7 +3,7 @@
 #define LL_RULES_ENGINE_KIND_H
 
 #include "rules/engine/command.h"
-#include "rules/engine/engine.h"
+#include "rules/engine/remedy.h"
 
 typedef struct {
     const char *name, *title; /* as in records, and in a sentence; both are required */
@@ -70,6 +70,8 @@ typedef struct {
     ll_status (*open)(void **own, ll_arena *arena, const ll_engine_subject *subject);
     ll_status (*assess)(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                         const ll_split_sizes *split);
+    /* The changes of flags that `fix` may try. */
+    void (*remedies)(ll_remedies *out, ll_arena *arena, const ll_remedy_subject *subject);
     /* What can be said without laws. `version` is a stock release's, or NULL. */
     void (*advise)(ll_warnings *warnings, ll_arena *arena, const ll_options *options, const char *version);
     /* Of the engine whose format GGUF is, whichever serves it. `capacity` is of all devices together, or 0. */

@@ -187,8 +187,7 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
               "blocks,kernels,weights");
 }
 
-/* Also what argparse would complete to a flag. */
-static bool takes_flag(ll_profile profile, const char *name)
+bool ll_release_takes_flag(ll_profile profile, const char *name)
 {
     ll_law flags = ll_profile_law(profile, LL_LAW_FLAGS);
     /* -O3 was a compilation config before it had a flag of its own. */
@@ -205,7 +204,7 @@ static bool may_take_flag(ll_profile profile, const char *name)
 {
     size_t last = ll_min(profile.index + 1, ll_profiles_count(profile.all) - 1);
     for (size_t i = profile.index ? profile.index - 1 : 0; i <= last; i++)
-        if (takes_flag(ll_profiles_at(profile.all, i), name))
+        if (ll_release_takes_flag(ll_profiles_at(profile.all, i), name))
             return true;
     return !ll_flag_arity(profile.all, name);
 }
@@ -218,7 +217,7 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
         if (ll_flag_lacks_number(arena, profile.all, options->server, flag))
             ll_warn_against(warnings, arena, LL_WARN_FLAG_VALUE_INVALID,
                             "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);
-        if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : takes_flag(profile, name))
+        if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : ll_release_takes_flag(profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
         ll_warn_against(warnings, arena, LL_WARN_FLAG_ABSENT,

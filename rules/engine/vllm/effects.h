@@ -47,6 +47,8 @@ typedef enum {
     LL_RELEASE_NEARBY,  /* a build between releases, which may have either neighbour's flags, or its own */
 } ll_release_choice;
 
+/* Also a name that its parser would complete to a flag. */
+bool ll_release_takes_flag(ll_profile profile, const char *name);
 /* Warns of each given flag that this release does not have. */
 void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options,
                              ll_release_choice choice);

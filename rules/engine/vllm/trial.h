@@ -35,6 +35,10 @@ ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model 
 /* buffers.c */
 ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
                               ll_layer_range layers);
+/* remedies.c */
+void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject *subject);
+/* longer_rope.c: adds a remedy if the family has one. */
+void ll_offer_longer_rope(ll_remedies *out, ll_arena *arena, const ll_model *model);
 
 ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *candidate, const ll_device *device,
                        ll_split_sizes split);

@@ -162,4 +162,5 @@ const ll_engine_kind ll_vllm = {
     .source_digests = &ll_data_vllm_releases_txt,
     .open = ll_vllm_open,
     .assess = ll_vllm_assess,
+    .remedies = ll_vllm_remedies,
 };

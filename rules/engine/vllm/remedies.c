@@ -1,0 +1,257 @@
+/* The flags that `fix` may change, each offered only where this release supports it for this model on this GPU. */
+#include "rules/engine/inert.h"
+#include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/trial.h"
+
+#include <string.h>
+
+#define UTILIZATION "gpu-memory-utilization"
+/* Earlier releases load all the 16-bit weights before they quantize any, so the peak is no lower. */
+#define QUANTIZES_WHILE_LOADING "0.15.0"
+
+enum {
+    AMPERE = 80,
+    ADA = 89,
+    SMALL_BATCH_SEQUENCES = 32,
+    SMALL_BATCH_TOKENS = 2048,
+    MOST_PERCENT = 95,
+    MOST_UNIFIED_PERCENT = 85, /* the operating system lives in the same memory */
+    LEFT_FREE_GIB = 2,         /* for the CUDA context and graphs, which are outside the budget */
+    PERCENT_AFTER_OOM = 5,
+};
+
+typedef struct {
+    ll_remedies *out;
+    ll_arena *arena;
+    const ll_remedy_subject *subject;
+    const ll_model *model;
+    const ll_deployment *start;
+    const ll_options *options;
+} offers;
+
+static void offer(const offers *to, ll_remedy_kind kind, const char *flag, const char *value, const char *gives_up)
+{
+    ll_remedy remedy = {.kind = kind, .gives_up = gives_up};
+    LL_PUSH(to->arena, remedy.flags, (ll_setting){flag, value});
+    LL_PUSH(to->arena, *to->out, remedy);
+}
+
+static const char *given(const offers *to, const char *flag)
+{
+    return ll_settings_get(&to->options->given, flag);
+}
+
+static void offer_removal(const offers *to, const char *flag, const char *gives_up)
+{
+    if (given(to, flag))
+        offer(to, LL_REMEDY_REPAIR, flag, NULL, gives_up);
+}
+
+static bool release_has(const offers *to, const char *flag)
+{
+    return ll_law_has(ll_profile_law(to->model->profile, LL_LAW_FLAGS), flag);
+}
+
+static bool objects(const offers *to, ll_warning_code code)
+{
+    LL_EACH (cause, to->subject->laws->causes)
+        if (ll_warning_for(cause->code) == code)
+            return true;
+    LL_EACH (warning, *to->subject->warnings)
+        if (warning->code == code)
+            return true;
+    return false;
+}
+
+static void offer_flag_removals(const offers *to)
+{
+    ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
+    ll_strings names = {0};
+    LL_EACH (flag, to->options->given) {
+        const char *name = ll_copy(to->arena, flag->name, strcspn(flag->name, "."));
+        if (ll_release_takes_flag(to->model->profile, name) &&
+            !ll_flag_lacks_number(to->arena, to->model->profile.all, to->options->server, flag))
+            continue;
+        ll_settings_put(&remedy.flags, to->arena, name, NULL);
+        if (ll_equal(name, "task") && !LL_IS_AMONG(flag->value, "auto", "generate") && release_has(to, "runner"))
+            ll_settings_put(&remedy.flags, to->arena, "runner", "pooling");
+        else
+            LL_PUSH(to->arena, names, ll_format(to->arena, "--%s", name));
+    }
+    if (names.count)
+        remedy.gives_up = ll_format(to->arena, "It runs without %s, which vLLM %s would exit on.",
+                                    ll_join(to->arena, &names, " and "), ll_profile_release(to->model->profile));
+    if (remedy.flags.count)
+        LL_PUSH(to->arena, *to->out, remedy);
+}
+
+static void offer_repairs(const offers *to)
+{
+    if (objects(to, LL_WARN_FLAG_ABSENT) || objects(to, LL_WARN_FLAG_VALUE_INVALID))
+        offer_flag_removals(to);
+    if (objects(to, ll_warning_for(LL_QUANTIZATION_UNSUPPORTED)) || objects(to, LL_WARN_QUANTIZATION_CONFIG_ABSENT) ||
+        objects(to, ll_warning_for(LL_DEVICE_CAPABILITY_TOO_LOW))) {
+        offer_removal(to, "quantization", "The weights are loaded as the checkpoint stores them.");
+        if (release_has(to, "allow-deprecated-quantization"))
+            offer(to, LL_REMEDY_REPAIR, "allow-deprecated-quantization", "true", NULL);
+    }
+    if (objects(to, ll_warning_for(LL_DTYPE_UNSUPPORTED))) {
+        offer_removal(to, "kv-cache-dtype", "The KV cache has the model's own type, which may take more memory.");
+        offer(to, LL_REMEDY_REPAIR, "dtype", "float16", "It computes in float16, which has less range than bfloat16.");
+        offer_removal(to, "dtype", "vLLM chooses the type that it computes in.");
+    }
+    if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
+        offer(to, LL_REMEDY_REPAIR, "kv-cache-dtype", "fp8", NULL);
+    if (objects(to, LL_WARN_BATCH_TOO_SMALL))
+        offer_removal(to, "max-num-batched-tokens", "vLLM chooses how many tokens a batch holds.");
+    if (objects(to, LL_WARN_OPTION_UNSUPPORTED)) {
+        offer_removal(to, "enable-eplb", "The load on the experts is not balanced.");
+        if (to->options->context.kind == LL_CONTEXT_FITTED)
+            offer_removal(to, "max-model-len", NULL);
+    }
+    if (objects(to, ll_warning_for(LL_SPLIT_INDIVISIBLE))) {
+        offer_removal(to, "enable-expert-parallel", NULL);
+        offer_removal(to, "decode-context-parallel-size", "The KV cache is not split along the context.");
+    }
+}
+
+static void offer_percent(const offers *to, ll_remedy_kind kind, uint64_t percent, const char *gives_up)
+{
+    offer(to, kind, UTILIZATION, ll_ratio_text(to->arena, (ll_ratio){percent, 100}), gives_up);
+}
+
+static void offer_utilization(const offers *to)
+{
+    const ll_device *device = to->subject->laws->stages->device;
+    const ll_vllm_options *own = ll_vllm_of(to->options);
+    bool undefined = false;
+    uint64_t now = ll_scale_up(&undefined, 100, to->subject->laws->utilization);
+    uint64_t reserve = ll_div_up(&undefined, 100 * LL_GIB * LEFT_FREE_GIB, device->capacity.low);
+    uint64_t most = ll_min(ll_less(100, reserve), device->unified_memory ? MOST_UNIFIED_PERCENT : MOST_PERCENT);
+    if (undefined || own->kv_cache_bytes.value)
+        return;
+    if (to->subject->ran_out_of_memory && now > PERCENT_AFTER_OOM)
+        offer_percent(to, LL_REMEDY_PRECAUTION, ll_min(now - PERCENT_AFTER_OOM, most),
+                      "The KV cache is smaller, which leaves more memory free than in the start that ran out of it.");
+    else if (own->utilization.denominator && now > MOST_PERCENT)
+        offer_percent(to, LL_REMEDY_PRECAUTION, most,
+                      "The KV cache is smaller, since a start needs some memory outside vLLM's share.");
+    else if (now < most && !to->subject->shares_gpu)
+        offer_percent(to, LL_REMEDY_HIGHER_UTILIZATION, most,
+                      ll_format(to->arena, "vLLM takes %ju%% of the GPU's memory, so little else can run on it.",
+                                (uintmax_t)most));
+}
+
+static void offer_smaller_batch(const offers *to)
+{
+    ll_remedy remedy = {.kind = to->subject->ran_out_of_memory ? LL_REMEDY_PRECAUTION : LL_REMEDY_SMALLER_BATCH};
+    /* Without chunked prefill a batch must hold the context, and an image or a pooled input must fit in one. */
+    bool may_chunk = ll_vllm_of(to->options)->chunked_prefill != LL_SWITCH_OFF && !to->model->pools &&
+                     !json_object_get(to->model->subject.config->root, "vision_config");
+    bool recurs = false; /* its blocks can be larger than a small batch */
+    for (size_t i = 0; i < to->model->shape->layer_count; i++)
+        recurs |= ll_mixer_recurs(to->model->shape->layers[i].mixer);
+    ll_strings costs = {0};
+    if (to->start->sequences > SMALL_BATCH_SEQUENCES) {
+        LL_PUSH(to->arena, remedy.flags,
+                (ll_setting){"max-num-seqs", ll_format(to->arena, "%d", SMALL_BATCH_SEQUENCES)});
+        LL_PUSH(to->arena, costs, ll_format(to->arena, "At most %d requests run at once.", SMALL_BATCH_SEQUENCES));
+    }
+    if (to->start->batched_tokens > SMALL_BATCH_TOKENS && may_chunk && !recurs) {
+        LL_PUSH(to->arena, remedy.flags,
+                (ll_setting){"max-num-batched-tokens", ll_format(to->arena, "%d", SMALL_BATCH_TOKENS)});
+        LL_PUSH(to->arena, costs, "Long prompts are read more slowly.");
+    }
+    remedy.gives_up = ll_join(to->arena, &costs, " ");
+    if (remedy.flags.count)
+        LL_PUSH(to->arena, *to->out, remedy);
+}
+
+static bool has_only(const ll_shape *shape, ll_mixer mixer)
+{
+    for (size_t i = 0; i < shape->layer_count; i++)
+        if (shape->layers[i].mixer != mixer)
+            return false;
+    return true;
+}
+
+/* Ampere has no fp8 arithmetic. Only FlashInfer reads such a cache there, and not for every kind of layer. */
+static bool runs_fp8_cache(const offers *to)
+{
+    const ll_shape *shape = to->model->shape;
+    unsigned capability = to->start->capability;
+    if (to->start->run_width != 2 || to->model->pools)
+        return false;
+    if (shape->mla.kv_rank)
+        return capability >= LL_HOPPER && capability / 10 <= 10 &&
+               ll_law_has(ll_profile_law(to->model->profile, LL_LAW_CACHE_DTYPES), "fp8_ds_mla");
+    return capability >= ADA || (capability >= AMPERE && has_only(shape, LL_MIXER_FULL) &&
+                                 ll_law_number(ll_profile_law(to->model->profile, LL_LAW_CACHE_FP8_CAPABILITY)));
+}
+
+static void offer_fp8(const offers *to)
+{
+    const char *cache = to->options->kv_cache_dtype;
+    ll_profile profile = to->model->profile;
+    if ((!cache || LL_IS_AMONG(cache, "auto", "float16", "bfloat16")) && runs_fp8_cache(to))
+        offer(to, LL_REMEDY_FP8_CACHE, "kv-cache-dtype", "fp8",
+              "The KV cache is kept in 8 bits, which can cost a little accuracy.");
+    if (!to->start->method && to->start->run_width == 2 && !ll_or(to->options->cpu_offload_bytes, 0) &&
+        to->start->capability >= (to->model->shape->experts ? ADA : AMPERE) &&
+        profile.index >= ll_profiles_nearest(profile.all, QUANTIZES_WHILE_LOADING).index)
+        offer(to, LL_REMEDY_FP8_WEIGHTS, "quantization", "fp8",
+              "The weights are rounded to 8 bits as they load, which can cost a little accuracy.");
+}
+
+static void offer_text_only(const offers *to)
+{
+    const char *cost = "The model takes only text, and no images, video or audio.";
+    bool has_tower = false;
+    LL_EACH (module, to->model->modules)
+        has_tower |= module->tower != NULL;
+    if (!has_tower || !ll_family_get(&to->model->family, "optional-tower"))
+        return;
+    if (release_has(to, "language-model-only"))
+        offer(to, LL_REMEDY_TEXT_ONLY, "language-model-only", "true", cost);
+    else
+        offer(to, LL_REMEDY_TEXT_ONLY, "limit-mm-per-prompt", "{\"image\":0,\"video\":0,\"audio\":0}", cost);
+}
+
+/* vLLM refuses to offload a model whose layers have caches of several kinds. */
+static void offer_offload(const offers *to)
+{
+    const ll_shape *shape = to->model->shape;
+    if (!to->start->unified_memory && !to->model->online_bits.linear && !ll_or(to->options->cpu_offload_bytes, 0) &&
+        !shape->indexer.topk && (has_only(shape, LL_MIXER_FULL) || has_only(shape, LL_MIXER_MLA)))
+        offer(to, LL_REMEDY_OFFLOAD, "cpu-offload-gb", "", NULL);
+}
+
+void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject *subject)
+{
+    const ll_stage_figures *stages = subject->laws->stages;
+    const offers to = {out, arena, subject, stages->model, &stages->deployment, stages->model->subject.options};
+    const ll_vllm_options *own = ll_vllm_of(to.options);
+    *out = (ll_remedies){0};
+    offer_repairs(&to);
+    offer_utilization(&to);
+    offer_smaller_batch(&to);
+    if (own->enforce_eager != LL_SWITCH_ON)
+        offer(&to, LL_REMEDY_EAGER, "enforce-eager", "true", "Without CUDA graphs, tokens are generated more slowly.");
+    if (own->kv_cache_bytes.value || own->blocks_override.known)
+        offer(&to, LL_REMEDY_AUTOMATIC_CACHE_SIZE,
+              own->blocks_override.known ? "num-gpu-blocks-override" : "kv-cache-memory-bytes", NULL,
+              "vLLM chooses the size of the KV cache.");
+    if (objects(&to, ll_warning_for(LL_CONTEXT_ABOVE_MODEL_LIMIT)))
+        ll_offer_longer_rope(out, arena, stages->model);
+    if (own->speculative_config)
+        offer(&to, LL_REMEDY_NO_SPECULATION, "speculative-config", NULL,
+              "Without speculative decoding, tokens may be generated more slowly.");
+    offer_fp8(&to);
+    offer_text_only(&to);
+    offer_offload(&to);
+    if (to.model->shape->experts && !to.start->split.expert_parallel)
+        offer(&to, LL_REMEDY_EXPERT_PARALLEL, "enable-expert-parallel", "true", NULL);
+    if (!to.model->whole_towers && ll_family_get(&to.model->family, "data-parallel-tower") &&
+        release_has(&to, "mm-encoder-tp-mode"))
+        offer(&to, LL_REMEDY_WHOLE_TOWERS, "mm-encoder-tp-mode", "data", NULL);
+}
