@@ -1,9 +1,9 @@
 """Holds Loadline's advice to a real vLLM on a GPU, for commands that do not fit as they are.
 
-usage: advice.py BIN ENVIRONMENT DEVICE RELEASE "MODEL FLAGS"...
+usage: advice.py BIN ENVIRONMENT DEVICE RELEASE "ADVICE MODEL FLAGS"...
 
-Each command is launched as it is, so that vLLM says what context would fit; `max_context` must be within 15% of that.
-Then the first fix that `loadline fix` prints is launched, and must serve a request.
+With ADVICE "length", the command is launched as it is, so that vLLM says what context would fit. `max_context` must be
+within 15% below that, and must serve a request. With a number, that option of `loadline fix` must serve one.
 """
 
 import json
@@ -29,28 +29,37 @@ def launch(session, command):
     return done.returncode == 0, done.stdout + done.stderr
 
 
-def try_advice(session, release, command):
+def serves(session, command):
+    served, log = launch(session, command)
+    cache = re.findall(r"GPU KV cache size: [\d,]+ tokens", log)
+    print(f"  {shlex.join(command)}: {'served' if served else log[-3000:]}", *cache[-1:], flush=True)
+    return served
+
+
+def try_advice(session, release, advice, *words):
+    command = ["vllm", "serve", *words]
     asked = ("--json", "--on", session.device, "--runtime", f"vllm@{release}", "--", *command)
     outlook = json.loads(session.run("loadline", "check", *asked, exit=None))["rows"][0]["outlook"]
-    fix = json.loads(session.run("loadline", "fix", *asked, exit=None))["options"][0]
     print(f"{shlex.join(command)}: {outlook['answer']}, max_context {outlook['max_context']}", flush=True)
-    served, log = launch(session, command)
-    said = re.search(r"estimated maximum model length is (\d+)", log)
-    close = bool(said and outlook["max_context"]) and 0 <= 1 - outlook["max_context"] / int(said[1]) <= TOLERANCE
-    print(f"  as it is: {'served' if served else 'failed'}; vLLM's longest: {said and said[1]}; within 15%: {close}")
-    served, log = launch(session, shlex.split(fix["command"]))
+    if advice != "length":
+        options = json.loads(session.run("loadline", "fix", *asked, exit=None))["options"]
+        return serves(session, shlex.split(options[int(advice) - 1]["command"]))
+    said = re.search(r"estimated maximum model length is (\d+)", launch(session, command)[1])
+    below = said and 1 - outlook["max_context"] / int(said[1])
     print(
-        f"  {fix['command']}: {'served' if served else log[-2000:]}",
-        *re.findall(r"(?m)^.*KV cache .*$", log)[-1:],
-        flush=True,
+        f"  vLLM's longest is {said[1]}; ours is {below:.1%} below it" if said else "  vLLM named no length", flush=True
     )
-    return close and served
+    return (
+        serves(session, [*command, "--max-model-len", str(outlook["max_context"])])
+        and bool(said)
+        and 0 <= below <= TOLERANCE
+    )
 
 
 def main(programs, environment, device, release, *commands):
     with tempfile.TemporaryDirectory() as scratch:
         session = Session(Path(scratch), [Path(programs).absolute(), Path(environment, "bin").absolute()], device)
-        held = [try_advice(session, release, ["vllm", "serve", *shlex.split(command)]) for command in commands]
+        held = [try_advice(session, release, *shlex.split(command)) for command in commands]
     return 0 if all(held) else 1
 
 
