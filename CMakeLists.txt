@@ -84,7 +84,7 @@ add_custom_command(
   VERBATIM)
 target_sources(ll_rules PRIVATE embedded/rules_digest.c)
 
-ll_library(ll_deploy FOLDERS deploy LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
+ll_library(ll_deploy FOLDERS deploy DATA deploy/data LINKS ll_rules ll_probes PkgConfig::yaml-0.1)
 ll_library(ll_core FOLDERS core core/fix core/json core/records LINKS ll_deploy ll_ledger ll_forecast)
 
 # libloadline.so, with the Python package around it, so that PYTHONPATH=BUILD/python imports it.

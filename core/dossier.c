@@ -226,6 +226,23 @@ ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, 
     return LL_OK;
 }
 
+ll_status ll_dossier_prefer_probed(ll_topology *topology, ll_dossier *dossier, const char *instance,
+                                   const ll_catalog *catalog)
+{
+    ll_topology named;
+    if (!instance)
+        return LL_OK;
+    LL_TRY(ll_topology_parse(&named, dossier->session->arena, instance));
+    LL_TRY(ll_dossier_topology(dossier, &named, catalog));
+    if (topology->hosts_counted) /* a manifest may have given the counts */
+        instance = ll_format(dossier->session->arena, "%jux%jux%s", (uintmax_t)topology->hosts,
+                             (uintmax_t)topology->per_host, named.device);
+    LL_EACH (host, dossier->evidence.hosts)
+        if (ll_equal(host->name, named.device))
+            return ll_topology_parse(topology, dossier->session->arena, instance);
+    return LL_OK;
+}
+
 ll_status ll_dossier_reports(ll_dossier *dossier, const char *model)
 {
     ll_hub_id id;

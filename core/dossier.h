@@ -24,6 +24,9 @@ ll_status ll_dossier_runtime(ll_runtime *out, ll_dossier *dossier, const char *g
 ll_status ll_dossier_describe(ll_runtime *out, ll_dossier *dossier, const ll_runtime_digests *digests);
 /* Adds the probed host that a topology names, or the reported capacities of its catalog device. */
 ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, const ll_catalog *catalog);
+/* Where a probed host has the name of the instance type that a topology came from, it stands in for the catalog. */
+ll_status ll_dossier_prefer_probed(ll_topology *topology, ll_dossier *dossier, const char *instance,
+                                   const ll_catalog *catalog);
 /* Adds the transcriptions of a model as it was typed. */
 ll_status ll_dossier_reports(ll_dossier *dossier, const char *model);
 /* Adds a checkpoint's launches, seals and waivers, and the products and layer loads that name no runtime. */

@@ -313,6 +313,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
                               job->at,      &job->dossier.evidence,      own_facts};
     ll_runtime runtime;
+    LL_TRY(ll_dossier_prefer_probed(&candidate->topology, &job->dossier, asked->instance, &job->rulebook->catalog));
     LL_TRY(candidate->trusted_image ? prefer_recorded_image(job, candidate) : LL_OK);
     LL_TRY(ll_dossier_runtime(&runtime, &job->dossier, candidate->runtime, candidate->assume, job->at));
     LL_TRY(find_model(&one->model, job, &model));

@@ -1,6 +1,7 @@
 /* Where a flag or an annotation replaces a container's image or device, the file's own is judged too. */
 #include "base/text.h"
 #include "deploy/deployed.h"
+#include "deploy/instance_types.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
 #include "rules/engine/release.h"
@@ -52,19 +53,24 @@ static const char *own_runtime(ll_arena *arena, const ll_request *row, const cha
     return ll_equal(row->runtime, runtime) ? NULL : row->runtime;
 }
 
+static bool read_topology(ll_topology *out, ll_arena *arena, const char *text)
+{
+    return ll_instance_topology(&text, arena, text) == LL_OK && ll_topology_parse(out, arena, text) == LL_OK;
+}
+
 /* The file's own device, with the counts of `on` where it gives none, if `on` is not that device; else NULL. */
 static const char *own_topology(ll_arena *arena, const ll_catalog *catalog, const ll_request *row, const char *on)
 {
     ll_topology own, asked;
     const char *written = row->on;
-    if (!on || !written || ll_topology_parse(&asked, arena, on) != LL_OK)
+    if (!on || !written || !read_topology(&asked, arena, on))
         return NULL;
     if (written == ll_deployed_noted(row->container.spec, arena, "on")) /* the node's labels outrank that */
         LL_EACH (allowed, row->container.spec->devices)
             if (ll_catalog_find(catalog, *allowed) &&
                 (written == row->on || ll_catalog_find(catalog, *allowed) != ll_catalog_find(catalog, asked.device)))
                 written = *allowed;
-    if (ll_topology_parse(&own, arena, written) != LL_OK)
+    if (!read_topology(&own, arena, written))
         return NULL;
     const ll_device *device = ll_catalog_find(catalog, own.device);
     const ll_device *named = ll_catalog_find(catalog, asked.device);

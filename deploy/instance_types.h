@@ -1,4 +1,4 @@
-/* The GPUs of cloud instance types. */
+/* What clouds rent: the GPUs of their instance types, from deploy/data/instance_types.json. */
 #ifndef LL_DEPLOY_INSTANCE_TYPES_H
 #define LL_DEPLOY_INSTANCE_TYPES_H
 
@@ -8,6 +8,18 @@
 #define LL_OR_A_PART "a-part-of-one"
 
 /* Of a type or a family, in any letter case. It has no models if it is not known. */
-ll_allotment ll_instance_type(ll_arena *arena, const char *name);
+ll_status ll_instance_type(ll_allotment *out, ll_arena *arena, const char *name);
+/*
+ * Rewrites "p5.48xlarge" as "8xh100-80gb", and "2xp5.48xlarge" as "2x8xh100-80gb". Any other text, and NULL, is
+ * given back as the same pointer.
+ */
+ll_status ll_instance_topology(const char **out, ll_arena *arena, const char *text);
+
+typedef struct {
+    bool widely_rented;
+    uint64_t per_host; /* the GPUs of a whole host */
+} ll_rental;
+
+ll_status ll_rental_of(ll_rental *out, ll_arena *arena, const ll_device *device);
 
 #endif

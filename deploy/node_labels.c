@@ -131,9 +131,11 @@ static ll_status add_requirement(requirements *out, reading *it, const char *key
         LL_PUSH(arena, one.values, value);
         if (one.kind > HOST || !ll_equal(relation, "In"))
             continue;
-        ll_allotment meaning = one.kind == HOST      ? (ll_allotment){.device = value}
-                               : one.kind == MACHINE ? ll_instance_type(arena, value)
-                                                     : read_product(it, key, value);
+        ll_allotment meaning = {.device = value};
+        if (one.kind == MACHINE)
+            LL_TRY(ll_instance_type(&meaning, arena, value));
+        else if (one.kind != HOST)
+            meaning = read_product(it, key, value);
         meaning.source = label_text(arena, key, value);
         one.meanings = one.meanings.count ? one.meanings : room_for_one(arena);
         LL_PUSH(arena, one.meanings, meaning);

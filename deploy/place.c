@@ -100,7 +100,7 @@ static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catal
         if (other == named || ll_slice_on(catalog, other, named) || (!other && ll_strings_have(&kin, named->name)) ||
             is_family(container, *allowed))
             continue;
-        if (other && row->on == ll_deployed_noted(container, arena, "on"))
+        if (other && (row->instance ? row->instance : row->on) == ll_deployed_noted(container, arena, "on"))
             return ll_fail(LL_EINVALID,
                            "its node labels put it on %s, but " LL_NOTE_PREFIX "on says %s; remove that, or give --on",
                            other->name, row->on);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "deploy/engine_flags.h"
 #include "deploy/model_changes.h"
+#include "deploy/instance_types.h"
 #include "deploy/pasted.h"
 #include "deploy/yaml.h"
 #include "receipts/fields.h"
@@ -70,6 +71,9 @@ ll_status ll_request_amend(ll_request *request, ll_arena *arena, const ll_overri
         replace(&request->runtime, given->runtime);
         replace(&request->assume, given->assume);
     }
+    const char *written = request->on;
+    LL_TRY(ll_instance_topology(&request->on, arena, written));
+    request->instance = request->on == written ? NULL : written;
     request->container.mounts = given->mounts;
     LL_TRY(ll_pasted_words(&words, arena, &given->command));
     if (given->command.count)

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const char *name, *model, *on, *runtime, *assume; /* each may be NULL */
     const char *space, *trusted_image, *altered;      /* as in ll_candidate */
+    const char *instance;                             /* `on` as it was written, if that named an instance type */
     const char *own_runtime;                          /* that its file names for this row alone; or NULL */
     const char *file;                                 /* that it is from, or NULL */
     size_t number;                                    /* its place in a file of our own format, from 1; else 0 */

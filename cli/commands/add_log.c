@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/views/run.h"
 #include "core/records/log_intake.h"
+#include "deploy/instance_types.h"
 
 #include <inttypes.h>
 
@@ -74,6 +75,7 @@ static ll_status run(ll_call *call)
     ll_logged_starts entries;
     LL_TRY(ll_flag_text(&said.model, call, "model"));
     LL_TRY(ll_flag_text(&said.topology, call, "on"));
+    LL_TRY(ll_instance_topology(&said.topology, call->arena, said.topology));
     LL_TRY(ll_flag_text(&said.runtime, call, "runtime"));
     LL_TRY(ll_flag_session(&session, call));
     LL_TRY(ll_run_reports_add(&entries, &session, call->operands.items[0], said));
