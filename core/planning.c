@@ -2,18 +2,21 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "core/inputs.h"
 #include "core/local.h"
 #include "core/resolve.h"
+#include "deploy/instance_types.h"
 #include "rules/common/host.h"
 #include "rules/laws.h"
 #include "rules/model/notes.h"
 
 #include <string.h>
+#include <strings.h>
 
 enum {
-    USUAL_PER_HOST = 8,
-    USUAL_MOST_DEVICES = 64,
-    SIZES_FOR_ONE_DEVICE = 3
+    LARGE_HOST = 8, /* GPUs */
+    MOST_RARE_HOSTS = 2,
+    USUAL_MOST_DEVICES = 64
 };
 
 static ll_status find_host(ll_seat *out, ll_planning *job, const ll_topology *topology)
@@ -24,8 +27,9 @@ static ll_status find_host(ll_seat *out, ll_planning *job, const ll_topology *to
     if (out->host)
         return out->device ? LL_OK : ll_fail(LL_ERROR, "the host '%s' %s", out->host->name, out->why_not);
     ll_strings near = ll_catalog_suggest(&job->plans.rulebook->catalog, arena, topology->device);
-    return ll_fail(LL_ERROR, "'%s' is not in the device catalog, nor a probed host; %s%s", topology->device,
-                   near.count ? "try " : "`loadline devices` lists the catalog", ll_join(arena, &near, " or "));
+    return ll_fail(LL_ERROR, "'%s' is not in the device catalog, nor a probed host or a known instance type; %s%s",
+                   topology->device, near.count ? "try " : "`loadline devices` lists the catalog",
+                   ll_join(arena, &near, " or "));
 }
 
 /* A count in --on limits the search to that topology, and so does a probed host. */
@@ -42,17 +46,33 @@ static ll_status choose_device(ll_planning *job, ll_topology topology)
     if (!ll_topology_devices(&topology) || ll_topology_devices(&topology) > LL_MOST_PLANNED_DEVICES)
         return ll_fail(LL_EUSAGE, "plan takes from 1 to %d devices", LL_MOST_PLANNED_DEVICES);
     job->devices = (ll_catalog){(ll_device *)device, 1, 1};
-    goal->sizes = SIZES_FOR_ONE_DEVICE;
-    if (topology.counted || device->host)
+    goal->lists_sizes = true;
+    goal->topology_given = topology.counted || device->host;
+    if (goal->topology_given)
         goal->most_devices = ll_topology_devices(&topology);
-    if (topology.hosts > 1 || device->host)
+    if (topology.hosts > 1 || device->host || job->request.instance)
         goal->per_host = topology.per_host;
     return LL_OK;
 }
 
+static bool is_priced(const ll_plans *plans, const ll_device *device)
+{
+    return ll_prices_cost(&plans->goal.prices, device, 1, 1).price != NULL;
+}
+
+/* MIG slices and variants for one market are searched only if the user has priced them. */
+static ll_status choose_catalog(ll_planning *job)
+{
+    LL_EACH (device, job->plans.rulebook->catalog)
+        if ((device->class != LL_DEVICE_MIG_SLICE && device->class != LL_DEVICE_REGIONAL) ||
+            is_priced(&job->plans, device))
+            LL_PUSH(job->session.arena, job->devices, *device);
+    return ll_arena_status(job->session.arena);
+}
+
 static ll_status find_devices(ll_planning *job, const char *at)
 {
-    ll_topology topology;
+    ll_topology topology = {0};
     const char *on = job->request.on;
     if (on && ll_topology_parse(&topology, job->session.arena, on) != LL_OK)
         return LL_EUSAGE;
@@ -61,11 +81,9 @@ static ll_status find_devices(ll_planning *job, const char *at)
     LL_TRY(ll_session_moment(&job->at, at));
     job->dossier = (ll_dossier){.session = &job->session};
     LL_TRY(ll_rulebook_get(&job->plans.rulebook));
-    LL_EACH (device, job->plans.rulebook->catalog)
-        if (!device->profile)
-            LL_PUSH(job->session.arena, job->devices, *device);
+    LL_TRY(ll_dossier_prefer_probed(&topology, &job->dossier, job->request.instance, &job->plans.rulebook->catalog));
     LL_TRY(on ? ll_dossier_topology(&job->dossier, &topology, &job->plans.rulebook->catalog) : LL_OK);
-    return on ? choose_device(job, topology) : LL_OK;
+    return on ? choose_device(job, topology) : choose_catalog(job);
 }
 
 static ll_status find_subject(ll_planning *job)
@@ -85,8 +103,8 @@ static ll_status find_subject(ll_planning *job)
     LL_TRY(ll_notes_require_whole(arena, &plans->checkpoint));
     LL_TRY(ll_contents_derive(&plans->contents, arena, &plans->checkpoint, plans->options.hf_overrides));
     if (ll_contents_are_gguf(&plans->contents))
-        return ll_fail(LL_ERROR, "plan searches by vLLM's placement laws, which do not cover GGUF; `loadline census` "
-                                 "gives its weights and cache");
+        return ll_fail(LL_ERROR, "plan knows how vLLM splits a model, which does not cover GGUF; `loadline census` "
+                                 "gives its weights and KV cache");
     LL_EACH (warning, plans->contents.warnings) {
         if (warning->code == LL_WARN_NO_CONFIG || warning->code == LL_WARN_NOT_A_MODEL)
             return ll_fail(LL_ERROR, "%s cannot be planned for. %s", request->model, warning->text);
@@ -95,22 +113,30 @@ static ll_status find_subject(ll_planning *job)
     return LL_OK;
 }
 
-/* Runs refine the forecast. Measurements bind to a recorded runtime, so only then can they rule anything out. */
+/* Gathers all that `check` would, so that each proposal gets the outlook that `check` gives it. */
 static ll_status consult_ledger(ll_planning *job)
 {
     ll_plans *plans = &job->plans;
     ll_forecaster *forecaster = NULL;
-    if (plans->runtime.kind == LL_RUNTIME_RECORDED) {
-        job->candidate = (ll_candidate){.checkpoint = plans->checkpoint,
-                                        .runtime = job->request.runtime,
-                                        .assume = job->request.assume,
-                                        .options = plans->options};
-        LL_TRY(ll_dossier_checkpoint(&job->dossier, &plans->checkpoint));
-        ll_dossier_stamp(&job->dossier, &job->candidate);
-        plans->goal.candidate = &job->candidate;
-        plans->goal.grounds = (ll_grounds){&job->dossier.evidence, job->plans.rulebook, job->at,
-                                           .local = job->local.name ? &job->local : NULL};
-    }
+    job->candidate = (ll_candidate){.trusted_image = job->request.trusted_image,
+                                    .altered = job->request.altered,
+                                    .checkpoint = plans->checkpoint,
+                                    .runtime = job->request.runtime,
+                                    .assume = job->request.assume,
+                                    .options = plans->options,
+                                    .warnings = plans->warnings};
+    LL_TRY(ll_dossier_checkpoint(&job->dossier, &plans->checkpoint));
+    ll_dossier_stamp(&job->dossier, &job->candidate);
+    LL_TRY(ll_inputs_find_own(&job->candidate, &job->dossier));
+    LL_TRY(ll_inputs_find_named(&job->candidate, &job->dossier, &job->request));
+    plans->goal.candidate = &job->candidate;
+    plans->goal.contents = &plans->contents;
+    plans->goal.grounds = (ll_grounds){.evidence = &job->dossier.evidence,
+                                       .rulebook = plans->rulebook,
+                                       .at = job->at,
+                                       .local = job->local.name ? &job->local : NULL,
+                                       .requirements = &job->session.policy.requirements,
+                                       .shared = &job->groundwork};
     LL_TRY(ll_recent_runs_load(&job->recent, &job->session, &job->plans.rulebook->catalog));
     LL_TRY(ll_forecaster_open(&forecaster, job->session.arena,
                               &(ll_forecast_grounds){&plans->checkpoint, &plans->contents, job->plans.rulebook,
@@ -119,26 +145,40 @@ static ll_status consult_ledger(ll_planning *job)
     return LL_OK;
 }
 
-static uint64_t size_of(const ll_plan *plan)
-{
-    return plan->proposals.count ? plan->proposals.items->devices : UINT64_MAX;
-}
-
-static int promise_of(const ll_plan *plan)
-{
-    return plan->proposals.count ? ll_proposal_promise(plan->proposals.items) : -1;
-}
-
 static int compare_plans(const void *left, const void *right)
 {
     const ll_plan *a = left, *b = right;
-    if (promise_of(a) != promise_of(b))
-        return promise_of(b) - promise_of(a);
-    if (size_of(a) != size_of(b))
-        return size_of(a) < size_of(b) ? -1 : 1;
-    if (a->device->capacity.high != b->device->capacity.high)
+    if (!a->proposals.count != !b->proposals.count)
+        return a->proposals.count ? -1 : 1;
+    int order = a->proposals.count ? ll_proposal_compare(a->proposals.items, b->proposals.items) : 0;
+    if (!order && a->device->capacity.high != b->device->capacity.high)
         return a->device->capacity.high < b->device->capacity.high ? -1 : 1;
-    return strcmp(a->device->name, b->device->name);
+    return order ? order : strcmp(a->device->name, b->device->name);
+}
+
+static uint64_t per_host_of(const ll_plans *plans, const ll_device *device, bool named)
+{
+    uint64_t most = plans->goal.most_devices, usual = device->usual_per_host ? device->usual_per_host : LARGE_HOST;
+    if (device->unified_memory || device->class == LL_DEVICE_MIG_SLICE)
+        return device->usual_per_host ? usual : 1;
+    if (plans->goal.topology_given) /* one host, as `check` takes it, unless whole large hosts make it up */
+        return most % LARGE_HOST ? most : LARGE_HOST;
+    /* Whoever asks for a desktop or workstation card by name can also find a server that is full of them. */
+    bool in_server = (named || is_priced(plans, device)) && device->class != LL_DEVICE_DATA_CENTER;
+    return ll_prices_per_host(&plans->goal.prices, device, in_server ? LARGE_HOST : usual);
+}
+
+static ll_status goal_for(ll_plan_goal *out, ll_arena *arena, const ll_plans *plans, const ll_device *device,
+                          bool named)
+{
+    *out = plans->goal;
+    out->per_host = out->per_host ? out->per_host : per_host_of(plans, device, named);
+    LL_TRY(ll_is_widely_rented(&out->widely_rented, arena, device));
+    /* Nobody rents a large cluster of a rare GPU. Machines with unified memory grow in no other way. */
+    uint64_t hosts = device->class == LL_DEVICE_DATA_CENTER ? MOST_RARE_HOSTS : 1;
+    if (!named && !out->widely_rented && !is_priced(plans, device) && !device->unified_memory)
+        out->most_devices = ll_min(out->most_devices, out->per_host * hosts);
+    return LL_OK;
 }
 
 static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *catalog)
@@ -153,12 +193,10 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
                        "no release's laws are known for the runtime '%s'; give --runtime vllm@RELEASE, or --assume",
                        plans->runtime.given);
     LL_TRY(ll_engine_open(&engine, arena, &subject));
-    plans->goal.has_experts = ll_contents_have_experts(contents);
     LL_EACH (device, *catalog) {
         ll_plan plan;
-        ll_plan_goal goal = plans->goal;
-        if (!goal.per_host) /* a device that shares its host's memory is alone in that host */
-            goal.per_host = device->unified_memory ? 1 : USUAL_PER_HOST;
+        ll_plan_goal goal;
+        LL_TRY(goal_for(&goal, arena, plans, device, catalog->count == 1));
         LL_TRY(ll_plan_device(&plan, arena, engine, device, &goal));
         LL_PUSH(arena, plans->devices, plan);
     }
@@ -172,13 +210,44 @@ static ll_status read_request(ll_planning *job, ll_arena *arena, const ll_plan_r
     ll_split_sizes given;
     LL_TRY(ll_request_amend(&job->request, arena, &asked->given));
     LL_TRY(ll_request_options(&plans->options, arena, &job->request));
-    plans->goal = (ll_plan_goal){.options = &plans->options,
-                                 .concurrency = ll_max(asked->concurrency, 1),
+    plans->goal = (ll_plan_goal){.concurrency = ll_max(asked->concurrency, 1),
                                  .per_host = asked->per_host,
-                                 .most_devices = asked->most_devices ? asked->most_devices : USUAL_MOST_DEVICES,
-                                 .sizes = 1};
+                                 .most_devices = asked->most_devices ? asked->most_devices : USUAL_MOST_DEVICES};
     LL_TRY(ll_split_resolve(&given, &plans->options, 1));
     return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no rank to plan for");
+}
+
+/* The price of the instance type that --on names outranks those of other ways to rent its GPUs. */
+static ll_status read_prices(ll_planning *job, const ll_plan_request *asked)
+{
+    ll_arena *arena = job->session.arena;
+    ll_plans *plans = &job->plans;
+    ll_topology named = {0};
+    ll_prices own = {0};
+    if (asked->prices_path)
+        LL_TRY(ll_price_list_read(&plans->prices, arena, asked->prices_path));
+    else if (asked->prices)
+        LL_TRY_IN(ll_price_list_of(&plans->prices, arena, asked->prices), "prices");
+    LL_TRY(job->request.instance ? ll_topology_parse(&named, arena, job->request.instance) : LL_OK);
+    LL_EACH (price, plans->prices.known)
+        if (named.device && strcasecmp(price->name, named.device) == 0)
+            LL_PUSH(arena, own, *price);
+    plans->goal.prices = own.count ? own : plans->prices.known;
+    return LL_OK;
+}
+
+/* As `check` does before it says that a deployment starts. */
+static ll_status confirm_launches(ll_planning *job)
+{
+    LL_EACH (plan, job->plans.devices) {
+        LL_EACH (proposal, plan->proposals) {
+            if (proposal->outlook.answer != LL_OUTLOOK_STARTS)
+                continue;
+            LL_TRY(ll_ledger_verify_reads(job->session.ledger));
+            return ll_resolve_confirm(&job->session, &job->plans.checkpoint);
+        }
+    }
+    return LL_OK;
 }
 
 ll_status ll_planning_run(ll_planning *out, int *exit_code, ll_arena *arena, const ll_plan_request *request)
@@ -189,10 +258,15 @@ ll_status ll_planning_run(ll_planning *out, int *exit_code, ll_arena *arena, con
     ll_files_hide(false);
     LL_TRY(status);
     LL_TRY(ll_session_open(&out->session, arena, &request->session));
+    ll_files_hide(!ll_caller_current()->may.read_paths);
+    status = read_prices(out, request);
+    ll_files_hide(false);
+    LL_TRY(status);
     LL_TRY(find_devices(out, request->at));
     LL_TRY(find_subject(out));
     LL_TRY(consult_ledger(out));
     LL_TRY(search(&out->plans, arena, &out->devices));
+    LL_TRY(confirm_launches(out));
     *exit_code = ll_plans_best(&out->plans) ? 0 : ll_standing_exit_code(ll_plans_obstacle(&out->plans));
     return LL_OK;
 }

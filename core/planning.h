@@ -15,6 +15,8 @@ typedef struct {
     uint64_t concurrency, per_host, most_devices; /* each is 0 for its default */
     const char *at;                               /* as in ll_check_request */
     ll_session_options session;
+    const char *prices_path; /* or NULL */
+    const json_t *prices;    /* in its place, an object of names and prices; or NULL */
 } ll_plan_request;
 
 /* One request while it is planned for. It must not be moved, since its members hold each other's addresses. */
@@ -27,6 +29,7 @@ typedef struct {
     ll_host local;
     ll_time at;
     ll_candidate candidate;
+    ll_groundwork groundwork;
     ll_plans plans;
 } ll_planning;
 

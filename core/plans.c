@@ -65,10 +65,18 @@ ll_warnings ll_plans_warnings(ll_arena *arena, const ll_plans *plans)
     return warnings;
 }
 
+static json_t *cost_json(const ll_plans *plans, const ll_cost *cost)
+{
+    return cost->price ? json_pack("{sf so? so so}", "per_hour", cost->per_hour, "currency",
+                                   ll_json_text(plans->prices.currency), "rent", ll_json_text(cost->price->name),
+                                   "count", ll_json_integer(cost->units))
+                       : NULL;
+}
+
 static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_plan *plan, const ll_proposal *proposal)
 {
     const ll_assessment *laws = &proposal->assessment;
-    return json_pack("{ss ss so so so so so sb so ss? so so? so? so? so? so? so so*}", "topology",
+    return json_pack("{ss ss so so so so so sb so ss? so so? so? so? so? so? so so* so so ss so?}", "topology",
                      ll_proposal_topology(arena, plan, proposal), "device", plan->device->name, "devices",
                      ll_json_integer(proposal->devices), "hosts", ll_json_integer(proposal->hosts), "tp",
                      ll_json_integer(proposal->split.tp), "pp", ll_json_integer(proposal->split.pp), "dp",
@@ -80,14 +88,18 @@ static json_t *proposal_json(ll_arena *arena, const ll_plans *plans, const ll_pl
                      ll_json_maybe_integer(laws->context_ceiling), "request_ceiling",
                      ll_json_maybe_integer(laws->request_ceiling), "forecast", ll_forecast_json(&proposal->forecast),
                      "command", ll_json_text(ll_proposal_command(arena, plans, proposal)), "on_other_hosts",
-                     ll_json_text(ll_proposal_worker_command(arena, plans, proposal)));
+                     ll_json_text(ll_proposal_worker_command(arena, plans, proposal)), "dcp",
+                     ll_json_integer(proposal->split.dcp), "outlook", ll_outlook_json(&proposal->outlook), "holds_load",
+                     ll_fits_name(proposal->holds_load), "cost", cost_json(plans, &proposal->cost));
 }
 
 json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
 {
     const ll_proposal *best = ll_plans_best(plans);
     ll_warnings warnings = ll_plans_warnings(arena, plans);
-    json_t *listed = json_array(), *refused = json_array();
+    json_t *listed = json_array(), *refused = json_array(), *unknown = json_array();
+    LL_EACH (name, plans->prices.unknown)
+        unknown = ll_json_push(unknown, ll_json_text(*name));
     LL_EACH (plan, plans->devices) {
         LL_EACH (proposal, plan->proposals)
             listed = ll_json_push(listed, proposal_json(arena, plans, plan, proposal));
@@ -96,10 +108,10 @@ json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
                                    json_pack("{ss sb ss? so}", "device", plan->device->name, "binding", plan->binding,
                                              "code", plan->obstacle_code, "text", ll_json_text(plan->obstacle)));
     }
-    return json_pack("{ss so ss? ss? so? so so so so}", "schema", "loadline.plan/1", "model",
+    return json_pack("{ss so ss? ss? so? so so so so so}", "schema", "loadline.plan/1", "model",
                      ll_json_text(plans->checkpoint.name), "revision", plans->checkpoint.revision, "release",
                      best ? best->assessment.release : NULL, "context",
                      best ? ll_json_maybe_integer(best->assessment.context) : NULL, "concurrency",
                      ll_json_integer(plans->goal.concurrency), "plans", listed, "refused", refused, "warnings",
-                     ll_warnings_json(&warnings));
+                     ll_warnings_json(&warnings), "unknown_prices", unknown);
 }

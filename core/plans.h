@@ -2,6 +2,7 @@
 #ifndef LL_CORE_PLANS_H
 #define LL_CORE_PLANS_H
 
+#include "deploy/price_list.h"
 #include "rules/forecast/plan.h"
 #include "rules/serve.h"
 #include "rules/verdict.h"
@@ -13,8 +14,9 @@ typedef struct {
     ll_runtime runtime;
     ll_options options;
     ll_plan_goal goal;
+    ll_price_list prices; /* empty if none were given */
     ll_warnings warnings;
-    LL_LIST(ll_plan) devices; /* the likeliest first, then the fewest devices, and those with no proposal last */
+    LL_LIST(ll_plan) devices; /* in the order of ll_proposal_compare, and those with no proposal last */
 } ll_plans;
 
 /* NULL if every topology was refused. */

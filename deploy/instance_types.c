@@ -9,10 +9,6 @@
 
 #include <inttypes.h>
 
-enum {
-    USUAL_PER_HOST = 8
-};
-
 LL_EMBEDDED(ll_data_instance_types_json);
 
 /* The names that share one figure. */
@@ -31,7 +27,6 @@ typedef struct {
 typedef struct {
     LL_LIST(family) families;
     const char *widely_rented;
-    groups small_hosts;
 } table;
 
 static groups read_groups(ll_fields parent, ll_arena *arena, const char *key)
@@ -58,7 +53,6 @@ static ll_status parse(void *thing, ll_arena *arena)
     ll_fields fields = ll_fields_of(&status, root), sources = ll_field_object(fields, "sources", LL_REQUIRED);
     const json_t *rows = ll_field_array(fields, "rows", LL_REQUIRED);
     out->widely_rented = ll_field_text(fields, "widely_rented", LL_REQUIRED);
-    out->small_hosts = read_groups(fields, arena, "small_hosts");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         ll_fields row = ll_fields_of(&status, json_array_get(rows, i));
         ll_field_text(sources, ll_field_text(row, "source", LL_REQUIRED), LL_REQUIRED);
@@ -135,13 +129,10 @@ ll_status ll_instance_topology(const char **out, ll_arena *arena, const char *te
     return ll_arena_status(arena);
 }
 
-ll_status ll_rental_of(ll_rental *out, ll_arena *arena, const ll_device *device)
+ll_status ll_is_widely_rented(bool *out, ll_arena *arena, const ll_device *device)
 {
     const table *known = NULL;
     LL_TRY(get_table(&known));
-    out->widely_rented = ll_matches_any(arena, device->name, known->widely_rented);
-    /* A GPU that shares its host's memory is alone in that host. */
-    out->per_host =
-        ll_or(look_up(arena, &known->small_hosts, device->name), device->unified_memory ? 1 : USUAL_PER_HOST);
+    *out = ll_matches_any(arena, device->name, known->widely_rented);
     return LL_OK;
 }

@@ -14,12 +14,7 @@ ll_status ll_instance_type(ll_allotment *out, ll_arena *arena, const char *name)
  * given back as the same pointer.
  */
 ll_status ll_instance_topology(const char **out, ll_arena *arena, const char *text);
-
-typedef struct {
-    bool widely_rented;
-    uint64_t per_host; /* the GPUs of a whole host */
-} ll_rental;
-
-ll_status ll_rental_of(ll_rental *out, ll_arena *arena, const ll_device *device);
+/* Whether it is a recent GPU that is easy to rent from the large clouds. */
+ll_status ll_is_widely_rented(bool *out, ll_arena *arena, const ll_device *device);
 
 #endif

@@ -6,7 +6,7 @@
 static ll_status run(ll_call *call)
 {
     ll_plan_request request = {ll_flag_overrides(call), .at = ll_call_flag(call, "at"),
-                               .session = ll_flag_session_options(call)};
+                               .session = ll_flag_session_options(call), .prices_path = ll_call_flag(call, "prices")};
     ll_planning job;
     const ll_plans *plans = &job.plans;
     LL_TRY(ll_flag_count(&request.concurrency, call, "concurrency", UINT32_MAX));
@@ -15,26 +15,27 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_planning_run(&job, &call->exit_code, call->arena, &request));
     if (call->json)
         return ll_call_print_json(call, ll_plans_json(call->arena, plans));
-    ll_plans_print(&call->out, plans);
+    ll_plans_print(&call->out, plans, request.given.on);
     return LL_OK;
 }
 
 const ll_command ll_plan_command = {
     .name = "plan",
-    .usage = "MODEL [--on DEVICE] [--max-model-len N] [--concurrency N] [vLLM's own flags]",
-    .summary = "the smallest topologies likely to hold the load",
+    .usage = "MODEL [--on DEVICE] [--max-model-len N] [--concurrency N] [--prices FILE] [vLLM's own flags]",
+    .summary = "which GPUs to run a model on, and the command for them",
     .about =
-        "Tries TP, PP and EP on one device or on the whole catalog, and lists the smallest topologies that no law\n"
-        "refuses, each with its `vllm serve` line. The smallest that the forecast calls likely comes first: that is "
-        "no\n"
-        "promise. With no --runtime, the newest profiled release judges.\n\n"
-        "With no plan it exits 21; 20 if a measurement rules one out, or 10 if the laws against them only advise.",
+        "Finds the GPUs that are likely to hold the model and your requests, in counts that can be rented: 1, 2, 4\n"
+        "or 8, then whole hosts. It prints the `vllm serve` command for the best one. Each plan is checked as `check`\n"
+        "would check it, and is marked if it is not likely to start. Loadline does not estimate speed.\n\n"
+        "With no plan it exits 21; 20 if a measurement rules one out, or 10 if the objections are only warnings.",
     .flags =
         (const ll_flag[]){
-            {"on", "DEVICE", "one device; NxDEVICE, HOSTSxNxDEVICE or a probed host searches up to that topology"},
-            {"concurrency", "N", "requests of the full context that the cache must hold at once (default: 1)"},
-            {"devices-per-host", "N", "the devices that one host holds (default: 8, or 1 for unified memory)"},
-            {"max-devices", "N", "the number of devices at which the search stops (default: 64)"},
+            {"on", "DEVICE", "one kind of GPU; or the most to use, as 4xh100, 2x8xh100, p5.48xlarge or a probed host"},
+            {"concurrency", "N", "requests of the full context that the KV cache must hold at once (default: 1)"},
+            {"prices", "FILE",
+             "your prices per hour, per GPU or instance type, in CSV or YAML; the cheapest comes first"},
+            {"devices-per-host", "N", "the GPUs in one host (default: 8 for most GPUs)"},
+            {"max-devices", "N", "the number of GPUs at which the search stops (default: 64)"},
             LL_RUNTIME_FLAG,
             LL_ASSUME_FLAG,
             LL_TRUST_TAGS_FLAG,

@@ -4,6 +4,7 @@
 
 #include "core/plans.h"
 
-void ll_plans_print(ll_buffer *out, const ll_plans *plans);
+/* `on` is --on as it was typed, or NULL. */
+void ll_plans_print(ll_buffer *out, const ll_plans *plans, const char *on);
 
 #endif

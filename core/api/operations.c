@@ -102,13 +102,18 @@ ll_status ll_operation_plan(ll_outcome_json *out, ll_arena *arena, const ll_sess
 {
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, request);
-    ll_fields_allow(fields, OVERRIDE_KEYS " concurrency devices_per_host max_devices");
+    ll_fields_allow(fields, OVERRIDE_KEYS " concurrency devices_per_host max_devices prices");
+    const json_t *prices = json_object_get(request, "prices");
     ll_plan_request asked = {field_overrides(fields, arena),
                              field_positive(fields, "concurrency", UINT32_MAX),
                              field_positive(fields, "devices_per_host", LL_MOST_PLANNED_DEVICES),
                              field_positive(fields, "max_devices", LL_MOST_PLANNED_DEVICES),
                              ll_field_given(fields, "at"),
-                             *options};
+                             *options,
+                             json_is_object(prices) ? NULL : ll_field_given(fields, "prices"),
+                             json_is_object(prices) ? prices : NULL};
+    if (ll_equal(asked.prices_path, "-"))
+        ll_fields_reject(fields, "the library does not read standard input; give 'prices' as an object");
     ll_planning job;
     if (status != LL_OK)
         return LL_EUSAGE;

@@ -147,13 +147,17 @@ def plan(
     concurrency: int = 1,
     devices_per_host: int | None = None,
     max_devices: int | None = None,
+    prices: _Path | Mapping[str, float] | None = None,
     at: str | None = None,
     ledger: _Path | None = None,
     policy: _Path | None = None,
     evidence: _Path | None = None,
     timeout: float | None = None,
 ) -> Result:
-    """The smallest topologies that are likely to hold the model, in `json["plans"]` with the best first."""
+    """What to run the model on, in `json["plans"]` with the best first.
+
+    `prices` ranks by cost. It is a price file, or maps GPUs and instance types to their prices per hour.
+    """
     request = {
         "model": model,
         "on": on,
@@ -164,6 +168,7 @@ def plan(
         "concurrency": concurrency,
         "devices_per_host": devices_per_host,
         "max_devices": max_devices,
+        "prices": dict(prices) if isinstance(prices, Mapping) else prices,
         "at": at,
     }
     return Result(*_ask("plan", request, ledger, policy, evidence, timeout))

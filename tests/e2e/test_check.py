@@ -1,6 +1,4 @@
-"""`check` and `plan` as commands: their spellings, files, exit codes and usage errors."""
-
-import shlex
+"""`check` as a command: its spellings, files, exit codes and usage errors."""
 
 from harness import Case, codes, question
 
@@ -174,67 +172,3 @@ class Check(Case):
         self.assertLessEqual({"check", "plan", "census", "add facts", "list", "show", "import"}, set(commands))
         for command in commands:
             self.assertIn(f"usage: loadline {command}", self.run_program(*command.split(), "--help", exit=0).stdout)
-
-
-class Plan(Case):
-    def plans(self, *words, exit=0):
-        return self.json("plan", "model", *STOCK, *words, exit=exit)
-
-    def test_check_refuses_no_plan_and_every_smaller_topology(self):
-        self.model(**LLAMA_8B)
-        plans = self.plans("--max-model-len", "64K")["plans"]
-        self.assertEqual(
-            {plan["device"] for plan in plans},
-            {device["name"] for device in self.json("devices")["devices"] if not device["mig_profile"]},
-        )
-        for plan in plans:
-            row = self.check("--on", plan["topology"], *STOCK, "--", *shlex.split(plan["command"]))
-            self.assertEqual((row["causes"], row["cache"]["context_ceiling"]), ([], plan["context_ceiling"]))
-        self.assertEqual(
-            [next(p["topology"] for p in plans if p["device"] == d) for d in ("l40s", "l4")], ["1xl40s", "2xl4"]
-        )
-        self.assertEqual(
-            codes(self.check("model", "--on", "l4", *STOCK, "--max-model-len", "64K")["causes"]),
-            ["context-exceeds-capacity"],
-        )
-
-    def test_concurrency_needs_more_devices_and_hosts_are_crossed_by_pp(self):
-        self.model(**LLAMA_8B)
-        first = [
-            self.plans("--on", "h100", "--concurrency", n, "--devices-per-host", 2)["plans"][0] for n in (3, 4, 16)
-        ]
-        self.assertEqual([plan["topology"] for plan in first], ["1xh100-80gb", "2xh100-80gb", "2x2xh100-80gb"])
-        self.assertEqual(
-            [(plan["node_crossings"], plan["crossed_by"]) for plan in first], [(0, None), (0, None), (1, "pp")]
-        )
-
-    def test_expert_parallelism_is_offered_where_the_plain_split_fails(self):
-        def blocks(name, outputs, inputs):
-            return [
-                (f"{name}.weight", "F8_E4M3", [outputs, inputs]),
-                (f"{name}.weight_scale_inv", "F32", [outputs // 128, inputs // 128]),
-            ]
-
-        self.model(
-            experts=8,
-            width=384,
-            linear=blocks,
-            quantization_config={
-                "quant_method": "fp8",
-                "activation_scheme": "dynamic",
-                "weight_block_size": [128, 128],
-            },
-        )
-        self.assertTrue(
-            self.plans("--on", "h200", "-tp", "2")["plans"][0]["command"].endswith("-tp 2 --enable-expert-parallel")
-        )
-
-    def test_no_plan_says_why(self):
-        self.model(**LLAMA_8B)
-        self.assertEqual(codes(self.plans("--on", "1xt4", exit=21)["refused"]), ["weights-exceed-capacity"])
-        self.assertEqual(
-            codes(self.plans("--on", "t4", "--dtype", "bfloat16", exit=21)["refused"]), ["dtype-unsupported"]
-        )
-        advised = self.json("plan", "model", "--on", "1xt4", "--runtime", "vllm@0.19.0+patched", exit=10)
-        self.assertFalse(advised["refused"][0]["binding"])
-        self.fails("plan", self.model("novel", architectures=["NovelForCausalLM"]), saying="no placement law")

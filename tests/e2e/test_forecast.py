@@ -99,10 +99,9 @@ class Check(Case):
         self.assertEqual(row["forecast"], plans[0]["forecast"])
 
         text = self.run_program("plan", "model", *STOCK, "--max-model-len", unsure, exit=0).stdout
-        self.assertRegex(text, r"\n  2xl4 .* GiB +likely ")
-        self.assertIn("the smallest that is likely to fit", text)
+        self.assertRegex(text, r"^Run .* on 1x.*\nIt is likely to start")
         text = self.run_program("plan", "model", "--on", "1xl4", *STOCK, "--max-model-len", unsure, exit=0).stdout
-        self.assertIn("none is known to be likely", text)
+        self.assertRegex(text, r"^No plan (?s:.*)\n  1xl4 +unsure ")
 
     def test_plan_counts_the_concurrency(self):
         """31 requests of 2 GiB pass the floors on one H100 with a utilization of 0.97, and only those."""

@@ -120,9 +120,15 @@ class Hosts(FakeDriverCase):
         self.probe("device", "--name", "box", env={"FAKE_GPUS": ",".join(["90:24000"] * 4)})
         model = self.model("large", layers=48, hidden=4096, heads=32, kv_heads=8, width=20480)
         printed = self.run_program("plan", model, "--on", "box", exit=0).stdout
-        self.assertRegex(printed, r"flags\n  1x2xbox ")
+        self.assertRegex(printed, r"^Run .* on 1x2xbox ")
         self.assertEqual(self.check(model, "--on", "1x2xbox")["causes"], [])
         self.assertEqual(codes(self.check(model, "--on", "1x1xbox")["causes"]), ["weights-exceed-capacity"])
+
+    def test_a_probed_host_keeps_the_name_of_an_instance_type(self):
+        self.probe("device", "--name", "g6.xlarge", env={"FAKE_GPUS": "90:24000"})
+        model = self.model()
+        self.assertEqual(self.json("plan", model, "--on", "g6.xlarge")["plans"][0]["topology"], "1x1xg6.xlarge")
+        self.assertIn("g6.xlarge", self.run_program("check", model, "--on", "2xg6.xlarge", exit=10).stdout)
 
     def test_a_host_that_is_not_imported_yet_may_have_any_count(self):
         row = self.check("model", "--on", "2xnode", "-tp", "8")

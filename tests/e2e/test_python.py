@@ -60,6 +60,9 @@ class Python(LaunchCase):
         self.assertEqual((verdict.standing, verdict.exit_code, bool(verdict)), ("calibration-required", 10, False))
         plan = self.api.plan(self.folder, runtime="vllm@0.19.0", flags=flags, at=AT, concurrency=4)
         self.assertEqual(plan.json, self.json("plan", *asked, "--concurrency", 4))
+        self.file("prices.csv", "h200,0.25")
+        for prices in ({"h200": 0.25}, self.home / "prices.csv"):
+            self.assertEqual(self.api.plan(self.folder, prices=prices).json["plans"][0]["cost"]["per_hour"], 0.25)
         self.assertEqual(self.api.census(self.folder).json, self.json("census", self.folder))
 
     def test_flags_commands_files_and_texts_all_reach_the_rules(self):
