@@ -11,7 +11,7 @@ import logging
 import math
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -65,14 +65,21 @@ class Verdict(Result):
         return next((answer for answer in get_args(Outlook) if answer in answers), None)
 
 
-def _words(words: _Words) -> list[str]:
+def _words(words: _Words) -> list[_Path]:
     try:
-        listed = shlex.split(words) if isinstance(words, str) else words
+        listed = shlex.split(words.replace("\\\n", "")) if isinstance(words, str) else words
     except ValueError as error:
         raise UsageError(f"flags: {error}") from error
-    if isinstance(listed, Mapping):
-        raise UsageError('give flags as a list of words, as in ["--max-model-len", "8192"]')
-    return [str(word) if isinstance(word, int | float) else os.fspath(word) for word in listed]
+    if isinstance(listed, Mapping | bytes) or not isinstance(listed, Iterable):
+        raise UsageError('give flags or a command as a list of words, as in ["--max-model-len", "8192"]')
+    return [str(word) if isinstance(word, int | float) else word for word in listed]
+
+
+def _local(path: _Path | None) -> _Path | None:
+    """Expands ~ as a shell would. A Path drops its leading ./, without which the Hub would be asked for it."""
+    if isinstance(path, os.PathLike):
+        return os.path.join(os.curdir, os.path.expanduser(path))
+    return os.path.expanduser(path) if isinstance(path, str) else path
 
 
 def _ask(
@@ -83,9 +90,9 @@ def _ask(
     evidence: _Path | None,
     timeout: float | None,
 ) -> tuple[int, dict[str, Any]]:
-    if timeout is not None and not 0 < timeout < math.inf:
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
         raise UsageError("timeout takes a number of seconds above 0")
-    options = {"ledger": ledger, "policy": policy, "evidence": evidence}
+    options = {"ledger": _local(ledger), "policy": _local(policy), "evidence": _local(evidence)}
     reply = ask(operation, request, options | {"timeout_ms": timeout and math.ceil(timeout * 1000)})
     for notice in reply["notices"]:
         logging.getLogger(__name__).warning("%s", notice)
@@ -118,17 +125,17 @@ def check(
     ledger's lock. The other arguments are the options of `loadline check`.
     """
     request = {
-        "model": model,
+        "model": _local(model),
         "on": on,
         "runtime": runtime,
         "flags": _words(flags),
         "command": [command] if isinstance(command, str) else _words(command),
-        "env": dict(env or {}),
+        "env": env,
         "assume": assume,
         "trust_tags": trust_tags,
         "files": [files] if isinstance(files, str | os.PathLike) else list(files),
-        "texts": dict(texts or {}),
-        "mounts": dict(mounts or {}),
+        "texts": texts,
+        "mounts": mounts,
         "fail_on": fail_on,
         "at": at,
     }
@@ -159,11 +166,11 @@ def plan(
     `prices` ranks by cost. It is a price file, or maps GPUs and instance types to their prices per hour.
     """
     request = {
-        "model": model,
+        "model": _local(model),
         "on": on,
         "runtime": runtime,
         "flags": _words(flags),
-        "env": dict(env or {}),
+        "env": env,
         "assume": assume,
         "concurrency": concurrency,
         "devices_per_host": devices_per_host,
@@ -183,4 +190,5 @@ def census(
     timeout: float | None = None,
 ) -> Result:
     """What a checkpoint holds, from its headers alone. The exit code is 21 if it is damaged."""
-    return Result(*_ask("census", {"model": model, "revision": revision}, ledger, policy, None, timeout))
+    request = {"model": _local(model), "revision": revision}
+    return Result(*_ask("census", request, ledger, policy, None, timeout))

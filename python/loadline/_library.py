@@ -4,6 +4,8 @@ import ctypes
 import json
 import os
 import threading
+import weakref
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,22 @@ for _operation in (_library.loadline_check, _library.loadline_plan, _library.loa
     _operation.argtypes = [ctypes.POINTER(_HANDLE), _HANDLE, ctypes.c_char_p]
 
 
+def _plain(name: str, value: object) -> Any:
+    """The argument as JSON can hold it. The library checks its shape."""
+    if isinstance(value, Mapping):
+        return {_plain(name, key): _plain(name, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(name, item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if not isinstance(value, str | int | float | None):
+        raise UsageError(f"'{name}' takes no {type(value).__name__} value")
+    return value
+
+
 def _encode(fields: dict[str, Any]) -> bytes:
     try:
-        return json.dumps(fields, ensure_ascii=False, default=os.fspath).encode()
+        return json.dumps({name: _plain(name, value) for name, value in fields.items()}, ensure_ascii=False).encode()
     except UnicodeEncodeError as error:
         raise UsageError("an argument, such as a file's name, is not valid UTF-8") from error
 
@@ -51,9 +66,30 @@ class _Session:
 
 
 _thread = threading.local()
+_starting = threading.RLock()
+_calls: weakref.WeakSet[Any] = weakref.WeakSet()  # a lock for each call, held until it returns
+
+
+def _finish_calls() -> None:
+    """A child forked during a call would inherit SQLite's note of that call's lock, and could never write."""
+    _starting.acquire()
+    for call in list(_calls):
+        with call:
+            pass
+
+
+os.register_at_fork(before=_finish_calls, after_in_parent=_starting.release, after_in_child=_starting.release)
 
 
 def ask(operation: str, request: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    call = threading.RLock()
+    with call:
+        with _starting:
+            _calls.add(call)
+        return _reply(operation, request, options)
+
+
+def _reply(operation: str, request: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     """The reply, from this thread's session. Other options, other variables or a fork need a new session."""
     session: _Session | None = getattr(_thread, "session", None)
     environment = dict(os.environ)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 from building import BUILD, needs_release
@@ -68,6 +69,8 @@ class Python(LaunchCase):
     def test_flags_commands_files_and_texts_all_reach_the_rules(self):
         ways = [
             {"model": self.folder, "flags": "-tp 3"},
+            {"model": self.folder, "flags": "--enforce-eager \\\n  -tp 3"},
+            {"texts": {Path("pod.yaml"): POD}, "mounts": {Path("/models/chat"): self.folder}},
             {"command": f"vllm serve {self.folder} \\\n  -tp 3"},
             {"command": ["vllm", "serve", self.folder, "-tp", 3]},
             {"files": self.file("pod.yaml", POD), "mounts": {"/models/chat": self.folder}},
@@ -90,6 +93,11 @@ class Python(LaunchCase):
             (api.UsageError, "--max-modle-len", lambda: api.check(self.folder, on="t4", flags="--max-modle-len 1")),
             (api.UsageError, "concurrency", lambda: api.plan(self.folder, concurrency=0)),
             (api.UsageError, "UTF-8", lambda: api.census(os.fsdecode(b"caf\xe9"))),
+            (api.UsageError, "'texts' takes no bytes", lambda: api.check(texts={"a.yaml": b"{}"})),
+            (api.UsageError, "'env'", lambda: api.check(self.folder, on="t4", env=["A=1"])),
+            (api.UsageError, "'flags'", lambda: api.check(self.folder, on="t4", flags=["-tp", None])),
+            (api.UsageError, "list of words", lambda: api.check(self.folder, on="t4", flags=None)),
+            (api.UsageError, "timeout", lambda: api.census(self.folder, timeout="5")),
             (api.NotFoundError, "./absent", lambda: api.census("./absent")),
             (api.InvalidInputError, "bad.yaml", lambda: api.check(texts={"bad.yaml": "a: ["})),
             (api.UnreachableError, "HF_HUB_OFFLINE", lambda: api.census("org/name")),
@@ -133,6 +141,36 @@ class Python(LaunchCase):
         with ThreadPoolExecutor(4) as pool:
             standings = pool.map(lambda _: self.api.check("org/tiny", on="t4").standing, range(8))
             self.assertEqual(set(standings), {"calibration-required"})
+
+    def test_a_path_that_is_missing_is_not_taken_for_the_hubs_model(self):
+        MockHub(self).publish(self.folder)
+        self.use_variables()
+        self.assertTrue(self.api.check("org/tiny", on="t4", fail_on="refusal"))
+        for ask in (self.api.census, self.api.plan, lambda model: self.api.check(model, on="t4")):
+            with self.assertRaisesRegex(self.api.NotFoundError, "./org/tiny"):
+                ask(Path("./org/tiny"))
+
+    def test_a_tilde_in_the_ledgers_path_is_the_home_folder(self):
+        self.api.census(self.folder, ledger="~/other")
+        self.assertTrue((Path.home() / "other/ledger.sqlite").exists())
+
+    def test_a_fork_waits_for_the_call_of_another_thread(self):
+        hub, asked, released = MockHub(self), threading.Event(), threading.Event()
+        hub.publish(self.folder)
+        hub.intercept = lambda _: asked.set() or (released.wait() and None)
+        self.use_variables()
+        os.register_at_fork(before=released.set)  # which runs ahead of the package's own hook
+        with ThreadPoolExecutor(1) as pool:
+            call = pool.submit(self.api.census, "org/tiny")
+            asked.wait()
+            if not (child := os.fork()):
+                try:
+                    os.environ["HF_HUB_OFFLINE"] = "1"
+                    os._exit(self.api.census("org/tiny").exit_code)
+                finally:
+                    os._exit(1)
+            self.assertEqual(os.waitpid(child, 0)[1], 0)
+            self.assertTrue(call.result())
 
     def test_a_timeout_ends_the_wait_for_a_hub_that_never_answers(self):
         hub, released = MockHub(self), threading.Event()
