@@ -138,7 +138,8 @@ ll_status ll_session_author(const ll_trusted_key **out, ll_session *session)
     if (!session->producer.key) {
         ll_key *key = NULL;
         /* What a ledger in memory records dies with it, so a job with no home to keep a key in needs none. */
-        ll_status status = ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY);
+        ll_status status =
+            session->options.temporary_key ? LL_ENOTFOUND : ll_keyring_ensure(&key, session->arena, LL_AUTHOR_KEY);
         LL_TRY(status == LL_OK || ll_ledger_folder(session->ledger) ? status : ll_key_generate(&key, session->arena));
         session->producer.key = key;
         LL_TRY(ll_session_trust(session));

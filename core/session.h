@@ -19,6 +19,7 @@ typedef struct {
     /* Look for the ledger and the policy where the command does, if they are not named. `evidence` replaces that
      * ledger. */
     bool search;
+    bool temporary_key;        /* sign with a key that is never saved, for a ledger in memory */
     ll_strings policy_folders; /* where that search ends: beside the files that are judged */
     ll_kept_ledger *kept;      /* or NULL */
 } ll_session_options;

@@ -54,6 +54,9 @@ static ll_status print(ll_call *call, const ll_logged_starts *entries)
     ll_buffer_printf(&call->out, "%s a run as %.12s. It is reported: shown, and never enough to admit or refuse.\n\n",
                      shown->added ? "Recorded" : "Already recorded", shown->id.hex);
     ll_run_report_print(&call->out, &shown->report);
+    if (shown->report.run.failure.kind)
+        ll_buffer_printf(&call->out, "\n`loadline why %s` explains the failure, and says what to change.\n",
+                         ll_shell_word(arena, call->operands.items[0]));
     uint64_t starts = 0;
     LL_EACH (entry, *entries)
         starts += entry->starts;
@@ -72,13 +75,15 @@ static ll_status run(ll_call *call)
 {
     ll_run_report said = {0};
     ll_session session;
+    ll_log_file file;
     ll_logged_starts entries;
     LL_TRY(ll_flag_text(&said.model, call, "model"));
     LL_TRY(ll_flag_text(&said.topology, call, "on"));
     LL_TRY(ll_instance_topology(&said.topology, call->arena, said.topology));
     LL_TRY(ll_flag_text(&said.runtime, call, "runtime"));
     LL_TRY(ll_flag_session(&session, call));
-    LL_TRY(ll_run_reports_add(&entries, &session, call->operands.items[0], said));
+    LL_TRY(ll_log_file_read(&file, call->arena, call->operands.items[0]));
+    LL_TRY(ll_run_reports_add(&entries, &session, &file, said));
     return print(call, &entries);
 }
 

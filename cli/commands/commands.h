@@ -7,6 +7,7 @@
 extern const ll_command ll_check_command;
 extern const ll_command ll_fix_command;
 extern const ll_command ll_explain_command;
+extern const ll_command ll_why_command;
 extern const ll_command ll_report_command;
 extern const ll_command ll_plan_command;
 extern const ll_command ll_census_command;

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
@@ -62,19 +63,30 @@ static ll_status explain_rows(ll_call *call, const ll_glossary *glossary)
     return LL_OK;
 }
 
+/* Any other file is a model or a deployment, for which the user has forgotten --on or --file. */
+static bool may_be_log(ll_arena *arena, const char *path)
+{
+    return ll_equal(path, "-") || (ll_exists(path) && !ll_is_folder(path) &&
+                                   !ll_matches_any(arena, path, "*.safetensors *.gguf *.yaml *.yml *config.json"));
+}
+
 static ll_status run(ll_call *call)
 {
     ll_glossary glossary = ll_glossary_load(call->arena);
     if (ll_call_flag(call, "on") || ll_call_flag(call, "file") || ll_call_flag(call, "runtime") || call->rest.count ||
         call->engine_flags.count)
         return explain_rows(call, &glossary);
-    return call->operands.count ? ll_code_describe(call, &glossary, call->operands.items[0])
-                                : ll_codes_list(call, &glossary);
+    if (!call->operands.count)
+        return ll_codes_list(call, &glossary);
+    const char *word = call->operands.items[0];
+    if (!ll_glossary_find(&glossary, word) && may_be_log(call->arena, word))
+        return ll_why_command.run(call);
+    return ll_code_describe(call, &glossary, word);
 }
 
 const ll_command ll_explain_command = {
     .name = "explain",
-    .usage = "MODEL --on TOPOLOGY [the rest of check's arguments]\n--file FILE\n[CODE]",
+    .usage = "MODEL --on TOPOLOGY [the rest of check's arguments]\n--file FILE\n[CODE]\nLOG",
     .summary = "show the evidence behind a verdict, or say what a code or term means",
     .about =
         "Takes the arguments of `check`, and shows the checks, figures and records behind the verdict, with who "
@@ -82,7 +94,7 @@ const ll_command ll_explain_command = {
         "each record. It also lists the evidence that did not count, and what would change the answer.\n"
         "\n"
         "CODE is a verdict, a cause, a warning or any other code or term that Loadline prints. With none, they are\n"
-        "listed.\n"
+        "listed. Given an engine's log, it answers as `loadline why` does.\n"
         "\n"
         "It exits 0 whatever the verdict. Use `check` as the gate.",
     .flags = (const ll_flag[]){LL_JUDGING_FLAGS, {0}},

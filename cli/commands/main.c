@@ -6,6 +6,7 @@
 static const ll_command *const commands[] = {
     &ll_check_command,
     &ll_fix_command,
+    &ll_why_command,
     &ll_plan_command,
     &ll_census_command,
     &ll_devices_command,
@@ -76,7 +77,7 @@ static const ll_program program = {
         "\n"
         "    loadline check Qwen/Qwen3-8B --on 4090 --max-model-len 16K\n"
         "    loadline check --on h100 -- vllm serve Qwen/Qwen3-32B\n"
-"    loadline fix Qwen/Qwen3-32B --on 2x4090\n"
+        "    loadline fix Qwen/Qwen3-32B --on 2x4090\n"
         "    loadline plan Qwen/Qwen3-32B --max-model-len 32K --concurrency 8\n"
         "    loadline why vllm.log\n"
         "    loadline check --file manifests/ --on h100 --trust-tags --fail-on risk",

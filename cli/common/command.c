@@ -115,7 +115,8 @@ static ll_status explain_unknown(ll_arena *arena, const ll_program *program, con
 {
     ll_strings near = {0};
     for (const ll_command *const *command = program->commands; *command; command++)
-        if (!*name || ll_starts_with((*command)->name, name) || ll_edit_distance(name, (*command)->name) <= NEAR)
+        if (!*name || ll_starts_with((*command)->name, name) || ll_edit_distance(name, (*command)->name) <= NEAR ||
+            ((*command)->guesses && ll_matches_any(arena, name, (*command)->guesses)))
             LL_PUSH(arena, near, (*command)->name);
     if (!*name)
         return ll_fail(LL_EUSAGE, "no command given; the commands are: %s", ll_join(arena, &near, ", "));

@@ -24,6 +24,7 @@ typedef struct {
     size_t fewest_operands, most_operands;
     bool takes_engine_flags, takes_rest;
     ll_status (*run)(ll_call *call);
+    const char *guesses; /* other names that people try for it, as patterns; or NULL */
 } ll_command;
 
 typedef struct {

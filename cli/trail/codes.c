@@ -52,6 +52,9 @@ static ll_status describe_term(ll_call *call, const ll_glossary *glossary, const
     ll_print_item(out, "means", COLUMN, term->means);
     if (term->advice)
         ll_print_item(out, "what to do", COLUMN, term->advice);
+    if (ll_equal(term->kind, "failure"))
+        ll_print_item(out, "see also", COLUMN,
+                      "`loadline why LOG` works out what to change from the log's own figures.");
     LL_EACH (number, term->rules) {
         const ll_term *rule = ll_glossary_rule(glossary, call->arena, *number);
         if (rule)

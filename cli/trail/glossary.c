@@ -1,6 +1,7 @@
 #include "cli/trail/glossary.h"
 
 #include "base/embedded.h"
+#include "probes/log/log_advice.h"
 #include "rules/engine/family.h"
 #include "rules/rulebook.h"
 
@@ -40,6 +41,15 @@ ll_glossary ll_glossary_load(ll_arena *arena)
             describe(&terms.items[terms.count - 1], arena, field);
         else if (**line != '#')
             LL_PUSH(arena, terms, (ll_term){.kind = field.name, .code = field.value, .means = ""});
+    }
+    for (ll_failure_kind kind = LL_FAILURE_NONE + 1; kind < LL_FAILURE_COUNT; kind++) {
+        ll_log_advice advice = ll_log_advice_of_kind(arena, kind);
+        LL_PUSH(arena, terms,
+                (ll_term){.kind = "failure",
+                          .code = ll_failure_name(kind),
+                          .title = ll_failure_text(kind),
+                          .means = advice.cause,
+                          .advice = advice.action});
     }
     return terms;
 }

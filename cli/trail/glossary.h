@@ -5,9 +5,9 @@
 #include "rules/verdict.h"
 
 typedef struct {
-    const char *kind;  /* "rule", "standing", "cause", "question", "obligation" or "warning" */
+    const char *kind;  /* "rule", "standing", "cause", "question", "obligation", "warning" or "failure" */
     const char *code;  /* a rule's is "rule-7" */
-    const char *title; /* a rule's alone */
+    const char *title; /* a rule's or a failure's */
     const char *means;
     const char *advice; /* or NULL */
     ll_strings rules;   /* their numbers */

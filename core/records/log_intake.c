@@ -14,19 +14,24 @@
 
 #include <string.h>
 
-static ll_status read_log(ll_engine_runs *runs, ll_carrier *log, ll_arena *arena, const char *path)
+ll_status ll_log_file_read(ll_log_file *out, ll_arena *arena, const char *path)
 {
     ll_span bytes;
-    const char *name = ll_equal(path, "-") ? "standard input" : path;
+    *out = (ll_log_file){.name = ll_equal(path, "-") ? "standard input" : path};
     LL_TRY(ll_file_read(&bytes, arena, path, LL_LOG_LIMIT));
     if (ll_starts_with(bytes.data, "\x1F\x8B") || ll_starts_with(bytes.data, "\x28\xB5\x2F\xFD"))
-        return ll_fail(LL_EINVALID, "%s is compressed; unpack it into `loadline add log -`", name);
-    LL_TRY_IN(ll_log_clean(&log->bytes, arena, bytes), "%s", name);
-    LL_TRY_IN(ll_log_read(runs, arena, log->bytes), "%s", name);
-    if (!runs->count)
-        return ll_fail(LL_EINVALID, "%s %s; engines write to both standard output and standard error, so keep both",
-                       name, bytes.size ? "has no line of vLLM, SGLang or llama.cpp's server" : "is empty");
-    return ll_digest_of(&log->id, log->bytes);
+        return ll_fail(LL_EINVALID, "%s is compressed; unpack it into a pipe, and give - as the file", out->name);
+    LL_TRY_IN(ll_log_clean(&out->text, arena, bytes), "%s", out->name);
+    LL_TRY_IN(ll_log_read(&out->runs, arena, out->text), "%s", out->name);
+    return LL_OK;
+}
+
+ll_status ll_log_file_require_runs(const ll_log_file *file)
+{
+    if (file->runs.count)
+        return LL_OK;
+    return ll_fail(LL_EINVALID, "%s %s; engines write to both standard output and standard error, so keep both",
+                   file->name, file->text.size ? "has no line of vLLM, SGLang or llama.cpp's server" : "is empty");
 }
 
 static ll_status check_capacity(const ll_topology *topology, const ll_engine_run *run, ll_arena *arena)
@@ -128,12 +133,13 @@ static ll_status store(ll_logged_starts *entries, ll_session *session, ll_carrie
     return LL_OK;
 }
 
-ll_status ll_run_reports_add(ll_logged_starts *out, ll_session *session, const char *path, ll_run_report said)
+ll_status ll_run_reports_add(ll_logged_starts *out, ll_session *session, const ll_log_file *file, ll_run_report said)
 {
-    ll_engine_runs runs;
-    ll_carrier log;
+    ll_engine_runs runs = file->runs;
+    ll_carrier log = {.bytes = file->text};
     *out = (ll_logged_starts){0};
-    LL_TRY(read_log(&runs, &log, session->arena, path));
+    LL_TRY(ll_log_file_require_runs(file));
+    LL_TRY(ll_digest_of(&log.id, log.bytes));
     const char *model = NULL;
     LL_EACH (found, runs) {
         LL_TRY(check_claims(&said, found, session->arena));

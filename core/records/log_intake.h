@@ -16,7 +16,17 @@ typedef struct {
 
 typedef LL_LIST(ll_logged_start) ll_logged_starts;
 
-/* `said` has the model, topology and runtime that the user gave, or NULLs. "-" is standard input. */
-ll_status ll_run_reports_add(ll_logged_starts *out, ll_session *session, const char *path, ll_run_report said);
+typedef struct {
+    const char *name; /* its path, or "standard input" */
+    ll_span text;     /* cleaned, and without secrets */
+    ll_engine_runs runs;
+} ll_log_file;
+
+/* "-" is standard input. */
+ll_status ll_log_file_read(ll_log_file *out, ll_arena *arena, const char *path);
+/* Fails, saying what an engine's log needs, if it has no run. */
+ll_status ll_log_file_require_runs(const ll_log_file *file);
+/* `said` has the model, topology and runtime that the user gave, or NULLs. */
+ll_status ll_run_reports_add(ll_logged_starts *out, ll_session *session, const ll_log_file *file, ll_run_report said);
 
 #endif

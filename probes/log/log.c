@@ -287,7 +287,8 @@ static void conclude(ll_log_start *start)
         run->device = "cpu";
 }
 
-ll_status ll_log_read(ll_engine_runs *out, ll_arena *arena, ll_span text)
+/* `assumed` is the engine of a start that begins with the text; or NULL. */
+static ll_status read_text(ll_engine_runs *out, ll_arena *arena, ll_span text, const ll_server *assumed)
 {
     log_reader reader = {.arena = arena};
     bool fast = text.size > LONG_LOG;
@@ -299,6 +300,11 @@ ll_status ll_log_read(ll_engine_runs *out, ll_arena *arena, ll_span text)
     LL_TRY(ll_log_pattern_compile(&reader.process, arena, process_form, fast));
     LL_TRY(ll_log_pattern_compile(&reader.tag, arena, tag_form, fast));
     LL_TRY(name_stream(&reader.headed, &reader, ll_span_of("")));
+    if (assumed) {
+        LL_TRY(begin(reader.streams.items, &reader));
+        reader.latest = reader.streams.items->start;
+        *reader.latest = (ll_log_start){.run = {.server = *assumed, .first_line = 1}, .known = LL_LOG_HINTED};
+    }
     uint64_t number = 0;
     for (size_t at = 0, size; at < text.size; at += size + 1) {
         const char *end = memchr(text.data + at, '\n', text.size - at);
@@ -315,4 +321,25 @@ ll_status ll_log_read(ll_engine_runs *out, ll_arena *arena, ll_span text)
             LL_PUSH(arena, *out, (*start)->run);
     }
     return ll_arena_status(arena);
+}
+
+ll_status ll_log_read(ll_engine_runs *out, ll_arena *arena, ll_span text)
+{
+    return read_text(out, arena, text, NULL);
+}
+
+ll_status ll_log_read_excerpt(ll_engine_runs *out, ll_arena *arena, ll_span text, ll_server server)
+{
+    return read_text(out, arena, text, &server);
+}
+
+ll_span ll_log_lines(ll_span text, uint64_t first, uint64_t last)
+{
+    size_t begin = 0, at = 0;
+    for (uint64_t number = 1; number <= last && at < text.size; number++) {
+        const char *end = memchr(text.data + at, '\n', text.size - at);
+        at = end ? (size_t)(end - text.data) + 1 : text.size;
+        begin = number < first ? at : begin;
+    }
+    return (ll_span){text.data + begin, at - begin};
 }

@@ -1,8 +1,8 @@
 /* From captured text to the fields of a run. */
 #include "base/text.h"
 #include "probes/log/log_start.h"
+#include "probes/log/python_value.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -185,53 +185,16 @@ static bool set_field(ll_engine_run *run, ll_arena *arena, ll_log_capture captur
     return false;
 }
 
-/* The length of a Python value, up to the comma or bracket that ends it. */
-static size_t value_length(ll_span text)
-{
-    size_t at = 0, depth = 0;
-    for (char quote = 0; at < text.size; at++) {
-        char c = text.data[at];
-        if (quote && c == '\\')
-            at++;
-        else if (quote || c == '\'' || c == '"')
-            quote = (char)(!quote ? c : c == quote ? 0 : quote);
-        else if (strchr("([{", c))
-            depth++;
-        else if (strchr(")]}", c) ? depth-- == 0 : depth == 0 && (c == ',' || c == ' '))
-            break;
-    }
-    return ll_min(at, text.size);
-}
-
-static ll_span unquoted(ll_span text)
-{
-    bool quoted = text.size >= 2 && strchr("'\"", *text.data) && text.data[text.size - 1] == *text.data;
-    return quoted ? (ll_span){text.data + 1, text.size - 2} : text;
-}
-
-/* `key=value, ...` or `'key': value, ...`. What is nested, such as a draft model's settings, is passed over whole. */
+/* What is nested, such as a draft model's settings, is passed over whole. */
 static void set_options(ll_engine_run *run, ll_arena *arena, const ll_log_table *table, ll_span text, bool resolved)
 {
-    for (size_t at = 0; at < text.size; at++) {
-        size_t length = 0;
-        while (at + length < text.size &&
-               (isalnum((unsigned char)text.data[at + length]) || strchr("_'\"", text.data[at + length])))
-            length++;
-        ll_span key = unquoted((ll_span){text.data + at, length});
-        at += length;
-        if (!length || at + 1 >= text.size || !strchr("=:", text.data[at]))
-            continue;
-        at += text.data[at + 1] == ' ' ? 2 : 1;
-        ll_span value = {text.data + at, value_length((ll_span){text.data + at, text.size - at})};
-        at += value.size;
-        if (at == text.size) /* so it may be cut short */
-            break;
+    for (ll_python_member member; ll_python_next_member(&member, &text);) {
         /* Among arguments None means "as the checkpoint says". */
-        if (resolved && is(key, "quantization") && is(value, "None"))
-            value = ll_span_of("none");
+        if (resolved && is(member.key, "quantization") && is(member.value, "None"))
+            member.value = ll_span_of("none");
         LL_EACH (option, table->options)
-            if (is(key, option->key))
-                set_field(run, arena, (ll_log_capture){option->field, 0, unquoted(value)});
+            if (is(member.key, option->key))
+                set_field(run, arena, (ll_log_capture){option->field, 0, ll_python_unquoted(member.value)});
     }
 }
 

@@ -42,7 +42,13 @@ IMPURE = {"environ", "clock_gettime", "RAND_priv_bytes", "ll_redact", "ll_now", 
 IMPURE |= {"ll_variable", "ll_variables", "ll_caller_current", "ll_caller_run", "ll_notice", "ll_time_left"}
 # The layers inside rules/, lowest first. The engines' own folders are one layer, and none may include another.
 INSIDE_RULES = ["rules/common", "rules/model", "rules/engine", "rules/engine/*", "rules", "rules/forecast"]
-ENGINE_TABLES = {"receipts/server.h", "receipts/server.c", "rules/engines.c", "probes/mint/launchers.c"}
+ENGINE_TABLES = {
+    "probes/log/log_command.c",
+    "receipts/server.h",
+    "receipts/server.c",
+    "rules/engines.c",
+    "probes/mint/launchers.c",
+}
 # Outside them, a key is named only to say whose spelling a command line or a file has.
 KEY_AS_ARGUMENT = re.compile(r"\bll_\w+\([^;()]*?,\s+LL_SERVER_VLLM,")
 LIBRARIES = {library for _, libraries in ALLOWED.values() for library in libraries}

@@ -23,6 +23,7 @@ USES = {
     "check": f"{SUBJECT} --fail-on refusal",
     "explain": "--file <rows.yaml>",
     "report": "--file <rows.yaml>",
+    "why": "<engine.log> --record",
     "plan": "<./model> --on h100",
     "census": "<./model>",
     "seal": "<./model>",
@@ -237,7 +238,7 @@ class EveryCommand(UsageCase):
         for path in (*(self.home / "ledger").iterdir(), self.home / "ledger"):
             path.chmod(0o555)
         self.addCleanup((self.home / "ledger").chmod, 0o755)
-        writing = ("seal", "gate", "add runtime", "add smi", "add log", "declare", "pin", "waive", "retract")
+        writing = ("why", "seal", "gate", "add runtime", "add smi", "add log", "declare", "pin", "waive", "retract")
 
         def holds(name):
             words = self.use(name) if name != "gate" else ["gate", "--", "touch", "ran"]
