@@ -194,13 +194,33 @@ ll_status ll_dossier_runtime(ll_runtime *out, ll_dossier *dossier, const char *g
                : LL_OK;
 }
 
+/* A card that the catalog lacks has no topic of its own, so the reports of all cards are searched for it. */
+static ll_status consult_described(ll_dossier *dossier, const char *name)
+{
+    ll_session *session = dossier->session;
+    ll_dossier all = {.session = session};
+    bool fresh = false;
+    LL_TRY(first_time(&fresh, dossier, ll_format(session->arena, "@?%s", name)));
+    if (!fresh)
+        return LL_OK;
+    LL_TRY(consult_topic(&all, LL_BY_KIND, ll_kind_about(LL_KIND_SMI_REPORT)->name, NULL));
+    LL_TRY(consult_prefix(&all, ll_topic_prefix(session->arena, LL_BY_DEVICE, "", NULL), ALL, SIZE_MAX));
+    LL_EACH (host, all.evidence.hosts)
+        if (ll_device_names_agree(host->name, name))
+            LL_TRY(take(&(bool){false}, dossier, &host->record, NULL));
+    return LL_OK;
+}
+
 ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, const ll_catalog *catalog)
 {
     ll_session *session = dossier->session;
     const ll_device *listed = ll_catalog_find(catalog, topology->device);
     ll_strings spellings = {0};
     bool fresh = false;
+    if (topology->described)
+        return LL_OK;
     if (listed) {
+        LL_TRY(listed->reserved_name ? LL_OK : consult_name(dossier, LL_KIND_DEVICE, topology->device));
         LL_TRY(first_time(&fresh, dossier, ll_format(session->arena, "@%s", listed->name)));
         LL_TRY(ll_ledger_topics(&spellings, session->arena, session->ledger,
                                 ll_topic_prefix(session->arena, LL_BY_DEVICE, "", NULL), fresh ? SIZE_MAX : 0));
@@ -213,9 +233,10 @@ ll_status ll_dossier_topology(ll_dossier *dossier, const ll_topology *topology, 
     LL_TRY(consult_name(dossier, LL_KIND_DEVICE, topology->device));
     bool found = ll_topology_is_local(topology);
     LL_EACH (host, dossier->evidence.hosts)
-        found |= ll_equal(host->name, topology->text) || ll_equal(host->name, topology->device);
+        found |= !host->described && (ll_equal(host->name, topology->text) || ll_equal(host->name, topology->device));
     if (found)
         return LL_OK;
+    LL_TRY(consult_described(dossier, topology->device));
     /* It may be a typing error. */
     ll_dossier others = {.session = session};
     LL_TRY(consult_prefix(&others, ll_topic(session->arena, LL_BY_NAME, ll_kind_about(LL_KIND_DEVICE)->name, NULL), ONE,

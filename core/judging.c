@@ -10,6 +10,7 @@
 #include "core/resolve.h"
 #include "core/trust_warnings.h"
 #include "deploy/deployed.h"
+#include "deploy/described_gpus.h"
 #include "deploy/resources.h"
 #include "rules/common/host.h"
 #include "rules/fold.h"
@@ -106,7 +107,7 @@ static ll_status prepare(ll_case *one, ll_arena *arena, const ll_overrides *give
         out->options.tp = ll_some(1);
     if (!request->on)
         return ll_fail(LL_EUSAGE, "no topology is named; say where it runs, as in --on 2xh100-80gb");
-    return ll_topology_parse(&out->topology, arena, request->on) == LL_OK ? LL_OK : LL_EUSAGE;
+    return ll_topology_read(&out->topology, arena, request->on);
 }
 
 static bool has_files(const ll_check_request *request)

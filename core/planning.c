@@ -5,8 +5,10 @@
 #include "core/inputs.h"
 #include "core/local.h"
 #include "core/resolve.h"
+#include "deploy/described_gpus.h"
 #include "deploy/instance_types.h"
 #include "rules/common/host.h"
+#include "rules/common/unsupported.h"
 #include "rules/laws.h"
 #include "rules/model/notes.h"
 
@@ -19,14 +21,25 @@ enum {
     USUAL_MOST_DEVICES = 64
 };
 
-static ll_status find_host(ll_seat *out, ll_planning *job, const ll_topology *topology)
+static ll_status find_seat(ll_seat *out, ll_planning *job, const ll_topology *topology)
 {
     ll_arena *arena = job->session.arena;
+    const ll_catalog *catalog = &job->plans.rulebook->catalog;
     LL_TRY(ll_seat_find(out, arena, topology, &job->dossier.evidence.hosts, job->local.name ? &job->local : NULL,
-                        &job->plans.rulebook->catalog, job->at));
+                        catalog, job->at));
+    const char *unsupported = ll_unsupported_hardware(
+        arena, out->host && out->host->described ? out->host->gpus.items->name : topology->device);
+    if (unsupported && (!out->host || out->host->described))
+        return ll_fail(LL_ERROR, "%s", unsupported);
     if (out->host)
         return out->device ? LL_OK : ll_fail(LL_ERROR, "the host '%s' %s", out->host->name, out->why_not);
-    ll_strings near = ll_catalog_suggest(&job->plans.rulebook->catalog, arena, topology->device);
+    if (topology->cards.count)
+        return ll_fail(LL_EUSAGE,
+                       "plan chooses among GPUs of one kind; for '%s', use `loadline check` or `loadline fix`",
+                       topology->text);
+    if ((out->device = ll_catalog_find(catalog, topology->device)))
+        return LL_OK;
+    ll_strings near = ll_catalog_suggest(catalog, arena, topology->device);
     return ll_fail(LL_ERROR, "'%s' is not in the device catalog, nor a probed host or a known instance type; %s%s",
                    topology->device, near.count ? "try " : "`loadline devices` lists the catalog",
                    ll_join(arena, &near, " or "));
@@ -36,21 +49,21 @@ static ll_status find_host(ll_seat *out, ll_planning *job, const ll_topology *to
 static ll_status choose_device(ll_planning *job, ll_topology topology)
 {
     ll_plan_goal *goal = &job->plans.goal;
-    const ll_device *device = ll_catalog_find(&job->plans.rulebook->catalog, topology.device);
-    if (!device) {
-        ll_seat seat;
-        LL_TRY(find_host(&seat, job, &topology));
-        device = seat.device;
-        topology = seat.topology;
-    }
+    ll_seat seat;
+    LL_TRY(find_seat(&seat, job, &topology));
+    const ll_device *device = seat.device;
+    /* The description of a single GPU stands for any number of them, as a catalog name does. */
+    bool whole_host = seat.host && (!seat.host->described || seat.host->gpus.count > 1);
+    topology = seat.topology;
+    job->candidate.topology = topology;
     if (!ll_topology_devices(&topology) || ll_topology_devices(&topology) > LL_MOST_PLANNED_DEVICES)
         return ll_fail(LL_EUSAGE, "plan takes from 1 to %d devices", LL_MOST_PLANNED_DEVICES);
     job->devices = (ll_catalog){(ll_device *)device, 1, 1};
     goal->lists_sizes = true;
-    goal->topology_given = topology.counted || device->host;
+    goal->topology_given = topology.counted || whole_host;
     if (goal->topology_given)
         goal->most_devices = ll_topology_devices(&topology);
-    if (topology.hosts > 1 || device->host || job->request.instance)
+    if (topology.hosts > 1 || whole_host || job->request.instance)
         goal->per_host = topology.per_host;
     return LL_OK;
 }
@@ -74,8 +87,10 @@ static ll_status find_devices(ll_planning *job, const char *at)
 {
     ll_topology topology = {0};
     const char *on = job->request.on;
-    if (on && ll_topology_parse(&topology, job->session.arena, on) != LL_OK)
-        return LL_EUSAGE;
+    ll_files_hide(!ll_caller_current()->may.read_paths);
+    ll_status status = on ? ll_topology_read(&topology, job->session.arena, on) : LL_OK;
+    ll_files_hide(false);
+    LL_TRY(status);
     if (on && ll_topology_is_local(&topology))
         LL_TRY(ll_local_probe(&job->local, &job->session));
     LL_TRY(ll_session_moment(&job->at, at));
@@ -118,7 +133,8 @@ static ll_status consult_ledger(ll_planning *job)
 {
     ll_plans *plans = &job->plans;
     ll_forecaster *forecaster = NULL;
-    job->candidate = (ll_candidate){.trusted_image = job->request.trusted_image,
+    job->candidate = (ll_candidate){.topology = job->candidate.topology,
+                                    .trusted_image = job->request.trusted_image,
                                     .altered = job->request.altered,
                                     .checkpoint = plans->checkpoint,
                                     .runtime = job->request.runtime,

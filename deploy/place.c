@@ -3,6 +3,7 @@
 #include "deploy/deployed.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
+#include "rules/common/unsupported.h"
 #include "rules/rulebook.h"
 
 #include <inttypes.h>
@@ -134,6 +135,13 @@ static ll_status count_gpus(ll_request *row, ll_arena *arena, const ll_options *
     uint64_t gpus = container->gpus.value;
     if (named->counted && named->per_host < gpus)
         return ll_fail(LL_EINVALID, "it asks for %s, and %s has fewer", ll_plural(arena, gpus, "GPU"), row->on);
+    if (named->cards.count)
+        return gpus == named->per_host && container->hosts <= 1
+                   ? LL_OK
+                   : ll_fail(
+                         LL_EINVALID,
+                         "it asks for %s on each of its hosts, so it is not known which of %s it gets; name only those",
+                         ll_plural(arena, gpus, "GPU"), row->on);
     if (!container->hosts && !named->hosts_counted && reaches_further(options, gpus))
         return ll_fail(
             LL_EINVALID,
@@ -194,6 +202,8 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
     const ll_rulebook *rulebook = NULL;
     LL_TRY(compare_image(row, arena));
     LL_TRY(ll_rulebook_get(&rulebook));
+    if (!row->on && container->vendor && ll_unsupported_hardware(arena, container->vendor))
+        row->on = container->vendor;
     LL_TRY(row->on ? ll_topology_parse(&named, arena, row->on) : LL_OK);
     const ll_device *listed = row->on ? ll_catalog_find(&rulebook->catalog, named.device) : NULL;
     listed = take_slice(row, &named, arena, &rulebook->catalog, listed);

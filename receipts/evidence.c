@@ -2,6 +2,14 @@
 
 #include "receipts/smi.h"
 
+/* So that --on can name a card that the catalog lacks. */
+static void add_described(ll_evidence *evidence, ll_arena *arena, const ll_record *record, ll_gpu gpu)
+{
+    ll_host host = {.name = gpu.name, .described = true, .observed_at = record->observed_at, .record = record->id};
+    LL_PUSH(arena, host.gpus, gpu);
+    LL_PUSH(arena, evidence->hosts, host);
+}
+
 static ll_status add_transcription(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {
     ll_transcription fact;
@@ -18,6 +26,8 @@ static ll_status add_transcription(ll_evidence *evidence, ll_arena *arena, const
         break;
     case LL_ABOUT_DEVICE:
         LL_PUSH(arena, evidence->capacities, fact.device);
+        if (fact.device.capability)
+            add_described(evidence, arena, record, ll_capacity_report_gpu(&fact.device));
         break;
     }
     return LL_OK;
@@ -117,9 +127,12 @@ static ll_status add_smi_report(ll_evidence *evidence, ll_arena *arena, const ll
     ll_smi_report report;
     LL_TRY(ll_smi_decode(&report, arena, record->predicate));
     LL_EACH (gpu, report.gpus) {
-        ll_capacity_report reading = {gpu->device, {0}, gpu->pool.high ? "free" : "nvidia-smi", record->id};
+        ll_capacity_report reading = {
+            .device = gpu->device, .instrument = gpu->pool.high ? "free" : "nvidia-smi", .record = record->id};
         if (gpu->device && ll_smi_capacity(&reading.capacity, gpu))
             LL_PUSH(arena, evidence->capacities, reading);
+        if (!gpu->device)
+            add_described(evidence, arena, record, ll_smi_gpu_described(gpu));
     }
     return LL_OK;
 }

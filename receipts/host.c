@@ -53,3 +53,9 @@ ll_status ll_host_decode(ll_host *out, ll_arena *arena, const ll_record *record)
         ll_fields_reject(fields, "a device record has either GPUs, or a reason for none, or a CPU");
     return status;
 }
+
+ll_gpu ll_gpu_with_total(const char *name, unsigned capability, uint64_t total)
+{
+    uint64_t most_reserved = ll_min(900 * LL_MIB, total / 8); /* from 240 to 869 MiB were seen */
+    return (ll_gpu){.name = name, .capability = capability, .total_bytes = total, .least_bytes = total - most_reserved};
+}

@@ -47,6 +47,8 @@ typedef LL_LIST(ll_host) ll_hosts;
 
 extern const char *const ll_mig_names[3];
 
+/* A described GPU whose total, as nvidia-smi prints it, includes a reserve of the driver's that is not known. */
+ll_gpu ll_gpu_with_total(const char *name, unsigned capability, uint64_t total);
 ll_status ll_host_decode(ll_host *out, ll_arena *arena, const ll_record *record);
 
 #endif

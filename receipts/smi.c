@@ -14,6 +14,23 @@ bool ll_smi_capacity(ll_interval *out, const ll_smi_gpu *gpu)
     return true;
 }
 
+ll_gpu ll_smi_gpu_described(const ll_smi_gpu *gpu)
+{
+    ll_interval exact = {0};
+    ll_gpu described = ll_gpu_with_total(gpu->name, gpu->capability, gpu->mig ? 0 : gpu->total.low);
+    bool known = ll_smi_capacity(&exact, gpu);
+    LL_EACH (slice, gpu->slices)
+        if (gpu->mig && (!exact.high || slice->low < exact.high))
+            exact = (ll_interval){slice->low - slice->low / 32, slice->low};
+    if (known || exact.high) {
+        described.least_bytes = exact.low;
+        described.total_bytes = exact.high;
+    }
+    described.mig = gpu->mig ? LL_MIG_ON : LL_MIG_OFF;
+    described.unified_memory = gpu->pool.high != 0;
+    return described;
+}
+
 ll_draft ll_smi_draft(ll_arena *arena, const ll_smi_report *report)
 {
     json_t *gpus = json_array();

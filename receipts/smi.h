@@ -29,6 +29,8 @@ typedef struct {
  * under MIG, where no process gets the whole device.
  */
 bool ll_smi_capacity(ll_interval *out, const ll_smi_gpu *gpu);
+/* What a process would get: under MIG, the smallest slice. Its total is 0 where the output has no figure. */
+ll_gpu ll_smi_gpu_described(const ll_smi_gpu *gpu);
 ll_draft ll_smi_draft(ll_arena *arena, const ll_smi_report *report);
 ll_status ll_smi_decode(ll_smi_report *out, ll_arena *arena, const json_t *predicate);
 

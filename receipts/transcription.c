@@ -1,6 +1,7 @@
 #include "receipts/transcription.h"
 
 #include "base/text.h"
+#include "receipts/capability.h"
 
 static const char *const about_names[] = {"checkpoint", "runtime", "reading", "device"};
 
@@ -16,7 +17,7 @@ ll_status ll_transcription_check_keys(ll_about about, const json_t *fact)
                                 "expert_bytes classes config note",
         [LL_ABOUT_RUNTIME] = ("name from version commit note " LL_RUNTIME_DIGEST_KEYS),
         [LL_ABOUT_READING] = (LL_READING_KEYS " note"),
-        [LL_ABOUT_DEVICE] = "device capacity instrument note",
+        [LL_ABOUT_DEVICE] = LL_CAPACITY_REPORT_KEYS,
     };
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, fact);
@@ -66,16 +67,31 @@ static ll_runtime_fact field_runtime(ll_fields fields)
     return fact;
 }
 
-static ll_capacity_report field_device(ll_fields fields)
+ll_capacity_report ll_field_capacity_report(ll_fields fields)
 {
     ll_capacity_report report = {.device = ll_field_text(fields, "device", LL_REQUIRED),
-                                 .instrument = ll_field_text(fields, "instrument", LL_OPTIONAL)};
+                                 .instrument = ll_field_text(fields, "instrument", LL_OPTIONAL),
+                                 .capability = ll_field_capability(fields, "capability", LL_OPTIONAL),
+                                 .unified_memory = ll_field_flag(fields, "unified_memory")};
     if (json_is_number(json_object_get(fields.object, "capacity")))
         ll_fields_reject(fields, "'capacity' needs a unit, as in 121 GiB or 81559 MiB");
     const char *capacity = ll_field_text(fields, "capacity", LL_REQUIRED);
     if (ll_fields_ok(fields))
         ll_fields_check(fields, "capacity", ll_parse_reading(&report.capacity, capacity));
     return report;
+}
+
+ll_gpu ll_capacity_report_gpu(const ll_capacity_report *report)
+{
+    const uint64_t gigabyte = 1000000000;
+    uint64_t total = report->capacity.low, unit = report->capacity.high - total + 1;
+    /* Whole gigabytes are the size on the box, which means GiB. ECC and the driver take up to a tenth of that. */
+    if (unit == gigabyte)
+        total = ll_min(total / gigabyte, UINT32_MAX) * LL_GIB;
+    ll_gpu gpu = ll_gpu_with_total(report->device, report->capability, total);
+    gpu.least_bytes = unit >= gigabyte ? total / 10 * 9 : gpu.least_bytes;
+    gpu.unified_memory = report->unified_memory;
+    return gpu;
 }
 
 ll_status ll_transcription_decode(ll_transcription *out, ll_arena *arena, const json_t *predicate,
@@ -100,7 +116,7 @@ ll_status ll_transcription_decode(ll_transcription *out, ll_arena *arena, const 
         out->reading.record = *record;
         break;
     case LL_ABOUT_DEVICE:
-        out->device = field_device(fact);
+        out->device = ll_field_capacity_report(fact);
         out->device.record = *record;
         break;
     }

@@ -2,6 +2,7 @@
 #ifndef LL_RECEIPTS_TRANSCRIPTION_H
 #define LL_RECEIPTS_TRANSCRIPTION_H
 
+#include "receipts/host.h"
 #include "receipts/reading.h"
 
 typedef struct {
@@ -25,7 +26,15 @@ typedef struct {
     ll_interval capacity;
     const char *instrument; /* or NULL */
     ll_digest record;
+    unsigned capability; /* or 0 */
+    bool unified_memory;
 } ll_capacity_report;
+
+#define LL_CAPACITY_REPORT_KEYS "device capacity capability unified_memory instrument note"
+
+ll_capacity_report ll_field_capacity_report(ll_fields fields);
+/* The GPU that it describes, for a name that the catalog lacks. */
+ll_gpu ll_capacity_report_gpu(const ll_capacity_report *report);
 
 typedef enum {
     LL_ABOUT_CHECKPOINT,

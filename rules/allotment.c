@@ -45,8 +45,9 @@ static bool is_among(const ll_catalog *catalog, const ll_strings *models, const 
 static const char *mismatch(ll_arena *arena, const ll_catalog *catalog, const ll_allotment *given,
                             const ll_device *device)
 {
-    const char *name =
-        device->host ? ll_format(arena, "%s, as probed on %s", device->name, device->host) : device->name;
+    const char *name = device->strength == LL_MEASURED
+                           ? ll_format(arena, "%s, as probed on %s", device->name, device->host)
+                           : device->name;
     if (given->portion == LL_GPU_SLICE)
         return is_such_a_slice(catalog, given, device)
                    ? NULL

@@ -1,12 +1,17 @@
 #include "rules/row_devices.h"
 
 #include "base/text.h"
+#include "receipts/capability.h"
 #include "rules/common/host.h"
+#include "rules/common/mixed.h"
+#include "rules/common/unsupported.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#define SMI_QUERY "nvidia-smi --format=csv --query-gpu=name,memory.total,compute_cap"
 
 bool ll_row_is_on_cpu(const ll_row *row)
 {
@@ -20,72 +25,203 @@ static const char *probe_command(ll_arena *arena, const char *name)
     return ll_format(arena, "loadline-probe device --name %s --out device.intoto.jsonl", ll_shell_word(arena, name));
 }
 
-static void take_seat(ll_row *row, ll_arena *arena, const ll_seat *seat)
+static void add_gap(ll_row *row, ll_arena *arena, const char *text, const char *settle_with)
 {
-    const char *name = seat->host->name;
+    LL_PUSH(arena, row->gaps, (ll_gap){"device", text, settle_with});
+}
+
+/* The cards that CUDA_VISIBLE_DEVICES picks, in its order. False if it does so by anything but their positions. */
+static bool pick_visible(ll_catalog *out, ll_arena *arena, const ll_row *row, const ll_seat *seat)
+{
+    const char *visible = ll_settings_get(&row->candidate->options.env, "CUDA_VISIBLE_DEVICES");
+    ll_strings entries = ll_split(arena, visible ? visible : "", ", ");
+    ll_catalog picked = {0};
+    *out = seat->cards;
+    LL_EACH (entry, entries) {
+        uint64_t position = 0;
+        if (ll_parse_count(&position, *entry) != LL_OK || position >= seat->cards.count ||
+            (seat->host && seat->host->visible))
+            return false;
+        LL_PUSH(arena, picked, seat->cards.items[position]);
+    }
+    *out = picked.count ? picked : seat->cards;
+    return true;
+}
+
+/* Of different cards, only those that get a rank count. */
+static ll_status take_used_cards(ll_row *row, ll_arena *arena, const ll_seat *seat)
+{
+    ll_split_sizes split;
+    ll_catalog used;
+    LL_TRY(ll_split_resolve(&split, &row->candidate->options, ll_topology_devices(&row->topology)));
+    if (pick_visible(&used, arena, row, seat) && row->topology.hosts == 1 && ll_split_ranks(&split))
+        used.count = ll_min(used.count, ll_split_ranks(&split));
+    LL_TRY(ll_cards_combine(&row->device, arena, &used));
+    if (ll_cards_differ(&used)) {
+        LL_PUSH(arena, row->assumptions, ll_cards_combined_text(arena, &used));
+        return LL_OK;
+    }
+    LL_PUSH(arena, row->assumptions,
+            ll_format(arena, "The GPUs differ. CUDA numbers them in the order given, so only the %s is used.",
+                      used.items->name));
+    if (used.items->strength == LL_MEASURED) /* a probe saw CUDA's order, so a launch on such cards counts */
+        row->device = used.items;
+    return LL_OK;
+}
+
+static void note_description(ll_row *row, ll_arena *arena, const ll_seat *seat)
+{
+    const char *what = row->device->mig == LL_MIG_ON ? "smallest MIG slice" : "GPU";
+    LL_PUSH(arena, row->assumptions,
+            ll_format(arena, "The %s is as %s describes it. That was not measured, so objections only advise.", what,
+                      row->topology.described ? ll_equal(seat->host->name, "-") ? "the input" : seat->host->name
+                                              : "the ledger"));
+    if (seat->capability_assumed)
+        ll_warn(&row->warnings, arena, LL_WARN_DEVICE_AMBIGUOUS,
+                "The GPU's compute capability is not given, so it is taken as %s. `" SMI_QUERY "` prints it.",
+                ll_capability_text(arena, LL_ASSUMED_CAPABILITY));
+}
+
+static const char *unsupported_gpu(ll_arena *arena, const ll_host *host)
+{
+    const char *unsupported = NULL;
+    for (size_t i = 0; host && host->described && i < host->gpus.count && !unsupported; i++)
+        unsupported = ll_unsupported_hardware(arena, host->gpus.items[i].name);
+    return unsupported;
+}
+
+static ll_status take_seat(ll_row *row, ll_arena *arena, const ll_seat *seat)
+{
+    const ll_host *host = seat->host;
     row->topology = seat->topology;
     row->device = seat->device;
     ll_seat_warn(&row->warnings, arena, seat);
-    const char *hint = seat->host->gpus.count ? "" : " For its processor, use --on cpu.";
-    if (!seat->device)
-        LL_PUSH(arena, row->gaps,
-                (ll_gap){"device", ll_format(arena, "The host '%s' %s.%s", name, seat->why_not, hint),
-                         probe_command(arena, name)});
+    LL_TRY(seat->cards.count ? take_used_cards(row, arena, seat) : LL_OK);
+    if (!host)
+        return LL_OK;
+    if (host->described && seat->device)
+        note_description(row, arena, seat);
+    else if (host->described)
+        add_gap(row, arena, ll_format(arena, "The description '%s' %s.", host->name, seat->why_not), NULL);
+    else if (!seat->device)
+        add_gap(row, arena,
+                ll_format(arena, "The host '%s' %s.%s", host->name, seat->why_not,
+                          host->gpus.count ? "" : " For its processor, use --on cpu."),
+                probe_command(arena, host->name));
     else if (row->topology.hosts > 1)
         LL_PUSH(arena, row->assumptions,
-                ll_format(arena, "Each of the %" PRIu64 " hosts is like %s, with %s.", row->topology.hosts, name,
+                ll_format(arena, "Each of the %" PRIu64 " hosts is like %s, with %s.", row->topology.hosts, host->name,
                           ll_plural(arena, row->topology.per_host, ll_row_is_on_cpu(row) ? "processor" : "GPU")));
+    return LL_OK;
 }
 
-static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
+static ll_strings near_hosts(ll_arena *arena, const char *name, const ll_evidence *evidence)
 {
-    const char *name = row->topology.device;
-    row->device = ll_catalog_find(&grounds->rulebook->catalog, name);
-    if (row->device)
-        return;
-    if (ll_ends_with(name, "-SHARED")) {
-        LL_PUSH(arena, row->gaps,
-                (ll_gap){"device",
-                         "A share of a GPU has no fixed size, so no probe can stand for it. Give the pod a whole GPU, "
-                         "or skip it.",
-                         NULL});
-        return;
-    }
-    ll_strings near = ll_catalog_suggest(&grounds->rulebook->catalog, arena, name);
-    const char *hint = near.count ? ll_format(arena, " Near it in the catalog, and maybe other cards: %s.",
-                                              ll_join(arena, &near, " or "))
-                                  : " `loadline devices` lists the catalog.";
     ll_strings hosts = {0};
-    LL_EACH (other, grounds->evidence->other_hosts)
+    LL_EACH (other, evidence->other_hosts)
         if (!strcasecmp(*other, name) || ll_edit_distance(*other, name) <= 2)
             LL_PUSH(arena, hosts, *other);
     LL_SORT(hosts, ll_compare_strings);
-    if (hosts.count)
-        hint = ll_format(arena, " Did you mean the host %s?", ll_join(arena, &hosts, " or "));
-    LL_PUSH(arena, row->gaps,
-            (ll_gap){"device", ll_format(arena, "No catalog row or probed host is called '%s'.%s", name, hint),
-                     probe_command(arena, name)});
+    return hosts;
+}
+
+static void explain_unknown(ll_row *row, ll_arena *arena, const char *name, const ll_grounds *grounds)
+{
+    enum {
+        MOST_SUGGESTED = 6
+    };
+    const ll_catalog *catalog = &grounds->rulebook->catalog;
+    const char *unsupported = ll_unsupported_hardware(arena, name);
+    ll_strings sizes = ll_catalog_sizes(catalog, arena, name), near = ll_catalog_suggest(catalog, arena, name);
+    ll_strings hosts = near_hosts(arena, name, grounds->evidence);
+    near.count = ll_min(near.count, MOST_SUGGESTED);
+    const char *hint = hosts.count  ? ll_format(arena, " Did you mean the host %s?", ll_join(arena, &hosts, " or "))
+                       : near.count ? ll_format(arena, " Near it in the catalog, and maybe other cards: %s.",
+                                                ll_join(arena, &near, " or "))
+                                    : " `loadline devices` lists the catalog.";
+    if (unsupported)
+        add_gap(row, arena, ll_format(arena, "%s%s", unsupported, hosts.count ? hint : ""), NULL);
+    else if (ll_ends_with(name, "-SHARED"))
+        add_gap(
+            row, arena,
+            "A share of a GPU has no fixed size, so no probe can stand for it. Give the pod a whole GPU, or skip it.",
+            NULL);
+    else if (sizes.count > 1)
+        add_gap(row, arena,
+                ll_format(arena, "'%s' comes with different amounts of memory. Say which you have: %s.", name,
+                          ll_join(arena, &sizes, " or ")),
+                NULL);
+    else if (ll_equal(name, LL_VENDOR_CPU))
+        add_gap(row, arena, "No processor has been probed yet.", probe_command(arena, name));
+    else
+        add_gap(
+            row, arena,
+            ll_format(
+                arena,
+                "No GPU in the catalog and no probed host is called '%s'.%s To describe an NVIDIA GPU, run `" SMI_QUERY
+                " > gpu.csv` on its host and give --on gpu.csv.",
+                name, hint),
+            probe_command(arena, row->topology.cards.count ? "NAME" : name));
+}
+
+/* Looks each name up, and says so where it could have meant a card of another size. */
+static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
+{
+    const ll_catalog *catalog = &grounds->rulebook->catalog;
+    ll_strings names = row->topology.cards, seen = {0};
+    if (!names.count) {
+        LL_PUSH(arena, names, row->topology.device);
+        row->device = ll_catalog_find(catalog, row->topology.device);
+    }
+    LL_EACH (name, names) {
+        if (ll_strings_have(&seen, *name))
+            continue;
+        LL_PUSH(arena, seen, *name);
+        const ll_device *listed = ll_catalog_find(catalog, *name);
+        if (!listed) {
+            explain_unknown(row, arena, *name, grounds);
+            continue;
+        }
+        ll_strings sizes = listed->aliases.count ? ll_catalog_sizes(catalog, arena, *name) : (ll_strings){0};
+        if (sizes.count > 1)
+            LL_PUSH(arena, row->assumptions,
+                    ll_format(arena, "'%s' is taken as the %s. To be exact, write %s.", *name, listed->name,
+                              ll_join(arena, &sizes, " or ")));
+    }
 }
 
 ll_status ll_row_devices_find(ll_row *row, ll_arena *arena, const ll_grounds *grounds)
 {
+    const ll_catalog *catalog = &grounds->rulebook->catalog;
     ll_seat seat;
-    LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local,
-                        &grounds->rulebook->catalog, grounds->at));
-    const char *unlike = seat.device ? ll_allotments_mismatch(arena, &grounds->rulebook->catalog,
-                                                              &row->candidate->allotments, seat.host->name, seat.device)
-                                     : NULL;
-    if (unlike)
-        LL_PUSH(
-            arena, row->gaps,
-            (ll_gap){"device",
-                     ll_format(arena, "The host '%s' cannot stand for this container: %s.", seat.host->name, unlike),
-                     probe_command(arena, "NAME")});
-    else if (seat.host)
-        take_seat(row, arena, &seat);
+    LL_TRY(ll_seat_find(&seat, arena, &row->topology, &grounds->evidence->hosts, grounds->local, catalog, grounds->at));
+    const char *name = seat.host ? seat.host->name : row->topology.device,
+               *unsupported = unsupported_gpu(arena, seat.host);
+    const char *unlike =
+        seat.device ? ll_allotments_mismatch(arena, catalog, &row->candidate->allotments, name, seat.device) : NULL;
+    if (unsupported)
+        add_gap(row, arena, unsupported, NULL);
+    else if (unlike)
+        add_gap(row, arena, ll_format(arena, "The host '%s' cannot stand for this container: %s.", name, unlike),
+                probe_command(arena, "NAME"));
     else
+        LL_TRY(take_seat(row, arena, &seat));
+    if (!seat.host && !unlike)
         find_in_catalog(row, arena, grounds);
     return LL_OK;
+}
+
+void ll_row_devices_doubt_findings(ll_row *row, ll_arena *arena)
+{
+    const char *doubt = row->device ? ll_device_doubt(row->device, false, row->split.pp) : NULL;
+    LL_EACH (finding, row->findings) {
+        if (!doubt || !ll_question_is_per_device(finding->question) || !ll_finding_rules_out(finding))
+            continue;
+        finding->strength = LL_REPORTED;
+        ll_warn_against(&row->warnings, arena, LL_WARN_DEVICE_KERNELS_ABSENT,
+                        "A test on a GPU of compute capability %s denies that %s (%s).",
+                        ll_capability_text(arena, row->device->capability), finding->text, doubt);
+    }
 }
 
 /* A command for one host of several may be given that host alone as its topology. */
@@ -160,6 +296,13 @@ ll_status ll_row_devices_check(ll_row *row, ll_arena *arena)
                         "CUDA_VISIBLE_DEVICES may have hidden others from it");
         return LL_OK;
     }
+    if (needed > devices && row->device && row->device->strength == LL_REPORTED && !row->topology.counted) {
+        const char *text = ll_format(arena, "Running %s takes %s, and the description has %" PRIu64 ".", split,
+                                     ll_plural(arena, needed, "GPU"), devices);
+        ll_warn_instead(&row->warnings, arena, &(ll_cause){.code = LL_TOO_FEW_DEVICES, .text = text},
+                        "if the host has more, put their number and an x before the name");
+        return LL_OK;
+    }
     /* An unknown name may be a host, with any number of devices. */
     if (needed > devices && (row->device || row->topology.hosts_counted))
         return ll_refuse(&row->causes, arena, LL_TOO_FEW_DEVICES,
@@ -168,6 +311,11 @@ ll_status ll_row_devices_check(ll_row *row, ll_arena *arena)
                          ll_format(arena,
                                    "use %" PRIu64 " devices, or parallel sizes whose product is at most %" PRIu64,
                                    needed, devices));
+    if (row->device && row->device->profile && row->split.tp * row->split.pp > 1)
+        ll_warn_against(&row->warnings, arena, ll_warning_for(LL_TOO_FEW_DEVICES),
+                        "Running %s splits the model over MIG slices, which NCCL does not support. Use one larger "
+                        "slice, or whole GPUs.",
+                        split);
     warn_of_hidden(row, arena, needed, "CUDA_VISIBLE_DEVICES");
     warn_of_hidden(row, arena, needed, "NVIDIA_VISIBLE_DEVICES");
     if (needed < devices)

@@ -8,6 +8,8 @@
 ll_status ll_row_devices_find(ll_row *row, ll_arena *arena, const ll_grounds *grounds);
 /* Adds topology-has-no-ranks or too-few-devices, and sets the ranks of one host. The split must be set. */
 ll_status ll_row_devices_check(ll_row *row, ll_arena *arena);
+/* A test on other GPUs of the same capability rules nothing out where that capability is not certain. */
+void ll_row_devices_doubt_findings(ll_row *row, ll_arena *arena);
 /* Also before that processor has been probed. */
 bool ll_row_is_on_cpu(const ll_row *row);
 

@@ -5,27 +5,15 @@
 #include "cli/flags.h"
 #include "cli/views/smi.h"
 #include "core/session.h"
+#include "deploy/described_gpus.h"
 #include "ledger/carriers.h"
-#include "rules/common/device.h"
 #include "rules/rulebook.h"
-
-#include <string.h>
-
-/* A name that was cut short, or whose memory is another variant's, is nobody's: a wrong card is worse than none. */
-static void recognize(ll_smi_gpu *gpu, const ll_catalog *catalog, ll_interval host_memory)
-{
-    const ll_device *device = strstr(gpu->name, "...") ? NULL : ll_catalog_identify(catalog, gpu->name, gpu->total);
-    if (!device || (gpu->capability && gpu->capability != device->capability) ||
-        (gpu->total.high && (gpu->total.high < device->capacity.low || gpu->total.low > device->capacity.high)))
-        return;
-    gpu->device = device->name;
-    if (device->unified_memory && !gpu->total.high && host_memory.low <= device->capacity.high)
-        gpu->pool = host_memory;
-}
 
 static ll_status print(ll_call *call, const ll_smi_report *report, const ll_record *record, bool added)
 {
     ll_arena *arena = call->arena;
+    const ll_catalog *catalog = NULL;
+    LL_TRY(ll_rulebook_catalog(&catalog));
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss sb ss ss? so}", "id", record->id.hex, "added", added, "strength",
                                                   ll_strength_name(LL_REPORTED), "driver", report->driver, "gpus",
@@ -34,21 +22,18 @@ static ll_status print(ll_call *call, const ll_smi_report *report, const ll_reco
                      added ? "Recorded" : "Already recorded", ll_plural(arena, report->gpus.count, "GPU"),
                      record->id.hex);
     ll_smi_gpus_print(&call->out, report);
+    const ll_smi_gpu *first = report->gpus.items;
+    if (!first->device && !first->mig && !ll_catalog_find(catalog, first->name))
+        ll_buffer_printf(&call->out, "\nTo check a model on it, give --on %s.\n", ll_shell_word(arena, first->name));
     return LL_OK;
 }
 
 static ll_status read_report(ll_smi_report *out, ll_carriers *kept, ll_arena *arena, const char *path)
 {
     ll_span text;
-    ll_smi_output output;
-    const ll_catalog *catalog = NULL;
     const char *redacted = NULL;
     LL_TRY(ll_file_read_text(&text, arena, path, 64 * LL_MIB));
-    LL_TRY_IN(ll_smi_read(&output, arena, text.data), "%s", path);
-    LL_TRY(ll_rulebook_catalog(&catalog));
-    *out = output.report;
-    LL_EACH (gpu, out->gpus)
-        recognize(gpu, catalog, output.host_memory);
+    LL_TRY_IN(ll_smi_report_read(out, arena, text.data), "%s", path);
     LL_TRY(ll_redact(&redacted, arena, text)); /* the list of processes can hold their arguments */
     LL_TRY(ll_digest_of(&out->output, ll_span_of(redacted)));
     LL_PUSH(arena, *kept, (ll_carrier){out->output, ll_span_of(redacted)});
@@ -76,8 +61,10 @@ const ll_command ll_add_smi_command = {
     .name = "add smi",
     .usage = "FILE",
     .summary = "record saved nvidia-smi output, as reported",
-    .about = "Reads the default table, -q, -q -x and --query-gpu CSV; - is standard input. nvidia-smi -q says most.\n"
-             "For a GB10, which prints no memory figure, put the output of `free` in the same file.",
+    .about =
+        "Reads the default table, -q, -q -x and --query-gpu CSV; - is standard input. nvidia-smi -q says most.\n"
+        "For a GB10, which prints no memory figure, put the output of `free` in the same file.\n"
+        "--on can then name a GPU that the catalog lacks. To check without recording, give the file itself to --on.",
     .fewest_operands = 1,
     .most_operands = 1,
     .run = run,

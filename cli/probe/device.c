@@ -30,8 +30,10 @@ static ll_status choose_name(const char **out, const ll_call *call)
     if (!isalnum((unsigned char)**out))
         return ll_fail(LL_EUSAGE, "the host's name '%s' must begin with a letter or digit; give --name", *out);
     LL_TRY(ll_rulebook_catalog(&catalog));
-    ll_topology read;
-    if (ll_catalog_find(catalog, ll_topology_parse(&read, call->arena, *out) == LL_OK ? read.device : *out))
+    ll_topology read = {0};
+    const ll_device *listed =
+        ll_catalog_find(catalog, ll_topology_parse(&read, call->arena, *out) == LL_OK ? read.device : *out);
+    if (listed && (listed->reserved_name || read.counted))
         ll_print_notice(
             ll_format(call->arena, "`--on %s` means the catalog's device, not this host; give another --name", *out));
     return LL_OK;

@@ -128,8 +128,10 @@ static void find_figures(ll_trail *trail)
     const ll_device *device = row->device;
     if (device) {
         add_figure(trail, "capacity", device->capacity, device->strength,
-                   device->host ? ll_format(arena, "as probed on %s", device->host)
-                                : ll_format(arena, "the catalog: %s", device->source));
+                   device->host
+                       ? ll_format(arena, "as %s %s", device->strength == LL_MEASURED ? "probed on" : "described by",
+                                   device->host)
+                       : ll_format(arena, "the catalog: %s", device->source));
         if (row->utilization.denominator)
             add_figure(trail, "budget", ll_row_budget(row), device->strength,
                        ll_format(arena, "the capacity x %s", ll_ratio_text(arena, row->utilization)));

@@ -5,6 +5,7 @@
 #include "cli/views/launch.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const char *ll_standing_heading(ll_arena *arena, ll_standing standing)
 {
@@ -45,7 +46,7 @@ static const char *device_label(ll_arena *arena, const ll_row *row)
 {
     if (!row->device)
         return row->topology.device;
-    return row->device->host && !ll_equal(row->device->host, row->device->name)
+    return row->device->host && !ll_device_names_agree(row->device->host, row->device->name)
                ? ll_format(arena, "%s (%s)", row->device->name, row->device->host)
                : row->device->name;
 }
@@ -61,6 +62,10 @@ ll_interval ll_row_budget(const ll_row *row)
 
 const char *ll_row_topology_text(ll_arena *arena, const ll_row *row)
 {
+    if (row->topology.cards.count && (!row->device || row->device->mixed))
+        return row->topology.device;
+    if (row->device && row->device->mixed && row->topology.hosts == 1 && strchr(row->device->name, '+'))
+        return device_label(arena, row);
     return ll_format(arena, "%s%" PRIu64 " x %s",
                      row->topology.hosts != 1 ? ll_format(arena, "%" PRIu64 " x ", row->topology.hosts) : "",
                      row->topology.per_host, device_label(arena, row));

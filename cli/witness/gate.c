@@ -135,6 +135,9 @@ static bool card_is(const inquiry *it, const ll_gate_card *card)
 {
     const char *wanted = it->demand->device;
     const ll_device *listed = ll_catalog_find(&it->site->job->rulebook->catalog, wanted);
+    /* The record has no memory figure to tell cards of one name apart. */
+    if (ll_catalog_sizes(&it->site->job->rulebook->catalog, it->site->job->arena, card->name).count > 1)
+        listed = NULL;
     return ll_equal(wanted, "any") || fnmatch(wanted, card->name, FNM_CASEFOLD) == 0 ||
            (listed && !strpbrk(wanted, "*?[") &&
             listed == ll_catalog_find(&it->site->job->rulebook->catalog, card->name));

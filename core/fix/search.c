@@ -318,7 +318,8 @@ static bool grow(const search *s, ll_variant *variant)
         most = node->portion == LL_GPU_WHOLE ? ll_min(most, ll_or(node->node_gpus, most)) : 1;
     while (larger <= variant->per_host)
         larger *= 2;
-    if (!ll_catalog_find(&s->all.job->rulebook->catalog, device->name) || one->candidate.options.nodes.known)
+    bool named = device->strength == LL_REPORTED || ll_catalog_find(&s->all.job->rulebook->catalog, device->name);
+    if (!named || device->mixed || one->candidate.options.nodes.known)
         return false;
     if (variant->hosts == 1 && larger <= most)
         variant->per_host = larger;

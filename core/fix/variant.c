@@ -26,7 +26,8 @@ bool ll_variant_has_more_gpus(const ll_variants *all, const ll_variant *variant)
 
 static const char *topology_text(ll_arena *arena, const ll_variants *all, const ll_variant *variant)
 {
-    const char *device = all->original->row.device->name;
+    const ll_row *row = &all->original->row;
+    const char *device = row->device->strength == LL_REPORTED ? row->topology.device : row->device->name;
     if (!ll_variant_has_more_gpus(all, variant))
         return all->original->request.on;
     if (variant->hosts == 1)
@@ -109,6 +110,7 @@ ll_status ll_variant_judge(const ll_case **out, ll_variants *all, const ll_varia
     one->candidate.options.tp = ll_some(variant->tp);
     if (ll_variant_has_more_gpus(all, variant))
         LL_TRY(ll_topology_parse(&one->candidate.topology, arena, topology_text(arena, all, variant)));
+    one->candidate.topology.described = all->original->candidate.topology.described;
     return ll_judging_try(one, arena, all->job, survey ? &all->survey : NULL);
 }
 

@@ -31,7 +31,8 @@ static ll_status gather(meanings *out, ll_session *session, ll_query query)
     LL_EACH (binding, evidence.bindings)
         LL_PUSH(session->arena, *out, (meaning){binding->name, binding->from, binding->record, binding, NULL});
     LL_EACH (host, evidence.hosts)
-        LL_PUSH(session->arena, *out, (meaning){host->name, host->observed_at, host->record, NULL, host});
+        if (!host->described)
+            LL_PUSH(session->arena, *out, (meaning){host->name, host->observed_at, host->record, NULL, host});
     return ll_arena_status(session->arena);
 }
 

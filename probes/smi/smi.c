@@ -96,6 +96,7 @@ static ll_status explain_nothing(const char *text)
         {"Failed to initialize NVML", "nvidia-smi could not reach the driver, so it printed no reading"},
         {"No devices were found", "nvidia-smi found no device, so it printed no reading"},
         {"(UUID: GPU-", "this is the output of nvidia-smi -L, which has no memory figure"},
+        {"ROCm", "this is the output of AMD's tool, and Loadline does not support AMD GPUs"},
         {"CPU Affinity", "this is the output of nvidia-smi topo, which has no memory figure"},
     };
     const char *meaning = "it holds no reading of a GPU's memory";

@@ -287,6 +287,17 @@ bool ll_device_is_cpu(const ll_device *device)
     return device && ll_equal(device->vendor, LL_VENDOR_CPU);
 }
 
+const char *ll_device_doubt(const ll_device *device, bool about_memory, uint64_t stages)
+{
+    if (!ll_strength_decides(device->strength))
+        return "by the description of the GPU, which was not measured";
+    if (about_memory && device->has_larger_peers && stages > 1)
+        return "unless the larger GPUs are given more of the pipeline's layers";
+    if (!about_memory && device->profile && !device->card)
+        return "on the oldest GPU that has this MIG profile; name the card to be sure";
+    return NULL;
+}
+
 const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, uint64_t needed)
 {
     if (!device->rebuilt_gib.known || needed >= device->rebuilt_gib.value * LL_GIB)

@@ -41,6 +41,7 @@ typedef struct {
     const char *profile;     /* a MIG slice's, as "1g.10gb"; or NULL */
     const char *card;        /* the card that a slice is of, or the smallest of mixed cards; NULL if it may be any */
     bool mixed;              /* it stands for different cards, so no launch is like it */
+    bool has_larger_peers;   /* some of those cards have more memory than this */
     bool reserved_name;      /* a probed host cannot take its name. Newer rows give way, since such hosts exist. */
     ll_strings keys;         /* the spellings that find it */
 } ll_device;
@@ -49,6 +50,8 @@ typedef LL_LIST(ll_device) ll_catalog;
 
 /* The laws are those of vLLM's CUDA build, so none applies to a processor. Accepts NULL. */
 bool ll_device_is_cpu(const ll_device *device);
+/* Why an objection that rests on the device's capability, or else on its memory, can only advise; or NULL. */
+const char *ll_device_doubt(const ll_device *device, bool about_memory, uint64_t stages);
 /* A sentence about a larger card of the same name, if there is one that holds `needed` bytes; else NULL. */
 const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, uint64_t needed);
 

@@ -1,4 +1,4 @@
-/* A probed host as a topology: its GPUs' exact figures in place of the catalog's. */
+/* The GPUs of a topology that is not one catalog row: a probed host's, described ones, or mixed cards. */
 #ifndef LL_RULES_COMMON_HOST_H
 #define LL_RULES_COMMON_HOST_H
 
@@ -9,10 +9,16 @@
 
 #define LL_LOCAL_HOST "local"
 
+enum {
+    LL_ASSUMED_CAPABILITY = 80 /* the oldest that runs most models */
+};
+
 typedef struct {
     const ll_host *host;     /* NULL if the topology names none */
     const ll_device *device; /* NULL if its record gives none to reckon with */
     const char *why_not;     /* then this says why */
+    ll_catalog cards;        /* one for each GPU of a host, where they are not all alike; `device` then combines them */
+    bool capability_assumed; /* a description gave none */
     ll_topology topology;    /* with the host's own count of GPUs */
 } ll_seat;
 
@@ -20,8 +26,8 @@ typedef struct {
 bool ll_topology_is_local(const ll_topology *topology);
 /*
  * "NAME" is the host, "HOSTSxNAME" that many like it, and "HOSTSxNxNAME" the first N GPUs of each. A name means the
- * last record under it that was made by `at`, or else the first; "local" means `local` alone. A catalog name is never a
- * host's.
+ * last record under it that was made by `at`, or else the first; "local" means `local` alone. A reserved name of the
+ * catalog is never a host's. Before a described card's name, a single count is of GPUs, as it is for the catalog.
  */
 ll_status ll_seat_find(ll_seat *out, ll_arena *arena, const ll_topology *topology, const ll_hosts *hosts,
                        const ll_host *local, const ll_catalog *catalog, ll_time at);

@@ -10,6 +10,7 @@
 #define DIGITS "0123456789"
 
 enum {
+    MOST_MIXED = 64,
     LONGEST_COUNT = 3 /* where nothing else tells it from a model's number */
 };
 
@@ -41,7 +42,16 @@ static const char *trailing_sign(const char *text)
                : NULL;
 }
 
-ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
+bool ll_topology_names_file(const char *device)
+{
+    static const char *const endings[] = {".yaml", ".yml", ".json", ".txt", ".csv", ".xml", ".log", ".out"};
+    for (size_t i = 0; i < LL_COUNT(endings); i++)
+        if (ll_ends_with(device, endings[i]))
+            return true;
+    return ll_equal(device, "-") || (strchr(device, '/') && !strstr(device, ".com/")); /* as in nvidia.com/mig-1g.5gb */
+}
+
+static ll_status parse_uniform(ll_topology *out, ll_arena *arena, const char *text)
 {
     uint64_t counts[2] = {0};
     size_t found = 0;
@@ -52,12 +62,12 @@ ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
         LL_TRY(ll_parse_count(&counts[found], ll_copy(arena, rest, strspn(rest, DIGITS))));
         rest = after_count(rest);
     }
-    const char *sign = found ? NULL : trailing_sign(rest);
+    const char *sign = found || ll_topology_names_file(rest) ? NULL : trailing_sign(rest);
     if (sign) {
         LL_TRY(ll_parse_count(&counts[found++], ll_trim(arena, sign + 1)));
         rest = ll_trim(arena, ll_copy(arena, rest, (size_t)(sign - rest)));
     }
-    if (!isalnum((unsigned char)*rest))
+    if (!isalnum((unsigned char)*rest) && !ll_topology_names_file(rest))
         return ll_fail(LL_EINVALID, "'%s' names no device; write DEVICE, NxDEVICE or HOSTSxNxDEVICE", text);
     *out = (ll_topology){.device = rest,
                          .hosts = found == 2 ? counts[0] : 1,
@@ -68,6 +78,32 @@ ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
     if (ll_max(out->hosts, out->per_host) > LL_MOST_RANKS || ll_topology_devices(out) > LL_MOST_RANKS)
         return ll_fail(LL_EINVALID, "'%s' has more than the limit of %d devices", text, LL_MOST_RANKS);
     return LL_OK;
+}
+
+static ll_status parse_mixed(ll_topology *out, ll_arena *arena, const char *text)
+{
+    ll_strings parts = ll_split(arena, text, "+");
+    *out = (ll_topology){.device = ll_trim(arena, text), .hosts = 1, .counted = true, .text = ll_trim(arena, text)};
+    LL_EACH (part, parts) {
+        ll_topology one;
+        LL_TRY_IN(parse_uniform(&one, arena, *part), "in '%s'", text);
+        if (one.hosts != 1 || !one.per_host || one.per_host > MOST_MIXED - out->cards.count)
+            return ll_fail(LL_EINVALID, "'%s' must list the GPUs of one host, at most %d, as in 2x4090+2x3090", text,
+                           MOST_MIXED);
+        for (uint64_t i = 0; i < one.per_host; i++)
+            LL_PUSH(arena, out->cards, one.device);
+    }
+    out->per_host = out->cards.count;
+    return ll_arena_status(arena);
+}
+
+ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
+{
+    const char *plus = strchr(text, '+');
+    /* A path may hold a plus, and so may a MIG profile, as in 1g.10gb+me. */
+    bool mixed = plus && plus > text && plus[strspn(plus, "+ ")] && !ll_topology_names_file(text) &&
+                 !strstr(text, "gb+me") && !strstr(text, "gb+gfx");
+    return mixed ? parse_mixed(out, arena, text) : parse_uniform(out, arena, text);
 }
 
 uint64_t ll_topology_devices(const ll_topology *topology)

@@ -1,6 +1,7 @@
 #include "rules/forecast/outlook.h"
 
 #include "base/text.h"
+#include "rules/common/unsupported.h"
 
 enum {
     CONTEXT_STEP = 128 /* finer than this would be false precision */
@@ -33,7 +34,7 @@ static const struct {
     {LL_WARN_ENGINE_CANNOT_READ, LL_OUTLOOK_UNSURE, "The engine may not be able to read the model's files."},
     {LL_WARN_DRAFT_NOT_PLACED, LL_OUTLOOK_UNSURE, "Loadline cannot yet count the memory of a separate draft model."},
     {LL_WARN_EMPTY_STAGE, LL_OUTLOOK_UNSURE, "Some pipeline stages would have no layers."},
-    {LL_WARN_DEVICE_AMBIGUOUS, LL_OUTLOOK_UNSURE, "It is not known which GPU it gets."},
+    {LL_WARN_DEVICE_AMBIGUOUS, LL_OUTLOOK_UNSURE, "It is not known exactly which GPU it gets."},
     {LL_WARN_GPU_DIVIDED, LL_OUTLOOK_UNSURE, "It gets only a part of a GPU."},
     {LL_WARN_GPUS_NOT_REQUESTED, LL_OUTLOOK_UNSURE, "Its container may get no GPU."},
     {LL_WARN_SUBJECT_ALTERED, LL_OUTLOOK_UNSURE,
@@ -102,6 +103,8 @@ static ll_outlook whatever_the_context(ll_arena *arena, const ll_row *row, const
             lower(&outlook, LL_OUTLOOK_FAILS, "It cannot start.", NULL);
     if (row->standing == LL_MEASURED_INCOMPATIBLE)
         lower(&outlook, LL_OUTLOOK_FAILS, "A test of this very deployment failed.", NULL);
+    if (!row->device && ll_unsupported_hardware(arena, row->topology.device))
+        lower(&outlook, LL_OUTLOOK_UNSURE, "Loadline does not support this hardware.", NULL);
     if (row->gaps.count)
         lower(&outlook, LL_OUTLOOK_UNSURE,
               ll_format(arena, "Loadline cannot check it, because it does not know the %s.", row->gaps.items[0].what),

@@ -114,7 +114,13 @@ static ll_status check(const ll_row **out, const search *state, const ll_proposa
     if (!candidate || !row)
         return ll_fail_memory();
     *candidate = *state->goal->candidate;
-    candidate->topology = (ll_topology){name, proposal->hosts, proposal->per_host, true, true, .text = name};
+    candidate->topology = (ll_topology){name,
+                                        proposal->hosts,
+                                        proposal->per_host,
+                                        true,
+                                        true,
+                                        .text = name,
+                                        .described = state->goal->candidate->topology.described};
     ll_options *options = &candidate->options;
     options->tp = ll_some(split->tp);
     options->pp = ll_some(split->pp);

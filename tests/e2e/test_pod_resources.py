@@ -165,7 +165,7 @@ class Nodes(Reading):
             ({PRODUCT: "NVIDIA-GeForce-RTX-4090", "nvidia.com/gpu.memory": "49140"}, "rtx-4090-49140mib"),
         ):
             (row,) = self.rows(on_node(labels))
-            self.assertIn(f"No catalog row or probed host is called '{name}'", row["unmodeled"][0]["text"])
+            self.assertIn(f"no probed host is called '{name}'", row["unmodeled"][0]["text"])
 
     def test_a_pod_needs_a_node_with_enough_gpus(self):
         for labels, most in (

@@ -135,9 +135,9 @@ class Hosts(FakeDriverCase):
         self.assertEqual(row["standing"], "modeling-required")
         self.assertIn("device --name node", row["unmodeled"][0]["settle_with"])
 
-    def test_mixed_capabilities_are_not_guessed_at(self):
+    def test_mixed_capabilities_are_judged_by_the_lowest(self):
         self.probe("device", "--name", "desk", env={"FAKE_GPUS": "90:800,61:800"})
-        self.assertIn("9.0 and 6.1", self.check("model", "--on", "desk")["unmodeled"][0]["text"])
+        self.assertEqual(self.subject("desk")["device"]["capability"], "6.1")
         self.assertEqual(self.subject("1x1xdesk")["device"]["capability"], "9.0")
 
     def test_a_name_means_what_it_did_at_the_time(self):

@@ -13,9 +13,8 @@ static const char *doubt_about(const ll_vllm_laws *engine, const ll_startup *sta
     if (obstacle->basis.unchecked)
         return ll_format(start->arena, "the law %s is unchecked for this in vLLM %s", obstacle->basis.unchecked,
                          ll_profile_release(start->profile));
-    if (rests_on_device && !ll_strength_decides(start->device->strength))
-        return "the device's figures are neither cited nor measured";
-    return NULL;
+    return rests_on_device ? ll_device_doubt(start->device, obstacle->scope >= LL_SCOPE_WEIGHTS, start->split.pp)
+                           : NULL;
 }
 
 /* Where the weights alone do not fit, no context does either. */

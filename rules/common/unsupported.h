@@ -1,0 +1,10 @@
+/* Accelerators that Loadline does not support, by the names that people give them. */
+#ifndef LL_RULES_COMMON_UNSUPPORTED_H
+#define LL_RULES_COMMON_UNSUPPORTED_H
+
+#include "base/arena.h"
+
+/* The sentence that tells a user so, or NULL if the name is not known as one of them. */
+const char *ll_unsupported_hardware(ll_arena *arena, const char *name);
+
+#endif
