@@ -68,7 +68,7 @@ static const char *outlook_text(ll_arena *arena, const ll_correction *correction
     const ll_outlook *outlook = &correction->outlook;
     if (outlook->answer >= LL_OUTLOOK_LIKELY)
         return ll_format(arena, "It is likely to start on %s.", correction->on);
-    return ll_format(arena, "This removes the error above, but on %s it %s. %s", correction->on,
+    return ll_format(arena, "With this change, on %s it %s. %s", correction->on,
                      outlook->answer == LL_OUTLOOK_FAILS      ? "would still not start"
                      : outlook->answer == LL_OUTLOOK_UNLIKELY ? "is still unlikely to start"
                                                               : "is not known whether it would start",
