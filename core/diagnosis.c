@@ -162,8 +162,8 @@ static ll_status judge(ll_judging **out, correcting *job, const ll_strings *comm
 static bool is_consistent(const correcting *job, const ll_fix *fix)
 {
     const ll_engine_kind *engine = job->engine;
-    /* The log's own figures say that these GPUs will do, which only a refusal outweighs. */
-    if (fix->more_gpus && job->out->checked && job->out->outlook.answer != LL_OUTLOOK_FAILS && !job->advice.is_guess)
+    /* Mere doubt about a change from the log's own figures is no reason to ask for more GPUs. */
+    if (fix->more_gpus && job->out->checked && job->out->outlook.answer == LL_OUTLOOK_UNSURE && !job->advice.is_guess)
         return false;
     LL_EACH (change, fix->changes.flags)
         LL_EACH (made, job->out->changes.flags)
