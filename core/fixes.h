@@ -29,6 +29,11 @@ typedef struct {
 
 /* For a case that `job` has judged. The arena owns the result, which has at most `most` options. */
 ll_status ll_fixes_find(ll_fixes *out, ll_arena *arena, struct ll_judging *job, const struct ll_case *one, size_t most);
+/*
+ * Advice must hold (rule 14). A cause's own fix was tried against that cause alone, so this gives each the best of
+ * `fixes` instead, or else says that it may not be enough.
+ */
+void ll_fixes_annotate(ll_causes *causes, ll_arena *arena, const ll_fixes *fixes);
 
 /* A new value, or NULL without memory. */
 json_t *ll_fix_json(const ll_fix *fix);

@@ -511,6 +511,7 @@ static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one)
     LL_TRY(job->without_forecasts ? LL_OK : forecast(job, arena, one, &(ll_forecaster *){NULL}));
     one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
     find_fixes(job, arena, one);
+    ll_fixes_annotate(&one->row.causes, arena, &one->fixes);
     return LL_OK;
 }
 

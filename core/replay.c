@@ -24,7 +24,7 @@ static ll_status has_logs(bool *out, ll_session *session, const ll_heads *heads)
     return LL_OK;
 }
 
-/* A later version may add fields. */
+/* A later version may add fields. A cause's fix draws on the forecast, which is no part of a standing. */
 static bool agrees(const json_t *was, const json_t *is)
 {
     const char *key = NULL;
@@ -35,7 +35,7 @@ static bool agrees(const json_t *was, const json_t *is)
     for (size_t i = 0; i < json_array_size(was); i++)
         same = same && agrees(json_array_get(was, i), json_array_get(is, i));
     json_object_foreach ((json_t *)was, key, member)
-        same = same && agrees(member, json_object_get(is, key));
+        same = same && (ll_equal(key, "fix") || agrees(member, json_object_get(is, key)));
     return same;
 }
 

@@ -345,4 +345,28 @@ MUTATIONS = [
         "if (false)",
         "test_pod_resources.PartsOfGpus.test_no_part_of_a_gpu_passes_as_the_card",
     ),
+    Mutation(
+        14,
+        "a fix is printed without its full check",
+        "core/fix/search.c",
+        "LL_TRY(ll_variant_judge(&judged, &s->all, &variant, false));",
+        "",
+        "test_fix.Advice.test_a_fix_has_the_outlook_that_check_gives_it",
+    ),
+    Mutation(
+        14,
+        "a cause keeps a fix that may not be enough",
+        "core/judging.c",
+        "ll_fixes_annotate(&one->row.causes, arena, &one->fixes);",
+        "",
+        "test_fix.Advice.test_a_causes_fix_holds_or_says_that_it_may_not",
+    ),
+    Mutation(
+        14,
+        "the longest context is the estimate's middle",
+        "rules/forecast/outlook.c",
+        "forecast->longest_context.low;",
+        "forecast->longest_context.mid;",
+        "test_fix.Advice.test_every_fix_plan_and_length_is_likely_when_followed",
+    ),
 ]

@@ -71,6 +71,7 @@ typedef struct {
     LL_LIST(step) steps;
     LL_LIST(surveyed) surveys;
     LL_LIST(ll_remedy_set) given_up; /* by each fix so far */
+    ll_failure_kind failure;         /* that is on record for the deployment */
     bool context_asked;
     uint64_t weights; /* of the whole model, roughly */
     uint64_t heads;   /* which tp must divide; 0 where the config has another name for them */
@@ -79,7 +80,10 @@ typedef struct {
 
 static bool is_likely(const ll_case *judged)
 {
-    return judged->outlook.answer >= LL_OUTLOOK_LIKELY;
+    /* An engine that fits the context itself starts with any scrap of KV cache. */
+    bool fitted = judged->candidate.options.context.kind == LL_CONTEXT_FITTED;
+    uint64_t least = fitted ? ll_min(LEAST_USEFUL_CONTEXT, judged->forecast.model_limit) : 0;
+    return judged->outlook.answer >= LL_OUTLOOK_LIKELY && ll_or(judged->outlook.max_context, 0) >= least;
 }
 
 static bool is_about_size(ll_warning_code code)
@@ -102,7 +106,7 @@ static bool is_not_about_size(ll_warning_code code)
 
 static bool is_lasting(ll_warning_code code)
 {
-    return !is_about_size(code) && !is_about_split(code);
+    return !is_about_size(code) && !is_about_split(code) && code != LL_WARN_LAUNCH_FAILED;
 }
 
 /* The texts of the causes, and of the warnings that fail a gate, whose code is wanted. */
@@ -149,8 +153,8 @@ static void schedule(search *s, step next)
 
 static ll_remedy_set gives_up(const search *s, const ll_variant *variant)
 {
-    return (variant->remedies & (TRADES | BIT(LL_REMEDY_OFFLOAD))) | (variant->context ? SHORTER_CONTEXT : 0) |
-           (ll_variant_has_more_gpus(&s->all, variant) ? MORE_GPUS : 0);
+    return (variant->remedies & (TRADES | BIT(LL_REMEDY_OFFLOAD) | BIT(LL_REMEDY_EAGER))) |
+           (variant->context ? SHORTER_CONTEXT : 0) | (ll_variant_has_more_gpus(&s->all, variant) ? MORE_GPUS : 0);
 }
 
 /* Whether a cheaper fix gives up only a part of what this one would. */
@@ -313,14 +317,14 @@ static bool grow(const search *s, ll_variant *variant)
 {
     const ll_case *one = s->all.original;
     const ll_device *device = one->row.device;
+    bool named = device->strength == LL_REPORTED || ll_catalog_find(&s->all.job->rulebook->catalog, device->name);
+    if (!named || device->mixed || device->profile || device->mig == LL_MIG_ON || one->candidate.options.nodes.known)
+        return false;
     uint64_t most = device->unified_memory ? 1 : USUAL_PER_HOST, larger = 1;
     LL_EACH (node, one->candidate.allotments)
         most = node->portion == LL_GPU_WHOLE ? ll_min(most, ll_or(node->node_gpus, most)) : 1;
     while (larger <= variant->per_host)
         larger *= 2;
-    bool named = device->strength == LL_REPORTED || ll_catalog_find(&s->all.job->rulebook->catalog, device->name);
-    if (!named || device->mixed || one->candidate.options.nodes.known)
-        return false;
     if (variant->hosts == 1 && larger <= most)
         variant->per_host = larger;
     else if (one->request.container.spec) /* a manifest for several hosts is another kind of object */
@@ -398,16 +402,34 @@ static ll_status take_steps(search *s, size_t most)
     return ll_arena_status(s->all.arena);
 }
 
-static ll_failure_kind logged_failure(const ll_case *one)
+/* How a launch or a log of this very deployment failed, unless its surroundings were to blame. */
+static ll_failure_kind known_failure(ll_arena *arena, const ll_case *one)
 {
-    return one->forecast.failed_before ? one->forecast.failed_before->run->failure.kind : LL_FAILURE_NONE;
+    bool failed = one->row.standing == LL_MEASURED_INCOMPATIBLE;
+    LL_EACH (warning, one->row.warnings)
+        failed |= warning->code == LL_WARN_LAUNCH_FAILED && warning->would_refuse;
+    LL_EACH (match, one->row.launches) {
+        if (!failed || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES || match->launch->form > LL_LAUNCH_FAILED)
+            continue;
+        const char *name = ll_swap(arena, match->launch->failure.kind, '-', '_');
+        for (ll_failure_kind kind = LL_FAILURE_NONE + 1; kind < LL_FAILURE_COUNT; kind++)
+            if (ll_equal(name, ll_failure_name(kind)) && ll_failure_blame(kind) != LL_BLAME_ENVIRONMENT)
+                return kind;
+    }
+    if (one->forecast.failed_before)
+        return one->forecast.failed_before->run->failure.kind;
+    return failed ? LL_FAILURE_OTHER : LL_FAILURE_NONE;
+}
+
+static bool is_out_of_memory(ll_failure_kind kind)
+{
+    return kind == LL_FAILURE_OOM || kind == LL_FAILURE_OOM_AFTER_KV;
 }
 
 static ll_remedies remedies_for(const search *s, const ll_case *judged)
 {
-    ll_failure_kind logged = logged_failure(s->all.original);
     ll_remedy_subject subject = {&judged->row.laws, &judged->row.warnings,
-                                 .ran_out_of_memory = logged == LL_FAILURE_OOM || logged == LL_FAILURE_OOM_AFTER_KV};
+                                 .ran_out_of_memory = is_out_of_memory(s->failure)};
     ll_remedies remedies;
     LL_EACH (warning, judged->row.warnings)
         subject.shares_gpu |= warning->code == LL_WARN_GPUS_SHARED || warning->code == LL_WARN_DEVICE_IN_USE;
@@ -464,10 +486,35 @@ static void take_offers(search *s, const ll_case *repaired)
         s->weights += rank->floor_bytes / repaired->row.split.dp;
 }
 
-/* A log's failure stops counting after any change at all, so a change must be one that bears on it. */
-static bool memory_could_mend(ll_failure_kind logged)
+/*
+ * A recorded failure stops counting after any change at all, so a trivial one would pass for a fix. The search goes on
+ * only where its changes bear on that failure: it was a lack of memory, or of a kind that is foreseen here too.
+ */
+static bool understands_failure(const search *s)
 {
-    return logged == LL_FAILURE_NONE || logged == LL_FAILURE_OOM || logged == LL_FAILURE_OOM_AFTER_KV;
+    const ll_case *one = s->all.original;
+    switch (s->failure) {
+    case LL_FAILURE_NONE:
+    case LL_FAILURE_OOM:
+    case LL_FAILURE_OOM_AFTER_KV:
+        return true;
+    case LL_FAILURE_CONTEXT_LIMIT:
+    case LL_FAILURE_CONTEXT_CACHE:
+    case LL_FAILURE_NO_CACHE:
+    case LL_FAILURE_STATE_CACHE:
+        return objections(s->all.arena, &one->row, is_about_size).count ||
+               (one->forecast.made && one->forecast.fits != LL_FITS_LIKELY);
+    case LL_FAILURE_VOCABULARY_SPLIT:
+    case LL_FAILURE_SPLIT:
+    case LL_FAILURE_BLOCK_ALIGNMENT:
+    case LL_FAILURE_DTYPE:
+    case LL_FAILURE_QUANTIZATION:
+    case LL_FAILURE_ARGUMENTS:
+    case LL_FAILURE_OPTIONS:
+        return objections(s->all.arena, &one->row, is_not_about_size).count;
+    default:
+        return false;
+    }
 }
 
 static const char *why_none(const search *s, const ll_case *repaired)
@@ -476,6 +523,9 @@ static const char *why_none(const search *s, const ll_case *repaired)
     ll_strings lasting = objections(s->all.arena, &repaired->row, is_lasting);
     if (lasting.count)
         return ll_format(s->arena, "No change of flags removes this problem. %s", lasting.items[0]);
+    if (!understands_failure(s))
+        return "A recorded test or log of it failed in a way that these changes do not address. `loadline why` reads "
+               "the engine's log.";
     LL_EACH (each, s->surveys)
         if (each->judged->outlook.answer == LL_OUTLOOK_UNSURE && !each->judged->outlook.max_context.known &&
             (each->judged->forecast.fits == LL_FITS_LIKELY || each->judged->forecast.uncounted))
@@ -484,14 +534,15 @@ static const char *why_none(const search *s, const ll_case *repaired)
         return ll_format(s->arena, "No change can be shown to work. %s",
                          repaired->outlook.answer == LL_OUTLOOK_UNSURE || !own->why ? repaired->outlook.why : own->why);
     return ll_format(s->arena,
-                     "No flags make it likely to start with a useful context on %s, even with more of them. Try a GPU "
-                     "with more memory or a smaller checkpoint; `loadline plan` compares GPUs.",
+                     "None of the changes that were tried makes it likely to start with a useful context on %s. Try a "
+                     "GPU with more memory or a smaller checkpoint; `loadline plan` compares GPUs.",
                      repaired->row.device->name);
 }
 
 static ll_status run(search *s, size_t most)
 {
     const ll_case *one = s->all.original, *repaired = one, *better = NULL;
+    s->failure = known_failure(s->all.arena, one);
     if (ll_engines[one->candidate.options.server]->remedies && one->row.device)
         LL_TRY(survey(&repaired, s, ll_variant_unchanged(one)));
     if (repaired != one && repaired->row.laws.stages) {
@@ -501,7 +552,7 @@ static ll_status run(search *s, size_t most)
         }
         s->surveys.count = 0;
         take_offers(s, repaired);
-        if (!objections(s->all.arena, &repaired->row, is_lasting).count && memory_could_mend(logged_failure(one)))
+        if (!objections(s->all.arena, &repaired->row, is_lasting).count && understands_failure(s))
             LL_TRY(take_steps(s, most));
     }
     s->out->why_none = s->out->options.count ? NULL : why_none(s, repaired);
@@ -511,7 +562,7 @@ static ll_status run(search *s, size_t most)
 ll_status ll_fixes_find(ll_fixes *out, ll_arena *arena, ll_judging *job, const ll_case *one, size_t most)
 {
     search s = {.all = {.job = job, .original = one}, .arena = arena, .out = out};
-    *out = (ll_fixes){.searched = !is_likely(one)};
+    *out = (ll_fixes){.searched = one->outlook.answer < LL_OUTLOOK_LIKELY};
     if (!out->searched)
         return LL_OK;
     LL_TRY(ll_arena_new(&s.all.arena));

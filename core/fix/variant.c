@@ -129,11 +129,14 @@ static ll_settings kept_settings(ll_arena *arena, const ll_settings *settings)
     return kept;
 }
 
-static const char *summary_of(ll_arena *arena, const ll_fix *fix)
+static const char *summary_of(ll_arena *arena, const ll_fix *fix, bool in_docker)
 {
     ll_strings used = {0}, removed = {0}, parts = {0};
     LL_EACH (variable, fix->changes.variables)
-        LL_PUSH(arena, used, ll_format(arena, "%s=%s", variable->name, variable->value));
+        LL_PUSH(arena, used,
+                in_docker && ll_equal(variable->name, LL_CONTAINER_GPUS)
+                    ? "--gpus all"
+                    : ll_format(arena, "%s=%s", variable->name, variable->value));
     LL_EACH (flag, fix->changes.flags) {
         if (flag->value)
             LL_PUSH(arena, used, ll_flag_text_for_shell(arena, flag));
@@ -243,7 +246,7 @@ ll_status ll_variant_write(ll_fix *out, ll_arena *arena, const ll_variants *all,
                     .changes = {kept_settings(arena, &changes.flags), kept_settings(arena, &changes.variables)},
                     .gives_up = cost_text(arena, all, variant),
                     .outlook = judged->outlook};
-    out->summary = summary_of(arena, out);
+    out->summary = summary_of(arena, out, all->original->request.front.contained);
     LL_TRY(list_flags(&out->flags, arena, judged));
     LL_TRY(write_command(out, arena, all, &changes, &judged->row));
     return ll_arena_status(arena);

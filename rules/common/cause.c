@@ -71,7 +71,7 @@ void ll_warn_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code cod
 
 void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason)
 {
-    const char *text =
-        ll_format(arena, "%s (%s)%s%s", cause->text, reason, cause->fix ? " Fix: " : "", cause->fix ? cause->fix : "");
+    const char *text = ll_format(arena, "%s (%s)%s%s", cause->text, reason,
+                                 cause->fix ? " To remove this one problem: " : "", cause->fix ? cause->fix : "");
     LL_PUSH(arena, *warnings, (ll_warning){ll_warning_for(cause->code), text, true});
 }

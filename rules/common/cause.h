@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
     ll_cause_code code;
     const char *text;    /* one sentence, with its numbers */
-    const char *fix;     /* the nearest change that removes it, or NULL */
+    const char *fix;     /* a change that removes it, if perhaps no other; or NULL. See ll_fixes_annotate */
     ll_digests evidence; /* the fold adds the checkpoint's and the device's records */
     ll_floor floor;      /* these two are set for the capacity causes alone */
     ll_ceiling ceiling;

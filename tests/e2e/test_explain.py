@@ -36,7 +36,7 @@ class Codes(Case):
             "question": table("receipts/reading.c", "ll_question_names"),
             "warning": set(warnings.values()),
             "obligation": set(re.findall(r'\brequire\(\s*row,\s*arena,\s*(?:ll_format\(arena, )?"([a-z-]+)', text)),
-            "rule": {f"rule-{number}" for number in range(1, 14)},
+            "rule": {f"rule-{number}" for number in range(1, 15)},
         }
         listed = self.json("explain")["codes"]
         for kind, names in wanted.items():

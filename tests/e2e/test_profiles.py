@@ -28,16 +28,6 @@ class Profiles(Case):
         )
         self.assertTrue(all(cause["fix"] for cause in row["causes"]))
 
-    def test_each_offered_fix_removes_the_refusal(self):
-        model = self.model(**LARGE)
-        row = self.under("0.19.0", model, "l4")
-        self.assertEqual(codes(row["causes"]), ["context-exceeds-capacity"])
-        longest = row["causes"][0]["fix"].split()[2]
-        self.assertLess(int(longest), row["cache"]["context_ceiling"])
-        self.assertIn("-tp 2 on 2 devices", row["causes"][0]["fix"])
-        self.assertEqual(self.under("0.19.0", model, "l4", "--max-model-len", longest)["causes"], [])
-        self.assertEqual(self.under("0.19.0", model, "2xl4")["causes"], [])
-
     def test_false_in_a_config_file_counts_only_where_the_release_reads_it(self):
         model = self.model()
         settings = model / "serve.yaml"

@@ -65,7 +65,7 @@ class Rules(LaunchCase):
 
 class Mutations(unittest.TestCase):
     def test_every_rule_has_one_that_still_applies_and_names_a_test(self):
-        self.assertEqual({each.rule for each in MUTATIONS}, set(range(1, 14)))
+        self.assertEqual({each.rule for each in MUTATIONS}, set(range(1, 15)))
         for each in MUTATIONS:
             self.assertNotEqual(mutated(each), (ROOT / each.file).read_text())
             program, *group, name = each.test.split(".")

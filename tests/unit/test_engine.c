@@ -100,7 +100,7 @@ DEFINE_TEST(a_stock_release_binds)
     assert_true(found.binding);
     assert_int_equal(found.registry, LL_REGISTRY_HAS);
     assert_contains(found.causes.items[0].text, "at most 14.40 GiB (16.00 GiB x utilization 0.9");
-    assert_contains(first_fix(found), "use -tp 2 on 2 devices");
+    assert_contains(first_fix(found), "more or larger GPUs");
 }
 
 DEFINE_TEST(any_other_build_only_advises)
@@ -187,11 +187,7 @@ DEFINE_TEST(the_context_ceiling_is_the_last_context_that_is_not_refused)
     ll_assessment found = assess(PLAIN, "0.19.0", 24, "");
     assert_string_equal(codes(found), "context-exceeds-capacity");
     uintmax_t longest = found.context_ceiling.value;
-    assert_contains(first_fix(found), ll_format(arena, "above %ju nothing", longest));
-    unsigned long offered = strtoul(first_fix(found) + strlen("use --max-model-len "), NULL, 10);
-    assert_in_range(offered, longest - 64, longest - 1);
-    ll_assessment followed = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%lu", offered));
-    assert_string_equal(warning_text(followed, LL_WARN_UNLIKELY_TO_FIT), "");
+    assert_contains(first_fix(found), ll_format(arena, "%s tokens is an upper bound", ll_count_text(arena, longest)));
     ll_assessment at = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest));
     assert_string_equal(codes(at), "");
     assert_int_equal(at.request_ceiling.value, 1);
@@ -383,17 +379,9 @@ DEFINE_TEST(flags_are_known_by_release)
     assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, "optimization-level=3 trust-remote")), "");
 }
 
-DEFINE_TEST(a_fix_is_the_nearest_that_passes)
+DEFINE_TEST(a_cause_names_the_nearest_change_that_removes_it)
 {
-    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "tp=5")), "use -tp 4 on 4 devices");
-    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "gpu-memory-utilization=0.1")), "utilization 0.9");
-    assert_contains(first_fix(assess(PLAIN, "0.19.0", 6, "")), "use -tp 8 on 8 devices");
-    ll_assessment both = assess(PLAIN, "0.19.0", 6, "tp=3");
-    LL_EACH (cause, both.causes)
-        assert_contains(cause->fix, "use -tp 8 on 8 devices");
-    ll_assessment lasting = assess(PLAIN, "0.19.0", 6, "max-model-len=1M");
-    assert_int_equal(lasting.causes.items[1].code, LL_WEIGHTS_EXCEED_CAPACITY);
-    assert_null(lasting.causes.items[1].fix);
+    assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "tp=5")), "use -tp 4 on 4 GPUs");
     assert_contains(first_fix(assess(PLAIN, "0.19.0", 80, "quantization=fp88")), "a --quantization that");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "quantization=awq")), "?quantization-config-absent");
 }
@@ -489,7 +477,7 @@ int main(void)
         TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused),
         TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix),
         TEST(flags_are_known_by_release),
-        TEST(a_fix_is_the_nearest_that_passes),
+        TEST(a_cause_names_the_nearest_change_that_removes_it),
         TEST(a_config_that_is_not_the_checkpoints_refuses_nothing),
         TEST(offload_frees_no_unified_memory),
         TEST(more_memory_or_a_shorter_context_never_refuses),

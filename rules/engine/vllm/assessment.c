@@ -143,7 +143,7 @@ ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened,
     ll_trial trial;
     LL_TRY(ll_trial_run(&trial, arena, engine->chosen, device ? device : &unknown_device, *split));
     if (!engine->subject.surveying)
-        LL_TRY(ll_trial_find_fixes(&trial, engine->chosen));
+        LL_TRY(ll_trial_suggest_split(&trial, engine->chosen));
     LL_TRY(judge(out, engine, &trial.start));
     if (engine->authority == LL_AUTHORITY_COMMON && !engine->subject.surveying)
         LL_TRY(pool_releases(&trial, engine));

@@ -2,6 +2,8 @@
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/trial.h"
 
+#define MORE_MEMORY "use more or larger GPUs, or smaller weights"
+
 typedef struct {
     ll_trial *trial;
     ll_startup *start;
@@ -93,7 +95,7 @@ static bool weights_fit(scales *s)
         refuse(s, LL_WEIGHTS_EXCEED_CAPACITY, floor, device_ceiling(s),
                ll_format(s->arena, "The weights need at least %s on %s, and %s.%s%s", size(s, floor),
                          rank_text(s, heaviest), ceiling_text(s), namesake ? " " : "", namesake ? namesake : ""),
-               NULL);
+               MORE_MEMORY);
     return floor <= s->budget.high;
 }
 
@@ -135,23 +137,13 @@ static uint64_t held_back(scales *s, size_t stage)
     return null_block ? ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage) : 0;
 }
 
-/* A length whose expected bytes fit under the low end of the budget. */
-static const char *shorter_context_fix(scales *s)
+static const char *shorter_context_fix(const scales *s)
 {
-    uint64_t bound = s->trial->context_ceiling.value, longest = bound;
-    for (size_t stage = 0; stage < s->start->split.pp; stage++) {
-        uint64_t left = ll_less(s->budget.low, weights_of(s, stage)->weights_bytes);
-        left = ll_less(ll_min(left, ll_or(s->given_cache, left)), held_back(s, stage));
-        longest = ll_cache_longest(&s->trial->cache, ll_cache_expected, stage, left, longest);
-    }
-    if (longest == 0)
-        return NULL;
-    if (s->given_cache.known)
-        return ll_format(s->arena, "use --max-model-len %ju or less", (uintmax_t)longest);
-    return ll_format(
-        s->arena,
-        "use --max-model-len %ju or less (the engine's working memory will lower that; above %ju nothing can fit)",
-        (uintmax_t)longest, (uintmax_t)bound);
+    uint64_t bound = s->trial->context_ceiling.value;
+    if (!bound)
+        return MORE_MEMORY;
+    return ll_format(s->arena, "shorten the context: %s tokens is an upper bound, and what fits is less",
+                     ll_count_text(s->arena, bound));
 }
 
 static bool context_fits(scales *s)
@@ -211,7 +203,7 @@ static void check_state_blocks(scales *s, size_t stage)
     const char *blocks = ll_count_text(s->arena, room(s, stage) / block);
     ll_warn(&s->start->warnings, s->arena, LL_WARN_TOO_FEW_STATE_BLOCKS,
             "The cache has room for at most %s blocks, and with full CUDA graphs each of %s sequences needs one for "
-            "its recurrent state. Set --max-num-seqs below %s.",
+            "its recurrent state. So --max-num-seqs must be below %s, and perhaps far below.",
             blocks, ll_count_text(s->arena, start->sequences), blocks);
 }
 
@@ -220,15 +212,12 @@ static void check_expected(scales *s)
 {
     const ll_cache *cache = &s->trial->cache;
     size_t warned = s->start->warnings.count;
-    for (size_t stage = 0; stage < s->start->split.pp; stage++) {
+    for (size_t stage = 0; stage < s->start->split.pp && s->start->warnings.count == warned; stage++) {
         uint64_t need = 0, weights = weights_of(s, stage)->weights_bytes;
         if (cache->modelled)
             need =
                 ll_add(&s->undefined, ll_cache_expected(&s->undefined, cache, stage, s->context), held_back(s, stage));
         uint64_t most = ll_min(ll_less(s->budget.high, weights), ll_or(s->given_cache, UINT64_MAX));
-        s->trial->tight |= need >= ll_min(ll_less(s->budget.low, weights), most);
-        if (s->start->warnings.count > warned)
-            continue;
         if (need > most || weights > s->budget.high)
             ll_warn(&s->start->warnings, s->arena, LL_WARN_UNLIKELY_TO_FIT,
                     "With padding and buffers, %s should hold %s of weights, which leaves at most %s for a request "

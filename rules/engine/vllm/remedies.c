@@ -15,6 +15,7 @@ enum {
     SMALL_BATCH_SEQUENCES = 32,
     SMALL_BATCH_TOKENS = 2048,
     MOST_PERCENT = 95,
+    LEAST_PERCENT = 80,        /* that caution alone lowers it to */
     MOST_UNIFIED_PERCENT = 85, /* the operating system lives in the same memory */
     LEFT_FREE_GIB = 2,         /* for the CUDA context and graphs, which are outside the budget */
     PERCENT_AFTER_OOM = 5,
@@ -131,10 +132,10 @@ static void offer_utilization(const offers *to)
     if (undefined || own->kv_cache_bytes.value)
         return;
     if (to->subject->ran_out_of_memory && now > PERCENT_AFTER_OOM)
-        offer_percent(to, LL_REMEDY_PRECAUTION, ll_min(now - PERCENT_AFTER_OOM, most),
+        offer_percent(to, LL_REMEDY_PRECAUTION, ll_min(now - PERCENT_AFTER_OOM, ll_max(most, LEAST_PERCENT)),
                       "The KV cache is smaller, which leaves more memory free than in the start that ran out of it.");
     else if (own->utilization.denominator && now > MOST_PERCENT)
-        offer_percent(to, LL_REMEDY_PRECAUTION, most,
+        offer_percent(to, LL_REMEDY_PRECAUTION, ll_max(most, LEAST_PERCENT),
                       "The KV cache is smaller, since a start needs some memory outside vLLM's share.");
     else if (now < most && !to->subject->shares_gpu)
         offer_percent(to, LL_REMEDY_HIGHER_UTILIZATION, most,

@@ -77,21 +77,6 @@ static uint64_t default_context(ll_startup *start, uint64_t derived)
     return derived;
 }
 
-static const char *longer_limit_fix(ll_startup *start, uint64_t asked)
-{
-    ll_law unscaled = ll_profile_law(start->profile, LL_LAW_LENGTH_UNSCALED_ROPES);
-    const char *shorter = ll_format(start->arena, "use --max-model-len %ju", (uintmax_t)start->limit.value);
-    for (const ll_rope_shape *rope = start->shape->rope; rope < start->shape->rope + start->shape->rope_count; rope++) {
-        uint64_t reach = whole_tokens((double)rope->original_positions * rope->factor);
-        if (ll_equal(rope->type, "yarn") && ll_law_has(unscaled, rope->type) && reach >= asked)
-            return ll_format(start->arena,
-                             "%s, or set max_position_embeddings to %ju with --hf-overrides: this release does not "
-                             "multiply it by YaRN's factor",
-                             shorter, (uintmax_t)reach);
-    }
-    return ll_format(start->arena, "%s, or extend the rope with --hf-overrides", shorter);
-}
-
 /* With these backends an old release may cut the default context of a model with mixed layers to its window. */
 static bool backend_may_cap_context(const ll_startup *start)
 {
@@ -128,7 +113,8 @@ static void resolve_context(ll_startup *start)
     }
     start->context = asked.tokens;
     if (limited && asked.tokens > start->limit.value)
-        ll_startup_refuse(start, LL_CONTEXT_ABOVE_MODEL_LIMIT, basis, longer_limit_fix(start, asked.tokens),
+        ll_startup_refuse(start, LL_CONTEXT_ABOVE_MODEL_LIMIT, basis,
+                          ll_format(arena, "use --max-model-len %ju or less", (uintmax_t)start->limit.value),
                           "The context, %s, is above the model's limit of %s (%s).", ll_count_text(arena, asked.tokens),
                           ll_count_text(arena, start->limit.value),
                           stated > derived ? "model_max_length" : length.origin);

@@ -22,7 +22,6 @@ typedef struct {
     ll_cache cache;
 
     ll_ratio utilization;
-    bool tight; /* the expected bytes, with padding and buffers, may not fit */
     ll_maybe bytes_per_token, context_bytes, context_ceiling, request_ceiling;
 } ll_trial;
 
@@ -46,7 +45,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
 ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *options);
 /* The last step of a run: the floors against the ceiling. */
 ll_status ll_trial_weigh(ll_trial *trial);
-/* Gives the causes that more or other ranks would remove the nearest such topology, which it has tried. */
-ll_status ll_trial_find_fixes(ll_trial *trial, const ll_release_model *candidate);
+/* Gives each cause about the split the nearest split that divides. */
+ll_status ll_trial_suggest_split(ll_trial *trial, const ll_release_model *candidate);
 
 #endif
