@@ -2,9 +2,9 @@
 
 usage: fix.py LOADLINE [CHECKPOINT...]
 
-A check that fails searches for a fix itself, so the measure is a check that does not: of the deployment that the first fix
-gives. The checkpoints' headers are in the ledger already, which makes that check as short as it can be. Without a
-CHECKPOINT it makes two, one of them with 232,000 tensors. Exits 1 where the ratio of processor times is above 5.
+A check that fails searches for a fix itself, so the measure is a check that does not: of the deployment that the
+first fix gives. The checkpoints' headers are in the ledger already, which makes that check as short as it can be.
+Without a CHECKPOINT it makes two, one with 232,000 tensors. Exits 1 where the ratio of processor times is above 5.
 """
 
 import json
@@ -18,7 +18,7 @@ import timing
 from census import generate, harness
 
 ROUNDS = 1 if timing.TINY else 15
-ASKED = (("rtx-4090",), ("h100-80gb",), ("3xl40s", "--max-model-len", "131072"), ("8xl4", "-tp", "1"))
+ASKED = (("rtx-4090",), ("h100-80gb",), ("3xh200", "--max-model-len", "131072"), ("8xh100", "-tp", "1"))
 RUNTIMES = ((), ("--runtime", "vllm@0.19.0"), ("--runtime", "vllm@0.35.0"))
 
 

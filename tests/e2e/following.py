@@ -3,7 +3,7 @@
 usage: following.py LOADLINE FOLDER...
 
 Each FOLDER holds checkpoints, or listings of them: a config.json beside a tensors.tsv or tensors.tsv.gz. Every
-checkpoint is asked about on every GPU of the catalog. Exits 1 if any advice fails, or if a fix or its command is of no use.
+checkpoint is asked about on every GPU of the catalog. Exits 1 if any advice fails.
 """
 
 import collections

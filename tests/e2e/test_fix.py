@@ -148,7 +148,7 @@ class Commands(FixCase):
         for typed in (
             f"HF_TOKEN={TOKEN} vllm serve model --api-key first-key second-key # password hunter2",
             f"bash -c 'export MY_PASSWORD=hunter2; vllm serve model --hf-token={TOKEN} --api_key first-key'",
-            f"docker run --gpus all --env=MY_SECRET=hunter2 -e HF_TOKEN={TOKEN} -v {self.home}:/m vllm/vllm-openai /m/model",
+            f"docker run --gpus all --env=SECRET=hunter2 -e A={TOKEN} -v {self.home}:/m vllm/vllm-openai /m/model",
             'vllm serve model --kv-events-config \'{"password": "hunter2"}\'',
             "https_proxy=http://me:hunter2@proxy vllm serve model",
         ):
