@@ -91,8 +91,7 @@ class Follower:
     def plans(self, model):
         runtime = RUNTIMES[next(self.turn) % len(RUNTIMES)]
         for plan in self.ask("plan", model, *(["--runtime", runtime] if runtime else []))["plans"]:
-            forecast = plan["forecast"] or {}
-            if plan.get("outlook", {}).get("answer", forecast.get("context_fits")) in LIKELY:
+            if plan["outlook"]["answer"] in LIKELY:
                 yield "plans", {"on": plan["topology"], "runtime": runtime, "command": plan["command"]}
             else:
                 self.counts["plans marked as not likely"] += 1

@@ -101,6 +101,11 @@ class Choices(FixCase):
             self.assertEqual(shorter["changes"], {"max-model-len": "40960"})
         self.assertEqual(self.changes("--on", "h100", "--max-model-len", "200k"), [{"max-model-len": "131072"}])
 
+    def test_a_yarn_factor_that_a_release_no_longer_counts_is_written_out(self):
+        self.model("yarn", rope_scaling={"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 4096})
+        option, _ = self.options("yarn", "--on", "h100", "--runtime", "vllm@0.35.0", "--max-model-len", 16000)
+        self.assertEqual(option["changes"], {"hf-overrides": '{"max_position_embeddings":16000}'})
+
     def test_it_says_when_nothing_is_needed_and_why_nothing_helps(self):
         self.assertIn("Nothing needs to change", self.run_program("fix", "model", "--on", "h100", exit=0).stdout)
         for code, saying, asked in (

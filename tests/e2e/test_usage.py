@@ -21,6 +21,7 @@ SUBJECT = "model --on h100 --runtime serve:1"
 # A use of each that works in the prepared folder, in an order that works. The word in <> is a file that it reads.
 USES = {
     "check": f"{SUBJECT} --fail-on refusal",
+    "fix": "--file <rows.yaml>",
     "explain": "--file <rows.yaml>",
     "report": "--file <rows.yaml>",
     "why": "<engine.log> --record",

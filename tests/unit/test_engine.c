@@ -204,7 +204,7 @@ DEFINE_TEST(a_given_cache_size_sets_utilization_aside)
     assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, "gpu-memory-utilization=0.1 kv-cache-memory-bytes=16G")), "");
     ll_assessment small = assess(PLAIN, "0.10.2", 80, "kv-cache-memory-bytes=1G");
     assert_string_equal(codes(small), "context-exceeds-capacity");
-    assert_contains(first_fix(small), "--max-model-len 8192 ");
+    assert_contains(first_fix(small), "8,192 tokens is an upper bound");
     assert_string_equal(codes(assess(PLAIN, "0.10.2", 80, "kv-cache-memory-bytes=70G")), "context-exceeds-capacity");
 }
 
@@ -357,13 +357,12 @@ DEFINE_TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused)
     assert_string_equal(codes(assess(mixed, "0.12.0", 10, backend)), "context-exceeds-capacity");
 }
 
-DEFINE_TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix)
+DEFINE_TEST(a_yarn_factor_no_longer_counts_in_later_releases)
 {
     const char *yarn = "{" LLAMA ", 'rope_parameters': {'rope_type': 'yarn', 'factor': 2.0, "
                        "'original_max_position_embeddings': 131072}}";
     assert_string_equal(codes(assess(yarn, "0.29.0", 80, "max-model-len=200000")), "");
-    assert_non_null(strstr(first_fix(assess(yarn, "0.30.0", 80, "max-model-len=200000")), "embeddings to 262144"));
-    assert_non_null(strstr(first_fix(assess(yarn, "0.30.0", 80, "max-model-len=300000")), "extend the rope"));
+    assert_string_equal(codes(assess(yarn, "0.30.0", 80, "max-model-len=200000")), "context-above-model-limit");
 }
 
 DEFINE_TEST(flags_are_known_by_release)
@@ -475,7 +474,7 @@ int main(void)
         TEST(a_model_that_pools_has_no_head),
         TEST(a_sentence_transformers_length_leaves_the_limit_and_the_default_context_in_doubt),
         TEST(a_default_context_that_an_old_backend_may_cut_is_not_refused),
-        TEST(a_yarn_factor_that_no_longer_counts_is_named_in_the_fix),
+        TEST(a_yarn_factor_no_longer_counts_in_later_releases),
         TEST(flags_are_known_by_release),
         TEST(a_cause_names_the_nearest_change_that_removes_it),
         TEST(a_config_that_is_not_the_checkpoints_refuses_nothing),
