@@ -316,9 +316,9 @@ MUTATIONS = [
     Mutation(
         13,
         "a workload that was not read passes",
-        "cli/commands/check.c",
-        "bool passes = !job->unjudged.count;",
-        "bool passes = true;",
+        "core/judging_result.c",
+        " && !job->unjudged.count;",
+        ";",
         "test_accounting.Objects.test_what_may_serve_a_model_is_a_row_until_it_is_skipped",
     ),
     Mutation(
