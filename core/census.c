@@ -13,18 +13,21 @@ ll_status ll_census_view_of(ll_census_view *out, ll_arena *arena, const ll_check
         cause->evidence = checkpoint->evidence;
     if (ll_contents_are_gguf(&out->contents))
         LL_TRY(ll_gguf_cache_of(&out->cache, arena, &out->contents, &(ll_gguf_serving){0}));
-    return ll_manifest_content(&out->content, arena, &checkpoint->manifest);
+    return checkpoint->kind == LL_CHECKPOINT_ESTIMATED
+               ? LL_OK
+               : ll_manifest_content(&out->content, arena, &checkpoint->manifest);
 }
 
 ll_status ll_census_run(ll_census_view *out, int *exit_code, ll_session *session, const char *model,
-                        const char *revision)
+                        const char *revision, const char *as)
 {
     ll_checkpoint *checkpoint = ll_arena_alloc(session->arena, 1, sizeof *checkpoint);
+    ll_model_request request = {model, revision, ".", ll_now(), .may_estimate = true};
     ll_warnings warnings = {0};
     if (!checkpoint)
         return ll_fail_memory();
-    LL_TRY(ll_resolve_model(checkpoint, &warnings, session,
-                            &(ll_model_request){model, revision, ".", ll_now(), NULL, NULL}));
+    LL_TRY(ll_as_parse(&request.as, as));
+    LL_TRY(ll_resolve_model(checkpoint, &warnings, session, &request));
     LL_TRY(ll_census_view_of(out, session->arena, checkpoint));
     LL_EACH (warning, warnings)
         LL_PUSH(session->arena, out->contents.warnings, *warning);
@@ -94,6 +97,16 @@ json_t *ll_quantization_json(ll_arena *arena, const ll_contents *contents)
                      quant->fp8_cache, "quantized_classes", ll_json_strings(&classes));
 }
 
+json_t *ll_estimate_json(const ll_checkpoint *checkpoint)
+{
+    bool certain = true;
+    if (checkpoint->kind != LL_CHECKPOINT_ESTIMATED)
+        return NULL;
+    LL_EACH (warning, checkpoint->estimate.warnings)
+        certain &= warning->code != LL_WARN_ESTIMATE_UNCERTAIN;
+    return json_pack("{ss? sb}", "as", ll_as_name(checkpoint->estimate.as), "uncertain", !certain);
+}
+
 json_t *ll_experts_json(const ll_experts *experts)
 {
     if (!experts->count)
@@ -127,22 +140,24 @@ json_t *ll_census_json(ll_arena *arena, const ll_census_view *view)
 {
     const ll_checkpoint *checkpoint = view->checkpoint;
     const ll_contents *contents = &view->contents;
+    bool estimated = checkpoint->kind == LL_CHECKPOINT_ESTIMATED;
     ll_strings others = ll_census_unclassed(arena, &contents->census);
     json_t *classes = contents->census.layout ? json_object() : NULL;
     for (size_t class = 0; classes && class < LL_CLASS_COUNT; class ++)
         classes = ll_json_put(classes, ll_class_names[class], ll_json_integer(contents->census.bytes[class]));
     return json_pack(
-        "{ss so ss? so? so? so? so? ss ss? so? so? so? so? so? so so? so? so so so ss? so? so?}", "schema",
+        "{ss so ss? so? so? so? so? ss ss? so? so? so? so? so? so so? so? so so so ss? so? so? so*}", "schema",
         "loadline.census/1", "name", ll_json_text(checkpoint->name), "revision", checkpoint->manifest.commit, "id",
         ll_json_digest(&checkpoint->census_id), "manifest", ll_json_digest(&checkpoint->manifest_id), "layout",
-        ll_json_digest(&checkpoint->layout.digest), "content", ll_json_digest(&view->content), "strength",
-        ll_strength_name(LL_MEASURED), "architecture", ll_contents_architecture(contents), "tensors",
-        ll_json_maybe_integer(contents->tensors), "shards", ll_json_maybe_integer(contents->shards), "payload_bytes",
-        ll_json_maybe_integer(contents->payload_bytes), "file_bytes", ll_json_maybe_integer(contents->file_bytes),
-        "classes", classes, "unclassed", ll_json_strings(&others), "quantization",
-        ll_quantization_json(arena, contents), "experts", ll_experts_json(&contents->experts), "set_aside",
-        ll_json_strings(&checkpoint->manifest.set_aside), "warnings", ll_warnings_json(&contents->warnings), "causes",
-        ll_causes_json(&view->damage), "container",
+        estimated ? NULL : ll_json_digest(&checkpoint->layout.digest), "content", ll_json_digest(&view->content),
+        "strength", ll_strength_name(estimated ? LL_ESTIMATED : LL_MEASURED), "architecture",
+        ll_contents_architecture(contents), "tensors", ll_json_maybe_integer(contents->tensors), "shards",
+        ll_json_maybe_integer(contents->shards), "payload_bytes", ll_json_maybe_integer(contents->payload_bytes),
+        "file_bytes", ll_json_maybe_integer(contents->file_bytes), "classes", classes, "unclassed",
+        ll_json_strings(&others), "quantization", ll_quantization_json(arena, contents), "experts",
+        ll_experts_json(&contents->experts), "set_aside", ll_json_strings(&checkpoint->manifest.set_aside), "warnings",
+        ll_warnings_json(&contents->warnings), "causes", ll_causes_json(&view->damage), "container",
         !contents->census.layout ? NULL : ll_container_name(contents->census.layout->container), "types",
-        types_json(arena, &contents->census), "cache", cache_json(&view->cache));
+        types_json(arena, &contents->census), "cache", cache_json(&view->cache), "estimate",
+        ll_estimate_json(checkpoint));
 }

@@ -119,6 +119,10 @@ static ll_status store(ll_digest *id, ll_judging *job, const ll_heads *heads, co
     ll_digest verdict_id, policy_id = {{0}};
     json_t *verdict = NULL;
     ll_record record;
+    LL_EACH (one, job->cases)
+        if (one->candidate.checkpoint.kind == LL_CHECKPOINT_ESTIMATED)
+            return ll_fail(LL_ERROR, "the weights of %s are only estimated, and an estimate is never recorded",
+                           one->candidate.checkpoint.name);
     LL_TRY(ll_judging_json(&verdict, job));
     LL_TRY(keep(&verdict_id, &carriers, arena, verdict));
     LL_TRY(session->policy.root ? keep(&policy_id, &carriers, arena, session->policy.root) : LL_OK);

@@ -201,7 +201,8 @@ static ll_status find_model(resolved **out, ll_judging *job, const ll_model_requ
 {
     for (*out = job->models; *out; *out = (*out)->next)
         if (ll_equal((*out)->request.model, model->model) && ll_equal((*out)->request.revision, model->revision) &&
-            ll_equal((*out)->request.folder, model->folder))
+            ll_equal((*out)->request.folder, model->folder) && (*out)->request.as == model->as &&
+            (*out)->request.may_estimate == model->may_estimate)
             return (*out)->error ? ll_fail(LL_ERROR, "%s", (*out)->error) : LL_OK;
     resolved *fresh = ll_arena_alloc(job->arena, 1, sizeof *fresh);
     if (!fresh)
@@ -311,8 +312,10 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
 {
     ll_candidate *candidate = &one->candidate;
     const ll_request *asked = &one->request;
-    ll_model_request model = {asked->model, candidate->options.revision, asked->folder,
-                              job->at,      &job->dossier.evidence,      own_facts};
+    ll_model_request model = {asked->model,           candidate->options.revision,
+                              asked->folder,          job->at,
+                              &job->dossier.evidence, own_facts,
+                              .as = asked->as,        .may_estimate = !asked->file && !asked->pasted};
     ll_runtime runtime;
     LL_TRY(ll_dossier_prefer_probed(&candidate->topology, &job->dossier, asked->instance, &job->rulebook->catalog));
     LL_TRY(candidate->trusted_image ? prefer_recorded_image(job, candidate) : LL_OK);
@@ -413,7 +416,11 @@ ll_status ll_judging_audit(ll_judging *job)
 
 static ll_passing passing_of(const ll_row *row)
 {
-    if (row->standing == LL_ADMITTED || (ll_row_is_waived(row) && !row->candidate->altered))
+    const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
+    bool estimated = checkpoint->kind == LL_CHECKPOINT_ESTIMATED;
+    if (estimated && checkpoint->estimate.as == LL_AS_NOT_GIVEN) /* as it stands, it has no weights to serve */
+        return LL_PASSES_NONE;
+    if (row->standing == LL_ADMITTED || (ll_row_is_waived(row) && !row->candidate->altered && !estimated))
         return LL_PASSES_ALL;
     return row->standing == LL_CALIBRATION_REQUIRED && !ll_row_is_advised_against(row) ? LL_PASSES_REFUSAL_GATE
                                                                                        : LL_PASSES_NONE;

@@ -111,7 +111,8 @@ static ll_status find_subject(ll_planning *job)
         LL_PUSH(arena, plans->warnings, *warning);
     LL_TRY(ll_dossier_runtime(&plans->runtime, &job->dossier, request->runtime, request->assume, job->at));
     LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &job->session,
-                            &(ll_model_request){request->model, plans->options.revision, ".", job->at, NULL, NULL}));
+                            &(ll_model_request){request->model, plans->options.revision, ".", job->at,
+                                                .as = request->as, .may_estimate = true}));
     LL_TRY(ll_damage_causes(&damage, arena, &plans->checkpoint));
     LL_EACH (cause, damage)
         return ll_fail(LL_ERROR, "the checkpoint is damaged: %s %s", cause->text, cause->fix);

@@ -8,6 +8,11 @@
 #include "ledger/paths.h"
 #include "probes/checkpoint/disk.h"
 #include "probes/checkpoint/hub.h"
+#include "probes/checkpoint/hub_settings.h"
+#include "probes/checkpoint/no_weights.h"
+#include "probes/checkpoint/safetensors_model.h"
+#include "receipts/canonical.h"
+#include "rules/estimate.h"
 #include "rules/rebinding.h"
 
 #include <string.h>
@@ -31,6 +36,38 @@ static ll_status observe(ll_checkpoint *out, ll_session *session, const ll_sourc
     return ll_ledger_end(session->ledger, status);
 }
 
+static bool may_estimate(const ll_model_request *request)
+{
+    return request->as || request->may_estimate;
+}
+
+static ll_status from_config(ll_checkpoint *out, ll_arena *arena, const ll_source *source, ll_as as)
+{
+    ll_observation seen;
+    LL_TRY(ll_safetensors_observe_configs(&seen, arena, source));
+    *out = (ll_checkpoint){.name = source->location,
+                           .revision = source->origin == LL_ORIGIN_HUB ? source->commit : NULL,
+                           .manifest = seen.manifest,
+                           .config = seen.config,
+                           .quant_config = seen.quant_config};
+    return ll_estimate_make(out, arena, as);
+}
+
+static void warn_of_absent_weights(ll_checkpoint *estimated, ll_arena *arena, const char *why)
+{
+    ll_warn(&estimated->estimate.warnings, arena, LL_WARN_WEIGHTS_ABSENT, "%s%s", why,
+            estimated->estimate.as ? "" : " --fail-on passes on this estimate only with --as config.");
+}
+
+static ll_status from_lone_config(ll_checkpoint *out, ll_arena *arena, const ll_source *source, ll_as as)
+{
+    LL_TRY(from_config(out, arena, source, as));
+    if (as <= LL_AS_CONFIG && ll_no_weights_but_config(arena, source, false))
+        warn_of_absent_weights(out, arena,
+                               "It has a config.json but no weights, and cannot start until they are there.");
+    return LL_OK;
+}
+
 static ll_status from_disk(ll_checkpoint *out, ll_session *session, const char *path)
 {
     ll_source source;
@@ -43,6 +80,22 @@ static ll_status from_disk(ll_checkpoint *out, ll_session *session, const char *
         return observe(out, session, &source, &fingerprint);
     out->recalled = true;
     return status;
+}
+
+/* To name the config.json itself is to ask for an estimate, where no weights lie beside it. */
+static ll_status from_path(ll_checkpoint *out, ll_session *session, const char *path, const ll_model_request *request)
+{
+    ll_source source;
+    ll_digest fingerprint;
+    ll_status status = from_disk(out, session, path);
+    if (status == LL_OK || !may_estimate(request))
+        return status;
+    const char *why = ll_format(session->arena, "%s", ll_error());
+    ll_as as = !request->as && ll_equal(ll_path_name(path), "config.json") ? LL_AS_CONFIG : request->as;
+    if (ll_disk_open(&source, &fingerprint, session->arena, path) == LL_OK &&
+        ll_no_weights_but_config(session->arena, &source, as != LL_AS_NOT_GIVEN))
+        return from_lone_config(out, session->arena, &source, as);
+    return ll_fail(status, "%s", why);
 }
 
 static ll_status from_name(ll_checkpoint *out, ll_session *session, const char *name, ll_time at)
@@ -68,12 +121,15 @@ static const char *branch_name(ll_arena *arena, const ll_hub_id *id)
     return ll_format(arena, "%s@%s", id->repository, revision_of(id));
 }
 
-static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, const ll_hub_id *id, const char *commit)
+static ll_status from_hub(ll_checkpoint *out, ll_session *session, ll_hub *hub, const ll_hub_id *id, const char *commit,
+                          const ll_model_request *request)
 {
     ll_source source;
     ll_status status = ll_checkpoint_find_commit(out, session, id->repository, commit);
     if (status == LL_ENOTFOUND) {
         LL_TRY(ll_hub_open(&source, session->arena, hub, id->repository, commit));
+        if (may_estimate(request) && ll_no_weights_but_config(session->arena, &source, request->as != LL_AS_NOT_GIVEN))
+            return from_lone_config(out, session->arena, &source, request->as);
         if (!ll_equal(source.location, id->repository)) /* a GGUF model is filed under its file's name */
             status = ll_checkpoint_find_commit(out, session, source.location, commit);
         if (status == LL_ENOTFOUND)
@@ -129,6 +185,25 @@ static ll_status from_cache(ll_checkpoint *out, ll_warnings *warnings, ll_sessio
     return LL_OK;
 }
 
+/* The config of a gated repository, from the Hub if it gives that much, or else from the cache. */
+static ll_status from_gated(ll_checkpoint *out, ll_arena *arena, ll_hub *hub, const ll_hub_id *id, const char *commit,
+                            ll_as as)
+{
+    ll_source source;
+    ll_digest fingerprint;
+    if (commit && ll_hub_open(&source, arena, hub, id->repository, commit) == LL_OK && !source.only &&
+        from_config(out, arena, &source, as) == LL_OK)
+        return LL_OK;
+    const char *snapshot = ll_cache_snapshot(arena, id->repository, commit ? commit : revision_of(id));
+    if (!snapshot || ll_disk_open(&source, &fingerprint, arena, snapshot) != LL_OK ||
+        !ll_no_weights_but_config(arena, &source, false))
+        return LL_ENOTFOUND;
+    LL_TRY(from_config(out, arena, &source, as));
+    out->name = id->repository;
+    out->revision = source.commit;
+    return LL_OK;
+}
+
 static void warn_of_reference(ll_warnings *warnings, ll_arena *arena, const ll_hub_id *id)
 {
     const char *path = ll_cache_untidy_reference(arena, id->repository, revision_of(id));
@@ -178,7 +253,7 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
         refusal = ll_hub_resolve(&commit, arena, hub, id);
     commit = refusal == LL_OK ? commit : NULL;
     if (refusal == LL_OK)
-        refusal = from_hub(out, session, hub, id, commit);
+        refusal = from_hub(out, session, hub, id, commit, request);
     if (refusal == LL_OK)
         return LL_OK;
 
@@ -191,8 +266,16 @@ static ll_status from_id(ll_checkpoint *out, ll_warnings *warnings, ll_session *
         }
         why = ll_format(arena, "%s", ll_error());
     }
+    if (ll_hub_gated(hub) && may_estimate(request) && from_gated(out, arena, hub, id, commit, request->as) == LL_OK) {
+        warn_of_absent_weights(out, arena,
+                               ll_format(arena,
+                                         "The repository is gated, so its weights were not read. The engine needs a "
+                                         "token too: ask for access at " LL_HUB_ADDRESS "/%s, and set HF_TOKEN.",
+                                         id->repository));
+        return LL_OK;
+    }
     if (commit)
-        return refusal;
+        return ll_fail(refusal, "%s", why);
     status = refusal == LL_EUNREACHABLE ? without_hub(out, session, id, request->at) : LL_ENOTFOUND;
     if (status == LL_OK && out->manifest.origin == LL_ORIGIN_DISK)
         warn_of_reference(warnings, arena, id);
@@ -247,8 +330,7 @@ static const char *without_secrets(ll_arena *arena, const char *model)
     return ll_redact_shapes(&shown, arena) == LL_OK ? shown : "the model";
 }
 
-ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
-                           const ll_model_request *request)
+static ll_status find(ll_checkpoint *out, ll_warnings *warnings, ll_session *session, const ll_model_request *request)
 {
     ll_hub_id id;
     const char *model = ll_path_expand(session->arena, request->model);
@@ -256,7 +338,7 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
     if (!*model)
         return ll_fail(LL_EUSAGE, "the model's name is empty");
     bool may_read = ll_caller_current()->may.read_paths, exists = may_read && ll_disk_has(session->arena, path);
-    ll_status status = exists               ? from_disk(out, session, path)
+    ll_status status = exists               ? from_path(out, session, path, request)
                        : strchr(model, '@') ? LL_ENOTFOUND
                                             : from_name(out, session, model, request->at);
     if (!exists && status == LL_OK) {
@@ -284,6 +366,20 @@ ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session
                        "the manifests of %s disagree; `loadline list` shows them, and `loadline retract` withdraws one",
                        model);
     return LL_OK;
+}
+
+ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
+                           const ll_model_request *request)
+{
+    LL_TRY(find(out, warnings, session, request));
+    if (!request->as || (out->kind != LL_CHECKPOINT_READ && out->kind != LL_CHECKPOINT_REPORTED))
+        return LL_OK; /* so a damaged copy stays damaged, whatever was asked */
+    if (out->kind == LL_CHECKPOINT_REPORTED) {
+        ll_span config = {0};
+        LL_TRY(out->report.config ? ll_canonical(&config, session->arena, out->report.config) : LL_OK);
+        *out = (ll_checkpoint){.name = out->name, .revision = out->revision, .config = config};
+    }
+    return ll_estimate_make(out, session->arena, request->as);
 }
 
 ll_status ll_resolve_confirm(ll_session *session, const ll_checkpoint *checkpoint)

@@ -14,9 +14,12 @@ typedef struct {
     const ll_evidence *reports;
     /* Transcriptions that the user chose for this run, so that a commit they describe needs no Hub. Or NULL. */
     const ll_records *chosen;
+    ll_as as;
+    /* Whether a config without weights is estimated even with no `as`. A real deployment needs its weights. */
+    bool may_estimate;
 } ll_model_request;
 
-/* Stores what it reads. `warnings` learns when an earlier observation had to stand in for the Hub. */
+/* Stores what it reads, but no estimate. `warnings` learns when an earlier observation had to stand in for the Hub. */
 ll_status ll_resolve_model(ll_checkpoint *out, ll_warnings *warnings, ll_session *session,
                            const ll_model_request *request);
 /* Reads a folder's headers again, and fails unless they are those that the ledger's unsigned index said they were. */

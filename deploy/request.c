@@ -66,6 +66,7 @@ ll_status ll_request_amend(ll_request *request, ll_arena *arena, const ll_overri
 {
     ll_strings words;
     replace(&request->model, given->model);
+    LL_TRY(given->as ? ll_as_parse(&request->as, given->as) : LL_OK);
     if (!request->as_written) {
         replace(&request->on, given->on);
         replace(&request->runtime, given->runtime);

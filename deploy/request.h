@@ -6,6 +6,7 @@
 #include "deploy/unjudged.h"
 #include "rules/common/cause.h"
 #include "rules/common/options.h"
+#include "rules/model/checkpoint.h"
 
 #define LL_ROW_KEYS "model on runtime assume options args command env"
 
@@ -27,6 +28,7 @@ typedef struct {
     const char *file;                                 /* that it is from, or NULL */
     size_t number;                                    /* its place in a file of our own format, from 1; else 0 */
     ll_obstacle obstacle;                             /* with one, it has only a name and a place */
+    ll_as as;
     ll_server server;
     const char *program; /* as in ll_options */
     ll_settings flags;   /* its own */
@@ -59,6 +61,7 @@ typedef struct {
 /* What is asked for directly, as on a command line. It is laid over every row, and any of it may be absent. */
 typedef struct {
     const char *model, *on, *runtime, *assume;
+    const char *as; /* a format to estimate the weights in, as ll_as_parse takes it */
     bool trust_tags;
     ll_settings flags;  /* the engine's, as ll_options_set takes them */
     ll_strings command; /* a whole command that starts the engine, as words or as one line */

@@ -4,7 +4,7 @@
 
 const char *ll_strength_name(ll_strength strength)
 {
-    static const char *const names[] = {NULL, "pinned", "reported", "cited", "measured"};
+    static const char *const names[] = {NULL, "estimated", "pinned", "reported", "cited", "measured"};
     return names[strength];
 }
 

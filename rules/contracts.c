@@ -14,8 +14,9 @@ static int compare_records(const void *left, const void *right)
 static bool covers(const ll_contract *contract, const ll_contents *contents)
 {
     const ll_layout *layout = contents->census.layout;
-    return layout && (ll_contract_covers(contract, layout->container, contents->config.architecture) ||
-                      ll_contract_covers(contract, layout->container, contents->config.model_type));
+    return contents->strength == LL_MEASURED && layout &&
+           (ll_contract_covers(contract, layout->container, contents->config.architecture) ||
+            ll_contract_covers(contract, layout->container, contents->config.model_type));
 }
 
 /* A contract says nothing of other models, so that is no refusal (rules 4 and 12). */
@@ -24,7 +25,7 @@ static const char *why_uncovered(ll_arena *arena, const contracts *bound, const 
     const char *architecture =
         contents->config.model_type ? contents->config.model_type : contents->config.architecture;
     ll_strings scopes = {0};
-    if (!contents->census.layout)
+    if (contents->strength != LL_MEASURED || !contents->census.layout)
         return "its headers have not been read";
     LL_EACH (contract, *bound)
         LL_PUSH(arena, scopes,

@@ -213,7 +213,7 @@ static int compare_matches(const void *a, const void *b)
 
 static bool is_related(const ll_launch *launch, const ll_checkpoint *checkpoint)
 {
-    return launch->form <= LL_LAUNCH_SERVED &&
+    return launch->form <= LL_LAUNCH_SERVED && checkpoint->kind != LL_CHECKPOINT_ESTIMATED &&
            (ll_equal(launch->model, checkpoint->name) ||
             (launch->seal && ll_equal(launch->seal->location, checkpoint->name)) ||
             (checkpoint->kind == LL_CHECKPOINT_READ && ll_digest_same(&launch->layout, &checkpoint->layout.digest)));

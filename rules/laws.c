@@ -76,6 +76,7 @@ ll_engine_subject ll_laws_subject(const ll_rulebook *rulebook, const ll_contents
 {
     return (ll_engine_subject){.profiles = rulebook->laws[options->server],
                                .shapes = rulebook->profiles,
+                               .estimated = contents->strength == LL_ESTIMATED,
                                .census = &contents->census,
                                .config = &contents->config,
                                .quant = &contents->quant,

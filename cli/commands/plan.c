@@ -40,6 +40,7 @@ const ll_command ll_plan_command = {
             LL_ASSUME_FLAG,
             LL_TRUST_TAGS_FLAG,
             LL_ENV_FLAG,
+            LL_AS_FLAG,
             LL_EVIDENCE_FLAG,
             LL_AT_FLAG,
             {0}},

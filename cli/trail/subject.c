@@ -108,7 +108,8 @@ static void find_derived_figures(ll_trail *trail)
     if (laws->ranks.count)
         add_figure(trail, "weights", ll_exact_interval(fullest.weights_bytes), strength,
                    ll_format(arena, "on the fullest rank, derived from %s by the laws of %s %s; the floor is %s",
-                             ll_plural(arena, row->contents.tensors.value, "tensor"),
+                             row->contents.tensors.known ? ll_plural(arena, row->contents.tensors.value, "tensor")
+                                                         : "the config",
                              ll_engines[row->candidate->options.server]->name, laws->release,
                              ll_size_text(arena, fullest.floor_bytes)));
     add_figure(trail, "one context", ll_exact_interval(ll_or(laws->context_bytes, 0)), strength,

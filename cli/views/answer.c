@@ -179,13 +179,15 @@ static void add_notes(page *on, const ll_row *row, const ll_outlook *outlook)
     ll_arena *arena = on->arena;
     LL_EACH (warning, row->warnings)
         if (!warning->would_refuse && warning != outlook->warning)
-            add(on, WARNING, ll_warning_name(warning->code), "warning", ll_visible(arena, warning->text));
+            add(on, warning->code == LL_WARN_WEIGHTS_ABSENT ? ESSENTIAL : WARNING, ll_warning_name(warning->code),
+                "warning", ll_visible(arena, warning->text));
     LL_EACH (assumption, row->assumptions)
         add(on, ASSUMPTION, "an assumption", "assuming", ll_visible(arena, *assumption));
     ll_buffer launches = {.arena = arena};
     ll_other_launches_print(&launches, row);
     LL_PUSH(arena, on->blocks, (block){NEXT_STEP, ll_buffer_text(&launches), "other launches", false});
-    if (row->standing != LL_CALIBRATION_REQUIRED || outlook->answer < LL_OUTLOOK_UNSURE)
+    if (row->standing != LL_CALIBRATION_REQUIRED || outlook->answer < LL_OUTLOOK_UNSURE ||
+        row->contents.strength == LL_ESTIMATED) /* no launch can confirm an estimate */
         return;
     LL_EACH (finding, row->findings) {
         if (finding->question != LL_Q_ENGINE_SERVES || !finding->settle_with)

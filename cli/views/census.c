@@ -87,11 +87,16 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
         ll_causes_print(out, &view->damage);
         return;
     }
-    ll_buffer_printf(out, "%s   %s\n%s in %s; the files take %s\n\n", ll_checkpoint_label(arena, checkpoint),
+    bool estimated = checkpoint->kind == LL_CHECKPOINT_ESTIMATED;
+    ll_buffer_printf(out, "%s   %s\n", ll_checkpoint_label(arena, checkpoint),
                      ll_contents_architecture(contents) ? ll_contents_architecture(contents)
-                                                        : "(architecture not stated)",
-                     ll_plural(arena, layout->tensors, "tensor"), ll_plural(arena, layout->headers.count, "shard"),
-                     ll_plural(arena, contents->file_bytes.value, "byte"));
+                                                        : "(architecture not stated)");
+    if (estimated)
+        ll_buffer_puts(out, "These are the main tensors that such a checkpoint would hold.\n\n");
+    else
+        ll_buffer_printf(out, "%s in %s; the files take %s\n\n", ll_plural(arena, layout->tensors, "tensor"),
+                         ll_plural(arena, layout->headers.count, "shard"),
+                         ll_plural(arena, contents->file_bytes.value, "byte"));
     ll_buffer_printf(out, "  %-15s %17s  %11s  %6s  %9s\n", "class", "bytes", "", "share", "tensors");
     for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
         if (contents->census.tensors[class])
@@ -120,5 +125,6 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
     LL_EACH (warning, contents->warnings)
         ll_print_item(out, "warning", COLUMN, warning->text);
     ll_print_item(out, "record", COLUMN,
-                  ll_format(arena, "%.12s, measured from the headers", checkpoint->census_id.hex));
+                  estimated ? "none, because an estimate is never recorded"
+                            : ll_format(arena, "%.12s, measured from the headers", checkpoint->census_id.hex));
 }

@@ -5,7 +5,7 @@
 #include "core/planning.h"
 #include "deploy/engine_flags.h"
 
-#define OVERRIDE_KEYS "model on runtime assume trust_tags flags command env at"
+#define OVERRIDE_KEYS "model on runtime assume as trust_tags flags command env at"
 
 const char *ll_field_given(ll_fields fields, const char *key)
 {
@@ -47,6 +47,7 @@ static ll_overrides field_overrides(ll_fields fields, ll_arena *arena)
                           .on = ll_field_given(fields, "on"),
                           .runtime = ll_field_given(fields, "runtime"),
                           .assume = ll_field_given(fields, "assume"),
+                          .as = ll_field_given(fields, "as"),
                           .trust_tags = ll_field_flag(fields, "trust_tags"),
                           .command = field_words(fields, arena, "command"),
                           .env = ll_field_assignments(fields, arena, "env"),
@@ -126,13 +127,14 @@ ll_status ll_operation_census(ll_outcome_json *out, ll_arena *arena, const ll_se
 {
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, request);
-    ll_fields_allow(fields, "model revision");
+    ll_fields_allow(fields, "model revision as");
     const char *model = ll_field_text(fields, "model", LL_REQUIRED), *revision = ll_field_given(fields, "revision");
+    const char *as = ll_field_given(fields, "as");
     ll_session session;
     ll_census_view view;
     if (status != LL_OK)
         return LL_EUSAGE;
     LL_TRY(ll_session_open(&session, arena, options));
-    LL_TRY(ll_census_run(&view, &out->exit_code, &session, model, revision));
+    LL_TRY(ll_census_run(&view, &out->exit_code, &session, model, revision, as));
     return ll_json_keep(&out->result, arena, ll_census_json(arena, &view));
 }

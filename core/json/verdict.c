@@ -9,13 +9,13 @@ static json_t *checkpoint_json(ll_arena *arena, const ll_row *row)
     const ll_checkpoint *checkpoint = &row->candidate->checkpoint;
     const ll_contents *contents = &row->contents;
     bool read = checkpoint->kind == LL_CHECKPOINT_READ;
-    return json_pack("{so so? so? so? ss? ss? so? so? so}", "name", ll_json_text(checkpoint->name), "revision",
-                     ll_json_text(checkpoint->revision), "layout",
-                     read ? ll_json_digest(&checkpoint->layout.digest) : NULL, "content", ll_json_digest(&row->content),
-                     "strength", ll_strength_name(contents->strength), "architecture",
-                     ll_contents_are_gguf(contents) ? contents->config.model_type : contents->config.architecture,
-                     "quantization", ll_quantization_json(arena, contents), "experts",
-                     ll_experts_json(&contents->experts), "evidence", ll_json_digests(&checkpoint->evidence));
+    return json_pack(
+        "{so so? so? so? ss? ss? so? so? so so*}", "name", ll_json_text(checkpoint->name), "revision",
+        ll_json_text(checkpoint->revision), "layout", read ? ll_json_digest(&checkpoint->layout.digest) : NULL,
+        "content", ll_json_digest(&row->content), "strength", ll_strength_name(contents->strength), "architecture",
+        ll_contents_are_gguf(contents) ? contents->config.model_type : contents->config.architecture, "quantization",
+        ll_quantization_json(arena, contents), "experts", ll_experts_json(&contents->experts), "evidence",
+        ll_json_digests(&checkpoint->evidence), "estimate", ll_estimate_json(checkpoint));
 }
 
 static json_t *runtime_json(const ll_runtime *runtime)

@@ -20,7 +20,7 @@ struct ll_hub {
     ll_http *http;
     const char *endpoint;
     bool has_token;
-    atomic_bool unconfirmed, denied;
+    atomic_bool unconfirmed, denied, gated;
 };
 
 ll_status ll_hub_new(ll_hub **out, ll_arena *arena)
@@ -43,12 +43,19 @@ static ll_status get(ll_reply *out, ll_arena *arena, ll_hub *hub, const char *re
         return LL_OK;
     if (!ll_equal(out->error_code, "RevisionNotFound") && !ll_equal(out->error_code, "EntryNotFound"))
         atomic_store(&hub->denied, true);
+    if (ll_equal(out->error_code, "GatedRepo"))
+        atomic_store(&hub->gated, true);
     return ll_hub_refusal(arena, out, repository, hub->has_token);
 }
 
 bool ll_hub_denied(const ll_hub *hub)
 {
     return hub && atomic_load(&hub->denied);
+}
+
+bool ll_hub_gated(const ll_hub *hub)
+{
+    return hub && atomic_load(&hub->gated);
 }
 
 ll_status ll_hub_resolve(const char **commit, ll_arena *arena, ll_hub *hub, const ll_hub_id *id)

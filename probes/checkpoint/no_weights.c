@@ -39,6 +39,8 @@ static const format formats[] = {
     {"*.bin *.pt *.pth", "probably a PyTorch pickle", "Save the weights as safetensors", true},
 };
 
+#define UNFINISHED (&formats[0])
+
 /* The first path of that format, or NULL. */
 static const char *first_of(ll_arena *arena, const format *kind, const ll_strings *paths)
 {
@@ -141,6 +143,20 @@ static ll_status check_names(ll_arena *arena, const ll_source *source, const ll_
     return check_formats(arena, source, names);
 }
 
+bool ll_no_weights_but_config(ll_arena *arena, const ll_source *source, bool despite_others)
+{
+    ll_strings names = {0};
+    if (source->only || !ll_source_find(source, "config.json") || ll_shards_exist(source) || ll_shards_index(source) ||
+        ll_source_find(source, "adapter_config.json"))
+        return false;
+    LL_EACH (file, source->files)
+        LL_PUSH(arena, names, file->name);
+    if (despite_others)
+        return !first_of(arena, UNFINISHED, &names);
+    return check_names(arena, source, &names) == LL_OK && !model_folders(arena, source).count &&
+           check_formats(arena, source, &source->below) == LL_OK;
+}
+
 ll_status ll_no_weights_check(ll_arena *arena, const ll_source *source)
 {
     bool has_config = ll_source_find(source, "config.json") != NULL;
@@ -161,9 +177,12 @@ ll_status ll_no_weights_check(ll_arena *arena, const ll_source *source)
         return explain_folders(arena, source, folders, "has no model at its top level");
     LL_TRY(check_formats(arena, source, &source->below));
     if (has_config)
-        return ll_fail(LL_ERROR, "%s has a config.json but no weights; %s", source->location,
-                       source->origin == LL_ORIGIN_HUB ? "they may be on another branch, which @BRANCH names"
-                                                       : "download them into it, or name the model's Hub id");
+        return ll_fail(
+            LL_ERROR,
+            "%s has a config.json but no weights; %s. For an estimate from the config, check it with --as config",
+            source->location,
+            source->origin == LL_ORIGIN_HUB ? "they may be on another branch, which @BRANCH names"
+                                            : "download them into it, or name the model's Hub id");
     return ll_fail(LL_ERROR, "%s %s. Name what holds a model's config.json and .safetensors files, or a .gguf file",
                    source->location,
                    names.count || source->below.count ? "has no safetensors or GGUF files" : "has no files at all");

@@ -302,6 +302,19 @@ ll_status ll_safetensors_observe(ll_observation *out, ll_arena *arena, const ll_
     return out->layout.tensors ? LL_OK : ll_fail(LL_EINVALID, "%s holds no tensors", source->location);
 }
 
+ll_status ll_safetensors_observe_configs(ll_observation *out, ll_arena *arena, const ll_source *source)
+{
+    *out = (ll_observation){.manifest = {.origin = source->origin,
+                                         .location = source->location,
+                                         .repository = source->repository,
+                                         .commit = source->commit}};
+    note_companions(&out->manifest, arena, source);
+    LL_TRY(ll_configs_observe(out, arena, source));
+    LL_EACH (damage, out->manifest.damage)
+        return ll_fail(LL_ERROR, "%s of %s %s", damage->file, source->location, damage->text);
+    return ll_arena_status(arena);
+}
+
 ll_status ll_safetensors_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *headers)
 {
     reading all = {0};

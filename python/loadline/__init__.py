@@ -108,6 +108,7 @@ def check(
     command: _Words = (),
     env: Mapping[str, str] | None = None,
     assume: str | None = None,
+    as_: str | None = None,
     trust_tags: bool = False,
     files: _Path | Sequence[_Path] = (),
     texts: Mapping[str, str] | None = None,
@@ -122,7 +123,7 @@ def check(
     """Judges a model with the engine's `flags`, a whole `command` that starts the engine, or `files` of deployments.
 
     `texts` maps names to the content of such files. `timeout` bounds, in seconds, the wait for the Hub and for the
-    ledger's lock. The other arguments are the options of `loadline check`.
+    ledger's lock. The other arguments are the options of `loadline check`; `as_` is `--as`.
     """
     request = {
         "model": _local(model),
@@ -132,6 +133,7 @@ def check(
         "command": [command] if isinstance(command, str) else _words(command),
         "env": env,
         "assume": assume,
+        "as": as_,
         "trust_tags": trust_tags,
         "files": [files] if isinstance(files, str | os.PathLike) else list(files),
         "texts": texts,
@@ -151,6 +153,7 @@ def plan(
     flags: _Words = (),
     env: Mapping[str, str] | None = None,
     assume: str | None = None,
+    as_: str | None = None,
     concurrency: int = 1,
     devices_per_host: int | None = None,
     max_devices: int | None = None,
@@ -172,6 +175,7 @@ def plan(
         "flags": _words(flags),
         "env": env,
         "assume": assume,
+        "as": as_,
         "concurrency": concurrency,
         "devices_per_host": devices_per_host,
         "max_devices": max_devices,
@@ -185,10 +189,11 @@ def census(
     model: _Path,
     *,
     revision: str | None = None,
+    as_: str | None = None,
     ledger: _Path | None = None,
     policy: _Path | None = None,
     timeout: float | None = None,
 ) -> Result:
     """What a checkpoint holds, from its headers alone. The exit code is 21 if it is damaged."""
-    request = {"model": _local(model), "revision": revision}
+    request = {"model": _local(model), "revision": revision, "as": as_}
     return Result(*_ask("census", request, ledger, policy, None, timeout))

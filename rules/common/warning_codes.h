@@ -24,6 +24,8 @@
     CODE(LL_WARN_ENGINE_ABSENT, "engine-absent")                           \
     CODE(LL_WARN_ENGINE_CANNOT_READ, "engine-cannot-read")                 \
     CODE(LL_WARN_ENGINE_DIFFERS, "engine-differs")                         \
+    CODE(LL_WARN_ESTIMATE_UNCERTAIN, "estimate-uncertain")                 \
+    CODE(LL_WARN_ESTIMATED, "estimated")                                   \
     CODE(LL_WARN_EXCEEDS_DEVICES, "exceeds-devices")                       \
     CODE(LL_WARN_EXPERT_BYTES_DIFFER, "expert-bytes-differ")               \
     CODE(LL_WARN_FILES_CHANGED, "files-changed")                           \
@@ -66,6 +68,7 @@
     CODE(LL_WARN_UNPLACED_TENSORS, "unplaced-tensors")                     \
     CODE(LL_WARN_UNREAD_RECORDS, "unread-records")                         \
     CODE(LL_WARN_UNTRUSTED_RECORDS, "untrusted-records")                   \
-    CODE(LL_WARN_VOLUME_EMPTY, "volume-empty")
+    CODE(LL_WARN_VOLUME_EMPTY, "volume-empty")                             \
+    CODE(LL_WARN_WEIGHTS_ABSENT, "weights-absent")
 
 #endif

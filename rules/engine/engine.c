@@ -15,7 +15,14 @@ ll_status ll_engine_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
                            const ll_split_sizes *split)
 {
     *out = (ll_assessment){0};
-    return ll_engines[engine->subject.options->server]->assess(out, arena, engine, device, split);
+    LL_TRY(ll_engines[engine->subject.options->server]->assess(out, arena, engine, device, split));
+    if (!engine->subject.estimated)
+        return LL_OK;
+    LL_EACH (cause, out->causes)
+        ll_warn_instead(&out->warnings, arena, cause, "by an estimate from config.json");
+    out->causes = (ll_causes){0};
+    out->binding = false;
+    return LL_OK;
 }
 
 ll_memory_asked ll_engine_memory(const ll_options *options)

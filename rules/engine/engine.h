@@ -26,6 +26,7 @@ typedef struct {
     const ll_quant *quant;
     const ll_options *options; /* its parallel sizes are ignored: see ll_engine_assess */
     ll_law_source laws;
+    bool estimated;       /* the census comes from the config alone, so nothing may be refused for it */
     ll_strings set_aside; /* the manifest's: weight files beside those of the census */
     ll_shards companions; /* likewise: the small files beside them */
     bool installed; /* the runtime is a recorded one, which may have plugins and other packages beside the engine */

@@ -197,7 +197,9 @@ static bool names_checkpoint(const ll_run_report *report, const ll_checkpoint *c
     size_t length = 0, own_length = 0;
     if (*report->layout.hex)
         return ll_digest_same(&report->layout, &checkpoint->layout.digest);
-    if (!name || !checkpoint->name)
+    /* A log under this name is of the model as it is stored, and not of a conversion. */
+    if (!name || !checkpoint->name ||
+        (checkpoint->kind == LL_CHECKPOINT_ESTIMATED && checkpoint->estimate.as > LL_AS_CONFIG))
         return false;
     const char *last = last_name(name, &length), *own = last_name(checkpoint->name, &own_length);
     return length == own_length && strncasecmp(last, own, length) == 0;

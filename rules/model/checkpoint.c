@@ -8,6 +8,22 @@
 #include <string.h>
 #include <strings.h>
 
+static const char *const as_names[] = {"config", "bf16", "fp8", "int8", "awq", "gptq", "nvfp4", "mxfp4"};
+
+ll_status ll_as_parse(ll_as *out, const char *text)
+{
+    size_t index = 0;
+    if (text && ll_name_index(&index, as_names, LL_COUNT(as_names), text, "format") != LL_OK)
+        return ll_wrap(LL_EUSAGE, "--as");
+    *out = text ? (ll_as)(LL_AS_CONFIG + index) : LL_AS_NOT_GIVEN;
+    return LL_OK;
+}
+
+const char *ll_as_name(ll_as as)
+{
+    return as == LL_AS_NOT_GIVEN ? NULL : as_names[as - LL_AS_CONFIG];
+}
+
 static bool same_commit(const char *a, const char *b)
 {
     return strncasecmp(a, b, ll_min(strlen(a), strlen(b))) == 0;
@@ -70,13 +86,23 @@ ll_status ll_checkpoint_from_reports(ll_checkpoint *out, ll_arena *arena, const 
     return ll_arena_status(arena);
 }
 
-const char *ll_checkpoint_label(ll_arena *arena, const ll_checkpoint *checkpoint)
+static const char *short_name(ll_arena *arena, const ll_checkpoint *checkpoint)
 {
     const char *revision = checkpoint->revision;
     if (!revision)
         return checkpoint->name;
     return ll_format(arena, "%s@%.*s", checkpoint->name,
                      ll_is_hex(revision, 7, LL_DIGEST_LENGTH) ? 7 : (int)strlen(revision), revision);
+}
+
+const char *ll_checkpoint_label(ll_arena *arena, const ll_checkpoint *checkpoint)
+{
+    const char *name = short_name(arena, checkpoint);
+    if (checkpoint->kind != LL_CHECKPOINT_ESTIMATED)
+        return name;
+    if (checkpoint->estimate.as > LL_AS_CONFIG)
+        return ll_format(arena, "%s (estimated as %s)", name, ll_as_name(checkpoint->estimate.as));
+    return ll_format(arena, "%s (estimated from config.json)", name);
 }
 
 const char *ll_checkpoint_argument(ll_arena *arena, const ll_checkpoint *checkpoint)
@@ -113,7 +139,8 @@ static ll_status size_files(ll_contents *out, const ll_checkpoint *checkpoint)
     return ll_bytes_status(undefined, "the size of the files");
 }
 
-static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint, json_t *overrides)
+static ll_status derive_from_layout(ll_contents *out, ll_arena *arena, const ll_checkpoint *checkpoint,
+                                    json_t *overrides)
 {
     const ll_layout *layout = &checkpoint->layout;
     bool gguf = layout->container == LL_GGUF;
@@ -121,9 +148,11 @@ static ll_status derive_read(ll_contents *out, ll_arena *arena, const ll_checkpo
                 : ll_config_parse(&out->config, arena, checkpoint->config, checkpoint->quant_config, overrides));
     LL_TRY(ll_census_take(&out->census, arena, layout, &out->config));
     out->quant = gguf ? ll_gguf_quant(&out->census) : ll_quant_read(arena, &out->config);
-    out->shards = ll_some(layout->headers.count);
-    out->tensors = ll_some(layout->tensors);
-    LL_TRY(size_files(out, checkpoint));
+    if (checkpoint->kind == LL_CHECKPOINT_READ) {
+        out->shards = ll_some(layout->headers.count);
+        out->tensors = ll_some(layout->tensors);
+        LL_TRY(size_files(out, checkpoint));
+    }
     out->payload_bytes = ll_some(layout->payload_bytes);
     for (size_t class = 0; class < LL_CLASS_COUNT; class ++)
         out->classes[class] = ll_some(out->census.bytes[class]);
@@ -172,7 +201,13 @@ ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpo
     *out = (ll_contents){0};
     if (checkpoint->kind == LL_CHECKPOINT_READ) {
         out->strength = LL_MEASURED;
-        LL_TRY(derive_read(out, arena, checkpoint, overrides));
+        LL_TRY(derive_from_layout(out, arena, checkpoint, overrides));
+    } else if (checkpoint->kind == LL_CHECKPOINT_ESTIMATED) {
+        out->strength = LL_ESTIMATED;
+        LL_EACH (warning, checkpoint->estimate.warnings)
+            LL_PUSH(arena, out->warnings, *warning);
+        LL_TRY(derive_from_layout(out, arena, checkpoint, overrides));
+        out->experts.header_bytes = (ll_maybe){0};
     } else if (checkpoint->kind == LL_CHECKPOINT_REPORTED) {
         out->strength = LL_REPORTED;
         LL_TRY(derive_reported(out, arena, &checkpoint->report, overrides));

@@ -8,12 +8,31 @@
 #include "rules/model/coverage.h"
 #include "rules/model/experts.h"
 
+/* What --as takes: the format in which to estimate a model's weights. */
+typedef enum {
+    LL_AS_NOT_GIVEN,
+    LL_AS_CONFIG, /* whichever its config states */
+    LL_AS_BF16,
+    LL_AS_FP8,
+    LL_AS_INT8,
+    LL_AS_AWQ,
+    LL_AS_GPTQ,
+    LL_AS_NVFP4,
+    LL_AS_MXFP4,
+} ll_as;
+
+typedef struct {
+    ll_as as;             /* LL_AS_NOT_GIVEN where nobody asked for an estimate; no gate passes on that one */
+    ll_warnings warnings; /* what it assumes, and what the config leaves open */
+} ll_estimation;
+
 typedef struct {
     enum {
         LL_CHECKPOINT_UNRECORDED,
         LL_CHECKPOINT_DISPUTED, /* its records disagree */
         LL_CHECKPOINT_REPORTED,
-        LL_CHECKPOINT_BROKEN, /* this copy is; only the manifest is set */
+        LL_CHECKPOINT_ESTIMATED, /* its layout is worked out from its config, and no record holds it */
+        LL_CHECKPOINT_BROKEN,    /* this copy is; only the manifest is set */
         LL_CHECKPOINT_READ,
     } kind;
     const char *name;     /* what `vllm serve` would be given: a path or a Hub id */
@@ -28,6 +47,7 @@ typedef struct {
             ll_layout layout;
             ll_span config, quant_config; /* for GGUF the config is its metadata */
             ll_digest manifest_id, census_id;
+            ll_estimation estimate;
         };
     };
 } ll_checkpoint;
@@ -37,7 +57,7 @@ typedef struct {
     ll_strength strength;
     ll_config config;
     ll_quant quant;
-    ll_census census; /* its layout is NULL unless the headers were read */
+    ll_census census; /* its layout is NULL unless the headers were read or estimated */
     ll_experts experts;
     ll_maybe shards, tensors, file_bytes, payload_bytes;
     ll_maybe classes[LL_CLASS_COUNT];
@@ -51,7 +71,11 @@ typedef struct {
  */
 ll_status ll_checkpoint_from_reports(ll_checkpoint *out, ll_arena *arena, const ll_evidence *evidence, const char *name,
                                      const char *revision);
-/* "org/name@1234567", or the path. */
+/* `text` may be NULL. A wrong one is wrong usage. */
+ll_status ll_as_parse(ll_as *out, const char *text);
+/* NULL for LL_AS_NOT_GIVEN. */
+const char *ll_as_name(ll_as as);
+/* "org/name@1234567", or the path. An estimate says that it is one. */
 const char *ll_checkpoint_label(ll_arena *arena, const ll_checkpoint *checkpoint);
 /* The same with the whole commit, quoted for a shell. */
 const char *ll_checkpoint_argument(ll_arena *arena, const ll_checkpoint *checkpoint);

@@ -57,23 +57,39 @@ static ll_status add_entry(ll_exemptions *exempt, ll_arena *arena, const char *e
     return LL_OK;
 }
 
+static ll_status start(ll_exemptions **out, ll_arena *arena)
+{
+    *out = ll_arena_alloc(arena, 1, sizeof **out);
+    return *out ? ll_json_keep(&(*out)->names, arena, json_object()) : ll_fail_memory();
+}
+
+static ll_status add_list(ll_exemptions *exempt, ll_arena *arena, const json_t *list, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *entry = json_string_value(json_array_get(list, i));
+        if (entry && *entry)
+            LL_TRY_IN(add_entry(exempt, arena, entry), "%s, entry %zu", key, i + 1);
+    }
+    return ll_arena_status(arena);
+}
+
 ll_status ll_exemptions_read(const ll_exemptions **out, ll_arena *arena, const json_t *settings)
 {
     static const char *const keys[] = {"ignore", "exclude_modules", "ignored_layers", "modules_to_not_convert"};
-    ll_exemptions *exempt = ll_arena_alloc(arena, 1, sizeof *exempt);
-    if (!exempt)
-        return ll_fail_memory();
-    LL_TRY(ll_json_keep(&exempt->names, arena, json_object()));
-    for (size_t k = 0; k < LL_COUNT(keys); k++) {
-        const json_t *list = json_object_get(settings, keys[k]);
-        for (size_t i = 0; i < json_array_size(list); i++) {
-            const char *entry = json_string_value(json_array_get(list, i));
-            if (entry && *entry)
-                LL_TRY_IN(add_entry(exempt, arena, entry), "%s, entry %zu", keys[k], i + 1);
-        }
-    }
+    ll_exemptions *exempt = NULL;
+    LL_TRY(start(&exempt, arena));
+    for (size_t k = 0; k < LL_COUNT(keys); k++)
+        LL_TRY(add_list(exempt, arena, json_object_get(settings, keys[k]), keys[k]));
     *out = exempt;
-    return ll_arena_status(arena);
+    return LL_OK;
+}
+
+ll_status ll_exemptions_of_list(const ll_exemptions **out, ll_arena *arena, const json_t *list)
+{
+    ll_exemptions *exempt = NULL;
+    LL_TRY(start(&exempt, arena));
+    *out = exempt;
+    return add_list(exempt, arena, list, "a list of modules");
 }
 
 /* A name covers the modules that have it as a run of whole dotted pieces. */
@@ -87,7 +103,7 @@ static bool names_cover(const ll_exemptions *exempt, const char *module)
     return false;
 }
 
-bool ll_exemptions_cover(const ll_exemptions *exempt, const char *module)
+bool ll_exemptions_name(const ll_exemptions *exempt, const char *module)
 {
     if (!exempt)
         return false;
@@ -97,5 +113,10 @@ bool ll_exemptions_cover(const ll_exemptions *exempt, const char *module)
     LL_EACH (expression, exempt->expressions)
         if (ll_pattern_finds(*expression, exempt->matcher, module))
             return true;
-    return names_cover(exempt, module);
+    return json_object_get(exempt->names, module) != NULL;
+}
+
+bool ll_exemptions_cover(const ll_exemptions *exempt, const char *module)
+{
+    return exempt && (names_cover(exempt, module) || ll_exemptions_name(exempt, module));
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* What writers choose freely, so that a config cannot tell it. The headers can. */
@@ -35,14 +36,33 @@ uint64_t ll_expert_bytes(bool *undefined, const ll_expert_form *form)
     return ll_add(undefined, widening, projection_bytes(undefined, form, form->hidden, form->width));
 }
 
+/* `numbers` is as "3,4,5". */
+static bool has_number(const char *numbers, uint64_t number)
+{
+    for (size_t read = 0; *numbers && read < LL_MOST_LAYERS; read++) {
+        if (strtoull(numbers, NULL, 10) == number)
+            return true;
+        numbers += strcspn(numbers, ",");
+        numbers += *numbers == ',';
+    }
+    return false;
+}
+
 bool ll_layer_has_experts(const ll_config *config, uint64_t layer)
 {
     const json_t *flags = ll_config_value(config, "moe_layer_freq"), *listed = ll_config_value(config, "moe_layers");
     const char *pattern = ll_config_text(config, "hybrid_override_pattern");
+    const char *kind =
+        json_string_value(json_array_get(ll_config_value(config, "mlp_layer_types layers_block_type"), layer));
+    const char *numbers = ll_config_text(config, "moe_layers_enum");
     uint64_t frequency = ll_max(ll_or(ll_config_count(config, "moe_layer_freq"), 1), 1);
     uint64_t step = ll_max(ll_or(ll_config_count(config, "decoder_sparse_step interleave_moe_layer_step"), 1), 1);
     if (pattern)
         return layer < strlen(pattern) && pattern[layer] == 'E';
+    if (kind)
+        return ll_equal(kind, "moe") || ll_equal(kind, "sparse") || ll_equal(kind, "hash_moe");
+    if (numbers)
+        return has_number(numbers, layer);
     if (json_is_array(flags))
         return ll_config_is_on(json_array_get(flags, layer));
     if (json_is_array(listed))

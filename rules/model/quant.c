@@ -40,7 +40,7 @@ static ll_quant_scheme grouped(ll_quant_format format, uint64_t bits, uint64_t g
     return (ll_quant_scheme){.format = format, .bits = bits, .scale_rows = 1, .scale_columns = group};
 }
 
-static ll_quant_scheme modelopt_scheme(const json_t *config)
+ll_quant_scheme ll_quant_modelopt_scheme(const json_t *config)
 {
     const json_t *weights =
         json_object_get(json_object_get(json_object_get(config, "config_groups"), "group_0"), "weights");
@@ -63,7 +63,7 @@ static ll_quant_scheme modelopt_scheme(const json_t *config)
     return scheme;
 }
 
-static ll_quant_scheme compressed_scheme(const json_t *group)
+ll_quant_scheme ll_quant_compressed_scheme(const json_t *group)
 {
     const json_t *weights = json_object_get(group, "weights"), *inputs = json_object_get(group, "input_activations");
     uint64_t bits = count_at(weights, "num_bits", 0), size = count_at(weights, "group_size", 0);
@@ -99,7 +99,7 @@ static void read_compressed(ll_quant *quant, const json_t *config)
     const char *name = NULL;
     json_t *group = NULL;
     json_object_foreach (json_object_get(config, "config_groups"), name, group)
-        merge_scheme(&quant->scheme, compressed_scheme(group));
+        merge_scheme(&quant->scheme, ll_quant_compressed_scheme(group));
 }
 
 /* A mixed ModelOpt config lists a scheme for each module. */
@@ -110,7 +110,7 @@ static ll_quant_scheme listed_expert_scheme(const json_t *config)
     json_t *entry = NULL;
     json_object_foreach (json_object_get(config, "quantized_layers"), name, entry)
         if (strstr(name, ".experts"))
-            merge_scheme(&merged, modelopt_scheme(entry));
+            merge_scheme(&merged, ll_quant_modelopt_scheme(entry));
     return merged;
 }
 
@@ -118,7 +118,7 @@ static void read_scheme(ll_quant *quant, const json_t *config)
 {
     switch (quant->method) {
     case LL_METHOD_MODELOPT:
-        quant->scheme = modelopt_scheme(config);
+        quant->scheme = ll_quant_modelopt_scheme(config);
         break;
     case LL_METHOD_COMPRESSED_TENSORS:
         read_compressed(quant, config);

@@ -51,6 +51,9 @@ typedef struct {
 
 /* A config that is not understood is LL_FORMAT_UNKNOWN, not a failure. */
 ll_quant ll_quant_read(ll_arena *arena, const ll_config *config);
+/* Of ModelOpt's settings or one of its `quantized_layers`, and of one of compressed-tensors' `config_groups`. */
+ll_quant_scheme ll_quant_modelopt_scheme(const json_t *config);
+ll_quant_scheme ll_quant_compressed_scheme(const json_t *group);
 /* Whether the ignore list covers a module, such as "model.layers.3.self_attn.o_proj". */
 bool ll_quant_ignores(const ll_quant *quant, const char *module);
 /* "nvfp4", "fp8-block", "int4", "unquantized" */

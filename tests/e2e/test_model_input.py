@@ -162,7 +162,6 @@ class NoModel(Case):
             ("onnx", config | {"onnx/model.onnx": 1}, "onnx/model.onnx, an ONNX export", None),
             ("npz", config | {"weights.npz": 1}, "MLX", None),
             ("half", config | {"model.safetensors.part": 1}, "Finish the download", None),
-            ("bare", config | {"training_args.bin": 1}, "download them into it", "another branch"),
             ("empty", {}, "has no files at all. Name what holds", None),
             ("notes", {"README.md": "x"}, "has no safetensors or GGUF files. Name what holds", None),
             (
@@ -181,6 +180,10 @@ class NoModel(Case):
             for model, saying in zip(self.publish(name, files), (local, remote or local), strict=True):
                 with self.subTest(model):
                     self.assert_explained(model, saying, census=1, check=1, plan=1)
+        for model in self.publish("bare", config | {"training_args.bin": 1}):
+            self.assert_explained(model, "has a config.json but no weights", census=0, check=10, plan=0)
+        self.fails("check", *ON, "--", "vllm", "serve", "bare", saying="download them into it")
+        self.fails("check", *ON, "--", "vllm", "serve", "org/tiny", "--revision", "bare", saying="another branch")
         self.fails("census", "hf.co/org/tiny/tree/parent/b", saying="b of org/tiny holds safetensors")
         self.fails("census", "bin/pytorch_model.bin", saying="It is a PyTorch pickle")
         self.assertEqual(self.records(), [])

@@ -6,6 +6,7 @@ A line is `NAME DTYPE SHAPE`. In a name, `{0-3,7}` stands for each of those numb
 import gzip
 import itertools
 import json
+import lzma
 import math
 import re
 import struct
@@ -76,7 +77,8 @@ def read(folder: Path) -> list[Tensor]:
     plain = folder / "tensors.tsv"
     if plain.exists():
         return expand(plain.read_text())
-    return expand(gzip.decompress((folder / "tensors.tsv.gz").read_bytes()).decode())
+    packed = next(folder.glob("tensors.tsv.*"))
+    return expand((gzip.decompress if packed.suffix == ".gz" else lzma.decompress)(packed.read_bytes()).decode())
 
 
 def write_standin(path: Path, tensors: Iterable[Tensor]) -> None:
