@@ -167,6 +167,7 @@ ll_status ll_decision_make(ll_digest *id, ll_judging *job)
     LL_EACH (one, job->cases)
         LL_TRY(ll_dossier_reports(&job->dossier, one->request.model));
     LL_TRY(ll_judging_fold(job));
+    ll_ledger_keep_lock(session->ledger, true);
     LL_TRY(trace_folds(&records, job));
     ll_ledger_view(session->ledger, (ll_view){0});
     LL_TRY(ll_ledger_begin(session->ledger));

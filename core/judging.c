@@ -337,6 +337,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
 ll_status ll_judging_resolve(ll_judging *job)
 {
     ll_records own_facts = {0};
+    job->request.session.may_pass = true;
     LL_TRY(ll_session_open(&job->session, job->arena, &job->request.session));
     if (job->facts.count && !ll_caller_current()->may.read_paths)
         return ll_fail(LL_ERROR, "cannot open %s: this session may not read local paths", job->facts.items[0]);
@@ -545,6 +546,7 @@ ll_status ll_judging_fold(ll_judging *job)
         LL_TRY(ll_arena_status(arena));
     }
     job->cases.count = kept;
+    ll_ledger_keep_lock(job->session.ledger, false);
     LL_TRY(fail_on_errors(job));
     return ll_arena_status(job->arena);
 }

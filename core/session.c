@@ -67,11 +67,18 @@ static ll_status open_ledger(ll_ledger **out, ll_arena *arena, const ll_session_
     return LL_OK;
 }
 
+static void release_lock(void *ledger)
+{
+    ll_ledger_keep_lock(ledger, false);
+}
+
 ll_status ll_session_open_unread(ll_session *out, ll_arena *arena, const ll_session_options *options)
 {
     *out = (ll_session){.arena = arena, .options = *options, .producer = {.name = "loadline"}};
     LL_TRY(load_policy(&out->policy, arena, options));
     LL_TRY(open_ledger(&out->ledger, arena, options));
+    LL_TRY(options->kept ? ll_arena_adopt(arena, out->ledger, release_lock) : LL_OK);
+    ll_ledger_keep_lock(out->ledger, options->may_pass);
     LL_TRY(ll_trust_gather(&out->trust, arena, &out->policy.keys));
     return ll_trust_prepare(&out->trust, arena, NULL);
 }

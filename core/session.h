@@ -22,6 +22,7 @@ typedef struct {
     bool temporary_key;        /* sign with a key that is never saved, for a ledger in memory */
     ll_strings policy_folders; /* where that search ends: beside the files that are judged */
     ll_kept_ledger *kept;      /* or NULL */
+    bool may_pass;             /* so what it reads will be verified; see ll_ledger_keep_lock */
 } ll_session_options;
 
 typedef struct {

@@ -36,6 +36,11 @@ ll_status ll_ledger_end(ll_ledger *ledger, ll_status status);
 /* Starts a request, forgetting what the last one read and verified. Opening a ledger starts the first. */
 void ll_ledger_begin_reading(ll_ledger *ledger);
 /*
+ * For a request that may pass. Each write by another user makes it audit again, so after its second audit it keeps its
+ * read lock, and writers wait, until it writes or calls this with false. Call it outside a transaction.
+ */
+void ll_ledger_keep_lock(ll_ledger *ledger, bool keep);
+/*
  * Fails unless every look-up of this request was answered truly and in full. Call it, outside a transaction, before
  * anything passes: a failure or a retraction that was hidden by editing the file would otherwise turn a row green.
  * Once it has succeeded, a later look-up of the same request fails if it cannot be verified too.

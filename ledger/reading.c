@@ -17,6 +17,7 @@ static ll_status audit(ll_ledger *ledger)
         status =
             ll_fail(LL_ERROR, "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
                     report.faults.items[0]);
+    ledger->reading.audits += status == LL_OK;
     ll_arena_free(scratch);
     return status;
 }
@@ -43,9 +44,19 @@ static bool should_audit_first(ll_ledger *ledger, ll_access access)
     int64_t pages = 0;
     if (!ledger->folder || access == LL_TO_AUDIT || ledger->reading.audit_deferred)
         return false;
+    if (ledger->reading.audits) /* a busy writer would otherwise cost an audit for each look-up */
+        return ledger->reading.may_keep_lock || ledger->reading.verified;
     if (ledger->has_verified || ll_pages_can_be_saved(&ledger->pages))
         return true;
-    return ll_sql_count(&pages, ledger, "PRAGMA page_count", NULL) == LL_OK && pages <= SMALL_PAGES;
+    ledger->reading.audit_deferred =
+        ll_sql_count(&pages, ledger, "PRAGMA page_count", NULL) != LL_OK || pages > SMALL_PAGES;
+    return !ledger->reading.audit_deferred;
+}
+
+static void roll_back(ll_ledger *ledger)
+{
+    if (!sqlite3_get_autocommit(ledger->database))
+        sqlite3_exec(ledger->database, "ROLLBACK", NULL, NULL, NULL);
 }
 
 /* SQLite reads the first page again if any process has written since, and that page counts the writes. */
@@ -53,6 +64,9 @@ static ll_status lock(ll_ledger *ledger, ll_access access)
 {
     ll_pages *pages = &ledger->pages;
     ll_reading_state *state = &ledger->reading;
+    if (!sqlite3_get_autocommit(ledger->database) && access != LL_TO_WRITE && pages->audited)
+        return LL_OK; /* the last look-up kept its lock */
+    roll_back(ledger);
     if (pages->changed) {
         sqlite3_db_release_memory(ledger->database);
         ll_pages_forget(pages);
@@ -72,19 +86,16 @@ static ll_status lock(ll_ledger *ledger, ll_access access)
     return pages->audited && !state->anchors_compared ? compare_with_anchors(ledger) : LL_OK;
 }
 
-static void roll_back(ll_ledger *ledger)
-{
-    sqlite3_exec(ledger->database, "ROLLBACK", NULL, NULL, NULL);
-}
-
 ll_status ll_reading_enter(ll_ledger *ledger, ll_access access)
 {
+    ledger->reading.inside = true;
     ll_status status = lock(ledger, access);
     if (status == LL_OK && !ledger->pages.audited && should_audit_first(ledger, access) && audit(ledger) != LL_OK) {
         ledger->reading.audit_deferred = true;
         roll_back(ledger); /* SQLite refuses to write in a transaction that has met a damaged page */
         status = lock(ledger, access);
     }
+    ledger->reading.inside = status == LL_OK;
     if (status != LL_OK)
         roll_back(ledger);
     else if (access == LL_TO_WRITE)
@@ -95,7 +106,9 @@ ll_status ll_reading_enter(ll_ledger *ledger, ll_access access)
 ll_status ll_reading_leave(ll_ledger *ledger, ll_status status)
 {
     ll_reading_state *state = &ledger->reading;
-    status = status == LL_OK ? ll_sql_step(ledger, "COMMIT", NULL, NULL, NULL) : status;
+    bool keeps_lock = state->may_keep_lock && state->audits > 1 && ledger->pages.phase != LL_PAGES_WRITING;
+    status = status == LL_OK && !keeps_lock ? ll_sql_step(ledger, "COMMIT", NULL, NULL, NULL) : status;
+    state->inside = false;
     if (ledger->pages.changed)
         state->reads = LL_READS_LOST;
     else if (state->reads != LL_READS_LOST)
@@ -109,6 +122,13 @@ ll_status ll_reading_leave(ll_ledger *ledger, ll_status status)
     return status;
 }
 
+void ll_ledger_keep_lock(ll_ledger *ledger, bool keep)
+{
+    ledger->reading.may_keep_lock = keep;
+    if (!keep)
+        roll_back(ledger);
+}
+
 void ll_ledger_begin_reading(ll_ledger *ledger)
 {
     ledger->reading = (ll_reading_state){0};
@@ -119,15 +139,18 @@ void ll_ledger_begin_reading(ll_ledger *ledger)
 ll_status ll_ledger_verify_reads(ll_ledger *ledger)
 {
     ll_reading_state *state = &ledger->reading;
-    if (!ledger->folder || (state->verified && state->reads == LL_READS_TRUE))
+    if (!ledger->folder)
         return LL_OK;
-    LL_TRY(ll_reading_enter(ledger, LL_TO_AUDIT));
-    LL_TRY(ll_reading_leave(ledger, ledger->pages.audited ? LL_OK : audit(ledger)));
+    if (state->reads != LL_READS_TRUE || !(state->verified || state->audits)) {
+        LL_TRY(ll_reading_enter(ledger, LL_TO_AUDIT));
+        LL_TRY(ll_reading_leave(ledger, ledger->pages.audited ? LL_OK : audit(ledger)));
+    }
     if (state->reads != LL_READS_TRUE)
         return ll_fail(LL_ERROR,
                        "nothing passes, because the ledger %s changed after it was read and before it was audited; try "
                        "again",
                        ledger->path);
     state->verified = ledger->has_verified = true;
+    state->audit_deferred = false;
     return LL_OK;
 }

@@ -17,6 +17,9 @@ typedef struct {
     bool verified; /* ll_ledger_verify_reads has succeeded, so each later answer is verified before it is given */
     bool anchors_compared; /* the logs, as they are now, were compared with the anchors */
     bool audit_deferred;   /* to ll_ledger_verify_reads, as it is once an audit has failed */
+    bool inside;           /* between ll_reading_enter and ll_reading_leave */
+    bool may_keep_lock;    /* see ll_ledger_keep_lock */
+    unsigned audits;       /* that found no fault */
 } ll_reading_state;
 
 typedef enum {
@@ -27,7 +30,7 @@ typedef enum {
 
 /* Begins a transaction and takes its lock. It may audit the ledger, but a fault fails only ll_ledger_verify_reads. */
 ll_status ll_reading_enter(ll_ledger *ledger, ll_access access);
-/* Commits if `status` is LL_OK, and otherwise rolls back and returns it. */
+/* Commits if `status` is LL_OK, unless it keeps a read lock, and otherwise rolls back and returns it. */
 ll_status ll_reading_leave(ll_ledger *ledger, ll_status status);
 
 #endif

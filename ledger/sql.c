@@ -169,7 +169,7 @@ done:
 ll_status ll_sql_run(ll_ledger *ledger, const char *statement, const ll_sql_value *values, ll_sql_row each,
                      void *context)
 {
-    if (!ledger->folder || ledger->writing || !sqlite3_get_autocommit(ledger->database))
+    if (!ledger->folder || ledger->reading.inside)
         return ll_sql_step(ledger, statement, values, each, context);
     LL_TRY(ll_reading_enter(ledger, LL_TO_READ));
     LL_TRY(ll_reading_leave(ledger, ll_sql_step(ledger, statement, values, each, context)));

@@ -18,6 +18,7 @@ static ll_status diff_scans(ll_call *call)
     ll_scan_pair pair;
     LL_TRY(ll_flag_capability(&capability, call, "for"));
     LL_TRY(ll_flag_session(&session, call));
+    ll_ledger_keep_lock(session.ledger, true);
     LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(ll_scan_pair_find(&pair, call->arena, &evidence, call->operands.items, capability));
     if (ratchet)

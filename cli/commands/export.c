@@ -25,8 +25,10 @@ static ll_status choose(ll_digests *out, ll_judging *job, ll_call *call, bool sa
         LL_EACH (one, job->unjudged)
             ll_print_notice(ll_format(call->arena, "%s was not judged, so the bundle has nothing on it: %s",
                                       ll_unjudged_title(call->arena, one), one->why));
+        ll_ledger_keep_lock(job->session.ledger, true);
         return ll_judging_audit(job);
     }
+    request.session.may_pass = !salvaging;
     *job = (ll_judging){.arena = call->arena};
     LL_TRY((decision ? ll_session_open : ll_session_open_unread)(&job->session, call->arena, &request.session));
     LL_TRY(!decision && request.session.evidence ? ll_import_folder(&job->session, request.session.evidence) : LL_OK);

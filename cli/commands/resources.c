@@ -70,6 +70,7 @@ static ll_status run(ll_call *call)
         return ll_wrap(LL_EUSAGE, "--require");
     LL_TRY(ll_session_moment(&at, ll_call_flag(call, "at")));
     LL_TRY(ll_flag_session(&session, call));
+    ll_ledger_keep_lock(session.ledger, true);
     required = given.count ? required : session.policy.capabilities;
     LL_TRY(ll_scans_load(&evidence, &session));
     LL_TRY(choose_files(&files, call, &evidence));

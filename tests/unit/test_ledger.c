@@ -154,6 +154,29 @@ DEFINE_TEST(a_write_during_a_request_does_not_fail_it)
     }
 }
 
+DEFINE_TEST(a_busy_writer_does_not_cost_an_audit_for_each_look_up)
+{
+    ll_ledger *reader = opened(), *writer = opened_elsewhere();
+    size_t names = 0;
+    ll_ledger_set_lock_wait(writer, 1);
+    for (unsigned may_pass = 0; may_pass < 2; may_pass++) {
+        ll_ledger_begin_reading(reader);
+        ll_ledger_keep_lock(reader, may_pass);
+        for (size_t i = 0; i < ROUNDS; i++) {
+            names += add(writer, names, 1) == LL_OK;
+            assert_int_equal(count_names(reader), names);
+        }
+        assert_int_equal(names, ROUNDS + 2 * may_pass);
+        assert_int_equal(reader->reading.audits, 1 + may_pass);
+    }
+    assert_ok(ll_ledger_verify_reads(reader));
+    assert_ok(add(reader, names++, 1));
+    assert_int_equal(count_names(reader), names);
+    ll_ledger_keep_lock(reader, false);
+    assert_ok(add(writer, names++, 1));
+    assert_passes_with(reader, names);
+}
+
 DEFINE_TEST(an_edit_that_is_undone_before_the_audit_passes_nothing)
 {
     static const char *const edits[] = {
@@ -303,6 +326,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         LEDGER_TEST(a_handle_sees_what_others_write_without_growing),
         LEDGER_TEST(a_write_during_a_request_does_not_fail_it),
+        LEDGER_TEST(a_busy_writer_does_not_cost_an_audit_for_each_look_up),
         LEDGER_TEST(an_edit_that_is_undone_before_the_audit_passes_nothing),
         LEDGER_TEST(a_rollback_that_is_undone_before_the_audit_passes_nothing),
         LEDGER_TEST(a_schema_that_was_edited_is_not_remembered),
