@@ -54,7 +54,7 @@ static ll_status open_ledger(ll_ledger **out, ll_arena *arena, const ll_session_
     LL_TRY(options->search && !options->evidence ? ll_ledger_locate(&folder, arena, folder) : LL_OK);
     if (!kept || !folder)
         return ll_ledger_open(out, arena, folder, wait);
-    if (kept->ledger && ll_ledger_is_in(kept->ledger, arena, folder)) {
+    if (kept->ledger && ll_ledger_is_as_opened(kept->ledger, folder)) {
         ll_ledger_set_lock_wait(kept->ledger, wait);
         ll_ledger_begin_reading(kept->ledger);
     } else {

@@ -2,6 +2,7 @@
 #include "ledger/ledger.h"
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "ledger/audit.h"
 #include "ledger/carriers.h"
@@ -101,6 +102,7 @@ ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder, u
         ledger->path = ll_path_join(arena, folder, LL_LEDGER_FILE);
         ledger->pages.folder = ledger->anchors = ll_anchors_locate(arena, folder);
         forget_if_removed(ledger);
+        (void)stat(ledger->path, &ledger->as_opened);
     }
     LL_TRY(ll_sql_connect(ledger));
     /* No verdict rests on what is read here, and the caller may be about to audit the ledger itself. */
@@ -121,12 +123,15 @@ const char *ll_ledger_folder(const ll_ledger *ledger)
     return ledger->folder;
 }
 
-bool ll_ledger_is_in(const ll_ledger *ledger, ll_arena *arena, const char *folder)
+/* SQLite notices only a change in its count of writes, which a file that is copied over this one may share. */
+bool ll_ledger_is_as_opened(const ll_ledger *ledger, const char *folder)
 {
-    int moved = 1;
-    sqlite3_file_control(ledger->database, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    return !moved && ll_equal(ledger->folder, folder) &&
-           ll_is_same_file(arena, sqlite3_db_filename(ledger->database, "main"), ledger->path);
+    const struct stat *then = &ledger->as_opened;
+    struct stat now;
+    return ll_equal(ledger->folder, folder) && stat(ledger->path, &now) == 0 && now.st_dev == then->st_dev &&
+           now.st_ino == then->st_ino && now.st_size == then->st_size &&
+           ll_changed_at(&now).tv_sec == ll_changed_at(then).tv_sec &&
+           ll_changed_at(&now).tv_nsec == ll_changed_at(then).tv_nsec;
 }
 
 bool ll_ledger_is_read_only(const ll_ledger *ledger)

@@ -23,8 +23,8 @@ ll_status ll_ledger_locate(const char **out, ll_arena *arena, const char *given)
 ll_status ll_ledger_open(ll_ledger **out, ll_arena *arena, const char *folder, uint64_t lock_wait_ms);
 void ll_ledger_set_lock_wait(ll_ledger *ledger, uint64_t lock_wait_ms);
 const char *ll_ledger_folder(const ll_ledger *ledger);
-/* Whether the file that it has open is the one that this folder holds now. */
-bool ll_ledger_is_in(const ll_ledger *ledger, ll_arena *arena, const char *folder);
+/* Whether this folder holds the file that it opened, unchanged. Any change may have been one of format. */
+bool ll_ledger_is_as_opened(const ll_ledger *ledger, const char *folder);
 /* Whether its file could be opened only for reading. */
 bool ll_ledger_is_read_only(const ll_ledger *ledger);
 

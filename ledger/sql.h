@@ -10,6 +10,7 @@
 
 #include <sqlite3.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 enum {
     LL_KEPT_STATEMENTS = 64
@@ -23,6 +24,7 @@ struct ll_ledger {
     sqlite3 *database;
     const char *path;
     const char *folder, *anchors; /* NULL for a ledger in memory */
+    struct stat as_opened;        /* zeros if the file had to be made */
     struct {
         const char *text; /* a literal, known by its address */
         sqlite3_stmt *prepared;

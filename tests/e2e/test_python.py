@@ -134,6 +134,29 @@ class Python(LaunchCase):
         with self.assertRaisesRegex(self.api.LoadlineError, "loadline verify"):
             self.admitted()
 
+    def test_a_ledger_that_is_copied_over_the_open_one_counts_at_once(self):
+        self.launch()
+        database = self.home / "ledger/ledger.sqlite"
+        sql(database.parent, "")  # drops the triggers, so that each later edit is one write
+        shutil.copytree(database.parent, self.home / "other")
+        with mock.patch.dict(self.env, LOADLINE_LEDGER=str(self.home / "other")):
+            self.launch("failed", OUT_OF_MEMORY, run="second")
+        other = (self.home / "other/ledger.sqlite").read_bytes()
+        while database.read_bytes()[24:28] < other[24:28]:  # SQLite's count of writes
+            sql(database.parent, "PRAGMA user_version = 1")
+        self.assertEqual(database.read_bytes()[24:40], other[24:40])
+        self.assertTrue(self.admitted())
+        database.write_bytes(other)
+        self.assertFalse(self.admitted())
+
+    def test_another_release_may_change_the_format_of_an_open_ledger(self):
+        self.launch()
+        self.assertTrue(self.admitted())
+        sql(self.home / "ledger", "DELETE FROM topics; UPDATE topics_version SET version = 1000")
+        self.assertTrue(self.admitted())
+        sql(self.home / "ledger", "PRAGMA user_version = 1000")
+        self.assertRaisesRegex(self.api.InvalidInputError, "format 1000", self.admitted)
+
     def test_other_threads_run_while_it_waits_for_the_hub(self):
         hub = MockHub(self)  # which is served by threads of this very process
         hub.publish(self.folder)
