@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,25 @@ static bool await(ll_git_objects *it, size_t size)
     return true;
 }
 
+/* git hashes an object only when it stores or receives one. The length of an id tells its hash function. */
+static bool has_id(ll_arena *arena, ll_span content, const char *type, const char *id)
+{
+    const char *header = ll_format(arena, "%s %zu", type, content.size);
+    const EVP_MD *function = strlen(id) == 2 * (size_t)EVP_MD_size(EVP_sha1()) ? EVP_sha1() : EVP_sha256();
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    char hex[2 * EVP_MAX_MD_SIZE + 1] = "";
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    bool hashed = hash && EVP_DigestInit_ex(hash, function, NULL) == 1 &&
+                  EVP_DigestUpdate(hash, header, strlen(header) + 1) == 1 &&
+                  EVP_DigestUpdate(hash, content.data, content.size) == 1 &&
+                  EVP_DigestFinal_ex(hash, digest, &size) == 1;
+    EVP_MD_CTX_free(hash);
+    for (size_t i = 0; hashed && i < size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", digest[i]);
+    return hashed && ll_equal(hex, id);
+}
+
 /* The answer is "ID TYPE SIZE\nCONTENT\n", or "ID missing\n". */
 static ll_status ask(ll_span *out, ll_git_objects *it, const char *id, const char *type, size_t limit)
 {
@@ -118,7 +138,9 @@ static ll_status ask(ll_span *out, ll_git_objects *it, const char *id, const cha
         return ll_fail(LL_ERROR, "git cannot read all of object %.12s", id);
     it->answer.data[whole - 1] = '\0';
     *out = (ll_span){it->answer.data + header + 1, size};
-    return LL_OK;
+    return has_id(arena, *out, type, words.items[0])
+               ? LL_OK
+               : ll_fail(LL_ERROR, "git object %.12s is damaged: it does not match its id", words.items[0]);
 }
 
 ll_status ll_git_object(ll_span *out, ll_arena *arena, ll_git_objects *objects, const char *id, const char *type,

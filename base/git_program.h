@@ -28,7 +28,8 @@ typedef struct {
     bool running;
 } ll_git_objects;
 
-/* LL_EINVALID, before it is read, for an object of another type or over the limit; LL_ERROR if git cannot give it. */
+/* LL_EINVALID, before it is read, for an object of another type or over the limit; LL_ERROR if it is lost or damaged.
+ */
 ll_status ll_git_object(ll_span *out, ll_arena *arena, ll_git_objects *objects, const char *id, const char *type,
                         size_t limit);
 void ll_git_objects_stop(ll_git_objects *objects);

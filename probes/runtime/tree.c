@@ -29,22 +29,28 @@ static ll_status read_files(ll_installed_files *out, ll_arena *arena, const char
 {
     ll_git_objects objects = {.command = ll_git_command(arena, repository, "cat-file --batch")};
     ll_strings lines;
-    ll_status status = ll_git_list(
-        &lines, arena, ll_git_command(arena, repository, ll_format(arena, "ls-tree -r -z %s -- vllm", commit)));
+    ll_span content;
+    LL_TRY(ll_git_list(&lines, arena,
+                       ll_git_command(arena, repository, ll_format(arena, "ls-tree -r -t -z %s -- vllm", commit))));
+    /* The commit and its trees are read only to have them compared with their ids. */
+    ll_status status = ll_git_object(&content, arena, &objects, commit, "commit", LARGEST_SOURCE);
+    if (status == LL_OK)
+        status =
+            ll_git_object(&content, arena, &objects, ll_format(arena, "%s^{tree}", commit), "tree", LARGEST_SOURCE);
     for (size_t i = 0; status == LL_OK && i < lines.count; i++) { /* "MODE TYPE ID\tPATH" */
         const char *line = lines.items[i], *tab = strchr(line, '\t'), *id = line + strlen("100644 blob ");
-        if (!tab || !ll_starts_with(line + strlen("100644"), " blob ") || !ll_is_vllm_source(tab + 1))
+        bool is_tree = ll_starts_with(line, "040000 tree ");
+        if (!tab || !(is_tree || (ll_starts_with(line + strlen("100644"), " blob ") && ll_is_vllm_source(tab + 1))))
             continue;
         ll_installed_file file = {.name = tab + 1};
-        ll_span content;
-        status =
-            ll_git_object(&content, arena, &objects, ll_copy(arena, id, (size_t)(tab - id)), "blob", LARGEST_SOURCE);
-        status =
-            status == LL_OK ? ll_digest_of(&file.digest, content) : ll_wrap(status, "%s: %s", repository, file.name);
-        LL_PUSH(arena, *out, file);
+        status = ll_git_object(&content, arena, &objects, ll_copy(arena, id, (size_t)(tab - id)),
+                               is_tree ? "tree" : "blob", LARGEST_SOURCE);
+        status = status == LL_OK ? ll_digest_of(&file.digest, content) : ll_wrap(status, "%s", file.name);
+        if (!is_tree)
+            LL_PUSH(arena, *out, file);
     }
     ll_git_objects_stop(&objects);
-    return status;
+    return status == LL_OK ? LL_OK : ll_wrap(status, "%s", repository);
 }
 
 static int compare_names(const void *a, const void *b)

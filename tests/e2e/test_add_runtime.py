@@ -286,6 +286,35 @@ class Environments(RuntimeCase):
         self.fails("add", "runtime", venv.folder, "--source", venv.folder, saying="not a local clone")
         self.fails("add", "runtime", venv.folder, "--source", repository / "vllm", saying="a folder inside one")
 
+    @unittest.skipUnless(shutil.which("git"), "skipped: there is no git to make a repository with")
+    def test_a_damaged_clone_does_not_pass_a_patch_for_the_commit(self):
+        def git(words):
+            command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", *words.split()]
+            return subprocess.check_output(command, cwd=repository, env=self.env, text=True).strip()
+
+        def stored(name):
+            digits = git(f"rev-parse {name}")
+            return repository / ".git/objects" / digits[:2] / digits[2:]
+
+        venv = FakeRuntime(self.home / "venv")
+        for function in ("sha1", "sha256"):
+            repository = self.home / function
+            shutil.copytree(venv.packages / "vllm", repository / "vllm")
+            (repository / "vllm/config.py").write_text("as released")
+            for words in (f"init -q --object-format={function}", "add .", "commit -qm first", "tag v0.19.0"):
+                git(words)
+            shutil.copy(venv.packages / "vllm/config.py", repository / "vllm")
+            git("commit -qam patched")
+            adding = "add", "runtime", venv.folder, "--source", repository
+            self.assertEqual(self.json(*adding)["source"]["compared"]["patched"], ["vllm/config.py"])
+            for part in (":vllm/config.py", ":vllm", "^{tree}", ""):
+                original, patched = stored(f"v0.19.0{part}"), stored(f"HEAD{part}")
+                whole = original.read_bytes()
+                original.chmod(0o644)
+                original.write_bytes(patched.read_bytes())
+                self.assertRegex(self.run_program(*adding, exit=1).stderr, "is damaged|hash mismatch|cannot read")
+                original.write_bytes(whole)
+
 
 class Smi(Case):
     def gpus(self, text):
