@@ -239,6 +239,7 @@ const char *ll_path_name(const char *path)
 ll_status ll_path_resolve(const char **out, ll_arena *arena, const char *path)
 {
     char resolved[PATH_MAX];
+    LL_TRY(ll_equal(path, ".") ? LL_OK : ll_file_require_visible(path));
     if (!realpath(path, resolved))
         return ll_file_error("open", path);
     *out = ll_format(arena, "%s", resolved);

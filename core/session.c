@@ -87,6 +87,8 @@ ll_status ll_session_open(ll_session *out, ll_arena *arena, const ll_session_opt
 {
     LL_TRY(ll_session_open_unread(out, arena, options));
     LL_TRY(ll_trust_prepare(&out->trust, arena, out->ledger));
+    if (options->evidence && !ll_session_may_write(out))
+        return ll_fail(LL_EUSAGE, "the evidence would be added to the ledger, and this session may not add records");
     return options->evidence ? ll_import_folder(out, options->evidence) : LL_OK;
 }
 

@@ -382,7 +382,11 @@ ll_status ll_pasted_read(ll_request *request, ll_arena *arena, const ll_strings 
     bool done = false;
     if (!(it.place = ll_arena_alloc(arena, 1, sizeof *it.place)))
         return ll_fail_memory();
-    LL_TRY(ll_path_resolve(&folder, arena, request->folder ? request->folder : "."));
+    /* A manifest that was given as text may be named after a folder that is not here. */
+    bool is_here = request->folder && ll_is_folder(request->folder);
+    LL_TRY(ll_path_resolve(&folder, arena, is_here ? request->folder : "."));
+    if (request->folder && !is_here && !ll_equal(request->folder, "."))
+        folder = ll_path_join(arena, folder, request->folder);
     *it.place = (ll_deployed){.directory = folder};
     LL_PUSH(arena, it.place->mounts, (ll_mount){.path = "", .here = ""});
     if (ll_env("HOME"))

@@ -13,16 +13,18 @@ enum {
     LARGEST_REFERENCE = 1024
 };
 
+/* NULL for a revision that would lead out of the cache. */
 static const char *reference_in(ll_arena *arena, const char *root, const char *revision)
 {
-    return ll_format(arena, "%s/refs/%s", root, revision);
+    return strstr(revision, "..") ? NULL : ll_format(arena, "%s/refs/%s", root, revision);
 }
 
 static const char *snapshot_in(ll_arena *arena, const char *root, const char *revision)
 {
     ll_span reference;
     if (!ll_hub_is_commit(revision)) {
-        if (ll_file_read_text(&reference, arena, reference_in(arena, root, revision), LARGEST_REFERENCE) != LL_OK)
+        const char *path = reference_in(arena, root, revision);
+        if (!path || ll_file_read_text(&reference, arena, path, LARGEST_REFERENCE) != LL_OK)
             return NULL;
         revision = ll_trim(arena, reference.data);
     }

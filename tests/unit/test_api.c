@@ -121,6 +121,39 @@ DEFINE_TEST(reads_no_local_path_unless_it_may)
     }
 }
 
+DEFINE_TEST(does_not_tell_which_paths_exist)
+{
+    static const char *const names[] = {"model", "absent"};
+    json_t *reply = NULL;
+    write_model();
+    for (size_t i = 0; i < LL_COUNT(names); i++) {
+        assert_refused(
+            "{}",
+            ll_format(arena,
+                      "{\"texts\": {\"compose.yaml\": \"services: {a: {image: vllm/vllm-openai, command: '--model "
+                      "a/b --config /m/c.yaml', volumes: ['./%s/config.json:/m/c.yaml']}}\"}, " ON_H100 "}",
+                      names[i]),
+            LOADLINE_ERROR, "may not read local paths");
+        const char *request = ll_format(
+            arena, "{\"texts\": {\"%s/rows.yaml\": \"deployments: [{on: t4, command: vllm serve a/b}]\"}}", names[i]);
+        assert_int_equal(check(&reply, "{}", request), LOADLINE_OK);
+        assert_int_equal(check(&reply, "{\"read_paths\": true}", request), LOADLINE_OK);
+    }
+}
+
+DEFINE_TEST(follows_no_revision_out_of_the_cache)
+{
+    json_t *reply = NULL;
+    write_model();
+    assert_ok(ll_make_folders(arena, "hub/models--a--b/refs", 0755));
+    assert_ok(ll_make_folders(arena, "hub/models--a--b/snapshots", 0755));
+    put("pointer", ll_span_of("../../../model"));
+    assert_int_equal(check(&reply, "{\"environment\": {\"HF_HUB_CACHE\": \"hub\"}}",
+                           "{\"model\": \"a/b\", \"on\": \"t4\", \"flags\": [\"--revision\", \"../../../pointer\"]}"),
+                     LOADLINE_OK);
+    assert_int_equal(json_integer_value(json_object_get(reply, "exit_code")), 11);
+}
+
 DEFINE_TEST(adds_no_record_unless_it_may)
 {
     const char *request = "{\"model\": \"model\", " ON_H100 "}";
@@ -131,6 +164,8 @@ DEFINE_TEST(adds_no_record_unless_it_may)
     write_model();
     assert_refused(reading, request, LOADLINE_ERROR, "may not add records");
     assert_false(ll_exists(".config/loadline/author.key"));
+    assert_refused(ll_format(arena, "{%s, \"evidence\": \".\"}", common), request, LOADLINE_EUSAGE,
+                   "may not add records");
     assert_int_equal(check(&reply, ll_format(arena, "{%s, \"write_records\": true}", common), request), LOADLINE_OK);
     assert_int_equal(check(&reply, reading, request), LOADLINE_OK);
 }
@@ -185,6 +220,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(judges_with_no_environment_under_a_decimal_comma),
         TEST(reads_no_local_path_unless_it_may),
+        TEST(does_not_tell_which_paths_exist),
+        TEST(follows_no_revision_out_of_the_cache),
         TEST(adds_no_record_unless_it_may),
         TEST(reaches_no_hub_and_starts_no_program),
         TEST(takes_no_variable_from_the_process),
