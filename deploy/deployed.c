@@ -293,7 +293,8 @@ static ll_status add_rows(ll_deployments *out, const reading *it, const ll_scrip
     ll_request row = {.name = container->name,
                       .space = container->space,
                       .runtime = note(it, "runtime"),
-                      .own_runtime = note(it, "runtime"),
+                      .own_runtime = container->shares_notes ? ll_settings_get(&container->notes, "runtime.")
+                                                             : note(it, "runtime"),
                       .assume = note(it, "assume"),
                       .folder = it->manifests->folder,
                       .pasted = true,

@@ -22,6 +22,7 @@ typedef struct ll_deployed {
     const char *space;   /* its namespace, or NULL */
     const char *image;   /* or NULL */
     bool own_entrypoint; /* else the words follow the image's */
+    bool shares_notes;   /* with the other containers of its pod */
     ll_strings words;
     ll_settings env;
     const char *more_env;  /* why variables besides those may be set; or NULL */

@@ -327,7 +327,12 @@ static ll_status read_container(reading *it)
 ll_status ll_pod_add_container(const ll_pod *pod, const json_t *spec, const json_t *container, bool alone)
 {
     ll_manifests *manifests = pod->manifests;
-    reading it = {manifests->arena, &manifests->unknowns, pod, spec, container, .out = {.name = pod->name}};
+    reading it = {manifests->arena,
+                  &manifests->unknowns,
+                  pod,
+                  spec,
+                  container,
+                  .out = {.name = pod->name, .shares_notes = !alone}};
     if (!alone && text_at(&it, container, "name"))
         it.out.name = ll_format(it.arena, "%s/%s", pod->name, text_at(&it, container, "name"));
     LL_TRY_IN(read_container(&it), "%s", it.out.name);

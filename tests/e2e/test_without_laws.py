@@ -182,6 +182,33 @@ class Engines(GateCase):
         row = self.check(*file("vllm serve large", "l4", runtime="sglang@0.5.0"))
         self.assertEqual((codes(row["causes"]), "engine-differs" in codes(row["warnings"])), ([TOO_HEAVY], True))
 
+    def test_a_pods_runtime_may_be_meant_for_only_one_of_its_engines(self):
+        def pod(key, *engines):
+            notes = {key: "vllm@0.19.0", "loadline/on": "h100", "loadline/model": "small"}
+            containers = [
+                {
+                    "name": name,
+                    "image": "ours",
+                    "command": [name, "serve", "/m"],
+                    "resources": {"limits": {"nvidia.com/gpu": 1}},
+                }
+                for name in engines
+            ]
+            document = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "annotations": notes}}
+            return (
+                "check",
+                "--fail-on",
+                "refusal",
+                "--file",
+                self.file("p.json", document | {"spec": {"containers": containers}}),
+            )
+
+        rows = self.json(*pod("loadline/runtime", "vllm", "sglang"))["rows"]
+        self.assertEqual(["engine-differs" in codes(row["warnings"]) for row in rows], [False, True])
+        self.fails(*pod("loadline/runtime", "sglang"), saying="the command starts SGLang")
+        done = self.run_program(*pod("loadline/runtime.sglang", "vllm", "sglang"), exit=11)
+        self.assertIn("the command starts SGLang", done.stdout)
+
     def test_plan_does_not_put_one_engines_command_to_anothers_laws(self):
         self.fails("plan", "--on", "h100", *SGLANG, "small", saying="no placement laws for SGLang")
 
