@@ -58,10 +58,13 @@ static ll_status open_ledger(ll_ledger **out, ll_arena *arena, const ll_session_
         ll_ledger_set_lock_wait(kept->ledger, wait);
         ll_ledger_begin_reading(kept->ledger);
     } else {
+        bool reopening = kept->ledger != NULL;
         ll_arena_free(kept->arena);
         *kept = (ll_kept_ledger){0};
         LL_TRY(ll_arena_new(&kept->arena));
         LL_TRY(ll_ledger_open(&kept->ledger, kept->arena, ll_format(kept->arena, "%s", folder), wait));
+        if (reopening) /* so it has a writer, and later requests gain by the audit */
+            ll_ledger_audit_first(kept->ledger);
     }
     *out = kept->ledger;
     return LL_OK;

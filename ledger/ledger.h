@@ -35,6 +35,8 @@ ll_status ll_ledger_end(ll_ledger *ledger, ll_status status);
 
 /* Starts a request, forgetting what the last one read and verified. Opening a ledger starts the first. */
 void ll_ledger_begin_reading(ll_ledger *ledger);
+/* Audits before reading, even where the hashes cannot be saved, so that no write can fail a request. */
+void ll_ledger_audit_first(ll_ledger *ledger);
 /*
  * For a request that may pass. Each write by another user makes it audit again, so after its second audit it keeps its
  * read lock, and writers wait, until it writes or calls this with false. Call it outside a transaction.

@@ -46,7 +46,7 @@ static bool should_audit_first(ll_ledger *ledger, ll_access access)
         return false;
     if (ledger->reading.audits) /* a busy writer would otherwise cost an audit for each look-up */
         return ledger->reading.may_keep_lock || ledger->reading.verified;
-    if (ledger->has_verified || ll_pages_can_be_saved(&ledger->pages))
+    if (ledger->audits_first || ll_pages_can_be_saved(&ledger->pages))
         return true;
     ledger->reading.audit_deferred =
         ll_sql_count(&pages, ledger, "PRAGMA page_count", NULL) != LL_OK || pages > SMALL_PAGES;
@@ -122,6 +122,11 @@ ll_status ll_reading_leave(ll_ledger *ledger, ll_status status)
     return status;
 }
 
+void ll_ledger_audit_first(ll_ledger *ledger)
+{
+    ledger->audits_first = true;
+}
+
 void ll_ledger_keep_lock(ll_ledger *ledger, bool keep)
 {
     ledger->reading.may_keep_lock = keep;
@@ -150,7 +155,7 @@ ll_status ll_ledger_verify_reads(ll_ledger *ledger)
                        "nothing passes, because the ledger %s changed after it was read and before it was audited; try "
                        "again",
                        ledger->path);
-    state->verified = ledger->has_verified = true;
+    state->verified = ledger->audits_first = true;
     state->audit_deferred = false;
     return LL_OK;
 }

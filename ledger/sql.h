@@ -36,7 +36,7 @@ struct ll_ledger {
     ll_arena *trace_arena;
     ll_pages pages;
     ll_reading_state reading;
-    bool has_verified; /* in any request */
+    bool audits_first; /* see ll_ledger_audit_first */
 
     ll_arena *writing; /* NULL outside ll_ledger_begin and ll_ledger_end; it owns all that follows */
     ll_key *key;       /* that signs the own log's head */

@@ -276,6 +276,9 @@ DEFINE_TEST(a_large_ledger_without_saved_hashes_is_audited_only_to_pass)
     assert_ok(ll_ledger_verify_reads(ledger));
     ll_ledger_begin_reading(ledger);
     assert_true(ledger->pages.audited);
+    ll_ledger_audit_first(ledger = opened());
+    assert_int_equal(count_names(ledger), LARGE);
+    assert_true(ledger->pages.audited);
 }
 
 DEFINE_TEST(the_wait_for_a_lock_can_be_set)
