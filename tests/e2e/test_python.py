@@ -51,7 +51,7 @@ class Python(LaunchCase):
         return self.api.check(self.folder, on="h100", runtime=FILES)
 
     def test_each_function_gives_the_commands_json_and_exit_code_even_under_a_decimal_comma(self):
-        self.addCleanup(locale.setlocale, locale.LC_ALL, "C")
+        self.addCleanup(locale.setlocale, locale.LC_ALL, locale.setlocale(locale.LC_ALL))
         with mock.patch.dict(os.environ, LOCPATH=str(BUILD / "tests/locales")):
             locale.setlocale(locale.LC_ALL, "de_DE")
         flags = ["--gpu-memory-utilization", 0.92, "--max-model-len", 2048]
