@@ -116,7 +116,7 @@ ll_status ll_instance_topology(const char **out, ll_arena *arena, const char *te
     if (!text || ll_topology_parse(&typed, arena, text) != LL_OK || ll_catalog_find(catalog, typed.device))
         return LL_OK;
     LL_TRY(ll_instance_type(&type, arena, full_name(arena, typed.device)));
-    if (!type.node_gpus.known)
+    if (!type.node_gpus.known || !type.models.count)
         return LL_OK;
     /* As with a probed host, one count is of hosts, and a second is of the GPUs to use on each. */
     uint64_t hosts = typed.hosts_counted ? typed.hosts : typed.per_host;
