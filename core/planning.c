@@ -195,6 +195,8 @@ static ll_status goal_for(ll_plan_goal *out, ll_arena *arena, const ll_plans *pl
     uint64_t hosts = device->class == LL_DEVICE_DATA_CENTER ? MOST_RARE_HOSTS : 1;
     if (!named && !out->widely_rented && !is_priced(plans, device) && !device->unified_memory)
         out->most_devices = ll_min(out->most_devices, out->per_host * hosts);
+    if (device->class == LL_DEVICE_MIG_SLICE) /* a model cannot be split over slices */
+        out->most_devices = 1;
     return LL_OK;
 }
 

@@ -85,6 +85,12 @@ class Plan(Case):
             best = self.plans(*words.split(), "--max-model-len", "64K")["plans"][0]
             self.assertEqual((best["tp"], best["pp"], best["holds_load"]), (*expected, "likely"))
 
+    def test_a_model_is_not_split_over_mig_slices(self):
+        self.model(**LLAMA_8B)
+        self.assertEqual(
+            codes(self.plans("--on", "h100-3g.40gb", "--concurrency", 2, exit=21)["refused"]), ["concurrency-unmet"]
+        )
+
     def test_many_experts_are_shared_out_among_eight_gpus(self):
         self.model(experts=64, heads=8)
         for words, shared in (("-tp 8", True), ("-tp 4", False), ("-tp 8 --no-enable-expert-parallel", False)):

@@ -167,6 +167,11 @@ class Nodes(Reading):
             (row,) = self.rows(on_node(labels))
             self.assertIn(f"no probed host is called '{name}'", row["unmodeled"][0]["text"])
 
+    def test_an_instance_type_given_with_on_is_compared_with_the_labels(self):
+        rows = self.rows(on_node({TYPE: "g6.xlarge"}), flags=(*STOCK, *MOUNT, "--on", "p5.48xlarge"))
+        seats = {(row["subject"]["device"]["name"], row["subject"]["topology"]["devices_per_host"]) for row in rows}
+        self.assertEqual(seats, {("h100-80gb", 1), ("l4", 1)})
+
     def test_a_pod_needs_a_node_with_enough_gpus(self):
         for labels, most in (
             ({TYPE: "g6.xlarge"}, 1),
