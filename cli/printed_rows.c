@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#define SPOOL "the temporary file of rows"
+#define SPOOL "the temporary file of results"
 
 enum {
     MOST_IN_MEMORY = 1000

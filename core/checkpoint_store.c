@@ -42,7 +42,8 @@ ll_status ll_checkpoint_load_census(ll_checkpoint *checkpoint, ll_session *sessi
     ll_arena *arena = session->arena;
     LL_TRY_IN(ll_layout_decode(&checkpoint->layout, arena, census->predicate), "record %.12s", census->id.hex);
     if (!ll_digest_same(&checkpoint->layout.digest, &census->subject))
-        return ll_fail(LL_EINVALID, "record %.12s: its headers and config are not those of its subject",
+        return ll_fail(LL_EINVALID,
+                       "record %.12s: its headers and config are not those of the checkpoint that it names",
                        census->id.hex);
     checkpoint->census_id = census->id;
     ll_digests_add(&checkpoint->evidence, arena, &census->id);
@@ -88,7 +89,7 @@ static ll_status load_record(ll_checkpoint *out, ll_session *session, const ll_r
         if (!chosen || ll_digest_compare(&census->id, &chosen->id) < 0)
             chosen = census;
     if (!chosen)
-        return ll_fail(LL_ENOTFOUND, "the ledger has no trusted census for manifest %.12s", record->id.hex);
+        return ll_fail(LL_ENOTFOUND, "the ledger has no trusted tensor summary for manifest %.12s", record->id.hex);
     return ll_checkpoint_load_census(out, session, chosen);
 }
 
@@ -132,5 +133,6 @@ ll_status ll_checkpoint_find_commit(ll_checkpoint *out, ll_session *session, con
                                .dispute = LL_MEASURED};
         return LL_OK;
     }
-    return chosen ? load_record(out, session, chosen) : ll_fail(LL_ENOTFOUND, "the ledger has no census of %s", name);
+    return chosen ? load_record(out, session, chosen)
+                  : ll_fail(LL_ENOTFOUND, "the ledger has no tensor summary of %s", name);
 }

@@ -339,6 +339,7 @@ ll_status ll_decision_restore(ll_judging *job, const ll_decision *decision)
         LL_TRY_IN(restore_case(one, job, json_array_get(decision->cases, (size_t)(one - job->cases.items))),
                   "decision %.12s", decision->record.id.hex);
     LL_TRY_IN(restore_unjudged(job, decision), "decision %.12s", decision->record.id.hex);
-    return ll_judging_row_count(job) ? ll_arena_status(session->arena)
-                                     : ll_fail(LL_EINVALID, "decision %.12s judged nothing", decision->record.id.hex);
+    return ll_judging_row_count(job)
+               ? ll_arena_status(session->arena)
+               : ll_fail(LL_EINVALID, "decision %.12s has no deployment in it", decision->record.id.hex);
 }

@@ -81,7 +81,7 @@ static ll_status fail_on_errors(const ll_judging *job)
             ll_notice(one->error ? one->error : ll_format(arena, "%s: %s", ll_unjudged_title(arena, one), one->why));
     }
     if (shown >= MOST_ERRORS_SHOWN)
-        ll_notice(ll_format(arena, "%zu more rows were not judged", shown + 1 - MOST_ERRORS_SHOWN));
+        ll_notice(ll_format(arena, "%zu more deployments were not checked", shown + 1 - MOST_ERRORS_SHOWN));
     return ll_fail(LL_ERROR, "%s", first);
 }
 
@@ -282,8 +282,8 @@ static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candida
         if (seat.device && !ll_equal(seat.host->name, node->device) && !ll_strings_have(&kin, seat.device->name) &&
             !ll_device_name_begins(seat.device->model, node->device))
             candidate->altered =
-                ll_format(arena, "Its node labels put it on %s, so no launch on the %s of %s admits it.", node->device,
-                          seat.device->model, seat.host->name);
+                ll_format(arena, "Its node labels put it on %s, so no launch on the %s of %s can verify it.",
+                          node->device, seat.device->model, seat.host->name);
     }
     return LL_OK;
 }

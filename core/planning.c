@@ -209,7 +209,7 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
     ll_engine *engine = NULL;
     if (!ll_runtime_laws(&subject.laws, &plans->runtime))
         return ll_fail(LL_ERROR,
-                       "no release's laws are known for the runtime '%s'; give --runtime vllm@RELEASE, or --assume",
+                       "it is not known which release the runtime '%s' is; give --runtime vllm@RELEASE, or --assume",
                        plans->runtime.given);
     LL_TRY(ll_engine_open(&engine, arena, &subject));
     LL_EACH (device, *catalog) {
@@ -233,7 +233,7 @@ static ll_status read_request(ll_planning *job, ll_arena *arena, const ll_plan_r
                                  .per_host = asked->per_host,
                                  .most_devices = asked->most_devices ? asked->most_devices : USUAL_MOST_DEVICES};
     LL_TRY(ll_split_resolve(&given, &plans->options, 1));
-    return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no rank to plan for");
+    return ll_split_ranks(&given) ? LL_OK : ll_fail(LL_EUSAGE, "a parallel size of 0 leaves no GPU to plan for");
 }
 
 /* The price of the instance type that --on names outranks those of other ways to rent its GPUs. */

@@ -54,9 +54,9 @@ static ll_strings differences(ll_arena *arena, const json_t *then, const json_t 
             if (!was != !is || !agrees(was, is))
                 LL_PUSH(arena, found,
                         json_is_string(was) && json_is_string(is)
-                            ? ll_format(arena, "row %zu was %s and is %s", row + 1, json_string_value(was),
+                            ? ll_format(arena, "deployment %zu was %s and is %s", row + 1, json_string_value(was),
                                         json_string_value(is))
-                            : ll_format(arena, "the %s of row %zu", compared[i], row + 1));
+                            : ll_format(arena, "the field '%s' of deployment %zu", compared[i], row + 1));
         }
     }
     return found;

@@ -305,7 +305,7 @@ static void warn_if_changed(ll_warnings *warnings, ll_session *session, const ll
     if (read && ll_digest_same(&now.layout.digest, &named->manifest.layout))
         return;
     const char *text =
-        ll_format(session->arena, "This is '%s' as it was recorded, and %s %s now. Check that path to judge its files.",
+        ll_format(session->arena, "This is '%s' as it was recorded, and %s %s now. Give that path to check its files.",
                   name, named->name, read ? "holds another checkpoint" : "is damaged or unreadable");
     LL_PUSH(session->arena, *warnings, (ll_warning){LL_WARN_FILES_CHANGED, text, !read});
 }

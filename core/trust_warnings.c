@@ -42,14 +42,13 @@ ll_status ll_trust_warnings_add(ll_row *row, const ll_dossier *dossier)
         if (alone && !told)
             ll_warn(&row->warnings, session->arena, LL_WARN_UNLISTED_KEY,
                     "Record %.12s counts only by a key that " LL_POLICY_NAME
-                    " does not list for it, so others may reach another standing. `loadline key show` prints your "
-                    "keys' lines.",
+                    " does not list for it, so others may reach another verdict. `loadline key show` prints your keys' "
+                    "lines.",
                     id->hex);
         if (retracted)
-            ll_warn(
-                &row->warnings, session->arena, LL_WARN_RETRACTION_IGNORED,
-                "Record %.12s still counts, though it was retracted: the key that did so has no say under this policy.",
-                id->hex);
+            ll_warn(&row->warnings, session->arena, LL_WARN_RETRACTION_IGNORED,
+                    "Record %.12s still counts, though it was retracted: this policy does not let that key retract it.",
+                    id->hex);
         told |= alone;
     }
     return LL_OK;

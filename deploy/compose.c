@@ -345,9 +345,8 @@ static ll_status read_startup(reading *it, const json_t *service)
     if (ll_yaml_at(service, "volumes_from"))
         it->out.unseen = "the mounts of its volumes_from are not read";
     if (ll_yaml_at(service, "models") || ll_equal(text_of(it, ll_yaml_at(service, "provider type")), "model"))
-        it->out.obstacle.why =
-            "Docker Model Runner serves a model for it, which is not judged. To leave it out, label it "
-            "with " LL_NOTE_PREFIX "skip: \"true\"";
+        it->out.obstacle.why = "Docker Model Runner serves a model for it, which Loadline does not check. To leave it "
+                               "out, label it with " LL_NOTE_PREFIX "skip: \"true\"";
     return LL_OK;
 }
 

@@ -283,7 +283,7 @@ static void warn_of_script(const reading *it, const ll_script *script, size_t en
                 ll_holes_spelled(unknowns, ll_copy(it->arena, script->stray, strcspn(script->stray, "= "))));
     if (engines > 1)
         ll_warn(warnings, it->arena, LL_WARN_GPUS_SHARED,
-                "The container starts %zu engines, and each is judged as if it had the GPUs to itself.", engines);
+                "The container starts %zu engines, and each is checked as if it had the GPUs to itself.", engines);
 }
 
 static ll_status add_rows(ll_deployments *out, const reading *it, const ll_script *script, const ll_start *start,
@@ -338,7 +338,7 @@ static const char *why_unread(const reading *it, const ll_script *script)
         judged |= ll_equal(server, ll_engines[engine]->title);
     if (server && !judged)
         return ll_format(it->arena,
-                         "it runs %s, and only vLLM, SGLang and llama.cpp are judged. To leave it out, annotate it "
+                         "it runs %s, and only vLLM, SGLang and llama.cpp can be checked. To leave it out, annotate it "
                          "with " LL_NOTE_PREFIX "skip: \"true\"",
                          server);
     if (container->has_gpus)
@@ -413,7 +413,7 @@ static ll_status account_for(bool *accounted, ll_deployments *out, const reading
     }
     if (!obstacle.why && read_container(out, &obstacle.why, it) != LL_OK) {
         obstacle = (ll_obstacle){ll_format(it->arena, "%s", ll_error()), .is_error = true};
-        LL_TRY(ll_require_at_most(out->rows.count, LL_MOST_ROWS, "rows"));
+        LL_TRY(ll_require_at_most(out->rows.count, LL_MOST_ROWS, "deployments"));
     }
     LL_TRY(ll_budget_check(&it->manifests->unknowns.budget));
     *accounted = obstacle.why || out->rows.count > before;

@@ -19,7 +19,7 @@ typedef struct {
 ll_status ll_deployments_add(ll_deployments *deployments, ll_arena *arena, const ll_request *row)
 {
     LL_PUSH(arena, deployments->rows, *row);
-    return ll_require_at_most(deployments->rows.count, LL_MOST_ROWS, "rows");
+    return ll_require_at_most(deployments->rows.count, LL_MOST_ROWS, "deployments");
 }
 
 static ll_status read_own_format(ll_deployments *out, ll_arena *arena, const json_t *root, const char *folder)
@@ -28,7 +28,7 @@ static ll_status read_own_format(ll_deployments *out, ll_arena *arena, const jso
     ll_budget budget = ll_budget_start(arena);
     ll_strings facts = {0};
     if (json_is_null(root))
-        return ll_fail(LL_EINVALID, "it is empty, and evaluating nothing is never a pass");
+        return ll_fail(LL_EINVALID, "it is empty, so there is nothing to check");
     ll_fields fields = ll_fields_of(&status, root);
     ll_fields_allow(fields, "facts defaults deployments");
     const json_t *defaults = ll_field_object(fields, "defaults", LL_OPTIONAL).object;
@@ -49,9 +49,8 @@ static ll_status read_own_format(ll_deployments *out, ll_arena *arena, const jso
         LL_TRY(ll_deployments_add(out, arena, &row));
         LL_TRY(ll_budget_check(&budget));
     }
-    return json_array_size(rows)
-               ? LL_OK
-               : ll_fail(LL_EINVALID, "it lists no deployments, and evaluating nothing is never a pass");
+    return json_array_size(rows) ? LL_OK
+                                 : ll_fail(LL_EINVALID, "it lists no deployments, so there is nothing to check");
 }
 
 /* A list that grows leaves its smaller copies in the arena. */

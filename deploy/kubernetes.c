@@ -53,7 +53,8 @@ static ll_status add_container(const ll_pod *pod, const json_t *spec, const json
     ll_deployed *added = &out->containers.items[out->containers.count - 1];
     const char *other = added->has_gpus ? NULL : ll_accelerator_asked(out->arena, ll_yaml_at(container, "resources"));
     if (other && !added->fault)
-        added->fault = ll_format(out->arena, "it asks for %s, a kind of accelerator that is not modelled", other);
+        added->fault =
+            ll_format(out->arena, "it asks for %s, a kind of accelerator that Loadline does not support", other);
     added->has_gpus |= other != NULL;
     return ll_pod_read_startup(pod, spec, container);
 }

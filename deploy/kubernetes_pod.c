@@ -91,7 +91,7 @@ static void read_env_from(reading *it, const json_t *source)
         const char *absent = ll_format(it->arena, "%s '%s'", map ? "optional ConfigMap" : "Secret", map ? map : secret);
         it->out.more_env = ll_format(it->arena, "may come from the %s, which is not in this file", absent);
         ll_warn(&it->out.warnings, it->arena, LL_WARN_SECRET_UNREAD,
-                "The %s is not in this file, and is taken to set nothing that steers the engine.", absent);
+                "The %s is not in this file, and is taken to set nothing that affects the engine.", absent);
     } else {
         set_secrets(it, prefix, json_object_get(object, "data"));
         set_secrets(it, prefix, json_object_get(object, "stringData"));

@@ -61,11 +61,10 @@ static ll_status check_mounts(const target *it)
         if (!name || (mount->here && ll_is_same_file(arena, mount->here, ll_path_join(arena, it->holds, name))))
             continue;
         if (ll_matches_any(arena, name, JUDGED_FILES))
-            return ll_fail(
-                LL_EINVALID,
-                "the mount at %s replaces the model's own %s, so the engine loads another model than the one "
-                "that would be judged. Put that file in the model itself, or use --hf-overrides",
-                top, name);
+            return ll_fail(LL_EINVALID,
+                           "the mount at %s replaces the model's own %s, so the engine loads another model than the "
+                           "one that would be checked. Put that file in the model itself, or use --hf-overrides",
+                           top, name);
         mark(it, "The mount at", top);
     }
     return LL_OK;
@@ -233,7 +232,7 @@ static void check_writes(target *it, bool is_path)
             it->arena, "%s is removed before the engine starts, and nothing is seen to put it back.", it->path);
     else if (perhaps)
         ll_warn(&it->row->warnings, it->arena, LL_WARN_FILES_UNVERIFIED,
-                "Before the engine starts, %s is given %s. It is taken to leave %s as it is judged here.",
+                "Before the engine starts, %s is given %s. It is taken to leave %s as it was checked here.",
                 ll_hole_in(perhaps->program) ? "a program" : perhaps->program,
                 ll_hole_in(perhaps->path) ? it->path : perhaps->path, it->what);
 }

@@ -49,8 +49,7 @@ ll_status ll_named_files_list(ll_named_files *out, ll_arena *arena, const ll_str
             return ll_file_error("open", *path);
         LL_TRY_IN(add(&found, out, arena, seen, (ll_named_file){.path = *path}), "%s", *path);
         if (!found)
-            return ll_fail(LL_EINVALID, "%s holds no .yaml, .yml or .json file, and evaluating nothing is never a pass",
-                           *path);
+            return ll_fail(LL_EINVALID, "%s holds no .yaml, .yml or .json file, so there is nothing to check", *path);
         if (ll_is_folder(*path))
             LL_PUSH(arena, out->folders, *path);
     }

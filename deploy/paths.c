@@ -134,8 +134,8 @@ ll_status ll_deployed_find_model(ll_request *row, ll_arena *arena, const char *n
     if (!row->model && !is_path && row->folder && ll_exists(ll_path_join(arena, row->folder, named)))
         row->altered =
             ll_format(arena,
-                      "'%s' is judged from the folder of that name here, which no mount gives the container, so "
-                      "no launch of it counts. If the container has the same files, say so with --mount %s=%s.",
+                      "'%s' is checked from the folder of that name here, which no mount gives the container, so no "
+                      "launch of it counts. If the container has the same files, say so with --mount %s=%s.",
                       named, ll_shell_word(arena, path), ll_shell_word(arena, ll_path_join(arena, row->folder, named)));
     row->model = row->model ? row->model : is_path ? snapshot_id(arena, named) : named;
     if (row->model)

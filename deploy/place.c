@@ -34,7 +34,7 @@ static ll_status compare_image(ll_request *row, ll_arena *arena)
         ll_equal(row->runtime, ll_deployed_noted(container, arena, "runtime")))
         return ll_fail(LL_EINVALID, "its image is %s, but " LL_NOTE_PREFIX "runtime says %s; remove that", image,
                        row->runtime);
-    ll_warn(&row->warnings, arena, LL_WARN_IMAGE_OVERRIDDEN, "Its image is %s, and it is judged as %s instead.", image,
+    ll_warn(&row->warnings, arena, LL_WARN_IMAGE_OVERRIDDEN, "Its image is %s, and it is checked as %s instead.", image,
             row->runtime);
     return LL_OK;
 }
@@ -68,14 +68,15 @@ static ll_status compare_allotments(ll_request *row, ll_arena *arena, const ll_o
     if (why && !(own && ll_ends_with(own, "-SHARED")))
         return ll_fail(LL_EINVALID, "%s", why);
     if (why)
-        ll_warn(&row->warnings, arena, LL_WARN_GPU_DIVIDED, "It cannot be judged: %s.", why);
+        ll_warn(&row->warnings, arena, LL_WARN_GPU_DIVIDED, "It cannot be checked: %s.", why);
     LL_EACH (node, all) {
         if (own && !ll_equal(node->device, own))
             continue;
         if (node->portion == LL_GPU_SLICE && !named)
-            ll_warn(&row->warnings, arena, LL_WARN_GPU_DIVIDED,
-                    "It gets a slice of a GPU, by %s. Only a host that was probed on such a slice can stand for it.",
-                    node->source);
+            ll_warn(
+                &row->warnings, arena, LL_WARN_GPU_DIVIDED,
+                "It gets a slice of a GPU, by %s. Only a host that was probed on such a slice can be used to check it.",
+                node->source);
         else if (own && is_family(container, own))
             ll_warn(&row->warnings, arena, LL_WARN_DEVICE_AMBIGUOUS,
                     "By %s it may get %s. Select an instance type or a size of GPU memory, or say which with --on.",
@@ -106,10 +107,10 @@ static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catal
                            "its node labels put it on %s, but " LL_NOTE_PREFIX "on says %s; remove that, or give --on",
                            other->name, row->on);
         if (!other && !row->altered) /* a card of the catalog gets a row of its own instead */
-            row->altered =
-                ll_format(arena, "Its node labels put it on %s, so no launch on %s admits it.", *allowed, named->name);
+            row->altered = ll_format(arena, "Its node labels put it on %s, so no launch on %s can verify it.", *allowed,
+                                     named->name);
         ll_warn(&row->warnings, arena, LL_WARN_DEVICE_OVERRIDDEN,
-                "Its node labels put it on %s, and it is judged on %s instead.", other ? other->name : *allowed,
+                "Its node labels put it on %s, and it is checked on %s instead.", other ? other->name : *allowed,
                 named->name);
     }
     return LL_OK;
@@ -175,7 +176,7 @@ static ll_status accept_count(ll_request *row, ll_arena *arena, const ll_options
         return ll_fail(LL_EINVALID, "%s; say how many there are, as in --on 8x%s", why, named.device);
     if (listed)
         ll_warn(&row->warnings, arena, LL_WARN_GPUS_UNCOUNTED,
-                "It is judged on one GPU, since %s and '%s' gives no count.", why, row->on);
+                "It is checked on one GPU, since %s and '%s' gives no count.", why, row->on);
     return LL_OK;
 }
 

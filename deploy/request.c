@@ -108,8 +108,8 @@ static void warn_of_valued_switch(ll_request *request, ll_arena *arena)
     if (!name)
         return;
     const char *text = ll_format(arena,
-                                 "vLLM took a value after --%s up to 0.8, and every profiled release exits on one; "
-                                 "write --%s or --no-%s.",
+                                 "vLLM took a value after --%s up to 0.8, and every release that Loadline knows exits "
+                                 "on one; write --%s or --no-%s.",
                                  name, name, name);
     LL_EACH (warning, request->warnings)
         if (ll_equal(warning->text, text))

@@ -94,6 +94,6 @@ ll_status ll_deployments_read(ll_deployments *out, ll_arena *arena, const ll_ove
                               const ll_named_files *named);
 
 #define LL_NOTHING_TO_JUDGE \
-    "no container starts vLLM or asks for a GPU, but for any that are skipped, and evaluating nothing is never a pass"
+    "no container starts vLLM or asks for a GPU, but for any that are skipped, so there is nothing to check"
 
 #endif

@@ -205,7 +205,8 @@ static bool warn_of_neighbours(const placed *it, const ll_tenant *own, const cha
                         "GPU, or utilizations that add up to less than 1.",
                         text, ll_ratio_text(it->arena, (ll_ratio){taken, ALL_OF_A_GPU}));
     } else if (names.count > inside) /* the container's own engines have that warning already */
-        ll_warn(&it->row->warnings, it->arena, LL_WARN_GPUS_SHARED, "%s, and each is judged as if it ran alone.", text);
+        ll_warn(&it->row->warnings, it->arena, LL_WARN_GPUS_SHARED, "%s, and each is checked as if it ran alone.",
+                text);
     return true;
 }
 

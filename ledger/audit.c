@@ -56,11 +56,11 @@ static ll_status check_indexes(ll_auditing *work)
     int64_t topics = 0;
     LL_TRY(ll_sql_count(&topics, work->ledger, "SELECT count(*) FROM topics", NULL));
     if ((uint64_t)topics != work->topics && !work->report->fault_count)
-        ll_audit_fault(work, "the index has %" PRIu64 " rows that follow from no record" LL_REBUILD_MENDS,
+        ll_audit_fault(work, "the index has %" PRIu64 " entries that belong to no record" LL_REBUILD_MENDS,
                        (uint64_t)topics - work->topics);
     LL_TRY(ll_ledger_damaged_paths(&paths, work->arena, work->ledger));
     LL_EACH (path, paths)
-        ll_audit_fault(work, "the index row of the path %s was changed" LL_REBUILD_MENDS, *path);
+        ll_audit_fault(work, "the index entry of the path %s was changed" LL_REBUILD_MENDS, *path);
     return LL_OK;
 }
 

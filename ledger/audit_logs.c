@@ -82,12 +82,11 @@ static ll_status check_log(sqlite3_stmt *row, void *context)
 
 ll_status ll_audit_logs(ll_auditing *work)
 {
-    static const char strays[] = "SELECT 'record ' || substr(item, 1, 12) || ' was deleted' FROM entries WHERE "
-                                 "payload_type NOT NULL AND item NOT IN (SELECT id FROM records)"
-                                 " UNION ALL SELECT 'carrier ' || substr(item, 1, 12) || ' was deleted' FROM entries "
-                                 "WHERE payload_type IS NULL AND item NOT IN (SELECT id FROM carriers)"
-                                 " UNION ALL SELECT 'carrier ' || substr(id, 1, 12) || ' is in no log' FROM carriers "
-                                 "WHERE NOT EXISTS (SELECT 1 FROM entries WHERE item = id)";
+    static const char strays[] =
+        "SELECT 'record ' || substr(item, 1, 12) || ' was deleted' FROM entries WHERE payload_type NOT NULL AND item "
+        "NOT IN (SELECT id FROM records) UNION ALL SELECT 'raw file ' || substr(item, 1, 12) || ' was deleted' FROM "
+        "entries WHERE payload_type IS NULL AND item NOT IN (SELECT id FROM carriers) UNION ALL SELECT 'raw file ' || "
+        "substr(id, 1, 12) || ' is in no log' FROM carriers WHERE NOT EXISTS (SELECT 1 FROM entries WHERE item = id)";
     int64_t entries = 0;
     LL_TRY(ll_sql_run(work->ledger, "SELECT number, writer, head, frontier FROM logs ORDER BY writer", NULL, check_log,
                       work));
@@ -108,7 +107,7 @@ static ll_status check_seen_head(sqlite3_stmt *row, void *context)
     if (work->mending)
         return ll_sql_run(work->ledger, "DELETE FROM seen_heads WHERE rowid = ?",
                           LL_SQL_VALUES(ll_sql_number(sqlite3_column_int64(row, 0))), NULL, NULL);
-    ll_audit_fault(work, "the index row of a remote's head of log %.32s was changed" LL_REBUILD_MENDS, writer);
+    ll_audit_fault(work, "the index entry of a remote's head of log %.32s was changed" LL_REBUILD_MENDS, writer);
     return LL_OK;
 }
 

@@ -77,7 +77,7 @@ static ll_status check_record(void *thing, ll_arena *arena, void *context)
         indexed &= found != 0;
     }
     if (!indexed)
-        ll_audit_fault(work, "an index row of record %.12s was changed or deleted" LL_REBUILD_MENDS, item->id.hex);
+        ll_audit_fault(work, "an index entry of record %.12s was changed or deleted" LL_REBUILD_MENDS, item->id.hex);
     return LL_OK;
 }
 
@@ -100,7 +100,7 @@ static ll_status check_carrier(sqlite3_stmt *row, void *context)
     snprintf(id.hex, sizeof id.hex, "%s", ll_sql_column(row, 0).data);
     ll_status status = ll_carrier_check(&id, ll_sql_column(row, 1));
     if (status == LL_EINVALID)
-        ll_audit_fault(work, "carrier %.12s was changed: it no longer matches its id", id.hex);
+        ll_audit_fault(work, "raw file %.12s was changed: it no longer matches its id", id.hex);
     return status == LL_EINVALID ? LL_OK : status;
 }
 

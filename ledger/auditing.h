@@ -5,7 +5,7 @@
 #include "ledger/audit.h"
 #include "ledger/sql.h"
 
-#define LL_REBUILD_MENDS "; `loadline rebuild` mends that"
+#define LL_REBUILD_MENDS "; `loadline rebuild` repairs that"
 
 typedef struct {
     ll_ledger *ledger;

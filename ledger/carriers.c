@@ -19,7 +19,7 @@ typedef struct {
 static ll_status check_size(const ll_digest *id, uint64_t size)
 {
     return size <= LL_LARGEST_CARRIER ? LL_OK
-                                      : ll_fail(LL_EINVALID, "carrier %.12s is larger than the limit of %d MiB",
+                                      : ll_fail(LL_EINVALID, "raw file %.12s is larger than the limit of %d MiB",
                                                 id->hex, LL_LARGEST_CARRIER >> 20);
 }
 
@@ -36,7 +36,7 @@ static ll_status pack(ll_arena *arena, size_t index, void *context)
     if (!ZSTD_isError(size))
         job->packed = (ll_span){ll_copy(arena, packed, size), size};
     free(packed);
-    return ZSTD_isError(size) ? ll_fail(LL_ERROR, "cannot compress a carrier: %s", ZSTD_getErrorName(size)) : LL_OK;
+    return ZSTD_isError(size) ? ll_fail(LL_ERROR, "cannot compress a raw file: %s", ZSTD_getErrorName(size)) : LL_OK;
 }
 
 ll_status ll_carrier_is_logged(bool *out, ll_ledger *ledger, const ll_digest *id)
@@ -98,7 +98,8 @@ ll_status ll_carriers_put(ll_arena *arena, ll_ledger *ledger, const ll_carriers 
 
 static ll_status compare(const ll_digest *actual, const ll_digest *id)
 {
-    return ll_digest_same(actual, id) ? LL_OK : ll_fail(LL_EINVALID, "carrier %.12s no longer matches its id", id->hex);
+    return ll_digest_same(actual, id) ? LL_OK
+                                      : ll_fail(LL_EINVALID, "raw file %.12s no longer matches its id", id->hex);
 }
 
 static ll_status unpack(ll_span *out, ll_arena *arena, const ll_digest *id, ll_span packed)
@@ -173,7 +174,7 @@ ll_status ll_carrier_get_packed(ll_span *out, ll_arena *arena, ll_ledger *ledger
     *out = (ll_span){0};
     LL_TRY(ll_sql_run(ledger, "SELECT zstd FROM carriers WHERE id = ?", LL_SQL_VALUES(ll_sql_text(id->hex)),
                       take_packed, &(packed_rows){arena, out}));
-    return out->data ? LL_OK : ll_fail(LL_ENOTFOUND, "the ledger has no carrier %.12s", id->hex);
+    return out->data ? LL_OK : ll_fail(LL_ENOTFOUND, "the ledger has no raw file %.12s", id->hex);
 }
 
 ll_status ll_carrier_get(ll_span *out, ll_arena *arena, ll_ledger *ledger, const ll_digest *id)

@@ -163,7 +163,7 @@ static ll_status take_seen(sqlite3_stmt *row, void *context)
                ? LL_OK
                : ll_fail(LL_ERROR,
                          "the ledger is corrupt: its note of log %s at this remote was changed; `loadline rebuild` "
-                         "mends that",
+                         "repairs that",
                          log->branch.name);
 }
 

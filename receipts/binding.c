@@ -55,7 +55,7 @@ ll_status ll_binding_find(const ll_binding **out, const ll_bindings *bindings, l
     *out = latest;
     if (rival)
         return ll_fail(LL_EINVALID,
-                       "records %.12s and %.12s give '%s' two meanings from the same moment; bind it again",
+                       "records %.12s and %.12s give '%s' two meanings from the same moment; record the name again",
                        latest->record.hex, rival->record.hex, name);
     return LL_OK;
 }

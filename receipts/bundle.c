@@ -42,7 +42,7 @@ static ll_status read_carrier(ll_bundle *bundle, ll_arena *arena, const json_t *
     LL_TRY(ll_base64_decode(&carrier.bytes, arena, content));
     LL_TRY(ll_digest_of(&carrier.id, carrier.bytes));
     if (!ll_digest_same(&carrier.id, &claimed))
-        return ll_fail(LL_EINVALID, "carrier %.12s does not match its digest", claimed.hex);
+        return ll_fail(LL_EINVALID, "raw file %.12s does not match its digest", claimed.hex);
     LL_PUSH(arena, bundle->carriers, carrier);
     return LL_OK;
 }

@@ -22,7 +22,7 @@ ll_status ll_transcription_check_keys(ll_about about, const json_t *fact)
     ll_status status = LL_OK;
     ll_fields fields = ll_fields_of(&status, fact);
     if (json_object_get(fact, "strength"))
-        ll_fields_reject(fields, "a transcription cannot state its strength: it is always reported");
+        ll_fields_reject(fields, "a facts file cannot state its strength: it always counts as reported");
     ll_fields_allow(fields, keys[about]);
     return status;
 }

@@ -162,7 +162,7 @@ static void answer_the_rest(ll_row *row, ll_arena *arena, const ll_digest *launc
             finding->answer = LL_ANSWER_YES;
             finding->strength = LL_MEASURED;
             finding->detail =
-                weighed ? ll_format(arena, "the fullest rank took %s", ll_interval_text(arena, row->kv.weights_bytes))
+                weighed ? ll_format(arena, "the fullest GPU took %s", ll_interval_text(arena, row->kv.weights_bytes))
                         : "a launch served";
             finding->evidence = (ll_digests){0};
             ll_digests_add(&finding->evidence, arena, launch);
@@ -216,7 +216,7 @@ static const char *tell_outcomes(ll_arena *arena, const ll_finding *serves, cons
     LL_EACH (reading, *readings) {
         const char *id = reading->record.hex;
         if (serves->answer == LL_ANSWER_UNKNOWN && ll_digest_same(&reading->record, serves->evidence.items))
-            return ll_format(arena, "launch %.12s settles nothing (%s)", id, reading->detail);
+            return ll_format(arena, "launch %.12s was inconclusive (%s)", id, reading->detail);
         if (reading->outcome == LL_YES)
             LL_PUSH(arena, told, ll_format(arena, "launch %.12s served", id));
         else if (reading->outcome == LL_NO)

@@ -56,7 +56,7 @@ static const char *mismatch(ll_arena *arena, const ll_catalog *catalog, const ll
                                "h100-1g.10gb, or a host that `loadline-probe device` measured on such a slice",
                                given->source, given->device, device->mig == LL_MIG_ON ? "" : "whole ", name);
     if (!is_among(catalog, &given->models, device))
-        return ll_format(arena, "%s puts it on %s%s, so it cannot be judged on %s", given->source,
+        return ll_format(arena, "%s puts it on %s%s, so it cannot be checked on %s", given->source,
                          ll_join(arena, &given->models, " or "),
                          ll_catalog_find(catalog, given->models.items[0]) ? "" : ", which is not in the catalog", name);
     if (!ll_device_may_have(device, given->memory))
@@ -76,7 +76,7 @@ const char *ll_allotments_mismatch(ll_arena *arena, const ll_catalog *catalog, c
             continue;
         if (given->portion == LL_GPU_SHARE)
             why = ll_format(arena,
-                            "%s gives it a share of a GPU, and how much memory that leaves is not modelled; give it a "
+                            "%s gives it a share of a GPU, and it is not known how much memory that leaves; give it a "
                             "whole GPU or a MIG slice, or annotate it with loadline/skip",
                             given->source);
         else if (device)

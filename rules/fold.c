@@ -96,7 +96,7 @@ static ll_status consider_offload(ll_row *row, ll_arena *arena)
         ll_warn(&row->warnings, arena, LL_WARN_NO_DISTINCT_HOST_TIER,
                 "On %s the host's memory is the device's own pool, so --cpu-offload-gb frees none of it.",
                 row->device->name);
-    return ll_bytes_status(undefined, "the all-miss bound");
+    return ll_bytes_status(undefined, "the most bytes copied per token");
 }
 
 static void cite(ll_row *row, ll_arena *arena)

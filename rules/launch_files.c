@@ -132,10 +132,10 @@ static void compare_sizes(ll_comparison *work)
         if (input->use != LL_USE_PRESENCE && !ll_equal(input->option, LL_OWN_FILES) && !ll_strings_have(&named, option))
             LL_PUSH(work->arena, named, option);
     }
-    ll_comparison_assumes(work,
-                          "The launch was recorded by Loadline 0.1.0, which did not bind chat templates, generation "
-                          "configs or the driver, and compared tokenizer files and the model's own code by size alone. "
-                          "A new launch binds them all.");
+    ll_comparison_assumes(
+        work,
+        "The launch was recorded by Loadline 0.1.0, which did not record chat templates, generation configs or the "
+        "driver, and compared tokenizer files and the model's own code by size alone. A new launch records them all.");
     if (named.count)
         ll_comparison_assumes(work, "The files behind %s are those of the launch: only their names were compared.",
                               ll_join(work->arena, &named, " and "));

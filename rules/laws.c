@@ -96,7 +96,7 @@ static ll_status object_without_release(ll_row *row, ll_arena *arena, ll_engine_
     LL_TRY(ll_engine_assess(&any, arena, engine, row->device, &row->split));
     LL_EACH (cause, any.causes)
         ll_warn_instead(&row->laws.warnings, arena, cause,
-                        ll_format(arena, "so in every profiled release of %s, but this runtime names none",
+                        ll_format(arena, "true of every known release of %s, but this runtime's release is unknown",
                                   ll_engines[subject.options->server]->title));
     /* Which flags it has depends on its age. */
     LL_EACH (warning, any.warnings)

@@ -107,7 +107,7 @@ static void ask_of(ll_row *row, ll_arena *arena, const ll_evidence *evidence, co
     ll_finding finding = {
         .question = LL_Q_FORMAT_EXECUTES,
         .of = ll_format(arena, "layer %" PRIu64, layer->number),
-        .text = ll_format(arena, "our own kernels run layer %" PRIu64 "'s %s %s on the device", layer->number,
+        .text = ll_format(arena, "Loadline's own kernels run layer %" PRIu64 "'s %s %s on the device", layer->number,
                           format_of(arena, &row->contents, layer), layer->routed ? "experts" : "MLP"),
     };
     LL_EACH (load, evidence->layer_loads)

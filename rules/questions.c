@@ -67,9 +67,9 @@ static bool binds(const ll_reading *reading, const ll_finding *finding, const ll
 static const char *detail_of(ll_arena *arena, const ll_reading *reading)
 {
     static const char *const unknowns[] = {
-        [LL_BLIND] = "ungrounded: the instrument is absent, which is not a no",
-        [LL_NOT_RUN] = "the probe could not run, which is not a no",
-        [LL_NO_LANE] = "the probed host had no usable driver, which is not a no",
+        [LL_BLIND] = "this runtime lacks the function that the probe calls (ungrounded), so the answer is unknown",
+        [LL_NOT_RUN] = "the probe could not run, so the answer is unknown",
+        [LL_NO_LANE] = "the probed host had no usable driver, so the answer is unknown",
     };
     if (reading->outcome >= LL_YES)
         return reading->detail;
@@ -166,16 +166,16 @@ static void ask_of_checkpoint(ll_row *row, ll_arena *arena)
 
     ll_law_source laws;
     ll_finding placement = {.question = LL_Q_PLACEMENT,
-                            .text = "where the runtime places each tensor",
+                            .text = "how the runtime splits the weights over GPUs",
                             .settle_with = ll_engine_command_text(arena, row)};
     if (row->laws.ranks.count && row->laws.binding) {
         placement.answer = LL_ANSWER_YES;
         placement.strength = LL_CITED;
         placement.evidence = checkpoint->evidence;
-        placement.detail = ll_format(arena, "derived from the headers by the laws of %s %s",
+        placement.detail = ll_format(arena, "worked out from the headers, as %s %s loads them",
                                      ll_engines[row->candidate->options.server]->name, row->laws.release);
     } else if (row->laws.ranks.count) {
-        placement.detail = ll_format(arena, "the figures are those of %s %s, and only advise",
+        placement.detail = ll_format(arena, "the figures are those of %s %s, which this runtime may differ from",
                                      ll_engines[row->candidate->options.server]->name, row->laws.release);
     } else if (checkpoint->kind != LL_CHECKPOINT_READ) {
         placement.detail = "the checkpoint's headers have not been read";

@@ -73,7 +73,9 @@ static void note_description(ll_row *row, ll_arena *arena, const ll_seat *seat)
 {
     const char *what = row->device->mig == LL_MIG_ON ? "smallest MIG slice" : "GPU";
     LL_PUSH(arena, row->assumptions,
-            ll_format(arena, "The %s is as %s describes it. That was not measured, so objections only advise.", what,
+            ll_format(arena,
+                      "The %s is as %s describes it. That was not measured, so any problems with it are only warnings.",
+                      what,
                       row->topology.described ? ll_equal(seat->host->name, "-") ? "the input" : seat->host->name
                                               : "the ledger"));
     if (seat->capability_assumed)
@@ -142,10 +144,9 @@ static void explain_unknown(ll_row *row, ll_arena *arena, const char *name, cons
     if (unsupported)
         add_gap(row, arena, ll_format(arena, "%s%s", unsupported, hosts.count ? hint : ""), NULL);
     else if (ll_ends_with(name, "-SHARED"))
-        add_gap(
-            row, arena,
-            "A share of a GPU has no fixed size, so no probe can stand for it. Give the pod a whole GPU, or skip it.",
-            NULL);
+        add_gap(row, arena,
+                "A share of a GPU has no fixed size, so no probe can measure it. Give the pod a whole GPU, or skip it.",
+                NULL);
     else if (sizes.count > 1)
         add_gap(row, arena,
                 ll_format(arena, "'%s' comes with different amounts of memory. Say which you have: %s.", name,
@@ -202,7 +203,7 @@ ll_status ll_row_devices_find(ll_row *row, ll_arena *arena, const ll_grounds *gr
     if (unsupported)
         add_gap(row, arena, unsupported, NULL);
     else if (unlike)
-        add_gap(row, arena, ll_format(arena, "The host '%s' cannot stand for this container: %s.", name, unlike),
+        add_gap(row, arena, ll_format(arena, "The host '%s' does not match this container: %s.", name, unlike),
                 probe_command(arena, "NAME"));
     else
         LL_TRY(take_seat(row, arena, &seat));
@@ -280,7 +281,7 @@ ll_status ll_row_devices_check(ll_row *row, ll_arena *arena)
     if (!devices || !ll_split_ranks(&row->split))
         return ll_refuse(
             &row->causes, arena, LL_TOPOLOGY_HAS_NO_RANKS,
-            ll_format(arena, "With %s and %s there is no rank to run on.", ll_plural(arena, devices, "device"), split),
+            ll_format(arena, "With %s and %s there is no GPU to run on.", ll_plural(arena, devices, "device"), split),
             "give at least one device, and parallel sizes of at least 1");
     if (ll_row_is_on_cpu(row)) {
         row->ranks_per_host = ll_max(needed / row->topology.hosts, 1);

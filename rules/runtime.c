@@ -109,7 +109,8 @@ const char *ll_runtime_source_text(ll_arena *arena, const ll_runtime *runtime)
     if (runtime->version && !ll_equal(runtime->version, ll_lineage_release(&runtime->lineage)))
         ll_buffer_printf(&text, "; it calls itself %s %s", ll_engines[runtime->server]->name, runtime->version);
     if (lineage)
-        ll_buffer_printf(&text, "; %s%s", lineage, runtime->lineage.doubts.count ? "" : ", whose laws bind");
+        ll_buffer_printf(&text, "; %s%s", lineage,
+                         runtime->lineage.doubts.count ? "" : ", so it is checked as that release");
     return ll_buffer_text(&text);
 }
 

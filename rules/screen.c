@@ -14,7 +14,7 @@ ll_status ll_screen_take(ll_screen *out, uint64_t artifact, ll_maybe payload, ui
         out->advisory = LL_SCREEN_ARTIFACT_OVER;
     else
         out->pre_runtime_residual = ll_some(out->budget - out->artifact_per_rank);
-    return ll_bytes_status(undefined, "the screen");
+    return ll_bytes_status(undefined, "the file size per GPU");
 }
 
 const char *ll_advisory_name(ll_advisory advisory)

@@ -51,7 +51,8 @@ ll_status ll_screening_take(ll_row *row, ll_arena *arena, const ll_grounds *grou
         return LL_OK;
     if (!row->utilization.denominator) {
         row->utilization = usual_utilization;
-        LL_PUSH(arena, row->assumptions, "The screen takes a utilization of 0.9, since none was given.");
+        LL_PUSH(arena, row->assumptions,
+                "The file size is compared with 90% of the GPU's memory, since no utilization was given.");
     }
     screen->payload_is_experts = ll_contents_have_experts(contents);
     screen_capacity(screen, arena, row->device, grounds);

@@ -14,10 +14,10 @@ static ll_status run(ll_call *call)
         return ll_call_print_json(call, json_pack("{ss so so}", "strength", ll_strength_name(LL_REPORTED), "added",
                                                   ll_json_integer(receipt.added), "records",
                                                   ll_records_json(&session, &receipt.records)));
-    ll_buffer_printf(
-        &call->out,
-        "Added %s; %zu were there already. They are reported: shown, and never enough to admit or refuse.\n\n",
-        ll_plural(call->arena, receipt.added, "record"), receipt.records.count - receipt.added);
+    ll_buffer_printf(&call->out,
+                     "Added %s; %zu were there already. They are shown as reported evidence, which never passes or "
+                     "fails a check.\n\n",
+                     ll_plural(call->arena, receipt.added, "record"), receipt.records.count - receipt.added);
     ll_records_print(&call->out, &session, &receipt.records);
     return LL_OK;
 }

@@ -51,7 +51,8 @@ static ll_status print(ll_call *call, const ll_logged_starts *entries)
             runs = ll_json_push(runs, entry_json(arena, entry));
         return ll_call_print_json(call, ll_json_put(entry_json(arena, shown), "runs", runs));
     }
-    ll_buffer_printf(&call->out, "%s a run as %.12s. It is reported: shown, and never enough to admit or refuse.\n\n",
+    ll_buffer_printf(&call->out,
+                     "%s a run as %.12s. It is shown as reported evidence, which never passes or fails a check.\n\n",
                      shown->added ? "Recorded" : "Already recorded", shown->id.hex);
     ll_run_report_print(&call->out, &shown->report);
     if (shown->report.run.failure.kind)
@@ -93,8 +94,8 @@ const ll_command ll_add_log_command = {
     .summary = "record what an engine's log says, as reported",
     .about =
         "Reads logs of vLLM, SGLang and llama.cpp's server, up to 256 MiB; - is standard input. Colours, prefixes and\n"
-        "other services' lines may stay in. The log is kept without its secrets. It never admits or refuses; with\n"
-        "its model and device known, it refines the forecast.",
+        "other services' lines may stay in. The log is kept without its secrets. It never changes a verdict.\n"
+        "With its model and GPU known, it improves later memory estimates.",
     .flags = (const ll_flag[]){{"model", "MODEL", "the checkpoint that ran, where the log has only a path"},
                                {"on", "TOPOLOGY", "the devices that it ran on, which few logs name"},
                                {"runtime", "R", "the runtime, where the log has no version"},

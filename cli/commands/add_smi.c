@@ -18,9 +18,9 @@ static ll_status print(ll_call *call, const ll_smi_report *report, const ll_reco
         return ll_call_print_json(call, json_pack("{ss sb ss ss? so}", "id", record->id.hex, "added", added, "strength",
                                                   ll_strength_name(LL_REPORTED), "driver", report->driver, "gpus",
                                                   ll_smi_gpus_json(arena, report)));
-    ll_buffer_printf(&call->out, "%s %s as %.12s. It is reported: shown, and never enough to admit or refuse.\n\n",
-                     added ? "Recorded" : "Already recorded", ll_plural(arena, report->gpus.count, "GPU"),
-                     record->id.hex);
+    ll_buffer_printf(
+        &call->out, "%s %s as %.12s. It is shown as reported evidence, which never passes or fails a check.\n\n",
+        added ? "Recorded" : "Already recorded", ll_plural(arena, report->gpus.count, "GPU"), record->id.hex);
     ll_smi_gpus_print(&call->out, report);
     const ll_smi_gpu *first = report->gpus.items;
     if (!first->device && !first->mig && !ll_catalog_find(catalog, first->name))

@@ -13,8 +13,8 @@ static ll_status print_nothing_to_judge(ll_call *call, const ll_judging *job)
     if (call->json)
         return ll_call_print_json(call, json_incref(verdict));
     ll_buffer_printf(&call->out,
-                     "NOTHING TO JUDGE: no deployment was found\nNothing here %sstarts an engine, asks for a GPU or is "
-                     "of a kind that serves models.\n"
+                     "NOTHING TO CHECK: no deployment was found\n"
+                     "Nothing here %sstarts an engine, asks for a GPU or is of a kind that serves models.\n"
                      "That is never a pass. If an image starts vLLM by itself, annotate it with loadline/entrypoint.\n",
                      job->skipped.count ? "that is not skipped " : "");
     ll_skipped_print(&call->out, &job->skipped);

@@ -21,9 +21,9 @@ static ll_status find_runtime(declaring *job, const char *given)
     ll_dossier dossier = {.session = &job->session};
     LL_TRY(ll_dossier_runtime(&job->runtime, &dossier, given, NULL, ll_now()));
     if (job->runtime.kind == LL_RUNTIME_STOCK)
-        return ll_fail(LL_ERROR,
-                       "%s is a release, and a contract binds to one runtime; `loadline add runtime` records one",
-                       given);
+        return ll_fail(
+            LL_ERROR,
+            "%s is a release, and a contract is for one installed runtime; `loadline add runtime` records one", given);
     if (job->runtime.kind != LL_RUNTIME_RECORDED)
         return ll_fail(LL_ERROR,
                        "the ledger has no runtime '%s'; for an image, run: docker inspect IMAGE | loadline add "
@@ -47,8 +47,7 @@ static ll_status withdraw(declaring *job, const ll_contract *contract)
     ll_record retraction, old;
     bool counts = false;
     if (!job->replace)
-        return ll_fail(LL_ERROR,
-                       "contract %.12s already speaks for this runtime and architecture; --replace retracts it",
+        return ll_fail(LL_ERROR, "contract %.12s already covers this runtime and architecture; --replace retracts it",
                        id->hex);
     const char *reason = ll_format(session->arena, "replaced by contract %.12s", job->record.id.hex);
     LL_TRY(ll_session_record(&retraction, NULL, session, ll_retraction_of_record(session->arena, id, reason)));
@@ -88,7 +87,7 @@ static ll_status report(ll_call *call, const declaring *job)
                             ll_runtime_digests_put(json_object(), &job->runtime.digests), "replaced",
                             ll_json_digests(&job->replaced), "dropped_architectures", ll_json_strings(&job->dropped)));
     ll_buffer_printf(&call->out, "Contract %.12s %s to %s: %s in %s, for %s in %s.\n", job->record.id.hex,
-                     job->added ? "now binds" : "was bound already",
+                     job->added ? "now applies" : "already applies",
                      ll_visible(call->arena, ll_runtime_label(call->arena, &job->runtime)),
                      ll_plural(call->arena, contract->tensors.count, "name"),
                      ll_plural(call->arena, contract->roles.count, "role"),
@@ -97,10 +96,11 @@ static ll_status report(ll_call *call, const declaring *job)
     LL_EACH (id, job->replaced)
         ll_buffer_printf(&call->out, "It replaces %.12s, which is retracted.\n", id->hex);
     LL_EACH (architecture, job->dropped)
-        ll_buffer_printf(&call->out, "That also spoke of %s, and this one does not.\n",
+        ll_buffer_printf(&call->out, "That one also covered %s, and this one does not.\n",
                          ll_visible(call->arena, *architecture));
-    ll_buffer_puts(&call->out,
-                   "It can refuse a checkpoint, and never admits one. A rebuilt runtime needs it declared again.\n");
+    ll_buffer_puts(
+        &call->out,
+        "It can fail a check, but only a launch can verify a deployment. A rebuilt runtime needs it declared again.\n");
     return LL_OK;
 }
 
@@ -111,7 +111,8 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_contract_file_read(&job.file, call->arena, call->operands.items[0]));
     const char *given = ll_call_flag(call, "runtime") ? ll_call_flag(call, "runtime") : job.file.runtime;
     if (!given)
-        return ll_fail(LL_EUSAGE, "a contract binds to one runtime; name it with --runtime, or under `runtime:`");
+        return ll_fail(LL_EUSAGE,
+                       "a contract is for one installed runtime; name it with --runtime, or under `runtime:`");
     LL_TRY(ll_flag_session(&job.session, call));
     LL_TRY(find_runtime(&job, given));
     LL_TRY(ll_session_author(&author, &job.session));
@@ -128,11 +129,10 @@ const ll_command ll_declare_command = {
     .name = "declare",
     .usage = "FILE [--runtime R] [--replace]",
     .summary = "declare which tensor types your own model loader reads",
-    .about =
-        "Records a loader contract: the tensor types that a runtime's loader reads for each role, the tensors that "
-        "are optional and the names that are reserved. FILE is YAML or JSON; - is standard input. `check` then "
-        "refuses from the headers, as tensor-type-unsupported, what the loader would refuse. The contract binds "
-        "to the runtime's digest, and counts from a key with the owner role.",
+    .about = "Records a loader contract: the tensor types that a runtime's loader reads for each role, the tensors "
+             "that are optional and the names that are reserved. FILE is YAML or JSON; - is standard input. `check` "
+             "then refuses from the headers, as tensor-type-unsupported, what the loader would refuse. The contract "
+             "applies to that runtime's digest alone, and must be signed by a key with the owner role.",
     .flags = (const ll_flag[]){{"runtime", "R", "a digest or a recorded name (default: the file's `runtime`)"},
                                {"replace", NULL, "retract the runtime's other contracts for these architectures"},
                                {0}},

@@ -19,11 +19,12 @@ static ll_status choose(ll_digests *out, ll_judging *job, ll_call *call, bool sa
     bool subject = call->operands.count || call->rest.count || ll_call_flag(call, "file");
     *out = (ll_digests){0};
     if (subject + (decision != NULL) + (salvaging || ll_call_flag(call, "all")) != 1)
-        return ll_fail(LL_EUSAGE, "export takes a subject as `check` does, or --decision ID, or --all, or --salvage");
+        return ll_fail(LL_EUSAGE,
+                       "export takes a deployment as `check` does, or --decision ID, or --all, or --salvage");
     if (subject) {
         LL_TRY(ll_judging_traced(out, job, call->arena, &request));
         LL_EACH (one, job->unjudged)
-            ll_print_notice(ll_format(call->arena, "%s was not judged, so the bundle has nothing on it: %s",
+            ll_print_notice(ll_format(call->arena, "%s could not be checked, so the bundle has nothing on it: %s",
                                       ll_unjudged_title(call->arena, one), one->why));
         ll_ledger_keep_lock(job->session.ledger, true);
         return ll_judging_audit(job);
@@ -62,7 +63,7 @@ static ll_status run(ll_call *call)
                             "damaged", ll_json_integer(done.damaged)));
     const char *summary = ll_format(
         call->arena, "Wrote %s and %s to %s%s.", ll_plural(call->arena, done.records, "record"),
-        ll_plural(call->arena, done.carriers, "carrier"), path ? path : "standard output",
+        ll_plural(call->arena, done.carriers, "raw file"), path ? path : "standard output",
         done.untrusted ? ll_format(call->arena, ", leaving out %zu that no trusted key signed", done.untrusted) : "");
     if (!path)
         ll_print_notice(summary);

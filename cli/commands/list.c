@@ -75,12 +75,12 @@ static void print_superseded(ll_buffer *out, const ll_superseded_list *list)
     ll_arena *arena = out->arena;
     ll_buffer_puts(out, list->count ? "\n" : "");
     LL_EACH (move, *list)
-        ll_print_item(
-            out, move == list->items ? "superseded" : "", LL_VERDICT_COLUMN,
-            ll_format(arena, "%s has meant %.12s since %.10s, which has %s. It inherits nothing from the %s of %.12s.",
-                      move->now->name, ll_binding_target(move->now)->hex, ll_time_text(arena, move->now->from),
-                      ll_plural(arena, move->gathered, "record"), ll_plural(arena, move->left.count, "record"),
-                      ll_binding_target(move->was)->hex));
+        ll_print_item(out, move == list->items ? "superseded" : "", LL_VERDICT_COLUMN,
+                      ll_format(arena,
+                                "%s has meant %.12s since %.10s, which has %s. The %s of %.12s cannot count for it.",
+                                move->now->name, ll_binding_target(move->now)->hex,
+                                ll_time_text(arena, move->now->from), ll_plural(arena, move->gathered, "record"),
+                                ll_plural(arena, move->left.count, "record"), ll_binding_target(move->was)->hex));
 }
 
 static ll_status run(ll_call *call)

@@ -62,9 +62,8 @@ const ll_command ll_pin_command = {
     .name = "pin",
     .usage = "FILE --for CAPABILITY --from CAPABILITY --reason TEXT --expires WHEN",
     .summary = "borrow one GPU's kernel figures for another, until a date",
-    .about =
-        "Lets one device's measured figures stand in for another's. The cell is shown as pinned, never as measured,\n"
-        "until the pin expires or a scan on such a device replaces it. It holds for this build of FILE alone.",
+    .about = "Uses the kernel figures of one GPU for another. They are shown as pinned, never as measured, until the\n"
+             "pin expires or a scan on such a GPU replaces them. It applies to this build of FILE alone.",
     .flags = (const ll_flag[]){{"for", "CAPABILITY", "the cell to fill, as in 12.1"},
                                {"from", "CAPABILITY", "the measured cell to copy"},
                                LL_REASON_FLAG,

@@ -24,15 +24,14 @@ static void print_doubts(ll_buffer *out, const ll_replay *replay)
 static void print_replay(ll_buffer *out, const ll_replay *replay)
 {
     print_doubts(out, replay);
-    ll_buffer_printf(
-        out, "Decision %.12s of %s replays to the same %s rules and the policy of that day%s.\n%s\n\n",
-        replay->decision.record.id.hex, ll_time_text(out->arena, replay->decision.at),
-        replay->same_rules ? "verdict, under the same" : "standing, under other",
-        replay->same_policy ? "" : ", which is not your present one",
-        replay->from_logs
-            ? "It was folded from its logs up to their signed heads, so it left out nothing that they held."
-            : "The ledger lacks its logs, so it was folded from the records that it lists; nothing shows that those "
-              "were all.");
+    ll_buffer_printf(out, "Decision %.12s of %s replays to the same %s rules and the policy of that day%s.\n%s\n\n",
+                     replay->decision.record.id.hex, ll_time_text(out->arena, replay->decision.at),
+                     replay->same_rules ? "verdict, under the same" : "verdict, under other",
+                     replay->same_policy ? "" : ", which is not your present one",
+                     replay->from_logs
+                         ? "It was checked again against the ledger's signed logs, so no record in them was left out."
+                         : "The ledger lacks its logs, so it was checked against the records that it lists. Others may "
+                           "have existed.");
     if (replay->retracted.count)
         ll_buffer_printf(out, "Of the records that it read, retracted since: %zu, such as %.12s.\n\n",
                          replay->retracted.count, replay->retracted.items[0].hex);

@@ -45,7 +45,8 @@ static ll_status print_text(ll_call *call, ll_session *session, const ll_record 
             out, "observed", COLUMN,
             ll_format(call->arena, "%s by %s", ll_time_text(call->arena, record->observed_at), record->producer));
     if (record->kind == LL_KIND_UNKNOWN)
-        ll_print_item(out, "type", COLUMN, ll_format(call->arena, "%s, which is kept and never folded", record->type));
+        ll_print_item(out, "type", COLUMN,
+                      ll_format(call->arena, "%s, which is kept but plays no part in a check", record->type));
     else if (ll_trust_judge(&session->trust, call->arena, record) == LL_TRUSTED && signer)
         ll_print_item(out, "strength", COLUMN,
                       ll_format(call->arena, "%s, signed by %s", ll_record_weight(session, record), signer->name));
@@ -53,7 +54,7 @@ static ll_status print_text(ll_call *call, ll_session *session, const ll_record 
         ll_print_item(out, "strength", COLUMN, "none: no key that is trusted for this kind signed it");
     if (view && view->checkpoint->kind == LL_CHECKPOINT_READ)
         ll_print_item(out, "checked", COLUMN,
-                      "the census below was derived again from the kept headers, and equals the record");
+                      "the summary below was worked out again from the stored headers, and matches the record");
     ll_buffer_puts(out, "\n");
     if (record->kind == LL_KIND_RUN_REPORT)
         return ll_run_record_print(out, session, record);
@@ -70,7 +71,7 @@ static ll_status print_carrier(ll_call *call, ll_session *session)
     LL_TRY_IN(ll_digest_parse(&id, call->operands.items[0]), "--carrier");
     LL_TRY(ll_carrier_get(&bytes, call->arena, session->ledger, &id));
     if (call->json && memchr(bytes.data, 0, bytes.size))
-        return ll_fail(LL_EUSAGE, "carrier %.12s is not text; leave out --json to get its bytes", id.hex);
+        return ll_fail(LL_EUSAGE, "raw file %.12s is not text; leave out --json to get its bytes", id.hex);
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss so}", "carrier", id.hex, "text", ll_json_text(bytes.data)));
     call->verbatim = true;
@@ -154,8 +155,8 @@ const ll_command ll_show_command = {
     .usage = "ID [--envelope | --proof]\nR|NAME\n--carrier DIGEST",
     .summary = "show one record, a runtime with its records, or the raw bytes behind a record",
     .about =
-        "ID is at least the first digits of a record's id. A census or a run is derived again from its kept bytes,\n"
-        "and it is an error if that differs from the record.\n\n"
+        "ID is at least the first digits of a record's id. A summary of a checkpoint or of a log is worked out again\n"
+        "from its raw files, and it is an error if the result differs from the record.\n\n"
         "R is a runtime's digest or name, as --runtime takes it: its digests, names, source and records are listed.\n"
         "NAME is one that `census --name` gave to a checkpoint.",
     .flags = (const ll_flag[]){{"envelope", NULL, "print the signed DSSE envelope, which cosign can verify"},

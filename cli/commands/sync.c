@@ -53,7 +53,7 @@ static const char *way_out(const ll_refused_log *log)
                "new ledger that syncs";
     return log->held
                ? "`sync --restore` publishes this ledger's copy again"
-               : "`sync --restore` from a ledger that has it mends that; so does deleting its branch, if none has";
+               : "`sync --restore` from a ledger that has it repairs that; so does deleting its branch, if none has";
 }
 
 static ll_status run(ll_call *call)

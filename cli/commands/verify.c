@@ -35,11 +35,11 @@ static json_t *heads_json(const ll_session *session, const ll_heads *heads)
 static void print_audit(ll_buffer *out, const ll_session *session, const ll_audit *audit)
 {
     ll_arena *arena = out->arena;
-    ll_buffer_printf(out, "Whole: %s and %s in %s, as their signed heads say.\n",
-                     ll_plural(arena, audit->records, "record"), ll_plural(arena, audit->carriers, "carrier"),
+    ll_buffer_printf(out, "Intact: %s and %s in %s, all matching their signatures.\n",
+                     ll_plural(arena, audit->records, "record"), ll_plural(arena, audit->carriers, "raw file"),
                      ll_plural(arena, audit->heads.count, "log"));
     if (audit->untrusted)
-        ll_buffer_printf(out, "No trusted key signed %s of them in its role; those count for nothing.\n",
+        ll_buffer_printf(out, "No trusted key with the right role signed %s of them, so checks ignore those.\n",
                          ll_count_text(arena, audit->untrusted));
     if (audit->heads.count)
         ll_buffer_printf(out, "\n%-32s  %9s  %-20s  %s\n", "log", "entries", "signed", "by");
@@ -74,7 +74,7 @@ static ll_status verify(ll_call *call)
     LL_EACH (fault, audit.faults)
         ll_print_notice(*fault);
     if (audit.fault_count)
-        return ll_fail(LL_ERROR, "the ledger in %s is not whole: %s", ll_ledger_folder(session.ledger),
+        return ll_fail(LL_ERROR, "the ledger in %s is damaged: %s", ll_ledger_folder(session.ledger),
                        ll_plural(call->arena, audit.fault_count, "fault"));
     if (call->json)
         return ll_call_print_json(call, json_pack("{so so so so}", "records", ll_json_integer(audit.records),
@@ -96,7 +96,7 @@ static ll_status rebuild(ll_call *call)
     if (call->json)
         return ll_call_print_json(
             call, json_pack("{so so}", "records", ll_json_integer(records), "shortened_logs", ll_json_integer(lost)));
-    ll_buffer_printf(&call->out, "Made the indexes of %s again.\n", ll_plural(call->arena, records, "record"));
+    ll_buffer_printf(&call->out, "Rebuilt the indexes of %s.\n", ll_plural(call->arena, records, "record"));
     if (lost)
         ll_buffer_printf(&call->out, "Gave up what %s had lost. A failure or a retraction may have been among it.\n",
                          ll_plural(call->arena, lost, "log"));

@@ -16,7 +16,8 @@ static ll_status check_owed(ll_arena *arena, const ll_row *row, const char *code
 {
     ll_strings owed = {0};
     if (row->standing != LL_CALIBRATION_REQUIRED)
-        return ll_fail(LL_ERROR, "it is %s, and only what a calibration-required subject owes can be waived",
+        return ll_fail(LL_ERROR,
+                       "it is %s, and only the missing tests of a calibration-required deployment can be waived",
                        ll_standing_name(row->standing));
     LL_EACH (obligation, row->obligations) {
         if (ll_equal(obligation->code, code))
@@ -25,8 +26,9 @@ static ll_status check_owed(ll_arena *arena, const ll_row *row, const char *code
                        : LL_OK;
         LL_PUSH(arena, owed, obligation->code);
     }
-    return ll_fail(LL_ERROR, "'%s' does not stand in its way, as a launch settles every other question; it owes: %s",
-                   code, ll_join(arena, &owed, ", "));
+    return ll_fail(LL_ERROR,
+                   "'%s' is not what it lacks, since a launch answers every other question; it still needs: %s", code,
+                   ll_join(arena, &owed, ", "));
 }
 
 static ll_status find_case(const ll_case **out, const ll_judging *job, const char *name)
@@ -44,13 +46,13 @@ static ll_status find_case(const ll_case **out, const ll_judging *job, const cha
         if (name && !ll_equal(one->name, name))
             continue;
         if (!found)
-            return ll_fail(LL_ERROR, "%s was not judged, so it owes nothing to waive: %s",
+            return ll_fail(LL_ERROR, "%s could not be checked, so there is nothing to waive: %s",
                            ll_unjudged_title(job->arena, one), one->why);
         found++;
     }
-    return found == 1
-               ? LL_OK
-               : ll_fail(LL_EUSAGE, "a waiver is of one subject, and %zu rows are meant; --row NAME picks one", found);
+    return found == 1 ? LL_OK
+                      : ll_fail(LL_EUSAGE,
+                                "a waiver is for one deployment, and there are %zu here; --row NAME picks one", found);
 }
 
 static ll_status run(ll_call *call)
@@ -86,12 +88,12 @@ static ll_status run(ll_call *call)
     if (call->json)
         return ll_call_print_json(call, json_pack("{ss ss so ss}", "id", record.id.hex, "subject", waiver.subject.hex,
                                                   "obligation", ll_json_text(waiver.obligation), "expires", until));
-    ll_buffer_printf(&call->out,
-                     "Waived %s of this subject until %s, as record %.12s. Its standing stays calibration-required.\n",
-                     waiver.obligation, until, record.id.hex);
+    ll_buffer_printf(
+        &call->out,
+        "Waived %s for this deployment until %s, as record %.12s. Its verdict stays calibration-required.\n",
+        waiver.obligation, until, record.id.hex);
     if (ll_row_is_advised_against(&one->row))
-        ll_buffer_puts(&call->out,
-                       "A law that only advises would refuse it, which no waiver covers, so `check` still fails.\n");
+        ll_buffer_puts(&call->out, "A probable problem was found, which no waiver covers, so `check` still fails.\n");
     return LL_OK;
 }
 

@@ -36,7 +36,8 @@ ll_status ll_attempt_check(const ll_engine_job *job)
     uint16_t port = 0;
     LL_EACH (flag, job->options.given) {
         if (ll_matches_any(job->call->arena, flag->name, "uds ssl-* grpc grpc-mode") && !ll_equal(flag->value, "false"))
-            return ll_fail(LL_EUSAGE, "the engine is asked over plain HTTP on a port, so leave out --%s", flag->name);
+            return ll_fail(LL_EUSAGE, "the test request is sent over plain HTTP on a port, so leave out --%s",
+                           flag->name);
         if ((ll_equal(flag->name, "headless") && ll_equal(flag->value, "true")) ||
             (ll_equal(flag->name, "node-rank") && !ll_equal(flag->value, "0")))
             return ll_fail(LL_EUSAGE, "with --%s this is a worker; run it under `%s rank --run ID`", flag->name,
@@ -95,7 +96,7 @@ void ll_launch_explain(ll_engine_job *job, ll_watch state, const ll_engine_run *
     else if (run->failure.kind != LL_FAILURE_NONE)
         ll_launch_give_up(&job->launch, kind_name(arena, run->failure.kind), error);
     else
-        ll_launch_give_up(&job->launch, "ended", "it ended, and its log names no cause that is known");
+        ll_launch_give_up(&job->launch, "ended", "it ended, and its log names no known cause");
 }
 
 static bool cache_is_given(const ll_engine_job *job)

@@ -105,7 +105,8 @@ static void answer(ll_engine_job *job, ll_reading reading, const ll_engine_run *
     }
     LL_EACH (device, launch->devices) {
         if (device->capability != launch->devices.items[0].capability) {
-            ll_launch_give_up(launch, "device-unknown", "its GPUs differ; name like ones with CUDA_VISIBLE_DEVICES");
+            ll_launch_give_up(launch, "device-unknown",
+                              "its GPUs differ; choose identical ones with CUDA_VISIBLE_DEVICES");
             return;
         }
     }
@@ -129,7 +130,7 @@ static ll_status pose_question(ll_reading *out, ll_arena *arena, const ll_config
     LL_TRY(ll_split_resolve(&split, options, 1));
     split.pp = 1;
     if (!ll_split_ranks(&split))
-        return ll_fail(LL_EUSAGE, "with %s there is no rank to start", ll_split_text(arena, &split));
+        return ll_fail(LL_EUSAGE, "with %s there is no GPU to start on", ll_split_text(arena, &split));
     ll_quant quant = ll_quant_read(arena, config);
     *out = (ll_reading){
         .question = LL_Q_EXPERT_KERNEL_PATH,

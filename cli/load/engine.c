@@ -14,8 +14,9 @@
 static ll_status check_download(const ll_options *options)
 {
     if (ll_settings_get(&options->given, "download-dir"))
-        return ll_fail(LL_EUSAGE,
-                       "--download-dir parts the weights from their config; set HF_HUB_CACHE to that folder instead");
+        return ll_fail(
+            LL_EUSAGE,
+            "--download-dir separates the weights from their config; set HF_HUB_CACHE to that folder instead");
     LL_EACH (variable, options->env)
         if (ll_ends_with(variable->name, "_USE_MODELSCOPE") && *variable->value && strchr("1tT", *variable->value))
             return ll_fail(LL_EUSAGE, "with %s, download the model first and give its folder", variable->name);
@@ -128,11 +129,11 @@ static ll_status run(ll_call *call)
 const ll_command ll_engine_command = {
     .name = "engine",
     .usage = "[--timeout TIME] [--run ID] -- [NAME=VALUE ...] vllm serve MODEL [FLAGS]",
-    .summary = "launch an engine once, send it a request, and record what happened",
+    .summary = "launch an engine once, send one request, and record what happened",
     .about =
         "Hashes the checkpoint and the runtime, starts the command on loopback, sends one request and stops it. The\n"
         "command is vLLM's, SGLang's or llama-server's; in a container, run this inside it. The exit code is 0 if it\n"
-        "served, 20 if it failed by its own fault, and 10 if the launch was inconclusive.",
+        "served, 20 if the deployment is at fault, and 10 if something else stopped it, such as a busy GPU.",
     .flags = (const ll_flag[]){{"run", "ID", "joins this to the `rank` bundles of other hosts (default: a random one)"},
                                LL_JOB_FLAGS,
                                {0}},

@@ -113,7 +113,7 @@ static ll_status check_program(ll_arena *arena, const ll_strings *command)
             "run loadline-load inside the container, not %s inside it: mount it with -v, and make it the --entrypoint",
             name);
     if (ll_edit_distance(name, "llama-server") <= 2)
-        return ll_fail(LL_EUSAGE, "%s is no engine that is known; did you mean llama-server?", name);
+        return ll_fail(LL_EUSAGE, "%s is not a known engine; did you mean llama-server?", name);
     return ll_fail(LL_EUSAGE,
                    "the command must begin with vllm, sglang, python or llama-server; put %s in front of loadline-load",
                    name);

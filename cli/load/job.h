@@ -11,8 +11,8 @@
 #define LL_JOB_FLAGS                                                                                      \
     {"timeout", "TIME", "stop the engine this long after its start, as in 45s (default: 30m)"},              \
     {"machine", "NAME", "what tells this host from the run's others (default: its kernel's boot id)"},   \
-    {"image-config", "DIGEST", "the id of the image that this runs in, on your word"},                    \
-    {"image-manifest", "DIGEST", "the digest that the image was pulled by, on your word"}
+    {"image-config", "DIGEST", "the id of the image that this runs in (not verified)"},                    \
+    {"image-manifest", "DIGEST", "the digest that the image was pulled by (not verified)"}
 /* clang-format on */
 
 typedef struct {

@@ -32,7 +32,7 @@ static void print_heading(ll_buffer *out, const ll_launch *launch)
         [LL_LAUNCH_INCONCLUSIVE] = {"INCONCLUSIVE", "This says nothing about the model."},
         [LL_LAUNCH_FAILED] = {"FAILED", "This checkpoint does not serve with this runtime, device and options."},
         [LL_LAUNCH_SERVED] = {"SERVED", "It answered a request."},
-        [LL_LAUNCH_CUT_DOWN] = {"CUT DOWN", "This is about the experts' kernel alone, and admits nothing."},
+        [LL_LAUNCH_CUT_DOWN] = {"CUT DOWN", "This tests only the experts' kernel, and does not verify a deployment."},
         [LL_LAUNCH_WORKER] = {"WORKER", "This counts beside the run's `engine` bundle."},
     };
     ll_buffer_printf(out, "\n%s   %s%s%s, run %s\n%s\n\n", headings[launch->form][0],
@@ -165,7 +165,7 @@ static ll_status print_next(ll_buffer *out, const ll_engine_job *job, const ll_s
     if (exit_code(launch) == EXIT_INCONCLUSIVE)
         return LL_OK;
     if (launch->form == LL_LAUNCH_SERVED && ranks_elsewhere(job))
-        ll_print_item(out, "owed", COLUMN,
+        ll_print_item(out, "needs", COLUMN,
                       ll_format(arena, "%s on other hosts. On each, in the same runtime:\n$ %s rank --run %s %s",
                                 ll_plural(arena, ranks_elsewhere(job), "rank"), job->call->program,
                                 ll_shell_word(arena, launch->run), ll_shell_word(arena, launch->model)));

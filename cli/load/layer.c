@@ -16,7 +16,7 @@ static ll_status check_flags(const ll_call *call)
         if (ll_call_flag(call, engines[i]))
             return ll_fail(LL_EUSAGE, "--%s goes only with --engine", engines[i]);
     if (!engine && call->engine_flags.count)
-        return ll_fail(LL_EUSAGE, "--%s is no flag of this command; vLLM's flags go only with --engine",
+        return ll_fail(LL_EUSAGE, "--%s is not a flag of this command; vLLM's flags go only with --engine",
                        call->engine_flags.items[0].name);
     if (!engine && call->rest.count)
         return ll_fail(LL_EUSAGE, "the words after -- go only with --engine");
@@ -34,16 +34,15 @@ const ll_command ll_layer_command = {
     .usage = "MODEL [--layer N] [--max-bytes SIZE]\nMODEL --engine [vLLM's own flags]",
     .summary = "load one layer onto a GPU, run it in its stored format, and check the numbers",
     .about =
-        "Reads one layer's routed experts, or its dense MLP, from a folder or by range from the Hub. Our own kernels "
-        "run\n"
-        "it, so the answer only informs. With --engine your own runtime runs instead, cut down to its first expert\n"
-        "layer, and that settles its expert kernel path.",
+        "Reads one layer's routed experts, or its dense MLP, from a folder or by range from the Hub. Loadline's own\n"
+        "kernels run it, so the result never changes a verdict. With --engine, your runtime loads the model up to its\n"
+        "first expert layer instead, which shows whether it has a working kernel for the experts.",
     .flags =
         (const ll_flag[]){{"layer", "N", "the decoder layer (default: the smallest with experts, else the smallest)"},
                           {"max-bytes", "SIZE", "read no more weights than this, such as 6GiB (default: 16GiB)"},
                           {"timeout", "TIME", "give up after this long, as in 45s (default: 15m; with --engine, 30m)"},
                           LL_GPU_FLAG,
-                          {"engine", NULL, "run the layer through the runtime, not through our kernels"},
+                          {"engine", NULL, "run the layer through the runtime, not through Loadline's kernels"},
                           LL_RUNTIME_FLAGS,
                           {"env", "NAME=VALUE", "with --engine, a variable for the engine; may be repeated"},
                           {0}},

@@ -92,7 +92,8 @@ void ll_layer_print(ll_buffer *out, const ll_stored_layer *stored, const ll_laye
                                                       : "UNKNOWN";
     ll_buffer_printf(out, "%s   %s%s%s\n", standing, title(arena, stored), capability ? " on compute capability " : "",
                      capability ? ll_capability_text(arena, capability) : "");
-    ll_buffer_puts(out, "These are our kernels, not a runtime's, so this only informs.\n\n");
+    ll_buffer_puts(out,
+                   "These are Loadline's kernels, not your engine's, so the result does not affect a verdict.\n\n");
     ll_print_item(out, "result", COLUMN, result->detail);
     ll_print_item(
         out, "format", COLUMN,

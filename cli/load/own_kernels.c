@@ -111,7 +111,7 @@ static ll_status load(ll_probe_output *output, ll_call *call, const bounds *with
     result.headers_ms = lap(&clock);
     if (stored.layer.bytes > within->max_bytes)
         return ll_fail(LL_ERROR,
-                       "layer %" PRIu64 " holds %s, over the bound of %s; --max-bytes %" PRIu64 " would allow it",
+                       "layer %" PRIu64 " holds %s, over the limit of %s; --max-bytes %" PRIu64 " would allow it",
                        stored.layer.number, ll_size_text(arena, stored.layer.bytes),
                        ll_size_text(arena, within->max_bytes), stored.layer.bytes);
     LL_TRY(ll_probe_lane(&result.lane, call));

@@ -59,7 +59,7 @@ static ll_status sort_tensors(ll_stored_matrix *matrices, const ll_layer *layer)
         if (!suffix || !ll_part_of_suffix(&part, &idle, suffix)) {
             if (idle)
                 continue;
-            return ll_fail(LL_ERROR, "%s belongs to no format that our kernels run", set->name);
+            return ll_fail(LL_ERROR, "%s belongs to no format that Loadline's kernels run", set->name);
         }
         const ll_tensor_set *other = matrices[projection].parts[part].set;
         if (other && ll_equal(other->name, set->name))
@@ -91,7 +91,7 @@ static ll_status count_experts(ll_mlp *mlp, const ll_layer *layer, const ll_tens
 {
     uint64_t experts = !layer->routed ? 1 : strchr(down->name, '#') ? down->count : down->shape.sizes[0];
     if (!experts || experts > LL_MLP_MOST_EXPERTS)
-        return ll_fail(LL_ERROR, "it has %" PRIu64 " experts, and our kernels take 1 to %d", experts,
+        return ll_fail(LL_ERROR, "it has %" PRIu64 " experts, and Loadline's kernels take 1 to %d", experts,
                        LL_MLP_MOST_EXPERTS);
     mlp->experts = (uint32_t)experts;
     return LL_OK;

@@ -31,7 +31,7 @@ static ll_status plan_activation(ll_stored_layer *stored)
     name = type_starts(config, "gpt_oss") ? "swigluoai" : type_starts(config, "gemma") ? "gelu_pytorch_tanh" : name;
     stored->activation = name ? name : "silu";
     if (ll_name_index(&index, names, LL_COUNT(names), stored->activation, "activation") != LL_OK)
-        return ll_wrap(LL_ERROR, "our kernels do not run it");
+        return ll_wrap(LL_ERROR, "Loadline's kernels do not run it");
     mlp->activation = meanings[index];
     mlp->limit = real_or(config, "swiglu_limit", mlp->activation == LL_SWIGLU_OAI ? 7 : 0);
     return mlp->gated || mlp->activation != LL_SWIGLU_OAI ? LL_OK : ll_fail(LL_EINVALID, "it has a gate and no up");
@@ -63,7 +63,7 @@ static const char *place_router(ll_stored_layer *stored, ll_arena *arena)
                               ? set->shape.rank == 2 && set->shape.sizes[0] == experts && set->shape.sizes[1] == hidden
                               : bias && ll_element_count(&set->shape) == experts;
         if (!fits || place->bytes || !ll_float_number(number, set->dtype))
-            return ll_format(arena, "our kernels do not route with %s", set->name);
+            return ll_format(arena, "Loadline's kernels do not route with %s", set->name);
         *place = ll_place_of_set(layer, set);
     }
     return plan->router[LL_PART_CODES].bytes ? NULL : "no router was found";
@@ -89,7 +89,7 @@ static const char *read_router(ll_stored_layer *stored, ll_arena *arena)
     ll_router *router = &stored->plan.mlp.router;
     size_t scoring = has_correction(&stored->layer) || type_starts(config, "llama4") ? LL_SIGMOID : LL_SOFTMAX;
     if (name && ll_name_index(&scoring, names, LL_COUNT(names), name, "scoring") != LL_OK)
-        return ll_format(arena, "our kernels do not score by %s", name);
+        return ll_format(arena, "Loadline's kernels do not score by %s", name);
     *router = (ll_router){.scoring = (ll_scoring)scoring,
                           .groups = 1,
                           .groups_kept = 1,
@@ -114,14 +114,16 @@ ll_status ll_plan_running(ll_stored_layer *stored, ll_arena *arena)
     const uint64_t active = plan->routed ? stored->contents.experts.active : 1;
     LL_TRY(plan_activation(stored));
     if (!active)
-        return ll_fail(LL_EINVALID, "the config does not say how many experts there are, or how many a token takes");
+        return ll_fail(LL_EINVALID,
+                       "the config does not say how many experts there are, or how many are used per token");
     if (active > plan->mlp.experts)
-        return ll_fail(LL_EINVALID, "the config gives a token %" PRIu64 " experts, of %u", active, plan->mlp.experts);
+        return ll_fail(LL_EINVALID, "the config uses %" PRIu64 " experts per token, out of %u", active,
+                       plan->mlp.experts);
     plan->active = (uint32_t)active;
     const char *obstacle = plan->routed ? read_router(stored, arena) : NULL;
     if (obstacle) {
         plan->router[LL_PART_CODES] = (ll_part_place){0};
-        stored->routing = ll_format(arena, "by lot, since %s", obstacle);
+        stored->routing = ll_format(arena, "at random, since %s", obstacle);
     }
     return LL_OK;
 }

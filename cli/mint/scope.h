@@ -9,9 +9,9 @@
 /* clang-format off */
 #define LL_GPU_FLAG {"gpu", "N", "the GPU to measure on, counted from 0 (default: 0)"}
 #define LL_RUNTIME_FLAGS                                                                                     \
-    {"python", "PATH", "the runtime's Python: the records bind to the digest of its installed files"},       \
-    {"image-config", "DIGEST", "the id of the image that this runs in, on your word"},                       \
-    {"image-manifest", "DIGEST", "the digest that the image was pulled by, on your word"}
+    {"python", "PATH", "the runtime's Python; the results then apply to exactly its installed files"},       \
+    {"image-config", "DIGEST", "the id of the image that this runs in (not verified)"},                       \
+    {"image-manifest", "DIGEST", "the digest that the image was pulled by (not verified)"}
 /* clang-format on */
 
 /* For a runtime's Python to hash its files. */

@@ -13,7 +13,7 @@ static ll_status observe(ll_observation *seen, ll_stored_layer *stored, ll_arena
 {
     const ll_source *source = &stored->source;
     if (source->container == LL_GGUF)
-        return ll_fail(LL_ERROR, "%s is GGUF, and our kernels run only safetensors", source->location);
+        return ll_fail(LL_ERROR, "%s is GGUF, and Loadline's kernels run only safetensors", source->location);
     LL_TRY(ll_checkpoint_observe(seen, arena, source));
     LL_EACH (damage, seen->manifest.damage)
         return ll_fail(LL_EINVALID, "%s is damaged: %s %s", source->location, damage->file, damage->text);

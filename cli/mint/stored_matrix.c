@@ -50,7 +50,7 @@ static ll_status misfit(const ll_stored_part *part)
 
 static ll_status unsupported(const ll_stored_part *part, const char *why)
 {
-    return ll_fail(LL_ERROR, "our kernels do not run %s, which is %s%s", part->set->name,
+    return ll_fail(LL_ERROR, "Loadline's kernels do not run %s, which is %s%s", part->set->name,
                    ll_dtype_name(part->set->dtype), why);
 }
 

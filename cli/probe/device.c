@@ -67,7 +67,7 @@ static void print_host(ll_buffer *out, const ll_host *host)
         return;
     }
     if (host->no_lane) {
-        ll_buffer_printf(out, "%s: no usable lane: %s\n", host->name, host->no_lane);
+        ll_buffer_printf(out, "%s: no usable GPU: %s\n", host->name, host->no_lane);
         ll_buffer_puts(out, "A container needs --gpus all, and an engine that uses no GPU needs `device --cpu`.\n");
         return;
     }

@@ -6,10 +6,10 @@ const ll_command ll_kernels_command = {
     .name = "kernels",
     .usage = "MODEL [--format FORMAT]\n--shape OUTPUTSxINPUTS",
     .summary = "run dense matrix products through cuBLASLt, and check the numbers",
-    .about =
-        "Multiplies 128 tokens by each of the checkpoint's weight shapes, and compares the outputs with the CPU's. "
-        "MODEL is\n"
-        "a folder, a config.json or a Hub id. These are dense helpers: they never settle a runtime's expert path.",
+    .about = "Multiplies 128 tokens by each of the checkpoint's weight shapes, and compares the outputs with the "
+             "CPU's. MODEL is\n"
+             "a folder, a config.json or a Hub id. The results are for information: they do not show whether\n"
+             "an engine can run the model's experts.",
     .flags =
         (const ll_flag[]){{"format", "FORMAT",
                            "bf16, fp8, fp8-block, int8 or nvfp4, or a list of them (default: all); may be repeated"},

@@ -65,7 +65,7 @@ static void print_library(ll_buffer *out, const ll_library *library, bool bound)
 {
     static const char *const answers[] = {[LL_BLIND] = "nothing to load",
                                           [LL_NOT_RUN] = "could not be tried",
-                                          [LL_NO_LANE] = "no usable lane",
+                                          [LL_NO_LANE] = "no usable GPU",
                                           [LL_YES] = "loads",
                                           [LL_NO] = "does not load"};
     ll_strings forms[2] = {{0}};
@@ -178,7 +178,7 @@ const ll_command ll_library_command = {
              "takes\n"
              "all of the runtime's vLLM extensions and PyTorch's CUDA library. A core library that does not load makes "
              "that\n"
-             "runtime measured-incompatible with this compute capability; an optional one only informs.",
+             "runtime measured-incompatible with this compute capability; an optional one does not affect a verdict.",
     .flags =
         (const ll_flag[]){
             LL_RUNTIME_FLAGS,

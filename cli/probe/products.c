@@ -108,7 +108,7 @@ static ll_status print_products(ll_probe_output *output, const ll_dense_request 
         ll_kernel_probe probe;
         LL_TRY(ll_kernel_probe_decode(&probe, arena, record));
         if (record == output->mint.bundle.records.items) {
-            ll_buffer_printf(&output->report, "Dense products through %s%s%s. They only inform.\n",
+            ll_buffer_printf(&output->report, "Dense products through %s%s%s. They do not affect a verdict.\n",
                              probe.products.through, probe.capability ? " on compute capability " : "",
                              probe.capability ? ll_capability_text(arena, probe.capability) : "");
             ll_print_item(&output->report, "weights", COLUMN, ll_join(arena, &shapes, ", "));

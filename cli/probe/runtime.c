@@ -75,7 +75,7 @@ static void print_reading(ll_buffer *out, const ll_reading *reading)
     if (reading->capability)
         ll_buffer_printf(&text, " on %s", ll_capability_text(out->arena, reading->capability));
     if (reading->fallback)
-        ll_buffer_puts(&text, ", which only informs");
+        ll_buffer_puts(&text, ", for information only");
     if (reading->detail)
         ll_buffer_printf(&text, " (%s)", reading->detail);
     ll_print_item(out, ll_question_names[reading->question], COLUMN, ll_buffer_text(&text));

@@ -44,7 +44,7 @@ ll_status ll_inquiry_prepare(ll_inquiry *inquiry, ll_arena *arena, const char *m
     ll_model_configs configs;
     LL_TRY(ll_split_resolve(&inquiry->split, options, 1));
     if (!ll_split_ranks(split))
-        return ll_fail(LL_EUSAGE, "with %s there is no rank to ask about", ll_split_text(arena, split));
+        return ll_fail(LL_EUSAGE, "with %s there is no GPU to ask about", ll_split_text(arena, split));
     LL_TRY(ll_model_configs_read(&configs, arena, model, options));
     inquiry->config = configs.config;
     ll_quant quant = ll_quant_read(arena, &configs.config);

@@ -44,7 +44,7 @@ static const char *note_of(ll_arena *arena, const ll_cell *cell)
     const ll_pin *pin = cell->pin;
     ll_strings ids = {0};
     if (cell->state == LL_CELL_PINNED)
-        return ll_format(arena, "stands in with the figures of %s, from %s until %s: %s",
+        return ll_format(arena, "uses the figures of %s, from %s until %s: %s",
                          ll_capability_text(arena, cell->scan->capability), ll_time_text(arena, pin->made),
                          ll_time_text(arena, pin->expires), pin->reason);
     if (cell->state != LL_CELL_CONFLICT)

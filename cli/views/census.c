@@ -65,7 +65,7 @@ static void print_experts(ll_buffer *out, const ll_experts *experts)
     ll_buffer_printf(&text, "%" PRIu64 " in each of %s", experts->count,
                      ll_plural(out->arena, experts->layers, "layer"));
     if (experts->active)
-        ll_buffer_printf(&text, ", %" PRIu64 " a token", experts->active);
+        ll_buffer_printf(&text, ", %" PRIu64 " per token", experts->active);
     if (experts->header_bytes.known)
         ll_buffer_printf(&text, "; one is %s%s", ll_plural(out->arena, experts->header_bytes.value, "byte"),
                          ll_or(experts->derived_bytes, 0) == experts->header_bytes.value
@@ -81,8 +81,7 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
     const ll_contents *contents = &view->contents;
     const ll_layout *layout = &checkpoint->layout;
     if (checkpoint->kind == LL_CHECKPOINT_BROKEN) {
-        ll_buffer_printf(out,
-                         "DAMAGED   %s\nThis copy has no census, because a part of one is never kept as the whole.\n\n",
+        ll_buffer_printf(out, "DAMAGED   %s\nNo totals are shown for this copy, because they would be incomplete.\n\n",
                          ll_checkpoint_label(arena, checkpoint));
         ll_causes_print(out, &view->damage);
         return;
@@ -112,7 +111,7 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
         ll_print_item(out, "types", COLUMN, types_text(arena, &contents->census));
     if (view->cache.context_bytes.known)
         ll_print_item(out, "cache", COLUMN,
-                      ll_format(arena, "%s a token, and %s for one request of %s, in llama.cpp at f16",
+                      ll_format(arena, "%s per token, and %s for one request of %s, in llama.cpp at f16",
                                 ll_size_text(arena, view->cache.bytes_per_token.value),
                                 ll_size_text(arena, view->cache.context_bytes.value),
                                 ll_plural(arena, view->cache.context.value, "token")));

@@ -56,7 +56,7 @@ void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast)
     ll_arena *arena = out->arena;
     if (!forecast->made)
         return;
-    ll_print_item(out, "forecast", LL_VERDICT_COLUMN,
+    ll_print_item(out, "estimate", LL_VERDICT_COLUMN,
                   ll_format(arena, "KV %s%s, %s", ll_forecast_size_text(arena, forecast),
                             forecast->given ? " as given" : "", calls[forecast->fits]));
     ll_print_item(out, "", LL_VERDICT_COLUMN, basis(arena, forecast));

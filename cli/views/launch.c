@@ -89,6 +89,7 @@ void ll_note_own_variables(ll_arena *arena, const ll_row *row)
     }
     LL_SORT(names, ll_compare_strings);
     if (names.count)
-        ll_print_notice(ll_format(arena, "this shell sets %s, which is no part of the subject unless --env gives it",
+        ll_print_notice(ll_format(arena,
+                                  "this shell sets %s, which is not part of the check unless you give it with --env",
                                   ll_join(arena, &names, " and ")));
 }

@@ -18,7 +18,7 @@ const char *ll_record_weight(const ll_session *session, const ll_record *record)
     const char *strength = ll_strength_name(ll_kind_about(record->kind)->strength);
     if (is_retracted(session, record))
         return "retracted";
-    return !is_trusted(session, record) ? "untrusted" : strength ? strength : "not folded";
+    return !is_trusted(session, record) ? "untrusted" : strength ? strength : "none";
 }
 
 json_t *ll_record_json(const ll_session *session, const ll_record *record)
@@ -43,7 +43,7 @@ json_t *ll_records_json(const ll_session *session, const ll_records *records)
 
 void ll_records_print_header(ll_buffer *out)
 {
-    ll_buffer_printf(out, "%-12s  %-19s  %-10s  %-10s  %s\n", "id", "kind", "strength", "observed", "subject");
+    ll_buffer_printf(out, "%-12s  %-19s  %-10s  %-10s  %s\n", "id", "kind", "strength", "observed", "about");
 }
 
 void ll_record_print(ll_buffer *out, const ll_session *session, const ll_record *record)

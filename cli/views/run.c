@@ -95,7 +95,7 @@ static const char *opening_of(ll_arena *arena, const char *text)
 void ll_run_report_print(ll_buffer *out, const ll_run_report *report)
 {
     static const char *const blames[] = {
-        [LL_BLAME_UNCLASSED] = "unclassed: the log does not show whether it would fail so elsewhere",
+        [LL_BLAME_UNCLASSED] = "unknown: the log does not show whether it would fail so elsewhere",
         [LL_BLAME_SUBJECT] = "this model, runtime, device and options: another try would end the same way",
         [LL_BLAME_ENVIRONMENT] = "the environment: it says nothing about the model",
     };
@@ -228,8 +228,8 @@ ll_status ll_run_record_print(ll_buffer *out, ll_session *session, const ll_reco
 {
     static const char *const checks[] = {
         [LOG_ABSENT] = "no: its log is not in this ledger",
-        [LOG_AGREES] = "this was derived again from the kept log, and equals the record",
-        [LOG_DIFFERS] = "THE KEPT LOG READS OTHERWISE in this version; add it again to record that reading",
+        [LOG_AGREES] = "this was read again from the stored log, and matches the record",
+        [LOG_DIFFERS] = "THIS VERSION READS THE STORED LOG DIFFERENTLY; add the log again to record the new result",
     };
     ll_run_report report;
     log_check check = LOG_ABSENT;

@@ -53,7 +53,7 @@ void ll_smi_gpus_print(ll_buffer *out, const ll_smi_report *report)
     ll_arena *arena = out->arena;
     LL_EACH (gpu, report->gpus) {
         ll_print_item(out, ll_format(arena, "GPU %td", gpu - report->gpus.items), COLUMN,
-                      ll_format(arena, "%s (%s)", gpu->name, gpu->device ? gpu->device : "matches no catalog row"));
+                      ll_format(arena, "%s (%s)", gpu->name, gpu->device ? gpu->device : "is not in the catalog"));
         ll_print_item(out, "", COLUMN, memory_text(arena, gpu));
     }
 }

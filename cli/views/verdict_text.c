@@ -155,9 +155,9 @@ static void print_known(ll_buffer *out, const ll_row *row)
         const char *strength = ll_strength_name(finding->strength);
         item(&under, "%s: %s%s%s%s%s%s", finding->text, ll_answer_name(finding->answer), strength ? ", " : "",
              strength ? strength : "",
-             ll_finding_rules_out(finding)    ? ", decisive"
+             ll_finding_rules_out(finding)    ? ", which rules it out"
              : finding->decisive || !strength ? ""
-                                              : ", not decisive",
+                                              : ", for information only",
              finding->detail ? "; " : "", finding->detail ? finding->detail : "");
         if (finding->answer == LL_ANSWER_CONFLICT || ll_finding_rules_out(finding) ||
             finding->question == LL_Q_ENGINE_SERVES)

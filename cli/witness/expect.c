@@ -70,7 +70,7 @@ static ll_status read_standings(ll_expectation *out, ll_arena *arena, const json
         names[i] = ll_standing_name((ll_standing)i);
     LL_TRY(read_names(&out->standings, arena, value, names, STANDINGS));
     if (!out->standings.count || out->standings.count == STANDINGS)
-        return ll_fail(LL_EINVALID, "name some of the standings, but not all: that could not fail");
+        return ll_fail(LL_EINVALID, "name some of the verdicts, but not all: that could not fail");
     return LL_OK;
 }
 
@@ -190,7 +190,7 @@ static const char *reason_for(ll_arena *arena, const ll_row *row)
     if (row->gaps.count)
         return row->gaps.items[0].text;
     LL_EACH (owed, row->obligations)
-        return ll_format(arena, "Owed: %s", owed->text);
+        return ll_format(arena, "Still needed: %s", owed->text);
     return NULL;
 }
 
@@ -238,7 +238,7 @@ static void check_answer(ll_misses *misses, ll_arena *arena, const expected_answ
                         strength ? strength : "none");
     }
     if (!asked)
-        ll_miss_add(misses, arena, what, "expected %s, but it is not asked of this row",
+        ll_miss_add(misses, arena, what, "expected %s, but that question does not apply to this deployment",
                     ll_answer_name(wanted->answer));
 }
 

@@ -22,7 +22,7 @@ ll_status ll_expected_figure_read(ll_expected_figure *out, ll_arena *arena, cons
     if (!steps.count)
         return ll_fail(LL_EINVALID, "a figure is named by its path, as in screen.budget_bytes");
     if (ll_equal(steps.items[0], "forecast"))
-        return ll_fail(LL_EINVALID, "a forecast is not evidence, so no witness can rest on it");
+        return ll_fail(LL_EINVALID, "the forecast field is an estimate, so a witness cannot depend on it");
     if (json_is_string(value)) {
         json_t *holder = NULL;
         LL_TRY(ll_json_keep(&holder, arena, json_pack("{sO}", "count", value)));
@@ -102,7 +102,8 @@ const char *ll_expected_figure_departure(ll_arena *arena, const ll_expected_figu
                                  : json_object_get(found, steps.items[i]);
         if (!next)
             return ll_format(arena, "expected %s, but %s", wanted_text(arena, figure),
-                             dead_end(arena, found, i ? ll_join(arena, &(ll_strings){steps.items, i, 0}, ".") : "a row",
+                             dead_end(arena, found,
+                                      i ? ll_join(arena, &(ll_strings){steps.items, i, 0}, ".") : "the result",
                                       steps.items[i]));
         found = next;
     }

@@ -111,7 +111,7 @@ static ll_status change_digest(supposition *it)
     ll_evidence *evidence = &it->job.dossier.evidence;
     ll_runtime_digests digests = runtime->digests;
     if (runtime->kind != LL_RUNTIME_RECORDED)
-        return ll_fail(LL_EINVALID, "the row has no recorded runtime, so there is no digest to change");
+        return ll_fail(LL_EINVALID, "the deployment has no recorded runtime, so there is no digest to change");
     if (it->control->digest == LL_DIGEST_OTHER_KIND) {
         const ll_digest *primary = ll_runtime_primary(&runtime->digests);
         digests = (ll_runtime_digests){0};
@@ -154,7 +154,7 @@ static ll_status change_artifact(supposition *it, const ll_byte_change *change)
     ll_checkpoint *checkpoint = &it->one.candidate.checkpoint;
     const ll_contents *contents = &it->one.row.contents;
     if (!contents->file_bytes.known || ll_contents_are_gguf(contents))
-        return ll_fail(LL_EINVALID, "the row has no screen of its files' size");
+        return ll_fail(LL_EINVALID, "the size of the deployment's files is not known");
     return change_figure(checkpoint->kind == LL_CHECKPOINT_READ ? &checkpoint->layout.file_bytes
                                                                 : &checkpoint->report.file_bytes.value,
                          change);
@@ -168,7 +168,8 @@ static ll_status change_payload(supposition *it, const ll_byte_change *change)
     bool experts = ll_contents_have_experts(contents);
     ll_maybe payload = experts ? contents->classes[LL_CLASS_ROUTED_EXPERTS] : contents->payload_bytes;
     if (checkpoint->kind != LL_CHECKPOINT_REPORTED || !payload.known)
-        return ll_fail(LL_EINVALID, "only a transcribed payload can be changed; one that was read is its tensors");
+        return ll_fail(LL_EINVALID,
+                       "only a payload size from a facts file can be changed, and this one was read from the tensors");
     if (!experts)
         return change_figure(&report->payload_bytes.value, change);
     LL_TRY(change_figure(&payload.value, change));
@@ -194,7 +195,7 @@ static ll_status change_device(supposition *it, const ll_byte_change *capacity)
     const ll_device *device = it->one.row.device;
     ll_evidence *evidence = &it->job.dossier.evidence;
     if (!device)
-        return ll_fail(LL_EINVALID, "the row has no known device to change");
+        return ll_fail(LL_EINVALID, "the deployment has no known device to change");
     if (device->host && control->vendor)
         return ll_fail(LL_EINVALID, "a probed host's vendor cannot be changed; only a catalog device's can");
     if (device->host) {
@@ -230,7 +231,9 @@ static ll_status change_readings(supposition *it, const ll_reading_change *chang
             reading->capability = device->capability;
         }
     }
-    return found ? LL_OK : ll_fail(LL_ENOTFOUND, "the row has no reading of %s", ll_question_names[change->question]);
+    return found ? LL_OK
+                 : ll_fail(LL_ENOTFOUND, "the deployment has no recorded answer to %s",
+                           ll_question_names[change->question]);
 }
 
 /* These need the row as it is so far: its runtime, its device, and the evidence that folding it brought in. */

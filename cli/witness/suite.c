@@ -8,7 +8,7 @@
 
 #define SUITE_KEYS "facts defaults witnesses"
 #define WITNESS_KEYS "name expect gate controls file row " LL_ROW_KEYS
-#define NOTHING ", and evaluating nothing is never a pass"
+#define NOTHING ", so there is nothing to check"
 
 typedef struct {
     const char *path;
@@ -147,7 +147,8 @@ static ll_status read_file_rows(reader *it, const json_t *entry, const char *fil
             LL_TRY(add_file_row(it, named, entry));
     }
     if (it->suite->deployments.rows.count == before)
-        return ll_fail(LL_EINVALID, "%s has no row '%s', only: %s", file, wanted, ll_join(it->arena, &names, ", "));
+        return ll_fail(LL_EINVALID, "%s has no deployment '%s', only: %s", file, wanted,
+                       ll_join(it->arena, &names, ", "));
     return LL_OK;
 }
 

@@ -133,9 +133,10 @@ static ll_status try_controls(ll_testimony *told, ll_suite_result *result, const
     LL_EACH (control, told->witness->controls) {
         ll_control_result tried = {control, LL_CONTROL_SKIPPED, "the witness fails without it"};
         if (plain.misses.count)
-            tried = (ll_control_result){control, LL_CONTROL_NOT_APPLIED,
-                                        ll_format(arena, "judged apart from the other rows, the witness fails: %s",
-                                                  first_of(arena, &plain.misses))};
+            tried =
+                (ll_control_result){control, LL_CONTROL_NOT_APPLIED,
+                                    ll_format(arena, "checked apart from the other deployments, the witness fails: %s",
+                                              first_of(arena, &plain.misses))};
         else if (!told->misses.count)
             LL_STEP(try_control(&tried, result, told->witness, one, &plain));
         result->controls++;

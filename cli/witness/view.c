@@ -9,9 +9,12 @@ enum {
 
 static const char *const outcome_names[] = {"red",         "stayed-green",  "changed-nothing",
                                             "not-applied", "red-otherwise", "skipped"};
-static const char *const outcome_texts[] = {
-    "went red",   "stayed green", "changed nothing", "could not be applied", "went red, but not as its `then` says",
-    "was skipped"};
+static const char *const outcome_texts[] = {"failed as it should",
+                                            "still passed",
+                                            "changed nothing",
+                                            "could not be applied",
+                                            "failed, but not as its `then` says",
+                                            "was skipped"};
 static const char *const kinship_names[] = {"same", "ancestor", "unrelated", "unknown"};
 
 static const char *tally_text(ll_arena *arena, const ll_suite_result *result)
@@ -19,7 +22,7 @@ static const char *tally_text(ll_arena *arena, const ll_suite_result *result)
     size_t all = result->testimonies.count, tried = result->controls - result->controls_skipped;
     return ll_format(arena, "%s: %zu of %zu %s; %s.", result->failed || result->controls_failed ? "FAILED" : "PASSED",
                      all - result->failed, all, all == 1 ? "witness holds" : "witnesses hold",
-                     tried ? ll_format(arena, "%zu of %s went red as required", tried - result->controls_failed,
+                     tried ? ll_format(arena, "%zu of %s failed as required", tried - result->controls_failed,
                                        ll_plural(arena, tried, "control"))
                            : "no control was tried");
 }
@@ -58,7 +61,7 @@ void ll_suite_print(ll_buffer *out, const ll_suite_result *result)
             if (ll_control_failed(tried))
                 ll_buffer_printf(out, "FAILED    %s\n", ll_escape_line(arena, control_text(arena, tried)));
             else if (tried->outcome == LL_CONTROL_RED)
-                ll_buffer_printf(out, "ok        red under: %s\n", ll_escape_line(arena, tried->control->name));
+                ll_buffer_printf(out, "ok        fails under: %s\n", ll_escape_line(arena, tried->control->name));
         }
     }
     ll_buffer_printf(out, "\n%s\n", tally_text(arena, result));

@@ -119,7 +119,7 @@ static ll_status read_line(void *item, size_t *bytes, ll_arena *arena, void *con
     ll_status status = ll_lines_next(&next->text, arena, job->lines);
     next->number = ll_lines_number(job->lines);
     if (status == LL_EINVALID)
-        return ll_fail(status, "line %zu is too long: even a carrier at its limit of %d MiB takes only %s",
+        return ll_fail(status, "line %zu is too long: even a raw file at its limit of %d MiB takes only %s",
                        next->number, LL_LARGEST_CARRIER >> 20, ll_size_text(arena, LL_LONGEST_BUNDLE_LINE));
     LL_TRY(status);
     *bytes = next->text.data ? next->text.size + 1 : 0;
@@ -152,7 +152,7 @@ static ll_status open_line(void *item, ll_arena *arena, const void *context)
     ll_status status = ll_bundle_read_line(&one->holds, arena, one->text);
     const char *mistake = status == LL_EINVALID ? mistake_in(arena, one) : NULL;
     if (mistake)
-        return ll_fail(LL_EINVALID, "judging by line %zu, %s", one->number, mistake);
+        return ll_fail(LL_EINVALID, "going by line %zu, %s", one->number, mistake);
     LL_TRY_IN(status, "line %zu", one->number);
     LL_EACH (record, one->holds.records) {
         one->trusted = ll_trust_judge(&job->session->trust, arena, record) == LL_TRUSTED;
@@ -234,7 +234,7 @@ static ll_status store_files(importing *job, const ll_strings *paths, ll_lines *
     for (size_t i = 0; i < paths->count; i++)
         LL_TRY_IN(store_path(job, paths->items[i], files[i]), "nothing was imported");
     LL_EACH (id, job->censuses)
-        LL_TRY_IN(derive_census(job->session, id), "nothing was imported: the bundle's census %.12s", id->hex);
+        LL_TRY_IN(derive_census(job->session, id), "nothing was imported: the bundle's tensor summary %.12s", id->hex);
     return job->receipt->records ? LL_OK : ll_fail(LL_EINVALID, "%s: " NOT_A_BUNDLE, paths->items[0]);
 }
 

@@ -81,7 +81,7 @@ static void compare_architecture(const ll_checkpoint *checkpoint, const ll_engin
     if (run->architecture && ll_servers[run->server].package &&
         ll_contents_derive(&contents, arena, checkpoint, NULL) == LL_OK && contents.config.architecture &&
         !ll_equal(contents.config.architecture, run->architecture))
-        ll_notice(ll_format(arena, "the log is of a %s, and --model is a %s; if that is a slip, retract this record",
+        ll_notice(ll_format(arena, "the log is of a %s, and --model is a %s; if that is a mistake, retract this record",
                             run->architecture, contents.config.architecture));
 }
 

@@ -47,7 +47,7 @@ static ll_status of_record(retracting *job, const char *given)
     LL_TRY(ll_ledger_complete_id(&id, session->arena, session->ledger, given));
     LL_TRY(ll_ledger_get(&record, session->arena, session->ledger, &id));
     if (record.kind == LL_KIND_RETRACTION)
-        return ll_fail(LL_ERROR, "a retraction stands for good; observe or add the fact again instead");
+        return ll_fail(LL_ERROR, "a retraction cannot be undone; observe or add the fact again instead");
     LL_TRY(job->author->roles[LL_ROLE_MAINTAINER] ? LL_OK : act_as_signer(job, &record));
     job->target = id;
     job->what = ll_format(session->arena, "%.12s, the %s about %s", id.hex, ll_kind_about(record.kind)->name,
@@ -87,7 +87,7 @@ static ll_status of_producer(retracting *job, const char *given)
         known |= ll_equal(ll_kind_about((ll_kind)kind)->producer, name);
     if (!known || !at || !at[1])
         return ll_fail(LL_EUSAGE,
-                       "--producer takes one of our programs and its version, as in loadline-probe@" LL_VERSION
+                       "--producer takes one of Loadline's programs and its version, as in loadline-probe@" LL_VERSION
                        ", not '%s'",
                        given);
     if (ll_equal(given, "loadline@" LL_VERSION))

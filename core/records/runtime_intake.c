@@ -64,7 +64,7 @@ static ll_status take_files(entry *it, ll_arena *arena, const char *folder)
         fact->python_source = files.python_source;
     it->files_version = files.version;
     keep_files(it, arena, &installation);
-    LL_PUSH(arena, it->view.notes, ll_format(arena, "%s holds this runtime's files only on your word", folder));
+    LL_PUSH(arena, it->view.notes, ll_format(arena, "%s is assumed to hold this runtime's files", folder));
     if (files.version && fact->version && !ll_equal(files.version, fact->version))
         LL_PUSH(arena, it->view.notes,
                 ll_format(arena, "those files call themselves %s %s, and the runtime %s", ll_server_names[files.server],
@@ -93,8 +93,8 @@ static entry entry_of_image(ll_arena *arena, const ll_image *image)
     else if (image->container)
         LL_PUSH(arena, it.view.notes,
                 ll_format(arena,
-                          "%s, so it is not its image and its name is not bound. To record what it "
-                          "runs:\n$ loadline-probe runtime -- docker exec -i %s python3",
+                          "%s, so it is not its image and its name was not recorded. To record what it runs:\n"
+                          "$ loadline-probe runtime -- docker exec -i %s python3",
                           it.unlike_image, ll_shell_word(arena, image->container)));
     return it;
 }

@@ -69,17 +69,17 @@ ll_status ll_scan_pair_check_ratchet(const ll_scan_pair *pair, ll_arena *arena, 
     const ll_scan *const *sides = pair->sides;
     if (sides[0] == sides[1] && !is_known_unchanged(evidence, sides[0], texts))
         return ll_fail(LL_ERROR,
-                       "both name scan %.12s, so the ratchet would compare nothing; name the old build by its digest, "
+                       "both name scan %.12s, so --ratchet would compare nothing; name the old build by its digest, "
                        "and the new one by its path, as in ./FILE",
                        sides[0]->record.hex);
     if (sides[0]->capability != sides[1]->capability)
-        return ll_fail(LL_ERROR, "a ratchet needs one compute capability, and these scans are for %s and %s",
+        return ll_fail(LL_ERROR, "--ratchet needs one compute capability, and these scans are for %s and %s",
                        ll_capability_text(arena, sides[0]->capability),
                        ll_capability_text(arena, sides[1]->capability));
     if (pair->diff.lost && !pair->diff.risen)
         return ll_fail(LL_ERROR,
-                       "the ratchet cannot tell: the old scan has %s and the new one has not, for some kernel; scan "
-                       "both alike",
+                       "--ratchet cannot compare them: the old scan has %s and the new one has not, for some kernel; "
+                       "scan both alike",
                        pair->diff.lost);
     return LL_OK;
 }

@@ -143,9 +143,9 @@ ll_status ll_gguf_derive(ll_layout *layout, ll_arena *arena, const ll_carriers *
     reading all = {0};
     LL_EACH (kept, *headers) {
         part self = {.id = kept->id};
-        LL_TRY_IN(ll_gguf_parse(&self.header, arena, kept->bytes), "carrier %.12s", kept->id.hex);
+        LL_TRY_IN(ll_gguf_parse(&self.header, arena, kept->bytes), "raw file %.12s", kept->id.hex);
         if (self.header.damage.text)
-            return ll_fail(LL_EINVALID, "carrier %.12s %s", kept->id.hex, self.header.damage.text);
+            return ll_fail(LL_EINVALID, "raw file %.12s %s", kept->id.hex, self.header.damage.text);
         LL_PUSH(arena, all.parts, self);
     }
     return total(layout, arena, &all);

@@ -255,7 +255,7 @@ static ll_status attempt(ll_reply *out, bool *retry, transfer *self, const char 
     self->stalled = result == CURLE_OPERATION_TIMEDOUT && status_of(self) && !self->satisfied;
     *retry = self->stalled;
     if (self->stalled)
-        LL_STEP(ll_fail(LL_EUNREACHABLE, "the reply timed out: it came at less than %s a second for %ld s",
+        LL_STEP(ll_fail(LL_EUNREACHABLE, "the reply timed out: it came at less than %s per second for %ld s",
                         ll_size_text(self->body.arena, SLOWEST_BYTES_PER_SECOND), http->options.timeout_seconds));
     if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
         LL_STEP(ll_fail(LL_EUNREACHABLE, "%s; check that ca-certificates is installed, or set SSL_CERT_FILE",

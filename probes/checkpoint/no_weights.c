@@ -165,7 +165,7 @@ ll_status ll_no_weights_check(ll_arena *arena, const ll_source *source)
         return LL_OK;
     if (!has_config && ll_source_find(source, "model_index.json"))
         return explain_folders(arena, source, model_folders(arena, source),
-                               "is a diffusers pipeline of several models, and Loadline judges one language model");
+                               "is a diffusers pipeline of several models, and Loadline checks one language model");
     if (ll_shards_exist(source) || ll_shards_index(source))
         return LL_OK;
     LL_EACH (file, source->files)

@@ -322,7 +322,7 @@ ll_status ll_safetensors_derive(ll_layout *layout, ll_arena *arena, const ll_car
         shard self = {.json = *json};
         LL_TRY(ll_header_parse(&self.header, arena, json->bytes));
         if (self.header.damage.text)
-            return ll_fail(LL_EINVALID, "carrier %.12s %s", json->id.hex, self.header.damage.text);
+            return ll_fail(LL_EINVALID, "raw file %.12s %s", json->id.hex, self.header.damage.text);
         LL_PUSH(arena, all.shards, self);
     }
     return total(layout, arena, &all);

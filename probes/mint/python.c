@@ -60,8 +60,10 @@ static ll_status pin_image(ll_python_run *run, ll_strings *words, ll_arena *aren
     }
     if (command.overlay)
         LL_PUSH(arena, run->notes,
-                ll_format(arena, "%s may change the image's code, so this binds to the installed files alone",
-                          command.overlay));
+                ll_format(
+                    arena,
+                    "%s may change the image's code, so the results apply to the installed files, and not to the image",
+                    command.overlay));
     else
         run->fact = image.fact;
     return LL_OK;

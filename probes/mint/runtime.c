@@ -32,8 +32,11 @@ static void unlink_mounted_image(ll_python_run *run, ll_arena *arena, const ll_s
     run->fact = (ll_runtime_fact){0};
     ll_installation_describe(&run->fact, &run->installation);
     run->fact.commit = ll_version_commit(arena, run->fact.version);
-    LL_PUSH(arena, run->notes,
-            ll_format(arena, "%s is mounted where its code is, so this binds to the installed files alone", mount));
+    LL_PUSH(
+        arena, run->notes,
+        ll_format(arena,
+                  "%s is mounted where its code is, so the results apply to the installed files, and not to the image",
+                  mount));
 }
 
 ll_status ll_runtime_ask(ll_python_run *out, ll_arena *arena, const ll_runtime_request *request)

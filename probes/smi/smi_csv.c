@@ -99,7 +99,7 @@ static ll_status read_rows(ll_smi_report *out, ll_arena *arena, const ll_strings
         while (cells.count > headings.count && !*cells.items[cells.count - 1])
             cells.count--;
         if (cells.count != headings.count)
-            return ll_fail(LL_EINVALID, "a row has %zu cells under %zu headings: %.60s", cells.count, headings.count,
+            return ll_fail(LL_EINVALID, "a line has %zu cells under %zu headings: %.60s", cells.count, headings.count,
                            lines->items[i]);
         if (row[INDEX] && ll_strings_have(&seen, row[INDEX]))
             continue; /* a later sample of the same GPU */

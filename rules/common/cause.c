@@ -31,7 +31,8 @@ static bool is_capacity(ll_cause_code code)
 ll_status ll_refuse(ll_causes *causes, ll_arena *arena, ll_cause_code code, const char *text, const char *fix)
 {
     if (is_capacity(code))
-        return ll_fail(LL_ERROR, "%s needs a floor and a ceiling", ll_cause_name(code));
+        return ll_fail(LL_ERROR, "%s needs both the memory that is needed and the memory that is available",
+                       ll_cause_name(code));
     LL_PUSH(arena, *causes, (ll_cause){.code = code, .text = text, .fix = fix});
     return ll_arena_status(arena);
 }

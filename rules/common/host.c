@@ -223,7 +223,7 @@ ll_status ll_seat_find(ll_seat *out, ll_arena *arena, const ll_topology *topolog
     else if (out->host->cpu.name)
         return take_cpu(out, arena);
     else if (out->host->no_lane)
-        out->why_not = ll_format(arena, "had no usable lane, which is not a no: %s", out->host->no_lane);
+        out->why_not = ll_format(arena, "had no usable GPU when it was probed: %s", out->host->no_lane);
     else if (out->topology.per_host > gpus)
         out->why_not = ll_format(arena, "has %s, not %" PRIu64, ll_plural(arena, gpus, "GPU"), out->topology.per_host);
     return out->why_not ? LL_OK : take_gpus(out, arena, catalog);

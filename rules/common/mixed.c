@@ -71,9 +71,8 @@ ll_status ll_cards_combine(const ll_device **out, ll_arena *arena, const ll_cata
 const char *ll_cards_combined_text(ll_arena *arena, const ll_catalog *cards)
 {
     const ll_device *small = smallest(cards), *old = oldest(cards);
-    return ll_format(arena,
-                     "The GPUs differ, so each is judged by the smallest memory (%s, %s) and the lowest compute "
-                     "capability (%s, %s).",
-                     small->name, ll_size_text(arena, small->capacity.high), old->name,
-                     ll_capability_text(arena, old->capability));
+    return ll_format(
+        arena,
+        "The GPUs differ, so the check uses the smallest memory (%s, %s) and the lowest compute capability (%s, %s).",
+        small->name, ll_size_text(arena, small->capacity.high), old->name, ll_capability_text(arena, old->capability));
 }

@@ -55,10 +55,11 @@ void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model
     }
     if (tensors)
         ll_warn(warnings, arena, LL_WARN_UNPLACED_TENSORS,
-                "No law places %s (%s): %s%s. The floor leaves them out, and the weights share them evenly.",
+                "Loadline does not know how the engine splits %s (%s): %s%s. The estimate spreads them evenly over the "
+                "GPUs, and they never cause an error.",
                 ll_plural(arena, tensors, "tensor"), ll_size_text(arena, bytes), ll_join(arena, &names, ", "),
                 model->unplaced.count > MOST_NAMED ? " and others" : "");
     if (model->drafts && !has_draft(model))
         ll_warn(warnings, arena, LL_WARN_DRAFT_NOT_PLACED,
-                "The weights leave out the draft model: only a checkpoint's own MTP layers are placed.");
+                "The weights leave out the draft model: only a checkpoint's own MTP layers are counted.");
 }

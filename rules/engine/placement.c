@@ -222,7 +222,7 @@ ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *mod
         fill_stages(out, &sum, false);
     for (size_t i = 0; i < out->stage_count; i++)
         out->stages[i].heavy_ranks = heavy ? heavy : out->stage_ranks;
-    return ll_bytes_status(sum.undefined, "a rank's weights");
+    return ll_bytes_status(sum.undefined, "the weights per GPU");
 }
 
 ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)

@@ -49,7 +49,7 @@ void ll_lineage_add(ll_lineage *lineage, ll_arena *arena, const ll_runtime_fact 
     if (release)
         settle(&lineage->matching, lineage, arena, release);
     else
-        doubt(lineage, arena, "Python files that are no profiled release's");
+        doubt(lineage, arena, "Python files that match no known release");
 }
 
 const char *ll_lineage_release(const ll_lineage *lineage)
@@ -68,8 +68,8 @@ const char *ll_lineage_text(ll_arena *arena, const ll_lineage *lineage)
                                : NULL;
     if (!lineage->doubts.count)
         return kin;
-    return ll_format(arena, "%s%sa release's laws only advise, because of %s", kin ? kin : "", kin ? ", but " : "",
-                     ll_join(arena, &lineage->doubts, ", "));
+    return ll_format(arena, "%s%sit may differ from the stock release, so problems are only warnings, because of %s",
+                     kin ? kin : "", kin ? ", but " : "", ll_join(arena, &lineage->doubts, ", "));
 }
 
 ll_release ll_release_spelled(ll_arena *arena, const char *text)

@@ -106,7 +106,7 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
     double tp = number_of(at, "tp", 1), stages = number_of(at, "pp", 1), stage = number_of(at, "stage", 1);
     bool has_ranks = tp >= 1 && stages >= 1 && tp * stages <= LL_MOST_RANKS;
     if (at->count < 8 || !has_ranks || !model->model.name || !device_called(catalog, word[1]))
-        return ll_fail(LL_EINVALID, "the forecast's table has a bad run of vLLM %s", word[0]);
+        return ll_fail(LL_EINVALID, "the table of public runs has a bad run of vLLM %s", word[0]);
     *out = (ll_sample){.work = *model,
                        .utilization = figure(word[2]),
                        .weights = figure(word[6]),
@@ -150,7 +150,7 @@ ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catal
     }
     for (lines at = lines_of(arena, totals); next_line(&at);) {
         if (at.count != 3 || !isfinite(figure(at.words[1])) || !isfinite(figure(at.words[2])))
-            return ll_fail(LL_EINVALID, "the forecast's table has a bad total for %s", at.words[0]);
+            return ll_fail(LL_EINVALID, "the table of public runs has a bad total for %s", at.words[0]);
         LL_PUSH(arena, out->totals, (ll_usual_total){at.words[0], figure(at.words[1]), figure(at.words[2])});
     }
     return ll_arena_status(arena);

@@ -132,7 +132,7 @@ static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll
         if (warning->code == LL_WARN_DRAFT_NOT_PLACED)
             add_oddity(work, "a draft model", 1.5, 1.5);
         else if (warning->code == LL_WARN_OPTION_NOT_MODELLED)
-            add_oddity(work, "an option that is not modelled", 0, 0.5);
+            add_oddity(work, "an option whose effect is unknown", 0, 0.5);
     }
 }
 

@@ -191,7 +191,7 @@ static ll_status derive_reported(ll_contents *out, ll_arena *arena, const ll_che
     ll_maybe *routed = &out->classes[LL_CLASS_ROUTED_EXPERTS], derived = out->experts.total_bytes;
     if (!merge_figure(routed, derived))
         ll_warn(&out->warnings, arena, LL_WARN_EXPERT_BYTES_DIFFER,
-                "The routed experts are transcribed as %s, but their shape makes %s.",
+                "The facts file gives the routed experts as %s, but their shape makes %s.",
                 ll_plural(arena, routed->value, "byte"), ll_count_text(arena, derived.value));
     return LL_OK;
 }
@@ -218,8 +218,7 @@ ll_status ll_contents_derive(ll_contents *out, ll_arena *arena, const ll_checkpo
         ll_warn(
             &out->warnings, arena, LL_WARN_EXPERT_BYTES_DIFFER,
             "One routed expert is %s as %s, but the config's shape and quantization make %s. The first figure is used.",
-            ll_plural(arena, experts->header_bytes.value, "byte"),
-            out->strength == LL_MEASURED ? "stored" : "transcribed",
+            ll_plural(arena, experts->header_bytes.value, "byte"), out->strength == LL_MEASURED ? "stored" : "reported",
             ll_count_text(arena, experts->derived_bytes.value));
     return ll_arena_status(arena);
 }

@@ -63,16 +63,17 @@ void ll_notes_warn(ll_contents *contents, ll_arena *arena, const ll_checkpoint *
         ll_warn(warnings, arena, LL_WARN_NOT_A_MODEL, "This %s.", adapter_text(arena, adapter_of(manifest)));
     else if (!checkpoint->config.size && is_mistral(manifest))
         ll_warn(warnings, arena, LL_WARN_NO_CONFIG,
-                "This is Mistral's own format, with params.json and no config.json. vLLM serves it, but no law here "
-                "reads it. For figures, name the same model in the Hugging Face format.");
+                "This is Mistral's own format, with params.json and no config.json. vLLM serves it, but Loadline "
+                "cannot read it. For figures, name the same model in the Hugging Face format.");
     else if (!checkpoint->config.size)
         advise_against(
             warnings, arena, LL_WARN_NO_CONFIG,
             "No config.json belongs to these weights, so their architecture is not known, and vLLM needs one. Put "
             "the model's own beside them.");
     else if (json_object_get(contents->config.root, "_diffusers_version"))
-        ll_warn(warnings, arena, LL_WARN_NOT_A_MODEL,
-                "This is one part of a diffusers pipeline, and no language model. Only its census holds.");
+        ll_warn(
+            warnings, arena, LL_WARN_NOT_A_MODEL,
+            "This is one part of a diffusers pipeline, and not a language model. Loadline can only list its tensors.");
     else if (is_quantized_by_mlx(&contents->config))
         advise_against(warnings, arena, LL_WARN_ENGINE_CANNOT_READ,
                        "These weights are quantized by MLX, for Apple's processors, and stock vLLM has no loader for "

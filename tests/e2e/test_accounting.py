@@ -168,8 +168,8 @@ class Objects(Gate):
         self.assertEqual((verdict["nothing_to_judge"], verdict["standing"], verdict["rows"]), (True, None, []))
         self.assertEqual(verdict["skipped"][0]["name"], "Pod/good")
         done = self.run_program("check", "--file", "-", stdin=stream(running("nginx")), exit=NOTHING_TO_JUDGE)
-        self.assertTrue(done.stdout.startswith("NOTHING TO JUDGE"))
-        self.fails("report", "--file", "-", stdin=stream(running("nginx")), saying="evaluating nothing")
+        self.assertTrue(done.stdout.startswith("NOTHING TO CHECK"))
+        self.fails("report", "--file", "-", stdin=stream(running("nginx")), saying="there is nothing to check")
 
     def test_every_command_shows_what_was_not_judged(self):
         self.file("a.yaml", stream(GOOD))
@@ -181,7 +181,7 @@ class Objects(Gate):
             self.assertEqual(self.json(command, *asked)["standing"], "modeling-required")
         self.assertIn("NIMService/chat", self.run_program("export", *asked, "--out", "x.jsonl", exit=0).stderr)
         waiver = ("--obligation", "engine-serves", "--reason", "x", "--expires", "1d", "--by", "me")
-        self.fails("waive", *asked, *waiver, "--row", "NIMService/chat", saying="was not judged")
+        self.fails("waive", *asked, *waiver, "--row", "NIMService/chat", saying="could not be checked")
         self.json("waive", *asked, *waiver, "--row", "Pod/good")
         verdict = self.json("check", *asked, "--record", exit=11)
         again = self.json("replay", verdict["decision"])["verdict"]

@@ -239,7 +239,7 @@ class Environments(RuntimeCase):
     def test_a_copied_folder_does_not_change_what_an_image_claims(self):
         added = self.add(image(), "--files", FakeRuntime(self.home / "venv", version="0.10.2").packages)
         self.assertEqual(added["source"]["version"], "0.19.0")
-        self.assertRegex(" ".join(added["notes"]), "on your word.*vllm 0.10.2")
+        self.assertRegex(" ".join(added["notes"]), "is assumed to hold.*vllm 0.10.2")
 
     def test_the_table_of_releases_is_made_as_an_installation_is_read(self):
         venv = FakeRuntime(self.home / "venv")

@@ -157,8 +157,8 @@ class Check(Case):
     def test_evaluating_nothing_or_a_wrong_file_is_an_error(self):
         good = {"model": "model", "on": "t4"}
         for content, saying in (
-            ("# nothing\n", "evaluating nothing"),
-            ({"deployments": []}, "evaluating nothing"),
+            ("# nothing\n", "there is nothing to check"),
+            ({"deployments": []}, "there is nothing to check"),
             ({"deployment": [good]}, "unknown key 'deployment'"),
             ({"deployments": [good, {"model": "model"}]}, "deployment 2: no topology"),
             ({"deployments": [good | {"options": {"tensor-paralel-size": 2}}]}, "did you mean --tensor-parallel-size"),

@@ -172,7 +172,7 @@ class Example(LoaderCase):
         again = self.json("declare", EXAMPLE / "contract.yaml")
         self.assertEqual((again["id"], again["added"], again["strength"]), (self.id, False, "cited"))
         wider = (EXAMPLE / "contract.yaml").read_text().replace("[q5_0]", "[q5_0, f16]")
-        self.fails("declare", self.file("wider.yaml", wider), saying=f"contract {self.id[:12]} already speaks")
+        self.fails("declare", self.file("wider.yaml", wider), saying=f"contract {self.id[:12]} already covers")
         self.assertEqual(len(self.records("loader-contract")), 1)
         replaced = self.json("declare", "wider.yaml", "--replace")
         self.assertEqual(replaced["replaced"], [self.id])

@@ -287,4 +287,4 @@ class Witnesses(Project):
         self.gate()
         with sqlite3.connect(self.home / "ledger/ledger.sqlite") as ledger:
             self.assertTrue(ledger.execute("DELETE FROM topics WHERE record = ?", [hidden]).rowcount)
-        self.fails("witness", self.suite({"gate": "unit"}), saying="ledger that is not whole")
+        self.fails("witness", self.suite({"gate": "unit"}), saying="nothing passes on a damaged ledger")

@@ -293,7 +293,7 @@ class Limits(Input):
             (f"a: &a {'x' * MIB}\nb: [{'*a,' * 100}]", "bytes of text, counting what aliases repeat"),
             (lines("- &a# x", 10001), "limit of 10000 anchors"),
             (lines("%TAG !a#! b", 101), "limit of 100 %TAG"),
-            ("deployments:\n" + lines("- {}", 10001), "limit of 10000 rows"),
+            ("deployments:\n" + lines("- {}", 10001), "limit of 10000 deployments"),
             (script("vllm serve " + "a " * 5000), "limit of 4096 words"),
             (script(lines("A#=1", 5000)), "limit of 4096 variables"),
             (script("f() { f; }; f"), "more than 500 times"),

@@ -101,7 +101,7 @@ class Facts(LedgerCase):
         retraction = self.json("retract", wrong, "--reason", "mistyped")["id"]
         self.assertEqual(self.check("org/x", "--on", "t4")["screen"]["artifact_bytes_per_rank"], 20)
         self.assertEqual([record["retracted"] for record in self.records("transcription")], [True, False])
-        self.fails("retract", retraction, saying="stands for good")
+        self.fails("retract", retraction, saying="cannot be undone")
 
     def test_a_reported_no_is_shown_and_refuses_nothing(self):
         reading = {
@@ -119,7 +119,7 @@ class Facts(LedgerCase):
         for facts, saying in (
             (
                 RUNTIME | {"devices": [{"device": "gb10", "capacity": "121 GiB", "strength": "measured"}]},
-                "always reported",
+                "always counts as reported",
             ),
             (RUNTIME | {"devices": [{"device": "gb10", "capacity": 121}]}, "devices, item 1: 'capacity' needs a unit"),
             (RUNTIME | {"devices": [{"device": "gb11", "capacity": "1 GiB"}]}, "not in the device catalog"),

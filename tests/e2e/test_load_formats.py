@@ -291,7 +291,9 @@ class Formats:
     def test_a_router_that_cannot_be_run_leaves_the_experts_to_a_lot(self):
         config, tensors = layer("bf16")
         record, _ = self.passes((config, [*tensors, Tensor(f"{LAYER}.gate.tid2eid", "I32", [4, 2])]))
-        self.assertEqual(record["routing"], f"by lot, since our kernels do not route with {LAYER}.gate.tid2eid")
+        self.assertEqual(
+            record["routing"], f"at random, since Loadline's kernels do not route with {LAYER}.gate.tid2eid"
+        )
 
 
 class OfTheReference(Formats, WithoutGpu):

@@ -80,7 +80,7 @@ class Record(WithoutGpu):
     def test_the_bound_on_bytes_is_exact(self):
         model = layer("nvfp4")
         self.load_fails(model, "--max-bytes", size_of(model) - 1, saying=f"--max-bytes {size_of(model)} would allow")
-        self.load_fails(model, "--max-bytes", "1KiB", saying="over the bound of 1")
+        self.load_fails(model, "--max-bytes", "1KiB", saying="over the limit of 1")
         self.assertEqual(self.load(model, "--max-bytes", size_of(model))["answer"], "yes")
 
     def test_wrong_usage(self):
@@ -149,7 +149,7 @@ class Record(WithoutGpu):
             (changed(bf16, "up_proj.weight", shape=[32, 96]), "do not fit together"),
             (changed(bf16, "up_proj.weight", shape=[0, 96]), "is not a matrix"),
             (layer("bf16", hidden_act="xielu"), "xielu"),
-            (layer("bf16", active=10), "gives a token 10 experts, of 9"),
+            (layer("bf16", active=10), "uses 10 experts per token, out of 9"),
             ((None, bf16[1]), "no config.json"),
         ):
             with self.subTest(saying):
@@ -169,7 +169,7 @@ class Record(WithoutGpu):
                 folder = write_checkpoint(self.home / listing.name, config, [(n, d, json.loads(s)) for n, d, s in rows])
                 record = self.load(folder, env=self.no_lane)
                 self.assertEqual(record["layer"], 3)
-                self.assertNotIn("by lot", record.get("routing", ""))
+                self.assertNotIn("at random", record.get("routing", ""))
 
 
 class Verdict(WithoutGpu):
@@ -211,7 +211,7 @@ class Verdict(WithoutGpu):
         folder = self.stored(layer("nvfp4"))
         standing = self.check(folder, "--on", "h100-80gb")["standing"]
         self.imported(folder, env=self.busy)
-        self.assertIn("could not run, which is not a no", self.finding(folder)["detail"])
+        self.assertIn("could not run, so the answer is unknown", self.finding(folder)["detail"])
         wrong = self.imported(folder, env={"FAKE_FAULT": "nan"})
         self.assertEqual(self.finding(folder)["answer"], "no")
         self.assertEqual(self.check(folder, "--on", "h100-80gb")["standing"], standing)

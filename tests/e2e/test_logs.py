@@ -452,9 +452,12 @@ class Showing(SigningCase, LogCase):
         run = self.read(READY)
         shown = self.json("show", run["id"])
         self.assertEqual((shown["run"]["derived_again"], shown["run"]["ranks"]), (True, run["ranks"]))
-        self.assertIn("equals the record", self.run_program("show", run["id"], exit=0).stdout)
+        self.assertIn("matches the record", self.run_program("show", run["id"], exit=0).stdout)
         altered = shown["statement"]["predicate"]["run"] | {"stage": "served"}
-        for log, derived, words in ((run["log"], False, "READS OTHERWISE"), ("b" * 64, None, "not in this ledger")):
+        for log, derived, words in (
+            (run["log"], False, "READS THE STORED LOG DIFFERENTLY"),
+            ("b" * 64, None, "not in this ledger"),
+        ):
             known = {record["id"] for record in self.records()}
             own_key = ".config/loadline/author.key"
             self.json("import", self.bundle("run-report", "loadline", key=own_key, subject=log, run=altered, log=log))

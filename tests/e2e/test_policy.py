@@ -255,7 +255,7 @@ class Waivers(PolicyCase):
     def test_what_cannot_be_waived_and_who_cannot_waive(self):
         self.launch("worker", {})
         self.fails(*self.waive(self.folder, "--on", "3xh100"), saying="it is refused-structurally")
-        self.fails(*self.waive(*self.subject(), code="seal"), saying="it owes: engine-serves")
+        self.fails(*self.waive(*self.subject(), code="seal"), saying="it still needs: engine-serves")
         self.json(*self.waive(*self.subject("--max-model-len", "9999")))
         self.run_program("check", *self.subject("--max-model-len", "9999"), exit=10)
         self.json(*self.waive(*self.subject()))
@@ -347,7 +347,7 @@ class Carrying(PolicyCase):
         self.assertTrue(self.json("replay", decision)["confirmed"])
         self.require([self.own_key("author")])  # whose retraction of the failure then counts for nothing
         replayed = self.json("replay", decision, exit=10)
-        self.assertEqual(replayed["under_your_keys"], ["row 1 was admitted and is calibration-required"])
+        self.assertEqual(replayed["under_your_keys"], ["deployment 1 was admitted and is calibration-required"])
         self.file("loadline.yaml", {"keys": [self.own_key("author", "maintainer")]})
         self.assertIn(self.served, self.json("replay", decision, exit=10)["untrusted"])
         self.assertRegex(self.run_program("replay", decision, exit=10).stdout, "^NOT CONFIRMED")
@@ -358,5 +358,7 @@ class Carrying(PolicyCase):
         lines = (self.home / "decision.jsonl").read_text().splitlines(keepends=True)
         kept = [line for line in lines if kind_of(line) != "retraction"]
         self.json("import", self.file("part.jsonl", "".join(kept)), env=self.reviewer)
-        self.fails("replay", decision, env=self.reviewer, saying="row 1 was admitted and is calibration-required")
+        self.fails(
+            "replay", decision, env=self.reviewer, saying="deployment 1 was admitted and is calibration-required"
+        )
         self.fails("replay", self.served, saying="list --kind decision")

@@ -81,7 +81,7 @@ class Device(FakeDriverCase):
         self.assertIn("could not start the driver", host["no_lane"])
         row = self.check(self.model(), "--on", "a", "-tp", "2")
         self.assertEqual((row["standing"], row["causes"]), ("modeling-required", []))
-        self.assertIn("no usable lane", row["unmodeled"][0]["text"])
+        self.assertIn("no usable GPU", row["unmodeled"][0]["text"])
 
 
 @needs_probe

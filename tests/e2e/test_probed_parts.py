@@ -30,7 +30,7 @@ class ProbedHosts(Launched):
         )
         sliced = on_node({PRODUCT: "NVIDIA-H100-80GB-HBM3-MIG-1g.10gb"})
         self.assertIn('"admitted"', self.gate(sliced, on="small").stdout)
-        self.assert_red(sliced, on="large", saying="cannot stand for this container")
+        self.assert_red(sliced, on="large", saying="does not match this container")
 
     def test_a_host_with_the_card_of_the_labels_stands_for_it(self):
         self.probe("ours", H100 | {"name": "NVIDIA B300 SXM6 AC", "capability": "10.3", "total_bytes": str(268 * GIB)})

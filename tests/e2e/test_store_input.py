@@ -134,7 +134,7 @@ class Ledgers(StoreCase):
         path = self.file("large.jsonl", '{"carrier":"' + "0" * 64 + '","content":"')
         with path.open("r+b") as file:
             file.truncate(800 * MIB)
-        self.fails("import", path, saying="line 1 is too long: even a carrier at its limit of 512 MiB")
+        self.fails("import", path, saying="line 1 is too long: even a raw file at its limit of 512 MiB")
 
     def test_a_ledger_that_cannot_be_used_says_what_to_do(self):
         self.add({})

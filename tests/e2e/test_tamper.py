@@ -48,8 +48,8 @@ class TamperingCase(LaunchCase):
             (f"UPDATE entries SET {flip('signature')} WHERE item = '{record}'", f"about {short}, was changed"),
             (f"UPDATE entries SET payload_type = 'x' WHERE item = '{record}'", f"about {short}, was changed"),
             (f"DELETE FROM entries WHERE item = '{record}'", f"record {short} is in no log"),
-            (f"DELETE FROM topics WHERE record = '{record}'", f"an index row of record {short}"),
-            (f"UPDATE topics SET topic = CAST('z' || topic AS BLOB) WHERE record = '{record}'", "an index row"),
+            (f"DELETE FROM topics WHERE record = '{record}'", f"an index entry of record {short}"),
+            (f"UPDATE topics SET topic = CAST('z' || topic AS BLOB) WHERE record = '{record}'", "an index entry"),
             (erasing(record), "its head is signed for"),
             (
                 f"UPDATE records SET number = -1 << 63 WHERE id = '{record}';"
@@ -70,7 +70,7 @@ class Tampering(TamperingCase):
         failure = self.launch("failed", OUT_OF_MEMORY)
         self.run_program(*self.asking, "--fail-on", "refusal", exit=20)
         sql(self.ledger, f"DELETE FROM topics WHERE record = '{failure}'")
-        self.fails(*self.asking, "--fail-on", "refusal", saying="not whole")
+        self.fails(*self.asking, "--fail-on", "refusal", saying="damaged")
 
     def test_a_retraction_cannot_be_hidden(self):
         self.try_each(self.hiding(self.json("retract", self.served)["id"]))
@@ -82,7 +82,7 @@ class Tampering(TamperingCase):
                 (f"UPDATE records SET {flip('payload')} WHERE id = '{self.served}'", "no longer matches its id"),
                 (f"UPDATE carriers SET {flip('zstd')}", "no longer matches its id"),
                 ("INSERT INTO carriers VALUES ('" + "1" * 64 + "', x'00')", "is in no log"),
-                (f"INSERT INTO topics VALUES (x'7a', '{self.served}')", "follow from no record"),
+                (f"INSERT INTO topics VALUES (x'7a', '{self.served}')", "belong to no record"),
                 ("UPDATE logs SET head = replace(head, 'time 20', 'time 21')", "not signed by the log's own key"),
                 (f"UPDATE logs SET {flip('frontier')}", "frontier"),
                 ("DELETE FROM logs", "a log was deleted"),
@@ -93,7 +93,7 @@ class Tampering(TamperingCase):
         self.run_program(*self.asking, exit=0)
         for edit, saying in (
             ("DELETE FROM carriers", "was deleted"),
-            ("UPDATE seen_paths SET manifest = fingerprint", "index row of the path"),
+            ("UPDATE seen_paths SET manifest = fingerprint", "index entry of the path"),
         ):
             sql(self.ledger, edit)
             self.fails("verify", saying=saying)
@@ -132,7 +132,7 @@ class Tampering(TamperingCase):
             },
         )
         sql(self.ledger, f"DELETE FROM topics WHERE record = '{failure}'")
-        self.fails("export", *self.asking[1:], "--out", "x.jsonl", saying="not whole")
+        self.fails("export", *self.asking[1:], "--out", "x.jsonl", saying="damaged")
         self.fails("export", "--all", "--out", "x.jsonl", saying="--salvage")
         sql(self.ledger, f"DELETE FROM carriers; UPDATE records SET {flip('payload')} WHERE id = '{self.served}'")
         self.assertEqual(self.json("export", "--salvage", "--out", "x.jsonl")["damaged"], 3)
@@ -243,7 +243,7 @@ class SavedAudit(TamperingCase):
             for path, content in saved.items():
                 path.write_bytes(content)
         self.edit_unannounced(f"DELETE FROM topics WHERE record = '{record}'")
-        self.fails(*self.asking, *flags, saying="not whole")
+        self.fails(*self.asking, *flags, saying="damaged")
 
     def test_writes_keep_it_so_that_no_check_audits(self):
         self.assertFalse(self.audits())
@@ -281,7 +281,7 @@ class SavedAudit(TamperingCase):
         self.json("verify")
         self.edit_unannounced(f"DELETE FROM topics WHERE record = '{retraction}'")
         self.json("census", self.model("more", layers=1))
-        self.fails(*self.asking, saying="not whole")
+        self.fails(*self.asking, saying="damaged")
 
     def test_a_planted_journal_is_not_taken_for_a_write(self):
         self.launch("worker", {})
@@ -295,7 +295,7 @@ class SavedAudit(TamperingCase):
         self.database.write_bytes(whole)
         journal.write_bytes(undoing)
         self.json("census", self.model("more", layers=1))
-        self.fails(*self.asking, saying="an index row")
+        self.fails(*self.asking, saying="an index entry")
 
     def test_older_hashes_vouch_for_no_rollback(self):
         earlier = {path: path.read_bytes() for path in (self.database, self.hashes)}
@@ -318,7 +318,7 @@ class SavedAudit(TamperingCase):
         for forged in (signed, hashes, mixed, resealed, resealed[:-64], b""):
             self.database.write_bytes(newer[:start] + pages[start:end] + newer[end:])
             self.hashes.write_bytes(forged)
-            self.fails(*self.asking, saying="not whole")
+            self.fails(*self.asking, saying="damaged")
 
     def test_it_is_made_again_after_another_program_wrote_or_it_was_lost(self):
         for spoil in (
@@ -347,15 +347,15 @@ class SavedAudit(TamperingCase):
         self.run_program(*self.asking, exit=0)
         self.database.write_bytes(self.database.read_bytes().replace(b"a remote", b"z remote", 1))
         self.run_program(*self.asking, exit=0)
-        self.fails("verify", saying="not whole")
-        self.fails(*self.asking, saying="not whole")
+        self.fails("verify", saying="damaged")
+        self.fails(*self.asking, saying="damaged")
 
     def test_an_export_verifies_what_it_reads(self):
         failure = self.launch("failed", OUT_OF_MEMORY)
         sql(self.ledger, "")
         self.json("verify")
         self.edit_unannounced(f"DELETE FROM records WHERE id = '{failure}'")
-        self.fails("export", "--all", "--out", "x.jsonl", saying="not whole")
+        self.fails("export", "--all", "--out", "x.jsonl", saying="damaged")
 
     def test_other_page_sizes_are_covered(self):
         for size in (1024, 16384):

@@ -207,7 +207,7 @@ class EveryCommand(UsageCase):
             self.run_program(*words, exit=0)
         sql(self.home / "ledger", f"DELETE FROM topics WHERE record LIKE '{self.decision}%'")
         for words in gates:
-            self.error(*words, saying="not whole")
+            self.error(*words, saying="damaged")
 
     def test_a_ledger_that_is_a_file_is_named(self):
         names = [name for name in USES if name not in ("devices", "key new", "key show", "completion")]

@@ -210,7 +210,7 @@ class Engines(GateCase):
         self.assertIn("the command starts SGLang", done.stdout)
 
     def test_plan_does_not_put_one_engines_command_to_anothers_laws(self):
-        self.fails("plan", "--on", "h100", *SGLANG, "small", saying="no placement laws for SGLang")
+        self.fails("plan", "--on", "h100", *SGLANG, "small", saying="does not know how SGLang loads a model")
 
     def test_a_release_of_sglang_is_a_runtime(self):
         words = "--on", "h100", "--runtime", "sglang@v0.5.0", *SGLANG, "small"

@@ -82,7 +82,7 @@ class Expectations(Suites):
             set(failures), {*expect, *(f"answers.{q}" for q in answers), *(f"figures.{f}" for f in figures)}
         )
         self.assertIn("did not expect split-indivisible", failures["causes"])
-        self.assertIn("not asked", failures["answers.expert-kernel-path"])
+        self.assertIn("does not apply", failures["answers.expert-kernel-path"])
 
     def test_a_path_that_leads_nowhere_is_never_green(self):
         paths = {"screen.budget": "has no 'budget'", "kv.bytes": "kv is null", "placement.ranks.2": "has 2 items"}
@@ -146,7 +146,7 @@ class Expectations(Suites):
             (head + "    expect: {answers: {}}", "at least one entry"),
             (head + "    expect: {answers: {engine-serves: maybe}}", "'maybe'"),
             (head + "    expect: {figures: {kv: {}}}", "at_least or at_most"),
-            (head + "    expect: {figures: {forecast.runs: 3}}", "not evidence"),
+            (head + "    expect: {figures: {forecast.runs: 3}}", "is an estimate"),
             (head + "    gate: {name: x, device: }", "'device' must be text"),
             (good + "    control: []", "line 4: witness 'a': unknown key 'control'"),
             (good + "    controls:\n      - name: b", "line 5: witness 'a': control 1: it changes nothing"),
@@ -267,7 +267,7 @@ class Files(Suites):
         second = row | {"expect": OWED, "controls": [{"args": "-tp 4", "then": {"causes": ["too-few-devices"]}}]}
         self.json("witness", self.suite(first, second, row | {"expect": {"figures": {"subject.tp": 2}}}))
         gone = self.suite(row | {"row": "Deployment/b", "expect": OWED})
-        self.fails("witness", gone, saying="has no row 'Deployment/b', only: Deployment/a")
+        self.fails("witness", gone, saying="has no deployment 'Deployment/b', only: Deployment/a")
 
 
 class Reports(Suites):

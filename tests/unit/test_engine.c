@@ -161,7 +161,7 @@ DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
     for (size_t i = 0; i < LL_COUNT(both); i++) {
         assert_string_equal(codes(both[i]), "");
         assert_int_equal(both[i].ranks.count, 0);
-        assert_contains(warning_text(both[i], LL_WARN_PLACEMENT_OWED), "owed");
+        assert_contains(warning_text(both[i], LL_WARN_PLACEMENT_OWED), "memory per GPU");
     }
     assert_null(unnamed.release);
     assert_int_equal(novel.registry, LL_REGISTRY_LACKS);
@@ -191,7 +191,8 @@ DEFINE_TEST(the_context_ceiling_is_the_last_context_that_is_not_refused)
     ll_assessment at = assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest));
     assert_string_equal(codes(at), "");
     assert_int_equal(at.request_ceiling.value, 1);
-    assert_contains(warning_text(at, LL_WARN_UNLIKELY_TO_FIT), "Only the floors fit");
+    assert_contains(warning_text(at, LL_WARN_UNLIKELY_TO_FIT),
+                    "With padding and buffers, the weights per GPU should take");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 24, ll_format(arena, "max-model-len=%ju", longest + 1))),
                         "context-exceeds-capacity");
     ll_assessment fitted = assess(PLAIN, "0.19.0", 24, "max-model-len=-1");
@@ -407,7 +408,8 @@ DEFINE_TEST(offload_frees_no_unified_memory)
     device.unified_memory = true;
     ll_assessment found = assess_subject(&subject, &device);
     assert_int_equal(found.causes.count, 0);
-    assert_contains(warning_text(found, LL_WARN_UNLIKELY_TO_FIT), "Only the floors fit");
+    assert_contains(warning_text(found, LL_WARN_UNLIKELY_TO_FIT),
+                    "With padding and buffers, the weights per GPU should take");
 }
 
 static uint64_t pick(uint64_t *seed, uint64_t choices)

@@ -342,9 +342,9 @@ DEFINE_TEST(a_byte_refusal_needs_its_own_floor_above_a_ceiling)
     assert_int_equal(refusals((ll_floor){11, LL_REPORTED, own}, (ll_ceiling){10, LL_MEASURED}), 0);
     assert_int_equal(refusals((ll_floor){11, LL_MEASURED, own}, (ll_ceiling){10, LL_REPORTED}), 0);
     assert_fails(ll_refuse(&causes, arena, LL_WEIGHTS_EXCEED_CAPACITY, "", NULL), LL_ERROR,
-                 "needs a floor and a ceiling");
+                 "needs both the memory that is needed and");
     assert_fails(ll_refuse(&causes, arena, LL_CONTEXT_EXCEEDS_CAPACITY, "", NULL), LL_ERROR,
-                 "needs a floor and a ceiling");
+                 "needs both the memory that is needed and");
 }
 
 static uint64_t expert_bytes(uint64_t group, uint64_t scalars, uint64_t projections)

@@ -190,7 +190,7 @@ DEFINE_TEST(an_edit_that_is_undone_before_the_audit_passes_nothing)
         edit(edits[i]);
         ll_ledger_begin_reading(ledger);
         assert_int_equal(count_names(ledger), 0);
-        assert_fails(ll_ledger_verify_reads(ledger), LL_ERROR, "not whole");
+        assert_fails(ll_ledger_verify_reads(ledger), LL_ERROR, "damaged");
         restore_file(whole);
         assert_fails(ll_ledger_verify_reads(ledger), LL_ERROR, "changed after it was read");
         assert_passes_with(ledger, 3);
@@ -236,7 +236,7 @@ DEFINE_TEST(a_look_up_after_the_verification_is_verified_too)
     assert_passes_with(ledger, 3);
     edit("DELETE FROM topics");
     assert_int_equal(count_names(ledger), SIZE_MAX);
-    assert_contains(ll_error(), "not whole");
+    assert_contains(ll_error(), "damaged");
 }
 
 DEFINE_TEST(a_write_that_is_rolled_back_leaves_the_hashes_true)

@@ -412,7 +412,7 @@ DEFINE_TEST(sizes_that_overflow_are_an_error)
     ll_placement placement;
     sample_sort(model);
     assert_int_not_equal(ll_place(&placement, arena, model->model, &model->deployment), LL_OK);
-    assert_contains(ll_error(), "a rank's weights");
+    assert_contains(ll_error(), "the weights per GPU");
 }
 
 static void check_ranks_hold_the_payload(sample *model, uint64_t tp, uint64_t pp)

@@ -216,7 +216,7 @@ static ll_status weigh(ll_assessment *out, ll_arena *arena, const ll_contents *c
                       ll_size_text(arena, weights),
                       cache->kv_bytes.known
                           ? ll_format(arena, "a cache of %s for all slots", ll_size_text(arena, cached))
-                          : "any cache, which is not modelled",
+                          : "a KV cache of unknown size",
                       cache->kv_bytes.known && !serving->context ? ", at the model's own context" : ""));
     if (serving->capacity && both > serving->capacity)
         ll_warn(&out->warnings, arena, LL_WARN_EXCEEDS_DEVICES,
@@ -238,11 +238,12 @@ ll_status ll_gguf_assess(ll_assessment *out, ll_arena *arena, const ll_contents 
     LL_TRY(ll_gguf_cache_of(&cache, arena, contents, serving));
     *out = (ll_assessment){
         .context = cache.context, .bytes_per_token = cache.bytes_per_token, .context_bytes = cache.context_bytes};
-    ll_warn(&out->warnings, arena, LL_WARN_PLACEMENT_OWED,
-            "No law places the tensors of a GGUF model, so placement is owed.");
+    ll_warn(
+        &out->warnings, arena, LL_WARN_PLACEMENT_OWED,
+        "Loadline cannot work out how a GGUF model is split over GPUs, so only a launch can show the memory per GPU.");
     if (cache.capped)
         ll_warn(&out->warnings, arena, LL_WARN_CONTEXT_CAPPED,
-                "The model was trained for %s, and llama.cpp's server holds a request to that.",
+                "The model was trained for %s, and llama.cpp's server limits each request to that.",
                 ll_plural(arena, cache.context.value, "token"));
     return weigh(out, arena, contents, &cache, serving);
 }

@@ -11,8 +11,8 @@ static const char *doubt_about(const ll_vllm_laws *engine, const ll_startup *sta
     if (engine->effects.voided_by[obstacle->scope])
         return ll_format(start->arena, "%s could change this", engine->effects.voided_by[obstacle->scope]);
     if (obstacle->basis.unchecked)
-        return ll_format(start->arena, "the law %s is unchecked for this in vLLM %s", obstacle->basis.unchecked,
-                         ll_profile_release(start->profile));
+        return ll_format(start->arena, "the check %s has not been confirmed for this case in vLLM %s",
+                         obstacle->basis.unchecked, ll_profile_release(start->profile));
     return rests_on_device ? ll_device_doubt(start->device, obstacle->scope >= LL_SCOPE_WEIGHTS, start->split.pp)
                            : NULL;
 }
@@ -115,7 +115,8 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_vllm_laws
         LL_PUSH(arena, out->ranks, ll_placement_rank(&trial->placement, rank));
     if (engine->subject.options->context.kind == LL_CONTEXT_FITTED && trial->context_ceiling.known)
         LL_PUSH(arena, out->assumptions,
-                "The engine will fit the context itself. The one shown is a bound, and it may choose a shorter one.");
+                "The engine will fit the context itself. The one shown is an upper limit, and it may choose a shorter "
+                "one.");
     out->bytes_per_token = trial->bytes_per_token;
     out->context_bytes = trial->context_bytes;
     out->context_ceiling = trial->context_ceiling;

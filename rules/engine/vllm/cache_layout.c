@@ -260,7 +260,7 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
     bool elements = ll_cache__choose_elements(out, start);
     if (!elements || !start->shape->understood || !count_layers(&b)) {
         ll_warn(&start->warnings, start->arena, LL_WARN_CACHE_NOT_MODELLED,
-                "The cache of %s is not modelled, so no context is refused for its size.",
+                "Loadline cannot work out the KV cache size for %s, so it has not checked that the context fits.",
                 elements ? ll_format(start->arena, "the model type '%s'", start->shape->text_model_type)
                          : "this cache dtype");
         *out = (ll_cache){0};

@@ -58,7 +58,7 @@ static const char *size(const scales *s, uint64_t bytes)
 
 static const char *rank_text(const scales *s, size_t stage)
 {
-    return s->start->split.pp > 1 ? ll_format(s->arena, "a rank of stage %zu", stage + 1) : "a rank";
+    return s->start->split.pp > 1 ? ll_format(s->arena, "per GPU in pipeline stage %zu", stage + 1) : "per GPU";
 }
 
 static const char *ceiling_text(const scales *s)
@@ -93,7 +93,7 @@ static bool weights_fit(scales *s)
     const char *namesake = ll_device_namesake_text(s->arena, s->start->device, floor);
     if (floor > s->budget.high)
         refuse(s, LL_WEIGHTS_EXCEED_CAPACITY, floor, device_ceiling(s),
-               ll_format(s->arena, "The weights need at least %s on %s, and %s.%s%s", size(s, floor),
+               ll_format(s->arena, "The weights need at least %s %s, and %s.%s%s", size(s, floor),
                          rank_text(s, heaviest), ceiling_text(s), namesake ? " " : "", namesake ? namesake : ""),
                MORE_MEMORY);
     return floor <= s->budget.high;
@@ -160,7 +160,7 @@ static bool context_fits(scales *s)
     if (shortfall == 0)
         return true;
     uint64_t need = cache_floor(s, worst, s->context), weights = weights_of(s, worst)->floor_bytes;
-    const char *request = ll_format(s->arena, "One request of %s tokens needs at least %s of cache on %s",
+    const char *request = ll_format(s->arena, "One request of %s tokens needs at least %s of KV cache %s",
                                     ll_count_text(s->arena, s->context), size(s, need), rank_text(s, worst));
     if (need > ll_or(s->given_cache, UINT64_MAX))
         refuse(s, LL_CONTEXT_EXCEEDS_CAPACITY, need, (ll_ceiling){s->given_cache.value, LL_CITED},
@@ -220,8 +220,8 @@ static void check_expected(scales *s)
         uint64_t most = ll_min(ll_less(s->budget.high, weights), ll_or(s->given_cache, UINT64_MAX));
         if (need > most || weights > s->budget.high)
             ll_warn(&s->start->warnings, s->arena, LL_WARN_UNLIKELY_TO_FIT,
-                    "With padding and buffers, %s should hold %s of weights, which leaves at most %s for a request "
-                    "that takes %s. Only the floors fit.",
+                    "With padding and buffers, the weights %s should take %s. That leaves at most %s for the KV cache, "
+                    "and one request needs %s.",
                     rank_text(s, stage), size(s, weights), size(s, most), cache->modelled ? size(s, need) : "some");
         else if (cache->modelled)
             check_state_blocks(s, stage);
@@ -263,5 +263,5 @@ ll_status ll_trial_weigh(ll_trial *trial)
         measure_cache(&s);
     if (trial->start.device->capacity.high)
         compare(&s);
-    return ll_bytes_status(s.undefined, "the memory that a rank needs");
+    return ll_bytes_status(s.undefined, "the memory needed per GPU");
 }

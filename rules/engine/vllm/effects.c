@@ -91,12 +91,13 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
     if (ll_strings_have(&scopes, "adds"))
         ll_warn(&effects->warnings, arena, LL_WARN_OPTION_NOT_MODELLED,
                 "%s takes more memory, which the figures count roughly or not at all.%s%s%s", option,
-                voided.count ? " Nothing is refused for: " : "", ll_join(arena, &voided, "; "),
-                voided.count ? "." : "");
+                voided.count ? " It may also affect these, so problems with them are only warnings: " : "",
+                ll_join(arena, &voided, "; "), voided.count ? "." : "");
     else if (voided.count)
         ll_warn(&effects->warnings, arena, LL_WARN_OPTION_NOT_MODELLED,
-                "%s is not modelled, so the figures leave it out and nothing is refused for: %s.", option,
-                ll_join(arena, &voided, "; "));
+                "Loadline does not know the effect of %s, so the figures leave it out. It may affect these, so "
+                "problems with them are only warnings: %s.",
+                option, ll_join(arena, &voided, "; "));
 }
 
 static const char *speculation_method(const ll_options *options)

@@ -47,7 +47,7 @@ static void note_new_utilization(ll_vllm_laws *engine)
     }
     if (older.numerator != newest.numerator)
         LL_PUSH(engine->arena, engine->common.assumptions,
-                ll_format(engine->arena, "Utilization %s is the default only from vLLM %s. Just before, it was %s.",
+                ll_format(engine->arena, "--gpu-memory-utilization is %s, the default since vLLM %s (earlier: %s).",
                           ll_ratio_text(engine->arena, newest), ll_profile_release(since),
                           ll_ratio_text(engine->arena, older)));
 }
@@ -63,11 +63,9 @@ static ll_status choose_without_runtime(ll_vllm_laws *engine)
                             LL_RELEASE_GUESSED);
     if (engine->chosen)
         LL_PUSH(engine->arena, engine->common.assumptions,
-                ll_format(
-                    engine->arena, "No runtime was given: the figures are vLLM %s's, %s.", ll_profile_release(profile),
-                    engine->subject.surveying ? "and so are the checks"
-                                              : "but the weights are the median of the profiled releases that have the "
-                                                "architecture. The floor and any cause hold in them all"));
+                ll_format(engine->arena, "No --runtime was given, so this assumes vLLM %s%s.",
+                          ll_profile_release(profile),
+                          engine->subject.surveying ? "" : ", with the weights of a typical release"));
     note_new_utilization(engine);
     return LL_OK;
 }
@@ -139,17 +137,17 @@ static ll_status choose_nearest(ll_vllm_laws *engine, ll_engine_version version,
     bool moving = names_newest(engine->arena, engine->subject.laws.version);
     const char *what = moving           ? "names no fixed release"
                        : !version.exact ? "is not a stock release"
-                       : profiled       ? "is only claimed"
-                                        : "has no profile";
+                       : profiled       ? "is only what the runtime calls itself"
+                                        : "is not a release that Loadline knows";
     ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options,
                             moving     ? LL_RELEASE_GUESSED
                             : profiled ? LL_RELEASE_NAMED
                                        : LL_RELEASE_NEARBY);
     engine->why_advisory =
-        ll_format(engine->arena, "by vLLM %s's laws, which only advise", ll_profile_release(profile));
+        ll_format(engine->arena, "in vLLM %s, which this runtime may differ from", ll_profile_release(profile));
     if (engine->chosen)
         ll_warn(&engine->common.warnings, engine->arena, LL_WARN_LAWS_ADVISORY,
-                "vLLM %s %s, so the figures are from the laws of %s, which advise and cannot refuse.",
+                "vLLM %s %s, so it was checked as %s, and any problems are only warnings.",
                 engine->subject.laws.version, what, ll_profile_release(profile));
     return LL_OK;
 }
@@ -164,7 +162,7 @@ static ll_status choose_laws(ll_vllm_laws *engine)
         LL_TRY(choose_without_runtime(engine));
     } else if (!version.release) {
         ll_warn(&engine->common.warnings, engine->arena, LL_WARN_PLACEMENT_OWED,
-                "The runtime's version, %s, names no release, so there are no figures and placement is owed.",
+                "The runtime's version, %s, names no release, so the memory per GPU cannot be worked out.",
                 laws->version ? laws->version : "unknown");
         engine->common.release_unknown = true;
         return LL_OK;
@@ -174,7 +172,7 @@ static ll_status choose_laws(ll_vllm_laws *engine)
     }
     if (!engine->chosen)
         ll_warn(&engine->common.warnings, engine->arena, LL_WARN_PLACEMENT_OWED,
-                "No law places %s%s, so placement is owed.",
+                "Loadline does not know how vLLM loads %s%s, so only a launch can show the memory per GPU.",
                 *engine->shape.architecture ? "the tensors of " : "a checkpoint that names no architecture",
                 engine->shape.architecture);
     return LL_OK;

@@ -54,7 +54,8 @@ ll_status ll_vllm_identify(ll_flag_form *out, const char **name, ll_arena *arena
     LL_EACH (flag, known)
         if (ll_starts_with(*flag, spelled) || ll_edit_distance(spelled, *flag) <= 2)
             return ll_fail(LL_ENOTFOUND, "unknown option --%s; did you mean --%s?", *name, *flag);
-    return ll_fail(LL_ENOTFOUND, "unknown option --%s: neither Loadline nor any profiled vLLM release has it", *name);
+    return ll_fail(LL_ENOTFOUND, "unknown option --%s: neither Loadline nor any vLLM release that it knows has it",
+                   *name);
 }
 
 /* vLLM's parser exits on these, though what they mean is plain. `value` is one that follows "=", or NULL. */

@@ -7,7 +7,7 @@ static void add_placement_causes(ll_startup *start, const ll_placement *placemen
         LL_PUSH(start->arena, start->obstacles, (ll_obstacle){.cause = *cause, .scope = scope});
     }
     LL_EACH (doubt, placement->doubts)
-        ll_warn_instead(&start->warnings, start->arena, doubt, "the laws cannot be sure that this stops the engine");
+        ll_warn_instead(&start->warnings, start->arena, doubt, "it is not certain that this stops the engine");
 }
 
 ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *candidate, const ll_device *device,
