@@ -14,9 +14,8 @@ static ll_status audit(ll_ledger *ledger)
     LL_TRY(ll_arena_new(&scratch));
     ll_status status = ll_audit_all(&(ll_auditing){.ledger = ledger, .arena = scratch, .report = &report});
     if (status == LL_OK && report.fault_count)
-        status =
-            ll_fail(LL_ERROR, "nothing passes on a ledger that is not whole: %s. `loadline verify` lists every fault",
-                    report.faults.items[0]);
+        status = ll_fail(LL_ERROR, "nothing passes on a damaged ledger: %s. `loadline verify` lists every fault",
+                         report.faults.items[0]);
     ledger->reading.audits += status == LL_OK;
     ll_arena_free(scratch);
     return status;

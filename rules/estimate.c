@@ -97,8 +97,8 @@ static ll_status explain(ll_checkpoint *checkpoint, ll_arena *arena, const ll_co
         ll_warn(warnings, arena, LL_WARN_ESTIMATE_UNCERTAIN, "%s", *doubt);
     if (predicted->unsettled_bytes > checkpoint->layout.payload_bytes / NEGLIGIBLE_ONE_IN)
         ll_warn(warnings, arena, LL_WARN_ESTIMATE_UNCERTAIN,
-                "The quantization config does not settle whether layers such as %s are quantized, so the weights may "
-                "be off by up to %s in all. Only the checkpoint's own files can tell.",
+                "The quantization config does not say whether layers such as %s are quantized, so the weights may be "
+                "off by up to %s in all. Only the checkpoint's own files can tell.",
                 predicted->unsettled, ll_size_text(arena, predicted->unsettled_bytes));
     return ll_arena_status(arena);
 }

@@ -5,6 +5,7 @@
 #include "cli/flags.h"
 #include "cli/trail/codes.h"
 #include "cli/trail/trail.h"
+#include "cli/views/answer.h"
 #include "cli/views/judging.h"
 #include "cli/views/unjudged.h"
 
@@ -17,7 +18,7 @@ static void print_basis(ll_call *call, const ll_judging *job, const json_t *basi
 {
     const ll_policy *policy = &job->session.policy;
     const char *text = ll_format(
-        call->arena, "Judged at %s from %s (%.12s), the rules of Loadline " LL_VERSION " (%.12s) and %s.",
+        call->arena, "Checked at %s against %s (%.12s), the rules of Loadline " LL_VERSION " (%.12s) and %s.",
         ll_time_text(call->arena, job->at), ll_plural(call->arena, ll_judging_records(job).count, "record"),
         text_at(basis, "records"), text_at(basis, "rules"),
         policy->path ? ll_format(call->arena, "the policy %s (%.12s)", policy->path, policy->digest.hex) : "no policy");
@@ -49,6 +50,7 @@ static ll_status explain_rows(ll_call *call, const ll_glossary *glossary)
             continue;
         ll_buffer_puts(&call->out, one == job.cases.items ? "" : "\n\n");
         ll_trail_abridge(&trail);
+        ll_buffer_puts(&call->out, ll_answer_heading(call->arena, one));
         ll_trail_print(&call->out, &trail);
     }
     LL_EACH (one, job.unjudged)

@@ -117,7 +117,7 @@ static void add_findings(entries *list, ll_arena *arena, const ll_trail *trail)
     }
     LL_EACH (owed, trail->row->obligations)
         if (!owed->required && !owed->waiver)
-            add(list, arena, OBLIGATION, owed->code, owed->contested ? "owed, and in conflict" : "owed");
+            add(list, arena, OBLIGATION, owed->code, owed->contested ? "in conflict" : "owed");
     LL_EACH (figure, trail->figures)
         add(list, arena, FIGURE, figure->label, with_strength(arena, ll_figure_text(arena, figure), figure->strength));
 }
@@ -130,7 +130,7 @@ static void add_records(entries *list, ll_arena *arena, const ll_trail *trail)
         const char *part = with_strength(arena, "counts", exhibit->strength);
         LL_EACH (omission, trail->omissions)
             if (ll_digest_same(&omission->record, &exhibit->record.id))
-                part = ll_format(arena, "passed over (%s): %s", ll_omission_names[omission->why], omission->text);
+                part = ll_format(arena, "did not count (%s): %s", ll_omission_names[omission->why], omission->text);
         if (exhibit->record.kind != LL_KIND_RETRACTION)
             LL_PUSH(arena, *list,
                     (entry){.about = RECORD,
@@ -190,7 +190,7 @@ static side_rows rows_of(ll_arena *arena, const ll_diff_side *side)
         LL_PUSH(arena, list,
                 (side_row){
                     NULL, one->name, one->space,
-                    ll_visible(arena, ll_format(arena, "%s: not judged: %s", ll_unjudged_title(arena, one), one->why)),
+                    ll_visible(arena, ll_format(arena, "%s: not checked: %s", ll_unjudged_title(arena, one), one->why)),
                     LL_MODELING_REQUIRED});
     return list;
 }
@@ -222,19 +222,25 @@ static void item(ll_buffer *out, const char *label, const char *text)
     ll_print_item(out, label, COLUMN, ll_visible(out->arena, text));
 }
 
+static const char *shown_value(const entry *one)
+{
+    return one->about == OBLIGATION ? ll_plain_label(one->value) : one->value;
+}
+
 static void print_change(ll_buffer *out, const change *one)
 {
     const entry *either = one->new ? one->new : one->old;
     const ll_record *record = either->exhibit ? &either->exhibit->record : NULL;
-    item(out, topic_names[either->about],
+    item(out, ll_plain_label(topic_names[either->about]),
          record ? ll_format(out->arena, "%s %.12s, observed %s, signed by %s", ll_kind_about(record->kind)->name,
                             record->id.hex, ll_time_text(out->arena, record->observed_at),
                             ll_exhibit_signer(either->exhibit))
-                : either->key);
+         : either->about == FIGURE ? ll_plain_label(either->key)
+                                   : either->key);
     if (one->old)
-        item(out, "          -", one->old->value);
+        item(out, "          -", shown_value(one->old));
     if (one->new)
-        item(out, "          +", one->new->value);
+        item(out, "          +", shown_value(one->new));
 }
 
 static void print_pair(ll_buffer *out, const pair *rows, const ll_diff_side *old, const ll_diff_side *new)
@@ -289,7 +295,7 @@ ll_status ll_diff_standings(ll_call *call)
     ll_diff_side old = {0}, new = {0};
     bool timed = ll_call_flag(call, "since") || ll_call_flag(call, "until");
     if (timed && ll_call_flag(call, "versus"))
-        return ll_fail(LL_EUSAGE, "compare two times with --since, or two subjects with --versus, but not both");
+        return ll_fail(LL_EUSAGE, "compare two times with --since, or two deployments with --versus, but not both");
     if (call->operands.count > 1 || ll_call_flag(call, "ratchet") || ll_call_flag(call, "for"))
         return ll_fail(LL_EUSAGE, "OLD NEW, --ratchet and --for are for kernel scans; --since and --versus take "
                                   "check's arguments");

@@ -6,6 +6,7 @@
 #include "rules/rulebook.h"
 
 #include <string.h>
+#include <strings.h>
 
 LL_EMBEDDED(ll_data_glossary_txt);
 
@@ -58,8 +59,24 @@ const ll_term *ll_glossary_find(const ll_glossary *glossary, const char *code)
 {
     size_t length = strcspn(code, ":");
     LL_EACH (term, *glossary)
-        if (strncmp(term->code, code, length) == 0 && !term->code[length])
+        if (!ll_term_is_word(term) && strncmp(term->code, code, length) == 0 && !term->code[length])
             return term;
+    return NULL;
+}
+
+bool ll_term_is_word(const ll_term *term)
+{
+    return ll_equal(term->kind, "term");
+}
+
+const ll_term *ll_glossary_word(const ll_glossary *glossary, const char *word)
+{
+    LL_EACH (term, *glossary) {
+        size_t length = strlen(term->code);
+        if (ll_term_is_word(term) && strncasecmp(term->code, word, length) == 0 &&
+            (!word[length] || strcasecmp(word + length, "s") == 0))
+            return term;
+    }
     return NULL;
 }
 
@@ -68,7 +85,7 @@ const ll_term *ll_glossary_rule(const ll_glossary *glossary, ll_arena *arena, co
     return ll_glossary_find(glossary, ll_format(arena, "rule-%s", number));
 }
 
-/* The profiles keep only what the fold needs, so the lines for readers are taken from the files themselves. */
+/* The parsed profiles keep only what a check needs, so the lines for readers are taken from the files themselves. */
 static bool read_notes(ll_citation *law, ll_arena *arena, const char *file)
 {
     const char *line = strstr(file, ll_format(arena, "\nlaw %s\n", law->name));
@@ -93,7 +110,7 @@ static ll_status cite(ll_citation *out, ll_arena *arena, const ll_engine_kind *k
     for (const ll_span *const *file = kind->law_files; *file; file++)
         if (read_notes(out, arena, (*file)->data))
             return LL_OK;
-    return ll_fail(LL_ENOTFOUND, "there is no law %s", name);
+    return ll_fail(LL_ENOTFOUND, "there is no start-up check called %s", name);
 }
 
 ll_status ll_law_cite(ll_citation *out, ll_arena *arena, const char *name)

@@ -7,7 +7,7 @@
 typedef struct {
     const char *kind;  /* "rule", "standing", "cause", "question", "obligation", "warning" or "failure" */
     const char *code;  /* a rule's is "rule-7" */
-    const char *title; /* a rule's or a failure's */
+    const char *title; /* NULL except for a rule, a failure or a word */
     const char *means;
     const char *advice; /* or NULL */
     ll_strings rules;   /* their numbers */
@@ -29,6 +29,10 @@ typedef LL_LIST(ll_citation) ll_citations;
 ll_glossary ll_glossary_load(ll_arena *arena);
 /* "writer:ci" finds "writer". NULL if there is no such code. */
 const ll_term *ll_glossary_find(const ll_glossary *glossary, const char *code);
+/* The kind "term" defines a word, such as "census", where every other kind describes a code. */
+bool ll_term_is_word(const ll_term *term);
+/* Takes capitals and plurals too. NULL if there is no such word. */
+const ll_term *ll_glossary_word(const ll_glossary *glossary, const char *word);
 const ll_term *ll_glossary_rule(const ll_glossary *glossary, ll_arena *arena, const char *number);
 
 /* In the newest release of the first engine that has it. LL_ENOTFOUND if there is no such law. */

@@ -99,10 +99,11 @@ static void omit_launches(ll_trail *trail)
             omit(trail, omission);
         else if (age && launch->form == LL_LAUNCH_SERVED && trail->at - launch->observed_at > age)
             omit_for(trail, LL_OMITTED_EXPIRED, &launch->record,
-                     ll_format(arena, "it served, but is older than the %s that the policy allows for admission",
+                     ll_format(arena, "it served, but is older than the %s that the policy allows",
                                ll_duration_text(arena, age)));
         else if (!is_cited(trail, &launch->record))
-            omit_for(trail, LL_OMITTED_OUTRANKED, &launch->record, "it settles nothing, and another launch does");
+            omit_for(trail, LL_OMITTED_OUTRANKED, &launch->record,
+                     "it was inconclusive, and another launch gives the answer");
     }
 }
 

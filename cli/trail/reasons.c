@@ -40,10 +40,10 @@ static ll_status add_cause(ll_trail *trail, const ll_cause *cause)
         reason.strength = ll_weaker(cause->floor.strength, cause->ceiling.strength);
         LL_PUSH(arena, reason.figures,
                 (ll_figure){"floor", ll_exact_interval(cause->floor.resident_bytes), false, cause->floor.strength,
-                            "what the fullest rank must keep resident"});
+                            "what the fullest GPU must keep in memory"});
         LL_PUSH(arena, reason.figures,
                 (ll_figure){"ceiling", ll_exact_interval(cause->ceiling.most_bytes), false, cause->ceiling.strength,
-                            "the most that it can be given"});
+                            "the most that the engine may use on it"});
     }
     return add_reason(trail, reason, true);
 }

@@ -1,4 +1,4 @@
-/* What would change a row's standing: the fixes and commands that it names, and suppositions that are folded again. */
+/* What would change a verdict: the fixes and commands that it names, and changes that are tried by checking again. */
 #include "cli/trail/trail.h"
 
 #include "base/text.h"
@@ -16,6 +16,13 @@ static void suggest(ll_trail *trail, const char *text, const char *command)
     LL_PUSH(trail->job->arena, trail->remedies, (ll_trail_remedy){.text = text, .command = command});
 }
 
+static const char *purpose(ll_arena *arena, const ll_obligation *owed)
+{
+    if (ll_equal(owed->code, ll_question_names[LL_Q_ENGINE_SERVES]))
+        return "Launch it once to confirm.";
+    return ll_format(arena, owed->required ? "Meet the policy's requirement %s." : "Run the test for %s.", owed->code);
+}
+
 static void suggest_named(ll_trail *trail)
 {
     ll_arena *arena = trail->job->arena;
@@ -29,7 +36,7 @@ static void suggest_named(ll_trail *trail)
     LL_EACH (owed, row->obligations) {
         const ll_term *term = ll_glossary_find(trail->glossary, owed->code);
         if (owed->settle_with && !owed->contested)
-            suggest(trail, ll_format(arena, "Settle %s.", owed->code), owed->settle_with);
+            suggest(trail, purpose(arena, owed), owed->settle_with);
         else if (owed->contested)
             suggest(trail, ll_format(arena, "For %s: retract the record that is wrong.", owed->code), NULL);
         else if (term && term->advice)
@@ -44,9 +51,10 @@ static void suggest_named(ll_trail *trail)
         if (finding->on_other_hosts && row->standing == LL_CALIBRATION_REQUIRED)
             suggest(trail, ll_other_hosts_text(finding->on_other_hosts), finding->on_other_hosts);
     if (row->standing == LL_MEASURED_INCOMPATIBLE)
-        suggest(trail, "Another runtime, device or set of options is another subject, and is judged afresh.", NULL);
+        suggest(trail, "Try another runtime, GPU or set of options. This failure does not count against those.", NULL);
     if (row->standing == LL_ADMITTED)
-        suggest(trail, "Other weights, a rebuilt runtime, another device or other options would inherit nothing.",
+        suggest(trail,
+                "Other weights, a rebuilt runtime, another GPU or other options would need a launch of their own.",
                 NULL);
 }
 
@@ -57,7 +65,7 @@ typedef struct {
     ll_time at;
 } supposition;
 
-/* One that cannot be folded, as where a name would then be in conflict, is no remedy. */
+/* A change that cannot be checked, as where a name would then be in conflict, is no remedy. */
 static ll_status try_one(ll_trail *trail, supposition change, const char *text)
 {
     ll_judging *job = trail->job;

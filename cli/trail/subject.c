@@ -26,8 +26,8 @@ static void describe_checkpoint(ll_trail *trail)
             ll_format(arena, "%.12s, from %s", row->content.hex, row->seals.count ? "a seal" : "the Hub's digests"),
             row->seals.count ? LL_MEASURED : LL_STRENGTH_NONE, row->seals);
     else if (read)
-        add_part(trail, "content", "unknown: nothing that holds gives each shard's digest", LL_STRENGTH_NONE,
-                 (ll_digests){0});
+        add_part(trail, "content", "unknown: the weight files have not been hashed, or have changed since",
+                 LL_STRENGTH_NONE, (ll_digests){0});
 }
 
 /* Every launch says what its runtime is. One of another subject is cited for that only if nothing else is as strong. */
@@ -63,7 +63,7 @@ static ll_digests runtime_records(ll_strength *strongest, const ll_trail *trail)
 static void describe_runtime(ll_trail *trail)
 {
     static const char *const notes[] = {[LL_RUNTIME_NOT_GIVEN] =
-                                            "not given, so only what holds in every release refuses",
+                                            "not given, so only a problem that every release has is an error",
                                         [LL_RUNTIME_STOCK] = ", the stock release",
                                         [LL_RUNTIME_RECORDED] = "",
                                         [LL_RUNTIME_UNRECORDED] = ", which has no record"};
@@ -107,17 +107,19 @@ static void find_derived_figures(ll_trail *trail)
         fullest = rank->weights_bytes > fullest.weights_bytes ? *rank : fullest;
     if (laws->ranks.count)
         add_figure(trail, "weights", ll_exact_interval(fullest.weights_bytes), strength,
-                   ll_format(arena, "on the fullest rank, derived from %s by the laws of %s %s; the floor is %s",
+                   ll_format(arena, "on the fullest GPU, worked out from %s as %s %s loads them; the minimum is %s",
                              row->contents.tensors.known ? ll_plural(arena, row->contents.tensors.value, "tensor")
                                                          : "the config",
                              ll_engines[row->candidate->options.server]->name, laws->release,
                              ll_size_text(arena, fullest.floor_bytes)));
     add_figure(trail, "one context", ll_exact_interval(ll_or(laws->context_bytes, 0)), strength,
-               ll_format(arena, "the cache of one full request, derived at %s a token",
+               ll_format(arena, "the KV cache for one request of the full context, at %s per token",
                          ll_size_text(arena, ll_or(laws->bytes_per_token, 0))));
     if (row->screened && !laws->ranks.count)
         add_figure(trail, "screen", ll_exact_interval(row->screen.figures.artifact_per_rank), LL_STRENGTH_NONE,
-                   ll_format(arena, "file bytes over ranks, from %s figures: %s of a budget of %s (rule 6)",
+                   ll_format(arena,
+                             "the files' size divided by the GPUs, from %s figures: %s, with %s available. This is "
+                             "only a rough guide",
                              ll_strength_name(row->screen.strength), ll_advisory_name(row->screen.figures.advisory),
                              ll_size_text(arena, row->screen.figures.budget)));
 }
@@ -138,12 +140,12 @@ static void find_figures(ll_trail *trail)
                        ll_format(arena, "the capacity x %s", ll_ratio_text(arena, row->utilization)));
     }
     find_derived_figures(trail);
-    add_figure(trail, "weights loaded", row->kv.weights_bytes, LL_MEASURED, "the most of any rank in a launch");
-    add_figure(trail, "KV cache", row->kv.bytes, LL_MEASURED, "the least of any rank, from the engine's own profile");
+    add_figure(trail, "weights loaded", row->kv.weights_bytes, LL_MEASURED, "on the fullest GPU, in a launch");
+    add_figure(trail, "KV cache", row->kv.bytes, LL_MEASURED, "on the GPU that has least, as the engine measured it");
     if (row->kv.tokens.known)
         LL_PUSH(arena, trail->figures,
                 (ll_figure){"KV tokens", ll_exact_interval(row->kv.tokens.value), true, LL_MEASURED,
-                            "the least of any rank"});
+                            "on the GPU that has least"});
 }
 
 void ll_trail_describe_subject(ll_trail *trail)

@@ -5,7 +5,7 @@
 #include "cli/views/verdict.h"
 
 enum {
-    COLUMN = 18,
+    COLUMN = 20,
     MOST_RAWS = 4
 };
 
@@ -33,6 +33,18 @@ static const char *short_ids(ll_arena *arena, const ll_digests *ids)
     return ll_join(arena, &words, ", ");
 }
 
+const char *ll_plain_label(const char *name)
+{
+    static const ll_setting labels[] = {
+        {"floor", "needs at least"},    {"ceiling", "has at most"}, {"screen", "file size"},
+        {"one context", "one request"}, {"budget", "available"},    {"subject", "deployment"},
+        {"unmodeled", "unknown"},       {"obligation", "required"}, {"owed", "still needed"}};
+    for (size_t i = 0; i < LL_COUNT(labels); i++)
+        if (ll_equal(name, labels[i].name))
+            return labels[i].value;
+    return name;
+}
+
 const char *ll_figure_text(ll_arena *arena, const ll_figure *figure)
 {
     return figure->in_tokens ? ll_plural(arena, figure->value.low, "token") : ll_interval_text(arena, figure->value);
@@ -42,9 +54,10 @@ static void print_figure(ll_buffer *out, const char *indent, const ll_figure *fi
 {
     ll_arena *arena = out->arena;
     bool exact = !figure->in_tokens && figure->value.low == figure->value.high;
-    line(out, ll_format(arena, "%s%s", indent, figure->label), "%s%s%s: %s", ll_figure_text(arena, figure),
+    line(out, ll_format(arena, "%s%s", indent, ll_plain_label(figure->label)), "%s%s%s: %s",
+         ll_figure_text(arena, figure),
          exact ? ll_format(arena, " (%s)", ll_plural(arena, figure->value.low, "byte")) : "",
-         aside(arena, figure->strength ? ll_strength_name(figure->strength) : "advisory"), figure->from);
+         aside(arena, figure->strength ? ll_strength_name(figure->strength) : "approximate"), figure->from);
 }
 
 static void print_reason(ll_buffer *out, const ll_trail *trail, const ll_reason *reason)
@@ -54,15 +67,16 @@ static void print_reason(ll_buffer *out, const ll_trail *trail, const ll_reason 
     if (reason->answer)
         line(out, "question", "%s is %s%s: %s", reason->code, reason->answer, strength, reason->text);
     else
-        line(out, ll_reason_kind_names[reason->kind], "%s%s: %s", reason->code, strength, reason->text);
+        line(out, ll_plain_label(ll_reason_kind_names[reason->kind]), "%s%s: %s", reason->code, strength, reason->text);
     LL_EACH (number, reason->rules) {
         const ll_term *rule = ll_glossary_rule(trail->glossary, arena, *number);
         if (rule && reason->decides)
             line(out, ll_format(arena, "  rule %s", *number), "%s.", rule->title);
     }
     LL_EACH (law, reason->laws) {
-        line(out, "  law", "%s, in %s %s%s%s%s", law->name, law->engine, law->release,
-             law->checked ? "" : " (unchecked there)", law->about ? ": " : "", law->about ? law->about : "");
+        line(out, "  check", "%s, in %s %s%s%s%s", law->name, law->engine, law->release,
+             law->checked ? "" : " (not confirmed for that release)", law->about ? ": " : "",
+             law->about ? law->about : "");
         if (law->sources.count)
             line(out, "  source", "%s", ll_join(arena, &law->sources, ", "));
     }
@@ -85,7 +99,7 @@ static void print_reasons(ll_buffer *out, const ll_trail *trail, const char *hea
 
 static void print_subject(ll_buffer *out, const ll_trail *trail)
 {
-    ll_buffer_puts(out, "\nSubject\n");
+    ll_buffer_puts(out, "\nDeployment\n");
     LL_EACH (part, trail->subject) {
         line(out, part->part, "%s%s", part->text, aside(out->arena, ll_strength_name(part->strength)));
         if (part->records.count)
@@ -133,7 +147,7 @@ static void print_records(ll_buffer *out, const ll_trail *trail)
 
 static void print_omissions(ll_buffer *out, const ll_trail *trail)
 {
-    ll_buffer_puts(out, trail->omissions.count ? "\nPassed over\n" : "");
+    ll_buffer_puts(out, trail->omissions.count ? "\nRecords that did not count\n" : "");
     LL_EACH (omission, trail->omissions) {
         const ll_exhibit *exhibit = ll_exhibits_find(&trail->exhibits, &omission->record);
         if (!exhibit)
@@ -165,8 +179,6 @@ static void print_remedies(ll_buffer *out, const ll_trail *trail)
 
 void ll_trail_print(ll_buffer *out, const ll_trail *trail)
 {
-    ll_buffer_printf(out, "%s   %s\n%s\n", ll_standing_heading(out->arena, trail->row->standing),
-                     ll_row_title(out->arena, trail->row), ll_row_gist(trail->row));
     print_reasons(out, trail, "\nBecause\n", true);
     print_reasons(out, trail, "\nAlso found\n", false);
     print_subject(out, trail);

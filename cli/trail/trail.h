@@ -115,6 +115,8 @@ const char *ll_trail_model_name(ll_arena *arena, const ll_request *request, cons
 
 void ll_trail_print(ll_buffer *out, const ll_trail *trail);
 /* "30.63 GiB" or "90,000 tokens" */
+/* What the text calls something that has this name in JSON. Most names stay as they are. */
+const char *ll_plain_label(const char *name);
 const char *ll_figure_text(ll_arena *arena, const ll_figure *figure);
 /* New values, or NULL. */
 json_t *ll_trail_json(const ll_trail *trail);

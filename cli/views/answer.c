@@ -248,18 +248,25 @@ static void print_brief(ll_buffer *out, page *on, size_t room)
     ll_buffer_puts(out, ll_buffer_text(&more));
 }
 
-void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
+const char *ll_answer_heading(ll_arena *arena, const ll_case *one)
 {
-    ll_arena *arena = out->arena;
     const ll_row *row = &one->row;
-    page on = {.arena = arena};
     ll_buffer heading = {.arena = arena};
     ll_buffer_printf(&heading, "%s: %s\n%s\n", ll_standing_heading(arena, row->standing),
                      row->standing == LL_MODELING_REQUIRED ? "cannot be checked yet"
                                                            : ll_outlook_text(one->outlook.answer),
                      ll_row_title(arena, row));
     ll_print_paragraphs(&heading, ll_answer_summary(arena, row, &one->outlook));
-    ll_buffer_puts(out, ll_buffer_text(&heading));
+    return ll_buffer_text(&heading);
+}
+
+void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
+{
+    ll_arena *arena = out->arena;
+    const ll_row *row = &one->row;
+    page on = {.arena = arena};
+    const char *heading = ll_answer_heading(arena, one);
+    ll_buffer_puts(out, heading);
     if (detail == LL_VERBOSE) {
         ll_row_print_findings(out, row, &one->forecast);
         return;
@@ -267,5 +274,5 @@ void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
     add_problems(&on, row, &one->outlook);
     add_memory(&on, row, &one->forecast);
     add_notes(&on, row, &one->outlook);
-    print_brief(out, &on, MOST_LINES - ll_min(count_lines(ll_buffer_text(&heading)) + 1, MOST_LINES));
+    print_brief(out, &on, MOST_LINES - ll_min(count_lines(heading) + 1, MOST_LINES));
 }

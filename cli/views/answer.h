@@ -10,6 +10,8 @@ typedef enum {
 } ll_detail;
 
 void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail);
+/* Its first lines: the verdict with the outlook, the deployment, and the summary. */
+const char *ll_answer_heading(ll_arena *arena, const ll_case *one);
 /* The sentences under the heading: how much it holds, or what is against it. */
 const char *ll_answer_summary(ll_arena *arena, const ll_row *row, const ll_outlook *outlook);
 

@@ -29,7 +29,7 @@ static const struct {
     {LL_WARN_ARCHITECTURE_UNREGISTERED, LL_OUTLOOK_UNSURE, "This release may not support the model."},
     {LL_WARN_CACHE_NOT_MODELLED, LL_OUTLOOK_UNSURE, "Loadline cannot work out the size of this model's KV cache."},
     {LL_WARN_CONFIG_CONTRADICTS_WEIGHTS, LL_OUTLOOK_UNSURE, "The model's config does not match its weights."},
-    {LL_WARN_ESTIMATE_UNCERTAIN, LL_OUTLOOK_UNSURE, "The config alone does not settle the size of the weights."},
+    {LL_WARN_ESTIMATE_UNCERTAIN, LL_OUTLOOK_UNSURE, "The config alone does not determine the size of the weights."},
     {LL_WARN_LAYERS_ABSENT, LL_OUTLOOK_UNSURE, "Some of the model's layers seem to be missing."},
     {LL_WARN_NO_CONFIG, LL_OUTLOOK_UNSURE, "The model has no config."},
     {LL_WARN_ENGINE_CANNOT_READ, LL_OUTLOOK_UNSURE, "The engine may not be able to read the model's files."},

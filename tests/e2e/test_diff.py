@@ -36,7 +36,7 @@ class Times(DiffCase):
         standings, changes = self.diff("--since", served, *self.subject())
         self.assertEqual(standings, ("admitted", "calibration-required"))
         self.assertEqual([text[8:20] for text in changes["name", TAG]], [IMAGE[:12], REBUILT[:12]])
-        self.assertRegex(" / ".join(changes["record", launch]), r"^counts .* / passed over \(other-digest\)")
+        self.assertRegex(" / ".join(changes["record", launch]), r"^counts .* / did not count \(other-digest\)")
         self.assertRegex(" / ".join(changes["question", "engine-serves"]), r"^yes \[measured\].* / unknown")
         self.assertNotIn(("subject", "checkpoint"), changes)
         self.assertEqual(self.records(), before)

@@ -56,7 +56,7 @@ class Codes(Case):
 
     def test_a_code_a_law_and_a_slip(self):
         text = self.run_program("explain", "weights-exceed-capacity", exit=0).stdout
-        self.assertRegex(text, r"(?s)cause.*what to do.*rule 7 +A byte refusal needs a floor.*memory\.budget")
+        self.assertRegex(text, r"(?s)cause.*what to do.*rule 7 +A memory error needs proof.*memory\.budget")
         self.assertEqual(self.json("explain", "writer:ci")["kind"], "obligation")
         self.assertIn("QKVParallelLinear", self.json("explain", "split.kv-heads")["sources"][0])
         self.fails("explain", "split-indivisable", saying="try split-indivisible", exit=2)
@@ -211,7 +211,7 @@ class Trails(ReviewCase):
             self.assertNotRegex(
                 self.run_program(command, *([] if command == "list" else self.subject())).stdout, CONTROLS
             )
-        self.assertNotRegex(self.fails("explain", HOSTILE, saying="is no code", exit=2), CONTROLS)
+        self.assertNotRegex(self.fails("explain", HOSTILE, saying="is not a known code", exit=2), CONTROLS)
         row = self.explain()
         self.assertTrue(row["passed_over"][0]["text"].endswith(HOSTILE))
         word = re.search(r"vllm serve (\$'[^']*')", row["would_change"][0]["command"])[1]
