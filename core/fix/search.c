@@ -530,7 +530,7 @@ static const char *why_none(const search *s, const ll_case *repaired)
         if (each->judged->outlook.answer == LL_OUTLOOK_UNSURE && !each->judged->outlook.max_context.known &&
             (each->judged->forecast.fits == LL_FITS_LIKELY || each->judged->forecast.uncounted))
             return ll_format(s->arena, "No change can be shown to work. %s", each->judged->outlook.why);
-    if (!s->steps.count)
+    if (!s->steps.count || !repaired->row.device)
         return ll_format(s->arena, "No change can be shown to work. %s",
                          repaired->outlook.answer == LL_OUTLOOK_UNSURE || !own->why ? repaired->outlook.why : own->why);
     return ll_format(s->arena,

@@ -71,6 +71,9 @@ static ll_changes changes_of(ll_arena *arena, const ll_variants *all, const ll_v
     ll_changes changes = {0};
     LL_EACH (repair, all->repairs)
         take_remedy(&changes, arena, repair, NULL);
+    /* A tp that was left to the number of GPUs would become 1 beside a new pp. */
+    if (!row->candidate->options.tp.known && variant->pp != row->split.pp)
+        ll_settings_put(&changes.flags, arena, engine->flags.tp, number(arena, variant->tp));
     for (size_t i = 0; i < LL_COUNT(sizes); i++)
         if (sizes[i].before != sizes[i].after)
             ll_settings_put(&changes.flags, arena, sizes[i].flag, number(arena, sizes[i].after));

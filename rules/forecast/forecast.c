@@ -70,9 +70,10 @@ static bool drafts_with_whole_model(ll_arena *arena, const ll_options *options)
 
 /* A given size need not fit in the budget, but it must in the device, beside the graphs too. */
 static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage,
-                        bool given)
+                        bool given, uint64_t context)
 {
     ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, stage);
+    work.context = (double)context;
     double utilization = given ? 1 : (double)laws->utilization.numerator / (double)laws->utilization.denominator;
     double weights = ll_gib((double)laws->stages->bytes[stage].heavy.weights_bytes);
     if (given) {
@@ -114,11 +115,30 @@ static void weigh_requests(ll_forecast *out, bool *undefined, const ll_stage_fig
                           ll_cache_longest(cache, ll_cache_expected, stage, room.high, longest->high)};
 }
 
+/* The working memory of MLA grows with the context, so a longer one has less room than the one that was asked for. */
+static void allow_for_longer_context(ll_forecast *out, bool *undefined, ll_arena *arena,
+                                     const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage)
+{
+    const ll_stage_figures *stages = laws->stages;
+    uint64_t *longest = &out->longest_context.low;
+    if (!stages->model->shape->mla.kv_rank || *longest <= stages->deployment.context)
+        return;
+    ll_deployment longer = stages->deployment;
+    longer.context = *longest;
+    ll_layer_range layers = stages->model->stage(stages->model, longer.split.pp, stage);
+    uint64_t buffers =
+        ll_less(stages->model->buffers(undefined, stages->model, &longer, layers).weights_bytes,
+                stages->model->buffers(undefined, stages->model, &stages->deployment, layers).weights_bytes);
+    uint64_t room = ll_less(room_of(arena, forecaster, laws, stage, false, *longest).low, buffers);
+    room = ll_less(room, stages->reserves_block ? ll_cache_block_bytes(undefined, &stages->cache, stage) : 0);
+    *longest = ll_cache_longest(&stages->cache, ll_cache_expected, stage, room, *longest);
+}
+
 static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, const ll_forecaster *forecaster,
                         const ll_assessment *laws, size_t stage, uint64_t requests)
 {
     ll_maybe given = given_size(undefined, laws->stages, stage);
-    ll_guess room = room_of(arena, forecaster, laws, stage, given.known);
+    ll_guess room = room_of(arena, forecaster, laws, stage, given.known, laws->stages->deployment.context);
     if (given.known) {
         lower(&out->fits, fits_in(room, given.value));
         if (fits_in(room, given.value) != LL_FITS_LIKELY) /* which no shorter context would change */
@@ -133,6 +153,8 @@ static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, cons
         weigh_requests(out, undefined, laws->stages, stage, room, requests);
     else
         lower(&out->fits, room.high ? LL_FITS_UNSURE : LL_FITS_UNLIKELY);
+    if (out->in_tokens && !given.known)
+        allow_for_longer_context(out, undefined, arena, forecaster, laws, stage);
 }
 
 static void count_runs(ll_forecast *out, ll_arena *arena, const ll_learner *learner, const ll_workload *work)

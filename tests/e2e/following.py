@@ -2,13 +2,14 @@
 
 usage: following.py LOADLINE FOLDER...
 
-Each FOLDER holds checkpoints, or listings of them: a config.json beside a tensors.tsv or tensors.tsv.gz. Every
+Each FOLDER holds checkpoints, or listings of them: a config.json beside a tensors.tsv, which may be compressed. Every
 checkpoint is asked about on every GPU of the catalog. Exits 1 if any advice fails.
 """
 
 import collections
 import itertools
 import json
+import lzma
 import os
 import shutil
 import subprocess
@@ -43,7 +44,9 @@ def stand_in(source, scratch):
     folder.mkdir()
     for path in source.glob("*config.json"):
         shutil.copy(path, folder)
-    listing.write_standin(folder / "model.safetensors", listing.read(source))
+    packed = source / "tensors.tsv.xz"
+    tensors = listing.expand(lzma.decompress(packed.read_bytes()).decode()) if packed.exists() else listing.read(source)
+    listing.write_standin(folder / "model.safetensors", tensors)
     return folder
 
 
@@ -83,6 +86,9 @@ class Follower:
                 yield "lengths", each | {"args": [*each["args"], "--max-model-len", str(length)]}
             for option in row["options"]:
                 yield "fixes, by their flags", each | {"on": option["on"], "args": option["flags"]}
+                if not {None, "true"} & set(option["changes"].values()):
+                    words = [word for name, value in option["changes"].items() for word in (f"--{name}", value)]
+                    yield "fixes, by their changes", each | {"on": option["on"], "args": each["args"] + words}
                 command = {"on": option["on"], "runtime": each["runtime"], "command": option["command"]}
                 yield "fixes, by their commands", command
                 if option["outlook"]["answer"] not in LIKELY or option["outlook"]["max_context"] < 2048:

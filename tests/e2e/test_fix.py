@@ -194,6 +194,16 @@ class Advice(FixCase):
         for kind in ("fixes, by their flags", "fixes, by their commands", "lengths", "plans"):
             self.assertGreater(follower.counts[kind], 5, follower.counts)
 
+    def test_the_longest_context_allows_for_working_memory_that_grows_with_it(self):
+        model = stand_in(ROOT / "tests/oracle/models/deepseek-v3", self.home)
+        lengths = set()
+        for percent in range(6, 14):
+            asked = (model, "--on", "h100", *STOCK, "--gpu-memory-utilization", percent / 100, "--max-model-len")
+            if longest := self.check(*asked, 256)["outlook"]["max_context"]:
+                self.assertEqual(self.check(*asked, longest)["outlook"]["answer"], "likely", percent)
+                lengths.add(longest)
+        self.assertGreater(len(lengths), 1)
+
     def test_a_fix_has_the_outlook_that_check_gives_it(self):
         """With no runtime the search goes by the newest release alone, and `check` by them all."""
         model = stand_in(ROOT / "tests/oracle/models/gpt-oss", self.home)
