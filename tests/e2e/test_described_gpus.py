@@ -81,6 +81,11 @@ class Described(Case):
         )
         self.assertEqual(against(self.large("z1")), ["weights-exceed-capacity"])
 
+    def test_json_and_quoted_csv_are_told_apart(self):
+        as_json = json.dumps({"device": "Z1", "capacity": "12288 MiB", "capability": "8.6"})
+        for text in (as_json, '"name","memory.total [MiB]","compute_cap"\n"Z1","12288 MiB","8.6"\n'):
+            self.assertEqual(device(self.large("-", stdin=text))["capacity_bytes"]["high"], 12 * GIB)
+
     def test_a_bad_description_names_its_fault(self):
         for text, saying in (
             ("device: x\ncapacity: 24\n", "needs a unit"),
