@@ -60,6 +60,9 @@ class Follower:
         env = {"HOME": str(self.scratch), "PATH": os.environ["PATH"], "HF_HUB_OFFLINE": "1"}
         command = [self.program, *map(str, words), "--json"]
         done = subprocess.run(command, env=env, cwd=self.scratch, capture_output=True, text=True)
+        if words[0] == "plan" and done.returncode == 1 and "cannot plan" in done.stderr:
+            self.counts["checkpoints that plan declines"] += 1
+            return {"plans": []}
         if done.returncode not in (0, 10, 11, 20, 21):
             raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr}")
         return json.loads(done.stdout)
