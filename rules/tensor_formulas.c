@@ -121,6 +121,8 @@ static double config_value(const place *at, const char *path)
     for (path += length;; path += length + 1) {
         if (ll_equal(path, ".count"))
             return (double)json_array_size(value);
+        if (ll_equal(path, ".off"))
+            return json_is_false(value);
         if (json_is_array(value)) /* a list of one serves every layer */
             value = json_array_get(value, json_array_size(value) == 1 ? 0 : at->number);
         if (!*path)

@@ -52,8 +52,9 @@ bool ll_layer_has_experts(const ll_config *config, uint64_t layer)
 {
     const json_t *flags = ll_config_value(config, "moe_layer_freq"), *listed = ll_config_value(config, "moe_layers");
     const char *pattern = ll_config_text(config, "hybrid_override_pattern");
-    const char *kind =
-        json_string_value(json_array_get(ll_config_value(config, "mlp_layer_types layers_block_type"), layer));
+    /* Only Nemotron-H's blocks are either a mixer or an MLP. Other hybrids list their mixers under the same key. */
+    const char *key = ll_equal(config->model_type, "nemotron_h") ? "layers_block_type" : "mlp_layer_types";
+    const char *kind = json_string_value(json_array_get(ll_config_value(config, key), layer));
     const char *numbers = ll_config_text(config, "moe_layers_enum");
     uint64_t frequency = ll_max(ll_or(ll_config_count(config, "moe_layer_freq"), 1), 1);
     uint64_t step = ll_max(ll_or(ll_config_count(config, "decoder_sparse_step interleave_moe_layer_step"), 1), 1);
