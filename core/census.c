@@ -104,7 +104,8 @@ json_t *ll_estimate_json(const ll_checkpoint *checkpoint)
         return NULL;
     LL_EACH (warning, checkpoint->estimate.warnings)
         certain &= warning->code != LL_WARN_ESTIMATE_UNCERTAIN;
-    return json_pack("{ss? sb}", "as", ll_as_name(checkpoint->estimate.as), "uncertain", !certain);
+    return json_pack("{ss? sb so}", "as", ll_as_name(checkpoint->estimate.as), "uncertain", !certain, "warnings",
+                     ll_warnings_json(&checkpoint->estimate.warnings));
 }
 
 json_t *ll_experts_json(const ll_experts *experts)

@@ -106,8 +106,11 @@ def report_what_ifs(program: Path, scratch: Path, folders: Sequence[Path]) -> No
         form = stored["method"] if stored["method"] in ("awq", "gptq") else WHAT_IFS.get(stored["format"])
         if form:
             (guess,) = check(program, scratch, [bases[shape_of(folder)]], "--as", form)
-            error, classes = worst_error(read, guess) or 0, ", ".join(stored["quantized_classes"])
-            print(f"--as {form} is {error:.2%} from {folder.name} (groups of {stored['group_size']}; {classes})")
+            print(
+                f"--as {form} is {worst_error(read[:1], guess[:1]) or 0:.2%} from {folder.name} on one GPU, and up to "
+                f"{worst_error(read, guess) or 0:.2%} when split ({stored['method']} {stored['format']}, groups of "
+                f"{stored['group_size']}, in {', '.join(stored['quantized_classes'])})"
+            )
 
 
 def write_standin(source: Path, scratch: Path) -> Path:

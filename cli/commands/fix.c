@@ -3,6 +3,7 @@
 #include "cli/common/print.h"
 #include "cli/flags.h"
 #include "cli/views/judging.h"
+#include "core/census.h"
 #include "core/json/verdict.h"
 
 enum {
@@ -39,14 +40,18 @@ static void print_case(ll_buffer *out, const ll_case *one)
     ll_print_paragraphs(out, ll_format(arena, "%s %s%s.%s\n", ll_visible(arena, title_of(arena, one)),
                                        needs_verb ? "is " : "", ll_outlook_text(one->outlook.answer), next));
     ll_fixes_print(out, one, &one->fixes);
+    if (one->candidate.checkpoint.kind == LL_CHECKPOINT_ESTIMATED)
+        LL_EACH (warning, one->candidate.checkpoint.estimate.warnings)
+            ll_print_paragraphs(out, ll_format(arena, "\n%s\n", ll_visible(arena, warning->text)));
 }
 
 static json_t *case_json(const ll_case *one)
 {
-    return json_pack("{so? so? so? ss so so so?}", "name", ll_json_text(one->candidate.name), "namespace",
+    return json_pack("{so? so? so? ss so so so? so*}", "name", ll_json_text(one->candidate.name), "namespace",
                      ll_json_text(one->candidate.space), "file", ll_json_text(one->candidate.file), "standing",
                      ll_standing_name(one->row.standing), "outlook", ll_outlook_json(&one->outlook), "options",
-                     ll_fix_options_json(&one->fixes), "why_none", ll_json_text(one->fixes.why_none));
+                     ll_fix_options_json(&one->fixes), "why_none", ll_json_text(one->fixes.why_none), "estimate",
+                     ll_estimate_json(&one->candidate.checkpoint));
 }
 
 static void raise_exit_code(answers *all, ll_standing standing)

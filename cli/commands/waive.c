@@ -15,6 +15,8 @@ static ll_status read_waiver(ll_waiver *out, const ll_call *call)
 static ll_status check_owed(ll_arena *arena, const ll_row *row, const char *code)
 {
     ll_strings owed = {0};
+    if (row->contents.strength == LL_ESTIMATED)
+        return ll_fail(LL_ERROR, "its weights are only estimated, and no waiver lets an estimate pass");
     if (row->standing != LL_CALIBRATION_REQUIRED)
         return ll_fail(LL_ERROR,
                        "it is %s, and only the missing tests of a calibration-required deployment can be waived",

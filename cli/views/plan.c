@@ -177,6 +177,14 @@ static void print_refused(ll_buffer *out, const ll_plans *plans)
             out, ll_format(out->arena, "--json has the reasons for %s.", ll_plural(out->arena, others, "other GPU")));
 }
 
+/* A pasted command is estimated only on request. */
+static const char *estimate_flag(ll_arena *arena, const ll_checkpoint *checkpoint)
+{
+    if (checkpoint->kind != LL_CHECKPOINT_ESTIMATED)
+        return "";
+    return ll_format(arena, " --as %s", ll_as_name(checkpoint->estimate.as ? checkpoint->estimate.as : LL_AS_CONFIG));
+}
+
 static void print_way_on(ll_buffer *out, const ll_plans *plans, const char *on)
 {
     ll_arena *arena = out->arena;
@@ -198,8 +206,8 @@ static void print_way_on(ll_buffer *out, const ll_plans *plans, const char *on)
     }
     ll_buffer_printf(out,
                      "To see what would make it fit these GPUs, such as a shorter context or fp8:\n"
-                     "  $ loadline fix --on %s%s%s -- %s\n",
-                     ll_shell_word(arena, on), runtime, assume,
+                     "  $ loadline fix --on %s%s%s%s -- %s\n",
+                     ll_shell_word(arena, on), runtime, assume, estimate_flag(arena, &plans->checkpoint),
                      ll_serve_command(arena, plans->rulebook, &plans->checkpoint, options, &split, (ll_joining){0}));
 }
 

@@ -35,7 +35,7 @@ class Accuracy(Case):
     def test_an_estimate_that_is_further_off_says_why(self):
         for result in self.compare(["granite-moe+awq", "minimax-m3+fp8-block"]):
             self.assertGreater(result.error, estimates.TOLERANCE)
-            self.assertIn("does not settle", result.reason)
+            self.assertIn("does not say whether", result.reason)
 
     def test_a_what_if_weighs_what_such_a_checkpoint_does(self):
         pairs = {"awq": "awq", "gptq": "gptq", "fp8": "ct-fp8", "int8": "ct-int8", "nvfp4": "nvfp4"}
@@ -68,6 +68,8 @@ class Estimates(Case):
             self.assertIn("(estimated from config.json)", self.run_program(*words).stdout)
         self.fails("census", folder, "--name", "lone", saying="never recorded")
         self.fails("check", folder, "--on", "l4", "--record", saying="never recorded")
+        waiver = ["--obligation", "engine-serves", "--reason", "soon", "--expires", "1d"]
+        self.fails("waive", folder, "--on", "l4", *waiver, saying="no waiver lets an estimate pass")
         self.assertEqual(self.records(), [])
 
     def test_its_objections_fail_the_gate_and_refuse_nothing(self):
@@ -160,3 +162,11 @@ class Estimates(Case):
         self.assertEqual(
             self.check(folder, "--on", best["on"], *best["flags"], "--as", "awq")["outlook"]["answer"], "likely"
         )
+        self.assertIn(
+            "put the name of such a checkpoint",
+            " ".join(self.run_program("fix", folder, "--on", "l4", "--as", "awq").stdout.split()),
+        )
+
+    def test_the_next_step_of_a_plan_keeps_the_estimate(self):
+        folder = self.config(num_hidden_layers=400, intermediate_size=65536)
+        self.assertIn("loadline fix --on 1xl4 --as config --", self.run_program("plan", folder, "--on", "1xl4").stdout)

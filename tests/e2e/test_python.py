@@ -65,6 +65,10 @@ class Python(LaunchCase):
         for prices in ({"h200": 0.25}, self.home / "prices.csv"):
             self.assertEqual(self.api.plan(self.folder, prices=prices).json["plans"][0]["cost"]["per_hour"], 0.25)
         self.assertEqual(self.api.census(self.folder).json, self.json("census", self.folder))
+        self.assertEqual(self.api.census(self.folder, as_="awq").json, self.json("census", self.folder, "--as", "awq"))
+        self.assertEqual(self.api.plan(self.folder, on="l4", as_="fp8").json["estimate"]["as"], "fp8")
+        (row,) = self.api.check(self.folder, on="l4", as_="nvfp4").json["rows"]
+        self.assertEqual(row["subject"]["checkpoint"]["estimate"]["as"], "nvfp4")
 
     def test_flags_commands_files_and_texts_all_reach_the_rules(self):
         ways = [
