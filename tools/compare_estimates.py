@@ -88,11 +88,11 @@ def compare(program: Path, scratch: Path, folders: Sequence[Path]) -> list[Resul
     ]
 
 
-def shape_of(folder: Path) -> tuple[object, ...]:
+def shape_of(folder: Path) -> str:
     config = json.loads((folder / "config.json").read_text())
     text = config.get("text_config", config)
     keys = ("num_hidden_layers", "hidden_size", "intermediate_size", "num_experts", "vocab_size")
-    return (config["model_type"], *map(text.get, keys))
+    return json.dumps([config["model_type"], *map(text.get, keys)])
 
 
 def report_what_ifs(program: Path, scratch: Path, folders: Sequence[Path]) -> None:
