@@ -73,7 +73,9 @@ def reason_of(folder: Path, read: Row, row: Row) -> str | None:
     for part, marks in {"an output head": ("head.",), "a vision tower": ("visual.", "vision_")}.items():
         if part in warnings["estimated"] and not any(mark in names for mark in marks):
             return f"the files leave out {part}"
-    if any(warning["code"] == "unplaced-tensors" for warning in read["warnings"]):
+    if "estimate-uncertain" not in warnings and any(
+        warning["code"] == "unplaced-tensors" for warning in read["warnings"]
+    ):
         return "the files use tensor names that vLLM does not load, so the figure from their headers is itself rough"
     return warnings.get("estimate-uncertain")
 
