@@ -37,7 +37,7 @@ class Check(Case):
         self.assertAlmostEqual(row["forecast"]["kv_tokens"]["mid"] * 128 * 1024 / kv["mid"], 1, places=3)
         self.assertEqual((row["kv"], self.records()), (None, before))
         text = self.run_program("check", "model", "--on", "h100", *STOCK, "--verbose").stdout
-        self.assertRegex(text, r"forecast +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +estimated from \d+ pub")
+        self.assertRegex(text, r"estimate +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +estimated from \d+ pub")
 
     def test_each_call_follows_the_interval_and_none_changes_the_standing(self):
         longest = self.forecast("--max-model-len 1K", on="l4")["longest_context"]
@@ -190,7 +190,7 @@ class Ledger(test_admission.LaunchCase):
     def test_a_launch_leads_its_own_row_and_refines_its_neighbours(self):
         self.launch(result={"context": "4096", "ranks": [memory(60 * GIB, 90000)]})
         asked = ("check", self.folder, "--on", "h100", "--runtime", FILES)
-        self.assertNotIn("\n  forecast", self.run_program(*asked, exit=0).stdout)
+        self.assertNotIn("\n  estimate", self.run_program(*asked, "--verbose", exit=0).stdout)
         row = self.ask("--max-model-len", "2048")
         self.assert_owed(row)
         self.assertAlmostEqual(row["forecast"]["kv_bytes"]["mid"] / GIB, 60, delta=0.1)

@@ -19,8 +19,8 @@ COMMENT_OR_LITERALS = re.compile(
 FOR_DEVELOPERS = {"rules/engine/profile.c", "rules/engine/family.c"}
 # SQL, lists of keys, file syntax, and the text that is hashed into a ledger's log.
 NOT_PROSE = re.compile(
-    r"(?:SELECT|INSERT|CREATE|UPDATE|DELETE) |carrier %s$| law %s $|envelope proof |also subject |kind subject$|standing causes "
-    r"|name expect |expect standing$|file row $|subject screen |\\\"rows| --mount "
+    r"(?:SELECT|INSERT|CREATE|UPDATE|DELETE) |carrier %s$| law %s $|envelope proof |also subject |kind subject$"
+    r"|standing causes |name expect |expect standing$|file row $|subject screen |\\\"rows| --mount "
 )
 
 
