@@ -517,6 +517,13 @@ static bool understands_failure(const search *s)
     }
 }
 
+static bool is_unsure_at_any_size(const ll_case *judged)
+{
+    const ll_forecast *forecast = &judged->forecast;
+    return judged->outlook.answer == LL_OUTLOOK_UNSURE && !judged->outlook.max_context.known &&
+           (forecast->fits == LL_FITS_LIKELY || forecast->uncounted || !forecast->in_tokens);
+}
+
 static const char *why_none(const search *s, const ll_case *repaired)
 {
     const ll_outlook *own = &s->all.original->outlook;
@@ -527,8 +534,7 @@ static const char *why_none(const search *s, const ll_case *repaired)
         return "A recorded test or log of it failed in a way that these changes do not address. `loadline why` reads "
                "the engine's log.";
     LL_EACH (each, s->surveys)
-        if (each->judged->outlook.answer == LL_OUTLOOK_UNSURE && !each->judged->outlook.max_context.known &&
-            (each->judged->forecast.fits == LL_FITS_LIKELY || each->judged->forecast.uncounted))
+        if (is_unsure_at_any_size(each->judged))
             return ll_format(s->arena, "No change can be shown to work. %s", each->judged->outlook.why);
     if (!s->steps.count || !repaired->row.device)
         return ll_format(s->arena, "No change can be shown to work. %s",

@@ -116,6 +116,8 @@ class Choices(FixCase):
             answer = self.json("fix", "model", "--on", *asked, exit=code)
             self.assertEqual(answer["options"], [])
             self.assertIn(saying, answer["why_none"])
+        self.model("novel", model_type="novel", layer_types=["novel_attention"] * 2)
+        self.assertIn("size of this model's KV cache", self.json("fix", "novel", "--on", "h100", exit=10)["why_none"])
 
 
 class Commands(FixCase):
