@@ -364,12 +364,12 @@ def another_day(scene):
     scene.json("retract", scene.latest("waiver"))
 
 
-@given(r"sample\.ptx", "kernels")
+@given(r"sample\.ptx", "probe")
 def h100_scans(scene):
     h100(scene)
 
 
-@given(r"base/k\.ptx", "kernels")
+@given(r"base/k\.ptx", "probe")
 def own_scans(scene):
     scene.env |= {"LOADLINE_LEDGER": scene.home / "ledger", "LOADLINE_POLICY": None}
 
@@ -404,7 +404,7 @@ def eight_gpus(scene):
     scene.gpus(8)
 
 
-@given("glm-layer", "layer")
+@given("glm-layer", "probe")
 def layer(scene):
     """With the CPU reference in place of the kernels."""
     stored_layers.write(scene.home / "models/glm-layer", *stored_layers.layer("nvfp4"))

@@ -217,7 +217,7 @@ class PublishedError(Case):
     def test_the_docs_hold_what_the_refit_prints(self):
         printed = subprocess.run([BIN.parent / "tools/forecast-error"], check=True, capture_output=True, text=True)
         rows = [re.split(r"\s{2,}", line) for line in printed.stdout.splitlines()[-4:]]
-        docs = (ROOT / "docs/forecast.md").read_text()
+        docs = (ROOT / "docs/accuracy.md").read_text()
         for row in rows:
             self.assertIn(f"| {' | '.join(row)} |", docs)
         _, _, error, _, mean_width, covered = rows[0]
