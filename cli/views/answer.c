@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/common/print.h"
 #include "cli/views/cause.h"
+#include "cli/views/fix.h"
 #include "cli/views/forecast.h"
 #include "cli/views/launch.h"
 #include "cli/views/verdict.h"
@@ -143,11 +144,11 @@ static void add_memory(page *on, const ll_row *row, const ll_forecast *forecast)
         add(on, MEMORY, NULL, ll_contents_are_gguf(&row->contents) ? "memory" : "per GPU", ll_buffer_text(&lines));
 }
 
-static void add_problems(page *on, const ll_row *row, const ll_outlook *outlook)
+static void add_problems(page *on, const ll_row *row, const ll_outlook *outlook, bool has_fix)
 {
     ll_arena *arena = on->arena;
     ll_buffer causes = {.arena = arena};
-    ll_causes_print(&causes, &row->causes);
+    ll_causes_print(&causes, &row->causes, !has_fix);
     LL_PUSH(arena, on->blocks, (block){ESSENTIAL, ll_buffer_text(&causes), NULL, false});
     LL_EACH (gap, row->gaps)
         add(on, ESSENTIAL, NULL, "unknown", with_command(arena, gap->text, gap->settle_with));
@@ -172,6 +173,22 @@ static void add_problems(page *on, const ll_row *row, const ll_outlook *outlook)
                 with_command(arena, ll_format(arena, "%s: the policy requires %s", needed->code, needed->text),
                              needed->settle_with));
     }
+}
+
+static void add_fix(page *on, const ll_case *one)
+{
+    ll_arena *arena = on->arena;
+    const ll_fix *best = one->fixes.options.items;
+    if (!one->fixes.options.count)
+        return;
+    /* For a manifest, the flags are what is to be changed. `loadline fix` has the commands of other hosts. */
+    bool whole = !one->request.container.spec && !best->other_hosts && !strchr(best->command, '\n');
+    const char *text = ll_format(arena, "%s%s. %s", ll_upper(arena, ll_copy(arena, best->summary, 1)),
+                                 best->summary + 1, best->gives_up);
+    add(on, ESSENTIAL, NULL, "fix", ll_trim(arena, ll_visible(arena, text)));
+    if (whole)
+        add(on, PROBLEM, NULL, "", with_command(arena, "", best->command));
+    add(on, PROBLEM, NULL, "", "`loadline fix` with the same arguments lists other ways.");
 }
 
 static void add_notes(page *on, const ll_row *row, const ll_outlook *outlook)
@@ -269,9 +286,11 @@ void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
     ll_buffer_puts(out, heading);
     if (detail == LL_VERBOSE) {
         ll_row_print_findings(out, row, &one->forecast);
+        ll_fixes_print(out, one, &one->fixes);
         return;
     }
-    add_problems(&on, row, &one->outlook);
+    add_problems(&on, row, &one->outlook, one->fixes.options.count);
+    add_fix(&on, one);
     add_memory(&on, row, &one->forecast);
     add_notes(&on, row, &one->outlook);
     print_brief(out, &on, MOST_LINES - ll_min(count_lines(heading) + 1, MOST_LINES));

@@ -7,7 +7,7 @@ enum {
     MOST_OF_A_CODE = 5
 };
 
-void ll_causes_print(ll_buffer *out, const ll_causes *causes)
+void ll_causes_print(ll_buffer *out, const ll_causes *causes, bool with_fixes)
 {
     size_t seen[LL_CHECKPOINT_DAMAGED + 1] = {0}, hidden = 0;
     ll_strings fixes = {0};
@@ -18,7 +18,7 @@ void ll_causes_print(ll_buffer *out, const ll_causes *causes)
         }
         ll_print_item(out, cause == causes->items ? "cause" : "", LL_VERDICT_COLUMN,
                       ll_format(out->arena, "%s: %s", ll_cause_name(cause->code), ll_visible(out->arena, cause->text)));
-        if (cause->fix && !ll_strings_have(&fixes, cause->fix))
+        if (with_fixes && cause->fix && !ll_strings_have(&fixes, cause->fix))
             LL_PUSH(out->arena, fixes, cause->fix);
     }
     if (hidden)

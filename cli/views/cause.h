@@ -10,6 +10,6 @@ enum {
 };
 
 /* Of many causes with one code, only the first few are spelled out. */
-void ll_causes_print(ll_buffer *out, const ll_causes *causes);
+void ll_causes_print(ll_buffer *out, const ll_causes *causes, bool with_fixes);
 
 #endif

@@ -83,7 +83,7 @@ void ll_census_print(ll_buffer *out, const ll_census_view *view)
     if (checkpoint->kind == LL_CHECKPOINT_BROKEN) {
         ll_buffer_printf(out, "DAMAGED   %s\nNo totals are shown for this copy, because they would be incomplete.\n\n",
                          ll_checkpoint_label(arena, checkpoint));
-        ll_causes_print(out, &view->damage);
+        ll_causes_print(out, &view->damage, true);
         return;
     }
     bool estimated = checkpoint->kind == LL_CHECKPOINT_ESTIMATED;

@@ -205,7 +205,7 @@ void ll_row_print_findings(ll_buffer *out, const ll_row *row, const ll_forecast 
 {
     section gaps = {out, "unknown"}, warnings = {out, "warning"}, assumptions = {out, "assuming"};
     ll_buffer_puts(out, "\n");
-    ll_causes_print(out, &row->causes);
+    ll_causes_print(out, &row->causes, true);
     LL_EACH (gap, row->gaps) {
         item(&gaps, "%s", gap->text);
         command_item(&gaps, gap->settle_with);

@@ -25,7 +25,8 @@ enum {
     CONTEXT_STEP = 1024,
     USUAL_PER_HOST = 8,
     MOST_GPUS = 64,
-    MOST_REFUTED = 4, /* proposals that may fail in full before the search gives up */
+    LEAST_USUAL_PERCENT = 80, /* of utilization */
+    MOST_REFUTED = 4,         /* proposals that may fail in full before the search gives up */
 };
 
 /* What an operator would rather keep, in points. Only their order and rough proportions matter. */
@@ -44,7 +45,8 @@ static const double remedy_costs[LL_REMEDY_REPAIR] = {
 static const struct {
     double other_split, pipeline, fewer_copies, more_gpus, per_doubling_of_gpus;
     double shorter_default, per_halving_of_default, shorter_than_asked, per_halving_of_asked;
-} costs = {0.5, 1, 3, 20, 5, 2, 3, 11, 3};
+    double taking_room;
+} costs = {0.5, 1, 3, 20, 5, 2, 3, 11, 3, 4};
 
 typedef struct {
     enum {
@@ -73,6 +75,7 @@ typedef struct {
     LL_LIST(ll_remedy_set) given_up; /* by each fix so far */
     ll_failure_kind failure;         /* that is on record for the deployment */
     bool context_asked;
+    bool leaves_room; /* its utilization is so low that the rest of the GPU must be meant for something else */
     uint64_t weights; /* of the whole model, roughly */
     uint64_t heads;   /* which tp must divide; 0 where the config has another name for them */
     size_t refuted;
@@ -136,6 +139,7 @@ static double cost_of(const search *s, const ll_variant *variant)
     double cost = variant->context ? context_cost(s, variant->context) : 0;
     for (size_t kind = 0; kind < LL_COUNT(remedy_costs); kind++)
         cost += variant->remedies & BIT(kind) ? remedy_costs[kind] : 0;
+    cost += s->leaves_room && variant->remedies & BIT(LL_REMEDY_HIGHER_UTILIZATION) ? costs.taking_room : 0;
     cost += variant->tp != before.tp || variant->pp != before.pp ? costs.other_split : 0;
     cost += variant->pp > before.pp ? costs.pipeline : 0;
     cost += variant->dp < before.dp ? costs.fewer_copies : 0;
@@ -153,7 +157,8 @@ static void schedule(search *s, step next)
 
 static ll_remedy_set gives_up(const search *s, const ll_variant *variant)
 {
-    return (variant->remedies & (TRADES | BIT(LL_REMEDY_OFFLOAD) | BIT(LL_REMEDY_EAGER))) |
+    ll_remedy_set room = s->leaves_room ? BIT(LL_REMEDY_HIGHER_UTILIZATION) : 0;
+    return (variant->remedies & (TRADES | room | BIT(LL_REMEDY_OFFLOAD) | BIT(LL_REMEDY_EAGER))) |
            (variant->context ? SHORTER_CONTEXT : 0) | (ll_variant_has_more_gpus(&s->all, variant) ? MORE_GPUS : 0);
 }
 
@@ -481,6 +486,8 @@ static void take_offers(search *s, const ll_case *repaired)
         s->all.available &= ~BIT(LL_REMEDY_OFFLOAD);
     s->all.context = ll_or(repaired->row.laws.context, 0);
     s->heads = ll_or(ll_config_count(&repaired->row.contents.config, "num_attention_heads"), 0);
+    s->leaves_room =
+        repaired->row.utilization.numerator * 100 < repaired->row.utilization.denominator * LEAST_USUAL_PERCENT;
     s->context_asked = repaired->candidate.options.context.kind == LL_CONTEXT_GIVEN;
     LL_EACH (rank, repaired->row.laws.ranks)
         s->weights += rank->floor_bytes / repaired->row.split.dp;

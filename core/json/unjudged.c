@@ -12,7 +12,7 @@ static json_t *plain_json(const ll_unjudged *one)
 json_t *ll_unjudged_row_json(ll_arena *arena, const ll_unjudged *one)
 {
     ll_strings lists = ll_split(arena, "assumptions warnings causes questions obligations launches installations", " ");
-    ll_strings unknowns = ll_split(arena, "subject screen placement cache offload kv forecast", " ");
+    ll_strings unknowns = ll_split(arena, "subject screen placement cache offload kv forecast fix", " ");
     json_t *row =
         json_pack("{ss so? so? so? s[{ss so sn}]}", "standing", ll_standing_name(LL_MODELING_REQUIRED), "name",
                   ll_json_text(one->name), "namespace", ll_json_text(one->space), "file", ll_json_text(one->file),
