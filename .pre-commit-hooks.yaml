@@ -1,6 +1,6 @@
 - id: loadline
   name: loadline check
-  description: Checks whether the LLM deployments that `args` names can start.
+  description: Checks whether LLM deployments can start. Give `args` such as [--file, deploy, --trust-tags, --fail-on, risk].
   language: python
   entry: loadline check
   types_or: [yaml, json]

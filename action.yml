@@ -2,7 +2,9 @@ name: Loadline
 description: Installs Loadline, and checks whether the LLM deployments in a repository can start.
 inputs:
   args:
-    description: The arguments of `loadline check`, between spaces and without quotes. With none, it only installs.
+    description: >-
+      The arguments of `loadline check`, between spaces and without quotes, such as
+      `--file manifests --trust-tags --fail-on risk`. With none, it only installs.
   wheel:
     description: The path or URL of a wheel from `./dev wheel`. With none, it builds this commit, which takes an Ubuntu runner.
 runs:

@@ -1,5 +1,7 @@
 # vLLM starts only if this image, these weights and these arguments are admitted on the GPUs that the pod got.
-# Anchors keep the two containers from drifting apart.
+# Anchors keep the two containers from drifting apart. Fill in the image's digest.
+# The init container reads loadline.yaml and the bundles from a ConfigMap, which holds at most 1 MiB. It does not see
+# the engine's environment, so repeat each variable that affects the engine with --env.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

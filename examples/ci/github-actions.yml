@@ -21,10 +21,11 @@ jobs:
           ref: ${{ vars.LOADLINE_COMMIT }}
           path: .tools/loadline
       - uses: ./.tools/loadline # with no `args` it only installs
-      # A pull request need only be free of refusals. What is merged must be admitted.
+      # A pull request need only be likely to start. What is merged must have been launched.
+      # Until you have recorded launches, leave out --evidence and use `risk` for both.
       - name: Check what would be deployed
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }}
-          FAIL_ON: ${{ github.event_name == 'pull_request' && 'refusal' || 'unadmitted' }}
+          FAIL_ON: ${{ github.event_name == 'pull_request' && 'risk' || 'unadmitted' }}
         run: |
-          helm template chat chart | loadline check --file - --evidence evidence --fail-on "$FAIL_ON"
+          helm template chat chart | loadline check --file - --evidence evidence --trust-tags --fail-on "$FAIL_ON"

@@ -1,4 +1,8 @@
 # Measures one node's GPUs. The pod's log is the signed bundle.
+#   loadline key new --role probe --out probe.key     (add the line that it prints to loadline.yaml)
+#   kubectl create secret generic loadline-keys --from-file=probe=probe.key
+#   kubectl apply -f probe-node.yaml && kubectl wait --for=condition=complete job/loadline-probe
+#   kubectl logs job/loadline-probe > evidence/gpu-node-1.intoto.jsonl
 apiVersion: batch/v1
 kind: Job
 metadata:

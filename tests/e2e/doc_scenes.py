@@ -22,8 +22,8 @@ import test_contracts
 import test_h100
 import test_launch
 from fake_runtime import FakeRuntime
-from harness import BIN, GIB, ROOT, decoder, nvfp4, write_checkpoint
-from mock_hub import MockHub
+from harness import BIN, GIB, ROOT, decoder, nvfp4, plain, write_checkpoint
+from mock_hub import MockHub, oids
 from probing import NVCC, FakeDriverCase, statements
 
 REAL = "bash sh cat cp cut dirname env find grep head id ls mkdir mv nproc readlink rm sed sort tail tee touch tr uname"
@@ -95,6 +95,14 @@ class AnyHub(MockHub):
             if found[1] in self.branches:
                 target = target.replace("/revision/main", f"/revision/{self.branches[found[1]]}")
         return super().answer(role, target, headers)
+
+    def oids_of(self, file):
+        """Hashing a full-size model's hollow weights would take minutes, so they are listed with their path's digest."""
+        size = file.stat().st_size
+        if size < GIB:
+            return super().oids_of(file)
+        listed = oids(bytes(file), in_lfs=True)
+        return listed | {"lfs": listed["lfs"] | {"size": size}}
 
 
 class Scene(test_admission.LaunchCase, FakeDriverCase):
@@ -171,7 +179,28 @@ class Scene(test_admission.LaunchCase, FakeDriverCase):
         return self.records(kind)[-1]["id"]
 
 
+def qwen3(layers, hidden, heads, width):
+    """The config and tensors of a dense Qwen3."""
+    head, kv_heads, vocabulary = 128, 8, 151936
+    config, tensors = decoder(layers, hidden, heads, kv_heads, width, vocabulary, max_position_embeddings=40960)
+    config |= {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "head_dim": head, "rope_theta": 1000000}
+    tensors = [tensor for tensor in tensors if "self_attn" not in tensor[0]]
+    for attention in (f"model.layers.{n}.self_attn" for n in range(layers)):
+        tensors += [(f"{attention}.{name}_norm.weight", "BF16", [head]) for name in "qk"]
+        for name, count in (("q", heads), ("k", kv_heads), ("v", kv_heads)):
+            tensors += plain(f"{attention}.{name}_proj", count * head, hidden)
+        tensors += plain(f"{attention}.o_proj", hidden, heads * head)
+    return config, tensors
+
+
 # On any page.
+
+
+@given(r"Qwen/Qwen3-(8|32)B\b|manifests/")
+def real_models(scene):
+    """With the shapes of the published ones, so that the figures shown are theirs."""
+    for name, shape in (("Qwen3-8B", (36, 4096, 32, 12288)), ("Qwen3-32B", (64, 5120, 64, 25600))):
+        scene.hub.publish(write_checkpoint(scene.home / "published" / name, *qwen3(*shape)), f"Qwen/{name}")
 
 
 @given(r"\./dev|cmake|ctest")
@@ -317,16 +346,14 @@ def h100_model(scene):
 # On one page.
 
 
-@given("SmolLM2", "README")
-def smollm2(scene):
-    folder = scene.model("smol", hidden=576, heads=9, kv_heads=3, max_position_embeddings=8192)
-    scene.hub.publish(folder, "HuggingFaceTB/SmolLM2-135M-Instruct")
+@given("manifests/", "gating")
+def manifests(scene):
+    scene.file("manifests/chat.yaml", scene.page.fenced("yaml")[0])
 
 
-@given("", "walkthrough")
+@given("", "auditing")
 def chat(scene):
     scene.model("model")
-    scene.file("chat.yaml", scene.page.fenced("yaml")[0])
     for name, digest in (("image.json", IMAGE_ID), ("rebuilt.json", REBUILT)):
         scene.file(name, [test_add_runtime.image(digest) | {"RepoTags": ["chat-server:1"]}])
     scene.env["IMAGE_ID"] = f"sha256:{IMAGE_ID}"

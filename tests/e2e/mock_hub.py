@@ -102,15 +102,20 @@ class MockHub:
         files = sorted(file for file in folder.rglob("*") if file.is_file())
         entries = [{"type": "directory", "path": f"folder{start}"}]
         for file in files[start : start + PAGE]:
-            ids = oids(file.read_bytes(), file.name.endswith(self.in_lfs))
+            ids = self.oids_of(file)
             entries.append({"type": "file", "path": str(file.relative_to(folder)), "size": file.stat().st_size} | ids)
         # As a mirror does, the link names another host than the one that was asked.
         link = f'<{self.cdn}/auth>; rel="xet-auth", <{self.cdn}{path}?recursive=true&cursor={start + PAGE}>; rel="next"'
         return 200, {"Link": link} if start + PAGE < len(files) else {}, json.dumps(entries).encode()
 
+    def oids_of(self, file):
+        return oids(file.read_bytes(), file.name.endswith(self.in_lfs))
+
     def content(self, file, wanted):
-        whole = file.read_bytes()
         if not wanted or not self.honours_ranges:
-            return 200, {}, whole
+            return 200, {}, file.read_bytes()
         first, last = map(int, wanted.removeprefix("bytes=").split("-"))
-        return 206, {"Content-Range": f"bytes {first}-{last}/{len(whole)}"}, whole[first : last + 1]
+        with file.open("rb") as opened:
+            opened.seek(first)
+            part = opened.read(last + 1 - first)
+        return 206, {"Content-Range": f"bytes {first}-{last}/{file.stat().st_size}"}, part

@@ -66,7 +66,7 @@ class Examples(ShellCase):
         self.file("venv/bin/helm", '#!/bin/sh\ncat "$3"\n').chmod(0o755)
         for chart, code in ((pod, 0), (pod.replace(PULLED, REBUILT), 11), (pod.replace('"2"', '"4"'), 21)):
             self.file("chart", chart)
-            for threshold in ("refusal", "unadmitted"):
+            for threshold in ("risk", "unadmitted"):
                 self.assert_exit(self.shell(script_of("github-actions.yml"), FAIL_ON=threshold, **self.fresh), code)
 
     def test_the_init_container_passes_only_what_was_launched(self):
