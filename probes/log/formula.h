@@ -1,4 +1,4 @@
-/* The arithmetic and the text templates of probes/data/failures.txt. docs/logs.md lists what they may hold. */
+/* The arithmetic and the text templates of probes/data/failures.txt, which lists what they may hold. */
 #ifndef LL_PROBES_LOG_FORMULA_H
 #define LL_PROBES_LOG_FORMULA_H
 

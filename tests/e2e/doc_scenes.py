@@ -97,7 +97,7 @@ class AnyHub(MockHub):
         return super().answer(role, target, headers)
 
     def oids_of(self, file):
-        """Hashing a full-size model's hollow weights would take minutes, so they are listed with their path's digest."""
+        """Hashing a full-size model's hollow weights is slow, so they are listed with their path's digest."""
         size = file.stat().st_size
         if size < GIB:
             return super().oids_of(file)

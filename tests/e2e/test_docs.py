@@ -236,6 +236,6 @@ class WrongPages(PageCase):
                 self.try_command(*Page("docs/wrong.md", f"Text.\n\n    {block}\n").commands())
 
     def test_each_kind_of_wrong_reference_is_caught(self):
-        page = Page("docs/gate.md", "[a](absent.md) [b](gate.md#absent) [c](gate.md#gates) `cli/{gate,absent}/` `cli/`")
-        self.assertEqual(list(broken_links(page)), ["docs/gate.md:1: absent.md", "docs/gate.md:1: gate.md#absent"])
-        self.assertEqual(list(missing_paths(page)), ["docs/gate.md:1: cli/{gate,absent}/"])
+        page = Page("docs/fix.md", "[a](absent.md) [b](fix.md#absent) [c](fix.md#fix) `cli/{gate,absent}/` `cli/`")
+        self.assertEqual(list(broken_links(page)), ["docs/fix.md:1: absent.md", "docs/fix.md:1: fix.md#absent"])
+        self.assertEqual(list(missing_paths(page)), ["docs/fix.md:1: cli/{gate,absent}/"])
