@@ -13,7 +13,7 @@
     LAW(OVERHEAD_GRAPH_ESTIMATE, "overhead.graph-estimate", SET, "offered default new-runner")                  \
     LAW(OVERHEAD_MLA_WORKSPACE, "overhead.mla-workspace", NUMBER, NULL)                                         \
     LAW(OVERHEAD_NCCL_CHARGED, "overhead.nccl-charged", YES_OR_NO, NULL)                                        \
-    LAW(OVERHEAD_NEW_RUNNER, "overhead.new-runner", SET, "all dense \\w+ForCausalLM")                           \
+    LAW(OVERHEAD_NEW_RUNNER, "overhead.new-runner", SET, "all dense quantized \\w+For\\w+")                     \
     LAW(OVERHEAD_SAMPLER, "overhead.sampler", WORD, "flashinfer sorting triton")
 
 enum {

@@ -38,7 +38,7 @@ static bool uses_new_runner(const ll_workload *work)
     ll_law served = law_of(work, LL_LAW_OVERHEAD_NEW_RUNNER);
     return ll_law_has(served, "all") ||
            (ll_law_has(served, "dense") && model->active_experts == 0 && !model->recurrent) ||
-           (!work->method && ll_law_has(served, model->family));
+           ((!work->method || ll_law_has(served, "quantized")) && ll_law_has(served, model->family));
 }
 
 /* Of `count` elements for each token of a full batch. */

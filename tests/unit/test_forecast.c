@@ -88,6 +88,25 @@ DEFINE_TEST(the_peak_is_the_greatest_cause_and_never_their_sum)
     assert_true(use_of(work, LL_USE_ENCODER) > 0 && use_of(work, LL_USE_FORWARD) == 0);
 }
 
+DEFINE_TEST(the_new_runner_takes_on_expert_families_one_by_one)
+{
+    const struct {
+        unsigned release;
+        const char *family;
+        bool served;
+    } cases[] = {{23, "DeepseekV2ForCausalLM", false},
+                 {24, "DeepseekV2ForCausalLM", true},
+                 {28, "Qwen3MoeForCausalLM", false},
+                 {29, "Qwen3MoeForCausalLM", true}};
+    for (size_t i = 0; i < LL_COUNT(cases); i++) {
+        ll_workload work = workload(cases[i].release, "h100");
+        work.model.family = cases[i].family;
+        work.model.active_experts = 6;
+        work.method = "fp8";
+        assert_int_equal(ll_overhead_of(&work, LL_START_FIRST, 8).new_runner, cases[i].served);
+    }
+}
+
 DEFINE_TEST(a_release_decides_the_sampler_the_graphs_and_the_collectives)
 {
     assert_true(use_of(workload(16, "h100"), LL_USE_SAMPLER) > 2 * use_of(workload(17, "h100"), LL_USE_SAMPLER));
@@ -196,6 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(the_mechanism_alone_gives_the_peaks_that_were_printed),
         TEST(the_peak_is_the_greatest_cause_and_never_their_sum),
+        TEST(the_new_runner_takes_on_expert_families_one_by_one),
         TEST(a_release_decides_the_sampler_the_graphs_and_the_collectives),
         TEST(the_extensible_cache_s_margin_takes_only_what_the_utilization_does_not_leave),
         TEST(the_regression_gives_the_textbook_posterior),
