@@ -89,8 +89,8 @@ const ll_command ll_check_command = {
                           {"record", NULL, "store the decision with its evidence and policy, for `loadline replay`"},
                           LL_VERBOSE_FLAG,
                           {"fail-on", "unadmitted|risk|refusal",
-                           "what fails: all that no launch has verified (the default), all that is not likely to "
-                           "start, or only known and probable problems"},
+                           "what fails: all that no launch has verified (the default); all that is not likely to "
+                           "start; or only errors that were found, whatever the estimate of memory says"},
                           {0}},
     .most_operands = 1,
     .takes_engine_flags = true,

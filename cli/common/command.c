@@ -55,6 +55,11 @@ static ll_status take_flag(ll_call *call, const ll_invocation *asked, size_t *at
         flag = status == LL_ENOTFOUND ? ll_invocation_flag(call->arena, asked, name, NEAR) : NULL;
         if (flag)
             return ll_fail(LL_EUSAGE, "unknown option %s; did you mean --%s?", name, flag->name);
+        for (const ll_command *const *other = asked->program->commands; *other && status == LL_ENOTFOUND; other++)
+            if (ll_invocation_flag(call->arena, &(ll_invocation){.program = asked->program, .command = *other}, name,
+                                   0))
+                return ll_fail(LL_EUSAGE, "unknown option %s; `%s %s` has it", name, asked->program->name,
+                               (*other)->name);
         return status == LL_OK ? LL_OK : LL_EUSAGE;
     }
     const char *value = equals ? equals + 1 : NULL;

@@ -14,6 +14,7 @@
 enum {
     MOST_LINES = 15,
     WIDEST_LINE = 200, /* a command is never wrapped, so it may be longer, and then counts as several */
+    LONGEST_FIX = 600,
     BAR = 20
 };
 
@@ -179,16 +180,18 @@ static void add_fix(page *on, const ll_case *one)
 {
     ll_arena *arena = on->arena;
     const ll_fix *best = one->fixes.options.items;
-    if (!one->fixes.options.count)
-        return;
     /* For a manifest, the flags are what is to be changed. `loadline fix` has the commands of other hosts. */
     bool whole = !one->request.container.spec && !best->other_hosts && !strchr(best->command, '\n');
     const char *text = ll_format(arena, "%s%s. %s", ll_upper(arena, ll_copy(arena, best->summary, 1)),
                                  best->summary + 1, best->gives_up);
+    if (strlen(text) > LONGEST_FIX) {
+        add(on, ESSENTIAL, NULL, "fix", "It takes many changes. `loadline fix` with the same arguments lists them.");
+        return;
+    }
     add(on, ESSENTIAL, NULL, "fix", ll_trim(arena, ll_visible(arena, text)));
     if (whole)
         add(on, PROBLEM, NULL, "", with_command(arena, "", best->command));
-    add(on, PROBLEM, NULL, "", "`loadline fix` with the same arguments lists other ways.");
+    add(on, NEXT_STEP, NULL, "", "`loadline fix` with the same arguments lists other ways.");
 }
 
 static void add_notes(page *on, const ll_row *row, const ll_outlook *outlook)
@@ -289,8 +292,13 @@ void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
         ll_fixes_print(out, one, &one->fixes);
         return;
     }
-    add_problems(&on, row, &one->outlook, one->fixes.options.count);
-    add_fix(&on, one);
+    /* Where Loadline only cannot count a feature, dropping that feature is no advice to lead with. */
+    bool uncounted = one->outlook.answer == LL_OUTLOOK_UNSURE && !one->outlook.max_context.known &&
+                     (one->outlook.warning || one->forecast.uncounted);
+    bool has_fix = one->fixes.options.count && !uncounted;
+    add_problems(&on, row, &one->outlook, has_fix);
+    if (has_fix)
+        add_fix(&on, one);
     add_memory(&on, row, &one->forecast);
     add_notes(&on, row, &one->outlook);
     print_brief(out, &on, MOST_LINES - ll_min(count_lines(heading) + 1, MOST_LINES));

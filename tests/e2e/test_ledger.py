@@ -112,7 +112,7 @@ class Facts(LedgerCase):
         }
         self.json("add", "facts", self.file("facts.json", RUNTIME | {"readings": [reading]}))
         text = self.run_program("check", self.model(), "--on", "t4", "--runtime", "prod", exit=10).stdout
-        self.assertIn("registers LlamaForCausalLM: no, reported", text)
+        self.assertIn("denies that the runtime registers LlamaForCausalLM", text)
 
     def test_a_wrong_file_names_its_fault_and_stores_nothing(self):
         checkpoint = {"name": "org/x", "revision": "abcdef1"}

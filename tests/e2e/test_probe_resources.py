@@ -129,7 +129,7 @@ class Ratchet(ScanCase):
     def test_it_never_passes_blind(self):
         measured, compiled = self.scan()["id"], self.scan(env=self.no_lane)["id"]
         other = self.scan("--for", "12.1")["id"]
-        self.fails("diff", measured, compiled, "--ratchet", saying="cannot tell")
+        self.fails("diff", measured, compiled, "--ratchet", saying="cannot compare them")
         self.fails("diff", measured, other, "--ratchet", saying="one compute capability")
         self.fails("diff", "k.ptx", "k.ptx", "--for", "9.0", "--ratchet", saying="compare nothing")
         self.fails("diff", "k.ptx", "./k.ptx", saying="--for", exit=2)

@@ -70,9 +70,7 @@ class Text(ReportCase):
         self.assertEqual([part["bytes"] for part in owed["bars"][0]["segments"]], wanted)
         text = self.run_program("report", "--file", path, exit=0).stdout
         self.assertIn("| model | `2 x h100-80gb` | `1 x h100-80gb` | `1 x t4` |", text)
-        self.assertRegex(
-            text, r"\| `large` \|  \| \*\*likely to start.* \| \*\*will not start.*weights-exceed"
-        )
+        self.assertRegex(text, r"\| `large` \|  \| \*\*likely to start.* \| \*\*will not start.*weights-exceed")
         self.assertRegex(text, r"KV cache.*estimated")
 
     def test_a_cell_says_what_speaks_against_a_row_that_is_not_refused(self):
@@ -91,7 +89,7 @@ class Text(ReportCase):
         self.assertEqual((len(ids), links - {f"#{id}" for id in ids}), (len(set(ids)), set()))
         self.assertGreater(len(links), 4)
         self.assertNotRegex(text, r"<script|<link|src=|url\(|@import")
-        self.assertIn("file bytes over ranks", page.text)
+        self.assertIn("file size over GPUs", page.text)
         self.assertNotIn("measured", Page(text[text.index("<article") : text.index("<footer")]).text)
 
     def test_hostile_text_stays_text(self):

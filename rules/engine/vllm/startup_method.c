@@ -115,7 +115,7 @@ static void check_method_matches(ll_startup *start, ll_basis basis)
     if (lacks_stored_method(start))
         ll_startup_fails(start, LL_WARN_QUANTIZATION_CONFIG_ABSENT,
                          "--quantization %s needs a checkpoint that is stored so, and this one has no quantization "
-                         "config. Drop the flag, or use a quantized checkpoint.",
+                         "config. Drop the flag, or use a quantized checkpoint; --as estimates one.",
                          asked);
     bool compared = LL_IS_AMONG(quant->name, "awq", "gptq", "fp8", "compressed-tensors");
     ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_NAMED);
