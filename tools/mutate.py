@@ -1,6 +1,6 @@
 """Removes each rule of evidence from a copy of the source, and requires its test to go red.
 
-usage: python3 tools/mutate.py [RULE...]    prints the rows of the table in docs/rules.md
+usage: python3 tools/mutate.py [RULE...]    prints each edit with its test; docs/rules.md numbers the rules
 """
 
 import os

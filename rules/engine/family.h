@@ -23,7 +23,7 @@ typedef enum {
     LL_ROLE_EXPERT_OUT,
 } ll_role;
 
-/* What a law says about a module. The flags are the words after its role, which docs/placement.md lists. */
+/* What a law says about a module. The flags are the words after its role, which placement.laws lists. */
 typedef struct {
     ll_role role;
     bool by_heads, joins, pair, shared, everywhere;

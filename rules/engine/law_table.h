@@ -1,10 +1,10 @@
-/* The laws that are read by code which is not one engine's own. docs/profiles.md says how to add one. */
+/* The laws that are read by code which is not one engine's own. rules/data/vllm/vllm.laws says how to add one. */
 #ifndef LL_RULES_ENGINE_LAW_TABLE_H
 #define LL_RULES_ENGINE_LAW_TABLE_H
 
 #include "rules/engine/profile.h"
 
-/* The end of a module's name, its role, and flags: docs/placement.md. */
+/* The end of a module's name, its role, and flags: rules/data/vllm/placement.laws. */
 #define LL_MODULE_RULE                                                                                               \
     "[\\w.#]+=(unused|whole|column|row|key|value|qkv|embedding|head|table|mamba-in|mamba-conv|expert-in|expert-out)" \
     "(,(by-heads|joins|pair|shared|everywhere|plain|float32|index|expanded|absorbed|indexer))*"

@@ -1,4 +1,4 @@
-/* Where an engine puts a checkpoint's tensors, and the splits that it cannot make. docs/placement.md has the laws. */
+/* Where an engine puts a checkpoint's tensors, and the splits that it cannot make. placement.laws has the laws. */
 #ifndef LL_RULES_ENGINE_PLACEMENT_H
 #define LL_RULES_ENGINE_PLACEMENT_H
 

@@ -6,7 +6,7 @@
  *       at 0.34.0 64                   a change; in a set or map it may be +word, +key=value or -word
  *       binds 0.10.0-0.35.0            where it was checked against the source; elsewhere it only advises
  *
- * docs/profiles.md has the whole format. Everything here lives as long as the arena that it was parsed into.
+ * vllm.laws has the whole format. Everything here lives as long as the arena that it was parsed into.
  */
 #ifndef LL_RULES_ENGINE_PROFILE_H
 #define LL_RULES_ENGINE_PROFILE_H

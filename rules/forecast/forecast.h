@@ -1,5 +1,5 @@
 /*
- * How much cache the engine is likely to have, and whether the context is likely to fit: docs/forecast.md.
+ * How much cache the engine is likely to have, and whether the context is likely to fit: docs/accuracy.md.
  * It is no evidence. It reads what the laws concluded, and nothing that makes a standing or a record can link it.
  */
 #ifndef LL_RULES_FORECAST_FORECAST_H

@@ -1,4 +1,4 @@
-/* docs/forecast.md names the file of vLLM that each term was read in. */
+/* data/overhead.laws names the file of vLLM that each term was read in. */
 #include "rules/forecast/overhead.h"
 
 #include "base/text.h"

@@ -10,7 +10,7 @@ from test_admission import FILES, H100, OTHER, LaunchCase
 
 sys.path.insert(0, str(ROOT))
 
-from tools.mutate import mutated, row
+from tools.mutate import mutated
 from tools.mutations import MUTATIONS
 
 STOCK = "vllm@0.19.0"
@@ -72,6 +72,6 @@ class Mutations(unittest.TestCase):
             source = ROOT / (f"tests/e2e/{program}.py" if group else f"tests/unit/{program}.c")
             self.assertIn(f"def {name}(" if group else f" TEST({name})", source.read_text())
 
-    def test_the_page_lists_them(self):
-        listed = re.findall(r"(?m)^\| \d+ \|.*", (ROOT / "docs/rules.md").read_text())
-        self.assertEqual(listed, [row(each) for each in MUTATIONS])
+    def test_the_page_lists_every_rule(self):
+        listed = re.findall(r"(?m)^(\d+)\. ", (ROOT / "docs/rules.md").read_text())
+        self.assertEqual([int(number) for number in listed], sorted({each.rule for each in MUTATIONS}))

@@ -197,7 +197,11 @@ static void assert_as_printed(figures found, double gibibytes, double concurrenc
         fail_msg("the expected bytes are %.4f of the printed", ratio);
 }
 
-/* The sources of these figures are in docs/profiles.md. */
+/*
+ * From logs in the GitHub repositories llm-d-incubation/llm-d-planner@d3121e0 (Gemma 3, gpt-oss),
+ * djangodevreng/dgx-spark-benchmarks@1253e09 (Nemotron), sostrowsk/dgx-spark-local-llm@a30decd (Gemma 4) and
+ * souspilot/DiscoverPhysicsWIP@ff4df16 (Qwen3.6).
+ */
 DEFINE_TEST(requests_take_what_public_logs_say)
 {
     assert_as_printed(cache_of(GEMMA_3, "0.19.0", "max-model-len=8192"), 19.53, 4.46);

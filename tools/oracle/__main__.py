@@ -1,4 +1,9 @@
-"""usage: python -m tools.oracle {list,measure,compare} SUITE ...    (see docs/accuracy.md)"""
+"""usage: python -m tools.oracle {list,measure,compare} SUITE ...
+
+`list` writes a model's tensors.tsv from its config.json, and `measure` records each new line of cases.tsv. Both need a
+Python with vLLM installed, and nvcc on PATH for its stub driver, but no GPU. `compare` replays the recorded outcomes.
+The imitated allocator does not reuse freed blocks, and ranks share no symmetric memory.
+"""
 
 import argparse
 import importlib.metadata

@@ -1,4 +1,4 @@
-"""The law files of rules/data. docs/profiles.md describes the format."""
+"""The law files of rules/data. vllm/vllm.laws describes the format."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-/* The laws that only vLLM's code reads. docs/profiles.md says how to add one. */
+/* The laws that only vLLM's code reads. rules/data/vllm/vllm.laws says how to add one. */
 #ifndef LL_RULES_ENGINE_VLLM_LAW_TABLE_H
 #define LL_RULES_ENGINE_VLLM_LAW_TABLE_H
 
