@@ -456,13 +456,43 @@ static ll_status forecast(ll_judging *job, ll_arena *arena, ll_case *one, ll_for
     return ll_forecast_make(&one->forecast, arena, *forecaster, &row->laws, 1);
 }
 
+/* With no runtime the newest release is checked, but a pasted image will most likely be the one that its tag names. */
+static ll_status weigh_image_tag(ll_judging *job, ll_arena *arena, ll_case *one, ll_forecaster **forecaster)
+{
+    const char *image = one->request.front.contained ? one->request.front.place->image : NULL;
+    const char *version = image && !one->candidate.runtime ? ll_image_claimed_version(arena, image) : NULL;
+    if (!version || one->outlook.answer != LL_OUTLOOK_LIKELY)
+        return LL_OK;
+    const ll_engine_kind *engine = ll_engines[one->candidate.options.server];
+    ll_case tagged = {.candidate = one->candidate};
+    ll_grounds grounds = grounds_of(job, &job->dossier, job->at, NULL);
+    tagged.candidate.runtime = ll_format(arena, "%s@%s", engine->name, version);
+    LL_TRY(ll_fold(&tagged.row, arena, &tagged.candidate, &grounds));
+    LL_TRY(forecast(job, arena, &tagged, forecaster));
+    ll_outlook other = ll_outlook_of(arena, &tagged.row, &tagged.forecast);
+    if (other.answer < LL_OUTLOOK_LIKELY)
+        one->outlook = (ll_outlook){
+            .answer = LL_OUTLOOK_UNSURE,
+            .why = ll_format(arena,
+                             "It is not likely to start in %s %s, which the image's tag names. --trust-tags shows why.",
+                             engine->title, version)};
+    one->outlook.max_context = ll_or(other.max_context, 0) < ll_or(one->outlook.max_context, UINT64_MAX)
+                                   ? other.max_context
+                                   : one->outlook.max_context;
+    if (ll_or(other.requests, 0) < ll_or(one->outlook.requests, 0))
+        one->outlook.requests = other.requests;
+    return LL_OK;
+}
+
 ll_status ll_judging_try(ll_case *one, ll_arena *arena, ll_judging *job, ll_survey *survey)
 {
     ll_grounds grounds = grounds_of(job, &job->dossier, job->at, survey ? &survey->groundwork : NULL);
     grounds.surveying = survey != NULL;
     LL_TRY(ll_fold(&one->row, arena, &one->candidate, &grounds));
-    LL_TRY(forecast(job, arena, one, survey ? &survey->forecaster : &(ll_forecaster *){NULL}));
+    ll_forecaster *own = NULL, **forecaster = survey ? &survey->forecaster : &own;
+    LL_TRY(forecast(job, arena, one, forecaster));
     one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
+    LL_TRY(weigh_image_tag(job, arena, one, forecaster));
     return ll_arena_status(arena);
 }
 
@@ -518,6 +548,7 @@ static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one)
     ll_judging_warn_of_passed(job, &one->row);
     LL_TRY(job->without_forecasts ? LL_OK : forecast(job, arena, one, &(ll_forecaster *){NULL}));
     one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
+    LL_TRY(weigh_image_tag(job, arena, one, &(ll_forecaster *){NULL}));
     find_fixes(job, arena, one);
     ll_fixes_annotate(&one->row.causes, arena, &one->fixes);
     return LL_OK;

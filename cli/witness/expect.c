@@ -242,15 +242,21 @@ static void check_answer(ll_misses *misses, ll_arena *arena, const expected_answ
                     ll_answer_name(wanted->answer));
 }
 
+static json_t *row_json(ll_arena *arena, const ll_row *row)
+{
+    const ll_forecast none = {0};
+    return ll_row_json(arena, row, &none, ll_outlook_of(arena, row, &none));
+}
+
 ll_status ll_row_figures(json_t **out, ll_arena *arena, const ll_row *row)
 {
-    return ll_json_keep(out, arena, ll_row_json(arena, row, &(ll_forecast){0}));
+    return ll_json_keep(out, arena, row_json(arena, row));
 }
 
 /* The JSON is released at once: kept for a thousand rows, it costs more than folding them. */
 static ll_status check_figures(ll_misses *misses, ll_arena *arena, const ll_expectation *expected, const ll_row *row)
 {
-    json_t *figures = ll_row_json(arena, row, &(ll_forecast){0});
+    json_t *figures = row_json(arena, row);
     if (!figures)
         return ll_fail_memory();
     LL_EACH (figure, expected->figures) {

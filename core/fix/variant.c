@@ -107,6 +107,7 @@ ll_status ll_variant_judge(const ll_case **out, ll_variants *all, const ll_varia
     if (!one)
         return ll_fail_memory();
     *out = one;
+    one->request = all->original->request;
     one->candidate = all->original->candidate;
     one->candidate.warnings = warnings_after(arena, all->original, &changes);
     LL_TRY(ll_corrected_options(&one->candidate.options, arena, &all->original->request, &changes));

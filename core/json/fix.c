@@ -29,5 +29,6 @@ json_t *ll_fix_options_json(const ll_fixes *fixes)
 json_t *ll_case_json(ll_arena *arena, const ll_case *one)
 {
     const ll_fix *best = one->fixes.options.count ? one->fixes.options.items : NULL;
-    return ll_json_put(ll_row_json(arena, &one->row, &one->forecast), "fix", best ? ll_fix_json(best) : json_null());
+    return ll_json_put(ll_row_json(arena, &one->row, &one->forecast, one->outlook), "fix",
+                       best ? ll_fix_json(best) : json_null());
 }

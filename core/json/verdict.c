@@ -144,10 +144,9 @@ static json_t *offload_json(const ll_offload *offload)
                      ll_json_maybe_integer(offload->all_miss_bytes_per_token));
 }
 
-json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast)
+json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast, ll_outlook outlook)
 {
     const ll_assessment *laws = &row->laws;
-    ll_outlook outlook = ll_outlook_of(arena, row, forecast);
     return json_pack("{ss so? so? so? so so so so so so so so? so? so? so? so so so? so? so}", "standing",
                      ll_standing_name(row->standing), "name", ll_json_text(row->candidate->name), "namespace",
                      ll_json_text(row->candidate->space), "file", ll_json_text(row->candidate->file), "subject",

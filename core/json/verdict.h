@@ -6,7 +6,7 @@
 #include "rules/forecast/outlook.h"
 #include "rules/verdict.h"
 
-json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast);
+json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast, ll_outlook outlook);
 json_t *ll_causes_json(const ll_causes *causes);
 json_t *ll_warnings_json(const ll_warnings *warnings);
 json_t *ll_outlook_json(const ll_outlook *outlook);
