@@ -1,6 +1,7 @@
 #include "rules/forecast/forecast.h"
 
 #include "rules/engine/model.h"
+#include "rules/engine/vllm/risks.h"
 #include "rules/engine/vllm/vllm.h"
 #include "rules/forecast/learner.h"
 
@@ -97,6 +98,10 @@ static void weigh_requests(ll_forecast *out, bool *undefined, const ll_stage_fig
 {
     const ll_deployment *start = &stages->deployment;
     const ll_cache *cache = &stages->cache;
+    uint64_t states = ll_mul(undefined, ll_vllm_state_blocks(stages->model, start, cache),
+                             ll_cache_block_bytes(undefined, cache, stage));
+    lower(&out->states_fit, fits_in(room, states));
+    lower(&out->fits, out->states_fit);
     if (stages->reserves_block) {
         uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
         room = (ll_guess){ll_less(room.low, block), ll_less(room.mid, block), ll_less(room.high, block)};
@@ -229,8 +234,9 @@ static bool ran_the_same(const ll_engine_run *run, const ll_assessment *laws)
 }
 
 /* The allowance for LoRA is for vLLM's default of one adapter of rank 16. */
-static const char *uncounted_memory(const ll_options *options)
+static const char *uncounted_memory(ll_arena *arena, const ll_stage_figures *stages)
 {
+    const ll_options *options = stages->model->subject.options;
     static const struct {
         const char *flag;
         uint64_t usual;
@@ -241,7 +247,7 @@ static const char *uncounted_memory(const ll_options *options)
         if (given && (ll_parse_count(&size, given) != LL_OK || size > sizes[i].usual))
             return "Loadline cannot yet count the memory of LoRA slots, which can take many GiB.";
     }
-    return NULL;
+    return ll_vllm_memory_doubt(arena, stages->model, stages->device);
 }
 
 static bool can_forecast(const ll_assessment *laws)
@@ -267,11 +273,12 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
     *out = (ll_forecast){.made = true,
                          .deviceless = forecaster->own.deviceless,
                          .fits = laws->causes.count ? LL_FITS_UNLIKELY : LL_FITS_LIKELY,
+                         .states_fit = LL_FITS_LIKELY,
                          .in_tokens = laws->stages->cache.modelled,
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
                          .longest_context = {limit, limit, limit},
                          .model_limit = limit,
-                         .uncounted = uncounted_memory(laws->stages->model->subject.options)};
+                         .uncounted = uncounted_memory(arena, laws->stages)};
     lower(&out->fits, out->uncounted ? LL_FITS_UNSURE : LL_FITS_LIKELY);
     for (size_t stage = 0; stage < start->split.pp; stage++)
         weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));

@@ -124,6 +124,12 @@ static ll_outlook whatever_the_context(ll_arena *arena, const ll_row *row, const
         lower(&outlook, LL_OUTLOOK_UNSURE, "It differs from the model or the runtime that it names.", NULL);
     if (!row->served_at && (!forecast->made || forecast->uncounted))
         lower(&outlook, LL_OUTLOOK_UNSURE, forecast->made ? forecast->uncounted : without_forecast(arena, row), NULL);
+    /* With no room at all, it is the weights that are too large. */
+    if (!row->served_at && forecast->made && forecast->states_fit != LL_FITS_LIKELY && forecast->kv_bytes.high)
+        lower(&outlook, forecast->states_fit == LL_FITS_UNSURE ? LL_OUTLOOK_UNSURE : LL_OUTLOOK_UNLIKELY,
+              "Each of --max-num-seqs sequences needs a block of the KV cache for its recurrent state, and there may "
+              "be too few. Lower --max-num-seqs.",
+              NULL);
     return outlook;
 }
 

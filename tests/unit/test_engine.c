@@ -171,7 +171,7 @@ DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
 
 DEFINE_TEST(a_byte_refusal_needs_the_high_end_of_a_cited_capacity)
 {
-    ll_engine_subject subject = subject_of(PLAIN, "0.19.0", "max-model-len=16 gpu-memory-utilization=1");
+    ll_engine_subject subject = subject_of(PLAIN, "0.10.2", "max-model-len=16 gpu-memory-utilization=1");
     uint64_t floor = assess_subject(&subject, NULL).ranks.items[0].floor_bytes + UINT64_C(16) * 131072;
     ll_device device = *subject_device(90, LL_GIB);
     device.capacity.high = floor;

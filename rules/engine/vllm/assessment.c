@@ -125,6 +125,27 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_vllm_laws
         LL_PUSH(arena, out->warnings, *warning);
 }
 
+/*
+ * vLLM checks the heads and the length before it knows how to load a model. Those are read right only from a plain
+ * config: one that is not nested, has no class of its own, scales no rope and is a generating model's.
+ */
+static void object_by_config(ll_assessment *out, ll_arena *arena, const ll_vllm_laws *engine, const ll_device *device,
+                             const ll_split_sizes *split)
+{
+    const ll_config *config = engine->subject.config;
+    const ll_shape *shape = &engine->shape;
+    if (engine->common.release_unknown || config->text != config->root || json_object_get(config->root, "auto_map") ||
+        !ll_matches_any(arena, shape->architecture, "*ForCausalLM *LMHeadModel"))
+        return;
+    ll_startup start = {arena, &engine->subject, shape, engine->nearest, device, .split = *split};
+    ll_startup_heads(&start);
+    if (!shape->rope_count || (shape->rope_count == 1 && ll_equal(shape->rope->type, "default")))
+        ll_startup_length(&start);
+    LL_EACH (obstacle, start.obstacles)
+        if (!engine->effects.voided_by[obstacle->scope])
+            ll_warn_instead(&out->warnings, arena, &obstacle->cause, "by config.json alone");
+}
+
 ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened, const ll_device *device,
                          const ll_split_sizes *split)
 {
@@ -138,11 +159,14 @@ ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened,
         LL_PUSH(arena, out->warnings, *warning);
     LL_EACH (assumption, engine->common.assumptions)
         LL_PUSH(arena, out->assumptions, *assumption);
-    if (engine->authority == LL_AUTHORITY_NONE)
+    device = device ? device : &unknown_device;
+    if (engine->authority == LL_AUTHORITY_NONE) {
+        object_by_config(out, arena, engine, device, split);
         return ll_arena_status(arena);
+    }
 
     ll_trial trial;
-    LL_TRY(ll_trial_run(&trial, arena, engine->chosen, device ? device : &unknown_device, *split));
+    LL_TRY(ll_trial_run(&trial, arena, engine->chosen, device, *split));
     if (!engine->subject.surveying)
         LL_TRY(ll_trial_suggest_split(&trial, engine->chosen));
     LL_TRY(judge(out, engine, &trial.start));

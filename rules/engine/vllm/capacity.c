@@ -1,5 +1,6 @@
 /* The two capacity causes. Each needs a floor above a ceiling: expected figures can only warn. */
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/risks.h"
 #include "rules/engine/vllm/trial.h"
 
 #define MORE_MEMORY "use more or larger GPUs, or smaller weights"
@@ -192,13 +193,9 @@ static bool given_cache_fits(scales *s)
 static void check_state_blocks(scales *s, size_t stage)
 {
     const ll_startup *start = s->start;
-    bool recurrent = false;
-    for (size_t k = 0; k < s->trial->cache.kind_count; k++)
-        recurrent |= s->trial->cache.kinds[k].keeps == LL_KEEPS_STATE;
+    uint64_t needed = ll_vllm_state_blocks(s->trial->model, &s->trial->deployment, &s->trial->cache);
     uint64_t block = ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage);
-    if (!recurrent || !block || ll_vllm_of(start->subject->options)->enforce_eager == LL_SWITCH_ON ||
-        room(s, stage) / block >= start->sequences ||
-        !ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_STATE_BLOCKS)))
+    if (!block || room(s, stage) / block >= needed)
         return;
     const char *blocks = ll_count_text(s->arena, room(s, stage) / block);
     ll_warn(&s->start->warnings, s->arena, LL_WARN_TOO_FEW_STATE_BLOCKS,

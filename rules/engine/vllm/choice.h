@@ -17,6 +17,7 @@ typedef struct {
     ll_shape shape;
     ll_effects effects;
     const ll_profiles *profiles;
+    ll_profile nearest;           /* to the runtime's version; the newest where it has none */
     ll_release_model *candidates; /* one a profile, made when first needed */
 
     ll_authority authority;

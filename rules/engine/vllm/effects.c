@@ -3,6 +3,7 @@
 #include "rules/engine/inert.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -86,6 +87,8 @@ static void apply(ll_effects *effects, ll_arena *arena, const char *option, cons
     }
     if (!effects->voided_by[LL_SCOPE_CACHE])
         effects->voided_by[LL_SCOPE_CACHE] = effects->voided_by[LL_SCOPE_WEIGHTS];
+    if (ll_strings_have(&scopes, "weights") && ll_strings_have(&scopes, "tensors") && ll_starts_with(option, "--"))
+        effects->hides_memory = option;
     effects->chooses_kernels |= ll_strings_have(&scopes, "repacks") ||
                                 (ll_strings_have(&scopes, "blocks") && !ll_strings_have(&scopes, "unknown"));
     if (ll_strings_have(&scopes, "adds"))
@@ -210,6 +213,22 @@ static bool may_take_flag(ll_profile profile, const char *name)
     return !ll_flag_arity(profile.all, name);
 }
 
+const char *ll_flag_companion_missing(ll_profile profile, const ll_options *options, const ll_setting *flag)
+{
+    static const struct {
+        const char *flag, *needs, *since;
+    } pairs[] = {{"enable-auto-tool-choice", "tool-call-parser", "0.10.0"},
+                 {"enable-log-outputs", "enable-log-requests", "0.11.0"}};
+    for (size_t i = 0; i < LL_COUNT(pairs); i++) {
+        if (!ll_equal(flag->name, pairs[i].flag) || !ll_equal(flag->value, "true") ||
+            ll_release_is_before(profile, pairs[i].since))
+            continue;
+        const char *other = ll_settings_get(&options->given, pairs[i].needs);
+        return !other || ll_equal(other, "false") ? pairs[i].needs : NULL;
+    }
+    return NULL;
+}
+
 void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options,
                              ll_release_choice choice)
 {
@@ -218,6 +237,10 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
         if (ll_flag_lacks_number(arena, profile.all, options->server, flag))
             ll_warn_against(warnings, arena, LL_WARN_FLAG_VALUE_INVALID,
                             "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);
+        const char *companion = ll_flag_companion_missing(profile, options, flag);
+        if (companion)
+            ll_warn_against(warnings, arena, LL_WARN_OPTION_UNSUPPORTED, "vLLM exits on --%s without --%s.", name,
+                            companion);
         if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : ll_release_takes_flag(profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;

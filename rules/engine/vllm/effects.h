@@ -21,6 +21,7 @@ enum {
 
 typedef struct {
     const char *voided_by[LL_SCOPE_COUNT]; /* an option as typed, or NULL */
+    const char *hides_memory;              /* a flag that may change the memory in either direction, or NULL */
     bool chooses_kernels;                  /* a known option does, and others may pad the weights less */
     ll_warnings warnings;                  /* one for each option that is not modelled */
 } ll_effects;
@@ -34,6 +35,9 @@ void ll_effects_add_method(ll_effects *effects, ll_arena *arena, const ll_profil
 const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
 /* The long names of those flags, the newest release's first. */
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
+
+/* The flag without which the release exits on this one, if it was not given; else NULL. */
+const char *ll_flag_companion_missing(ll_profile profile, const ll_options *options, const ll_setting *flag);
 
 /* Whether --speculative-config uses the checkpoint's own MTP layers, as they are stored. */
 bool ll_speculates_with_mtp(const ll_options *options);

@@ -4,6 +4,8 @@
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 
+#include <string.h>
+
 ll_status ll_vllm_candidate(const ll_release_model **out, ll_vllm_laws *engine, size_t index)
 {
     ll_release_model *candidate = &engine->candidates[index];
@@ -126,6 +128,18 @@ static ll_engine_version version_of(const ll_vllm_laws *engine)
     return ll_engine_version_read(engine->arena, text);
 }
 
+/* Of the releases before the first profile, only the registry of 0.8.5 was read. It lacks these families.
+ */
+static bool may_predate_model(const ll_vllm_laws *engine, const char *release, ll_profile nearest)
+{
+    return strverscmp(release, "0.8.5") < 0 ||
+           (strverscmp(release, ll_profile_release(nearest)) < 0 &&
+            ll_matches_any(
+                engine->arena, engine->shape.architecture,
+                "Arcee* BailingMoe* Dots1* Ernie4_5* Exaone4* FalconH1* Gemma3n* Glm4Moe* Glm4v* GraniteMoeHybrid* "
+                "HunYuan* MiMo* MiniMaxFor* MiniMaxM1* NemotronH* Phi4Flash* Qwen2_5OmniFor* Voxtral*"));
+}
+
 static ll_status choose_nearest(ll_vllm_laws *engine, ll_engine_version version, bool profiled)
 {
     ll_profile profile = ll_profiles_nearest(engine->profiles, version.release);
@@ -145,6 +159,10 @@ static ll_status choose_nearest(ll_vllm_laws *engine, ll_engine_version version,
                                        : LL_RELEASE_NEARBY);
     engine->why_advisory =
         ll_format(engine->arena, "in vLLM %s, which this runtime may differ from", ll_profile_release(profile));
+    if (engine->chosen && may_predate_model(engine, version.release, profile))
+        ll_warn(&engine->common.warnings, engine->arena, LL_WARN_ARCHITECTURE_UNREGISTERED,
+                "vLLM %s is older than every release that Loadline knows, and may have no model class for '%s'.",
+                version.release, engine->shape.architecture);
     if (engine->chosen)
         ll_warn(&engine->common.warnings, engine->arena, LL_WARN_LAWS_ADVISORY,
                 "vLLM %s %s, so it was checked as %s, and any problems are only warnings.",
@@ -230,6 +248,7 @@ static void read_options(ll_vllm_laws *engine)
     ll_engine_version version = version_of(engine);
     ll_profile profile =
         version.release ? ll_profiles_nearest(engine->profiles, version.release) : ll_profiles_newest(engine->profiles);
+    engine->nearest = profile;
     if (subject->options->without_config_false &&
         ll_law_is(ll_profile_law(profile, LL_LAW_FLAGS_CONFIG_FALSE), "dropped")) {
         subject->options = subject->options->without_config_false;

@@ -6,8 +6,6 @@
 #include <string.h>
 
 #define UTILIZATION "gpu-memory-utilization"
-/* Earlier releases load all the 16-bit weights before they quantize any, so the peak is no lower. */
-#define QUANTIZES_WHILE_LOADING "0.15.0"
 
 enum {
     AMPERE = 80,
@@ -101,11 +99,18 @@ static void offer_repairs(const offers *to)
         offer(to, LL_REMEDY_REPAIR, "dtype", "float16", "It computes in float16, which has less range than bfloat16.");
         offer_removal(to, "dtype", "vLLM chooses the type that it computes in.");
     }
+    if (objects(to, LL_WARN_ATTENTION_KERNEL_ABSENT))
+        offer_removal(to, "kv-cache-dtype", "The KV cache has the model's own type, which may take more memory.");
     if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "kv-cache-dtype", "fp8", NULL);
     if (objects(to, LL_WARN_BATCH_TOO_SMALL))
         offer_removal(to, "max-num-batched-tokens", "vLLM chooses how many tokens a batch holds.");
     if (objects(to, LL_WARN_OPTION_UNSUPPORTED)) {
+        LL_EACH (flag, to->options->given)
+            if (ll_flag_companion_missing(to->model->profile, to->options, flag))
+                offer_removal(to, flag->name,
+                              ll_format(to->arena, "It runs without --%s. To keep that, add --%s instead.", flag->name,
+                                        ll_flag_companion_missing(to->model->profile, to->options, flag)));
         offer_removal(to, "enable-eplb", "The load on the experts is not balanced.");
         if (to->options->context.kind == LL_CONTEXT_FITTED)
             offer_removal(to, "max-model-len", NULL);
@@ -135,7 +140,8 @@ static void offer_utilization(const offers *to)
         offer_percent(to, LL_REMEDY_PRECAUTION, ll_min(now - PERCENT_AFTER_OOM, ll_max(most, LEAST_PERCENT)),
                       "The KV cache is smaller, which leaves more memory free than in the start that ran out of it.");
     else if (own->utilization.denominator && now > MOST_PERCENT)
-        offer_percent(to, LL_REMEDY_PRECAUTION, ll_max(most, LEAST_PERCENT),
+        offer_percent(to, objects(to, LL_WARN_OPTION_UNSUPPORTED) ? LL_REMEDY_REPAIR : LL_REMEDY_PRECAUTION,
+                      ll_max(most, LEAST_PERCENT),
                       "The KV cache is smaller, since a start needs some memory outside vLLM's share.");
     else if (now < most && !to->subject->shares_gpu)
         offer_percent(to, LL_REMEDY_HIGHER_UTILIZATION, most,
@@ -181,10 +187,15 @@ static bool runs_fp8_cache(const offers *to)
 {
     const ll_shape *shape = to->model->shape;
     unsigned capability = to->start->capability;
-    if (to->start->run_width != 2 || to->model->pools)
+    const char *backend = given(to, "attention-backend");
+    backend = backend ? backend : ll_settings_get(&to->options->env, "VLLM_ATTENTION_BACKEND");
+    if (to->start->run_width != 2 || to->model->pools || (backend && !ll_equal(backend, "FLASHINFER")))
         return false;
-    if (shape->mla.kv_rank)
-        return capability >= LL_HOPPER && capability / 10 <= 10 &&
+    /* On other GPUs these releases fall back to their V0 engine, whose memory and models differ. */
+    if (ll_release_is_before(to->model->profile, "0.11.0") && capability != LL_HOPPER)
+        return false;
+    if (shape->mla.kv_rank) /* whose decode context parallelism asserts that the cache is not fp8 */
+        return to->start->split.dcp == 1 && capability >= LL_HOPPER && capability / 10 <= 10 &&
                ll_law_has(ll_profile_law(to->model->profile, LL_LAW_CACHE_DTYPES), "fp8_ds_mla");
     return capability >= ADA || (capability >= AMPERE && has_only(shape, LL_MIXER_FULL) &&
                                  ll_law_number(ll_profile_law(to->model->profile, LL_LAW_CACHE_FP8_CAPABILITY)));
@@ -199,7 +210,7 @@ static void offer_fp8(const offers *to)
               "The KV cache is kept in 8 bits, which can cost a little accuracy.");
     if (!to->start->method && to->start->run_width == 2 && !ll_or(to->options->cpu_offload_bytes, 0) &&
         to->start->capability >= (to->model->shape->experts ? ADA : AMPERE) &&
-        profile.index >= ll_profiles_nearest(profile.all, QUANTIZES_WHILE_LOADING).index)
+        !ll_release_is_before(profile, LL_QUANTIZES_WHILE_LOADING))
         offer(to, LL_REMEDY_FP8_WEIGHTS, "quantization", "fp8",
               "The weights are rounded to 8 bits as they load, which can cost a little accuracy.");
 }

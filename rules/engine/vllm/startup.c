@@ -69,6 +69,11 @@ void ll_startup_refuse_device(ll_startup *start, ll_basis basis, const char *wha
                       ll_startup_capability_text(start, start->device->capability));
 }
 
+bool ll_release_is_before(ll_profile profile, const char *release)
+{
+    return profile.index < ll_profiles_nearest(profile.all, release).index;
+}
+
 bool ll_startup_is_sparse(const ll_startup *start)
 {
     return start->latent_cache && start->shape->indexer.topk;

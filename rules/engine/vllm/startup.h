@@ -41,6 +41,8 @@ typedef struct {
 void ll_startup_precision(ll_startup *start);
 void ll_startup_length(ll_startup *start);
 void ll_startup_topology(ll_startup *start);
+/* The part of the last step that needs no knowledge of the model's family. */
+void ll_startup_heads(ll_startup *start);
 
 /* Records what would stop the start. `fix` may be NULL. */
 void ll_startup_refuse(ll_startup *start, ll_cause_code code, ll_basis basis, const char *fix, const char *format, ...)
@@ -53,6 +55,8 @@ bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwi
 /* 0 unless it is a CUDA device, because only CUDA's laws were read. */
 unsigned ll_startup_capability(const ll_startup *start);
 bool ll_startup_is_below(const ll_startup *start, uint64_t least);
+/* Whether the release is older than this one, which must have a profile. */
+bool ll_release_is_before(ll_profile profile, const char *release);
 /* Whether MLA layers attend only to the tokens that an indexer chooses. */
 bool ll_startup_is_sparse(const ll_startup *start);
 /* "8.9" */

@@ -3,8 +3,35 @@
 #include "rules/engine/vllm/startup.h"
 
 enum {
-    AMPERE = 80
+    AMPERE = 80,
+    ADA = 89,
+    HOPPER_MAJOR = 9,
+    DATA_CENTER_BLACKWELL_MAJOR = 10,
 };
+
+/* FlashAttention and the fast MLA kernels read an fp8 cache only on Hopper and data center Blackwell. */
+static void check_fp8_kernel(ll_startup *start)
+{
+    const ll_options *options = start->subject->options;
+    const char *backend = ll_settings_get(&options->given, "attention-backend"), *kernel = NULL;
+    unsigned major = ll_startup_capability(start) / 10;
+    if (!LL_IS_AMONG(options->kv_cache_dtype, "fp8", "fp8_e4m3", "fp8_e5m2") || !major || major == HOPPER_MAJOR ||
+        major == DATA_CENTER_BLACKWELL_MAJOR || ll_startup_is_sparse(start))
+        return;
+    if (start->latent_cache && ll_release_is_before(start->profile, "0.18.0"))
+        kernel = "Triton MLA";
+    else if (backend && ll_equal(ll_lower(start->arena, backend), "flash_attn"))
+        kernel = "FLASH_ATTN";
+    else if (ll_equal(ll_profile_release(start->profile), "0.11.0") && major == AMPERE / 10 &&
+             ll_startup_is_below(start, ADA) && !ll_equal(options->kv_cache_dtype, "fp8_e5m2") &&
+             !ll_settings_get(&options->env, "VLLM_ATTENTION_BACKEND"))
+        kernel = "Triton";
+    if (kernel)
+        ll_startup_fails(start, LL_WARN_ATTENTION_KERNEL_ABSENT,
+                         "On %s vLLM %s uses the %s attention backend here, which cannot read an fp8 KV cache on that "
+                         "GPU. Use --kv-cache-dtype auto.",
+                         start->device->name, ll_profile_release(start->profile), kernel);
+}
 
 /* MLA layers have backends and checks of their own. */
 static void check_fp8_cache(ll_startup *start)
@@ -84,6 +111,7 @@ void ll_startup__attention(ll_startup *start)
         start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&
         ll_law_has(ll_profile_law(start->profile, LL_LAW_CACHE_LATENT_TYPES), start->shape->text_model_type);
     check_fp8_cache(start);
+    check_fp8_kernel(start);
     check_attention(start);
     check_window_kernel(start);
 }

@@ -12,7 +12,7 @@ static bool in_force(ll_basis *basis, const ll_startup *start, ll_law_id law)
     return ll_law_yes(ll_profile_consult(basis, start->profile, law));
 }
 
-static void check_heads(ll_startup *start)
+void ll_startup_heads(ll_startup *start)
 {
     const ll_shape *shape = start->shape;
     uint64_t tp = start->split.tp;
@@ -117,7 +117,7 @@ static void check_context_split(ll_startup *start)
 
 void ll_startup_topology(ll_startup *start)
 {
-    check_heads(start);
+    ll_startup_heads(start);
     check_pipeline(start);
     check_draft_pipeline(start);
     check_experts(start);

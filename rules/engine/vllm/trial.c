@@ -40,6 +40,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                       .default_kernels = candidate->default_kernels};
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);
+    LL_TRY(ll_trial_check_risks(out));
     LL_TRY(ll_trial_weigh(out));
     return ll_arena_status(arena);
 }

@@ -5,6 +5,9 @@
 #include "rules/engine/model.h"
 #include "rules/engine/vllm/startup.h"
 
+/* The first release in which --quantization fp8 lowers the peak of loading too. */
+#define LL_QUANTIZES_WHILE_LOADING "0.16.0"
+
 /* One checkpoint under one release. */
 typedef struct {
     const ll_engine_subject *subject;
@@ -43,6 +46,8 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                        ll_split_sizes split);
 /* The share of a device that the engine may use. */
 ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *options);
+/* risks.c: warns of those that are certain. */
+ll_status ll_trial_check_risks(ll_trial *trial);
 /* The last step of a run: the floors against the ceiling. */
 ll_status ll_trial_weigh(ll_trial *trial);
 /* Gives each cause about the split the nearest split that divides. */

@@ -1,0 +1,13 @@
+/* Ways in which a start fails although the loaded weights and one request fit. */
+#ifndef LL_RULES_ENGINE_VLLM_RISKS_H
+#define LL_RULES_ENGINE_VLLM_RISKS_H
+
+#include "rules/engine/cache.h"
+#include "rules/engine/model.h"
+
+/* How many blocks the cache must have for the recurrent states of --max-num-seqs sequences; 0 if none. */
+uint64_t ll_vllm_state_blocks(const ll_model *model, const ll_deployment *deployment, const ll_cache *cache);
+/* A sentence on why no estimate of the memory can make this start likely; or NULL. */
+const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const ll_device *device);
+
+#endif
