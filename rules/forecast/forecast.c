@@ -245,7 +245,7 @@ static const char *uncounted_memory(ll_arena *arena, const ll_stage_figures *sta
         const char *given = ll_settings_get(&options->given, sizes[i].flag);
         uint64_t size = 0;
         if (given && (ll_parse_count(&size, given) != LL_OK || size > sizes[i].usual))
-            return "Loadline cannot yet count the memory of LoRA slots, which can take many GiB.";
+            return "Loadline counts the memory of LoRA slots only roughly, and they can take many GiB.";
     }
     return ll_vllm_memory_doubt(arena, stages->model, stages->device);
 }

@@ -22,18 +22,19 @@ import loadline  # noqa: E402
 from test_admission import FILES, LaunchCase  # noqa: E402
 from test_python import AT, POD  # noqa: E402
 
-ROUNDS, CHECKS = (2, 80) if timing.TINY else (200, 10_000)
+ROUNDS, IN_A_ROW, CHECKS = (1, 2, 80) if timing.TINY else (20, 10, 10_000)
 
 
 def warm_against_command(case, name, exit_code, model, **asked):
     command = [BUILD / "bin/loadline", "check", model, "--json", *(f"--{key}={value}" for key, value in asked.items())]
     started, warm = [], []
     for _ in range(ROUNDS):
-        started.append(timing.run(command, env=case.env, exits=(exit_code,)).seconds)
-        start = time.perf_counter()
-        verdict = loadline.check(model, **asked)
-        warm.append(time.perf_counter() - start)
-        case.assertEqual(verdict.exit_code, exit_code)
+        started += [timing.run(command, env=case.env, exits=(exit_code,)).seconds for _ in range(IN_A_ROW)]
+        for _ in range(IN_A_ROW):
+            start = time.perf_counter()
+            verdict = loadline.check(model, **asked)
+            warm.append(time.perf_counter() - start)
+            case.assertEqual(verdict.exit_code, exit_code)
     slow, fast = statistics.median(started), statistics.median(warm)
     print(f"{name}: the command {slow * 1000:.2f} ms, Python {fast * 1000:.2f} ms")
     return timing.meets("command / warm call", slow / fast, least=5)

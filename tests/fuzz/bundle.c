@@ -138,7 +138,8 @@ static int fold(ll_arena *arena, const ll_candidate *candidate, const ll_evidenc
         served |= launch->form == LL_LAUNCH_SERVED;
     ll_row_print_findings(&text, &row, &(ll_forecast){0});
     if ((row.standing == LL_ADMITTED && !served) ||
-        ll_json_keep(&verdict, arena, ll_row_json(arena, &row, &(ll_forecast){0})))
+        ll_json_keep(&verdict, arena,
+                     ll_row_json(arena, &row, &(ll_forecast){0}, ll_outlook_of(arena, &row, &(ll_forecast){0}))))
         abort();
     return (int)row.standing;
 }
