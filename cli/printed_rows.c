@@ -58,7 +58,7 @@ static ll_status take(void *taker, ll_arena *scratch, const ll_case *one)
     if (rows->call->json)
         return keep_json(rows, scratch, ll_case_json(scratch, one));
     ll_buffer_puts(&row, rows->count ? "\n" : "");
-    ll_answer_print(&row, one, ll_flag_detail(rows->call));
+    ll_answer_print(&row, one, ll_flag_detail(rows->call), ll_call_flag(rows->call, "fail-on") ? 1 : 0);
     return keep(rows, &row);
 }
 

@@ -39,7 +39,13 @@ ll_joining ll_proposal_joining(ll_arena *arena, const ll_plans *plans, const ll_
 
 const char *ll_proposal_command(ll_arena *arena, const ll_plans *plans, const ll_proposal *proposal)
 {
-    return ll_serve_command(arena, plans->rulebook, &plans->checkpoint, &plans->options, &proposal->split,
+    ll_checkpoint served = plans->checkpoint;
+    /* The plan is for a checkpoint in another format, which the user has yet to find. */
+    if (served.kind == LL_CHECKPOINT_ESTIMATED && served.estimate.as > LL_AS_CONFIG) {
+        served.name = ll_format(arena, "YOUR_%s_CHECKPOINT", ll_upper(arena, ll_as_name(served.estimate.as)));
+        served.revision = NULL;
+    }
+    return ll_serve_command(arena, plans->rulebook, &served, &plans->options, &proposal->split,
                             ll_proposal_joining(arena, plans, proposal));
 }
 

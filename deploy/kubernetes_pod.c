@@ -225,6 +225,40 @@ static void mount_config_map(reading *it, const json_t *mount, const json_t *sou
         mount_file(it, mount, key, value);
 }
 
+static bool lists_name(const reading *it, const json_t *list, const char *keys, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (ll_equal(text_at(it, json_array_get(list, i), keys), name))
+            return true;
+    return false;
+}
+
+/* The StatefulSet whose pod this is, or NULL. */
+static const json_t *stateful_set(const reading *it)
+{
+    json_t *each = NULL;
+    size_t i = 0;
+    json_array_foreach (json_object_get(it->pod->manifests->by_kind, "StatefulSet"), i, each)
+        if (json_object_get(json_object_get(json_object_get(each, "spec"), "template"), "spec") == it->spec)
+            return each;
+    return NULL;
+}
+
+static void check_volume_exists(reading *it, const char *volume)
+{
+    if (!volume || lists_name(it, json_object_get(it->spec, "volumes"), "name", volume))
+        return;
+    const char *kind = ll_copy(it->arena, it->pod->name, strcspn(it->pod->name, "/"));
+    const json_t *set = ll_equal(kind, "StatefulSet") ? stateful_set(it) : NULL;
+    if (lists_name(it, ll_yaml_at(set, "spec volumeClaimTemplates"), "metadata name", volume))
+        return;
+    const char *text = ll_format(it->arena, "Its volumeMount '%s' names no volume of the pod", volume);
+    if (set || ll_matches_any(it->arena, kind, "Pod Deployment DaemonSet ReplicaSet Job CronJob"))
+        reject(it, ll_format(it->arena, "%s, so Kubernetes rejects it. Add that volume, or correct the name.", text));
+    else
+        ll_warn(&it->out.warnings, it->arena, LL_WARN_FILES_UNVERIFIED, "%s. Its operator is assumed to add it.", text);
+}
+
 static void read_mounts(reading *it)
 {
     json_t *mount = NULL, *volume = NULL, *part = NULL;
@@ -233,6 +267,7 @@ static void read_mounts(reading *it)
         if (!text_at(it, mount, "mountPath") || !is_within_limits(it))
             continue;
         LL_PUSH(it->arena, it->out.mounts, (ll_mount){.path = text_at(it, mount, "mountPath")});
+        check_volume_exists(it, text_at(it, mount, "name"));
         json_array_foreach (json_object_get(it->spec, "volumes"), j, volume) {
             if (!ll_equal(text_at(it, volume, "name"), text_at(it, mount, "name")))
                 continue;

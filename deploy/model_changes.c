@@ -237,6 +237,47 @@ static void check_writes(target *it, bool is_path)
                 ll_hole_in(perhaps->path) ? it->path : perhaps->path, it->what);
 }
 
+/* An image under another name may have been built with the model in it. */
+static bool is_official(ll_arena *arena, const char *image)
+{
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        if (image && kind->image.name && kind->image.publisher &&
+            ll_matches_any(arena, ll_deployed_image_name(arena, image),
+                           ll_format(arena, "%s/%s[:@]*", kind->image.publisher, kind->image.name)))
+            return true;
+    }
+    return false;
+}
+
+/* --mount says what a path holds, but not that the container has that path. */
+static void check_on_volume(const target *it)
+{
+    const ll_deployed *place = it->place;
+    if (*it->path != '/' || !it->holds)
+        return;
+    LL_EACH (mount, place->mounts) {
+        const char *top = ll_deployed_path(it->arena, NULL, mount->path);
+        if (ll_hole_in(top) || ll_path_below(it->path, top) || ll_path_below(top, it->path))
+            return;
+    }
+    LL_EACH (write, place->written)
+        if (extent_of(it, write) != UNTOUCHED)
+            return;
+    bool may_appear = place->written.count || place->writes_unseen || place->hooks.count || place->unseen ||
+                      place->operated || it->row->container.unlike_image ||
+                      ll_path_below(it->path, "/mnt/models") /* which KServe mounts */;
+    if (it->is_needed && !may_appear && is_official(it->arena, place->image))
+        ll_warn_against(&it->row->warnings, it->arena, LL_WARN_VOLUME_EMPTY,
+                        "No volume is mounted at %s or above it, and the official image holds no model, so the engine "
+                        "would not find it. Mount the volume that holds the model there.",
+                        it->path);
+    else
+        ll_warn(&it->row->warnings, it->arena, LL_WARN_FILES_UNVERIFIED,
+                "%s is on no volume, so the image is assumed to hold the model, or the container to fetch it.",
+                it->path);
+}
+
 ll_status ll_model_check_unchanged(ll_request *row, ll_arena *arena, const ll_options *options)
 {
     const ll_deployed *place = row->front.place ? row->front.place : row->container.spec;
@@ -254,6 +295,8 @@ ll_status ll_model_check_unchanged(ll_request *row, ll_arena *arena, const ll_op
                  .is_file = ll_ends_with(model, ".gguf"),
                  .is_needed = !ll_engines[options->server]->assess_gguf /* whose server may download to that path */};
     LL_TRY(contained ? check_mounts(&it) : LL_OK);
+    if (row->container.spec)
+        check_on_volume(&it);
     if (!place->written.count && !place->empty_mounts.count && !place->shared_scratch.count)
         return LL_OK;
     check_writes(&it, strchr("/.~", *model) ||

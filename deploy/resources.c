@@ -10,8 +10,8 @@
 #include <string.h>
 
 enum {
-    LEAST_ENGINE_MIB = 512, /* far less than two Python processes take with PyTorch and CUDA loaded */
-    MOST_TENANTS = 256,     /* that are compared with each other */
+    LEAST_ENGINE_MIB = 1024, /* less than two Python processes take with PyTorch and CUDA loaded */
+    MOST_TENANTS = 256,      /* that are compared with each other */
     ALL_OF_A_GPU = 1000,
     USUAL_THOUSANDTHS = 900 /* no release's default utilization is lower */
 };
@@ -111,7 +111,7 @@ static void warn_of_memory(const placed *it)
                         "Its flags offload up to %s to host memory, and its memory limit is %s, so it would be killed "
                         "while it loads. Raise the limit, or offload less.",
                         ll_size_text(it->arena, offloaded), ll_size_text(it->arena, limit.value));
-    } else if (limit.value < LEAST_ENGINE_MIB * LL_MIB) {
+    } else if (limit.value <= LEAST_ENGINE_MIB * LL_MIB) {
         ll_warn_against(&it->row->warnings, it->arena, LL_WARN_MEMORY_LIMIT_TOO_LOW,
                         "Its memory limit is %s, which is too little for the engine itself. Raise it.",
                         ll_size_text(it->arena, limit.value));

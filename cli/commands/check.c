@@ -56,7 +56,11 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_judging_gate(&call->exit_code, &job, (ll_fail_on)fail_on));
     if (job.cases.count == 1 && job.cases.items[0].row.launches.count)
         ll_note_own_variables(call->arena, &job.cases.items[0].row);
-    return recording ? print_recorded(call, &job, &decision) : ll_printed_rows_finish(&printed);
+    LL_TRY(recording ? print_recorded(call, &job, &decision) : ll_printed_rows_finish(&printed));
+    if (!call->json && fail_on != LL_FAIL_ON_UNADMITTED)
+        ll_buffer_printf(&call->out, "The gate %s (--fail-on %s).\n", call->exit_code ? "failed" : "passed",
+                         ll_fail_on_names[fail_on]);
+    return LL_OK;
 }
 
 const ll_command ll_check_command = {

@@ -21,11 +21,26 @@ typedef struct {
 static const char *title_of(ll_arena *arena, const ll_case *one)
 {
     const ll_candidate *candidate = &one->candidate;
-    const char *what =
-        ll_format(arena, "%s on %s", ll_checkpoint_label(arena, &candidate->checkpoint), one->request.on);
+    const ll_topology *topology = &candidate->topology;
+    /* Before the name of a probed host, a single count would mean hosts. */
+    bool one_host = topology->hosts_counted && topology->hosts == 1 &&
+                    ll_catalog_find(&one->row.rulebook->catalog, topology->device);
+    const char *on =
+        one_host ? ll_format(arena, "%jux%s", (uintmax_t)topology->per_host, topology->device) : one->request.on;
+    const char *what = ll_format(arena, "%s on %s", ll_checkpoint_label(arena, &candidate->checkpoint), on);
     return candidate->name ? ll_format(arena, "%s (%s)",
                                        ll_row_label(arena, candidate->name, candidate->space, candidate->file), what)
                            : what;
+}
+
+static bool is_too_large_unquantized(const ll_row *row)
+{
+    bool too_large = false;
+    LL_EACH (cause, row->causes)
+        too_large |= cause->code == LL_WEIGHTS_EXCEED_CAPACITY;
+    LL_EACH (warning, row->warnings)
+        too_large |= warning->code == ll_warning_for(LL_WEIGHTS_EXCEED_CAPACITY);
+    return too_large && row->contents.quant.method == LL_METHOD_NONE && !ll_contents_are_gguf(&row->contents);
 }
 
 static void print_case(ll_buffer *out, const ll_case *one)
@@ -40,6 +55,8 @@ static void print_case(ll_buffer *out, const ll_case *one)
     ll_print_paragraphs(out, ll_format(arena, "%s %s%s.%s\n", ll_visible(arena, title_of(arena, one)),
                                        needs_verb ? "is " : "", ll_outlook_text(one->outlook.answer), next));
     ll_fixes_print(out, one, &one->fixes);
+    if (is_too_large_unquantized(&one->row))
+        ll_buffer_puts(out, "\nA 4-bit version of the model is much smaller. Add --as awq to estimate one.\n");
     if (one->candidate.checkpoint.kind == LL_CHECKPOINT_ESTIMATED)
         LL_EACH (warning, one->candidate.checkpoint.estimate.warnings)
             ll_print_paragraphs(out, ll_format(arena, "\n%s\n", ll_visible(arena, warning->text)));

@@ -1,5 +1,6 @@
 #include "cli/common/command.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/common/completion.h"
 #include "cli/common/help.h"
@@ -25,7 +26,7 @@ bool ll_flag_repeats(const ll_flag *flag)
 
 ll_status ll_flag_add(ll_settings *flags, ll_arena *arena, const ll_flag *flag, const char *value)
 {
-    bool repeats = ll_flag_repeats(flag), keyed = repeats && strchr(flag->value, '=');
+    bool repeats = ll_flag_repeats(flag), keyed = repeats && flag->value && strchr(flag->value, '=');
     size_t key = strcspn(value, "=");
     LL_EACH (given, *flags) {
         if (!ll_equal(given->name, flag->name))
@@ -101,6 +102,9 @@ static ll_status parse(ll_call *call, const ll_invocation *asked)
             LL_PUSH(call->arena, call->operands, word);
     }
     call->json = ll_call_flag(call, "json") != NULL;
+    LL_EACH (flag, call->engine_flags)
+        if (call->operands.count > command->most_operands && ll_names_a_secret(flag->name))
+            return ll_fail(LL_EUSAGE, "unexpected argument, not shown since it may be a part of --%s", flag->name);
     if (call->operands.count > command->most_operands)
         return ll_fail(LL_EUSAGE, "unexpected argument '%s'", call->operands.items[command->most_operands]);
     if (call->operands.count < command->fewest_operands)

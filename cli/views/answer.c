@@ -280,7 +280,7 @@ const char *ll_answer_heading(ll_arena *arena, const ll_case *one)
     return ll_buffer_text(&heading);
 }
 
-void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
+void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail, size_t lines_after)
 {
     ll_arena *arena = out->arena;
     const ll_row *row = &one->row;
@@ -301,5 +301,5 @@ void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail)
         add_fix(&on, one);
     add_memory(&on, row, &one->forecast);
     add_notes(&on, row, &one->outlook);
-    print_brief(out, &on, MOST_LINES - ll_min(count_lines(heading) + 1, MOST_LINES));
+    print_brief(out, &on, MOST_LINES - ll_min(count_lines(heading) + 1 + lines_after, MOST_LINES));
 }

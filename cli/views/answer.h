@@ -9,7 +9,8 @@ typedef enum {
     LL_VERBOSE, /* followed by every finding */
 } ll_detail;
 
-void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail);
+/* It leaves room for the lines that the caller prints after it. */
+void ll_answer_print(ll_buffer *out, const ll_case *one, ll_detail detail, size_t lines_after);
 /* Its first lines: the verdict with the outlook, the deployment, and the summary. */
 const char *ll_answer_heading(ll_arena *arena, const ll_case *one);
 /* The sentences under the heading: how much it holds, or what is against it. */

@@ -1,5 +1,6 @@
 #include "cli/views/fix.h"
 
+#include "base/text.h"
 #include "cli/common/print.h"
 #include "rules/serve.h"
 
@@ -18,7 +19,10 @@ static void print_command(ll_buffer *out, const char *command)
 static void print_fix(ll_buffer *out, const ll_case *one, const ll_fix *fix, size_t number)
 {
     ll_arena *arena = out->arena;
-    const char *capacity = fix->outlook.requests.known
+    const char *batch = ll_settings_get(&fix->changes.flags, "max-num-seqs");
+    uint64_t most = 0; /* where the batch holds fewer than the KV cache, what the fix gives up says so already */
+    bool capped = batch && ll_parse_count(&most, batch) == LL_OK && most < fix->outlook.requests.value;
+    const char *capacity = fix->outlook.requests.known && !capped
                                ? ll_format(arena, " It should hold %s of full length at once.",
                                            ll_plural(arena, fix->outlook.requests.value, "request"))
                                : "";

@@ -24,7 +24,9 @@ void ll_judging_print_end(ll_buffer *out, const ll_judging *job)
     for (size_t answer = LL_COUNT(counts); answer-- > 0;)
         if (counts[answer])
             LL_PUSH(out->arena, parts,
-                    ll_format(out->arena, "%zu %s", counts[answer], answer == LL_OUTLOOK_STARTS ? "verified by a launch" : ll_outlook_text((ll_outlook_answer)answer)));
+                    ll_format(out->arena, "%zu %s", counts[answer],
+                              answer == LL_OUTLOOK_STARTS ? "verified by a launch"
+                                                          : ll_outlook_text((ll_outlook_answer)answer)));
     if (job->unjudged.count)
         LL_PUSH(out->arena, parts, ll_format(out->arena, "%zu could not be read", job->unjudged.count));
     ll_buffer_printf(out, "\n%zu deployments: %s. The worst verdict is %s.\n", ll_judging_row_count(job),
@@ -35,7 +37,7 @@ void ll_judging_print(ll_buffer *out, const ll_judging *job, ll_detail detail)
 {
     LL_EACH (one, job->cases) {
         ll_buffer_puts(out, one == job->cases.items ? "" : "\n");
-        ll_answer_print(out, one, detail);
+        ll_answer_print(out, one, detail, 0);
     }
     ll_judging_print_end(out, job);
 }

@@ -177,6 +177,10 @@ static void describe_gpus(ll_strings *out, ll_arena *arena, const ll_variants *a
     else if (used > used_before && used_before)
         LL_PUSH(arena, *out,
                 ll_format(arena, "It uses %ju of your GPUs instead of %ju.", (uintmax_t)used, (uintmax_t)used_before));
+    if (used < used_before && has < used_before && variant->dp >= row->split.dp)
+        LL_PUSH(arena, *out,
+                ll_format(arena, "It runs on %s instead of the %ju that the command asks for.",
+                          ll_plural(arena, used, "GPU"), (uintmax_t)used_before));
     if (used < has && used != used_before)
         LL_PUSH(arena, *out, ll_format(arena, "It leaves %s idle.", ll_plural(arena, has - used, "GPU")));
     if (variant->pp > ll_max(row->split.pp, 1))
@@ -221,6 +225,15 @@ static ll_status list_flags(ll_strings *out, ll_arena *arena, const ll_case *jud
     return ll_shell_split(out, arena, ll_join(arena, &texts, " "));
 }
 
+/* Whether the deployment is a whole command that was objected to, as one is that does not join its hosts. */
+static bool may_lack_joining(const ll_case *one)
+{
+    LL_EACH (warning, one->row.warnings)
+        if (warning->code == LL_WARN_OPTION_UNSUPPORTED)
+            return one->request.pasted;
+    return false;
+}
+
 static ll_status write_command(ll_fix *out, ll_arena *arena, const ll_variants *all, const ll_changes *changes,
                                const ll_row *row)
 {
@@ -228,8 +241,11 @@ static ll_status write_command(ll_fix *out, ll_arena *arena, const ll_variants *
     ll_joining joining = ll_joining_choose(all->arena, row->rulebook, &candidate->options, &row->split,
                                            row->ranks_per_host, row->runtime.version);
     const char *command = NULL;
+    bool joins = joining.flags && !out->more_gpus && may_lack_joining(all->original);
+    if (joins)
+        out->summary = ll_format(arena, "%s%sadd%s", out->summary, *out->summary ? ", and " : "", joining.flags);
     /* What stands in front of the engine was written for one host, and may not do for several. */
-    if (!joining.flags || !out->more_gpus)
+    if (!joining.flags || (!out->more_gpus && !joins))
         LL_TRY(ll_corrected_command(&command, all->arena, &all->original->request, &all->job->request.given, changes));
     if (!command) {
         command = ll_serve_command(all->arena, row->rulebook, &candidate->checkpoint, &candidate->options, &row->split,

@@ -1,4 +1,5 @@
 #include "rules/common/cause.h"
+#include "base/text.h"
 
 const char *ll_cause_name(ll_cause_code code)
 {
@@ -72,7 +73,8 @@ void ll_warn_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code cod
 
 void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason)
 {
-    const char *text = ll_format(arena, "%s (%s)%s%s", cause->text, reason,
+    const char *text = ll_format(arena, "%s %s%s%s", cause->text,
+                                 ll_ends_with(reason, ".") ? reason : ll_format(arena, "(%s)", reason),
                                  cause->fix ? " To remove this one problem: " : "", cause->fix ? cause->fix : "");
     LL_PUSH(arena, *warnings, (ll_warning){ll_warning_for(cause->code), text, true});
 }

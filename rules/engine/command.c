@@ -56,8 +56,12 @@ static ll_status read_flags(ll_settings *flags, ll_arena *arena, const ll_engine
         const char *name = long_name(arena, kind, word);
         ll_strings values = {0};
         LL_TRY(ll_word_require_typed(arena, word));
-        if (!ll_word_is_flag(word))
+        if (!ll_word_is_flag(word)) {
+            LL_EACH (flag, *flags)
+                if (ll_names_a_secret(flag->name))
+                    return ll_fail(LL_EUSAGE, "unexpected word, not shown since it may be a part of --%s", flag->name);
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among the flags of %s", word, kind->name);
+        }
         if (equals && kind->flags.no_equals)
             return ll_fail(LL_EUSAGE, "%s takes the value of %.*s as the next word, not after '='", kind->program,
                            (int)(equals - word), word);

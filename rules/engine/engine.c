@@ -4,7 +4,10 @@ ll_status ll_engine_open(ll_engine **out, ll_arena *arena, const ll_engine_subje
 {
     const ll_engine_kind *kind = ll_engines[subject->options->server];
     if (!kind->assess)
-        return ll_fail(LL_ERROR, "Loadline does not know how %s loads a model", kind->title);
+        return ll_fail(LL_ERROR,
+                       "Loadline does not know how %s loads a model. Give `loadline plan` the model alone for a plan "
+                       "with vLLM, or check this command with `loadline check --on GPU -- COMMAND`",
+                       kind->title);
     if (!(*out = ll_arena_alloc(arena, 1, sizeof **out)))
         return ll_fail_memory();
     (*out)->subject = *subject;

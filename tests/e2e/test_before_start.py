@@ -189,7 +189,7 @@ class KServe(SubjectCase):
         model, image = shutil.copytree(self.folder, f"{volume.name}/m"), "sha256:" + "1" * 64
         self.serve(ours=("--image-config", image), model=model)
         self.json("add", "runtime", image, "--name", "chat:1")
-        ours = script("vllm serve /mnt/models", image="chat:1", gpus=1)
+        ours = script("vllm serve /mnt/models", image="chat:1", gpus=1, volumeMounts=[])
         runtime = thing("ServingRuntime", "r", spec={"containers": [ours]})
         for predictor in (
             {"model": {"runtime": "r", "storageUri": "pvc://models/chat"}},

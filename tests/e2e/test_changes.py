@@ -36,7 +36,10 @@ class Measured(LaunchCase):
 
 class Pods(Measured):
     def gate(self, text="vllm serve /m", *flags, around=None, notes=None, mapping=MOUNT, **more):
-        ours = deployment(script(text, image=IMAGE, gpus=1, **more), volumes=VOLUMES, notes=notes, **around or {})
+        engine = script(text, image=IMAGE, gpus=1, **more)
+        if not any(each["mountPath"].startswith(("/m", "/all")) for each in engine["volumeMounts"]):
+            engine["volumeMounts"] = [*engine["volumeMounts"], {"name": "model", "mountPath": "/m"}]
+        ours = deployment(engine, volumes=VOLUMES, notes=notes, **around or {})
         files = thing("ConfigMap", "files", data={"config.json": "{}"})
         return self.run_program("check", "--file", "-", *mapping, *flags, stdin=stream(ours, files))
 

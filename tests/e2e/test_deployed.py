@@ -18,14 +18,17 @@ def variables(**values):
 
 def container(*args, gpus=2, **more):
     args = [str(word) if isinstance(word, int) else word for word in args]
-    return {"name": "vllm", "image": IMAGE, "args": args, "resources": {"limits": {"nvidia.com/gpu": gpus}}} | more
+    usual = {"name": "vllm", "image": IMAGE, "args": args, "volumeMounts": [{"name": "model", "mountPath": "/m"}]}
+    return usual | {"resources": {"limits": {"nvidia.com/gpu": gpus}}} | more
 
 
 def script(text, **more):
     return container(text, command=["/bin/bash", "-euo", "pipefail", "-c"], **more)
 
 
-def pod(*containers, **more):
+def pod(*containers, volumes=(), **more):
+    claim = {"name": "model", "persistentVolumeClaim": {"claimName": "model"}}
+    more["volumes"] = [*volumes, claim]
     return {"containers": containers, "nodeSelector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}} | more
 
 
@@ -480,7 +483,7 @@ class FreshRunner(LaunchCase):
             {"before": "timeout 60 pip -q install x; "},
             {"before": "uv run --with transformers "},
             {"before": "export PYTHONPATH=/patches; "},
-            {"volumeMounts": [{"name": "x", "mountPath": "/usr/lib/python3/dist-packages/vllm/x.py"}]},
+            {"volumeMounts": [{"name": "model", "mountPath": "/usr/lib/python3/dist-packages/vllm/x.py"}]},
         ):
             done = self.gate(**change)
             self.assertEqual((done.returncode, "the image's code" in done.stderr), (1, True), done.stderr)

@@ -172,7 +172,9 @@ class Commands(FixCase):
     def test_a_manifest_gets_the_flags_to_change(self):
         container = {"name": "vllm", "image": "vllm/vllm-openai:v0.19.0", "args": ["/m"]}
         container["resources"] = {"limits": {"nvidia.com/gpu": 2}}
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "chat"}, "spec": {"containers": [container]}}
+        container["volumeMounts"] = [{"name": "m", "mountPath": "/m"}]
+        spec = {"containers": [container], "volumes": [{"name": "m", "hostPath": {"path": "/m"}}]}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "chat"}, "spec": spec}
         asked = ("--file", self.file("pod.yaml", pod), "--on", "l4", "--trust-tags", "--mount", "/m=model")
         text = self.run_program("fix", *asked, exit=0).stdout
         self.assertIn("1. Use --tensor-parallel-size 2.", text)

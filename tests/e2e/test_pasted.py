@@ -50,7 +50,9 @@ class Pasted(Case):
             container |= {"name": "c", "image": IMAGE, "resources": {"limits": {"nvidia.com/gpu": 1}}}
             notes = {"loadline/model": str(self.home / "model")}
             content = {"kind": "Pod", "metadata": {"name": "p", "annotations": notes}}
-            file = self.file("pod.json", content | {"apiVersion": "v1", "spec": {"containers": [container]}})
+            container["volumeMounts"] = [{"name": "m", "mountPath": "/m"}]
+            spec = {"containers": [container], "volumes": [{"name": "m", "hostPath": {"path": "/m"}}]}
+            file = self.file("pod.json", content | {"apiVersion": "v1", "spec": spec})
             return self.run_program("check", *ON, "--fail-on", "refusal", "--file", file)
 
         for port in ("`free-port`", "$(cat port)"):

@@ -228,6 +228,7 @@ class Pods(Reading):
         for memory, flags, holds in (
             ("64Mi", [], False),
             ("16m", [], False),
+            ("512Mi", [], False),
             ("8Gi", ["--cpu-offload-gb", "10"], False),
             ("16Gi", ["--cpu-offload-gb", "10", "-tp", "2"], False),
             ("16G", ["--kv-offloading-size", "20"], False),
@@ -237,6 +238,18 @@ class Pods(Reading):
         ):
             ours = one(*flags, resources={"limits": {"nvidia.com/gpu": 2, "memory": memory}})
             self.assertEqual(self.objections(deployment(ours)), [] if holds else ["memory-limit-too-low"], memory)
+
+    def test_the_model_must_be_on_a_volume_that_exists(self):
+        elsewhere = [{"name": "model", "mountPath": "/data"}]
+        for mounts in ([], elsewhere):
+            self.assertEqual(self.objections(deployment(one(volumeMounts=mounts))), ["volume-empty"])
+        (row,) = self.rows(deployment(one(volumeMounts=[], image="corp/vllm-openai:baked")))
+        self.assertEqual(objections(row), [])
+        self.assertIn("/m is on no volume", str(row["warnings"]))
+        ours = one(volumeMounts=[{"name": "weights", "mountPath": "/m"}])
+        self.assertEqual(self.objections(deployment(ours)), ["manifest-rejected"])
+        claimed = {"template": {"spec": pod(ours)}, "volumeClaimTemplates": [{"metadata": {"name": "weights"}}]}
+        self.assertEqual(self.objections(thing("StatefulSet", spec=claimed)), [])
 
     def test_engines_of_one_container_must_fit_together(self):
         for second, expected in (("", ["gpus-shared"]), ("CUDA_VISIBLE_DEVICES=1 ", [])):
@@ -278,6 +291,8 @@ class Pods(Reading):
     args: [/m, --max-num-seqs, {word}]
     env: [{{name: A, value: {value}}}]
     resources: {{{resources}}}
+    volumeMounts: [{{name: m, mountPath: /m}}]
+  volumes: [{{name: m, hostPath: {{path: /m}}}}]
 kind: Pod
 apiVersion: v1
 """
@@ -385,7 +400,7 @@ class Services(Reading):
             ("mem_limit: 11.5GB", []),
             ("mem_limit: 0", []),
         ):
-            (row,) = self.rows(**self.how(llm=f"{self.BASE} --cpu-offload-gb 10, {limit}"))
+            (row,) = self.rows(**self.how(llm=f"{self.BASE} --cpu-offload-gb 10, volumes: [/m:/m], {limit}"))
             self.assertEqual(objections(row), expected, limit)
 
     def test_engines_on_one_gpu_must_fit_together(self):

@@ -118,3 +118,23 @@ class StartFailures(Case):
             ("--env", "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1", *self.asked("gpt2", "h100", "0.19.0")),
         ):
             self.run_program("check", "--fail-on", "refusal", *asked, exit=0)
+
+    def test_hosts_must_be_joined(self):
+        spread = "model", "2x1xh100", "0.19.0", "-pp", 2
+        self.objects("option-unsupported", *spread)
+        self.likely(*spread, "--nnodes", 2)
+        self.likely(*spread, "--distributed-executor-backend", "ray")
+        self.likely("model", "2x1xh100", "0.11.0", "-pp", 2)
+        options = self.json("fix", *self.asked(*spread))["options"]
+        self.assertTrue(any("--nnodes 2" in each["command"] and "--nnodes" in each["summary"] for each in options))
+
+    def test_a_block_size_that_the_kernels_lack(self):
+        self.assertEqual(self.answer("model", "h100", "0.19.0", "--block-size", 7), "unsure")
+        self.likely("model", "h100", "0.19.0", "--block-size", 32)
+
+    def test_a_misspelt_flag_is_renamed(self):
+        asked = "model", "h100", "0.19.0", "--max-num-seq5", 8
+        self.assertIn("Did you mean --max-num-seqs?", str(self.check(*self.asked(*asked))["warnings"]))
+        self.assertEqual(self.first_fix(*asked), {"max-num-seq5": None, "max-num-seqs": "8"})
+        opposite = "model", "h100", "0.19.0", "--disable-prefix-caching"
+        self.assertEqual(self.first_fix(*opposite), {"disable-prefix-caching": None})

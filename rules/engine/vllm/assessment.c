@@ -11,8 +11,8 @@ static const char *doubt_about(const ll_vllm_laws *engine, const ll_startup *sta
     if (engine->effects.voided_by[obstacle->scope])
         return ll_format(start->arena, "%s could change this", engine->effects.voided_by[obstacle->scope]);
     if (obstacle->basis.unchecked)
-        return ll_format(start->arena, "the check %s has not been confirmed for this case in vLLM %s",
-                         obstacle->basis.unchecked, ll_profile_release(start->profile));
+        return ll_format(start->arena, "Loadline has not confirmed this for vLLM %s, so it is only a warning.",
+                         ll_profile_release(start->profile));
     return rests_on_device ? ll_device_doubt(start->device, obstacle->scope >= LL_SCOPE_WEIGHTS, start->split.pp)
                            : NULL;
 }

@@ -91,7 +91,10 @@ static bool weights_fit(scales *s)
         if (weights_of(s, stage)->floor_bytes > weights_of(s, heaviest)->floor_bytes)
             heaviest = stage;
     uint64_t floor = weights_of(s, heaviest)->floor_bytes;
-    const char *namesake = ll_device_namesake_text(s->arena, s->start->device, floor);
+    bool undefined = false; /* the larger card would be used to the same share */
+    uint64_t needed =
+        ll_scale_up(&undefined, floor, (ll_ratio){s->start->device->capacity.high / LL_MIB, s->budget.high / LL_MIB});
+    const char *namesake = undefined ? NULL : ll_device_namesake_text(s->arena, s->start->device, needed);
     if (floor > s->budget.high)
         refuse(s, LL_WEIGHTS_EXCEED_CAPACITY, floor, device_ceiling(s),
                ll_format(s->arena, "The weights need at least %s %s, and %s.%s%s", size(s, floor),

@@ -4,6 +4,7 @@
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 #include "rules/engine/vllm/startup.h"
+#include "rules/engine/vllm/trial.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -244,11 +245,13 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
         if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : ll_release_takes_flag(profile, name))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
+        const char *meant = ll_flag_meant(profile, options, flag);
         ll_warn_against(warnings, arena, LL_WARN_FLAG_ABSENT,
                         "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
                         ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
                         elsewhere && choice == LL_RELEASE_GUESSED
                             ? " If you run another release, name it with --runtime vllm@VERSION."
-                            : "");
+                        : meant ? ll_format(arena, " Did you mean --%s?", meant)
+                                : "");
     }
 }

@@ -1,4 +1,5 @@
 /* Reads vLLM's flags as its own parser does. */
+#include "base/secrets.h"
 #include "rules/engine/inert.h"
 #include "rules/engine/values.h"
 #include "rules/engine/vllm/effects.h"
@@ -139,6 +140,9 @@ ll_status ll_vllm_read_words(ll_settings *flags, const char **bare, ll_arena *ar
         if (ll_word_is_flag(word)) {
             LL_TRY(ll_vllm_take_flag(flags, arena, laws, words, &at, leniency));
         } else if (*bare) {
+            LL_EACH (flag, *flags)
+                if (ll_names_a_secret(flag->name))
+                    return ll_fail(LL_EUSAGE, "unexpected word, not shown since it may be a part of --%s", flag->name);
             return ll_fail(LL_EUSAGE, "unexpected word '%s' among vLLM's flags", word);
         } else {
             *bare = word;

@@ -17,6 +17,8 @@ enum {
     MOST_UNIFIED_PERCENT = 85, /* the operating system lives in the same memory */
     LEFT_FREE_GIB = 2,         /* for the CUDA context and graphs, which are outside the budget */
     PERCENT_AFTER_OOM = 5,
+    MOST_TYPOS = 3,
+    LETTERS_PER_TYPO = 5,
 };
 
 typedef struct {
@@ -62,6 +64,29 @@ static bool objects(const offers *to, ll_warning_code code)
     return false;
 }
 
+const char *ll_flag_meant(ll_profile profile, const ll_options *options, const ll_setting *flag)
+{
+    ll_law flags = ll_profile_law(profile, LL_LAW_FLAGS);
+    ll_strings known = ll_law_keys_ever(flags);
+    size_t most = ll_min(MOST_TYPOS, strlen(flag->name) / LETTERS_PER_TYPO), found = 0;
+    const char *meant = NULL;
+    if (strchr(flag->name, '.') || ll_flag_arity(profile.all, flag->name))
+        return NULL;
+    LL_EACH (name, known) {
+        /* Another beginning may mean the opposite, as "disable" and "min" do. */
+        size_t distance = strncmp(*name, flag->name, 2) == 0 ? ll_edit_distance(flag->name, *name) : SIZE_MAX;
+        if (distance > most || !ll_law_has(flags, *name))
+            continue;
+        found = distance < most ? 1 : found + 1;
+        most = distance;
+        meant = *name;
+    }
+    if (found != 1 || ll_settings_get(&options->given, meant))
+        return NULL;
+    bool is_switch = ll_equal(ll_flag_arity(profile.all, meant), "switch");
+    return is_switch == LL_IS_AMONG(flag->value, "true", "false") ? meant : NULL;
+}
+
 static void offer_flag_removals(const offers *to)
 {
     ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
@@ -72,7 +97,10 @@ static void offer_flag_removals(const offers *to)
             !ll_flag_lacks_number(to->arena, to->model->profile.all, to->options->server, flag))
             continue;
         ll_settings_put(&remedy.flags, to->arena, name, NULL);
-        if (ll_equal(name, "task") && !LL_IS_AMONG(flag->value, "auto", "generate") && release_has(to, "runner"))
+        const char *meant = ll_flag_meant(to->model->profile, to->options, flag);
+        if (meant)
+            ll_settings_put(&remedy.flags, to->arena, meant, flag->value);
+        else if (ll_equal(name, "task") && !LL_IS_AMONG(flag->value, "auto", "generate") && release_has(to, "runner"))
             ll_settings_put(&remedy.flags, to->arena, "runner", "pooling");
         else
             LL_PUSH(to->arena, names, ll_format(to->arena, "--%s", name));

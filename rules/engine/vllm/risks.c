@@ -5,6 +5,7 @@
 
 enum {
     CUDA_CONTEXT_MIB = 448, /* about what a worker holds when it looks at the free memory */
+    KERNEL_BLOCK_TOKENS = 16,
     DATA_CENTER_BLACKWELL_MAJOR = 10,
 };
 
@@ -41,6 +42,8 @@ const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const l
     bool undefined = false;
     if (flag)
         return ll_format(arena, "Loadline does not know what %s does to the model's loading and memory.", flag);
+    if (ll_or(ll_vllm_of(model->subject.options)->block_size, 0) % KERNEL_BLOCK_TOKENS)
+        return "vLLM's usual attention kernels need a --block-size that is a multiple of 16.";
     if (share.denominator &&
         ll_less(device->capacity.low, ll_scale_up(&undefined, device->capacity.low, share)) < CUDA_CONTEXT_MIB * LL_MIB)
         return "vLLM exits unless all of --gpu-memory-utilization is free, and its own CUDA context may take more "

@@ -39,6 +39,8 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
                               ll_layer_range layers);
 /* remedies.c */
 void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject *subject);
+/* The one flag of this release that an unknown flag is clearly a misspelling of, or NULL. */
+const char *ll_flag_meant(ll_profile profile, const ll_options *options, const ll_setting *flag);
 /* longer_rope.c: adds a remedy if the family has one. */
 void ll_offer_longer_rope(ll_remedies *out, ll_arena *arena, const ll_model *model);
 
