@@ -169,7 +169,8 @@ static json_t *testimony_json(const ll_testimony *told)
 {
     json_t *failures = json_array(), *controls = json_array(), *notes = json_array();
     LL_EACH (note, told->notes)
-        notes = ll_json_push(notes, json_pack("{ss so}", "code", note->code, "text", ll_json_text(note->text)));
+        notes = ll_json_push(
+            notes, json_pack("{ss so}", "code", ll_warning_name(note->code), "text", ll_json_text(note->text)));
     LL_EACH (miss, told->misses)
         failures = ll_json_push(
             failures, json_pack("{so so}", "what", ll_json_text(miss->what), "text", ll_json_text(miss->text)));

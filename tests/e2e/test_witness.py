@@ -223,10 +223,11 @@ class Controls(Suites, LaunchCase):
         self.assertEqual(self.outcomes({"at": "2200-01-01", "then": OWED}, expect=ADMITTED), ["red"])
 
 
-def deployment(name, image=IMAGE, tp=2, gpus=2):
+def deployment(name, image=IMAGE, tp=2, gpus=2, mounted="/models"):
     container = {"name": "vllm", "image": f"vllm/vllm-openai@sha256:{image}"}
     container |= {"args": ["/models/x", "-tp", str(tp)], "resources": {"limits": {"nvidia.com/gpu": gpus}}}
-    spec = {"template": {"spec": {"containers": [container]}}}
+    container["volumeMounts"] = [{"name": "m", "mountPath": mounted}]
+    spec = {"template": {"spec": {"containers": [container], "volumes": [{"name": "m", "hostPath": {"path": "/m"}}]}}}
     return json.dumps({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
 
 
@@ -251,6 +252,11 @@ class Files(Suites):
                 self.holding(good, bad, exit=WITNESS_FAILED), {"all: Deployment/a": True, "all: Deployment/b": False}
             )
             self.holding(good, bad, row="Deployment/a", exit=0)
+
+    def test_a_warning_from_reading_the_file_is_a_note_in_json(self):
+        lost = deployment("a", mounted="/data")
+        (told,) = self.tried(file="-", model="model", expect=OWED, stdin=lost, exit=WITNESS_FAILED)
+        self.assertEqual([note["code"] for note in told["notes"]], ["volume-empty"])
 
     def test_a_container_that_is_not_read_holds_no_witness(self):
         other = deployment("b").replace("vllm/vllm-openai", "corp/server").replace('"-tp"', '"-n"')
