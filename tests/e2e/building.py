@@ -5,7 +5,7 @@ import unittest
 
 from harness import BIN
 
-BUILD = BIN.parent
+BUILD = BIN.resolve().parent
 
 
 def setting(name):

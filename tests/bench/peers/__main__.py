@@ -27,6 +27,7 @@ def arguments():
     parser.add_argument("corpus", type=path, help="with runs.tsv and verdicts.tsv, and ../tools/standin.py")
     parser.add_argument("environments", type=path, help="where each peer's virtual environment is kept")
     parser.add_argument("--rounds", type=int, default=7, help="of timing; 0 for accuracy alone")
+    parser.add_argument("--only-time", action="store_true", help="leave out the accuracy, which takes longest")
     parser.add_argument("--details", type=path, help="a JSON file for every answer")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
@@ -42,7 +43,8 @@ def main():
     sys.path.append(str(given.corpus.parent / "tools"))
     with tempfile.TemporaryDirectory() as scratch:
         contest = Contest(given.loadline, given.environments, Path(scratch), importlib.import_module("standin"))
-        accuracy.report(contest, given.corpus, given.details)
+        if not given.only_time:
+            accuracy.report(contest, given.corpus, given.details)
         os.sync()  # or the ledger's own fsync waits for the stand-ins
         return given.rounds > 0 and not speed.report(contest, given.rounds)
 

@@ -25,6 +25,7 @@ class Hub:
 
     def __init__(self, root, parameters):
         self.root, self.parameters, self.requests, self.intercept = root, parameters, [], lambda path: None
+        self.drips = lambda path: False
         server = mock_hub.Server(("127.0.0.1", 0), Handler)
         server.hub, server.role = self, "hub"
         threading.Thread(target=server.serve_forever, daemon=True).start()
