@@ -24,7 +24,7 @@ from tools.oracle import suite  # noqa: E402
 ORACLE = ROOT / "tests/oracle"
 MOMENT = ["--at", "2100-01-01T00:00:00Z"]
 MOST_LINES_SHOWN = 40
-RULES_DIGEST = re.compile(r'("rules": \{[^}]*"sha256": "|the rules of Loadline [\d.]+\s\()\w+')
+RULES_DIGEST = re.compile(r'("rules": \{[^}]*"sha256": "|the rules of Loadline [\d.]+\s+\()\w+')
 OTHER_SETUPS = (
     "--on h100-80gb",
     "--on 2xh100-80gb --runtime sglang@0.5.2",
