@@ -3,10 +3,10 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "core/container_checks.h"
 #include "core/inputs.h"
 #include "core/local.h"
 #include "core/records/facts.h"
-#include "core/records/import.h"
 #include "core/resolve.h"
 #include "core/trust_warnings.h"
 #include "deploy/deployed.h"
@@ -15,8 +15,6 @@
 #include "rules/common/host.h"
 #include "rules/fold.h"
 #include "rules/serve.h"
-
-#include <string.h>
 
 enum {
     MOST_ERRORS_SHOWN = 20,
@@ -31,7 +29,7 @@ static const char *name_of(ll_arena *arena, const ll_request *request)
 
 /* Takes the outcome of a step on the case at *kept, and moves past it if it stays. In a file, an error sets it aside.
  */
-static ll_status settle(size_t *kept, ll_judging *job, ll_status status)
+static ll_status keep_or_set_aside(size_t *kept, ll_judging *job, ll_status status)
 {
     ll_arena *arena = job->arena;
     const ll_request *request = &job->cases.items[*kept].request;
@@ -133,7 +131,8 @@ ll_status ll_judging_prepare(ll_judging *out, ll_arena *arena, const ll_check_re
         return ll_fail_memory();
     LL_EACH (row, asked->rows) {
         out->cases.items[kept] = (ll_case){.request = *row};
-        LL_TRY(settle(&kept, out, prepare(&out->cases.items[kept], arena, &request->given, asked->several_files)));
+        LL_TRY(keep_or_set_aside(&kept, out,
+                                 prepare(&out->cases.items[kept], arena, &request->given, asked->several_files)));
     }
     out->cases.count = kept;
     return kept ? LL_OK : fail_on_errors(out);
@@ -238,77 +237,6 @@ static ll_status prefer_recorded_image(ll_judging *job, ll_candidate *candidate)
     return LL_OK;
 }
 
-/* A pasted `docker run` names its own image, and a launch in another one says nothing about it. */
-static ll_status compare_pasted_image(ll_judging *job, ll_case *one, const ll_runtime *runtime)
-{
-    ll_arena *arena = job->arena;
-    const char *image = one->request.front.contained ? one->request.front.place->image : NULL;
-    ll_runtime own;
-    if (!image || ll_hole_in(image) || runtime->kind != LL_RUNTIME_RECORDED || one->candidate.altered)
-        return LL_OK;
-    const char *name = strstr(image, "sha256:") ? image : ll_deployed_image_name(arena, image);
-    LL_TRY(ll_dossier_runtime(&own, &job->dossier, name, NULL, job->at));
-    if (own.kind == LL_RUNTIME_RECORDED && ll_runtime_binds(&own.digests, &runtime->digests))
-        return LL_OK;
-    const char *claimed = ll_image_claimed_version(arena, name);
-    if (own.kind == LL_RUNTIME_RECORDED || (claimed && runtime->version && !ll_starts_with(runtime->version, claimed)))
-        one->candidate.altered = ll_format(arena, "The command runs the image %s, which is not the runtime %s.", image,
-                                           ll_runtime_label(arena, runtime));
-    else
-        ll_warn(&one->candidate.warnings, arena, LL_WARN_IMAGE_OVERRIDDEN,
-                "The ledger has no record of the command's image, %s, so it is taken to be the runtime %s.", image,
-                ll_runtime_label(arena, runtime));
-    return LL_OK;
-}
-
-static ll_status find_seat(ll_seat *out, ll_judging *job, const ll_topology *topology)
-{
-    LL_TRY(ll_dossier_topology(&job->dossier, topology, &job->rulebook->catalog));
-    return ll_seat_find(out, job->arena, topology, &job->dossier.evidence.hosts, job->local.name ? &job->local : NULL,
-                        &job->rulebook->catalog, job->at);
-}
-
-/* A product that the catalog lacks gets no row of its own, so a probed host must have that very card. */
-static ll_status compare_unlisted_product(ll_judging *job, ll_candidate *candidate)
-{
-    ll_arena *arena = job->arena;
-    LL_EACH (node, candidate->allotments) {
-        ll_seat seat;
-        if (candidate->altered || !node->device || node->portion != LL_GPU_WHOLE || node->models.count ||
-            node->memory.high || !node->source || strstr(node->source, "kubernetes.io/hostname") ||
-            ll_catalog_find(&job->rulebook->catalog, node->device))
-            continue;
-        LL_TRY(find_seat(&seat, job, &candidate->topology));
-        ll_strings kin = ll_catalog_suggest(&job->rulebook->catalog, arena, node->device);
-        if (seat.device && !ll_equal(seat.host->name, node->device) && !ll_strings_have(&kin, seat.device->name) &&
-            !ll_device_name_begins(seat.device->model, node->device))
-            candidate->altered =
-                ll_format(arena, "Its node labels put it on %s, so no launch on the %s of %s can verify it.",
-                          node->device, seat.device->model, seat.host->name);
-    }
-    return LL_OK;
-}
-
-/* Docker does not start a container that asks for more GPUs than its host has. */
-static ll_status compare_pasted_gpus(ll_judging *job, ll_case *one)
-{
-    ll_arena *arena = job->arena;
-    const ll_topology *topology = &one->candidate.topology;
-    uint64_t asked = one->request.front.contained ? ll_or(one->request.front.place->gpus, 0) : 0;
-    ll_seat seat;
-    if (asked < 2)
-        return LL_OK;
-    LL_TRY(find_seat(&seat, job, topology));
-    uint64_t there = seat.host ? seat.host->gpus.count : topology->per_host;
-    if (asked > there && (seat.host ? seat.device && !seat.device->hidden_peers
-                                    : ll_catalog_find(&job->rulebook->catalog, topology->device) != NULL))
-        ll_warn_against(&one->candidate.warnings, arena, ll_warning_for(LL_TOO_FEW_DEVICES),
-                        "The command asks Docker for %s, and a host of '%s' has %ju, so the container "
-                        "would not start. Ask for fewer, or name the whole host with --on.",
-                        ll_plural(arena, asked, "GPU"), topology->text, (uintmax_t)there);
-    return LL_OK;
-}
-
 static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_facts)
 {
     ll_candidate *candidate = &one->candidate;
@@ -329,9 +257,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     candidate->warnings.capacity = candidate->warnings.count; /* they may be another row's too */
     LL_EACH (warning, one->model->found.warnings)
         LL_PUSH(job->arena, candidate->warnings, *warning);
-    LL_TRY(compare_pasted_image(job, one, &runtime));
-    LL_TRY(compare_pasted_gpus(job, one));
-    LL_TRY(compare_unlisted_product(job, candidate));
+    LL_TRY(ll_container_check(job, one, &runtime));
     return ll_judging_choose_server(one, job->arena, &runtime);
 }
 
@@ -357,7 +283,7 @@ ll_status ll_judging_resolve(ll_judging *job)
     size_t kept = 0;
     LL_EACH (one, job->cases) {
         job->cases.items[kept] = *one;
-        LL_TRY(settle(&kept, job, resolve(job, &job->cases.items[kept], &own_facts)));
+        LL_TRY(keep_or_set_aside(&kept, job, resolve(job, &job->cases.items[kept], &own_facts)));
     }
     job->cases.count = kept;
     return LL_OK;
@@ -410,7 +336,7 @@ void ll_judging_warn_of_passed(const ll_judging *job, ll_row *row)
                 "Left out: %s that this Loadline cannot read; a later one may.", ll_plural(arena, unread, "record"));
 }
 
-/* Hiding a failure or a retraction would turn a row green, and the index that found the records is not signed. */
+/* Hiding a failure or a retraction by editing the ledger's file would turn a row green. */
 ll_status ll_judging_audit(ll_judging *job)
 {
     return ll_ledger_verify_reads(job->session.ledger);
@@ -485,15 +411,22 @@ static ll_status weigh_image_tag(ll_judging *job, ll_arena *arena, ll_case *one,
     return LL_OK;
 }
 
+/* Gives a folded case its forecast and its outlook. */
+static ll_status find_outlook(ll_judging *job, ll_arena *arena, ll_case *one, ll_forecaster **forecaster,
+                              bool with_forecast)
+{
+    LL_TRY(with_forecast ? forecast(job, arena, one, forecaster) : LL_OK);
+    one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
+    return weigh_image_tag(job, arena, one, forecaster);
+}
+
 ll_status ll_judging_try(ll_case *one, ll_arena *arena, ll_judging *job, ll_survey *survey)
 {
     ll_grounds grounds = grounds_of(job, &job->dossier, job->at, survey ? &survey->groundwork : NULL);
     grounds.surveying = survey != NULL;
     LL_TRY(ll_fold(&one->row, arena, &one->candidate, &grounds));
-    ll_forecaster *own = NULL, **forecaster = survey ? &survey->forecaster : &own;
-    LL_TRY(forecast(job, arena, one, forecaster));
-    one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
-    LL_TRY(weigh_image_tag(job, arena, one, forecaster));
+    ll_forecaster *own = NULL;
+    LL_TRY(find_outlook(job, arena, one, survey ? &survey->forecaster : &own, true));
     return ll_arena_status(arena);
 }
 
@@ -566,9 +499,7 @@ static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one)
     LL_TRY(fold(&one->row, arena, job, &job->dossier, &one->candidate, job->at, shared));
     ll_judging_warn_of_passed(job, &one->row);
     warn_of_unjoined_hosts(arena, one);
-    LL_TRY(job->without_forecasts ? LL_OK : forecast(job, arena, one, &(ll_forecaster *){NULL}));
-    one->outlook = ll_outlook_of(arena, &one->row, &one->forecast);
-    LL_TRY(weigh_image_tag(job, arena, one, &(ll_forecaster *){NULL}));
+    LL_TRY(find_outlook(job, arena, one, &(ll_forecaster *){NULL}, !job->without_forecasts));
     find_fixes(job, arena, one);
     ll_fixes_annotate(&one->row.causes, arena, &one->fixes);
     return LL_OK;
@@ -586,7 +517,7 @@ ll_status ll_judging_fold(ll_judging *job)
         LL_TRY(job->take ? renew(rows, job, kept) : LL_OK);
         ll_arena *arena = rows->arena ? rows->arena : job->arena;
         ll_status status = judge(job, arena, one);
-        LL_TRY(settle(&kept, job, status));
+        LL_TRY(keep_or_set_aside(&kept, job, status));
         if (status != LL_OK) { /* it may have borrowed from this case, whose place the next one takes */
             forget_groundwork(job);
             continue;
