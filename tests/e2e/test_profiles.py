@@ -43,6 +43,13 @@ class Profiles(Case):
         fixed = self.under("0.35.0", model, "t4", *flags, "--no-enable-extensible-kv-cache")
         self.assertEqual(codes(fixed["causes"]), ["weights-exceed-capacity"])
 
+    def test_the_share_has_a_second_name_in_newer_releases(self):
+        model, flags = self.model(**LARGE), ["--max-model-len", "16", "--device-memory-utilization", "0.5"]
+        row = self.under("0.36.0", model, "t4", *flags)
+        self.assertEqual(codes(row["causes"]), ["weights-exceed-capacity"])
+        self.assertNotIn("flag-absent", codes(row["warnings"]))
+        self.assertIn("flag-absent", codes(self.under("0.30.0", model, "t4", *flags)["warnings"]))
+
     def test_an_advisory_law_warns_and_fails_a_gate(self):
         model = self.model()
         row = self.under("0.19.1rc1.dev8+g4b7f5ea", model, "3xl4")

@@ -56,7 +56,7 @@ static uint64_t width_named(const char *dtype, uint64_t otherwise)
 {
     if (!dtype || ll_equal(dtype, "auto"))
         return otherwise;
-    return ll_equal(dtype, "float32") ? 4 : 2;
+    return ll_equal(dtype, "float32") ? 4 : LL_IS_AMONG(dtype, "int8", "fp8") ? 1 : 2;
 }
 
 static void choose_state_widths(ll_cache *cache, const ll_startup *start)

@@ -235,6 +235,8 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
 {
     LL_EACH (flag, options->given) {
         const char *name = ll_copy(arena, flag->name, strcspn(flag->name, "."));
+        if (ll_vllm_of(options)->utilization_by_alias && ll_equal(name, "gpu-memory-utilization"))
+            name = LL_UTILIZATION_ALIAS;
         if (ll_flag_lacks_number(arena, profile.all, options->server, flag))
             ll_warn_against(warnings, arena, LL_WARN_FLAG_VALUE_INVALID,
                             "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);

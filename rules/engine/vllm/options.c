@@ -54,7 +54,7 @@ static const flag flags[] = {
     OWN("rope-scaling", NULL, OBJECT, rope_scaling),
     OWN("speculative-config", "sc", OBJECT, speculative_config),
     OWN("limit-mm-per-prompt", NULL, OBJECT, limit_mm_per_prompt),
-    OWN("gpu-memory-utilization", NULL, SHARE, utilization),
+    OWN("gpu-memory-utilization", LL_UTILIZATION_ALIAS, SHARE, utilization),
     FLAG("max-model-len", NULL, CONTEXT, context),
     FLAG("kv-cache-dtype", NULL, TEXT, kv_cache_dtype),
     OWN("mamba-cache-dtype", NULL, TEXT, mamba_cache_dtype),
@@ -76,7 +76,7 @@ static const flag flags[] = {
 static const ll_setting closed[] = {
     {"mm-encoder-tp-mode", "weights data"},
     {"mamba-cache-dtype", "auto float32 float16 bfloat16"},
-    {"mamba-ssm-cache-dtype", "auto float32 float16 bfloat16"},
+    {"mamba-ssm-cache-dtype", "auto float32 float16 bfloat16 int8 fp8"},
     {"mamba-cache-mode", "all align none"},
 };
 
@@ -204,6 +204,8 @@ ll_status ll_vllm_set(ll_options *options, ll_arena *arena, const char *name, co
         if (!(holder = ll_arena_alloc(arena, 1, sizeof(ll_vllm_options))))
             return ll_fail_memory();
         options->own = memcpy(holder, ll_vllm_of(options), sizeof(ll_vllm_options));
+        if (spelled.flag->type == SHARE)
+            ((ll_vllm_options *)holder)->utilization_by_alias = ll_starts_with(name, "device");
     }
     if (spelled.flag)
         LL_TRY_IN(read_value((char *)holder + spelled.flag->offset, arena, &spelled, value), "--%s", full);

@@ -7,8 +7,12 @@
 /* Beside a switch that was given a value, as vLLM up to 0.8 took one: the value is the switch's name. */
 #define LL_VALUED_SWITCH "valued switch"
 
+/* Another name of --gpu-memory-utilization, which only newer releases take. */
+#define LL_UTILIZATION_ALIAS "device-memory-utilization"
+
 typedef struct {
     ll_ratio utilization;
+    bool utilization_by_alias;
     ll_maybe kv_cache_bytes, block_size, blocks_override, max_num_seqs, max_num_batched_tokens;
     const char *mm_encoder_tp_mode, *mamba_cache_dtype, *mamba_ssm_cache_dtype, *mamba_cache_mode;
     json_t *rope_scaling, *speculative_config, *limit_mm_per_prompt; /* objects that the arena owns */
