@@ -69,7 +69,9 @@ static const char *optional_parts(ll_arena *arena, const ll_census *census)
     if (census->bytes[LL_CLASS_VISION])
         LL_PUSH(arena, parts,
                 ll_format(arena, "a vision tower (%s)", ll_size_text(arena, census->bytes[LL_CLASS_VISION])));
-    return parts.count ? ll_format(arena, " The config cannot tell whether the files leave out %s, which is counted.",
+    return parts.count ? ll_format(arena,
+                                   " The estimate counts all that the config promises, and cannot tell whether the "
+                                   "files leave out %s.",
                                    ll_join(arena, &parts, " or "))
                        : "";
 }

@@ -65,7 +65,7 @@ def worst_error(read: Iterable[Row], estimated: Iterable[Row]) -> float | None:
     return max(errors, default=None)
 
 
-def reason_of(folder: Path, read: Row, row: Row) -> str | None:
+def reason_of(folder: Path, row: Row) -> str | None:
     """A warning that the estimate is uncertain, or a part that it says it counted and that the files really lack."""
     warnings = {warning["code"]: warning["text"] for warning in row["warnings"]}
     with (folder / "model.safetensors").open("rb") as file:
@@ -73,10 +73,6 @@ def reason_of(folder: Path, read: Row, row: Row) -> str | None:
     for part, marks in {"an output head": ("head.",), "a vision tower": ("visual.", "vision_")}.items():
         if part in warnings["estimated"] and not any(mark in names for mark in marks):
             return f"the files leave out {part}"
-    if "estimate-uncertain" not in warnings and any(
-        warning["code"] == "unplaced-tensors" for warning in read["warnings"]
-    ):
-        return "the files use tensor names that vLLM does not load, so the figure from their headers is itself rough"
     return warnings.get("estimate-uncertain")
 
 
@@ -85,9 +81,7 @@ def compare(program: Path, scratch: Path, folders: Sequence[Path]) -> list[Resul
     for folder, config in zip(folders, configs, strict=True):
         shutil.copytree(folder, config, ignore=shutil.ignore_patterns("*.safetensors"))
     both = zip(folders, check(program, scratch, folders), check(program, scratch, configs, "--as=config"), strict=True)
-    return [
-        Result(each.name, worst_error(read, guess), reason_of(each, read[0], guess[0])) for each, read, guess in both
-    ]
+    return [Result(each.name, worst_error(read, guess), reason_of(each, guess[0])) for each, read, guess in both]
 
 
 def shape_of(folder: Path) -> str:

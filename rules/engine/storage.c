@@ -13,6 +13,7 @@ static const struct {
     ll_piece_kind kind;
 } endings[] = {
     {"weight_packed", LL_PIECE_WEIGHT},
+    {"packed", LL_PIECE_WEIGHT},
     {"qweight", LL_PIECE_WEIGHT},
     {"qscale_weight", LL_PIECE_SCALE},
     {"weight", LL_PIECE_WEIGHT},
