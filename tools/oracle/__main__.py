@@ -1,8 +1,8 @@
 """usage: python -m tools.oracle {list,measure,compare} SUITE ...
 
 `list` writes a model's tensors.tsv from its config.json, and `measure` records each new line of cases.tsv. Both need a
-Python with vLLM installed, and nvcc on PATH for its stub driver, but no GPU. `compare` replays the recorded outcomes.
-The imitated allocator does not reuse freed blocks, and ranks share no symmetric memory.
+Python with vLLM installed, but no GPU: `measure` uses the code of `loadline-probe rehearse`. `compare` replays the
+recorded outcomes.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 
 from . import listing, suite
 from .compare import check, compare
+from .measure import engine_for, measure_case
 
 
 def list_models(options: argparse.Namespace) -> int:
@@ -30,14 +31,12 @@ def list_models(options: argparse.Namespace) -> int:
 
 
 def measure_device(options: argparse.Namespace, release: str, cases: list[suite.Case]) -> None:
-    from .engine import Engine
-
-    engine = Engine(cases[0].device)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as host:
+        engine = engine_for(cases[0].device, Path(host))
         for case in cases:
             name = re.sub(r"[^\w+.]+", "-", f"{case} vllm {release}")
             details = options.details and options.details / f"{name}.txt"
-            outcome = engine.measure(case, suite.checkpoint(options.suite, case.model, Path(scratch)), details)
+            outcome = measure_case(engine, case, suite.checkpoint(options.suite, case.model, Path(scratch)), details)
             print(f"oracle: {case}: {outcome.refusal or outcome.failure or outcome.weights}", flush=True)
             kept = set(suite.read_cases(options.suite)) - {case}
             others = [each for each in suite.read_outcomes(options.suite, release) if each.case in kept]

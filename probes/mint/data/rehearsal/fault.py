@@ -1,42 +1,164 @@
-"""Tells vLLM refusing a deployment from the oracle failing to imitate a GPU."""
+"""Tells vLLM refusing a deployment from the rehearsal failing to imitate a GPU. When in doubt, it is the second."""
 
+import dis
+import re
 import traceback
+from collections.abc import Iterator
 from dataclasses import dataclass
+from types import FrameType, TracebackType
+from unittest import mock
 
-DELIBERATE = (ValueError, RuntimeError)
-LONGEST = 200
-# These are about the packages beside vLLM, a flag's spelling or a stand-in's tensors, not about the deployment.
-BESIDE_THE_POINT = ("Transformers does not recognize", "trust_remote_code", "Input should be", "Tried to load weights")
+from . import gaps
+from .protocol import Error
+
+LONGEST = 2000
+# vLLM, and the libraries that read a model's config for it.
+JUDGES = re.compile(r"(vllm|transformers|compressed_tensors|huggingface_hub\.dataclasses)(\.|$)")
+# What these parts of vLLM see is the imitation itself: process groups, the allocator, this host's memory.
+IMITATED = re.compile(
+    r"vllm\.(distributed\.(?!utils)|device_allocator|third_party|utils\.(mem_utils|network_utils|system_utils|nccl)"
+    r"|v1\.worker\.utils\.request_memory|v1\.executor)"
+)
+MODEL_CODE = re.compile(r"vllm\.(model_executor|models|lora)\.")
+# Errors that no `raise` of vLLM's spells out, and that follow from the checkpoint's names, shapes and config alone.
+MISMATCHES = (
+    (KeyError, re.compile(r"^'[\w.]+\.\w*(weight|bias|scale|zero|g_idx)\w*'$")),
+    (RuntimeError, re.compile(r"exceeds dimension size|size of (the )?tensor .* must match|invalid for input of size")),
+    (AttributeError, re.compile(r"^'\w+Config' object has no attribute")),
+    (ZeroDivisionError, re.compile("")),  # by a rank's share of no heads
+)
+OUTSIDE = (OSError, ImportError, MemoryError, RecursionError)
+TOPICS = {
+    "a library, which the GPU host may have": (
+        r"ImportError|not installed|be installed|please install|install it|failed to (import|be inspected)"
+        r"|(is|are) (not |un)available|no module named|nvcc|\.so\b"
+    ),
+    "the driver, which is imitated": r"\bdriver\b|\bnvml|cuda error|cudaError|no cuda gpus|\bnccl\b|Mock\b",
+    "a file or the network, which differ on the GPU host": (
+        r"does(n't| not) exist|no such file|(file|path|director|adapter).{0,200}not found|no adapter found"
+        r"|cannot find any|offline|repo(sitory)? id|couldn't connect|connection|permission denied"
+    ),
+    "this host's resources": r"(cpu|host|system|free|out of) memory|/dev/shm|\bnuma\b|disk space",
+}
+
+
+class Unimitated(Exception):
+    """The rehearsal has no imitation for what this release or deployment does."""
+
+
+class ArgumentsRefused(Exception):
+    """What vLLM's parser would print before it exits."""
 
 
 @dataclass
 class Fault(Exception):
-    text: str
-    is_refusal: bool
+    error: Error
+    deliberate: bool  # vLLM's own verdict, though perhaps on false premises
 
-    def __reduce__(self) -> tuple[type, tuple[str, bool]]:
-        return Fault, (self.text, self.is_refusal)
+    def __reduce__(self) -> tuple[type, tuple[Error, bool]]:
+        return Fault, (self.error, self.deliberate)
+
+    def __str__(self) -> str:
+        return f"{self.error['type']}: {self.error['text']}"
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.error["doubt"] is None
 
     @staticmethod
-    def of(error: Exception) -> "Fault":
-        """A refusal is a `raise` or an `assert` of vLLM's own, or its division by a share of no heads."""
+    def of(error: BaseException) -> "Fault":
+        """Call it in the process that raised the error: the frames and the gaps are there."""
         if isinstance(error, Fault):
             return error
-        traceback.print_exception(error)
-        if type(error).__name__ == "ValidationError":  # pydantic hides the frames of vLLM's config checks
-            message = error.errors()[0]["msg"]  # type: ignore[attr-defined]
-            return Fault.judge(message, True)
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        path, line = frame.filename.rpartition("site-packages/")[2], frame.line or ""
-        ours = "tools/oracle/" in path
-        deliberate = isinstance(error, DELIBERATE) and line.startswith("raise")
-        deliberate |= isinstance(error, AssertionError | ZeroDivisionError)
-        where = path.rpartition("/")[2] if ours else path
-        text = f"{where}: {type(error).__name__}: {str(error) or line}"
-        return Fault.judge(text, deliberate and path.startswith("vllm/"))
+        error = unwrapped(error)
+        last = culprit(error)
+        deliberate = is_deliberate(error, last)
+        text = " ".join((str(error) or source_line(last)).split())
+        doubt = doubt_of(error, last, text) if deliberate else "It is not one of vLLM's own checks."
+        where = f"{path_of(last.tb_frame)}:{last.tb_lineno}" if last else ""
+        return Fault(Error(type=type(error).__name__, text=text[:LONGEST], where=where, doubt=doubt), deliberate)
 
-    @staticmethod
-    def judge(text: str, deliberate: bool) -> "Fault":
-        return Fault(
-            " ".join(text.split())[:LONGEST], deliberate and not any(part in text for part in BESIDE_THE_POINT)
-        )
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))
+
+
+def path_of(frame: FrameType) -> str:
+    path = frame.f_code.co_filename
+    return path[path.rfind(f"/{gaps.package_of(frame)}/") + 1 :]
+
+
+def source_line(entry: TracebackType | None) -> str:
+    return traceback.extract_tb(entry, 1)[0].line or "" if entry else ""
+
+
+def entries(error: BaseException) -> Iterator[TracebackType]:
+    entry = error.__traceback__
+    while entry:
+        yield entry
+        entry = entry.tb_next
+
+
+def is_validation(error: BaseException) -> bool:
+    return type(error).__name__ == "ValidationError" and hasattr(error, "errors")
+
+
+def unwrapped(error: BaseException) -> BaseException:
+    """Pydantic wraps what vLLM's config checks raise."""
+    inner = error.errors()[0].get("ctx", {}).get("error") if is_validation(error) else None  # type: ignore[attr-defined]
+    return unwrapped(inner) if isinstance(inner, BaseException) else error
+
+
+def is_mismatch(error: BaseException) -> bool:
+    return any(type(error) is kind and words.search(str(error)) for kind, words in MISMATCHES)
+
+
+def culprit(error: BaseException) -> TracebackType | None:
+    """The frame that raised it or, where a library only reports on what it was given, vLLM's call of that."""
+    every = list(entries(error))
+    if is_mismatch(error) or is_validation(error) or isinstance(error, ArgumentsRefused):
+        every = [entry for entry in every if gaps.package_of(entry.tb_frame) == "vllm"] or every
+    return every[-1] if every else None
+
+
+def is_deliberate(error: BaseException, last: TracebackType | None) -> bool:
+    if isinstance(error, ArgumentsRefused):
+        return True
+    if last is None or not isinstance(error, Exception) or not JUDGES.match(module_of(last.tb_frame)):
+        return False
+    if is_validation(error) or (is_mismatch(error) and MODEL_CODE.match(module_of(last.tb_frame))):
+        return True
+    return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def doubt_of(error: BaseException, last: TracebackType | None, text: str) -> str | None:
+    for cause in causes(error):
+        if isinstance(cause, Fault) and not cause.is_refusal:
+            return cause.error["doubt"]
+        if isinstance(cause, (*OUTSIDE, Unimitated)):
+            return f"It comes from this machine or installation ({gaps.summary(cause)})."
+        origin = culprit(cause)
+        if cause is not error and origin and not is_deliberate(cause, origin) and not isinstance(cause, ValueError):
+            return f"It follows an error that is not one of vLLM's own checks ({gaps.summary(cause)})."
+    if isinstance(error, ArgumentsRefused):  # its text quotes the user's words, and no GPU has been asked about
+        return None
+    for topic, words in TOPICS.items():
+        if re.search(words, text, re.IGNORECASE):
+            return f"It is about {topic}."
+    if last:
+        frame = last.tb_frame
+        if IMITATED.match(f"{module_of(frame)}.{frame.f_code.co_name}"):
+            return "It was raised by a part of vLLM that sees only the imitation."
+        if frame.f_code in gaps.value_readers:
+            return "The check reads the values of tensors, which the rehearsal does not have."
+        if any(issubclass(type(value), mock.NonCallableMock) for value in frame.f_locals.values()):
+            return "The check was given an imitated object."
+    return f"Before it, {gaps.found[0]}." if gaps.found else None

@@ -10,6 +10,7 @@ import mmap
 import weakref
 from typing import Any
 
+from . import gaps
 from .allocator import Allocator
 
 torch: Any = importlib.import_module("torch")
@@ -21,6 +22,9 @@ MAP_NORESERVE = 0x4000
 HOST, META, CUDA = torch.device("cpu"), torch.device("meta"), torch.device("cuda:0")
 # The name under which a request for CUDA travels from the function mode down to the dispatch mode.
 POSED = torch.device("cpu:1")
+# The methods and functions whose answer in Python depends on a tensor's values.
+VALUE_READS = {"item", "tolist", "numpy", "equal", "allclose", "__bool__", "__int__", "__float__", "__index__"}
+VALUE_READS |= {"__contains__", "nonzero", "unique", "masked_select"}
 
 allocator = Allocator()
 live = allocator.live
@@ -81,6 +85,7 @@ def run(func: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
         shapes = shapes_of(func, args, kwargs)
     except (NotImplementedError, RuntimeError):
         if not builtin:
+            gaps.note(f"the operator {func} needs a GPU")
             raise
         return func(*args, **kwargs)  # the result's shape depends on the data
     if small and all(tensor.numel() <= SMALL for tensor in tensors_in(shapes)) and "empty" not in func.__name__:
@@ -135,6 +140,8 @@ class Devices(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if name == "__get__":
             answer = {"device": CUDA, "is_cuda": True, "is_cpu": False}.get(func.__self__.__name__)
             return answer if answer is not None and on_device(args[0]) else func(*args)
+        if name in VALUE_READS:
+            gaps.note_value_read()
         if name in ("cuda", "cpu"):
             return move(args[0], name, None, False)
         if name == "get_cuda_view_from_cpu_tensor":

@@ -1,45 +1,22 @@
-"""Makes this process look like one rank on a CUDA device. Only the driver's answers are replaced, never vLLM's laws."""
+"""Makes this process look like one rank on a CUDA device. The driver's answers are replaced, never vLLM's rules."""
 
 import contextlib
-import ctypes
 import importlib
 import os
-import shutil
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
-from . import memory
-from .suite import CAPABILITY
+from . import gaps, memory
+from .fault import Unimitated
+from .patching import replace, returning, vllm
+from .protocol import Device
 
 torch: Any = importlib.import_module("torch")
 
-# Capacity is not the oracle's question. Batch defaults do depend on it, so each device keeps its size class.
-GIB = {"t4": 15, "l4": 22, "a100-80gb": 80, "h100-80gb": 80, "h200": 140, "b200": 178, "rtx-pro-6000": 95}
-DEVICES = 64
-MULTIPROCESSORS = 132
-ENVIRONMENT = {
-    "HF_HUB_OFFLINE": "1",
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_ALLREDUCE_USE_SYMM_MEM": "0",
-    "VLLM_ALLREDUCE_USE_FLASHINFER": "0",
-    "FLASHINFER_DISABLE_JIT": "1",
-    "OMP_NUM_THREADS": "1",
-}
-
-
-def returning(value: Any) -> Any:
-    def answer(*_: object, **__: object) -> Any:
-        return value
-
-    return answer
-
-
-def replace(target: Any, **answers: Any) -> None:
-    for name, value in answers.items():
-        setattr(target, name, returning(value))
+USUAL_MULTIPROCESSORS = 132  # they size only small workspaces
+# KiB that a block may opt in to, by compute capability. Every other has 99.
+SHARED_MEMORY = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227, 110: 227}
 
 
 class Idle:
@@ -60,86 +37,97 @@ class Idle:
         pass
 
 
-def load_stub_driver() -> None:
-    """vLLM's compiled operators link to libcuda. The toolkit's stub lets them load and answer what they support."""
-    nvcc = shutil.which("nvcc")
-    if not nvcc:
-        raise SystemExit("the oracle needs nvcc on PATH, to find the CUDA toolkit's stub driver")
-    ctypes.CDLL(str(Path(nvcc).parents[1] / "lib64/stubs/libcuda.so"), mode=ctypes.RTLD_GLOBAL)
-
-
-def pose_torch(device: str) -> None:
-    major, minor = divmod(CAPABILITY[device], 10)
-    total, name = GIB[device] << 30, f"NVIDIA {device.upper()}"
-    properties = SimpleNamespace(
-        name=name,
+def properties_of(device: Device) -> SimpleNamespace:
+    major, minor = divmod(device["capability"], 10)
+    shared = SHARED_MEMORY.get(device["capability"], 99) << 10
+    return SimpleNamespace(
+        name=device["name"],
         major=major,
         minor=minor,
-        total_memory=total,
-        multi_processor_count=MULTIPROCESSORS,
-        shared_memory_per_block_optin=227 << 10,
-        is_integrated=False,
+        total_memory=device["total_bytes"],
+        multi_processor_count=device.get("multiprocessors") or USUAL_MULTIPROCESSORS,
+        shared_memory_per_block=48 << 10,
+        shared_memory_per_block_optin=shared,
+        shared_memory_per_multiprocessor=shared + 1024,
+        max_threads_per_multi_processor=2048,
+        warp_size=32,
+        is_integrated=device["unified"],
         uuid="0",
     )
+
+
+def set_device_count(count: int) -> None:
+    replace(torch.cuda, device_count=count, _device_count_nvml=count)
+    replace(torch.accelerator, device_count=count)
+
+
+def pose_torch(gpu: SimpleNamespace) -> None:
+    free = (gpu.total_memory, gpu.total_memory)
+    for name, function in list(vars(torch._C).items()):
+        if name.startswith(("_cuda_", "_accelerator_")) and type(function) is type(len):
+            setattr(torch._C, name, gaps.watched(function, f"torch._C.{name}"))
     for module in (torch.cuda, torch.accelerator):
-        replace(module, is_available=True, device_count=DEVICES, current_stream=Idle(), default_stream=Idle())
+        replace(module, is_available=True, current_stream=Idle(), default_stream=Idle())
         replace(module, synchronize=None, empty_cache=None, reset_peak_memory_stats=None, set_stream=None)
         replace(module, memory_stats={}, memory_reserved=0)
         module.memory_allocated = module.max_memory_allocated = memory.allocator.read
+    set_device_count(1)
     torch._C._accelerator_setAllocatorSettings = memory.allocator.configure
-    replace(torch.accelerator, set_device_index=None, current_device_index=0, get_memory_info=(total, total))
-    replace(torch.cuda, set_device=None, current_device=0, mem_get_info=(total, total), _lazy_init=None)
-    replace(torch.cuda, get_device_capability=(major, minor), get_device_name=name, get_device_properties=properties)
-    replace(torch.cuda, is_current_stream_capturing=False, is_bf16_supported=major >= 8, manual_seed_all=None)
-    replace(torch.cuda, stream=contextlib.nullcontext(), _device_count_nvml=DEVICES)
+    replace(torch.accelerator, set_device_index=None, current_device_index=0, get_memory_info=free)
+    replace(torch.cuda, set_device=None, current_device=0, mem_get_info=free, _lazy_init=None)
+    replace(torch.cuda, get_device_capability=(gpu.major, gpu.minor), get_device_name=gpu.name)
+    replace(torch.cuda, is_current_stream_capturing=False, is_bf16_supported=gpu.major >= 8, manual_seed_all=None)
+    replace(torch.cuda, stream=contextlib.nullcontext(), get_device_properties=gpu, graph_pool_handle=(0, 1))
     torch.cuda.Stream = torch.cuda.Event = torch.cuda.device = Idle
 
 
-def pose_triton(device: str) -> None:
-    target = importlib.import_module("triton.backends.compiler").GPUTarget("cuda", CAPABILITY[device], 32)
+def pose_triton(gpu: SimpleNamespace) -> None:
+    target = importlib.import_module("triton.backends.compiler").GPUTarget("cuda", gpu.major * 10 + gpu.minor, 32)
     replace(importlib.import_module("triton.backends.nvidia.driver").CudaDriver, is_active=True)
+    facts = {"max_shared_mem": gpu.shared_memory_per_block_optin, "multiprocessor_count": gpu.multi_processor_count}
+    driver = mock.MagicMock(get_current_target=returning(target))
+    driver.utils.get_device_properties = returning(facts)
     runtime = importlib.import_module("triton.runtime")
-    runtime.driver.set_active(mock.MagicMock(get_current_target=returning(target)))
+    runtime.driver.set_active(driver)
     for kernel in (runtime.JITFunction, runtime.Autotuner):
         replace(kernel, run=None)
 
 
-def pose_kernel_libraries(device: str) -> None:
+def pose_kernel_libraries(gpu: SimpleNamespace) -> None:
     """The libraries that ask the driver themselves, in the releases that have them."""
-    major, minor = divmod(CAPABILITY[device], 10)
     with contextlib.suppress(ImportError):
-        facts = SimpleNamespace(index=0, name=device, is_ppu=False, sm_count=MULTIPROCESSORS, max_smem_size=227 << 10)
-        vars(facts).update(sm_major=major, sm_minor=minor, sm_version=CAPABILITY[device])
+        facts = SimpleNamespace(index=0, name=gpu.name, is_ppu=False, sm_count=gpu.multi_processor_count)
+        vars(facts).update(sm_major=gpu.major, sm_minor=gpu.minor, sm_version=gpu.major * 10 + gpu.minor)
+        facts.max_smem_size = gpu.shared_memory_per_block_optin
         extension = SimpleNamespace(_DeviceInfo=returning(facts))
         replace(importlib.import_module("humming.device"), _get_device_info_extension=extension)
         repacking: Any = importlib.import_module("humming.ops.weight")
         repacking.FakeTensor = torch.Tensor  # for which it allocates its outputs and launches nothing
         replace(importlib.import_module("humming.tune"), _get_heuristics_config=[])  # tile sizes: slow, and no bytes
-    with contextlib.suppress(ImportError):  # the official image has DeepGEMM, and older wheels do not
-        replace(importlib.import_module("vllm.model_executor.layers.sparse_attn_indexer"), has_deep_gemm=True)
-    replace(importlib.import_module("vllm.utils.deep_gemm"), _apply_pdl=None)
-    if major == 9:  # DeepGEMM takes Hopper's block scales as they are stored
-        blocks: Any = importlib.import_module("vllm.model_executor.layers.quantization.utils.fp8_utils")
+    replace(vllm("utils.deep_gemm"), _apply_pdl=None)
+    if gpu.major == 9:  # DeepGEMM takes Hopper's block scales as they are stored
+        blocks = vllm("model_executor.layers.quantization.utils.fp8_utils")
         blocks.transform_sf_into_required_layout = lambda sf, **_: sf
 
 
-def become_device(device: str) -> None:
+def become_device(device: Device) -> None:
     """Once a process, before vLLM is imported: its modules read the capability as they load."""
-    os.environ.update(ENVIRONMENT)
+    gpu = properties_of(device)
     importlib.import_module("torch._dynamo")
-    load_stub_driver()
-    pose_torch(device)
-    pose_triton(device)
+    pose_torch(gpu)
+    pose_triton(gpu)
     is_file = os.path.isfile  # a Jetson is vLLM's one way of choosing CUDA without NVML
     with mock.patch("os.path.isfile", lambda path: path == "/etc/nv_tegra_release" or is_file(path)):
-        platform = importlib.import_module("vllm.platforms").current_platform
-    replace(type(platform), device_count=DEVICES, is_fully_connected=False)
-    registry: Any = importlib.import_module("vllm.model_executor.models.registry")
-    registry._run_in_subprocess = lambda job: job()  # a subprocess would not be posing
-    state: Any = importlib.import_module("vllm.distributed.parallel_state")
+        platform = vllm("platforms").current_platform
+    if not platform.is_cuda():
+        raise Unimitated(f"this vLLM runs on {type(platform).__name__}, and only NVIDIA GPUs can be imitated")
+    replace(type(platform), is_fully_connected=False)
+    type(platform).device_count = staticmethod(lambda: torch.cuda.device_count())
+    vllm("model_executor.models.registry")._run_in_subprocess = lambda job: job()  # a subprocess would not be posing
+    state = vllm("distributed.parallel_state")
     state.in_the_same_node_as = lambda group, source_rank=0: [True] * group.size()
     replace(state, _node_count=1)
-    pose_kernel_libraries(device)
+    pose_kernel_libraries(gpu)
     torch.Event = torch.Stream = Idle
 
 
@@ -153,12 +141,12 @@ def become_rank() -> None:
     )
     distributed.new_group = lambda ranks=None, **_: new_group(ranks, backend="fake")
     replace(distributed, barrier=None, all_reduce=None, broadcast=None)
-    nccl: Any = importlib.import_module("vllm.distributed.device_communicators.pynccl")
+    nccl = vllm("distributed.device_communicators.pynccl")
     nccl.NCCLLibrary = mock.Mock(side_effect=OSError)  # vLLM then goes without
-    queues = importlib.import_module("vllm.distributed.device_communicators.shm_broadcast")
+    queues = vllm("distributed.device_communicators.shm_broadcast")
     replace(queues.MessageQueue, create_from_process_group=None)
     with contextlib.suppress(ImportError):  # the ranks share no memory fabric, so they exchange through NCCL
-        exchanges: Any = importlib.import_module("vllm.v1.attention.ops.cp_common")
+        exchanges = vllm("v1.attention.ops.cp_common")
         exchanges.symm_mem_available = False
     memory.Devices().__enter__()
     memory.Operations().__enter__()

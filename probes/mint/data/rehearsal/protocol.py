@@ -13,8 +13,10 @@ for a request that cannot be read.
 from typing import Literal, TypedDict
 
 Outcome = Literal["passed", "rejected", "inconclusive"]
-# In order. A run that passed ends at `done`.
-Step = Literal["import", "arguments", "config", "tokenizer", "load", "lora", "draft", "cache", "attention", "done"]
+# In order, but for the adapters of --lora-modules: they load (`lora`) as the server starts. A pass ends at `done`.
+Step = Literal[
+    "import", "arguments", "config", "tokenizer", "load", "lora", "draft", "cache", "attention", "server", "done"
+]
 
 
 class DeviceFacts(TypedDict):
@@ -57,7 +59,7 @@ class Rank(TypedDict):
 class StageCache(TypedDict):
     """Of one GPU. The need never falls as the context grows, and is close to linear between two points of `needs`."""
 
-    bytes_per_token: int  # what one more token costs at the full context
+    bytes_per_token: int  # what one more token costs once every sliding window is full
     context_bytes: int  # what vLLM's capacity check asks for one request of the full context
     needs: list[list[int]]  # ascending pairs of a context and that figure for it, from 1 to the full context
 
@@ -72,6 +74,7 @@ class Cache(StageCache):
 class Resolved(TypedDict):
     architecture: str
     context: int
+    context_shrinks: bool  # --max-model-len is -1: vLLM shortens this context until it fits
     context_limit: int | None  # the model's own
     batched_tokens: int
     sequences: int
@@ -79,7 +82,7 @@ class Resolved(TypedDict):
     element_bytes: int
     quantization: str | None
     kv_dtype: str  # as --kv-cache-dtype spells it
-    utilization: float
+    utilization: float | None  # null where the flag is absent and the release has no fixed default
     kv_cache_bytes: int | None  # --kv-cache-memory-bytes
     eager: bool
     tp: int

@@ -1,83 +1,84 @@
-"""One rank: vLLM's own GPU worker, loading a listing through vLLM's own loader."""
+"""One rank: vLLM's own GPU worker, building the model and loading it through vLLM's own loader."""
 
+import contextlib
 import gc
 import importlib
-import json
-import re
-import struct
+import pkgutil
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
-from . import memory, pose
+from . import gaps, memory, pose, weights
 from .allocator import Bytes
-from .fault import Fault
-from .listing import Tensor, fold_last_number
+from .fault import Fault, Unimitated
+from .patching import before, replace, vllm
+from .processes import flush, reported
+from .protocol import Step
+from .survey import Survey, survey
 
 torch: Any = importlib.import_module("torch")
 
-TYPES = {
-    "I64": torch.int64,
-    "F32": torch.float32,
-    "I32": torch.int32,
-    "BF16": torch.bfloat16,
-    "F16": torch.float16,
-    "I8": torch.int8,
-    "U8": torch.uint8,
-    "F8_E4M3": torch.float8_e4m3fn,
-    "F8_E8M0": torch.float8_e8m0fnu,
-}
-EXPERT = re.compile(r"\.experts\.(\d+)\.")
-EXPERTS_FED = 16
+
+class Place(NamedTuple):
+    stage: int
+    tp_rank: int
+    dp_rank: int
 
 
-def stored_tensors(folder: str) -> Iterator[tuple[str, Any]]:
-    """Of many experts an even sample is fed: it reaches every rank's parameters, which exist before they are filled."""
-    with (Path(folder) / "model.safetensors").open("rb") as file:
-        header = json.loads(file.read(struct.unpack("<Q", file.read(8))[0]))
-    expert = {name: int(found[1]) for name in header if (found := EXPERT.search(name))}
-    last = max(expert.values(), default=0)
-    step = max(1, last // EXPERTS_FED)
-    for name in sorted(header):
-        if expert.get(name, 0) % step == 0 or expert[name] == last:
-            yield name, torch.ones(header[name]["shape"], dtype=TYPES[header[name]["dtype"]], device=memory.HOST)
+class Held(NamedTuple):
+    """A storage on the device, under the first name that the model has for it."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    size: int
 
 
-def held_tensors(model: Any) -> list[str]:
-    """Names the storages that the model's modules hold, each once, for finding where two totals part."""
-    seen: dict[int, Tensor] = {}
+class Loaded(NamedTuple):
+    size: Bytes  # `allocated` is the figure of vLLM's `Model loading took` line
+    unprocessed: Fault | None  # why repacking fell short, if it did
+    survey: Survey
+    held: list[Held]
+    gaps: list[str]
+
+
+class News(NamedTuple):
+    """What a rank sends ahead of its answer."""
+
+    step: Step | None = None
+    skipped_experts: bool = False
+    modules: tuple[str, ...] = ()  # that it had to import
+
+
+def held_tensors(model: Any) -> list[Held]:
+    seen: dict[int, Held] = {}
     for path, module in model.named_modules():
         for name, value in (*module._parameters.items(), *module._buffers.items(), *vars(module).items()):
             if isinstance(value, torch.Tensor) and memory.on_device(value):
-                key = memory.storage_key(value)
-                kind = f"{str(value.dtype).removeprefix('torch.')} {memory.live[key].tensors} bytes each"
-                seen.setdefault(key, Tensor(f"{path}.{name}", kind, tuple(value.shape)))
-    return [f"{name} {list(shape)} {kind}" for name, kind, shape in fold_last_number(seen.values())]
+                key, dtype = memory.storage_key(value), str(value.dtype).removeprefix("torch.")
+                seen.setdefault(key, Held(f"{path}.{name}", dtype, tuple(value.shape), memory.live[key].tensors))
+    return list(seen.values())
 
 
 class Rank:
-    def __init__(self, config: Any, rank: int, replica: int) -> None:
+    def __init__(self, config: Any, place: Place, every_expert: bool, tell: Callable[[News], None]) -> None:
         pose.become_rank()
-        self.unprocessed: str | None = None
-        self.feed_listing()
+        self.config, self.tell = config, tell
+        self.unprocessed: Fault | None = None
+        weights.replace_readers(every_expert, lambda: tell(News(skipped_experts=True)))
         self.survive_missing_kernels()
         parallel = config.parallel_config
-        parallel.data_parallel_index = replica
-        if getattr(config.model_config, "is_moe", True):
-            parallel.data_parallel_rank = replica
-        else:  # as the engine does: dense replicas are separate engines
-            parallel.data_parallel_size = parallel.data_parallel_size_local = 1
+        parallel.data_parallel_index = place.dp_rank
+        if parallel.data_parallel_size > 1:
+            parallel.data_parallel_rank = place.dp_rank
         parallel.data_parallel_rank_local = 0
         parallel.disable_custom_all_reduce = True
-        with importlib.import_module("vllm.config").set_current_vllm_config(config):
-            self.worker = importlib.import_module("vllm.v1.worker.gpu_worker").Worker(config, 0, rank, "unused://")
+        rank = place.stage * (parallel.world_size // parallel.pipeline_parallel_size) + place.tp_rank
+        with vllm("config").set_current_vllm_config(config):
+            self.worker = pkgutil.resolve_name(parallel.worker_cls)(config, 0, rank, "unused://")
+            replace(self.worker, _maybe_get_memory_pool_context=contextlib.nullcontext())  # sleep mode's allocator
             self.worker.init_device()
-
-    @staticmethod
-    def feed_listing() -> None:
-        loader = importlib.import_module("vllm.model_executor.model_loader.default_loader").DefaultModelLoader
-        loader.get_all_weights = lambda _self, model_config, _model: stored_tensors(model_config.model)
 
     def survive_missing_kernels(self) -> None:
         """Where repacking a layer needs a real GPU, say so and keep the layer as it was loaded."""
@@ -87,39 +88,70 @@ class Rank:
                 try:
                     return process(*args, **kwargs)
                 except Exception as error:
-                    fault = Fault.of(error)
-                    if fault.is_refusal:
+                    if Fault.of(error).is_refusal:
                         raise
-                    self.unprocessed = self.unprocessed or fault.text
+                    self.unprocessed = self.unprocessed or reported(error)
+                    gaps.note(f"weights could not be repacked for their kernel ({gaps.summary(self.unprocessed)})")
                     return None
 
             return guarded
 
-        def guard_layers(model: Any, *args: Any) -> None:
+        def guard_layers(model: Any, *args: Any, **kwargs: Any) -> None:
             for method in {id(m): m for layer in model.modules() if (m := getattr(layer, "quant_method", 0))}.values():
                 if hasattr(method, "process_weights_after_loading"):
                     method.process_weights_after_loading = guard(method.process_weights_after_loading)
-            guard(process_all)(model, *args)
+            guard(process_all)(model, *args, **kwargs)
 
-        base: Any = sys.modules["vllm.model_executor.model_loader.base_loader"]
+        base = vllm("model_executor.model_loader.base_loader")
         process_all, base.process_weights_after_loading = base.process_weights_after_loading, guard_layers
 
-    def load(self) -> tuple[Bytes, str | None, list[str]]:
-        """The figure of vLLM's `Model loading took` line, why repacking fell short if it did, and what is held."""
-        platform = importlib.import_module("vllm.platforms").current_platform
-        config, readings = self.worker.vllm_config, memory.allocator.readings
-        with importlib.import_module("vllm.config").set_current_vllm_config(config):
+    def load(self) -> Loaded:
+        platform, runner = vllm("platforms").current_platform, self.worker.model_runner
+        before(runner, "load_lora_model", lambda: self.tell(News(step="lora")))
+        for name in ("drafter", "speculator"):
+            before(getattr(runner, name, None), "load_model", lambda: self.tell(News(step="draft")))
+        readings = memory.allocator.readings
+        with vllm("config").set_current_vllm_config(self.config):
             gc.collect()
             readings.clear()
             self.worker.load_model()
             if hasattr(type(platform), "update_block_size_for_backend"):
-                platform.update_block_size_for_backend(config)
-        runner = self.worker.model_runner
-        growth = Bytes(*(after - before for before, after in zip(readings[0], readings[-1], strict=True)))
-        if growth.allocated != runner.model_memory_usage:
-            raise Fault(f"vLLM reports {runner.model_memory_usage} bytes, and its readings differ by {growth}", False)
-        return growth, self.unprocessed, held_tensors(runner.get_model())
+                platform.update_block_size_for_backend(self.config)
+            growths = [
+                Bytes(end.tensors - a.tensors, end.allocated - a.allocated) for a in readings for end in readings
+            ]
+            size = next((each for each in growths if each.allocated == runner.model_memory_usage), None)
+            if size is None:
+                raise Unimitated("this release measures its weights in a way that the rehearsal does not follow")
+            model = runner.get_model()
+            return Loaded(size, self.unprocessed, survey(self.config, model), held_tensors(model), gaps.found)
 
-    def call(self, method: str, args: tuple[Any, ...]) -> Any:
-        with importlib.import_module("vllm.config").set_current_vllm_config(self.worker.vllm_config):
-            return getattr(self.worker, method)(*args)
+    def call(self, method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with vllm("config").set_current_vllm_config(self.config):
+            return getattr(self.worker, method)(*args, **kwargs)
+
+
+def serve(config: Any, place: Place, every_expert: bool, pipe: Connection) -> None:
+    """Loads the model, then answers the engine's calls."""
+    known = set(sys.modules)
+
+    def answer(job: Callable[[], Any]) -> None:
+        try:
+            result = job()
+        except Exception as error:
+            result = reported(error)
+        flush()
+        pipe.send(News(modules=tuple(name for name in list(sys.modules) if name not in known)))
+        known.update(sys.modules)
+        pipe.send(result)
+
+    ranks: list[Rank] = []
+
+    def start() -> Loaded:
+        ranks.append(Rank(config, place, every_expert, pipe.send))
+        return ranks[0].load()
+
+    answer(start)
+    while True:
+        call = pipe.recv()
+        answer(lambda: ranks[0].call(*call))  # noqa: B023

@@ -1,0 +1,76 @@
+"""What one attempt at a start has found so far. It sends itself to the parent process as each step begins."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from .fault import Fault
+from .processes import reported
+from .protocol import Reply, Step
+
+if TYPE_CHECKING:
+    from .rank import Held
+
+
+class Trial(NamedTuple):
+    """The choices of an attempt that a real start does not have."""
+
+    every_expert: bool = False
+    bare_host: bool = False
+
+
+@dataclass
+class Details:
+    """For finding where two totals part. They are not in the reply."""
+
+    held: list[list["Held"]] = field(default_factory=list)  # for each of the reply's ranks
+    cache_layers: list[list[str]] = field(default_factory=list)  # for each stage
+    unprocessed: Fault | None = None
+
+
+class Ended(BaseException):
+    """Passes through vLLM's handlers, to end the attempt with a fault or at the point of listening."""
+
+    def __init__(self, fault: Fault | None) -> None:
+        self.fault = fault
+
+
+@dataclass
+class Run:
+    reply: Reply
+    trial: Trial
+    details: Details = field(default_factory=Details)
+    skipped_experts: bool = False
+    modules: list[str] = field(default_factory=list)  # that it had to import
+    on_step: Callable[[Reply], None] | None = None
+
+    def begin(self, step: Step) -> None:
+        self.reply["step"] = step
+        if self.on_step:
+            self.on_step(self.reply)
+
+    def skip(self, sentence: str) -> None:
+        if sentence not in self.reply["unexamined"]:
+            self.reply["unexamined"].append(sentence)
+
+    def end(self, fault: Fault | None) -> NoReturn:
+        raise Ended(fault)
+
+    @contextlib.contextmanager
+    def optional(self, what: str) -> Iterator[None]:
+        """For checks that no figure depends on: where they cannot be imitated, the rehearsal goes on without them."""
+        try:
+            yield
+        except Exception as error:
+            fault = reported(error)
+            if fault.deliberate:
+                raise fault from None
+            self.skip(f"{what} ({str(fault)[:160]}).")
+
+    def conclude(self, fault: Fault | None) -> None:
+        if fault is None:
+            self.reply["outcome"], self.reply["step"] = "passed", "done"
+        else:
+            self.reply["outcome"] = "rejected" if fault.is_refusal else "inconclusive"
+            self.reply["error"] = fault.error
