@@ -9,7 +9,7 @@ enum {
     NVFP4_GROUP = 16,
 };
 
-static void note(ll_cut_review *found, ll_cut_fault next)
+void ll_cut_note(ll_cut_review *found, ll_cut_fault next)
 {
     next.certain &= !found->model->family.basis.unchecked;
     for (ll_cut_fault *old = found->faults; old < found->faults + found->count; old++) {
@@ -25,7 +25,7 @@ static void note(ll_cut_review *found, ll_cut_fault next)
 static void require_even(ll_cut_review *found, const char *what, uint64_t size, uint64_t ways, bool certain)
 {
     if (size % ways)
-        note(found, (ll_cut_fault){LL_CUT_UNEVEN, what, size, ways, 0, certain});
+        ll_cut_note(found, (ll_cut_fault){LL_CUT_UNEVEN, what, size, ways, 0, .certain = certain});
 }
 
 static ll_law law_of(const ll_cut_review *found, ll_law_id name)
@@ -33,7 +33,7 @@ static ll_law law_of(const ll_cut_review *found, ll_law_id name)
     return ll_profile_law(found->model->profile, name);
 }
 
-static const char *noun_of(const ll_module *module)
+const char *ll_cut_noun(const ll_module *module)
 {
     if (module->tower)
         return module->rule.by_heads ? "the vision tower's attention width" : "the vision tower's MLP width";
@@ -53,17 +53,19 @@ static bool cuts_inputs(const ll_module *module)
     return module->rule.role == LL_ROLE_ROW || module->rule.role == LL_ROLE_EXPERT_OUT;
 }
 
-/* The size that is cut. Each half of a gate and up pair is cut by itself. */
-static uint64_t cut_size(const ll_module *module)
+uint64_t ll_cut_size(const ll_module *module)
 {
     return cuts_inputs(module) ? module->size.inputs : module->size.outputs / (module->rule.pair ? 2 : 1);
 }
 
 static void require_aligned(ll_cut_review *found, const ll_module *module, uint64_t ways, uint64_t unit, bool certain)
 {
-    uint64_t size = cut_size(module);
-    if (ways > 1 && unit && size % ways == 0 && size / ways % unit)
-        note(found, (ll_cut_fault){LL_CUT_MISALIGNED, noun_of(module), size, ways, unit, certain});
+    uint64_t size = ll_cut_size(module);
+    /* An uncut matrix may end inside an fp8 block, but not inside an integer group. */
+    bool checked = ways > 1 || (module->format == LL_FORMAT_INT && !module->rule.plain);
+    if (checked && unit && size % ways == 0 && size / ways % unit)
+        ll_cut_note(found, (ll_cut_fault){LL_CUT_MISALIGNED, ll_cut_noun(module), size, ways, unit, certain,
+                                          size / ways, .unit_name = "the quantization block"});
 }
 
 static void check_fp8_blocks(ll_cut_review *found, const ll_module *module, uint64_t ways)
@@ -94,7 +96,7 @@ static void check_integer_groups(ll_cut_review *found, const ll_module *module, 
 {
     const ll_quant *quant = found->model->subject.quant;
     bool expert = ll_module_is_expert(module), reordered = expert ? quant->experts.reordered : quant->scheme.reordered;
-    uint64_t group = module->block.inputs;
+    uint64_t group = ll_module_group(found->model, module);
     if (quant->method == LL_METHOD_COMPRESSED_TENSORS) {
         /* Under activation order every rank keeps every scale, so the cut may fall anywhere. */
         if (!reordered)
@@ -115,20 +117,8 @@ static void check_integer_groups(ll_cut_review *found, const ll_module *module, 
 
 static void check_nvfp4_groups(ll_cut_review *found, const ll_module *module, uint64_t ways)
 {
-    bool modelopt = found->model->subject.quant->method == LL_METHOD_MODELOPT;
-    if (!ll_module_is_expert(module)) {
-        require_aligned(found, module, ways, NVFP4_GROUP, modelopt && refuses(found, LL_LAW_GROUPS_NVFP4));
-        return;
-    }
-    /* Only the workstation Blackwell parts choose a CUTLASS kernel first. */
-    bool cutlass = found->model->gated_experts && found->deployment->capability / 10 == 12;
-    ll_law law = law_of(found, LL_LAW_GROUPS_NVFP4_EXPERTS);
-    uint64_t width = cutlass ? ll_law_get_number(law, "width") : 0;
-    /* Weight-only checkpoints, and activations that CUTLASS may lack, can go to Marlin instead. */
-    bool certain = width && law.binds && ll_law_has(law, "certain") &&
-                   found->model->subject.quant->experts.activation_bits == 4 &&
-                   ll_equal(ll_shape_text(found->model->shape, "hidden_act"), "silu");
-    require_aligned(found, module, ways, width ? width : NVFP4_GROUP, certain);
+    bool modelopt = found->model->subject.quant->method == LL_METHOD_MODELOPT && !ll_module_is_expert(module);
+    require_aligned(found, module, ways, NVFP4_GROUP, modelopt && refuses(found, LL_LAW_GROUPS_NVFP4));
 }
 
 static void check_scales(ll_cut_review *found, const ll_module *module, uint64_t ways)
@@ -147,15 +137,16 @@ static void check_experts(ll_cut_review *found, const ll_module *module)
     const ll_split_sizes *split = &found->split;
     uint64_t experts = ll_max(module->experts, found->model->shape->experts);
     if (split->tp > experts && ll_family_get(family, "expert-per-rank"))
-        note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp, 0, true});
+        ll_cut_note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp, 0, .certain = true});
     /* Nothing checks for a rank without experts, but some loaders fail on one. */
     if (split->expert_parallel && split->tp * split->dp > experts + found->model->redundant_experts)
-        note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp * split->dp, 0, false});
+        ll_cut_note(found,
+                    (ll_cut_fault){LL_CUT_TOO_FEW, "experts", experts, split->tp * split->dp, 0, .certain = false});
     if (split->expert_parallel && found->model->balances_experts)
         require_even(found, "the number of experts that EPLB balances", experts + found->model->redundant_experts,
                      split->tp * split->dp, law_of(found, LL_LAW_SPLIT_BALANCED_EXPERTS).binds);
     if (ll_family_get(family, "experts-divide-by-world"))
-        require_even(found, noun_of(module), cut_size(module), split->tp * split->pp * split->dp, true);
+        require_even(found, ll_cut_noun(module), ll_cut_size(module), split->tp * split->pp * split->dp, true);
 }
 
 static void check_mamba(ll_cut_review *found, const ll_module *module)
@@ -169,14 +160,15 @@ static void check_mamba(ll_cut_review *found, const ll_module *module)
     bool quantized = module->format != LL_FORMAT_NONE || model->subject.quant->method != LL_METHOD_NONE ||
                      model->subject.options->quantization;
     if (tp > 1 && quantized && (ll_law_is(law, "all") || (ll_law_is(law, "single-group") && groups == 1)))
-        note(found, (ll_cut_fault){LL_CUT_UNCUTTABLE, "a quantized Mamba-2 layer", 0, tp, 0, law.binds});
+        ll_cut_note(found,
+                    (ll_cut_fault){LL_CUT_UNCUTTABLE, "a quantized Mamba-2 layer", 0, tp, 0, .certain = law.binds});
 }
 
-static void check_module(ll_cut_review *found, const ll_module *module)
+static void check_module(ll_cut_review *found, const ll_module *module, bool loaded)
 {
     uint64_t ways = ll_shard_ways(found->model, module, &found->split), rows = module->size.outputs;
     if (module->tower && found->whole_towers)
-        return;
+        ways = 1;
     if (module->tower && module->rule.by_heads)
         require_even(found, "the number of vision heads", ll_tower_heads(found->model, module->tower), ways, true);
     if (ll_module_is_expert(module))
@@ -201,12 +193,13 @@ static void check_module(ll_cut_review *found, const ll_module *module)
     case LL_ROLE_EXPERT_OUT:
         /* What is cut by head divides if the heads do. */
         if (!module->rule.by_heads)
-            require_even(found, noun_of(module), cut_size(module), ways, true);
+            require_even(found, ll_cut_noun(module), ll_cut_size(module), ways, true);
         check_scales(found, module, ways);
         break;
     default:
         break;
     }
+    found->model->check_tiles(found, module, ways, loaded);
 }
 
 /* A sharing layer reads the last layer of its kind that has a cache of its own. */
@@ -221,7 +214,8 @@ static void check_shared_caches(ll_cut_review *found)
                 source--;
             if (source < range.first) {
                 bool certain = refuses(found, LL_LAW_SPLIT_SHARED_CACHE);
-                note(found, (ll_cut_fault){LL_CUT_STRANDED, "the cache", layer, found->split.pp, source, certain});
+                ll_cut_note(found, (ll_cut_fault){LL_CUT_STRANDED, "the cache", layer, found->split.pp, source,
+                                                  .certain = certain});
                 return;
             }
         }
@@ -233,13 +227,13 @@ size_t ll_cut_review_run(ll_cut_review *found)
     const ll_shape *shape = found->model->shape;
     found->count = 0;
     LL_EACH (module, found->model->modules)
-        check_module(found, module);
+        check_module(found, module, true);
     if (refuses(found, LL_LAW_TOWERS_DROPPED_BUILT))
         LL_EACH (module, found->model->dropped)
-            check_module(found, module);
+            check_module(found, module, false);
     if (shape->kv_heads < found->split.tp && ll_family_get(&found->model->family, "kv-head-per-rank"))
-        note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads,
-                                   found->split.tp, 0, true});
+        ll_cut_note(found, (ll_cut_fault){LL_CUT_TOO_FEW, "KV heads, which this model cannot copy", shape->kv_heads,
+                                          found->split.tp, 0, .certain = true});
     if (ll_family_get(&found->model->family, "output-groups"))
         require_even(found, "the number of attention output groups", ll_shape_count(shape, "o_groups", 0),
                      found->split.tp, true);

@@ -51,6 +51,16 @@ static const char *nearest_fix(ll_arena *arena, ll_cut_review trial)
     return given.pp > 1 && !ll_cut_review_run(&trial) ? "use -pp 1" : NULL;
 }
 
+/* The start of a sentence, up to its verb. */
+static const char *width_text(ll_arena *arena, const ll_cut_fault *found)
+{
+    const char *size = ll_count_text(arena, found->size);
+    if (found->ways == 1)
+        return ll_format(arena, "On each GPU %s is %s, which", found->what, size);
+    return ll_format(arena, "%s cut %s, %s, to %s, which", ll_plural(arena, found->ways, "rank"), found->what, size,
+                     ll_count_text(arena, found->held));
+}
+
 static const char *fault_text(ll_arena *arena, const ll_cut_fault *found)
 {
     const char *size = ll_count_text(arena, found->size), *ranks = ll_plural(arena, found->ways, "rank");
@@ -64,9 +74,13 @@ static const char *fault_text(ll_arena *arena, const ll_cut_fault *found)
     case LL_CUT_STRANDED:
         return ll_format(arena, "Layer %s reads %s of layer %" PRIu64 ", which %s put on another stage.", size,
                          found->what, found->unit, ll_plural(arena, found->ways, "pipeline stage"));
+    case LL_CUT_SMALL_GROUPS:
+        return ll_format(arena,
+                         "%s leaves the experts to %s in groups of %" PRIu64 ", too small for it at this hidden size.",
+                         width_text(arena, found), found->unit_name, found->unit);
     default:
-        return ll_format(arena, "%s cut %s, %s, to %s, which is not a multiple of the quantization block, %" PRIu64 ".",
-                         ranks, found->what, size, ll_count_text(arena, found->size / found->ways), found->unit);
+        return ll_format(arena, "%s is not a multiple of %s, %" PRIu64 ".", width_text(arena, found), found->unit_name,
+                         found->unit);
     }
 }
 
@@ -79,7 +93,7 @@ ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model
     const char *fix = nearest_fix(arena, found);
     for (const ll_cut_fault *each = found.faults; each < found.faults + found.count; each++)
         LL_TRY(ll_refuse(each->certain ? &placement->causes : &placement->doubts, arena,
-                         each->kind == LL_CUT_MISALIGNED ? LL_QUANT_BLOCK_MISALIGNED : LL_SPLIT_INDIVISIBLE,
-                         fault_text(arena, each), fix));
+                         each->kind >= LL_CUT_MISALIGNED ? LL_QUANT_BLOCK_MISALIGNED : LL_SPLIT_INDIVISIBLE,
+                         fault_text(arena, each), fix ? fix : each->otherwise));
     return ll_arena_status(arena);
 }

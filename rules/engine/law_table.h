@@ -33,7 +33,6 @@
     LAW(GROUPS_EXPERTS, "groups.experts", NUMBER, NULL)                                                              \
     LAW(GROUPS_GPTQ, "groups.gptq", YES_OR_NO, NULL)                                                                 \
     LAW(GROUPS_NVFP4, "groups.nvfp4", YES_OR_NO, NULL)                                                               \
-    LAW(GROUPS_NVFP4_EXPERTS, "groups.nvfp4-experts", MAP, "width=[0-9]+ certain")                                   \
     LAW(INERT_EXCLUDES, "inert.excludes", MAP, "[\\w-]+=[\\w-]+")                                                    \
     LAW(INERT_LLAMA_CPP, "inert.llama.cpp", MAP, LL_INERT_SETTING)                                                   \
     LAW(INERT_NEEDS, "inert.needs", MAP, "[\\w-]+=[\\w-]+")                                                          \

@@ -15,6 +15,17 @@ bool ll_module_is_quantizable(const ll_module *module)
     return !module->rule.plain && role != LL_ROLE_EMBEDDING && role != LL_ROLE_HEAD && role != LL_ROLE_TABLE;
 }
 
+uint64_t ll_module_group(const ll_model *model, const ll_module *module)
+{
+    const ll_quant *quant = model->subject.quant;
+    uint64_t group = (ll_module_is_expert(module) ? quant->experts : quant->scheme).scale_columns;
+    LL_EACH (piece, module->pieces)
+        if (group && piece->kind == LL_PIECE_SCALE && piece->inputs > 1 &&
+            piece->inputs == (module->size.inputs - 1) / group + 1)
+            return group;
+    return module->block.inputs;
+}
+
 uint64_t ll_module_online_bits(const ll_model *model, const ll_module *module)
 {
     if (!ll_module_is_quantizable(module))

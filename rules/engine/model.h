@@ -63,6 +63,8 @@ typedef struct {
     bool layered;
 } ll_unplaced;
 
+struct ll_cut_review;
+
 struct ll_model {
     ll_engine_subject subject;
     const ll_shape *shape;
@@ -79,7 +81,8 @@ struct ll_model {
     bool whole_towers; /* --mm-encoder-tp-mode data, where the family takes it */
     bool drafts;       /* the options ask for a draft model, of whatever kind */
     bool text_only;
-    const json_t *input_limits; /* the most of each kind of input in a prompt; or NULL */
+    const json_t *input_limits;                  /* the most of each kind of input in a prompt; or NULL */
+    const char *expert_backend, *linear_backend; /* the kernels that were asked for; or NULL */
     bool balances_experts;
     uint64_t redundant_experts;
     uint64_t adapters, adapter_rank; /* of the LoRA slots; 0 where there are none */
@@ -89,6 +92,8 @@ struct ll_model {
     ll_basis basis; /* the family's, and what the options add to it */
 
     ll_layer_range (*stage)(const ll_model *model, uint64_t stages, uint64_t stage);
+    /* Adds the widths that the engine's kernels do not take. A module that is not `loaded` is only built. */
+    void (*check_tiles)(struct ll_cut_review *found, const ll_module *module, uint64_t ways, bool loaded);
     /* What a stage makes while loading, beside the checkpoint's tensors. */
     ll_rank_bytes (*buffers)(bool *undefined, const ll_model *model, const ll_deployment *deployment,
                              ll_layer_range layers);
@@ -115,6 +120,8 @@ ll_status ll_model_fill(ll_model *model, ll_arena *arena);
 /* model.c */
 bool ll_module_is_expert(const ll_module *module);
 bool ll_module_is_quantizable(const ll_module *module);
+/* The inputs that share an integer scale, also where the last group is partial. 0 is all of them. */
+uint64_t ll_module_group(const ll_model *model, const ll_module *module);
 /* The bits that it is quantized to on the fly, or 0. */
 uint64_t ll_module_online_bits(const ll_model *model, const ll_module *module);
 /* A count in the config of the vision tower, or 0. */

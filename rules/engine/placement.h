@@ -13,6 +13,7 @@ typedef struct ll_model ll_model;
 typedef struct {
     ll_split_sizes split;
     unsigned capability;
+    ll_run_dtype dtype;
     uint64_t run_width; /* bytes of an element of the run dtype */
     const char *method; /* the quantization method after vLLM's renaming, or NULL */
     /* These size buffers that are made while loading. */

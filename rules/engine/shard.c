@@ -61,7 +61,7 @@ static uint64_t cut_outputs(bool *undefined, const ll_shape *shape, const ll_mod
     }
 }
 
-static ll_matrix cut_matrix(bool *undefined, const ll_model *model, const ll_module *module, uint64_t ways)
+ll_matrix ll_shard_cut(bool *undefined, const ll_model *model, const ll_module *module, uint64_t ways)
 {
     if (module->rule.role == LL_ROLE_ROW || module->rule.role == LL_ROLE_EXPERT_OUT)
         return (ll_matrix){module->size.outputs, ll_div_up(undefined, module->size.inputs, ways)};
@@ -175,7 +175,7 @@ static ll_matrix least_matrix(const ll_rank_share *at)
     const ll_split_sizes *split = &at->deployment->split;
     /* Whether a layer goes uncut depends on the all-to-all backend. */
     if (is_sequence_parallel(at->model, at->module, split))
-        return cut_matrix(at->undefined, at->model, at->module, split->tp);
+        return ll_shard_cut(at->undefined, at->model, at->module, split->tp);
     if (!ll_module_is_expert(at->module) || !kernel_is_certain(at))
         return at->cut;
     if (at->module->format == LL_FORMAT_NVFP4 && humming_tiles(at).binds)
@@ -188,7 +188,7 @@ ll_rank_share ll_rank_share_of(bool *undefined, const ll_model *model, const ll_
                                const ll_deployment *deployment)
 {
     ll_rank_share at = {.model = model, .module = module, .deployment = deployment, .undefined = undefined};
-    at.cut = cut_matrix(undefined, model, module, ll_shard_ways(model, module, &deployment->split));
+    at.cut = ll_shard_cut(undefined, model, module, ll_shard_ways(model, module, &deployment->split));
     widen_experts(&at);
     at.padded = padded_matrix(&at);
     at.least = least_matrix(&at);

@@ -22,6 +22,8 @@ typedef struct {
 
 /* The number of ranks that a module is cut over. */
 uint64_t ll_shard_ways(const ll_model *model, const ll_module *module, const ll_split_sizes *split);
+/* The weights that one of those ranks holds, before any padding. */
+ll_matrix ll_shard_cut(bool *undefined, const ll_model *model, const ll_module *module, uint64_t ways);
 ll_rank_share ll_rank_share_of(bool *undefined, const ll_model *model, const ll_module *module,
                                const ll_deployment *deployment);
 /* What --enable-lora allocates beside one copy of a module, or one expert, whether or not an adapter is loaded. */

@@ -17,6 +17,20 @@ static void assert_starts(ll_placement placement)
     assert_int_equal(placement.causes.count + placement.doubts.count, 0);
 }
 
+static void assert_doubted(ll_placement placement, const char *text)
+{
+    assert_int_equal(placement.causes.count, 0);
+    assert_cause(placement.doubts, 1, LL_QUANT_BLOCK_MISALIGNED, text, "--enable-expert-parallel");
+}
+
+/* The samples' integer groups are of 128. */
+static void regroup(sample *model, uint64_t group)
+{
+    LL_EACH (tensor, model->layout.groups)
+        if (ll_ends_with(tensor->pattern, "weight_scale"))
+            tensor->shape.sizes[1] *= 128 / group;
+}
+
 DEFINE_TEST(every_uneven_size_is_named_at_once_with_the_nearest_tp)
 {
     ll_causes causes = sample_place(sample_dense(AS_BF16, 1024, ""), 5, 1).causes;
@@ -73,7 +87,8 @@ DEFINE_TEST(integer_groups_refuse_only_where_no_kernel_copes)
 
 DEFINE_TEST(integer_experts_fall_back_to_smaller_groups_unless_compressed)
 {
-    assert_starts(sample_place(sample_experts(AS_AWQ, 8, 768), 8, 1));
+    sample *awq = sample_experts(AS_AWQ, 8, 768);
+    assert_starts(sample_place(awq, 4, 1));
     assert_int_equal(sample_place(sample_experts(AS_GPTQ, 8, 384), 8, 1).causes.count, 1);
     sample *compressed = sample_experts(AS_PACKED_INT4, 8, 768);
     compressed->release = "0.23.0";
@@ -84,17 +99,75 @@ DEFINE_TEST(integer_experts_fall_back_to_smaller_groups_unless_compressed)
 
 DEFINE_TEST(nvfp4_experts_are_refused_only_where_cutlass_is_surely_chosen)
 {
-    sample *model = sample_experts(AS_NVFP4, 8, 768);
-    json_object_set_new(model->config, "hidden_act", json_string("gelu"));
-    assert_starts(sample_place(model, 8, 1));
-    model->deployment.capability = 120;
-    ll_placement placement = sample_place(model, 8, 1);
-    assert_int_equal(placement.causes.count, 0);
-    assert_cause(placement.doubts, 1, LL_QUANT_BLOCK_MISALIGNED, "to 96", "--enable-expert-parallel");
+    sample *model = sample_experts(AS_NVFP4, 8, 384);
     json_object_set_new(model->config, "hidden_act", json_string("silu"));
-    assert_int_equal(sample_place(model, 8, 1).causes.count, 1);
+    model->deployment.capability = 120;
+    assert_starts(sample_place(model, 2, 1));
+    assert_cause(sample_place(model, 4, 1).causes, 1, LL_QUANT_BLOCK_MISALIGNED, "to 96", "--enable-expert-parallel");
     model->release = "0.16.0";
-    assert_int_equal(sample_place(model, 8, 1).causes.count, 0);
+    assert_doubted(sample_place(model, 4, 1), "NVFP4 kernel's tile, 64");
+    model->release = "0.26.0";
+    assert_int_equal(sample_place(model, 4, 1).causes.count, 1);
+    model->deployment.capability = 100;
+    assert_starts(sample_place(model, 4, 1));
+    model->deployment.capability = 120;
+    sample_option(model, "moe-backend", "Marlin");
+    assert_starts(sample_place(model, 4, 1));
+    model->release = "0.23.0";
+    assert_doubted(sample_place(model, 4, 1), "Marlin kernel's tile, 64");
+}
+
+DEFINE_TEST(an_integer_linear_is_refused_only_if_every_kernel_turns_it_down)
+{
+    /* In groups of 64, so that only the tiles matter. */
+    sample *model = sample_dense(AS_PACKED_INT4, 384, "");
+    regroup(model, 64);
+    model->deployment.dtype = LL_RUN_BFLOAT16;
+    assert_starts(sample_place(model, 2, 1)); /* Machete */
+    model->deployment.capability = 80;
+    assert_cause(sample_place(model, 2, 1).causes, 1, LL_QUANT_BLOCK_MISALIGNED,
+                 "to 192, which is not a multiple of the Marlin kernel's tile, 128", "-tp 1");
+    model->release = "0.23.0";
+    assert_starts(sample_place(model, 2, 1)); /* Humming */
+    model->release = "0.22.1";
+    model->deployment.dtype = LL_RUN_FLOAT16;
+    assert_starts(sample_place(model, 2, 1)); /* Exllama */
+}
+
+DEFINE_TEST(activation_order_leaves_a_cut_layer_to_marlin_alone)
+{
+    sample *model = sample_dense(AS_GPTQ, 768, "");
+    json_object_set_new(json_object_get(model->config, "quantization_config"), "desc_act", json_true());
+    model->deployment.dtype = LL_RUN_FLOAT16;
+    model->release = "0.26.0";
+    assert_starts(sample_place(model, 2, 1));
+    assert_cause(sample_place(model, 4, 1).causes, 1, LL_QUANT_BLOCK_MISALIGNED, "to 192", "-tp 2");
+}
+
+DEFINE_TEST(marlin_needs_whole_tiles_of_fp8_even_on_one_gpu_until_it_pads)
+{
+    sample *model = sample_dense(AS_BF16, 1040, "");
+    model->options.quantization = model->deployment.method = "fp8";
+    assert_starts(sample_place(model, 1, 1));
+    model->deployment.capability = 86;
+    assert_cause(sample_place(model, 1, 1).doubts, 1, LL_QUANT_BLOCK_MISALIGNED,
+                 "On each GPU the MLP's intermediate size is 1,040", "a newer vLLM");
+    model->release = "0.24.0";
+    assert_starts(sample_place(model, 1, 1));
+}
+
+DEFINE_TEST(moe_wna16_needs_a_block_that_divides_the_width_in_a_power_of_two_of_groups)
+{
+    sample *model = sample_experts(AS_GPTQ, 8, 768);
+    model->release = "0.12.0";
+    assert_starts(sample_place(model, 2, 1));
+    assert_doubted(sample_place(model, 4, 1), "to 192, which is not a multiple of the moe_wna16 kernel's block, 128");
+    model->release = "0.13.0";
+    assert_starts(sample_place(model, 4, 1));
+    model->deployment.split.dp = 2;
+    assert_doubted(sample_place(model, 4, 1), "to 96");
+    model->release = "0.27.0";
+    assert_starts(sample_place(model, 4, 1));
 }
 
 DEFINE_TEST(some_families_need_an_expert_or_a_kv_head_for_each_rank)
@@ -122,6 +195,7 @@ DEFINE_TEST(mamba_groups_must_divide_unless_there_is_one)
     assert_starts(sample_place(mamba_model(1, AS_BF16), 8, 1));
     assert_cause(sample_place(mamba_model(4, AS_BF16), 8, 1).causes, 1, LL_SPLIT_INDIVISIBLE, "groups, 4", "-tp 4");
     sample *quantized = mamba_model(4, AS_NVFP4);
+    quantized->deployment.capability = 0; /* so no kernel looks at these widths */
     assert_starts(sample_place(quantized, 2, 1));
     quantized->release = "0.10.2";
     assert_cause(sample_place(quantized, 2, 1).causes, 1, LL_SPLIT_INDIVISIBLE, "quantized Mamba-2", "-tp 1");
@@ -175,6 +249,10 @@ int main(void)
         TEST(integer_groups_refuse_only_where_no_kernel_copes),
         TEST(integer_experts_fall_back_to_smaller_groups_unless_compressed),
         TEST(nvfp4_experts_are_refused_only_where_cutlass_is_surely_chosen),
+        TEST(an_integer_linear_is_refused_only_if_every_kernel_turns_it_down),
+        TEST(activation_order_leaves_a_cut_layer_to_marlin_alone),
+        TEST(marlin_needs_whole_tiles_of_fp8_even_on_one_gpu_until_it_pads),
+        TEST(moe_wna16_needs_a_block_that_divides_the_width_in_a_power_of_two_of_groups),
         TEST(some_families_need_an_expert_or_a_kv_head_for_each_rank),
         TEST(mamba_groups_must_divide_unless_there_is_one),
         TEST(a_tower_that_does_not_divide_can_be_kept_whole_but_not_always_dropped),

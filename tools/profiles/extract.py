@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import laws
+from . import kernels, laws
 from .source import Release, outline
 
 Table = dict[str, str]
@@ -211,6 +211,29 @@ EXTRACTED = (
         "Each compressed-tensors scheme's least compute capability.",
         f"{QUANT}/compressed_tensors/schemes/*.py",
         scheme_capabilities,
+    ),
+    Extracted("kernels.integer", "Kernels for integer linears.", kernels.LINEAR, kernels.integer_kernels),
+    Extracted("kernels.linear-names", "Values of --linear-backend.", kernels.CHOICES, kernels.linear_backend_names),
+    Extracted(
+        "kernels.linear",
+        "The formats for which --linear-backend must name a kernel, and each FORMAT.BACKEND that has one.",
+        kernels.LINEAR,
+        kernels.linear_backends,
+        True,
+    ),
+    Extracted("kernels.expert-names", "Values of --moe-backend.", kernels.CHOICES, kernels.expert_backend_names),
+    Extracted(
+        "kernels.experts",
+        "The formats that follow --moe-backend, and each FORMAT.BACKEND with the GPUs and modes that it refuses.",
+        f"{kernels.EXPERTS}/**/*.py",
+        kernels.expert_backends,
+    ),
+    Extracted(
+        "kernels.expert-variables",
+        "Each FORMAT.VARIABLE that forces a kind of expert backend.",
+        f"{kernels.ORACLES}/*.py",
+        kernels.forcing_variables,
+        True,
     ),
     Extracted("dtype.without-float16", "Model types that refuse float16.", " ".join(CONFIG), without_float16),
     Extracted("length.keys", "Config keys that limit the context.", " ".join((*CONFIG, CONVERTOR)), length_keys),

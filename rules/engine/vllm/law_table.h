@@ -7,104 +7,115 @@
 /* What an option can change: rules/data/vllm/options.laws. */
 #define LL_OPTION_EFFECTS "(harmless|(,?(adds|repacks|topology|tensors|blocks|kernels|length|weights|cache))+)"
 
-#define LL_VLLM_LAWS(LAW)                                                                               \
-    LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                              \
-    LAW(ATTENTION_OLD_DEVICE_WINDOW, "attention.old-device-window", YES_OR_NO, NULL)                    \
-    LAW(ATTENTION_SPARSE, "attention.sparse", SET, "[0-9]+")                                            \
-    LAW(BATCH_IN_FLIGHT, "batch.in-flight", YES_OR_NO, NULL)                                            \
-    LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all \\w+ForCausalLM")                               \
-    LAW(BATCH_SEQUENCES, "batch.sequences", MAP, "(small|large|huge)=[0-9]+")                           \
-    LAW(BATCH_STATE_BLOCKS, "batch.state-blocks", YES_OR_NO, NULL)                                      \
-    LAW(BATCH_TOKENS, "batch.tokens", MAP, "(small|large|huge)=[0-9]+")                                 \
-    LAW(BUFFERS_COMPRESSED, "buffers.compressed", YES_OR_NO, NULL)                                      \
-    LAW(BUFFERS_DEEP_STACK, "buffers.deep-stack", YES_OR_NO, NULL)                                      \
-    LAW(BUFFERS_DELTA_PREFILL, "buffers.delta-prefill", SET, "\\w+")                                    \
-    LAW(BUFFERS_MLA, "buffers.mla", MAP, "blackwell=[0-9]+ other=[0-9]+")                               \
-    LAW(BUFFERS_MLA_PREFILL, "buffers.mla-prefill", MAP, "[0-9]+[.][0-9]+=[0-9]+")                      \
-    LAW(BUFFERS_ROPE, "buffers.rope", YES_OR_NO, NULL)                                                  \
-    LAW(BUFFERS_SPARSE, "buffers.sparse", MAP,                                                          \
-        "prefill query fp8-only index-groups prefill-queries long-context=[0-9]+ prefill-heads=[0-9]+") \
-    LAW(CACHE_BLOCK_INDEX, "cache.block-index", YES_OR_NO, NULL)                                        \
-    LAW(CACHE_BLOCK_SIZE, "cache.block-size", NUMBER, NULL)                                             \
-    LAW(CACHE_CHECK, "cache.check", WORD, "layers groups")                                              \
-    LAW(CACHE_CHUNKED_WINDOW, "cache.chunked-window", YES_OR_NO, NULL)                                  \
-    LAW(CACHE_COMPRESSED, "cache.compressed", YES_OR_NO, NULL)                                          \
-    LAW(CACHE_COMPRESSED_BLOCK, "cache.compressed-block", WORD, "sets widest")                          \
-    LAW(CACHE_COMPRESSED_NEEDS_FP8, "cache.compressed-needs-fp8", YES_OR_NO, NULL)                      \
-    LAW(CACHE_DTYPES, "cache.dtypes", SET, "\\w+")                                                      \
-    LAW(CACHE_E5M2_METHODS, "cache.e5m2-methods", SET, "[\\w-]+")                                       \
-    LAW(CACHE_FP8_CAPABILITY, "cache.fp8-capability", NUMBER, NULL)                                     \
-    LAW(CACHE_GLM_FP8, "cache.glm-fp8", YES_OR_NO, NULL)                                                \
-    LAW(CACHE_GROUP_PERCENT, "cache.group-percent", NUMBER, NULL)                                       \
-    LAW(CACHE_INDEXER, "cache.indexer", WORD, "none all own")                                           \
-    LAW(CACHE_LATENT_TYPES, "cache.latent-types", SET, "\\w+")                                          \
-    LAW(CACHE_MODELOPT_DTYPE, "cache.modelopt-dtype", YES_OR_NO, NULL)                                  \
-    LAW(CACHE_NULL_BLOCK, "cache.null-block", YES_OR_NO, NULL)                                          \
-    LAW(CACHE_PAGES, "cache.pages", YES_OR_NO, NULL)                                                    \
-    LAW(CACHE_SCHEME_DTYPE, "cache.scheme-dtype", WORD, "never always auto")                            \
-    LAW(CACHE_SPARSE_AUTO, "cache.sparse-auto", WORD, "nowhere everywhere [0-9]+")                      \
-    LAW(CACHE_SPARSE_PLAIN_E4M3, "cache.sparse-plain-e4m3", YES_OR_NO, NULL)                            \
-    LAW(CACHE_SPARSE_PLAIN_FP8, "cache.sparse-plain-fp8", YES_OR_NO, NULL)                              \
-    LAW(CACHE_STATE, "cache.state", YES_OR_NO, NULL)                                                    \
-    LAW(CACHE_STATE_CHECKPOINT, "cache.state-checkpoint", SET, "delta-net \\w+")                        \
-    LAW(CACHE_STATE_DTYPE, "cache.state-dtype", MAP, "\\w+=(auto|float16|float32)")                     \
-    LAW(CACHE_STATE_PREFIX, "cache.state-prefix", WORD, "one every-block two")                          \
-    LAW(CACHE_STATE_PREFIX_DEFAULT, "cache.state-prefix-default", YES_OR_NO, NULL)                      \
-    LAW(CACHE_VALUE_SIZE, "cache.value-size", WORD, "padded own")                                       \
-    LAW(CONFIG_NATIVE_FIRST, "config.native-first", YES_OR_NO, NULL)                                    \
-    LAW(CONFIG_TOO_NEW, "config.too-new", SET, "\\w+")                                                  \
-    LAW(DEVICE_BUILT_CAPABILITY, "device.built-capability", NUMBER, NULL)                               \
-    LAW(DTYPE_AUTO, "dtype.auto", YES_OR_NO, NULL)                                                      \
-    LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                           \
-    LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                    \
-    LAW(FLAGS_CONFIG_FALSE, "flags.config-false", WORD, "dropped negated")                              \
-    LAW(LENGTH_AUTO_FIT, "length.auto-fit", YES_OR_NO, NULL)                                            \
-    LAW(LENGTH_CAPPING_BACKENDS, "length.capping-backends", SET, "[A-Z_]+")                             \
-    LAW(LENGTH_KEYS, "length.keys", SET, "\\w+")                                                        \
-    LAW(LENGTH_LIMIT, "length.limit", YES_OR_NO, NULL)                                                  \
-    LAW(LENGTH_LONGROPE_DEFAULT, "length.longrope-default", YES_OR_NO, NULL)                            \
-    LAW(LENGTH_ONE_BATCH, "length.one-batch", YES_OR_NO, NULL)                                          \
-    LAW(LENGTH_OWN_DEFAULT, "length.own-default", MAP, "\\w+=[0-9]+")                                   \
-    LAW(LENGTH_UNSCALED_ROPES, "length.unscaled-ropes", SET, "\\w+")                                    \
-    LAW(MEMORY_BUDGET, "memory.budget", YES_OR_NO, NULL)                                                \
-    LAW(MEMORY_FIXED_UTILIZATION, "memory.fixed-utilization", NUMBER, NULL)                             \
-    LAW(MEMORY_ONE_REQUEST, "memory.one-request", YES_OR_NO, NULL)                                      \
-    LAW(MEMORY_UTILIZATION, "memory.utilization", NUMBER, NULL)                                         \
-    LAW(OPTIONS_CONFIG_FORMATS, "options.config-formats", SET, "\\w+")                                  \
-    LAW(OPTIONS_CONVERSIONS, "options.conversions", MAP, "auto none \\w+=pools")                        \
-    LAW(OPTIONS_FLAGS, "options.flags", MAP, "[\\w*-]+=" LL_OPTION_EFFECTS)                             \
-    LAW(OPTIONS_PLAIN_LOADERS, "options.plain-loaders", SET, "\\w+")                                    \
-    LAW(OPTIONS_PLAIN_METHODS, "options.plain-methods", SET, "[\\w-]+")                                 \
-    LAW(OPTIONS_RUNNERS, "options.runners", MAP, "auto \\w+=(generates|pools)")                         \
-    LAW(OPTIONS_TASKS, "options.tasks", MAP, "auto \\w+=(generates|pools)")                             \
-    LAW(OPTIONS_VARIABLES, "options.variables", MAP, "VLLM_[\\w*]+=" LL_OPTION_EFFECTS)                 \
-    LAW(POOLING_BY_MODULES, "pooling.by-modules", YES_OR_NO, NULL)                                      \
-    LAW(POOLING_HEAD, "pooling.head", WORD, "dropped")                                                  \
-    LAW(QUANT_CAPABILITY, "quant.capability", MAP, "[\\w-]+=[0-9]+")                                    \
-    LAW(QUANT_CHECKS, "quant.checks", YES_OR_NO, NULL)                                                  \
-    LAW(QUANT_COMPRESSED_ACT_ORDER, "quant.compressed-act-order", YES_OR_NO, NULL)                      \
-    LAW(QUANT_DEPRECATED, "quant.deprecated", SET, "[\\w-]+")                                           \
-    LAW(QUANT_DTYPES, "quant.dtypes", MAP, "[\\w-]+=(,?b?float\\w+)+")                                  \
-    LAW(QUANT_GPTQ_ACT_ORDER, "quant.gptq-act-order", YES_OR_NO, NULL)                                  \
-    LAW(QUANT_GPTQ_SHAPES, "quant.gptq-shapes", WORD, "any symmetric")                                  \
-    LAW(QUANT_MARLIN_CAPABILITY, "quant.marlin-capability", NUMBER, NULL)                               \
-    LAW(QUANT_METHODS, "quant.methods", SET, "[\\w-]+")                                                 \
-    LAW(QUANT_NAMED, "quant.named", YES_OR_NO, NULL)                                                    \
-    LAW(QUANT_RENAMED, "quant.renamed", SET, "[\\w-]+")                                                 \
-    LAW(QUANT_SCHEME_CAPABILITY, "quant.scheme-capability", MAP, "\\w+=[0-9]+")                         \
-    LAW(QUANT_SCHEME_CHECKS, "quant.scheme-checks", YES_OR_NO, NULL)                                    \
-    LAW(SHAPE_DRAFT_CLASSES, "shape.draft-classes", MAP, "\\w+=\\w+")                                   \
-    LAW(SPLIT_CONTEXT, "split.context", YES_OR_NO, NULL)                                                \
-    LAW(SPLIT_CONTEXT_KV_HEADS, "split.context-kv-heads", YES_OR_NO, NULL)                              \
-    LAW(SPLIT_CONTEXT_WINDOW, "split.context-window", YES_OR_NO, NULL)                                  \
-    LAW(SPLIT_DRAFT_PIPELINE, "split.draft-pipeline", YES_OR_NO, NULL)                                  \
-    LAW(SPLIT_EXPERTS_NEEDED, "split.experts-needed", YES_OR_NO, NULL)                                  \
-    LAW(SPLIT_HEADS, "split.heads", YES_OR_NO, NULL)                                                    \
-    LAW(SPLIT_INNER_ARCHITECTURE, "split.inner-architecture", SET, "\\w+")                              \
-    LAW(SPLIT_KV_HEADS, "split.kv-heads", YES_OR_NO, NULL)                                              \
-    LAW(SPLIT_PIPELINE, "split.pipeline", YES_OR_NO, NULL)                                              \
-    LAW(SPLIT_SINGLE_STAGE, "split.single-stage", YES_OR_NO, NULL)                                      \
-    LAW(SPLIT_STAGES, "split.stages", YES_OR_NO, NULL)
+#define LL_VLLM_LAWS(LAW)                                                                                   \
+    LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                                  \
+    LAW(ATTENTION_OLD_DEVICE_WINDOW, "attention.old-device-window", YES_OR_NO, NULL)                        \
+    LAW(ATTENTION_SPARSE, "attention.sparse", SET, "[0-9]+")                                                \
+    LAW(BATCH_IN_FLIGHT, "batch.in-flight", YES_OR_NO, NULL)                                                \
+    LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all \\w+ForCausalLM")                                   \
+    LAW(BATCH_SEQUENCES, "batch.sequences", MAP, "(small|large|huge)=[0-9]+")                               \
+    LAW(BATCH_STATE_BLOCKS, "batch.state-blocks", YES_OR_NO, NULL)                                          \
+    LAW(BATCH_TOKENS, "batch.tokens", MAP, "(small|large|huge)=[0-9]+")                                     \
+    LAW(BUFFERS_COMPRESSED, "buffers.compressed", YES_OR_NO, NULL)                                          \
+    LAW(BUFFERS_DEEP_STACK, "buffers.deep-stack", YES_OR_NO, NULL)                                          \
+    LAW(BUFFERS_DELTA_PREFILL, "buffers.delta-prefill", SET, "\\w+")                                        \
+    LAW(BUFFERS_MLA, "buffers.mla", MAP, "blackwell=[0-9]+ other=[0-9]+")                                   \
+    LAW(BUFFERS_MLA_PREFILL, "buffers.mla-prefill", MAP, "[0-9]+[.][0-9]+=[0-9]+")                          \
+    LAW(BUFFERS_ROPE, "buffers.rope", YES_OR_NO, NULL)                                                      \
+    LAW(BUFFERS_SPARSE, "buffers.sparse", MAP,                                                              \
+        "prefill query fp8-only index-groups prefill-queries long-context=[0-9]+ prefill-heads=[0-9]+")     \
+    LAW(CACHE_BLOCK_INDEX, "cache.block-index", YES_OR_NO, NULL)                                            \
+    LAW(CACHE_BLOCK_SIZE, "cache.block-size", NUMBER, NULL)                                                 \
+    LAW(CACHE_CHECK, "cache.check", WORD, "layers groups")                                                  \
+    LAW(CACHE_CHUNKED_WINDOW, "cache.chunked-window", YES_OR_NO, NULL)                                      \
+    LAW(CACHE_COMPRESSED, "cache.compressed", YES_OR_NO, NULL)                                              \
+    LAW(CACHE_COMPRESSED_BLOCK, "cache.compressed-block", WORD, "sets widest")                              \
+    LAW(CACHE_COMPRESSED_NEEDS_FP8, "cache.compressed-needs-fp8", YES_OR_NO, NULL)                          \
+    LAW(CACHE_DTYPES, "cache.dtypes", SET, "\\w+")                                                          \
+    LAW(CACHE_E5M2_METHODS, "cache.e5m2-methods", SET, "[\\w-]+")                                           \
+    LAW(CACHE_FP8_CAPABILITY, "cache.fp8-capability", NUMBER, NULL)                                         \
+    LAW(CACHE_GLM_FP8, "cache.glm-fp8", YES_OR_NO, NULL)                                                    \
+    LAW(CACHE_GROUP_PERCENT, "cache.group-percent", NUMBER, NULL)                                           \
+    LAW(CACHE_INDEXER, "cache.indexer", WORD, "none all own")                                               \
+    LAW(CACHE_LATENT_TYPES, "cache.latent-types", SET, "\\w+")                                              \
+    LAW(CACHE_MODELOPT_DTYPE, "cache.modelopt-dtype", YES_OR_NO, NULL)                                      \
+    LAW(CACHE_NULL_BLOCK, "cache.null-block", YES_OR_NO, NULL)                                              \
+    LAW(CACHE_PAGES, "cache.pages", YES_OR_NO, NULL)                                                        \
+    LAW(CACHE_SCHEME_DTYPE, "cache.scheme-dtype", WORD, "never always auto")                                \
+    LAW(CACHE_SPARSE_AUTO, "cache.sparse-auto", WORD, "nowhere everywhere [0-9]+")                          \
+    LAW(CACHE_SPARSE_PLAIN_E4M3, "cache.sparse-plain-e4m3", YES_OR_NO, NULL)                                \
+    LAW(CACHE_SPARSE_PLAIN_FP8, "cache.sparse-plain-fp8", YES_OR_NO, NULL)                                  \
+    LAW(CACHE_STATE, "cache.state", YES_OR_NO, NULL)                                                        \
+    LAW(CACHE_STATE_CHECKPOINT, "cache.state-checkpoint", SET, "delta-net \\w+")                            \
+    LAW(CACHE_STATE_DTYPE, "cache.state-dtype", MAP, "\\w+=(auto|float16|float32)")                         \
+    LAW(CACHE_STATE_PREFIX, "cache.state-prefix", WORD, "one every-block two")                              \
+    LAW(CACHE_STATE_PREFIX_DEFAULT, "cache.state-prefix-default", YES_OR_NO, NULL)                          \
+    LAW(CACHE_VALUE_SIZE, "cache.value-size", WORD, "padded own")                                           \
+    LAW(CONFIG_NATIVE_FIRST, "config.native-first", YES_OR_NO, NULL)                                        \
+    LAW(CONFIG_TOO_NEW, "config.too-new", SET, "\\w+")                                                      \
+    LAW(DEVICE_BUILT_CAPABILITY, "device.built-capability", NUMBER, NULL)                                   \
+    LAW(DTYPE_AUTO, "dtype.auto", YES_OR_NO, NULL)                                                          \
+    LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                               \
+    LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                        \
+    LAW(FLAGS_CONFIG_FALSE, "flags.config-false", WORD, "dropped negated")                                  \
+    LAW(KERNELS_EXPERT_NAMES, "kernels.expert-names", SET, "\\w+")                                          \
+    LAW(KERNELS_EXPERT_VARIABLES, "kernels.expert-variables", MAP, "[\\w-]+[.]VLLM_\\w+=\\w+")              \
+    LAW(KERNELS_EXPERTS, "kernels.experts", MAP, "[\\w.-]+ [\\w.-]+=(,?no-[\\w-]+)+")                       \
+    LAW(KERNELS_INTEGER, "kernels.integer", SET, "\\w+")                                                    \
+    LAW(KERNELS_LINEAR, "kernels.linear", SET, "[\\w.]+")                                                   \
+    LAW(KERNELS_LINEAR_NAMES, "kernels.linear-names", SET, "\\w+")                                          \
+    LAW(LENGTH_AUTO_FIT, "length.auto-fit", YES_OR_NO, NULL)                                                \
+    LAW(LENGTH_CAPPING_BACKENDS, "length.capping-backends", SET, "[A-Z_]+")                                 \
+    LAW(LENGTH_KEYS, "length.keys", SET, "\\w+")                                                            \
+    LAW(LENGTH_LIMIT, "length.limit", YES_OR_NO, NULL)                                                      \
+    LAW(LENGTH_LONGROPE_DEFAULT, "length.longrope-default", YES_OR_NO, NULL)                                \
+    LAW(LENGTH_ONE_BATCH, "length.one-batch", YES_OR_NO, NULL)                                              \
+    LAW(LENGTH_OWN_DEFAULT, "length.own-default", MAP, "\\w+=[0-9]+")                                       \
+    LAW(LENGTH_UNSCALED_ROPES, "length.unscaled-ropes", SET, "\\w+")                                        \
+    LAW(MEMORY_BUDGET, "memory.budget", YES_OR_NO, NULL)                                                    \
+    LAW(MEMORY_FIXED_UTILIZATION, "memory.fixed-utilization", NUMBER, NULL)                                 \
+    LAW(MEMORY_ONE_REQUEST, "memory.one-request", YES_OR_NO, NULL)                                          \
+    LAW(MEMORY_UTILIZATION, "memory.utilization", NUMBER, NULL)                                             \
+    LAW(OPTIONS_CONFIG_FORMATS, "options.config-formats", SET, "\\w+")                                      \
+    LAW(OPTIONS_CONVERSIONS, "options.conversions", MAP, "auto none \\w+=pools")                            \
+    LAW(OPTIONS_FLAGS, "options.flags", MAP, "[\\w*-]+=" LL_OPTION_EFFECTS)                                 \
+    LAW(OPTIONS_PLAIN_LOADERS, "options.plain-loaders", SET, "\\w+")                                        \
+    LAW(OPTIONS_PLAIN_METHODS, "options.plain-methods", SET, "[\\w-]+")                                     \
+    LAW(OPTIONS_RUNNERS, "options.runners", MAP, "auto \\w+=(generates|pools)")                             \
+    LAW(OPTIONS_TASKS, "options.tasks", MAP, "auto \\w+=(generates|pools)")                                 \
+    LAW(OPTIONS_VARIABLES, "options.variables", MAP, "VLLM_[\\w*]+=" LL_OPTION_EFFECTS)                     \
+    LAW(POOLING_BY_MODULES, "pooling.by-modules", YES_OR_NO, NULL)                                          \
+    LAW(POOLING_HEAD, "pooling.head", WORD, "dropped")                                                      \
+    LAW(QUANT_ASYMMETRIC_EXPERTS, "quant.asymmetric-experts", YES_OR_NO, NULL)                              \
+    LAW(QUANT_CAPABILITY, "quant.capability", MAP, "[\\w-]+=[0-9]+")                                        \
+    LAW(QUANT_CHECKS, "quant.checks", YES_OR_NO, NULL)                                                      \
+    LAW(QUANT_COMPRESSED_ACT_ORDER, "quant.compressed-act-order", YES_OR_NO, NULL)                          \
+    LAW(QUANT_DEPRECATED, "quant.deprecated", SET, "[\\w-]+")                                               \
+    LAW(QUANT_DTYPES, "quant.dtypes", MAP, "[\\w-]+=(,?b?float\\w+)+")                                      \
+    LAW(QUANT_GPTQ_ACT_ORDER, "quant.gptq-act-order", YES_OR_NO, NULL)                                      \
+    LAW(QUANT_GPTQ_SHAPES, "quant.gptq-shapes", WORD, "any symmetric")                                      \
+    LAW(QUANT_MARLIN_CAPABILITY, "quant.marlin-capability", NUMBER, NULL)                                   \
+    LAW(QUANT_METHODS, "quant.methods", SET, "[\\w-]+")                                                     \
+    LAW(QUANT_NAMED, "quant.named", YES_OR_NO, NULL)                                                        \
+    LAW(QUANT_RENAMED, "quant.renamed", SET, "[\\w-]+")                                                     \
+    LAW(QUANT_SCHEME_CAPABILITY, "quant.scheme-capability", MAP, "\\w+=[0-9]+")                             \
+    LAW(QUANT_SCHEME_CHECKS, "quant.scheme-checks", YES_OR_NO, NULL)                                        \
+    LAW(SHAPE_DRAFT_CLASSES, "shape.draft-classes", MAP, "\\w+=\\w+")                                       \
+    LAW(SPLIT_CONTEXT, "split.context", YES_OR_NO, NULL)                                                    \
+    LAW(SPLIT_CONTEXT_KV_HEADS, "split.context-kv-heads", YES_OR_NO, NULL)                                  \
+    LAW(SPLIT_CONTEXT_WINDOW, "split.context-window", YES_OR_NO, NULL)                                      \
+    LAW(SPLIT_DRAFT_PIPELINE, "split.draft-pipeline", YES_OR_NO, NULL)                                      \
+    LAW(SPLIT_EXPERTS_NEEDED, "split.experts-needed", YES_OR_NO, NULL)                                      \
+    LAW(SPLIT_HEADS, "split.heads", YES_OR_NO, NULL)                                                        \
+    LAW(SPLIT_INNER_ARCHITECTURE, "split.inner-architecture", SET, "\\w+")                                  \
+    LAW(SPLIT_KV_HEADS, "split.kv-heads", YES_OR_NO, NULL)                                                  \
+    LAW(SPLIT_PIPELINE, "split.pipeline", YES_OR_NO, NULL)                                                  \
+    LAW(SPLIT_SINGLE_STAGE, "split.single-stage", YES_OR_NO, NULL)                                          \
+    LAW(SPLIT_STAGES, "split.stages", YES_OR_NO, NULL)                                                      \
+    LAW(TILES_INTEGER, "tiles.integer", SET, "marlin exllama-channels")                                     \
+    LAW(TILES_NVFP4_EXPERTS, "tiles.nvfp4-experts", SET, "gated certain")                                   \
+    LAW(TILES_PADDED, "tiles.padded", SET, "(cutlass|marlin)-linears (marlin|marlin-nvfp4|trtllm)-experts") \
+    LAW(TILES_WNA16, "tiles.wna16", SET, "cuda narrows")
 
 enum {
     LL_BEFORE_VLLM_LAWS = 1000,

@@ -1,4 +1,5 @@
 /* A model under one release: its family, and what the options make of it. */
+#include "rules/engine/vllm/kernels.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 #include "rules/engine/vllm/trial.h"
@@ -72,6 +73,9 @@ static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subj
     model->whole_towers = ll_equal(ll_vllm_of(options)->mm_encoder_tp_mode, "data") &&
                           ll_family_get(&model->family, "data-parallel-tower");
     model->redundant_experts = redundant_experts(arena, options);
+    model->check_tiles = ll_check_tiles;
+    model->expert_backend = ll_backend_asked(arena, options, "moe-backend");
+    model->linear_backend = ll_backend_asked(arena, options, "linear-backend");
     model->balances_experts = ll_vllm_of(options)->eplb == LL_SWITCH_ON;
     model->text_only = ll_vllm_of(options)->language_model_only == LL_SWITCH_ON;
     model->input_limits = ll_vllm_of(options)->limit_mm_per_prompt;

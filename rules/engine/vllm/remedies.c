@@ -139,10 +139,14 @@ static void offer_repairs(const offers *to)
                 offer_removal(to, flag->name,
                               ll_format(to->arena, "It runs without --%s. To keep that, add --%s instead.", flag->name,
                                         ll_flag_companion_missing(to->model->profile, to->options, flag)));
+        offer_removal(to, "moe-backend", "vLLM chooses the kernel for the experts.");
+        offer_removal(to, "linear-backend", "vLLM chooses the kernels for quantized layers.");
         offer_removal(to, "enable-eplb", "The load on the experts is not balanced.");
         if (to->options->context.kind == LL_CONTEXT_FITTED)
             offer_removal(to, "max-model-len", NULL);
     }
+    if (objects(to, ll_warning_for(LL_QUANT_BLOCK_MISALIGNED)))
+        offer_removal(to, "moe-backend", "vLLM chooses the kernel for the experts.");
     if (objects(to, ll_warning_for(LL_SPLIT_INDIVISIBLE))) {
         offer_removal(to, "enable-expert-parallel", NULL);
         offer_removal(to, "decode-context-parallel-size", "The KV cache is not split along the context.");

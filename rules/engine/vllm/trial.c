@@ -1,5 +1,7 @@
 #include "rules/engine/vllm/trial.h"
 
+#include "rules/engine/vllm/kernels.h"
+
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
 {
     LL_EACH (cause, placement->causes) {
@@ -28,6 +30,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
 
     out->deployment = (ll_deployment){.split = split,
                                       .capability = ll_startup_capability(start),
+                                      .dtype = start->dtype,
                                       .run_width = ll_run_dtype_width(start->dtype),
                                       .method = start->method,
                                       .batched_tokens = start->batched_tokens,
@@ -40,6 +43,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                       .default_kernels = candidate->default_kernels};
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);
+    ll_trial_check_backends(out);
     LL_TRY(ll_trial_check_risks(out));
     LL_TRY(ll_trial_weigh(out));
     return ll_arena_status(arena);
