@@ -15,7 +15,8 @@ typedef struct {
     ll_passed_list passed;
     ll_inputs hashed; /* by its launches, or for its rows: a file with the same stamp needs no second reading */
     ll_inputs listed; /* of Hub repositories, by "REPOSITORY@REVISION", so that each is asked for once */
-    json_t *seen;     /* the topics and ids that need no second look */
+    LL_LIST(struct ll_attached) attached; /* the adapters and drafts that were read */
+    json_t *seen;                         /* the topics and ids that need no second look */
 } ll_dossier;
 
 /* Adds what the ledger has of a runtime's name or digest, then resolves it. `given` and `assume` may be NULL. */

@@ -35,6 +35,8 @@ static void read_path(ll_input *input, ll_dossier *dossier, const char *path)
     input->path = found.path;
     if (found.use == input->use)
         *input = found;
+    else if (found.state == LL_INPUT_ABSENT)
+        input->state = found.state;
 }
 
 ll_status ll_inputs_find_own(ll_candidate *candidate, ll_dossier *dossier)
@@ -63,6 +65,7 @@ static bool read_repository(ll_input *input, ll_dossier *dossier, const char *na
     if (!ll_input_may_be_hub_id(&id, arena, input, name))
         return false;
     input->from_hub = true;
+    input->repository = name;
     if (!is_worth_hashing(dossier))
         return true;
     const char *key = ll_format(arena, "%s@%s", id.repository, id.revision ? id.revision : "");

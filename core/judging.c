@@ -3,6 +3,7 @@
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "core/attachments.h"
 #include "core/container_checks.h"
 #include "core/inputs.h"
 #include "core/local.h"
@@ -254,6 +255,7 @@ static ll_status resolve(ll_judging *job, ll_case *one, const ll_records *own_fa
     candidate->stamps = one->model->found.stamps;
     candidate->inputs = one->model->found.inputs;
     LL_TRY(ll_inputs_find_named(candidate, &job->dossier, asked));
+    LL_TRY(ll_attachments_read(candidate, &job->dossier, job->at));
     candidate->warnings.capacity = candidate->warnings.count; /* they may be another row's too */
     LL_EACH (warning, one->model->found.warnings)
         LL_PUSH(job->arena, candidate->warnings, *warning);

@@ -47,9 +47,13 @@ ll_digests ll_judging_records(const ll_judging *job)
     LL_EACH (passed, job->dossier.passed)
         if (passed->why == LL_PASSED_RETRACTED)
             LL_PUSH(arena, ids, passed->retraction);
-    LL_EACH (one, job->cases)
+    LL_EACH (one, job->cases) {
         LL_EACH (id, one->candidate.checkpoint.evidence)
             LL_PUSH(arena, ids, *id);
+        if (one->candidate.attached.draft)
+            LL_EACH (id, one->candidate.attached.draft->evidence)
+                LL_PUSH(arena, ids, *id);
+    }
     ll_digests_sort(&ids);
     return ids;
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "core/attachments.h"
 #include "core/inputs.h"
 #include "core/local.h"
 #include "core/resolve.h"
@@ -146,6 +147,7 @@ static ll_status consult_ledger(ll_planning *job)
     ll_dossier_stamp(&job->dossier, &job->candidate);
     LL_TRY(ll_inputs_find_own(&job->candidate, &job->dossier));
     LL_TRY(ll_inputs_find_named(&job->candidate, &job->dossier, &job->request));
+    LL_TRY(ll_attachments_read(&job->candidate, &job->dossier, job->at));
     plans->goal.candidate = &job->candidate;
     plans->goal.contents = &plans->contents;
     plans->goal.grounds = (ll_grounds){.evidence = &job->dossier.evidence,
@@ -206,6 +208,8 @@ static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *cata
     ll_engine_subject subject =
         ll_laws_subject(plans->rulebook, contents, &plans->checkpoint, &plans->options, &plans->runtime);
     subject.surveying = true;
+    if (plans->goal.candidate)
+        subject.attached = plans->goal.candidate->attached;
     ll_engine *engine = NULL;
     if (!ll_runtime_laws(&subject.laws, &plans->runtime))
         return ll_fail(LL_ERROR,

@@ -37,6 +37,7 @@ typedef struct {
     ll_input_use use;
     ll_input_state state;
     const char *path;             /* where it was found on this machine; or NULL */
+    const char *repository;       /* the Hub id that stands for it, where there is no such path; or NULL */
     const char *commit;           /* of a Hub id, or of a snapshot in the cache; or NULL */
     bool unmounted;               /* no mount covers its path, in the container that reads it */
     bool from_hub;                /* its name is a Hub id */

@@ -45,6 +45,9 @@ static const char *engine_key(ll_arena *arena, const ll_engine_subject *subject)
     ll_buffer key = {.arena = arena};
     ll_buffer_printf(&key, "%s %d %d %s", kind->name, subject->installed, (int)subject->laws.kind,
                      subject->laws.version ? subject->laws.version : "");
+    /* The same flags can name other files in another container. */
+    ll_buffer_printf(&key, " %p %p %p", (const void *)subject->attached.adapters.items,
+                     (const void *)subject->attached.draft, (const void *)subject->attached.draft_problem);
     for (size_t i = 0; i < LL_COUNT(lists); i++)
         LL_EACH (setting, *lists[i])
             if (!ll_equal(setting->name, kind->flags.tp) && !ll_equal(setting->name, kind->flags.pp))
@@ -111,6 +114,7 @@ static ll_status assess_by_laws(ll_row *row, ll_arena *arena, ll_groundwork *sha
     ll_engine_subject subject =
         ll_laws_subject(row->rulebook, contents, &row->candidate->checkpoint, &row->candidate->options, &row->runtime);
     subject.surveying = surveying;
+    subject.attached = row->candidate->attached;
     ll_engine *engine = NULL;
     bool foreign = row->runtime.kind != LL_RUNTIME_NOT_GIVEN && row->runtime.server != subject.options->server;
     if (foreign || !ll_runtime_laws(&subject.laws, &row->runtime))

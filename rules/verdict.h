@@ -83,6 +83,7 @@ typedef struct {
     ll_checkpoint checkpoint;
     ll_stamps stamps; /* of a folder's shards as they are now, where a seal might hold */
     ll_inputs inputs; /* what else its engine reads. They are hashed only where a launch is there to compare with */
+    ll_attachments attached;
     ll_topology topology;
     const char *runtime, *assume; /* as typed, or NULL */
     ll_options options;

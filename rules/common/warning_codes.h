@@ -3,6 +3,9 @@
 #define LL_RULES_COMMON_WARNING_CODES_H
 
 #define LL_WARNING_CODES(CODE)                                             \
+    CODE(LL_WARN_ADAPTER_RANK_TOO_HIGH, "adapter-rank-too-high")           \
+    CODE(LL_WARN_ADAPTER_UNREAD, "adapter-unread")                         \
+    CODE(LL_WARN_ADAPTER_UNUSABLE, "adapter-unusable")                     \
     CODE(LL_WARN_ARCHITECTURE_UNREGISTERED, "architecture-unregistered")   \
     CODE(LL_WARN_ATTENTION_KERNEL_ABSENT, "attention-kernel-absent")       \
     CODE(LL_WARN_BATCH_TOO_SMALL, "batch-too-small")                       \
@@ -19,6 +22,7 @@
     CODE(LL_WARN_DEVICE_OVERRIDDEN, "device-overridden")                   \
     CODE(LL_WARN_DEVICES_UNUSED, "devices-unused")                         \
     CODE(LL_WARN_DRAFT_NOT_PLACED, "draft-not-placed")                     \
+    CODE(LL_WARN_DRAFT_UNUSABLE, "draft-unusable")                         \
     CODE(LL_WARN_DRIVER_TOO_OLD, "driver-too-old")                         \
     CODE(LL_WARN_EMPTY_STAGE, "empty-stage")                               \
     CODE(LL_WARN_ENGINE_ABSENT, "engine-absent")                           \
@@ -45,6 +49,7 @@
     CODE(LL_WARN_LAWS_ADVISORY, "laws-advisory")                           \
     CODE(LL_WARN_LAYERS_ABSENT, "layers-absent")                           \
     CODE(LL_WARN_MANIFEST_REJECTED, "manifest-rejected")                   \
+    CODE(LL_WARN_LORA_UNSUPPORTED, "lora-unsupported")                     \
     CODE(LL_WARN_MEASUREMENTS_DISAGREE, "measurements-disagree")           \
     CODE(LL_WARN_MEMORY_LIMIT_TOO_LOW, "memory-limit-too-low")             \
     CODE(LL_WARN_NAME_CHANGES_LATER, "name-changes-later")                 \

@@ -40,7 +40,7 @@ enum {
 
 typedef struct {
     uint64_t layers[LL_MOST_CACHE_KINDS]; /* of each kind */
-    uint64_t drafts[LL_MOST_CACHE_KINDS]; /* those of them that are MTP layers, which the floor leaves out */
+    uint64_t drafts[LL_MOST_CACHE_KINDS]; /* those of them that only draft, which the floor leaves out */
 } ll_cache_stage;
 
 typedef struct {

@@ -178,7 +178,7 @@ static void check_module(ll_cut_review *found, const ll_module *module, bool loa
     case LL_ROLE_HEAD:
     case LL_ROLE_TABLE:
         rows += (LL_VOCABULARY_MULTIPLE - rows % LL_VOCABULARY_MULTIPLE) % LL_VOCABULARY_MULTIPLE;
-        require_even(found, "the vocabulary padded to 64", rows, ways, true);
+        require_even(found, "the vocabulary padded to 64", rows, ways, !found->model->widens_vocabulary);
         break;
     case LL_ROLE_MAMBA_IN:
         check_mamba(found, module);

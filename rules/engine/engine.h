@@ -6,7 +6,7 @@
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
 #include "rules/engine/profile.h"
-#include "rules/model/checkpoint.h"
+#include "rules/model/attachments.h"
 
 /* Whose laws to apply. */
 typedef struct {
@@ -33,6 +33,11 @@ typedef struct {
     /* For a search over many topologies: no fixes are sought, and with no runtime the newest profile alone judges. */
     bool surveying;
     const ll_profiles *shapes; /* for ll_shape_read, where the engine's own laws have none */
+    ll_attachments attached;
+
+    /* Set by the engine's own code. */
+    const struct ll_drafter *drafter; /* the attached draft, where the options use it; or NULL */
+    bool is_draft_head;               /* the subject itself drafts from another model's hidden states */
 } ll_engine_subject;
 
 typedef struct {

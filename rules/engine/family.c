@@ -74,6 +74,19 @@ ll_status ll_family_find(ll_family *out, ll_arena *arena, ll_profile profile, co
     return ll_arena_status(arena);
 }
 
+ll_status ll_family_find_head(ll_family *out, ll_arena *arena, ll_profile profile, const char *architecture)
+{
+    *out = (ll_family){0};
+    const char *module = ll_law_get(ll_profile_consult(&out->basis, profile, LL_LAW_ARCHITECTURES), architecture);
+    if (!module)
+        return LL_OK;
+    ll_law law = ll_basis_rest_on(&out->basis, ll_profile_law_in_group(arena, profile, LL_LAW_HEAD, module));
+    if (*law.value)
+        LL_PUSH(arena, out->lineage, law);
+    out->parts = listed_laws(out, arena, profile, "parts", LL_LAW_PART);
+    return ll_arena_status(arena);
+}
+
 static bool same_laws(const ll_laws *a, const ll_laws *b)
 {
     bool same = a->count == b->count;

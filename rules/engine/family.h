@@ -39,6 +39,8 @@ typedef struct {
 } ll_family;
 
 ll_status ll_family_find(ll_family *out, ll_arena *arena, ll_profile profile, const char *architecture);
+/* The same for a class that only drafts. */
+ll_status ll_family_find_head(ll_family *out, ll_arena *arena, ll_profile profile, const char *architecture);
 /* Whether every law of the two has the same value. They may bind differently. */
 bool ll_family_same(const ll_family *a, const ll_family *b);
 /* A key's value, "" for a bare word, or NULL. */

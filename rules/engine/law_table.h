@@ -33,6 +33,7 @@
     LAW(GROUPS_EXPERTS, "groups.experts", NUMBER, NULL)                                                              \
     LAW(GROUPS_GPTQ, "groups.gptq", YES_OR_NO, NULL)                                                                 \
     LAW(GROUPS_NVFP4, "groups.nvfp4", YES_OR_NO, NULL)                                                               \
+    LAW(HEAD, "head.*", MAP, "parts=[\\w,-]+")                                                                       \
     LAW(INERT_EXCLUDES, "inert.excludes", MAP, "[\\w-]+=[\\w-]+")                                                    \
     LAW(INERT_LLAMA_CPP, "inert.llama.cpp", MAP, LL_INERT_SETTING)                                                   \
     LAW(INERT_NEEDS, "inert.needs", MAP, "[\\w-]+=[\\w-]+")                                                          \

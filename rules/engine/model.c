@@ -70,7 +70,10 @@ void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model
                 "GPUs, and they never cause an error.",
                 ll_plural(arena, tensors, "tensor"), ll_size_text(arena, bytes), ll_join(arena, &names, ", "),
                 model->unplaced.count > MOST_NAMED ? " and others" : "");
-    if (model->drafts && !has_draft(model))
-        ll_warn(warnings, arena, LL_WARN_DRAFT_NOT_PLACED,
-                "The weights leave out the draft model: only a checkpoint's own MTP layers are counted.");
+    const char *why = model->subject.attached.draft_problem;
+    if (model->draft)
+        ll_model_warn(warnings, arena, model->draft);
+    else if (model->drafts && !has_draft(model))
+        ll_warn(warnings, arena, LL_WARN_DRAFT_NOT_PLACED, "The figures leave out the draft model: %s.",
+                why ? why : "Loadline does not know how this release loads it");
 }

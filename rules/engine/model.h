@@ -85,7 +85,10 @@ struct ll_model {
     const char *expert_backend, *linear_backend; /* the kernels that were asked for; or NULL */
     bool balances_experts;
     uint64_t redundant_experts;
-    uint64_t adapters, adapter_rank; /* of the LoRA slots; 0 where there are none */
+    const struct ll_lora *lora; /* NULL where there are no LoRA slots */
+    bool widens_vocabulary;     /* they add rows to it */
+    const ll_model *draft;      /* a separate draft model, or NULL */
+    const ll_model *target;     /* of such a draft */
     struct {
         uint64_t linear, experts; /* 0 where the weights stay as they are */
     } online_bits;
@@ -97,6 +100,9 @@ struct ll_model {
     /* What a stage makes while loading, beside the checkpoint's tensors. */
     ll_rank_bytes (*buffers)(bool *undefined, const ll_model *model, const ll_deployment *deployment,
                              ll_layer_range layers);
+    /* The LoRA slots beside one copy of a module, or beside all the `experts` that a rank holds. NULL without any. */
+    ll_rank_bytes (*slots)(bool *undefined, const ll_model *model, const ll_module *module,
+                           const ll_deployment *deployment, uint64_t experts);
 };
 
 /* A stored tensor group, and what the end of its name says that it is. */
@@ -127,6 +133,9 @@ uint64_t ll_module_online_bits(const ll_model *model, const ll_module *module);
 /* A count in the config of the vision tower, or 0. */
 uint64_t ll_model_vision_count(const ll_model *model, const char *key);
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower);
+
+/* placement.c: what PyTorch's allocator adds to a tensor of this size. */
+uint64_t ll_allocator_rest(const ll_model *model, uint64_t bytes);
 
 /* cuts_advice.c: adds the causes and the doubts. */
 ll_status ll_check_cuts(ll_placement *placement, ll_arena *arena, const ll_model *model,

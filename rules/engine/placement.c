@@ -16,6 +16,7 @@ enum {
 /* One module on one rank, in one layer. */
 typedef struct {
     uint64_t floor, weights;
+    ll_rank_bytes slots; /* of LoRA, which offload does not move */
     uint64_t allocation; /* its weight and those joined to it; 0 unless it is the first of them */
 } held;
 
@@ -58,8 +59,9 @@ static uint64_t heavy_ranks(const ll_model *model, const ll_split_sizes *split)
     return 0;
 }
 
-static uint64_t allocator_rest(uint64_t bytes, uint64_t unsplit_from)
+uint64_t ll_allocator_rest(const ll_model *model, uint64_t bytes)
 {
+    uint64_t unsplit_from = ll_law_number(ll_profile_law(model->profile, LL_LAW_REPACK_UNSPLIT_BLOCKS)) * LL_MIB;
     uint64_t rest = (SEGMENT_MULTIPLE - bytes % SEGMENT_MULTIPLE) % SEGMENT_MULTIPLE;
     return bytes >= OWN_SEGMENT && (rest <= UNSPLIT_REST || (unsplit_from && bytes >= unsplit_from)) ? rest : 0;
 }
@@ -74,12 +76,13 @@ static void hold_modules(tally *sum, bool heavy)
         uint64_t copies = ll_mul(undefined, experts, module->copies);
         sum->modules[i] = (held){.floor = ll_mul(undefined, sum->shards[i].floor, copies),
                                  .weights = ll_mul(undefined, sum->shards[i].weights, copies)};
+        if (model->slots)
+            sum->modules[i].slots = model->slots(undefined, model, module, sum->deployment, experts);
         uint64_t *joined = &sum->modules[module->allocation].allocation;
         *joined = ll_add(undefined, *joined, ll_mul(undefined, sum->shards[i].matrix, experts));
     }
-    uint64_t unsplit_from = ll_law_number(ll_profile_law(model->profile, LL_LAW_REPACK_UNSPLIT_BLOCKS)) * LL_MIB;
     for (size_t i = 0; i < model->modules.count; i++) {
-        uint64_t rest = allocator_rest(sum->modules[i].allocation, unsplit_from);
+        uint64_t rest = ll_allocator_rest(model, sum->modules[i].allocation);
         rest = ll_mul(undefined, rest, model->modules.items[i].copies);
         sum->modules[i].weights = ll_add(undefined, sum->modules[i].weights, rest);
     }
@@ -154,6 +157,12 @@ static uint64_t unplaced_share(const tally *sum, const stage *on)
     return bytes / sum->deployment->split.tp;
 }
 
+static void add_bytes(bool *undefined, ll_rank_bytes *sum, ll_rank_bytes bytes, uint64_t times)
+{
+    sum->floor_bytes = ll_add(undefined, sum->floor_bytes, ll_mul(undefined, bytes.floor_bytes, times));
+    sum->weights_bytes = ll_add(undefined, sum->weights_bytes, ll_mul(undefined, bytes.weights_bytes, times));
+}
+
 static ll_rank_bytes stage_bytes(tally *sum, const stage *on)
 {
     const ll_model *model = sum->model;
@@ -175,6 +184,11 @@ static ll_rank_bytes stage_bytes(tally *sum, const stage *on)
         bytes.floor_bytes -= ll_min(bytes.floor_bytes, offloaded_floor(sum, on, wanted));
         bytes.weights_bytes -= ll_min(bytes.weights_bytes - bytes.floor_bytes, offloaded_weights(sum, on, wanted));
     }
+    for (size_t i = 0; i < model->modules.count && model->slots; i++) {
+        const ll_module *module = &model->modules.items[i];
+        add_bytes(undefined, &bytes, sum->modules[i].slots,
+                  ll_mul(undefined, module->copies, times_held(sum, module, on)));
+    }
     return bytes;
 }
 
@@ -189,7 +203,7 @@ static void fill_stages(ll_placement *placement, tally *sum, bool heavy)
     }
 }
 
-ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)
+static ll_status place_alone(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)
 {
     const ll_split_sizes *split = &deployment->split;
     *out = (ll_placement){.stages = ll_arena_alloc(arena, split->pp, sizeof *out->stages),
@@ -209,12 +223,8 @@ ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *mod
     } else {
         sum.stages = sum.towers = (ll_law){.value = ""};
     }
-    for (size_t i = 0; i < model->modules.count; i++) {
-        const ll_module *module = &model->modules.items[i];
-        sum.shards[i] = ll_shard_measure(&sum.undefined, model, module, deployment);
-        sum.shards[i].weights = ll_add(&sum.undefined, sum.shards[i].weights,
-                                       ll_shard_adapter_bytes(&sum.undefined, model, module, deployment));
-    }
+    for (size_t i = 0; i < model->modules.count; i++)
+        sum.shards[i] = ll_shard_measure(&sum.undefined, model, &model->modules.items[i], deployment);
 
     uint64_t heavy = heavy_ranks(model, split);
     fill_stages(out, &sum, true);
@@ -223,6 +233,37 @@ ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *mod
     for (size_t i = 0; i < out->stage_count; i++)
         out->stages[i].heavy_ranks = heavy ? heavy : out->stage_ranks;
     return ll_bytes_status(sum.undefined, "the weights per GPU");
+}
+
+/* A draft runs on the last stage. An output head that it stores may be dropped for the target's equal one. */
+static ll_status add_draft(ll_placement *placement, ll_arena *arena, const ll_model *model, ll_deployment deployment)
+{
+    const ll_model *draft = model->draft;
+    ll_stage_bytes *last = &placement->stages[placement->stage_count - 1];
+    ll_placement alone;
+    bool undefined = false;
+    deployment.beside_stages = deployment.split.pp > 1;
+    deployment.split.pp = 1;
+    deployment.method = NULL;
+    LL_TRY(place_alone(&alone, arena, draft, &deployment));
+    ll_rank_bytes bytes = alone.stages->heavy;
+    bool certain =
+        !alone.basis.unchecked && !deployment.beside_stages && !model->subject.options->cpu_offload_bytes.value;
+    bytes.floor_bytes = certain ? alone.stages->light.floor_bytes : 0;
+    LL_EACH (module, draft->modules)
+        if (module->rule.role == LL_ROLE_HEAD && draft->subject.is_draft_head)
+            bytes.floor_bytes =
+                ll_less(bytes.floor_bytes, ll_mul(&undefined, module->copies,
+                                                  ll_shard_measure(&undefined, draft, module, &deployment).floor));
+    add_bytes(&undefined, &last->heavy, bytes, 1);
+    add_bytes(&undefined, &last->light, bytes, 1);
+    return ll_bytes_status(undefined, "the weights per GPU");
+}
+
+ll_status ll_place_bytes(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)
+{
+    LL_TRY(place_alone(out, arena, model, deployment));
+    return model->draft ? add_draft(out, arena, model, *deployment) : LL_OK;
 }
 
 ll_status ll_place(ll_placement *out, ll_arena *arena, const ll_model *model, const ll_deployment *deployment)

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t least_batch; /* the smallest default, or the one given: floors must not grow with the device */
     bool fp8_cache;       /* as sparse attention's own kernel packs it */
     bool whole_heads;     /* MLA weights run as ordinary attention */
+    bool beside_stages;   /* of a draft model: its target has several pipeline stages */
     bool unified_memory;  /* so offloaded weights stay in the memory that the engine budgets from */
     bool default_kernels; /* no option could choose others */
 } ll_deployment;
@@ -54,7 +55,7 @@ typedef struct ll_stage_figures {
 
 /* A sentence on the first tensor whose shape is not what the config says, or NULL. */
 const char *ll_model_contradiction(ll_arena *arena, const ll_model *model);
-/* Names what the figures leave out or guess: tensors that no law places, a separate draft model. */
+/* Names what the figures leave out or guess: tensors that no law places, a draft model that is unread. */
 void ll_model_warn(ll_warnings *warnings, ll_arena *arena, const ll_model *model);
 
 /* A split that does not divide still has figures, rounded up. */

@@ -26,9 +26,6 @@ uint64_t ll_shard_ways(const ll_model *model, const ll_module *module, const ll_
 ll_matrix ll_shard_cut(bool *undefined, const ll_model *model, const ll_module *module, uint64_t ways);
 ll_rank_share ll_rank_share_of(bool *undefined, const ll_model *model, const ll_module *module,
                                const ll_deployment *deployment);
-/* What --enable-lora allocates beside one copy of a module, or one expert, whether or not an adapter is loaded. */
-uint64_t ll_shard_adapter_bytes(bool *undefined, const ll_model *model, const ll_module *module,
-                                const ll_deployment *deployment);
 /* What one rank holds of one copy of a module, or of one expert. */
 ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll_module *module,
                                 const ll_deployment *deployment);

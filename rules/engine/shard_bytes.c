@@ -202,16 +202,3 @@ ll_shard_bytes ll_shard_measure(bool *undefined, const ll_model *model, const ll
         bytes.weights = ll_add(undefined, bytes.weights, bytes_of(&at, at.cut, run_bits(&at)));
     return bytes;
 }
-
-uint64_t ll_shard_adapter_bytes(bool *undefined, const ll_model *model, const ll_module *module,
-                                const ll_deployment *deployment)
-{
-    ll_role role = module->rule.role;
-    if (!model->adapters || module->tower || module->draft || role == LL_ROLE_WHOLE || role == LL_ROLE_TABLE ||
-        role == LL_ROLE_MAMBA_CONV)
-        return 0;
-    ll_matrix cut = ll_rank_share_of(undefined, model, module, deployment).cut;
-    uint64_t rows = ll_mul(undefined, model->adapters, model->adapter_rank);
-    return ll_mul(undefined, ll_mul(undefined, rows, deployment->run_width),
-                  ll_add(undefined, cut.outputs, cut.inputs));
-}

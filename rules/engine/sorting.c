@@ -174,7 +174,8 @@ static ll_status find_rule(ll_module *module, ll_arena *arena, const ll_model *m
     if (weight->part->class == LL_CLASS_ROUTED_EXPERTS && !ll_module_is_expert(module) &&
         module->rule.role != LL_ROLE_WHOLE)
         module->rule.role = LL_ROLE_UNPLACED;
-    if (module->rule.role == LL_ROLE_UNPLACED && is_whole_by_nature(weight))
+    bool scores = model->pools && (ll_starts_with(weight->stem, "score") || ll_starts_with(weight->stem, "classifier"));
+    if (module->rule.role == LL_ROLE_UNPLACED && (scores || is_whole_by_nature(weight)))
         module->rule.role = LL_ROLE_WHOLE;
     module->rule.plain |= weight->part->group.shape.rank < 2 || module->rule.float32;
     if (module->tower)

@@ -59,14 +59,14 @@ static ll_maybe given_size(bool *undefined, const ll_stage_figures *stages, size
 }
 
 /* As against a head of a layer or two, which the overhead allows for. */
-static bool drafts_with_whole_model(ll_arena *arena, const ll_options *options)
+static bool has_unread_whole_draft(ll_arena *arena, const ll_model *target)
 {
+    const ll_options *options = target->subject.options;
     const char *model = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "model"));
     const char *method = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "method"));
-    model = model ? model : ll_settings_get(&options->given, "spec-model");
-    method = method ? method : ll_settings_get(&options->given, "spec-method");
-    return model && !ll_matches_any(arena, ll_lower(arena, method ? method : model),
-                                    "*eagle* *medusa* *speculator* *dflash* *dspark* *mtp* *ngram* suffix");
+    return model && !target->draft &&
+           !ll_matches_any(arena, ll_lower(arena, method ? method : model),
+                           "*eagle* *medusa* *speculator* *dflash* *dspark* *mtp* *ngram* suffix");
 }
 
 /* A given size need not fit in the budget, but it must in the device, beside the graphs too. */
@@ -83,7 +83,7 @@ static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const 
     }
     ll_room room =
         ll_learner_room(&forecaster->learner, &work, utilization, weights, laws->binding ? 0 : ADVISORY_WEIGHTS_ERROR);
-    if (drafts_with_whole_model(arena, laws->stages->model->subject.options))
+    if (has_unread_whole_draft(arena, laws->stages->model))
         room.low -= weights; /* its size was not read, and all that is sure is that it is the smaller of the two */
     return (ll_guess){bytes_of(room.low), bytes_of(room.mid), bytes_of(room.high)};
 }
@@ -233,23 +233,6 @@ static bool ran_the_same(const ll_engine_run *run, const ll_assessment *laws)
            (options->dtype == LL_RUN_AUTO || ll_equal(said->dtype, ll_run_dtype_names[options->dtype]));
 }
 
-/* The allowance for LoRA is for vLLM's default of one adapter of rank 16. */
-static const char *uncounted_memory(ll_arena *arena, const ll_stage_figures *stages)
-{
-    const ll_options *options = stages->model->subject.options;
-    static const struct {
-        const char *flag;
-        uint64_t usual;
-    } sizes[] = {{"max-loras", 1}, {"max-lora-rank", 16}};
-    for (size_t i = 0; i < LL_COUNT(sizes) && ll_equal(ll_settings_get(&options->given, "enable-lora"), "true"); i++) {
-        const char *given = ll_settings_get(&options->given, sizes[i].flag);
-        uint64_t size = 0;
-        if (given && (ll_parse_count(&size, given) != LL_OK || size > sizes[i].usual))
-            return "Loadline counts the memory of LoRA slots only roughly, and they can take many GiB.";
-    }
-    return ll_vllm_memory_doubt(arena, stages->model, stages->device);
-}
-
 static bool can_forecast(const ll_assessment *laws)
 {
     if (!laws->stages || !laws->ranks.count || !laws->stages->device->capacity.high ||
@@ -278,7 +261,7 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
                          .longest_context = {limit, limit, limit},
                          .model_limit = limit,
-                         .uncounted = uncounted_memory(arena, laws->stages)};
+                         .uncounted = ll_vllm_memory_doubt(arena, laws->stages->model, laws->stages->device)};
     lower(&out->fits, out->uncounted ? LL_FITS_UNSURE : LL_FITS_LIKELY);
     for (size_t stage = 0; stage < start->split.pp; stage++)
         weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));

@@ -33,7 +33,7 @@ static const struct {
     {LL_WARN_LAYERS_ABSENT, LL_OUTLOOK_UNSURE, "Some of the model's layers seem to be missing."},
     {LL_WARN_NO_CONFIG, LL_OUTLOOK_UNSURE, "The model has no config."},
     {LL_WARN_ENGINE_CANNOT_READ, LL_OUTLOOK_UNSURE, "The engine may not be able to read the model's files."},
-    {LL_WARN_DRAFT_NOT_PLACED, LL_OUTLOOK_UNSURE, "Loadline cannot yet count the memory of a separate draft model."},
+    {LL_WARN_DRAFT_NOT_PLACED, LL_OUTLOOK_UNSURE, "The memory of its draft model is not counted."},
     {LL_WARN_EMPTY_STAGE, LL_OUTLOOK_UNSURE, "Some pipeline stages would have no layers."},
     {LL_WARN_DEVICE_AMBIGUOUS, LL_OUTLOOK_UNSURE, "It is not known exactly which GPU it gets."},
     {LL_WARN_GPU_DIVIDED, LL_OUTLOOK_UNSURE, "It gets only a part of a GPU."},

@@ -109,7 +109,6 @@ class Choices(FixCase):
     def test_it_says_when_nothing_is_needed_and_why_nothing_helps(self):
         self.assertIn("Nothing needs to change", self.run_program("fix", "model", "--on", "h100", exit=0).stdout)
         for code, saying, asked in (
-            (10, "LoRA", ("h100", "--enable-lora", "--max-loras", 32)),
             (11, "does not know the device", ("no-such-card",)),
             (21, "more memory", ("a100-1g.5gb", "--max-model-len", 131072)),
         ):
@@ -217,7 +216,7 @@ class Advice(FixCase):
         (cause,) = self.check(*asked)["causes"]
         self.assertRegex(cause["fix"], r"^use --max-model-len \d+$")
         self.assertEqual(self.check(*asked, *cause["fix"].split()[1:])["outlook"]["answer"], "likely")
-        cause, *_ = self.check("model", "--on", "3xl4", *STOCK, "--enable-lora", "--max-loras", 8)["causes"]
+        cause, *_ = self.check("model", "--on", "3xl4", *STOCK, "--enable-lora", "--max-lora-rank", 1024)["causes"]
         self.assertIn("this alone may not make it start", cause["fix"])
 
     def test_a_decision_with_a_fix_is_replayed(self):

@@ -44,8 +44,6 @@ class Outlook(Case):
     def test_what_was_not_counted_or_is_against_it_is_never_likely_at_any_length(self):
         draft = '{"model": "org/draft", "num_speculative_tokens": 2}'
         for answer, saying, asked in (
-            ("unsure", "LoRA", ("model", "--on", "h100", "--enable-lora", "--max-loras", 32)),
-            ("unsure", "LoRA", ("model", "--on", "h100", "--enable-lora", "--max-lora-rank", 256)),
             ("unsure", "draft", ("model", "--on", "h100", "--speculative-config", draft)),
             (
                 "unsure",

@@ -120,8 +120,10 @@ class Plan(Case):
     def test_what_is_not_likely_is_marked(self):
         self.model(**LLAMA_8B)
         asked = ("plan", "model", *STOCK, "--max-model-len", "8K")
-        text = self.run_program(*asked, "--enable-lora", "--max-loras", 8, exit=0).stdout
-        self.assertRegex(text, r"^No plan (?s:.*) LoRA(?s:.*)\n  1xl4 +unsure ")
+        text = self.run_program(
+            *asked, "--speculative-config", '{"model": "org/draft", "num_speculative_tokens": 2}', exit=0
+        ).stdout
+        self.assertRegex(text, r"^No plan (?s:.*) draft(?s:.*)\n  1x\S+ +unsure ")
         self.assertRegex(
             self.run_program(*asked, "--on", "1xl40s", "--concurrency", 26, exit=0).stdout, "l40s +too small"
         )

@@ -119,14 +119,14 @@ class Options(GateCase):
                 causes = self.check("small", "--on", "l4", *STOCK, *flags, *long)["causes"]
                 self.assertEqual(codes(causes), ["context-exceeds-capacity"])
 
-    def test_adapter_slots_count_in_the_weights_and_not_in_the_floor(self):
+    def test_adapter_slots_count_in_the_weights_and_those_of_the_layers_in_the_floor(self):
         plain = self.check("small", "--on", "l40s", *STOCK)
-        lora = self.check("small", "--on", "l40s", *STOCK, "--enable-lora", "--max-loras=32", "--max-lora-rank=256")
+        lora = self.check("small", "--on", "l40s", *STOCK, "--enable-lora", "--max-loras=16", "--max-lora-rank=256")
         before, after = (row["placement"]["ranks"][0] for row in (plain, lora))
         layer = 2 * (4096 + 4096) + 2 * (4096 + 1024) + 3 * (4096 + 14336)
-        slots = 32 * 256 * 2 * (32 * layer + 2 * (128256 + 4096))
-        self.assertEqual(after, before | {"weights_bytes": before["weights_bytes"] + slots})
-        self.assertEqual([row["forecast"]["context_fits"] for row in (plain, lora)], ["likely", "unlikely"])
+        slots = {"floor_bytes": 32 * layer, "weights_bytes": 32 * layer + 2 * (128256 + 4096)}
+        self.assertEqual(after, {name: before[name] + 16 * 256 * 2 * slots[name] for name in slots})
+        self.assertEqual([row["forecast"]["context_fits"] for row in (plain, lora)], ["likely", "unsure"])
 
     def test_a_draft_of_unknown_size_is_likely_only_with_room_for_a_second_model(self):
         def fits(on, **draft):

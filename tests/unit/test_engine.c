@@ -221,9 +221,9 @@ DEFINE_TEST(the_stage_that_needs_most_decides)
 
 DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
 {
-    ll_assessment lora = assess(PLAIN, "0.19.0", 8, "enable-lora max-model-len=1M");
-    assert_string_equal(codes(lora), "context-above-model-limit weights-exceed-capacity");
-    assert_contains(warning_text(lora, LL_WARN_OPTION_NOT_MODELLED), "--enable-lora");
+    ll_assessment more = assess(PLAIN, "0.19.0", 8, "kv-cache-dtype-skip-layers=0 max-model-len=1M");
+    assert_string_equal(codes(more), "context-above-model-limit weights-exceed-capacity");
+    assert_contains(warning_text(more, LL_WARN_OPTION_NOT_MODELLED), "--kv-cache-dtype-skip-layers");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 80, "novel-flag tp=3")), "?flag-absent ?split-indivisible");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "VLLM_NOVEL=1")), "?weights-exceed-capacity");
     assert_string_equal(codes(assess(PLAIN, "0.19.0", 8, "load-format=bitsandbytes")), "?weights-exceed-capacity");

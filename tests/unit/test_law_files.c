@@ -131,6 +131,7 @@ static const struct {
     bool must_exist;
 } references[] = {
     {"family.*", "architectures", "*", false},   {"family.*", "family.*", "like", true},
+    {"head.*", "architectures", "*", false},     {"part.*", "head.*", "parts", true},
     {"part.*", "family.*", "parts", true},       {"tower.*", "family.*", "towers", true},
     {"stages.*", "family.*", "stages", true},    {"class.*", "shape.families", NULL, false},
     {"class.*", "shape.text-types", "*", false},

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernels, laws
+from . import attachments, kernels, laws
 from .source import Release, outline
 
 Table = dict[str, str]
@@ -46,22 +46,44 @@ def architectures(release: Release) -> Table:
     return {name: module.removeprefix("vllm.models.") for name, module, _ in _registered(release)}
 
 
-def without_pipeline(release: Release) -> Table:
+def _lacking(release: Release, interface: str, attribute: str) -> Table:
     """Classes that share a name are merged, and one with an unseen base is left out: a doubt must not refuse."""
     bases: dict[str, set[str]] = {"Module": set(), "Protocol": set(), "Generic": set(), "ABC": set()}
     for path in _model_files(release):
         code = path.read_text()
-        declares = path.name not in ("interfaces.py", "registry.py") and re.search(r"supports_pp\b[^\n(]*=", code)
+        declares = path.name not in ("interfaces.py", "registry.py") and re.search(rf"{attribute}\b[^\n(]*=", code)
         for name, listed in re.findall(r"(?m)^class (\w+)(?:\(([^:]*)\))?:", re.sub(r"#.*", "", code)):
             parents = re.findall(r"(\w+)\s*(?:,|$)", re.sub(r"\[[^]]*\]", "", listed))
-            bases.setdefault(name, set()).update(parents, ["SupportsPP"] if declares else [])
+            bases.setdefault(name, set()).update(parents, [interface] if declares else [])
 
     def surely_lacks(name: str, seen: frozenset[str]) -> bool:
-        if name == "SupportsPP" or name not in bases:
+        if name == interface or name not in bases:
             return False
         return all(surely_lacks(parent, seen | {name}) for parent in bases[name] - seen - {name})
 
     return _set([name for name, _, cls in _registered(release) if surely_lacks(cls, frozenset())])
+
+
+def without_pipeline(release: Release) -> Table:
+    return _lacking(release, "SupportsPP", "supports_pp")
+
+
+def without_lora(release: Release) -> Table:
+    return _lacking(release, "SupportsLoRA", "supports_lora")
+
+
+def pooling_aliases(release: Release) -> Table:
+    """Qwen2ForRewardModel has a class of its own, which is Qwen2's layers and a small head."""
+    named = (
+        (name, cls) for name, _, cls in _registered(release) if re.search("(?<!Draft)(?<!MTP)(?<!DSpark)Model$", name)
+    )
+    return _set([name for name, cls in named if cls.endswith("ForCausalLM") or cls == "Qwen2ForRewardModel"])
+
+
+def pooling_suffixes(release: Release) -> Table:
+    if found := re.findall(r"'(\w+)', \('pooling'", release.text(*_symbol(CONFIG, "_SUFFIX_TO_DEFAULTS"))):
+        return _set(found)
+    return _set(re.findall(r"endswith\('(ForSequenceClassification)'\)", release.text(REGISTRY)))
 
 
 def quant_methods(release: Release) -> Table:
@@ -201,6 +223,38 @@ class Extracted:
 EXTRACTED = (
     Extracted("architectures", "The module of each registered architecture.", REGISTRY, architectures),
     Extracted("architectures.without-pp", "Those whose class lacks SupportsPP.", REGISTRY, without_pipeline),
+    Extracted("architectures.without-lora", "Those whose class lacks SupportsLoRA.", REGISTRY, without_lora),
+    Extracted(
+        "lora.traits", "What LoRA wraps beside linear layers, by architecture.", REGISTRY, attachments.lora_traits
+    ),
+    Extracted("lora.features", "How LoRA slots are made and checked.", "lora/*.py", attachments.lora_features),
+    Extracted("lora.ranks", "Values of --max-lora-rank.", "config.py config/lora.py", attachments.lora_ranks),
+    Extracted(
+        "lora.refused-keys", "Adapter settings that must be off.", attachments.PEFT, attachments.refused_adapter_keys
+    ),
+    Extracted(
+        "lora.initializations",
+        "Names allowed in init_lora_weights.",
+        attachments.PEFT,
+        attachments.adapter_initializations,
+        True,
+    ),
+    Extracted(
+        "draft.features",
+        "How a draft model is loaded and checked.",
+        "config/speculative.py",
+        attachments.draft_features,
+        True,
+    ),
+    Extracted(
+        "draft.eagle3-targets",
+        "Words of which an EAGLE3 target's model type needs one.",
+        "config/speculative.py",
+        attachments.eagle3_targets,
+        True,
+    ),
+    Extracted("pooling.aliases", "Registered names that pool with a causal model's layers.", REGISTRY, pooling_aliases),
+    Extracted("pooling.suffixes", "Endings of other names that do.", " ".join(CONFIG), pooling_suffixes),
     Extracted("quant.methods", "Quantization methods.", f"{QUANT}/__init__.py", quant_methods),
     Extracted("quant.deprecated", "Methods that need a flag.", f"{QUANT}/__init__.py", deprecated_methods, True),
     Extracted("quant.renamed", "Other names that a method claims.", f"{QUANT}/*.py", renamed_methods, True),

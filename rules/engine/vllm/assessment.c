@@ -1,6 +1,7 @@
 /* Tries one topology, and decides which of the laws' findings refuse and which only warn. */
 #include "rules/engine/vllm/choice.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/lora.h"
 
 /* Why a finding cannot refuse even in its own release, or NULL. */
 static const char *doubt_about(const ll_vllm_laws *engine, const ll_startup *start, const ll_obstacle *obstacle)
@@ -146,6 +147,16 @@ static void object_by_config(ll_assessment *out, ll_arena *arena, const ll_vllm_
             ll_warn_instead(&out->warnings, arena, &obstacle->cause, "by config.json alone");
 }
 
+/* LoRA's flags and adapters need no law for the architecture. */
+static void object_to_lora(ll_assessment *out, ll_arena *arena, const ll_vllm_laws *engine, const ll_split_sizes *split)
+{
+    ll_startup start = {arena, &engine->subject, &engine->shape, engine->nearest, .split = *split};
+    if (!engine->common.release_unknown)
+        ll_startup_lora(&start, NULL);
+    LL_EACH (warning, start.warnings)
+        LL_PUSH(arena, out->warnings, *warning);
+}
+
 ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened, const ll_device *device,
                          const ll_split_sizes *split)
 {
@@ -162,6 +173,7 @@ ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened,
     device = device ? device : &unknown_device;
     if (engine->authority == LL_AUTHORITY_NONE) {
         object_by_config(out, arena, engine, device, split);
+        object_to_lora(out, arena, engine, split);
         return ll_arena_status(arena);
     }
 

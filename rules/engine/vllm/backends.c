@@ -77,7 +77,7 @@ static const char *expert_obstacle(ll_trial *trial, const char *format, const ch
     if (start->split.expert_parallel && start->split.tp * start->split.dp > 1 &&
         refuses(refusals, start->split.dp > 1 ? "dp-ep" : "ep"))
         return " with expert parallelism";
-    return trial->model->adapters && refuses(refusals, "lora") ? " with LoRA" : NULL;
+    return trial->model->lora && refuses(refusals, "lora") ? " with LoRA" : NULL;
 }
 
 /* The format's name in the law kernels.experts, or NULL where the choice of kernel takes another path. */
@@ -87,7 +87,7 @@ static const char *expert_format(const ll_trial *trial, const ll_module *down)
     const ll_quant *quant = model->subject.quant;
     bool as_configured = quant->experts.format == down->format, weight_only = !quant->experts.activation_bits;
     if (down->format == LL_FORMAT_NONE)
-        return down->may_narrow || model->online_bits.experts || model->adapters ? NULL : "plain";
+        return down->may_narrow || model->online_bits.experts || model->lora ? NULL : "plain";
     if (!as_configured || quant->method == LL_METHOD_OTHER)
         return NULL;
     switch (down->format) {

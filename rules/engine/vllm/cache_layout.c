@@ -1,7 +1,8 @@
 /* From a model's layers and a release's laws to kinds of cache. */
 #include "rules/engine/stages.h"
+#include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
-#include "rules/engine/vllm/startup.h"
+#include "rules/engine/vllm/runner.h"
 
 #include <inttypes.h>
 
@@ -188,7 +189,7 @@ static bool count_layer(builder *b, ll_cache_stage *stage, const ll_layer_shape 
 }
 
 /* MTP layers run on the last stage, and cache as the model's last layer with a whole context does, uncompressed. */
-static bool count_drafts(builder *b, ll_cache_stage *last)
+static bool count_mtp(builder *b, ll_cache_stage *last)
 {
     const ll_shape *shape = b->start->shape;
     const ll_layer_shape *like = NULL;
@@ -201,16 +202,37 @@ static bool count_drafts(builder *b, ll_cache_stage *last)
     ll_layer_shape draft = *like;
     draft.has_indexer = draft.mixer == LL_MIXER_MLA;
     draft.compression = 0;
-    ll_cache_stage before = *last;
     /* Qwen3-Next stores a layer that its config does not count. */
     uint64_t count =
         ll_max(ll_config_draft_layers(b->start->subject->config), b->start->subject->census->bytes[LL_CLASS_DRAFT] > 0);
     for (uint64_t i = ll_min(count, LL_MOST_LAYERS); i > 0; i--)
         if (!count_layer(b, last, &draft))
             return false;
+    return true;
+}
+
+/* A separate draft's layers share the model's pool and its element type. */
+static bool count_separate_draft(builder *b, ll_cache_stage *last)
+{
+    const ll_drafter *draft = b->start->subject->drafter;
+    ll_startup *target = b->start, own = ll_drafter_startup(target);
+    b->start = &own;
+    bool counted = count_mtp(b, last);
+    for (size_t i = 0; i < own.shape->layer_count && draft->method != LL_DRAFT_MTP; i++)
+        counted = counted && count_layer(b, last, &own.shape->layers[i]);
+    b->start = target;
+    return counted;
+}
+
+static bool count_drafts(builder *b, ll_cache_stage *last)
+{
+    const ll_drafter *draft = b->start->subject->drafter;
+    ll_cache_stage before = *last;
+    bool separate = draft && draft->shape.understood && draft->method != LL_DRAFT_MEDUSA;
+    bool counted = separate ? count_separate_draft(b, last) : count_mtp(b, last);
     for (size_t k = 0; k < b->cache->kind_count; k++)
         last->drafts[k] = last->layers[k] - before.layers[k];
-    return true;
+    return counted;
 }
 
 static bool count_layers(builder *b)
@@ -258,7 +280,8 @@ ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start)
     choose_windows(&b);
 
     bool elements = ll_cache__choose_elements(out, start);
-    if (!elements || !start->shape->understood || !count_layers(&b)) {
+    if (!elements || !start->shape->understood || ll_runner_is_encoder(start->profile, start->subject, start->shape) ||
+        !count_layers(&b)) {
         ll_warn(&start->warnings, start->arena, LL_WARN_CACHE_NOT_MODELLED,
                 "Loadline cannot work out the KV cache size for %s, so it has not checked that the context fits.",
                 elements ? ll_format(start->arena, "the model type '%s'", start->shape->text_model_type)

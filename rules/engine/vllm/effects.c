@@ -124,11 +124,12 @@ uint64_t ll_draft_tokens(const ll_options *options)
     return tokens > 0 ? (uint64_t)tokens : ll_speculates_with_mtp(options);
 }
 
-static bool adds_a_draft_model(const ll_options *options)
+bool ll_speculates_with_model(const ll_options *options)
 {
     const char *method = speculation_method(options);
+    const char *model = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "model"));
     if (!method)
-        return ll_vllm_of(options)->speculative_config != NULL;
+        return model && !LL_IS_AMONG(model, "ngram", "[ngram]");
     return !ll_speculates_with_mtp(options) && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
 }
 
@@ -162,8 +163,6 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
         apply(effects, arena, "HiSparseConnector", "cache");
     if (options->model_impl && !ll_equal(options->model_impl, "auto") && !ll_equal(options->model_impl, "vllm"))
         apply(effects, arena, ll_format(arena, "--model-impl %s", options->model_impl), EVERY_SCOPE);
-    if (adds_a_draft_model(options))
-        apply(effects, arena, "The draft model of --speculative-config", "adds");
     if (ll_vllm_of(options)->blocks_override.known)
         apply(effects, arena, "--num-gpu-blocks-override", "weights");
 }

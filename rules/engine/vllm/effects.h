@@ -41,6 +41,8 @@ const char *ll_flag_companion_missing(ll_profile profile, const ll_options *opti
 
 /* Whether --speculative-config uses the checkpoint's own MTP layers, as they are stored. */
 bool ll_speculates_with_mtp(const ll_options *options);
+/* Whether it needs weights besides those. */
+bool ll_speculates_with_model(const ll_options *options);
 /* The tokens that speculation proposes in a step. */
 uint64_t ll_draft_tokens(const ll_options *options);
 

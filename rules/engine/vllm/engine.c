@@ -1,6 +1,7 @@
 /* Chooses whose laws apply, and reads the options as that release does. */
 #include "rules/engine/version.h"
 #include "rules/engine/vllm/choice.h"
+#include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
 
@@ -249,6 +250,7 @@ static void read_options(ll_vllm_laws *engine)
     ll_profile profile =
         version.release ? ll_profiles_nearest(engine->profiles, version.release) : ll_profiles_newest(engine->profiles);
     engine->nearest = profile;
+    engine->shape.architecture = ll_runner_architecture(engine->arena, profile, subject, engine->shape.architecture);
     if (subject->options->without_config_false &&
         ll_law_is(ll_profile_law(profile, LL_LAW_FLAGS_CONFIG_FALSE), "dropped")) {
         subject->options = subject->options->without_config_false;
@@ -297,6 +299,7 @@ ll_status ll_vllm_open(void **own, ll_arena *arena, const ll_engine_subject *sub
         return ll_fail_memory();
     LL_TRY_IN(ll_shape_read(&engine->shape, arena, engine->profiles, subject->config), "config.json");
     read_options(engine);
+    LL_TRY(ll_drafter_open(&engine->subject, arena, &engine->shape, engine->nearest));
 
     LL_TRY(choose_laws(engine));
     LL_EACH (warning, engine->effects.warnings)

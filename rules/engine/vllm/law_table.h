@@ -8,6 +8,7 @@
 #define LL_OPTION_EFFECTS "(harmless|(,?(adds|repacks|topology|tensors|blocks|kernels|length|weights|cache))+)"
 
 #define LL_VLLM_LAWS(LAW)                                                                                   \
+    LAW(ARCHITECTURES_WITHOUT_LORA, "architectures.without-lora", SET, "\\w+")                              \
     LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                                  \
     LAW(ATTENTION_OLD_DEVICE_WINDOW, "attention.old-device-window", YES_OR_NO, NULL)                        \
     LAW(ATTENTION_SPARSE, "attention.sparse", SET, "[0-9]+")                                                \
@@ -54,6 +55,8 @@
     LAW(CONFIG_NATIVE_FIRST, "config.native-first", YES_OR_NO, NULL)                                        \
     LAW(CONFIG_TOO_NEW, "config.too-new", SET, "\\w+")                                                      \
     LAW(DEVICE_BUILT_CAPABILITY, "device.built-capability", NUMBER, NULL)                                   \
+    LAW(DRAFT_EAGLE3_TARGETS, "draft.eagle3-targets", SET, "\\w+")                                          \
+    LAW(DRAFT_FEATURES, "draft.features", SET, "[a-z-]+")                                                   \
     LAW(DTYPE_AUTO, "dtype.auto", YES_OR_NO, NULL)                                                          \
     LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                               \
     LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                        \
@@ -72,6 +75,11 @@
     LAW(LENGTH_ONE_BATCH, "length.one-batch", YES_OR_NO, NULL)                                              \
     LAW(LENGTH_OWN_DEFAULT, "length.own-default", MAP, "\\w+=[0-9]+")                                       \
     LAW(LENGTH_UNSCALED_ROPES, "length.unscaled-ropes", SET, "\\w+")                                        \
+    LAW(LORA_FEATURES, "lora.features", MAP, "[a-z-]+ most-vocabulary=[0-9]+")                              \
+    LAW(LORA_INITIALIZATIONS, "lora.initializations", SET, "\\w+")                                          \
+    LAW(LORA_RANKS, "lora.ranks", SET, "[0-9]+")                                                            \
+    LAW(LORA_REFUSED_KEYS, "lora.refused-keys", SET, "\\w+")                                                \
+    LAW(LORA_TRAITS, "lora.traits", MAP, "\\w+=(,?(embedding|head|alias|stacked|towers))+")                 \
     LAW(MEMORY_BUDGET, "memory.budget", YES_OR_NO, NULL)                                                    \
     LAW(MEMORY_FIXED_UTILIZATION, "memory.fixed-utilization", NUMBER, NULL)                                 \
     LAW(MEMORY_ONE_REQUEST, "memory.one-request", YES_OR_NO, NULL)                                          \
@@ -84,8 +92,10 @@
     LAW(OPTIONS_RUNNERS, "options.runners", MAP, "auto \\w+=(generates|pools)")                             \
     LAW(OPTIONS_TASKS, "options.tasks", MAP, "auto \\w+=(generates|pools)")                                 \
     LAW(OPTIONS_VARIABLES, "options.variables", MAP, "VLLM_[\\w*]+=" LL_OPTION_EFFECTS)                     \
+    LAW(POOLING_ALIASES, "pooling.aliases", SET, "\\w+")                                                    \
     LAW(POOLING_BY_MODULES, "pooling.by-modules", YES_OR_NO, NULL)                                          \
     LAW(POOLING_HEAD, "pooling.head", WORD, "dropped")                                                      \
+    LAW(POOLING_SUFFIXES, "pooling.suffixes", SET, "\\w+")                                                  \
     LAW(QUANT_ASYMMETRIC_EXPERTS, "quant.asymmetric-experts", YES_OR_NO, NULL)                              \
     LAW(QUANT_CAPABILITY, "quant.capability", MAP, "[\\w-]+=[0-9]+")                                        \
     LAW(QUANT_CHECKS, "quant.checks", YES_OR_NO, NULL)                                                      \

@@ -1,12 +1,10 @@
 /* A model under one release: its family, and what the options make of it. */
+#include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/kernels.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/lora.h"
 #include "rules/engine/vllm/runner.h"
 #include "rules/engine/vllm/trial.h"
-
-enum {
-    USUAL_ADAPTER_RANK = 16
-};
 
 static ll_layer_range stage_layers(const ll_model *model, uint64_t stages, uint64_t stage)
 {
@@ -50,6 +48,21 @@ static ll_status read_online_bits(ll_model *model, ll_arena *arena)
     return ll_parse_count(&model->online_bits.experts, bits.items[1]);
 }
 
+static ll_status read_lora(ll_model *model, ll_arena *arena)
+{
+    ll_lora lora = ll_lora_read(arena, model->profile, model->subject.options, model->shape->architecture);
+    if (!lora.slots)
+        return LL_OK;
+    ll_lora *kept = ll_arena_alloc(arena, 1, sizeof *kept);
+    if (!kept)
+        return ll_fail_memory();
+    *kept = lora;
+    model->lora = kept;
+    model->slots = ll_lora_slot_bytes;
+    model->widens_vocabulary = lora.embedding && lora.extra_vocabulary;
+    return LL_OK;
+}
+
 /* All but the modules. *out is NULL where the architecture has no law. */
 static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subject *subject, const ll_shape *shape,
                            ll_profile profile)
@@ -61,7 +74,8 @@ static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subj
         return ll_fail_memory();
     *model = (ll_model){
         .subject = *subject, .shape = shape, .profile = profile, .stage = stage_layers, .buffers = ll_load_buffers};
-    LL_TRY(ll_family_find(&model->family, arena, profile, shape->architecture));
+    LL_TRY((subject->is_draft_head ? ll_family_find_head : ll_family_find)(&model->family, arena, profile,
+                                                                           shape->architecture));
     if (!model->family.lineage.count || !shape->layer_count)
         return LL_OK;
 
@@ -79,11 +93,8 @@ static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subj
     model->balances_experts = ll_vllm_of(options)->eplb == LL_SWITCH_ON;
     model->text_only = ll_vllm_of(options)->language_model_only == LL_SWITCH_ON;
     model->input_limits = ll_vllm_of(options)->limit_mm_per_prompt;
-    const char *draft = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "model"));
-    model->drafts = (draft && !ll_equal(draft, "ngram")) || ll_speculates_with_mtp(options);
-    const char *lora = ll_settings_get(&options->given, "enable-lora");
-    model->adapters = lora && !ll_equal(lora, "false") ? ll_settings_count_or(&options->given, "max-loras", 1) : 0;
-    model->adapter_rank = ll_settings_count_or(&options->given, "max-lora-rank", USUAL_ADAPTER_RANK);
+    model->drafts = ll_speculates_with_model(options) || ll_speculates_with_mtp(options);
+    LL_TRY(read_lora(model, arena));
     *out = model;
     return read_online_bits(model, arena);
 }
@@ -94,7 +105,10 @@ ll_status ll_model_sort(const ll_model **out, ll_arena *arena, const ll_engine_s
     ll_model *model = NULL;
     LL_TRY(read_laws(&model, arena, subject, shape, profile));
     *out = model;
-    return model ? ll_model_fill(model, arena) : LL_OK;
+    if (!model)
+        return LL_OK;
+    LL_TRY(ll_drafter_sort(model, arena, NULL));
+    return ll_model_fill(model, arena);
 }
 
 ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model *sorted, ll_profile profile)
@@ -104,6 +118,7 @@ ll_status ll_model_resort(const ll_model **out, ll_arena *arena, const ll_model 
     *out = model;
     if (!model)
         return LL_OK;
+    LL_TRY(ll_drafter_sort(model, arena, sorted->draft));
     if (model->pools != sorted->pools || !ll_family_same(&model->family, &sorted->family))
         return ll_model_fill(model, arena);
     model->modules = sorted->modules;

@@ -1,6 +1,8 @@
 /* The flags that `fix` may change, each offered only where this release supports it for this model on this GPU. */
 #include "rules/engine/inert.h"
+#include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/lora.h"
 #include "rules/engine/vllm/trial.h"
 
 #include <string.h>
@@ -129,6 +131,10 @@ static void offer_repairs(const offers *to)
     }
     if (objects(to, LL_WARN_ATTENTION_KERNEL_ABSENT))
         offer_removal(to, "kv-cache-dtype", "The KV cache has the model's own type, which may take more memory.");
+    if (objects(to, LL_WARN_LORA_UNSUPPORTED) || objects(to, LL_WARN_ADAPTER_RANK_TOO_HIGH))
+        ll_offer_lora_repairs(to->out, to->arena, to->model, &to->start->split);
+    if (objects(to, LL_WARN_DRAFT_UNUSABLE))
+        ll_offer_draft_repairs(to->out, to->arena, to->model);
     if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "kv-cache-dtype", "fp8", NULL);
     if (objects(to, LL_WARN_BATCH_TOO_SMALL))
@@ -247,6 +253,17 @@ static void offer_fp8(const offers *to)
               "The weights are rounded to 8 bits as they load, which can cost a little accuracy.");
 }
 
+static void offer_no_speculation(const offers *to)
+{
+    ll_remedy remedy = {LL_REMEDY_NO_SPECULATION,
+                        .gives_up = "Without speculative decoding, tokens may be generated more slowly."};
+    LL_EACH (flag, to->options->given)
+        if (ll_matches_any(to->arena, flag->name, "speculative-config* spec-method spec-model spec-tokens"))
+            ll_settings_put(&remedy.flags, to->arena, ll_copy(to->arena, flag->name, strcspn(flag->name, ".")), NULL);
+    if (remedy.flags.count)
+        LL_PUSH(to->arena, *to->out, remedy);
+}
+
 static void offer_text_only(const offers *to)
 {
     const char *cost = "The model takes only text, and no images, video or audio.";
@@ -287,9 +304,8 @@ void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject
               "vLLM chooses the size of the KV cache.");
     if (objects(&to, ll_warning_for(LL_CONTEXT_ABOVE_MODEL_LIMIT)))
         ll_offer_longer_rope(out, arena, stages->model);
-    if (own->speculative_config)
-        offer(&to, LL_REMEDY_NO_SPECULATION, "speculative-config", NULL,
-              "Without speculative decoding, tokens may be generated more slowly.");
+    offer_no_speculation(&to);
+    ll_offer_fewer_lora_slots(out, arena, to.model);
     offer_fp8(&to);
     offer_text_only(&to);
     offer_offload(&to);

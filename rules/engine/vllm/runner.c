@@ -3,6 +3,7 @@
 #include "rules/engine/vllm/law_table.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 static const char *companion(const ll_engine_subject *subject, const char *pattern)
 {
@@ -25,6 +26,56 @@ const char *ll_runner_flag_meaning(const ll_profiles *profiles, const ll_setting
     return "";
 }
 
+/* The ending that makes a class one that pools, or NULL. */
+static const char *pooling_suffix(const char *architecture)
+{
+    static const char *const suffixes[] = {"ForSequenceClassification",
+                                           "ForTokenClassification",
+                                           "ForTextEncoding",
+                                           "ForRewardModeling",
+                                           "ForRewardModel",
+                                           "EmbeddingModel",
+                                           "Model"};
+    if (!architecture || ll_ends_with(architecture, "ChatModel") || ll_ends_with(architecture, "LMHeadModel"))
+        return NULL;
+    for (size_t i = 0; i < LL_COUNT(suffixes); i++)
+        if (ll_ends_with(architecture, suffixes[i]))
+            return suffixes[i];
+    return NULL;
+}
+
+static bool is_registered(ll_profile profile, const char *architecture)
+{
+    return ll_law_has(ll_profile_law(profile, LL_LAW_ARCHITECTURES), architecture);
+}
+
+/* A registered name such as Qwen2Model only stands for the causal class, which generates unless told otherwise. */
+static bool pools_by_name(ll_profile profile, const ll_engine_subject *subject)
+{
+    const char *stated = subject->config->architecture, *suffix = pooling_suffix(stated);
+    return suffix && !subject->is_draft_head && (!ll_equal(suffix, "Model") || !is_registered(profile, stated));
+}
+
+const char *ll_runner_architecture(ll_arena *arena, ll_profile profile, const ll_engine_subject *subject,
+                                   const char *stated)
+{
+    static const char *const causal[] = {"ForCausalLM", "ForConditionalGeneration"};
+    const char *suffix = pooling_suffix(stated);
+    if (!suffix)
+        return stated;
+    /* Some of vLLM's own classes have such a name too, and other layers. */
+    bool known = is_registered(profile, stated)
+                     ? ll_law_has(ll_profile_law(profile, LL_LAW_POOLING_ALIASES), stated)
+                     : ll_runner_of(&(ll_basis){0}, profile, subject) != LL_GENERATES &&
+                           ll_law_has(ll_profile_law(profile, LL_LAW_POOLING_SUFFIXES), suffix);
+    for (size_t i = 0; i < LL_COUNT(causal) && known; i++) {
+        const char *twin = ll_format(arena, "%.*s%s", (int)(strlen(stated) - strlen(suffix)), stated, causal[i]);
+        if (is_registered(profile, twin))
+            return twin;
+    }
+    return stated;
+}
+
 ll_runner ll_runner_of(ll_basis *basis, ll_profile profile, const ll_engine_subject *subject)
 {
     bool pools = false, generates = false;
@@ -33,11 +84,27 @@ ll_runner ll_runner_of(ll_basis *basis, ll_profile profile, const ll_engine_subj
         pools |= ll_equal(meaning, "pools");
         generates |= ll_equal(meaning, "generates");
     }
+    pools |= !generates && pools_by_name(profile, subject);
     if (!pools && (generates || !companion(subject, "modules.json") ||
                    !ll_law_yes(ll_profile_consult(basis, profile, LL_LAW_POOLING_BY_MODULES))))
         return LL_GENERATES;
     ll_profile_consult(basis, profile, LL_LAW_POOLING_HEAD);
     return pools ? LL_POOLS : LL_POOLS_BY_FILE;
+}
+
+bool ll_runner_is_encoder(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape)
+{
+    return !ll_shape_flag(shape, "is_causal", true) && ll_runner_of(&(ll_basis){0}, profile, subject) != LL_GENERATES;
+}
+
+bool ll_runner_needs_whole_prompts(ll_arena *arena, ll_profile profile, const ll_engine_subject *subject,
+                                   const ll_shape *shape)
+{
+    LL_EACH (flag, subject->options->given)
+        if (strstr(flag->name, "pooler-config") &&
+            ll_matches_any(arena, ll_upper(arena, flag->value), "*MEAN* *CLS* *STEP*"))
+            return ll_runner_of(&(ll_basis){0}, profile, subject) != LL_GENERATES;
+    return ll_runner_is_encoder(profile, subject, shape);
 }
 
 const char *ll_runner_length_file(const ll_engine_subject *subject)

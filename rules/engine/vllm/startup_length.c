@@ -1,5 +1,6 @@
 /* The context and its limit, and the batch that the scheduler takes. */
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/runner.h"
 #include "rules/engine/vllm/startup.h"
 
 #include <string.h>
@@ -134,6 +135,8 @@ static void resolve_batch(ll_startup *start)
     const char *class = device_class(start->device);
     uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_TOKENS), class);
     bool chunked = ll_vllm_of(options)->chunked_prefill != LL_SWITCH_OFF;
+    if (ll_runner_needs_whole_prompts(start->arena, start->profile, start->subject, start->shape))
+        tokens = ll_max(tokens, start->context);
     start->batched_tokens =
         ll_or(ll_vllm_of(options)->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));
     start->sequences = ll_or(ll_vllm_of(options)->max_num_seqs,

@@ -75,7 +75,7 @@ static void check_nvfp4(const experts *at)
         (asked && !trtllm && !LL_IS_AMONG(asked, "cutlass", "flashinfer_cutlass")))
         return;
     /* Where CUTLASS lacks something that the model needs, Marlin runs it. */
-    bool cutlass = known && !model->adapters && ll_shape_real(model->shape, "swiglu_limit", 0) <= 0 &&
+    bool cutlass = known && !model->lora && ll_shape_real(model->shape, "swiglu_limit", 0) <= 0 &&
                    (ll_expert_backend_takes(model, "nvfp4.flashinfer_cutlass", activation) ||
                     (!at->found->split.expert_parallel && ll_expert_backend_takes(model, "nvfp4.cutlass", activation)));
     bool marlin_pads = pads(model, "marlin-nvfp4-experts");
@@ -127,7 +127,7 @@ static void check_integers(const experts *at)
     while (!compressed && group > WNA16_LEAST_GROUP && (at->width % group || at->down->size.outputs % group))
         group /= 2;
     /* With LoRA, Triton runs every batch. */
-    if (at->model->adapters || quant->experts.bits != 4 || group > WNA16_BLOCK || group < WNA16_LEAST_GROUP ||
+    if (at->model->lora || quant->experts.bits != 4 || group > WNA16_BLOCK || group < WNA16_LEAST_GROUP ||
         at->width % group)
         return;
     /* A narrower block is the most groups that divide the width. */

@@ -1,6 +1,8 @@
 #include "rules/engine/vllm/trial.h"
 
+#include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/kernels.h"
+#include "rules/engine/vllm/lora.h"
 
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
 {
@@ -26,6 +28,8 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
     ll_startup_precision(start);
     ll_startup_length(start);
     ll_startup_topology(start);
+    ll_startup_lora(start, candidate->model);
+    ll_startup_draft(start, candidate->model);
     LL_TRY(ll_cache_lay_out(&out->cache, start));
 
     out->deployment = (ll_deployment){.split = split,
