@@ -10,4 +10,12 @@
  */
 #define LL_EMBEDDED(symbol) extern const ll_span symbol
 
+typedef struct {
+    const char *name;
+    const ll_span *content;
+} ll_embedded_file;
+
+/* Declares the files of a subfolder that the build lists with ll_embed_listing. An empty one ends them. */
+#define LL_EMBEDDED_FOLDER(symbol) extern const ll_embedded_file symbol[]
+
 #endif

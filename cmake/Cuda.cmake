@@ -24,6 +24,7 @@ set_source_files_properties(kernels/matrix.c kernels/numbers.c PROPERTIES COMPIL
 
 ll_library(ll_mint FOLDERS probes/mint DATA probes/mint/data LINKS ll_kernels ll_probes ${LOADLINE_STATIC_zstd}
            ${LOADLINE_STATIC_lz4} ${CMAKE_DL_LIBS})
+ll_embed_listing(ll_mint "${PROJECT_SOURCE_DIR}/probes/mint/data" rehearsal)
 ll_library(ll_cli_mint FOLDERS cli/mint LINKS ll_cli_common ll_mint)
 foreach(name probe load)
   file(GLOB sources CONFIGURE_DEPENDS cli/${name}/*.c)

@@ -87,6 +87,9 @@ static ll_status take(bool *counts, ll_dossier *dossier, const ll_digest *id, ll
     if (record.kind == LL_KIND_ENGINE_LAUNCH)
         LL_EACH (input, dossier->evidence.launches.items[dossier->evidence.launches.count - 1].inputs)
             LL_PUSH(session->arena, dossier->hashed, *input);
+    if (record.kind == LL_KIND_REHEARSAL)
+        LL_EACH (input, dossier->evidence.rehearsals.items[dossier->evidence.rehearsals.count - 1].inputs)
+            LL_PUSH(session->arena, dossier->hashed, *input);
     LL_PUSH(session->arena, dossier->records, *id);
     return json_object_set_new_nocheck(dossier->seen, id->hex, json_true()) == 0 ? ll_arena_status(session->arena)
                                                                                  : ll_fail_memory();

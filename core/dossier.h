@@ -30,7 +30,8 @@ ll_status ll_dossier_prefer_probed(ll_topology *topology, ll_dossier *dossier, c
                                    const ll_catalog *catalog);
 /* Adds the transcriptions of a model as it was typed. */
 ll_status ll_dossier_reports(ll_dossier *dossier, const char *model);
-/* Adds a checkpoint's launches, seals and waivers, and the products and layer loads that name no runtime. */
+/* Adds a checkpoint's launches, rehearsals, seals and waivers, and the products and layer loads that name no runtime.
+ */
 ll_status ll_dossier_checkpoint(ll_dossier *dossier, const ll_checkpoint *checkpoint);
 /* Stamps a folder, for its seals and waivers. */
 void ll_dossier_stamp(const ll_dossier *dossier, ll_candidate *candidate);

@@ -382,7 +382,7 @@ static ll_status forecast(ll_judging *job, ll_arena *arena, ll_case *one, ll_for
         LL_TRY(ll_forecaster_open(forecaster, arena,
                                   &(ll_forecast_grounds){&one->candidate.checkpoint, &row->contents, job->rulebook,
                                                          &recent->dossier.evidence, &recent->reports, job->at}));
-    return ll_forecast_make(&one->forecast, arena, *forecaster, &row->laws, 1);
+    return ll_forecast_of_row(&one->forecast, arena, *forecaster, row, 1);
 }
 
 /* With no runtime the newest release is checked, but a pasted image will most likely be the one that its tag names. */

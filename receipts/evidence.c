@@ -159,6 +159,15 @@ static ll_status add_launch(ll_evidence *evidence, ll_arena *arena, const ll_rec
     return LL_OK;
 }
 
+static ll_status add_rehearsal(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
+{
+    ll_rehearsal rehearsal;
+    LL_TRY(ll_rehearsal_decode(&rehearsal, arena, record));
+    LL_PUSH(arena, evidence->rehearsals, rehearsal);
+    LL_PUSH(arena, evidence->runtimes, rehearsal.runtime);
+    return LL_OK;
+}
+
 static ll_status add_waiver(ll_evidence *evidence, ll_arena *arena, const ll_record *record)
 {
     ll_waiver waiver;
@@ -171,6 +180,7 @@ static ll_status (*const adders[LL_KIND_COUNT])(ll_evidence *, ll_arena *, const
     [LL_KIND_TRANSCRIPTION] = add_transcription,
     [LL_KIND_SEAL] = add_seal,
     [LL_KIND_ENGINE_LAUNCH] = add_launch,
+    [LL_KIND_REHEARSAL] = add_rehearsal,
     [LL_KIND_WAIVER] = add_waiver,
     [LL_KIND_BINDING] = add_binding,
     [LL_KIND_DEVICE] = add_host,

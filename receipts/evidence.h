@@ -10,6 +10,7 @@
 #include "receipts/launch.h"
 #include "receipts/layer_load.h"
 #include "receipts/pin.h"
+#include "receipts/rehearsal.h"
 #include "receipts/scan.h"
 #include "receipts/transcription.h"
 #include "receipts/waiver.h"
@@ -27,6 +28,7 @@ typedef struct {
     ll_strings other_hosts;                 /* only their names, to suggest */
     LL_LIST(ll_kernel_probe) kernel_probes; /* a library's that names its runtime is among the readings too */
     ll_launches launches;                   /* their runtimes, seals and cut-down readings are in those lists too */
+    LL_LIST(ll_rehearsal) rehearsals;       /* their runtimes are in that list too */
     ll_seals seals;
     LL_LIST(ll_layer_load) layer_loads;
     ll_waivers waivers;

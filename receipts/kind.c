@@ -29,6 +29,7 @@ static const ll_kind_info kinds[LL_KIND_COUNT] = {
     [LL_KIND_KERNEL_RESOURCE] = KIND("kernel-resource", "loadline-probe", LL_MEASURED, true),
     [LL_KIND_LAYER_LOAD] = KIND("layer-load", "loadline-load", LL_MEASURED, true),
     [LL_KIND_ENGINE_LAUNCH] = KIND("engine-launch", "loadline-load", LL_MEASURED, true),
+    [LL_KIND_REHEARSAL] = KIND("rehearsal", "loadline-probe", LL_MEASURED, true),
 };
 
 const ll_kind_info *ll_kind_about(ll_kind kind)

@@ -26,10 +26,11 @@ typedef enum {
     LL_KIND_KERNEL_RESOURCE,
     LL_KIND_LAYER_LOAD,
     LL_KIND_ENGINE_LAUNCH,
+    LL_KIND_REHEARSAL,
 } ll_kind;
 
 enum {
-    LL_KIND_COUNT = LL_KIND_ENGINE_LAUNCH + 1
+    LL_KIND_COUNT = LL_KIND_REHEARSAL + 1
 };
 
 typedef struct {

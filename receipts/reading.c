@@ -7,7 +7,7 @@
 const char *const ll_question_names[LL_QUESTION_COUNT] = {
     "checkpoint-census", "placement",           "architecture-registered", "config-accepted", "expert-kernel-path",
     "engine-serves",     "module-file-present", "handler-registered",      "dense-helper",    "library-loads",
-    "dense-kernel",      "format-executes",     "loader-accepts"};
+    "dense-kernel",      "format-executes",     "loader-accepts",          "engine-loads"};
 
 static const char *const outcome_names[] = {"ungrounded", "not-run", "no-lane", "yes", "no"};
 
@@ -19,7 +19,8 @@ const char *ll_outcome_name(ll_outcome outcome)
 bool ll_question_is_per_device(ll_question question)
 {
     return question == LL_Q_EXPERT_KERNEL_PATH || question == LL_Q_DENSE_HELPER || question == LL_Q_ENGINE_SERVES ||
-           question == LL_Q_LIBRARY_LOADS || question == LL_Q_DENSE_KERNEL || question == LL_Q_FORMAT_EXECUTES;
+           question == LL_Q_LIBRARY_LOADS || question == LL_Q_DENSE_KERNEL || question == LL_Q_FORMAT_EXECUTES ||
+           question == LL_Q_ENGINE_LOADS;
 }
 
 json_t *ll_reading_encode(ll_arena *arena, const ll_reading *reading)
@@ -47,7 +48,7 @@ ll_reading ll_field_reading(ll_fields fields)
         (ll_question)ll_field_choice(fields, "question", LL_REQUIRED, ll_question_names, LL_QUESTION_COUNT);
     if (reading.question == LL_Q_CHECKPOINT_CENSUS || reading.question == LL_Q_PLACEMENT ||
         reading.question == LL_Q_DENSE_KERNEL || reading.question == LL_Q_FORMAT_EXECUTES ||
-        reading.question == LL_Q_LOADER_ACCEPTS)
+        reading.question == LL_Q_LOADER_ACCEPTS || reading.question == LL_Q_ENGINE_LOADS)
         ll_fields_reject(fields, "%s is not a question that a reading can answer", ll_question_names[reading.question]);
     reading.outcome = ll_field_outcome(fields);
     reading.runtime = ll_field_runtime_digests(fields);

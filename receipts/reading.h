@@ -18,10 +18,11 @@ typedef enum {
     LL_Q_DENSE_KERNEL,
     LL_Q_FORMAT_EXECUTES,
     LL_Q_LOADER_ACCEPTS,
+    LL_Q_ENGINE_LOADS,
 } ll_question;
 
 enum {
-    LL_QUESTION_COUNT = LL_Q_LOADER_ACCEPTS + 1
+    LL_QUESTION_COUNT = LL_Q_ENGINE_LOADS + 1
 };
 
 /* Only the last two are answers. The others are different ways not to know, and none of them is a "no". */

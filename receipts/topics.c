@@ -137,6 +137,11 @@ static void add_by_kind(filing *file, const ll_record *record, const char *kind)
     case LL_KIND_ENGINE_LAUNCH:
         add_launch(file, fields);
         break;
+    case LL_KIND_REHEARSAL:
+        add(file, LL_BY_RELEASE, text_at(json_object_get(fields, "runtime"), "version"),
+            add_runtime(file, LL_BY_LAUNCHED, json_object_get(fields, "runtime")));
+        add(file, LL_BY_LAYOUT, plain_digest(file, text_at(fields, "layout")), NULL);
+        break;
     default:
         add(file, LL_BY_NAME, kind, record->subject_name);
         break;

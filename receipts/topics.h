@@ -9,7 +9,7 @@
 
 enum {
     /* Raise it whenever ll_topics_of changes: ledgers then make their index again. */
-    LL_TOPICS_VERSION = 2
+    LL_TOPICS_VERSION = 3
 };
 
 typedef enum {
@@ -18,9 +18,9 @@ typedef enum {
     LL_BY_NAME = 'n',     /* kind, then the name that it is about */
     LL_BY_GIST = 'g',     /* digest */
     LL_BY_RUNTIME = 'r',  /* any of its digests; not whole launches, of which one runtime may have thousands */
-    LL_BY_LAUNCHED = 'l', /* a launch's runtime: any of its digests, then that of its files */
+    LL_BY_LAUNCHED = 'l', /* a launch's or a rehearsal's runtime: any of its digests, then that of its files */
     LL_BY_RELEASE = 'v',  /* a measured runtime's version, then its digest */
-    LL_BY_LAYOUT = 'c',   /* of a launch or a seal */
+    LL_BY_LAYOUT = 'c',   /* of a launch, a rehearsal or a seal */
     LL_BY_MODEL = 'm',    /* a launch's name for it */
     LL_BY_RUN = 'w',      /* a worker's */
     LL_BY_DEVICE = 'd',   /* as a reported capacity spells it */

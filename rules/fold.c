@@ -5,6 +5,7 @@
 #include "rules/contracts.h"
 #include "rules/model/notes.h"
 #include "rules/questions.h"
+#include "rules/rehearsals.h"
 #include "rules/row_devices.h"
 #include "rules/screening.h"
 
@@ -169,6 +170,7 @@ ll_status ll_fold(ll_row *out, ll_arena *arena, const ll_candidate *candidate, c
     LL_TRY(consider_offload(out, arena));
     LL_TRY(ll_questions_ask(out, arena, grounds->evidence));
     LL_TRY(ll_admission_ask(out, arena, grounds->evidence, &grounds->rulebook->catalog, grounds->at));
+    LL_TRY(ll_rehearsals_ask(out, arena, grounds->evidence));
     ll_row_devices_doubt_findings(out, arena);
     if (candidate->altered)
         ll_warn(&out->warnings, arena, LL_WARN_SUBJECT_ALTERED, "%s", candidate->altered);

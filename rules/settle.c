@@ -1,11 +1,13 @@
 #include "rules/settle.h"
 
 #include "base/text.h"
+#include "rules/common/host.h"
 #include "rules/engine/vllm/vllm.h"
 #include "rules/named_inputs.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* NULL if it is no image. Docker's older store runs a manifest's digest only under its repository's name. */
@@ -182,6 +184,37 @@ const char *ll_rank_command_text(ll_arena *arena, const ll_row *row, const char 
                         ll_format(arena, " --run %s %s", ll_shell_word(arena, run),
                                   ll_checkpoint_argument(arena, &row->candidate->checkpoint)),
                         "");
+}
+
+/* A rehearsal has no ledger to find a host in, so it is given the host's GPUs by their name in the catalog. */
+static const char *topology_argument(ll_arena *arena, const ll_row *row)
+{
+    const ll_topology *topology = &row->topology;
+    if (topology->described || topology->cards.count || ll_topology_is_local(topology))
+        return topology->text;
+    if (!ll_catalog_find(&row->rulebook->catalog, row->device->name))
+        return NULL;
+    if (topology->hosts > 1)
+        return ll_format(arena, "%" PRIu64 "x%" PRIu64 "x%s", topology->hosts, topology->per_host, row->device->name);
+    return topology->per_host > 1 ? ll_format(arena, "%" PRIu64 "x%s", topology->per_host, row->device->name)
+                                  : row->device->name;
+}
+
+const char *ll_rehearse_command_text(ll_arena *arena, const ll_row *row)
+{
+    const char *on = topology_argument(arena, row), *image = image_argument(arena, &row->runtime);
+    ll_buffer text = {.arena = arena};
+    if (!on || model_in_image(row))
+        return NULL;
+    ll_buffer_printf(&text, "loadline-probe rehearse --on %s", ll_shell_word(arena, on));
+    if (row->device->driver)
+        ll_buffer_printf(&text, " --driver %s", ll_shell_word(arena, row->device->driver));
+    if (image || row->candidate->trusted_image)
+        ll_buffer_printf(&text, " --image %s", image ? image : ll_shell_word(arena, row->candidate->trusted_image));
+    else if (row->runtime.kind == LL_RUNTIME_RECORDED && ll_matches_any(arena, row->runtime.given, "/* .* ~*"))
+        ll_buffer_printf(&text, " --python %s", ll_shell_word(arena, row->runtime.given));
+    ll_buffer_printf(&text, " -- %s", serve_command(arena, row));
+    return ll_buffer_text(&text);
 }
 
 /* With all that is in a reading's scope, or its answer would be about another subject. */

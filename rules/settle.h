@@ -9,6 +9,8 @@ const char *ll_engine_command_text(ll_arena *arena, const ll_row *row);
 const char *ll_worker_command_text(ll_arena *arena, const ll_row *row);
 /* For each of the other hosts of a run. */
 const char *ll_rank_command_text(ll_arena *arena, const ll_row *row, const char *run);
+/* NULL where the model or the GPUs cannot be named without a ledger. */
+const char *ll_rehearse_command_text(ll_arena *arena, const ll_row *row);
 /* The probe that would answer its questions about vLLM. */
 const char *ll_probe_command_text(ll_arena *arena, const ll_row *row);
 

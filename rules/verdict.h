@@ -7,6 +7,7 @@
 #include "rules/launches.h"
 #include "rules/model/checkpoint.h"
 #include "rules/obligations.h"
+#include "rules/rehearsal_matches.h"
 #include "rules/rulebook.h"
 #include "rules/runtime.h"
 #include "rules/screen.h"
@@ -117,6 +118,11 @@ typedef struct ll_row {
     bool screened;
     ll_screening screen;
     ll_offload offload; /* set where the device is known */
+
+    ll_rehearsal_matches rehearsals;
+    const ll_rehearsal
+        *rehearsed;       /* the pass whose figures have replaced those in `laws`, but for its stages; or NULL */
+    bool laws_fall_short; /* a pass took more memory than they gave, so they cannot judge a variant either */
 
     ll_launch_matches launches;
     ll_digests installations; /* measured runtimes that call themselves the stock release in question */

@@ -154,8 +154,8 @@ MUTATIONS = [
         8,
         "a forecast moves the standing",
         "core/judging.c",
-        "return ll_forecast_make(",
-        "one->row.standing = LL_ADMITTED; return ll_forecast_make(",
+        "return ll_forecast_of_row(",
+        "one->row.standing = LL_ADMITTED; return ll_forecast_of_row(",
         "test_rules.Rules.test_neither_the_residual_nor_a_forecast_is_kv",
     ),
     Mutation(

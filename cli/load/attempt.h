@@ -2,7 +2,7 @@
 #ifndef LL_CLI_LOAD_ATTEMPT_H
 #define LL_CLI_LOAD_ATTEMPT_H
 
-#include "cli/load/job.h"
+#include "cli/mint/job.h"
 #include "probes/mint/interview.h"
 
 typedef struct {

@@ -1,15 +1,9 @@
 #include "cli/load/launch_view.h"
 
-#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "deploy/engine_flags.h"
-#include "rules/engine/settings.h"
-#include "rules/rulebook.h"
-#include "rules/serve.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     COLUMN = 14,
@@ -119,44 +113,6 @@ static const char *topology_of(const ll_engine_job *job)
     return launch->devices.count > 1 ? ll_format(arena, "%zux%s", launch->devices.count, device) : device;
 }
 
-/* A secret's value goes as it does from the record, so the two still match. */
-static void write_words(ll_buffer *text, const ll_strings *command, const ll_strings *secrets)
-{
-    ll_arena *arena = text->arena;
-    const char *flag = "";
-    LL_EACH (word, *command) {
-        size_t lead = ll_word_is_flag(*word) ? strcspn(*word, "=") : 0;
-        flag = lead ? ll_copy(arena, *word, lead) : flag;
-        lead += lead && (*word)[lead];
-        const char *value = *word + lead;
-        value = ll_strings_have(secrets, value) ? LL_REDACTED
-                : *value                        ? ll_setting_shown(arena, &(ll_setting){flag, value})
-                                                : value;
-        const char *shown = ll_format(arena, "%.*s%s", (int)lead, *word, value);
-        ll_buffer_printf(text, " %s", ll_shell_word(arena, shown));
-    }
-}
-
-/* The variables that count are spelled out, because `check` reads none from its own environment. */
-static ll_status check_command(const char **out, const ll_engine_job *job, const ll_strings *command)
-{
-    ll_arena *arena = job->call->arena;
-    const ll_launch *launch = &job->launch;
-    const ll_rulebook *rulebook = NULL;
-    ll_buffer text = {.arena = arena};
-    LL_TRY(ll_rulebook_get(&rulebook));
-    ll_buffer_printf(&text, "$ loadline check --on %s --runtime sha256:%s --", ll_shell_word(arena, topology_of(job)),
-                     ll_runtime_primary(&launch->runtime.digests)->hex);
-    ll_settings counting = ll_settings_that_count(
-        arena, &(ll_engine_build){rulebook->profiles, launch->server, launch->runtime.version, NULL}, &(ll_strings){0},
-        &launch->env);
-    LL_EACH (variable, counting)
-        ll_buffer_printf(&text, " %s=%s", variable->name + 1, ll_shell_word(arena, variable->value));
-    write_words(&text, command, &job->process.secrets);
-    *out = ll_buffer_text(&text);
-    return LL_OK;
-}
-
 static ll_status print_next(ll_buffer *out, const ll_engine_job *job, const ll_strings *command)
 {
     ll_arena *arena = out->arena;
@@ -173,7 +129,9 @@ static ll_status print_next(ll_buffer *out, const ll_engine_job *job, const ll_s
         out, "next", COLUMN,
         ll_format(arena, "$ loadline import %s", job->output.path ? ll_shell_word(arena, job->output.path) : "BUNDLE"));
     if (command) {
-        LL_TRY(check_command(&check, job, command));
+        const char *flags = ll_format(arena, "--on %s --runtime sha256:%s", ll_shell_word(arena, topology_of(job)),
+                                      ll_runtime_primary(&launch->runtime.digests)->hex);
+        LL_TRY(ll_job_check_command(&check, job, flags, command));
         ll_print_item(out, "", COLUMN, check);
     }
     return LL_OK;

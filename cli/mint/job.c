@@ -1,4 +1,4 @@
-#include "cli/load/job.h"
+#include "cli/mint/job.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
-/* An engine that is about to be launched: its command, its options and its runtime. */
-#ifndef LL_CLI_LOAD_JOB_H
-#define LL_CLI_LOAD_JOB_H
+/* An engine that is about to be launched or rehearsed: its command, its options and its runtime. */
+#ifndef LL_CLI_MINT_JOB_H
+#define LL_CLI_MINT_JOB_H
 
 #include "cli/mint/output.h"
 #include "probes/mint/occupancy.h"
@@ -53,6 +53,9 @@ ll_status ll_job_survey(ll_host *out, const ll_engine_job *job);
 ll_status ll_job_start(ll_supervisor **out, ll_engine_job *job);
 /* Reads the log as it is now, then stops the engine and keeps the log and the ending in the launch. */
 ll_status ll_job_stop(ll_engine_run *run, ll_engine_job *job, ll_supervisor *supervisor);
+/* "$ loadline check FLAGS -- COMMAND", without secrets. Its runtime must be known. */
+ll_status ll_job_check_command(const char **out, const ll_engine_job *job, const char *flags,
+                               const ll_strings *command);
 /* How many of the launch's ranks its options put on this host. Under Ray that is all, though it may hold fewer. */
 uint64_t ll_job_ranks_here(const ll_engine_job *job);
 /* Once its devices are known. */

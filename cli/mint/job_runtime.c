@@ -1,5 +1,5 @@
 /* Which runtime a job starts, and whether it was still that one at the end. */
-#include "cli/load/job.h"
+#include "cli/mint/job.h"
 
 #include "base/file.h"
 #include "base/text.h"

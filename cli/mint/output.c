@@ -107,8 +107,9 @@ static json_t *report_json(const ll_probe_output *output, const char *key)
         }
         records = ll_json_push(records, fields);
     }
-    return json_pack("{so? ss so}", "bundle", output->path ? ll_json_text(output->path) : NULL, "public_key", key,
-                     "records", records);
+    json_t *report = output->summary ? json_copy(output->summary) : json_object();
+    report = ll_json_put(report, "bundle", output->path ? ll_json_text(output->path) : json_null());
+    return ll_json_put(ll_json_put(report, "public_key", json_string(key)), "records", records);
 }
 
 static void print_text(const ll_probe_output *output, ll_call *call, const char *key)

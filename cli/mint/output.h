@@ -10,6 +10,7 @@ typedef struct {
     bool keeps_earlier; /* an existing bundle is added to, and not replaced */
     const char *path;   /* NULL for standard output */
     ll_buffer report;   /* the text for a person; --json prints the records instead */
+    json_t *summary;    /* an object whose members --json prints beside them; or NULL */
 } ll_probe_output;
 
 /* Runs a program with the flags --key and --out, and returns its exit code. */

@@ -9,5 +9,6 @@ extern const ll_command ll_runtime_command;
 extern const ll_command ll_library_command;
 extern const ll_command ll_kernels_command;
 extern const ll_command ll_scan_command;
+extern const ll_command ll_rehearse_command;
 
 #endif

@@ -2,7 +2,13 @@
 #include "cli/probe/commands.h"
 
 static const ll_command *const commands[] = {
-    &ll_device_command, &ll_runtime_command, &ll_library_command, &ll_kernels_command, &ll_scan_command, NULL,
+    &ll_device_command,
+    &ll_runtime_command,
+    &ll_library_command,
+    &ll_kernels_command,
+    &ll_scan_command,
+    &ll_rehearse_command,
+    NULL,
 };
 
 int main(int count, char **words)

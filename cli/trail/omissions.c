@@ -80,6 +80,32 @@ static ll_status omit_uncounted(ll_trail *trail, const ll_passed_list *list)
     return LL_OK;
 }
 
+static ll_omission_kind omission_for(unsigned differs)
+{
+    return differs & (LL_OTHER_CONTENT | LL_UNKNOWN_CONTENT | LL_OTHER_RUNTIME) ? LL_OMITTED_OTHER_DIGEST
+           : differs & LL_OTHER_DEVICES                                         ? LL_OMITTED_OTHER_DEVICE
+                                                                                : LL_OMITTED_OTHER_OPTIONS;
+}
+
+static void omit_rehearsals(ll_trail *trail)
+{
+    ll_arena *arena = trail->job->arena;
+    LL_EACH (match, trail->row->rehearsals) {
+        const ll_rehearsal *ran = match->rehearsal;
+        const ll_digest *runtime = ll_runtime_primary(&ran->runtime.digests);
+        if (match->differs)
+            omit(trail, (ll_omission){.why = omission_for(match->differs),
+                                      .record = ran->record,
+                                      .text = ll_format(arena, "its outcome was %s, but it had %s",
+                                                        ll_rehearsal_outcome_name(ran->outcome),
+                                                        ll_join(arena, &match->differences, "; ")),
+                                      .of_runtime = match->differs == LL_OTHER_RUNTIME ? runtime : NULL});
+        else if (!is_cited(trail, &ran->record))
+            omit_for(trail, LL_OMITTED_OUTRANKED, &ran->record,
+                     "it was inconclusive, and another rehearsal gives the answer");
+    }
+}
+
 static void omit_launches(ll_trail *trail)
 {
     ll_arena *arena = trail->job->arena;
@@ -89,9 +115,7 @@ static void omit_launches(ll_trail *trail)
         const char *form =
             launch->form == LL_LAUNCH_INCONCLUSIVE ? "was inconclusive" : ll_launch_form_name(launch->form);
         ll_omission omission = {
-            .why = match->differs & (LL_OTHER_CONTENT | LL_UNKNOWN_CONTENT | LL_OTHER_RUNTIME) ? LL_OMITTED_OTHER_DIGEST
-                   : match->differs & LL_OTHER_DEVICES                                         ? LL_OMITTED_OTHER_DEVICE
-                                                       : LL_OMITTED_OTHER_OPTIONS,
+            .why = omission_for(match->differs),
             .record = launch->record,
             .text = ll_format(arena, "it %s, but had %s", form, ll_join(arena, &match->differences, "; ")),
             .of_runtime = match->differs == LL_OTHER_RUNTIME ? ll_runtime_primary(&launch->runtime.digests) : NULL};
@@ -255,6 +279,7 @@ ll_status ll_trail_find_omissions(ll_trail *trail)
     const ll_evidence *evidence = &trail->dossier.evidence;
     LL_TRY(omit_uncounted(trail, &trail->dossier.passed));
     omit_launches(trail);
+    omit_rehearsals(trail);
     LL_EACH (binding, evidence->bindings)
         if (binding->what == LL_NAMES_RUNTIME && ll_equal(binding->name, trail->row->runtime.given))
             LL_TRY(omit_runtime_meaning(trail, binding));

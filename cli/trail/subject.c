@@ -101,11 +101,14 @@ static void find_derived_figures(ll_trail *trail)
     ll_arena *arena = trail->job->arena;
     const ll_row *row = trail->row;
     const ll_assessment *laws = &row->laws;
-    ll_strength strength = laws->binding ? LL_CITED : LL_STRENGTH_NONE;
+    ll_strength strength = row->rehearsed ? LL_MEASURED : laws->binding ? LL_CITED : LL_STRENGTH_NONE;
     ll_rank_bytes fullest = {0};
     LL_EACH (rank, laws->ranks)
         fullest = rank->weights_bytes > fullest.weights_bytes ? *rank : fullest;
-    if (laws->ranks.count)
+    if (row->rehearsed)
+        add_figure(trail, "weights", ll_exact_interval(fullest.weights_bytes), strength,
+                   ll_format(arena, "on the fullest GPU, from rehearsal %.12s", row->rehearsed->record.hex));
+    else if (laws->ranks.count)
         add_figure(trail, "weights", ll_exact_interval(fullest.weights_bytes), strength,
                    ll_format(arena, "on the fullest GPU, worked out from %s as %s %s loads them; the minimum is %s",
                              row->contents.tensors.known ? ll_plural(arena, row->contents.tensors.value, "tensor")

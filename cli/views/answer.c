@@ -82,6 +82,9 @@ static const char *evidence(ll_arena *arena, const ll_row *row, const ll_outlook
         return "";
     if (row->served_at || ll_row_is_waived(row) || ll_shortcut_text(row))
         return ll_format(arena, " %s", ll_row_gist(row));
+    LL_EACH (finding, row->findings)
+        if (finding->question == LL_Q_ENGINE_LOADS && finding->answer == LL_ANSWER_YES)
+            return " vLLM loaded it in a rehearsal, but it has not been launched yet.";
     return outlook->answer == LL_OUTLOOK_LIKELY ? " It has not been launched yet." : "";
 }
 
@@ -122,7 +125,8 @@ static void add_memory(page *on, const ll_row *row, const ll_forecast *forecast)
                             ? ll_format(arena, "; one request needs %s", ll_size_text(arena, request->value))
                             : "";
     if (row->laws.ranks.count)
-        memory_line(&lines, "weights", ll_size_text(arena, weights), bar(arena, 0, weights, budget.high), "");
+        memory_line(&lines, "weights", ll_size_text(arena, weights), bar(arena, 0, weights, budget.high),
+                    row->rehearsed ? "from the rehearsal" : "");
     else if (row->screened)
         memory_line(&lines, "weights", ll_size_text(arena, row->screen.figures.artifact_per_rank), "",
                     "roughly: the files' size over the GPUs");
@@ -205,7 +209,13 @@ static void add_notes(page *on, const ll_row *row, const ll_outlook *outlook)
         add(on, ASSUMPTION, "an assumption", "assuming", ll_visible(arena, *assumption));
     ll_buffer launches = {.arena = arena};
     ll_other_launches_print(&launches, row);
+    ll_other_rehearsal_print(&launches, row);
     LL_PUSH(arena, on->blocks, (block){NEXT_STEP, ll_buffer_text(&launches), "other launches", false});
+    LL_EACH (finding, row->findings)
+        if (finding->question == LL_Q_ENGINE_LOADS && finding->answer == LL_ANSWER_UNKNOWN && finding->settle_with &&
+            row->standing == LL_CALIBRATION_REQUIRED)
+            add(on, PROBLEM, "the rehearsal that would tell more", "without GPU",
+                with_command(arena, "", finding->settle_with));
     if (row->standing != LL_CALIBRATION_REQUIRED || outlook->answer < LL_OUTLOOK_UNSURE ||
         row->contents.strength == LL_ESTIMATED) /* no launch can confirm an estimate */
         return;

@@ -74,6 +74,21 @@ void ll_other_launches_print(ll_buffer *out, const ll_row *row)
                 ll_join(arena, &digests, ", ")));
 }
 
+void ll_other_rehearsal_print(ll_buffer *out, const ll_row *row)
+{
+    ll_arena *arena = out->arena;
+    LL_EACH (match, row->rehearsals) {
+        if (match->rehearsal->outcome == LL_REHEARSAL_INCONCLUSIVE)
+            continue;
+        if (match->differs)
+            ll_print_item(out, "rehearsal", LL_VERDICT_COLUMN,
+                          ll_format(arena, "%.12s %s, but does not count here. It had %s", match->rehearsal->record.hex,
+                                    match->rehearsal->outcome == LL_REHEARSAL_PASSED ? "passed" : "was rejected",
+                                    ll_visible(arena, ll_join(arena, &match->differences, "; "))));
+        return;
+    }
+}
+
 void ll_note_own_variables(ll_arena *arena, const ll_row *row)
 {
     const ll_options *asked = &row->candidate->options;

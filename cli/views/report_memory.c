@@ -46,14 +46,17 @@ static void add_measured(bars *list, ll_arena *arena, const ll_row *row)
 static void add_derived(bars *list, ll_arena *arena, const ll_row *row)
 {
     const ll_assessment *laws = &row->laws;
+    const char *source = row->rehearsed ? ", as rehearsed" : "";
     for (size_t first = 0, next = 0; first < laws->ranks.count; first = next) {
         uint64_t weights = laws->ranks.items[first].weights_bytes;
         while (next < laws->ranks.count && laws->ranks.items[next].weights_bytes == weights)
             next++;
         LL_PUSH(arena, *list,
-                (bar){next - first == 1 ? ll_format(arena, "GPU %zu", first)
-                                        : ll_format(arena, "GPUs %zu-%zu, each", first, next - 1),
-                      laws->binding ? LL_CITED : LL_STRENGTH_NONE,
+                (bar){next - first == 1 ? ll_format(arena, "GPU %zu%s", first, source)
+                                        : ll_format(arena, "GPUs %zu-%zu, each%s", first, next - 1, source),
+                      row->rehearsed  ? LL_MEASURED
+                      : laws->binding ? LL_CITED
+                                      : LL_STRENGTH_NONE,
                       {{"weights", "weights", weights},
                        {"cache", row->split.pp > 1 ? "one request, at most" : "one request",
                         ll_or(laws->context_bytes, 0)}}});

@@ -53,7 +53,10 @@ static void print_placement(ll_buffer *out, const ll_row *row)
     ll_interval budget = ll_row_budget(row);
     LL_EACH (rank, laws->ranks)
         weights = ll_max(weights, rank->weights_bytes);
-    if (laws->ranks.count)
+    if (row->rehearsed)
+        item(&under, "weights     %17s  %-20s  from rehearsal %.12s", ll_size_text(arena, weights),
+             bar(arena, weights, budget.high), row->rehearsed->record.hex);
+    else if (laws->ranks.count)
         item(&under, "weights     %17s  %-20s  from %s, by %s %s%s", ll_size_text(arena, weights),
              bar(arena, weights, budget.high), ll_plural(arena, row->contents.tensors.value, "tensor"),
              ll_engines[row->candidate->options.server]->name, laws->release, laws->binding ? "" : " (unverified)");
@@ -129,7 +132,8 @@ static bool is_owed(const ll_finding *finding, const ll_row *row)
 {
     if (!finding->settle_with || (finding->question != LL_Q_ENGINE_SERVES && ll_row_is_waived(row)))
         return false;
-    if (finding->question == LL_Q_ENGINE_SERVES || finding->answer == LL_ANSWER_CONFLICT)
+    if (finding->question == LL_Q_ENGINE_SERVES || finding->question == LL_Q_ENGINE_LOADS ||
+        finding->answer == LL_ANSWER_CONFLICT)
         return true;
     if (finding->question == LL_Q_PLACEMENT)
         return !row->laws.ranks.count || row->runtime.kind != LL_RUNTIME_NOT_GIVEN;
@@ -224,6 +228,7 @@ void ll_row_print_findings(ll_buffer *out, const ll_row *row, const ll_forecast 
         print_offload(out, row);
     print_known(out, row);
     ll_other_launches_print(out, row);
+    ll_other_rehearsal_print(out, row);
     LL_EACH (warning, row->warnings)
         item(&warnings, "%s%s%s", warning->would_refuse ? ll_warning_name(warning->code) : "",
              warning->would_refuse ? ": " : "", warning->text);

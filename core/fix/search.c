@@ -110,7 +110,8 @@ static bool is_not_about_size(ll_warning_code code)
 
 static bool is_lasting(ll_warning_code code)
 {
-    return !is_about_size(code) && !is_about_split(code) && code != LL_WARN_LAUNCH_FAILED;
+    return !is_about_size(code) && !is_about_split(code) && code != LL_WARN_LAUNCH_FAILED &&
+           code != LL_WARN_REHEARSAL_REJECTED;
 }
 
 /* The texts of the causes, and of the warnings that fail a gate, whose code is wanted. */
@@ -413,7 +414,8 @@ static ll_failure_kind known_failure(ll_arena *arena, const ll_case *one)
 {
     bool failed = one->row.standing == LL_MEASURED_INCOMPATIBLE;
     LL_EACH (warning, one->row.warnings)
-        failed |= warning->code == LL_WARN_LAUNCH_FAILED && warning->would_refuse;
+        failed |= (warning->code == LL_WARN_LAUNCH_FAILED || warning->code == LL_WARN_REHEARSAL_REJECTED) &&
+                  warning->would_refuse;
     LL_EACH (match, one->row.launches) {
         if (!failed || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES || match->launch->form > LL_LAUNCH_FAILED)
             continue;
@@ -538,6 +540,9 @@ static const char *why_none(const search *s, const ll_case *repaired)
     ll_strings lasting = objections(s->all.arena, &repaired->row, is_lasting);
     if (lasting.count)
         return ll_format(s->arena, "No change of flags removes this problem. %s", lasting.items[0]);
+    LL_EACH (finding, s->all.original->row.findings)
+        if (finding->question == LL_Q_ENGINE_LOADS && ll_finding_rules_out(finding) && !understands_failure(s))
+            return ll_format(s->arena, "No change is known to mend what happened %s", finding->detail);
     if (!understands_failure(s))
         return "A recorded test or log of it failed in a way that these changes do not address. `loadline why` reads "
                "the engine's log.";
@@ -557,6 +562,11 @@ static ll_status run(search *s, size_t most)
 {
     const ll_case *one = s->all.original, *repaired = one, *better = NULL;
     s->failure = known_failure(s->all.arena, one);
+    if (one->row.laws_fall_short) {
+        s->out->why_none = "Only a rehearsal can count this deployment's memory, and it counts for its own flags and "
+                           "GPUs alone. Change them, and rehearse again.";
+        return LL_OK;
+    }
     if (ll_engines[one->candidate.options.server]->remedies && one->row.device)
         LL_TRY(survey(&repaired, s, ll_variant_unchanged(one)));
     if (repaired != one && repaired->row.laws.stages) {

@@ -121,13 +121,17 @@ static json_t *screen_json(const ll_screening *screen)
                      ll_strength_name(screen->strength), "evidence", ll_json_digests(&screen->evidence));
 }
 
-static json_t *placement_json(const ll_assessment *laws)
+static json_t *placement_json(const ll_row *row)
 {
+    const ll_assessment *laws = &row->laws;
     json_t *ranks = json_array();
     LL_EACH (rank, laws->ranks)
-        ranks = ll_json_push(ranks, json_pack("{so so}", "floor_bytes", ll_json_integer(rank->floor_bytes),
-                                              "weights_bytes", ll_json_integer(rank->weights_bytes)));
-    return json_pack("{sb ss so}", "binding", laws->binding, "release", laws->release, "ranks", ranks);
+        ranks = ll_json_push(ranks,
+                             json_pack("{so? so}", "floor_bytes",
+                                       rank->floor_bytes || !row->rehearsed ? ll_json_integer(rank->floor_bytes) : NULL,
+                                       "weights_bytes", ll_json_integer(rank->weights_bytes)));
+    return json_pack("{sb ss? so so*}", "binding", laws->binding, "release", laws->release, "ranks", ranks, "rehearsal",
+                     row->rehearsed ? ll_json_digest(&row->rehearsed->record) : NULL);
 }
 
 static json_t *cache_json(const ll_assessment *laws)
@@ -144,21 +148,32 @@ static json_t *offload_json(const ll_offload *offload)
                      ll_json_maybe_integer(offload->all_miss_bytes_per_token));
 }
 
+static json_t *rehearsals_json(const ll_row *row)
+{
+    json_t *list = json_array();
+    LL_EACH (match, row->rehearsals)
+        list = ll_json_push(list, json_pack("{ss ss ss so}", "id", match->rehearsal->record.hex, "outcome",
+                                            ll_rehearsal_outcome_name(match->rehearsal->outcome), "runtime",
+                                            ll_runtime_primary(&match->rehearsal->runtime.digests)->hex, "differences",
+                                            ll_json_strings(&match->differences)));
+    return list;
+}
+
 json_t *ll_row_json(ll_arena *arena, const ll_row *row, const ll_forecast *forecast, ll_outlook outlook)
 {
     const ll_assessment *laws = &row->laws;
-    return json_pack("{ss so? so? so? so so so so so so so so? so? so? so? so so so? so? so}", "standing",
-                     ll_standing_name(row->standing), "name", ll_json_text(row->candidate->name), "namespace",
-                     ll_json_text(row->candidate->space), "file", ll_json_text(row->candidate->file), "subject",
-                     subject_json(arena, row), "assumptions", ll_json_strings(&row->assumptions), "warnings",
-                     ll_warnings_json(&row->warnings), "causes", ll_causes_json(&row->causes), "unmodeled",
-                     gaps_json(row), "questions", questions_json(row), "obligations", obligations_json(arena, row),
-                     "screen", row->screened ? screen_json(&row->screen) : NULL, "placement",
-                     laws->ranks.count ? placement_json(laws) : NULL, "cache",
-                     laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
-                     row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row),
-                     "installations", ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast",
-                     ll_forecast_json(forecast), "outlook", ll_outlook_json(&outlook));
+    return json_pack(
+        "{ss so? so? so? so so so so so so so so? so? so? so? so so so? so? so so*}", "standing",
+        ll_standing_name(row->standing), "name", ll_json_text(row->candidate->name), "namespace",
+        ll_json_text(row->candidate->space), "file", ll_json_text(row->candidate->file), "subject",
+        subject_json(arena, row), "assumptions", ll_json_strings(&row->assumptions), "warnings",
+        ll_warnings_json(&row->warnings), "causes", ll_causes_json(&row->causes), "unmodeled", gaps_json(row),
+        "questions", questions_json(row), "obligations", obligations_json(arena, row), "screen",
+        row->screened ? screen_json(&row->screen) : NULL, "placement", laws->ranks.count ? placement_json(row) : NULL,
+        "cache", laws->bytes_per_token.known || laws->context_bytes.known ? cache_json(laws) : NULL, "offload",
+        row->device ? offload_json(&row->offload) : NULL, "launches", ll_launches_json(row), "installations",
+        ll_json_digests(&row->installations), "kv", ll_kv_json(row), "forecast", ll_forecast_json(forecast), "outlook",
+        ll_outlook_json(&outlook), "rehearsals", row->rehearsals.count ? rehearsals_json(row) : NULL);
 }
 
 ll_maybe ll_row_context(const ll_row *row)

@@ -59,6 +59,22 @@ ll_pids ll_descendants_list(ll_arena *arena)
     return living;
 }
 
+uint64_t ll_descendants_resident_bytes(void)
+{
+    ll_arena *scratch = NULL;
+    uint64_t pages = 0;
+    if (ll_arena_new(&scratch) != LL_OK)
+        return 0;
+    ll_pids family = ll_descendants_list(scratch);
+    LL_EACH (id, family) {
+        ll_span text; /* "SIZE RESIDENT ..." */
+        if (ll_file_read(&text, scratch, ll_format(scratch, "/proc/%d/statm", *id), 4096) == LL_OK)
+            pages += strtoull(text.data + strcspn(text.data, " "), NULL, 10);
+    }
+    ll_arena_free(scratch);
+    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 static bool family_holds(ll_arena *arena, const char *inode)
 {
     const char *wanted = ll_format(arena, "socket:[%s]", inode);

@@ -27,6 +27,8 @@ typedef enum {
 
 /* Those that still run. A subreaper keeps the ones whose parents have died. */
 ll_pids ll_descendants_list(ll_arena *arena);
+/* Their resident memory, all together. A page that several of them share counts for each. */
+uint64_t ll_descendants_resident_bytes(void);
 /* `address` reaches the listener where it is ours. */
 ll_status ll_descendants_port(ll_port_state *out, ll_address *address, ll_arena *arena, uint16_t port);
 

@@ -50,14 +50,14 @@ ll_status ll_launch_inputs_take(ll_launch *launch, ll_arena *arena, const ll_wei
     return ll_arena_status(arena);
 }
 
-static ll_status confirm_unchanged(const ll_input *before, ll_arena *arena, const ll_inputs *known)
+ll_status ll_input_confirm_unchanged(const ll_input *before, ll_arena *arena, const ll_inputs *known)
 {
     ll_input now = *before;
     LL_TRY(ll_input_read_path(&now, arena, before->name, known));
     bool same = now.state == before->state && now.files.count == before->files.count;
     for (size_t i = 0; same && i < now.files.count; i++)
         same = ll_stamp_same(&now.files.items[i].stamp, &before->files.items[i].stamp);
-    return same ? LL_OK : ll_fail(LL_ERROR, "the files of %s changed during the launch", before->name);
+    return same ? LL_OK : ll_fail(LL_ERROR, "the files of %s changed while the engine ran", before->name);
 }
 
 /* The Hub's list adds the files that the engine had no use for, so that the input equals the whole commit's. */
@@ -79,7 +79,7 @@ ll_status ll_launch_inputs_confirm(ll_launch *launch, ll_arena *arena, const ll_
         if (input->from_hub && (own || ll_input_may_be_hub_id(&id, arena, input, input->name)))
             LL_TRY(read_download(input, arena, id, &launch->inputs, loaded_by));
         else if (input->state != LL_INPUT_UNREAD)
-            LL_TRY(confirm_unchanged(input, arena, &launch->inputs));
+            LL_TRY(ll_input_confirm_unchanged(input, arena, &launch->inputs));
         else if (own && weights->path) /* which llama.cpp downloaded */
             LL_TRY(ll_input_read_path(input, arena, weights->path, &launch->inputs));
     }

@@ -8,5 +8,7 @@
 ll_status ll_launch_inputs_take(ll_launch *launch, ll_arena *arena, const ll_weights *weights, const ll_inputs *named);
 /* After it: fails if one of those has changed, and adds what the engine downloaded by `loaded_by`. */
 ll_status ll_launch_inputs_confirm(ll_launch *launch, ll_arena *arena, const ll_weights *weights, ll_time loaded_by);
+/* The same for one input on disk. A file whose stamp is in `known` is not hashed again. */
+ll_status ll_input_confirm_unchanged(const ll_input *before, ll_arena *arena, const ll_inputs *known);
 
 #endif

@@ -243,6 +243,11 @@ ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it)
     return clean_log(out, text.arena, it, ll_buffer_span(&text));
 }
 
+bool ll_supervisor_succeeded(const ll_supervisor *it)
+{
+    return it->reaped && ll_process_succeeded(&it->result);
+}
+
 const char *ll_supervisor_ending(const ll_supervisor *it)
 {
     if (!it->reaped)

@@ -34,6 +34,8 @@ void ll_supervisor_stop(ll_supervisor *it);
 ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it);
 /* Removes the same secrets from a reply, which has a NUL after it. */
 ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span reply);
+/* Whether it exited with status 0. */
+bool ll_supervisor_succeeded(const ll_supervisor *it);
 /* "exited with status 1", "was stopped, and exited with status 0"; NULL where no ending was observed. */
 const char *ll_supervisor_ending(const ll_supervisor *it);
 

@@ -4,11 +4,13 @@
 #include "rules/engine/vllm/risks.h"
 #include "rules/engine/vllm/vllm.h"
 #include "rules/forecast/learner.h"
+#include "rules/forecast/rehearsed.h"
 
 #include <math.h>
 
 #define ADVISORY_WEIGHTS_ERROR 0.01
-#define MOST 0x1p62 /* a real that converts to a byte count */
+#define INEXACT_WEIGHTS_ERROR 0.03 /* of a rehearsal that could not imitate how a kernel repacks them */
+#define MOST 0x1p62                /* a real that converts to a byte count */
 
 struct ll_forecaster {
     const ll_experts *experts;
@@ -70,19 +72,25 @@ static bool has_unread_whole_draft(ll_arena *arena, const ll_model *target)
 }
 
 /* A given size need not fit in the budget, but it must in the device, beside the graphs too. */
+static ll_room room_beside(const ll_forecaster *forecaster, ll_workload work, ll_ratio share, bool given,
+                           double weights, double weights_error)
+{
+    if (given) {
+        ll_overhead overhead = ll_overhead_of(&work, LL_START_FIRST, 0);
+        work.surcharge += ll_overhead_before(&work) + (overhead.graphs_charged ? 0 : overhead.gib[LL_USE_GRAPHS]);
+    }
+    double utilization = given ? 1 : (double)share.numerator / (double)share.denominator;
+    return ll_learner_room(&forecaster->learner, &work, utilization, weights, weights_error);
+}
+
 static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage,
                         bool given, uint64_t context)
 {
     ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, stage);
     work.context = (double)context;
-    double utilization = given ? 1 : (double)laws->utilization.numerator / (double)laws->utilization.denominator;
     double weights = ll_gib((double)laws->stages->bytes[stage].heavy.weights_bytes);
-    if (given) {
-        ll_overhead overhead = ll_overhead_of(&work, LL_START_FIRST, 0);
-        work.surcharge += ll_overhead_before(&work) + (overhead.graphs_charged ? 0 : overhead.gib[LL_USE_GRAPHS]);
-    }
     ll_room room =
-        ll_learner_room(&forecaster->learner, &work, utilization, weights, laws->binding ? 0 : ADVISORY_WEIGHTS_ERROR);
+        room_beside(forecaster, work, laws->utilization, given, weights, laws->binding ? 0 : ADVISORY_WEIGHTS_ERROR);
     if (has_unread_whole_draft(arena, laws->stages->model))
         room.low -= weights; /* its size was not read, and all that is sure is that it is the smaller of the two */
     return (ll_guess){bytes_of(room.low), bytes_of(room.mid), bytes_of(room.high)};
@@ -139,11 +147,9 @@ static void allow_for_longer_context(ll_forecast *out, bool *undefined, ll_arena
     *longest = ll_cache_longest(&stages->cache, ll_cache_expected, stage, room, *longest);
 }
 
-static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, const ll_forecaster *forecaster,
-                        const ll_assessment *laws, size_t stage, uint64_t requests)
+/* Gives the cache that the stage will have. */
+static ll_guess take_room(ll_forecast *out, size_t stage, ll_guess room, ll_maybe given)
 {
-    ll_maybe given = given_size(undefined, laws->stages, stage);
-    ll_guess room = room_of(arena, forecaster, laws, stage, given.known, laws->stages->deployment.context);
     if (given.known) {
         lower(&out->fits, fits_in(room, given.value));
         if (fits_in(room, given.value) != LL_FITS_LIKELY) /* which no shorter context would change */
@@ -154,6 +160,15 @@ static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, cons
         out->kv_bytes = room;
         out->given = given.known;
     }
+    return room;
+}
+
+static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, const ll_forecaster *forecaster,
+                        const ll_assessment *laws, size_t stage, uint64_t requests)
+{
+    ll_maybe given = given_size(undefined, laws->stages, stage);
+    ll_guess room = room_of(arena, forecaster, laws, stage, given.known, laws->stages->deployment.context);
+    room = take_room(out, stage, room, given);
     if (out->in_tokens)
         weigh_requests(out, undefined, laws->stages, stage, room, requests);
     else
@@ -233,6 +248,17 @@ static bool ran_the_same(const ll_engine_run *run, const ll_assessment *laws)
            (options->dtype == LL_RUN_AUTO || ll_equal(said->dtype, ll_run_dtype_names[options->dtype]));
 }
 
+static void recall_logs(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster, const ll_assessment *laws)
+{
+    find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, true);
+    find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, false);
+    LL_EACH (told, out->alike) {
+        const ll_told_run **newest = told->run->failure.kind ? &out->failed_before : &out->started_before;
+        if (!*newest && ran_the_same(told->run, laws))
+            *newest = told;
+    }
+}
+
 static bool can_forecast(const ll_assessment *laws)
 {
     if (!laws->stages || !laws->ranks.count || !laws->stages->device->capacity.high ||
@@ -267,14 +293,76 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
         weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
     ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, 0);
     count_runs(out, arena, &forecaster->learner, &work);
-    find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, true);
-    find_alike(&out->alike, arena, &forecaster->own.told, laws->stages, false);
-    LL_EACH (told, out->alike) {
-        const ll_told_run **newest = told->run->failure.kind ? &out->failed_before : &out->started_before;
-        if (!*newest && ran_the_same(told->run, laws))
-            *newest = told;
-    }
+    recall_logs(out, arena, forecaster, laws);
     if (undefined) /* what only advises must not turn a verdict into an error */
+        *out = (ll_forecast){0};
+    return ll_arena_status(arena);
+}
+
+static void weigh_rehearsed_stage(ll_forecast *out, bool *undefined, const ll_forecaster *forecaster, const ll_row *row,
+                                  const ll_workload *work, size_t stage, uint64_t requests)
+{
+    const ll_rehearsed_figures *figures = &row->rehearsed->reply.figures;
+    const ll_rehearsed_stage *cache = &figures->stages.items[stage];
+    uint64_t block = ll_rehearsed_block_bytes(undefined, figures, stage), request = ll_rehearsed_request_bytes(cache);
+    ll_maybe blocks = ll_engine_memory(&row->candidate->options).cache_blocks;
+    ll_maybe given = blocks.known                    ? ll_some(ll_mul(undefined, blocks.value, block))
+                     : figures->kv_cache_bytes.value ? figures->kv_cache_bytes
+                                                     : (ll_maybe){0};
+    ll_room real = room_beside(forecaster, *work, row->utilization, given.known,
+                               ll_gib((double)ll_rehearsed_stage_weights(figures, stage)),
+                               figures->exact ? 0 : INEXACT_WEIGHTS_ERROR);
+    ll_guess room =
+        take_room(out, stage, (ll_guess){bytes_of(real.low), bytes_of(real.mid), bytes_of(real.high)}, given);
+    if (!request) {
+        lower(&out->fits, fits_in(room, 1));
+        return;
+    }
+    if (figures->widths.recurrent && !figures->eager)
+        lower(&out->states_fit, fits_in(room, ll_mul(undefined, figures->sequences, block)));
+    lower(&out->fits, out->states_fit);
+    /* One block of the pool may hold no request. */
+    room = (ll_guess){ll_less(room.low, block), ll_less(room.mid, block), ll_less(room.high, block)};
+    bool fitted = row->candidate->options.context.kind == LL_CONTEXT_FITTED, beyond = false;
+    uint64_t need = ll_mul(&beyond, fitted ? cache->needs.items[0].bytes : request, requests);
+    lower(&out->fits, beyond ? LL_FITS_UNLIKELY : fits_in(room, need));
+    out->kv_tokens = least(out->kv_tokens, (ll_guess){tokens_in(room.low, request, figures->context),
+                                                      tokens_in(room.mid, request, figures->context),
+                                                      tokens_in(room.high, request, figures->context)});
+    out->longest_context = least(out->longest_context, (ll_guess){ll_rehearsed_longest(figures, stage, room.low),
+                                                                  ll_rehearsed_longest(figures, stage, room.mid),
+                                                                  ll_rehearsed_longest(figures, stage, room.high)});
+}
+
+/* A rehearsal tells what contexts up to its own need, so none that is longer is forecast. */
+ll_status ll_forecast_of_row(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster, const ll_row *row,
+                             uint64_t requests)
+{
+    if (!row->rehearsed)
+        return ll_forecast_make(out, arena, forecaster, &row->laws, requests);
+    const ll_rehearsed_figures *figures = &row->rehearsed->reply.figures;
+    const ll_stage_figures *stages = row->laws.stages;
+    bool undefined = false;
+    *out = (ll_forecast){.made = true,
+                         .deviceless = forecaster->own.deviceless,
+                         .fits = LL_FITS_LIKELY,
+                         .states_fit = LL_FITS_LIKELY,
+                         .in_tokens = ll_or(row->laws.context_bytes, 0) > 0,
+                         .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
+                         .longest_context = {figures->context, figures->context, figures->context},
+                         .model_limit = ll_or(figures->context_limit, figures->context),
+                         .uncounted = stages ? ll_vllm_memory_doubt(arena, stages->model, stages->device) : NULL};
+    lower(&out->fits, out->uncounted ? LL_FITS_UNSURE : LL_FITS_LIKELY);
+    for (size_t stage = 0; stage < figures->stages.count; stage++) {
+        ll_workload work = ll_workload_rehearsed(arena, row, forecaster->learner.table->laws, stage);
+        weigh_rehearsed_stage(out, &undefined, forecaster, row, &work, stage,
+                              ll_div_up(&undefined, requests, figures->dp));
+        if (stage == 0)
+            count_runs(out, arena, &forecaster->learner, &work);
+    }
+    if (stages)
+        recall_logs(out, arena, forecaster, &row->laws);
+    if (undefined)
         *out = (ll_forecast){0};
     return ll_arena_status(arena);
 }

@@ -7,6 +7,7 @@
 
 #include "rules/forecast/history.h"
 #include "rules/forecast/overhead.h"
+#include "rules/verdict.h"
 
 typedef enum {
     LL_FITS_UNLIKELY,
@@ -49,6 +50,9 @@ ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_fore
  */
 ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster,
                            const ll_assessment *laws, uint64_t requests);
+/* The same for a row, by its rehearsal where that gave its figures. */
+ll_status ll_forecast_of_row(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster, const ll_row *row,
+                             uint64_t requests);
 /* "likely" */
 const char *ll_fits_name(ll_fits fits);
 

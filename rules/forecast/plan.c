@@ -154,8 +154,9 @@ static bool is_ruled_out(search *state, const ll_row *row)
                                           ll_split_text(state->arena, &row->split), finding->text,
                                           finding->detail ? ": " : "", finding->detail ? finding->detail : "");
         state->plan->binding = state->plan->measured = true;
-        /* A launch speaks for one topology, and a probe's "no" may for the device. */
-        state->hopeless |= finding->question != LL_Q_ENGINE_SERVES && finding->question != LL_Q_EXPERT_KERNEL_PATH;
+        /* A launch or a rehearsal speaks for one topology, and a probe's "no" may for the device. */
+        state->hopeless |= finding->question != LL_Q_ENGINE_SERVES && finding->question != LL_Q_ENGINE_LOADS &&
+                           finding->question != LL_Q_EXPERT_KERNEL_PATH;
     }
     return row->standing == LL_MEASURED_INCOMPATIBLE;
 }
@@ -230,10 +231,10 @@ static ll_status consider(search *state, ll_split_sizes split)
         return LL_OK;
     proposal.assessment = row->laws;
     LL_TRY(measure(&proposal, state));
-    LL_TRY(ll_forecast_make(&proposal.forecast, state->arena, goal->forecaster, &row->laws, 1));
+    LL_TRY(ll_forecast_of_row(&proposal.forecast, state->arena, goal->forecaster, row, 1));
     proposal.outlook = ll_outlook_of(state->arena, row, &proposal.forecast);
     if (goal->concurrency > 1)
-        LL_TRY(ll_forecast_make(&proposal.forecast, state->arena, goal->forecaster, &row->laws, goal->concurrency));
+        LL_TRY(ll_forecast_of_row(&proposal.forecast, state->arena, goal->forecaster, row, goal->concurrency));
     proposal.holds_load = holds_load(&proposal, goal->concurrency);
     proposal.has_room = has_room(&proposal, goal->concurrency);
     LL_PUSH(state->arena, state->plan->proposals, proposal);

@@ -117,23 +117,36 @@ static bool gives(const ll_options *options, const char *flag)
     return false;
 }
 
-static void read_oddities(ll_workload *work, const ll_assessment *laws, const ll_options *options)
+static void read_oddities(ll_workload *work, const ll_options *options, bool pools, const ll_warnings *warnings)
 {
     for (size_t i = 0; i < LL_COUNT(oddities); i++)
         if (gives(options, oddities[i].flag))
             add_oddity(work, oddities[i].shown, oddities[i].surcharge, oddities[i].doubt);
-    if (laws->stages->model->pools)
+    if (pools)
         add_oddity(work, "pooling", 0, 0.7);
     if (ll_vllm_of(options)->speculative_config)
         add_oddity(work, "speculative decoding", 0.7, 0.7);
     if (work->split.dp > 1 && work->model.active_experts > 0)
         add_oddity(work, "experts under data parallelism", 0.5, 1);
-    LL_EACH (warning, laws->warnings) {
+    LL_EACH (warning, *warnings) {
         if (warning->code == LL_WARN_DRAFT_NOT_PLACED)
             add_oddity(work, "a draft model", 1.5, 1.5);
         else if (warning->code == LL_WARN_OPTION_NOT_MODELLED)
             add_oddity(work, "an option whose effect is unknown", 0, 0.5);
     }
+}
+
+void ll_workload_set_options(ll_workload *work, const ll_options *options, bool pools, const ll_warnings *warnings)
+{
+    const char *graph = ll_settings_get(&options->given, "max-cudagraph-capture-size");
+    bool sized = ll_vllm_of(options)->kv_cache_bytes.value || ll_vllm_of(options)->blocks_override.known;
+    work->eager = ll_vllm_of(options)->enforce_eager == LL_SWITCH_ON;
+    work->largest_graph = graph ? (double)strtoul(graph, NULL, 10) : 0;
+    work->new_runner = switch_of(&options->env, "VLLM_USE_V2_MODEL_RUNNER");
+    work->graph_estimate = switch_of(&options->env, "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS");
+    work->extensible = sized ? LL_SWITCH_OFF : switch_of(&options->given, "enable-extensible-kv-cache");
+    work->flashinfer_sampler_off = switch_of(&options->env, "VLLM_USE_FLASHINFER_SAMPLER") == LL_SWITCH_OFF;
+    read_oddities(work, options, pools, warnings);
 }
 
 ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhead_laws, const ll_experts *experts,
@@ -143,9 +156,7 @@ ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhea
     const ll_model *model = laws->stages->model;
     const ll_options *options = model->subject.options;
     const char *version = model->subject.laws.version;
-    const char *graph = ll_settings_get(&options->given, "max-cudagraph-capture-size");
     ll_layer_range layers = model->stage(model, start->split.pp, stage);
-    bool sized = ll_vllm_of(options)->kv_cache_bytes.value || ll_vllm_of(options)->blocks_override.known;
     ll_workload work = {
         .model = widths_of(laws->stages, experts),
         .method = start->method,
@@ -159,14 +170,8 @@ ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhea
         .batch = (double)start->batched_tokens,
         .sequences = (double)ll_min(start->sequences, start->batched_tokens),
         .context = (double)start->context,
-        .eager = ll_vllm_of(options)->enforce_eager == LL_SWITCH_ON,
-        .largest_graph = graph ? (double)strtoul(graph, NULL, 10) : 0,
-        .new_runner = switch_of(&options->env, "VLLM_USE_V2_MODEL_RUNNER"),
-        .graph_estimate = switch_of(&options->env, "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS"),
-        .extensible = sized ? LL_SWITCH_OFF : switch_of(&options->given, "enable-extensible-kv-cache"),
-        .flashinfer_sampler_off = switch_of(&options->env, "VLLM_USE_FLASHINFER_SAMPLER") == LL_SWITCH_OFF,
     };
     ll_workload_set_release(&work, overhead_laws, laws->release);
-    read_oddities(&work, laws, options);
+    ll_workload_set_options(&work, options, model->pools, &laws->warnings);
     return work;
 }

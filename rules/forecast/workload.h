@@ -47,6 +47,8 @@ typedef struct {
 
 /* `release` is as in "0.19.1". */
 void ll_workload_set_release(ll_workload *work, const ll_profiles *overhead_laws, const char *release);
+/* All that follows from the options. Its model and its split are set already. */
+void ll_workload_set_options(ll_workload *work, const ll_options *options, bool pools, const ll_warnings *warnings);
 /* `laws` has a placement. The result borrows from it. */
 ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhead_laws, const ll_experts *experts,
                            size_t stage);

@@ -285,7 +285,7 @@ class Files(SubjectCase):
 
     def test_a_file_that_changes_during_the_launch_voids_it(self):
         launch = self.serve(env={"FAKE_EDITS": self.folder / "tokenizer.json"}, exit=10)
-        self.assertIn("changed during the launch", launch["result"]["detail"])
+        self.assertIn("changed while the engine ran", launch["result"]["detail"])
 
     def test_a_failure_is_lifted_by_mending_the_adapter(self):
         adapter = write_adapter(self.home / "adapter", self.model("base", head_dim=64))

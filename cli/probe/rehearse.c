@@ -1,0 +1,292 @@
+#include "base/file.h"
+#include "base/replace.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/common/print.h"
+#include "cli/mint/scope.h"
+#include "cli/probe/commands.h"
+#include "cli/probe/rehearsing.h"
+#include "deploy/described_gpus.h"
+#include "deploy/instance_types.h"
+#include "probes/mint/device.h"
+#include "probes/mint/executable.h"
+#include "probes/runtime/container.h"
+#include "rules/common/host.h"
+#include "rules/engine/settings.h"
+#include "rules/row_devices.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define USUAL_MEMORY (16 * LL_GIB)
+
+static void discard(ll_span lines)
+{
+    (void)lines;
+}
+
+static ll_status read_flags(ll_rehearsing *it, ll_call *call)
+{
+    const char *memory = ll_call_flag(call, "memory"), *driver = ll_call_flag(call, "driver");
+    ll_interval most = {USUAL_MEMORY, USUAL_MEMORY};
+    it->on = ll_call_flag(call, "on");
+    it->image = ll_call_flag(call, "image");
+    if (call->operands.count)
+        return ll_fail(LL_EUSAGE, "the command goes after --, as in: rehearse --on h100-80gb -- vllm serve MODEL");
+    if (!it->on)
+        return ll_fail(LL_EUSAGE, "say which GPUs to imitate, as in --on 2xh100-80gb");
+    if (it->image &&
+        (ll_call_flag(call, "python") || ll_call_flag(call, "image-config") || ll_call_flag(call, "image-manifest")))
+        return ll_fail(LL_EUSAGE,
+                       "--image names the runtime, so leave out --python, --image-config and --image-manifest");
+    if (!it->image && ll_call_flag(call, "docker"))
+        return ll_fail(LL_EUSAGE, "--docker runs the image that --image names, so give that too");
+    if (memory && (ll_parse_reading(&most, memory) != LL_OK || !most.low))
+        return ll_fail(LL_EUSAGE, "--memory takes a size such as 8GiB, not '%s'", memory);
+    if (driver && (driver[strspn(driver, "0123456789.")] || strspn(driver, "0123456789") < 3))
+        return ll_fail(LL_EUSAGE, "--driver takes a version such as 580.65.06, not '%s'", driver);
+    it->plan.most_memory = most.low;
+    it->rehearsal.device.driver = driver;
+    return LL_OK;
+}
+
+/* A container gets only the variables that the command sets, so no other may be in the record. */
+static void forget_shell(const ll_engine_job *job)
+{
+    ll_arena *arena = job->call->arena;
+    ll_strings names = {0};
+    for (char *const *entry = environ; *entry; entry++)
+        LL_PUSH(arena, names, ll_assignment_split(arena, *entry).name);
+    LL_EACH (name, names)
+        if (!ll_strings_have(&job->assigned, *name) &&
+            (ll_variable_steers(arena, LL_SERVER_VLLM, *name) || ll_is_library_variable(arena, *name)))
+            unsetenv(*name);
+}
+
+static ll_status read_command(ll_rehearsing *it)
+{
+    ll_engine_job *job = &it->job;
+    const ll_strings *command = &job->process.command;
+    ll_server server = 0;
+    size_t at = 0, length = 0;
+    LL_TRY(ll_job_take_command(job, &job->call->rest));
+    if (ll_container_parse(job->call->arena, command).image_at)
+        return ll_fail(LL_EUSAGE, "name the image with --image, and give its `vllm serve` command after --");
+    while (at < command->count && !(length = ll_command_starts_at(&server, command, at)))
+        at++;
+    if (!length || !ll_command_may_start(command->items[0]) || !ll_engines[server]->is_probed)
+        return ll_fail(LL_EUSAGE, "only vLLM can be rehearsed; give its command, as in: -- vllm serve MODEL");
+    if (it->image)
+        forget_shell(job);
+    LL_TRY(ll_job_read_command(job));
+    if (!job->options.model)
+        return ll_fail(LL_EUSAGE, "the command names no model; give one, as in: -- vllm serve MODEL");
+    for (at += length; at < command->count; at++)
+        LL_PUSH(job->call->arena, it->words, command->items[at]);
+    job->options.tp = ll_some(ll_or(job->options.tp, 1)); /* as vLLM does, and `check` for a pasted command */
+    return LL_OK;
+}
+
+/* As `check` does, with no ledger. */
+static ll_status find_devices(ll_rehearsing *it)
+{
+    ll_arena *arena = it->job.call->arena;
+    ll_rehearsal *out = &it->rehearsal;
+    ll_candidate candidate = {.options = it->job.options};
+    ll_host local = {0};
+    const ll_evidence none = {0};
+    ll_grounds grounds = {.evidence = &none, .local = &local};
+    const char *on = NULL;
+    LL_TRY(ll_rulebook_get(&grounds.rulebook));
+    LL_TRY(ll_instance_topology(&on, arena, it->on));
+    LL_TRY(ll_topology_read(&candidate.topology, arena, on));
+    LL_TRY(ll_topology_is_local(&candidate.topology) ? ll_host_measure(&local, arena, LL_LOCAL_HOST) : LL_OK);
+    ll_row row = {.candidate = &candidate, .rulebook = grounds.rulebook, .topology = candidate.topology};
+    LL_TRY(ll_row_devices_find(&row, arena, &grounds));
+    if (ll_row_is_on_cpu(&row))
+        return ll_fail(LL_EUSAGE, "a rehearsal imitates NVIDIA GPUs; on a processor, use `loadline-load engine`");
+    if (!row.device)
+        return ll_fail(LL_EUSAGE, "%s A rehearsal reads no ledger, so it cannot take the name of a probed host",
+                       row.gaps.count ? row.gaps.items[0].text : "The GPU is not known.");
+    LL_TRY(ll_split_resolve(&row.split, &candidate.options, ll_topology_devices(&row.topology)));
+    LL_TRY(ll_row_devices_check(&row, arena));
+    LL_EACH (cause, row.causes)
+        if (cause->code == LL_TOPOLOGY_HAS_NO_RANKS)
+            return ll_fail(LL_EUSAGE, "%s", cause->text);
+    it->device = row.device;
+    out->device.name = row.device->name;
+    out->device.capability = row.device->capability;
+    out->device.capacity = row.device->capacity;
+    out->device.driver = out->device.driver ? out->device.driver : row.device->driver;
+    out->hosts = row.topology.hosts;
+    out->per_host = row.topology.per_host;
+    out->tp = row.split.tp;
+    out->pp = row.split.pp;
+    out->dp = row.split.dp;
+    return ll_arena_status(arena);
+}
+
+/* The image is run by its id, so that a tag cannot move between the listing of its files and the rehearsal. */
+static ll_status find_image(ll_strings *python, ll_rehearsing *it)
+{
+    ll_arena *arena = it->job.call->arena;
+    const char *client = ll_call_flag(it->job.call, "docker");
+    ll_image image;
+    if (client && !ll_matches_any(arena, ll_path_name(client), "docker podman nerdctl"))
+        return ll_fail(LL_EUSAGE, "--docker takes docker, podman or nerdctl, or the path of one, not '%s'", client);
+    if (ll_executable_find(&client, arena, client ? client : "docker") != LL_OK)
+        return ll_fail(LL_ENOTFOUND, "there is no program to run the image with; name one with --docker");
+    LL_PUSH(arena, it->plan.process.command, client);
+    LL_TRY(ll_container_inspect(&image, arena, &(ll_container_command){.client = it->plan.process.command}, it->image));
+    it->plan.image = ll_format(arena, "sha256:%s", ll_runtime_primary(&image.fact.digests)->hex);
+    it->plan.variables = it->job.assigned;
+    *python = ll_rehearsal_image_python(arena, &it->plan);
+    return LL_OK;
+}
+
+static ll_status find_python(ll_strings *python, ll_rehearsing *it)
+{
+    ll_call *call = it->job.call;
+    ll_strings command = {0};
+    LL_EACH (word, it->job.process.command)
+        LL_PUSH(call->arena, command, *word);
+    if (ll_call_flag(call, "python"))
+        *python = ll_probe_python(call);
+    else if (ll_executable_find(&command.items[0], call->arena, command.items[0]) != LL_OK)
+        return ll_fail(LL_ENOTFOUND, "%s; or name vLLM's Python with --python, or its image with --image",
+                       ll_format(call->arena, "%s", ll_error()));
+    else
+        LL_TRY(ll_executable_python(python, call->arena, &command));
+    LL_TRY(ll_executable_find(&python->items[0], call->arena, python->items[0]));
+    it->plan.process.command = *python;
+    return LL_OK;
+}
+
+static json_t *request_json(ll_arena *arena, const ll_rehearsing *it)
+{
+    const ll_rehearsal *rehearsal = &it->rehearsal;
+    const ll_device *device = it->device;
+    const char *name = device->model
+                           ? device->model
+                           : ll_format(arena, "NVIDIA %s", ll_upper(arena, ll_swap(arena, device->name, '-', ' ')));
+    return json_pack("{so s{so si so sb} so so so?}", "arguments", ll_json_strings(&it->words), "device", "name",
+                     ll_json_text(name), "capability", (int)device->capability, "total_bytes",
+                     ll_json_integer(device->capacity.high), "unified", device->unified_memory, "hosts",
+                     ll_json_integer(rehearsal->hosts), "devices_per_host", ll_json_integer(rehearsal->per_host),
+                     "driver", ll_json_text(rehearsal->device.driver));
+}
+
+/* The error is shown with the names that the user gave, in place of the copies' paths. */
+static ll_status read_reply(ll_rehearsing *it, ll_span text)
+{
+    ll_arena *arena = it->job.call->arena;
+    json_t *json = NULL;
+    ll_rehearsal_reply reply;
+    LL_TRY(ll_json_parse(&json, arena, text));
+    json_t *error = json_object_get(json_object_get(json, "error"), "text");
+    if (json_is_string(error)) {
+        const char *said = NULL;
+        LL_TRY(ll_redact(&said, arena, ll_span_of(json_string_value(error))));
+        for (size_t i = 0; i < it->plan.copies.count; i++)
+            said = ll_replace(arena, said, ll_format(arena, LL_REHEARSAL_FOLDER "/%zu/", i), "");
+        if (json_string_set(error, said) != 0)
+            return ll_fail_memory();
+    }
+    LL_TRY(ll_rehearsal_reply_read(&reply, arena, json));
+    it->rehearsal.reply = reply;
+    return LL_OK;
+}
+
+/* Why the engine's own answer does not stand, or NULL. */
+static const char *doubt_about(const ll_rehearsing *it)
+{
+    ll_arena *arena = it->job.call->arena;
+    const ll_rehearsal *ran = &it->rehearsal;
+    const ll_rehearsal_reply *reply = &ran->reply;
+    const ll_rehearsed_figures *figures = &reply->figures;
+    if (reply->outcome == LL_REHEARSAL_INCONCLUSIVE)
+        return reply->doubt ? reply->doubt : "it ended without an answer";
+    if (it->job.target != LL_BUILT_FOR_CUDA)
+        return "this vLLM is not built for NVIDIA GPUs";
+    if (ll_rehearsing_confirm_files(it) != LL_OK || (!it->image && ll_job_confirm_runtime(&it->job) != LL_OK))
+        return ll_format(arena, "%s", ll_error());
+    if (reply->outcome == LL_REHEARSAL_PASSED)
+        return figures->tp == ran->tp && figures->pp == ran->pp && figures->dp == ran->dp
+                   ? NULL
+                   : "vLLM chose other parallel sizes than its flags give";
+    LL_EACH (name, it->unbound)
+        if (strstr(reply->error, *name))
+            return ll_format(arena, "the error names %s, which a rehearsal does not take into account", *name);
+    return NULL;
+}
+
+static ll_status conclude(ll_rehearsing *it, const ll_rehearsal_output *output)
+{
+    ll_arena *arena = it->job.call->arena;
+    ll_rehearsal *out = &it->rehearsal;
+    ll_mint *mint = &it->job.output.mint;
+    const char *unread =
+        read_reply(it, output->reply) == LL_OK ? NULL : ll_format(arena, "its reply could not be read: %s", ll_error());
+    out->doubt = output->trouble ? output->trouble : unread ? unread : doubt_about(it);
+    out->outcome = out->doubt ? LL_REHEARSAL_INCONCLUSIVE : out->reply.outcome;
+    const char *reply = NULL;
+    LL_TRY(ll_redact(&reply, arena, output->reply));
+    LL_TRY(output->log.size ? ll_mint_carrier(&out->log, mint, output->log) : LL_OK);
+    return *reply ? ll_mint_carrier(&out->raw_reply, mint, ll_span_of(reply)) : LL_OK;
+}
+
+static ll_status run(ll_call *call)
+{
+    ll_rehearsing it = {0};
+    const ll_launch *asked = &it.job.launch;
+    ll_strings python = {0};
+    ll_rehearsal_output output;
+    LL_TRY(read_flags(&it, call));
+    LL_TRY(ll_job_begin(&it.job, call, "rehearse"));
+    LL_TRY(read_command(&it));
+    LL_TRY(find_devices(&it));
+    it.plan.process = (ll_supervised){.secrets = it.job.process.secrets,
+                                      .limit_ms = it.job.process.limit_ms,
+                                      .echo = ll_call_flag(call, "verbose") ? ll_print_aside : discard};
+    LL_TRY(it.image ? find_image(&python, &it) : find_python(&python, &it));
+    LL_TRY(ll_rehearsing_read_files(&it));
+    if (isatty(STDERR_FILENO))
+        ll_print_notice("hashing the runtime and starting vLLM, which can take a few minutes; --verbose shows its log");
+    LL_TRY(ll_job_identify(&it.job, &python));
+    it.rehearsal.runtime = asked->runtime;
+    it.rehearsal.model = asked->model;
+    it.rehearsal.flags = asked->flags;
+    it.rehearsal.env = asked->env;
+    it.rehearsal.inherited = asked->inherited;
+    LL_TRY(ll_json_keep(&it.plan.request, call->arena, request_json(call->arena, &it)));
+    LL_TRY(ll_rehearsal_run(&output, call->arena, &it.plan));
+    LL_TRY(conclude(&it, &output));
+    return ll_rehearsing_finish(&it);
+}
+
+const ll_command ll_rehearse_command = {
+    .name = "rehearse",
+    .usage = "--on TOPOLOGY [--python PATH | --image IMAGE] -- [NAME=VALUE ...] vllm serve MODEL [FLAGS]",
+    .summary = "have your own vLLM load a model on imitated GPUs, with no GPU and no weights",
+    .about = "vLLM itself reads the flags, the config and the tokenizer, chooses its backends, builds the model from "
+             "the headers\n"
+             "of its files and plans the KV cache. No kernel runs. The exit code is 0 if all that passed, 20 if vLLM "
+             "rejected\n"
+             "the deployment, and 10 if the result says nothing about it, as after a time-out.",
+    .flags =
+        (const ll_flag[]){{"on", "TOPOLOGY", "the GPUs to imitate, as for `loadline check`, such as 2xh100-80gb"},
+                          {"driver", "VERSION", "the NVIDIA driver to imitate (default: one that is new enough)"},
+                          {"python", "PATH", "vLLM's Python or its environment (default: that of the command's vllm)"},
+                          {"image", "IMAGE", "rehearse in this image, which must have been pulled"},
+                          {"docker", "PATH", "docker, podman or nerdctl, to run that image with (default: docker)"},
+                          {"timeout", "TIME", "stop vLLM this long after its start, as in 45s (default: 30m)"},
+                          {"memory", "SIZE", "stop vLLM if it takes more of this machine's memory (default: 16GiB)"},
+                          {"verbose", NULL, "show vLLM's log on standard error"},
+                          {"image-config", "DIGEST", "the id of the image that this runs in (not verified)"},
+                          {"image-manifest", "DIGEST", "the digest that the image was pulled by (not verified)"},
+                          {0}},
+    .most_operands = SIZE_MAX, /* so that a forgotten -- can be named */
+    .takes_rest = true,
+    .run = run,
+};
