@@ -140,6 +140,7 @@ ll_overrides ll_flag_overrides(const ll_call *call)
                           .on = ll_call_flag(call, "on"),
                           .runtime = ll_call_flag(call, "runtime"),
                           .assume = ll_call_flag(call, "assume"),
+                          .driver = ll_call_flag(call, "driver"),
                           .as = ll_call_flag(call, "as"),
                           .trust_tags = ll_call_flag(call, "trust-tags"),
                           .flags = call->engine_flags,

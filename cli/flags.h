@@ -9,6 +9,7 @@
 #define LL_RUNTIME_FLAG {"runtime", "R", "the engine's release, as in vllm@0.19.0, or an installation in the ledger by name or digest (default: the newest vLLM that is known)"}
 #define LL_ASSUME_FLAG {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"}
 #define LL_TRUST_TAGS_FLAG {"trust-tags", NULL, "take an official image to be the release that its tag names"}
+#define LL_DRIVER_FLAG {"driver", "VERSION", "the host's NVIDIA driver, as in 570.86, to check that it can run the release"}
 #define LL_AS_FLAG {"as", "FORMAT", "estimate the weights from config.json alone: as bf16, fp8, int8, awq, gptq, nvfp4 or mxfp4, or config for the format that it states"}
 #define LL_ENV_FLAG {"env", "NAME=VALUE", "an environment variable of the engine; may be repeated"}
 #define LL_MOUNT_FLAG {"mount", "PATH=MODEL", "what a path in a container holds: a folder here, or a Hub id; may be repeated"}
@@ -22,6 +23,7 @@
     LL_RUNTIME_FLAG, \
     LL_ASSUME_FLAG, \
     LL_TRUST_TAGS_FLAG, \
+    LL_DRIVER_FLAG, \
     LL_ENV_FLAG, \
     LL_AS_FLAG, \
     {"file", "FILE", "Kubernetes YAML, a Compose file, a deployments file, a folder of them, or -; may be repeated, and the other options apply to each deployment"}, \

@@ -72,7 +72,7 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
     LL_EACH (stamp, candidate->stamps)
         stamps = ll_json_push(stamps, ll_stamp_encode(stamp));
     return json_pack(
-        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so* so* so*}", "name",
+        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so* so* so* so*}", "name",
         ll_json_text(candidate->name), "on", ll_json_text(candidate->topology.text), "runtime",
         ll_json_text(candidate->runtime), "assume", ll_json_text(candidate->assume), "engine",
         ll_engines[options->server]->name, "flags", settings_json(arena, &options->given), "flags_without_false",
@@ -83,7 +83,7 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
         "local", ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL, "program",
         ll_json_text(options->program), "namespace", ll_json_text(candidate->space), "file",
         ll_json_text(candidate->file), "trusted_image", ll_json_text(candidate->trusted_image), "altered",
-        ll_json_text(candidate->altered), "draft",
+        ll_json_text(candidate->altered), "driver", ll_json_text(candidate->driver), "draft",
         candidate->attached.draft ? ll_json_digest(&candidate->attached.draft->manifest_id) : NULL, "inputs",
         candidate->inputs.count ? ll_inputs_encode(&candidate->inputs) : NULL);
 }
@@ -297,6 +297,7 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
                                 .altered = ll_field_text(fields, "altered", LL_OPTIONAL),
                                 .runtime = ll_field_text(fields, "runtime", LL_OPTIONAL),
                                 .assume = ll_field_text(fields, "assume", LL_OPTIONAL),
+                                .driver = ll_field_text(fields, "driver", LL_OPTIONAL),
                                 .stamps = ll_field_stamps(fields, arena, "stamps", LL_OPTIONAL),
                                 .inputs = ll_field_inputs(fields, arena, "inputs")};
     LL_TRY(status);

@@ -94,6 +94,7 @@ static ll_status prepare(ll_case *one, ll_arena *arena, const ll_overrides *give
                           .space = request->space,
                           .file = several_files ? ll_path_shown(request->file) : NULL,
                           .trusted_image = request->trusted_image,
+                          .driver = request->driver,
                           .runtime = request->runtime,
                           .assume = request->assume};
     LL_TRY(ll_request_options(&out->options, arena, request));

@@ -141,6 +141,7 @@ static ll_status consult_ledger(ll_planning *job)
                                     .checkpoint = plans->checkpoint,
                                     .runtime = job->request.runtime,
                                     .assume = job->request.assume,
+                                    .driver = job->request.driver,
                                     .options = plans->options,
                                     .warnings = plans->warnings};
     LL_TRY(ll_dossier_checkpoint(&job->dossier, &plans->checkpoint));

@@ -8,6 +8,7 @@
 #include "deploy/pasted.h"
 #include "deploy/yaml.h"
 #include "receipts/fields.h"
+#include "rules/driver.h"
 #include "rules/runtime.h"
 
 #include <string.h>
@@ -67,6 +68,8 @@ ll_status ll_request_amend(ll_request *request, ll_arena *arena, const ll_overri
     ll_strings words;
     replace(&request->model, given->model);
     LL_TRY(given->as ? ll_as_parse(&request->as, given->as) : LL_OK);
+    LL_TRY(given->driver ? ll_driver_version_check(given->driver) : LL_OK);
+    replace(&request->driver, given->driver);
     if (!request->as_written) {
         replace(&request->on, given->on);
         replace(&request->runtime, given->runtime);

@@ -22,12 +22,13 @@ typedef struct {
 
 typedef struct {
     const char *name, *model, *on, *runtime, *assume; /* each may be NULL */
-    const char *space, *trusted_image, *altered;      /* as in ll_candidate */
-    const char *instance;                             /* `on` as it was written, if that named an instance type */
-    const char *own_runtime;                          /* that its file names for this row alone; or NULL */
-    const char *file;                                 /* that it is from, or NULL */
-    size_t number;                                    /* its place in a file of our own format, from 1; else 0 */
-    ll_obstacle obstacle;                             /* with one, it has only a name and a place */
+    const char *driver;
+    const char *space, *trusted_image, *altered; /* as in ll_candidate */
+    const char *instance;                        /* `on` as it was written, if that named an instance type */
+    const char *own_runtime;                     /* that its file names for this row alone; or NULL */
+    const char *file;                            /* that it is from, or NULL */
+    size_t number;                               /* its place in a file of our own format, from 1; else 0 */
+    ll_obstacle obstacle;                        /* with one, it has only a name and a place */
     ll_as as;
     ll_server server;
     const char *program; /* as in ll_options */
@@ -60,7 +61,7 @@ typedef struct {
 
 /* What is asked for directly, as on a command line. It is laid over every row, and any of it may be absent. */
 typedef struct {
-    const char *model, *on, *runtime, *assume;
+    const char *model, *on, *runtime, *assume, *driver;
     const char *as; /* a format to estimate the weights in, as ll_as_parse takes it */
     bool trust_tags;
     ll_settings flags;  /* the engine's, as ll_options_set takes them */

@@ -131,6 +131,8 @@ static ll_status add_smi_report(ll_evidence *evidence, ll_arena *arena, const ll
             .device = gpu->device, .instrument = gpu->pool.high ? "free" : "nvidia-smi", .record = record->id};
         if (gpu->device && ll_smi_capacity(&reading.capacity, gpu))
             LL_PUSH(arena, evidence->capacities, reading);
+        if (report.driver)
+            LL_PUSH(arena, evidence->drivers, (ll_driver_report){gpu->device ? gpu->device : gpu->name, report.driver});
         if (!gpu->device)
             add_described(evidence, arena, record, ll_smi_gpu_described(gpu));
     }

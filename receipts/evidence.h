@@ -15,10 +15,16 @@
 #include "receipts/transcription.h"
 #include "receipts/waiver.h"
 
+/* The driver that a saved nvidia-smi output shows beside a card. */
+typedef struct {
+    const char *device, *driver;
+} ll_driver_report;
+
 /* All zeros is no evidence. The order within each list means nothing. */
 typedef struct {
     LL_LIST(ll_checkpoint_report) checkpoints;
     LL_LIST(ll_capacity_report) capacities;
+    LL_LIST(ll_driver_report) drivers;
     LL_LIST(ll_runtime_fact) runtimes;
     LL_LIST(ll_reading) readings;
     LL_LIST(ll_roster) rosters;

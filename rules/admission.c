@@ -274,7 +274,7 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
     LL_TRY(find_content(row, arena, &evidence->seals));
     LL_TRY(ll_launches_match(&row->launches, arena, row, evidence, catalog));
     name_installations(row, arena, evidence);
-    ll_warn_of_old_driver(row, arena);
+    ll_warn_of_old_driver(row, arena, evidence);
     const char *objection = lasting_objection(row);
     LL_EACH (match, row->launches) {
         if (match->differs)

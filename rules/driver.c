@@ -1,6 +1,8 @@
 #include "rules/driver.h"
 
 #include "base/text.h"
+#include "rules/engine/law_table.h"
+#include "rules/engine/version.h"
 #include "rules/verdict.h"
 
 #include <string.h>
@@ -8,8 +10,9 @@
 /* CUDA releases as 10 x major + minor, and the driver branch that each came with, from NVIDIA's release notes. */
 static const struct {
     unsigned cuda, branch;
-} releases[] = {{110, 450}, {114, 470}, {116, 510}, {117, 515}, {118, 520}, {120, 525}, {121, 530}, {122, 535},
-                {123, 545}, {124, 550}, {125, 555}, {126, 560}, {128, 570}, {129, 575}, {130, 580}, {131, 590}};
+} releases[] = {{110, 450}, {114, 470}, {116, 510}, {117, 515}, {118, 520}, {120, 525},
+                {121, 530}, {122, 535}, {123, 545}, {124, 550}, {125, 555}, {126, 560},
+                {128, 570}, {129, 575}, {130, 580}, {131, 590}, {132, 595}};
 
 static unsigned number_at(const char *text)
 {
@@ -34,52 +37,149 @@ static unsigned branch_for(unsigned cuda)
     return branch;
 }
 
-/* 0 where it is not known. */
-static unsigned host_branch(const ll_device *device)
+ll_status ll_driver_version_check(const char *text)
 {
-    return !device ? 0 : device->driver ? number_at(device->driver) : branch_for(cuda_named(device->driver_cuda));
+    if (strspn(text, "0123456789") == 3 && !text[strspn(text, "0123456789.")])
+        return LL_OK;
+    return ll_fail(LL_EUSAGE, "--driver takes the driver's version as nvidia-smi shows it, such as 570.86.15, not '%s'",
+                   text);
 }
 
-static const char *host_driver(ll_arena *arena, const ll_device *device)
+/* NULL where it is not known. */
+static const char *host_version(const ll_row *row)
 {
-    return device->driver ? device->driver : ll_format(arena, "for CUDA %s", device->driver_cuda);
+    return row->candidate->driver ? row->candidate->driver : row->device ? row->device->driver : NULL;
+}
+
+/* 0 where it is not known. */
+static unsigned host_branch(const ll_row *row)
+{
+    const char *version = host_version(row);
+    return version || !row->device ? number_at(version) : branch_for(cuda_named(row->device->driver_cuda));
+}
+
+static const char *host_name(const ll_row *row)
+{
+    return row->device && row->device->host ? row->device->host : "the host";
+}
+
+static const char *host_driver(ll_arena *arena, const ll_row *row)
+{
+    return host_version(row) ? host_version(row) : ll_format(arena, "for CUDA %s", row->device->driver_cuda);
 }
 
 void ll_compare_drivers(ll_comparison *work)
 {
     const ll_launch *launch = work->match.launch;
-    unsigned host = host_branch(work->row->device), ran = number_at(launch->driver);
+    unsigned host = host_branch(work->row), ran = number_at(launch->driver);
     unsigned built_for = branch_for(cuda_named(launch->runtime_cuda));
     if (host && host < ran && (!built_for || host < built_for))
         ll_comparison_differs(work, LL_OTHER_DEVICES, "driver %s, and %s has the older driver %s", launch->driver,
-                              work->row->device->host, host_driver(work->arena, work->row->device));
+                              host_name(work->row), host_driver(work->arena, work->row));
 }
 
-/* By a launch of this runtime, else by its version. 0 where nothing tells. */
-static unsigned cuda_needed(const ll_row *row)
+typedef struct {
+    const char *title;
+    unsigned cuda;         /* 0 where nothing tells */
+    bool official_image;   /* which has NVIDIA's forward-compatibility libraries, and its check of the driver */
+    bool compatibility_on; /* it loads those libraries unasked */
+} build;
+
+/* Of "0.20.0+cu129" or "vllm/vllm-openai:v0.20.0-cu129"; else 0. */
+static unsigned cuda_in_name(const char *name, const char *sign)
 {
-    const char *version = row->runtime.version, *variant = version ? strstr(version, "+cu") : NULL;
+    const char *found = name ? strstr(name, sign) : NULL;
+    return found ? number_at(found + strlen(sign)) : 0;
+}
+
+/* By a launch of this runtime, else by its name, else by its release. A build from source may be for any CUDA. */
+static build build_of(ll_arena *arena, const ll_row *row)
+{
+    const ll_runtime *runtime = &row->runtime;
+    const char *image = runtime->tagged ? runtime->given : row->candidate->trusted_image;
+    const char *typed = runtime->tagged ? runtime->tagged : runtime->version;
+    const ll_profiles *laws = row->rulebook->laws[runtime->server];
+    ll_engine_version version = ll_engine_version_read(arena, typed);
+    build found = {image ? "The image" : "The runtime", .official_image = image != NULL};
+    if (laws && version.exact) {
+        ll_law law = ll_profile_law(ll_profiles_nearest(laws, version.release), LL_LAW_DEVICE_CUDA);
+        found.cuda = cuda_named(ll_law_get(law, image && ll_law_has(law, "image") ? "image" : "wheel"));
+        found.compatibility_on = image && ll_law_has(law, "compatibility-on");
+    }
+    unsigned named = image ? cuda_in_name(image, "-cu") : cuda_in_name(typed, "+cu");
+    if (named)
+        found.cuda = named;
+    else if (found.cuda && !image)
+        found.title =
+            ll_format(arena, "The default build of %s %s", ll_engines[runtime->server]->title, version.release);
     LL_EACH (match, row->launches)
-        if (match->launch->runtime_cuda && !(match->differs & LL_OTHER_RUNTIME))
-            return cuda_named(match->launch->runtime_cuda);
-    if (variant)
-        return number_at(variant + strlen("+cu"));
-    return version ? ll_engines[row->candidate->options.server]->oldest_cuda : 0;
+        if (match->launch->runtime_cuda && !(match->differs & LL_OTHER_RUNTIME)) {
+            found.title = "The runtime";
+            found.cuda = cuda_named(match->launch->runtime_cuda);
+        }
+    return found;
 }
 
-/* Within one major release of CUDA an older driver mostly works, so only an older major one is an objection. */
-void ll_warn_of_old_driver(ll_row *row, ll_arena *arena)
+static bool served_on(const ll_row *row, unsigned branch)
 {
-    unsigned host = host_branch(row->device), major = cuda_needed(row) / 10, least = branch_for(major * 10);
-    const char *compatibility = ll_settings_get(&row->candidate->options.env, "VLLM_ENABLE_CUDA_COMPATIBILITY");
-    if (!host || host >= least || (compatibility && ll_matches_any(arena, compatibility, "1 [Tt]rue")))
-        return;
-    /* An image may bring NVIDIA's forward-compatibility libraries, which only a launch shows. */
     LL_EACH (match, row->launches)
         if (match->launch->form == LL_LAUNCH_SERVED && !(match->differs & LL_OTHER_RUNTIME) && match->launch->driver &&
-            number_at(match->launch->driver) <= host)
-            return;
-    ll_warn_against(&row->warnings, arena, LL_WARN_DRIVER_TOO_OLD,
-                    "The runtime is built for CUDA %u, which needs driver %u or newer, and %s has driver %s.", major,
-                    least, row->device->host, host_driver(arena, row->device));
+            number_at(match->launch->driver) <= branch)
+            return true;
+    return false;
+}
+
+static bool is_on(ll_arena *arena, const ll_row *row, const char *variable)
+{
+    const char *value = ll_settings_get(&row->candidate->options.env, variable);
+    return value && ll_matches_any(arena, value, "1 [Tt]rue");
+}
+
+/* NVIDIA's forward compatibility leaves these out. */
+static bool is_geforce(const ll_device *device)
+{
+    return device && (device->model ? strstr(device->model, "GeForce") != NULL
+                                    : device->class == LL_DEVICE_DESKTOP && !device->unified_memory);
+}
+
+/* The newest that `add smi` has recorded for this card, or NULL. */
+static const char *reported_driver(const ll_row *row, const ll_evidence *evidence)
+{
+    const char *newest = NULL;
+    LL_EACH (report, evidence->drivers)
+        if (row->device && ll_device_names_agree(report->device, row->device->name) &&
+            (!newest || strverscmp(report->driver, newest) > 0))
+            newest = report->driver;
+    return newest;
+}
+
+/* Within one major release of CUDA an older driver mostly works, unless an image's own check turns it down. */
+void ll_warn_of_old_driver(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
+{
+    const char *reported = host_branch(row) ? NULL : reported_driver(row, evidence);
+    unsigned host = reported ? number_at(reported) : host_branch(row);
+    if (!host || served_on(row, host))
+        return;
+    build built = build_of(arena, row);
+    bool geforce = is_geforce(row->device);
+    bool checked = built.official_image && geforce && !is_on(arena, row, "NVIDIA_DISABLE_REQUIRE");
+    bool forward = !geforce && (built.compatibility_on || is_on(arena, row, "VLLM_ENABLE_CUDA_COMPATIBILITY"));
+    unsigned own = branch_for(built.cuda), least = checked ? own : branch_for(built.cuda / 10 * 10);
+    if (host >= own)
+        return;
+    const char *opening = ll_format(arena, "%s is built for CUDA %u.%u", built.title, built.cuda / 10, built.cuda % 10);
+    const char *driver = reported ? reported : host_driver(arena, row);
+    if (host >= least || forward) {
+        LL_PUSH(arena, row->assumptions,
+                ll_format(arena,
+                          "%s, which came with driver %u. NVIDIA's %s compatibility is taken to cover driver %s.",
+                          opening, own, host < least ? "forward" : "minor version", driver));
+        return;
+    }
+    const char *text = ll_format(
+        arena, "%s, which needs driver %u or newer%s, and %s has driver %s.%s", opening, least,
+        checked ? " on a GeForce card" : "", reported ? "the recorded nvidia-smi output for this GPU" : host_name(row),
+        driver, built.official_image && !geforce ? " Upgrade it, or set VLLM_ENABLE_CUDA_COMPATIBILITY=1." : "");
+    /* A record of the same card may be of another host than the one that is meant. */
+    LL_PUSH(arena, row->warnings, (ll_warning){LL_WARN_DRIVER_TOO_OLD, text, .would_refuse = !reported});
 }

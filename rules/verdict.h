@@ -87,6 +87,7 @@ typedef struct {
     ll_attachments attached;
     ll_topology topology;
     const char *runtime, *assume; /* as typed, or NULL */
+    const char *driver;           /* likewise; it replaces a recorded host's */
     ll_options options;
     ll_strings left_out;      /* the names of its container's other variables, or the first of many */
     ll_warnings warnings;     /* from finding the checkpoint */

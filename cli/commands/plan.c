@@ -39,6 +39,7 @@ const ll_command ll_plan_command = {
             LL_RUNTIME_FLAG,
             LL_ASSUME_FLAG,
             LL_TRUST_TAGS_FLAG,
+            LL_DRIVER_FLAG,
             LL_ENV_FLAG,
             LL_AS_FLAG,
             LL_EVIDENCE_FLAG,

@@ -67,6 +67,8 @@ static void print_placement(ll_buffer *out, const ll_row *row)
     if (budget.high && !*under.label)
         item(&under, "available   %17s  %-20s  %s capacity x %s", ll_interval_text(arena, budget), "",
              ll_strength_name(row->device->strength), ll_ratio_text(arena, row->utilization));
+    if (laws->attention_backends.count)
+        item(&(section){out, "attention"}, "%s", ll_join(arena, &laws->attention_backends, " and "));
 }
 
 static const char *against(ll_arena *arena, uint64_t bytes, uint64_t budget)

@@ -5,7 +5,7 @@
 #include "core/planning.h"
 #include "deploy/engine_flags.h"
 
-#define OVERRIDE_KEYS "model on runtime assume as trust_tags flags command env at"
+#define OVERRIDE_KEYS "model on runtime assume driver as trust_tags flags command env at"
 
 const char *ll_field_given(ll_fields fields, const char *key)
 {
@@ -47,6 +47,7 @@ static ll_overrides field_overrides(ll_fields fields, ll_arena *arena)
                           .on = ll_field_given(fields, "on"),
                           .runtime = ll_field_given(fields, "runtime"),
                           .assume = ll_field_given(fields, "assume"),
+                          .driver = ll_field_given(fields, "driver"),
                           .as = ll_field_given(fields, "as"),
                           .trust_tags = ll_field_flag(fields, "trust_tags"),
                           .command = field_words(fields, arena, "command"),

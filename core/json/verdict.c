@@ -130,7 +130,9 @@ static json_t *placement_json(const ll_row *row)
                              json_pack("{so? so}", "floor_bytes",
                                        rank->floor_bytes || !row->rehearsed ? ll_json_integer(rank->floor_bytes) : NULL,
                                        "weights_bytes", ll_json_integer(rank->weights_bytes)));
-    return json_pack("{sb ss? so so*}", "binding", laws->binding, "release", laws->release, "ranks", ranks, "rehearsal",
+    return json_pack("{sb ss? so so? so*}", "binding", laws->binding, "release", laws->release, "ranks", ranks,
+                     "attention_backends",
+                     laws->attention_backends.count ? ll_json_strings(&laws->attention_backends) : NULL, "rehearsal",
                      row->rehearsed ? ll_json_digest(&row->rehearsed->record) : NULL);
 }
 

@@ -6,7 +6,8 @@ const char *ll_cause_name(ll_cause_code code)
     static const char *const names[LL_CAUSE_COUNT] = {
         "topology-has-no-ranks",     "too-few-devices",         "split-indivisible",        "quant-block-misaligned",
         "device-capability-too-low", "dtype-unsupported",       "quantization-unsupported", "tensor-type-unsupported",
-        "context-above-model-limit", "weights-exceed-capacity", "context-exceeds-capacity", "checkpoint-damaged",
+        "context-above-model-limit", "weights-exceed-capacity", "context-exceeds-capacity", "attention-kernel-absent",
+        "checkpoint-damaged",
     };
     return names[code];
 }

@@ -7,7 +7,6 @@
     CODE(LL_WARN_ADAPTER_UNREAD, "adapter-unread")                         \
     CODE(LL_WARN_ADAPTER_UNUSABLE, "adapter-unusable")                     \
     CODE(LL_WARN_ARCHITECTURE_UNREGISTERED, "architecture-unregistered")   \
-    CODE(LL_WARN_ATTENTION_KERNEL_ABSENT, "attention-kernel-absent")       \
     CODE(LL_WARN_BATCH_TOO_SMALL, "batch-too-small")                       \
     CODE(LL_WARN_CACHE_DTYPE_NEEDED, "cache-dtype-needed")                 \
     CODE(LL_WARN_CACHE_NOT_MODELLED, "cache-not-modelled")                 \
@@ -68,6 +67,7 @@
     CODE(LL_WARN_SEALS_DISAGREE, "seals-disagree")                         \
     CODE(LL_WARN_SECRET_UNREAD, "secret-unread")                           \
     CODE(LL_WARN_SERVICE_SETS_PORT, "service-sets-port")                   \
+    CODE(LL_WARN_SHARED_MEMORY_EXCEEDED, "shared-memory-exceeded")         \
     CODE(LL_WARN_SUBJECT_ALTERED, "subject-altered")                       \
     CODE(LL_WARN_TOO_FEW_STATE_BLOCKS, "too-few-state-blocks")             \
     CODE(LL_WARN_UNLIKELY_TO_FIT, "unlikely-to-fit")                       \

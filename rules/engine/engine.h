@@ -69,6 +69,8 @@ typedef struct {
     /* How many requests of the full context the ceiling leaves room for, on each replica. Also a bound. */
     ll_maybe request_ceiling;
 
+    ll_strings attention_backends; /* that the language model would use; none where that is not known */
+
     const struct ll_stage_figures *stages; /* for the forecast; NULL where placement is owed */
 } ll_assessment;
 

@@ -12,7 +12,6 @@ typedef struct {
     bool is_forecast;         /* the forecast has learnt its overhead */
     bool uses_host;           /* it takes all devices by default, and leaves to the host what does not fit */
     bool shares_experts;      /* its data-parallel ranks share out the experts, and are no whole replicas */
-    unsigned oldest_cuda;     /* of any release's usual wheel or image: 120 for 12.0 */
 
     /* It starts as PROGRAM SUBCOMMAND, `python -m PROGRAM_MODULE SUBCOMMAND` or `python -m MODULE`. */
     const char *program; /* required */

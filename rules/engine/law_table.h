@@ -19,6 +19,7 @@
     LAW(BLOCKS_EXPERTS, "blocks.experts", WORD, "strict refined")                                                    \
     LAW(BLOCKS_LINEAR, "blocks.linear", WORD, "strict joined-exempt")                                                \
     LAW(CLASS, "class.*", MAP, "\\w+=[0-9.e-]+")                                                                     \
+    LAW(DEVICE_CUDA, "device.cuda", MAP, "wheel=[0-9]+[.][0-9] image=[0-9]+[.][0-9] compatibility-on")               \
     LAW(FAMILY, "family.*", MAP,                                                                                     \
         "like=\\w+ parts=[\\w,-]+ towers=[\\w,-]+ stages=\\w+ draft=\\w+ "                                           \
         "rope=(none|if-configured|by-layer-type|by-compression|float32|float32-if-scaled) unscaled-rope "            \

@@ -24,6 +24,32 @@ class Whole(nn.Module): ...
 class Foreign(Elsewhere): ...
 """
 
+CAPABILITY = """
+from typing import NamedTuple
+class DeviceCapability(NamedTuple):
+    major: int
+    minor: int
+"""
+PLATFORM = """
+from vllm.v1.attention.backends.registry import AttentionBackendEnum
+def _get_backend_priorities(use_mla):
+    return [AttentionBackendEnum.FAST]
+"""
+BACKEND_NAMES = """
+from enum import Enum
+class AttentionBackendEnum(Enum):
+    FAST = "vllm.v1.attention.backends.fast.Fast"
+"""
+BACKEND = """
+import importlib
+from vllm.platforms import current_platform
+class Fast:
+    supports_compute_capability = staticmethod(lambda capability: capability.major >= 8)
+    supports_head_size = staticmethod(lambda size: size <= 256)
+    supports_kv_cache_dtype = staticmethod(lambda name: name == "auto" or current_platform.is_device_capability(90))
+    supports_sink = staticmethod(lambda: importlib.util.find_spec("optional"))
+"""
+
 
 class ProfileTool(unittest.TestCase):
     def setUp(self):
@@ -98,3 +124,16 @@ class ProfileTool(unittest.TestCase):
 
     def test_an_empty_folder_is_an_error(self):
         self.assertIn("holds no VERSION/vllm folder", self.tool("extract").stderr)
+
+    def test_a_backend_is_asked_what_it_supports(self):
+        self.write("0.20.0", "envs.py", 'VLLM_MAIN_CUDA_VERSION: str = "13.0"\nVLLM_ENABLE_CUDA_COMPATIBILITY = 0\n')
+        self.write("0.20.0", "config/cache.py", "CacheDType = Literal['auto', 'fp8']\n")
+        self.write("0.20.0", "platforms/interface.py", CAPABILITY)
+        self.write("0.20.0", "platforms/cuda.py", PLATFORM)
+        self.write("0.20.0", "v1/attention/backends/registry.py", BACKEND_NAMES)
+        self.write("0.20.0", "v1/attention/backends/fast.py", BACKEND)
+        done = self.tool("attention")
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        laws = (self.home / "data/vllm/backends.laws").read_text()
+        for words in ("always=FAST", "FAST=gpu:70,75/head!8-256/gpu!90&cache:fp8/?sinks:1\n", "wheel=13.0\n"):
+            self.assertIn(f"at 0.20.0 {words}", laws)

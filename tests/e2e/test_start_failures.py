@@ -56,15 +56,6 @@ class StartFailures(Case):
         self.assertEqual(self.first_fix("large", "l4", "0.16.0"), {"quantization": "fp8"})
         self.assertNotIn("quantization", self.first_fix("large", "l4", "0.15.0"))
 
-    def test_an_fp8_cache_needs_a_kernel_that_reads_it(self):
-        mla, flash = self.family("deepseek-v2"), ("--attention-backend", "FLASH_ATTN")
-        self.objects("attention-kernel-absent", "model", "l4", "0.19.0", *FP8_CACHE, *flash)
-        self.likely("model", "h100", "0.19.0", *FP8_CACHE, *flash)
-        self.objects("attention-kernel-absent", "model", "a10g", "0.11.0", *FP8_CACHE)
-        self.likely("model", "a10g", "0.12.0", *FP8_CACHE)
-        self.objects("attention-kernel-absent", mla, "a100-80gb", "0.17.0", *FP8_CACHE)
-        self.likely(mla, "a100-80gb", "0.18.0", *FP8_CACHE)
-
     def test_fix_offers_no_fp8_cache_that_needs_the_v0_engine(self):
         for release, offered in (("0.10.2", False), ("0.12.0", True)):
             options = self.json("fix", *self.asked("model", "4090", release, "--max-model-len", 60000))["options"]

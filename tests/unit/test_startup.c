@@ -141,7 +141,7 @@ DEFINE_TEST(sparse_attention_needs_a_kernel)
     const char *compressed = "{'model_type': 'deepseek_v4', 'num_hidden_layers': 2, 'compress_ratios': [0, 4]}";
     const start_case cases[] = {
         {"{'model_type': 'glm_moe_dsa'}", "0.28.0", 80, "", "device-capability-too-low", "Sparse attention"},
-        {"{'model_type': 'glm_moe_dsa'}", "0.19.0", 121, "", "?attention-kernel-absent", NULL},
+        {compressed, "0.20.0", 121, "", "?cache-dtype-needed ?attention-kernel-absent", NULL},
         {"{'model_type': 'glm_moe_dsa'}", "0.28.0", 121, "", "", NULL},
         {"{'model_type': 'deepseek_v3'}", "0.28.0", 80, "", "", NULL},
         {compressed, "0.30.0", 80, "", "device-capability-too-low", "Sparse attention"},

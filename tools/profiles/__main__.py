@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import bind, classes, extract, laws
+from . import attention, bind, classes, extract, laws
 from .source import find_releases
 
 DATA = Path(__file__).resolve().parents[2] / "rules" / "data"
@@ -22,6 +22,7 @@ def parse_arguments() -> argparse.Namespace:
         return sub
 
     command("extract", "write vllm/extracted.laws")
+    command("attention", "write vllm/backends.laws")
     command("bind", "rewrite the `binds` lines").add_argument("files", nargs="*", type=Path)
     command("show", "print where each marker holds").add_argument("laws", nargs="+")
     command("diff", "print how a law's source changed").add_argument("laws", nargs="+")
@@ -39,6 +40,9 @@ def run(arguments: argparse.Namespace) -> Iterator[str]:
     releases = find_releases(arguments.sources)
     if arguments.command == "extract":
         (arguments.data / "vllm" / "extracted.laws").write_text(extract.render(releases))
+    elif arguments.command == "attention":
+        text = extract.render_laws("attention", [], attention.EXTRACTED, releases)
+        (arguments.data / "vllm" / "backends.laws").write_text(text)
     elif arguments.command == "bind":
         for path in arguments.files or files:
             yield from bind.rebind(path, releases)

@@ -301,9 +301,14 @@ EXTRACTED = (
 
 def render(releases: Sequence[Release]) -> str:
     names = [release.name for release in releases]
-    lines = ["# Written by `python3 -m tools.profiles extract`. Do not edit.", "", "law releases"]
-    lines += ["  about The profiled releases, oldest first.", f"  at {names[0]} {' '.join(names)}"]
-    for law in EXTRACTED:
+    lines = ["", "law releases", "  about The profiled releases, oldest first.", f"  at {names[0]} {' '.join(names)}"]
+    return render_laws("extract", lines, EXTRACTED, releases)
+
+
+def render_laws(command: str, first: Sequence[str], wanted: Sequence[Extracted], releases: Sequence[Release]) -> str:
+    names = [release.name for release in releases]
+    lines = [f"# Written by `python3 -m tools.profiles {command}`. Do not edit.", *first]
+    for law in wanted:
         values = {release.name: law.read(release) for release in releases}
         # An empty list means that the code has moved, and there the law must not bind.
         found = {name: value for name, value in values.items() if value or law.may_be_empty}

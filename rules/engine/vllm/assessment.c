@@ -1,4 +1,5 @@
 /* Tries one topology, and decides which of the laws' findings refuse and which only warn. */
+#include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/choice.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
@@ -118,6 +119,7 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_vllm_laws
         LL_PUSH(arena, out->assumptions,
                 "The engine will fit the context itself. The one shown is an upper limit, and it may choose a shorter "
                 "one.");
+    out->attention_backends = trial->attention_backends;
     out->bytes_per_token = trial->bytes_per_token;
     out->context_bytes = trial->context_bytes;
     out->context_ceiling = trial->context_ceiling;
@@ -140,6 +142,7 @@ static void object_by_config(ll_assessment *out, ll_arena *arena, const ll_vllm_
         return;
     ll_startup start = {arena, &engine->subject, shape, engine->nearest, device, .split = *split};
     ll_startup_heads(&start);
+    ll_backend_check_names(&start);
     if (!shape->rope_count || (shape->rope_count == 1 && ll_equal(shape->rope->type, "default")))
         ll_startup_length(&start);
     LL_EACH (obstacle, start.obstacles)

@@ -2,8 +2,7 @@
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/startup.h"
 
-/* The option, unless the checkpoint or the model's own start-up code replaces `auto`. */
-static const char *cache_dtype(ll_basis *basis, const ll_startup *start)
+const char *ll_cache_dtype(ll_basis *basis, const ll_startup *start)
 {
     const ll_quant *quant = start->subject->quant;
     const char *dtype = start->subject->options->kv_cache_dtype;
@@ -34,7 +33,7 @@ static const char *cache_dtype(ll_basis *basis, const ll_startup *start)
 
 static bool choose_elements(ll_cache *cache, const ll_startup *start)
 {
-    const char *dtype = cache_dtype(&cache->basis, start);
+    const char *dtype = ll_cache_dtype(&cache->basis, start);
     if (ll_equal(dtype, "auto")) {
         cache->element_bytes = ll_run_dtype_width(start->dtype);
         return !start->subject->quant->other_cache;

@@ -7,9 +7,26 @@
 /* What an option can change: rules/data/vllm/options.laws. */
 #define LL_OPTION_EFFECTS "(harmless|(,?(adds|repacks|topology|tensors|blocks|kernels|length|weights|cache))+)"
 
+/* rules/engine/vllm/backend_conditions.h */
+#define LL_CONDITIONS \
+    "([?&/]*(always|never|(kind|head|dtype|cache|block|nope|sinks|window|prefix|few|fa4|gpu)[:!][\\w,-]+))+"
+#define LL_PREFIX_TYPES "\\w+ @bidirectional @windows-only @with-media"
+
 #define LL_VLLM_LAWS(LAW)                                                                                   \
     LAW(ARCHITECTURES_WITHOUT_LORA, "architectures.without-lora", SET, "\\w+")                              \
     LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                                  \
+    LAW(ATTENTION_EARLY_CHOICE, "attention.early-choice", MAP, LL_CONDITIONS "=[\\w,]+")                    \
+    LAW(ATTENTION_GUARDS, "attention.guards", MAP, "\\w+=" LL_CONDITIONS)                                   \
+    LAW(ATTENTION_LATE_FAILURES, "attention.late-failures", MAP, "\\w+=" LL_CONDITIONS)                     \
+    LAW(ATTENTION_MIXED_HEADS, "attention.mixed-heads", WORD, "triton fa4 fa4-but-hopper-fp8")              \
+    LAW(ATTENTION_NAMES, "attention.names", SET, "\\w+")                                                    \
+    LAW(ATTENTION_PREFIX_TYPES, "attention.prefix-types", SET, LL_PREFIX_TYPES)                             \
+    LAW(ATTENTION_PRIORITIES, "attention.priorities", MAP, LL_CONDITIONS "=[\\w,]+")                        \
+    LAW(ATTENTION_REFUSALS, "attention.refusals", MAP, "\\w+=" LL_CONDITIONS)                               \
+    LAW(ATTENTION_SELECTORS, "attention.selectors", MAP,                                                    \
+        "auto checks-block checks-name towers-follow variable gpus=[0-9,]+")                                \
+    LAW(ATTENTION_TOWERS, "attention.towers", MAP, "\\w+=[\\w,]+")                                          \
+    LAW(ATTENTION_TRITON_TILES, "attention.triton-tiles", MAP, "queries=[0-9]+ keys=[0-9]+")                \
     LAW(ATTENTION_OLD_DEVICE_WINDOW, "attention.old-device-window", YES_OR_NO, NULL)                        \
     LAW(ATTENTION_SPARSE, "attention.sparse", SET, "[0-9]+")                                                \
     LAW(BATCH_IN_FLIGHT, "batch.in-flight", YES_OR_NO, NULL)                                                \

@@ -1,5 +1,6 @@
 /* The flags that `fix` may change, each offered only where this release supports it for this model on this GPU. */
 #include "rules/engine/inert.h"
+#include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
@@ -114,6 +115,21 @@ static void offer_flag_removals(const offers *to)
         LL_PUSH(to->arena, *to->out, remedy);
 }
 
+static void offer_other_attention(const offers *to)
+{
+    const char *chooses = "vLLM chooses the attention backend.";
+    offer_removal(to, "attention-backend", chooses);
+    offer_removal(to, "attention-config", chooses);
+    offer_removal(to, "attention-config.backend", chooses);
+    offer_removal(to, LL_TOWER_BACKEND_FLAG, "vLLM chooses the vision tower's attention backend.");
+    offer_removal(to, "block-size", "vLLM chooses the size of the KV cache's blocks.");
+    offer_removal(to, "kv-cache-dtype", "The KV cache has the model's own type, which may take more memory.");
+    offer_removal(to, "dtype", "vLLM chooses the type that it computes in.");
+    /* A variable cannot be removed from a command, but the tower's own flag overrules it. */
+    if (ll_settings_get(&to->options->env, "VLLM_ATTENTION_BACKEND") && release_has(to, LL_TOWER_BACKEND_FLAG))
+        offer(to, LL_REMEDY_REPAIR, LL_TOWER_BACKEND_FLAG, "TORCH_SDPA", "Images may be encoded more slowly.");
+}
+
 static void offer_repairs(const offers *to)
 {
     if (objects(to, LL_WARN_FLAG_ABSENT) || objects(to, LL_WARN_FLAG_VALUE_INVALID))
@@ -129,8 +145,8 @@ static void offer_repairs(const offers *to)
         offer(to, LL_REMEDY_REPAIR, "dtype", "float16", "It computes in float16, which has less range than bfloat16.");
         offer_removal(to, "dtype", "vLLM chooses the type that it computes in.");
     }
-    if (objects(to, LL_WARN_ATTENTION_KERNEL_ABSENT))
-        offer_removal(to, "kv-cache-dtype", "The KV cache has the model's own type, which may take more memory.");
+    if (objects(to, ll_warning_for(LL_ATTENTION_KERNEL_ABSENT)) || objects(to, LL_WARN_SHARED_MEMORY_EXCEEDED))
+        offer_other_attention(to);
     if (objects(to, LL_WARN_LORA_UNSUPPORTED) || objects(to, LL_WARN_ADAPTER_RANK_TOO_HIGH))
         ll_offer_lora_repairs(to->out, to->arena, to->model, &to->start->split);
     if (objects(to, LL_WARN_DRAFT_UNUSABLE))

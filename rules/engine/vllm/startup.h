@@ -75,6 +75,8 @@ void ll_startup__attention(ll_startup *start);
 
 /* After the start-up steps. It adds what it finds against the start. */
 ll_status ll_cache_lay_out(ll_cache *out, ll_startup *start);
+/* The option, unless the checkpoint or the model's own start-up code replaces `auto`. */
+const char *ll_cache_dtype(ll_basis *basis, const ll_startup *start);
 /* For cache_layout.c: fills in the widths. False if they are not modelled. */
 bool ll_cache__choose_elements(ll_cache *cache, const ll_startup *start);
 /* Likewise: fills in blocks, groups and batches once the layers are counted. */

@@ -1,37 +1,10 @@
-/* Whether the release has an attention kernel for this device, these layers and this cache dtype. */
+/* The checks of the cache dtype and of the GPU that do not depend on the attention backend. */
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/startup.h"
 
 enum {
     AMPERE = 80,
-    ADA = 89,
-    HOPPER_MAJOR = 9,
-    DATA_CENTER_BLACKWELL_MAJOR = 10,
 };
-
-/* FlashAttention and the fast MLA kernels read an fp8 cache only on Hopper and data center Blackwell. */
-static void check_fp8_kernel(ll_startup *start)
-{
-    const ll_options *options = start->subject->options;
-    const char *backend = ll_settings_get(&options->given, "attention-backend"), *kernel = NULL;
-    unsigned major = ll_startup_capability(start) / 10;
-    if (!LL_IS_AMONG(options->kv_cache_dtype, "fp8", "fp8_e4m3", "fp8_e5m2") || !major || major == HOPPER_MAJOR ||
-        major == DATA_CENTER_BLACKWELL_MAJOR || ll_startup_is_sparse(start))
-        return;
-    if (start->latent_cache && ll_release_is_before(start->profile, "0.18.0"))
-        kernel = "Triton MLA";
-    else if (backend && ll_equal(ll_lower(start->arena, backend), "flash_attn"))
-        kernel = "FLASH_ATTN";
-    else if (ll_equal(ll_profile_release(start->profile), "0.11.0") && major == AMPERE / 10 &&
-             ll_startup_is_below(start, ADA) && !ll_equal(options->kv_cache_dtype, "fp8_e5m2") &&
-             !ll_settings_get(&options->env, "VLLM_ATTENTION_BACKEND"))
-        kernel = "Triton";
-    if (kernel)
-        ll_startup_fails(start, LL_WARN_ATTENTION_KERNEL_ABSENT,
-                         "On %s vLLM %s uses the %s attention backend here, which cannot read an fp8 KV cache on that "
-                         "GPU. Use --kv-cache-dtype auto.",
-                         start->device->name, ll_profile_release(start->profile), kernel);
-}
 
 /* MLA layers have backends and checks of their own. */
 static void check_fp8_cache(ll_startup *start)
@@ -85,8 +58,8 @@ static void check_attention(ll_startup *start)
         least = ll_min(least, ll_law_number((ll_law){.value = *word}));
     if (major < least)
         ll_startup_refuse_device(start, (ll_basis){0}, "Sparse attention", least * 10);
-    else
-        ll_startup_fails(start, LL_WARN_ATTENTION_KERNEL_ABSENT,
+    else if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED)) /* the choice of a backend covers the others */
+        ll_startup_fails(start, ll_warning_for(LL_ATTENTION_KERNEL_ABSENT),
                          "vLLM %s has no sparse attention kernel for capability %u.x.",
                          ll_profile_release(start->profile), major);
 }
@@ -100,7 +73,7 @@ static void check_window_kernel(ll_startup *start)
         ll_shape_has(start->shape, LL_MIXER_SLIDING) &&
         ll_law_yes(ll_profile_law(start->profile, LL_LAW_ATTENTION_OLD_DEVICE_WINDOW)))
         ll_startup_fails(
-            start, LL_WARN_ATTENTION_KERNEL_ABSENT,
+            start, ll_warning_for(LL_ATTENTION_KERNEL_ABSENT),
             "vLLM %s has no sliding window attention for %s by default. Set VLLM_USE_V1=0, or use another release.",
             ll_profile_release(start->profile), start->device->name);
 }
@@ -111,7 +84,6 @@ void ll_startup__attention(ll_startup *start)
         start->shape->mla.kv_rank && !ll_startup_variable(start, "VLLM_MLA_DISABLE", false) &&
         ll_law_has(ll_profile_law(start->profile, LL_LAW_CACHE_LATENT_TYPES), start->shape->text_model_type);
     check_fp8_cache(start);
-    check_fp8_kernel(start);
     check_attention(start);
     check_window_kernel(start);
 }

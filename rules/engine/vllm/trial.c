@@ -1,5 +1,6 @@
 #include "rules/engine/vllm/trial.h"
 
+#include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/kernels.h"
 #include "rules/engine/vllm/lora.h"
@@ -28,6 +29,9 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
     ll_startup_precision(start);
     ll_startup_length(start);
     ll_startup_topology(start);
+    ll_backend_check_names(start);
+    out->attention_backends = ll_backend_choose(start, candidate->model);
+    ll_backend_check_tower(start, candidate->model);
     ll_startup_lora(start, candidate->model);
     ll_startup_draft(start, candidate->model);
     LL_TRY(ll_cache_lay_out(&out->cache, start));

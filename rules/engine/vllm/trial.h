@@ -23,6 +23,7 @@ typedef struct {
     ll_deployment deployment;
     ll_placement placement;
     ll_cache cache;
+    ll_strings attention_backends;
 
     ll_ratio utilization;
     ll_maybe bytes_per_token, context_bytes, context_ceiling, request_ceiling;

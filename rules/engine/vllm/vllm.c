@@ -13,6 +13,8 @@
 
 LL_EMBEDDED(ll_data_vllm_extracted_laws);
 LL_EMBEDDED(ll_data_vllm_vllm_laws);
+LL_EMBEDDED(ll_data_vllm_backends_laws);
+LL_EMBEDDED(ll_data_vllm_attention_laws);
 LL_EMBEDDED(ll_data_shapes_laws);
 LL_EMBEDDED(ll_data_classes_laws);
 LL_EMBEDDED(ll_data_vllm_options_laws);
@@ -132,6 +134,8 @@ static const ll_span *const law_files[] = {&ll_data_vllm_extracted_laws,
                                            &ll_data_vllm_placement_laws,
                                            &ll_data_vllm_tiles_laws,
                                            &ll_data_vllm_drafts_laws,
+                                           &ll_data_vllm_backends_laws,
+                                           &ll_data_vllm_attention_laws,
                                            NULL};
 
 const ll_engine_kind ll_vllm = {
@@ -141,7 +145,6 @@ const ll_engine_kind ll_vllm = {
     .is_probed = true,
     .is_forecast = true,
     .shares_experts = true,
-    .oldest_cuda = 120,
     .program = "vllm",
     .subcommand = "serve",
     .program_module = "vllm.entrypoints.cli.main",
