@@ -19,8 +19,7 @@ const char *ll_outcome_name(ll_outcome outcome)
 bool ll_question_is_per_device(ll_question question)
 {
     return question == LL_Q_EXPERT_KERNEL_PATH || question == LL_Q_DENSE_HELPER || question == LL_Q_ENGINE_SERVES ||
-           question == LL_Q_LIBRARY_LOADS || question == LL_Q_DENSE_KERNEL || question == LL_Q_FORMAT_EXECUTES ||
-           question == LL_Q_ENGINE_LOADS;
+           question == LL_Q_LIBRARY_LOADS || question == LL_Q_DENSE_KERNEL || question == LL_Q_FORMAT_EXECUTES;
 }
 
 json_t *ll_reading_encode(ll_arena *arena, const ll_reading *reading)

@@ -8,9 +8,12 @@
  * The warnings that a pass answers, because the engine's own code for them ran. What only a kernel, a driver or a
  * memory profile can show is not among them. The warnings about capacity are made again from its figures.
  */
-#define ANSWERED                                                                                                     \
-    "architecture-* batch-too-small cache-dtype-needed config-* context-above-model-limit dtype-unsupported flag-* " \
-    "laws-advisory layers-absent option-unsupported quantization-* split-indivisible " CAPACITY " " UNWEIGHED
+#define ANSWERED                                                                                                \
+    "architecture-* cache-dtype-needed config-* context-above-model-limit draft-unusable dtype-unsupported "    \
+    "flag-absent laws-advisory layers-absent lora-unsupported pooling-needed quantization-* split-indivisible " \
+    "tensor-missing tensor-shape-* tensor-unknown " SKIPPABLE " " CAPACITY " " UNWEIGHED
+/* These come from the server, the tokenizer or the processor, which a rehearsal may have had to leave out. */
+#define SKIPPABLE "adapter-* batch-too-small flag-value-invalid option-unsupported parser-unknown remote-code-needed"
 #define CAPACITY "weights-exceed-capacity context-exceeds-capacity exceeds-devices unlikely-to-fit"
 #define UNWEIGHED "cache-not-modelled draft-not-placed placement-owed unplaced-tensors"
 
@@ -111,11 +114,22 @@ static void warn_of_rejections(ll_row *row, ll_arena *arena)
         if (match->rehearsal->outcome != LL_REHEARSAL_REJECTED || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
             continue;
         ll_warn_against(&row->warnings, arena, LL_WARN_REHEARSAL_REJECTED,
-                        "Rehearsal %.12s may have been of this very deployment, and vLLM stopped with %s It had %s.",
-                        match->rehearsal->record.hex, match->rehearsal->reply.error,
-                        ll_join(arena, &match->differences, "; "));
+                        "Rehearsal %.12s may have been of this very deployment. It had %s. vLLM stopped with %s",
+                        match->rehearsal->record.hex, ll_join(arena, &match->differences, "; "),
+                        match->rehearsal->reply.error);
         return;
     }
+}
+
+/* As a refusal on such a GPU would be. */
+static void doubt_device(ll_finding *loads, ll_arena *arena, ll_row *row)
+{
+    const char *doubt = loads->answer == LL_ANSWER_NO ? ll_device_doubt(row->device, false, row->split.pp) : NULL;
+    if (!doubt)
+        return;
+    loads->strength = LL_REPORTED;
+    ll_warn_against(&row->warnings, arena, LL_WARN_REHEARSAL_REJECTED, "It should not start (%s): %s", doubt,
+                    loads->detail);
 }
 
 /* Others with the same code may be about what surrounds the engine, which was not rehearsed. */
@@ -127,15 +141,22 @@ static bool is_from_laws(ll_arena *arena, const ll_row *row, const ll_warning *w
     return is_one_of(arena, warning->code, CAPACITY);
 }
 
-static void drop_answered(ll_row *row, ll_arena *arena)
+/* The first of the things that it left out is always the model's own run. */
+static void replace_warnings(ll_row *row, ll_arena *arena, const ll_rehearsal *pass)
 {
+    const ll_strings *all = &pass->reply.unexamined;
+    const ll_strings skipped = all->count ? (ll_strings){all->items + 1, all->count - 1, 0} : *all;
     size_t kept = 0;
     LL_EACH (warning, row->warnings) {
-        bool answered = is_one_of(arena, warning->code, ANSWERED) && is_from_laws(arena, row, warning);
-        if (!answered || (!row->rehearsed && is_one_of(arena, warning->code, CAPACITY)))
+        bool stays = (!row->rehearsed && is_one_of(arena, warning->code, CAPACITY)) ||
+                     (skipped.count && is_one_of(arena, warning->code, SKIPPABLE));
+        if (stays || !is_one_of(arena, warning->code, ANSWERED) || !is_from_laws(arena, row, warning))
             row->warnings.items[kept++] = *warning;
     }
     row->warnings.count = kept;
+    if (skipped.count)
+        ll_warn(&row->warnings, arena, LL_WARN_REHEARSAL_PARTIAL, "The rehearsal was not complete. %s",
+                ll_join(arena, &skipped, " "));
 }
 
 static bool has_all_figures(ll_arena *arena, const ll_assessment *laws)
@@ -233,7 +254,7 @@ static ll_status take_pass(ll_row *row, ll_arena *arena, const ll_rehearsal *pas
     row->laws_fall_short = laws_fall_short(&row->laws, &pass->reply.figures);
     if (row->laws_fall_short || !row->laws.binding || !has_all_figures(arena, &row->laws))
         take_figures(row, arena, pass);
-    drop_answered(row, arena);
+    replace_warnings(row, arena, pass);
     return row->rehearsed && !row->served_at ? warn_of_capacity(row, arena) : LL_OK;
 }
 
@@ -258,6 +279,7 @@ ll_status ll_rehearsals_ask(ll_row *row, ll_arena *arena, const ll_evidence *evi
     LL_TRY(ll_rehearsals_match(&row->rehearsals, arena, row, evidence));
     const ll_rehearsal *pass = weigh(&loads, arena, row);
     note_conflict(&loads, arena, row);
+    doubt_device(&loads, arena, row);
     LL_TRY(pass ? take_pass(row, arena, pass) : LL_OK);
     if (loads.answer == LL_ANSWER_UNKNOWN && !row->served_at)
         warn_of_rejections(row, arena);

@@ -19,7 +19,7 @@ COPY = ROOT / "build/mutation/source"
 BUILD = ROOT / "build/mutation/build"
 ONE_ARCHITECTURE = "-DCMAKE_CUDA_ARCHITECTURES=75-virtual"
 # These tests launch a stand-in engine on a stand-in driver.
-LAUNCHING = ("test_launch_subject", "test_one_change")
+LAUNCHING = ("test_launch_subject", "test_one_change", "test_rehearse")
 
 
 class Inconclusive(Exception):

@@ -214,8 +214,8 @@ static void add_notes(page *on, const ll_row *row, const ll_outlook *outlook)
     LL_EACH (finding, row->findings)
         if (finding->question == LL_Q_ENGINE_LOADS && finding->answer == LL_ANSWER_UNKNOWN && finding->settle_with &&
             row->standing == LL_CALIBRATION_REQUIRED)
-            add(on, PROBLEM, "the rehearsal that would tell more", "without GPU",
-                with_command(arena, "", finding->settle_with));
+            add(on, PROBLEM, "the rehearsal that would tell more", "try first",
+                with_command(arena, finding->detail ? finding->detail : "", finding->settle_with));
     if (row->standing != LL_CALIBRATION_REQUIRED || outlook->answer < LL_OUTLOOK_UNSURE ||
         row->contents.strength == LL_ESTIMATED) /* no launch can confirm an estimate */
         return;

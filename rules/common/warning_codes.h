@@ -60,6 +60,7 @@
     CODE(LL_WARN_PLACEMENT_OWED, "placement-owed")                         \
     CODE(LL_WARN_QUANTIZATION_CONFIG_ABSENT, "quantization-config-absent") \
     CODE(LL_WARN_REHEARSAL_DISAGREES, "rehearsal-disagrees")               \
+    CODE(LL_WARN_REHEARSAL_PARTIAL, "rehearsal-partial")                   \
     CODE(LL_WARN_REHEARSAL_REJECTED, "rehearsal-rejected")                 \
     CODE(LL_WARN_RETRACTED_RECORDS, "retracted-records")                   \
     CODE(LL_WARN_RETRACTION_IGNORED, "retraction-ignored")                 \

@@ -92,7 +92,8 @@ static const char *without_forecast(ll_arena *arena, const ll_row *row)
         return "Loadline estimates memory only for NVIDIA GPUs, so only a launch can tell.";
     if (row->contents.strength == LL_REPORTED)
         return "The model's own files were not read, so its memory per GPU cannot be estimated.";
-    return "Loadline cannot estimate the memory of this model with this runtime, but a rehearsal or a launch can tell.";
+    return "Loadline cannot estimate the memory of this model with this runtime. A rehearsal in your own vLLM can, "
+           "without a GPU.";
 }
 
 /* By all that does not depend on the length of the context. */

@@ -308,6 +308,7 @@ class Evidence(RehearsalCase):
         self.rehearse(rejected(), on=card)
         row = self.verdict(on=card)
         self.assertEqual((row["standing"], row["outlook"]["answer"]), ("calibration-required", "unlikely"))
+        self.assertIn("needs an even width", self.run_program("check", *self.asked(on=card)).stdout)
 
 
 class Figures(RehearsalCase):
@@ -345,6 +346,14 @@ class Figures(RehearsalCase):
             self.run_program("check", "--fail-on", "refusal", *self.asked(on=on), exit=10)
         low = row["forecast"]["kv_bytes"]["low"]
         self.assertTrue(low - 200 * PER_TOKEN < row["outlook"]["max_context"] * PER_TOKEN < low)
+
+    def test_what_a_pass_left_out_is_said(self):
+        self.rehearse(passed() | {"cache": None, "unexamined": ["No kernel ran.", "No tokenizer was read."]})
+        row = self.verdict()
+        self.assertEqual((row["cache"], row["outlook"]["answer"]), (None, "unsure"))
+        self.assertEqual(
+            [w["text"] for w in row["warnings"]], ["The rehearsal was not complete. No tokenizer was read."]
+        )
 
     def test_recurrent_states_must_fit_too(self):
         self.rehearse(passed(recurrent=True), on="l4")

@@ -191,7 +191,7 @@ static ll_status choose_laws(ll_vllm_laws *engine)
     }
     if (!engine->chosen)
         ll_warn(&engine->common.warnings, engine->arena, LL_WARN_PLACEMENT_OWED,
-                "Loadline does not know how vLLM loads %s%s, so only a launch can show the memory per GPU.",
+                "Loadline does not know how vLLM loads %s%s, so it cannot work out the memory per GPU.",
                 *engine->shape.architecture ? "the tensors of " : "a checkpoint that names no architecture",
                 engine->shape.architecture);
     return LL_OK;

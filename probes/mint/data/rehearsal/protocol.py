@@ -123,7 +123,7 @@ class Reply(TypedDict):
     cache: Cache | None  # also null for a model that keeps none
     resolved: Resolved | None
     widths: Widths | None
-    unexamined: list[str]  # sentences on what was skipped
+    unexamined: list[str]  # sentences on what was skipped; the first always says that the model was not run
 
 
 def first_reply(version: str | None) -> Reply:
