@@ -45,6 +45,11 @@ class Backends(Case):
         self.objects("with expert parallelism", *cutlass, "--enable-expert-parallel")
         self.passes(*cutlass)
 
+    def test_some_backends_take_only_compressed_tensors(self):
+        triton = "a100-80gb", "0.36.0", "--moe-backend", "triton"
+        self.objects("unless they are stored by compressed-tensors", "qwen3-moe+gptq", *triton)
+        self.passes("qwen3-moe+ct-int4", *triton)
+
     def test_a_variable_forces_a_backend(self):
         flashinfer = "--env", "VLLM_USE_FLASHINFER_MOE_FP8=1"
         self.objects("Unset the variable", "qwen3-moe+fp8-block", "l40s", "0.19.0", *flashinfer)

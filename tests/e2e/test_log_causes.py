@@ -61,6 +61,13 @@ class Causes(test_logs.LogCase):
                 "quant_block_misaligned",
                 "RuntimeError: size_n = 2736 is not divisible by tile_n_size = 64",
                 "RuntimeError: BLOCK_SIZE_K // group_size must be one of [1, 2, 4, 8]",
+                "NotImplementedError: ('Intermediate size padding for w1 and w3, for %s NvFp4 backend, but this is not",
+            ),
+            (
+                "no_kernel",
+                "ValueError: moe_backend='marlin' is not supported for unquantized MoE.",
+                "NotImplementedError: Found VLLM_USE_FLASHINFER_MOE_FP8=1, but no FlashInfer FP8 MoE backend supports",
+                "ValueError: --linear-backend=torch was requested but no 'torch' kernel exists for NVFP4 layers.",
             ),
             (
                 "kernel_exceeds_device",

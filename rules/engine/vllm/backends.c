@@ -64,11 +64,15 @@ static const char *gpu_word(ll_arena *arena, unsigned capability)
 static const char *expert_obstacle(ll_trial *trial, const char *format, const char *backend)
 {
     ll_startup *start = &trial->start;
-    const char *refusals = ll_law_get(ll_profile_law(start->profile, LL_LAW_KERNELS_EXPERTS),
-                                      ll_format(start->arena, "%s.%s", format, backend));
+    const char *entry = ll_format(start->arena, "%s.%s", format, backend);
+    const char *refusals = ll_law_get(ll_profile_law(start->profile, LL_LAW_KERNELS_EXPERTS), entry);
+    ll_law compressed_only = ll_profile_law(start->profile, LL_LAW_KERNELS_COMPRESSED_ONLY);
     const char *activation = ll_expert_activation(trial->model);
     if (!refusals)
         return "";
+    if (compressed_only.binds && ll_law_has(compressed_only, entry) &&
+        start->subject->quant->method != LL_METHOD_COMPRESSED_TENSORS)
+        return " unless they are stored by compressed-tensors";
     if (refuses(refusals, gpu_word(start->arena, trial->deployment.capability)))
         return ll_format(start->arena, " on compute capability %s",
                          ll_startup_capability_text(start, trial->deployment.capability));
@@ -88,6 +92,9 @@ static const char *expert_format(const ll_trial *trial, const ll_module *down)
     bool as_configured = quant->experts.format == down->format, weight_only = !quant->experts.activation_bits;
     if (down->format == LL_FORMAT_NONE)
         return down->may_narrow || model->online_bits.experts || model->lora ? NULL : "plain";
+    /* A mixed config does not say whether activations are quantized. What runs weights alone runs these too. */
+    if (down->format == LL_FORMAT_NVFP4 && quant->experts.format == LL_FORMAT_MIXED)
+        return "nvfp4";
     if (!as_configured || quant->method == LL_METHOD_OTHER)
         return NULL;
     switch (down->format) {

@@ -78,6 +78,7 @@
     LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                               \
     LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                        \
     LAW(FLAGS_CONFIG_FALSE, "flags.config-false", WORD, "dropped negated")                                  \
+    LAW(KERNELS_COMPRESSED_ONLY, "kernels.compressed-only", SET, "\\w+[.]\\w+")                             \
     LAW(KERNELS_EXPERT_NAMES, "kernels.expert-names", SET, "\\w+")                                          \
     LAW(KERNELS_EXPERT_VARIABLES, "kernels.expert-variables", MAP, "[\\w-]+[.]VLLM_\\w+=\\w+")              \
     LAW(KERNELS_EXPERTS, "kernels.experts", MAP, "[\\w.-]+ [\\w.-]+=(,?no-[\\w-]+)+")                       \
