@@ -2,7 +2,8 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
-#include "rules/tensor_formulas.h"
+#include "rules/engine/tensor_formulas.h"
+#include "rules/rulebook.h"
 
 #include <stdlib.h>
 
@@ -37,15 +38,22 @@ static ll_status convert(ll_config *config, ll_arena *arena, ll_as as)
     return config->quantization ? ll_exemptions_read(&config->exempt, arena, config->quantization) : LL_OK;
 }
 
+static ll_status predict(ll_predicted_tensors *out, ll_arena *arena, const ll_config *config)
+{
+    const ll_rulebook *rulebook = NULL;
+    LL_TRY(ll_rulebook_get(&rulebook));
+    return ll_tensors_predict(out, arena, rulebook->profiles, config);
+}
+
 /* As whoever converts a model does, it takes smaller groups where the usual size does not divide every weight. */
 static ll_status predict_conversion(ll_predicted_tensors *out, ll_arena *arena, ll_config *config, ll_as as)
 {
     LL_TRY(convert(config, arena, as));
     json_t *group = json_object_get(config->quantization, "group_size");
-    LL_TRY(ll_tensors_predict(out, arena, config));
+    LL_TRY(predict(out, arena, config));
     while (out->ragged && json_integer_value(group) > SMALLEST_GROUP) {
         json_integer_set(group, json_integer_value(group) / 2);
-        LL_TRY(ll_tensors_predict(out, arena, config));
+        LL_TRY(predict(out, arena, config));
     }
     out->unsettled_bytes = 0; /* there is no real checkpoint for it to differ from */
     return LL_OK;
@@ -117,7 +125,7 @@ static ll_status estimate(ll_checkpoint *out, ll_arena *arena)
     } else if (!config.quantization && json_object_get(config.root, "quantization")) {
         return ll_fail(LL_EINVALID, "it is quantized by MLX or another tool that vLLM does not read");
     } else {
-        LL_TRY(ll_tensors_predict(&predicted, arena, &config));
+        LL_TRY(predict(&predicted, arena, &config));
     }
     /* With no header in it, this digest is never that of a real checkpoint. */
     out->layout = predicted.layout;

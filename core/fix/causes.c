@@ -5,7 +5,8 @@
 /* The remedy for these is another copy of the files, which says nothing of a start. */
 static bool is_about_files(ll_cause_code code)
 {
-    return code == LL_CHECKPOINT_DAMAGED || code == LL_TENSOR_TYPE_UNSUPPORTED;
+    return code == LL_CHECKPOINT_DAMAGED || code == LL_TENSOR_TYPE_UNSUPPORTED || code == LL_TENSOR_UNKNOWN ||
+           code == LL_TENSOR_SHAPE_MISMATCH;
 }
 
 void ll_fixes_annotate(ll_causes *causes, ll_arena *arena, const ll_fixes *fixes)

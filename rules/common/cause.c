@@ -4,9 +4,11 @@
 const char *ll_cause_name(ll_cause_code code)
 {
     static const char *const names[LL_CAUSE_COUNT] = {
-        "topology-has-no-ranks",     "too-few-devices",         "split-indivisible",        "quant-block-misaligned",
-        "device-capability-too-low", "dtype-unsupported",       "quantization-unsupported", "tensor-type-unsupported",
-        "context-above-model-limit", "weights-exceed-capacity", "context-exceeds-capacity", "attention-kernel-absent",
+        "topology-has-no-ranks",    "too-few-devices",           "split-indivisible",
+        "quant-block-misaligned",   "device-capability-too-low", "dtype-unsupported",
+        "quantization-unsupported", "tensor-type-unsupported",   "tensor-missing",
+        "tensor-unknown",           "tensor-shape-mismatch",     "context-above-model-limit",
+        "weights-exceed-capacity",  "context-exceeds-capacity",  "attention-kernel-absent",
         "checkpoint-damaged",
     };
     return names[code];

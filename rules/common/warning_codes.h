@@ -73,6 +73,8 @@
     CODE(LL_WARN_TOO_FEW_STATE_BLOCKS, "too-few-state-blocks")             \
     CODE(LL_WARN_UNLIKELY_TO_FIT, "unlikely-to-fit")                       \
     CODE(LL_WARN_UNLISTED_KEY, "unlisted-key")                             \
+    CODE(LL_WARN_POOLING_NEEDED, "pooling-needed")                         \
+    CODE(LL_WARN_WEIGHTS_NOT_LOADED, "weights-not-loaded")                 \
     CODE(LL_WARN_UNPLACED_TENSORS, "unplaced-tensors")                     \
     CODE(LL_WARN_UNREAD_RECORDS, "unread-records")                         \
     CODE(LL_WARN_UNTRUSTED_RECORDS, "untrusted-records")                   \

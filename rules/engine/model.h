@@ -122,6 +122,8 @@ bool ll_module_describe(ll_module *module, ll_arena *arena, const ll_model *mode
 
 /* sorting.c: fills in the modules, and what follows from them. */
 ll_status ll_model_fill(ll_model *model, ll_arena *arena);
+/* Whether the options leave a tower unloaded. */
+bool ll_tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *tower);
 
 /* model.c */
 bool ll_module_is_expert(const ll_module *module);

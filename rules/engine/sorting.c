@@ -41,7 +41,7 @@ static bool is_limited_to_none(const json_t *limits, const char *input)
     return json_is_integer(limit) && json_integer_value(limit) == 0;
 }
 
-static bool tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *tower)
+bool ll_tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *tower)
 {
     const char *listed = ll_law_get(*tower, "@inputs");
     if (!listed || !ll_family_get(&model->family, "optional-tower"))
@@ -189,7 +189,7 @@ static bool is_loaded(ll_arena *arena, const ll_model *model, const ll_module *m
     if (module->draft)
         return model->loads_draft && role != LL_ROLE_UNUSED && role != LL_ROLE_EMBEDDING && role != LL_ROLE_HEAD;
     if (module->tower)
-        return !tower_is_dropped(arena, model, module->tower);
+        return !ll_tower_is_dropped(arena, model, module->tower);
     return role != LL_ROLE_UNUSED && !(role == LL_ROLE_HEAD && (model->shape->tied || model->pools));
 }
 

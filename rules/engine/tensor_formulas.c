@@ -1,11 +1,10 @@
-#include "rules/tensor_formulas.h"
+#include "rules/engine/tensor_formulas.h"
 
 #include "base/embedded.h"
 #include "rules/engine/shape.h"
 #include "rules/model/experts.h"
 #include "rules/model/formula.h"
 #include "rules/model/packing.h"
-#include "rules/rulebook.h"
 
 #include <string.h>
 
@@ -23,7 +22,7 @@ typedef struct {
     ll_arena *arena;
     const ll_config *config;
     ll_shape shape;
-    const ll_packing *packing;
+    const ll_packer *packing;
     ll_dtype wide;
     LL_LIST(ll_strings) lines;
     json_t *parts;  /* from a part's name to its first line */
@@ -376,16 +375,15 @@ static int compare_groups(const void *left, const void *right)
     return 0;
 }
 
-ll_status ll_tensors_predict(ll_predicted_tensors *out, ll_arena *arena, const ll_config *config)
+ll_status ll_tensors_predict(ll_predicted_tensors *out, ll_arena *arena, const ll_profiles *profiles,
+                             const ll_config *config)
 {
-    const ll_rulebook *rulebook = NULL;
     prediction job = {.arena = arena, .config = config, .out = out};
     const ll_shape *shape = &job.shape;
     *out = (ll_predicted_tensors){0};
     if (!config->model_type)
         return ll_fail(LL_EINVALID, "its config has no model_type");
-    LL_TRY(ll_rulebook_get(&rulebook));
-    LL_TRY(ll_shape_read(&job.shape, arena, rulebook->profiles, config));
+    LL_TRY(ll_shape_read(&job.shape, arena, profiles, config));
     LL_TRY(read_formulas(&job));
     const char *start = ll_format(arena, "model.%s", shape->model_type);
     if (!json_object_get(job.parts, start)) {

@@ -1,8 +1,9 @@
 /* Runs rules/data/tensors.txt over a config, to list the tensors that its checkpoint would hold. */
-#ifndef LL_RULES_TENSOR_FORMULAS_H
-#define LL_RULES_TENSOR_FORMULAS_H
+#ifndef LL_RULES_ENGINE_TENSOR_FORMULAS_H
+#define LL_RULES_ENGINE_TENSOR_FORMULAS_H
 
 #include "receipts/layout.h"
+#include "rules/engine/profile.h"
 #include "rules/model/config.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
 } ll_predicted_tensors;
 
 /* The arena owns the result. Fails for a family that has no formulas, or a config that lacks a size. */
-ll_status ll_tensors_predict(ll_predicted_tensors *out, ll_arena *arena, const ll_config *config);
+ll_status ll_tensors_predict(ll_predicted_tensors *out, ll_arena *arena, const ll_profiles *profiles,
+                             const ll_config *config);
 
 #endif

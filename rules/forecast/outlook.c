@@ -31,6 +31,8 @@ static const struct {
     {LL_WARN_CONFIG_CONTRADICTS_WEIGHTS, LL_OUTLOOK_UNSURE, "The model's config does not match its weights."},
     {LL_WARN_ESTIMATE_UNCERTAIN, LL_OUTLOOK_UNSURE, "The config alone does not determine the size of the weights."},
     {LL_WARN_LAYERS_ABSENT, LL_OUTLOOK_UNSURE, "Some of the model's layers seem to be missing."},
+    {LL_WARN_POOLING_NEEDED, LL_OUTLOOK_UNSURE, "It starts only as an embedding model."},
+    {LL_WARN_WEIGHTS_NOT_LOADED, LL_OUTLOOK_UNSURE, "It would start, but with weights that it did not load."},
     {LL_WARN_NO_CONFIG, LL_OUTLOOK_UNSURE, "The model has no config."},
     {LL_WARN_ENGINE_CANNOT_READ, LL_OUTLOOK_UNSURE, "The engine may not be able to read the model's files."},
     {LL_WARN_DRAFT_NOT_PLACED, LL_OUTLOOK_UNSURE, "The memory of its draft model is not counted."},

@@ -16,7 +16,7 @@ typedef struct {
     ll_quant_scheme scheme;
 } rule;
 
-struct ll_packing {
+struct ll_packer {
     ll_quant quant;
     const json_t *settings;
     LL_LIST(rule) rules;       /* the first that names a module decides */
@@ -52,7 +52,7 @@ static ll_status require_known(ll_arena *arena, const ll_quant *quant, const ll_
                    ll_visible(arena, quant->name));
 }
 
-static ll_status add_rule(ll_packing *packing, ll_arena *arena, const json_t *modules, ll_quant_scheme scheme)
+static ll_status add_rule(ll_packer *packing, ll_arena *arena, const json_t *modules, ll_quant_scheme scheme)
 {
     rule made = {.scheme = scheme};
     if (packing->rules.count == MOST_RULES)
@@ -63,7 +63,7 @@ static ll_status add_rule(ll_packing *packing, ll_arena *arena, const json_t *mo
     return LL_OK;
 }
 
-static ll_status read_compressed(ll_packing *packing, ll_arena *arena)
+static ll_status read_compressed(ll_packer *packing, ll_arena *arena)
 {
     const char *name = NULL, *format = json_string_value(json_object_get(packing->settings, "format"));
     json_t *group = NULL;
@@ -89,7 +89,7 @@ static ll_status read_compressed(ll_packing *packing, ll_arena *arena)
 }
 
 /* Under `dynamic`, "-:EXPRESSION" leaves modules alone, and any other key changes their settings. */
-static ll_status read_gptq(ll_packing *packing, ll_arena *arena)
+static ll_status read_gptq(ll_packer *packing, ll_arena *arena)
 {
     const char *key = NULL;
     json_t *changes = NULL, *list = NULL;
@@ -115,15 +115,15 @@ static ll_status read_gptq(ll_packing *packing, ll_arena *arena)
     return ll_exemptions_of_list(&packing->only, arena, list);
 }
 
-static const json_t *listed_layers(const ll_packing *packing)
+static const json_t *listed_layers(const ll_packer *packing)
 {
     const json_t *listed = json_object_get(packing->settings, "quantized_layers");
     return packing->quant.method == LL_METHOD_MODELOPT && json_object_size(listed) ? listed : NULL;
 }
 
-ll_status ll_packing_open(const ll_packing **out, ll_arena *arena, const ll_config *config)
+ll_status ll_packing_open(const ll_packer **out, ll_arena *arena, const ll_config *config)
 {
-    ll_packing *packing = ll_arena_alloc(arena, 1, sizeof *packing);
+    ll_packer *packing = ll_arena_alloc(arena, 1, sizeof *packing);
     const char *name = NULL;
     json_t *entry = NULL;
     if (!packing)
@@ -143,7 +143,7 @@ ll_status ll_packing_open(const ll_packing **out, ll_arena *arena, const ll_conf
     return require_known(arena, &packing->quant, &packing->otherwise);
 }
 
-const char *ll_packing_doubt(const ll_packing *packing)
+const char *ll_packing_doubt(const ll_packer *packing)
 {
     return packing->doubt;
 }
@@ -178,7 +178,7 @@ static bool any_name(bool (*matches)(const ll_exemptions *, const char *), const
 }
 
 /* AWQ and MXFP4 also take "model.layers.0." and "model.layers.*.self_attn" for all that lies under those. */
-static bool is_exempt(const ll_packing *packing, ll_arena *arena, const ll_strings *names)
+static bool is_exempt(const ll_packer *packing, ll_arena *arena, const ll_strings *names)
 {
     const ll_quant *quant = &packing->quant;
     const char *module = names->items[0];
@@ -193,7 +193,7 @@ static bool is_exempt(const ll_packing *packing, ll_arena *arena, const ll_strin
 }
 
 /* False unless the config gives this very module a scheme. */
-static bool own_scheme(ll_quant_scheme *out, const ll_packing *packing, const ll_strings *names)
+static bool own_scheme(ll_quant_scheme *out, const ll_packer *packing, const ll_strings *names)
 {
     LL_EACH (own, packing->rules) {
         *out = own->scheme;
@@ -212,7 +212,7 @@ static bool own_scheme(ll_quant_scheme *out, const ll_packing *packing, const ll
     return false;
 }
 
-ll_packing_choice ll_packing_choose(const ll_packing *packing, ll_arena *arena, const ll_linear *linear)
+ll_packing_choice ll_packing_choose(const ll_packer *packing, ll_arena *arena, const ll_linear *linear)
 {
     const ll_quant *quant = &packing->quant;
     const ll_quant_scheme none = {0};
@@ -279,7 +279,7 @@ static void add_integers(ll_packed_tensors *out, ll_quant_method method, const l
         add(out, "g_idx", LL_I32, (ll_dimensions){1, {inputs}});
 }
 
-ll_packed_tensors ll_packing_tensors(const ll_packing *packing, const ll_quant_scheme *scheme, ll_dtype wide,
+ll_packed_tensors ll_packing_tensors(const ll_packer *packing, const ll_quant_scheme *scheme, ll_dtype wide,
                                      uint64_t outputs, uint64_t inputs)
 {
     ll_packed_tensors out = {0};

@@ -35,15 +35,15 @@ typedef struct {
     size_t count;
 } ll_packed_tensors;
 
-typedef struct ll_packing ll_packing;
+typedef struct ll_packer ll_packer;
 
 /* The arena owns the result, which borrows from the config. Fails for a method whose storage is not known. */
-ll_status ll_packing_open(const ll_packing **out, ll_arena *arena, const ll_config *config);
+ll_status ll_packing_open(const ll_packer **out, ll_arena *arena, const ll_config *config);
 /* A sentence on what the config asks for beyond packed linear weights, or NULL. */
-const char *ll_packing_doubt(const ll_packing *packing);
-ll_packing_choice ll_packing_choose(const ll_packing *packing, ll_arena *arena, const ll_linear *linear);
+const char *ll_packing_doubt(const ll_packer *packing);
+ll_packing_choice ll_packing_choose(const ll_packer *packing, ll_arena *arena, const ll_linear *linear);
 /* The weight and its scales, without single values. Both sizes are from 1 to 2^32. `wide` is the model's own type. */
-ll_packed_tensors ll_packing_tensors(const ll_packing *packing, const ll_quant_scheme *scheme, ll_dtype wide,
+ll_packed_tensors ll_packing_tensors(const ll_packer *packing, const ll_quant_scheme *scheme, ll_dtype wide,
                                      uint64_t outputs, uint64_t inputs);
 
 #endif

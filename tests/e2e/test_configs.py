@@ -50,13 +50,14 @@ class RealConfigs(Rows):
         configs = [json.loads((source / "config.json").read_text()) for source in sources]
         readings = [read(config) for config in configs]
         models = [self.stand_in(*pair) for pair in zip(sources, readings, strict=True)]
-        short = [{"model": model, "on": "h200", "args": ["--max-model-len", "2048"]} for model in models]
+        flags = ["--max-model-len", "2048", "--load-format", "dummy"]  # so few tensors would not load
+        short = [{"model": model, "on": "h200", "args": flags} for model in models]
         # Each of these is wrong for every model, and the cause names what the config says.
         wrong = ["--max-model-len", "1G", "--env", "VLLM_PP_LAYER_PARTITION=1"]
         # bfloat16 keeps a checkpoint's own fp8 cache out of the figure; DeepSeek V4 has no other.
         wide = [[] if "compress_ratios" in config else ["--kv-cache-dtype", "bfloat16"] for config in configs]
         asked = [{"model": model, "on": "101xh200"} for model in models]
-        sized = [row | {"args": row["args"] + flags} for row, flags in zip(short, wide, strict=True)]
+        sized = [row | {"args": row["args"] + more} for row, more in zip(short, wide, strict=True)]
         answers = zip(
             self.rows(short),
             self.rows(sized, "--runtime", f"vllm@{RELEASE}", "--allow-deprecated-quantization"),

@@ -273,7 +273,7 @@ DEFINE_TEST(an_installed_runtime_may_have_more_than_its_release)
         {configs[1], "0.19.1", "", ""},
     };
     for (size_t i = 0; i < LL_COUNT(cases); i++) {
-        ll_engine_subject subject = subject_of(cases[i].config, cases[i].release, "");
+        ll_engine_subject subject = subject_of(cases[i].config, cases[i].release, "load-format=dummy");
         assert_string_equal(codes(assess_subject(&subject, subject_device(90, 80 * LL_GIB))), cases[i].stock);
         subject.installed = true;
         assert_string_equal(codes(assess_subject(&subject, subject_device(90, 80 * LL_GIB))), cases[i].installed);

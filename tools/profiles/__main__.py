@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import attention, bind, classes, extract, laws
+from . import attention, bind, classes, extract, laws, loaders
 from .source import find_releases
 
 DATA = Path(__file__).resolve().parents[2] / "rules" / "data"
@@ -21,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
         sub.add_argument("sources", type=Path, help="a folder of unpacked releases, each VERSION/vllm")
         return sub
 
-    command("extract", "write vllm/extracted.laws")
+    command("extract", "write vllm/extracted.laws and vllm/loaders.laws")
     command("attention", "write vllm/backends.laws")
     command("bind", "rewrite the `binds` lines").add_argument("files", nargs="*", type=Path)
     command("show", "print where each marker holds").add_argument("laws", nargs="+")
@@ -40,6 +40,7 @@ def run(arguments: argparse.Namespace) -> Iterator[str]:
     releases = find_releases(arguments.sources)
     if arguments.command == "extract":
         (arguments.data / "vllm" / "extracted.laws").write_text(extract.render(releases))
+        (arguments.data / "vllm" / "loaders.laws").write_text(loaders.render(releases))
     elif arguments.command == "attention":
         text = extract.render_laws("attention", [], attention.EXTRACTED, releases)
         (arguments.data / "vllm" / "backends.laws").write_text(text)

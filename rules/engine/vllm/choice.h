@@ -19,6 +19,7 @@ typedef struct {
     const ll_profiles *profiles;
     ll_profile nearest;           /* to the runtime's version; the newest where it has none */
     ll_release_model *candidates; /* one a profile, made when first needed */
+    struct ll_loading *loading;
 
     ll_authority authority;
     const ll_release_model *chosen; /* behind the figures; NULL under LL_AUTHORITY_NONE */

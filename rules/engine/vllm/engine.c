@@ -3,6 +3,7 @@
 #include "rules/engine/vllm/choice.h"
 #include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/loader.h"
 #include "rules/engine/vllm/runner.h"
 
 #include <string.h>
@@ -13,8 +14,12 @@ ll_status ll_vllm_candidate(const ll_release_model **out, ll_vllm_laws *engine, 
     *out = candidate;
     if (candidate->subject)
         return LL_OK;
-    *candidate = (ll_release_model){&engine->subject, &engine->shape, ll_profiles_at(engine->profiles, index), NULL,
-                                    !engine->effects.chooses_kernels};
+    *candidate = (ll_release_model){&engine->subject,
+                                    &engine->shape,
+                                    ll_profiles_at(engine->profiles, index),
+                                    NULL,
+                                    !engine->effects.chooses_kernels,
+                                    engine->loading};
     const ll_model *next = index + 1 < ll_profiles_count(engine->profiles) ? candidate[1].model : NULL;
     if (next)
         return ll_model_resort(&candidate->model, engine->arena, next, candidate->profile);
@@ -300,6 +305,7 @@ ll_status ll_vllm_open(void **own, ll_arena *arena, const ll_engine_subject *sub
     LL_TRY_IN(ll_shape_read(&engine->shape, arena, engine->profiles, subject->config), "config.json");
     read_options(engine);
     LL_TRY(ll_drafter_open(&engine->subject, arena, &engine->shape, engine->nearest));
+    LL_TRY(ll_loading_open(&engine->loading, arena, &engine->subject));
 
     LL_TRY(choose_laws(engine));
     LL_EACH (warning, engine->effects.warnings)

@@ -93,6 +93,15 @@
     LAW(LENGTH_ONE_BATCH, "length.one-batch", YES_OR_NO, NULL)                                              \
     LAW(LENGTH_OWN_DEFAULT, "length.own-default", MAP, "\\w+=[0-9]+")                                       \
     LAW(LENGTH_UNSCALED_ROPES, "length.unscaled-ropes", SET, "\\w+")                                        \
+    LAW(LOADER_DECODER, "loader.decoder", MAP, "\\w+=[\\w,]+")                                              \
+    LAW(LOADER_DRAFT_REQUIRED, "loader.draft-required", YES_OR_NO, NULL)                                    \
+    LAW(LOADER_MISSING, "loader.missing", WORD, "any norms")                                                \
+    LAW(LOADER_RENAMES, "loader.renames", MAP, "\\w+=(,?[\\w.]*>(-|[\\w.]*+))+")                            \
+    LAW(LOADER_ROOTS, "loader.roots", MAP, "\\w+=[\\w,]+")                                                  \
+    LAW(LOADER_SHAPES, "loader.shapes", YES_OR_NO, NULL)                                                    \
+    LAW(LOADER_SPARED, "loader.spared", MAP, "\\w+=[\\w.,]+")                                               \
+    LAW(LOADER_TRAITS, "loader.traits", MAP, "\\w+=[\\w,-]+")                                               \
+    LAW(LOADER_UNMAPPED, "loader.unmapped", MAP, "\\w+=[\\w.,*#]+")                                         \
     LAW(LORA_FEATURES, "lora.features", MAP, "[a-z-]+ most-vocabulary=[0-9]+")                              \
     LAW(LORA_INITIALIZATIONS, "lora.initializations", SET, "\\w+")                                          \
     LAW(LORA_RANKS, "lora.ranks", SET, "[0-9]+")                                                            \

@@ -151,6 +151,8 @@ static void offer_repairs(const offers *to)
         ll_offer_lora_repairs(to->out, to->arena, to->model, &to->start->split);
     if (objects(to, LL_WARN_DRAFT_UNUSABLE))
         ll_offer_draft_repairs(to->out, to->arena, to->model);
+    if (objects(to, LL_WARN_POOLING_NEEDED))
+        offer(to, LL_REMEDY_REPAIR, "runner", "pooling", "It serves embeddings, and does not generate text.");
     if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "kv-cache-dtype", "fp8", NULL);
     if (objects(to, LL_WARN_BATCH_TOO_SMALL))
@@ -283,7 +285,7 @@ static void offer_no_speculation(const offers *to)
 static void offer_text_only(const offers *to)
 {
     const char *cost = "The model takes only text, and no images, video or audio.";
-    bool has_tower = false;
+    bool has_tower = objects(to, ll_warning_for(LL_TENSOR_MISSING)) && to->model->family.towers.count;
     LL_EACH (module, to->model->modules)
         has_tower |= module->tower != NULL;
     if (!has_tower || !ll_family_get(&to->model->family, "optional-tower"))

@@ -3,6 +3,7 @@
 #include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/kernels.h"
+#include "rules/engine/vllm/loader.h"
 #include "rules/engine/vllm/lora.h"
 
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
@@ -52,6 +53,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);
     ll_trial_check_backends(out);
+    LL_TRY(ll_loading_check(start, candidate->loading, candidate->model));
     LL_TRY(ll_trial_check_risks(out));
     LL_TRY(ll_trial_weigh(out));
     return ll_arena_status(arena);

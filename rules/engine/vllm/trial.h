@@ -15,6 +15,7 @@ typedef struct {
     ll_profile profile;
     const ll_model *model;
     bool default_kernels;
+    struct ll_loading *loading; /* shared by the releases: see loader.h */
 } ll_release_model;
 
 typedef struct {

@@ -23,6 +23,8 @@ LL_EMBEDDED(ll_data_vllm_drafts_laws);
 LL_EMBEDDED(ll_data_vllm_families_laws);
 LL_EMBEDDED(ll_data_vllm_placement_laws);
 LL_EMBEDDED(ll_data_vllm_tiles_laws);
+LL_EMBEDDED(ll_data_vllm_loaders_laws);
+LL_EMBEDDED(ll_data_vllm_loading_laws);
 LL_EMBEDDED(ll_data_vllm_releases_txt);
 
 /* Only `vllm serve` takes a bare word for the model. The api_server module accepts one, and ignores it. */
@@ -132,6 +134,8 @@ static const ll_span *const law_files[] = {&ll_data_vllm_extracted_laws,
                                            &ll_data_inert_laws,
                                            &ll_data_vllm_families_laws,
                                            &ll_data_vllm_placement_laws,
+                                           &ll_data_vllm_loaders_laws,
+                                           &ll_data_vllm_loading_laws,
                                            &ll_data_vllm_tiles_laws,
                                            &ll_data_vllm_drafts_laws,
                                            &ll_data_vllm_backends_laws,
