@@ -38,7 +38,10 @@ TOPICS = {
         r"does(n't| not) exist|no such file|(file|path|director|adapter).{0,200}not found|no adapter found"
         r"|cannot find any|offline|repo(sitory)? id|couldn't connect|connection|permission denied"
     ),
-    "this host's resources": r"(cpu|host|system|free|out of) memory|/dev/shm|\bnuma\b|disk space",
+    "something that the rehearsal turns off": (
+        r"nvlink|\bp2p\b|symm(etric)?.mem|custom.all.?reduce|fabric|extensible|connector|kv.transfer"
+    ),
+    "this host's resources": r"(host|system|free|out of) memory|/dev/shm|\bnuma\b|disk space",
 }
 
 
@@ -126,8 +129,12 @@ def is_deliberate(error: BaseException, last: TracebackType | None) -> bool:
         return True
     if last is None or not isinstance(error, Exception) or not JUDGES.match(module_of(last.tb_frame)):
         return False
-    if is_validation(error) or (is_mismatch(error) and MODEL_CODE.match(module_of(last.tb_frame))):
+    if is_validation(error):
         return True
+    if is_mismatch(error) and MODEL_CODE.match(module_of(last.tb_frame)):
+        # Only while it loads are both shapes the real ones: later, one may come from an imitated kernel.
+        callers = " ".join(entry.tb_frame.f_code.co_name for entry in entries(error))
+        return not isinstance(error, RuntimeError) or ("load_weights" in callers and "after_loading" not in callers)
     return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
@@ -157,8 +164,8 @@ def doubt_of(error: BaseException, last: TracebackType | None, text: str) -> str
         frame = last.tb_frame
         if IMITATED.match(f"{module_of(frame)}.{frame.f_code.co_name}"):
             return "It was raised by a part of vLLM that sees only the imitation."
-        if frame.f_code in gaps.value_readers:
+        if frame.f_code in gaps.value_readers and not isinstance(error, KeyError):
             return "The check reads the values of tensors, which the rehearsal does not have."
         if any(issubclass(type(value), mock.NonCallableMock) for value in frame.f_locals.values()):
             return "The check was given an imitated object."
-    return f"Before it, {gaps.found[0]}." if gaps.found else None
+    return f"It came after the imitation fell short: {gaps.found[0]}." if gaps.found else None

@@ -4,7 +4,6 @@ vLLM answers a library that fails to load by choosing another kernel, or by refu
 Such a refusal looks like any other, so none is believed once there is a gap.
 """
 
-import functools
 import importlib.machinery
 import re
 import sys
@@ -32,7 +31,6 @@ def summary(error: BaseException) -> str:
 def watched(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """For a function that only a real driver can answer."""
 
-    @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)

@@ -20,14 +20,16 @@ dispatch: Any = importlib.import_module("torch.utils._python_dispatch")
 SMALL = 1 << 15  # elements
 MAP_NORESERVE = 0x4000
 HOST, META, CUDA = torch.device("cpu"), torch.device("meta"), torch.device("cuda:0")
-# The name under which a request for CUDA travels from the function mode down to the dispatch mode.
-POSED = torch.device("cpu:1")
+# The names under which a move to CUDA, and one from it, travel from the function mode down to the dispatch mode.
+POSED, LEAVING = torch.device("cpu:1"), torch.device("cpu:2")
+CUBLAS_OPERATORS = {"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm", "aten::mv", "aten::dot"}
 # The methods and functions whose answer in Python depends on a tensor's values.
 VALUE_READS = {"item", "tolist", "numpy", "equal", "allclose", "__bool__", "__int__", "__float__", "__index__"}
 VALUE_READS |= {"__contains__", "nonzero", "unique", "masked_select"}
 
 allocator = Allocator()
 live = allocator.live
+known_shapes: dict[Any, Any] = {}
 
 
 def storage_key(tensor: Any) -> int:
@@ -39,11 +41,11 @@ def on_device(tensor: Any) -> bool:
     return storage_key(tensor) in live
 
 
-def remember(tensor: Any) -> None:
+def remember(tensor: Any, takes_bytes: bool = True) -> None:
     storage = tensor.untyped_storage()
     if storage._cdata not in live and not tensor.is_meta:
-        weakref.finalize(storage, live.pop, storage._cdata, None)
-        allocator.add(storage._cdata, storage.nbytes())
+        weakref.finalize(storage, allocator.remove, storage._cdata)
+        allocator.add(storage._cdata, storage.nbytes() if takes_bytes else 0)
 
 
 def hollow(like: Any) -> Any:
@@ -58,7 +60,18 @@ def hollow(like: Any) -> Any:
 
 
 def tensors_in(value: Any) -> list[Any]:
-    return [leaf for leaf in tree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+    if isinstance(value, torch.Tensor):
+        return [value]
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return [tensor for part in parts for tensor in tensors_in(part)]
+
+
+def signature(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.dtype, value.shape, value.stride()
+    if isinstance(value, list | tuple):
+        return tuple(map(signature, value))
+    return type(value), value  # 1 and 1.0 are equal, but give results of different types
 
 
 def to_meta(tensor: Any) -> Any:
@@ -66,8 +79,12 @@ def to_meta(tensor: Any) -> Any:
 
 
 def shapes_of(func: Any, args: Any, kwargs: Any) -> Any:
-    args, kwargs = tree.tree_map_only(torch.Tensor, to_meta, (args, kwargs))
-    return func(*args, **(kwargs | {"device": META} if "device" in kwargs else kwargs))
+    """Remembered, because the meta device is slow and every expert of every layer asks the same."""
+    key = func, signature(args), signature(tuple(kwargs.items()))
+    if key not in known_shapes:
+        args, kwargs = tree.tree_map_only(torch.Tensor, to_meta, (args, kwargs))
+        known_shapes[key] = func(*args, **(kwargs | {"device": META} if "device" in kwargs else kwargs))
+    return known_shapes[key]
 
 
 def run(func: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
@@ -80,7 +97,7 @@ def run(func: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
             args[1].expand(args[0].shape)  # a shard of the wrong shape must still fail
         return kwargs.get("out", args[0]) if func._schema.returns else None
     if not builtin and not inputs:
-        return func(*args, **kwargs)
+        return gaps.watched(func, f"the operator {func}")(*args, **kwargs)
     try:
         shapes = shapes_of(func, args, kwargs)
     except (NotImplementedError, RuntimeError):
@@ -93,7 +110,7 @@ def run(func: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
             return func(*args, **kwargs)
         except (NotImplementedError, RuntimeError):
             pass  # the host has no kernel for this type
-    return tree.tree_map_only(torch.Tensor, hollow, shapes)
+    return hollow(shapes) if isinstance(shapes, torch.Tensor) else tree.tree_map_only(torch.Tensor, hollow, shapes)
 
 
 class Operations(dispatch.TorchDispatchMode):  # type: ignore[misc]
@@ -105,10 +122,13 @@ class Operations(dispatch.TorchDispatchMode):  # type: ignore[misc]
             inputs, device = tensors_in((args, kwargs)), kwargs.get("device")
             if device == META or (device is None and any(tensor.is_meta for tensor in inputs)):
                 return func(*args, **kwargs)
-            posed = device == POSED or any(map(on_device, inputs))
+            posed = device == POSED or (device != LEAVING and any(map(on_device, inputs)))
             result = run(func, args, kwargs | {"device": HOST} if device else kwargs, inputs)
             for tensor in tensors_in(result) if posed and not func._schema.is_mutable else []:
                 remember(tensor)
+            if posed and func._schema.name in CUBLAS_OPERATORS:
+                kib = 32768 if torch.cuda.get_device_capability()[0] >= 9 else 8320
+                allocator.keep("cuBLAS's workspace", kib << 10)
             return result
 
 
@@ -120,16 +140,13 @@ def move(tensor: Any, device: Any, dtype: Any, copy: bool) -> Any:
     """Tensor.to, which copies only where the device or the type changes."""
     if is_cuda(device) == on_device(tensor):
         return tensor.to(dtype or tensor.dtype, copy=copy)
-    moved = tensor.to(POSED, dtype or tensor.dtype, copy=True)
-    if not is_cuda(device):
-        del live[storage_key(moved)]
-    return moved
+    return tensor.to(POSED if is_cuda(device) else LEAVING, dtype or tensor.dtype, copy=True)
 
 
 def mapped(tensor: Any) -> Any:
     """Host memory that the device addresses: a CUDA tensor that takes none of its bytes."""
-    view = tensor.to(POSED, copy=True)
-    allocator.add(storage_key(view), 0)
+    view = tensor.to(LEAVING, copy=True)
+    remember(view, takes_bytes=False)
     return view
 
 

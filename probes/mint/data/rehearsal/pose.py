@@ -37,10 +37,17 @@ class Idle:
         pass
 
 
-def properties_of(device: Device) -> SimpleNamespace:
+class Properties(SimpleNamespace):
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(torch._C._CudaDeviceProperties, name):
+            gaps.note(f"the GPU's {name} is not known")
+        raise AttributeError(name)
+
+
+def properties_of(device: Device) -> Properties:
     major, minor = divmod(device["capability"], 10)
     shared = SHARED_MEMORY.get(device["capability"], 99) << 10
-    return SimpleNamespace(
+    return Properties(
         name=device["name"],
         major=major,
         minor=minor,
@@ -61,16 +68,17 @@ def set_device_count(count: int) -> None:
     replace(torch.accelerator, device_count=count)
 
 
-def pose_torch(gpu: SimpleNamespace) -> None:
+def pose_torch(gpu: Properties) -> None:
     free = (gpu.total_memory, gpu.total_memory)
     for name, function in list(vars(torch._C).items()):
         if name.startswith(("_cuda_", "_accelerator_")) and type(function) is type(len):
             setattr(torch._C, name, gaps.watched(function, f"torch._C.{name}"))
     for module in (torch.cuda, torch.accelerator):
         replace(module, is_available=True, current_stream=Idle(), default_stream=Idle())
-        replace(module, synchronize=None, empty_cache=None, reset_peak_memory_stats=None, set_stream=None)
+        replace(module, synchronize=None, reset_peak_memory_stats=None, set_stream=None)
         replace(module, memory_stats={}, memory_reserved=0)
         module.memory_allocated = module.max_memory_allocated = memory.allocator.read
+        module.empty_cache = memory.allocator.empty_cache
     set_device_count(1)
     torch._C._accelerator_setAllocatorSettings = memory.allocator.configure
     replace(torch.accelerator, set_device_index=None, current_device_index=0, get_memory_info=free)
@@ -81,7 +89,7 @@ def pose_torch(gpu: SimpleNamespace) -> None:
     torch.cuda.Stream = torch.cuda.Event = torch.cuda.device = Idle
 
 
-def pose_triton(gpu: SimpleNamespace) -> None:
+def pose_triton(gpu: Properties) -> None:
     target = importlib.import_module("triton.backends.compiler").GPUTarget("cuda", gpu.major * 10 + gpu.minor, 32)
     replace(importlib.import_module("triton.backends.nvidia.driver").CudaDriver, is_active=True)
     facts = {"max_shared_mem": gpu.shared_memory_per_block_optin, "multiprocessor_count": gpu.multi_processor_count}
@@ -93,7 +101,13 @@ def pose_triton(gpu: SimpleNamespace) -> None:
         replace(kernel, run=None)
 
 
-def pose_kernel_libraries(gpu: SimpleNamespace) -> None:
+def use_deep_gemm(sf: Any, *_: object, **__: object) -> Any:
+    """Any call of it sets up its runtime. Scales come back as they are."""
+    memory.allocator.keep("DeepGEMM's workspace", 32 << 20)
+    return sf
+
+
+def pose_kernel_libraries(gpu: Properties) -> None:
     """The libraries that ask the driver themselves, in the releases that have them."""
     with contextlib.suppress(ImportError):
         facts = SimpleNamespace(index=0, name=gpu.name, is_ppu=False, sm_count=gpu.multi_processor_count)
@@ -104,10 +118,10 @@ def pose_kernel_libraries(gpu: SimpleNamespace) -> None:
         repacking: Any = importlib.import_module("humming.ops.weight")
         repacking.FakeTensor = torch.Tensor  # for which it allocates its outputs and launches nothing
         replace(importlib.import_module("humming.tune"), _get_heuristics_config=[])  # tile sizes: slow, and no bytes
-    replace(vllm("utils.deep_gemm"), _apply_pdl=None)
+    vllm("utils.deep_gemm")._apply_pdl = use_deep_gemm
     if gpu.major == 9:  # DeepGEMM takes Hopper's block scales as they are stored
         blocks = vllm("model_executor.layers.quantization.utils.fp8_utils")
-        blocks.transform_sf_into_required_layout = lambda sf, **_: sf
+        blocks.transform_sf_into_required_layout = use_deep_gemm
 
 
 def become_device(device: Device) -> None:
@@ -123,6 +137,9 @@ def become_device(device: Device) -> None:
         raise Unimitated(f"this vLLM runs on {type(platform).__name__}, and only NVIDIA GPUs can be imitated")
     replace(type(platform), is_fully_connected=False)
     type(platform).device_count = staticmethod(lambda: torch.cuda.device_count())
+    cuda = vllm("platforms.cuda")
+    replace(cuda, _nvml_confidential_compute_enabled=False)
+    cuda.pynvml.nvmlInit = gaps.watched(cuda.pynvml.nvmlInit, "NVML")
     vllm("model_executor.models.registry")._run_in_subprocess = lambda job: job()  # a subprocess would not be posing
     state = vllm("distributed.parallel_state")
     state.in_the_same_node_as = lambda group, source_rank=0: [True] * group.size()
@@ -148,5 +165,6 @@ def become_rank() -> None:
     with contextlib.suppress(ImportError):  # the ranks share no memory fabric, so they exchange through NCCL
         exchanges = vllm("v1.attention.ops.cp_common")
         exchanges.symm_mem_available = False
+    memory.allocator.configure(os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF", ""))
     memory.Devices().__enter__()
     memory.Operations().__enter__()

@@ -82,7 +82,7 @@ class Resolved(TypedDict):
     element_bytes: int
     quantization: str | None
     kv_dtype: str  # as --kv-cache-dtype spells it
-    utilization: float | None  # null where the flag is absent and the release has no fixed default
+    utilization: float
     kv_cache_bytes: int | None  # --kv-cache-memory-bytes
     eager: bool
     tp: int

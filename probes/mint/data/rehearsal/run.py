@@ -1,6 +1,7 @@
 """What one attempt at a start has found so far. It sends itself to the parent process as each step begins."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
@@ -11,6 +12,9 @@ from .protocol import Reply, Step
 
 if TYPE_CHECKING:
     from .rank import Held
+
+ABOUT_INPUTS = re.compile(r"tokeniz|processor|renderer|multi_?modal|parser|reasoning", re.IGNORECASE)
+ABOUT_CAPACITY = re.compile(r"cache (memory|blocks)|memory.utilization|available (kv|memory|blocks)", re.IGNORECASE)
 
 
 class Trial(NamedTuple):
@@ -42,6 +46,8 @@ class Run:
     trial: Trial
     details: Details = field(default_factory=Details)
     skipped_experts: bool = False
+    lacks_inputs: bool = False  # the files of the tokenizer or the processor
+    cache_is_fixed: bool = False  # by a flag, whatever memory the GPU has left
     modules: list[str] = field(default_factory=list)  # that it had to import
     on_step: Callable[[Reply], None] | None = None
 
@@ -69,8 +75,17 @@ class Run:
             self.skip(f"{what} ({str(fault)[:160]}).")
 
     def conclude(self, fault: Fault | None) -> None:
+        reply = self.reply
+        about = f"{fault.error['where']} {fault.error['text']}" if fault else ""
+        for_lack_of_inputs = self.lacks_inputs and ABOUT_INPUTS.search(about)
+        if fault and reply["step"] == "server" and (for_lack_of_inputs or not fault.deliberate):
+            self.skip(f"The API server was not set up to the end ({str(fault)[:160]}).")
+            fault = None
         if fault is None:
-            self.reply["outcome"], self.reply["step"] = "passed", "done"
-        else:
-            self.reply["outcome"] = "rejected" if fault.is_refusal else "inconclusive"
-            self.reply["error"] = fault.error
+            reply["outcome"], reply["step"] = "passed", "done"
+            return
+        if fault.is_refusal and for_lack_of_inputs:
+            fault.error["doubt"] = "It may come from the tokenizer or processor files that the folder lacks."
+        if fault.is_refusal and reply["ranks"] and not self.cache_is_fixed and ABOUT_CAPACITY.search(about):
+            fault.error["doubt"] = "It depends on how much memory is left for the KV cache, which was not measured."
+        reply["outcome"], reply["error"] = "rejected" if fault.is_refusal else "inconclusive", fault.error

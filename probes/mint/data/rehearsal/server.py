@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import contextlib
-import re
 from pathlib import Path
 from typing import Any, NoReturn
 from unittest import mock
@@ -19,7 +18,6 @@ from .run import Ended, Run
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer*.model*", "vocab.*", "tekken.json", "*.tiktoken", "*.model", "*.spm")
 PROCESSOR_FILES = ("*processor_config.json", "tekken.json")
 UNREAD_FORMATS = ("tensorizer", "npcache", "sharded_state", "runai_streamer_sharded")
-ABOUT_INPUTS = re.compile(r"tokeniz|processor|renderer|multi_?modal|parser|reasoning", re.IGNORECASE)
 NEVER_RUN = "The model was not run, so compilation, CUDA graphs, kernel launches and their memory were not examined."
 
 
@@ -45,7 +43,6 @@ class Start:
     def __init__(self, command: Command, request: Request, run: Run) -> None:
         self.command, self.request, self.run = command, request, run
         self.forks = contextlib.ExitStack()
-        self.lacks_inputs = False  # the tokenizer or the processor
 
     def rehearse(self) -> None:
         fault: Fault | None
@@ -57,15 +54,8 @@ class Start:
                 fault = ended.fault
             except BaseException as error:
                 fault = reported(error)
-        step = self.run.reply["step"]
-        lacking = fault and self.lacks_inputs and ABOUT_INPUTS.search(f"{fault.error['where']} {fault.error['text']}")
-        if fault and step == "server" and (lacking or not fault.deliberate):
-            self.run.skip(f"The API server was not set up to the end ({str(fault)[:160]}).")
-            fault = None
-        elif fault and lacking and fault.is_refusal:
-            fault.error["doubt"] = "It may come from the tokenizer or processor files that the folder lacks."
         for gap in gaps.found:
-            self.run.skip(f"vLLM may choose other kernels on a GPU, because here {gap}.")
+            self.run.skip(f"The imitation fell short: {gap}.")
         self.run.conclude(fault)
 
     def serve(self) -> None:
@@ -93,7 +83,7 @@ class Start:
         self.command.serve.cmd(args)
 
     def replace_surroundings(self) -> None:
-        """No socket is opened, and one API server in this process stands for any number."""
+        """Nothing listens, and one API server in this process stands for any number."""
         module, arguments = self.command.module, vllm("engine.arg_utils").EngineArgs
         create = arguments.create_engine_config
         arguments.create_engine_config = lambda given, *args, **kwargs: self.configure(create, given, *args, **kwargs)
@@ -123,14 +113,18 @@ class Start:
             raise Unimitated(f"--load-format {given.load_format} cannot be rehearsed without reading the weights")
         given.otlp_traces_endpoint = None
         if not given.skip_tokenizer_init and not has_any(given.tokenizer or given.model, TOKENIZER_FILES):
-            given.skip_tokenizer_init = self.lacks_inputs = True
+            given.skip_tokenizer_init = self.run.lacks_inputs = True
+            given.reasoning_parser = ""  # its name has been checked, and it would now read the vocabulary
+            vars(getattr(given, "structured_outputs_config", given)).update(reasoning_parser="")
             run.skip("The folder has no tokenizer files, so the tokenizer and what needs it were not examined.")
-        if self.lacks_inputs or not has_any(given.model, PROCESSOR_FILES):
+        if self.run.lacks_inputs or not has_any(given.model, PROCESSOR_FILES):
             self.take_text_only()
         config = create(given, *args, **kwargs)
         if not getattr(vllm("envs"), "VLLM_USE_V1", True):
             raise Unimitated("vLLM falls back to its V0 engine, which the rehearsal does not follow")
         run.reply["resolved"] = survey.resolved(config)
+        cache = config.cache_config
+        run.cache_is_fixed = bool(getattr(cache, "kv_cache_memory_bytes", None) or cache.num_gpu_blocks_override)
         run.begin("tokenizer")
         return config
 
@@ -139,7 +133,7 @@ class Start:
 
         def supports(model_config: Any) -> bool:
             if model_config.is_multimodal_model:
-                self.lacks_inputs = True
+                self.run.lacks_inputs = True
                 self.run.skip("The folder has no processor files, so images, audio and video were not examined.")
             return False
 

@@ -30,7 +30,7 @@ def resolved(config: Any) -> Resolved:
         element_bytes=model.dtype.itemsize,
         quantization=model.quantization,
         kv_dtype=cache.cache_dtype,
-        utilization=cache.gpu_memory_utilization,
+        utilization=getattr(cache, "resolved_gpu_memory_utilization", cache.gpu_memory_utilization),
         kv_cache_bytes=getattr(cache, "kv_cache_memory_bytes", None),
         eager=bool(model.enforce_eager),
         tp=parallel.tensor_parallel_size,
