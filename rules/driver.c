@@ -98,6 +98,9 @@ static build build_of(ll_arena *arena, const ll_row *row)
     const ll_runtime *runtime = &row->runtime;
     const char *image = runtime->tagged ? runtime->given : row->candidate->trusted_image;
     const char *typed = runtime->tagged ? runtime->tagged : runtime->version;
+    /* Whoever gives a driver and no runtime asks about the release that the check assumes. */
+    if (runtime->kind == LL_RUNTIME_NOT_GIVEN && row->candidate->driver)
+        typed = row->laws.release;
     const ll_profiles *laws = row->rulebook->laws[runtime->server];
     ll_engine_version version = ll_engine_version_read(arena, typed);
     build found = {image ? "The image" : "The runtime", .official_image = image != NULL};
@@ -165,6 +168,9 @@ void ll_warn_of_old_driver(ll_row *row, ll_arena *arena, const ll_evidence *evid
     bool checked = built.official_image && geforce && !is_on(arena, row, "NVIDIA_DISABLE_REQUIRE");
     bool forward = !geforce && (built.compatibility_on || is_on(arena, row, "VLLM_ENABLE_CUDA_COMPATIBILITY"));
     unsigned own = branch_for(built.cuda), least = checked ? own : branch_for(built.cuda / 10 * 10);
+    if (!built.cuda && row->candidate->driver)
+        LL_PUSH(arena, row->assumptions,
+                "The runtime's CUDA release is not known, so --driver is taken to be new enough.");
     if (host >= own)
         return;
     const char *opening = ll_format(arena, "%s is built for CUDA %u.%u", built.title, built.cuda / 10, built.cuda % 10);

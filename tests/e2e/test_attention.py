@@ -108,6 +108,13 @@ class Backends(AttentionCase):
         self.uses(["TRITON_ATTN"], narrower, "a10g", "0.26.0", "--dtype", "float32")
         self.refused("head size 512", wide, "a10g", "0.19.1", *named("FLASHINFER"))
 
+    def test_the_mla_kernel_exceeds_the_shared_memory_of_small_gpus(self):
+        mla = self.family("deepseek-v2")
+        self.warned("shared-memory-exceeded", "TRITON_MLA", mla, "t4", "0.19.0")
+        self.uses(["TRITON_MLA"], mla, "rtx-5090", "0.19.0", *FP8)
+        self.warned("shared-memory-exceeded", "in fp8", mla, "rtx-5090", "0.26.0", *FP8)
+        self.uses(["TRITON_MLA"], mla, "rtx-5090", "0.26.0")
+
     def test_a_vision_tower_takes_fewer_backends(self):
         model, flag = self.family("qwen3-vl"), "--mm-encoder-attn-backend"
         self.warned(ABSENT, "vision tower", model, "h100", "0.11.2", *by_variable("FLASHINFER"))
@@ -162,6 +169,10 @@ class Drivers(AttentionCase):
         self.json("add", "smi", "smi.csv")
         row = self.check(*self.asked("model", "h100", "0.26.0"))
         self.assertEqual(("driver-too-old" in codes(row["warnings"]), self.objections(row)), (True, ([], [])))
+
+    def test_without_a_runtime_it_is_compared_with_the_newest_release(self):
+        self.assertTrue(self.too_old("570.86", "model", "--on", "h100"))
+        self.assertFalse(self.too_old("580.65", "model", "--on", "h100"))
 
     def test_a_cuda_version_is_not_a_driver(self):
         done = self.run_program("check", "--driver", "12.8", *self.asked("model", "h100", "0.19.0"), exit=2)

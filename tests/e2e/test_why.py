@@ -105,6 +105,22 @@ class Remedies(WhyCase):
                 {"attention-backend": None},
             ),
             (
+                "ValueError: Unknown attention backend: 'FLASH'. Valid options are: FLASH_ATTN, TRITON_ATTN",
+                {"attention_backend": "FLASH"},
+                {"attention-backend": None},
+            ),
+            (
+                "RuntimeError: Qwen3-VL does not support AttentionBackendEnum.FLASHINFER backend now.",
+                {},
+                {"mm-encoder-attn-backend": "TORCH_SDPA"},
+            ),
+            (
+                "triton.runtime.errors.OutOfResources: out of resource: shared memory, Required: 102400, Hardware "
+                "limit: 101376.",
+                {"kv_cache_dtype": "fp8"},
+                {"kv-cache-dtype": None},
+            ),
+            (
                 "NotImplementedError: Pipeline parallelism is not supported for this model.",
                 {"pipeline_parallel_size": 2},
                 {tp: "2", pp: None},

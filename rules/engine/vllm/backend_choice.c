@@ -165,11 +165,8 @@ static ll_strings backends_to_try(choice *work, const ll_attention_layer *layer)
     bool declaring = !ll_release_is_before(start->profile, FIRST_DECLARING);
     ll_law lists = ll_profile_consult(&work->basis, start->profile,
                                       declaring ? LL_LAW_ATTENTION_PRIORITIES : LL_LAW_ATTENTION_EARLY_CHOICE);
-    ll_strings conditions = ll_law_keys_ever(lists);
-    LL_EACH (condition, conditions)
-        if (ll_law_has(lists, *condition) && ll_conditions_match(*condition, layer).met)
-            return ll_split(start->arena, ll_law_get(lists, *condition), ",");
-    return (ll_strings){0};
+    const char *list = ll_conditions_look_up(lists, layer);
+    return list ? ll_split(start->arena, list, ",") : (ll_strings){0};
 }
 
 static const char *try_in_order(choice *work, const ll_attention_layer *layer)

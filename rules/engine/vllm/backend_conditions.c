@@ -114,6 +114,15 @@ ll_condition_match ll_conditions_match(const char *list, const ll_attention_laye
     return match;
 }
 
+const char *ll_conditions_look_up(ll_law map, const ll_attention_layer *layer)
+{
+    ll_strings conditions = ll_law_keys_ever(map);
+    LL_EACH (condition, conditions)
+        if (ll_law_has(map, *condition) && ll_conditions_match(*condition, layer).met)
+            return ll_law_get(map, *condition);
+    return NULL;
+}
+
 /* NULL for what a user need not hear of. */
 static const char *property_text(ll_arena *arena, const ll_attention_layer *layer, property which)
 {

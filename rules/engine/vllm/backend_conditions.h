@@ -10,7 +10,7 @@
 #ifndef LL_RULES_ENGINE_VLLM_BACKEND_CONDITIONS_H
 #define LL_RULES_ENGINE_VLLM_BACKEND_CONDITIONS_H
 
-#include "base/text.h"
+#include "rules/engine/profile.h"
 
 typedef enum {
     LL_ATTENTION_PLAIN,
@@ -39,6 +39,8 @@ typedef struct {
 
 /* `list` may be NULL, which is unknown. */
 ll_condition_match ll_conditions_match(const char *list, const ll_attention_layer *layer);
+/* Of a map whose keys are conditions: the value of the first that holds, or NULL. */
+const char *ll_conditions_look_up(ll_law map, const ll_attention_layer *layer);
 /* What the condition names, as "a KV cache of type fp8 with compute capability 8.6". */
 const char *ll_condition_text(ll_arena *arena, const char *condition, const ll_attention_layer *layer);
 

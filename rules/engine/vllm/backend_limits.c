@@ -20,22 +20,39 @@ static uint64_t shared_memory_kib(unsigned capability)
     return 0;
 }
 
-/* The kernel holds a tile each of queries, keys and values. In a window it may hold less. */
-static bool exceeds_shared_memory(ll_startup *start, const ll_attention_layer *layer)
+/* The kernel holds a tile each of queries, keys and values. With a window or an 8-bit cache it may hold less. */
+static uint64_t plain_kernel_kib(const ll_startup *start, const ll_attention_layer *layer)
 {
+    if (layer->window || !ll_equal(layer->cache, "auto"))
+        return 0;
     ll_law tiles = ll_profile_law(start->profile, LL_LAW_ATTENTION_TRITON_TILES);
-    uint64_t padded = 1, most = shared_memory_kib(layer->capability);
+    uint64_t padded = 1, rows = ll_law_get_number(tiles, "queries") + 2 * ll_law_get_number(tiles, "keys");
     while (padded < layer->head_size)
         padded *= 2;
-    uint64_t rows = ll_law_get_number(tiles, "queries") + 2 * ll_law_get_number(tiles, "keys");
-    uint64_t needed = rows * padded * ll_run_dtype_width(start->dtype) / 1024;
-    if (!most || needed <= most || layer->window || !ll_equal(layer->cache, "auto"))
+    return rows * padded * ll_run_dtype_width(start->dtype) / 1024;
+}
+
+static uint64_t latent_kernel_kib(const ll_startup *start, const ll_attention_layer *layer)
+{
+    ll_law needs = ll_profile_law(start->profile, LL_LAW_ATTENTION_LATENT_SHARED_MEMORY);
+    const char *kib = needs.binds ? ll_conditions_look_up(needs, layer) : NULL;
+    return kib ? ll_law_number((ll_law){.value = kib}) : 0;
+}
+
+static bool exceeds_shared_memory(ll_startup *start, const char *backend, const ll_attention_layer *layer)
+{
+    uint64_t most = shared_memory_kib(layer->capability);
+    uint64_t needed = ll_equal(backend, "TRITON_ATTN")  ? plain_kernel_kib(start, layer)
+                      : ll_equal(backend, "TRITON_MLA") ? latent_kernel_kib(start, layer)
+                                                        : 0;
+    if (!most || needed <= most)
         return false;
     ll_startup_fails(start, LL_WARN_SHARED_MEMORY_EXCEEDED,
-                     "For head size %" PRIu64 " in %s, the Triton attention kernel of vLLM %s needs at least %" PRIu64
+                     "For head size %" PRIu64
+                     " and a KV cache in %s, the attention backend %s of vLLM %s needs at least %" PRIu64
                      " KiB of shared memory, and %s has %" PRIu64 " KiB. It fails on the first request at the latest.",
-                     layer->head_size, layer->dtype, ll_profile_release(start->profile), needed, start->device->name,
-                     most);
+                     layer->head_size, ll_equal(layer->cache, "auto") ? layer->dtype : layer->cache, backend,
+                     ll_profile_release(start->profile), needed, start->device->name, most);
     return true;
 }
 
@@ -67,7 +84,7 @@ bool ll_backend_check_limits(ll_startup *start, const char *backend, const ll_at
         ll_startup_fails(start, ll_warning_for(LL_ATTENTION_KERNEL_ABSENT),
                          "vLLM %s uses the attention backend %s here, which fails on %s.", release, backend,
                          ll_condition_text(start->arena, met, layer));
-    return met || (ll_equal(backend, "TRITON_ATTN") && exceeds_shared_memory(start, layer));
+    return met || exceeds_shared_memory(start, backend, layer);
 }
 
 /* The head size of the loaded tower that uses vLLM's own attention, or 0. Pixtral's chooses its kernel itself. */

@@ -18,6 +18,7 @@
     LAW(ATTENTION_EARLY_CHOICE, "attention.early-choice", MAP, LL_CONDITIONS "=[\\w,]+")                    \
     LAW(ATTENTION_GUARDS, "attention.guards", MAP, "\\w+=" LL_CONDITIONS)                                   \
     LAW(ATTENTION_LATE_FAILURES, "attention.late-failures", MAP, "\\w+=" LL_CONDITIONS)                     \
+    LAW(ATTENTION_LATENT_SHARED_MEMORY, "attention.latent-shared-memory", MAP, LL_CONDITIONS "=[0-9]+")     \
     LAW(ATTENTION_MIXED_HEADS, "attention.mixed-heads", WORD, "triton fa4 fa4-but-hopper-fp8")              \
     LAW(ATTENTION_NAMES, "attention.names", SET, "\\w+")                                                    \
     LAW(ATTENTION_PREFIX_TYPES, "attention.prefix-types", SET, LL_PREFIX_TYPES)                             \
