@@ -2,6 +2,8 @@
 #include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/law_table.h"
 
+#include <string.h>
+
 /* From here on each backend declares what it supports, and vLLM raises an error as it builds the layer. */
 #define FIRST_DECLARING "0.11.1"
 
@@ -169,6 +171,14 @@ static ll_strings backends_to_try(choice *work, const ll_attention_layer *layer)
     return list ? ll_split(start->arena, list, ",") : (ll_strings){0};
 }
 
+/* Such a backend's other reasons would only distract. */
+static bool is_for_other_kind(const ll_startup *start, const char *backend, const ll_attention_layer *layer)
+{
+    const char *list = ll_law_get(ll_profile_law(start->profile, LL_LAW_ATTENTION_REFUSALS), backend);
+    const char *condition = strstr(list, "kind");
+    return condition && ll_conditions_match(condition, layer).met == condition;
+}
+
 static const char *try_in_order(choice *work, const ll_attention_layer *layer)
 {
     ll_startup *start = work->start;
@@ -180,7 +190,7 @@ static const char *try_in_order(choice *work, const ll_attention_layer *layer)
     }
     LL_EACH (backend, backends) {
         const char *met = refusal(work, *backend, layer).met;
-        if (!ll_starts_with(met, "kind"))
+        if (!is_for_other_kind(start, *backend, layer))
             LL_PUSH(start->arena, reasons,
                     ll_format(start->arena, "%s does not support %s", *backend,
                               ll_condition_text(start->arena, met, layer)));
