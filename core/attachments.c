@@ -8,6 +8,8 @@
 #include "probes/checkpoint/disk.h"
 #include "probes/checkpoint/hub.h"
 
+#include <string.h>
+
 /* Rows that name the same places share one reading. */
 struct ll_attached {
     const char *places;
@@ -93,6 +95,37 @@ static ll_status read_draft(ll_attachments *out, ll_session *session, const ll_i
     return LL_OK;
 }
 
+/* The Hub id of the model that a checkpoint in the speculators format drafts for, or NULL. */
+static const char *verifier_of(ll_arena *arena, const ll_checkpoint *checkpoint)
+{
+    static const char key[] = "speculators_config";
+    json_t *config = NULL;
+    if (checkpoint->kind != LL_CHECKPOINT_READ || !checkpoint->config.size ||
+        !memmem(checkpoint->config.data, checkpoint->config.size, key, sizeof key - 1) ||
+        ll_json_parse_python(&config, arena, checkpoint->config) != LL_OK)
+        return NULL;
+    const char *name =
+        json_string_value(json_object_get(json_object_get(json_object_get(config, key), "verifier"), "name_or_path"));
+    return name && ll_hub_id_parse(&(ll_hub_id){0}, arena, name) ? name : NULL;
+}
+
+static ll_status read_verifier(ll_attachments *out, ll_session *session, const ll_checkpoint *speculator,
+                               const char *name, ll_time at)
+{
+    ll_attachments found = {0};
+    LL_TRY(read_draft(&found, session, &(ll_input){.name = name, .repository = name}, at));
+    out->draft_problem = found.draft_problem;
+    if (!found.draft)
+        return LL_OK;
+    ll_checkpoint *copy = ll_arena_alloc(session->arena, 1, sizeof *copy);
+    if (!copy)
+        return ll_fail_memory();
+    *copy = *speculator;
+    out->draft = copy;
+    out->verifier = found.draft;
+    return LL_OK;
+}
+
 ll_status ll_attachments_read(ll_candidate *candidate, ll_dossier *dossier, ll_time at)
 {
     ll_arena *arena = dossier->session->arena;
@@ -105,6 +138,9 @@ ll_status ll_attachments_read(ll_candidate *candidate, ll_dossier *dossier, ll_t
                     ll_format(arena, "%s %s %s@%s %d", input->option, input->name,
                               place_of(input) ? place_of(input) : "", input->revision ? input->revision : "",
                               is_surely_missing(arena, input, &candidate->checkpoint)));
+    const char *verifier = verifier_of(arena, &candidate->checkpoint);
+    if (verifier)
+        LL_PUSH(arena, named, ll_format(arena, "%s", candidate->checkpoint.manifest_id.hex));
     if (!named.count || !ll_engines[candidate->options.server]->assess)
         return LL_OK;
     const char *places = ll_join(arena, &named, "\n");
@@ -120,6 +156,15 @@ ll_status ll_attachments_read(ll_candidate *candidate, ll_dossier *dossier, ll_t
         else if (is_draft(input))
             LL_TRY(read_draft(out, dossier->session, input, at));
     }
+    LL_TRY(verifier ? read_verifier(out, dossier->session, &candidate->checkpoint, verifier, at) : LL_OK);
     LL_PUSH(arena, dossier->attached, (struct ll_attached){places, *out});
     return ll_arena_status(arena);
+}
+
+void ll_attachments_cite(ll_digests *ids, ll_arena *arena, const ll_attachments *attached)
+{
+    const ll_checkpoint *read[] = {attached->draft, attached->verifier};
+    for (size_t i = 0; i < LL_COUNT(read) && read[i]; i++)
+        LL_EACH (id, read[i]->evidence)
+            LL_PUSH(arena, *ids, *id);
 }

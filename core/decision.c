@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "core/attachments.h"
 #include "core/checkpoint_store.h"
 #include "core/json/verdict.h"
 #include "deploy/engine_flags.h"
@@ -35,9 +36,7 @@ static ll_status trace_folds(ll_digests *records, ll_judging *job)
         }
         LL_EACH (cited, checkpoint->evidence)
             LL_PUSH(job->arena, *records, *cited);
-        if (one->candidate.attached.draft)
-            LL_EACH (cited, one->candidate.attached.draft->evidence)
-                LL_PUSH(job->arena, *records, *cited);
+        ll_attachments_cite(records, job->arena, &one->candidate.attached);
     }
     if (job->local.name)
         LL_PUSH(job->arena, *records, job->local.record);
@@ -72,7 +71,7 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
     LL_EACH (stamp, candidate->stamps)
         stamps = ll_json_push(stamps, ll_stamp_encode(stamp));
     return json_pack(
-        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so* so* so* so*}", "name",
+        "{so* so so* so* ss so so* so so* so so* so* so so* so* so* so* so* so* so* so* so* so*}", "name",
         ll_json_text(candidate->name), "on", ll_json_text(candidate->topology.text), "runtime",
         ll_json_text(candidate->runtime), "assume", ll_json_text(candidate->assume), "engine",
         ll_engines[options->server]->name, "flags", settings_json(arena, &options->given), "flags_without_false",
@@ -83,7 +82,8 @@ static json_t *case_json(ll_arena *arena, const ll_judging *job, const ll_case *
         "local", ll_topology_is_local(&candidate->topology) ? ll_json_digest(&job->local.record) : NULL, "program",
         ll_json_text(options->program), "namespace", ll_json_text(candidate->space), "file",
         ll_json_text(candidate->file), "trusted_image", ll_json_text(candidate->trusted_image), "altered",
-        ll_json_text(candidate->altered), "driver", ll_json_text(candidate->driver), "draft",
+        ll_json_text(candidate->altered), "driver", ll_json_text(candidate->driver), "verifier",
+        candidate->attached.verifier ? ll_json_digest(&candidate->attached.verifier->manifest_id) : NULL, "draft",
         candidate->attached.draft ? ll_json_digest(&candidate->attached.draft->manifest_id) : NULL, "inputs",
         candidate->inputs.count ? ll_inputs_encode(&candidate->inputs) : NULL);
 }
@@ -269,14 +269,14 @@ static ll_status restore_host(ll_judging *job, const ll_digest *id)
     return ll_host_decode(&job->local, job->arena, &record);
 }
 
-static ll_status restore_draft(ll_candidate *candidate, ll_judging *job, ll_fields fields)
+static ll_status restore_attached(const ll_checkpoint **out, ll_judging *job, ll_fields fields, const char *key)
 {
-    ll_digest manifest = ll_field_digest(fields, "draft", LL_OPTIONAL);
+    ll_digest manifest = ll_field_digest(fields, key, LL_OPTIONAL);
     if (!ll_digest_is_set(&manifest))
         return LL_OK;
-    ll_checkpoint *draft = ll_arena_alloc(job->arena, 1, sizeof *draft);
-    candidate->attached.draft = draft;
-    return draft ? ll_checkpoint_load(draft, &job->session, &manifest) : ll_fail_memory();
+    ll_checkpoint *loaded = ll_arena_alloc(job->arena, 1, sizeof *loaded);
+    *out = loaded;
+    return loaded ? ll_checkpoint_load(loaded, &job->session, &manifest) : ll_fail_memory();
 }
 
 static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry)
@@ -309,7 +309,8 @@ static ll_status restore_case(ll_case *out, ll_judging *job, const json_t *entry
         candidate->options.without_config_false = without;
     }
     LL_TRY(status);
-    LL_TRY(restore_draft(candidate, job, fields));
+    LL_TRY(restore_attached(&candidate->attached.draft, job, fields, "draft"));
+    LL_TRY(restore_attached(&candidate->attached.verifier, job, fields, "verifier"));
     LL_TRY(ll_digest_is_set(&local) ? restore_host(job, &local) : LL_OK);
     LL_TRY(ll_dossier_reports(&job->dossier, out->request.model));
     if (ll_digest_is_set(&manifest))

@@ -1,4 +1,5 @@
 /* What judged cases come to, and what that rests on. */
+#include "core/attachments.h"
 #include "core/judging.h"
 
 #include "base/text.h"
@@ -50,9 +51,7 @@ ll_digests ll_judging_records(const ll_judging *job)
     LL_EACH (one, job->cases) {
         LL_EACH (id, one->candidate.checkpoint.evidence)
             LL_PUSH(arena, ids, *id);
-        if (one->candidate.attached.draft)
-            LL_EACH (id, one->candidate.attached.draft->evidence)
-                LL_PUSH(arena, ids, *id);
+        ll_attachments_cite(&ids, arena, &one->candidate.attached);
     }
     ll_digests_sort(&ids);
     return ids;

@@ -37,7 +37,8 @@ typedef struct {
 
     /* Set by the engine's own code. */
     const struct ll_drafter *drafter; /* the attached draft, where the options use it; or NULL */
-    bool is_draft_head;               /* the subject itself drafts from another model's hidden states */
+    const ll_contents *verifier; /* that the census, config and quant are of, in place of the checkpoint; or NULL */
+    bool is_draft_head;          /* the subject itself drafts from another model's hidden states */
 } ll_engine_subject;
 
 typedef struct {

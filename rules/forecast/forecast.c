@@ -60,6 +60,12 @@ static ll_maybe given_size(bool *undefined, const ll_stage_figures *stages, size
     return ll_vllm_of(options)->kv_cache_bytes.value ? ll_vllm_of(options)->kv_cache_bytes : (ll_maybe){0};
 }
 
+static const ll_experts *experts_of(const ll_forecaster *forecaster, const ll_assessment *laws)
+{
+    const ll_contents *verifier = laws->stages->model->subject.verifier;
+    return verifier ? &verifier->experts : forecaster->experts;
+}
+
 /* As against a head of a layer or two, which the overhead allows for. */
 static bool has_unread_whole_draft(ll_arena *arena, const ll_model *target)
 {
@@ -86,7 +92,7 @@ static ll_room room_beside(const ll_forecaster *forecaster, ll_workload work, ll
 static ll_guess room_of(ll_arena *arena, const ll_forecaster *forecaster, const ll_assessment *laws, size_t stage,
                         bool given, uint64_t context)
 {
-    ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, stage);
+    ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, experts_of(forecaster, laws), stage);
     work.context = (double)context;
     double weights = ll_gib((double)laws->stages->bytes[stage].heavy.weights_bytes);
     ll_room room =
@@ -291,7 +297,7 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
     lower(&out->fits, out->uncounted ? LL_FITS_UNSURE : LL_FITS_LIKELY);
     for (size_t stage = 0; stage < start->split.pp; stage++)
         weigh_stage(out, &undefined, arena, forecaster, laws, stage, ll_div_up(&undefined, requests, start->split.dp));
-    ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, forecaster->experts, 0);
+    ll_workload work = ll_workload_of(laws, forecaster->learner.table->laws, experts_of(forecaster, laws), 0);
     count_runs(out, arena, &forecaster->learner, &work);
     recall_logs(out, arena, forecaster, laws);
     if (undefined) /* what only advises must not turn a verdict into an error */

@@ -22,6 +22,8 @@ typedef struct {
     LL_LIST(ll_adapter) adapters;
     const ll_checkpoint *draft; /* whose headers were read; or NULL */
     const char *draft_problem;  /* why they were not; or NULL */
+    /* The model that the checkpoint names, where it is itself a draft in the speculators format; or NULL. */
+    const ll_checkpoint *verifier;
 } ll_attachments;
 
 #endif

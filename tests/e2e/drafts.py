@@ -37,7 +37,7 @@ def in_speculators_format(hidden=256, **shape):
         "architectures": ["Eagle3Speculator"],
         "speculators_model_type": "eagle3",
         "draft_vocab_size": config.pop("draft_vocab_size"),
-        "transformer_layer_config": config,
+        "transformer_layer_config": config | {"hidden_act": "silu", "rms_norm_eps": 1e-6},
         "speculators_config": {
             "algorithm": "eagle3",
             "proposal_methods": [{"speculative_tokens": 3}],

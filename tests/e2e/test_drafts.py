@@ -57,6 +57,18 @@ class Drafts(Case):
         self.assertEqual(read["cache"]["bytes_per_token"] - unread["cache"]["bytes_per_token"], LAYER_CACHE)
         self.assertEqual(read["outlook"]["answer"], "likely")
 
+    def test_a_speculators_checkpoint_is_served_with_its_verifier(self):
+        speculator = write_checkpoint(self.home / "speculator", *drafts.in_speculators_format())
+        unread = self.row(model=speculator)
+        self.assertEqual((objections(unread), unread["outlook"]["answer"]), ([], "unsure"))
+        MockHub(self).publish(self.model())
+        served, explicit = self.row(model=speculator), self.row(speculator, method="eagle3")
+        self.assertEqual((served["placement"], served["cache"]), (explicit["placement"], explicit["cache"]))
+        self.assertEqual((served["warnings"], served["outlook"]["answer"]), ([], "likely"))
+        self.run_program(
+            "replay", self.json("check", speculator, "--on", "l4", "--record", exit=10)["decision"], exit=0
+        )
+
     def test_the_flags_of_its_own_name_a_draft_too(self):
         draft = self.model("small", layers=1)
         row = self.row(flags=["--spec-model", draft, "--spec-tokens", "3"])
@@ -68,6 +80,8 @@ class Drafts(Case):
             (decoder(layers=1), {"release": "0.14.0"}),
             (decoder(layers=1), {"on": "2xl4", "draft_tensor_parallel_size": 1}),
             (decoder(layers=1, max_position_embeddings=1024), {"max_model_len": 2048}),
+            (decoder(architectures=["Gemma2ForCausalLM"], model_type="gemma2", sliding_window=512, head_dim=64), {}),
+            (({"model_type": "mlp_speculator", "n_predict": 3}, plain("head.0", 1024, 256)), {}),
             (drafts.eagle3(hidden=512), {"method": "eagle3"}),
             (drafts.dflash(), {"method": "dflash", "release": "0.19.0"}),
         ):

@@ -32,6 +32,8 @@ LORA_FEATURES = {
 }
 DRAFT_FEATURES = {
     "compares-embeddings": (PROPOSERS, r"has_own_embed_tokens"),
+    "one-cache-group": (PROPOSERS, r"belong to the same kv cache group"),
+    "serves-speculators": (("transformers_utils/config.py",), r"speculative_config\['model'\] = model"),
     "same-tp": (("v1/spec_decode/draft_model.py",), r"if draft_tp != tgt_tp:\s+raise"),
     "same-vocabulary": (SPECULATION, r"if target_vocab_size != draft_vocab_size:\s+raise"),
     "no-whole-models": (SPECULATION, r"with draft model is not supported yet"),
@@ -41,6 +43,7 @@ CLASS_TRAITS = {
     "embedding": r"embedding_modules\b[^=\n]*= \{[^}]*\"input_embeddings\"",
     "head": r"embedding_modules\b[^=\n]*= \{[^}]*\"lm_head\"",
     "alias": r"self\.lm_head = self\.model\.embed_tokens",
+    "by-config": r"language_model = init_vllm_registered_model\((?:(?!architectures)[^()]|\([^()]*\))*\)",
     "stacked": r"is_3d_moe_weight\b[^=\n]*= True",
     "towers": r"def get_num_mm_encoder_tokens|def get_mm_lora_token_counts",
 }
@@ -89,16 +92,17 @@ def _class_bodies(release: Release) -> Table:
     return {match[1]: match[0] for match in re.finditer(r"(?m)^class (\w+).*\n(?:[ )].*\n|\n)*", code)}
 
 
-def _lineage(bodies: Table, name: str, seen: set[str]) -> Iterator[str]:
-    """A class's body, then those of its bases and of the language model that it holds."""
+def _lineage(bodies: Table, name: str, seen: set[str], *, holds: bool = True) -> Iterator[str]:
+    """A class's body, then those of the language model that it holds and of its bases."""
     if name in seen or name not in bodies:
         return
     seen.add(name)
     yield bodies[name]
-    held = re.findall(r"self\.language_model = (\w+)\(|architectures ?= ?\[\"(\w+)\"\]", bodies[name])
-    bases = re.findall(r"\w+", re.sub(r"#.*", "", bodies[name]).partition(":")[0])
-    for other in [*bases, *(built or named for built, named in held)]:
-        yield from _lineage(bodies, other, seen)
+    held = re.findall(r"self\.language_model = (\w+)\(|architectures ?= ?\[\"(\w+)\"\]", bodies[name]) if holds else []
+    for built, named in held:
+        yield from _lineage(bodies, built or named, seen)
+    for base in re.findall(r"\w+", re.sub(r"#.*", "", bodies[name]).partition(":")[0]):
+        yield from _lineage(bodies, base, seen, holds=holds and "self.language_model = " not in bodies[name])
 
 
 def lora_traits(release: Release) -> Table:

@@ -72,6 +72,12 @@ def without_lora(release: Release) -> Table:
     return _lacking(release, "SupportsLoRA", "supports_lora")
 
 
+def without_eagle3(release: Release) -> Table:
+    """Empty where the interface does not exist yet."""
+    exists = release.text("model_executor/models/interfaces.py:SupportsEagle3")
+    return _lacking(release, "SupportsEagle3", "supports_eagle3") if exists else {}
+
+
 def pooling_aliases(release: Release) -> Table:
     """Qwen2ForRewardModel has a class of its own, which is Qwen2's layers and a small head."""
     named = (
@@ -223,6 +229,7 @@ class Extracted:
 EXTRACTED = (
     Extracted("architectures", "The module of each registered architecture.", REGISTRY, architectures),
     Extracted("architectures.without-pp", "Those whose class lacks SupportsPP.", REGISTRY, without_pipeline),
+    Extracted("architectures.without-eagle3", "Those whose class lacks SupportsEagle3.", REGISTRY, without_eagle3),
     Extracted("architectures.without-lora", "Those whose class lacks SupportsLoRA.", REGISTRY, without_lora),
     Extracted(
         "lora.traits", "What LoRA wraps beside linear layers, by architecture.", REGISTRY, attachments.lora_traits

@@ -231,7 +231,7 @@ static bool count_drafts(builder *b, ll_cache_stage *last)
     bool separate = draft && draft->shape.understood && draft->method != LL_DRAFT_MEDUSA;
     bool counted = separate ? count_separate_draft(b, last) : count_mtp(b, last);
     for (size_t k = 0; k < b->cache->kind_count; k++)
-        last->drafts[k] = last->layers[k] - before.layers[k];
+        b->cache->whole.drafts[k] = last->drafts[k] = last->layers[k] - before.layers[k];
     return counted;
 }
 

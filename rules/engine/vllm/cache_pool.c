@@ -10,11 +10,12 @@ enum {
 };
 
 /* Of the kinds that are, or are not, states. 0 if there is none. */
-static uint64_t largest_bytes(const ll_cache *cache, bool states)
+static uint64_t largest_bytes(const ll_cache *cache, bool states, bool with_drafts)
 {
     uint64_t largest = 0;
     for (size_t k = 0; k < cache->kind_count; k++)
-        if ((cache->kinds[k].keeps == LL_KEEPS_STATE) == states)
+        if ((cache->kinds[k].keeps == LL_KEEPS_STATE) == states &&
+            (with_drafts || cache->whole.layers[k] > cache->whole.drafts[k]))
             largest = ll_max(largest, cache->kinds[k].bytes);
     return largest;
 }
@@ -49,7 +50,8 @@ static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *st
     usual = ll_max(usual, start->shape->indexer.block);
     cache->block_tokens = ll_max(1, ll_or(ll_vllm_of(start->subject->options)->block_size, usual));
 
-    uint64_t state = largest_bytes(cache, true), token = largest_bytes(cache, false);
+    /* This is settled before a draft is built. */
+    uint64_t state = largest_bytes(cache, true, false), token = largest_bytes(cache, false, false);
     cache->states = state ? states_of_a_request(undefined, start) : 1;
     if (state && token) {
         /* Blocks grow until an attention page holds a whole state. */
@@ -75,7 +77,7 @@ static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *st
         return;
     uint64_t percent = ll_law_number(ll_profile_law(start->profile, LL_LAW_CACHE_GROUP_PERCENT));
     cache->group_layers = most * 100 < fewest * percent ? most : fewest;
-    cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false));
+    cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false, true));
 }
 
 static bool uses_new_runner(const ll_startup *start)

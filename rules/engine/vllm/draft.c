@@ -91,6 +91,10 @@ static bool choose_method(ll_drafter *draft, ll_arena *arena, ll_profile profile
     } heads[] = {{"eagle", "*eagle-*", LL_DRAFT_EAGLE},
                  {"eagle3", "*eagle3*", LL_DRAFT_EAGLE3},
                  {"dflash", "*dflash*", LL_DRAFT_DFLASH}};
+    if (ll_equal(draft->shape.model_type, "mlp_speculator")) {
+        draft->method = LL_DRAFT_MLP;
+        return true;
+    }
     bool open = !method || ll_equal(method, "draft_model");
     for (size_t i = 0; i < LL_COUNT(heads); i++) {
         draft->method = heads[i].kind;
@@ -113,6 +117,8 @@ static const char *built_architecture(ll_arena *arena, const ll_drafter *draft)
     const char *stated = draft->shape.architecture;
     if (draft->method == LL_DRAFT_MEDUSA)
         return "MedusaModel";
+    if (draft->method == LL_DRAFT_MLP)
+        return "MLPSpeculatorPreTrainedModel";
     if (draft->method == LL_DRAFT_WHOLE_MODEL || draft->method == LL_DRAFT_MTP || !*stated)
         return stated;
     const char *prefix = prefixes[draft->method];
@@ -133,11 +139,11 @@ static ll_status read_drafter(ll_drafter *out, ll_arena *arena, const ll_engine_
     LL_TRY(ll_shape_read(&out->shape, arena, target->profiles, &out->contents.config));
     out->contents.census.layout = &target->attached.draft->layout;
     const char *algorithm = text_at(out->contents.config.root, "speculators_model_type");
-    if (!choose_method(out, arena, profile, text_at(config, "method")) ||
-        (algorithm && !LL_IS_AMONG(algorithm, "eagle3", "dflash")))
+    const char *method = text_at(config, "method");
+    if (!choose_method(out, arena, profile, method) || (algorithm && !LL_IS_AMONG(algorithm, "eagle3", "dflash")))
         return ll_fail(LL_ERROR, "%s",
-                       text_at(config, "method") ? "Loadline does not know how this method loads it"
-                                                 : "--speculative-config does not name its method");
+                       method ? "Loadline does not know how this method loads it"
+                              : "--speculative-config does not name its method");
     bool is_head = out->method != LL_DRAFT_WHOLE_MODEL && out->method != LL_DRAFT_MTP;
     out->shape.architecture = built_architecture(arena, out);
     out->shape.tied &= !is_head;
@@ -155,6 +161,29 @@ static ll_status read_drafter(ll_drafter *out, ll_arena *arena, const ll_engine_
     json_t *own_layers = NULL;
     LL_TRY(ll_json_keep(&own_layers, arena, json_pack("{ss}", "method", "mtp")));
     return replace_config(&out->subject.options, arena, own_layers);
+}
+
+ll_status ll_drafter_serve_verifier(ll_engine_subject *subject, ll_arena *arena, ll_profile profile)
+{
+    const ll_checkpoint *verifier = subject->attached.verifier;
+    if (!verifier || !ll_law_has(ll_profile_law(profile, LL_LAW_DRAFT_FEATURES), "serves-speculators"))
+        return LL_OK;
+    const json_t *root = subject->config->root;
+    json_t *proposals = json_object_get(json_object_get(root, "speculators_config"), "proposal_methods"),
+           *config = NULL;
+    ll_contents *contents = ll_arena_alloc(arena, 1, sizeof *contents);
+    LL_TRY(contents ? ll_contents_derive(contents, arena, verifier, subject->options->hf_overrides) : ll_fail_memory());
+    LL_TRY(ll_json_keep(&config, arena,
+                        json_pack("{so sO* sO*}", "model", ll_json_text(subject->attached.draft->name), "method",
+                                  json_object_get(root, "speculators_model_type"), "num_speculative_tokens",
+                                  json_object_get(json_array_get(proposals, 0), "speculative_tokens"))));
+    subject->verifier = contents;
+    subject->census = &contents->census;
+    subject->config = &contents->config;
+    subject->quant = &contents->quant;
+    subject->set_aside = verifier->manifest.set_aside;
+    subject->companions = verifier->manifest.companions;
+    return replace_config(&subject->options, arena, config);
 }
 
 ll_status ll_drafter_open(ll_engine_subject *subject, ll_arena *arena, const ll_shape *shape, ll_profile profile)
@@ -220,10 +249,12 @@ static bool shares_rope(const ll_model *draft)
            own->rope->factor == other->rope->factor && own->rope->multimodal == other->rope->multimodal;
 }
 
-static uint64_t table_bytes(bool *undefined, const ll_shape *shape, const ll_deployment *deployment)
+static uint64_t table_bytes(bool *undefined, const ll_model *draft, const ll_deployment *deployment)
 {
+    const ll_shape *shape = draft->shape;
     uint64_t rows = ll_round_up(undefined, shape->vocabulary, LL_VOCABULARY_MULTIPLE) / deployment->split.tp;
-    return ll_mul(undefined, ll_mul(undefined, rows, shape->hidden), deployment->run_width);
+    uint64_t bytes = ll_mul(undefined, ll_mul(undefined, rows, shape->hidden), deployment->run_width);
+    return ll_add(undefined, bytes, ll_allocator_rest(draft, bytes));
 }
 
 static uint64_t medusa_bytes(bool *undefined, const ll_model *draft, const ll_deployment *deployment)
@@ -233,7 +264,7 @@ static uint64_t medusa_bytes(bool *undefined, const ll_model *draft, const ll_de
     uint64_t layer = ll_mul(undefined, ll_mul(undefined, shape->hidden, shape->hidden), deployment->run_width);
     uint64_t heads = ll_shape_flag(shape, "original_lm_head", false) ? 1 : tokens;
     return ll_add(undefined, ll_mul(undefined, ll_mul(undefined, tokens, shape->layer_count), layer),
-                  ll_mul(undefined, heads, table_bytes(undefined, shape, deployment)));
+                  ll_mul(undefined, heads, table_bytes(undefined, draft, deployment)));
 }
 
 /* None of this is in the floor. */
@@ -247,7 +278,7 @@ static ll_rank_bytes draft_buffers(bool *undefined, const ll_model *draft, const
                          ? 0
                          : ll_load_buffers(undefined, draft, deployment, layers).weights_bytes;
     if (method != LL_DRAFT_WHOLE_MODEL && !shares_embedding(draft, deployment))
-        bytes = ll_add(undefined, bytes, table_bytes(undefined, draft->shape, deployment));
+        bytes = ll_add(undefined, bytes, table_bytes(undefined, draft, deployment));
     /* DFlash joins copies of every layer's key and value weights, to fill its cache in one product. */
     LL_EACH (module, draft->modules) {
         if (method != LL_DRAFT_DFLASH || (module->rule.role != LL_ROLE_KEY && module->rule.role != LL_ROLE_VALUE))

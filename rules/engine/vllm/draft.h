@@ -10,6 +10,7 @@ typedef enum {
     LL_DRAFT_EAGLE3,
     LL_DRAFT_DFLASH,
     LL_DRAFT_MEDUSA,
+    LL_DRAFT_MLP, /* which no profiled release has a class for */
     LL_DRAFT_MTP, /* the MTP layers of another checkpoint */
 } ll_draft_method;
 
@@ -24,6 +25,8 @@ typedef struct ll_drafter {
 } ll_drafter;
 
 /* draft.c */
+/* Where the checkpoint is in the speculators format, its verifier becomes the subject and it becomes the draft. */
+ll_status ll_drafter_serve_verifier(ll_engine_subject *subject, ll_arena *arena, ll_profile profile);
 /*
  * Gives the subject one speculative config, without a `model` that only repeats the target's own MTP layers, and the
  * draft if there is one that can be placed. `profile` is the nearest release.

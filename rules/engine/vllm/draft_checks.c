@@ -17,6 +17,11 @@ static const json_t *setting(const ll_startup *start, const char *key)
 
 static bool takes_eagle3(const ll_startup *start)
 {
+    const json_t *own = json_object_get(start->subject->drafter->contents.config.root, "eagle_config");
+    if (!json_is_false(json_object_get(own, "use_aux_hidden_state")) &&
+        !ll_equal(start->subject->options->model_impl, "transformers") &&
+        ll_law_has(ll_profile_law(start->profile, LL_LAW_ARCHITECTURES_WITHOUT_EAGLE3), start->shape->architecture))
+        return false;
     ll_strings words = ll_law_keys(start->arena, ll_profile_law(start->profile, LL_LAW_DRAFT_EAGLE3_TARGETS));
     LL_EACH (word, words)
         if (ll_matches_any(start->arena, start->shape->text_model_type, ll_format(start->arena, "*%s*", *word)))
@@ -40,6 +45,21 @@ static void check_release(ll_startup *start, const ll_drafter *draft)
     else if (draft->method == LL_DRAFT_EAGLE3 && !takes_eagle3(start))
         ll_startup_fails(start, LL_WARN_DRAFT_UNUSABLE, "vLLM %s has no EAGLE3 for the model type '%s'.", release,
                          start->shape->text_model_type);
+}
+
+/* Layers that keep a window and layers that keep everything fall into different groups. */
+static void check_cache(ll_startup *start, const ll_drafter *draft)
+{
+    const ll_vllm_options *own = ll_vllm_of(start->subject->options);
+    if (draft->method == LL_DRAFT_WHOLE_MODEL && has_feature(start, "one-cache-group") && draft->shape.understood &&
+        ll_shape_has(&draft->shape, LL_MIXER_FULL) && ll_shape_has(&draft->shape, LL_MIXER_SLIDING) &&
+        own->disable_hybrid_cache != LL_SWITCH_ON && own->disable_sliding_window != LL_SWITCH_ON &&
+        !has_feature(start, "no-whole-models") &&
+        !ll_settings_get(&start->subject->options->given, "kv-transfer-config"))
+        ll_startup_fails(start, LL_WARN_DRAFT_UNUSABLE,
+                         "The draft model %s mixes sliding-window and full attention, and vLLM %s needs its layers to "
+                         "cache alike. --disable-hybrid-kv-cache-manager makes them so.",
+                         draft->name, ll_profile_release(start->profile));
 }
 
 static void check_sizes(ll_startup *start, const ll_drafter *draft)
@@ -107,6 +127,7 @@ void ll_startup_draft(ll_startup *start, const ll_model *model)
     if (!draft)
         return;
     check_release(start, draft);
+    check_cache(start, draft);
     check_sizes(start, draft);
     check_settings(start, draft);
     if (model && model->draft && draft->method != LL_DRAFT_MEDUSA)
@@ -126,4 +147,10 @@ void ll_offer_draft_repairs(ll_remedies *out, ll_arena *arena, const ll_model *m
         LL_PUSH(arena, *out, remedy);
     }
     json_decref(config);
+    if (model->draft && ll_shape_has(model->draft->shape, LL_MIXER_SLIDING)) {
+        ll_remedy alike = {LL_REMEDY_REPAIR,
+                           .gives_up = "Sliding-window layers keep the whole context, which takes more KV cache."};
+        LL_PUSH(arena, alike.flags, (ll_setting){"disable-hybrid-kv-cache-manager", "true"});
+        LL_PUSH(arena, *out, alike);
+    }
 }

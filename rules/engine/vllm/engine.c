@@ -247,13 +247,18 @@ static void note_native_config(ll_vllm_laws *engine, ll_profile profile)
     doubt_length(engine, "params.json");
 }
 
+static ll_profile nearest_profile(const ll_vllm_laws *engine)
+{
+    const char *release = version_of(engine).release;
+    return release ? ll_profiles_nearest(engine->profiles, release) : ll_profiles_newest(engine->profiles);
+}
+
 /* The options as the runtime's nearest release reads them, and what that release's defaults are. */
 static void read_options(ll_vllm_laws *engine)
 {
     ll_engine_subject *subject = &engine->subject;
     ll_engine_version version = version_of(engine);
-    ll_profile profile =
-        version.release ? ll_profiles_nearest(engine->profiles, version.release) : ll_profiles_newest(engine->profiles);
+    ll_profile profile = nearest_profile(engine);
     engine->nearest = profile;
     engine->shape.architecture = ll_runner_architecture(engine->arena, profile, subject, engine->shape.architecture);
     if (subject->options->without_config_false &&
@@ -302,7 +307,14 @@ ll_status ll_vllm_open(void **own, ll_arena *arena, const ll_engine_subject *sub
     engine->candidates = ll_arena_alloc(arena, ll_profiles_count(engine->profiles), sizeof *engine->candidates);
     if (!engine->candidates)
         return ll_fail_memory();
-    LL_TRY_IN(ll_shape_read(&engine->shape, arena, engine->profiles, subject->config), "config.json");
+    LL_TRY(ll_drafter_serve_verifier(&engine->subject, arena, nearest_profile(engine)));
+    if (engine->subject.verifier)
+        LL_PUSH(arena, engine->common.assumptions,
+                ll_format(
+                    arena,
+                    "This checkpoint is a draft. vLLM serves its verifier, %s, with it, and the figures are for both.",
+                    subject->attached.verifier->name));
+    LL_TRY_IN(ll_shape_read(&engine->shape, arena, engine->profiles, engine->subject.config), "config.json");
     read_options(engine);
     LL_TRY(ll_drafter_open(&engine->subject, arena, &engine->shape, engine->nearest));
     LL_TRY(ll_loading_open(&engine->loading, arena, &engine->subject));

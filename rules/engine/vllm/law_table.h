@@ -13,6 +13,7 @@
 #define LL_PREFIX_TYPES "\\w+ @bidirectional @windows-only @with-media"
 
 #define LL_VLLM_LAWS(LAW)                                                                                   \
+    LAW(ARCHITECTURES_WITHOUT_EAGLE3, "architectures.without-eagle3", SET, "\\w+")                          \
     LAW(ARCHITECTURES_WITHOUT_LORA, "architectures.without-lora", SET, "\\w+")                              \
     LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                                  \
     LAW(ATTENTION_EARLY_CHOICE, "attention.early-choice", MAP, LL_CONDITIONS "=[\\w,]+")                    \
@@ -107,7 +108,7 @@
     LAW(LORA_INITIALIZATIONS, "lora.initializations", SET, "\\w+")                                          \
     LAW(LORA_RANKS, "lora.ranks", SET, "[0-9]+")                                                            \
     LAW(LORA_REFUSED_KEYS, "lora.refused-keys", SET, "\\w+")                                                \
-    LAW(LORA_TRAITS, "lora.traits", MAP, "\\w+=(,?(embedding|head|alias|stacked|towers))+")                 \
+    LAW(LORA_TRAITS, "lora.traits", MAP, "\\w+=(,?(embedding|head|alias|by-config|stacked|towers))+")       \
     LAW(MEMORY_BUDGET, "memory.budget", YES_OR_NO, NULL)                                                    \
     LAW(MEMORY_FIXED_UTILIZATION, "memory.fixed-utilization", NUMBER, NULL)                                 \
     LAW(MEMORY_ONE_REQUEST, "memory.one-request", YES_OR_NO, NULL)                                          \

@@ -50,7 +50,7 @@ static ll_status read_online_bits(ll_model *model, ll_arena *arena)
 
 static ll_status read_lora(ll_model *model, ll_arena *arena)
 {
-    ll_lora lora = ll_lora_read(arena, model->profile, model->subject.options, model->shape->architecture);
+    ll_lora lora = ll_lora_read(arena, model->profile, model->subject.options, model->shape);
     if (!lora.slots)
         return LL_OK;
     ll_lora *kept = ll_arena_alloc(arena, 1, sizeof *kept);

@@ -12,6 +12,7 @@ enum {
     HEAD_MULTIPLE = 256, /* of the vocabulary, where it has extra rows */
     MAMBA_IN_SLICES = 5,
     MAMBA_CONV_SLICES = 3,
+    QKV_SLICES = 3,
 };
 
 static bool is_on(const ll_options *options, const char *flag)
@@ -20,14 +21,24 @@ static bool is_on(const ll_options *options, const char *flag)
     return value && !ll_equal(value, "false");
 }
 
-bool ll_lora_has_trait(ll_arena *arena, ll_profile profile, const char *architecture, const char *trait)
+static bool class_has(ll_arena *arena, ll_profile profile, const char *architecture, const char *trait)
 {
     const char *listed = ll_law_get(ll_profile_law(profile, LL_LAW_LORA_TRAITS), architecture);
     ll_strings traits = ll_split(arena, listed ? listed : "", ",");
     return ll_strings_have(&traits, trait);
 }
 
-ll_lora ll_lora_read(ll_arena *arena, ll_profile profile, const ll_options *options, const char *architecture)
+bool ll_lora_has_trait(ll_arena *arena, ll_profile profile, const ll_shape *shape, const char *trait)
+{
+    const char *type = shape->text_model_type;
+    if (class_has(arena, profile, shape->architecture, trait))
+        return true;
+    /* A multimodal class may build whichever language model its config names. */
+    return *type && class_has(arena, profile, shape->architecture, "by-config") &&
+           class_has(arena, profile, ll_format(arena, "%.1s%sForCausalLM", ll_upper(arena, type), type + 1), trait);
+}
+
+ll_lora ll_lora_read(ll_arena *arena, ll_profile profile, const ll_options *options, const ll_shape *shape)
 {
     if (!is_on(options, "enable-lora"))
         return (ll_lora){0};
@@ -43,17 +54,17 @@ ll_lora ll_lora_read(ll_arena *arena, ll_profile profile, const ll_options *opti
                     .targets = ll_split(arena, targets ? targets : "", " "),
                     .packed_targets = ll_law_has(features, "packed-targets"),
                     .many_slices = ll_law_has(features, "many-slices"),
-                    .embedding = ends && ll_lora_has_trait(arena, profile, architecture, "embedding"),
-                    .head = ends && ll_lora_has_trait(arena, profile, architecture, "head"),
-                    .head_is_embedding = ll_lora_has_trait(arena, profile, architecture, "alias"),
+                    .embedding = ends && ll_lora_has_trait(arena, profile, shape, "embedding"),
+                    .head = ends && ll_lora_has_trait(arena, profile, shape, "head"),
+                    .head_is_embedding = ll_lora_has_trait(arena, profile, shape, "alias"),
                     .towers = is_on(options, "enable-tower-connector-lora") &&
-                              ll_lora_has_trait(arena, profile, architecture, "towers"),
+                              ll_lora_has_trait(arena, profile, shape, "towers"),
                     .certain = features.binds && !targets};
     lora.expert_rank = ll_settings_count_or(given, "max-expert-lora-rank", lora.rank);
     if (ll_law_has(features, "extra-vocabulary"))
         lora.extra_vocabulary = ll_settings_count_or(given, "lora-extra-vocab-size", USUAL_EXTRA_VOCABULARY);
     bool stacked =
-        ll_lora_has_trait(arena, profile, architecture, "stacked") && !is_on(options, "enable-mixed-moe-lora-format");
+        ll_lora_has_trait(arena, profile, shape, "stacked") && !is_on(options, "enable-mixed-moe-lora-format");
     if (ll_law_has(features, "experts"))
         lora.experts = stacked                                     ? LL_LORA_EXPERTS_STACKED
                        : is_on(options, "enable-moe-shared-loras") ? LL_LORA_EXPERTS_SHARED
@@ -121,6 +132,7 @@ static void add_linear(tally *sum, const ll_module *module, ll_matrix cut)
     uint64_t slices = role == LL_ROLE_MAMBA_IN ? MAMBA_IN_SLICES : role == LL_ROLE_MAMBA_CONV ? MAMBA_CONV_SLICES : 1;
     if (slices > 1 && !sum->lora->many_slices)
         return;
+    slices = ll_ends_with(module->name, ".in_proj_qkv") ? QKV_SLICES : slices;
     allocate(sum, slices, role == LL_ROLE_ROW ? rank : sharded(sum, rank), cut.inputs);
     allocate(sum, 1, role == LL_ROLE_ROW ? sharded(sum, cut.outputs) : cut.outputs, rank);
 }
@@ -181,7 +193,8 @@ ll_rank_bytes ll_lora_slot_bytes(bool *undefined, const ll_model *model, const l
 {
     const ll_lora *lora = model->lora;
     ll_role role = module->rule.role;
-    if (module->draft || module->size.inputs <= 1 || role == LL_ROLE_TABLE ||
+    /* A float32 router is one of PyTorch's own layers. */
+    if (module->draft || module->size.inputs <= 1 || module->rule.float32 || role == LL_ROLE_TABLE ||
         (module->tower && (!lora->towers || role == LL_ROLE_WHOLE)))
         return (ll_rank_bytes){0};
     ll_rank_share share = ll_rank_share_of(undefined, model, module, deployment);

@@ -24,9 +24,9 @@ typedef struct ll_lora {
 
 /* lora.c */
 /* `slots` is 0 where LoRA is off. */
-ll_lora ll_lora_read(ll_arena *arena, ll_profile profile, const ll_options *options, const char *architecture);
-/* Whether the architecture has a word of the law lora.traits. */
-bool ll_lora_has_trait(ll_arena *arena, ll_profile profile, const char *architecture, const char *trait);
+ll_lora ll_lora_read(ll_arena *arena, ll_profile profile, const ll_options *options, const ll_shape *shape);
+/* Whether the model has a word of the law lora.traits. */
+bool ll_lora_has_trait(ll_arena *arena, ll_profile profile, const ll_shape *shape, const char *trait);
 /* For ll_model.slots. */
 ll_rank_bytes ll_lora_slot_bytes(bool *undefined, const ll_model *model, const ll_module *module,
                                  const ll_deployment *deployment, uint64_t experts);

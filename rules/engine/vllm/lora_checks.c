@@ -177,9 +177,9 @@ static const char *refused_tensor(const ll_startup *start, const ll_adapter *ada
             return ll_format(arena, "holds %s, which is not a LoRA matrix", *tensor);
         const char *layer = pieces.count > tail ? pieces.items[pieces.count - tail - 1] : "";
         const char *trait = ll_equal(layer, "lm_head") ? "head" : ll_equal(layer, "embed_tokens") ? "embedding" : NULL;
-        /* A multimodal class may choose its language model by the config, which the traits do not follow. */
+        /* Which language model a multimodal class builds is not always known. */
         if (trait && ll_ends_with(start->shape->architecture, "ForCausalLM") &&
-            !ll_lora_has_trait(arena, start->profile, start->shape->architecture, trait))
+            !ll_lora_has_trait(arena, start->profile, start->shape, trait))
             return ll_format(arena, "changes %s, which takes no LoRA in %s", layer, start->shape->architecture);
         if (!trait && !may_have_layer(start, layer))
             return ll_format(arena, "changes %s, a layer that this model does not have", layer);
@@ -214,7 +214,7 @@ static void check_adapter(ll_startup *start, const ll_lora *lora, const ll_model
 void ll_startup_lora(ll_startup *start, const ll_model *model)
 {
     const ll_options *options = start->subject->options;
-    ll_lora lora = ll_lora_read(start->arena, start->profile, options, start->shape->architecture);
+    ll_lora lora = ll_lora_read(start->arena, start->profile, options, start->shape);
     bool named = given(options, "lora-modules") && start->subject->attached.adapters.count;
     if (!lora.slots && named)
         ll_startup_fails(start, LL_WARN_LORA_UNSUPPORTED, "vLLM exits on --lora-modules without --enable-lora.");
@@ -234,7 +234,7 @@ void ll_offer_lora_repairs(ll_remedies *out, ll_arena *arena, const ll_model *mo
     LL_EACH (flag, options->given)
         LL_PUSH(arena, enabled.given, *flag);
     ll_settings_put(&enabled.given, arena, "enable-lora", "true");
-    ll_lora lora = ll_lora_read(arena, model->profile, &enabled, model->shape->architecture);
+    ll_lora lora = ll_lora_read(arena, model->profile, &enabled, model->shape);
     if (!model->lora)
         LL_PUSH(arena, remedy.flags, (ll_setting){"enable-lora", "true"});
     uint64_t needed = ll_max(lora.rank, lora.expert_rank);
