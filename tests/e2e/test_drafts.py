@@ -89,6 +89,7 @@ class Drafts(Case):
                 self.assertEqual(objections(self.row(draft, **how)), ["draft-unusable"])
         odd = drafts.eagle3(heads=1, kv_heads=1)
         self.assertEqual(objections(self.row(odd, method="eagle3", on="2xl4")), ["split-indivisible"])
+        self.assertEqual(objections(self.row(decoder(width=511), on="2xl4")), ["split-indivisible"])
 
     def test_mtp_may_name_its_own_checkpoint_or_another(self):
         family = {"architectures": ["MiMoForCausalLM"], "model_type": "mimo", "num_nextn_predict_layers": 1}

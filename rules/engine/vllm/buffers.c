@@ -9,7 +9,8 @@
 #include <stdio.h>
 
 enum {
-    MROPE_POSITIONS = 4, /* times the limit, for video */
+    MROPE_POSITIONS = 4,   /* times the limit, for video */
+    LORA_INDEX_BYTES = 56, /* that say which adapter a token uses */
     /* The sparse kernel's prefill workspace. */
     PREFILL_CONTEXTS = 5,
     LONG_PREFILL_CONTEXTS = 2,
@@ -278,6 +279,7 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
 
     uint64_t token = ll_add(undefined, deep_stack, token_bytes(undefined, model, deployment->run_width));
     token = ll_add(undefined, token, scratch_bytes(undefined, model, deployment->split.tp));
+    token = ll_add(undefined, token, model->lora ? LORA_INDEX_BYTES : 0);
     uint64_t rest = ll_mul(undefined, deployment->batched_tokens, token);
     rest = ll_add(undefined, rest, tower_rope_bytes(undefined, model, deployment->run_width, layers));
     rest = ll_add(undefined, rest, latent_bytes(undefined, model, deployment, layers));

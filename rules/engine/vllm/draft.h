@@ -38,7 +38,8 @@ ll_status ll_drafter_sort(ll_model *target, ll_arena *arena, const ll_model *lik
 ll_startup ll_drafter_startup(const ll_startup *target);
 
 /* draft_checks.c */
-void ll_startup_draft(ll_startup *start, const ll_model *model);
+/* Once the trial has its deployment. */
+ll_status ll_trial_check_draft(ll_trial *trial);
 void ll_offer_draft_repairs(ll_remedies *out, ll_arena *arena, const ll_model *model);
 
 #endif

@@ -105,14 +105,31 @@ static void check_settings(ll_startup *start, const ll_drafter *draft)
 }
 
 /* The draft's layers are built in the target's tp group, whatever draft_tensor_parallel_size says. */
-static void check_split(ll_startup *start, const ll_drafter *draft)
+static ll_status check_layers(ll_trial *trial, const ll_drafter *draft)
 {
-    ll_startup own = ll_drafter_startup(start);
-    ll_basis basis = {0};
+    ll_startup *start = &trial->start, own = ll_drafter_startup(start);
+    ll_deployment deployment = trial->deployment;
+    ll_placement cuts = {0};
     ll_startup_heads(&own);
+    if (draft->method == LL_DRAFT_WHOLE_MODEL)
+        ll_startup__method(&own, (ll_basis){0});
+    deployment.split = own.split;
+    deployment.method = own.method;
+    /* Which method loads a quantized head depends on the release and on the target. */
+    if (draft->method == LL_DRAFT_WHOLE_MODEL ||
+        (draft->subject.is_draft_head && draft->contents.quant.method == LL_METHOD_NONE))
+        LL_TRY(ll_check_cuts(&cuts, start->arena, trial->model->draft, &deployment));
+    LL_EACH (cause, cuts.causes)
+        ll_startup_refuse(&own, cause->code, trial->model->draft->basis, NULL, "%s", cause->text);
     LL_EACH (obstacle, own.obstacles)
         ll_startup_refuse(start, obstacle->cause.code, obstacle->basis, NULL, "In the draft model: %s",
                           obstacle->cause.text);
+    return LL_OK;
+}
+
+static void check_pipeline(ll_startup *start, const ll_drafter *draft)
+{
+    ll_basis basis = {0};
     if (start->split.pp > 1 && ll_law_yes(ll_profile_consult(&basis, start->profile, LL_LAW_SPLIT_DRAFT_PIPELINE)) &&
         ll_law_has(ll_profile_consult(&basis, start->profile, LL_LAW_ARCHITECTURES_WITHOUT_PP),
                    draft->shape.architecture))
@@ -121,17 +138,20 @@ static void check_split(ll_startup *start, const ll_drafter *draft)
                           ll_profile_release(start->profile));
 }
 
-void ll_startup_draft(ll_startup *start, const ll_model *model)
+ll_status ll_trial_check_draft(ll_trial *trial)
 {
+    ll_startup *start = &trial->start;
     const ll_drafter *draft = start->subject->drafter;
     if (!draft)
-        return;
+        return LL_OK;
     check_release(start, draft);
     check_cache(start, draft);
     check_sizes(start, draft);
     check_settings(start, draft);
-    if (model && model->draft && draft->method != LL_DRAFT_MEDUSA)
-        check_split(start, draft);
+    if (!trial->model->draft || draft->method == LL_DRAFT_MEDUSA)
+        return LL_OK;
+    check_pipeline(start, draft);
+    return check_layers(trial, draft);
 }
 
 void ll_offer_draft_repairs(ll_remedies *out, ll_arena *arena, const ll_model *model)

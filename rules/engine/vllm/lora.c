@@ -209,7 +209,9 @@ ll_rank_bytes ll_lora_slot_bytes(bool *undefined, const ll_model *model, const l
         add_experts(&sum, module, module->format == LL_FORMAT_MXFP4 ? share.padded : share.cut, experts);
     else if (role != LL_ROLE_HEAD && !ll_module_is_expert(module) && wanted)
         add_linear(&sum, module, share.cut);
-    bool certain = lora->certain && is_surely_wrapped(module) && deployment->split.dp == 1 &&
+    /* Sparse and delta-net attention have joined layers of their own classes, which may go unwrapped. */
+    bool plain = !model->shape->indexer.head_size && !model->shape->delta.kernel;
+    bool certain = lora->certain && plain && is_surely_wrapped(module) && deployment->split.dp == 1 &&
                    !(ll_module_is_expert(module) && module->format == LL_FORMAT_MXFP4);
     return (ll_rank_bytes){certain ? sum.exact : 0, sum.allocated};
 }

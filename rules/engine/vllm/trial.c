@@ -34,7 +34,6 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
     out->attention_backends = ll_backend_choose(start, candidate->model);
     ll_backend_check_tower(start, candidate->model);
     ll_startup_lora(start, candidate->model);
-    ll_startup_draft(start, candidate->model);
     LL_TRY(ll_cache_lay_out(&out->cache, start));
 
     out->deployment = (ll_deployment){.split = split,
@@ -52,6 +51,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                       .default_kernels = candidate->default_kernels};
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);
+    LL_TRY(ll_trial_check_draft(out));
     ll_trial_check_backends(out);
     LL_TRY(ll_loading_check(start, candidate->loading, candidate->model));
     LL_TRY(ll_trial_check_risks(out));
