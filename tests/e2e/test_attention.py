@@ -101,7 +101,7 @@ class Backends(AttentionCase):
         self.uses(["TRITON_ATTN"], "model", "l4", "0.26.0", *triton)
 
     def test_wide_heads_exceed_the_shared_memory_of_turing(self):
-        wide, narrower = self.family("gemma4"), self.family("gemma3")
+        wide, narrower = self.family("gemma4-moe"), self.family("gemma3")
         self.warned("shared-memory-exceeded", "head size 512", wide, "t4", "0.26.0")
         self.uses(["TRITON_ATTN"], wide, "a10g", "0.26.0")
         self.warned("shared-memory-exceeded", "float32", wide, "a10g", "0.26.0", "--dtype", "float32")
