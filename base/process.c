@@ -19,6 +19,7 @@ typedef struct {
     size_t most_bytes;
     bool cut, wants_terminal;
     sigset_t held; /* stop signals that wait until the child is gone */
+    ll_meanwhile meanwhile;
 } child;
 
 /* A file in memory, so that a child which never reads it can neither block us nor raise SIGPIPE. */
@@ -60,8 +61,11 @@ static bool is_stopped_at_terminal(child *it)
     return it->wants_terminal;
 }
 
-static bool cannot_go_on(void *it)
+static bool cannot_go_on(void *context)
 {
+    child *it = context;
+    if (it->meanwhile.attend)
+        it->meanwhile.attend(it->meanwhile.context);
     return is_interrupted(it) || is_stopped_at_terminal(it);
 }
 
@@ -111,7 +115,8 @@ ll_strings ll_environment_without(ll_arena *arena, const char *dropped, const ch
 ll_status ll_process_run(ll_process_result *out, ll_arena *arena, const ll_process *process)
 {
     child it = {.kept = {{.arena = arena}, {.arena = arena}},
-                .most_bytes = process->most_bytes ? process->most_bytes : 64 * LL_MIB};
+                .most_bytes = process->most_bytes ? process->most_bytes : 64 * LL_MIB,
+                .meanwhile = process->meanwhile};
     sigset_t before;
     ll_group_request request = {.command = process->command,
                                 .env = process->env.count ? &process->env : NULL,

@@ -8,12 +8,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Something to attend to every few milliseconds while waiting for a child. All zeros is nothing. */
+typedef struct {
+    void (*attend)(void *context);
+    void *context;
+} ll_meanwhile;
+
 typedef struct {
     ll_strings command; /* the first word is looked up in PATH; no shell reads them */
     ll_strings env;     /* empty: ours */
     ll_span input;
     uint64_t limit_ms; /* 0: none */
     size_t most_bytes; /* kept of each stream; 0: 64 MiB */
+    ll_meanwhile meanwhile;
 } ll_process;
 
 typedef enum {

@@ -181,7 +181,7 @@ ll_draft ll_rehearsal_draft(ll_arena *arena, const ll_rehearsal *rehearsal)
                   ll_capability_text(arena, rehearsal->device.capability), "capacity_bytes",
                   ll_json_interval(rehearsal->device.capacity), "driver", ll_json_text(rehearsal->device.driver));
     json_t *fields = json_pack(
-        "{ss so* sO* so so so so so so so so so so so so so so so so* so*}", "outcome",
+        "{ss so* sO* so so so so so so so so so so so so so so so so* so* so*}", "outcome",
         outcome_names[rehearsal->outcome], "doubt", ll_json_text(rehearsal->doubt), "result", rehearsal->reply.json,
         "runtime", ll_runtime_fact_put(json_object(), &rehearsal->runtime), "model", ll_json_text(rehearsal->model),
         "layout", ll_json_digest(&rehearsal->layout), "packaging", ll_json_digest(&rehearsal->packaging), "beside",
@@ -189,7 +189,8 @@ ll_draft ll_rehearsal_draft(ll_arena *arena, const ll_rehearsal *rehearsal)
         ll_json_strings(&rehearsal->env), "inherited_env", ll_json_strings(&rehearsal->inherited), "device", device,
         "hosts", ll_json_integer(rehearsal->hosts), "devices_per_host", ll_json_integer(rehearsal->per_host), "tp",
         ll_json_integer(rehearsal->tp), "pp", ll_json_integer(rehearsal->pp), "dp", ll_json_integer(rehearsal->dp),
-        "log", ll_json_digest(&rehearsal->log), "reply", ll_json_digest(&rehearsal->raw_reply));
+        "log", ll_json_digest(&rehearsal->log), "reply", ll_json_digest(&rehearsal->raw_reply), "runtime_cuda",
+        ll_json_text(rehearsal->runtime_cuda));
     const char *name =
         ll_format(arena, "%s on %s: %s", rehearsal->model, rehearsal->device.name, outcome_names[rehearsal->outcome]);
     return (ll_draft){LL_KIND_REHEARSAL, name, rehearsal->layout, fields};
@@ -203,6 +204,7 @@ ll_status ll_rehearsal_decode(ll_rehearsal *out, ll_arena *arena, const ll_recor
     ll_fields capacity = ll_field_object(device, "capacity_bytes", LL_REQUIRED);
     *out = (ll_rehearsal){
         .runtime = ll_field_runtime_fact(ll_field_object(fields, "runtime", LL_REQUIRED), arena, record),
+        .runtime_cuda = ll_field_text(fields, "runtime_cuda", LL_OPTIONAL),
         .model = ll_field_text(fields, "model", LL_REQUIRED),
         .layout = ll_field_digest(fields, "layout", LL_REQUIRED),
         .packaging = ll_field_digest(fields, "packaging", LL_REQUIRED),

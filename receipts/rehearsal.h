@@ -60,6 +60,7 @@ typedef struct {
 
 typedef struct {
     ll_runtime_fact runtime;
+    const char *runtime_cuda;         /* as in a launch */
     const char *model;                /* as it was given */
     ll_digest layout, packaging;      /* see ll_packaging_digest */
     ll_stamps beside;                 /* the manifest's */

@@ -45,8 +45,7 @@ ll_status ll_driver_version_check(const char *text)
                    text);
 }
 
-/* NULL where it is not known. */
-static const char *host_version(const ll_row *row)
+const char *ll_row_driver(const ll_row *row)
 {
     return row->candidate->driver ? row->candidate->driver : row->device ? row->device->driver : NULL;
 }
@@ -54,7 +53,7 @@ static const char *host_version(const ll_row *row)
 /* 0 where it is not known. */
 static unsigned host_branch(const ll_row *row)
 {
-    const char *version = host_version(row);
+    const char *version = ll_row_driver(row);
     return version || !row->device ? number_at(version) : branch_for(cuda_named(row->device->driver_cuda));
 }
 
@@ -65,7 +64,7 @@ static const char *host_name(const ll_row *row)
 
 static const char *host_driver(ll_arena *arena, const ll_row *row)
 {
-    return host_version(row) ? host_version(row) : ll_format(arena, "for CUDA %s", row->device->driver_cuda);
+    return ll_row_driver(row) ? ll_row_driver(row) : ll_format(arena, "for CUDA %s", row->device->driver_cuda);
 }
 
 void ll_compare_drivers(ll_comparison *work)
@@ -92,8 +91,9 @@ static unsigned cuda_in_name(const char *name, const char *sign)
     return found ? number_at(found + strlen(sign)) : 0;
 }
 
-/* By a launch of this runtime, else by its name, else by its release. A build from source may be for any CUDA. */
-static build build_of(ll_arena *arena, const ll_row *row)
+/* By a launch or a rehearsal of this runtime, else by its name, else by its release. A build from source may be for any
+ * CUDA. */
+static build build_of(ll_arena *arena, const ll_row *row, const ll_evidence *evidence)
 {
     const ll_runtime *runtime = &row->runtime;
     const char *image = runtime->tagged ? runtime->given : row->candidate->trusted_image;
@@ -115,6 +115,11 @@ static build build_of(ll_arena *arena, const ll_row *row)
     else if (found.cuda && !image)
         found.title =
             ll_format(arena, "The default build of %s %s", ll_engines[runtime->server]->title, version.release);
+    LL_EACH (ran, evidence->rehearsals)
+        if (ran->runtime_cuda && ll_runtime_binds(&ran->runtime.digests, &runtime->digests)) {
+            found.title = "The runtime";
+            found.cuda = cuda_named(ran->runtime_cuda);
+        }
     LL_EACH (match, row->launches)
         if (match->launch->runtime_cuda && !(match->differs & LL_OTHER_RUNTIME)) {
             found.title = "The runtime";
@@ -163,7 +168,7 @@ void ll_warn_of_old_driver(ll_row *row, ll_arena *arena, const ll_evidence *evid
     unsigned host = reported ? number_at(reported) : host_branch(row);
     if (!host || served_on(row, host))
         return;
-    build built = build_of(arena, row);
+    build built = build_of(arena, row, evidence);
     bool geforce = is_geforce(row->device);
     bool checked = built.official_image && geforce && !is_on(arena, row, "NVIDIA_DISABLE_REQUIRE");
     bool forward = !geforce && (built.compatibility_on || is_on(arena, row, "VLLM_ENABLE_CUDA_COMPATIBILITY"));

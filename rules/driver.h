@@ -6,6 +6,8 @@
 
 /* Fails unless it is a driver's version, such as 570 or 570.86.15. */
 ll_status ll_driver_version_check(const char *text);
+/* The version that --driver or its probed host gives; or NULL. */
+const char *ll_row_driver(const struct ll_row *row);
 /* A launch that served vouches for an older driver than its own only where the runtime asks for no newer one. */
 void ll_compare_drivers(ll_comparison *work);
 /* Adds a warning that fails a gate if the driver cannot run the runtime at all. The row's launches must be matched. */

@@ -3,6 +3,7 @@
 #include "base/replace.h"
 #include "base/text.h"
 #include "receipts/capability.h"
+#include "rules/driver.h"
 #include "rules/engine/settings.h"
 #include "rules/launch_files.h"
 #include "rules/launch_options.h"
@@ -51,7 +52,7 @@ static void compare_devices(ll_comparison *work, const ll_rehearsal *ran)
                               ll_interval_text(work->arena, ran->device.capacity));
     /* A pass never lifts an objection to a driver, so only a rejection depends on it. */
     else if (ran->outcome == LL_REHEARSAL_REJECTED && ran->device.driver &&
-             !ll_equal(ran->device.driver, device->driver))
+             !ll_equal(ran->device.driver, ll_row_driver(row)))
         ll_comparison_differs(work, LL_OTHER_DEVICES, "driver %s", ran->device.driver);
     if (ran->tp != row->split.tp || ran->pp != row->split.pp || ran->dp != row->split.dp)
         ll_comparison_differs(work, LL_OTHER_DEVICES, "%s",

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rules/common/host.h"
+#include "rules/driver.h"
 #include "rules/engine/vllm/vllm.h"
 #include "rules/named_inputs.h"
 #include "rules/scope.h"
@@ -207,8 +208,8 @@ const char *ll_rehearse_command_text(ll_arena *arena, const ll_row *row)
     if (!on || model_in_image(row))
         return NULL;
     ll_buffer_printf(&text, "loadline-probe rehearse --on %s", ll_shell_word(arena, on));
-    if (row->device->driver)
-        ll_buffer_printf(&text, " --driver %s", ll_shell_word(arena, row->device->driver));
+    if (ll_row_driver(row))
+        ll_buffer_printf(&text, " --driver %s", ll_shell_word(arena, ll_row_driver(row)));
     if (image || row->candidate->trusted_image)
         ll_buffer_printf(&text, " --image %s", image ? image : ll_shell_word(arena, row->candidate->trusted_image));
     else if (row->runtime.kind == LL_RUNTIME_RECORDED && ll_matches_any(arena, row->runtime.given, "/* .* ~*"))

@@ -20,9 +20,10 @@ typedef struct {
     ll_probe_output output;
     ll_supervised process;
     ll_options options;
-    ll_strings assigned; /* the names of the variables that its command sets */
-    const char *package; /* the folder of `vllm`, or NULL */
-    const char *site;    /* where the runtime's packages are installed, or NULL */
+    ll_strings assigned;        /* the names of the variables that its command sets */
+    const char *package;        /* the folder of `vllm`, or NULL */
+    const char *site;           /* where the runtime's packages are installed, or NULL */
+    ll_meanwhile while_listing; /* the runtime's files */
     ll_time listed_at;
     ll_build_target target;
     ll_occupancy gpus;

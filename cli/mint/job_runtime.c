@@ -36,7 +36,7 @@ static const char *cuda_of(ll_arena *arena, const ll_installation *installation)
 
 static ll_status identify_python(ll_engine_job *job, const ll_strings *command)
 {
-    ll_python python = {*command, LL_LISTING_LIMIT_MS, job->launch.runtime.digests};
+    ll_python python = {*command, LL_LISTING_LIMIT_MS, job->launch.runtime.digests, job->while_listing};
     ll_python_run listed;
     job->listed_at = ll_now();
     LL_TRY(ll_python_ask(&listed, job->call->arena, &python, NULL));

@@ -12,6 +12,7 @@
 #include "probes/mint/executable.h"
 #include "probes/runtime/container.h"
 #include "rules/common/host.h"
+#include "rules/driver.h"
 #include "rules/engine/settings.h"
 #include "rules/row_devices.h"
 
@@ -44,8 +45,7 @@ static ll_status read_flags(ll_rehearsing *it, ll_call *call)
         return ll_fail(LL_EUSAGE, "--docker runs the image that --image names, so give that too");
     if (memory && (ll_parse_reading(&most, memory) != LL_OK || !most.low))
         return ll_fail(LL_EUSAGE, "--memory takes a size such as 8GiB, not '%s'", memory);
-    if (driver && (driver[strspn(driver, "0123456789.")] || strspn(driver, "0123456789") < 3))
-        return ll_fail(LL_EUSAGE, "--driver takes a version such as 580.65.06, not '%s'", driver);
+    LL_TRY(driver ? ll_driver_version_check(driver) : LL_OK);
     it->plan.most_memory = most.low;
     it->rehearsal.device.driver = driver;
     return LL_OK;
@@ -236,11 +236,24 @@ static ll_status conclude(ll_rehearsing *it, const ll_rehearsal_output *output)
     return *reply ? ll_mint_carrier(&out->raw_reply, mint, ll_span_of(reply)) : LL_OK;
 }
 
+static ll_status identify(void *context, ll_meanwhile meanwhile)
+{
+    ll_rehearsing *it = context;
+    const ll_launch *asked = &it->job.launch;
+    it->job.while_listing = meanwhile;
+    LL_TRY(ll_job_identify(&it->job, &it->python));
+    it->rehearsal.runtime = asked->runtime;
+    it->rehearsal.runtime_cuda = asked->runtime_cuda;
+    it->rehearsal.model = asked->model;
+    it->rehearsal.flags = asked->flags;
+    it->rehearsal.env = asked->env;
+    it->rehearsal.inherited = asked->inherited;
+    return LL_OK;
+}
+
 static ll_status run(ll_call *call)
 {
-    ll_rehearsing it = {0};
-    const ll_launch *asked = &it.job.launch;
-    ll_strings python = {0};
+    ll_rehearsing it = {.plan = {.identify = identify, .context = &it}};
     ll_rehearsal_output output;
     LL_TRY(read_flags(&it, call));
     LL_TRY(ll_job_begin(&it.job, call, "rehearse"));
@@ -249,18 +262,14 @@ static ll_status run(ll_call *call)
     it.plan.process = (ll_supervised){.secrets = it.job.process.secrets,
                                       .limit_ms = it.job.process.limit_ms,
                                       .echo = ll_call_flag(call, "verbose") ? ll_print_aside : discard};
-    LL_TRY(it.image ? find_image(&python, &it) : find_python(&python, &it));
+    LL_TRY(it.image ? find_image(&it.python, &it) : find_python(&it.python, &it));
     LL_TRY(ll_rehearsing_read_files(&it));
     if (isatty(STDERR_FILENO))
         ll_print_notice("hashing the runtime and starting vLLM, which can take a few minutes; --verbose shows its log");
-    LL_TRY(ll_job_identify(&it.job, &python));
-    it.rehearsal.runtime = asked->runtime;
-    it.rehearsal.model = asked->model;
-    it.rehearsal.flags = asked->flags;
-    it.rehearsal.env = asked->env;
-    it.rehearsal.inherited = asked->inherited;
     LL_TRY(ll_json_keep(&it.plan.request, call->arena, request_json(call->arena, &it)));
     LL_TRY(ll_rehearsal_run(&output, call->arena, &it.plan));
+    if (!output.identified)
+        return ll_rehearsing_abandon(&it, output.trouble);
     LL_TRY(conclude(&it, &output));
     return ll_rehearsing_finish(&it);
 }

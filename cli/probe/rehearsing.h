@@ -11,6 +11,7 @@ typedef struct {
     ll_engine_job job;  /* its command stays as it was given */
     const char *on;     /* as typed */
     const char *image;  /* likewise, or NULL */
+    ll_strings python;  /* the command that starts it, to list the runtime's files */
     ll_strings words;   /* the engine's arguments, with the paths of the copies in them */
     ll_strings unbound; /* files that the engine may look for, and that were not copied or are not in the record */
     const ll_device *device;
@@ -24,5 +25,7 @@ ll_status ll_rehearsing_read_files(ll_rehearsing *it);
 ll_status ll_rehearsing_confirm_files(const ll_rehearsing *it);
 /* Signs the record, and reports. */
 ll_status ll_rehearsing_finish(ll_rehearsing *it);
+/* Reports that there is no record, and why. */
+ll_status ll_rehearsing_abandon(ll_rehearsing *it, const char *why);
 
 #endif

@@ -129,3 +129,12 @@ ll_status ll_rehearsing_finish(ll_rehearsing *it)
     call->exit_code = outcomes[it->rehearsal.outcome].exit_code;
     return ll_probe_finish(output, call);
 }
+
+ll_status ll_rehearsing_abandon(ll_rehearsing *it, const char *why)
+{
+    ll_call *call = it->job.call;
+    const ll_rehearsal none = {.doubt = why};
+    call->exit_code = outcomes[none.outcome].exit_code;
+    ll_print_notice(ll_format(call->arena, "%s before the runtime was identified, so nothing is recorded", why));
+    return call->json && it->job.output.path ? ll_call_print_json(call, summary_json(&none)) : LL_OK;
+}

@@ -127,7 +127,7 @@ static ll_status explain_ending(ll_python_run *run, ll_arena *arena, const ll_pr
 
 ll_status ll_python_ask(ll_python_run *out, ll_arena *arena, const ll_python *python, json_t *questions)
 {
-    ll_process process = {.limit_ms = python->limit_ms};
+    ll_process process = {.limit_ms = python->limit_ms, .meanwhile = python->meanwhile};
     ll_process_result result;
     *out = (ll_python_run){.fact.digests = python->image};
     LL_EACH (word, python->command)

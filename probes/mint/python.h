@@ -2,12 +2,14 @@
 #ifndef LL_PROBES_MINT_PYTHON_H
 #define LL_PROBES_MINT_PYTHON_H
 
+#include "base/process.h"
 #include "probes/runtime/installed.h"
 
 typedef struct {
     ll_strings command; /* starts a Python that reads standard input: its path, or `docker run -i IMAGE python3` */
     uint64_t limit_ms;
     ll_runtime_digests image; /* that it runs in, on the user's word; or unset */
+    ll_meanwhile meanwhile;
 } ll_python;
 
 typedef struct {

@@ -130,23 +130,62 @@ static void remove_container(const staging *it)
     ll_process_run(&(ll_process_result){0}, it->arena, &process);
 }
 
-static const char *watch(const staging *it, ll_supervisor *supervisor)
+typedef struct {
+    const ll_rehearsal_plan *plan;
+    ll_supervisor *supervisor;
+    ll_watch state;
+    uint64_t weighed_at;
+    bool too_large;
+} watching;
+
+static void watch_for(watching *it, uint64_t wait_ms)
 {
-    const ll_rehearsal_plan *plan = it->plan;
-    ll_watch state = LL_WATCH_RUNNING;
-    while ((state = ll_supervisor_wait(supervisor, WATCH_MS, -1, 0)) == LL_WATCH_RUNNING)
-        if (ll_descendants_resident_bytes() > plan->most_memory)
-            return ll_format(it->arena, "it took more than %s of memory, which --memory can raise",
-                             ll_size_text(it->arena, plan->most_memory));
-    if (state == LL_WATCH_INTERRUPTED)
+    it->state = ll_supervisor_wait(it->supervisor, wait_ms, -1, 0);
+    if (it->state == LL_WATCH_RUNNING && ll_steady_ms() - it->weighed_at >= WATCH_MS) {
+        it->weighed_at = ll_steady_ms();
+        it->too_large |= ll_descendants_resident_bytes() > it->plan->most_memory;
+    }
+    if (it->too_large || it->state == LL_WATCH_TIMED_OUT)
+        ll_supervisor_kill(it->supervisor);
+}
+
+static void glance(void *it)
+{
+    watch_for(it, 0);
+}
+
+static const char *trouble_of(ll_arena *arena, const watching *it)
+{
+    if (it->too_large)
+        return ll_format(arena, "it took more than %s of memory, which --memory can raise",
+                         ll_size_text(arena, it->plan->most_memory));
+    if (it->state == LL_WATCH_INTERRUPTED)
         return "it was interrupted";
-    if (state == LL_WATCH_TIMED_OUT)
-        return ll_format(it->arena, "it had not finished after %" PRIu64 " s, which --timeout can raise",
-                         plan->process.limit_ms / 1000);
-    if (ll_supervisor_succeeded(supervisor))
+    if (it->state == LL_WATCH_TIMED_OUT)
+        return ll_format(arena, "it had not finished after %" PRIu64 " s, which --timeout can raise",
+                         it->plan->process.limit_ms / 1000);
+    if (ll_supervisor_succeeded(it->supervisor))
         return NULL;
-    return ll_format(it->arena, "%s %s", plan->image ? "the container" : "the runtime's Python",
-                     ll_supervisor_ending(supervisor));
+    return ll_format(arena, "%s %s", it->plan->image ? "the container" : "the runtime's Python",
+                     ll_supervisor_ending(it->supervisor));
+}
+
+/* Until it has ended, and nothing is left of it. */
+static ll_status watch(ll_rehearsal_output *out, const staging *it, ll_supervisor *supervisor)
+{
+    watching seen = {.plan = it->plan, .supervisor = supervisor};
+    ll_status status = it->plan->identify(it->plan->context, (ll_meanwhile){glance, &seen});
+    const char *why = ll_format(it->arena, "%s", ll_error());
+    out->identified = status == LL_OK;
+    while (out->identified && seen.state == LL_WATCH_RUNNING)
+        watch_for(&seen, WATCH_MS);
+    if (!out->identified && ll_supervisor_was_interrupted())
+        seen.state = LL_WATCH_INTERRUPTED;
+    ll_supervisor_stop(supervisor);
+    out->trouble = trouble_of(it->arena, &seen);
+    if (it->plan->image && out->trouble)
+        remove_container(it);
+    return out->identified || seen.state == LL_WATCH_INTERRUPTED ? LL_OK : ll_fail(status, "%s", why);
 }
 
 static ll_span without_folder(const staging *it, ll_span text)
@@ -162,12 +201,10 @@ static ll_status supervise(ll_rehearsal_output *out, const staging *it)
     ll_span reply = ll_span_of("");
     LL_TRY(it->plan->image ? LL_OK : set_variables(it));
     process.command = engine_command(it);
+    process.has_sibling = true;
     LL_TRY(ll_arena_status(it->arena));
     LL_TRY(ll_supervisor_start(&supervisor, it->arena, &process));
-    out->trouble = watch(it, supervisor);
-    ll_supervisor_stop(supervisor);
-    if (it->plan->image && out->trouble)
-        remove_container(it);
+    LL_TRY(watch(out, it, supervisor));
     if (ll_file_read(&reply, it->arena, path, LARGEST_REPLY) != LL_OK)
         reply = ll_span_of("");
     LL_TRY(ll_supervisor_clean(&out->reply, it->arena, supervisor, without_folder(it, reply)));

@@ -20,16 +20,20 @@ typedef struct {
     uint64_t most_memory;  /* resident, in all of its processes */
     json_t *request;       /* as in protocol.py */
     LL_LIST(ll_sparse_folder) copies;
+    /* Hashing the runtime takes about as long as the rehearsal, so it is done at the same time. */
+    ll_status (*identify)(void *context, ll_meanwhile meanwhile);
+    void *context;
 } ll_rehearsal_plan;
 
 typedef struct {
     const char *trouble; /* why it did not come to its own end, or NULL */
     ll_span log, reply;  /* without secrets, and with LL_REHEARSAL_FOLDER; the reply may be empty */
+    bool identified;     /* false only if it was interrupted before that */
 } ll_rehearsal_output;
 
 /* The command that starts the image's Python with standard input, for ll_python_ask. */
 ll_strings ll_rehearsal_image_python(ll_arena *arena, const ll_rehearsal_plan *plan);
-/* Fails only if it could not be started. It changes this process's environment. */
+/* Fails only if it could not be started, or its runtime not be identified. It changes this process's environment. */
 ll_status ll_rehearsal_run(ll_rehearsal_output *out, ll_arena *arena, const ll_rehearsal_plan *plan);
 
 #endif

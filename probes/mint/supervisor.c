@@ -105,7 +105,7 @@ static bool reap(ll_supervisor *it)
 {
     int how = 0;
     pid_t id = 0;
-    while ((id = waitpid(-1, &how, WNOHANG)) > 0) {
+    while ((id = waitpid(it->what.has_sibling && !it->stopped ? it->id : -1, &how, WNOHANG)) > 0) {
         if (id != it->id)
             continue;
         it->reaped = true;
@@ -147,6 +147,12 @@ static void signal_all(const ll_supervisor *it, int number)
         if (it->reaped || getpgid(*id) != it->id)
             kill(*id, number);
     ll_arena_free(scratch);
+}
+
+void ll_supervisor_kill(const ll_supervisor *it)
+{
+    if (!it->reaped)
+        kill(-it->id, SIGKILL);
 }
 
 /* A further Ctrl-C cuts the grace short. */
@@ -241,6 +247,11 @@ ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it)
     ll_buffer_add(&text, it->log.data, it->log.size);
     ll_buffer_puts(&text, it->cut ? "\n[the rest of the log was not kept]\n" : "");
     return clean_log(out, text.arena, it, ll_buffer_span(&text));
+}
+
+bool ll_supervisor_was_interrupted(void)
+{
+    return interrupts;
 }
 
 bool ll_supervisor_succeeded(const ll_supervisor *it)

@@ -9,6 +9,7 @@ typedef struct {
     ll_strings secrets;          /* values to remove from the log, besides those that show what they are */
     uint64_t limit_ms;           /* for all that follows its start */
     void (*echo)(ll_span lines); /* gets the log as it grows, without secrets */
+    bool has_sibling; /* we wait for another child meanwhile, so orphans are reaped only when it is stopped */
 } ll_supervised;
 
 typedef enum {
@@ -27,6 +28,8 @@ ll_status ll_supervisor_start(ll_supervisor **out, ll_arena *arena, const ll_sup
  * than running is final.
  */
 ll_watch ll_supervisor_wait(ll_supervisor *it, uint64_t wait_ms, int descriptor, short events);
+/* Kills its process group at once, and leaves our other children alone. It must still be stopped. */
+void ll_supervisor_kill(const ll_supervisor *it);
 /* Asks every descendant to end, and then kills those that have not. */
 void ll_supervisor_stop(ll_supervisor *it);
 
@@ -34,6 +37,8 @@ void ll_supervisor_stop(ll_supervisor *it);
 ll_status ll_supervisor_log(ll_span *out, const ll_supervisor *it);
 /* Removes the same secrets from a reply, which has a NUL after it. */
 ll_status ll_supervisor_clean(ll_span *out, ll_arena *arena, const ll_supervisor *it, ll_span reply);
+/* Whether a signal to stop has come, even after the engine ended. */
+bool ll_supervisor_was_interrupted(void);
 /* Whether it exited with status 0. */
 bool ll_supervisor_succeeded(const ll_supervisor *it);
 /* "exited with status 1", "was stopped, and exited with status 0"; NULL where no ending was observed. */

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -149,13 +150,24 @@ class Running(RehearsalCase):
         self.file("acts.json", {"reply": rejected(), "hangs": True})
         env = {name: str(value) for name, value in self.env.items()}
         command = [BIN / "loadline-probe", *self.words((), "h100", ())]
-        with subprocess.Popen(command, env=env, cwd=self.home, stdout=subprocess.PIPE, text=True) as probe:
-            while probe.poll() is None and not (self.home / "seen.json").exists():
-                time.sleep(0.01)
-            probe.send_signal(signal.SIGTERM)
-            self.assertIn("it was interrupted", probe.communicate()[0])
-        self.assertEqual((probe.returncode, list((self.home / "tmp").iterdir())), (10, []))
-        self.assertFalse(is_running(json.loads((self.home / "seen.json").read_text())["child"]))
+        for slow_listing in (False, True):
+            if slow_listing:
+                (self.home / "seen.json").unlink()
+                self.python.write_text(self.python.read_text().replace("&& exec ", "&& exec sleep 600 # "))
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            with subprocess.Popen(command, env=env, cwd=self.home, text=True, **pipes) as probe:
+                while probe.poll() is None and not (self.home / "seen.json").exists():
+                    time.sleep(0.01)
+                probe.send_signal(signal.SIGTERM)
+                self.assertIn("it was interrupted", probe.communicate()[0])
+            self.assertEqual((probe.returncode, list((self.home / "tmp").iterdir())), (10, []))
+            self.assertFalse(is_running(json.loads((self.home / "seen.json").read_text())["child"]))
+
+    def test_a_python_without_vllm_is_an_error(self):
+        self.file("acts.json", {"reply": rejected(), "hangs": True})
+        shutil.rmtree(self.home / "venv" / SITE / "vllm")
+        self.fails(*self.words((), "h100", ()), program="loadline-probe", saying="has no vLLM")
+        self.assertEqual(list((self.home / "tmp").iterdir()), [])
 
     def test_secrets_stay_out_of_the_record_and_its_log(self):
         self.rehearse(rejected("bad key hunter2hunter2"), "--api-key", "hunter2hunter2")
@@ -221,8 +233,9 @@ class Running(RehearsalCase):
         self.assertIn(f"--image {IMAGE_ID} --", question(self.verdict(), "engine-loads")["settle_with"])
         self.file("acts.json", {"reply": passed(), "exit": 137})
         self.run_program(*self.words((), "h100", own), program="loadline-probe", exit=10)
-        *_, run, removal = (self.home / "calls").read_text().splitlines()
-        self.assertIn(f"--network none --init --name {removal.removeprefix('rm -f ')} --memory {16 * GIB}", run)
+        *calls, removal = (self.home / "calls").read_text().splitlines()
+        limits = f"--network none --init --name {removal.removeprefix('rm -f ')} --memory {16 * GIB}"
+        self.assertEqual(sum(limits in call for call in calls), 1, calls)
 
     def test_wrong_usage_is_named(self):
         serve = ("--", "vllm", "serve", self.folder)
@@ -278,6 +291,7 @@ class Evidence(RehearsalCase):
     def test_a_rejection_is_of_its_own_driver_hosts_and_parsed_flags(self):
         self.rehearse(rejected(), own=("--driver", "470.57"))
         self.assertEqual(loads(self.verdict()), "unknown")
+        self.assertEqual(loads(self.check("--driver", "470.57", *self.asked())), "no")
         self.rehearse(rejected(), "-tp", "2")
         self.assertEqual(loads(self.verdict("-tp", "2", on="2xh100")), "unknown")
         self.rehearse(rejected(step="arguments"), "--host", "odd")
@@ -354,6 +368,13 @@ class Figures(RehearsalCase):
         self.assertEqual(
             [w["text"] for w in row["warnings"]], ["The rehearsal was not complete. No tokenizer was read."]
         )
+
+    def test_a_pass_tells_which_driver_its_runtime_needs_and_does_not_excuse_an_older_one(self):
+        self.file(f"venv/{SITE}/nvidia_cuda_runtime-13.1.80.dist-info/METADATA", "")
+        self.rehearse(passed(), own=("--driver", "550.54"))
+        row = self.check("--driver", "550.54", *self.asked())
+        self.assertEqual((loads(row), row["outlook"]["answer"]), ("yes", "unlikely"))
+        self.assertIn("built for CUDA 13.1", row["warnings"][0]["text"])
 
     def test_recurrent_states_must_fit_too(self):
         self.rehearse(passed(recurrent=True), on="l4")
