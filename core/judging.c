@@ -479,21 +479,15 @@ static void find_fixes(ll_judging *job, ll_arena *arena, ll_case *one)
 }
 
 /* A whole command must say how its hosts are joined. A fix says so by itself, so variants are not asked. */
-static void warn_of_unjoined_hosts(ll_arena *arena, ll_case *one)
+static void check_joining(ll_arena *arena, ll_case *one)
 {
-    static const char *const since = "0.15.0"; /* an earlier release may turn to Ray by itself */
     ll_row *row = &one->row;
     const ll_options *options = &one->candidate.options;
-    const ll_profiles *laws = row->rulebook->laws[options->server];
-    if (!one->request.pasted || row->served_at || !row->laws.release || row->topology.hosts < 2 ||
-        row->split.tp * row->split.pp <= row->topology.per_host ||
-        ll_hosts_to_join(arena, options, &row->split, row->ranks_per_host) < 2 ||
-        ll_profiles_nearest(laws, row->laws.release).index < ll_profiles_nearest(laws, since).index)
-        return;
-    ll_warn_against(&row->warnings, arena, LL_WARN_OPTION_UNSUPPORTED,
-                    "It needs more GPUs than one host has, and %s %s then exits unless it is given --nnodes or "
-                    "--distributed-executor-backend ray.",
-                    ll_engines[options->server]->title, row->laws.release);
+    const ll_engine_kind *engine = ll_engines[options->server];
+    if (engine->warn_of_unjoined_hosts && one->request.pasted && !row->served_at && row->laws.release &&
+        row->topology.hosts > 1 && ll_hosts_to_join(arena, options, &row->split, row->ranks_per_host) > 1)
+        engine->warn_of_unjoined_hosts(&row->warnings, arena, row->rulebook->laws[options->server], row->laws.release,
+                                       &row->split, row->topology.per_host);
 }
 
 static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one)
@@ -501,7 +495,7 @@ static ll_status judge(ll_judging *job, ll_arena *arena, ll_case *one)
     ll_groundwork *shared = one->model ? &one->model->groundwork : NULL;
     LL_TRY(fold(&one->row, arena, job, &job->dossier, &one->candidate, job->at, shared));
     ll_judging_warn_of_passed(job, &one->row);
-    warn_of_unjoined_hosts(arena, one);
+    check_joining(arena, one);
     LL_TRY(find_outlook(job, arena, one, &(ll_forecaster *){NULL}, !job->without_forecasts));
     find_fixes(job, arena, one);
     ll_fixes_annotate(&one->row.causes, arena, &one->fixes);

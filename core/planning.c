@@ -203,6 +203,23 @@ static ll_status goal_for(ll_plan_goal *out, ll_arena *arena, const ll_plans *pl
     return LL_OK;
 }
 
+/* Each proposal is a command that must start, so it gets what the model needs on any GPU. */
+static ll_status add_needed_switch(ll_planning *job, ll_arena *arena)
+{
+    ll_plans *plans = &job->plans;
+    const ll_engine_kind *kind = ll_engines[plans->options.server];
+    ll_engine_subject subject =
+        ll_laws_subject(plans->rulebook, &plans->contents, &plans->checkpoint, &plans->options, &plans->runtime);
+    ll_engine *engine = NULL;
+    if (!kind->needed_switch || !ll_runtime_laws(&subject.laws, &plans->runtime))
+        return LL_OK;
+    LL_TRY(ll_engine_open(&engine, arena, &subject));
+    const char *needed = kind->needed_switch(engine);
+    LL_TRY(needed ? ll_options_set(&plans->options, arena, needed, "true") : LL_OK);
+    job->candidate.options = plans->options;
+    return LL_OK;
+}
+
 static ll_status search(ll_plans *plans, ll_arena *arena, const ll_catalog *catalog)
 {
     const ll_contents *contents = &plans->contents;
@@ -289,6 +306,7 @@ ll_status ll_planning_run(ll_planning *out, int *exit_code, ll_arena *arena, con
     LL_TRY(find_devices(out, request->at));
     LL_TRY(find_subject(out));
     LL_TRY(consult_ledger(out));
+    LL_TRY(add_needed_switch(out, arena));
     LL_TRY(search(&out->plans, arena, &out->devices));
     LL_TRY(confirm_launches(out));
     *exit_code = ll_plans_best(&out->plans) ? 0 : ll_standing_exit_code(ll_plans_obstacle(&out->plans));

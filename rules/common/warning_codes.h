@@ -57,11 +57,13 @@
     CODE(LL_WARN_NOT_A_MODEL, "not-a-model")                               \
     CODE(LL_WARN_OPTION_NOT_MODELLED, "option-not-modelled")               \
     CODE(LL_WARN_OPTION_UNSUPPORTED, "option-unsupported")                 \
+    CODE(LL_WARN_PARSER_UNKNOWN, "parser-unknown")                         \
     CODE(LL_WARN_PLACEMENT_OWED, "placement-owed")                         \
     CODE(LL_WARN_QUANTIZATION_CONFIG_ABSENT, "quantization-config-absent") \
     CODE(LL_WARN_REHEARSAL_DISAGREES, "rehearsal-disagrees")               \
     CODE(LL_WARN_REHEARSAL_PARTIAL, "rehearsal-partial")                   \
     CODE(LL_WARN_REHEARSAL_REJECTED, "rehearsal-rejected")                 \
+    CODE(LL_WARN_REMOTE_CODE_NEEDED, "remote-code-needed")                 \
     CODE(LL_WARN_RETRACTED_RECORDS, "retracted-records")                   \
     CODE(LL_WARN_RETRACTION_IGNORED, "retraction-ignored")                 \
     CODE(LL_WARN_SCRIPT_UNREAD, "script-unread")                           \

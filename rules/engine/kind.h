@@ -69,6 +69,11 @@ typedef struct {
     ll_status (*open)(void **own, ll_arena *arena, const ll_engine_subject *subject);
     ll_status (*assess)(ll_assessment *out, ll_arena *arena, ll_engine *engine, const ll_device *device,
                         const ll_split_sizes *split);
+    /* A switch that was not given, and without which the model starts on no GPU; or NULL. `plan` adds it. */
+    const char *(*needed_switch)(const ll_engine *engine);
+    /* Of a whole command whose ranks span hosts, and which has none of `flags.joining`. */
+    void (*warn_of_unjoined_hosts)(ll_warnings *warnings, ll_arena *arena, const ll_profiles *laws, const char *release,
+                                   const ll_split_sizes *split, uint64_t per_host);
     /* The changes of flags that `fix` may try. */
     void (*remedies)(ll_remedies *out, ll_arena *arena, const ll_remedy_subject *subject);
     /* What can be said without laws. `version` is a stock release's, or NULL. */

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct ll_law_history {
     named node;
     const ll_law_declaration *declaration;
+    const char *about;
     change latest; /* the first word of each `at` line */
     named *members;
     ll_strings keys; /* the members' names, in the order in which they first appear */
@@ -238,12 +239,13 @@ static ll_status begin_law(parser *it, const char *name)
 
 static ll_status parse_line(parser *it, const char *line, const char *end)
 {
-    /* Those after the first three are for readers, for `explain` and for tools/profiles. */
-    static const char *const keywords[] = {"at", "law", "binds", "marker", "about", "source", "read"};
+    /* Those after the first four are for readers, for `explain` and for tools/profiles. */
+    static const char *const keywords[] = {"at", "law", "binds", "about", "marker", "source", "read"};
     enum {
         AT,
         LAW,
-        BINDS
+        BINDS,
+        ABOUT
     };
     while (line < end && *line == ' ')
         line++;
@@ -260,6 +262,8 @@ static ll_status parse_line(parser *it, const char *line, const char *end)
         return ll_fail(LL_EINVALID, "`%.*s` stands before the first law", (int)length, line);
     if (keyword == LL_COUNT(keywords))
         return ll_fail(LL_EINVALID, "law %s: `%.*s` is not a keyword", it->law->node.name, (int)length, line);
+    if (keyword == ABOUT)
+        it->law->about = ll_copy(it->arena, rest, (size_t)(end - rest));
     if (keyword != AT && keyword != BINDS)
         return LL_OK;
     char *words = (char *)ll_copy(it->arena, rest, (size_t)(end - rest));
@@ -353,6 +357,7 @@ static ll_law law_in(ll_profile profile, const history *law)
     return (ll_law){.name = law->node.name,
                     .declaration = law->declaration,
                     .value = value ? value : "",
+                    .about = law->about,
                     .binds = law->binds && law->binds[profile.index],
                     .history = law,
                     .release = profile.index};

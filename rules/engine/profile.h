@@ -58,6 +58,7 @@ typedef struct {
     const char *name;
     const ll_law_declaration *declaration; /* NULL if there is no such law */
     const char *value; /* the first word of the last `at` line that applies; empty if there is none */
+    const char *about; /* or NULL */
     bool binds;
     const struct ll_law_history *history; /* private, as is the next */
     size_t release;

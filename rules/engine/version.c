@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -21,7 +22,13 @@ ll_engine_version ll_engine_version_read(ll_arena *arena, const char *text)
         length += 1 + digits;
     /* A build from a checkout without tags calls itself 0.1.devN, or 0.0.0. */
     if (parts < 2 || ll_starts_with(text, "0.1.dev") || ll_starts_with(text, "0.0"))
-        return (ll_engine_version){0};
-    return (ll_engine_version){ll_format(arena, "%s%s", ll_copy(arena, text, length), parts == 2 ? ".0" : ""),
-                               is_stock_suffix(text + length)};
+        return (ll_engine_version){.untagged = ll_starts_with(text, "0.1.dev")};
+    const char *stage = ll_copy(arena, text + length, strcspn(text + length, "+")), *dev = strstr(stage, ".dev");
+    bool candidate = ll_starts_with(stage, "rc");
+    return (ll_engine_version){.release =
+                                   ll_format(arena, "%s%s", ll_copy(arena, text, length), parts == 2 ? ".0" : ""),
+                               .exact = is_stock_suffix(text + length),
+                               .precedes = candidate || dev == stage,
+                               .is_candidate = candidate,
+                               .commits = dev ? ll_some(strtoull(dev + strlen(".dev"), NULL, 10)) : (ll_maybe){0}};
 }

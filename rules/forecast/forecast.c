@@ -107,19 +107,19 @@ static uint64_t tokens_in(uint64_t room, uint64_t request, uint64_t context)
     return (uint64_t)fmin((double)room / (double)ll_max(request, 1) * (double)context, MOST);
 }
 
-static void weigh_requests(ll_forecast *out, bool *undefined, const ll_stage_figures *stages, size_t stage,
-                           ll_guess room, uint64_t requests)
+static void weigh_requests(ll_forecast *out, bool *undefined, ll_arena *arena, const ll_stage_figures *stages,
+                           size_t stage, ll_guess room, uint64_t requests)
 {
     const ll_deployment *start = &stages->deployment;
     const ll_cache *cache = &stages->cache;
-    uint64_t states = ll_mul(undefined, ll_vllm_state_blocks(stages->model, start, cache),
-                             ll_cache_block_bytes(undefined, cache, stage));
+    uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
+    uint64_t states = ll_mul(undefined, ll_vllm_state_blocks(arena, stages->model, start, cache), block);
     lower(&out->states_fit, fits_in(room, states));
     lower(&out->fits, out->states_fit);
-    if (stages->reserves_block) {
-        uint64_t block = ll_cache_block_bytes(undefined, cache, stage);
+    if (states)
+        out->likely_states = ll_min(out->likely_states, room.low / block);
+    if (stages->reserves_block)
         room = (ll_guess){ll_less(room.low, block), ll_less(room.mid, block), ll_less(room.high, block)};
-    }
     uint64_t request = ll_cache_expected(undefined, cache, stage, start->context);
     bool fitted = stages->model->subject.options->context.kind == LL_CONTEXT_FITTED, beyond = false;
     uint64_t need = ll_mul(&beyond, fitted ? ll_cache_expected(undefined, cache, stage, 1) : request, requests);
@@ -176,7 +176,7 @@ static void weigh_stage(ll_forecast *out, bool *undefined, ll_arena *arena, cons
     ll_guess room = room_of(arena, forecaster, laws, stage, given.known, laws->stages->deployment.context);
     room = take_room(out, stage, room, given);
     if (out->in_tokens)
-        weigh_requests(out, undefined, laws->stages, stage, room, requests);
+        weigh_requests(out, undefined, arena, laws->stages, stage, room, requests);
     else
         lower(&out->fits, room.high ? LL_FITS_UNSURE : LL_FITS_UNLIKELY);
     if (out->in_tokens && !given.known)
@@ -289,6 +289,7 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
                          .deviceless = forecaster->own.deviceless,
                          .fits = laws->causes.count ? LL_FITS_UNLIKELY : LL_FITS_LIKELY,
                          .states_fit = LL_FITS_LIKELY,
+                         .likely_states = UINT64_MAX,
                          .in_tokens = laws->stages->cache.modelled,
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
                          .longest_context = {limit, limit, limit},

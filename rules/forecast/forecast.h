@@ -24,7 +24,8 @@ typedef struct {
     ll_guess kv_bytes; /* of a rank of the first stage, which is the figure that vLLM prints */
     bool given;        /* by an option */
     ll_fits fits;
-    ll_fits states_fit; /* the recurrent states of --max-num-seqs sequences; `fits` counts them too */
+    ll_fits states_fit;     /* the recurrent states of --max-num-seqs sequences; `fits` counts them too */
+    uint64_t likely_states; /* how many of those the low end holds */
     /* These two go by the tightest stage, and are known where the cache's layout is. */
     bool in_tokens;
     ll_guess kv_tokens;       /* requests of the full context, times that context, on each replica */

@@ -27,6 +27,9 @@ static const struct {
     {LL_WARN_TOO_FEW_STATE_BLOCKS, LL_OUTLOOK_UNLIKELY, EXPECTED_TO_FAIL},
     {LL_WARN_MEASUREMENTS_DISAGREE, LL_OUTLOOK_UNSURE, "Its measurements disagree."},
     {LL_WARN_ARCHITECTURE_UNREGISTERED, LL_OUTLOOK_UNSURE, "This release may not support the model."},
+    {LL_WARN_CONFIG_TYPE_UNKNOWN, LL_OUTLOOK_UNSURE, "This release may not support the model."},
+    {LL_WARN_PARSER_UNKNOWN, LL_OUTLOOK_UNSURE, "This release may not have the parser."},
+    {LL_WARN_REMOTE_CODE_NEEDED, LL_OUTLOOK_UNSURE, "The model may need --trust-remote-code."},
     {LL_WARN_CACHE_NOT_MODELLED, LL_OUTLOOK_UNSURE, "Loadline cannot work out the size of this model's KV cache."},
     {LL_WARN_CONFIG_CONTRADICTS_WEIGHTS, LL_OUTLOOK_UNSURE, "The model's config does not match its weights."},
     {LL_WARN_ESTIMATE_UNCERTAIN, LL_OUTLOOK_UNSURE, "The config alone does not determine the size of the weights."},
@@ -98,6 +101,16 @@ static const char *without_forecast(ll_arena *arena, const ll_row *row)
            "without a GPU.";
 }
 
+static const char *too_few_states(ll_arena *arena, const ll_forecast *forecast)
+{
+    bool counted = forecast->likely_states && forecast->likely_states != UINT64_MAX;
+    return ll_format(
+        arena,
+        "Each of --max-num-seqs sequences needs a block of the KV cache for its recurrent state, and there "
+        "may be too few. Lower --max-num-seqs%s.",
+        counted ? ll_format(arena, " to %ju or less", (uintmax_t)forecast->likely_states) : "");
+}
+
 /* By all that does not depend on the length of the context. */
 static ll_outlook whatever_the_context(ll_arena *arena, const ll_row *row, const ll_forecast *forecast)
 {
@@ -130,9 +143,9 @@ static ll_outlook whatever_the_context(ll_arena *arena, const ll_row *row, const
     /* With no room at all, it is the weights that are too large. */
     if (!row->served_at && forecast->made && forecast->states_fit != LL_FITS_LIKELY && forecast->kv_bytes.high)
         lower(&outlook, forecast->states_fit == LL_FITS_UNSURE ? LL_OUTLOOK_UNSURE : LL_OUTLOOK_UNLIKELY,
-              "Each of --max-num-seqs sequences needs a block of the KV cache for its recurrent state, and there may "
-              "be too few. Lower --max-num-seqs.",
-              NULL);
+              too_few_states(arena, forecast), NULL);
+    if (outlook.warning && outlook.warning->code == LL_WARN_TOO_FEW_STATE_BLOCKS && forecast->made)
+        outlook.why = too_few_states(arena, forecast);
     return outlook;
 }
 

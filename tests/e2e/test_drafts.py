@@ -83,23 +83,25 @@ class Drafts(Case):
             (decoder(architectures=["Gemma2ForCausalLM"], model_type="gemma2", sliding_window=512, head_dim=64), {}),
             (({"model_type": "mlp_speculator", "n_predict": 3}, plain("head.0", 1024, 256)), {}),
             (drafts.eagle3(hidden=512), {"method": "eagle3"}),
-            (drafts.dflash(), {"method": "dflash", "release": "0.19.0"}),
         ):
             with self.subTest(how=how):
                 self.assertEqual(objections(self.row(draft, **how)), ["draft-unusable"])
+        early = self.row(drafts.dflash(), method="dflash", release="0.19.0")
+        self.assertEqual(objections(early), ["flag-value-invalid", "draft-unusable"])
         odd = drafts.eagle3(heads=1, kv_heads=1)
         self.assertEqual(objections(self.row(odd, method="eagle3", on="2xl4")), ["split-indivisible"])
         self.assertEqual(objections(self.row(decoder(width=511), on="2xl4")), ["split-indivisible"])
 
     def test_mtp_may_name_its_own_checkpoint_or_another(self):
         family = {"architectures": ["MiMoForCausalLM"], "model_type": "mimo", "num_nextn_predict_layers": 1}
-        config, tensors = decoder(**family)
+        config, tensors = decoder(**family, auto_map={"AutoConfig": "configuration_mimo.MiMoConfig"})
+        trust = ["--trust-remote-code"]
         own = [(name.replace("layers.0", "mtp_layers.0"), *rest) for name, *rest in tensors if "layers.0" in name]
         model = write_checkpoint(self.home / "mimo", config, tensors + own)
         other = write_checkpoint(self.home / "tuned", config | {"note": 1}, tensors + own)
         usual = self.row(model=model, method="mtp")
         self.assertEqual(weights(usual) - weights(self.row(model=model)), sum(map(size_of, own)))
-        for row in (self.row(model, model=model), self.row(other, model=model, method="mtp")):
+        for row in (self.row(model, model=model, flags=trust), self.row(other, model=model, method="mtp", flags=trust)):
             self.assertEqual((weights(row), row["cache"], row["warnings"]), (weights(usual), usual["cache"], []))
 
     def test_a_decision_keeps_its_draft(self):

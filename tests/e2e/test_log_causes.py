@@ -50,6 +50,7 @@ class Causes(test_logs.LogCase):
             (
                 "options_rejected",
                 "TypeError: Error: --enable-auto-tool-choice requires --tool-call-parser",
+                "ValueError: Async scheduling is not yet compatible with pipeline_parallel_size > 1.",
                 "ValueError: attention_backend and attention_config.backend are mutually exclusive",
             ),
             (

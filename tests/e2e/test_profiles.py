@@ -61,8 +61,24 @@ class Profiles(Case):
         self.run_program(*gate, "3xl4", exit=10)
 
     def test_a_version_without_a_release_has_no_laws(self):
-        row = self.under("0.1.dev1+g8d09804c8", self.model(), "3xl4")
+        row = self.under("0.0.0", self.model(), "3xl4")
         self.assertEqual((row["standing"], row["placement"], row["cache"]), ("calibration-required", None, None))
+
+    def test_a_source_build_is_checked_as_the_nearest_release(self):
+        model = self.model()
+        for build, release in (
+            ("0.19.1rc1.dev8+g4b7f5ea", "0.19.0"),
+            ("0.19.2rc1.dev134+gfe9c3d6", "0.20.0"),
+            ("0.20.0.dev5", "0.19.1"),
+            ("0.20.0rc2.dev5", "0.20.0"),
+            ("0.22.1rc1.dev281+gad23378", "0.22.1"),
+            ("0.20.1+fork", "0.20.1"),
+        ):
+            (advisory,) = (w for w in self.under(build, model, "l4")["warnings"] if w["code"] == "laws-advisory")
+            self.assertIn(f"checked as {release},", advisory["text"], build)
+        row = self.under("0.1.dev1+g8d09804c8", model, "3xl4", "--disable-log-requests")
+        self.assertEqual((row["placement"]["binding"], row["causes"]), (False, []))
+        self.assertEqual({w["code"] for w in row["warnings"] if w["would_refuse"]}, {"split-indivisible"})
 
     def test_overrides_and_variables_change_the_limit(self):
         model, flags = self.model(), ["--max-model-len", "16K"]

@@ -105,7 +105,7 @@ DEFINE_TEST(a_stock_release_binds)
 
 DEFINE_TEST(any_other_build_only_advises)
 {
-    const char *versions[][2] = {{"0.19.1rc1.dev8+g4b7f5ea", "0.19.1"}, {"0.6.3", "0.10.0"}, {"0.19.7", "0.19.1"}};
+    const char *versions[][2] = {{"0.19.1rc1.dev8+g4b7f5ea", "0.19.0"}, {"0.6.3", "0.10.0"}, {"0.19.7", "0.19.1"}};
     for (size_t i = 0; i < LL_COUNT(versions); i++) {
         ll_assessment found = assess(PLAIN, versions[i][0], 8, "");
         assert_string_equal(codes(found), "?weights-exceed-capacity");
@@ -155,7 +155,7 @@ DEFINE_TEST(without_a_runtime_the_floor_is_the_least_and_the_weights_the_median)
 
 DEFINE_TEST(without_a_release_or_a_law_placement_is_owed)
 {
-    ll_assessment unnamed = assess(PLAIN, "0.1.dev1+g8d09804c8", 1, "tp=3");
+    ll_assessment unnamed = assess(PLAIN, "0.0.0", 1, "tp=3");
     ll_assessment novel = assess("{'architectures': ['Novel'], 'model_type': 'llama'}", "0.19.0", 1, "tp=3");
     const ll_assessment both[] = {unnamed, novel};
     for (size_t i = 0; i < LL_COUNT(both); i++) {

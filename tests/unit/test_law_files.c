@@ -171,7 +171,7 @@ static const char *faults_of(const ll_profiles *all, const char *sources)
     }
     LL_EACH (name, names)
         if (!ll_equal(*name, ll_profile_law_named(ll_profiles_newest(all), *name).declaration->name) &&
-            !ll_strings_have(&reached, *name))
+            !ll_strings_have(&reached, *name) && !ll_starts_with(*name, "conflict.")) /* each of those is tried */
             FAULT("%s: no other law leads to it", *name);
     return ll_buffer_text(&faults);
 }

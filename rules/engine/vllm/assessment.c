@@ -1,6 +1,7 @@
 /* Tries one topology, and decides which of the laws' findings refuse and which only warn. */
 #include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/choice.h"
+#include "rules/engine/vllm/conflicts.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
 
@@ -160,6 +161,28 @@ static void object_to_lora(ll_assessment *out, ll_arena *arena, const ll_vllm_la
         LL_PUSH(arena, out->warnings, *warning);
 }
 
+static bool conflicts_in(const ll_startup *start, size_t index, ll_law conflict)
+{
+    ll_startup other = *start;
+    other.profile.index = index;
+    ll_conflicts found = ll_conflicts_of(&other);
+    LL_EACH (each, found)
+        if (ll_equal(each->name, conflict.name))
+            return true;
+    return false;
+}
+
+/* Of those that every release that the runtime may be has. */
+static void warn_of_conflicts(ll_assessment *out, const ll_vllm_laws *engine, const ll_startup *start)
+{
+    ll_conflicts found = ll_conflicts_of(start);
+    LL_EACH (conflict, found)
+        if (conflicts_in(start, engine->possible.first, *conflict) &&
+            conflicts_in(start, engine->possible.last, *conflict))
+            ll_warn_against(&out->warnings, start->arena, LL_WARN_OPTION_UNSUPPORTED, "In vLLM %s, %s",
+                            ll_profile_release(start->profile), conflict->about);
+}
+
 ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened, const ll_device *device,
                          const ll_split_sizes *split)
 {
@@ -177,6 +200,9 @@ ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened,
     if (engine->authority == LL_AUTHORITY_NONE) {
         object_by_config(out, arena, engine, device, split);
         object_to_lora(out, arena, engine, split);
+        if (!engine->common.release_unknown)
+            warn_of_conflicts(out, engine,
+                              &(ll_startup){arena, &engine->subject, &engine->shape, engine->nearest, .split = *split});
         return ll_arena_status(arena);
     }
 
@@ -185,6 +211,7 @@ ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened,
     if (!engine->subject.surveying)
         LL_TRY(ll_trial_suggest_split(&trial, engine->chosen));
     LL_TRY(judge(out, engine, &trial.start));
+    warn_of_conflicts(out, engine, &trial.start);
     if (engine->authority == LL_AUTHORITY_COMMON && !engine->subject.surveying)
         LL_TRY(pool_releases(&trial, engine));
     copy_figures(out, arena, engine, &trial);

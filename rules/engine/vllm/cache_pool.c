@@ -1,6 +1,6 @@
 /* How kinds of cache share one pool of blocks: the block's size, the layer groups, and what a window keeps. */
+#include "rules/engine/vllm/batch.h"
 #include "rules/engine/vllm/law_table.h"
-#include "rules/engine/vllm/startup.h"
 
 enum {
     MLA_BLOCK_TOKENS = 64,
@@ -23,19 +23,12 @@ static uint64_t largest_bytes(const ll_cache *cache, bool states, bool with_draf
 static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
 {
     const ll_options *options = start->subject->options;
-    bool cached = ll_vllm_of(options)->prefix_caching == LL_SWITCH_UNSET
-                      ? ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX_DEFAULT))
-                      : ll_vllm_of(options)->prefix_caching == LL_SWITCH_ON;
-    ll_law usual = ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX);
-    if (ll_law_is(usual, "one"))
+    if (ll_law_is(ll_profile_law(start->profile, LL_LAW_CACHE_STATE_PREFIX), "one"))
         return 1;
     uint64_t running = ll_add(undefined, 1, ll_draft_tokens(options));
-    if (!cached)
-        return running;
-    bool mamba = ll_shape_has(start->shape, LL_MIXER_MAMBA1) || ll_shape_has(start->shape, LL_MIXER_MAMBA2);
-    const char *mode = ll_vllm_of(options)->mamba_cache_mode;
-    if (mamba && (ll_equal(mode, "all") || (ll_law_is(usual, "every-block") && !ll_equal(mode, "align"))))
-        return 0;
+    ll_state_caching caching = ll_state_caching_of(start);
+    if (caching != LL_STATES_ALIGNED)
+        return caching == LL_STATES_NOT_CACHED ? running : 0;
     const char *mixer =
         ll_law_get(ll_profile_law(start->profile, LL_LAW_SHAPE_FAMILIES), start->shape->text_model_type);
     ll_law savers = ll_profile_law(start->profile, LL_LAW_CACHE_STATE_CHECKPOINT);

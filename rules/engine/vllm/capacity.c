@@ -195,16 +195,14 @@ static bool given_cache_fits(scales *s)
 
 static void check_state_blocks(scales *s, size_t stage)
 {
-    const ll_startup *start = s->start;
-    uint64_t needed = ll_vllm_state_blocks(s->trial->model, &s->trial->deployment, &s->trial->cache);
+    uint64_t needed = ll_vllm_state_blocks(s->arena, s->trial->model, &s->trial->deployment, &s->trial->cache);
     uint64_t block = ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage);
     if (!block || room(s, stage) / block >= needed)
         return;
-    const char *blocks = ll_count_text(s->arena, room(s, stage) / block);
     ll_warn(&s->start->warnings, s->arena, LL_WARN_TOO_FEW_STATE_BLOCKS,
-            "The cache has room for at most %s blocks, and with full CUDA graphs each of %s sequences needs one for "
-            "its recurrent state. So --max-num-seqs must be below %s, and perhaps far below.",
-            blocks, ll_count_text(s->arena, start->sequences), blocks);
+            "With full CUDA graphs each of %s sequences needs a block of the KV cache for its recurrent state, and the "
+            "weights alone leave too little memory for that many.",
+            ll_count_text(s->arena, needed));
 }
 
 /* The floors fit. Padding, whole blocks and buffers may still not. */

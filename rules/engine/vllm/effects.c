@@ -213,22 +213,6 @@ static bool may_take_flag(ll_profile profile, const char *name)
     return !ll_flag_arity(profile.all, name);
 }
 
-const char *ll_flag_companion_missing(ll_profile profile, const ll_options *options, const ll_setting *flag)
-{
-    static const struct {
-        const char *flag, *needs, *since;
-    } pairs[] = {{"enable-auto-tool-choice", "tool-call-parser", "0.10.0"},
-                 {"enable-log-outputs", "enable-log-requests", "0.11.0"}};
-    for (size_t i = 0; i < LL_COUNT(pairs); i++) {
-        if (!ll_equal(flag->name, pairs[i].flag) || !ll_equal(flag->value, "true") ||
-            ll_release_is_before(profile, pairs[i].since))
-            continue;
-        const char *other = ll_settings_get(&options->given, pairs[i].needs);
-        return !other || ll_equal(other, "false") ? pairs[i].needs : NULL;
-    }
-    return NULL;
-}
-
 void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options,
                              ll_release_choice choice)
 {
@@ -239,11 +223,8 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
         if (ll_flag_lacks_number(arena, profile.all, options->server, flag))
             ll_warn_against(warnings, arena, LL_WARN_FLAG_VALUE_INVALID,
                             "vLLM exits on --%s %s: it takes a whole number.", name, flag->value);
-        const char *companion = ll_flag_companion_missing(profile, options, flag);
-        if (companion)
-            ll_warn_against(warnings, arena, LL_WARN_OPTION_UNSUPPORTED, "vLLM exits on --%s without --%s.", name,
-                            companion);
-        if (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : ll_release_takes_flag(profile, name))
+        if (choice == LL_RELEASE_UNKNOWN ||
+            (choice == LL_RELEASE_NEARBY ? may_take_flag(profile, name) : ll_release_takes_flag(profile, name)))
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
         const char *meant = ll_flag_meant(profile, options, flag);

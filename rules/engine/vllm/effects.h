@@ -36,9 +36,6 @@ const char *ll_flag_arity(const ll_profiles *profiles, const char *name);
 /* The long names of those flags, the newest release's first. */
 ll_strings ll_flag_names(ll_arena *arena, const ll_profiles *profiles);
 
-/* The flag without which the release exits on this one, if it was not given; else NULL. */
-const char *ll_flag_companion_missing(ll_profile profile, const ll_options *options, const ll_setting *flag);
-
 /* Whether --speculative-config uses the checkpoint's own MTP layers, as they are stored. */
 bool ll_speculates_with_mtp(const ll_options *options);
 /* Whether it needs weights besides those. */
@@ -51,6 +48,7 @@ typedef enum {
     LL_RELEASE_NAMED,
     LL_RELEASE_GUESSED, /* no runtime was given, or `latest` */
     LL_RELEASE_NEARBY,  /* a build between releases, which may have either neighbour's flags, or its own */
+    LL_RELEASE_UNKNOWN, /* a build of any age */
 } ll_release_choice;
 
 /* Also a name that its parser would complete to a flag. */

@@ -4,6 +4,7 @@
 #include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/loader.h"
+#include "rules/engine/vllm/names.h"
 #include "rules/engine/vllm/runner.h"
 
 #include <string.h>
@@ -78,34 +79,6 @@ static ll_status choose_without_runtime(ll_vllm_laws *engine)
     return LL_OK;
 }
 
-static void note_unregistered(ll_vllm_laws *engine, ll_profile profile)
-{
-    ll_profile later = profile;
-    while (later.index + 1 < ll_profiles_count(engine->profiles) && !ll_vllm_registers(engine, later))
-        later.index++;
-    const char *since = ll_vllm_registers(engine, later)
-                            ? ll_format(engine->arena, " vLLM %s has one.", ll_profile_release(later))
-                            : "";
-    ll_warn(&engine->common.warnings, engine->arena, LL_WARN_ARCHITECTURE_UNREGISTERED,
-            "vLLM %s has no model class for '%s', so only its Transformers fallback or a plugin could serve it.%s",
-            ll_profile_release(profile), engine->shape.architecture, since);
-}
-
-/* An installed runtime may have a newer library than its release asks for, so there a probe answers instead. */
-static void note_unreadable_config(ll_vllm_laws *engine, ll_profile profile)
-{
-    const char *type = engine->shape.model_type;
-    if (engine->subject.installed || json_object_get(engine->subject.config->root, "auto_map") ||
-        !ll_law_has(ll_profile_law(profile, LL_LAW_CONFIG_TOO_NEW), type))
-        return;
-    const char *text = ll_format(engine->arena,
-                                 "vLLM %s installs transformers 4, which cannot read the model type '%s'. Install "
-                                 "transformers 5 over it, or use a later release.",
-                                 ll_profile_release(profile), type);
-    LL_PUSH(engine->arena, engine->common.warnings,
-            (ll_warning){LL_WARN_CONFIG_TYPE_UNKNOWN, text, .would_refuse = true});
-}
-
 static ll_status choose_release(ll_vllm_laws *engine, ll_profile profile)
 {
     bool registered = ll_vllm_registers(engine, profile);
@@ -113,25 +86,21 @@ static ll_status choose_release(ll_vllm_laws *engine, ll_profile profile)
         engine->common.release = ll_profile_release(profile);
         engine->common.registry = registered ? LL_REGISTRY_HAS : LL_REGISTRY_LACKS;
         if (!registered)
-            note_unregistered(engine, profile);
+            ll_warn_of_unregistered(engine, profile);
     }
-    note_unreadable_config(engine, profile);
     ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options,
                             LL_RELEASE_NAMED);
     return choose(engine, profile, LL_AUTHORITY_BINDS);
 }
 
-static bool names_newest(ll_arena *arena, const char *version)
-{
-    return version && ll_matches_any(arena, ll_lower(arena, version), "latest* nightly* main master head stable");
-}
-
 static ll_engine_version version_of(const ll_vllm_laws *engine)
 {
     const char *text = engine->subject.laws.version;
-    if (names_newest(engine->arena, text))
+    if (ll_vllm_names_newest(engine->arena, text))
         return (ll_engine_version){.release = ll_profile_release(ll_profiles_newest(engine->profiles))};
-    return ll_engine_version_read(engine->arena, text);
+    ll_engine_version version = ll_engine_version_read(engine->arena, text);
+    version.release = version.untagged ? ll_profile_release(ll_profiles_newest(engine->profiles)) : version.release;
+    return version;
 }
 
 /* Of the releases before the first profile, only the registry of 0.8.5 was read. It lacks these families.
@@ -148,21 +117,25 @@ static bool may_predate_model(const ll_vllm_laws *engine, const char *release, l
 
 static ll_status choose_nearest(ll_vllm_laws *engine, ll_engine_version version, bool profiled)
 {
-    ll_profile profile = ll_profiles_nearest(engine->profiles, version.release);
-    /* A build between two releases may already have the next one's models. */
-    if (!version.exact && !ll_vllm_registers(engine, profile) &&
-        profile.index + 1 < ll_profiles_count(engine->profiles))
+    ll_profile profile = engine->nearest;
+    /* A build between two releases may already have a later one's models. */
+    size_t last = ll_min(ll_max(engine->possible.last, profile.index + 1), ll_profiles_count(engine->profiles) - 1);
+    while (!version.exact && !ll_vllm_registers(engine, profile) && profile.index < last)
         profile.index++;
     LL_TRY(choose(engine, profile, LL_AUTHORITY_ADVISES));
-    bool moving = names_newest(engine->arena, engine->subject.laws.version);
-    const char *what = moving           ? "names no fixed release"
-                       : !version.exact ? "is not a stock release"
-                       : profiled       ? "is only what the runtime calls itself"
-                                        : "is not a release that Loadline knows";
+    bool moving = ll_vllm_names_newest(engine->arena, engine->subject.laws.version);
+    const char *what = moving             ? "names no fixed release"
+                       : version.untagged ? "is a source build of unknown age"
+                       : !version.exact   ? "is not a stock release"
+                       : profiled         ? "is only what the runtime calls itself"
+                                          : "is not a release that Loadline knows";
     ll_warn_of_absent_flags(&engine->common.warnings, engine->arena, profile, engine->subject.options,
-                            moving     ? LL_RELEASE_GUESSED
-                            : profiled ? LL_RELEASE_NAMED
-                                       : LL_RELEASE_NEARBY);
+                            moving             ? LL_RELEASE_GUESSED
+                            : version.untagged ? LL_RELEASE_UNKNOWN
+                            : profiled         ? LL_RELEASE_NAMED
+                                               : LL_RELEASE_NEARBY);
+    if (version.untagged)
+        note_new_utilization(engine);
     engine->why_advisory =
         ll_format(engine->arena, "in vLLM %s, which this runtime may differ from", ll_profile_release(profile));
     if (engine->chosen && may_predate_model(engine, version.release, profile))
@@ -202,7 +175,13 @@ static ll_status choose_laws(ll_vllm_laws *engine)
     return LL_OK;
 }
 
-static bool has_native_copy(const ll_engine_subject *subject)
+bool ll_vllm_may_have_plugins(const ll_vllm_laws *engine)
+{
+    const char *plugins = ll_settings_get(&engine->subject.options->env, "VLLM_PLUGINS");
+    return engine->subject.installed || (plugins && *plugins);
+}
+
+bool ll_has_native_copy(const ll_engine_subject *subject)
 {
     LL_EACH (name, subject->set_aside)
         if (ll_starts_with(*name, "consolidated"))
@@ -238,7 +217,7 @@ static void note_native_config(ll_vllm_laws *engine, ll_profile profile)
     const ll_options *options = engine->subject.options;
     const char *format = ll_settings_get(&options->given, "config-format");
     bool preferred =
-        has_native_copy(&engine->subject) && ll_law_yes(ll_profile_law(profile, LL_LAW_CONFIG_NATIVE_FIRST));
+        ll_has_native_copy(&engine->subject) && ll_law_yes(ll_profile_law(profile, LL_LAW_CONFIG_NATIVE_FIRST));
     if (!ll_equal(format, "mistral") && (ll_equal(format, "hf") || !preferred))
         return;
     LL_PUSH(engine->arena, engine->common.assumptions,
@@ -247,19 +226,12 @@ static void note_native_config(ll_vllm_laws *engine, ll_profile profile)
     doubt_length(engine, "params.json");
 }
 
-static ll_profile nearest_profile(const ll_vllm_laws *engine)
-{
-    const char *release = version_of(engine).release;
-    return release ? ll_profiles_nearest(engine->profiles, release) : ll_profiles_newest(engine->profiles);
-}
-
 /* The options as the runtime's nearest release reads them, and what that release's defaults are. */
 static void read_options(ll_vllm_laws *engine)
 {
     ll_engine_subject *subject = &engine->subject;
     ll_engine_version version = version_of(engine);
-    ll_profile profile = nearest_profile(engine);
-    engine->nearest = profile;
+    ll_profile profile = engine->nearest;
     engine->shape.architecture = ll_runner_architecture(engine->arena, profile, subject, engine->shape.architecture);
     if (subject->options->without_config_false &&
         ll_law_is(ll_profile_law(profile, LL_LAW_FLAGS_CONFIG_FALSE), "dropped")) {
@@ -307,7 +279,8 @@ ll_status ll_vllm_open(void **own, ll_arena *arena, const ll_engine_subject *sub
     engine->candidates = ll_arena_alloc(arena, ll_profiles_count(engine->profiles), sizeof *engine->candidates);
     if (!engine->candidates)
         return ll_fail_memory();
-    LL_TRY(ll_drafter_serve_verifier(&engine->subject, arena, nearest_profile(engine)));
+    engine->nearest = ll_vllm_nearest(&engine->possible, arena, engine->profiles, subject->laws.version);
+    LL_TRY(ll_drafter_serve_verifier(&engine->subject, arena, engine->nearest));
     if (engine->subject.verifier)
         LL_PUSH(arena, engine->common.assumptions,
                 ll_format(
@@ -320,6 +293,10 @@ ll_status ll_vllm_open(void **own, ll_arena *arena, const ll_engine_subject *sub
     LL_TRY(ll_loading_open(&engine->loading, arena, &engine->subject));
 
     LL_TRY(choose_laws(engine));
+    if (!engine->common.release_unknown) {
+        ll_warn_of_unknown_values(engine);
+        ll_warn_of_unread_files(engine);
+    }
     LL_EACH (warning, engine->effects.warnings)
         LL_PUSH(arena, engine->common.warnings, *warning);
     if (engine->chosen) {

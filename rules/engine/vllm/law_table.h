@@ -13,29 +13,35 @@
 #define LL_PREFIX_TYPES "\\w+ @bidirectional @windows-only @with-media"
 
 #define LL_VLLM_LAWS(LAW)                                                                                   \
+    LAW(ARCHITECTURES_ENDINGS, "architectures.endings", SET, "\\w+")                                        \
+    LAW(ARCHITECTURES_FALLBACK, "architectures.fallback", WORD, "declared any")                             \
     LAW(ARCHITECTURES_WITHOUT_EAGLE3, "architectures.without-eagle3", SET, "\\w+")                          \
     LAW(ARCHITECTURES_WITHOUT_LORA, "architectures.without-lora", SET, "\\w+")                              \
     LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                                  \
     LAW(ATTENTION_EARLY_CHOICE, "attention.early-choice", MAP, LL_CONDITIONS "=[\\w,]+")                    \
     LAW(ATTENTION_GUARDS, "attention.guards", MAP, "\\w+=" LL_CONDITIONS)                                   \
-    LAW(ATTENTION_LATE_FAILURES, "attention.late-failures", MAP, "\\w+=" LL_CONDITIONS)                     \
     LAW(ATTENTION_LATENT_SHARED_MEMORY, "attention.latent-shared-memory", MAP, LL_CONDITIONS "=[0-9]+")     \
+    LAW(ATTENTION_LATE_FAILURES, "attention.late-failures", MAP, "\\w+=" LL_CONDITIONS)                     \
     LAW(ATTENTION_MIXED_HEADS, "attention.mixed-heads", WORD, "triton fa4 fa4-but-hopper-fp8")              \
     LAW(ATTENTION_NAMES, "attention.names", SET, "\\w+")                                                    \
+    LAW(ATTENTION_OLD_DEVICE_WINDOW, "attention.old-device-window", YES_OR_NO, NULL)                        \
     LAW(ATTENTION_PREFIX_TYPES, "attention.prefix-types", SET, LL_PREFIX_TYPES)                             \
     LAW(ATTENTION_PRIORITIES, "attention.priorities", MAP, LL_CONDITIONS "=[\\w,]+")                        \
     LAW(ATTENTION_REFUSALS, "attention.refusals", MAP, "\\w+=" LL_CONDITIONS)                               \
     LAW(ATTENTION_SELECTORS, "attention.selectors", MAP,                                                    \
         "auto checks-block checks-name towers-follow variable gpus=[0-9,]+")                                \
+    LAW(ATTENTION_SPARSE, "attention.sparse", SET, "[0-9]+")                                                \
     LAW(ATTENTION_TOWERS, "attention.towers", MAP, "\\w+=[\\w,]+")                                          \
     LAW(ATTENTION_TRITON_TILES, "attention.triton-tiles", MAP, "queries=[0-9]+ keys=[0-9]+")                \
-    LAW(ATTENTION_OLD_DEVICE_WINDOW, "attention.old-device-window", YES_OR_NO, NULL)                        \
-    LAW(ATTENTION_SPARSE, "attention.sparse", SET, "[0-9]+")                                                \
+    LAW(BATCH_DEFAULTS, "batch.defaults", SET, "capped throughput whole-item")                              \
+    LAW(BATCH_HOLDS_BLOCK, "batch.holds-block", YES_OR_NO, NULL)                                            \
     LAW(BATCH_IN_FLIGHT, "batch.in-flight", YES_OR_NO, NULL)                                                \
     LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all \\w+ForCausalLM")                                   \
     LAW(BATCH_SEQUENCES, "batch.sequences", MAP, "(small|large|huge)=[0-9]+")                               \
     LAW(BATCH_STATE_BLOCKS, "batch.state-blocks", YES_OR_NO, NULL)                                          \
+    LAW(BATCH_STATE_LINES, "batch.state-lines", YES_OR_NO, NULL)                                            \
     LAW(BATCH_TOKENS, "batch.tokens", MAP, "(small|large|huge)=[0-9]+")                                     \
+    LAW(BATCH_WHOLE_VIDEO, "batch.whole-video", MAP, "\\w+=[0-9]+")                                         \
     LAW(BUFFERS_COMPRESSED, "buffers.compressed", YES_OR_NO, NULL)                                          \
     LAW(BUFFERS_DEEP_STACK, "buffers.deep-stack", YES_OR_NO, NULL)                                          \
     LAW(BUFFERS_DELTA_PREFILL, "buffers.delta-prefill", SET, "\\w+")                                        \
@@ -71,19 +77,22 @@
     LAW(CACHE_STATE_PREFIX, "cache.state-prefix", WORD, "one every-block two")                              \
     LAW(CACHE_STATE_PREFIX_DEFAULT, "cache.state-prefix-default", YES_OR_NO, NULL)                          \
     LAW(CACHE_VALUE_SIZE, "cache.value-size", WORD, "padded own")                                           \
+    LAW(CONFIG_LIBRARY_TYPES, "config.library-types", MAP, "[\\w.-]+(=config)?")                            \
     LAW(CONFIG_NATIVE_FIRST, "config.native-first", YES_OR_NO, NULL)                                        \
-    LAW(CONFIG_TOO_NEW, "config.too-new", SET, "\\w+")                                                      \
+    LAW(CONFIG_OWN_TYPES, "config.own-types", SET, "[\\w.-]+")                                              \
+    LAW(CONFLICT, "conflict.*", MAP, "if=[\\w.@!&|*=~<>%-]+ set=[\\w-]+=\\w+")                              \
     LAW(DEVICE_BUILT_CAPABILITY, "device.built-capability", NUMBER, NULL)                                   \
     LAW(DRAFT_EAGLE3_TARGETS, "draft.eagle3-targets", SET, "\\w+")                                          \
     LAW(DRAFT_FEATURES, "draft.features", SET, "[a-z-]+")                                                   \
     LAW(DTYPE_AUTO, "dtype.auto", YES_OR_NO, NULL)                                                          \
     LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                               \
     LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                        \
+    LAW(FLAGS_CHOICES, "flags.choices", MAP, "[\\w-]+=[\\w,-]+")                                            \
     LAW(FLAGS_CONFIG_FALSE, "flags.config-false", WORD, "dropped negated")                                  \
     LAW(KERNELS_COMPRESSED_ONLY, "kernels.compressed-only", SET, "\\w+[.]\\w+")                             \
+    LAW(KERNELS_EXPERTS, "kernels.experts", MAP, "[\\w.-]+ [\\w.-]+=(,?no-[\\w-]+)+")                       \
     LAW(KERNELS_EXPERT_NAMES, "kernels.expert-names", SET, "\\w+")                                          \
     LAW(KERNELS_EXPERT_VARIABLES, "kernels.expert-variables", MAP, "[\\w-]+[.]VLLM_\\w+=\\w+")              \
-    LAW(KERNELS_EXPERTS, "kernels.experts", MAP, "[\\w.-]+ [\\w.-]+=(,?no-[\\w-]+)+")                       \
     LAW(KERNELS_INTEGER, "kernels.integer", SET, "\\w+")                                                    \
     LAW(KERNELS_LINEAR, "kernels.linear", SET, "[\\w.]+")                                                   \
     LAW(KERNELS_LINEAR_NAMES, "kernels.linear-names", SET, "\\w+")                                          \
@@ -121,6 +130,8 @@
     LAW(OPTIONS_RUNNERS, "options.runners", MAP, "auto \\w+=(generates|pools)")                             \
     LAW(OPTIONS_TASKS, "options.tasks", MAP, "auto \\w+=(generates|pools)")                                 \
     LAW(OPTIONS_VARIABLES, "options.variables", MAP, "VLLM_[\\w*]+=" LL_OPTION_EFFECTS)                     \
+    LAW(PARSERS_REASONING, "parsers.reasoning", SET, "[\\w.-]+")                                            \
+    LAW(PARSERS_TOOL, "parsers.tool", SET, "[\\w.-]+")                                                      \
     LAW(POOLING_ALIASES, "pooling.aliases", SET, "\\w+")                                                    \
     LAW(POOLING_BY_MODULES, "pooling.by-modules", YES_OR_NO, NULL)                                          \
     LAW(POOLING_HEAD, "pooling.head", WORD, "dropped")                                                      \
@@ -140,6 +151,7 @@
     LAW(QUANT_SCHEME_CAPABILITY, "quant.scheme-capability", MAP, "\\w+=[0-9]+")                             \
     LAW(QUANT_SCHEME_CHECKS, "quant.scheme-checks", YES_OR_NO, NULL)                                        \
     LAW(SHAPE_DRAFT_CLASSES, "shape.draft-classes", MAP, "\\w+=\\w+")                                       \
+    LAW(SPECULATION_METHODS, "speculation.methods", SET, "\\w+")                                            \
     LAW(SPLIT_CONTEXT, "split.context", YES_OR_NO, NULL)                                                    \
     LAW(SPLIT_CONTEXT_KV_HEADS, "split.context-kv-heads", YES_OR_NO, NULL)                                  \
     LAW(SPLIT_CONTEXT_WINDOW, "split.context-window", YES_OR_NO, NULL)                                      \

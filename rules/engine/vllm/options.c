@@ -242,3 +242,21 @@ const char *ll_vllm_value(ll_arena *arena, const ll_options *options, const char
         return NULL;
     }
 }
+
+const char *ll_vllm_given(ll_arena *arena, const ll_options *options, const char *name)
+{
+    size_t length = strcspn(name, ".");
+    const char *value = ll_settings_get(&options->given, name);
+    LL_EACH (other, options->given) /* FLAG.KEY alone gives FLAG too */
+        if (!value && !name[length] && ll_starts_with(other->name, name) && other->name[length] == '.')
+            value = "true";
+    const char *whole = value || !name[length] ? NULL : ll_settings_get(&options->given, ll_copy(arena, name, length));
+    json_t *object = NULL;
+    if (whole && ll_value_object(&object, arena, NULL, whole) == LL_OK) {
+        json_t *member = json_object_get(object, name + length + 1);
+        value = json_is_string(member) ? json_string_value(member)
+                : member               ? ll_setting_json_text(arena, member)
+                                       : NULL;
+    }
+    return ll_equal(value, "None") || ll_equal(value, "null") ? NULL : value;
+}

@@ -1,9 +1,12 @@
 /* The flags that `fix` may change, each offered only where this release supports it for this model on this GPU. */
 #include "rules/engine/inert.h"
 #include "rules/engine/vllm/backend.h"
+#include "rules/engine/vllm/batch.h"
+#include "rules/engine/vllm/conflicts.h"
 #include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
+#include "rules/engine/vllm/names.h"
 #include "rules/engine/vllm/trial.h"
 
 #include <string.h>
@@ -15,6 +18,7 @@ enum {
     ADA = 89,
     SMALL_BATCH_SEQUENCES = 32,
     SMALL_BATCH_TOKENS = 2048,
+    BATCH_STEP = 512,
     MOST_PERCENT = 95,
     LEAST_PERCENT = 80,        /* that caution alone lowers it to */
     MOST_UNIFIED_PERCENT = 85, /* the operating system lives in the same memory */
@@ -130,8 +134,48 @@ static void offer_other_attention(const offers *to)
         offer(to, LL_REMEDY_REPAIR, LL_TOWER_BACKEND_FLAG, "TORCH_SDPA", "Images may be encoded more slowly.");
 }
 
+static void offer_value_removals(const offers *to)
+{
+    ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
+    ll_strings names = {0};
+    LL_EACH (flag, to->options->given) {
+        const char *name = ll_copy(to->arena, flag->name, strcspn(flag->name, "."));
+        const char *checked = ll_equal(name, "speculative-config") ? "speculative-config.method" : name;
+        if (ll_value_is_unknown(to->arena, to->model->profile, to->options, checked))
+            ll_settings_put(&remedy.flags, to->arena, name, NULL);
+    }
+    LL_EACH (flag, remedy.flags)
+        LL_PUSH(to->arena, names, ll_format(to->arena, "--%s", flag->name));
+    if (ll_strings_have(&names, "--tool-call-parser"))
+        ll_settings_put(&remedy.flags, to->arena, "enable-auto-tool-choice", NULL);
+    remedy.gives_up = ll_format(to->arena, "It runs without %s, since vLLM %s does not know the value.",
+                                ll_join(to->arena, &names, " and "), ll_profile_release(to->model->profile));
+    if (remedy.flags.count)
+        LL_PUSH(to->arena, *to->out, remedy);
+}
+
+static void offer_larger_batch(const offers *to, const ll_startup *start)
+{
+    bool undefined = false;
+    uint64_t least = ll_least_batch_of(start, &to->subject->laws->stages->cache).tokens;
+    /* A kernel may round the block up further. */
+    if (least > ll_checked_batch(start))
+        offer(to, LL_REMEDY_REPAIR, "max-num-batched-tokens",
+              ll_format(to->arena, "%ju", (uintmax_t)ll_round_up(&undefined, least, BATCH_STEP)), NULL);
+    else
+        offer_removal(to, "max-num-batched-tokens", "vLLM chooses how many tokens a batch holds.");
+}
+
 static void offer_repairs(const offers *to)
 {
+    const ll_startup start = {to->arena,
+                              &to->model->subject,
+                              to->model->shape,
+                              to->model->profile,
+                              .split = to->start->split,
+                              .context = to->start->context,
+                              .batched_tokens = to->start->batched_tokens,
+                              .sequences = to->start->sequences};
     if (objects(to, LL_WARN_FLAG_ABSENT) || objects(to, LL_WARN_FLAG_VALUE_INVALID))
         offer_flag_removals(to);
     if (objects(to, ll_warning_for(LL_QUANTIZATION_UNSUPPORTED)) || objects(to, LL_WARN_QUANTIZATION_CONFIG_ABSENT) ||
@@ -156,13 +200,16 @@ static void offer_repairs(const offers *to)
     if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "kv-cache-dtype", "fp8", NULL);
     if (objects(to, LL_WARN_BATCH_TOO_SMALL))
-        offer_removal(to, "max-num-batched-tokens", "vLLM chooses how many tokens a batch holds.");
+        offer_larger_batch(to, &start);
+    if (objects(to, LL_WARN_REMOTE_CODE_NEEDED))
+        offer(to, LL_REMEDY_REPAIR, "trust-remote-code", "true",
+              "vLLM runs Python code that comes with the model, so you must trust its publisher.");
+    if (objects(to, LL_WARN_PARSER_UNKNOWN) || objects(to, LL_WARN_FLAG_VALUE_INVALID))
+        offer_value_removals(to);
     if (objects(to, LL_WARN_OPTION_UNSUPPORTED)) {
-        LL_EACH (flag, to->options->given)
-            if (ll_flag_companion_missing(to->model->profile, to->options, flag))
-                offer_removal(to, flag->name,
-                              ll_format(to->arena, "It runs without --%s. To keep that, add --%s instead.", flag->name,
-                                        ll_flag_companion_missing(to->model->profile, to->options, flag)));
+        ll_conflicts conflicts = ll_conflicts_of(&start);
+        LL_EACH (conflict, conflicts)
+            LL_PUSH(to->arena, *to->out, ll_conflict_remedy(to->arena, *conflict));
         offer_removal(to, "moe-backend", "vLLM chooses the kernel for the experts.");
         offer_removal(to, "linear-backend", "vLLM chooses the kernels for quantized layers.");
         offer_removal(to, "enable-eplb", "The load on the experts is not balanced.");

@@ -1,11 +1,14 @@
 #include "rules/engine/vllm/risks.h"
 
+#include "rules/engine/vllm/batch.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/trial.h"
 
 enum {
     CUDA_CONTEXT_MIB = 448, /* about what a worker holds when it looks at the free memory */
     KERNEL_BLOCK_TOKENS = 16,
+    LARGEST_GRAPH = 512,
+    GRAPH_STEP = 8,
     DATA_CENTER_BLACKWELL_MAJOR = 10,
 };
 
@@ -17,11 +20,46 @@ static bool keeps_state(const ll_cache *cache)
     return false;
 }
 
-uint64_t ll_vllm_state_blocks(const ll_model *model, const ll_deployment *deployment, const ll_cache *cache)
+/* False too where the options leave it in doubt. */
+static bool captures_full_graphs(ll_arena *arena, const ll_model *model)
 {
-    bool checked = keeps_state(cache) && ll_vllm_of(model->subject.options)->enforce_eager != LL_SWITCH_ON &&
-                   ll_law_yes(ll_profile_law(model->profile, LL_LAW_BATCH_STATE_BLOCKS));
-    return checked ? deployment->sequences : 0;
+    const ll_options *options = model->subject.options;
+    const char *mode = ll_vllm_given(arena, options, "compilation-config.cudagraph_mode");
+    if (ll_vllm_of(options)->enforce_eager == LL_SWITCH_ON || model->pools)
+        return false;
+    if (mode)
+        return ll_starts_with(ll_lower(arena, mode), "full");
+    return !LL_IS_AMONG(ll_vllm_given(arena, options, "optimization-level"), "0", "1") &&
+           !LL_IS_AMONG(ll_vllm_given(arena, options, "compilation-config.mode"), "0", "NONE") &&
+           !ll_equal(ll_vllm_given(arena, options, "compilation-config.level"), "0");
+}
+
+/* The sequences of the largest decoding graph. 0 where the options list the sizes themselves. */
+static uint64_t largest_graph(ll_arena *arena, const ll_options *options, uint64_t sequences)
+{
+    const char *limit = ll_vllm_given(arena, options, "max-cudagraph-capture-size");
+    uint64_t most = LARGEST_GRAPH;
+    limit = limit ? limit : ll_vllm_given(arena, options, "compilation-config.max_cudagraph_capture_size");
+    if ((limit && ll_parse_count(&most, limit) != LL_OK) || ll_vllm_given(arena, options, "cuda-graph-sizes") ||
+        ll_vllm_given(arena, options, "cudagraph-capture-sizes") ||
+        ll_vllm_given(arena, options, "compilation-config.cudagraph_capture_sizes"))
+        return 0;
+    most = ll_min(most, sequences);
+    return most - most % GRAPH_STEP;
+}
+
+uint64_t ll_vllm_state_blocks(ll_arena *arena, const ll_model *model, const ll_deployment *deployment,
+                              const ll_cache *cache)
+{
+    const ll_options *options = model->subject.options;
+    if (!keeps_state(cache) || !captures_full_graphs(arena, model))
+        return 0;
+    if (ll_law_yes(ll_profile_law(model->profile, LL_LAW_BATCH_STATE_BLOCKS)))
+        return deployment->sequences;
+    /* With speculation the graphs run another branch, which does not assert. */
+    bool asserted = ll_law_yes(ll_profile_law(model->profile, LL_LAW_BATCH_STATE_LINES)) &&
+                    ll_shape_has(model->shape, LL_MIXER_DELTA_NET) && !ll_vllm_of(options)->speculative_config;
+    return asserted ? largest_graph(arena, options, deployment->sequences) : 0;
 }
 
 /* The share that was given, if all of it must be free at the start. An extensible cache takes it only as a limit. */
@@ -109,8 +147,21 @@ static ll_status check_loading_peak(ll_trial *trial)
     return LL_OK;
 }
 
+static void check_batch(ll_trial *trial)
+{
+    ll_startup *start = &trial->start;
+    ll_least_batch least = ll_least_batch_of(start, &trial->cache);
+    if (ll_checked_batch(start) < least.tokens)
+        ll_startup_fails(start, LL_WARN_BATCH_TOO_SMALL,
+                         "--max-num-batched-tokens is %s%s, and vLLM %s needs %s or more: a batch must hold %s.",
+                         ll_count_text(start->arena, ll_checked_batch(start)),
+                         ll_vllm_of(start->subject->options)->max_num_batched_tokens.known ? "" : " by default",
+                         ll_profile_release(start->profile), ll_count_text(start->arena, least.tokens), least.what);
+}
+
 ll_status ll_trial_check_risks(ll_trial *trial)
 {
+    check_batch(trial);
     check_whole_gpu(trial);
     check_offload(trial);
     return check_loading_peak(trial);

@@ -6,7 +6,8 @@
 #include "rules/engine/model.h"
 
 /* How many blocks the cache must have for the recurrent states of --max-num-seqs sequences; 0 if none. */
-uint64_t ll_vllm_state_blocks(const ll_model *model, const ll_deployment *deployment, const ll_cache *cache);
+uint64_t ll_vllm_state_blocks(ll_arena *arena, const ll_model *model, const ll_deployment *deployment,
+                              const ll_cache *cache);
 /* A sentence on why no estimate of the memory can make this start likely; or NULL. */
 const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const ll_device *device);
 

@@ -1,7 +1,7 @@
 /* The context and its limit, and the batch that the scheduler takes. */
+#include "rules/engine/vllm/batch.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/runner.h"
-#include "rules/engine/vllm/startup.h"
 
 #include <string.h>
 
@@ -133,14 +133,20 @@ static void resolve_batch(ll_startup *start)
 {
     const ll_options *options = start->subject->options;
     const char *class = device_class(start->device);
-    uint64_t tokens = ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_TOKENS), class);
+    ll_law steps = ll_profile_law(start->profile, LL_LAW_BATCH_DEFAULTS);
     bool chunked = ll_vllm_of(options)->chunked_prefill != LL_SWITCH_OFF;
-    if (ll_runner_needs_whole_prompts(start->arena, start->profile, start->subject, start->shape))
-        tokens = ll_max(tokens, start->context);
-    start->batched_tokens =
-        ll_or(ll_vllm_of(options)->max_num_batched_tokens, chunked ? tokens : ll_max(tokens, start->context));
+    bool doubled =
+        ll_law_has(steps, "throughput") && ll_equal(ll_settings_get(&options->given, "performance-mode"), "throughput");
+    uint64_t scale = doubled ? 2 : 1;
+    uint64_t tokens = scale * ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_TOKENS), class);
     start->sequences = ll_or(ll_vllm_of(options)->max_num_seqs,
-                             ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_SEQUENCES), class));
+                             scale * ll_law_get_number(ll_profile_law(start->profile, LL_LAW_BATCH_SEQUENCES), class));
+    if (!chunked || ll_runner_needs_whole_prompts(start->arena, start->profile, start->subject, start->shape))
+        tokens = ll_max(tokens, start->context);
+    tokens = ll_max(tokens, ll_law_has(steps, "whole-item") ? ll_whole_item_tokens(start) : 0);
+    start->batched_tokens = ll_or(ll_vllm_of(options)->max_num_batched_tokens, tokens);
+    if (ll_law_has(steps, "capped") && !ll_vllm_of(options)->max_num_seqs.known)
+        start->sequences = ll_min(start->sequences, start->batched_tokens);
 
     if (!ll_profile_law(start->profile, LL_LAW_LENGTH_ONE_BATCH).binds)
         return;

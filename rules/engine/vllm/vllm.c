@@ -5,6 +5,7 @@
 #include "rules/engine/version.h"
 #include "rules/engine/vllm/choice.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/names.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,6 +18,8 @@ LL_EMBEDDED(ll_data_vllm_backends_laws);
 LL_EMBEDDED(ll_data_vllm_attention_laws);
 LL_EMBEDDED(ll_data_shapes_laws);
 LL_EMBEDDED(ll_data_classes_laws);
+LL_EMBEDDED(ll_data_vllm_names_laws);
+LL_EMBEDDED(ll_data_vllm_conflicts_laws);
 LL_EMBEDDED(ll_data_vllm_options_laws);
 LL_EMBEDDED(ll_data_inert_laws);
 LL_EMBEDDED(ll_data_vllm_drafts_laws);
@@ -119,6 +122,17 @@ static ll_joining join(ll_arena *arena, const ll_serving *serving, uint64_t host
         .worker = hosts == 2 ? " --node-rank 1 --headless" : " --node-rank HOST_NUMBER --headless"};
 }
 
+/* Before 0.15.0 it may turn to Ray by itself. */
+static void warn_of_unjoined_hosts(ll_warnings *warnings, ll_arena *arena, const ll_profiles *laws, const char *release,
+                                   const ll_split_sizes *split, uint64_t per_host)
+{
+    if (split->tp * split->pp > per_host && !ll_release_is_before(ll_profiles_nearest(laws, release), "0.15.0"))
+        ll_warn_against(warnings, arena, LL_WARN_OPTION_UNSUPPORTED,
+                        "It needs more GPUs than one host has, and vLLM %s then exits unless it is given --nnodes or "
+                        "--distributed-executor-backend ray.",
+                        release);
+}
+
 static ll_memory_asked memory(const ll_options *options)
 {
     const ll_vllm_options *own = ll_vllm_of(options);
@@ -140,6 +154,8 @@ static const ll_span *const law_files[] = {&ll_data_vllm_extracted_laws,
                                            &ll_data_vllm_drafts_laws,
                                            &ll_data_vllm_backends_laws,
                                            &ll_data_vllm_attention_laws,
+                                           &ll_data_vllm_names_laws,
+                                           &ll_data_vllm_conflicts_laws,
                                            NULL};
 
 const ll_engine_kind ll_vllm = {
@@ -178,5 +194,7 @@ const ll_engine_kind ll_vllm = {
     .source_digests = &ll_data_vllm_releases_txt,
     .open = ll_vllm_open,
     .assess = ll_vllm_assess,
+    .needed_switch = ll_vllm_needed_switch,
+    .warn_of_unjoined_hosts = warn_of_unjoined_hosts,
     .remedies = ll_vllm_remedies,
 };

@@ -25,6 +25,8 @@ typedef struct {
 const ll_vllm_options *ll_vllm_of(const ll_options *options);
 ll_status ll_vllm_set(ll_options *options, ll_arena *arena, const char *name, const char *value);
 const char *ll_vllm_value(ll_arena *arena, const ll_options *options, const char *name);
+/* The value of FLAG, or of FLAG.KEY however that key was given. NULL if it is absent, None or null. */
+const char *ll_vllm_given(ll_arena *arena, const ll_options *options, const char *name);
 /* By the spelling and the fields alone. */
 ll_flag_form ll_vllm_form(ll_arena *arena, const char *name);
 bool ll_vllm_has_field(ll_arena *arena, const char *name);

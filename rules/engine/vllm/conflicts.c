@@ -1,0 +1,114 @@
+#include "rules/engine/vllm/conflicts.h"
+
+#include "rules/engine/vllm/batch.h"
+#include "rules/engine/vllm/law_table.h"
+
+#include <string.h>
+
+#define OPERATORS "=~<>%"
+
+static const char *number_text(const ll_startup *start, uint64_t number)
+{
+    return number ? ll_format(start->arena, "%ju", (uintmax_t)number) : NULL;
+}
+
+/* NULL where it is false or not known. */
+static const char *fact(const ll_startup *start, const char *name)
+{
+    uint64_t drafted = ll_draft_tokens(start->subject->options);
+    bool undefined = false;
+    const struct {
+        const char *name;
+        uint64_t value;
+    } facts[] = {
+        {"@pp", start->split.pp},
+        {"@dp", start->split.dp},
+        {"@dcp", start->split.dcp},
+        {"@ranks", ll_split_ranks(&start->split)},
+        {"@batch", ll_checked_batch(start)},
+        {"@drafting-batch", ll_add(&undefined, ll_mul(&undefined, start->sequences, ll_less(drafted, 1)), 1)},
+        {"@verifying-batch", drafted ? ll_mul(&undefined, start->sequences, drafted + 1) : 0},
+        {"@cached-states", ll_state_caching_of(start) != LL_STATES_NOT_CACHED},
+        {"@aligned-states", ll_state_caching_of(start) == LL_STATES_ALIGNED},
+    };
+    for (size_t i = 0; i < LL_COUNT(facts) && !undefined; i++)
+        if (ll_equal(facts[i].name, name))
+            return number_text(start, facts[i].value);
+    return NULL;
+}
+
+static const char *value_of(const ll_startup *start, const char *name)
+{
+    if (*name == '@')
+        return fact(start, name);
+    if (*name >= '0' && *name <= '9')
+        return name;
+    if (ll_starts_with(name, "VLLM_"))
+        return ll_settings_get(&start->subject->options->env, name);
+    return ll_vllm_given(start->arena, start->subject->options, name);
+}
+
+static bool compares(char sign, const char *left, const char *right)
+{
+    uint64_t a = 0, b = 0;
+    if (!right || ll_parse_count(&a, left) != LL_OK || ll_parse_count(&b, right) != LL_OK)
+        return false;
+    return sign == '<' ? a < b : sign == '>' ? a > b : b && a % b;
+}
+
+static bool term_holds(const ll_startup *start, const char *term)
+{
+    bool negated = *term == '!';
+    term += negated;
+    size_t length = strcspn(term, OPERATORS);
+    const char *value = value_of(start, ll_copy(start->arena, term, length));
+    char sign = term[length];
+    if (!sign)
+        return (value && !ll_equal(value, "false")) != negated;
+    if (!value)
+        return false;
+    const char *other = term + length + 1;
+    if (sign == '=' || sign == '~')
+        return ll_matches_any(start->arena, value, ll_swap(start->arena, other, '|', ' ')) == (sign == '=');
+    return compares(sign, value, value_of(start, other));
+}
+
+static bool holds(const ll_startup *start, ll_law conflict)
+{
+    ll_strings terms = ll_split(start->arena, ll_law_get(conflict, "if"), "&");
+    LL_EACH (term, terms)
+        if (!term_holds(start, *term))
+            return false;
+    return terms.count;
+}
+
+ll_conflicts ll_conflicts_of(const ll_startup *start)
+{
+    ll_conflicts found = {0};
+    /* Such a checkpoint brings its own speculative config and names another model. */
+    if (!start->subject->options->given.count || json_object_get(start->subject->config->root, "speculators_config"))
+        return found;
+    const ll_law_declaration *group = ll_profile_law(start->profile, LL_LAW_CONFLICT).declaration;
+    ll_strings names = ll_profiles_law_names(start->profile.all);
+    LL_EACH (name, names) {
+        if (strncmp(*name, group->name, strcspn(group->name, "*")) != 0)
+            continue;
+        ll_law law = ll_profile_law_named(start->profile, *name);
+        if (law.binds && holds(start, law))
+            LL_PUSH(start->arena, found, law);
+    }
+    return found;
+}
+
+ll_remedy ll_conflict_remedy(ll_arena *arena, ll_law conflict)
+{
+    ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
+    const char *terms = ll_law_get(conflict, "if"), *set = ll_law_get(conflict, "set");
+    ll_setting change = set ? ll_assignment_split(arena, set)
+                            : (ll_setting){ll_copy(arena, terms, strcspn(terms, "&." OPERATORS)), NULL};
+    LL_PUSH(arena, remedy.flags, change);
+    remedy.gives_up =
+        set ? ll_format(arena, "It runs with --%s %s, since %s", change.name, change.value, conflict.about)
+            : ll_format(arena, "It drops --%s, since %s", change.name, conflict.about);
+    return remedy;
+}

@@ -1,0 +1,108 @@
+/* Parsers, and other flags with a closed set of values. */
+#include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/names.h"
+
+#include <string.h>
+
+#define TOOL_PARSER "tool-call-parser"
+#define REASONING_PARSER "reasoning-parser"
+#define SPECULATION_METHOD "speculative-config.method"
+
+enum {
+    MOST_TYPOS = 2,
+    MOST_LISTED = 12,
+};
+
+static ll_strings keys_if_bound(ll_arena *arena, ll_law law)
+{
+    return law.binds ? ll_law_keys(arena, law) : (ll_strings){0};
+}
+
+/* Empty where any value may do. */
+static ll_strings values_of(ll_arena *arena, ll_profile profile, const char *flag)
+{
+    if (ll_equal(flag, TOOL_PARSER))
+        return keys_if_bound(arena, ll_profile_law(profile, LL_LAW_PARSERS_TOOL));
+    if (ll_equal(flag, REASONING_PARSER))
+        return keys_if_bound(arena, ll_profile_law(profile, LL_LAW_PARSERS_REASONING));
+    if (ll_equal(flag, SPECULATION_METHOD))
+        return keys_if_bound(arena, ll_profile_law(profile, LL_LAW_SPECULATION_METHODS));
+    const char *listed = ll_law_get(ll_profile_law(profile, LL_LAW_FLAGS_CHOICES), flag);
+    return listed ? ll_split(arena, listed, ",") : (ll_strings){0};
+}
+
+/* Only the Python API server checks a tool parser, and only if it is to choose tools. */
+static bool is_checked(ll_arena *arena, const ll_options *options, const char *flag)
+{
+    bool tool = ll_equal(flag, TOOL_PARSER);
+    if (!tool && !ll_equal(flag, REASONING_PARSER))
+        return true;
+    LL_EACH (variable, options->env)
+        if (ll_matches_any(arena, variable->name, "VLLM_*RUST*FRONTEND*"))
+            return false;
+    LL_EACH (other, options->given)
+        if (ll_matches_any(arena, other->name, "*-parser-plugin headless grpc skip-tokenizer-init tokens-only") &&
+            !ll_equal(other->value, "false"))
+            return false;
+    if (ll_vllm_given(arena, options, "structured-outputs-config.reasoning_parser_plugin"))
+        return false;
+    return !tool || ll_equal(ll_settings_get(&options->given, "enable-auto-tool-choice"), "true");
+}
+
+bool ll_value_is_unknown(ll_arena *arena, ll_profile profile, const ll_options *options, const char *flag)
+{
+    const char *value = ll_vllm_given(arena, options, flag);
+    ll_strings known = values_of(arena, profile, flag);
+    return known.count && value && !ll_strings_have(&known, value) && is_checked(arena, options, flag) &&
+           (*value || !ll_equal(flag, REASONING_PARSER));
+}
+
+static const char *hint(ll_arena *arena, ll_profile profile, const char *flag, const char *value)
+{
+    for (size_t i = profile.index + 1; i < ll_profiles_count(profile.all); i++) {
+        ll_strings later = values_of(arena, ll_profiles_at(profile.all, i), flag);
+        if (ll_strings_have(&later, value))
+            return ll_format(arena, " vLLM %s is the first release that has it.",
+                             ll_profile_release(ll_profiles_at(profile.all, i)));
+    }
+    for (size_t i = profile.index; i-- > 0;) {
+        ll_strings earlier = values_of(arena, ll_profiles_at(profile.all, i), flag);
+        if (ll_strings_have(&earlier, value))
+            return ll_format(arena, " vLLM %s is the last release that has it.",
+                             ll_profile_release(ll_profiles_at(profile.all, i)));
+    }
+    ll_strings known = values_of(arena, profile, flag);
+    if (known.count <= MOST_LISTED)
+        return ll_format(arena, " It takes %s.", ll_join(arena, &known, ", "));
+    for (size_t typos = 1; typos <= MOST_TYPOS; typos++)
+        LL_EACH (name, known)
+            if (ll_edit_distance(value, *name) == typos)
+                return ll_format(arena, " Did you mean %s?", *name);
+    return "";
+}
+
+static void check_value(ll_vllm_laws *engine, const char *flag)
+{
+    ll_arena *arena = engine->arena;
+    const ll_options *options = engine->subject.options;
+    for (size_t i = engine->possible.first; i <= engine->possible.last; i++)
+        if (!ll_value_is_unknown(arena, ll_profiles_at(engine->profiles, i), options, flag))
+            return;
+    const char *value = ll_vllm_given(arena, options, flag);
+    bool parser = ll_ends_with(flag, "-parser"), doubtful = parser && ll_vllm_may_have_plugins(engine);
+    const char *text =
+        ll_format(arena, "vLLM %s exits on --%s %s, which it does not know%s.%s", ll_profile_release(engine->nearest),
+                  flag, value, doubtful ? " unless a plugin adds it" : "", hint(arena, engine->nearest, flag, value));
+    LL_PUSH(arena, engine->common.warnings,
+            (ll_warning){parser ? LL_WARN_PARSER_UNKNOWN : LL_WARN_FLAG_VALUE_INVALID, text, !doubtful});
+}
+
+void ll_warn_of_unknown_values(ll_vllm_laws *engine)
+{
+    if (engine->possible.beyond)
+        return;
+    LL_EACH (flag, engine->subject.options->given)
+        if (!strchr(flag->name, '.'))
+            check_value(engine, flag->name);
+    check_value(engine, SPECULATION_METHOD);
+}

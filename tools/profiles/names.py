@@ -1,0 +1,172 @@
+"""The names that a release accepts: parsers, the values of flags, and model types."""
+
+import ast
+import functools
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from .extract import CONFIG, SERVE_ARGUMENTS, Extracted, Table
+from .source import Release, outline
+
+TOOL_PARSERS = ("entrypoints/openai/tool_parsers/*.py", "tool_parsers/__init__.py")
+REASONING_PARSERS = ("reasoning/*.py",)
+CONFIG_READER = "transformers_utils/config.py"
+# Other laws say more about these.
+CHECKED_ELSEWHERE = {
+    "dtype",
+    "kv-cache-dtype",
+    "quantization",
+    "moe-backend",
+    "linear-backend",
+    "max-lora-rank",
+    "spec-method",
+}
+
+
+def _quoted(code: str) -> list[str]:
+    return re.findall(r"""["']([\w.-]+)["']""", code)
+
+
+def _parsers(release: Release, patterns: tuple[str, ...]) -> Table:
+    """Early releases register each parser with a decorator, and later ones list them in the package."""
+    names = []
+    for path in (path for pattern in patterns for path in release.package.glob(pattern)):
+        code = path.read_text()
+        for arguments in re.findall(r"(?m)^@\w+ParserManager\.register_module\(([^)]*)\)", code):
+            names += _quoted(arguments)
+        if path.name == "__init__.py":
+            listed = (text for name, text in outline(path) if name.endswith("_PARSERS_TO_REGISTER"))
+            names += re.findall(r"'([\w.-]+)': \(", " ".join(listed))
+    return dict.fromkeys(names, "")
+
+
+def tool_parsers(release: Release) -> Table:
+    return _parsers(release, TOOL_PARSERS)
+
+
+def reasoning_parsers(release: Release) -> Table:
+    return _parsers(release, REASONING_PARSERS)
+
+
+def _literals(annotation: ast.expr, aliases: Table) -> list[str] | None:
+    """The values of a type that is made of literals alone, or else None."""
+    match annotation:
+        case ast.Constant(value):
+            return [] if value is None else [str(value)]
+        case ast.Name(name) if name in aliases:
+            return _literals(ast.parse(aliases[name], mode="eval").body, aliases)
+        case ast.Subscript(ast.Name("Literal" | "Optional" | "SkipValidation"), inner):
+            return _literals(inner, aliases)
+        case ast.Tuple(parts):
+            found = [_literals(part, aliases) for part in parts]
+            return None if None in found else [value for values in found for value in values or ()]
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _literals(ast.Tuple([left, right]), aliases)
+    return None
+
+
+@functools.cache
+def _closed_fields(release: Release) -> Table:
+    """`Class.field` to its values, joined by commas."""
+    patterns = (*CONFIG[:1], "config/*.py", *SERVE_ARGUMENTS[1:])
+    parts = [part for pattern in patterns for path in sorted(release.package.glob(pattern)) for part in outline(path)]
+    aliases = {
+        name: match[1] for name, text in parts if (match := re.fullmatch(r"\w+(?:: \w+)? = (Literal\[.*)", text))
+    }
+    fields = {}
+    for name, text in parts:
+        match = re.match(r" +\w+: (.*?)(?: = |$)", text)
+        if match and (values := _literals(ast.parse(match[1], mode="eval").body, aliases)):
+            fields[name] = ",".join(sorted(set(values)))
+    return fields
+
+
+def _flag_fields(release: Release, fields: Table) -> Iterator[tuple[str, str]]:
+    """Each flag that takes its type from a field, unless the parser then changes that type."""
+    code = release.text(*SERVE_ARGUMENTS)
+    classes = dict(re.findall(r"(\w+_kwargs) = get_kwargs\((\w+)\)", code))
+    changed = set(re.findall(r"_kwargs\['(\w+)'\](?:\[|\.| = )", code))
+    for flag, group, field in re.findall(r"add_argument\('--([\w-]+)', (?:'-[\w-]+', )*\*\*(\w+)\['(\w+)'\]\)", code):
+        if field not in changed:
+            yield flag, f"{classes.get(group)}.{field}"
+    for name in fields:
+        if "FrontendArgs." in name and (field := name.partition(".")[2]) not in changed:
+            yield field.replace("_", "-"), name
+
+
+def flag_choices(release: Release) -> Table:
+    fields = _closed_fields(release)
+    table = {flag: fields[field] for flag, field in _flag_fields(release, fields) if field in fields}
+    return {flag: values for flag, values in table.items() if flag not in CHECKED_ELSEWHERE}
+
+
+def speculation_methods(release: Release) -> Table:
+    """Empty where plug-ins can add methods."""
+    return dict.fromkeys(filter(None, _closed_fields(release).get("SpeculativeConfig.method", "").split(",")), "")
+
+
+def own_model_types(release: Release) -> Table:
+    """Also those that the reader treats specially, since one too many only loses a warning."""
+    names = []
+    for name, text in outline(release.package / CONFIG_READER):
+        if name.startswith("_CONFIG_REGISTRY"):
+            names += re.findall(r"(\w+)='", text) + re.findall(r"'([\w.-]+)': ", text)
+        elif "MODEL_TYPE" in name:
+            names += _quoted(text)
+        elif name == "HFConfigParser.parse":
+            names += re.findall(r"\bmodel_type == '([\w.-]+)'", text)
+    return dict.fromkeys(names, "")
+
+
+@functools.cache
+def _library_types(wheel: Path) -> Table:
+    with zipfile.ZipFile(wheel) as files:
+        found = (re.fullmatch(r"transformers/models/(\w+)/(\w+)\.py", name) for name in files.namelist())
+        code = {
+            (match[1], match[2]): files.read(match[0]).decode()
+            for match in found
+            if match and match[2].startswith(("auto_", "configuration_", "modeling_"))
+        }
+    listing = "".join(text for (folder, _), text in code.items() if folder == "auto")
+    homes = {cls: folder for (folder, _), text in code.items() for cls in re.findall(r"(?m)^class (\w+Config)\(", text)}
+    usable = {folder for (folder, _), text in code.items() if "_supports_attention_backend = True" in text}
+    return {
+        model_type: "" if cls not in homes or homes[cls] in usable else "config"
+        for model_type, cls in re.findall(r'"([\w.-]+)"[,:]\s+"(\w+Config)"', listing)
+    }
+
+
+def library_model_types(release: Release) -> Table:
+    wheels = sorted(release.package.parent.glob("transformers-*.whl"))
+    if len(wheels) != 1:
+        raise ValueError(f"{release.package.parent} must hold one wheel of transformers, and has {len(wheels)}")
+    return _library_types(wheels[0].resolve())
+
+
+def architecture_endings(release: Release) -> Table:
+    code = release.text(*(f"{file}:_SUFFIX_TO_DEFAULTS" for file in CONFIG))
+    return dict.fromkeys(re.findall(r"\('([A-Z]\w+)', \(", code), "")
+
+
+NAMES = (
+    Extracted("parsers.tool", "Values of --tool-call-parser.", " ".join(TOOL_PARSERS), tool_parsers),
+    Extracted("parsers.reasoning", "Values of --reasoning-parser.", " ".join(REASONING_PARSERS), reasoning_parsers),
+    Extracted("flags.choices", "Flags with a closed set of values.", " ".join(SERVE_ARGUMENTS), flag_choices),
+    Extracted("speculation.methods", "Methods of --speculative-config.", "config.py config/*.py", speculation_methods),
+    Extracted("config.own-types", "Model types whose config vLLM reads itself.", CONFIG_READER, own_model_types),
+    Extracted(
+        "config.library-types",
+        "Model types of the newest transformers that the release allowed on its day. `config` marks those whose model "
+        "does not declare that it takes vLLM's attention.",
+        CONFIG_READER,
+        library_model_types,
+    ),
+    Extracted(
+        "architectures.endings",
+        "Endings that vLLM exchanges to find a registered architecture.",
+        " ".join(CONFIG),
+        architecture_endings,
+    ),
+)
