@@ -519,6 +519,7 @@ static bool understands_failure(const search *s)
     case LL_FAILURE_BLOCK_ALIGNMENT:
     case LL_FAILURE_DTYPE:
     case LL_FAILURE_QUANTIZATION:
+    case LL_FAILURE_TENSORS:
     case LL_FAILURE_ARGUMENTS:
     case LL_FAILURE_OPTIONS:
         return objections(s->all.arena, &one->row, is_not_about_size).count;

@@ -1,6 +1,7 @@
 #include "rules/engine/tensor_formulas.h"
 
 #include "base/embedded.h"
+#include "base/once.h"
 #include "rules/engine/shape.h"
 #include "rules/model/experts.h"
 #include "rules/model/formula.h"
@@ -12,6 +13,10 @@ LL_EMBEDDED(ll_data_tensors_txt);
 
 static const double LARGEST_EXTENT = 0x1p32;
 
+enum {
+    MOST_KINDS_OF_LAYER = 8
+};
+
 typedef struct variable {
     const char *name;
     double value;
@@ -19,14 +24,39 @@ typedef struct variable {
 } variable;
 
 typedef struct {
+    LL_LIST(ll_strings) lines;
+    json_t *parts; /* from a part's name to its first line */
+} formulas;
+
+/* A formula that read the layer's number or its entry in a list. */
+typedef struct {
+    const char *formula;
+    const variable *variables;
+    double value;
+} layer_reading;
+
+typedef struct {
+    size_t group;
+    uint64_t copies;
+} layer_tensor;
+
+/* What running one layer read and added. Most layers are like an earlier one, and only repeat its tensors. */
+typedef struct {
+    uint64_t number;
+    LL_LIST(layer_reading) readings;
+    LL_LIST(layer_tensor) tensors;
+} layer_trace;
+
+typedef struct {
     ll_arena *arena;
     const ll_config *config;
     ll_shape shape;
     const ll_packer *packing;
     ll_dtype wide;
-    LL_LIST(ll_strings) lines;
-    json_t *parts;  /* from a part's name to its first line */
-    json_t *groups; /* from a group's pattern, type and shape to its place in the layout */
+    const formulas *text;
+    layer_trace *trace; /* of the layer that is being run, or NULL */
+    bool read_layer;    /* by the formula that is being worked out */
+    json_t *groups;     /* from a group's pattern, type and shape to its place in the layout */
     ll_predicted_tensors *out;
 } prediction;
 
@@ -63,19 +93,23 @@ static bool is_text_only(const ll_shape *shape)
     return ll_ends_with(shape->architecture, "ForCausalLM");
 }
 
+static ll_layer_shape layer_at(const ll_shape *shape, uint64_t number)
+{
+    ll_layer_shape usual = {.mixer = LL_MIXER_FULL, .kv_heads = shape->kv_heads, .head_size = shape->head_size};
+    return number < shape->layer_count ? shape->layers[number] : usual;
+}
+
 /* What the config says once its aliases and its ways of listing layers are resolved. */
 static ll_maybe figure_of(const place *at, const char *name)
 {
     const ll_shape *shape = &at->job->shape;
-    ll_layer_shape layer = {.mixer = LL_MIXER_FULL, .kv_heads = shape->kv_heads, .head_size = shape->head_size};
+    ll_layer_shape layer = layer_at(shape, at->numbered ? at->number : UINT64_MAX);
     if (ll_equal(name, "has_experts"))
         return ll_some(ll_layer_has_experts(at->job->config, at->number));
     if (ll_equal(name, "stated_draft_layers"))
         return ll_some(ll_config_draft_layers(at->job->config));
     if (ll_equal(name, "towers"))
         return ll_some(!is_text_only(shape));
-    if (at->numbered && at->number < shape->layer_count)
-        layer = shape->layers[at->number];
     const struct {
         const char *name;
         uint64_t value;
@@ -122,6 +156,7 @@ static double config_value(const place *at, const char *path)
             return (double)json_array_size(value);
         if (ll_equal(path, ".off"))
             return json_is_false(value);
+        at->job->read_layer |= json_is_array(value);
         if (json_is_array(value)) /* a list of one serves every layer */
             value = json_array_get(value, json_array_size(value) == 1 ? 0 : at->number);
         if (!*path)
@@ -137,14 +172,25 @@ static double look_up(const void *context, const char *name)
     for (const variable *known = at->variables; known; known = known->earlier)
         if (strcmp(known->name, name) == 0)
             return known->value;
+    at->job->read_layer |= strcmp(name, "layer") == 0;
     ll_maybe figure = figure_of(at, name);
     return figure.known ? (double)figure.value : config_value(at, name);
+}
+
+static ll_status evaluate(double *out, const place *at, const char *formula)
+{
+    prediction *job = at->job;
+    job->read_layer = false;
+    LL_TRY(ll_formula_value(out, formula, look_up, at));
+    if (job->read_layer && job->trace)
+        LL_PUSH(job->arena, job->trace->readings, (layer_reading){formula, at->variables, *out});
+    return LL_OK;
 }
 
 static ll_status count_of(uint64_t *out, const place *at, const char *formula, double least, double most)
 {
     double value = 0;
-    LL_TRY(ll_formula_value(&value, formula, look_up, at));
+    LL_TRY(evaluate(&value, at, formula));
     if (!(value >= least && value <= most))
         return ll_fail(LL_EINVALID, "its config lacks a size, or has an impossible one: %s comes to %.0f under \"%s\"",
                        formula, value, at->prefix);
@@ -166,10 +212,22 @@ static ll_status enter(place *at, const char *const *words, size_t count)
         if (!made)
             return ll_fail_memory();
         *made = (variable){ll_copy(arena, *word, length), 0, at->variables};
-        LL_TRY(ll_formula_value(&made->value, *word + length + 1, look_up, at));
+        LL_TRY(evaluate(&made->value, at, *word + length + 1));
         at->variables = made;
     }
     return LL_OK;
+}
+
+static void count_tensor(prediction *job, layer_tensor tensor, uint64_t number)
+{
+    ll_runs *runs = &job->out->layout.groups.items[tensor.group].runs;
+    ll_run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
+    if (last && last->last == number) /* two tensors that differ only in a number, as in an nn.Sequential */
+        last->each += tensor.copies;
+    else if (last && last->last + 1 == number && last->each == tensor.copies)
+        last->last++;
+    else
+        LL_PUSH(job->arena, *runs, (ll_run){number, number, tensor.copies});
 }
 
 static ll_status add_tensor(const place *at, const char *pattern, ll_dtype dtype, ll_dimensions shape)
@@ -184,14 +242,10 @@ static ll_status add_tensor(const place *at, const char *pattern, ll_dtype dtype
         LL_PUSH(job->arena, layout->groups, (ll_tensor_group){.pattern = pattern, .dtype = dtype, .shape = shape});
     }
     LL_TRY(ll_arena_status(job->arena));
-    ll_runs *runs = &layout->groups.items[json_integer_value(json_object_get(job->groups, key))].runs;
-    ll_run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
-    if (last && last->last == at->number) /* two tensors that differ only in a number, as in an nn.Sequential */
-        last->each += at->copies;
-    else if (last && last->last + 1 == at->number && last->each == at->copies)
-        last->last++;
-    else
-        LL_PUSH(job->arena, *runs, (ll_run){at->number, at->number, at->copies});
+    layer_tensor added = {(size_t)json_integer_value(json_object_get(job->groups, key)), at->copies};
+    if (job->trace)
+        LL_PUSH(job->arena, job->trace->tensors, added);
+    count_tensor(job, added, at->number);
     return LL_OK;
 }
 
@@ -268,6 +322,53 @@ static ll_status add_named(const place *at, verb which, const char *const *words
     return add_linear(at, which, name, size);
 }
 
+static bool same_layer(const ll_layer_shape *a, const ll_layer_shape *b)
+{
+    return a->mixer == b->mixer && a->kv_heads == b->kv_heads && a->head_size == b->head_size &&
+           a->value_size == b->value_size && a->compression == b->compression && a->shares_cache == b->shares_cache &&
+           a->has_indexer == b->has_indexer;
+}
+
+static bool is_like(place at, const layer_trace *earlier)
+{
+    const prediction *job = at.job;
+    ll_layer_shape then = layer_at(&job->shape, earlier->number), now = layer_at(&job->shape, at.number);
+    if (!same_layer(&then, &now) ||
+        ll_layer_has_experts(job->config, earlier->number) != ll_layer_has_experts(job->config, at.number))
+        return false;
+    LL_EACH (reading, earlier->readings) {
+        double value = 0;
+        at.variables = reading->variables;
+        if (ll_formula_value(&value, reading->formula, look_up, &at) != LL_OK || value != reading->value)
+            return false;
+    }
+    return true;
+}
+
+static ll_status run_layers(place at, const char *part, uint64_t end)
+{
+    prediction *job = at.job;
+    layer_trace traces[MOST_KINDS_OF_LAYER] = {0};
+    for (size_t count = 0; at.number < end; at.number++) {
+        size_t kind = 0;
+        while (kind < count && !is_like(at, &traces[kind]))
+            kind++;
+        if (kind < count) {
+            LL_EACH (tensor, traces[kind].tensors)
+                count_tensor(job, *tensor, at.number);
+            continue;
+        }
+        /* A quantization config may single out any layer by its name. */
+        job->trace = count < LL_COUNT(traces) && !job->config->quantization ? &traces[count++] : NULL;
+        if (job->trace)
+            job->trace->number = at.number;
+        ll_status status = run_part(at, part);
+        job->trace = NULL;
+        LL_TRY(status);
+    }
+    return LL_OK;
+}
+
 static ll_status repeat(place at, const char *const *words, size_t count)
 {
     uint64_t times = 0, first = 0;
@@ -279,9 +380,8 @@ static ll_status repeat(place at, const char *const *words, size_t count)
     }
     LL_TRY(count_of(&first, &at, "first", 0, LL_MOST_LAYERS));
     at.numbered = true;
-    for (at.number = first; at.number < first + times; at.number++)
-        LL_TRY(run_part(at, words[1]));
-    return LL_OK;
+    at.number = first;
+    return run_layers(at, words[1], first + times);
 }
 
 static ll_status run_line(place *at, const char *const *words, size_t count)
@@ -292,7 +392,7 @@ static ll_status run_line(place *at, const char *const *words, size_t count)
     if (count < 2 + (size_t)ll_equal(words[0], "repeat"))
         return ll_fail(LL_EINVALID, "tensors.txt has an incomplete line");
     if (count > 2 && ll_equal(words[0], "if")) {
-        LL_TRY(ll_formula_value(&condition, words[1], look_up, at));
+        LL_TRY(evaluate(&condition, at, words[1]));
         return condition != 0 ? run_line(at, words + 2, count - 2) : LL_OK;
     }
     LL_TRY(ll_name_index(&which, verbs, LL_COUNT(verbs), words[0], "line of tensors.txt"));
@@ -329,31 +429,32 @@ static ll_status run_part(place at, const char *name)
     const prediction *job = at.job;
     if (ll_equal(name, "decoder"))
         name = ll_format(job->arena, "decoder.%s", job->shape.text_model_type);
-    const json_t *start = json_object_get(job->parts, name);
+    const json_t *start = json_object_get(job->text->parts, name);
     if (!start)
         return fail_on_family(job, job->shape.text_model_type);
     size_t line = (size_t)json_integer_value(start);
-    while (line < job->lines.count && begins_part(&job->lines.items[line]))
+    while (line < job->text->lines.count && begins_part(&job->text->lines.items[line]))
         line++;
-    for (; line < job->lines.count && !begins_part(&job->lines.items[line]); line++)
-        LL_TRY(run_line(&at, job->lines.items[line].items, job->lines.items[line].count));
+    for (; line < job->text->lines.count && !begins_part(&job->text->lines.items[line]); line++)
+        LL_TRY(run_line(&at, job->text->lines.items[line].items, job->text->lines.items[line].count));
     return LL_OK;
 }
 
-static ll_status read_formulas(prediction *job)
+static ll_status read_formulas(void *out, ll_arena *arena)
 {
-    ll_strings lines = ll_split(job->arena, ll_data_tensors_txt.data, "\n");
-    LL_TRY(ll_json_keep(&job->parts, job->arena, json_object()));
+    formulas *text = out;
+    ll_strings lines = ll_split(arena, ll_data_tensors_txt.data, "\n");
+    LL_TRY(ll_json_keep(&text->parts, arena, json_object()));
     LL_EACH (line, lines) {
-        ll_strings words = ll_split(job->arena, *line, " ");
+        ll_strings words = ll_split(arena, *line, " ");
         if (!words.count || *words.items[0] == '#')
             continue;
         for (size_t i = 1; begins_part(&words) && i < words.count; i++)
-            if (json_object_set_new(job->parts, words.items[i], ll_json_integer(job->lines.count)) != 0)
+            if (json_object_set_new(text->parts, words.items[i], ll_json_integer(text->lines.count)) != 0)
                 return ll_fail_memory();
-        LL_PUSH(job->arena, job->lines, words);
+        LL_PUSH(arena, text->lines, words);
     }
-    return ll_arena_status(job->arena);
+    return ll_arena_status(arena);
 }
 
 static ll_status require_layers(const ll_shape *shape)
@@ -378,18 +479,21 @@ static int compare_groups(const void *left, const void *right)
 ll_status ll_tensors_predict(ll_predicted_tensors *out, ll_arena *arena, const ll_profiles *profiles,
                              const ll_config *config)
 {
+    static ll_once once = {.make = read_formulas, .size = sizeof(formulas)};
     prediction job = {.arena = arena, .config = config, .out = out};
     const ll_shape *shape = &job.shape;
     *out = (ll_predicted_tensors){0};
     if (!config->model_type)
         return ll_fail(LL_EINVALID, "its config has no model_type");
     LL_TRY(ll_shape_read(&job.shape, arena, profiles, config));
-    LL_TRY(read_formulas(&job));
+    job.text = ll_once_get(&once);
+    if (!job.text)
+        return LL_ERROR;
     const char *start = ll_format(arena, "model.%s", shape->model_type);
-    if (!json_object_get(job.parts, start)) {
+    if (!json_object_get(job.text->parts, start)) {
         /* An unknown model around a known decoder has weights of its own. */
         if ((config->text != config->root && !is_text_only(shape)) || json_object_get(config->root, "vision_config") ||
-            !json_object_get(job.parts, ll_format(arena, "decoder.%s", shape->text_model_type)))
+            !json_object_get(job.text->parts, ll_format(arena, "decoder.%s", shape->text_model_type)))
             return fail_on_family(&job, shape->model_type);
         start = "text-only";
     }

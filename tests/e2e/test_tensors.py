@@ -109,9 +109,15 @@ class Tensors(Case):
                 with self.subTest(model=model.name, release=release):
                     self.assertEqual(self.found(model, release), expected)
 
+    def test_mistrals_own_names_are_not_held_to_the_class_of_config_json(self):
+        model = self.changed("mistral3", renamed("language_model.model.embed_tokens", "tok_embeddings"))
+        self.assertIn("tok_embeddings.weight", [name for name, *_ in stored(model)])
+        self.assertEqual(self.found(model, "0.26.0"), "")
+
     def test_a_loader_that_skips_unknown_names_is_not_refused_for_them(self):
         model = self.changed("qwen3", adding("model.value_head.weight"))
         self.assertEqual((self.found(model, "0.19.0"), self.found(model, "0.26.0")), ("", UNKNOWN))
+        self.assertEqual(self.found(self.changed("qwen3+gptq", quantization_config=...), "0.19.0"), UNKNOWN)
 
     def test_a_bare_decoder_is_refused_once_it_is_known_to_generate(self):
         model = self.changed("qwen3", lambda tensors: renamed("model.", "")(without("lm_head")(tensors)))

@@ -65,8 +65,21 @@ static ll_loader_traits read_traits(ll_arena *arena, const ll_model *model)
                               .attention_bias = ll_strings_have(&words, "attention_bias"),
                               .strict = ll_strings_have(&words, "strict"),
                               .lenient = ll_strings_have(&words, "lenient"),
+                              .strict_qkv = ll_strings_have(&words, "strict-qkv"),
                               .counted_layers = ll_strings_have(&words, "counted-layers"),
                               .single_experts = ll_strings_have(&words, "single-experts")};
+}
+
+/* vLLM then takes the class from params.json, and not from the config that was read here. */
+static bool is_in_mistral_format(const ll_engine_subject *subject)
+{
+    LL_EACH (name, subject->set_aside)
+        if (ll_starts_with(*name, "consolidated"))
+            return true;
+    LL_EACH (part, subject->census->parts)
+        if (ll_equal(part->group.pattern, "tok_embeddings.weight"))
+            return true;
+    return ll_equal(ll_settings_get(&subject->options->given, "config-format"), "mistral");
 }
 
 /* Whether vLLM hands these very tensors to the model's own class, unchanged. */
@@ -74,11 +87,8 @@ static bool loads_plainly(const ll_model *model)
 {
     const ll_engine_subject *subject = &model->subject;
     const char *format = subject->options->load_format;
-    LL_EACH (name, subject->set_aside)
-        if (ll_starts_with(*name, "consolidated"))
-            return false;
-    return !subject->estimated && !model->pools && subject->quant->method != LL_METHOD_OTHER &&
-           !ll_equal(subject->options->model_impl, "transformers") &&
+    return !is_in_mistral_format(subject) && !subject->estimated && !model->pools &&
+           subject->quant->method != LL_METHOD_OTHER && !ll_equal(subject->options->model_impl, "transformers") &&
            !ll_equal(subject->options->quantization, "bitsandbytes") &&
            (!format ||
             LL_IS_AMONG(format, "auto", "hf", "safetensors", "fastsafetensors", "instanttensor", "runai_streamer"));

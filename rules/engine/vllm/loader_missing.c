@@ -246,10 +246,28 @@ static ll_status check_layer(ll_loader *loader, uint64_t layer)
     return LL_OK;
 }
 
+static bool changes_at(const ll_loader_tensors *tensors, uint64_t layer)
+{
+    LL_EACH (tensor, *tensors)
+        LL_EACH (run, tensor->part->group.runs)
+            if (tensor->module && (run->first == layer || run->last + 1 == layer))
+                return true;
+    return false;
+}
+
+/* A layer that holds and needs the same as the one before it has the same faults. */
+static bool is_new(const ll_loader *loader, uint64_t layer)
+{
+    const ll_layer_shape *layers = loader->model->shape->layers;
+    return !layer || layers[layer].mixer != layers[layer - 1].mixer ||
+           layers[layer].shares_cache != layers[layer - 1].shares_cache || changes_at(&loader->loaded, layer) ||
+           changes_at(loader->expected, layer);
+}
+
 ll_status ll_loader_check_missing(ll_loader *loader)
 {
     for (uint64_t layer = 0; layer < loader->model->shape->layer_count && !loader->obstacles.count; layer++)
-        LL_TRY(check_layer(loader, layer));
+        LL_TRY(is_new(loader, layer) ? check_layer(loader, layer) : LL_OK);
     check_ends(loader);
     check_towers(loader);
     check_biases(loader);

@@ -93,9 +93,11 @@ static bool check_in_decoder(ll_loader *loader, const name_lists *lists, const l
     const ll_loader_traits *traits = &loader->traits;
     const ll_runs *runs = &part->group.runs;
     bool spared = ll_loader_spares(loader, name);
+    bool strict =
+        traits->strict || (traits->strict_qkv && ll_matches_any(loader->arena, name, "*.self_attn.[qkv]_proj.*"));
     const char *reason = NULL, *fix = EXPORT_AGAIN;
     if (is_packed_otherwise(loader, name) && (!spared || !loader->model->subject.quant->name))
-        check_quantized_name(loader, part, traits->strict && !spared);
+        check_quantized_name(loader, part, strict && !spared);
     if (spared || !lists->decoder.count)
         return true;
     if (!begins_with_any(loader->arena, within_decoder(name), &lists->decoder) ||
@@ -106,7 +108,7 @@ static bool check_in_decoder(ll_loader *loader, const name_lists *lists, const l
         fix = "export the model with a tensor for each expert, or use a later release";
     } else if (traits->counted_layers && part->layered &&
                runs->items[runs->count - 1].last >= loader->model->shape->layer_count) {
-        if (traits->strict)
+        if (strict)
             ll_loader_stops(loader, LL_TENSOR_UNKNOWN, LL_LAW_LOADER_DECODER, "correct num_hidden_layers",
                             ll_format(loader->arena,
                                       "The config has %s, and vLLM %s has no parameter for the tensors of layer %ju.",
@@ -114,7 +116,7 @@ static bool check_in_decoder(ll_loader *loader, const name_lists *lists, const l
                                       loader->release, (uintmax_t)runs->items[runs->count - 1].last));
         return true;
     }
-    if (reason && traits->strict)
+    if (reason && strict)
         reject(loader, part, LL_LAW_LOADER_DECODER, reason, fix);
     return !reason || !traits->lenient;
 }

@@ -47,7 +47,9 @@ static void check_vocabulary(ll_loader *loader, const ll_module *module)
 static bool has_known_size(const ll_model *model, const ll_module *module)
 {
     const json_t *settings = ll_config_quant_settings(model->subject.config);
-    return module->format != LL_FORMAT_INT || (model->subject.quant->scheme.format == LL_FORMAT_INT &&
+    const ll_quant *quant = model->subject.quant;
+    return module->format != LL_FORMAT_INT || (quant->scheme.format == LL_FORMAT_INT && quant->scheme.bits % 4 == 0 &&
+                                               LL_IS_AMONG(quant->name, "awq", "gptq", "compressed-tensors") &&
                                                !json_object_size(json_object_get(settings, "dynamic")) &&
                                                json_object_size(json_object_get(settings, "config_groups")) < 2);
 }

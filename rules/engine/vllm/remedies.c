@@ -13,6 +13,8 @@
 
 #define UTILIZATION "gpu-memory-utilization"
 
+#define WITHOUT_SPECULATION "Without speculative decoding, tokens may be generated more slowly."
+
 enum {
     AMPERE = 80,
     ADA = 89,
@@ -320,8 +322,7 @@ static void offer_fp8(const offers *to)
 
 static void offer_no_speculation(const offers *to)
 {
-    ll_remedy remedy = {LL_REMEDY_NO_SPECULATION,
-                        .gives_up = "Without speculative decoding, tokens may be generated more slowly."};
+    ll_remedy remedy = {LL_REMEDY_NO_SPECULATION, .gives_up = WITHOUT_SPECULATION};
     LL_EACH (flag, to->options->given)
         if (ll_matches_any(to->arena, flag->name, "speculative-config* spec-method spec-model spec-tokens"))
             ll_settings_put(&remedy.flags, to->arena, ll_copy(to->arena, flag->name, strcspn(flag->name, ".")), NULL);
@@ -329,18 +330,29 @@ static void offer_no_speculation(const offers *to)
         LL_PUSH(to->arena, *to->out, remedy);
 }
 
-static void offer_text_only(const offers *to)
+static void offer_text_only(const offers *to, ll_remedy_kind kind)
 {
     const char *cost = "The model takes only text, and no images, video or audio.";
-    bool has_tower = objects(to, ll_warning_for(LL_TENSOR_MISSING)) && to->model->family.towers.count;
+    bool has_tower = kind == LL_REMEDY_REPAIR && to->model->family.towers.count; /* if not in the checkpoint */
     LL_EACH (module, to->model->modules)
         has_tower |= module->tower != NULL;
     if (!has_tower || !ll_family_get(&to->model->family, "optional-tower"))
         return;
     if (release_has(to, "language-model-only"))
-        offer(to, LL_REMEDY_TEXT_ONLY, "language-model-only", "true", cost);
+        offer(to, kind, "language-model-only", "true", cost);
     else
-        offer(to, LL_REMEDY_TEXT_ONLY, "limit-mm-per-prompt", "{\"image\":0,\"video\":0,\"audio\":0}", cost);
+        offer(to, kind, "limit-mm-per-prompt", "{\"image\":0,\"video\":0,\"audio\":0}", cost);
+}
+
+/* What does not load can sometimes be left unbuilt. */
+static void offer_without_broken_parts(const offers *to)
+{
+    bool missing = objects(to, ll_warning_for(LL_TENSOR_MISSING));
+    if (missing)
+        offer_text_only(to, LL_REMEDY_REPAIR);
+    if (to->model->loads_draft && (missing || objects(to, ll_warning_for(LL_TENSOR_UNKNOWN)) ||
+                                   objects(to, ll_warning_for(LL_TENSOR_SHAPE_MISMATCH))))
+        offer(to, LL_REMEDY_REPAIR, "speculative-config", NULL, WITHOUT_SPECULATION);
 }
 
 /* vLLM refuses to offload a model whose layers have caches of several kinds. */
@@ -359,6 +371,7 @@ void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject
     const ll_vllm_options *own = ll_vllm_of(to.options);
     *out = (ll_remedies){0};
     offer_repairs(&to);
+    offer_without_broken_parts(&to);
     offer_utilization(&to);
     offer_smaller_batch(&to);
     if (own->enforce_eager != LL_SWITCH_ON)
@@ -372,7 +385,7 @@ void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject
     offer_no_speculation(&to);
     ll_offer_fewer_lora_slots(out, arena, to.model);
     offer_fp8(&to);
-    offer_text_only(&to);
+    offer_text_only(&to, LL_REMEDY_TEXT_ONLY);
     offer_offload(&to);
     if (to.model->shape->experts && !to.start->split.expert_parallel)
         offer(&to, LL_REMEDY_EXPERT_PARALLEL, "enable-expert-parallel", "true", NULL);
