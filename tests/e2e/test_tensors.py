@@ -145,6 +145,7 @@ class Tensors(Case):
         excluding = packed | {"ignore": [*packed["ignore"], "re:.*o_proj"]}
         for name, settings, expected in (
             ("llama+gptq", ..., UNKNOWN),
+            ("qwen3-moe+fp8-block", ..., UNKNOWN),
             ("llama+gptq", packed, UNKNOWN),
             ("llama", packed, UNKNOWN),
             ("llama+ct-int4", excluding, UNKNOWN),

@@ -21,8 +21,9 @@ static ll_strings listed(const ll_loader *loader, ll_law_id law, const char *key
 
 bool ll_loader_spares(const ll_loader *loader, const char *name)
 {
+    /* Scales are listed by their ending, so weight_scale does not cover weight_scale_inv. */
     LL_EACH (piece, loader->spared)
-        if (strstr(name, *piece))
+        if (ll_ends_with(*piece, "_scale") ? ll_ends_with(name, *piece) : strstr(name, *piece) != NULL)
             return true;
     return strstr(name, "rotary") || ll_ends_with(name, ".bias");
 }
