@@ -92,6 +92,11 @@ class Drafts(Case):
         self.assertEqual(objections(self.row(odd, method="eagle3", on="2xl4")), ["split-indivisible"])
         self.assertEqual(objections(self.row(decoder(width=511), on="2xl4")), ["split-indivisible"])
 
+    def test_a_missing_number_of_tokens_is_fixed(self):
+        asked = [self.model(), "--on", "l4", "--speculative-config", json.dumps({"model": str(self.model("small"))})]
+        self.assertEqual(objections(self.check(*asked)), ["draft-unusable"])
+        self.assertIn('"num_speculative_tokens":3', self.json("fix", *asked)["options"][0]["command"])
+
     def test_mtp_may_name_its_own_checkpoint_or_another(self):
         family = {"architectures": ["MiMoForCausalLM"], "model_type": "mimo", "num_nextn_predict_layers": 1}
         config, tensors = decoder(**family, auto_map={"AutoConfig": "configuration_mimo.MiMoConfig"})

@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+enum {
+    USUAL_TOKENS = 3
+};
+
 static bool has_feature(const ll_startup *start, const char *word)
 {
     return ll_law_has(ll_profile_law(start->profile, LL_LAW_DRAFT_FEATURES), word);
@@ -82,8 +86,21 @@ static void check_sizes(ll_startup *start, const ll_drafter *draft)
                          draft->name, ll_count_text(start->arena, reads), ll_count_text(start->arena, target->hidden));
 }
 
+/* Other kinds of draft, and the speculators format, may state a number themselves. */
+static bool lacks_tokens(const ll_options *options, const ll_drafter *draft)
+{
+    return !json_object_get(ll_vllm_of(options)->speculative_config, "num_speculative_tokens") &&
+           !json_object_get(ll_vllm_of(options)->speculative_config, "num-speculative-tokens") &&
+           (draft->method == LL_DRAFT_WHOLE_MODEL || draft->method == LL_DRAFT_EAGLE ||
+            draft->method == LL_DRAFT_EAGLE3) &&
+           !ll_config_value(&draft->contents.config, "n_predict speculators_model_type");
+}
+
 static void check_settings(ll_startup *start, const ll_drafter *draft)
 {
+    if (lacks_tokens(start->subject->options, draft))
+        ll_startup_fails(start, LL_WARN_DRAFT_UNUSABLE,
+                         "--speculative-config must give num_speculative_tokens for the draft model %s.", draft->name);
     uint64_t tp = start->split.tp, asked = ll_or(ll_config_number(setting(start, "draft_tensor_parallel_size")), tp);
     bool same = draft->method == LL_DRAFT_WHOLE_MODEL && has_feature(start, "same-tp");
     if (asked != tp && (asked != 1 || same))
@@ -158,7 +175,9 @@ void ll_offer_draft_repairs(ll_remedies *out, ll_arena *arena, const ll_model *m
 {
     static const char *const keys[] = {"draft_tensor_parallel_size", "max_model_len"};
     json_t *config = json_copy(ll_vllm_of(model->subject.options)->speculative_config);
-    bool changed = false;
+    bool changed = lacks_tokens(model->subject.options, model->subject.drafter);
+    if (changed)
+        json_object_set_new(config, "num_speculative_tokens", json_integer(USUAL_TOKENS));
     for (size_t i = 0; i < LL_COUNT(keys); i++)
         changed |= json_object_del(config, keys[i]) == 0;
     ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};

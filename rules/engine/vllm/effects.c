@@ -129,7 +129,7 @@ bool ll_speculates_with_model(const ll_options *options)
     const char *method = speculation_method(options);
     const char *model = json_string_value(json_object_get(ll_vllm_of(options)->speculative_config, "model"));
     if (!method)
-        return model && !LL_IS_AMONG(model, "ngram", "[ngram]");
+        return ll_vllm_of(options)->speculative_config && !LL_IS_AMONG(model, "ngram", "[ngram]");
     return !ll_speculates_with_mtp(options) && !ll_starts_with(method, "ngram") && !ll_equal(method, "suffix");
 }
 
