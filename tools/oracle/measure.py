@@ -42,8 +42,8 @@ def text_of(error: Error) -> str:
 
 def describe(run: Run) -> str:
     lines = []
-    for rank, held in zip(run.reply["ranks"], run.details.held, strict=True):
-        tensors = (Tensor(name, f"{dtype} {size} bytes each", shape) for name, dtype, shape, size in held)
+    for rank, loaded in zip(run.reply["ranks"], run.details.loaded, strict=True):
+        tensors = (Tensor(name, f"{dtype} {size} bytes each", shape) for name, dtype, shape, size in loaded.held)
         lines += [f"# {rank}", *(f"{name} {list(shape)} {kind}" for name, kind, shape in fold_last_number(tensors))]
     for layers in run.details.cache_layers:
         lines += [f"# cache: {layers.count(spec)} x {spec}" for spec in dict.fromkeys(layers)]
@@ -56,13 +56,14 @@ def outcome_of(case: Case, run: Run) -> Outcome:
         aside = any(part in f"{error['type']} {error['text']}" for part in BESIDE_THE_POINT)
         refused = reply["outcome"] == "rejected" and not aside
         return Outcome(case, refusal=text_of(error)) if refused else Outcome(case, failure=text_of(error))
-    stages = [[rank for rank in reply["ranks"] if rank["stage"] == stage] for stage in range(case.size("-pp"))]
+    ranks = list(zip(reply["ranks"], run.details.loaded, strict=True))
+    stages = [[loaded.size for rank, loaded in ranks if rank["stage"] == stage] for stage in range(case.size("-pp"))]
     return Outcome(
         case,
-        weights=[[rank["weights_bytes"] for rank in stage] for stage in stages],
-        tensors=[[rank["tensor_bytes"] for rank in stage] for stage in stages],
+        weights=[[size.rounded for size in stage] for stage in stages],
+        tensors=[[size.tensors for size in stage] for stage in stages],
         context_bytes=reply["cache"]["context_bytes"] if reply["cache"] else None,
-        unprocessed=text_of(run.details.unprocessed.error) if run.details.unprocessed else None,
+        unprocessed=next((text_of(loaded.unprocessed.error) for _, loaded in ranks if loaded.unprocessed), None),
     )
 
 

@@ -37,7 +37,7 @@ class Outcome:
     """`weights` and `tensors` have, for each pipeline stage, the bytes of its first rank and, under EP, its last."""
 
     case: Case
-    weights: list[list[int]] = field(default_factory=list)  # as vLLM reports them
+    weights: list[list[int]] = field(default_factory=list)  # as vLLM reports them if no freed block is reused
     tensors: list[list[int]] = field(default_factory=list)  # without the allocator's rounding
     context_bytes: int | None = None
     unprocessed: str | None = None  # why the weights could not be brought into their kernels' format

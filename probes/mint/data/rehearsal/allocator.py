@@ -17,6 +17,7 @@ SHARED_SEGMENT = 20 * MIB  # for blocks under half its size
 
 class Bytes(NamedTuple):
     tensors: int
+    rounded: int  # as if no block were reused, which depends on the tensors alone
     allocated: int
 
 
@@ -63,10 +64,13 @@ class Allocator:
         self.end += block.size
         return block
 
+    def splits(self, block: int, size: int) -> bool:
+        return size < self.max_split and block - size > SMALL
+
     def take(self, size: int) -> Block:
         block = self.reuse(size) or self.segment(size)
         block.is_free = False
-        if size < self.max_split and block.size - size > SMALL:
+        if self.splits(block.size, size):
             rest = Block(block.address + size, block.size - size, block, block.after, is_free=True)
             if block.after:
                 block.after.before = rest
@@ -76,18 +80,20 @@ class Allocator:
 
     def add(self, key: int, size: int) -> None:
         self.settle()
-        allocated = round_up(size, UNIT)
+        rounded = allocated = round_up(size, UNIT)
+        if rounded >= SHARED_SEGMENT // 2 and not self.splits(round_up(rounded, 2 * MIB), rounded):
+            rounded = round_up(rounded, 2 * MIB)
         if allocated > SMALL and not self.expandable:
             self.blocks[key] = self.take(allocated)
             allocated = self.blocks[key].size
-        self.live[key] = Bytes(size, allocated)
+        self.live[key] = Bytes(size, rounded, allocated)
 
     def keep(self, name: str, size: int) -> None:
         """For what a library allocates at its first use and never frees. It is not among the model's tensors."""
         key = -abs(hash(name))
         if key not in self.live:
             self.add(key, size)
-            self.live[key] = Bytes(0, self.live[key].allocated)
+            self.live[key] = Bytes(0, 0, self.live[key].allocated)
 
     def remove(self, key: int) -> None:
         """Python's collector may call this in the middle of any other method, so the pool changes later."""
@@ -118,6 +124,5 @@ class Allocator:
         self.pool = [block for block in self.pool if block.before or block.after]
 
     def read(self, *_: object, **__: object) -> int:
-        held = list(self.live.values())
-        self.readings.append(Bytes(sum(each.tensors for each in held), sum(each.allocated for each in held)))
+        self.readings.append(Bytes(*map(sum, zip(Bytes(0, 0, 0), *self.live.values(), strict=True))))
         return self.readings[-1].allocated

@@ -76,8 +76,7 @@ class Ranks:
                 exact=loaded.unprocessed is None,
             )
         )
-        self.run.details.held.append(loaded.held)
-        self.run.details.unprocessed = self.run.details.unprocessed or loaded.unprocessed
+        self.run.details.loaded.append(loaded)
         for gap in loaded.gaps:
             gaps.note(gap)
         if place.tp_rank == place.dp_rank == 0:

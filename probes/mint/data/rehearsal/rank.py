@@ -1,8 +1,11 @@
 """One rank: vLLM's own GPU worker, building the model and loading it through vLLM's own loader."""
 
 import contextlib
+import functools
 import gc
 import importlib
+import itertools
+import operator
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -117,9 +120,7 @@ class Rank:
             self.worker.load_model()
             if hasattr(type(platform), "update_block_size_for_backend"):
                 platform.update_block_size_for_backend(self.config)
-            growths = [
-                Bytes(end.tensors - a.tensors, end.allocated - a.allocated) for a in readings for end in readings
-            ]
+            growths = (Bytes(*map(operator.sub, end, start)) for start in readings for end in readings)
             size = next((each for each in growths if each.allocated == runner.model_memory_usage), None)
             if size is None:
                 raise Unimitated("this release measures its weights in a way that the rehearsal does not follow")
@@ -131,27 +132,29 @@ class Rank:
             return getattr(self.worker, method)(*args, **kwargs)
 
 
+def inheritable(known: set[str]) -> tuple[str, ...]:
+    """The modules imported since, up to one that holds a device tensor: that counts for the rank that imports it."""
+
+    def holds_none(name: str) -> bool:
+        values = list(getattr(sys.modules[name], "__dict__", {}).values())
+        return not any(type(value) is torch.Tensor and memory.on_device(value) for value in values)
+
+    return tuple(itertools.takewhile(holds_none, [name for name in list(sys.modules) if name not in known]))
+
+
 def serve(config: Any, place: Place, every_expert: bool, pipe: Connection) -> None:
     """Loads the model, then answers the engine's calls."""
     known = set(sys.modules)
-
-    def answer(job: Callable[[], Any]) -> None:
-        try:
-            result = job()
-        except Exception as error:
-            result = reported(error)
-        flush()
-        pipe.send(News(modules=tuple(name for name in list(sys.modules) if name not in known)))
-        known.update(sys.modules)
-        pipe.send(result)
-
-    ranks: list[Rank] = []
-
-    def start() -> Loaded:
-        ranks.append(Rank(config, place, every_expert, pipe.send))
-        return ranks[0].load()
-
-    answer(start)
+    rank = Rank(config, place, every_expert, pipe.send)
+    job: Callable[[], Any] = rank.load
     while True:
-        call = pipe.recv()
-        answer(lambda: ranks[0].call(*call))  # noqa: B023
+        try:
+            answer = job()
+        except Exception as error:
+            answer = reported(error)
+        flush()
+        modules = inheritable(known)
+        known.update(modules)
+        pipe.send(News(modules=modules))
+        pipe.send(answer)
+        job = functools.partial(rank.call, *pipe.recv())

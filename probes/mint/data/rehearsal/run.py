@@ -11,7 +11,7 @@ from .processes import reported
 from .protocol import Reply, Step
 
 if TYPE_CHECKING:
-    from .rank import Held
+    from .rank import Loaded
 
 ABOUT_INPUTS = re.compile(r"tokeniz|processor|renderer|multi_?modal|parser|reasoning", re.IGNORECASE)
 ABOUT_CAPACITY = re.compile(r"cache (memory|blocks)|memory.utilization|available (kv|memory|blocks)", re.IGNORECASE)
@@ -28,9 +28,8 @@ class Trial(NamedTuple):
 class Details:
     """For finding where two totals part. They are not in the reply."""
 
-    held: list[list["Held"]] = field(default_factory=list)  # for each of the reply's ranks
+    loaded: list["Loaded"] = field(default_factory=list)  # for each of the reply's ranks
     cache_layers: list[list[str]] = field(default_factory=list)  # for each stage
-    unprocessed: Fault | None = None
 
 
 class Ended(BaseException):

@@ -137,5 +137,6 @@ class Start:
                 self.run.skip("The folder has no processor files, so images, audio and video were not examined.")
             return False
 
-        type(vllm("multimodal").MULTIMODAL_REGISTRY).supports_multimodal_inputs = staticmethod(supports)
+        registry = type(vllm("multimodal").MULTIMODAL_REGISTRY)
+        registry.supports_multimodal_inputs, registry.create_processor = staticmethod(supports), returning(None)
         vllm("config").ModelConfig._supports_multimodal_inputs = supports
