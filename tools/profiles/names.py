@@ -67,16 +67,21 @@ def _literals(annotation: ast.expr, aliases: Table) -> list[str] | None:
     return None
 
 
-@functools.cache
+def _declarations(release: Release) -> list[tuple[str, str]]:
+    patterns = ("config.py", "config/*.py", "entrypoints/*/cli_args.py")
+    return [part for pattern in patterns for path in sorted(release.package.glob(pattern)) for part in outline(path)]
+
+
+def _aliases(release: Release) -> Table:
+    found = ((name, re.fullmatch(r"\w+(?:: \w+)? = (Literal\[.*)", text)) for name, text in _declarations(release))
+    return {name: match[1] for name, match in found if match}
+
+
 def _closed_fields(release: Release) -> Table:
     """`Class.field` to its values, joined by commas."""
-    patterns = (*CONFIG[:1], "config/*.py", *SERVE_ARGUMENTS[1:])
-    parts = [part for pattern in patterns for path in sorted(release.package.glob(pattern)) for part in outline(path)]
-    aliases = {
-        name: match[1] for name, text in parts if (match := re.fullmatch(r"\w+(?:: \w+)? = (Literal\[.*)", text))
-    }
+    aliases = _aliases(release)
     fields = {}
-    for name, text in parts:
+    for name, text in _declarations(release):
         match = re.match(r" +\w+: (.*?)(?: = |$)", text)
         if match and (values := _literals(ast.parse(match[1], mode="eval").body, aliases)):
             fields[name] = ",".join(sorted(set(values)))
@@ -103,8 +108,7 @@ def flag_choices(release: Release) -> Table:
 
 
 def speculation_methods(release: Release) -> Table:
-    """Empty where plug-ins can add methods."""
-    return dict.fromkeys(filter(None, _closed_fields(release).get("SpeculativeConfig.method", "").split(",")), "")
+    return dict.fromkeys(_literals(ast.Name("SpeculativeMethod"), _aliases(release)) or (), "")
 
 
 def own_model_types(release: Release) -> Table:

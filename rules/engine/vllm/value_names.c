@@ -89,7 +89,8 @@ static void check_value(ll_vllm_laws *engine, const char *flag)
         if (!ll_value_is_unknown(arena, ll_profiles_at(engine->profiles, i), options, flag))
             return;
     const char *value = ll_vllm_given(arena, options, flag);
-    bool parser = ll_ends_with(flag, "-parser"), doubtful = parser && ll_vllm_may_have_plugins(engine);
+    bool parser = ll_ends_with(flag, "-parser");
+    bool doubtful = (parser || ll_equal(flag, SPECULATION_METHOD)) && ll_vllm_may_have_plugins(engine);
     const char *text =
         ll_format(arena, "vLLM %s exits on --%s %s, which it does not know%s.%s", ll_profile_release(engine->nearest),
                   flag, value, doubtful ? " unless a plugin adds it" : "", hint(arena, engine->nearest, flag, value));
