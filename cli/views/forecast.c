@@ -23,7 +23,7 @@ const char *ll_forecast_size_text(ll_arena *arena, const ll_forecast *forecast)
 static const char *basis(ll_arena *arena, const ll_forecast *forecast)
 {
     ll_buffer text = {.arena = arena};
-    ll_buffer_printf(&text, "estimated from %s", ll_plural(arena, forecast->runs - forecast->own_runs, "public run"));
+    ll_buffer_printf(&text, "estimated from %s", ll_plural(arena, forecast->runs - forecast->own_runs, "real run"));
     if (forecast->own_runs)
         ll_buffer_printf(&text, " and %zu in the ledger", forecast->own_runs);
     if (forecast->unseen.count)

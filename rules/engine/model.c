@@ -39,6 +39,14 @@ uint64_t ll_model_vision_count(const ll_model *model, const char *key)
     return json_is_array(value) ? json_array_size(value) : ll_config_number(value).value;
 }
 
+bool ll_model_takes_none(const ll_model *model, const char *input)
+{
+    const json_t *limit = json_object_get(model->input_limits, input);
+    if (json_is_object(limit))
+        limit = json_object_get(limit, "count");
+    return json_is_integer(limit) && json_integer_value(limit) == 0;
+}
+
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower)
 {
     const char *key = ll_law_get(*tower, "@heads");

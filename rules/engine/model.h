@@ -134,6 +134,8 @@ uint64_t ll_module_group(const ll_model *model, const ll_module *module);
 uint64_t ll_module_online_bits(const ll_model *model, const ll_module *module);
 /* A count in the config of the vision tower, or 0. */
 uint64_t ll_model_vision_count(const ll_model *model, const char *key);
+/* Whether the options allow no such input, such as "video", in a request. */
+bool ll_model_takes_none(const ll_model *model, const char *input);
 uint64_t ll_tower_heads(const ll_model *model, const ll_law *tower);
 
 /* placement.c: what PyTorch's allocator adds to a tensor of this size. */

@@ -33,14 +33,6 @@ static bool is_draft(const ll_model *model, const ll_census_part *part)
     return part->class == LL_CLASS_DRAFT || (root && !ll_equal(root, "layers") && strstr(part->group.pattern, root));
 }
 
-static bool is_limited_to_none(const json_t *limits, const char *input)
-{
-    const json_t *limit = json_object_get(limits, input);
-    if (json_is_object(limit))
-        limit = json_object_get(limit, "count");
-    return json_is_integer(limit) && json_integer_value(limit) == 0;
-}
-
 bool ll_tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *tower)
 {
     const char *listed = ll_law_get(*tower, "@inputs");
@@ -50,7 +42,7 @@ bool ll_tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *t
         return true;
     ll_strings inputs = ll_split(arena, listed, ",");
     LL_EACH (input, inputs)
-        if (!is_limited_to_none(model->input_limits, *input))
+        if (!ll_model_takes_none(model, *input))
             return false;
     return true;
 }

@@ -13,7 +13,7 @@
 
 enum {
     LL_FIT_SLOTS = 36,
-    LL_FIT_MOST = 128, /* observations */
+    LL_FIT_MOST = 192, /* observations */
 };
 
 typedef struct {

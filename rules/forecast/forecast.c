@@ -189,14 +189,14 @@ static void count_runs(ll_forecast *out, ll_arena *arena, const ll_learner *lear
     out->runs = learner->taken.count;
     LL_EACH (run, learner->taken) {
         const ll_workload *other = &(*run)->work;
-        out->own_runs += (*run)->origin != LL_SAMPLE_PUBLIC;
+        out->own_runs += (*run)->origin != LL_SAMPLE_SHIPPED;
         release |= other->release == work->release && other->patched == work->patched && !isnan((*run)->kv);
         device |= ll_equal(other->device->name, work->device->name);
         family |= ll_equal(other->model.family, work->model.family);
         options |= ll_equal(other->oddity, work->oddity);
     }
     LL_EACH (run, learner->left_out)
-        out->own_left_out += (*run)->origin != LL_SAMPLE_PUBLIC;
+        out->own_left_out += (*run)->origin != LL_SAMPLE_SHIPPED;
     const char *unseen[] = {release ? NULL : "this release", device ? NULL : "this device",
                             family ? NULL : "this architecture", options ? NULL : work->oddity};
     for (size_t i = 0; i < LL_COUNT(unseen); i++)

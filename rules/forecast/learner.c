@@ -139,7 +139,7 @@ static ll_overhead overhead_at(const ll_learner *learner, const ll_workload *wor
 static double charge_of(expectation *out, const ll_learner *learner, const ll_sample *run)
 {
     const ll_workload *work = &run->work;
-    bool own = run->origin != LL_SAMPLE_PUBLIC;
+    bool own = run->origin != LL_SAMPLE_SHIPPED;
     double total = isnan(run->total) ? ll_table_total(learner->table, work->device).total : run->total;
     double charge = run->utilization * total - run->weights - run->kv;
     /* No log says what kind of start it was, so the nearest is taken. */
@@ -209,7 +209,7 @@ static bool take_uses(ll_learner *learner, const ll_sample *run, unsigned uses, 
 static bool take_total(ll_learner *learner, const ll_sample *run)
 {
     const ll_device *device = run->work.device;
-    if (run->origin == LL_SAMPLE_PUBLIC || device->strength == LL_MEASURED ||
+    if (run->origin == LL_SAMPLE_SHIPPED || device->strength == LL_MEASURED ||
         !(run->total >= ll_gib((double)device->capacity.low) && run->total <= ll_gib((double)device->capacity.high)))
         return false;
     expectation figure = {.gib = ll_table_total(learner->table, device).total, .blend.noise = 0.02};
@@ -249,7 +249,7 @@ void ll_learner_teach(ll_learner *learner, const ll_samples *samples)
 static bool knows_card(const ll_learner *learner, const ll_device *device)
 {
     LL_EACH (run, learner->taken)
-        if ((*run)->origin != LL_SAMPLE_PUBLIC && (*run)->work.device->strength != LL_MEASURED &&
+        if ((*run)->origin != LL_SAMPLE_SHIPPED && (*run)->work.device->strength != LL_MEASURED &&
             ll_equal((*run)->work.device->name, device->name) && !(isnan((*run)->kv) && isnan((*run)->total)))
             return true;
     return false;
@@ -294,7 +294,7 @@ ll_estimate ll_learner_factor(const ll_learner *learner, ll_use use, bool new_ru
     return factor;
 }
 
-static ll_status learn_public_runs(void *out, ll_arena *arena)
+static ll_status learn_shipped_runs(void *out, ll_arena *arena)
 {
     const ll_table *table = NULL;
     LL_TRY(ll_table_get(&table));
@@ -305,7 +305,7 @@ static ll_status learn_public_runs(void *out, ll_arena *arena)
 
 ll_status ll_learner_open_taught(ll_learner *out, ll_arena *arena)
 {
-    static ll_once once = {.make = learn_public_runs, .size = sizeof *out};
+    static ll_once once = {.make = learn_shipped_runs, .size = sizeof *out};
     const ll_learner *shared = ll_once_get(&once);
     if (!shared)
         return LL_ERROR;

@@ -36,8 +36,9 @@ static bool uses_new_runner(const ll_workload *work)
     if (work->new_runner != LL_SWITCH_UNSET)
         return work->new_runner == LL_SWITCH_ON;
     ll_law served = law_of(work, LL_LAW_OVERHEAD_NEW_RUNNER);
-    return ll_law_has(served, "all") ||
-           (ll_law_has(served, "dense") && model->active_experts == 0 && !model->recurrent) ||
+    if (ll_law_has(served, "all") || work->pools || work->drafting == LL_DRAFTS_OTHERWISE)
+        return ll_law_has(served, "all");
+    return (ll_law_has(served, "dense") && model->active_experts == 0 && !model->recurrent) ||
            ((!work->method || ll_law_has(served, "quantized")) && ll_law_has(served, model->family));
 }
 
@@ -64,10 +65,24 @@ static bool keeps_expert_buffers(const ll_workload *work)
     return ll_law_yes(law_of(work, LL_LAW_OVERHEAD_EXPERT_BUFFERS_KEPT)) && !one_call;
 }
 
+/* The encoder's outputs stay cached. Some releases pad a video's to the length of its prompt, with the timestamps. */
+static double image_embeddings(const ll_workload *work)
+{
+    const ll_widths *model = &work->model;
+    bool padded = model->extra_image_rows > 0 && !work->without_video;
+    double video = padded ? (double)ll_law_number(law_of(work, LL_LAW_OVERHEAD_PADDED_VIDEO)) : 0;
+    double tokens = fmax(fmax(work->batch, model->image_tokens), video);
+    if (!work->first_stage || model->vision_width <= 0)
+        return 0;
+    return ll_gib(tokens * model->hidden * (1 + model->extra_image_rows) * work->element_bytes);
+}
+
 /* The indexer gathers 40 contexts of 132-byte keys, in the buffer that the experts use. */
 static double workspace(const ll_workload *work)
 {
-    return fmax(keeps_expert_buffers(work) ? expert_buffers(work) : 0,
+    double cublas = is_hopper(work) || is_big_blackwell(work) ? 1.0 / 32 : 0;
+    return cublas + image_embeddings(work) +
+           fmax(keeps_expert_buffers(work) ? expert_buffers(work) : 0,
                 work->model.indexer ? ll_gib(40 * 132 * work->context) : 0);
 }
 
@@ -80,41 +95,43 @@ static double forward(const ll_workload *work)
                            (double)ll_law_number(law_of(work, LL_LAW_OVERHEAD_MLA_WORKSPACE)));
     double attention = fmax(ll_gib(expanded * model->latent_row / tp * work->element_bytes), model->indexer ? 0.5 : 0);
     double mlp = fmax(rows(work, 3 * model->width / tp), keeps_expert_buffers(work) ? 0 : expert_buffers(work));
-    /* Compiled pieces hold their inputs and outputs, where eager code frees them. */
-    return fmax(attention, mlp) + rows(work, (work->eager ? 3 : 6) * model->hidden);
+    /* Compiled pieces hold their inputs and outputs, where eager code frees them. A draft's head reads more. */
+    double states = (work->eager ? 4 : 5) + (work->drafting == LL_DRAFTS_WITH_HEAD ? 4 : 0);
+    return fmax(attention, mlp) + rows(work, states * model->hidden);
 }
 
 /*
  * Bytes a logit. The old runner samples with top-k and top-p: the logits, their fp32 copy, probabilities and noise, and
- * with a sort its values, indices and scratch. The new one leaves that to the warm-up, which the extensible cache sees.
+ * with a sort its values, indices and scratch. Checking a draft takes a second set. The new runner leaves all that to
+ * the warm-up, which the extensible cache sees.
  */
 static double logit_bytes(const ll_workload *work, ll_start start)
 {
-    bool no_flashinfer = start == LL_START_HEAVY || work->flashinfer_sampler_off;
     if (uses_new_runner(work) && !is_extensible(work))
-        return 3 * work->element_bytes;
+        return work->element_bytes + (ll_law_yes(law_of(work, LL_LAW_OVERHEAD_LOGITS_COPIED)) ? 4 : 0);
     ll_law usual = law_of(work, LL_LAW_OVERHEAD_SAMPLER);
-    if (ll_law_is(usual, "sorting") || (ll_law_is(usual, "flashinfer") && no_flashinfer))
-        return 38;
-    return work->element_bytes < 4 ? 14.5 : 12.5;
+    bool flashinfer = start == LL_START_LIGHT && !work->flashinfer_sampler_off;
+    bool sorts = ll_law_is(usual, "sorting") || (ll_law_is(usual, "flashinfer") && !flashinfer);
+    return (sorts ? 38 : work->element_bytes < 4 ? 14.5 : 12.5) + (work->drafting ? 16 : 0);
 }
 
 static double sampler(const ll_workload *work, ll_start start)
 {
     const ll_widths *model = &work->model;
-    if (!work->last_stage)
+    if (!work->last_stage || work->pools)
         return 0;
-    double states = model->vision_width > 0 ? 3 : 2;
+    double states = model->vision_width > 0 ? 2 : 1;
     return ll_gib(work->sequences * model->vocabulary * logit_bytes(work, start)) + rows(work, states * model->hidden);
 }
 
-/* Inductor times its kernels on copies of their inputs, the embedding among them. With a tower it is outside the graph.
- */
+/* Inductor times its kernels on copies of their inputs, such as the embedding, which a tower keeps out of the graph. */
 static double compiler(const ll_workload *work, ll_start start)
 {
     const ll_widths *model = &work->model;
-    if (start == LL_START_LIGHT || work->eager || !ll_law_yes(law_of(work, LL_LAW_OVERHEAD_COMPILER_TIMING)) ||
-        !work->first_stage || model->vision_width > 0)
+    ll_law timing = law_of(work, LL_LAW_OVERHEAD_COMPILER_TIMING);
+    bool copies =
+        ll_law_is(timing, "usual") ? start != LL_START_LIGHT : ll_law_is(timing, "possible") && start == LL_START_HEAVY;
+    if (!copies || work->eager || !work->first_stage || model->vision_width > 0)
         return 0;
     return ll_gib(model->vocabulary / (double)work->split.tp * model->hidden * work->element_bytes) +
            rows(work, 2 * model->hidden);
@@ -157,13 +174,14 @@ static double graph_sizes(double largest)
     return fmin(largest, 3) + floor(fmin(largest, 255) / 8) + (largest >= 256 ? floor((largest - 256) / 16) + 1 : 0);
 }
 
-/* One set for mixed batches and one for decoding. Each graph has a fixed part, and nodes for each layer. */
+/* One set for mixed batches and one for decoding, with and without LoRA. A graph has a fixed part, and its layers. */
 static double graphs(const ll_workload *work)
 {
     double most = is_big_blackwell(work) ? (double)ll_law_number(law_of(work, LL_LAW_OVERHEAD_BLACKWELL_GRAPH)) : 512;
     double usual = ll_equal(work->model.family, "GptOssForCausalLM") ? 1024 : fmin(2 * work->sequences, most);
     double largest = fmin(work->largest_graph > 0 ? work->largest_graph : usual, work->batch);
-    double count = graph_sizes(largest) + graph_sizes(fmin(largest, work->sequences));
+    double count = graph_sizes(largest) + (work->pools ? 0 : graph_sizes(fmin(largest, work->sequences)));
+    count *= work->lora && ll_law_yes(law_of(work, LL_LAW_OVERHEAD_LORA_GRAPHS)) ? 2 : 1;
     double layer_mib = work->model.active_experts > 0 ? 0.18 : 0.12;
     return work->eager ? 0 : count * (3.5 + work->layers * layer_mib) / 1024;
 }
@@ -192,11 +210,12 @@ ll_overhead ll_overhead_of(const ll_workload *work, ll_start start, double unbud
     ll_overhead overhead = {.graphs_charged = is_extensible(work) || estimates_graphs(work),
                             .new_runner = uses_new_runner(work),
                             .encoder = peaks[LL_USE_ENCODER]};
-    size_t greatest = 0;
-    for (size_t use = 1; use < LL_COUNT(peaks); use++)
-        greatest = peaks[use] > peaks[greatest] ? use : greatest;
+    ll_use early = peaks[LL_USE_ENCODER] > peaks[LL_USE_COMPILER] ? LL_USE_ENCODER : LL_USE_COMPILER;
+    ll_use late = peaks[LL_USE_SAMPLER] > peaks[LL_USE_FORWARD] ? LL_USE_SAMPLER : LL_USE_FORWARD;
+    double kept = workspace(work);
+    ll_use greatest = peaks[early] > peaks[late] + kept ? early : late;
     overhead.gib[greatest] = peaks[greatest];
-    overhead.gib[LL_USE_WORKSPACE] = workspace(work);
+    overhead.gib[LL_USE_WORKSPACE] = greatest == late ? kept : 0;
     /* In unified memory the engine's own processes grow into the pool. */
     overhead.gib[LL_USE_LIBRARIES] = work->device->unified_memory ? 1.5 : 0.2;
     overhead.gib[LL_USE_COLLECTIVES] = collectives(work);

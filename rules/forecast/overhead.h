@@ -5,12 +5,12 @@
 #include "rules/forecast/workload.h"
 
 typedef enum {
-    /* The profile run's peak is the greatest of these four, and the other three are then 0. */
+    /* The profile run's peak is one of these four, and the other three are then 0. */
     LL_USE_FORWARD,
     LL_USE_SAMPLER,
     LL_USE_COMPILER,
     LL_USE_ENCODER,
-    LL_USE_WORKSPACE, /* allocated in that run, and kept */
+    LL_USE_WORKSPACE, /* allocated after the encoder and the compiler have run, and kept */
     LL_USE_LIBRARIES, /* outside torch: kernels and handles */
     LL_USE_COLLECTIVES,
     LL_USE_GRAPHS,
@@ -23,9 +23,9 @@ enum {
 
 /* What neither the options nor the release decide. */
 typedef enum {
-    LL_START_FIRST, /* nothing is compiled yet; the official image's libraries are there */
-    LL_START_LIGHT, /* from the compile cache */
-    LL_START_HEAVY, /* without FlashInfer, where a release's sampler depends on it */
+    LL_START_FIRST, /* nothing is compiled yet */
+    LL_START_LIGHT, /* from the compile cache, and with FlashInfer where it is optional */
+    LL_START_HEAVY, /* with a peak of the compiler that a release allows, but that no run of it showed */
 } ll_start;
 
 enum {

@@ -11,11 +11,11 @@
 #include <string.h>
 
 LL_EMBEDDED(ll_data_overhead_laws);
-LL_EMBEDDED(ll_data_public_runs_txt);
+LL_EMBEDDED(ll_data_runs_txt);
 LL_EMBEDDED(ll_data_usual_totals_txt);
 
 enum {
-    MOST_WORDS = 16
+    MOST_WORDS = 24
 };
 
 /* A cursor over a copy of a file, which it cuts into words. */
@@ -86,6 +86,7 @@ static void read_model(ll_workload *work, const lines *at)
                               .vision_width = number_of(at, "vision-width", 0),
                               .token_patches = number_of(at, "token-patches", 0),
                               .image_tokens = number_of(at, "image-tokens", 0),
+                              .extra_image_rows = number_of(at, "extra-image-rows", 0),
                               .indexer = text_of(at, "indexer"),
                               .recurrent = text_of(at, "recurrent")};
     work->layers = number_of(at, "layers", 0);
@@ -106,7 +107,7 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
     double tp = number_of(at, "tp", 1), stages = number_of(at, "pp", 1), stage = number_of(at, "stage", 1);
     bool has_ranks = tp >= 1 && stages >= 1 && tp * stages <= LL_MOST_RANKS;
     if (at->count < 8 || !has_ranks || !model->model.name || !device_called(catalog, word[1]))
-        return ll_fail(LL_EINVALID, "the table of public runs has a bad run of vLLM %s", word[0]);
+        return ll_fail(LL_EINVALID, "the table of runs has a bad run of vLLM %s", word[0]);
     *out = (ll_sample){.work = *model,
                        .utilization = figure(word[2]),
                        .weights = figure(word[6]),
@@ -122,13 +123,20 @@ static ll_status read_run(ll_sample *out, const ll_workload *model, const lines 
     work->batch = figure(word[3]);
     work->sequences = figure(word[4]);
     work->context = figure(word[5]);
-    work->split = (ll_split_sizes){(uint64_t)tp, (uint64_t)stages, 1, 1, false};
+    work->split = (ll_split_sizes){(uint64_t)tp, (uint64_t)stages, 1, 1, text_of(at, "ep") != NULL};
     work->first_stage = stage == 1;
     work->last_stage = stage == stages;
     work->layers /= stages;
     work->method = text_of(at, "method");
     work->element_bytes = text_of(at, "fp32") ? 4 : 2;
     work->eager = text_of(at, "eager");
+    work->pools = text_of(at, "pools");
+    work->lora = text_of(at, "lora");
+    work->new_runner = text_of(at, "old-runner") ? LL_SWITCH_OFF : LL_SWITCH_UNSET;
+    if (text_of(at, "draft"))
+        work->drafting = ll_equal(text_of(at, "draft"), "head") ? LL_DRAFTS_WITH_HEAD : LL_DRAFTS_OTHERWISE;
+    if (text_of(at, "text-only"))
+        work->model.vision_width = work->model.vision_hidden = work->model.token_patches = 0;
     return LL_OK;
 }
 
@@ -150,7 +158,7 @@ ll_status ll_table_parse(ll_table *out, ll_arena *arena, const ll_catalog *catal
     }
     for (lines at = lines_of(arena, totals); next_line(&at);) {
         if (at.count != 3 || !isfinite(figure(at.words[1])) || !isfinite(figure(at.words[2])))
-            return ll_fail(LL_EINVALID, "the table of public runs has a bad total for %s", at.words[0]);
+            return ll_fail(LL_EINVALID, "the table of runs has a bad total for %s", at.words[0]);
         LL_PUSH(arena, out->totals, (ll_usual_total){at.words[0], figure(at.words[1]), figure(at.words[2])});
     }
     return ll_arena_status(arena);
@@ -160,7 +168,7 @@ static ll_status parse_shipped(void *out, ll_arena *arena)
 {
     const ll_rulebook *rulebook = NULL;
     LL_TRY(ll_rulebook_get(&rulebook));
-    return ll_table_parse(out, arena, &rulebook->catalog, ll_data_public_runs_txt, ll_data_usual_totals_txt);
+    return ll_table_parse(out, arena, &rulebook->catalog, ll_data_runs_txt, ll_data_usual_totals_txt);
 }
 
 ll_status ll_table_get(const ll_table **out)

@@ -11,7 +11,7 @@ typedef struct {
     double total, weights, kv;
     double peak, outside_torch, graphs;
     enum {
-        LL_SAMPLE_PUBLIC,
+        LL_SAMPLE_SHIPPED,
         LL_SAMPLE_REPORTED, /* these two are the ledger's, and their weights are the placement's */
         LL_SAMPLE_MEASURED,
     } origin;

@@ -12,12 +12,11 @@ enum {
     LARGEST_MERGED_IMAGE = 16384, /* tokens, in the preprocessors of the towers that take any resolution */
 };
 
-/* GiB. These are guesses, since no public run has the options. */
+/* GiB. These are guesses, since no run in the fit has the options. */
 static const struct {
     const char *flag, *shown;
     double surcharge, doubt;
 } oddities[] = {
-    {"enable-lora", "LoRA", 0.6, 0.6},
     {"kv-transfer-config", "a KV connector", 0.3, 0.6},
     {"all2all-backend", "an all-to-all backend", 1, 1.5},
     {"enable-dbo", "dual batches", 0.5, 0.7},
@@ -55,6 +54,7 @@ static void read_images(ll_widths *widths, const ll_model *model)
     else if (side > 0 && tokens > 0)
         widths->token_patches = side * side / tokens;
     widths->image_tokens = merged > 0 ? LARGEST_MERGED_IMAGE : 0;
+    widths->extra_image_rows = vision_count(model, "deepstack_visual_indexes");
 }
 
 /* From the tensors that are loaded, since configs have many names for these. A tower's blocks are its repeated part. */
@@ -117,15 +117,23 @@ static bool gives(const ll_options *options, const char *flag)
     return false;
 }
 
-static void read_oddities(ll_workload *work, const ll_options *options, bool pools, const ll_warnings *warnings)
+static ll_drafting drafting_of(const ll_options *options)
+{
+    const json_t *config = ll_vllm_of(options)->speculative_config;
+    const char *method = json_string_value(json_object_get(config, "method"));
+    if (!config)
+        return LL_DRAFTS_NOTHING;
+    bool head = method && (strstr(method, "eagle") || strstr(method, "mtp") || ll_equal(method, "dflash"));
+    return head ? LL_DRAFTS_WITH_HEAD : LL_DRAFTS_OTHERWISE;
+}
+
+static void read_oddities(ll_workload *work, const ll_options *options, const ll_warnings *warnings)
 {
     for (size_t i = 0; i < LL_COUNT(oddities); i++)
         if (gives(options, oddities[i].flag))
             add_oddity(work, oddities[i].shown, oddities[i].surcharge, oddities[i].doubt);
-    if (pools)
-        add_oddity(work, "pooling", 0, 0.7);
-    if (ll_vllm_of(options)->speculative_config)
-        add_oddity(work, "speculative decoding", 0.7, 0.7);
+    if (work->drafting && !work->eager)
+        add_oddity(work, "a draft's CUDA graphs", 0.2, 0.3);
     if (work->split.dp > 1 && work->model.active_experts > 0)
         add_oddity(work, "experts under data parallelism", 0.5, 1);
     LL_EACH (warning, *warnings) {
@@ -141,12 +149,15 @@ void ll_workload_set_options(ll_workload *work, const ll_options *options, bool 
     const char *graph = ll_settings_get(&options->given, "max-cudagraph-capture-size");
     bool sized = ll_vllm_of(options)->kv_cache_bytes.value || ll_vllm_of(options)->blocks_override.known;
     work->eager = ll_vllm_of(options)->enforce_eager == LL_SWITCH_ON;
+    work->pools = pools;
+    work->lora = gives(options, "enable-lora");
+    work->drafting = drafting_of(options);
     work->largest_graph = graph ? (double)strtoul(graph, NULL, 10) : 0;
     work->new_runner = switch_of(&options->env, "VLLM_USE_V2_MODEL_RUNNER");
     work->graph_estimate = switch_of(&options->env, "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS");
     work->extensible = sized ? LL_SWITCH_OFF : switch_of(&options->given, "enable-extensible-kv-cache");
     work->flashinfer_sampler_off = switch_of(&options->env, "VLLM_USE_FLASHINFER_SAMPLER") == LL_SWITCH_OFF;
-    read_oddities(work, options, pools, warnings);
+    read_oddities(work, options, warnings);
 }
 
 ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhead_laws, const ll_experts *experts,
@@ -170,6 +181,7 @@ ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhea
         .batch = (double)start->batched_tokens,
         .sequences = (double)ll_min(start->sequences, start->batched_tokens),
         .context = (double)start->context,
+        .without_video = ll_model_takes_none(model, "video"),
     };
     ll_workload_set_release(&work, overhead_laws, laws->release);
     ll_workload_set_options(&work, options, model->pools, &laws->warnings);

@@ -20,8 +20,15 @@ typedef struct {
     double active_experts, expert_hidden, expert_width;
     double latent_row; /* what MLA expands one cached token to */
     double vision_hidden, vision_width, token_patches, image_tokens;
+    double extra_image_rows; /* further embeddings of each image token, which Qwen3-VL feeds to later layers */
     bool indexer, recurrent;
 } ll_widths;
+
+typedef enum {
+    LL_DRAFTS_NOTHING,
+    LL_DRAFTS_WITH_HEAD, /* a layer or two over the model's hidden states, such as EAGLE or MTP */
+    LL_DRAFTS_OTHERWISE, /* a whole model, or n-grams */
+} ll_drafting;
 
 typedef struct {
     ll_widths model;
@@ -35,7 +42,8 @@ typedef struct {
     double layers; /* of this stage */
     double element_bytes, batch, sequences, context;
 
-    bool eager;
+    bool eager, pools, lora, without_video;
+    ll_drafting drafting;
     double largest_graph; /* 0 for the default */
     ll_switch new_runner, graph_estimate, extensible;
     bool flashinfer_sampler_off;

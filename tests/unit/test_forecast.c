@@ -72,6 +72,39 @@ DEFINE_TEST(the_mechanism_alone_gives_the_peaks_that_were_printed)
     assert_true(compared >= 7);
 }
 
+DEFINE_TEST(the_mechanism_alone_gives_the_cache_of_eager_runs_with_drafts_lora_and_pooling)
+{
+    int drafts = 0, loras = 0, pools = 0;
+    workload(26, "h200");
+    LL_EACH (run, table->runs) {
+        if (!run->work.eager || isnan(run->total))
+            continue;
+        ll_overhead overhead = ll_overhead_of(&run->work, LL_START_FIRST, 8);
+        assert_near(run->utilization * run->total - run->weights - ll_overhead_charged(&overhead), run->kv, 0.25);
+        drafts += run->work.drafting != LL_DRAFTS_NOTHING;
+        loras += run->work.lora;
+        pools += run->work.pools;
+    }
+    assert_true(drafts >= 4 && loras >= 2 && pools >= 2);
+}
+
+DEFINE_TEST(before_flashinfer_was_a_dependency_the_sampler_sorts_unless_it_is_installed)
+{
+    ll_workload work = workload(10, "h100");
+    assert_near(use_of(work, LL_USE_SAMPLER), use_of(workload(12, "h100"), LL_USE_SAMPLER), 0.001);
+    assert_true(2 * ll_overhead_of(&work, LL_START_LIGHT, 8).gib[LL_USE_SAMPLER] < use_of(work, LL_USE_SAMPLER));
+}
+
+DEFINE_TEST(a_padded_video_stays_beside_the_sampler_unless_videos_are_off)
+{
+    ll_workload work = workload(12, "h100");
+    work.model.vision_width = 4304;
+    work.model.extra_image_rows = 3;
+    assert_near(use_of(work, LL_USE_WORKSPACE), ll_gib(153600.0 * 4 * 4096 * 2), 0.05);
+    work.without_video = true;
+    assert_true(use_of(work, LL_USE_WORKSPACE) < 0.3);
+}
+
 DEFINE_TEST(the_peak_is_the_greatest_cause_and_never_their_sum)
 {
     ll_workload work = workload(19, "h100");
@@ -214,6 +247,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_mechanism_alone_gives_the_peaks_that_were_printed),
+        TEST(the_mechanism_alone_gives_the_cache_of_eager_runs_with_drafts_lora_and_pooling),
+        TEST(before_flashinfer_was_a_dependency_the_sampler_sorts_unless_it_is_installed),
+        TEST(a_padded_video_stays_beside_the_sampler_unless_videos_are_off),
         TEST(the_peak_is_the_greatest_cause_and_never_their_sum),
         TEST(the_new_runner_takes_on_expert_families_one_by_one),
         TEST(a_release_decides_the_sampler_the_graphs_and_the_collectives),
