@@ -37,7 +37,7 @@ class Check(Case):
         self.assertAlmostEqual(row["forecast"]["kv_tokens"]["mid"] * 128 * 1024 / kv["mid"], 1, places=3)
         self.assertEqual((row["kv"], self.records()), (None, before))
         text = self.run_program("check", "model", "--on", "h100", *STOCK, "--verbose").stdout
-        self.assertRegex(text, r"estimate +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +estimated from \d+ pub")
+        self.assertRegex(text, r"estimate +KV [\d.]+-[\d.]+ GiB, context likely to fit.*\n +estimated from \d+ real")
 
     def test_each_call_follows_the_interval_and_none_changes_the_standing(self):
         longest = self.forecast("--max-model-len 1K", on="l4")["longest_context"]
@@ -72,9 +72,9 @@ class Check(Case):
             self.assertEqual((set(forecast["kv_bytes"].values()), forecast["context_fits"]), ({size}, call), flags)
 
     def test_what_no_run_had_is_named_and_widens_it(self):
-        plain, lora = self.forecast(), self.forecast("--enable-lora")
-        self.assertEqual((plain["unseen"], lora["unseen"]), ([], ["LoRA"]))
-        self.assertGreater(width(lora), width(plain) + GIB)
+        plain, odd = self.forecast(), self.forecast("--compilation-config", '{"cudagraph_mode":"PIECEWISE"}')
+        self.assertEqual((plain["unseen"], odd["unseen"]), ([], ["a compilation config"]))
+        self.assertGreater(width(odd), width(plain) + GIB // 2)
         self.assertEqual(self.check("model", "--on", "b200")["forecast"]["unseen"], ["this release", "this device"])
 
     def test_there_is_none_without_a_placement_a_device_or_a_start(self):
