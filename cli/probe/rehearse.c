@@ -64,6 +64,26 @@ static void forget_shell(const ll_engine_job *job)
             unsetenv(*name);
 }
 
+/* The api_server module and a --config file name the model otherwise than every release of `vllm serve` takes it. */
+static ll_strings serve_arguments(ll_arena *arena, const ll_strings *command, size_t first, const char *model)
+{
+    ll_strings rest = {0}, words = {0};
+    bool flagged = false;
+    for (size_t at = first; at < command->count; at++) {
+        if (!ll_matches_any(arena, command->items[at], "--model --model=*")) {
+            LL_PUSH(arena, rest, command->items[at]);
+            continue;
+        }
+        flagged = true;
+        at += ll_equal(command->items[at], "--model");
+    }
+    if (flagged ? !rest.count || !ll_equal(rest.items[0], model) : !ll_strings_have(&rest, model))
+        LL_PUSH(arena, words, model);
+    LL_EACH (word, rest)
+        LL_PUSH(arena, words, *word);
+    return words;
+}
+
 static ll_status read_command(ll_rehearsing *it)
 {
     ll_engine_job *job = &it->job;
@@ -82,8 +102,7 @@ static ll_status read_command(ll_rehearsing *it)
     LL_TRY(ll_job_read_command(job));
     if (!job->options.model)
         return ll_fail(LL_EUSAGE, "the command names no model; give one, as in: -- vllm serve MODEL");
-    for (at += length; at < command->count; at++)
-        LL_PUSH(job->call->arena, it->words, command->items[at]);
+    it->words = serve_arguments(job->call->arena, command, at + length, job->options.model);
     job->options.tp = ll_some(ll_or(job->options.tp, 1)); /* as vLLM does, and `check` for a pasted command */
     return LL_OK;
 }
@@ -151,6 +170,8 @@ static ll_status find_python(ll_strings *python, ll_rehearsing *it)
     ll_strings command = {0};
     LL_EACH (word, it->job.process.command)
         LL_PUSH(call->arena, command, *word);
+    if (!command.items)
+        return ll_fail_memory();
     if (ll_call_flag(call, "python"))
         *python = ll_probe_python(call);
     else if (ll_executable_find(&command.items[0], call->arena, command.items[0]) != LL_OK)

@@ -16,9 +16,8 @@
 LL_EMBEDDED_FOLDER(ll_data_rehearsal);
 
 /* As `-m rehearsal`, but without the working folder on the import path: that may be a checkpoint's. */
-#define START                                                                              \
-    "import sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; import runpy; " \
-    "runpy.run_module('rehearsal', run_name='__main__', alter_sys=True)"
+static const char START[] = "import sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; import runpy; "
+                            "runpy.run_module('rehearsal', run_name='__main__', alter_sys=True)";
 /* The engine must download nothing, and leave its installation as it was. */
 #define FIXED "HF_HUB_OFFLINE=1 PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1 VLLM_NO_USAGE_STATS=1"
 #define CACHES                                                                                           \

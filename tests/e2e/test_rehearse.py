@@ -108,6 +108,22 @@ class Running(RehearsalCase):
         self.assertEqual((request["device"]["name"], request["device"]["capability"]), ("NVIDIA H100 80GB", 90))
         self.assertEqual(self.seen["env"]["HF_HUB_OFFLINE"], "1")
 
+    def test_the_model_comes_first_however_the_command_names_it(self):
+        self.file("acts.json", {"reply": passed()})
+        config = ["--config", str(self.file("serve.yaml", {"model": str(self.folder)}))]
+        for command, rest in (
+            (
+                ("python3", "-m", "vllm.entrypoints.openai.api_server", "--port", "1", "--model", self.folder),
+                ["--port", "1"],
+            ),
+            (("vllm", "serve", *config), config),
+        ):
+            self.run_program(
+                "rehearse", "--on", "h100", "--python", self.python, "--", *command, program="loadline-probe", exit=0
+            )
+            seen = json.loads((self.home / "seen.json").read_text())
+            self.assertEqual(seen["request"]["arguments"], [str(self.folder), *rest])
+
     def test_the_text_gives_the_answer_and_then_a_check_that_needs_no_import(self):
         for answer, first, exit, verdict in (
             (passed(), "PASSED", 0, "CALIBRATION REQUIRED: likely to start"),
