@@ -40,9 +40,9 @@ static void read_resolved(ll_rehearsed_figures *out, ll_arena *arena, ll_fields 
     out->pools = ll_equal(ll_field_text(resolved, "runner", LL_REQUIRED), "pooling");
     out->attention_backends = ll_field_strings(resolved, arena, "attention_backends");
     out->expert_backends = ll_field_strings(resolved, arena, "expert_backends");
-    if (!out->tp || !out->pp || !out->dp || !out->context || !(share >= 0 && share <= 1))
+    if (!out->tp || !out->pp || !out->dp || !out->context || !(share > 0 && share <= 1))
         ll_fields_reject(resolved, "a parallel size, the context or the utilization is out of range");
-    else if (share > 0)
+    else
         out->utilization = (ll_ratio){(uint64_t)(share * 1e6 + 0.5), 1000000};
 }
 

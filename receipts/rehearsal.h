@@ -38,7 +38,7 @@ typedef struct {
     const char *architecture, *quantization; /* the second may be NULL */
     uint64_t tp, pp, dp, context, batched_tokens, sequences, element_bytes;
     ll_maybe context_limit, kv_cache_bytes;
-    ll_ratio utilization; /* unset where the release has no fixed default */
+    ll_ratio utilization;
     bool eager, pools;
     ll_strings attention_backends, expert_backends;
     struct {

@@ -189,10 +189,7 @@ static void take_figures(ll_row *row, ll_arena *arena, const ll_rehearsal *pass)
     ll_assessment *laws = &row->laws;
     const ll_assessment before = *laws;
     row->rehearsed = pass;
-    laws->utilization = figures->utilization.denominator ? figures->utilization : laws->utilization;
-    if (!laws->utilization.denominator || figures->kv_cache_bytes.value)
-        laws->utilization = (ll_ratio){1, 1};
-    row->utilization = laws->utilization;
+    row->utilization = laws->utilization = figures->kv_cache_bytes.value ? (ll_ratio){1, 1} : figures->utilization;
     laws->binding = false;
     laws->context = ll_some(figures->context);
     laws->bytes_per_token = laws->context_bytes = laws->context_ceiling = laws->request_ceiling = (ll_maybe){0};

@@ -26,7 +26,7 @@ static void print_figures(ll_buffer *out, const ll_rehearsing *it)
     bool undefined = false;
     uint64_t weights = 0, request = 0;
     uint64_t available = it->device->capacity.high;
-    if (figures->utilization.denominator && !figures->kv_cache_bytes.value)
+    if (!figures->kv_cache_bytes.value)
         available = ll_scale_up(&undefined, available, figures->utilization);
     LL_EACH (rank, figures->ranks)
         weights = ll_max(weights, rank->weights_bytes);
