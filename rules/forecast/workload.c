@@ -141,6 +141,7 @@ static void read_oddities(ll_workload *work, const ll_options *options, const ll
             add_oddity(work, "a draft model", 1.5, 1.5);
         else if (warning->code == LL_WARN_OPTION_NOT_MODELLED)
             add_oddity(work, "an option whose effect is unknown", 0, 0.5);
+        work->pools |= warning->code == LL_WARN_POOLING_NEEDED; /* it starts in no other way */
     }
 }
 
