@@ -28,7 +28,9 @@ def figures(row):
 class Saved(Case):
     def quantized(self, name):
         folder = self.model(name, shards=2, experts=4, linear=nvfp4)
-        self.file(folder / "hf_quant_config.json", {"quantization": {"quant_algo": "NVFP4"}})
+        self.file(
+            folder / "hf_quant_config.json", {"quantization": {"quant_algo": "NVFP4", "exclude_modules": ["*attn*"]}}
+        )
         return folder
 
     def test_the_figures_are_the_same_and_what_stops_an_engine_warns(self):

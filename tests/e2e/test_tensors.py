@@ -117,7 +117,8 @@ class Tensors(Case):
     def test_a_loader_that_skips_unknown_names_is_not_refused_for_them(self):
         model = self.changed("qwen3", adding("model.value_head.weight"))
         self.assertEqual((self.found(model, "0.19.0"), self.found(model, "0.26.0")), ("", UNKNOWN))
-        self.assertEqual(self.found(self.changed("qwen3+gptq", quantization_config=...), "0.19.0"), UNKNOWN)
+        for name in ("qwen3+gptq", "qwen3-moe+fp8-block"):
+            self.assertEqual(self.found(self.changed(name, quantization_config=...), "0.19.0"), UNKNOWN)
 
     def test_a_bare_decoder_is_refused_once_it_is_known_to_generate(self):
         model = self.changed("qwen3", lambda tensors: renamed("model.", "")(without("lm_head")(tensors)))
@@ -139,6 +140,8 @@ class Tensors(Case):
             return without(".experts.")(tensors) + stacks
 
         self.assertEqual(self.found(self.changed("glm-4.5", fused), "0.19.0"), UNKNOWN)
+        model = self.changed("qwen3-moe", fused)
+        self.assertEqual((self.found(model, "0.19.0"), self.found(model, "0.36.0")), (MISSING, ""))
 
     def test_a_quantization_config_that_disagrees_with_the_tensors(self):
         packed = self.config("llama+ct-int4")["quantization_config"]

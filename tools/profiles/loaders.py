@@ -270,14 +270,10 @@ def _decoder_traits(chain: list[Loader]) -> Iterator[str]:
     last, code = chain[-1], "\n".join(loader.text for loader in chain)
     if last.strict or last.lenient:
         yield "strict" if last.strict else "lenient"
-    joining = re.search(r"(?s)in stacked_params_mapping:\n(.*?)\n +break\n", last.text)
-    if (
-        last.lenient
-        and joining
-        and "'q_proj'" in last.text
-        and not re.search(r"if \w+ (not )?in params_dict:", joining[1])
-    ):
-        yield "strict-qkv"
+    for trait, mapping, piece in (("strict-qkv", "stacked", "'q_proj'"), ("strict-experts", "expert", "expert_id")):
+        loop = re.search(rf"(?s)in {mapping}_params_mapping:\n(.*?)\n +break\n", last.text)
+        if last.lenient and loop and piece in last.text and not re.search(r"if \w+ (not )?in params_dict:", loop[1]):
+            yield trait
     if not re.search(r"num_hidden_layers|(?<!spec_)layer_(id|index|num)|len\(self\.layers", code):
         yield "counted-layers"
     stacks = r"experts\.(gate_up|down|w13|w2)|fused_expert|\.n?dim(\(\))? == 3|AutoWeightsLoader"

@@ -66,6 +66,7 @@ static ll_loader_traits read_traits(ll_arena *arena, const ll_model *model)
                               .strict = ll_strings_have(&words, "strict"),
                               .lenient = ll_strings_have(&words, "lenient"),
                               .strict_qkv = ll_strings_have(&words, "strict-qkv"),
+                              .strict_experts = ll_strings_have(&words, "strict-experts"),
                               .counted_layers = ll_strings_have(&words, "counted-layers"),
                               .single_experts = ll_strings_have(&words, "single-experts")};
 }

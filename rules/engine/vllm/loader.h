@@ -27,6 +27,7 @@ typedef struct {
     bool strict;         /* within the decoder, a name that matches no parameter is an error */
     bool lenient;        /* such a name is passed over. With neither, it is not known */
     bool strict_qkv;     /* it is lenient, but not for the query, key and value projections */
+    bool strict_experts; /* or not for experts that are stored one by one */
     bool counted_layers; /* it makes no exception for layers past the config's last */
     bool single_experts; /* it takes experts only one by one */
 } ll_loader_traits;

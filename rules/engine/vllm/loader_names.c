@@ -94,8 +94,9 @@ static bool check_in_decoder(ll_loader *loader, const name_lists *lists, const l
     const ll_loader_traits *traits = &loader->traits;
     const ll_runs *runs = &part->group.runs;
     bool spared = ll_loader_spares(loader, name);
-    bool strict =
-        traits->strict || (traits->strict_qkv && ll_matches_any(loader->arena, name, "*.self_attn.[qkv]_proj.*"));
+    bool strict = traits->strict ||
+                  (traits->strict_qkv && ll_matches_any(loader->arena, name, "*.self_attn.[qkv]_proj.*")) ||
+                  (traits->strict_experts && ll_matches_any(loader->arena, name, "*.experts.#.down_proj.*"));
     const char *reason = NULL, *fix = EXPORT_AGAIN;
     if (is_packed_otherwise(loader, name) && (!spared || !loader->model->subject.quant->name))
         check_quantized_name(loader, part, strict && !spared);
@@ -104,7 +105,8 @@ static bool check_in_decoder(ll_loader *loader, const name_lists *lists, const l
     if (!begins_with_any(loader->arena, within_decoder(name), &lists->decoder) ||
         ll_matches_any(loader->arena, name, WRAPPERS)) {
         reason = "";
-    } else if (traits->single_experts && ll_matches_any(loader->arena, name, "*.experts.down_proj*")) {
+    } else if (traits->single_experts &&
+               ll_matches_any(loader->arena, name, "*.experts.down_proj* *.experts.gate_up_proj*")) {
         reason = ", which takes experts only one by one";
         fix = "export the model with a tensor for each expert, or use a later release";
     } else if (traits->counted_layers && part->layered &&
