@@ -74,11 +74,12 @@ static bool is_priced(const ll_plans *plans, const ll_device *device)
     return ll_prices_cost(&plans->goal.prices, device, 1, 1).price != NULL;
 }
 
-/* MIG slices and variants for one market are searched only if the user has priced them. */
+/* MIG slices, variants for one market and AMD GPUs are searched only if the user has priced them. */
 static ll_status choose_catalog(ll_planning *job)
 {
     LL_EACH (device, job->plans.rulebook->catalog)
-        if ((device->class != LL_DEVICE_MIG_SLICE && device->class != LL_DEVICE_REGIONAL) ||
+        if ((device->class != LL_DEVICE_MIG_SLICE && device->class != LL_DEVICE_REGIONAL &&
+             !ll_device_is_amd(device)) ||
             is_priced(&job->plans, device))
             LL_PUSH(job->session.arena, job->devices, *device);
     return ll_arena_status(job->session.arena);

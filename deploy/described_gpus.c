@@ -17,7 +17,7 @@ enum {
 static void recognize(ll_smi_gpu *gpu, const ll_catalog *catalog, ll_interval host_memory)
 {
     const ll_device *device = strstr(gpu->name, "...") ? NULL : ll_catalog_identify(catalog, gpu->name, gpu->total);
-    if (!device || (gpu->capability && gpu->capability != device->capability) ||
+    if (!device || (ll_chip_has_target(gpu->chip) && !ll_chips_same(gpu->chip, device->chip)) ||
         (gpu->total.high && (gpu->total.high < device->capacity.low || gpu->total.low > device->capacity.high)))
         return;
     gpu->device = device->name;

@@ -92,7 +92,7 @@ static ll_status compare_allotments(ll_request *row, ll_arena *arena, const ll_o
 static ll_status compare_device(ll_request *row, ll_arena *arena, const ll_catalog *catalog, const ll_device *named)
 {
     const ll_deployed *container = row->container.spec;
-    if (container->vendor && !ll_equal(container->vendor, named->vendor))
+    if (container->vendor && !ll_equal(container->vendor, ll_chip_vendor_name(named->chip)))
         return ll_fail(LL_EINVALID, "it asks for GPUs of %s, and %s is none", container->vendor, named->name);
     if (own_device(row, catalog, named)) /* then each has its own row */
         return LL_OK;
@@ -203,7 +203,7 @@ ll_status ll_deployed_place(ll_request *row, ll_arena *arena, const ll_options *
     const ll_rulebook *rulebook = NULL;
     LL_TRY(compare_image(row, arena));
     LL_TRY(ll_rulebook_get(&rulebook));
-    if (!row->on && container->vendor && ll_unsupported_hardware(arena, container->vendor))
+    if (!row->on && ll_equal(container->vendor, LL_VENDOR_AMD))
         row->on = container->vendor;
     LL_TRY(row->on ? ll_topology_parse(&named, arena, row->on) : LL_OK);
     const ll_device *listed = row->on ? ll_catalog_find(&rulebook->catalog, named.device) : NULL;

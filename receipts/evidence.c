@@ -26,7 +26,7 @@ static ll_status add_transcription(ll_evidence *evidence, ll_arena *arena, const
         break;
     case LL_ABOUT_DEVICE:
         LL_PUSH(arena, evidence->capacities, fact.device);
-        if (fact.device.capability)
+        if (ll_chip_has_target(fact.device.chip))
             add_described(evidence, arena, record, ll_capacity_report_gpu(&fact.device));
         break;
     }

@@ -9,7 +9,7 @@ static ll_gpu field_gpu(ll_fields fields, ll_arena *arena)
     ll_gpu gpu = {
         .name = ll_field_text(fields, "name", LL_REQUIRED),
         .uuid = ll_field_text(fields, "uuid", LL_REQUIRED),
-        .capability = ll_field_capability(fields, "capability", LL_REQUIRED),
+        .chip = ll_chip_nvidia(ll_field_capability(fields, "capability", LL_REQUIRED)),
         .total_bytes = ll_field_count(fields, "total_bytes", LL_REQUIRED).value,
         .free_bytes = ll_field_count(fields, "free_bytes", LL_OPTIONAL),
         .busy = ll_field_text(fields, "busy", LL_OPTIONAL),
@@ -54,8 +54,8 @@ ll_status ll_host_decode(ll_host *out, ll_arena *arena, const ll_record *record)
     return status;
 }
 
-ll_gpu ll_gpu_with_total(const char *name, unsigned capability, uint64_t total)
+ll_gpu ll_gpu_with_total(const char *name, ll_chip chip, uint64_t total)
 {
     uint64_t most_reserved = ll_min(900 * LL_MIB, total / 8); /* from 240 to 869 MiB were seen */
-    return (ll_gpu){.name = name, .capability = capability, .total_bytes = total, .least_bytes = total - most_reserved};
+    return (ll_gpu){.name = name, .chip = chip, .total_bytes = total, .least_bytes = total - most_reserved};
 }

@@ -2,9 +2,11 @@
 #ifndef LL_RECEIPTS_HOST_H
 #define LL_RECEIPTS_HOST_H
 
+#include "receipts/chip.h"
 #include "receipts/record.h"
 
 #define LL_VENDOR_NVIDIA "nvidia"
+#define LL_VENDOR_AMD "amd"
 #define LL_VENDOR_CPU "cpu"
 
 typedef enum {
@@ -15,7 +17,7 @@ typedef enum {
 
 typedef struct {
     const char *name, *uuid;
-    unsigned capability;
+    ll_chip chip;
     uint64_t total_bytes; /* as CUDA reports it, which is what an engine budgets from */
     uint64_t least_bytes; /* on a described host the total lies between this and total_bytes */
     ll_maybe free_bytes;  /* with one context open; unknown where none could be */
@@ -38,7 +40,7 @@ typedef struct {
     const char *cuda;     /* the newest CUDA that the driver runs, or NULL */
     const char *visible;  /* CUDA_VISIBLE_DEVICES, or NULL */
     LL_LIST(ll_gpu) gpus; /* in CUDA's order; empty exactly when there is a CPU or no lane */
-    bool described;       /* by a user, so it is reported; its GPUs may lack a capability. No device record is. */
+    bool described;       /* by a user, so it is reported; its GPUs may lack a target. No device record is. */
     ll_time observed_at;
     ll_digest record;
 } ll_host;
@@ -48,7 +50,7 @@ typedef LL_LIST(ll_host) ll_hosts;
 extern const char *const ll_mig_names[3];
 
 /* A described GPU whose total, as nvidia-smi prints it, includes a reserve of the driver's that is not known. */
-ll_gpu ll_gpu_with_total(const char *name, unsigned capability, uint64_t total);
+ll_gpu ll_gpu_with_total(const char *name, ll_chip chip, uint64_t total);
 ll_status ll_host_decode(ll_host *out, ll_arena *arena, const ll_record *record);
 
 #endif

@@ -1,7 +1,5 @@
 #include "receipts/smi.h"
 
-#include "receipts/capability.h"
-
 bool ll_smi_capacity(ll_interval *out, const ll_smi_gpu *gpu)
 {
     if (gpu->pool.high)
@@ -17,7 +15,7 @@ bool ll_smi_capacity(ll_interval *out, const ll_smi_gpu *gpu)
 ll_gpu ll_smi_gpu_described(const ll_smi_gpu *gpu)
 {
     ll_interval exact = {0};
-    ll_gpu described = ll_gpu_with_total(gpu->name, gpu->capability, gpu->mig ? 0 : gpu->total.low);
+    ll_gpu described = ll_gpu_with_total(gpu->name, gpu->chip, gpu->mig ? 0 : gpu->total.low);
     bool known = ll_smi_capacity(&exact, gpu);
     LL_EACH (slice, gpu->slices)
         if (gpu->mig && (!exact.high || slice->low < exact.high))
@@ -38,11 +36,11 @@ ll_draft ll_smi_draft(ll_arena *arena, const ll_smi_report *report)
         json_t *slices = json_array();
         LL_EACH (slice, gpu->slices)
             slices = ll_json_push(slices, ll_json_interval(*slice));
-        gpus = ll_json_push(
-            gpus, json_pack("{ss ss* ss* so* so* so* sb so}", "name", gpu->name, "device", gpu->device, "capability",
-                            gpu->capability ? ll_capability_text(arena, gpu->capability) : NULL, "total",
-                            ll_json_interval(gpu->total), "reserved", ll_json_interval(gpu->reserved), "pool",
-                            ll_json_interval(gpu->pool), "mig", gpu->mig, "slices", slices));
+        gpus = ll_json_push(gpus, json_pack("{ss ss* ss* ss* so* so* so* sb so}", "name", gpu->name, "device",
+                                            gpu->device, "capability", ll_chip_capability_text(arena, gpu->chip),
+                                            "target", ll_gfx_text(arena, ll_chip_gfx(gpu->chip)), "total",
+                                            ll_json_interval(gpu->total), "reserved", ll_json_interval(gpu->reserved),
+                                            "pool", ll_json_interval(gpu->pool), "mig", gpu->mig, "slices", slices));
     }
     return (ll_draft){
         LL_KIND_SMI_REPORT, report->gpus.count ? report->gpus.items[0].name : "no GPU", report->output,
@@ -63,7 +61,7 @@ static ll_smi_gpu field_gpu(ll_fields fields, ll_arena *arena)
     ll_smi_gpu gpu = {
         .name = ll_field_text(fields, "name", LL_REQUIRED),
         .device = ll_field_text(fields, "device", LL_OPTIONAL),
-        .capability = ll_field_capability(fields, "capability", LL_OPTIONAL),
+        .chip = ll_field_chip(fields, LL_OPTIONAL),
         .total = field_interval(ll_field_object(fields, "total", LL_OPTIONAL)),
         .reserved = field_interval(ll_field_object(fields, "reserved", LL_OPTIONAL)),
         .pool = field_interval(ll_field_object(fields, "pool", LL_OPTIONAL)),

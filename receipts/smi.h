@@ -1,4 +1,5 @@
-/* The smi report record: what a saved nvidia-smi output says of a host's GPUs. It is reported, and rounded. */
+/* The smi report record: what a saved nvidia-smi or amd-smi output says of a host's GPUs. It is reported, and rounded.
+ */
 #ifndef LL_RECEIPTS_SMI_H
 #define LL_RECEIPTS_SMI_H
 
@@ -9,9 +10,9 @@ typedef LL_LIST(ll_interval) ll_intervals;
 
 /* An interval whose high end is 0 was not printed. */
 typedef struct {
-    const char *name;    /* as printed, which may be cut short */
-    const char *device;  /* the catalog's name for it, or NULL */
-    unsigned capability; /* or 0 */
+    const char *name;   /* as printed, which may be cut short */
+    const char *device; /* the catalog's name for it, or NULL */
+    ll_chip chip;
     ll_interval total, reserved;
     ll_interval pool; /* the host's memory by `free`, where that is this GPU's memory too */
     bool mig;

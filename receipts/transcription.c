@@ -71,7 +71,7 @@ ll_capacity_report ll_field_capacity_report(ll_fields fields)
 {
     ll_capacity_report report = {.device = ll_field_text(fields, "device", LL_REQUIRED),
                                  .instrument = ll_field_text(fields, "instrument", LL_OPTIONAL),
-                                 .capability = ll_field_capability(fields, "capability", LL_OPTIONAL),
+                                 .chip = ll_field_chip(fields, LL_OPTIONAL),
                                  .unified_memory = ll_field_flag(fields, "unified_memory")};
     if (json_is_number(json_object_get(fields.object, "capacity")))
         ll_fields_reject(fields, "'capacity' needs a unit, as in 121 GiB or 81559 MiB");
@@ -88,7 +88,7 @@ ll_gpu ll_capacity_report_gpu(const ll_capacity_report *report)
     /* Whole gigabytes are the size on the box, which means GiB. ECC and the driver take up to a tenth of that. */
     if (unit == gigabyte)
         total = ll_min(total / gigabyte, UINT32_MAX) * LL_GIB;
-    ll_gpu gpu = ll_gpu_with_total(report->device, report->capability, total);
+    ll_gpu gpu = ll_gpu_with_total(report->device, report->chip, total);
     gpu.least_bytes = unit >= gigabyte ? total / 10 * 9 : gpu.least_bytes;
     gpu.unified_memory = report->unified_memory;
     return gpu;

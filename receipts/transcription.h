@@ -26,11 +26,11 @@ typedef struct {
     ll_interval capacity;
     const char *instrument; /* or NULL */
     ll_digest record;
-    unsigned capability; /* or 0 */
+    ll_chip chip;
     bool unified_memory;
 } ll_capacity_report;
 
-#define LL_CAPACITY_REPORT_KEYS "device capacity capability unified_memory instrument note"
+#define LL_CAPACITY_REPORT_KEYS "device capacity capability target unified_memory instrument note"
 
 ll_capacity_report ll_field_capacity_report(ll_fields fields);
 /* The GPU that it describes, for a name that the catalog lacks. */

@@ -96,9 +96,9 @@ static void compare_runtime(ll_comparison *work, const row_facts *facts)
 
 static bool is_like(const ll_launch_device *seen, const ll_device *device, const ll_catalog *catalog)
 {
-    if (device->mixed || device->strength == LL_REPORTED || !ll_equal(seen->vendor, device->vendor) ||
-        seen->capability != device->capability || seen->total_bytes < device->capacity.low ||
-        seen->total_bytes > device->capacity.high)
+    if (device->mixed || device->strength == LL_REPORTED ||
+        !ll_chips_same(ll_chip_of(seen->vendor, seen->capability), device->chip) ||
+        seen->total_bytes < device->capacity.low || seen->total_bytes > device->capacity.high)
         return false;
     if (device->host)
         return ll_equal(seen->name, device->model) && (seen->mig == LL_MIG_ON) == (device->mig == LL_MIG_ON);

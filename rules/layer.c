@@ -130,7 +130,7 @@ static bool can_be_loaded(const ll_row *row)
     return checkpoint->kind == LL_CHECKPOINT_READ && checkpoint->manifest.shards.count &&
            ll_ends_with(checkpoint->manifest.shards.items[0].name, ".safetensors") &&
            row->contents.quant.experts.format != LL_FORMAT_UNKNOWN && row->device &&
-           ll_equal(row->device->vendor, LL_VENDOR_NVIDIA);
+           row->device->chip.vendor == LL_CHIP_NVIDIA;
 }
 
 void ll_layer_ask(ll_row *row, ll_arena *arena, const ll_evidence *evidence)

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "receipts/canonical.h"
-#include "receipts/capability.h"
 #include "rules/kernels.h"
 #include "rules/layer.h"
 #include "rules/roster.h"
@@ -54,8 +53,8 @@ bool ll_reading_fits(const ll_reading *reading, const ll_device *device)
         return ll_device_is_cpu(device);
     if (!reading->capability)
         return !ll_question_is_per_device(reading->question) || reading->outcome < LL_YES;
-    return device && reading->vendor && strcasecmp(reading->vendor, device->vendor) == 0 &&
-           reading->capability == device->capability;
+    return device && reading->vendor && device->chip.vendor == LL_CHIP_NVIDIA &&
+           ll_chips_same(ll_chip_of(reading->vendor, reading->capability), device->chip);
 }
 
 static bool binds(const ll_reading *reading, const ll_finding *finding, const ll_row *row, ll_arena *arena)
@@ -249,10 +248,9 @@ ll_status ll_questions_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
     if (row->contents.quant.method != LL_METHOD_NONE)
         LL_TRY(ask_of_quantization(row, arena, evidence, probe));
     if (ll_contents_have_experts(&row->contents)) {
-        const char *where =
-            row->device && row->device->capability
-                ? ll_format(arena, " on capability %s", ll_capability_text(arena, row->device->capability))
-                : "";
+        const char *where = row->device && ll_chip_capability(row->device->chip)
+                                ? ll_format(arena, " on capability %s", ll_chip_text(arena, row->device->chip))
+                                : "";
         ask(row, arena, evidence,
             (ll_finding){.question = LL_Q_EXPERT_KERNEL_PATH,
                          .of = expert_key(arena, &row->contents, &row->split),

@@ -43,10 +43,10 @@ static void compare_devices(ll_comparison *work, const ll_rehearsal *ran)
 {
     const ll_row *row = work->row;
     const ll_device *device = row->device;
-    if (!device || !ll_equal(device->name, ran->device.name) || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
+    if (!device || !ll_equal(device->name, ran->device.name) || device->chip.vendor != LL_CHIP_NVIDIA)
         ll_comparison_differs(work, LL_OTHER_DEVICES, "--on %s", ran->device.name);
-    else if (device->capability != ran->device.capability || device->capacity.high < ran->device.capacity.low ||
-             device->capacity.low > ran->device.capacity.high)
+    else if (ll_chip_capability(device->chip) != ran->device.capability ||
+             device->capacity.high < ran->device.capacity.low || device->capacity.low > ran->device.capacity.high)
         ll_comparison_differs(work, LL_OTHER_DEVICES, "GPUs of compute capability %s with %s",
                               ll_capability_text(work->arena, ran->device.capability),
                               ll_interval_text(work->arena, ran->device.capacity));

@@ -262,7 +262,7 @@ static bool is_worth_rehearsing(ll_arena *arena, const ll_row *row)
     if (row->causes.count || row->gaps.count || row->served_at || candidate->altered ||
         candidate->checkpoint.kind != LL_CHECKPOINT_READ || candidate->checkpoint.manifest.fragment ||
         ll_contents_are_gguf(&row->contents) || !ll_engines[candidate->options.server]->is_probed || !row->device ||
-        !row->device->capability)
+        !ll_chip_capability(row->device->chip))
         return false;
     LL_EACH (warning, row->laws.warnings)
         if (is_one_of(arena, warning->code, ANSWERED) && !is_one_of(arena, warning->code, CAPACITY))

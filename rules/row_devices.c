@@ -78,7 +78,7 @@ static void note_description(ll_row *row, ll_arena *arena, const ll_seat *seat)
                       what,
                       row->topology.described ? ll_equal(seat->host->name, "-") ? "the input" : seat->host->name
                                               : "the ledger"));
-    if (seat->capability_assumed)
+    if (seat->target_assumed)
         ll_warn(&row->warnings, arena, LL_WARN_DEVICE_AMBIGUOUS,
                 "The GPU's compute capability is not given, so it is taken as %s. `" SMI_QUERY "` prints it.",
                 ll_capability_text(arena, LL_ASSUMED_CAPABILITY));
@@ -152,6 +152,13 @@ static void explain_unknown(ll_row *row, ll_arena *arena, const char *name, cons
                 ll_format(arena, "'%s' comes with different amounts of memory. Say which you have: %s.", name,
                           ll_join(arena, &sizes, " or ")),
                 NULL);
+    else if (ll_names_amd_gpu(arena, name))
+        add_gap(row, arena,
+                ll_format(arena,
+                          "'%s' does not name an AMD GPU of the catalog.%s To describe one, run `amd-smi static --json "
+                          "> gpu.json` on its host and give --on gpu.json.",
+                          name, hint),
+                NULL);
     else if (ll_equal(name, LL_VENDOR_CPU))
         add_gap(row, arena, "No processor has been probed yet.", probe_command(arena, name));
     else
@@ -183,6 +190,8 @@ static void find_in_catalog(ll_row *row, ll_arena *arena, const ll_grounds *grou
             explain_unknown(row, arena, *name, grounds);
             continue;
         }
+        if (listed->note)
+            LL_PUSH(arena, row->assumptions, listed->note);
         ll_strings sizes = listed->aliases.count ? ll_catalog_sizes(catalog, arena, *name) : (ll_strings){0};
         if (sizes.count > 1)
             LL_PUSH(arena, row->assumptions,
@@ -221,7 +230,7 @@ void ll_row_devices_doubt_findings(ll_row *row, ll_arena *arena)
         finding->strength = LL_REPORTED;
         ll_warn_against(&row->warnings, arena, LL_WARN_DEVICE_KERNELS_ABSENT,
                         "A test on a GPU of compute capability %s denies that %s (%s).",
-                        ll_capability_text(arena, row->device->capability), finding->text, doubt);
+                        ll_chip_text(arena, row->device->chip), finding->text, doubt);
     }
 }
 

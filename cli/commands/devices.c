@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/common/print.h"
-#include "receipts/capability.h"
 #include "rules/common/device.h"
 #include "rules/rulebook.h"
 
@@ -9,9 +8,10 @@
 
 static json_t *device_json(ll_arena *arena, const ll_device *device)
 {
-    return json_pack("{ss so ss ss sb s{so so} ss s{ss ss ss} ss so ss? ss?}", "name", device->name, "aliases",
-                     ll_json_strings(&device->aliases), "vendor", device->vendor, "capability",
-                     ll_capability_text(arena, device->capability), "unified_memory", device->unified_memory,
+    return json_pack("{ss so ss ss? ss? sb s{so so} ss s{ss ss ss} ss so ss? ss?}", "name", device->name, "aliases",
+                     ll_json_strings(&device->aliases), "vendor", ll_chip_vendor_name(device->chip), "capability",
+                     ll_chip_capability_text(arena, device->chip), "target",
+                     ll_gfx_text(arena, ll_chip_gfx(device->chip)), "unified_memory", device->unified_memory,
                      "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
                      ll_json_integer(device->capacity.high), "strength", ll_strength_name(device->strength), "sources",
                      "low", device->low_source, "high", device->source, "capability", device->source, "class",
@@ -19,17 +19,18 @@ static json_t *device_json(ll_arena *arena, const ll_device *device)
                      "mig_profile", device->profile, "mig_card", device->card);
 }
 
-static void print_class(ll_buffer *out, const ll_catalog *catalog, ll_device_class class, const char *title)
+static void print_class(ll_buffer *out, const ll_catalog *catalog, ll_chip_vendor vendor, ll_device_class class,
+                        const char *title)
 {
     enum {
         COLUMNS = 3
     };
     ll_strings cells = {0};
     LL_EACH (device, *catalog)
-        if (device->class == class)
+        if (device->chip.vendor == vendor && (vendor == LL_CHIP_AMD || device->class == class))
             LL_PUSH(out->arena, cells,
-                    ll_format(out->arena, "%-17s %3" PRIu64 " %4s", device->name, device->capacity.high / LL_GIB,
-                              ll_capability_text(out->arena, device->capability)));
+                    ll_format(out->arena, vendor == LL_CHIP_AMD ? "%-14s %3" PRIu64 " %7s" : "%-17s %3" PRIu64 " %4s",
+                              device->name, device->capacity.high / LL_GIB, ll_chip_text(out->arena, device->chip)));
     size_t lines = (cells.count + COLUMNS - 1) / COLUMNS;
     ll_buffer_printf(out, "\n%s\n", title);
     for (size_t line = 0; line < lines; line++) {
@@ -50,14 +51,16 @@ static const char *profiles_of(ll_arena *arena, const ll_catalog *catalog, const
 
 static void print_catalog(ll_buffer *out, const ll_catalog *catalog)
 {
-    ll_buffer_puts(out, "Each GPU is listed with its name for --on, its memory in GiB and its compute capability.\n");
-    print_class(out, catalog, LL_DEVICE_DATA_CENTER, "Data center");
-    print_class(out, catalog, LL_DEVICE_REGIONAL, "Regional variants");
-    print_class(out, catalog, LL_DEVICE_WORKSTATION, "Workstation");
-    print_class(out, catalog, LL_DEVICE_DESKTOP, "Desktop");
+    ll_buffer_puts(
+        out, "Each GPU is listed with its name for --on, its memory in GiB and its compute capability or target.\n");
+    print_class(out, catalog, LL_CHIP_NVIDIA, LL_DEVICE_DATA_CENTER, "Data center");
+    print_class(out, catalog, LL_CHIP_NVIDIA, LL_DEVICE_REGIONAL, "Regional variants");
+    print_class(out, catalog, LL_CHIP_NVIDIA, LL_DEVICE_WORKSTATION, "Workstation");
+    print_class(out, catalog, LL_CHIP_NVIDIA, LL_DEVICE_DESKTOP, "Desktop");
+    print_class(out, catalog, LL_CHIP_AMD, LL_DEVICE_CLASSES, "AMD");
     ll_buffer_puts(out, "\nA MIG slice is named by its card and profile, as in --on h100-1g.10gb.\n"
                         "`loadline devices NAME` shows a GPU's MIG profiles and the source of each figure.\n"
-                        "For a GPU that is not listed, save the output of nvidia-smi in a file and give --on FILE.\n");
+                        "For a GPU that is not listed, save the output of nvidia-smi or amd-smi and give --on FILE.\n");
 }
 
 static void print_device(ll_buffer *out, const ll_catalog *catalog, const ll_device *device)
@@ -69,11 +72,13 @@ static void print_device(ll_buffer *out, const ll_catalog *catalog, const ll_dev
         {"memory",
          ll_format(arena, "%s%s; only the high end can refuse a model", ll_interval_text(arena, device->capacity),
                    device->unified_memory ? ", shared with the host" : "")},
-        {"capability", ll_capability_text(arena, device->capability)},
+        {ll_device_is_amd(device) ? "target" : "capability", ll_chip_text(arena, device->chip)},
         {"MIG profiles", profiles},
         {"low end from", device->low_source},
         {"the rest from", device->source},
-        {"note", namesake ? namesake : ""},
+        {"note", namesake       ? namesake
+                 : device->note ? device->note
+                                : ""},
     };
     ll_buffer_printf(out, "%s\n", device->name);
     for (size_t i = 0; i < LL_COUNT(items); i++)

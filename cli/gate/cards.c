@@ -39,5 +39,5 @@ void ll_gate_cards_observe(ll_gate_run *run, ll_arena *arena)
         return;
     }
     LL_EACH (gpu, smi.report.gpus)
-        LL_PUSH(arena, run->cards, (ll_gate_card){gpu->name, gpu->capability});
+        LL_PUSH(arena, run->cards, (ll_gate_card){gpu->name, ll_chip_capability(gpu->chip)});
 }

@@ -4,7 +4,6 @@
 #include "cli/common/print.h"
 #include "cli/mint/output.h"
 #include "cli/probe/commands.h"
-#include "receipts/capability.h"
 #include "rules/common/device.h"
 #include "rules/common/topology.h"
 #include "rules/rulebook.h"
@@ -53,7 +52,7 @@ static void print_gpu(ll_buffer *out, size_t position, const ll_gpu *gpu)
     ll_print_item(
         out, ll_format(arena, "GPU %zu", position), COLUMN,
         ll_format(arena, "%s, compute capability %s, %s\ntotal %s\nfree  %s\n%s memory, MIG %s, %s%s", gpu->name,
-                  ll_capability_text(arena, gpu->capability), gpu->uuid, exact(arena, gpu->total_bytes),
+                  ll_chip_text(arena, gpu->chip), gpu->uuid, exact(arena, gpu->total_bytes),
                   gpu->busy ? ll_format(arena, "unknown: %s", gpu->busy) : exact(arena, gpu->free_bytes.value),
                   gpu->unified_memory ? "unified" : "dedicated", ll_mig_names[gpu->mig],
                   peers.count ? "peer access to " : "no peers", ll_join(arena, &peers, ", ")));

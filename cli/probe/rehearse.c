@@ -12,6 +12,7 @@
 #include "probes/mint/executable.h"
 #include "probes/runtime/container.h"
 #include "rules/common/host.h"
+#include "rules/common/unsupported.h"
 #include "rules/driver.h"
 #include "rules/engine/settings.h"
 #include "rules/row_devices.h"
@@ -125,6 +126,11 @@ static ll_status find_devices(ll_rehearsing *it)
     LL_TRY(ll_row_devices_find(&row, arena, &grounds));
     if (ll_row_is_on_cpu(&row))
         return ll_fail(LL_EUSAGE, "a rehearsal imitates NVIDIA GPUs; on a processor, use `loadline-load engine`");
+    if (row.device ? ll_device_is_amd(row.device) : ll_names_amd_gpu(arena, row.topology.device))
+        return ll_fail(LL_EUSAGE,
+                       "a rehearsal imitates NVIDIA's driver, so it cannot imitate an AMD GPU such as %s; `loadline "
+                       "check` can check it, and only starting the server there confirms it",
+                       row.topology.device);
     if (!row.device)
         return ll_fail(LL_EUSAGE, "%s A rehearsal reads no ledger, so it cannot take the name of a probed host",
                        row.gaps.count ? row.gaps.items[0].text : "The GPU is not known.");
@@ -135,7 +141,7 @@ static ll_status find_devices(ll_rehearsing *it)
             return ll_fail(LL_EUSAGE, "%s", cause->text);
     it->device = row.device;
     out->device.name = row.device->name;
-    out->device.capability = row.device->capability;
+    out->device.capability = ll_chip_capability(row.device->chip);
     out->device.capacity = row.device->capacity;
     out->device.driver = out->device.driver ? out->device.driver : row.device->driver;
     out->hosts = row.topology.hosts;
@@ -192,7 +198,7 @@ static json_t *request_json(ll_arena *arena, const ll_rehearsing *it)
                            ? device->model
                            : ll_format(arena, "NVIDIA %s", ll_upper(arena, ll_swap(arena, device->name, '-', ' ')));
     return json_pack("{so s{so si so sb} so so so?}", "arguments", ll_json_strings(&it->words), "device", "name",
-                     ll_json_text(name), "capability", (int)device->capability, "total_bytes",
+                     ll_json_text(name), "capability", (int)ll_chip_capability(device->chip), "total_bytes",
                      ll_json_integer(device->capacity.high), "unified", device->unified_memory, "hosts",
                      ll_json_integer(rehearsal->hosts), "devices_per_host", ll_json_integer(rehearsal->per_host),
                      "driver", ll_json_text(rehearsal->device.driver));

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "cli/views/verdict.h"
-#include "receipts/capability.h"
 
 static void add_part(ll_trail *trail, const char *part, const char *text, ll_strength strength, ll_digests records)
 {
@@ -83,8 +82,9 @@ static void describe_device(ll_trail *trail)
     const ll_device *device = trail->row->device;
     ll_buffer text = {.arena = arena};
     ll_buffer_puts(&text, ll_row_topology_text(arena, trail->row));
-    if (device && device->capability)
-        ll_buffer_printf(&text, ", capability %s", ll_capability_text(arena, device->capability));
+    if (device && ll_chip_has_target(device->chip))
+        ll_buffer_printf(&text, ", %s %s", ll_device_is_amd(device) ? "target" : "capability",
+                         ll_chip_text(arena, device->chip));
     ll_buffer_printf(&text, "; %s", ll_split_text(arena, &trail->row->split));
     add_part(trail, "devices", ll_buffer_text(&text), device ? device->strength : LL_STRENGTH_NONE,
              device ? device->evidence : (ll_digests){0});

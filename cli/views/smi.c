@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "cli/common/print.h"
-#include "receipts/capability.h"
 
 enum {
     COLUMN = 13
@@ -21,10 +20,10 @@ static json_t *gpu_json(ll_arena *arena, const ll_smi_gpu *gpu)
     json_t *slices = json_array();
     LL_EACH (slice, gpu->slices)
         slices = ll_json_push(slices, interval_json(*slice));
-    return json_pack("{ss ss? ss? so? so? so? sb so}", "name", gpu->name, "device", gpu->device, "capability",
-                     gpu->capability ? ll_capability_text(arena, gpu->capability) : NULL, "total_bytes",
-                     interval_json(gpu->total), "reserved_bytes", interval_json(gpu->reserved), "capacity_bytes",
-                     interval_json(capacity), "mig", gpu->mig, "mig_device_bytes", slices);
+    return json_pack("{ss ss? ss? ss? so? so? so? sb so}", "name", gpu->name, "device", gpu->device, "capability",
+                     ll_chip_capability_text(arena, gpu->chip), "target", ll_gfx_text(arena, ll_chip_gfx(gpu->chip)),
+                     "total_bytes", interval_json(gpu->total), "reserved_bytes", interval_json(gpu->reserved),
+                     "capacity_bytes", interval_json(capacity), "mig", gpu->mig, "mig_device_bytes", slices);
 }
 
 static const char *memory_text(ll_arena *arena, const ll_smi_gpu *gpu)

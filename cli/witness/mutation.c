@@ -183,7 +183,7 @@ static ll_status change_host(ll_host *host, supposition *it, const ll_byte_chang
 {
     UNSHARE(it->arena, host->gpus);
     LL_EACH (gpu, host->gpus) {
-        gpu->capability = it->control->capability ? it->control->capability : gpu->capability;
+        gpu->chip = it->control->capability ? ll_chip_nvidia(it->control->capability) : gpu->chip;
         LL_TRY(capacity ? change_figure(&gpu->total_bytes, capacity) : LL_OK);
     }
     return capacity && host->cpu.name ? change_figure(&host->cpu.total_bytes, capacity) : LL_OK;
@@ -209,8 +209,8 @@ static ll_status change_device(supposition *it, const ll_byte_change *capacity)
     LL_EACH (listed, it->rulebook.catalog) {
         if (listed != device)
             continue;
-        listed->capability = control->capability ? control->capability : listed->capability;
-        listed->vendor = control->vendor ? control->vendor : listed->vendor;
+        listed->chip = control->capability ? ll_chip_nvidia(control->capability) : listed->chip;
+        listed->chip = control->vendor ? ll_chip_of(control->vendor, ll_chip_capability(listed->chip)) : listed->chip;
         LL_TRY(capacity ? change_interval(&listed->capacity, capacity) : LL_OK);
     }
     return LL_OK;
@@ -227,8 +227,8 @@ static ll_status change_readings(supposition *it, const ll_reading_change *chang
         reading->outcome = change->outcome;
         /* A blind reading names no device, and an answer about kernels must. */
         if (device && !reading->vendor && ll_question_is_per_device(reading->question)) {
-            reading->vendor = device->vendor;
-            reading->capability = device->capability;
+            reading->vendor = ll_chip_vendor_name(device->chip);
+            reading->capability = ll_chip_capability(device->chip);
         }
     }
     return found ? LL_OK

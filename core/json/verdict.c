@@ -1,7 +1,6 @@
 #include "core/json/verdict.h"
 
 #include "core/census.h"
-#include "receipts/capability.h"
 #include "rules/serve.h"
 
 static json_t *checkpoint_json(ll_arena *arena, const ll_row *row)
@@ -37,10 +36,10 @@ static json_t *device_json(ll_arena *arena, const ll_device *device)
 {
     if (!device)
         return NULL;
-    return json_pack("{ss ss? ss ss? sb s{so so} ss so}", "name", device->name, "host", device->host, "vendor",
-                     device->vendor, "capability",
-                     device->capability ? ll_capability_text(arena, device->capability) : NULL, "unified_memory",
-                     device->unified_memory, "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
+    return json_pack("{ss ss? ss ss? ss? sb s{so so} ss so}", "name", device->name, "host", device->host, "vendor",
+                     ll_chip_vendor_name(device->chip), "capability", ll_chip_capability_text(arena, device->chip),
+                     "target", ll_gfx_text(arena, ll_chip_gfx(device->chip)), "unified_memory", device->unified_memory,
+                     "capacity_bytes", "low", ll_json_integer(device->capacity.low), "high",
                      ll_json_integer(device->capacity.high), "strength", ll_strength_name(device->strength), "evidence",
                      ll_json_digests(&device->evidence));
 }

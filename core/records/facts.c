@@ -38,10 +38,10 @@ static ll_status try_out(ll_arena *arena, const ll_transcription *fact)
     if (fact->about != LL_ABOUT_DEVICE)
         return LL_OK;
     LL_TRY(ll_rulebook_catalog(&catalog));
-    if (!fact->device.capability && !ll_catalog_find(catalog, fact->device.device))
+    if (!ll_chip_has_target(fact->device.chip) && !ll_catalog_find(catalog, fact->device.device))
         return ll_fail(LL_EINVALID,
                        "'%s' is not in the device catalog, which `loadline devices` lists; to describe a new GPU, give "
-                       "its 'capability' too, such as 8.6",
+                       "its 'capability' too, such as 8.6, or an AMD GPU's 'target', such as gfx1100",
                        fact->device.device);
     return LL_OK;
 }

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "probes/mint/driver.h"
 #include "probes/mint/nvml.h"
-#include "receipts/capability.h"
 
 #include <stdlib.h>
 
@@ -39,7 +38,7 @@ static ll_status describe(survey *work, ll_arena *arena, int position)
     LL_TRY(ll_driver_check(driver, driver->cuDeviceTotalMem(&total, device), "read its memory"));
     LL_TRY(ll_driver_check(driver, driver->cuDeviceGetAttribute(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, device),
                            "tell whether its memory is the host's"));
-    LL_TRY(ll_driver_capability(&gpu.capability, driver, device));
+    LL_TRY(ll_driver_capability(&gpu.chip.target.cuda, driver, device));
     if (total == 0)
         return ll_fail(LL_ERROR, "the driver gives no figure for its memory");
     if (driver->cuDeviceGetPCIBusId(bus, sizeof bus - 1, device) != CUDA_SUCCESS)
@@ -139,9 +138,9 @@ static json_t *gpu_json(ll_arena *arena, const ll_gpu *gpu)
     LL_EACH (peer, gpu->peers)
         peers = ll_json_push(peers, ll_json_integer(*peer));
     return json_pack("{so ss ss so so* so* sb ss so}", "name", ll_json_text(gpu->name), "uuid", gpu->uuid, "capability",
-                     ll_capability_text(arena, gpu->capability), "total_bytes", ll_json_decimal(gpu->total_bytes),
-                     "free_bytes", ll_json_maybe_decimal(gpu->free_bytes), "busy", optional_text(gpu->busy),
-                     "unified_memory", gpu->unified_memory, "mig", ll_mig_names[gpu->mig], "peers", peers);
+                     ll_chip_text(arena, gpu->chip), "total_bytes", ll_json_decimal(gpu->total_bytes), "free_bytes",
+                     ll_json_maybe_decimal(gpu->free_bytes), "busy", optional_text(gpu->busy), "unified_memory",
+                     gpu->unified_memory, "mig", ll_mig_names[gpu->mig], "peers", peers);
 }
 
 ll_status ll_host_mint(ll_mint *mint, const ll_host *host)

@@ -13,7 +13,7 @@
 static void add_gpu(ll_launch *launch, ll_arena *arena, const ll_gpu *gpu)
 {
     LL_PUSH(arena, launch->devices,
-            (ll_launch_device){LL_VENDOR_NVIDIA, gpu->name, gpu->capability, gpu->total_bytes, gpu->mig});
+            (ll_launch_device){LL_VENDOR_NVIDIA, gpu->name, ll_chip_capability(gpu->chip), gpu->total_bytes, gpu->mig});
 }
 
 static ll_status add_cpu(ll_launch *launch, ll_arena *arena)

@@ -77,7 +77,7 @@ static ll_status add_gpu(ll_smi_report *out, ll_arena *arena, const char *const 
     if (row[CAPABILITY] && !ll_smi__is_blank(row[CAPABILITY])) {
         ll_strings parts = ll_split(arena, row[CAPABILITY], ".,"); /* a spreadsheet makes 9 or 8,6 of it */
         const char *text = ll_format(arena, "%s%s", ll_join(arena, &parts, "."), parts.count == 1 ? ".0" : "");
-        LL_TRY_IN(ll_capability_parse(&gpu.capability, text), "compute_cap");
+        LL_TRY_IN(ll_capability_parse(&gpu.chip.target.cuda, text), "compute_cap");
     }
     out->driver = row[DRIVER];
     LL_PUSH(arena, out->gpus, gpu);

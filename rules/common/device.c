@@ -1,7 +1,6 @@
 #include "rules/common/device.h"
 
 #include "base/text.h"
-#include "receipts/capability.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -19,10 +18,10 @@ typedef struct {
 /* Letters and digits alone, without the words that name a brand or a form factor, and without a closing "gb". */
 static key key_of(const char *spelling, size_t length)
 {
-    static const char *const noise[] = {"nvidiacom",  "nvidia",  "geforce",     "tesla",  "rtx",  "blackwell",
-                                        "generation", "edition", "workstation", "server", "maxq", "hbm3e",
-                                        "hbm3",       "mig",     "pcie",        "sxm2",   "sxm3", "sxm4",
-                                        "sxm5",       "sxm6",    "sxm"};
+    static const char *const noise[] = {
+        "nvidiacom", "nvidia", "geforce", "tesla", "rtx",      "blackwell", "generation", "edition", "workstation",
+        "server",    "maxq",   "hbm3e",   "hbm3",  "mig",      "pcie",      "sxm2",       "sxm3",    "sxm4",
+        "sxm5",      "sxm6",   "sxm",     "amd",   "instinct", "radeon",    "graphics",   "oam",     "vf"};
     key plain = {{0}};
     for (size_t i = 0, size = 0; i < length && spelling[i] && size + 1 < sizeof plain.text; i++)
         if (isalnum((unsigned char)spelling[i]))
@@ -68,8 +67,7 @@ static ll_device read_row(ll_arena *arena, ll_fields row, ll_fields sources)
     uint64_t low_mib = read_mib ? read_mib * 99 / 100 : ll_field_count(row, "low_mib", LL_REQUIRED).value;
     ll_device device = {
         .name = ll_field_text(row, "name", LL_REQUIRED),
-        .vendor = LL_VENDOR_NVIDIA,
-        .capability = ll_field_capability(row, "capability", LL_REQUIRED),
+        .chip = ll_field_chip(row, LL_REQUIRED),
         .unified_memory = ll_field_flag(row, "unified"),
         .capacity = {low_mib * LL_MIB, ll_field_count(row, "high_gib", LL_REQUIRED).value * LL_GIB},
         .lowest_read = read_mib * LL_MIB,
@@ -78,6 +76,7 @@ static ll_device read_row(ll_arena *arena, ll_fields row, ll_fields sources)
         .aliases = ll_field_strings(row, arena, "aliases"),
         .low_source = source_of(row, sources, "low_source"),
         .source = source_of(row, sources, "source"),
+        .note = ll_field_text(row, "note", LL_OPTIONAL),
         .class = (ll_device_class)ll_field_choice(row, "class", LL_REQUIRED, ll_device_class_names, LL_DEVICE_CLASSES),
         .usual_per_host = ll_field_count(row, "per_host", LL_REQUIRED).value,
         .reserved_name = ll_field_flag(row, "reserved"),
@@ -109,8 +108,7 @@ static ll_device slice_of(const ll_device *card, ll_arena *arena, const char *pr
     uint64_t eighths = (named + eighth / 2) / eighth;
     return (ll_device){.name = ll_format(arena, "%s-mig-%s", card->name, profile),
                        .mig = LL_MIG_ON,
-                       .vendor = card->vendor,
-                       .capability = card->capability,
+                       .chip = card->chip,
                        .capacity = {named / 100 * (eighths < 4 ? 87 : 95), ll_max(named, eighths * eighth)},
                        .strength = LL_CITED,
                        .low_source = ll_field_text(sources, "mig-low", LL_REQUIRED),
@@ -127,7 +125,7 @@ static void cover_slice(ll_catalog *covers, ll_arena *arena, ll_device slice)
     LL_EACH (cover, *covers) {
         if (!ll_equal(cover->profile, slice.profile))
             continue;
-        cover->capability = slice.capability < cover->capability ? slice.capability : cover->capability;
+        cover->chip = ll_chip_is_older(slice.chip, cover->chip) ? slice.chip : cover->chip;
         cover->capacity = (ll_interval){ll_min(cover->capacity.low, slice.capacity.low),
                                         ll_max(cover->capacity.high, slice.capacity.high)};
         return;
@@ -284,7 +282,12 @@ ll_strings ll_catalog_suggest(const ll_catalog *catalog, ll_arena *arena, const 
 
 bool ll_device_is_cpu(const ll_device *device)
 {
-    return device && ll_equal(device->vendor, LL_VENDOR_CPU);
+    return device && device->chip.vendor == LL_CHIP_CPU;
+}
+
+bool ll_device_is_amd(const ll_device *device)
+{
+    return device && device->chip.vendor == LL_CHIP_AMD;
 }
 
 const char *ll_device_doubt(const ll_device *device, bool about_memory, uint64_t stages)

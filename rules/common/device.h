@@ -26,16 +26,16 @@ typedef struct {
     const char *driver, *driver_cuda; /* as in ll_host; NULL for a catalog row */
     bool hidden_peers;                /* that host may have GPUs that its probe was not shown */
     uint64_t host_gpus;               /* all that it has; 0 if that is not known */
-    const char *vendor;
-    unsigned capability; /* 10 x major + minor */
+    ll_chip chip;
     bool unified_memory;
-    ll_interval capacity; /* the total that CUDA reports, which is what an engine budgets from */
+    ll_interval capacity; /* the total that CUDA or HIP reports, which is what an engine budgets from */
     uint64_t lowest_read; /* the reading that a catalog row's low end keeps a margin below; or 0 */
     ll_maybe rebuilt_gib; /* the size of cards that workshops rebuild with more memory, and that keep the name */
     ll_strength strength; /* measured on a probed host, cited in the catalog, reported where a user described it */
     ll_digests evidence;  /* empty for a catalog row */
     ll_strings aliases;
-    const char *low_source, *source; /* the second is of the high end and the capability */
+    const char *low_source, *source; /* the second is of the high end and the target */
+    const char *note;                /* what a user of this card must know; or NULL */
     ll_device_class class;
     uint64_t usual_per_host; /* the GPUs that one host usually holds; 0 unless it is a catalog row */
     const char *profile;     /* a MIG slice's, as "1g.10gb"; or NULL */
@@ -48,8 +48,9 @@ typedef struct {
 
 typedef LL_LIST(ll_device) ll_catalog;
 
-/* The laws are those of vLLM's CUDA build, so none applies to a processor. Accepts NULL. */
+/* No law applies to a processor. These two accept NULL. */
 bool ll_device_is_cpu(const ll_device *device);
+bool ll_device_is_amd(const ll_device *device);
 /* Why an objection that rests on the device's capability, or else on its memory, can only advise; or NULL. */
 const char *ll_device_doubt(const ll_device *device, bool about_memory, uint64_t stages);
 /* A sentence about a larger card of the same name, if there is one that holds `needed` bytes; else NULL. */
@@ -57,7 +58,7 @@ const char *ll_device_namesake_text(ll_arena *arena, const ll_device *device, ui
 
 /* In the format of rules/data/devices.json. The arena owns the rows. */
 ll_status ll_catalog_parse(ll_catalog *out, ll_arena *arena, ll_span json);
-/* Takes the spellings that people and nvidia-smi use. NULL if no row, or more than one, could be meant. */
+/* Takes the spellings that people and drivers use. NULL if no row, or more than one, could be meant. */
 const ll_device *ll_catalog_find(const ll_catalog *catalog, const char *spelling);
 /* The row for a card as its driver names it. Cards of several sizes share some names, so the total decides. */
 const ll_device *ll_catalog_identify(const ll_catalog *catalog, const char *name, ll_interval total);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rules/common/mixed.h"
+#include "rules/common/unsupported.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,7 +18,7 @@ bool ll_hosts_alike(const ll_host *a, const ll_host *b)
                 ll_equal(a->cpu.name, b->cpu.name) && a->cpu.total_bytes == b->cpu.total_bytes;
     for (size_t i = 0; same && i < a->gpus.count; i++) {
         const ll_gpu *left = &a->gpus.items[i], *right = &b->gpus.items[i];
-        same = ll_equal(left->name, right->name) && left->capability == right->capability &&
+        same = ll_equal(left->name, right->name) && ll_chips_same(left->chip, right->chip) &&
                left->total_bytes == right->total_bytes && left->unified_memory == right->unified_memory &&
                left->mig == right->mig;
     }
@@ -60,8 +61,8 @@ static const ll_host *least_described(const ll_hosts *hosts, const char *name)
         if (!is_called(host, name, true))
             continue;
         const ll_gpu *gpu = host->gpus.items, *other = least ? least->gpus.items : NULL;
-        int says = 2 * (gpu->total_bytes > 0) + (gpu->capability > 0);
-        int lead = other ? says - 2 * (other->total_bytes > 0) - (other->capability > 0) : 1;
+        int says = 2 * (gpu->total_bytes > 0) + ll_chip_has_target(gpu->chip);
+        int lead = other ? says - 2 * (other->total_bytes > 0) - ll_chip_has_target(other->chip) : 1;
         if (!lead && gpu->total_bytes != other->total_bytes)
             lead = gpu->total_bytes < other->total_bytes ? 1 : -1;
         if (lead > 0 || (!lead && ll_digest_compare(&host->record, &least->record) < 0))
@@ -73,7 +74,7 @@ static const ll_host *least_described(const ll_hosts *hosts, const char *name)
 /* The catalog's name for the model, else one in its style. */
 static const char *model_name(ll_arena *arena, const ll_gpu *gpu, const ll_device *row)
 {
-    if (row && (!gpu->capability || row->capability == gpu->capability) &&
+    if (row && (!ll_chip_has_target(gpu->chip) || ll_chips_same(row->chip, gpu->chip)) &&
         (gpu->mig == LL_MIG_ON) == (row->mig == LL_MIG_ON))
         return row->name;
     const char *name = ll_swap(arena, ll_lower(arena, gpu->name), ' ', '-');
@@ -81,8 +82,9 @@ static const char *model_name(ll_arena *arena, const ll_gpu *gpu, const ll_devic
 }
 
 /* What a description leaves out comes from the catalog's card of that name. */
-static void complete_described(ll_device *device, ll_seat *seat, const ll_device *row)
+static void complete_described(ll_device *device, ll_seat *seat, ll_arena *arena, const ll_device *row)
 {
+    bool amd = ll_device_is_amd(device);
     if (!device->capacity.high && row && device->mig != LL_MIG_ON)
         device->capacity = row->capacity;
     if (!device->capacity.high)
@@ -90,9 +92,12 @@ static void complete_described(ll_device *device, ll_seat *seat, const ll_device
                             ? "shows a GPU under MIG, but no slice of it. Name the slice, as in --on h100-1g.10gb"
                             : "gives no figure for its GPU's memory";
     device->unified_memory |= row && row->unified_memory;
-    seat->capability_assumed |= !device->capability && !row;
-    if (!device->capability)
-        device->capability = row ? row->capability : LL_ASSUMED_CAPABILITY;
+    if (ll_chip_has_target(device->chip))
+        return;
+    seat->target_assumed |= !row;
+    device->chip = row ? row->chip : ll_chip_nvidia(LL_ASSUMED_CAPABILITY);
+    if (!row && (amd || ll_names_amd_gpu(arena, device->model)))
+        seat->why_not = "gives no target for its AMD GPU, such as `target: gfx1100`; `amd-smi static --json` prints it";
 }
 
 static ll_device device_of(ll_seat *seat, ll_arena *arena, const ll_gpu *gpu, const ll_catalog *catalog)
@@ -108,15 +113,14 @@ static ll_device device_of(ll_seat *seat, ll_arena *arena, const ll_gpu *gpu, co
                         .hidden_peers = host->visible && !seat->topology.hosts_counted,
                         .host_gpus = host->visible || host->described ? 0 : host->gpus.count,
                         .host = host->name,
-                        .vendor = LL_VENDOR_NVIDIA,
-                        .capability = gpu->capability,
+                        .chip = gpu->chip,
                         .unified_memory = gpu->unified_memory,
                         .capacity = total,
                         .strength = host->described ? LL_REPORTED : LL_MEASURED};
     if (ll_digest_is_set(&host->record))
         ll_digests_add(&device.evidence, arena, &host->record);
     if (host->described)
-        complete_described(&device, seat, row);
+        complete_described(&device, seat, arena, row);
     return device;
 }
 
@@ -178,7 +182,7 @@ static ll_status take_cpu(ll_seat *seat, ll_arena *arena)
     *device = (ll_device){.name = LL_VENDOR_CPU,
                           .model = cpu->name,
                           .host = seat->host->name,
-                          .vendor = LL_VENDOR_CPU,
+                          .chip = {LL_CHIP_CPU},
                           .unified_memory = true,
                           .capacity = {cpu->total_bytes, cpu->total_bytes},
                           .strength = LL_MEASURED};

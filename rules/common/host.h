@@ -18,7 +18,7 @@ typedef struct {
     const ll_device *device; /* NULL if its record gives none to reckon with */
     const char *why_not;     /* then this says why */
     ll_catalog cards;        /* one for each GPU of a host, where they are not all alike; `device` then combines them */
-    bool capability_assumed; /* a description gave none */
+    bool target_assumed;     /* a description gave none */
     ll_topology topology;    /* with the host's own count of GPUs */
 } ll_seat;
 

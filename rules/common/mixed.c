@@ -1,12 +1,11 @@
 #include "rules/common/mixed.h"
 
 #include "base/text.h"
-#include "receipts/capability.h"
 
 static bool are_alike(const ll_device *a, const ll_device *b)
 {
     /* Cards of one model differ a little by their ECC settings, and rebuilt ones by far more. */
-    return ll_equal(a->name, b->name) && a->capability == b->capability && a->mig == b->mig &&
+    return ll_equal(a->name, b->name) && ll_chips_same(a->chip, b->chip) && a->mig == b->mig &&
            ll_min(a->capacity.high, b->capacity.high) >= ll_max(a->capacity.high, b->capacity.high) / 8 * 7;
 }
 
@@ -32,7 +31,7 @@ static const ll_device *oldest(const ll_catalog *cards)
 {
     const ll_device *found = cards->items;
     LL_EACH (card, *cards)
-        found = card->capability < found->capability ? card : found;
+        found = ll_chip_is_older(card->chip, found->chip) ? card : found;
     return found;
 }
 
@@ -51,6 +50,11 @@ static const char *combined_name(ll_arena *arena, const ll_catalog *cards)
 
 ll_status ll_cards_combine(const ll_device **out, ll_arena *arena, const ll_catalog *cards)
 {
+    LL_EACH (card, *cards)
+        if (card->chip.vendor != cards->items->chip.vendor)
+            return ll_fail(LL_EINVALID,
+                           "one engine cannot use both %s and %s, since it is built for either CUDA or ROCm",
+                           cards->items->name, card->name);
     ll_device *device = ll_arena_alloc(arena, 1, sizeof *device);
     if (!device)
         return ll_fail_memory();
@@ -58,7 +62,7 @@ ll_status ll_cards_combine(const ll_device **out, ll_arena *arena, const ll_cata
     device->mixed = true;
     device->card = device->name;
     device->name = ll_cards_differ(cards) ? combined_name(arena, cards) : device->name;
-    device->capability = oldest(cards)->capability;
+    device->chip = oldest(cards)->chip;
     device->rebuilt_gib = (ll_maybe){0};
     LL_EACH (card, *cards) {
         device->capacity.low = ll_min(device->capacity.low, card->capacity.low);
@@ -71,8 +75,8 @@ ll_status ll_cards_combine(const ll_device **out, ll_arena *arena, const ll_cata
 const char *ll_cards_combined_text(ll_arena *arena, const ll_catalog *cards)
 {
     const ll_device *small = smallest(cards), *old = oldest(cards);
-    return ll_format(
-        arena,
-        "The GPUs differ, so the check uses the smallest memory (%s, %s) and the lowest compute capability (%s, %s).",
-        small->name, ll_size_text(arena, small->capacity.high), old->name, ll_capability_text(arena, old->capability));
+    return ll_format(arena,
+                     "The GPUs differ, so the check uses the smallest memory (%s, %s) and the lowest %s (%s, %s).",
+                     small->name, ll_size_text(arena, small->capacity.high), ll_chip_noun(old->chip), old->name,
+                     ll_chip_text(arena, old->chip));
 }

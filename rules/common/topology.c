@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #define DIGITS "0123456789"
 
@@ -19,12 +20,14 @@ static const char *after_count(const char *text)
 {
     size_t digits = strspn(text, DIGITS);
     const char *rest = text + digits + strspn(text + digits, " ");
+    if (digits > LONGEST_COUNT && strncasecmp(rest, "xt", 2) == 0 && !isdigit((unsigned char)rest[2]))
+        return NULL; /* as in "7900 XTX" */
     if (digits && *rest && strchr("xX*", *rest))
         return rest + 1 + strspn(rest + 1, " ");
     return digits && digits <= LONGEST_COUNT && text[digits] == ' ' ? rest : NULL;
 }
 
-/* Where the sign of "h100x8", "h100 x 8" or "h100:8" is, or NULL. The "x" of "rtx 409" is no sign. */
+/* Where the sign of "h100x8", "h100 x 8" or "h100:8" is, or NULL. The "x" of "rtx 409" or "gfx942" is no sign. */
 static const char *trailing_sign(const char *text)
 {
     const char *end = text + strlen(text), *sign = end;
@@ -37,9 +40,8 @@ static const char *trailing_sign(const char *text)
     if (sign - text < 2)
         return NULL;
     sign--;
-    return strchr(":*", *sign) || (tolower((unsigned char)*sign) == 'x' && tolower((unsigned char)sign[-1]) != 't')
-               ? sign
-               : NULL;
+    bool in_name = tolower((unsigned char)sign[-1]) == 't' || (sign - text == 2 && strncasecmp(text, "gf", 2) == 0);
+    return strchr(":*", *sign) || (tolower((unsigned char)*sign) == 'x' && !in_name) ? sign : NULL;
 }
 
 bool ll_topology_names_file(const char *device)
@@ -100,9 +102,9 @@ static ll_status parse_mixed(ll_topology *out, ll_arena *arena, const char *text
 ll_status ll_topology_parse(ll_topology *out, ll_arena *arena, const char *text)
 {
     const char *plus = strchr(text, '+');
-    /* A path may hold a plus, and so may a MIG profile, as in 1g.10gb+me. */
+    /* A path may hold a plus, and so may a MIG profile, as in 1g.10gb+me, and the Ryzen AI Max+. */
     bool mixed = plus && plus > text && plus[strspn(plus, "+ ")] && !ll_topology_names_file(text) &&
-                 !strstr(text, "gb+me") && !strstr(text, "gb+gfx");
+                 !strstr(text, "gb+me") && !strstr(text, "gb+gfx") && !strstr(ll_lower(arena, text), "max+");
     return mixed ? parse_mixed(out, arena, text) : parse_uniform(out, arena, text);
 }
 

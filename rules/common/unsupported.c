@@ -6,9 +6,6 @@
 static const struct {
     const char *what, *patterns;
 } families[] = {
-    {"AMD GPUs",
-     "amd amd-* *radeon* *instinct* rocm mi[0-9][0-9]* mi-[0-9][0-9]* *-mi[0-9][0-9]* gfx[0-9]* rx[0-9]* rx-[0-9]* "
-     "[679][0-9][0-9]0*xt [679][0-9][0-9]0*xtx w[67][89]00* r9700 strix*halo* *ryzen*"},
     {"Apple silicon",
      "apple* mac mac-* macbook* macmini* macstudio* metal mps mlx m[1-5] m[1-5]-* m[1-5]pro* m[1-5]max* m[1-5]ultra*"},
     {"Intel accelerators",
@@ -22,13 +19,25 @@ static const struct {
      "moore-threads* mtt-* metax* kunlun* biren* *spyre*"},
 };
 
+static const char *plain_name(ll_arena *arena, const char *name)
+{
+    return ll_swap(arena, ll_swap(arena, ll_lower(arena, name), ' ', '-'), '_', '-');
+}
+
+bool ll_names_amd_gpu(ll_arena *arena, const char *name)
+{
+    return ll_matches_any(arena, plain_name(arena, name),
+                          "amd amd-* *radeon* *instinct* rocm mi[0-9][0-9]* mi-[0-9][0-9]* *-mi[0-9][0-9]* gfx[0-9]* "
+                          "rx[0-9]* rx-[0-9]* [679][0-9][0-9]0*xt [679][0-9][0-9]0*xtx w[67][89]00* strix* *ryzen*");
+}
+
 const char *ll_unsupported_hardware(ll_arena *arena, const char *name)
 {
-    const char *plain = ll_swap(arena, ll_swap(arena, ll_lower(arena, name), ' ', '-'), '_', '-');
+    const char *plain = plain_name(arena, name);
     for (size_t i = 0; i < LL_COUNT(families); i++)
         if (ll_matches_any(arena, plain, families[i].patterns))
-            return ll_format(arena,
-                             "Loadline does not support %s, so it cannot check '%s'. It checks only NVIDIA GPUs.",
-                             families[i].what, name);
+            return ll_format(
+                arena, "Loadline does not support %s, so it cannot check '%s'. It checks only NVIDIA and AMD GPUs.",
+                families[i].what, name);
     return NULL;
 }

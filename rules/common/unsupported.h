@@ -4,7 +4,11 @@
 
 #include "base/arena.h"
 
+#include <stdbool.h>
+
 /* The sentence that tells a user so, or NULL if the name is not known as one of them. */
 const char *ll_unsupported_hardware(ll_arena *arena, const char *name);
+/* Whether the name looks like an AMD GPU's, in the catalog or not. */
+bool ll_names_amd_gpu(ll_arena *arena, const char *name);
 
 #endif

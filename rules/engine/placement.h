@@ -12,7 +12,8 @@ typedef struct ll_model ll_model;
 /* One deployment of a model, with the release's defaults resolved. */
 typedef struct {
     ll_split_sizes split;
-    unsigned capability;
+    unsigned capability; /* 0 unless it is an NVIDIA GPU */
+    ll_gfx gfx;          /* none unless it is an AMD GPU */
     ll_run_dtype dtype;
     uint64_t run_width; /* bytes of an element of the run dtype */
     const char *method; /* the quantization method after vLLM's renaming, or NULL */

@@ -87,13 +87,12 @@ static const ll_device *device_of_launch(const reader *in, const ll_launch_devic
                                                (ll_interval){ran->total_bytes, ran->total_bytes});
     row = row && (ran->mig == LL_MIG_ON) == (row->mig == LL_MIG_ON) ? row : NULL;
     ll_device *device = ll_arena_alloc(in->arena, 1, sizeof *device);
-    if (row && row->capability == ran->capability && ran->total_bytes >= row->capacity.low &&
-        ran->total_bytes <= row->capacity.high)
+    if (row && ll_chips_same(row->chip, ll_chip_of(ran->vendor, ran->capability)) &&
+        ran->total_bytes >= row->capacity.low && ran->total_bytes <= row->capacity.high)
         return row;
     if (device)
         *device = (ll_device){.name = row ? row->name : ran->name,
-                              .vendor = ran->vendor,
-                              .capability = ran->capability,
+                              .chip = ll_chip_of(ran->vendor, ran->capability),
                               .unified_memory = row && row->unified_memory,
                               .capacity = {ran->total_bytes, ran->total_bytes},
                               .strength = LL_MEASURED};
@@ -251,7 +250,7 @@ static void read_report(reader *in, const ll_run_report *report, const ll_digest
     if (!ll_engines[log->server]->is_forecast || !version)
         return;
     in->out->deviceless += of_checkpoint && !device && !report->topology && !log->device;
-    if (!device || !ll_equal(device->vendor, LL_VENDOR_NVIDIA))
+    if (!device || device->chip.vendor != LL_CHIP_NVIDIA)
         return;
     ll_vllm_options *own = ll_arena_alloc(in->arena, 1, sizeof *own);
     if (!own)

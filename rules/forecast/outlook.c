@@ -93,7 +93,7 @@ static const char *without_forecast(ll_arena *arena, const ll_row *row)
     if (!engine->is_forecast)
         return ll_format(arena, "Loadline cannot yet estimate the memory that %s needs, so only a launch can tell.",
                          engine->title);
-    if (row->device && !row->device->capability)
+    if (row->device && !ll_chip_capability(row->device->chip))
         return "Loadline estimates memory only for NVIDIA GPUs, so only a launch can tell.";
     if (row->contents.strength == LL_REPORTED)
         return "The model's own files were not read, so its memory per GPU cannot be estimated.";

@@ -17,12 +17,12 @@ static ll_law law_of(const ll_workload *work, ll_law_id id)
 
 static bool is_hopper(const ll_workload *work)
 {
-    return work->device->capability == 90;
+    return ll_chip_capability(work->device->chip) == 90;
 }
 
 static bool is_big_blackwell(const ll_workload *work)
 {
-    return work->device->capability / 10 == 10;
+    return ll_chip_capability(work->device->chip) / 10 == 10;
 }
 
 static bool is_extensible(const ll_workload *work)

@@ -198,8 +198,9 @@ static bool has_room(const ll_proposal *proposal, uint64_t concurrency)
 static bool emulates_format(const ll_device *device, const ll_quant *quant)
 {
     ll_quant_format format = quant->experts.format ? quant->experts.format : quant->scheme.format;
-    return ((format == LL_FORMAT_FP8 || format == LL_FORMAT_FP8_BLOCK) && device->capability < CAPABILITY_FP8) ||
-           (format == LL_FORMAT_NVFP4 && device->capability < CAPABILITY_FP4);
+    return ((format == LL_FORMAT_FP8 || format == LL_FORMAT_FP8_BLOCK) &&
+            ll_chip_capability(device->chip) < CAPABILITY_FP8) ||
+           (format == LL_FORMAT_NVFP4 && ll_chip_capability(device->chip) < CAPABILITY_FP4);
 }
 
 /* The survey is quick and discards most splits. What it leaves is checked in full. */
@@ -264,7 +265,7 @@ static bool may_share_cache(const search *state, const ll_split_sizes *split)
     const ll_options *options = &state->goal->candidate->options;
     const ll_stage_figures *figures = state->whole.stages;
     const ll_profiles *laws = state->engine->subject.profiles;
-    unsigned capability = state->plan->device->capability;
+    unsigned capability = ll_chip_capability(state->plan->device->chip);
     if (!figures || options->dcp.known || split->tp == 1 || split->pp * split->dp > 1 ||
         split->tp > state->goal->per_host || !ll_engines[options->server]->is_forecast)
         return false;
@@ -440,7 +441,7 @@ int ll_proposal_compare(const ll_proposal *a, const ll_proposal *b)
         {a->emulates_format, b->emulates_format},
         {(double)a->devices, (double)b->devices},
         {(double)a->device->capacity.high, (double)b->device->capacity.high},
-        {b->device->capability, a->device->capability},
+        {ll_chip_capability(b->device->chip), ll_chip_capability(a->device->chip)},
     };
     for (size_t i = 0; i < LL_COUNT(keys); i++)
         if (keys[i][0] != keys[i][1])

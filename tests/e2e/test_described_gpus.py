@@ -125,12 +125,7 @@ class Mixed(Case):
 
 class Names(Case):
     def test_unsupported_hardware_is_told_so_and_is_not_sent_to_the_probe(self):
-        self.file("amd.yaml", "device: AMD Instinct MI300X\ncapacity: 192 GB\ncapability: gfx942\n")
         for on, maker in (
-            ("8xmi300x", "AMD"),
-            ("RX 7900 XTX", "AMD"),
-            ("4090+mi300x", "AMD"),
-            ("amd.yaml", "AMD"),
             ("M3 Max", "Apple"),
             ("gaudi3", "Intel"),
             ("tpu-v6e", "Google"),
@@ -181,4 +176,4 @@ class Pods(Launched):
 
     def test_a_pod_that_asks_for_another_makers_gpu_is_told_so(self):
         pod = deployment(one(resources={"limits": {"amd.com/gpu": 1}}), nodeSelector=None)
-        self.assert_red(pod, saying="does not support AMD")
+        self.assert_red(pod, saying="does not name an AMD GPU")

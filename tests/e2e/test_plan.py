@@ -154,7 +154,7 @@ class InstanceTypes(Case):
             name for text in [table["widely_rented"], *(row["gpu"] for row in table["rows"])] for name in text.split()
         }
         self.assertEqual(
-            named - {device["name"] for device in self.json("devices")["devices"]}, {"mi300x", "a-part-of-one"}
+            named - {device["name"] for device in self.json("devices")["devices"]}, {"a-part-of-one"}
         )
 
 

@@ -106,6 +106,6 @@ const ll_device *subject_device(unsigned capability, uint64_t bytes)
 {
     ll_device *device = fresh(sizeof *device);
     *device = (ll_device){
-        .name = "card", .vendor = "nvidia", .capability = capability, .capacity = {bytes, bytes}, .strength = LL_CITED};
+        .name = "card", .chip = ll_chip_nvidia(capability), .capacity = {bytes, bytes}, .strength = LL_CITED};
     return device;
 }

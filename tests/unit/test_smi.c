@@ -43,7 +43,7 @@ DEFINE_TEST(a_missing_figure_is_not_zero_and_not_a_process_s_usage)
     assert_int_equal(output.report.gpus.count, 1);
     assert_int_equal(output.report.gpus.items[0].total.high, 0);
     assert_mebibytes(output.host_memory, UINT64_C(119) * 1024, UINT64_C(120) * 1024);
-    assert_int_equal(read_text("NVIDIA GB10, 12.1, 580.1.2, [N/A]").report.gpus.items[0].capability, 121);
+    assert_int_equal(read_text("NVIDIA GB10, 12.1, 580.1.2, [N/A]").report.gpus.items[0].chip.target.cuda, 121);
     assert_int_equal(read_text(BANNER ROW("0", "A", "N/A", "N/A /  N/A", "N/A")).report.gpus.items[0].total.high, 0);
 }
 

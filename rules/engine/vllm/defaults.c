@@ -29,7 +29,7 @@ static bool keeps_bfloat16(const ll_defaults_subject *row)
     const char *stated = json_string_value(ll_config_value(&row->contents->config, "dtype"));
     stated = stated ? stated : json_string_value(ll_config_value(&row->contents->config, "torch_dtype"));
     return ll_equal(stated, "bfloat16") && row->device &&
-           (ll_device_is_cpu(row->device) || row->device->capability >= BFLOAT16_CAPABILITY);
+           (row->device->chip.vendor != LL_CHIP_NVIDIA || ll_chip_capability(row->device->chip) >= BFLOAT16_CAPABILITY);
 }
 
 static void add_scheduling(ll_defaults *out, const ll_startup *start, bool binding)

@@ -39,8 +39,7 @@ bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwi
 
 unsigned ll_startup_capability(const ll_startup *start)
 {
-    const char *vendor = start->device->vendor;
-    return vendor && strcasecmp(vendor, "nvidia") == 0 ? start->device->capability : 0;
+    return ll_chip_capability(start->device->chip);
 }
 
 uint64_t ll_run_dtype_width(ll_run_dtype dtype)
@@ -66,7 +65,7 @@ void ll_startup_refuse_device(ll_startup *start, ll_basis basis, const char *wha
                       ll_format(start->arena, "use a device of compute capability %s or more", needed),
                       "%s needs compute capability %s in vLLM %s, and %s has %s.", what, needed,
                       ll_profile_release(start->profile), start->device->name,
-                      ll_startup_capability_text(start, start->device->capability));
+                      ll_startup_capability_text(start, ll_startup_capability(start)));
 }
 
 bool ll_release_is_before(ll_profile profile, const char *release)

@@ -20,7 +20,7 @@ static void check_fp8_cache(ll_startup *start)
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, basis, "use --kv-cache-dtype auto",
                           "An fp8 cache needs compute capability %s in vLLM %s, and %s has %s.",
                           ll_startup_capability_text(start, least), release, start->device->name,
-                          ll_startup_capability_text(start, start->device->capability));
+                          ll_startup_capability_text(start, ll_startup_capability(start)));
     /* Some releases let a compressed-tensors cache scheme replace the dtype first. */
     bool replaced = quant->method == LL_METHOD_COMPRESSED_TENSORS && quant->fp8_cache;
     basis = (ll_basis){0};

@@ -48,7 +48,7 @@ static void resolve_dtype(ll_startup *start, ll_basis *basis)
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis, float16 ? "use --dtype float16" : "use --dtype float32",
                           "bfloat16 needs compute capability %s, and %s has %s.",
                           ll_startup_capability_text(start, least), start->device->name,
-                          ll_startup_capability_text(start, start->device->capability));
+                          ll_startup_capability_text(start, ll_startup_capability(start)));
     } else if (start->dtype == LL_RUN_FLOAT16 && !float16) {
         ll_startup_refuse(start, LL_DTYPE_UNSUPPORTED, *basis,
                           bfloat16 ? "use --dtype bfloat16" : "use --dtype float32",
@@ -64,7 +64,7 @@ static void check_build(ll_startup *start)
         ll_startup_fails(start, LL_WARN_DEVICE_KERNELS_ABSENT,
                          "The published builds of vLLM %s have no kernels below compute capability %s, and %s has %s.",
                          ll_profile_release(start->profile), ll_startup_capability_text(start, least),
-                         start->device->name, ll_startup_capability_text(start, start->device->capability));
+                         start->device->name, ll_startup_capability_text(start, ll_startup_capability(start)));
 }
 
 void ll_startup_precision(ll_startup *start)

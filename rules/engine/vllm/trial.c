@@ -38,6 +38,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
 
     out->deployment = (ll_deployment){.split = split,
                                       .capability = ll_startup_capability(start),
+                                      .gfx = ll_chip_gfx(device->chip),
                                       .dtype = start->dtype,
                                       .run_width = ll_run_dtype_width(start->dtype),
                                       .method = start->method,
