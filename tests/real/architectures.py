@@ -38,7 +38,7 @@ def write_checkpoint(architecture, folder):
     config.architectures, config.dtype = [architecture], "bfloat16"
     folder.mkdir()
     (folder / "config.json").write_text(config.to_json_string(use_diff=False))
-    tensors = list_tensors(json.loads((folder / "config.json").read_text()))
+    tensors = list_tensors(config.to_dict())
     listing.write_standin(folder / "model.safetensors", tensors)
     return sum(tensor.size for tensor in tensors)
 

@@ -47,7 +47,7 @@ def last_layer_as(prefix: str, tensors: list[Tensor], text: Config) -> list[Tens
 def draft_layer(tensors: list[Tensor], config: Config, dtype: str) -> list[Tensor]:
     """transformers builds no MTP layer. Checkpoints hold one more decoder layer and a few tensors around it."""
     text = config.get("text_config", config)
-    h = text["hidden_size"]
+    h = text.get("hidden_size", 0)
     if text.get("num_nextn_predict_layers") and "first_k_dense_replace" in text:
         prefix = f"model.layers.{text['num_hidden_layers']}."
         around = {"eh_proj": (h, 2 * h), "enorm": (h,), "hnorm": (h,), "shared_head.norm": (h,)}

@@ -46,6 +46,7 @@ class Allocator:
         self.pool: list[Block] = []  # the free blocks, in order
         self.freed: list[Block] = []
         self.end = 0
+        self.count = 0  # of allocations so far
         self.max_split = float("inf")
         self.expandable = False  # its segments grow, and nothing is wasted
 
@@ -80,6 +81,7 @@ class Allocator:
 
     def add(self, key: int, size: int) -> None:
         self.settle()
+        self.count += 1
         rounded = allocated = round_up(size, UNIT)
         if rounded >= SHARED_SEGMENT // 2 and not self.splits(round_up(rounded, 2 * MIB), rounded):
             rounded = round_up(rounded, 2 * MIB)

@@ -30,7 +30,7 @@ MISMATCHES = (
 OUTSIDE = (OSError, ImportError, MemoryError, RecursionError)
 TOPICS = {
     "a library, which the GPU host may have": (
-        r"ImportError|not installed|be installed|please install|install it|failed to (import|be inspected)"
+        r"ImportError|\binstalled\b|please install|install it|failed to (import|be inspected)"
         r"|(is|are) (not |un)available|no module named|nvcc|\.so\b"
     ),
     "the driver, which is imitated": r"\bdriver\b|\bnvml|cuda error|cudaError|no cuda gpus|\bnccl\b|Mock\b",

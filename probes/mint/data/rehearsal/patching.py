@@ -1,6 +1,8 @@
 """Replaces parts of vLLM and its libraries by name, since releases move them between modules."""
 
+import contextlib
 import importlib
+import importlib.machinery
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -44,3 +46,15 @@ def before(target: Any, name: str, action: Callable[[], None]) -> None:
 
     if method:
         setattr(target, name, preceded)
+
+
+def around_imports(context: Callable[[Any], contextlib.AbstractContextManager[None]]) -> None:
+    """From now on, each Python module runs inside `context(module)` as it is imported."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    run = loader.exec_module
+
+    def surrounded(self: Any, module: Any) -> None:
+        with context(module):
+            run(self, module)
+
+    loader.exec_module = surrounded

@@ -2,14 +2,17 @@
 
 import contextlib
 import importlib
+import math
 import os
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
 from . import gaps, memory
+from .allocator import round_up
 from .fault import Unimitated
-from .patching import replace, returning, vllm
+from .patching import around_imports, replace, replace_everywhere, returning, vllm
 from .protocol import Device
 
 torch: Any = importlib.import_module("torch")
@@ -101,10 +104,32 @@ def pose_triton(gpu: Properties) -> None:
         replace(kernel, run=None)
 
 
-def use_deep_gemm(sf: Any, *_: object, **__: object) -> Any:
-    """Any call of it sets up its runtime. Scales come back as they are."""
+def start_deep_gemm(*_: object, **__: object) -> None:
     memory.allocator.keep("DeepGEMM's workspace", 32 << 20)
-    return sf
+
+
+def deep_gemm_scales(sf: Any, mn: int, k: int, recipe: tuple[int, ...], *_: object, **__: object) -> Any:
+    """Hopper takes block scales as they are stored. Blackwell takes an exponent for each row, four to an integer."""
+    start_deep_gemm()
+    on_blackwell = torch.cuda.get_device_capability()[0] >= 10
+    if not (on_blackwell and sf.is_floating_point() and vllm("utils.deep_gemm").is_deep_gemm_e8m0_used()):
+        return sf
+    columns = round_up(k, 4 * recipe[-1]) // (4 * recipe[-1])
+    return sf.new_empty((*sf.shape[:-2], columns, round_up(mn, 4)), dtype=torch.int32).mT[..., :mn, :]
+
+
+def interleaved_scales(scales: Any) -> Any:
+    """FlashInfer pads each matrix of FP4 scales to tiles of 128 by 4, and flattens them."""
+    *experts, rows, columns = scales.shape
+    return scales.new_empty(math.prod(experts) * round_up(rows, 128) * round_up(columns, 4))
+
+
+@contextlib.contextmanager
+def posing_flashinfer(module: Any) -> Iterator[None]:
+    """It is slow to import, and most deployments never do."""
+    yield
+    if module.__name__.startswith("flashinfer.") and module.__name__.endswith(".fp4_quantization"):
+        module.block_scale_interleave = module.nvfp4_block_scale_interleave = interleaved_scales
 
 
 def pose_kernel_libraries(gpu: Properties) -> None:
@@ -118,10 +143,8 @@ def pose_kernel_libraries(gpu: Properties) -> None:
         repacking: Any = importlib.import_module("humming.ops.weight")
         repacking.FakeTensor = torch.Tensor  # for which it allocates its outputs and launches nothing
         replace(importlib.import_module("humming.tune"), _get_heuristics_config=[])  # tile sizes: slow, and no bytes
-    vllm("utils.deep_gemm")._apply_pdl = use_deep_gemm
-    if gpu.major == 9:  # DeepGEMM takes Hopper's block scales as they are stored
-        blocks = vllm("model_executor.layers.quantization.utils.fp8_utils")
-        blocks.transform_sf_into_required_layout = use_deep_gemm
+    vllm("utils.deep_gemm")._apply_pdl = start_deep_gemm
+    replace_everywhere("vllm", transform_sf_into_required_layout=deep_gemm_scales)
 
 
 def become_device(device: Device) -> None:
@@ -130,6 +153,7 @@ def become_device(device: Device) -> None:
     importlib.import_module("torch._dynamo")
     pose_torch(gpu)
     pose_triton(gpu)
+    around_imports(posing_flashinfer)
     is_file = os.path.isfile  # a Jetson is vLLM's one way of choosing CUDA without NVML
     with mock.patch("os.path.isfile", lambda path: path == "/etc/nv_tegra_release" or is_file(path)):
         platform = vllm("platforms").current_platform

@@ -8,14 +8,14 @@ import itertools
 import operator
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from . import gaps, memory, pose, weights
 from .allocator import Bytes
 from .fault import Fault, Unimitated
-from .patching import before, replace, vllm
+from .patching import around_imports, before, replace, vllm
 from .processes import flush, reported
 from .protocol import Step
 from .survey import Survey, survey
@@ -94,7 +94,7 @@ class Rank:
                     if Fault.of(error).is_refusal:
                         raise
                     self.unprocessed = self.unprocessed or reported(error)
-                    gaps.note(f"weights could not be repacked for their kernel ({gaps.summary(self.unprocessed)})")
+                    gaps.note(f"weights could not be repacked for their kernel ({str(self.unprocessed)[:160]})")
                     return None
 
             return guarded
@@ -132,19 +132,31 @@ class Rank:
             return getattr(self.worker, method)(*args, **kwargs)
 
 
-def inheritable(known: set[str]) -> tuple[str, ...]:
-    """The modules imported since, up to one that holds a device tensor: that counts for the rank that imports it."""
+class Imports:
+    """What later forks may inherit: all before the first module that allocates, since that counts for its rank."""
 
-    def holds_none(name: str) -> bool:
-        values = list(getattr(sys.modules[name], "__dict__", {}).values())
-        return not any(type(value) is torch.Tensor and memory.on_device(value) for value in values)
+    def __init__(self) -> None:
+        self.known = set(sys.modules)
+        self.allocating: set[str] = set()
+        around_imports(self.watching)
 
-    return tuple(itertools.takewhile(holds_none, [name for name in list(sys.modules) if name not in known]))
+    @contextlib.contextmanager
+    def watching(self, module: Any) -> Iterator[None]:
+        count = memory.allocator.count
+        yield
+        if memory.allocator.count > count:
+            self.allocating.add(module.__name__)
+
+    def take_new(self) -> tuple[str, ...]:
+        new = [name for name in list(sys.modules) if name not in self.known]
+        taken = tuple(itertools.takewhile(lambda name: name not in self.allocating, new))
+        self.known.update(taken)
+        return taken
 
 
 def serve(config: Any, place: Place, every_expert: bool, pipe: Connection) -> None:
     """Loads the model, then answers the engine's calls."""
-    known = set(sys.modules)
+    imports = Imports()
     rank = Rank(config, place, every_expert, pipe.send)
     job: Callable[[], Any] = rank.load
     while True:
@@ -153,8 +165,6 @@ def serve(config: Any, place: Place, every_expert: bool, pipe: Connection) -> No
         except Exception as error:
             answer = reported(error)
         flush()
-        modules = inheritable(known)
-        known.update(modules)
-        pipe.send(News(modules=modules))
+        pipe.send(News(modules=imports.take_new()))
         pipe.send(answer)
         job = functools.partial(rank.call, *pipe.recv())
