@@ -23,6 +23,7 @@ static const struct {
     {"enable-eplb", "expert balancing", 0.3, 0.5},
     {"moe-backend", "an expert backend", 0, 0.3},
     {"attention-backend", "an attention backend", 0, 0.2},
+    {"attention-config", "an attention config", 0, 0.5},
     {"compilation-config", "a compilation config", 0, 0.4},
     {"cc", "a compilation config", 0, 0.4},
     {"optimization-level", "an optimization level", 0, 0.4},
@@ -132,6 +133,8 @@ static void read_oddities(ll_workload *work, const ll_options *options, const ll
     for (size_t i = 0; i < LL_COUNT(oddities); i++)
         if (gives(options, oddities[i].flag))
             add_oddity(work, oddities[i].shown, oddities[i].surcharge, oddities[i].doubt);
+    if (switch_of(&options->env, "VLLM_USE_BREAKABLE_CUDAGRAPH") != LL_SWITCH_UNSET && !work->eager)
+        add_oddity(work, "another kind of CUDA graph", 0, 0.5);
     if (work->drafting && !work->eager)
         add_oddity(work, "a draft's CUDA graphs", 0.2, 0.3);
     if (work->split.dp > 1 && work->model.active_experts > 0)

@@ -233,6 +233,23 @@ DEFINE_TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change)
     assert_string_equal(warning_text(inert, LL_WARN_OPTION_NOT_MODELLED), "");
 }
 
+DEFINE_TEST(only_the_attention_keys_that_can_shrink_the_cache_void_it)
+{
+    const struct {
+        const char *flags;
+        bool voids;
+    } cases[] = {
+        {"attention-config.use_prefill_query_quantization=true", false},
+        {"attention-config={\"flash_attn_version\":2,\"mla_prefill_backend\":\"FLASHINFER\"}", false},
+        {"VLLM_USE_BREAKABLE_CUDAGRAPH=0 VLLM_BLOCKSCALE_FP8_GEMM_FLASHINFER=0", false},
+        {"attention-config.indexer_kv_dtype=mxfp4", true},
+        {"attention-config={\"flash_attn_version\":2,\"use_fp4_indexer_cache\":true}", true},
+    };
+    for (size_t i = 0; i < LL_COUNT(cases); i++)
+        assert_string_equal(codes(assess(PLAIN, "0.26.0", 24, cases[i].flags)),
+                            cases[i].voids ? "?context-exceeds-capacity" : "context-exceeds-capacity");
+}
+
 DEFINE_TEST(a_value_that_no_law_covers_voids_what_it_could_change)
 {
     const struct {
@@ -469,6 +486,7 @@ int main(void)
         TEST(a_given_cache_size_sets_utilization_aside),
         TEST(the_stage_that_needs_most_decides),
         TEST(an_unmodelled_option_is_named_and_voids_what_it_could_change),
+        TEST(only_the_attention_keys_that_can_shrink_the_cache_void_it),
         TEST(a_value_that_no_law_covers_voids_what_it_could_change),
         TEST(another_method_may_load_what_the_checkpoints_own_cannot),
         TEST(an_installed_runtime_may_have_more_than_its_release),

@@ -24,7 +24,6 @@ static const char *listed_effect(const ll_profiles *profiles, ll_law_id list, co
     ll_law law = ll_profile_law(ll_profiles_newest(profiles), list);
     char key[LONGEST_NAME + 1];
     snprintf(key, LONGEST_NAME, "%s", name);
-    key[strcspn(key, ".")] = '\0';
     const char *effect = ll_law_get(law, key);
     for (size_t end = strlen(key); end > 0 && !effect; end--) {
         if (key[end - 1] == '-' || key[end - 1] == '_') {
@@ -35,9 +34,11 @@ static const char *listed_effect(const ll_profiles *profiles, ll_law_id list, co
     return effect;
 }
 
-static const char *flag_effect(const ll_profiles *profiles, const char *name)
+static const char *flag_effect(ll_arena *arena, const ll_profiles *profiles, const char *name)
 {
     const char *effect = listed_effect(profiles, LL_LAW_OPTIONS_FLAGS, name);
+    if (!effect)
+        effect = listed_effect(profiles, LL_LAW_OPTIONS_FLAGS, ll_copy(arena, name, strcspn(name, ".")));
     return effect ? effect : "unknown," EVERY_SCOPE;
 }
 
@@ -167,13 +168,25 @@ static void apply_values(ll_effects *effects, ll_arena *arena, const ll_profiles
         apply(effects, arena, "--num-gpu-blocks-override", "weights");
 }
 
+/* A flag that is given as a JSON object has the effect of the first key that is not harmless. */
+static const char *setting_effect(ll_arena *arena, const ll_profiles *profiles, const ll_setting *flag)
+{
+    json_t *object = flag->value[0] == '{' ? json_loads(flag->value, 0, NULL) : NULL;
+    const char *effect = json_object_size(object) ? "harmless" : flag_effect(arena, profiles, flag->name);
+    for (void *at = json_object_iter(object); at && ll_equal(effect, "harmless");
+         at = json_object_iter_next(object, at))
+        effect = flag_effect(arena, profiles, ll_format(arena, "%s.%s", flag->name, json_object_iter_key(at)));
+    json_decref(object);
+    return effect;
+}
+
 ll_effects ll_effects_of(ll_arena *arena, const ll_profiles *profiles, const ll_options *options)
 {
     ll_effects effects = {0};
     LL_EACH (flag, options->given) {
         bool switched_off = ll_starts_with(flag->name, "enable-") && ll_equal(flag->value, "false");
         if (!switched_off && !ll_vllm_has_field(arena, flag->name))
-            apply(&effects, arena, ll_format(arena, "--%s", flag->name), flag_effect(profiles, flag->name));
+            apply(&effects, arena, ll_format(arena, "--%s", flag->name), setting_effect(arena, profiles, flag));
     }
     LL_EACH (variable, options->env)
         apply(&effects, arena, variable->name, variable_effect(profiles, variable->name));

@@ -124,7 +124,7 @@
     LAW(MEMORY_UTILIZATION, "memory.utilization", NUMBER, NULL)                                             \
     LAW(OPTIONS_CONFIG_FORMATS, "options.config-formats", SET, "\\w+")                                      \
     LAW(OPTIONS_CONVERSIONS, "options.conversions", MAP, "auto none \\w+=pools")                            \
-    LAW(OPTIONS_FLAGS, "options.flags", MAP, "[\\w*-]+=" LL_OPTION_EFFECTS)                                 \
+    LAW(OPTIONS_FLAGS, "options.flags", MAP, "[\\w*.-]+=" LL_OPTION_EFFECTS)                                \
     LAW(OPTIONS_PLAIN_LOADERS, "options.plain-loaders", SET, "\\w+")                                        \
     LAW(OPTIONS_PLAIN_METHODS, "options.plain-methods", SET, "[\\w-]+")                                     \
     LAW(OPTIONS_RUNNERS, "options.runners", MAP, "auto \\w+=(generates|pools)")                             \
