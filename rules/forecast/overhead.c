@@ -66,10 +66,10 @@ static bool keeps_expert_buffers(const ll_workload *work)
 }
 
 /* The encoder's outputs stay cached. Some releases pad a video's to the length of its prompt, with the timestamps. */
-static double image_embeddings(const ll_workload *work)
+static double image_embeddings(const ll_workload *work, ll_start start)
 {
     const ll_widths *model = &work->model;
-    bool padded = model->extra_image_rows > 0 && !work->without_video;
+    bool padded = model->extra_image_rows > 0 && !work->without_video && start != LL_START_LIGHT;
     double video = padded ? (double)ll_law_number(law_of(work, LL_LAW_OVERHEAD_PADDED_VIDEO)) : 0;
     double tokens = fmax(fmax(work->batch, model->image_tokens), video);
     if (!work->first_stage || model->vision_width <= 0)
@@ -78,10 +78,10 @@ static double image_embeddings(const ll_workload *work)
 }
 
 /* The indexer gathers 40 contexts of 132-byte keys, in the buffer that the experts use. */
-static double workspace(const ll_workload *work)
+static double workspace(const ll_workload *work, ll_start start)
 {
     double cublas = is_hopper(work) || is_big_blackwell(work) ? 1.0 / 32 : 0;
-    return cublas + image_embeddings(work) +
+    return cublas + image_embeddings(work, start) +
            fmax(keeps_expert_buffers(work) ? expert_buffers(work) : 0,
                 work->model.indexer ? ll_gib(40 * 132 * work->context) : 0);
 }
@@ -212,7 +212,7 @@ ll_overhead ll_overhead_of(const ll_workload *work, ll_start start, double unbud
                             .encoder = peaks[LL_USE_ENCODER]};
     ll_use early = peaks[LL_USE_ENCODER] > peaks[LL_USE_COMPILER] ? LL_USE_ENCODER : LL_USE_COMPILER;
     ll_use late = peaks[LL_USE_SAMPLER] > peaks[LL_USE_FORWARD] ? LL_USE_SAMPLER : LL_USE_FORWARD;
-    double kept = workspace(work);
+    double kept = workspace(work, start);
     ll_use greatest = peaks[early] > peaks[late] + kept ? early : late;
     overhead.gib[greatest] = peaks[greatest];
     overhead.gib[LL_USE_WORKSPACE] = greatest == late ? kept : 0;

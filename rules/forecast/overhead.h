@@ -24,7 +24,7 @@ enum {
 /* What neither the options nor the release decide. */
 typedef enum {
     LL_START_FIRST, /* nothing is compiled yet */
-    LL_START_LIGHT, /* from the compile cache, and with FlashInfer where it is optional */
+    LL_START_LIGHT, /* from the compile cache, with FlashInfer, and with a processor config that keeps videos small */
     LL_START_HEAVY, /* with a peak of the compiler that a release allows, but that no run of it showed */
 } ll_start;
 

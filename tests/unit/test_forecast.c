@@ -101,6 +101,7 @@ DEFINE_TEST(a_padded_video_stays_beside_the_sampler_unless_videos_are_off)
     work.model.vision_width = 4304;
     work.model.extra_image_rows = 3;
     assert_near(use_of(work, LL_USE_WORKSPACE), ll_gib(153600.0 * 4 * 4096 * 2), 0.05);
+    assert_true(ll_overhead_of(&work, LL_START_LIGHT, 8).gib[LL_USE_WORKSPACE] < 0.3);
     work.without_video = true;
     assert_true(use_of(work, LL_USE_WORKSPACE) < 0.3);
 }
