@@ -193,7 +193,7 @@ static void add_gpus(reading *it, const char *listed)
     LL_EACH (entry, ids) {
         const char *id = strchr(*entry, '=') ? strchr(*entry, '=') + 1 : *entry; /* CDI's nvidia.com/gpu=0 */
         if (ll_starts_with(*entry, "amd.com/"))
-            it->out.vendor = "amd";
+            it->out.vendor = LL_VENDOR_AMD;
         if (ll_matches_any(it->arena, id, "MIG-* [0-9]*:[0-9]* mig[0-9]*"))
             ll_resources_divide(&given->allotments, it->arena, LL_GPU_SLICE, "",
                                 ll_format(it->arena, "the GPU id %s", id));
@@ -249,6 +249,8 @@ static void read_gpus(reading *it, const json_t *service)
             add_gpus(it, device);
         else if (device && ll_matches_any(it->arena, device, "/dev/kfd* /dev/nvidia[0-9]* /dev/accel* /dev/neuron*"))
             it->by_device_file = true;
+        if (device && ll_starts_with(device, "/dev/kfd"))
+            it->out.vendor = LL_VENDOR_AMD;
     }
 }
 

@@ -134,7 +134,8 @@ static bool is_read(ll_arena *arena, ll_server server, const char *name)
 bool ll_deployed_counts(ll_arena *arena, const ll_profiles *profiles, ll_server server, ll_setting setting,
                         bool variable)
 {
-    if (variable ? ll_equal(setting.name, "CUDA_VISIBLE_DEVICES") : is_read(arena, server, setting.name))
+    if (variable ? ll_matches_any(arena, setting.name, "CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES")
+                 : is_read(arena, server, setting.name))
         return true;
     if ((ll_names_a_secret(setting.name) && ll_hole_in(setting.value)) ||
         (variable && !ll_variable_steers(arena, server, setting.name)))

@@ -91,7 +91,8 @@ static ll_status read_file(ll_topology *topology, ll_arena *arena)
     LL_TRY(ll_file_read_text(&text, arena, ll_path_expand(arena, host->name), 16 * LL_MIB));
     /* nvidia-smi prints no key in lower case or in quotes. Wrong keys count, so that the error can name them. */
     bool written = ll_matches_any(arena, text.data, "*device:* *capacity:* *name:* *memory:* *\":*") &&
-                   !ll_matches_any(arena, text.data, "*NVIDIA-SMI* *NVSMI?LOG* *<nvidia_smi_log*");
+                   !ll_matches_any(arena, text.data, "*NVIDIA-SMI* *NVSMI?LOG* *<nvidia_smi_log*") &&
+                   !ll_smi_is_amd_json(text.data);
     LL_TRY_IN(written ? read_cards(host, arena, text) : read_smi(host, arena, text), "%s", ll_path_shown(host->name));
     topology->described = host;
     return ll_arena_status(arena);

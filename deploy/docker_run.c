@@ -103,6 +103,8 @@ static ll_status take(reading *it, const char *flag, const char *value)
     it->out->container.privileged |= ll_equal(flag, "--privileged") && !ll_equal(value, "false");
     it->out->container.has_gpus |=
         ll_equal(flag, "--device") || (ll_equal(flag, "--runtime") && strstr(value, "nvidia"));
+    if (ll_equal(flag, "--device") && ll_matches_any(it->arena, value, "/dev/kfd* amd.com/gpu=*"))
+        it->out->container.vendor = LL_VENDOR_AMD;
     if (ll_matches_any(it->arena, flag, "-e --env"))
         return set_variable(it, value);
     if (ll_equal(flag, "--gpus"))

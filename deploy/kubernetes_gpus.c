@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define COUNTED "*.com/gpu nvidia.com/mig-* nvidia.com/*.shared"
+#define COUNTED "*.com/gpu nvidia.com/mig-* nvidia.com/*.shared amd.com/?px_nps*"
 /* NVIDIA's own, then those of HAMi, Volcano, Koordinator and the clouds that share GPUs by quota. */
 #define SHARED "nvidia.com/*.shared */gpumem* */gpucores */gpu-mem* */gpu-core* */gpu.shared */vgpu* */vcuda-* */qgpu-*"
 
@@ -51,7 +51,7 @@ static void read_resource(const reading *it, const char *name, const json_t *val
     out->zero_gpus |= counted && !amount.value;
     if (!amount.value) /* a chart may list each vendor's, with zero for the others */
         return;
-    if (shared || ll_starts_with(name, "nvidia.com/mig-"))
+    if (shared || ll_matches_any(it->arena, name, "nvidia.com/mig-* " LL_AMD_PARTITIONS))
         divide(it, shared ? LL_GPU_SHARE : LL_GPU_SLICE, name, ll_format(it->arena, "the resource %s", name));
     if (!counted)
         return;
@@ -85,7 +85,7 @@ static ll_maybe read_request(reading *it, const json_t *request, const char *cla
         divide(it, LL_GPU_SHARE, "", source);
     it->out->has_gpus = true;
     if (strstr(said, "gpu.amd.com"))
-        it->out->vendor = "amd";
+        it->out->vendor = LL_VENDOR_AMD;
     if (!ll_matches_any(arena, said, "*gpu* mig[.-]*"))
         it->uncounted = ll_format(arena, "%s is of the class '%s', which may not be of GPUs", source, name ? name : "");
     else if (ll_equal(text_at(it, request, "allocationMode"), "All"))

@@ -23,13 +23,14 @@ typedef enum {
 } label_kind;
 
 static const char *const labels[LABEL_KINDS] = {
-    [PRODUCT] = "nvidia.com/gpu.product cloud.google.com/gke-accelerator gpu.nvidia.com/class gpu.nvidia.com/model",
+    [PRODUCT] = "nvidia.com/gpu.product cloud.google.com/gke-accelerator gpu.nvidia.com/class gpu.nvidia.com/model "
+                "*amd.com/gpu.product-name",
     [MACHINE] = "*kubernetes.io/instance-type */instance-family cloud.google.com/machine-family */sku-name",
-    [FAMILY] = "*/instance-gpu-name k8s.amazonaws.com/accelerator */sku-gpu-name",
+    [FAMILY] = "*/instance-gpu-name k8s.amazonaws.com/accelerator */sku-gpu-name *amd.com/gpu.device-id",
     [HOST] = "kubernetes.io/hostname",
-    [MEMORY] = "nvidia.com/gpu.memory */instance-gpu-memory",
+    [MEMORY] = "nvidia.com/gpu.memory */instance-gpu-memory *amd.com/gpu.vram",
     [COUNT] = "nvidia.com/gpu.count */instance-gpu-count */sku-gpu-count cloud.google.com/gke-accelerator-count",
-    [DIVISION] = "nvidia.com/* cloud.google.com/gke-*",
+    [DIVISION] = "nvidia.com/* cloud.google.com/gke-* amd.com/*",
 };
 
 /* Other products are spelled in ways that the catalog takes. The first match counts, in lower case. */
@@ -42,6 +43,14 @@ static const struct {
     {"*/sku-gpu-name", "h100", "h100-80gb h100-nvl"},
     {"*/sku-gpu-name", "a10", "a10 " LL_OR_A_PART},
     {"*/sku-gpu-name", "rtxpro6000bse", "rtx-pro-6000 " LL_OR_A_PART},
+    /* PCI ids, of the card and of its virtual function. */
+    {"*.device-id", "*74a1 *74b5 *74a9 *74bd", "mi300x"},
+    {"*.device-id", "*74a2", "mi308x"},
+    {"*.device-id", "*74a5 *74b9", "mi325x"},
+    {"*.device-id", "*75a0 *75b0", "mi350x"},
+    {"*.device-id", "*75a3 *75b3", "mi355x"},
+    {"*.device-id", "*7551", "r9700"},
+    {"*.device-id", "*1586", "strix-halo"},
     {"*", "a100 nvidia-a100 nvidia-tesla-a100", "a100-40gb a100-80gb"},
     {"*", "v100 nvidia-v100 nvidia-tesla-v100", "v100-16gb v100-32gb"},
     {"*", "nvidia-h100-mega-80gb h100_nvlink_80gb", "h100-80gb"},
@@ -55,6 +64,7 @@ static const struct {
     ll_gpu_portion portion;
 } divisions[] = {
     {"*/gke-gpu-partition-size */gpu.slices.*", "*", NULL, LL_GPU_SLICE},
+    {"amd.com/*compute-memory-partition", "*", "spx_*", LL_GPU_SLICE},
     {"*/mig.config", "*", "*disabled default", LL_GPU_SLICE},
     {"*/gke-gpu-sharing-strategy */gke-max-shared-clients-per-gpu", "*", NULL, LL_GPU_SHARE},
     {"*/gpu.sharing-strategy", "*", "none", LL_GPU_SHARE},
@@ -146,14 +156,18 @@ static ll_status add_requirement(requirements *out, reading *it, const char *key
 }
 
 /* The figures that a numeric label may have. */
-static ll_interval allowed_figures(const requirement *asked)
+static ll_interval allowed_figures(ll_arena *arena, const requirement *asked)
 {
     ll_interval any = {0, UINT32_MAX}, found = {UINT32_MAX, 0};
     LL_EACH (value, asked->values) {
         uint64_t figure = 0;
-        if (ll_parse_count(&figure, *value) != LL_OK || figure >= UINT32_MAX)
+        /* AMD's label has rounded GiB, as in 192G, where the others have MiB. */
+        uint64_t unit = ll_ends_with(*value, "G") ? LL_GIB / LL_MIB : 1;
+        if (ll_parse_count(&figure, ll_copy(arena, *value, strlen(*value) - (unit > 1))) != LL_OK ||
+            figure >= UINT32_MAX / unit)
             return any;
-        found = (ll_interval){ll_min(found.low, figure), ll_max(found.high, figure)};
+        found = (ll_interval){ll_min(found.low, ll_less(figure * unit, unit / 2)),
+                              ll_max(found.high, figure * unit + unit / 2)};
     }
     if (!asked->values.count)
         return any;
@@ -190,9 +204,9 @@ static bool narrow_cards(ll_allotment *node, ll_arena *arena, const requirement 
     return possible;
 }
 
-static void narrow_figures(ll_allotment *node, const requirement *asked)
+static void narrow_figures(ll_allotment *node, ll_arena *arena, const requirement *asked)
 {
-    ll_interval allowed = allowed_figures(asked);
+    ll_interval allowed = allowed_figures(arena, asked);
     if (asked->kind == COUNT && allowed.high < ll_or(node->node_gpus, UINT32_MAX))
         node->node_gpus = ll_some(allowed.high);
     if (asked->kind == MEMORY && node->portion == LL_GPU_WHOLE)
@@ -208,7 +222,7 @@ static const char *dividing_value(ll_arena *arena, const requirement *asked, siz
     if (ll_equal(asked->relation, "Exists"))
         return whole ? NULL : "";
     if (ll_equal(asked->relation, "Gt"))
-        return allowed_figures(asked).low > 1 ? "" : NULL;
+        return allowed_figures(arena, asked).low > 1 ? "" : NULL;
     LL_EACH (value, asked->values) {
         bool is_whole = whole && ll_matches_any(arena, *value, whole);
         if (ll_equal(asked->relation, "NotIn") && is_whole && open)
@@ -289,7 +303,7 @@ static void add_nodes(ll_allotments *out, const reading *it, const requirements 
             if (other != first && other->kind < HOST)
                 possible &= narrow_cards(&node, it->arena, other);
             else if (other->kind == MEMORY || other->kind == COUNT)
-                narrow_figures(&node, other);
+                narrow_figures(&node, it->arena, other);
         }
         name_device(&node, it);
         if (possible)

@@ -63,7 +63,8 @@ void ll_resources_divide(ll_allotments *allotments, ll_arena *arena, ll_gpu_port
             continue;
         *each = (ll_allotment){each->device, portion, source, .memory = {0, ll_mig_profile_bytes(name)}};
         if (portion == LL_GPU_SLICE)
-            each->device = slice_name(arena, name, each->device);
+            each->device = ll_matches_any(arena, name, LL_AMD_PARTITIONS) ? "amd-partition"
+                                                                          : slice_name(arena, name, each->device);
     }
 }
 
@@ -150,7 +151,7 @@ static uint64_t thousandths_taken(const placed *it)
 /* The engine takes the first of those that it sees. */
 static ll_strings gpus_used(const placed *it)
 {
-    const char *visible = ll_settings_get(&it->options->env, "CUDA_VISIBLE_DEVICES");
+    const char *visible = ll_settings_get(&it->options->env, ll_visible_variable(&it->options->env));
     const ll_strings *ids = &it->given->gpu_ids;
     ll_strings picked = ll_split(it->arena, visible ? visible : "", ", "), used = {0};
     for (size_t rank = 0; rank < ll_min(it->ranks, visible ? picked.count : MOST_TENANTS); rank++) {
@@ -230,7 +231,9 @@ static void warn_of_tenants(const placed *it)
 void ll_resources_warn_of_indexes(ll_request *row, ll_arena *arena, const ll_deployed *container,
                                   const ll_options *options)
 {
-    const char *visible = ll_settings_get(&options->env, "CUDA_VISIBLE_DEVICES");
+    const char *variable =
+        ll_equal(container->vendor, LL_VENDOR_AMD) ? ll_visible_variable(&options->env) : "CUDA_VISIBLE_DEVICES";
+    const char *visible = ll_settings_get(&options->env, variable);
     ll_split_sizes split;
     if (!visible || !ll_or(container->gpus, 0) || container->privileged ||
         ll_equal(ll_settings_get(&container->env, "NVIDIA_VISIBLE_DEVICES"), "all") ||
@@ -242,9 +245,9 @@ void ll_resources_warn_of_indexes(ll_request *row, ll_arena *arena, const ll_dep
         if (ll_parse_count(&index, picked.items[rank]) != LL_OK || index < container->gpus.value)
             continue;
         ll_warn_against(&row->warnings, arena, ll_warning_for(LL_TOO_FEW_DEVICES),
-                        "CUDA_VISIBLE_DEVICES names GPU %" PRIu64 ", but the container gets %s, and inside it they are "
+                        "%s names GPU %" PRIu64 ", but the container gets %s, and inside it they are "
                         "numbered from 0. Leave the variable out.",
-                        index, ll_plural(arena, container->gpus.value, "GPU"));
+                        variable, index, ll_plural(arena, container->gpus.value, "GPU"));
         return;
     }
 }

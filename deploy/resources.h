@@ -6,6 +6,9 @@
 #include "rules/allotment.h"
 #include "rules/common/topology.h"
 
+/* The modes that divide an Instinct card, as in amd.com/cpx_nps4. SPX leaves it whole. */
+#define LL_AMD_PARTITIONS "*[dtqc]px_nps*"
+
 /* An engine that was placed on GPUs that others may get too. */
 typedef struct {
     const struct ll_deployed *container;

@@ -93,6 +93,11 @@ bool ll_gfx_is_instinct(ll_gfx gfx)
     return gfx.code >> 8 == 9;
 }
 
+bool ll_gfx_has_fp8(ll_gfx gfx)
+{
+    return ll_gfx_is_instinct(gfx) ? gfx.code >= LL_GFX_MI300 : gfx.code >> 8 >= 0x12;
+}
+
 ll_chip ll_field_chip(ll_fields fields, ll_need need)
 {
     const char *target = ll_field_text(fields, "target", LL_OPTIONAL);

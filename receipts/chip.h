@@ -17,7 +17,6 @@ typedef struct {
 } ll_gfx;
 
 typedef enum {
-    LL_GFX_MI200 = 0x90a,
     LL_GFX_MI300 = 0x942,
     LL_GFX_MI350 = 0x950,
 } ll_gfx_code;
@@ -59,6 +58,8 @@ const char *ll_gfx_text(ll_arena *arena, ll_gfx gfx);
 ll_status ll_gfx_parse(ll_gfx *out, const char *text);
 /* Instinct cards are gfx9; Radeon cards are later. */
 bool ll_gfx_is_instinct(ll_gfx gfx);
+/* Whether it computes in fp8: the MI300 and later, and RDNA 4. */
+bool ll_gfx_has_fp8(ll_gfx gfx);
 /* From the keys "capability" and "target", of which one may be given. */
 ll_chip ll_field_chip(ll_fields fields, ll_need need);
 

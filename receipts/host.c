@@ -57,5 +57,7 @@ ll_status ll_host_decode(ll_host *out, ll_arena *arena, const ll_record *record)
 ll_gpu ll_gpu_with_total(const char *name, ll_chip chip, uint64_t total)
 {
     uint64_t most_reserved = ll_min(900 * LL_MIB, total / 8); /* from 240 to 869 MiB were seen */
+    if (chip.vendor == LL_CHIP_AMD) /* HIP reports the same total, or a little less in a virtual machine */
+        most_reserved = total / 256;
     return (ll_gpu){.name = name, .chip = chip, .total_bytes = total, .least_bytes = total - most_reserved};
 }

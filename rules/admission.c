@@ -275,6 +275,7 @@ ll_status ll_admission_ask(ll_row *row, ll_arena *arena, const ll_evidence *evid
     LL_TRY(ll_launches_match(&row->launches, arena, row, evidence, catalog));
     name_installations(row, arena, evidence);
     ll_warn_of_old_driver(row, arena, evidence);
+    ll_warn_of_other_vendor(row, arena);
     const char *objection = lasting_objection(row);
     LL_EACH (match, row->launches) {
         if (match->differs)

@@ -48,6 +48,15 @@ static const char *mismatch(ll_arena *arena, const ll_catalog *catalog, const ll
     const char *name = device->strength == LL_MEASURED
                            ? ll_format(arena, "%s, as probed on %s", device->name, device->host)
                            : device->name;
+    if (given->portion == LL_GPU_SLICE && ll_device_is_amd(device)) {
+        const ll_device *card = ll_catalog_find(catalog, device->name);
+        return device->strength == LL_REPORTED && (!card || device->capacity.high < card->capacity.low)
+                   ? NULL
+                   : ll_format(arena,
+                               "%s gives it a part of a card, not a whole %s; save `amd-smi static --json` on such a "
+                               "node, and give that file to --on",
+                               given->source, name);
+    }
     if (given->portion == LL_GPU_SLICE)
         return is_such_a_slice(catalog, given, device)
                    ? NULL

@@ -128,6 +128,21 @@ static build build_of(ll_arena *arena, const ll_row *row, const ll_evidence *evi
     return found;
 }
 
+/* An official image's name says which vendor it is built for, and so may a version. */
+void ll_warn_of_other_vendor(ll_row *row, ll_arena *arena)
+{
+    const ll_runtime *runtime = &row->runtime;
+    const char *image = runtime->tagged ? runtime->given : row->candidate->trusted_image;
+    const char *typed = runtime->tagged ? runtime->tagged : runtime->version;
+    const char *name = image && strchr(image, '/') ? strrchr(image, '/') : image;
+    bool rocm = (name && strstr(name, "rocm")) || (typed && ll_matches_any(arena, typed, "*+rocm* *+amd"));
+    bool cuda = !rocm && (image || cuda_in_name(typed, "+cu"));
+    if (ll_device_is_amd(row->device) ? cuda : rocm && row->device && row->device->chip.vendor == LL_CHIP_NVIDIA)
+        ll_warn_against(&row->warnings, arena, LL_WARN_DEVICE_KERNELS_ABSENT,
+                        "%s is built for %s GPUs, so it cannot use the %s. Use the engine's %s build.",
+                        image ? image : typed, rocm ? "AMD" : "NVIDIA", row->device->name, rocm ? "CUDA" : "ROCm");
+}
+
 static bool served_on(const ll_row *row, unsigned branch)
 {
     LL_EACH (match, row->launches)
@@ -164,6 +179,11 @@ static const char *reported_driver(const ll_row *row, const ll_evidence *evidenc
 /* Within one major release of CUDA an older driver mostly works, unless an image's own check turns it down. */
 void ll_warn_of_old_driver(ll_row *row, ll_arena *arena, const ll_evidence *evidence)
 {
+    if (ll_device_is_amd(row->device)) {
+        if (row->candidate->driver)
+            LL_PUSH(arena, row->assumptions, "--driver is NVIDIA's driver, so it is ignored for an AMD GPU.");
+        return;
+    }
     const char *reported = host_branch(row) ? NULL : reported_driver(row, evidence);
     unsigned host = reported ? number_at(reported) : host_branch(row);
     if (!host || served_on(row, host))

@@ -12,5 +12,7 @@ const char *ll_row_driver(const struct ll_row *row);
 void ll_compare_drivers(ll_comparison *work);
 /* Adds a warning that fails a gate if the driver cannot run the runtime at all. The row's launches must be matched. */
 void ll_warn_of_old_driver(struct ll_row *row, ll_arena *arena, const ll_evidence *evidence);
+/* Objects to a CUDA build on an AMD GPU, and to a ROCm build on an NVIDIA one. */
+void ll_warn_of_other_vendor(struct ll_row *row, ll_arena *arena);
 
 #endif

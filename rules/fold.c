@@ -140,8 +140,10 @@ static void take_warnings(ll_row *row, ll_arena *arena)
         LL_PUSH(arena, row->warnings, *warning);
     if (row->candidate->trusted_image)
         LL_PUSH(arena, row->assumptions,
-                ll_format(arena, "The image %s is the stock release that its tag claims, as --trust-tags says.",
-                          row->candidate->trusted_image));
+                ll_format(arena, "The image %s is %s that its tag claims, as --trust-tags says.",
+                          row->candidate->trusted_image,
+                          row->runtime.version && strchr(row->runtime.version, '+') ? "a build of the release"
+                                                                                    : "the stock release"));
     LL_EACH (warning, row->contents.warnings) {
         bool excused = config_elsewhere && warning->code == LL_WARN_NO_CONFIG;
         LL_PUSH(arena, row->warnings, (ll_warning){warning->code, warning->text, warning->would_refuse && !excused});

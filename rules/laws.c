@@ -181,7 +181,7 @@ ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared, boo
     else if (kind->advise)
         kind->advise(&row->laws.warnings, arena, options,
                      row->runtime.kind == LL_RUNTIME_STOCK ? row->runtime.version : NULL);
-    else if (kind->assess && !ll_row_is_on_cpu(row) && !(kind->is_default && ll_device_is_amd(row->device)))
+    else if (kind->assess && !ll_row_is_on_cpu(row))
         LL_TRY(assess_by_laws(row, arena, shared, surveying));
     LL_EACH (cause, row->laws.causes)
         LL_PUSH(arena, row->causes, *cause);

@@ -18,6 +18,17 @@ bool ll_row_is_on_cpu(const ll_row *row)
     return row->device ? ll_device_is_cpu(row->device) : ll_equal(row->topology.device, LL_VENDOR_CPU);
 }
 
+bool ll_row_is_on_amd(ll_arena *arena, const ll_row *row)
+{
+    const ll_host *described = row->topology.described;
+    if (row->device)
+        return ll_device_is_amd(row->device);
+    if (described && described->gpus.count)
+        return described->gpus.items->chip.vendor == LL_CHIP_AMD ||
+               ll_names_amd_gpu(arena, described->gpus.items->name);
+    return row->topology.device && ll_names_amd_gpu(arena, row->topology.device);
+}
+
 static const char *probe_command(ll_arena *arena, const char *name)
 {
     if (ll_equal(name, LL_VENDOR_CPU))
@@ -33,7 +44,9 @@ static void add_gap(ll_row *row, ll_arena *arena, const char *text, const char *
 /* The cards that CUDA_VISIBLE_DEVICES picks, in its order. False if it does so by anything but their positions. */
 static bool pick_visible(ll_catalog *out, ll_arena *arena, const ll_row *row, const ll_seat *seat)
 {
-    const char *visible = ll_settings_get(&row->candidate->options.env, "CUDA_VISIBLE_DEVICES");
+    const ll_settings *env = &row->candidate->options.env;
+    const char *visible =
+        ll_settings_get(env, ll_device_is_amd(row->device) ? ll_visible_variable(env) : "CUDA_VISIBLE_DEVICES");
     ll_strings entries = ll_split(arena, visible ? visible : "", ", ");
     ll_catalog picked = {0};
     *out = seat->cards;
@@ -62,7 +75,7 @@ static ll_status take_used_cards(ll_row *row, ll_arena *arena, const ll_seat *se
         return LL_OK;
     }
     LL_PUSH(arena, row->assumptions,
-            ll_format(arena, "The GPUs differ. CUDA numbers them in the order given, so only the %s is used.",
+            ll_format(arena, "The GPUs differ. They are numbered in the order given, so only the %s is used.",
                       used.items->name));
     if (used.items->strength == LL_MEASURED) /* a probe saw CUDA's order, so a launch on such cards counts */
         row->device = used.items;
@@ -213,11 +226,15 @@ ll_status ll_row_devices_find(ll_row *row, ll_arena *arena, const ll_grounds *gr
         add_gap(row, arena, unsupported, NULL);
     else if (unlike)
         add_gap(row, arena, ll_format(arena, "The host '%s' does not match this container: %s.", name, unlike),
-                probe_command(arena, "NAME"));
+                ll_device_is_amd(seat.device) ? NULL : probe_command(arena, "NAME"));
     else
         LL_TRY(take_seat(row, arena, &seat));
     if (!seat.host && !unlike)
         find_in_catalog(row, arena, grounds);
+    if (ll_device_is_amd(row->device))
+        LL_PUSH(arena, row->assumptions,
+                "The engine is its ROCm build. Loadline has never run on an AMD GPU and cannot measure one, so only "
+                "starting the server confirms this. `loadline add log` keeps its log as a report.");
     return LL_OK;
 }
 
@@ -270,7 +287,8 @@ static uint64_t count_visible(ll_arena *arena, const char *visible, uint64_t pre
 static void warn_of_hidden(ll_row *row, ll_arena *arena, uint64_t needed, const char *variable)
 {
     const char *visible = ll_settings_get(&row->candidate->options.env, variable);
-    if (!visible || strchr(visible, '$') || (ll_ends_with(visible, "all") && ll_starts_with(variable, "NVIDIA")))
+    if (!visible || strchr(visible, '$') || (!*visible && ll_device_is_amd(row->device)) ||
+        (ll_ends_with(visible, "all") && ll_starts_with(variable, "NVIDIA")))
         return;
     uint64_t shown =
         count_visible(arena, visible, row->device && ll_starts_with(variable, "CUDA") ? row->device->host_gpus : 0);
@@ -327,7 +345,12 @@ ll_status ll_row_devices_check(ll_row *row, ll_arena *arena)
                         "slice, or whole GPUs.",
                         split);
     warn_of_hidden(row, arena, needed, "CUDA_VISIBLE_DEVICES");
-    warn_of_hidden(row, arena, needed, "NVIDIA_VISIBLE_DEVICES");
+    if (ll_device_is_amd(row->device)) {
+        warn_of_hidden(row, arena, needed, "HIP_VISIBLE_DEVICES");
+        warn_of_hidden(row, arena, needed, "ROCR_VISIBLE_DEVICES");
+    } else {
+        warn_of_hidden(row, arena, needed, "NVIDIA_VISIBLE_DEVICES");
+    }
     if (needed < devices)
         ll_warn(&row->warnings, arena, LL_WARN_DEVICES_UNUSED,
                 "Running %s uses %" PRIu64 " of the %" PRIu64 " devices.", split, needed, devices);

@@ -12,5 +12,7 @@ ll_status ll_row_devices_check(ll_row *row, ll_arena *arena);
 void ll_row_devices_doubt_findings(ll_row *row, ll_arena *arena);
 /* Also before that processor has been probed. */
 bool ll_row_is_on_cpu(const ll_row *row);
+/* Also where the GPU is not known, but its name is like AMD's. */
+bool ll_row_is_on_amd(ll_arena *arena, const ll_row *row);
 
 #endif

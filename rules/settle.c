@@ -5,6 +5,7 @@
 #include "rules/driver.h"
 #include "rules/engine/vllm/vllm.h"
 #include "rules/named_inputs.h"
+#include "rules/row_devices.h"
 #include "rules/scope.h"
 #include "rules/serve.h"
 
@@ -163,6 +164,8 @@ static const char *run_flag(ll_arena *arena, const ll_row *row, const char *serv
 const char *ll_engine_command_text(ll_arena *arena, const ll_row *row)
 {
     const char *serve = serve_command(arena, row);
+    if (ll_row_is_on_amd(arena, row)) /* which loadline-load cannot measure */
+        return serve;
     return load_command(arena, row, joining_of(arena, row).before, "engine", run_flag(arena, row, serve),
                         ll_format(arena, " -- %s", serve));
 }
@@ -173,6 +176,8 @@ const char *ll_worker_command_text(ll_arena *arena, const ll_row *row)
     if (!joining.worker)
         return NULL;
     const char *serve = serve_command(arena, row), *flags = run_flag(arena, row, serve);
+    if (ll_row_is_on_amd(arena, row))
+        return ll_serve_worker_command(arena, serve, joining);
     if (joining.before)
         flags = ll_format(arena, "%s %s", flags, ll_checkpoint_argument(arena, &row->candidate->checkpoint));
     return load_command(arena, row, NULL, "rank", flags,
@@ -221,6 +226,8 @@ const char *ll_rehearse_command_text(ll_arena *arena, const ll_row *row)
 /* With all that is in a reading's scope, or its answer would be about another subject. */
 const char *ll_probe_command_text(ll_arena *arena, const ll_row *row)
 {
+    if (ll_row_is_on_amd(arena, row))
+        return NULL;
     ll_buffer text = {.arena = arena};
     ll_settings flags = ll_scope_flags(arena, &row->candidate->options);
     ll_settings variables = ll_scope_environment(arena, &row->candidate->options);

@@ -60,9 +60,10 @@ static ll_status run(ll_call *call)
 const ll_command ll_add_smi_command = {
     .name = "add smi",
     .usage = "FILE",
-    .summary = "record saved nvidia-smi output, as reported",
+    .summary = "record saved nvidia-smi or amd-smi output, as reported",
     .about =
         "Reads the default table, -q, -q -x and --query-gpu CSV; - is standard input. nvidia-smi -q says most.\n"
+        "For AMD GPUs, it reads amd-smi static --json.\n"
         "For a GB10, which prints no memory figure, put the output of `free` in the same file.\n"
         "--on can then name a GPU that the catalog lacks. To check without recording, give the file itself to --on.",
     .fewest_operands = 1,

@@ -12,7 +12,6 @@
 #include "probes/mint/executable.h"
 #include "probes/runtime/container.h"
 #include "rules/common/host.h"
-#include "rules/common/unsupported.h"
 #include "rules/driver.h"
 #include "rules/engine/settings.h"
 #include "rules/row_devices.h"
@@ -126,7 +125,7 @@ static ll_status find_devices(ll_rehearsing *it)
     LL_TRY(ll_row_devices_find(&row, arena, &grounds));
     if (ll_row_is_on_cpu(&row))
         return ll_fail(LL_EUSAGE, "a rehearsal imitates NVIDIA GPUs; on a processor, use `loadline-load engine`");
-    if (row.device ? ll_device_is_amd(row.device) : ll_names_amd_gpu(arena, row.topology.device))
+    if (ll_row_is_on_amd(arena, &row))
         return ll_fail(LL_EUSAGE,
                        "a rehearsal imitates NVIDIA's driver, so it cannot imitate an AMD GPU such as %s; `loadline "
                        "check` can check it, and only starting the server there confirms it",

@@ -33,6 +33,8 @@ static const char *memory_text(ll_arena *arena, const ll_smi_gpu *gpu)
     if (gpu->pool.high)
         return ll_format(arena, "no memory figure; it shares the host's %s, by free",
                          ll_interval_text(arena, gpu->pool));
+    if (gpu->chip.vendor == LL_CHIP_AMD)
+        return gpu->total.high ? ll_format(arena, "%s in all", total) : "no memory figure; it shares the host's memory";
     if (!gpu->total.high)
         return "no memory figure, which is not zero; loadline-probe device measures it";
     if (ll_smi_capacity(&capacity, gpu))

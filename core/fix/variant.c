@@ -39,12 +39,15 @@ static void take_remedy(ll_changes *changes, ll_arena *arena, const ll_remedy *r
 {
     LL_EACH (flag, remedy->flags)
         ll_settings_put(&changes->flags, arena, flag->name, value ? value : flag->value);
+    LL_EACH (variable, remedy->variables)
+        ll_settings_put(&changes->variables, arena, variable->name, variable->value);
 }
 
 /* A list of GPUs in the command must not hide those that the split now needs. */
 static void show_gpus(ll_changes *changes, ll_arena *arena, const ll_options *options, uint64_t needed)
 {
-    static const char *const lists[] = {"CUDA_VISIBLE_DEVICES", LL_CONTAINER_GPUS};
+    static const char *const lists[] = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                        LL_CONTAINER_GPUS};
     for (size_t i = 0; i < LL_COUNT(lists); i++) {
         const char *visible = ll_settings_get(&options->env, lists[i]);
         ll_strings indexes = {0};

@@ -96,9 +96,11 @@ static ll_status explain_nothing(const char *text)
         {"Failed to initialize NVML", "nvidia-smi could not reach the driver, so it printed no reading"},
         {"No devices were found", "nvidia-smi found no device, so it printed no reading"},
         {"(UUID: GPU-", "this is the output of nvidia-smi -L, which has no memory figure"},
-        {"ROCm", "this is the output of AMD's tool, and Loadline does not support AMD GPUs"},
         {"CPU Affinity", "this is the output of nvidia-smi topo, which has no memory figure"},
     };
+    if (strstr(text, "ROCm") || strstr(text, "AMD-SMI") || strstr(text, "MARKET_NAME"))
+        return ll_fail(LL_EINVALID,
+                       "of AMD's tools, Loadline reads only JSON; save the output of amd-smi static --json");
     const char *meaning = "it holds no reading of a GPU's memory";
     for (size_t i = 0; i < LL_COUNT(known); i++)
         if (strstr(text, known[i].sign))
@@ -112,6 +114,8 @@ ll_status ll_smi_read(ll_smi_output *out, ll_arena *arena, const char *text)
     text = plain(arena, text);
     ll_strings lines = ll_split(arena, text, "\r\n");
     *out = (ll_smi_output){.host_memory = read_free(arena, &lines)};
+    if (ll_smi_is_amd_json(text))
+        return ll_smi__read_amd(&out->report, arena, text);
     /* The forms that say most come first, because a file may hold several. */
     LL_TRY(ll_smi__read_xml(&out->report, arena, text));
     if (!out->report.gpus.count)

@@ -92,6 +92,8 @@ static void complete_described(ll_device *device, ll_seat *seat, ll_arena *arena
                             ? "shows a GPU under MIG, but no slice of it. Name the slice, as in --on h100-1g.10gb"
                             : "gives no figure for its GPU's memory";
     device->unified_memory |= row && row->unified_memory;
+    if (ll_chip_capability(device->chip) && ll_names_amd_gpu(arena, device->model))
+        seat->why_not = "gives an AMD GPU a compute capability. Give its target instead, such as `target: gfx942`";
     if (ll_chip_has_target(device->chip))
         return;
     seat->target_assumed |= !row;

@@ -41,3 +41,12 @@ const char *ll_settings_get(const ll_settings *settings, const char *name)
             return setting->value;
     return NULL;
 }
+
+const char *ll_visible_variable(const ll_settings *env)
+{
+    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+    for (size_t i = 0; i < LL_COUNT(names); i++)
+        if (ll_settings_get(env, names[i]))
+            return names[i];
+    return names[0];
+}

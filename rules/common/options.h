@@ -74,5 +74,7 @@ ll_setting ll_assignment_split(ll_arena *arena, const char *text);
 const char *ll_settings_get(const ll_settings *settings, const char *name);
 /* Adds a setting, or replaces its value. */
 void ll_settings_put(ll_settings *settings, ll_arena *arena, const char *name, const char *value);
+/* The first of CUDA_, HIP_ and ROCR_VISIBLE_DEVICES that is set, or else the first. */
+const char *ll_visible_variable(const ll_settings *env);
 
 #endif

@@ -66,6 +66,8 @@
     CODE(LL_WARN_REMOTE_CODE_NEEDED, "remote-code-needed")                 \
     CODE(LL_WARN_RETRACTED_RECORDS, "retracted-records")                   \
     CODE(LL_WARN_RETRACTION_IGNORED, "retraction-ignored")                 \
+    CODE(LL_WARN_ROCM_KERNEL_UNCHECKED, "rocm-kernel-unchecked")           \
+    CODE(LL_WARN_AITER_NEEDED, "aiter-needed")                             \
     CODE(LL_WARN_SCRIPT_UNREAD, "script-unread")                           \
     CODE(LL_WARN_SEALS_DISAGREE, "seals-disagree")                         \
     CODE(LL_WARN_SECRET_UNREAD, "secret-unread")                           \

@@ -9,11 +9,20 @@
 /* A checkpoint's tensors, sorted into the modules that one release builds. It does not depend on the topology. */
 typedef struct ll_model ll_model;
 
+/* How an engine's ROCm build pads weights. All zeros pads nothing. */
+typedef struct {
+    /* A row whose bytes are a multiple of 512 gains 256: in fp8 without a scale for each row, and in 16-bit experts. */
+    bool fp8_rows, expert_rows;
+    uint64_t mxfp4_width, mxfp4_hidden; /* the multiples of MXFP4 experts' two sizes */
+    bool keeps_scales;                  /* theirs, beside the kernel's copy */
+} ll_rocm_padding;
+
 /* One deployment of a model, with the release's defaults resolved. */
 typedef struct {
     ll_split_sizes split;
     unsigned capability; /* 0 unless it is an NVIDIA GPU */
     ll_gfx gfx;          /* none unless it is an AMD GPU */
+    ll_rocm_padding rocm;
     ll_run_dtype dtype;
     uint64_t run_width; /* bytes of an element of the run dtype */
     const char *method; /* the quantization method after vLLM's renaming, or NULL */

@@ -117,11 +117,18 @@ ll_release ll_release_of_image(ll_arena *arena, const char *image)
     bool bare = path.count == 1 || (path.count == 2 && (strpbrk(publisher, ".:") || ll_equal(publisher, "localhost")));
     LL_EACH_ENGINE (server) {
         const ll_engine_kind *kind = ll_engines[server];
-        if (kind->image.name && ll_matches_any(arena, last, ll_format(arena, "%s:v[0-9]*.[0-9]*", kind->image.name)) &&
+        if (kind->image.name &&
+            ll_matches_any(
+                arena, last,
+                ll_format(arena, "%s:v[0-9]*.[0-9]* %s-rocm:v[0-9]*.[0-9]*", kind->image.name, kind->image.name)) &&
             (ll_equal(publisher, kind->image.publisher) || (bare && kind->image.distinct))) {
             const char *version = strchr(last, ':') + 2;
             return (ll_release){server, ll_copy(arena, version, strcspn(version, "-@"))};
         }
+        /* AMD's own images, such as rocm/vllm:rocm7.0.0_vllm_0.11.2_20251210, are patched builds of that release. */
+        const char *mark = ll_format(arena, "_%s_", kind->name), *tag = strstr(last, mark);
+        if (ll_equal(publisher, "rocm") && tag && ll_matches_any(arena, tag += strlen(mark), "[0-9]*.[0-9]*"))
+            return (ll_release){server, ll_format(arena, "%.*s+amd", (int)strcspn(tag, "_-@"), tag)};
     }
     return (ll_release){0};
 }

@@ -30,8 +30,9 @@ typedef enum {
 
 typedef struct {
     ll_remedy_kind kind;
-    ll_settings flags;    /* by their long names; a NULL value removes the flag */
-    const char *gives_up; /* a sentence, or NULL if it costs nothing */
+    ll_settings flags;     /* by their long names; a NULL value removes the flag */
+    const char *gives_up;  /* a sentence, or NULL if it costs nothing */
+    ll_settings variables; /* to set */
 } ll_remedy;
 
 typedef LL_LIST(ll_remedy) ll_remedies;

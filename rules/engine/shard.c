@@ -114,6 +114,14 @@ static const char *padding_entry(const ll_rank_share *at, ll_law paddings)
     return entry;
 }
 
+static ll_matrix round_expert(const ll_rank_share *at, uint64_t inner, uint64_t hidden)
+{
+    bool inward = at->module->rule.role == LL_ROLE_EXPERT_IN;
+    uint64_t rows = inward ? inner * (at->module->rule.pair ? 2 : 1) : hidden;
+    return (ll_matrix){ll_round_up(at->undefined, at->cut.outputs, rows),
+                       ll_round_up(at->undefined, at->cut.inputs, inward ? hidden : inner)};
+}
+
 static ll_matrix pad_expert(const ll_rank_share *at, ll_law paddings)
 {
     const char *value = padding_entry(at, paddings);
@@ -121,10 +129,7 @@ static ll_matrix pad_expert(const ll_rank_share *at, ll_law paddings)
     if (!value)
         return at->cut;
     uint64_t inner = strtoull(value, &comma, 10), hidden = *comma ? strtoull(comma + 1, NULL, 10) : 1;
-    bool inward = at->module->rule.role == LL_ROLE_EXPERT_IN;
-    uint64_t rows = inward ? inner * (at->module->rule.pair ? 2 : 1) : hidden;
-    return (ll_matrix){ll_round_up(at->undefined, at->cut.outputs, rows),
-                       ll_round_up(at->undefined, at->cut.inputs, inward ? hidden : inner)};
+    return round_expert(at, inner, hidden);
 }
 
 /* The law of Humming's tiles where it runs this module, and else an empty one. */
@@ -140,6 +145,9 @@ static ll_law humming_tiles(const ll_rank_share *at)
 /* As the likely kernel allocates the cut. */
 static ll_matrix padded_matrix(const ll_rank_share *at)
 {
+    const ll_rocm_padding *rocm = &at->deployment->rocm;
+    if (rocm->mxfp4_width && ll_module_is_expert(at->module) && at->module->format == LL_FORMAT_MXFP4)
+        return round_expert(at, rocm->mxfp4_width, rocm->mxfp4_hidden);
     ll_law tiles = humming_tiles(at);
     if (*tiles.value) {
         /* Gate and up fill a tile together. */

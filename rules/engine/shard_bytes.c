@@ -8,6 +8,8 @@ enum {
     TRITON_TILE = 64,
     TRITON_ROW_BYTES = 32,
     TRITON_SCALE_ROWS = 256,
+    ROCM_ALIGNED_ROW_BYTES = 512,
+    ROCM_ROW_PADDING_BYTES = 256,
 };
 
 /* An extent of 1 stands for the whole axis, and is not cut. */
@@ -137,16 +139,44 @@ static uint64_t zeros_bits(const ll_rank_share *at, const ll_piece *piece)
     return machete || scheme->asymmetric ? stored : 0;
 }
 
+static bool has_scale_per_row(const ll_module *module)
+{
+    LL_EACH (piece, module->pieces)
+        if (piece->kind == LL_PIECE_SCALE && piece->outputs == module->size.outputs)
+            return true;
+    return false;
+}
+
+/* ROCm keeps rows apart that would all begin in one memory channel. */
+static uint64_t row_padding(const ll_rank_share *at, const ll_piece *piece, ll_matrix extents)
+{
+    const ll_module *module = at->module;
+    uint64_t bits = weight_bits(at, piece);
+    bool fp8 = module->format == LL_FORMAT_FP8_BLOCK || (module->format == LL_FORMAT_FP8 && !has_scale_per_row(module));
+    bool pads = ll_module_is_expert(module)
+                    ? at->deployment->rocm.expert_rows && module->format == LL_FORMAT_NONE && bits >= 16
+                    : at->deployment->rocm.fp8_rows && fp8 && bits == 8;
+    if (!pads || bytes_of(at, (ll_matrix){1, extents.inputs}, bits) % ROCM_ALIGNED_ROW_BYTES)
+        return 0;
+    return ll_mul(at->undefined, extents.outputs, ROCM_ROW_PADDING_BYTES);
+}
+
+/* Triton's MXFP4 kernel copies the scales, and some releases keep the stored ones too. */
+static uint64_t scale_copies(const ll_rank_share *at)
+{
+    return at->deployment->rocm.keeps_scales && at->module->format == LL_FORMAT_MXFP4 && at->module->stacked ? 2 : 1;
+}
+
 static uint64_t resident_bytes(const ll_rank_share *at, const ll_piece *piece)
 {
     ll_matrix extents = piece_extents(at, piece, at->padded);
     switch (piece->kind) {
     case LL_PIECE_WEIGHT:
-        return bytes_of(at, extents, weight_bits(at, piece));
+        return ll_add(at->undefined, bytes_of(at, extents, weight_bits(at, piece)), row_padding(at, piece, extents));
     case LL_PIECE_BIAS:
         return bytes_of(at, extents, run_bits(at));
     case LL_PIECE_SCALE:
-        return scale_bytes(at, piece);
+        return ll_mul(at->undefined, scale_bytes(at, piece), scale_copies(at));
     case LL_PIECE_ZEROS:
         return bytes_of(at, extents, zeros_bits(at, piece));
     case LL_PIECE_ORDER:

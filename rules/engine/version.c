@@ -7,11 +7,12 @@
 
 #define DIGITS "0123456789"
 
-/* The project's own wheels for another CUDA version end in "+cu129". */
+/* The project's own wheels for another CUDA version end in "+cu129", and those for ROCm in "+rocm700". */
 static bool is_stock_suffix(const char *suffix)
 {
-    size_t digits = ll_starts_with(suffix, "+cu") ? strspn(suffix + strlen("+cu"), DIGITS) : 0;
-    return !*suffix || (digits && !suffix[strlen("+cu") + digits]);
+    const char *mark = ll_starts_with(suffix, "+rocm") ? "+rocm" : "+cu";
+    size_t digits = ll_starts_with(suffix, mark) ? strspn(suffix + strlen(mark), DIGITS) : 0;
+    return !*suffix || (digits && !suffix[strlen(mark) + digits]);
 }
 
 ll_engine_version ll_engine_version_read(ll_arena *arena, const char *text)

@@ -268,7 +268,8 @@ static void recall_logs(ll_forecast *out, ll_arena *arena, const ll_forecaster *
 static bool can_forecast(const ll_assessment *laws)
 {
     if (!laws->stages || !laws->ranks.count || !laws->stages->device->capacity.high ||
-        !laws->stages->deployment.capability || !ll_engines[laws->stages->model->subject.options->server]->is_forecast)
+        !ll_chip_has_target(laws->stages->device->chip) ||
+        !ll_engines[laws->stages->model->subject.options->server]->is_forecast)
         return false;
     LL_EACH (cause, laws->causes)
         if (cause->code != LL_CONTEXT_EXCEEDS_CAPACITY && cause->code != LL_CONTEXT_ABOVE_MODEL_LIMIT)

@@ -46,7 +46,7 @@ typedef struct ll_forecaster ll_forecaster;
 /* Fits the shipped runs and the ledger's, for one checkpoint. The arena owns the result. */
 ll_status ll_forecaster_open(ll_forecaster **out, ll_arena *arena, const ll_forecast_grounds *grounds);
 /*
- * For `requests` of the full context at once, over all replicas. None is made without a placement and a CUDA device, or
+ * For `requests` of the full context at once, over all replicas. None is made without a placement and a GPU, or
  * where anything but the context's length stops the start.
  */
 ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaster *forecaster,

@@ -250,7 +250,7 @@ static void read_report(reader *in, const ll_run_report *report, const ll_digest
     if (!ll_engines[log->server]->is_forecast || !version)
         return;
     in->out->deviceless += of_checkpoint && !device && !report->topology && !log->device;
-    if (!device || device->chip.vendor != LL_CHIP_NVIDIA)
+    if (!device || !ll_chip_has_target(device->chip))
         return;
     ll_vllm_options *own = ll_arena_alloc(in->arena, 1, sizeof *own);
     if (!own)

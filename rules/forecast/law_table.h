@@ -10,7 +10,7 @@
     LAW(OVERHEAD_EXPERT_BUFFERS_KEPT, "overhead.expert-buffers-kept", YES_OR_NO, NULL)                          \
     LAW(OVERHEAD_EXTENSIBLE_CACHE, "overhead.extensible-cache", YES_OR_NO, NULL)                                \
     LAW(OVERHEAD_FUSED_ALL_REDUCE, "overhead.fused-all-reduce", WORD, "never compiled-tp-only compiled always") \
-    LAW(OVERHEAD_GRAPH_ESTIMATE, "overhead.graph-estimate", SET, "offered default new-runner")                  \
+    LAW(OVERHEAD_GRAPH_ESTIMATE, "overhead.graph-estimate", SET, "offered default new-runner rocm")             \
     LAW(OVERHEAD_LOGITS_COPIED, "overhead.logits-copied", YES_OR_NO, NULL)                                      \
     LAW(OVERHEAD_LORA_GRAPHS, "overhead.lora-graphs", YES_OR_NO, NULL)                                          \
     LAW(OVERHEAD_MLA_WORKSPACE, "overhead.mla-workspace", NUMBER, NULL)                                         \

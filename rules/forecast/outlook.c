@@ -45,6 +45,7 @@ static const struct {
     {LL_WARN_GPUS_NOT_REQUESTED, LL_OUTLOOK_UNSURE, "Its container may get no GPU."},
     {LL_WARN_SUBJECT_ALTERED, LL_OUTLOOK_UNSURE,
      "Its container changes the model or the engine in ways that were not checked."},
+    {LL_WARN_ROCM_KERNEL_UNCHECKED, LL_OUTLOOK_UNSURE, "It needs a kernel that may not exist for this AMD GPU."},
     {LL_WARN_SCRIPT_UNREAD, LL_OUTLOOK_UNSURE, "Its container runs a script that could not be read."},
 };
 
@@ -93,10 +94,12 @@ static const char *without_forecast(ll_arena *arena, const ll_row *row)
     if (!engine->is_forecast)
         return ll_format(arena, "Loadline cannot yet estimate the memory that %s needs, so only a launch can tell.",
                          engine->title);
-    if (row->device && !ll_chip_capability(row->device->chip))
-        return "Loadline estimates memory only for NVIDIA GPUs, so only a launch can tell.";
+    if (row->device && !ll_chip_has_target(row->device->chip))
+        return "Loadline estimates memory only for NVIDIA and AMD GPUs, so only a launch can tell.";
     if (row->contents.strength == LL_REPORTED)
         return "The model's own files were not read, so its memory per GPU cannot be estimated.";
+    if (ll_device_is_amd(row->device))
+        return "Loadline cannot estimate the memory of this model with this runtime, so only a launch can tell.";
     return "Loadline cannot estimate the memory of this model with this runtime. A rehearsal in your own vLLM can, "
            "without a GPU.";
 }

@@ -110,7 +110,7 @@ static double logit_bytes(const ll_workload *work, ll_start start)
     if (uses_new_runner(work) && !is_extensible(work))
         return work->element_bytes + (ll_law_yes(law_of(work, LL_LAW_OVERHEAD_LOGITS_COPIED)) ? 4 : 0);
     ll_law usual = law_of(work, LL_LAW_OVERHEAD_SAMPLER);
-    bool flashinfer = start == LL_START_LIGHT && !work->flashinfer_sampler_off;
+    bool flashinfer = start == LL_START_LIGHT && !work->flashinfer_sampler_off && !ll_device_is_amd(work->device);
     bool sorts = ll_law_is(usual, "sorting") || (ll_law_is(usual, "flashinfer") && !flashinfer);
     return (sorts ? 38 : work->element_bytes < 4 ? 14.5 : 12.5) + (work->drafting ? 16 : 0);
 }
@@ -189,7 +189,8 @@ static double graphs(const ll_workload *work)
 static bool estimates_graphs(const ll_workload *work)
 {
     ll_law estimate = law_of(work, LL_LAW_OVERHEAD_GRAPH_ESTIMATE);
-    if (!ll_law_has(estimate, "offered") || (!ll_law_has(estimate, "new-runner") && uses_new_runner(work)))
+    if (!ll_law_has(estimate, ll_device_is_amd(work->device) ? "rocm" : "offered") ||
+        (!ll_law_has(estimate, "new-runner") && uses_new_runner(work)))
         return false;
     return work->graph_estimate == LL_SWITCH_UNSET ? ll_law_has(estimate, "default")
                                                    : work->graph_estimate == LL_SWITCH_ON;

@@ -199,7 +199,7 @@ static bool emulates_format(const ll_device *device, const ll_quant *quant)
 {
     ll_quant_format format = quant->experts.format ? quant->experts.format : quant->scheme.format;
     return ((format == LL_FORMAT_FP8 || format == LL_FORMAT_FP8_BLOCK) &&
-            ll_chip_capability(device->chip) < CAPABILITY_FP8) ||
+            ll_chip_capability(device->chip) < CAPABILITY_FP8 && !ll_gfx_has_fp8(ll_chip_gfx(device->chip))) ||
            (format == LL_FORMAT_NVFP4 && ll_chip_capability(device->chip) < CAPABILITY_FP4);
 }
 

@@ -148,6 +148,19 @@ static void read_oddities(ll_workload *work, const ll_options *options, const ll
     }
 }
 
+/*
+ * The shipped runs are all on NVIDIA GPUs, so these are allowances. HIP's libraries and RCCL take more than CUDA's, and
+ * most on Instinct GPUs, where AITER and the custom all-reduce have buffers of their own.
+ */
+static void allow_for_rocm(ll_workload *work)
+{
+    bool instinct = ll_gfx_is_instinct(ll_chip_gfx(work->device->chip));
+    double libraries = instinct ? 1.5 : 0.5, collectives = instinct ? 4 : 1;
+    double gib = libraries + (ll_split_ranks(&work->split) > 1 ? collectives : 0);
+    add_oddity(work, NULL, gib, 0.5 + 0.75 * gib);
+    work->oddity = "an AMD GPU";
+}
+
 void ll_workload_set_options(ll_workload *work, const ll_options *options, bool pools, const ll_warnings *warnings)
 {
     const char *graph = ll_settings_get(&options->given, "max-cudagraph-capture-size");
@@ -162,6 +175,8 @@ void ll_workload_set_options(ll_workload *work, const ll_options *options, bool 
     work->extensible = sized ? LL_SWITCH_OFF : switch_of(&options->given, "enable-extensible-kv-cache");
     work->flashinfer_sampler_off = switch_of(&options->env, "VLLM_USE_FLASHINFER_SAMPLER") == LL_SWITCH_OFF;
     read_oddities(work, options, warnings);
+    if (ll_device_is_amd(work->device))
+        allow_for_rocm(work);
 }
 
 ll_workload ll_workload_of(const ll_assessment *laws, const ll_profiles *overhead_laws, const ll_experts *experts,

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import attention, bind, classes, extract, laws, loaders, names
+from . import attention, bind, classes, extract, laws, loaders, names, rocm
 from .source import find_releases
 
 DATA = Path(__file__).resolve().parents[2] / "rules" / "data"
@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     command("extract", "write vllm/extracted.laws and vllm/loaders.laws")
     command("attention", "write vllm/backends.laws")
     command("names", "write vllm/names.laws")
+    command("rocm", "write vllm/rocm.laws")
     command("bind", "rewrite the `binds` lines").add_argument("files", nargs="*", type=Path)
     command("show", "print where each marker holds").add_argument("laws", nargs="+")
     command("diff", "print how a law's source changed").add_argument("laws", nargs="+")
@@ -47,6 +48,8 @@ def run(arguments: argparse.Namespace) -> Iterator[str]:
         (arguments.data / "vllm" / "backends.laws").write_text(text)
     elif arguments.command == "names":
         (arguments.data / "vllm" / "names.laws").write_text(extract.render_laws("names", [], names.NAMES, releases))
+    elif arguments.command == "rocm":
+        (arguments.data / "vllm" / "rocm.laws").write_text(extract.render_laws("rocm", [], rocm.EXTRACTED, releases))
     elif arguments.command == "bind":
         for path in arguments.files or files:
             yield from bind.rebind(path, releases)

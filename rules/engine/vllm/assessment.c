@@ -4,6 +4,7 @@
 #include "rules/engine/vllm/conflicts.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
+#include "rules/engine/vllm/rocm.h"
 
 /* Why a finding cannot refuse even in its own release, or NULL. */
 static const char *doubt_about(const ll_vllm_laws *engine, const ll_startup *start, const ll_obstacle *obstacle)
@@ -120,6 +121,7 @@ static void copy_figures(ll_assessment *out, ll_arena *arena, const ll_vllm_laws
         LL_PUSH(arena, out->assumptions,
                 "The engine will fit the context itself. The one shown is an upper limit, and it may choose a shorter "
                 "one.");
+    ll_rocm_add_assumptions(&out->assumptions, &trial->start);
     out->attention_backends = trial->attention_backends;
     out->bytes_per_token = trial->bytes_per_token;
     out->context_bytes = trial->context_bytes;

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 enum {
+    HIP_LOADING_MIB = 128, /* an allowance */
     MROPE_POSITIONS = 4,   /* times the limit, for video */
     LORA_INDEX_BYTES = 56, /* that say which adapter a token uses */
     /* The sparse kernel's prefill workspace. */
@@ -184,8 +185,9 @@ static uint64_t latent_bytes(bool *undefined, const ll_model *model, const ll_de
     if (deployment->whole_heads || !has_mixer(model->shape, layers, LL_MIXER_MLA))
         return 0;
     bool blackwell = deployment->capability / 10 == 10;
-    uint64_t mib =
-        ll_law_get_number(ll_profile_law(model->profile, LL_LAW_BUFFERS_MLA), blackwell ? "blackwell" : "other");
+    uint64_t mib = deployment->gfx.code ? 0
+                                        : ll_law_get_number(ll_profile_law(model->profile, LL_LAW_BUFFERS_MLA),
+                                                            blackwell ? "blackwell" : "other");
     if (blackwell) {
         char head[48];
         snprintf(head, sizeof head, "%" PRIu64 ".%" PRIu64, model->shape->mla.nope, model->shape->mla.value);
@@ -282,6 +284,9 @@ ll_rank_bytes ll_load_buffers(bool *undefined, const ll_model *model, const ll_d
     token = ll_add(undefined, token, model->lora ? LORA_INDEX_BYTES : 0);
     uint64_t rest = ll_mul(undefined, deployment->batched_tokens, token);
     rest = ll_add(undefined, rest, tower_rope_bytes(undefined, model, deployment->run_width, layers));
+    /* There the engine's figure is the fall in free memory, which has HIP's first kernels and unused blocks in it. */
+    if (deployment->gfx.code && ll_law_has(ll_profile_law(model->profile, LL_LAW_ROCM_FEATURES), "counts-free-memory"))
+        rest = ll_add(undefined, rest, HIP_LOADING_MIB * LL_MIB);
     rest = ll_add(undefined, rest, latent_bytes(undefined, model, deployment, layers));
     rest = ll_add(undefined, rest, delta_prefill_bytes(undefined, model, deployment, layers));
     bytes.weights_bytes = ll_add(undefined, bytes.weights_bytes, rest);

@@ -19,7 +19,7 @@ const char *ll_cache_dtype(ll_basis *basis, const ll_startup *start)
     if (quant->fp8_cache && quant->method == LL_METHOD_MODELOPT &&
         ll_law_yes(ll_profile_consult(basis, start->profile, LL_LAW_CACHE_MODELOPT_DTYPE)))
         return "fp8_e4m3";
-    if (ll_startup_is_sparse(start)) {
+    if (ll_startup_is_sparse(start) && !ll_device_is_amd(start->device)) {
         unsigned major = ll_startup_capability(start) / 10;
         ll_law where = ll_profile_consult(basis, start->profile, LL_LAW_CACHE_SPARSE_AUTO);
         if (ll_law_is(where, "everywhere") || (major && ll_law_number(where) == major))
@@ -41,7 +41,7 @@ static bool choose_elements(ll_cache *cache, const ll_startup *start)
     cache->fp8 = ll_starts_with(dtype, "fp8");
     cache->element_bytes = ll_ends_with(dtype, "float16") ? 2 : 1;
     cache->head_scale_bytes = ll_ends_with(dtype, "8_per_token_head") ? sizeof(float) : 0;
-    if (ll_startup_is_sparse(start) && cache->fp8) {
+    if (ll_startup_is_sparse(start) && cache->fp8 && !ll_device_is_amd(start->device)) {
         unsigned major = ll_startup_capability(start) / 10;
         bool plain = major == 10 ? ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_SPARSE_PLAIN_FP8))
                                  : major == 9 && ll_equal(dtype, "fp8_e4m3") &&

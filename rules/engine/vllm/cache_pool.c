@@ -1,6 +1,7 @@
 /* How kinds of cache share one pool of blocks: the block's size, the layer groups, and what a window keeps. */
 #include "rules/engine/vllm/batch.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/rocm.h"
 
 enum {
     MLA_BLOCK_TOKENS = 64,
@@ -39,7 +40,10 @@ static uint64_t states_of_a_request(bool *undefined, const ll_startup *start)
 static void choose_blocks(bool *undefined, ll_cache *cache, const ll_startup *start)
 {
     uint64_t usual = ll_law_number(ll_profile_law(start->profile, LL_LAW_CACHE_BLOCK_SIZE));
-    usual = ll_max(usual, cache->packing ? PACKED_BLOCK_TOKENS : start->latent_cache ? MLA_BLOCK_TOKENS : 1);
+    uint64_t kernel = ll_device_is_amd(start->device) ? ll_rocm_block_tokens(start)
+                      : start->latent_cache           ? MLA_BLOCK_TOKENS
+                                                      : 1;
+    usual = ll_max(usual, cache->packing ? PACKED_BLOCK_TOKENS : kernel);
     usual = ll_max(usual, start->shape->indexer.block);
     cache->block_tokens = ll_max(1, ll_or(ll_vllm_of(start->subject->options)->block_size, usual));
 

@@ -164,6 +164,12 @@
     LAW(SPLIT_SINGLE_STAGE, "split.single-stage", YES_OR_NO, NULL)                                          \
     LAW(SPLIT_STAGES, "split.stages", YES_OR_NO, NULL)                                                      \
     LAW(TILES_INTEGER, "tiles.integer", SET, "marlin exllama-channels")                                     \
+    LAW(ROCM_ATTENTION, "rocm.attention", SET, "\\w+")                                                      \
+    LAW(ROCM_FEATURES, "rocm.features", SET,                                                                \
+        "converts-awq triton-int4 no-sparse checks-backend unified-blocks "                                 \
+        "pads-(compressed|experts) narrow-mxfp4 counts-free-memory")                                        \
+    LAW(ROCM_METHODS, "rocm.methods", SET, "[\\w-]+")                                                       \
+    LAW(ROCM_TARGETS, "rocm.targets", MAP, "(aiter|fp8-linears|fp8-experts|sparse)=(none|(,?gfx\\w*)+)")    \
     LAW(TILES_NVFP4_EXPERTS, "tiles.nvfp4-experts", SET, "gated certain")                                   \
     LAW(TILES_PADDED, "tiles.padded", SET, "(cutlass|marlin)-linears (marlin|marlin-nvfp4|trtllm)-experts") \
     LAW(TILES_WNA16, "tiles.wna16", SET, "cuda narrows")

@@ -7,6 +7,7 @@
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
 #include "rules/engine/vllm/names.h"
+#include "rules/engine/vllm/rocm.h"
 #include "rules/engine/vllm/trial.h"
 
 #include <string.h>
@@ -197,6 +198,11 @@ static void offer_repairs(const offers *to)
         ll_offer_lora_repairs(to->out, to->arena, to->model, &to->start->split);
     if (objects(to, LL_WARN_DRAFT_UNUSABLE))
         ll_offer_draft_repairs(to->out, to->arena, to->model);
+    if (objects(to, LL_WARN_AITER_NEEDED) && ll_rocm_runs(to->model->profile, to->start->gfx, "aiter")) {
+        ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
+        LL_PUSH(to->arena, remedy.variables, (ll_setting){LL_AITER_VARIABLE, "1"});
+        LL_PUSH(to->arena, *to->out, remedy);
+    }
     if (objects(to, LL_WARN_POOLING_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "runner", "pooling", "It serves embeddings, and does not generate text.");
     if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
@@ -294,6 +300,9 @@ static bool runs_fp8_cache(const offers *to)
     unsigned capability = to->start->capability;
     const char *backend = given(to, "attention-backend");
     backend = backend ? backend : ll_settings_get(&to->options->env, "VLLM_ATTENTION_BACKEND");
+    if (to->start->gfx.code)
+        return ll_gfx_is_instinct(to->start->gfx) && ll_gfx_has_fp8(to->start->gfx) && to->start->run_width == 2 &&
+               !to->model->pools && !backend && !shape->mla.kv_rank;
     if (to->start->run_width != 2 || to->model->pools || (backend && !ll_equal(backend, "FLASHINFER")))
         return false;
     /* On other GPUs these releases fall back to their V0 engine, whose memory and models differ. */
@@ -314,7 +323,7 @@ static void offer_fp8(const offers *to)
         offer(to, LL_REMEDY_FP8_CACHE, "kv-cache-dtype", "fp8",
               "The KV cache is kept in 8 bits, which can cost a little accuracy.");
     if (!to->start->method && to->start->run_width == 2 && !ll_or(to->options->cpu_offload_bytes, 0) &&
-        to->start->capability >= (to->model->shape->experts ? ADA : AMPERE) &&
+        (to->start->capability >= (to->model->shape->experts ? ADA : AMPERE) || ll_gfx_has_fp8(to->start->gfx)) &&
         !ll_release_is_before(profile, LL_QUANTIZES_WHILE_LOADING))
         offer(to, LL_REMEDY_FP8_WEIGHTS, "quantization", "fp8",
               "The weights are rounded to 8 bits as they load, which can cost a little accuracy.");

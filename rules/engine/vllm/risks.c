@@ -84,7 +84,8 @@ const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const l
         return "vLLM's usual attention kernels need a --block-size that is a multiple of 16.";
     if (share.denominator &&
         ll_less(device->capacity.low, ll_scale_up(&undefined, device->capacity.low, share)) < CUDA_CONTEXT_MIB * LL_MIB)
-        return "vLLM exits unless all of --gpu-memory-utilization is free, and its own CUDA context may take more "
+        return "vLLM exits unless all of --gpu-memory-utilization is free, and its own context on the GPU may take "
+               "more "
                "than the rest.";
     return NULL;
 }
@@ -92,7 +93,7 @@ const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const l
 static void check_whole_gpu(ll_trial *trial)
 {
     ll_ratio share = share_that_must_be_free(trial->model);
-    if (share.denominator && share.numerator >= share.denominator && trial->deployment.capability)
+    if (share.denominator && share.numerator >= share.denominator && ll_chip_has_target(trial->start.device->chip))
         ll_startup_fails(&trial->start, LL_WARN_OPTION_UNSUPPORTED,
                          "vLLM exits unless all of --gpu-memory-utilization is free, and a whole GPU never is. Use "
                          "0.95 or less.");
@@ -106,7 +107,7 @@ static void check_offload(ll_trial *trial)
     const ll_options *options = start->subject->options;
     unsigned major = trial->deployment.capability / 10;
     if (!ll_or(options->cpu_offload_bytes, 0) || ll_release_is_before(start->profile, "0.11.0") ||
-        !ll_release_is_before(start->profile, "0.20.0") || !major)
+        !ll_release_is_before(start->profile, "0.20.0") || !ll_chip_has_target(start->device->chip))
         return;
     bool several_kinds = false;
     for (size_t k = 1; k < trial->cache.kind_count; k++)

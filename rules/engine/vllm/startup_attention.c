@@ -40,6 +40,7 @@ static void check_attention(ll_startup *start)
                           "vLLM %s has no cache dtype '%s'.", ll_profile_release(start->profile), cache_dtype);
 
     if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED) && (!cache_dtype || ll_equal(cache_dtype, "auto")) &&
+        !ll_device_is_amd(start->device) &&
         ll_law_yes(ll_profile_law(start->profile, LL_LAW_CACHE_COMPRESSED_NEEDS_FP8)))
         ll_startup_fails(start, LL_WARN_CACHE_DTYPE_NEEDED,
                          "The default attention backend of this model in vLLM %s needs --kv-cache-dtype fp8.",

@@ -124,7 +124,8 @@ static void resolve_context(ll_startup *start)
 /* A GB10 logs the small defaults in spite of its memory, and newer releases say so outright. */
 static const char *device_class(const ll_device *device)
 {
-    if (device->unified_memory || device->capacity.low < 70 * LL_GIB || strstr(device->name, "a100"))
+    if ((device->unified_memory && !ll_device_is_amd(device)) || device->capacity.low < 70 * LL_GIB ||
+        strstr(device->name, "a100"))
         return "small";
     return device->capacity.low < 160 * LL_GIB ? "large" : "huge";
 }

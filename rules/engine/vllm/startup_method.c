@@ -1,5 +1,6 @@
 /* The quantization method, and whether the release and the device take it. */
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/rocm.h"
 #include "rules/engine/vllm/startup.h"
 
 #include <inttypes.h>
@@ -29,6 +30,8 @@ static const char *integer_method(ll_startup *start, ll_basis *basis, ll_law met
         return asked;
     if (ll_law_has(methods, merged))
         return merged;
+    if (ll_device_is_amd(start->device) && (gptq || !ll_rocm_has(start->profile, "converts-awq")))
+        return quant->name;
     uint64_t bits = quant->scheme.bits, group = quant->scheme.scale_columns;
     bool fits = (bits == 4 || bits == 8) && (group == 0 || group == 32 || group == 64 || group == 128) &&
                 !(gptq && quant->scheme.asymmetric) &&

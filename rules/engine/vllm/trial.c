@@ -5,6 +5,7 @@
 #include "rules/engine/vllm/kernels.h"
 #include "rules/engine/vllm/loader.h"
 #include "rules/engine/vllm/lora.h"
+#include "rules/engine/vllm/rocm.h"
 
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
 {
@@ -27,18 +28,22 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                 .split = split}};
     out->model = candidate->model;
     ll_startup *start = &out->start;
+    bool rocm = ll_device_is_amd(device);
     ll_startup_precision(start);
     ll_startup_length(start);
     ll_startup_topology(start);
     ll_backend_check_names(start);
-    out->attention_backends = ll_backend_choose(start, candidate->model);
-    ll_backend_check_tower(start, candidate->model);
+    if (!rocm) {
+        out->attention_backends = ll_backend_choose(start, candidate->model);
+        ll_backend_check_tower(start, candidate->model);
+    }
     ll_startup_lora(start, candidate->model);
     LL_TRY(ll_cache_lay_out(&out->cache, start));
 
     out->deployment = (ll_deployment){.split = split,
                                       .capability = ll_startup_capability(start),
                                       .gfx = ll_chip_gfx(device->chip),
+                                      .rocm = rocm ? ll_rocm_padding_of(start, candidate->model) : (ll_rocm_padding){0},
                                       .dtype = start->dtype,
                                       .run_width = ll_run_dtype_width(start->dtype),
                                       .method = start->method,
@@ -54,6 +59,8 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
     add_placement_causes(start, &out->placement);
     LL_TRY(ll_trial_check_draft(out));
     ll_trial_check_backends(out);
+    if (rocm)
+        ll_rocm_check(out);
     LL_TRY(ll_loading_check(start, candidate->loading, candidate->model));
     LL_TRY(ll_trial_check_risks(out));
     LL_TRY(ll_trial_weigh(out));

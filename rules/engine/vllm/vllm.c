@@ -19,6 +19,7 @@ LL_EMBEDDED(ll_data_vllm_attention_laws);
 LL_EMBEDDED(ll_data_shapes_laws);
 LL_EMBEDDED(ll_data_classes_laws);
 LL_EMBEDDED(ll_data_vllm_names_laws);
+LL_EMBEDDED(ll_data_vllm_rocm_laws);
 LL_EMBEDDED(ll_data_vllm_conflicts_laws);
 LL_EMBEDDED(ll_data_vllm_options_laws);
 LL_EMBEDDED(ll_data_inert_laws);
@@ -140,23 +141,13 @@ static ll_memory_asked memory(const ll_options *options)
 }
 
 /* The lists that all engines share are here too, since their lines are dated by vLLM's releases. */
-static const ll_span *const law_files[] = {&ll_data_vllm_extracted_laws,
-                                           &ll_data_vllm_vllm_laws,
-                                           &ll_data_shapes_laws,
-                                           &ll_data_classes_laws,
-                                           &ll_data_vllm_options_laws,
-                                           &ll_data_inert_laws,
-                                           &ll_data_vllm_families_laws,
-                                           &ll_data_vllm_placement_laws,
-                                           &ll_data_vllm_loaders_laws,
-                                           &ll_data_vllm_loading_laws,
-                                           &ll_data_vllm_tiles_laws,
-                                           &ll_data_vllm_drafts_laws,
-                                           &ll_data_vllm_backends_laws,
-                                           &ll_data_vllm_attention_laws,
-                                           &ll_data_vllm_names_laws,
-                                           &ll_data_vllm_conflicts_laws,
-                                           NULL};
+static const ll_span *const law_files[] = {
+    &ll_data_vllm_extracted_laws, &ll_data_vllm_vllm_laws,      &ll_data_shapes_laws,
+    &ll_data_classes_laws,        &ll_data_vllm_options_laws,   &ll_data_inert_laws,
+    &ll_data_vllm_families_laws,  &ll_data_vllm_placement_laws, &ll_data_vllm_loaders_laws,
+    &ll_data_vllm_loading_laws,   &ll_data_vllm_tiles_laws,     &ll_data_vllm_drafts_laws,
+    &ll_data_vllm_backends_laws,  &ll_data_vllm_attention_laws, &ll_data_vllm_names_laws,
+    &ll_data_vllm_rocm_laws,      &ll_data_vllm_conflicts_laws, NULL};
 
 const ll_engine_kind ll_vllm = {
     .name = "vllm",
