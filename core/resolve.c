@@ -307,7 +307,7 @@ static void warn_if_changed(ll_warnings *warnings, ll_session *session, const ll
     const char *text =
         ll_format(session->arena, "This is '%s' as it was recorded, and %s %s now. Give that path to check its files.",
                   name, named->name, read ? "holds another checkpoint" : "is damaged or unreadable");
-    LL_PUSH(session->arena, *warnings, (ll_warning){LL_WARN_FILES_CHANGED, text, !read});
+    LL_PUSH(session->arena, *warnings, (ll_warning){LL_WARN_FILES_CHANGED, text, .would_refuse = !read});
 }
 
 /* vLLM passes over --revision for a plain folder. A copy of a known commit must not answer for another. */

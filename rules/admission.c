@@ -133,9 +133,10 @@ static void contradict(ll_row *row, ll_arena *arena, const ll_digest *launch)
     size_t count = 0;
     LL_EACH (warning, row->warnings) {
         if (warning->would_refuse)
-            *warning = (ll_warning){
-                LL_WARN_CONTRADICTED,
-                ll_format(arena, format, launch->hex, warning->text, ll_warning_name(warning->code)), false};
+            *warning =
+                (ll_warning){LL_WARN_CONTRADICTED,
+                             ll_format(arena, format, launch->hex, warning->text, ll_warning_name(warning->code)),
+                             .would_refuse = false};
         if (warning->code != LL_WARN_PLACEMENT_OWED)
             row->warnings.items[count++] = *warning;
     }

@@ -50,7 +50,7 @@ static void doubt_engine(ll_row *row, ll_arena *arena, const ll_evidence *eviden
         LL_PUSH(arena, row->warnings,
                 (ll_warning){LL_WARN_ENGINE_ABSENT,
                              "No vLLM was found in this runtime. For another engine, paste its command after --.",
-                             true});
+                             .would_refuse = true});
 }
 
 /* Why the engine might never open these files, or NULL. */
@@ -146,7 +146,8 @@ static void take_warnings(ll_row *row, ll_arena *arena)
                                                                                     : "the stock release"));
     LL_EACH (warning, row->contents.warnings) {
         bool excused = config_elsewhere && warning->code == LL_WARN_NO_CONFIG;
-        LL_PUSH(arena, row->warnings, (ll_warning){warning->code, warning->text, warning->would_refuse && !excused});
+        LL_PUSH(arena, row->warnings,
+                (ll_warning){warning->code, warning->text, .would_refuse = warning->would_refuse && !excused});
     }
 }
 

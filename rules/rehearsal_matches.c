@@ -17,12 +17,26 @@ bool ll_installs_release(ll_arena *arena, const ll_runtime_fact *installation, c
            ll_equal(ll_lineage_release(&lineage), row->runtime.version);
 }
 
-static void compare_runtime(ll_comparison *work, const ll_runtime_fact *ran)
+/* A release leaves the versions of Transformers and its other packages open, and may start with others. */
+static bool blames_packages(ll_arena *arena, const ll_rehearsal *ran)
 {
+    const ll_rehearsal_reply *reply = &ran->reply;
+    return ran->outcome == LL_REHEARSAL_REJECTED &&
+           ((reply->where && *reply->where && !ll_starts_with(reply->where, "vllm/")) ||
+            ll_matches_any(arena, ll_format(arena, "%s %s", reply->where ? reply->where : "", reply->error),
+                           "*[Tt]ransformers* *Config'?object*"));
+}
+
+static void compare_runtime(ll_comparison *work, const ll_rehearsal *rehearsal)
+{
+    const ll_runtime_fact *ran = &rehearsal->runtime;
     const ll_runtime *asked = &work->row->runtime;
     const ll_digest *files = &asked->digests.of[LL_INSTALLED_FILES];
     const char *digest = ll_runtime_primary(&ran->digests)->hex;
-    if (ll_installs_release(work->arena, ran, work->row))
+    bool of_release = ll_installs_release(work->arena, ran, work->row);
+    if (of_release && blames_packages(work->arena, rehearsal))
+        ll_comparison_differs(work, LL_UNKNOWN_FILES, "the packages of --runtime %.12s, which may be yours", digest);
+    else if (of_release)
         ll_comparison_assumes(work, "Your vLLM %s has the same other packages as the rehearsed installation, %.12s.",
                               asked->version, digest);
     else if (!ll_runtime_binds(&ran->digests, &asked->digests))
@@ -124,7 +138,7 @@ static ll_status compare(ll_rehearsal_match *out, ll_arena *arena, const ll_row 
                        .form = rejected ? LL_LAUNCH_FAILED : LL_LAUNCH_INCONCLUSIVE,
                        .failure.detail = ran->reply.error};
     ll_comparison work = {arena, row, {.launch = &start}};
-    compare_runtime(&work, &ran->runtime);
+    compare_runtime(&work, ran);
     LL_TRY(compare_files(&work, ran));
     compare_devices(&work, ran);
     ll_compare_options(&work, asked);

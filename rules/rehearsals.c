@@ -8,12 +8,17 @@
  * The warnings that a pass answers, because the engine's own code for them ran. What only a kernel, a driver or a
  * memory profile can show is not among them. The warnings about capacity are made again from its figures.
  */
-#define ANSWERED                                                                                                \
-    "architecture-* cache-dtype-needed config-* context-above-model-limit draft-unusable dtype-unsupported "    \
-    "flag-absent laws-advisory layers-absent lora-unsupported pooling-needed quantization-* split-indivisible " \
-    "tensor-missing tensor-shape-* tensor-unknown " SKIPPABLE " " CAPACITY " " UNWEIGHED
-/* These come from the server, the tokenizer or the processor, which a rehearsal may have had to leave out. */
-#define SKIPPABLE "adapter-* batch-too-small flag-value-invalid option-unsupported parser-unknown remote-code-needed"
+#define ANSWERED                                                                                                  \
+    "architecture-* config-* context-above-model-limit flag-absent laws-advisory layers-absent lora-unsupported " \
+    "pooling-needed tensor-missing tensor-shape-* tensor-unknown " SKIPPABLE " " REPACKING " " CAPACITY " " UNWEIGHED
+/* These come from the server, the tokenizer, the processor or the set-up of attention, which it may have left out. */
+#define SKIPPABLE                                                                                        \
+    "adapter-* batch-too-small cache-dtype-needed draft-unusable flag-value-invalid option-unsupported " \
+    "parser-unknown remote-code-needed"
+/* These may come up as the weights are repacked for their kernels. */
+#define REPACKING "dtype-unsupported quantization-* split-indivisible"
+/* A newer Transformers or a plugin answers these, and an official image has neither. */
+#define BY_PACKAGES "architecture-* config-type-unknown parser-unknown remote-code-needed"
 #define CAPACITY "weights-exceed-capacity context-exceeds-capacity exceeds-devices unlikely-to-fit"
 #define UNWEIGHED "cache-not-modelled draft-not-placed placement-owed unplaced-tensors"
 
@@ -146,9 +151,12 @@ static void replace_warnings(ll_row *row, ll_arena *arena, const ll_rehearsal *p
 {
     const ll_strings *all = &pass->reply.unexamined;
     const ll_strings skipped = all->count ? (ll_strings){all->items + 1, all->count - 1, 0} : *all;
+    bool other_packages = row->candidate->trusted_image && !ll_runtime_is_image(&pass->runtime.digests);
     size_t kept = 0;
     LL_EACH (warning, row->warnings) {
-        bool stays = (!row->rehearsed && is_one_of(arena, warning->code, CAPACITY)) ||
+        bool stays = warning->needs_launch || (!row->rehearsed && is_one_of(arena, warning->code, CAPACITY)) ||
+                     (!pass->reply.figures.exact && is_one_of(arena, warning->code, REPACKING)) ||
+                     (other_packages && warning->would_refuse && is_one_of(arena, warning->code, BY_PACKAGES)) ||
                      (skipped.count && is_one_of(arena, warning->code, SKIPPABLE));
         if (stays || !is_one_of(arena, warning->code, ANSWERED) || !is_from_laws(arena, row, warning))
             row->warnings.items[kept++] = *warning;
@@ -265,7 +273,8 @@ static bool is_worth_rehearsing(ll_arena *arena, const ll_row *row)
         !ll_chip_capability(row->device->chip))
         return false;
     LL_EACH (warning, row->laws.warnings)
-        if (is_one_of(arena, warning->code, ANSWERED) && !is_one_of(arena, warning->code, CAPACITY))
+        if (!warning->needs_launch && is_one_of(arena, warning->code, ANSWERED) &&
+            !is_one_of(arena, warning->code, CAPACITY))
             return true;
     return !row->laws.ranks.count || (!row->laws.binding && row->runtime.kind != LL_RUNTIME_NOT_GIVEN);
 }

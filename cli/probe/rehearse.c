@@ -224,6 +224,30 @@ static ll_status read_reply(ll_rehearsing *it, ll_span text)
     return LL_OK;
 }
 
+/* A record has each flag and value in one spelling, so it would also stand for the command that mends this one. */
+static const char *respelled_word(const ll_rehearsing *it)
+{
+    ll_arena *arena = it->job.call->arena;
+    ll_strings quoted = ll_split(arena, it->rehearsal.reply.error, " '=:"), kept = {0};
+    ll_settings flags = ll_settings_split(arena, &it->rehearsal.flags);
+    LL_EACH (flag, flags) {
+        bool is_switch = ll_matches_any(arena, flag->value, "true false");
+        ll_strings values = ll_split(arena, is_switch ? "" : flag->value, " ='");
+        LL_PUSH(arena, kept, ll_format(arena, "--%s%s", ll_equal(flag->value, "false") ? "no-" : "", flag->name));
+        LL_EACH (value, values)
+            LL_PUSH(arena, kept, *value);
+    }
+    LL_EACH (word, it->words) {
+        ll_strings pieces = ll_split(arena, *word, "=");
+        LL_EACH (piece, pieces) {
+            const char *read = ll_word_is_flag(*piece) ? ll_swap(arena, *piece, '_', '-') : *piece;
+            if (ll_strings_have(&quoted, read) && !ll_strings_have(&kept, read))
+                return *piece;
+        }
+    }
+    return NULL;
+}
+
 /* Why the engine's own answer does not stand, or NULL. */
 static const char *doubt_about(const ll_rehearsing *it)
 {
@@ -241,6 +265,9 @@ static const char *doubt_about(const ll_rehearsing *it)
         return figures->tp == ran->tp && figures->pp == ran->pp && figures->dp == ran->dp
                    ? NULL
                    : "vLLM chose other parallel sizes than its flags give";
+    const char *respelled = ll_equal(reply->step, "arguments") ? respelled_word(it) : NULL;
+    if (respelled)
+        return ll_format(arena, "vLLM did not take %s as it is written, and may take another spelling", respelled);
     LL_EACH (name, it->unbound)
         if (strstr(reply->error, *name))
             return ll_format(arena, "the error names %s, which a rehearsal does not take into account", *name);

@@ -61,7 +61,8 @@ static const char *holding(ll_arena *arena, const ll_row *row, const ll_outlook 
     ll_maybe context = ll_row_context(row);
     const char *longest = ll_count_text(arena, outlook->max_context.value);
     if (outlook->answer < LL_OUTLOOK_LIKELY)
-        return outlook->max_context.known ? ll_format(arena, " A context of up to %s tokens is likely to fit.", longest)
+        return outlook->max_context.known ? ll_format(arena, " A context of up to %s tokens is likely to fit%s.",
+                                                      longest, row->rehearsed ? "; rehearse that to check it" : "")
                                           : "";
     if (fitted && outlook->max_context.known && outlook->max_context.value < ll_or(context, 0))
         return ll_format(arena, " The engine chooses the context, which should be at least %s tokens.", longest);

@@ -70,7 +70,7 @@ void ll_warn_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code cod
 {
     va_list arguments;
     va_start(arguments, format);
-    LL_PUSH(arena, *warnings, (ll_warning){code, ll_vformat(arena, format, arguments), true});
+    LL_PUSH(arena, *warnings, (ll_warning){code, ll_vformat(arena, format, arguments), .would_refuse = true});
     va_end(arguments);
 }
 
@@ -79,5 +79,5 @@ void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cau
     const char *text = ll_format(arena, "%s %s%s%s", cause->text,
                                  ll_ends_with(reason, ".") ? reason : ll_format(arena, "(%s)", reason),
                                  cause->fix ? " To remove this one problem: " : "", cause->fix ? cause->fix : "");
-    LL_PUSH(arena, *warnings, (ll_warning){ll_warning_for(cause->code), text, true});
+    LL_PUSH(arena, *warnings, (ll_warning){ll_warning_for(cause->code), text, .would_refuse = true});
 }

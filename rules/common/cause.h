@@ -71,6 +71,7 @@ typedef struct {
     ll_warning_code code;
     const char *text;
     bool would_refuse; /* --fail-on refusal fails on these */
+    bool needs_launch; /* a rehearsal would pass in spite of it */
 } ll_warning;
 
 typedef LL_LIST(ll_warning) ll_warnings;

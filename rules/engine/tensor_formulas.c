@@ -43,6 +43,7 @@ typedef struct {
 /* What running one layer read and added. Most layers are like an earlier one, and only repeat its tensors. */
 typedef struct {
     uint64_t number;
+    bool has_experts;
     LL_LIST(layer_reading) readings;
     LL_LIST(layer_tensor) tensors;
 } layer_trace;
@@ -329,12 +330,11 @@ static bool same_layer(const ll_layer_shape *a, const ll_layer_shape *b)
            a->has_indexer == b->has_indexer;
 }
 
-static bool is_like(place at, const layer_trace *earlier)
+static bool is_like(place at, bool has_experts, const layer_trace *earlier)
 {
     const prediction *job = at.job;
     ll_layer_shape then = layer_at(&job->shape, earlier->number), now = layer_at(&job->shape, at.number);
-    if (!same_layer(&then, &now) ||
-        ll_layer_has_experts(job->config, earlier->number) != ll_layer_has_experts(job->config, at.number))
+    if (!same_layer(&then, &now) || earlier->has_experts != has_experts)
         return false;
     LL_EACH (reading, earlier->readings) {
         double value = 0;
@@ -351,7 +351,8 @@ static ll_status run_layers(place at, const char *part, uint64_t end)
     layer_trace traces[MOST_KINDS_OF_LAYER] = {0};
     for (size_t count = 0; at.number < end; at.number++) {
         size_t kind = 0;
-        while (kind < count && !is_like(at, &traces[kind]))
+        bool has_experts = ll_layer_has_experts(job->config, at.number);
+        while (kind < count && !is_like(at, has_experts, &traces[kind]))
             kind++;
         if (kind < count) {
             LL_EACH (tensor, traces[kind].tensors)
@@ -361,7 +362,7 @@ static ll_status run_layers(place at, const char *part, uint64_t end)
         /* A quantization config may single out any layer by its name. */
         job->trace = count < LL_COUNT(traces) && !job->config->quantization ? &traces[count++] : NULL;
         if (job->trace)
-            job->trace->number = at.number;
+            *job->trace = (layer_trace){.number = at.number, .has_experts = has_experts};
         ll_status status = run_part(at, part);
         job->trace = NULL;
         LL_TRY(status);

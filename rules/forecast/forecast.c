@@ -359,7 +359,8 @@ ll_status ll_forecast_of_row(ll_forecast *out, ll_arena *arena, const ll_forecas
                          .kv_tokens = {LL_BYTES_MAX, LL_BYTES_MAX, LL_BYTES_MAX},
                          .longest_context = {figures->context, figures->context, figures->context},
                          .model_limit = ll_or(figures->context_limit, figures->context),
-                         .uncounted = stages ? ll_vllm_memory_doubt(arena, stages->model, stages->device) : NULL};
+                         .uncounted = stages ? ll_vllm_memory_doubt(arena, stages->model, stages->device)
+                                             : ll_rehearsed_doubt(arena, row)};
     if (!out->in_tokens && !figures->pools)
         out->uncounted = "The rehearsal did not show what this model's KV cache needs.";
     lower(&out->fits, out->uncounted ? LL_FITS_UNSURE : LL_FITS_LIKELY);

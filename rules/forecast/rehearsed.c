@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rules/engine/version.h"
+#include "rules/engine/vllm/risks.h"
 
 static ll_widths widths_of(const ll_rehearsal *pass)
 {
@@ -23,14 +24,26 @@ static ll_widths widths_of(const ll_rehearsal *pass)
                        .recurrent = figures->widths.recurrent};
 }
 
+static ll_profile nearest_profile(const ll_row *row, ll_engine_version version)
+{
+    const ll_profiles *laws = row->rulebook->laws[row->candidate->options.server];
+    return version.release ? ll_profiles_nearest(laws, version.release) : ll_profiles_newest(laws);
+}
+
+const char *ll_rehearsed_doubt(ll_arena *arena, const ll_row *row)
+{
+    if (!row->rehearsed->reply.figures.exact)
+        return "The rehearsal met an error as vLLM repacked the weights, and cannot tell whether a GPU would too.";
+    return ll_vllm_share_doubt(nearest_profile(row, ll_engine_version_read(arena, row->rehearsed->runtime.version)),
+                               &row->candidate->options, row->device);
+}
+
 ll_workload ll_workload_rehearsed(ll_arena *arena, const ll_row *row, const ll_profiles *overhead_laws, size_t stage)
 {
     const ll_rehearsed_figures *figures = &row->rehearsed->reply.figures;
     const ll_options *options = &row->candidate->options;
-    const ll_profiles *laws = row->rulebook->laws[options->server];
     ll_engine_version version = ll_engine_version_read(arena, row->rehearsed->runtime.version);
-    const char *release =
-        ll_profile_release(version.release ? ll_profiles_nearest(laws, version.release) : ll_profiles_newest(laws));
+    const char *release = ll_profile_release(nearest_profile(row, version));
     ll_workload work = {
         .model = widths_of(row->rehearsed),
         .method = figures->quantization,

@@ -11,5 +11,7 @@ ll_workload ll_workload_rehearsed(ll_arena *arena, const ll_row *row, const ll_p
 uint64_t ll_rehearsed_block_bytes(bool *undefined, const ll_rehearsed_figures *figures, size_t stage);
 /* The longest context, up to the rehearsed one, of which `room` holds a request; 0 if there is none. */
 uint64_t ll_rehearsed_longest(const ll_rehearsed_figures *figures, size_t stage, uint64_t room);
+/* Where nothing but the rehearsal speaks for the row: a sentence on why that cannot make it likely; or NULL. */
+const char *ll_rehearsed_doubt(ll_arena *arena, const ll_row *row);
 
 #endif

@@ -23,6 +23,10 @@ class Lora(Case):
         best = self.json("fix", model, "--on", "h100-80gb", *flags, "64")["options"][0]
         self.assertIn("--max-loras 16", best["command"])
 
+    def test_a_size_that_is_no_number_is_not_taken_for_the_default(self):
+        for flag in ("--max-lora-rank=64.0", "--max-loras=four", "--max-loras=-1", f"--max-lora-rank={2**63}"):
+            self.assertEqual(self.objections(self.model(), "--enable-lora", flag), ["lora-unsupported"], flag)
+
     def test_a_rank_above_the_slots_is_caught_and_fixed(self):
         adapter, model = write_adapter(self.home / "adapter", r=48), self.model()
         spellings = [f"a={adapter}", f'{{"name": "a", "path": "{adapter}"}}']

@@ -313,6 +313,16 @@ class Evidence(RehearsalCase):
         self.rehearse(rejected(step="arguments"), "--host", "odd")
         self.assertEqual([loads(self.verdict(*flags)) for flags in ((), ("--host", "odd"))], ["unknown", "no"])
 
+    def test_a_spelling_that_the_parser_rejects_says_nothing_of_the_mended_command(self):
+        for flags, said, exit in (
+            (("--device-memory-utilization", "0.9"), "unrecognized arguments: --device-memory-utilization 0.9", 10),
+            (("--max-model-len=4K",), "argument --max-model-len: invalid int value: '4K'", 10),
+            (("--enable-chunked-prefill", "true"), "unrecognized arguments: true", 10),
+            (("--odd_flag", "3"), "unrecognized arguments: --odd-flag 3", 20),
+        ):
+            self.rehearse(rejected(said, step="arguments"), *flags, exit=exit)
+        self.assertEqual(loads(self.verdict("--gpu-memory-utilization", "0.9")), "unknown")
+
     def test_a_rejection_does_not_outlive_a_mended_file(self):
         adapter = servable.write_adapter(self.home / "adapter", self.model(head_dim=64, **NOVEL))
         flags = ("--enable-lora", "--lora-modules", f"a={adapter}")
@@ -392,6 +402,29 @@ class Figures(RehearsalCase):
         self.assertEqual((loads(row), row["outlook"]["answer"]), ("yes", "unlikely"))
         self.assertIn("built for CUDA 13.1", row["warnings"][0]["text"])
 
+    def test_a_pass_does_not_excuse_what_only_a_gpu_shows(self):
+        for share, outlook in (("1.0", "unlikely"), ("0.999", "unsure")):
+            for folder in (self.home / "model", self.model("llama")):
+                self.folder = folder
+                self.rehearse(passed(), "--gpu-memory-utilization", share)
+                row = self.verdict("--gpu-memory-utilization", share)
+                self.assertEqual((loads(row), row["outlook"]["answer"]), ("yes", outlook))
+        self.rehearse(passed(), "--gpu-memory-utilization", "0.9")
+        self.assertIn("flag-absent", codes(self.verdict("--device-memory-utilization", "0.9")["warnings"]))
+        draft = json.dumps(
+            {"model": str(self.model("eagle", hidden_size=128)), "method": "eagle", "num_speculative_tokens": 2}
+        )
+        self.rehearse(passed(), "-sc", draft)
+        row = self.verdict("-sc", draft)
+        self.assertEqual((loads(row), codes(row["warnings"])), ("yes", ["draft-unusable"]))
+
+    def test_an_error_in_repacking_leaves_it_open(self):
+        for folder, tp, outlook in ((self.folder, 1, "unsure"), (self.model("llama"), 3, "unlikely")):
+            self.folder, answer = folder, passed(tp=tp)
+            answer["ranks"][0]["exact"] = False
+            self.rehearse(answer, f"-tp={tp}", on="3xh100")
+            self.assertEqual(self.verdict(f"-tp={tp}", on="3xh100")["outlook"]["answer"], outlook)
+
     def test_recurrent_states_must_fit_too(self):
         self.rehearse(passed(recurrent=True), on="l4")
         self.assertIn("--max-num-seqs", self.verdict(on="l4")["outlook"]["why"])
@@ -409,8 +442,8 @@ class Figures(RehearsalCase):
 
 
 class StockRelease(RehearsalCase, SigningCase):
-    def test_an_installation_with_a_release_s_files_speaks_for_that_release_if_a_probe_key_signed(self):
-        self.rehearse(rejected())
+    def rehearse_in_release(self, answer):
+        self.rehearse(answer)
         lines = (ROOT / "rules/data/vllm/releases.txt").read_text().splitlines()
         [source] = (line.split()[0] for line in lines if line.endswith(" 0.26.0"))
         [statement] = statements((self.home / "r.jsonl").read_text())
@@ -419,6 +452,23 @@ class StockRelease(RehearsalCase, SigningCase):
         bundle = self.bundle("rehearsal", "loadline-probe", subject=fields["layout"], **fields)
         self.trust("probe")
         self.run_program("import", bundle, exit=0)
+
+    def test_an_error_about_another_package_is_only_a_warning_for_the_release(self):
+        self.rehearse_in_release(rejected("Transformers does not recognize this architecture."))
+        row = self.verdict(runtime="vllm@0.26.0")
+        self.assertEqual((row["standing"], row["outlook"]["answer"]), ("calibration-required", "unlikely"))
+        self.assertIn("rehearsal-rejected", codes(row["warnings"]))
+        self.assertEqual(self.verdict(runtime="f" * 64)["standing"], "measured-incompatible")
+
+    def test_a_pass_does_not_lend_its_packages_to_the_official_image(self):
+        self.rehearse_in_release(passed())
+        self.assertEqual(self.verdict(runtime="vllm@0.26.0")["outlook"]["answer"], "likely")
+        image = f"docker run --gpus all -v {self.folder}:{self.folder} vllm/vllm-openai:v0.26.0 {self.folder}"
+        row = self.check("--on", "h100-80gb", "--trust-tags", "--", *image.split())
+        self.assertEqual((loads(row), row["outlook"]["answer"]), ("yes", "unlikely"))
+
+    def test_an_installation_with_a_release_s_files_speaks_for_that_release_if_a_probe_key_signed(self):
+        self.rehearse_in_release(rejected())
         row = self.verdict(runtime="vllm@0.26.0")
         self.assertEqual(row["standing"], "measured-incompatible")
         self.assertIn("the same other packages", " ".join(row["assumptions"]))

@@ -153,12 +153,15 @@ static void object_by_config(ll_assessment *out, ll_arena *arena, const ll_vllm_
             ll_warn_instead(&out->warnings, arena, &obstacle->cause, "by config.json alone");
 }
 
-/* LoRA's flags and adapters need no law for the architecture. */
-static void object_to_lora(ll_assessment *out, ll_arena *arena, const ll_vllm_laws *engine, const ll_split_sizes *split)
+/* These need no law for the architecture. */
+static void object_to_flags(ll_assessment *out, ll_arena *arena, const ll_vllm_laws *engine, const ll_device *device,
+                            const ll_split_sizes *split)
 {
-    ll_startup start = {arena, &engine->subject, &engine->shape, engine->nearest, .split = *split};
-    if (!engine->common.release_unknown)
-        ll_startup_lora(&start, NULL);
+    ll_startup start = {arena, &engine->subject, &engine->shape, engine->nearest, device, .split = *split};
+    if (engine->common.release_unknown)
+        return;
+    ll_startup_lora(&start, NULL);
+    ll_startup_whole_gpu(&start);
     LL_EACH (warning, start.warnings)
         LL_PUSH(arena, out->warnings, *warning);
 }
@@ -201,7 +204,7 @@ ll_status ll_vllm_assess(ll_assessment *out, ll_arena *arena, ll_engine *opened,
     device = device ? device : &unknown_device;
     if (engine->authority == LL_AUTHORITY_NONE) {
         object_by_config(out, arena, engine, device, split);
-        object_to_lora(out, arena, engine, split);
+        object_to_flags(out, arena, engine, device, split);
         if (!engine->common.release_unknown)
             warn_of_conflicts(out, engine,
                               &(ll_startup){arena, &engine->subject, &engine->shape, engine->nearest, .split = *split});

@@ -80,10 +80,12 @@ static void check_sizes(ll_startup *start, const ll_drafter *draft)
     /* Hyper-connections make a model's states several times as wide. */
     if (draft->method != LL_DRAFT_WHOLE_MODEL && reads && target->hidden && reads != target->hidden &&
         !ll_shape_count(target, "hc_mult", 0))
-        ll_startup_fails(start, LL_WARN_DRAFT_UNUSABLE,
-                         "The draft model %s reads hidden states of size %s, and the model's are %s. It was made for "
-                         "another model, and vLLM fails at the start or on the first request.",
-                         draft->name, ll_count_text(start->arena, reads), ll_count_text(start->arena, target->hidden));
+        ll_startup_fails_on_gpu(
+            start, LL_WARN_DRAFT_UNUSABLE,
+            ll_format(start->arena,
+                      "The draft model %s reads hidden states of size %s, and the model's are %s. It was made for "
+                      "another model, and vLLM fails at the start or on the first request.",
+                      draft->name, ll_count_text(start->arena, reads), ll_count_text(start->arena, target->hidden)));
 }
 
 /* Other kinds of draft, and the speculators format, may state a number themselves. */

@@ -241,12 +241,13 @@ void ll_warn_of_absent_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
             continue;
         bool elsewhere = ll_flag_arity(profile.all, name) != NULL;
         const char *meant = ll_flag_meant(profile, options, flag);
-        ll_warn_against(warnings, arena, LL_WARN_FLAG_ABSENT,
-                        "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
-                        ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
-                        elsewhere && choice == LL_RELEASE_GUESSED
-                            ? " If you run another release, name it with --runtime vllm@VERSION."
-                        : meant ? ll_format(arena, " Did you mean --%s?", meant)
-                                : "");
+        const char *text = ll_format(arena, "vLLM %s has no --%s%s, and exits on a flag that it does not know.%s",
+                                     ll_profile_release(profile), name, elsewhere ? " (other releases do)" : "",
+                                     elsewhere && choice == LL_RELEASE_GUESSED
+                                         ? " If you run another release, name it with --runtime vllm@VERSION."
+                                     : meant ? ll_format(arena, " Did you mean --%s?", meant)
+                                             : "");
+        /* A record has the flag under its other name, so it may be of a command that used that one. */
+        LL_PUSH(arena, *warnings, (ll_warning){LL_WARN_FLAG_ABSENT, text, true, ll_equal(name, LL_UTILIZATION_ALIAS)});
     }
 }

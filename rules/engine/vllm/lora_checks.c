@@ -1,4 +1,5 @@
 /* The LoRA options and adapters that vLLM exits on. */
+#include "rules/engine/inert.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/lora.h"
 
@@ -61,6 +62,12 @@ static bool experts_are_wrapped(const ll_model *model)
 static void check_sizes(ll_startup *start, const ll_lora *lora)
 {
     const ll_options *options = start->subject->options;
+    LL_EACH (flag, options->given)
+        if (LL_IS_AMONG(flag->name, "max-loras", "max-lora-rank", "max-cpu-loras", "max-expert-lora-rank") &&
+            !ll_equal(flag->value, "None") && !ll_value_is_open(flag->value) &&
+            ll_parse_count(&(uint64_t){0}, flag->value) != LL_OK)
+            ll_startup_fails(start, LL_WARN_LORA_UNSUPPORTED,
+                             "vLLM does not take --%s %s: it needs a small whole number.", flag->name, flag->value);
     uint64_t nearest = valid_rank(start->arena, start->profile, lora->rank);
     if (nearest != lora->rank && ll_profile_law(start->profile, LL_LAW_LORA_RANKS).binds)
         ll_startup_fails(start, LL_WARN_LORA_UNSUPPORTED, "vLLM %s does not take --max-lora-rank %" PRIu64 ". %s",
@@ -128,7 +135,7 @@ static const char *refused_setting(const ll_startup *start, const json_t *config
     for (size_t i = 0; i < LL_COUNT(required); i++)
         if (!json_object_get(config, required[i]))
             return ll_format(arena, "lacks %s", required[i]);
-    if (!json_is_number(json_object_get(config, "r")) || json_number_value(json_object_get(config, "r")) == 0)
+    if (!json_is_number(json_object_get(config, "r")) || json_number_value(json_object_get(config, "r")) <= 0)
         return "has no positive number for r";
     if (saves_modules(start->profile, config))
         return "has modules_to_save, which are whole layers and not LoRA matrices";

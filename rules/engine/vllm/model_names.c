@@ -110,7 +110,8 @@ void ll_warn_of_unregistered(ll_vllm_laws *engine, ll_profile profile)
     const char *text = ll_format(engine->arena, "vLLM %s has no model class for '%s', %s%s.%s",
                                  ll_profile_release(profile), engine->shape.architecture, why ? "and " : "",
                                  why ? why : "so only its Transformers fallback or a plugin could serve it", elsewhere);
-    LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){LL_WARN_ARCHITECTURE_UNREGISTERED, text, why != NULL});
+    LL_PUSH(engine->arena, engine->common.warnings,
+            (ll_warning){LL_WARN_ARCHITECTURE_UNREGISTERED, text, .would_refuse = why != NULL});
 }
 
 /* Whether the checkpoint has a tokenizer's code, and no vocabulary that Transformers could read without it. */
@@ -175,13 +176,13 @@ void ll_warn_of_unread_files(ll_vllm_laws *engine)
         const char *what = unread == CONFIG_UNREAD ? ll_format(arena, "the model type '%s'", type) : "this tokenizer";
         const char *text = ll_format(arena, "vLLM %s reads %s only with the checkpoint's own code, so it needs --%s.%s",
                                      release, what, TRUST, elsewhere);
-        LL_PUSH(arena, engine->common.warnings, (ll_warning){LL_WARN_REMOTE_CODE_NEEDED, text, sure});
+        LL_PUSH(arena, engine->common.warnings, (ll_warning){LL_WARN_REMOTE_CODE_NEEDED, text, .would_refuse = sure});
     } else if (unread == CONFIG_UNREAD && !brings_class(engine, "AutoConfig") && engine->possible.is_stock) {
         const char *text =
             ll_format(arena,
                       "Neither vLLM %s nor the Transformers that it came with knows the model type '%s', "
                       "so the config cannot be read unless a newer Transformers is installed.%s",
                       release, type, elsewhere);
-        LL_PUSH(arena, engine->common.warnings, (ll_warning){LL_WARN_CONFIG_TYPE_UNKNOWN, text, sure});
+        LL_PUSH(arena, engine->common.warnings, (ll_warning){LL_WARN_CONFIG_TYPE_UNKNOWN, text, .would_refuse = sure});
     }
 }

@@ -63,40 +63,42 @@ uint64_t ll_vllm_state_blocks(ll_arena *arena, const ll_model *model, const ll_d
 }
 
 /* The share that was given, if all of it must be free at the start. An extensible cache takes it only as a limit. */
-static ll_ratio share_that_must_be_free(const ll_model *model)
+static ll_ratio share_that_must_be_free(ll_profile profile, const ll_options *options)
 {
-    const ll_options *options = model->subject.options;
     const char *asked = ll_settings_get(&options->given, "enable-extensible-kv-cache");
-    bool extensible = asked ? ll_equal(asked, "true")
-                            : ll_law_number(ll_profile_law(model->profile, LL_LAW_MEMORY_UTILIZATION)) == 100;
-    return extensible || ll_release_is_before(model->profile, "0.11.0") ? (ll_ratio){0}
-                                                                        : ll_vllm_of(options)->utilization;
+    bool extensible =
+        asked ? ll_equal(asked, "true") : ll_law_number(ll_profile_law(profile, LL_LAW_MEMORY_UTILIZATION)) == 100;
+    return extensible || ll_release_is_before(profile, "0.11.0") ? (ll_ratio){0} : ll_vllm_of(options)->utilization;
+}
+
+const char *ll_vllm_share_doubt(ll_profile profile, const ll_options *options, const ll_device *device)
+{
+    ll_ratio share = share_that_must_be_free(profile, options);
+    bool undefined = false;
+    if (share.denominator &&
+        ll_less(device->capacity.low, ll_scale_up(&undefined, device->capacity.low, share)) < CUDA_CONTEXT_MIB * LL_MIB)
+        return "vLLM exits unless all of --gpu-memory-utilization is free, and its own context on the GPU may take "
+               "more than the rest.";
+    return NULL;
 }
 
 const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const ll_device *device)
 {
     const char *flag = ll_effects_of(arena, model->profile.all, model->subject.options).hides_memory;
-    ll_ratio share = share_that_must_be_free(model);
-    bool undefined = false;
     if (flag)
         return ll_format(arena, "Loadline does not know what %s does to the model's loading and memory.", flag);
     if (ll_or(ll_vllm_of(model->subject.options)->block_size, 0) % KERNEL_BLOCK_TOKENS)
         return "vLLM's usual attention kernels need a --block-size that is a multiple of 16.";
-    if (share.denominator &&
-        ll_less(device->capacity.low, ll_scale_up(&undefined, device->capacity.low, share)) < CUDA_CONTEXT_MIB * LL_MIB)
-        return "vLLM exits unless all of --gpu-memory-utilization is free, and its own context on the GPU may take "
-               "more "
-               "than the rest.";
-    return NULL;
+    return ll_vllm_share_doubt(model->profile, model->subject.options, device);
 }
 
-static void check_whole_gpu(ll_trial *trial)
+void ll_startup_whole_gpu(ll_startup *start)
 {
-    ll_ratio share = share_that_must_be_free(trial->model);
-    if (share.denominator && share.numerator >= share.denominator && ll_chip_has_target(trial->start.device->chip))
-        ll_startup_fails(&trial->start, LL_WARN_OPTION_UNSUPPORTED,
-                         "vLLM exits unless all of --gpu-memory-utilization is free, and a whole GPU never is. Use "
-                         "0.95 or less.");
+    ll_ratio share = share_that_must_be_free(start->profile, start->subject->options);
+    if (share.denominator && share.numerator >= share.denominator && ll_chip_has_target(start->device->chip))
+        ll_startup_fails_on_gpu(start, LL_WARN_OPTION_UNSUPPORTED,
+                                "vLLM exits unless all of --gpu-memory-utilization is free, and a whole GPU never is. "
+                                "Use 0.95 or less.");
 }
 
 /* These releases build their input batch before they know the cache's blocks, and with offload cannot build it again.
@@ -139,12 +141,13 @@ static ll_status check_loading_peak(ll_trial *trial)
     for (size_t stage = 0; stage < start->split.pp; stage++)
         peak = ll_max(peak, placement.stages[stage].heavy.floor_bytes);
     if (peak > capacity)
-        ll_startup_fails(start, ll_warning_for(LL_WEIGHTS_EXCEED_CAPACITY),
-                         "With --quantization fp8, vLLM %s first loads the weights unquantized. They take %s per GPU, "
-                         "and %s has at most %s. Use an fp8 checkpoint, or vLLM " LL_QUANTIZES_WHILE_LOADING
-                         " or later.",
-                         ll_profile_release(start->profile), ll_size_text(start->arena, peak), start->device->name,
-                         ll_size_text(start->arena, capacity));
+        ll_startup_fails_on_gpu(
+            start, ll_warning_for(LL_WEIGHTS_EXCEED_CAPACITY),
+            ll_format(start->arena,
+                      "With --quantization fp8, vLLM %s first loads the weights unquantized. They take %s per GPU, "
+                      "and %s has at most %s. Use an fp8 checkpoint, or vLLM " LL_QUANTIZES_WHILE_LOADING " or later.",
+                      ll_profile_release(start->profile), ll_size_text(start->arena, peak), start->device->name,
+                      ll_size_text(start->arena, capacity)));
     return LL_OK;
 }
 
@@ -163,7 +166,7 @@ static void check_batch(ll_trial *trial)
 ll_status ll_trial_check_risks(ll_trial *trial)
 {
     check_batch(trial);
-    check_whole_gpu(trial);
+    ll_startup_whole_gpu(&trial->start);
     check_offload(trial);
     return check_loading_peak(trial);
 }

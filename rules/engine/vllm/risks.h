@@ -10,5 +10,7 @@ uint64_t ll_vllm_state_blocks(ll_arena *arena, const ll_model *model, const ll_d
                               const ll_cache *cache);
 /* A sentence on why no estimate of the memory can make this start likely; or NULL. */
 const char *ll_vllm_memory_doubt(ll_arena *arena, const ll_model *model, const ll_device *device);
+/* The part of that which needs no model: --gpu-memory-utilization leaves too little. */
+const char *ll_vllm_share_doubt(ll_profile profile, const ll_options *options, const ll_device *device);
 
 #endif

@@ -24,9 +24,14 @@ void ll_startup_fails(ll_startup *start, ll_warning_code code, const char *forma
 {
     va_list arguments;
     va_start(arguments, format);
-    ll_warning warning = {code, ll_vformat(start->arena, format, arguments), true};
+    ll_warning warning = {code, ll_vformat(start->arena, format, arguments), .would_refuse = true};
     va_end(arguments);
     LL_PUSH(start->arena, start->warnings, warning);
+}
+
+void ll_startup_fails_on_gpu(ll_startup *start, ll_warning_code code, const char *text)
+{
+    LL_PUSH(start->arena, start->warnings, (ll_warning){code, text, .would_refuse = true, .needs_launch = true});
 }
 
 bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwise)

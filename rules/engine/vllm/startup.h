@@ -49,6 +49,8 @@ void ll_startup_refuse(ll_startup *start, ll_cause_code code, ll_basis basis, co
     LL_PRINTF(5, 6);
 /* The same for a failure that no cause code describes: a warning that --fail-on refusal fails on. */
 void ll_startup_fails(ll_startup *start, ll_warning_code code, const char *format, ...) LL_PRINTF(3, 4);
+/* The same for one that takes real memory or a run of the model, which a rehearsal does not have. */
+void ll_startup_fails_on_gpu(ll_startup *start, ll_warning_code code, const char *text);
 
 /* An environment switch, read as vLLM reads it. */
 bool ll_startup_variable(const ll_startup *start, const char *name, bool otherwise);

@@ -52,6 +52,8 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
 ll_ratio ll_utilization(ll_basis *basis, ll_profile profile, const ll_options *options);
 /* risks.c: warns of those that are certain. */
 ll_status ll_trial_check_risks(ll_trial *trial);
+/* The one of them that needs no model. */
+void ll_startup_whole_gpu(ll_startup *start);
 /* The last step of a run: the floors against the ceiling. */
 ll_status ll_trial_weigh(ll_trial *trial);
 /* Gives each cause about the split the nearest split that divides. */

@@ -94,8 +94,9 @@ static void check_value(ll_vllm_laws *engine, const char *flag)
     const char *text =
         ll_format(arena, "vLLM %s exits on --%s %s, which it does not know%s.%s", ll_profile_release(engine->nearest),
                   flag, value, doubtful ? " unless a plugin adds it" : "", hint(arena, engine->nearest, flag, value));
-    LL_PUSH(arena, engine->common.warnings,
-            (ll_warning){parser ? LL_WARN_PARSER_UNKNOWN : LL_WARN_FLAG_VALUE_INVALID, text, !doubtful});
+    LL_PUSH(
+        arena, engine->common.warnings,
+        (ll_warning){parser ? LL_WARN_PARSER_UNKNOWN : LL_WARN_FLAG_VALUE_INVALID, text, .would_refuse = !doubtful});
 }
 
 void ll_warn_of_unknown_values(ll_vllm_laws *engine)
