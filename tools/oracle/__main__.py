@@ -1,8 +1,10 @@
-"""usage: python -m tools.oracle {list,measure,compare} SUITE ...
+"""usage: python -m tools.oracle {list,measure,compare,rehearse,differ} SUITE ...
 
 `list` writes a model's tensors.tsv from its config.json, and `measure` records each new line of cases.tsv. Both need a
 Python with vLLM installed, but no GPU: `measure` uses the code of `loadline-probe rehearse`. `compare` replays the
 recorded outcomes.
+
+`rehearse` and `differ` are the same two steps for deployments that are drawn at random.
 """
 
 import argparse
@@ -15,9 +17,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import listing, suite
+from . import answers, differences, listing, suite
 from .compare import check, compare
 from .measure import engine_for, measure_case
+
+SEEDS = 576
 
 
 def list_models(options: argparse.Namespace) -> int:
@@ -88,6 +92,23 @@ def compare_all(options: argparse.Namespace) -> int:
     return 0 if True in agreed and False not in agreed else 1
 
 
+def answers_file(options: argparse.Namespace) -> Path:
+    return Path(options.answers or options.suite / "random/answers.jsonl")
+
+
+def rehearse(options: argparse.Namespace) -> int:
+    return 0 if answers.rehearse(options.suite, range(*options.seeds), options.only, answers_file(options)) else 1
+
+
+def differ(options: argparse.Namespace) -> int:
+    taken = [
+        each
+        for each in answers.read(answers_file(options))
+        if each.case.seed in range(*options.seeds) and re.search(options.only, str(each.case))
+    ]
+    return 0 if differences.report(taken, differences.results(options.program, options.suite, taken)) else 1
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.oracle")
     commands = parser.add_subparsers(required=True)
@@ -105,6 +126,12 @@ def main() -> int:
     measuring.add_argument("--details", type=Path, metavar="DIR", help="write each rank's tensors and cache specs here")
     comparing = command("compare", compare_all, "list where a built loadline parts from the recorded outcomes")
     comparing.add_argument("program", type=Path)
+    rehearsing = command("rehearse", rehearse, "record what the installed vLLM does with its share of random cases")
+    differing = command("differ", differ, "list where a built loadline parts from those; exit 1 if a target is missed")
+    differing.add_argument("program", type=Path)
+    for each in (rehearsing, differing):
+        each.add_argument("--seeds", type=int, nargs=2, default=(0, SEEDS), metavar=("FIRST", "END"))
+        each.add_argument("--answers", type=Path, metavar="FILE", help="in place of SUITE/random/answers.jsonl")
     options = parser.parse_args()
     return int(options.run(options))
 

@@ -12,9 +12,14 @@ from .suite import Case, Outcome, checkpoint
 
 WEIGHTS_TOLERANCE = 0.002
 STANDINGS = {10, 11, 20, 21}
+BAD_INPUT = 2
 CAPACITY = {"weights-exceed-capacity", "context-exceeds-capacity"}
 
 Row = dict[str, Any]
+
+
+class BadInput(Exception):
+    """What loadline said of a deployment that it would not check."""
 
 
 @dataclass
@@ -36,12 +41,18 @@ def check(program: Path, suite: Path, release: str, cases: list[Case], scratch: 
         }
         for case in cases
     ]
+    return check_deployments(program, release, deployments, scratch)
+
+
+def check_deployments(program: Path, release: str, deployments: list[Row], scratch: Path) -> list[Row]:
     file = scratch / "deployments.json"
     file.write_text(json.dumps({"deployments": deployments}))
     command = [str(program), "check", "--file", str(file), "--runtime", f"vllm@{release}", "--json"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "VLLM_"))}
     environment |= {"HOME": str(scratch), "LOADLINE_LEDGER": str(scratch / "ledger")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
+    if done.returncode == BAD_INPUT:
+        raise BadInput(done.stderr.strip())
     if done.returncode not in STANDINGS:
         raise RuntimeError(f"vllm {release}: exit {done.returncode}: {done.stderr.strip()}")
     rows: list[Row] = json.loads(done.stdout)["rows"]

@@ -13,7 +13,7 @@ from .listing import Tensor, fold_last_number
 from .suite import CAPABILITY, Case, Outcome
 
 # Capacity is not the oracle's question. Batch defaults do depend on it, so each device keeps its size class.
-GIB = {"t4": 15, "l4": 22, "a100-80gb": 80, "h100-80gb": 80, "h200": 140, "b200": 178, "rtx-pro-6000": 95}
+GIB = {"t4": 15, "a10g": 22, "l4": 22, "a100-80gb": 80, "h100-80gb": 80, "h200": 140, "b200": 178, "rtx-pro-6000": 95}
 DEVICES = 64
 LONGEST = 200
 # These are about the packages beside vLLM, a flag's spelling or a stand-in's tensors, not about the deployment.

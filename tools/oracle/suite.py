@@ -9,13 +9,14 @@ vllm-RELEASE.jsonl one Outcome a line
 import json
 import shlex
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from . import listing
 from .quantize import naming_routers, quantize
 
-CAPABILITY = {"t4": 75, "a100-80gb": 80, "l4": 89, "h100-80gb": 90, "h200": 90, "b200": 100, "rtx-pro-6000": 120}
+CAPABILITY = {"t4": 75, "a100-80gb": 80, "a10g": 86, "l4": 89, "h100-80gb": 90, "h200": 90, "b200": 100, "rtx-pro-6000": 120}
 
 
 @dataclass(frozen=True, order=True)
@@ -68,7 +69,7 @@ def write_outcomes(suite: Path, release: str, outcomes: list[Outcome]) -> None:
     (suite / f"vllm-{release}.jsonl").write_text("".join(lines))
 
 
-def checkpoint(suite: Path, model: str, scratch: Path) -> Path:
+def checkpoint(suite: Path, model: str, scratch: Path, damage: Callable[[list[listing.Tensor]], list[listing.Tensor]] = list) -> Path:
     """Writes the model's stand-in under scratch, once."""
     folder = scratch / model
     if folder.exists():
@@ -85,5 +86,5 @@ def checkpoint(suite: Path, model: str, scratch: Path) -> Path:
     (folder / "config.json").write_text(json.dumps(config))
     if (source / "hf_quant_config.json").exists():
         shutil.copyfile(source / "hf_quant_config.json", folder / "hf_quant_config.json")
-    listing.write_standin(folder / "model.safetensors", tensors)
+    listing.write_standin(folder / "model.safetensors", damage(tensors))
     return folder
