@@ -1,5 +1,6 @@
 """Tells vLLM refusing a deployment from the rehearsal failing to imitate a GPU. When in doubt, it is the second."""
 
+import argparse
 import dis
 import re
 import traceback
@@ -27,7 +28,9 @@ MISMATCHES = (
     (AttributeError, re.compile(r"^'\w+Config' object has no attribute")),
     (ZeroDivisionError, re.compile("")),  # by a rank's share of no heads
 )
+BAD_VALUES = (ValueError, argparse.ArgumentError, argparse.ArgumentTypeError)
 OUTSIDE = (OSError, ImportError, MemoryError, RecursionError)
+SWITCHED_OFF = re.compile(r"\w+=False")  # a message that lists every setting is not about these
 TOPICS = {
     "a library, which the GPU host may have": (
         r"ImportError|\binstalled\b|please install|install it|failed to (import|be inspected)"
@@ -153,12 +156,12 @@ def doubt_of(error: BaseException, last: TracebackType | None, text: str) -> str
         if isinstance(cause, (*OUTSIDE, Unimitated)):
             return f"It comes from this machine or installation ({gaps.summary(cause)})."
         origin = culprit(cause)
-        if cause is not error and origin and not is_deliberate(cause, origin) and not isinstance(cause, ValueError):
+        if cause is not error and origin and not is_deliberate(cause, origin) and not isinstance(cause, BAD_VALUES):
             return f"It follows an error that is not one of vLLM's own checks ({gaps.summary(cause)})."
     if isinstance(error, ArgumentsRefused):  # its text quotes the user's words, and no GPU has been asked about
         return None
     for topic, words in TOPICS.items():
-        if re.search(words, text, re.IGNORECASE):
+        if re.search(words, SWITCHED_OFF.sub("", text), re.IGNORECASE):
             return f"It is about {topic}."
     if last:
         frame = last.tb_frame
