@@ -18,6 +18,7 @@ ENVIRONMENT = {
     "VLLM_ALLREDUCE_USE_FLASHINFER": "0",
     "FLASHINFER_DISABLE_JIT": "1",
     "FLASHINFER_NO_DOWNLOAD": "1",
+    "HUMMING_DISABLE_PARALLEL_BUILD": "1",  # or importing it starts two compilers
     "OMP_NUM_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
 }
