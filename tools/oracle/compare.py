@@ -12,7 +12,7 @@ from .suite import Case, Outcome, checkpoint
 
 WEIGHTS_TOLERANCE = 0.002
 STANDINGS = {10, 11, 20, 21}
-BAD_INPUT = 2
+BAD_INPUT = {1, 2}
 CAPACITY = {"weights-exceed-capacity", "context-exceeds-capacity"}
 
 Row = dict[str, Any]
@@ -51,7 +51,7 @@ def check_deployments(program: Path, release: str, deployments: list[Row], scrat
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "VLLM_"))}
     environment |= {"HOME": str(scratch), "LOADLINE_LEDGER": str(scratch / "ledger")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
-    if done.returncode == BAD_INPUT:
+    if done.returncode in BAD_INPUT:
         raise BadInput(done.stderr.strip())
     if done.returncode not in STANDINGS:
         raise RuntimeError(f"vllm {release}: exit {done.returncode}: {done.stderr.strip()}")

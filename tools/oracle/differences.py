@@ -74,18 +74,20 @@ def results(program: Path, suite: Path, answers: list[Answer]) -> list[Result]:
 
 def report_figure(name: str, tolerance: float, found: list[Result]) -> str:
     """Prints those that are off by more than the tolerance, and returns a summary."""
-    errors = []
+    errors, sizes = [], []
     for result in found:
         ours, theirs = getattr(result, name), getattr(result.answer, name)
         if ours and theirs:
             errors.append(abs(ours / theirs - 1))
+            sizes.append(abs(ours - theirs) / 2**20)
             if errors[-1] > tolerance:
                 print(name, result.answer.case, difference(ours, theirs), sep="\t")
     if not errors:
         return f"{name}: none to compare"
     return (
         f"{name}: {sum(error <= tolerance for error in errors)} of {len(errors)} within {tolerance:.1%}; error: "
-        f"median {statistics.median(errors):.3%}, mean {statistics.mean(errors):.3%}, worst {max(errors):.1%}"
+        f"median {statistics.median(errors):.3%}, mean {statistics.mean(errors):.3%}, worst {max(errors):.1%}; "
+        f"in MiB: median {statistics.median(sizes):.1f}, mean {statistics.mean(sizes):.1f}, worst {max(sizes):.0f}"
     )
 
 
@@ -111,7 +113,8 @@ def report(answers: list[Answer], found: list[Result]) -> bool:
     targets = {
         f"{len(found)} decided cases, of at least {ENOUGH}": len(found) >= ENOUGH,
         f"{kinds[Kind.REFUSED]} of {len(found) - rejected} passes refused, of at most 0": not kinds[Kind.REFUSED],
-        f"{kinds[Kind.CAUGHT]} of {rejected} rejections caught ({share:.1%}), of at least {CAUGHT:.0%}": share >= CAUGHT,
+        f"{kinds[Kind.CAUGHT]} of {rejected} rejections caught ({share:.1%}), of at least {CAUGHT:.0%}": share
+        >= CAUGHT,
     }
     for text, met in targets.items():
         print("met:   " if met else "missed:", text)

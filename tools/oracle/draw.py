@@ -14,12 +14,11 @@ from .suite import Case, checkpoint
 
 Config = dict[str, Any]
 
-# Each pair costs an import of vLLM.
-SETUPS = [
-    *(("0.26.0", device) for device in ("h100-80gb", "a100-80gb", "t4", "b200", "l4")),
-    *(("0.36.0", device) for device in ("h100-80gb", "a10g", "t4", "b200", "rtx-pro-6000")),
-    *(("0.19.0", device) for device in ("h100-80gb", "a10g")),
-]
+# Seeds take these in turn. Each different one costs an import of vLLM, so there are few.
+SETUPS = """
+    0.26.0:h100-80gb  0.26.0:a100-80gb  0.26.0:t4    0.26.0:rtx-pro-6000  0.26.0:a100-80gb  0.36.0:h100-80gb
+    0.36.0:a10g       0.36.0:a10g       0.36.0:b200  0.26.0:rtx-pro-6000  0.19.0:l4         0.19.0:l4
+"""
 TRAITS = {
     "any": "",
     "experts": r"experts\.|_moe\.|\.moe\.",
@@ -89,7 +88,8 @@ def draw_flags(chance: random.Random, suite: Path, names: str) -> str:
 
 def draw(suite: Path, seed: int) -> Draw:
     chance = random.Random(seed)
-    release, device = SETUPS[seed % len(SETUPS)]
+    setups = SETUPS.split()
+    release, device = setups[seed % len(setups)].split(":")
     folder = chance.choice(sorted((suite / "models").iterdir()))
     model, tensors = folder.name, listing.read(folder)
     names = " ".join(tensor.name for tensor in tensors)
@@ -120,7 +120,15 @@ def write_adapter(folder: Path, rank: int, tensors: list[Tensor]) -> None:
 
 
 def write_eagle3(folder: Path, target: Config) -> None:
-    hidden, vocabulary, heads, kv_heads, head, width, kept = target["hidden_size"], target["vocab_size"], 16, 4, 128, 4096, 8000
+    hidden, vocabulary, heads, kv_heads, head, width, kept = (
+        target["hidden_size"],
+        target["vocab_size"],
+        16,
+        4,
+        128,
+        4096,
+        8000,
+    )
     config = {
         "architectures": ["LlamaForCausalLMEagle3"],
         "model_type": "llama",

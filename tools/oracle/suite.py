@@ -16,7 +16,16 @@ from pathlib import Path
 from . import listing
 from .quantize import naming_routers, quantize
 
-CAPABILITY = {"t4": 75, "a100-80gb": 80, "a10g": 86, "l4": 89, "h100-80gb": 90, "h200": 90, "b200": 100, "rtx-pro-6000": 120}
+CAPABILITY = {
+    "t4": 75,
+    "a100-80gb": 80,
+    "a10g": 86,
+    "l4": 89,
+    "h100-80gb": 90,
+    "h200": 90,
+    "b200": 100,
+    "rtx-pro-6000": 120,
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -69,7 +78,9 @@ def write_outcomes(suite: Path, release: str, outcomes: list[Outcome]) -> None:
     (suite / f"vllm-{release}.jsonl").write_text("".join(lines))
 
 
-def checkpoint(suite: Path, model: str, scratch: Path, damage: Callable[[list[listing.Tensor]], list[listing.Tensor]] = list) -> Path:
+def checkpoint(
+    suite: Path, model: str, scratch: Path, damage: Callable[[list[listing.Tensor]], list[listing.Tensor]] = list
+) -> Path:
     """Writes the model's stand-in under scratch, once."""
     folder = scratch / model
     if folder.exists():
