@@ -7,6 +7,7 @@ import sys
 import tempfile
 import textwrap
 import unittest
+from argparse import ArgumentError
 from pathlib import Path
 from unittest import mock
 
@@ -74,11 +75,16 @@ class Refusals(Scratch):
             ("transformers.models.auto.configuration_auto", "raise ValueError('unknown model type')"),
             (LAYER, "{}['layers.0.experts.w2_weight_packed']"),
             (LAYER, "8 // (2 // 4)"),
+            (LAYER, "raise ValueError('No valid backend for Config(head_size=576, use_kv_connector=False)')"),
             (LAYER, "def load_weights(): narrow()\nload_weights()"),
             (LAYER, "try: int('x')\nexcept ValueError: raise ValueError('a size must be a number')"),
         ]:
             with self.subTest(body):
                 self.assertIsNone(fault_of(module, body, narrow=narrow).error["doubt"])
+
+    def test_an_invalid_choice_is_a_refusal(self):
+        body = "try: raise ArgumentError(None, 'invalid choice')\nexcept ArgumentError as error: raise Refused(error)"
+        self.assertTrue(fault_of("argparse", body, ArgumentError=ArgumentError, Refused=ArgumentsRefused).is_refusal)
 
     def test_it_says_where(self):
         error = fault_of(LAYER, REFUSAL).error
