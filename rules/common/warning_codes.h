@@ -55,6 +55,7 @@
     CODE(LL_WARN_NO_CONFIG, "no-config")                                   \
     CODE(LL_WARN_NO_DISTINCT_HOST_TIER, "no-distinct-host-tier")           \
     CODE(LL_WARN_NOT_A_MODEL, "not-a-model")                               \
+    CODE(LL_WARN_OFFLOAD_IGNORED, "offload-ignored")                       \
     CODE(LL_WARN_OPTION_NOT_MODELLED, "option-not-modelled")               \
     CODE(LL_WARN_OPTION_UNSUPPORTED, "option-unsupported")                 \
     CODE(LL_WARN_PARSER_UNKNOWN, "parser-unknown")                         \

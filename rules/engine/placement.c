@@ -120,7 +120,7 @@ static uint64_t offloaded_weights(const tally *sum, const stage *on, uint64_t wa
 {
     uint64_t moved = 0;
     /* Weights that are quantized on the fly do not exist yet when offload runs. Unified memory has no other place. */
-    if (sum->model->online_bits.linear || sum->deployment->unified_memory)
+    if (sum->model->online_bits.linear || sum->deployment->unified_memory || sum->deployment->ignores_offload)
         return 0;
     for (size_t layer = on->layers.first; layer < on->layers.end; layer++)
         for (unsigned order = 0; order < LOAD_ORDERS; order++)

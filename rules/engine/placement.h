@@ -33,6 +33,7 @@ typedef struct {
     bool whole_heads;     /* MLA weights run as ordinary attention */
     bool beside_stages;   /* of a draft model: its target has several pipeline stages */
     bool unified_memory;  /* so offloaded weights stay in the memory that the engine budgets from */
+    bool ignores_offload; /* the engine takes the flag and moves nothing */
     bool default_kernels; /* no option could choose others */
 } ll_deployment;
 

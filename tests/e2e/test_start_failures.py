@@ -61,6 +61,39 @@ class StartFailures(Case):
             options = self.json("fix", *self.asked("model", "4090", release, "--max-model-len", 60000))["options"]
             self.assertEqual(any("kv-cache-dtype" in option["changes"] for option in options), offered)
 
+    def test_the_new_model_runner_ignored_offload(self):
+        def offloads(release, *flags, env=()):
+            rows = [self.check(*env, *self.asked("model", "h100", release, *flags, *more)) for more in ((), OFFLOAD)]
+            whole, rest = (row["placement"]["ranks"][0]["weights_bytes"] for row in rows)
+            self.assertEqual("offload-ignored" in codes(rows[1]["warnings"]), rest == whole)
+            return rest < whole
+
+        self.assertEqual([offloads(release) for release in ("0.22.0", "0.23.0", "0.28.0")], [True, False, True])
+        self.assertTrue(offloads("0.26.0", "--enable-prompt-embeds"))
+        self.assertTrue(offloads("0.26.0", env=("--env", "VLLM_USE_V2_MODEL_RUNNER=0")))
+
+    def test_a_key_that_the_release_does_not_know(self):
+        level = "--compilation-config", '{"level": 3}'
+        self.objects("flag-value-invalid", "model", "h100", "0.18.0", *level)
+        self.objects("flag-value-invalid", "model", "h100", "0.18.0", "--compilation-config.level", 3)
+        self.likely("model", "h100", "0.17.0", *level)
+        self.likely("model", "h100", "0.18.0", "-cc.mode=3", "-cc.custom_ops+", "all", "-O3")
+        self.assertEqual(self.first_fix("model", "h100", "0.18.0", *level), {"compilation-config": None})
+
+    def test_a_request_must_fit_in_the_blocks_that_are_given(self):
+        blocks = "--num-gpu-blocks-override"
+        self.objects("context-exceeds-capacity", "model", "h100", "0.26.0", blocks, 127)
+        for release, count in (("0.26.0", 128), ("0.19.0", 127)):
+            self.run_program(
+                "check", "--fail-on", "refusal", *self.asked("model", "h100", release, blocks, count), exit=0
+            )
+
+    def test_mtp_needs_a_model_that_has_it(self):
+        mtp = "--speculative-config", '{"method": "mtp", "num_speculative_tokens": 1}'
+        self.objects("option-unsupported", "model", "h100", "0.26.0", *mtp)
+        self.likely(self.family("glm-4.5"), "h100", "0.26.0", *mtp)
+        self.assertEqual(self.first_fix("model", "h100", "0.26.0", *mtp), {"speculative-config": None})
+
     def test_offload_needs_the_default_blocks(self):
         mla = self.family("deepseek-v2")
         self.objects("option-unsupported", self.family("qwen3-next"), "h100", "0.19.0", *OFFLOAD)

@@ -13,6 +13,13 @@ from .source import Release, outline
 TOOL_PARSERS = ("entrypoints/openai/tool_parsers/*.py", "tool_parsers/__init__.py")
 REASONING_PARSERS = ("reasoning/*.py",)
 CONFIG_READER = "transformers_utils/config.py"
+JSON_FLAGS = {
+    "AttentionConfig": "attention-config",
+    "CompilationConfig": "compilation-config",
+    "EPLBConfig": "eplb-config",
+    "SpeculativeConfig": "speculative-config",
+    "StructuredOutputsConfig": "structured-outputs-config",
+}
 # Other laws say more about these.
 CHECKED_ELSEWHERE = {
     "dtype",
@@ -107,8 +114,23 @@ def flag_choices(release: Release) -> Table:
     return {flag: values for flag, values in table.items() if flag not in CHECKED_ELSEWHERE}
 
 
+def flag_keys(release: Release) -> Table:
+    """Older releases pass over a key that they do not know."""
+    if "extra='forbid'" not in release.text("config/utils.py:config"):
+        return {}
+    fields = [name.split(".") for name, text in _declarations(release) if re.match(r" +\w+: ", text)]
+    keys = [f"{JSON_FLAGS[name[0]]}.{name[1]}" for name in fields if name[0] in JSON_FLAGS and len(name) == 2]
+    return dict.fromkeys([*(key.partition(".")[0] for key in keys), *keys], "")
+
+
 def speculation_methods(release: Release) -> Table:
     return dict.fromkeys(_literals(ast.Name("SpeculativeMethod"), _aliases(release)) or (), "")
+
+
+def mtp_models(release: Release) -> Table:
+    """Every name that a condition tests, since one too many only loses a warning."""
+    code = release.text("config.py:hf_config_override", "config/*.py:hf_config_override")
+    return dict.fromkeys(_quoted(" ".join(re.findall(r"(?m)^ +(?:el)?if .*(?:model_type|architecture).*", code))), "")
 
 
 def own_model_types(release: Release) -> Table:
@@ -158,7 +180,14 @@ NAMES = (
     Extracted("parsers.tool", "Values of --tool-call-parser.", " ".join(TOOL_PARSERS), tool_parsers),
     Extracted("parsers.reasoning", "Values of --reasoning-parser.", " ".join(REASONING_PARSERS), reasoning_parsers),
     Extracted("flags.choices", "Flags with a closed set of values.", " ".join(SERVE_ARGUMENTS), flag_choices),
+    Extracted("flags.keys", "Flags that take JSON with known keys only, and each FLAG.KEY.", "config/*.py", flag_keys),
     Extracted("speculation.methods", "Methods of --speculative-config.", "config.py config/*.py", speculation_methods),
+    Extracted(
+        "speculation.mtp-models",
+        "Model types and architectures that may have MTP.",
+        "config.py config/*.py",
+        mtp_models,
+    ),
     Extracted("config.own-types", "Model types whose config vLLM reads itself.", CONFIG_READER, own_model_types),
     Extracted(
         "config.library-types",

@@ -2,6 +2,7 @@
 #include "rules/engine/shard.h"
 #include "rules/engine/vllm/kernels.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/lora.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -159,6 +160,24 @@ static bool check_variables(ll_trial *trial, const char *format)
     return false;
 }
 
+/* LoRA rebuilds the experts' kernel, which moe_wna16 could not do while it had a CUDA kernel of its own. */
+static bool check_adapted_integers(ll_trial *trial, const ll_module *down)
+{
+    ll_startup *start = &trial->start;
+    const ll_model *model = trial->model;
+    ll_quant_method method = start->subject->quant->method;
+    if (!model->lora || !model->lora->experts || model->lora->targets.count || down->format != LL_FORMAT_INT ||
+        (method != LL_METHOD_GPTQ && method != LL_METHOD_AWQ) || expert_format(trial, down) ||
+        ll_release_is_before(start->profile, "0.12.0") ||
+        !ll_law_has(ll_profile_law(start->profile, LL_LAW_TILES_WNA16), "cuda"))
+        return true;
+    ll_startup_fails(start, LL_WARN_LORA_UNSUPPORTED,
+                     "vLLM %s runs these experts without Marlin here, and then cannot add LoRA to them. A smaller tp "
+                     "or a newer release may.",
+                     ll_profile_release(start->profile));
+    return false;
+}
+
 /* False once it has objected. */
 static bool check_experts(ll_trial *trial, const ll_module *down)
 {
@@ -257,7 +276,7 @@ void ll_trial_check_backends(ll_trial *trial)
         if (module->draft)
             continue;
         if (module->rule.role == LL_ROLE_EXPERT_OUT)
-            experts = experts && check_experts(trial, module);
+            experts = experts && check_adapted_integers(trial, module) && check_experts(trial, module);
         else if (module->rule.role == LL_ROLE_ROW && !module->tower)
             linears = linears && check_linear(trial, module);
     }

@@ -2,6 +2,7 @@
 #include "rules/engine/vllm/batch.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/rocm.h"
+#include "rules/engine/vllm/runner.h"
 
 enum {
     MLA_BLOCK_TOKENS = 64,
@@ -77,21 +78,14 @@ static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *st
     cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false, true));
 }
 
-static bool uses_new_runner(const ll_startup *start)
-{
-    ll_law models = ll_profile_law(start->profile, LL_LAW_BATCH_NEW_RUNNER);
-    bool dense = !start->shape->experts && !start->shape->mamba.state && !start->shape->delta.kernel;
-    return ll_startup_variable(start, "VLLM_USE_V2_MODEL_RUNNER",
-                               dense || ll_law_has(models, "all") || ll_law_has(models, start->shape->architecture));
-}
-
 /* One for each stage. Asynchronous scheduling adds one, which the old model runner can do only with a single stage. */
 static uint64_t batches_in_flight(const ll_startup *start)
 {
     if (!ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_IN_FLIGHT)))
         return 1;
     bool ahead = !ll_equal(ll_settings_get(&start->subject->options->given, "async-scheduling"), "false");
-    return start->split.pp + (ahead && (start->split.pp == 1 || uses_new_runner(start)));
+    return start->split.pp +
+           (ahead && (start->split.pp == 1 || ll_uses_new_runner(start->profile, start->subject, start->shape)));
 }
 
 /* The floor takes the smallest default batch, so that a larger device can never need more than a smaller one. */

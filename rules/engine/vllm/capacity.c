@@ -205,6 +205,24 @@ static void check_state_blocks(scales *s, size_t stage)
             ll_count_text(s->arena, needed));
 }
 
+/* A cache that a flag sizes is the same on every GPU, so the estimate decides. */
+static bool sized_cache_holds(scales *s, size_t stage, uint64_t need)
+{
+    ll_maybe blocks = ll_vllm_of(s->start->subject->options)->blocks_override;
+    ll_law checked = ll_profile_law(s->start->profile, LL_LAW_CACHE_OVERRIDE_CHECKED);
+    bool by_blocks = blocks.known && checked.binds && ll_law_yes(checked), vast = false;
+    uint64_t given = by_blocks
+                         ? ll_mul(&vast, blocks.value, ll_cache_block_bytes(&s->undefined, &s->trial->cache, stage))
+                         : ll_or(s->given_cache, UINT64_MAX);
+    if (vast || need <= given)
+        return true;
+    ll_startup_fails(s->start, ll_warning_for(LL_CONTEXT_EXCEEDS_CAPACITY),
+                     "One request of %s tokens should need %s of KV cache %s, and %s gives %s.",
+                     ll_count_text(s->arena, s->context), size(s, need), rank_text(s, stage),
+                     by_blocks ? "--num-gpu-blocks-override" : "--kv-cache-memory-bytes", size(s, given));
+    return false;
+}
+
 /* The floors fit. Padding, whole blocks and buffers may still not. */
 static void check_expected(scales *s)
 {
@@ -215,6 +233,8 @@ static void check_expected(scales *s)
         if (cache->modelled)
             need =
                 ll_add(&s->undefined, ll_cache_expected(&s->undefined, cache, stage, s->context), held_back(s, stage));
+        if (!sized_cache_holds(s, stage, need))
+            return;
         uint64_t most = ll_min(ll_less(s->budget.high, weights), ll_or(s->given_cache, UINT64_MAX));
         if (need > most || weights > s->budget.high)
             ll_warn(&s->start->warnings, s->arena, LL_WARN_UNLIKELY_TO_FIT,

@@ -12,6 +12,17 @@ static const char *number_text(const ll_startup *start, uint64_t number)
     return number ? ll_format(start->arena, "%ju", (uintmax_t)number) : NULL;
 }
 
+/* Some model types are renamed as they are read, so the tensors must agree. */
+static bool asks_for_absent_mtp(const ll_startup *start)
+{
+    const ll_engine_subject *subject = start->subject;
+    const ll_shape *shape = start->shape;
+    ll_law models = ll_profile_law(start->profile, LL_LAW_SPECULATION_MTP_MODELS);
+    return ll_speculates_with_mtp(subject->options) && models.binds && shape->understood && !subject->estimated &&
+           !subject->census->tensors[LL_CLASS_DRAFT] && !ll_law_has(models, shape->model_type) &&
+           !ll_law_has(models, shape->text_model_type) && !ll_law_has(models, shape->architecture);
+}
+
 /* NULL where it is false or not known. */
 static const char *fact(const ll_startup *start, const char *name)
 {
@@ -28,6 +39,7 @@ static const char *fact(const ll_startup *start, const char *name)
         {"@batch", ll_checked_batch(start)},
         {"@drafting-batch", ll_add(&undefined, ll_mul(&undefined, start->sequences, ll_less(drafted, 1)), 1)},
         {"@verifying-batch", drafted ? ll_mul(&undefined, start->sequences, drafted + 1) : 0},
+        {"@absent-mtp", asks_for_absent_mtp(start)},
         {"@cached-states", ll_state_caching_of(start) != LL_STATES_NOT_CACHED},
         {"@aligned-states", ll_state_caching_of(start) == LL_STATES_ALIGNED},
     };

@@ -36,7 +36,7 @@
     LAW(BATCH_DEFAULTS, "batch.defaults", SET, "capped throughput whole-item")                              \
     LAW(BATCH_HOLDS_BLOCK, "batch.holds-block", YES_OR_NO, NULL)                                            \
     LAW(BATCH_IN_FLIGHT, "batch.in-flight", YES_OR_NO, NULL)                                                \
-    LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all \\w+ForCausalLM")                                   \
+    LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all dense quantized \\w+ForCausalLM")                   \
     LAW(BATCH_SEQUENCES, "batch.sequences", MAP, "(small|large|huge)=[0-9]+")                               \
     LAW(BATCH_STATE_BLOCKS, "batch.state-blocks", YES_OR_NO, NULL)                                          \
     LAW(BATCH_STATE_LINES, "batch.state-lines", YES_OR_NO, NULL)                                            \
@@ -65,6 +65,7 @@
     LAW(CACHE_INDEXER, "cache.indexer", WORD, "none all own")                                               \
     LAW(CACHE_LATENT_TYPES, "cache.latent-types", SET, "\\w+")                                              \
     LAW(CACHE_MODELOPT_DTYPE, "cache.modelopt-dtype", YES_OR_NO, NULL)                                      \
+    LAW(CACHE_OVERRIDE_CHECKED, "cache.override-checked", YES_OR_NO, NULL)                                  \
     LAW(CACHE_NULL_BLOCK, "cache.null-block", YES_OR_NO, NULL)                                              \
     LAW(CACHE_PAGES, "cache.pages", YES_OR_NO, NULL)                                                        \
     LAW(CACHE_SCHEME_DTYPE, "cache.scheme-dtype", WORD, "never always auto")                                \
@@ -87,6 +88,7 @@
     LAW(DTYPE_AUTO, "dtype.auto", YES_OR_NO, NULL)                                                          \
     LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                               \
     LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                        \
+    LAW(FLAGS_KEYS, "flags.keys", SET, NULL)                                                                \
     LAW(FLAGS_CHOICES, "flags.choices", MAP, "[\\w-]+=[\\w,-]+")                                            \
     LAW(FLAGS_CONFIG_FALSE, "flags.config-false", WORD, "dropped negated")                                  \
     LAW(KERNELS_COMPRESSED_ONLY, "kernels.compressed-only", SET, "\\w+[.]\\w+")                             \
@@ -122,6 +124,7 @@
     LAW(MEMORY_FIXED_UTILIZATION, "memory.fixed-utilization", NUMBER, NULL)                                 \
     LAW(MEMORY_ONE_REQUEST, "memory.one-request", YES_OR_NO, NULL)                                          \
     LAW(MEMORY_UTILIZATION, "memory.utilization", NUMBER, NULL)                                             \
+    LAW(OFFLOAD_NEW_RUNNER, "offload.new-runner", YES_OR_NO, NULL)                                          \
     LAW(OPTIONS_CONFIG_FORMATS, "options.config-formats", SET, "\\w+")                                      \
     LAW(OPTIONS_CONVERSIONS, "options.conversions", MAP, "auto none \\w+=pools")                            \
     LAW(OPTIONS_FLAGS, "options.flags", MAP, "[\\w*.-]+=" LL_OPTION_EFFECTS)                                \
@@ -151,6 +154,7 @@
     LAW(QUANT_SCHEME_CAPABILITY, "quant.scheme-capability", MAP, "\\w+=[0-9]+")                             \
     LAW(QUANT_SCHEME_CHECKS, "quant.scheme-checks", YES_OR_NO, NULL)                                        \
     LAW(SHAPE_DRAFT_CLASSES, "shape.draft-classes", MAP, "\\w+=\\w+")                                       \
+    LAW(SPECULATION_MTP_MODELS, "speculation.mtp-models", SET, NULL)                                        \
     LAW(SPECULATION_METHODS, "speculation.methods", SET, "\\w+")                                            \
     LAW(SPLIT_CONTEXT, "split.context", YES_OR_NO, NULL)                                                    \
     LAW(SPLIT_CONTEXT_KV_HEADS, "split.context-kv-heads", YES_OR_NO, NULL)                                  \

@@ -144,7 +144,8 @@ static void offer_value_removals(const offers *to)
     LL_EACH (flag, to->options->given) {
         const char *name = ll_copy(to->arena, flag->name, strcspn(flag->name, "."));
         const char *checked = ll_equal(name, "speculative-config") ? "speculative-config.method" : name;
-        if (ll_value_is_unknown(to->arena, to->model->profile, to->options, checked))
+        if (ll_value_is_unknown(to->arena, to->model->profile, to->options, checked) ||
+            ll_unknown_key(to->arena, to->model->profile, flag))
             ll_settings_put(&remedy.flags, to->arena, name, NULL);
     }
     LL_EACH (flag, remedy.flags)
@@ -368,8 +369,9 @@ static void offer_without_broken_parts(const offers *to)
 static void offer_offload(const offers *to)
 {
     const ll_shape *shape = to->model->shape;
-    if (!to->start->unified_memory && !to->model->online_bits.linear && !ll_or(to->options->cpu_offload_bytes, 0) &&
-        !shape->indexer.topk && (has_only(shape, LL_MIXER_FULL) || has_only(shape, LL_MIXER_MLA)))
+    if (!to->start->unified_memory && !to->start->ignores_offload && !to->model->online_bits.linear &&
+        !ll_or(to->options->cpu_offload_bytes, 0) && !shape->indexer.topk &&
+        (has_only(shape, LL_MIXER_FULL) || has_only(shape, LL_MIXER_MLA)))
         offer(to, LL_REMEDY_OFFLOAD, "cpu-offload-gb", "", NULL);
 }
 

@@ -108,6 +108,11 @@ static void check_offload(ll_trial *trial)
     ll_startup *start = &trial->start;
     const ll_options *options = start->subject->options;
     unsigned major = trial->deployment.capability / 10;
+    if (ll_or(options->cpu_offload_bytes, 0) && trial->deployment.ignores_offload)
+        ll_warn(&start->warnings, start->arena, LL_WARN_OFFLOAD_IGNORED,
+                "vLLM %s serves this model with its V2 model runner, which ignores --cpu-offload-gb, so all weights "
+                "stay on the GPU. Set VLLM_USE_V2_MODEL_RUNNER=0 to offload them.",
+                ll_profile_release(start->profile));
     if (!ll_or(options->cpu_offload_bytes, 0) || ll_release_is_before(start->profile, "0.11.0") ||
         !ll_release_is_before(start->profile, "0.20.0") || !ll_chip_has_target(start->device->chip))
         return;

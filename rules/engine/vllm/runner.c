@@ -1,6 +1,7 @@
 #include "rules/engine/vllm/runner.h"
 
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/startup.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -110,4 +111,37 @@ bool ll_runner_needs_whole_prompts(ll_arena *arena, ll_profile profile, const ll
 const char *ll_runner_length_file(const ll_engine_subject *subject)
 {
     return companion(subject, "sentence_*_config.json");
+}
+
+static bool needs_old_runner(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape)
+{
+    const ll_options *options = subject->options;
+    const json_t *speculation = ll_vllm_of(options)->speculative_config;
+    const char *method = json_string_value(json_object_get(speculation, "method"));
+    LL_EACH (flag, options->given)
+        if (LL_IS_AMONG(flag->name, "enable-dbo", "enable-prompt-embeds", "kv-sharing-fast-prefill",
+                        "logits-processors") &&
+            !ll_equal(flag->value, "false"))
+            return true;
+    return (method && !ll_speculates_with_mtp(options) &&
+            !LL_IS_AMONG(method, "eagle", "eagle3", "dflash", "dspark")) ||
+           shape->mamba.state || shape->delta.kernel || ll_runner_of(&(ll_basis){0}, profile, subject) != LL_GENERATES;
+}
+
+bool ll_uses_new_runner(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape)
+{
+    const char *chosen = ll_settings_get(&subject->options->env, "VLLM_USE_V2_MODEL_RUNNER");
+    ll_law models = ll_profile_law(profile, LL_LAW_BATCH_NEW_RUNNER);
+    bool quantized = subject->quant->method != LL_METHOD_NONE || subject->options->quantization;
+    if (chosen || ll_law_has(models, "all"))
+        return !ll_equal(chosen, "0");
+    return !needs_old_runner(profile, subject, shape) &&
+           ((ll_law_has(models, "dense") && !shape->experts) ||
+            (ll_law_has(models, shape->architecture) && (!quantized || ll_law_has(models, "quantized"))));
+}
+
+bool ll_runner_ignores_offload(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape)
+{
+    return ll_law_is(ll_profile_law(profile, LL_LAW_OFFLOAD_NEW_RUNNER), "no") &&
+           ll_uses_new_runner(profile, subject, shape);
 }

@@ -24,5 +24,9 @@ bool ll_runner_needs_whole_prompts(ll_arena *arena, ll_profile profile, const ll
                                    const ll_shape *shape);
 /* The sentence-transformers file whose length replaces the config's, or NULL. */
 const char *ll_runner_length_file(const ll_engine_subject *subject);
+/* Whether the V2 model runner serves it. */
+bool ll_uses_new_runner(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape);
+/* Whether the runner that serves it takes no notice of --cpu-offload-gb. */
+bool ll_runner_ignores_offload(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape);
 
 #endif

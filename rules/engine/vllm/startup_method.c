@@ -102,7 +102,7 @@ static void check_method_exists(ll_startup *start, ll_basis basis, ll_law method
 static bool needs_checkpoint(const char *method)
 {
     return LL_IS_AMONG(method, "awq", "awq_marlin", "gptq", "gptq_marlin", "compressed-tensors", "modelopt",
-                       "modelopt_fp4");
+                       "modelopt_fp4", "moe_wna16");
 }
 
 static bool lacks_stored_method(const ll_startup *start)
@@ -122,7 +122,11 @@ static void check_method_matches(ll_startup *start, ll_basis basis)
                          asked);
     bool compared = LL_IS_AMONG(quant->name, "awq", "gptq", "fp8", "compressed-tensors");
     ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_NAMED);
-    if (compared && (needs_checkpoint(asked) || ll_equal(asked, "fp8")) && !ll_starts_with(asked, quant->name))
+    bool claimed = ll_equal(asked, "moe_wna16")
+                       ? quant->method == LL_METHOD_AWQ || (quant->method == LL_METHOD_GPTQ &&
+                                                            !(quant->scheme.reordered && quant->scheme.scale_columns))
+                       : asked && compared && ll_starts_with(asked, quant->name);
+    if (compared && (needs_checkpoint(asked) || ll_equal(asked, "fp8")) && !claimed)
         ll_startup_refuse(start, LL_QUANTIZATION_UNSUPPORTED, basis, "drop --quantization",
                           "--quantization %s is not the checkpoint's own method, %s.", asked, quant->name);
 }
@@ -177,6 +181,12 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
         if (start->subject->options->dtype == LL_RUN_AUTO)
             return;
     }
+    /* Its config allows float32, which only an emulation of the format can run. */
+    if (start->subject->quant->method == LL_METHOD_COMPRESSED_TENSORS && start->dtype == LL_RUN_FLOAT32 &&
+        start->subject->quant->scheme.format == LL_FORMAT_NVFP4 && ll_startup_capability(start) &&
+        !ll_equal(ll_settings_get(&start->subject->options->given, "linear-backend"), "emulation"))
+        ll_startup_fails(start, ll_warning_for(LL_DTYPE_UNSUPPORTED),
+                         "The kernels for NVFP4 weights run in float16 or bfloat16, and the run dtype is float32.");
     const char *listed = ll_law_get(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_DTYPES), start->method);
     ll_strings dtypes = ll_split(start->arena, listed ? listed : "", ",");
     if (dtypes.count && !ll_strings_have(&dtypes, ll_run_dtype_names[start->dtype])) {

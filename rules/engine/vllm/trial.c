@@ -6,6 +6,7 @@
 #include "rules/engine/vllm/loader.h"
 #include "rules/engine/vllm/lora.h"
 #include "rules/engine/vllm/rocm.h"
+#include "rules/engine/vllm/runner.h"
 
 static void add_placement_causes(ll_startup *start, const ll_placement *placement)
 {
@@ -55,6 +56,7 @@ ll_status ll_trial_run(ll_trial *out, ll_arena *arena, const ll_release_model *c
                                       .whole_heads = !start->latent_cache,
                                       .unified_memory = device->unified_memory,
                                       .default_kernels = candidate->default_kernels};
+    out->deployment.ignores_offload = ll_runner_ignores_offload(start->profile, start->subject, start->shape);
     LL_TRY(ll_place(&out->placement, arena, candidate->model, &out->deployment));
     add_placement_causes(start, &out->placement);
     LL_TRY(ll_trial_check_draft(out));

@@ -1,4 +1,5 @@
 /* Parsers, and other flags with a closed set of values. */
+#include "rules/engine/values.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/names.h"
 
@@ -57,6 +58,26 @@ bool ll_value_is_unknown(ll_arena *arena, ll_profile profile, const ll_options *
            (*value || !ll_equal(flag, REASONING_PARSER));
 }
 
+const char *ll_unknown_key(ll_arena *arena, ll_profile profile, const ll_setting *flag)
+{
+    ll_law known = ll_profile_law(profile, LL_LAW_FLAGS_KEYS);
+    ll_strings path = ll_split(arena, flag->name, "."), keys = {0};
+    json_t *object = NULL;
+    if (!known.binds || !path.count || !ll_law_has(known, path.items[0]))
+        return NULL;
+    if (path.count > 1)
+        LL_PUSH(arena, keys, path.items[1]);
+    else if (ll_value_object(&object, arena, NULL, flag->value) == LL_OK)
+        for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+            LL_PUSH(arena, keys, json_object_iter_key(at));
+    /* A final + appends to a list. */
+    LL_EACH (key, keys)
+        if (!ll_ends_with(*key, "+") &&
+            !ll_law_has(known, ll_format(arena, "%s.%s", path.items[0], ll_swap(arena, *key, '-', '_'))))
+            return *key;
+    return NULL;
+}
+
 static const char *hint(ll_arena *arena, ll_profile profile, const char *flag, const char *value)
 {
     for (size_t i = profile.index + 1; i < ll_profiles_count(profile.all); i++) {
@@ -99,12 +120,28 @@ static void check_value(ll_vllm_laws *engine, const char *flag)
         (ll_warning){parser ? LL_WARN_PARSER_UNKNOWN : LL_WARN_FLAG_VALUE_INVALID, text, .would_refuse = !doubtful});
 }
 
+static void check_keys(ll_vllm_laws *engine, const ll_setting *flag)
+{
+    const char *key = NULL;
+    for (size_t i = engine->possible.first; i <= engine->possible.last; i++) {
+        key = ll_unknown_key(engine->arena, ll_profiles_at(engine->profiles, i), flag);
+        if (!key)
+            return;
+    }
+    const char *text = ll_format(engine->arena, "vLLM %s exits on the key \"%s\" in --%.*s, which it does not know.",
+                                 ll_profile_release(engine->nearest), ll_visible(engine->arena, key),
+                                 (int)strcspn(flag->name, "."), flag->name);
+    LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){LL_WARN_FLAG_VALUE_INVALID, text, true});
+}
+
 void ll_warn_of_unknown_values(ll_vllm_laws *engine)
 {
     if (engine->possible.beyond)
         return;
-    LL_EACH (flag, engine->subject.options->given)
+    LL_EACH (flag, engine->subject.options->given) {
         if (!strchr(flag->name, '.'))
             check_value(engine, flag->name);
+        check_keys(engine, flag);
+    }
     check_value(engine, SPECULATION_METHOD);
 }
