@@ -94,6 +94,15 @@ class StartFailures(Case):
         self.likely(self.family("glm-4.5"), "h100", "0.26.0", *mtp)
         self.assertEqual(self.first_fix("model", "h100", "0.26.0", *mtp), {"speculative-config": None})
 
+    def test_recurrent_layers_need_the_hybrid_manager_and_prefix_caching_for_their_blocks(self):
+        hybrid = self.family("qwen3-next"), "h100", "0.19.0"
+        transfer = "--kv-transfer-config", '{"kv_connector": "NixlConnector", "kv_role": "kv_both"}'
+        for flags in (("--disable-hybrid-kv-cache-manager",), transfer, ("--mamba-block-size", 1024)):
+            self.objects("option-unsupported", *hybrid, *flags)
+        self.likely(*hybrid, *transfer, "--no-disable-hybrid-kv-cache-manager")
+        self.likely(*hybrid, "--mamba-block-size", 1024, "--enable-prefix-caching")
+        self.likely("model", "h100", "0.19.0", "--disable-hybrid-kv-cache-manager")
+
     def test_offload_needs_the_default_blocks(self):
         mla = self.family("deepseek-v2")
         self.objects("option-unsupported", self.family("qwen3-next"), "h100", "0.19.0", *OFFLOAD)

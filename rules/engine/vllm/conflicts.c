@@ -12,6 +12,14 @@ static const char *number_text(const ll_startup *start, uint64_t number)
     return number ? ll_format(start->arena, "%ju", (uintmax_t)number) : NULL;
 }
 
+static bool mixes_states_and_attention(const ll_shape *shape)
+{
+    bool recurs = false;
+    for (size_t i = 0; i < shape->layer_count; i++)
+        recurs |= ll_mixer_recurs(shape->layers[i].mixer);
+    return recurs && (ll_shape_has(shape, LL_MIXER_FULL) || ll_shape_has(shape, LL_MIXER_MLA));
+}
+
 /* Some model types are renamed as they are read, so the tensors must agree. */
 static bool asks_for_absent_mtp(const ll_startup *start)
 {
@@ -40,6 +48,9 @@ static const char *fact(const ll_startup *start, const char *name)
         {"@drafting-batch", ll_add(&undefined, ll_mul(&undefined, start->sequences, ll_less(drafted, 1)), 1)},
         {"@verifying-batch", drafted ? ll_mul(&undefined, start->sequences, drafted + 1) : 0},
         {"@absent-mtp", asks_for_absent_mtp(start)},
+        {"@context", start->context},
+        {"@default-manager", ll_vllm_of(start->subject->options)->disable_hybrid_cache == LL_SWITCH_UNSET},
+        {"@mixed-states", mixes_states_and_attention(start->shape)},
         {"@cached-states", ll_state_caching_of(start) != LL_STATES_NOT_CACHED},
         {"@aligned-states", ll_state_caching_of(start) == LL_STATES_ALIGNED},
     };
@@ -87,7 +98,8 @@ static bool term_holds(const ll_startup *start, const char *term)
 
 static bool holds(const ll_startup *start, ll_law conflict)
 {
-    ll_strings terms = ll_split(start->arena, ll_law_get(conflict, "if"), "&");
+    const char *condition = ll_law_get(conflict, "if"); /* NULL before its first `at` line */
+    ll_strings terms = condition ? ll_split(start->arena, condition, "&") : (ll_strings){0};
     LL_EACH (term, terms)
         if (!term_holds(start, *term))
             return false;

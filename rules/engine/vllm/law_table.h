@@ -88,7 +88,7 @@
     LAW(DTYPE_AUTO, "dtype.auto", YES_OR_NO, NULL)                                                          \
     LAW(DTYPE_BFLOAT16_CAPABILITY, "dtype.bfloat16-capability", NUMBER, NULL)                               \
     LAW(DTYPE_WITHOUT_FLOAT16, "dtype.without-float16", SET, "\\w+")                                        \
-    LAW(FLAGS_KEYS, "flags.keys", SET, NULL)                                                                \
+    LAW(FLAGS_KEYS, "flags.keys", SET, "[\\w-]+(\\.\\w+)?")                                                 \
     LAW(FLAGS_CHOICES, "flags.choices", MAP, "[\\w-]+=[\\w,-]+")                                            \
     LAW(FLAGS_CONFIG_FALSE, "flags.config-false", WORD, "dropped negated")                                  \
     LAW(KERNELS_COMPRESSED_ONLY, "kernels.compressed-only", SET, "\\w+[.]\\w+")                             \
@@ -154,7 +154,7 @@
     LAW(QUANT_SCHEME_CAPABILITY, "quant.scheme-capability", MAP, "\\w+=[0-9]+")                             \
     LAW(QUANT_SCHEME_CHECKS, "quant.scheme-checks", YES_OR_NO, NULL)                                        \
     LAW(SHAPE_DRAFT_CLASSES, "shape.draft-classes", MAP, "\\w+=\\w+")                                       \
-    LAW(SPECULATION_MTP_MODELS, "speculation.mtp-models", SET, NULL)                                        \
+    LAW(SPECULATION_MTP_MODELS, "speculation.mtp-models", SET, "[\\w.-]+")                                  \
     LAW(SPECULATION_METHODS, "speculation.methods", SET, "\\w+")                                            \
     LAW(SPLIT_CONTEXT, "split.context", YES_OR_NO, NULL)                                                    \
     LAW(SPLIT_CONTEXT_KV_HEADS, "split.context-kv-heads", YES_OR_NO, NULL)                                  \
