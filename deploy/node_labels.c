@@ -23,8 +23,8 @@ typedef enum {
 } label_kind;
 
 static const char *const labels[LABEL_KINDS] = {
-    [PRODUCT] = "nvidia.com/gpu.product cloud.google.com/gke-accelerator gpu.nvidia.com/class gpu.nvidia.com/model "
-                "*amd.com/gpu.product-name",
+    [PRODUCT] = ("nvidia.com/gpu.product cloud.google.com/gke-accelerator gpu.nvidia.com/class gpu.nvidia.com/model "
+                 "*amd.com/gpu.product-name"),
     [MACHINE] = "*kubernetes.io/instance-type */instance-family cloud.google.com/machine-family */sku-name",
     [FAMILY] = "*/instance-gpu-name k8s.amazonaws.com/accelerator */sku-gpu-name *amd.com/gpu.device-id",
     [HOST] = "kubernetes.io/hostname",

@@ -22,7 +22,7 @@ ll_chip ll_chip_amd(ll_gfx gfx)
 
 ll_chip ll_chip_of(const char *vendor, unsigned capability)
 {
-    ll_chip chip = {LL_CHIP_NVIDIA};
+    ll_chip chip = {.vendor = LL_CHIP_NVIDIA};
     while (chip.vendor < LL_CHIP_OTHER && strcasecmp(vendor, vendor_names[chip.vendor]) != 0)
         chip.vendor++;
     return chip.vendor == LL_CHIP_NVIDIA ? ll_chip_nvidia(capability) : chip;

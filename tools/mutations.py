@@ -41,7 +41,7 @@ MUTATIONS = [
         2,
         "a reading counts for any card",
         "rules/questions.c",
-        "reading->capability == device->capability;",
+        "ll_chips_same(ll_chip_of(reading->vendor, reading->capability), device->chip);",
         "true;",
         "test_fold.readings_do_not_cross_digests_capabilities_vendors_or_shapes",
     ),

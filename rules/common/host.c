@@ -184,7 +184,7 @@ static ll_status take_cpu(ll_seat *seat, ll_arena *arena)
     *device = (ll_device){.name = LL_VENDOR_CPU,
                           .model = cpu->name,
                           .host = seat->host->name,
-                          .chip = {LL_CHIP_CPU},
+                          .chip = {.vendor = LL_CHIP_CPU},
                           .unified_memory = true,
                           .capacity = {cpu->total_bytes, cpu->total_bytes},
                           .strength = LL_MEASURED};
