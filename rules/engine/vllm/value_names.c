@@ -131,7 +131,7 @@ static void check_keys(ll_vllm_laws *engine, const ll_setting *flag)
     const char *text = ll_format(engine->arena, "vLLM %s exits on the key \"%s\" in --%.*s, which it does not know.",
                                  ll_profile_release(engine->nearest), ll_visible(engine->arena, key),
                                  (int)strcspn(flag->name, "."), flag->name);
-    LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){LL_WARN_FLAG_VALUE_INVALID, text, true});
+    LL_PUSH(engine->arena, engine->common.warnings, (ll_warning){LL_WARN_FLAG_VALUE_INVALID, text, true, false});
 }
 
 void ll_warn_of_unknown_values(ll_vllm_laws *engine)
