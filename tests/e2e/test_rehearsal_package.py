@@ -75,6 +75,7 @@ class Refusals(Scratch):
             ("transformers.models.auto.configuration_auto", "raise ValueError('unknown model type')"),
             (LAYER, "{}['layers.0.experts.w2_weight_packed']"),
             (LAYER, "8 // (2 // 4)"),
+            (LAYER, "import enum\ntry: enum.Enum('B', 'A')['X']\nexcept KeyError: raise ValueError('Unknown backend')"),
             (LAYER, "raise ValueError('No valid backend for Config(head_size=576, use_kv_connector=False)')"),
             (LAYER, "def load_weights(): narrow()\nload_weights()"),
             (LAYER, "try: int('x')\nexcept ValueError: raise ValueError('a size must be a number')"),

@@ -28,7 +28,6 @@ MISMATCHES = (
     (AttributeError, re.compile(r"^'\w+Config' object has no attribute")),
     (ZeroDivisionError, re.compile("")),  # by a rank's share of no heads
 )
-BAD_VALUES = (ValueError, argparse.ArgumentError, argparse.ArgumentTypeError)
 OUTSIDE = (OSError, ImportError, MemoryError, RecursionError)
 SWITCHED_OFF = re.compile(r"\w+=False")  # a message that lists every setting is not about these
 TOPICS = {
@@ -149,6 +148,12 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
+def is_bad_value(error: BaseException, origin: TracebackType) -> bool:
+    """vLLM words its own refusal of a value once a conversion, the parser or an enum's lookup has failed."""
+    unknown_name = isinstance(error, KeyError) and module_of(origin.tb_frame) == "enum"
+    return unknown_name or isinstance(error, ValueError | argparse.ArgumentError | argparse.ArgumentTypeError)
+
+
 def doubt_of(error: BaseException, last: TracebackType | None, text: str) -> str | None:
     for cause in causes(error):
         if isinstance(cause, Fault) and not cause.is_refusal:
@@ -156,7 +161,7 @@ def doubt_of(error: BaseException, last: TracebackType | None, text: str) -> str
         if isinstance(cause, (*OUTSIDE, Unimitated)):
             return f"It comes from this machine or installation ({gaps.summary(cause)})."
         origin = culprit(cause)
-        if cause is not error and origin and not is_deliberate(cause, origin) and not isinstance(cause, BAD_VALUES):
+        if cause is not error and origin and not is_deliberate(cause, origin) and not is_bad_value(cause, origin):
             return f"It follows an error that is not one of vLLM's own checks ({gaps.summary(cause)})."
     if isinstance(error, ArgumentsRefused):  # its text quotes the user's words, and no GPU has been asked about
         return None
