@@ -59,7 +59,7 @@ def rows_of(program: Path, release: str, deployments: list[Row], scratch: Path) 
 
 
 def results(program: Path, suite: Path, answers: list[Answer]) -> list[Result]:
-    found = []
+    found: list[Result] = []
     for release in sorted({answer.case.release for answer in answers}):
         decided = [each for each in answers if each.case.release == release and each.outcome != "inconclusive"]
         for first in range(0, len(decided), BATCH):
