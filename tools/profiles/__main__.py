@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import attention, bind, classes, extract, laws, loaders, names, rocm
+from . import attention, bind, classes, extract, laws, loaders, names, rocm, sglang
 from .source import find_releases
 
 DATA = Path(__file__).resolve().parents[2] / "rules" / "data"
@@ -14,14 +14,15 @@ DATA = Path(__file__).resolve().parents[2] / "rules" / "data"
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m tools.profiles")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of law files")
+    parser.add_argument("--engine", choices=("vllm", "sglang"), default="vllm", help="whose sources they are")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary)
-        sub.add_argument("sources", type=Path, help="a folder of unpacked releases, each VERSION/vllm")
+        sub.add_argument("sources", type=Path, help="a folder of unpacked releases, each VERSION/ENGINE")
         return sub
 
-    command("extract", "write vllm/extracted.laws and vllm/loaders.laws")
+    command("extract", "write ENGINE/extracted.laws, and vllm/loaders.laws")
     command("attention", "write vllm/backends.laws")
     command("names", "write vllm/names.laws")
     command("rocm", "write vllm/rocm.laws")
@@ -34,13 +35,18 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run(arguments: argparse.Namespace) -> Iterator[str]:
-    files = sorted(arguments.data.rglob("*.laws"))
+    of_sglang = arguments.engine == "sglang"
+    files = sorted(path for path in arguments.data.rglob("*.laws") if (path.parent.name == "sglang") == of_sglang)
+    if of_sglang and arguments.command not in ("extract", "bind", "show", "diff"):
+        raise ValueError(f"{arguments.command} is only for vLLM")
     known = {law.name: law for path in files for law in laws.parse(path)}
     if arguments.command == "classes":
         (arguments.data / "classes.laws").write_text(classes.render(arguments.transformers, known["shape.families"]))
         return
-    releases = find_releases(arguments.sources)
-    if arguments.command == "extract":
+    releases = find_releases(arguments.sources, arguments.engine)
+    if arguments.command == "extract" and of_sglang:
+        (arguments.data / "sglang" / "extracted.laws").write_text(extract.render(releases, sglang.EXTRACTED))
+    elif arguments.command == "extract":
         (arguments.data / "vllm" / "extracted.laws").write_text(extract.render(releases))
         (arguments.data / "vllm" / "loaders.laws").write_text(loaders.render(releases))
     elif arguments.command == "attention":

@@ -306,10 +306,10 @@ EXTRACTED = (
 )
 
 
-def render(releases: Sequence[Release]) -> str:
+def render(releases: Sequence[Release], wanted: Sequence[Extracted] = EXTRACTED) -> str:
     names = [release.name for release in releases]
     lines = ["", "law releases", "  about The profiled releases, oldest first.", f"  at {names[0]} {' '.join(names)}"]
-    return render_laws("extract", lines, EXTRACTED, releases)
+    return render_laws("extract", lines, wanted, releases)
 
 
 def render_laws(command: str, first: Sequence[str], wanted: Sequence[Extracted], releases: Sequence[Release]) -> str:

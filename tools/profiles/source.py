@@ -1,4 +1,4 @@
-"""One unpacked vLLM release, and its code in a form that ignores comments, logging and layout."""
+"""One unpacked release of an engine, and its code in a form that ignores comments, logging and layout."""
 
 import ast
 import functools
@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def order(release: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in release.split("."))
+    return tuple(int(part.removeprefix("post")) for part in release.split("."))
 
 
 class _Essence(ast.NodeTransformer):
@@ -91,10 +91,11 @@ class Release:
         return "\n".join(found)
 
 
-def find_releases(folder: Path) -> list[Release]:
-    """The releases unpacked as FOLDER/VERSION/vllm or FOLDER/vllm-VERSION/vllm, oldest first."""
-    named = ((re.fullmatch(r"(?:vllm-)?(\d+(?:\.\d+)+)", path.parent.name), path) for path in folder.glob("*/vllm"))
+def find_releases(folder: Path, package: str = "vllm") -> list[Release]:
+    """The releases unpacked as FOLDER/VERSION/PACKAGE or FOLDER/PACKAGE-VERSION/PACKAGE, oldest first."""
+    version = re.compile(rf"(?:{package}-)?(\d+(?:\.\d+)+(?:\.post\d+)?)")
+    named = ((version.fullmatch(path.parent.name), path) for path in folder.glob(f"*/{package}"))
     releases = [Release(match[1], path) for match, path in named if match]
     if not releases:
-        raise ValueError(f"{folder} holds no VERSION/vllm folder")
+        raise ValueError(f"{folder} holds no VERSION/{package} folder")
     return sorted(releases, key=lambda release: order(release.name))
