@@ -6,7 +6,7 @@
 #include "cli/views/answer.h"
 
 /* clang-format off */
-#define LL_RUNTIME_FLAG {"runtime", "R", "the engine's release, as in vllm@0.19.0, or an installation in the ledger by name or digest (default: the newest vLLM that is known)"}
+#define LL_RUNTIME_FLAG {"runtime", "R", "the engine's release, as in vllm@0.19.0 or sglang@1.0.1, or an installation in the ledger by name or digest (default: the newest known)"}
 #define LL_ASSUME_FLAG {"assume", "vllm@RELEASE", "take a recorded runtime to behave as this release"}
 #define LL_TRUST_TAGS_FLAG {"trust-tags", NULL, "take an official image to be the release that its tag names"}
 #define LL_DRIVER_FLAG {"driver", "VERSION", "the host's NVIDIA driver, as in 570.86, to check that it can run the release"}

@@ -175,7 +175,7 @@ ll_status ll_judging_choose_server(ll_case *one, ll_arena *arena, const ll_runti
 {
     ll_candidate *candidate = &one->candidate;
     uint64_t devices = ll_topology_devices(&candidate->topology);
-    const ll_request *request = &one->request;
+    ll_request *request = &one->request;
     /* One runtime for a whole file, or an image's tag, may not be meant for this row. The fold then sets it aside. */
     bool meant = request->number || request->container.spec ? ll_equal(runtime->given, request->own_runtime)
                                                             : !request->trusted_image;

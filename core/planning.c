@@ -103,6 +103,24 @@ static ll_status find_devices(ll_planning *job, const char *at)
     return on ? choose_device(job, topology) : choose_catalog(job);
 }
 
+/* A runtime of another engine than the flags' takes those over, if it has a form of each. */
+static ll_status choose_engine(ll_planning *job)
+{
+    ll_plans *plans = &job->plans;
+    ll_server server = plans->runtime.server;
+    if (plans->runtime.kind == LL_RUNTIME_NOT_GIVEN && ll_engines[plans->options.server]->assess)
+        plans->runtime.server = plans->options.server;
+    if (plans->runtime.kind != LL_RUNTIME_STOCK && !plans->runtime.assumed)
+        return LL_OK;
+    LL_TRY(ll_request_prefer(&plans->options, job->session.arena, &job->request, server, 1));
+    if (plans->options.server != server)
+        return ll_fail(LL_EUSAGE,
+                       "the runtime is %s, but the flags are %s's; give only the model, the context and the parallel "
+                       "sizes, or paste %s's command after --",
+                       plans->runtime.given, ll_engines[plans->options.server]->title, ll_engines[server]->title);
+    return LL_OK;
+}
+
 static ll_status find_subject(ll_planning *job)
 {
     ll_arena *arena = job->session.arena;
@@ -112,6 +130,7 @@ static ll_status find_subject(ll_planning *job)
     LL_EACH (warning, request->warnings)
         LL_PUSH(arena, plans->warnings, *warning);
     LL_TRY(ll_dossier_runtime(&plans->runtime, &job->dossier, request->runtime, request->assume, job->at));
+    LL_TRY(choose_engine(job));
     LL_TRY(ll_resolve_model(&plans->checkpoint, &plans->warnings, &job->session,
                             &(ll_model_request){request->model, plans->options.revision, ".", job->at,
                                                 .as = request->as, .may_estimate = true}));
@@ -121,8 +140,9 @@ static ll_status find_subject(ll_planning *job)
     LL_TRY(ll_notes_require_whole(arena, &plans->checkpoint));
     LL_TRY(ll_contents_derive(&plans->contents, arena, &plans->checkpoint, plans->options.hf_overrides));
     if (ll_contents_are_gguf(&plans->contents))
-        return ll_fail(LL_ERROR, "plan knows how vLLM splits a model, which does not cover GGUF; `loadline census` "
-                                 "gives its weights and KV cache");
+        return ll_fail(LL_ERROR,
+                       "plan knows how vLLM and SGLang split a model, which does not cover GGUF; `loadline census` "
+                       "gives its weights and KV cache");
     LL_EACH (warning, plans->contents.warnings) {
         if (warning->code == LL_WARN_NO_CONFIG || warning->code == LL_WARN_NOT_A_MODEL)
             return ll_fail(LL_ERROR, "%s cannot be planned for. %s", request->model, warning->text);

@@ -115,9 +115,9 @@ json_t *ll_plans_json(ll_arena *arena, const ll_plans *plans)
                                    json_pack("{ss sb ss? so}", "device", plan->device->name, "binding", plan->binding,
                                              "code", plan->obstacle_code, "text", ll_json_text(plan->obstacle)));
     }
-    return json_pack("{ss so ss? ss? so? so so so so so so*}", "schema", "loadline.plan/1", "model",
-                     ll_json_text(plans->checkpoint.name), "revision", plans->checkpoint.revision, "release",
-                     best ? best->assessment.release : NULL, "context",
+    return json_pack("{ss ss so ss? ss? so? so so so so so so*}", "schema", "loadline.plan/1", "engine",
+                     ll_engines[plans->options.server]->name, "model", ll_json_text(plans->checkpoint.name), "revision",
+                     plans->checkpoint.revision, "release", best ? best->assessment.release : NULL, "context",
                      best ? ll_json_maybe_integer(best->assessment.context) : NULL, "concurrency",
                      ll_json_integer(plans->goal.concurrency), "plans", listed, "refused", refused, "warnings",
                      ll_warnings_json(&warnings), "unknown_prices", unknown, "estimate",

@@ -129,6 +129,21 @@ static void replace_flag(const editor *it, word *flag, size_t count, const ll_se
                               : ll_flag_text_for_shell(it->arena, change);
 }
 
+/* Leaves *at on the flag's last word. */
+static ll_status take_flag(ll_settings *read, const editor *it, const ll_strings *words, size_t *at)
+{
+    const ll_rulebook *rulebook = NULL;
+    if (!ll_engines[it->server]->flags.main_name)
+        return ll_engine_flag_take(read, it->arena, words, at, LL_REAL_FLAGS);
+    LL_TRY(ll_rulebook_get(&rulebook));
+    LL_PUSH(
+        it->arena, *read,
+        (ll_setting){ll_command_flag_name(it->arena, it->server, rulebook->laws[it->server], words->items[*at]), NULL});
+    while (*at + 1 < words->count && !ll_word_is_flag(words->items[*at + 1]))
+        ++*at;
+    return LL_OK;
+}
+
 static void edit_flags(const editor *it, word_list *words, size_t first)
 {
     ll_strings values = {0}, done = {0};
@@ -138,8 +153,7 @@ static void edit_flags(const editor *it, word_list *words, size_t first)
     for (size_t at = 0; at < values.count; at++) {
         ll_settings read = {0};
         size_t begin = at;
-        if (!ll_word_is_flag(values.items[at]) ||
-            ll_engine_flag_take(&read, it->arena, &values, &at, LL_REAL_FLAGS) != LL_OK || !read.count)
+        if (!ll_word_is_flag(values.items[at]) || take_flag(&read, it, &values, &at) != LL_OK || !read.count)
             continue;
         const ll_setting *change = change_of(it->arena, it->server, it->changes, read.items[0].name);
         if (!change)

@@ -99,9 +99,31 @@ static ll_status follow(ll_script *out, const reading *it)
     /* The annotation stands for the container's own program, where it has one. */
     for (size_t i = entrypoint && container->own_entrypoint; i < container->words.count; i++)
         LL_PUSH(it->arena, words, container->words.items[i]);
-    if (container->own_entrypoint && words.count && strstr(words.items[0], "vllm serve"))
+    if (container->own_entrypoint && words.count &&
+        ll_matches_any(it->arena, words.items[0],
+                       "*vllm[[:blank:]]serve* *sglang[[:blank:]]serve* *python*sglang.launch_server*"))
         return ll_fail(LL_EINVALID, "its whole command is one word, and no program has that name");
     return ll_script_follow(out, &it->manifests->unknowns, container, &words);
+}
+
+/* The title of the engine that the image's name, or else one of the words, has in it; or NULL. */
+static const char *engine_named(const reading *it, bool in_words)
+{
+    LL_EACH_ENGINE (server) {
+        const ll_engine_kind *kind = ll_engines[server];
+        bool named = image_is(it, ll_format(it->arena, "*%s*", kind->name));
+        LL_EACH (word, it->container->words)
+            named |= in_words && strstr(*word, kind->name);
+        if (named && kind->assess)
+            return kind->title;
+    }
+    return NULL;
+}
+
+/* As in `vllm bench`, which is only a client. */
+static bool is_engine_program(const char *program)
+{
+    return ll_command_may_start(program) && !ll_starts_with(program, "python");
 }
 
 /* Passing over an engine in silence would let a gate go green on it. */
@@ -109,17 +131,18 @@ static ll_status confirm_no_engine(const reading *it, const ll_script *script)
 {
     const ll_deployed *container = it->container;
     const char *unread = script->unread ? script->unread : script->sourced;
-    bool likely = script->suspect || (container->has_gpus && (note(it, "model") || image_is(it, "*vllm*")));
+    bool likely = script->suspect || (container->has_gpus && (note(it, "model") || engine_named(it, false)));
+    const char *title = engine_named(it, true) ? engine_named(it, true) : "vLLM";
     LL_EACH (word, container->words) /* as the arguments of a script that cannot be read */
         likely |=
             ll_word_suggests_engine(it->arena, *word) && unread && (container->has_gpus || !strpbrk(*word, " \n"));
     if (container->has_gpus && container->image)
         LL_TRY_IN(ll_require_known(&it->manifests->unknowns, container->image), "its image");
     if (unread && likely)
-        return ll_fail(LL_EINVALID, "it may start vLLM through %s, which is not in this file; " WAYS_OUT,
+        return ll_fail(LL_EINVALID, "it may start %s through %s, which is not in this file; " WAYS_OUT, title,
                        ll_holes_spelled(&it->manifests->unknowns, unread));
     if (container->has_gpus && likely && (!container->own_entrypoint || script->suspect))
-        return ll_fail(LL_EINVALID, "it looks like vLLM, but how it starts is not known; " WAYS_OUT);
+        return ll_fail(LL_EINVALID, "it looks like %s, but how it starts is not known; " WAYS_OUT, title);
     return LL_OK;
 }
 
@@ -274,7 +297,7 @@ static void warn_of_script(const reading *it, const ll_script *script, size_t en
     ll_warnings *warnings = &it->container->warnings;
     const ll_unknowns *unknowns = &it->manifests->unknowns;
     const char *unread = script->unread ? script->unread : script->suspect;
-    if (unread && !ll_equal(unread, "vllm")) /* as for `vllm bench` */
+    if (unread && !is_engine_program(unread))
         ll_warn(warnings, it->arena, LL_WARN_SCRIPT_UNREAD,
                 "It also runs %s, which is taken to start no engine and to change none of the image's code.",
                 ll_holes_spelled(unknowns, unread));
@@ -329,9 +352,9 @@ static const char *why_unread(const reading *it, const ll_script *script)
 {
     const ll_deployed *container = it->container;
     const char *server = ll_server_run_by(it->arena, container);
-    /* A node may give its GPUs to a container that asks for none. `vllm bench` is only a client. */
+    /* A node may give its GPUs to a container that asks for none. */
     bool suspect =
-        (script->suspect && !ll_equal(script->suspect, "vllm")) || (script->unread && image_is(it, "*vllm*"));
+        (script->suspect && !is_engine_program(script->suspect)) || (script->unread && engine_named(it, false));
     if (container->operated && (container->has_gpus || server || suspect || !container->image))
         return container->operated;
     bool judged = false;

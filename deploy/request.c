@@ -144,7 +144,7 @@ ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *reque
     return ll_model_check_unchanged(request, arena, out);
 }
 
-ll_status ll_request_prefer(ll_options *options, ll_arena *arena, const ll_request *request, ll_server server,
+ll_status ll_request_prefer(ll_options *options, ll_arena *arena, ll_request *request, ll_server server,
                             uint64_t devices)
 {
     const ll_engine_kind *from = ll_engines[options->server], *to = ll_engines[server];
@@ -166,6 +166,10 @@ ll_status ll_request_prefer(ll_options *options, ll_arena *arena, const ll_reque
         return LL_OK;
     if (to->flags.tp && devices > 1 && !options->tp.known && !options->pp.known && !options->dp.known)
         LL_PUSH(arena, flags, (ll_setting){to->flags.tp, ll_format(arena, "%ju", (uintmax_t)devices)});
+    if (to->assess) {
+        request->server = server;
+        request->flags = flags;
+    }
     return ll_server_options(options, arena, server, &flags, &request->env, request->folder);
 }
 

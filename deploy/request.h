@@ -79,8 +79,9 @@ const struct ll_deployed *ll_request_container(const ll_request *request);
 void ll_request_detach(ll_request *request);
 /* Gives the options, and fills in the model where only they name it. */
 ll_status ll_request_options(ll_options *out, ll_arena *arena, ll_request *request);
-/* For a request with no command: takes that engine to serve, if each flag that was given has a form there. */
-ll_status ll_request_prefer(ll_options *options, ll_arena *arena, const ll_request *request, ll_server server,
+/* For a request with no command: takes that engine to serve, if each flag that was given has a form there.
+ * Where that engine has laws the request becomes its own too, so that changes can be tried on it. */
+ll_status ll_request_prefer(ll_options *options, ll_arena *arena, ll_request *request, ll_server server,
                             uint64_t devices);
 /* Lays one mapping of a file over a request. `keys` are those it may have: LL_ROW_KEYS, and any of the caller's. */
 ll_status ll_request_read(ll_request *row, ll_arena *arena, const json_t *entry, const char *keys);

@@ -6,7 +6,7 @@
 #include "deploy/script_programs.h"
 #include "deploy/script_words.h"
 #include "deploy/shell.h"
-#include "rules/engine/command.h"
+#include "rules/engine/kind.h"
 
 #include <string.h>
 
@@ -187,7 +187,9 @@ static ll_status run_program(const ll_shell *parent, const ll_strings *words)
     if (!understood)
         note_other_program(&sh, &command);
     const char *body = program ? ll_settings_get(&sh.functions, program) : NULL;
-    bool suspect = body && strstr(body, "vllm");
+    bool suspect = false;
+    LL_EACH_ENGINE (server)
+        suspect |= body && ll_engines[server]->assess && strstr(body, ll_engines[server]->program);
     LL_EACH (word, *words)
         suspect |= ll_word_suggests_engine(sh.arena, *word);
     sh.found->suspect = program && suspect ? program : sh.found->suspect;

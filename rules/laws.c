@@ -134,6 +134,8 @@ static void reconcile_engines(ll_row *row, ll_arena *arena)
     const ll_options *options = &row->candidate->options;
     const char *named = row->runtime.given, *server = ll_engines[options->server]->name;
     const ll_engine_kind *other = ll_engines[row->runtime.server];
+    if (row->runtime.kind == LL_RUNTIME_NOT_GIVEN && ll_engines[options->server]->assess)
+        row->runtime.server = options->server;
     if (row->runtime.kind != LL_RUNTIME_STOCK || row->runtime.server == options->server)
         return;
     if (ll_engines[options->server]->is_default &&
@@ -178,9 +180,6 @@ ll_status ll_laws_apply(ll_row *row, ll_arena *arena, ll_groundwork *shared, boo
         return LL_OK;
     if (ll_contents_are_gguf(&row->contents))
         LL_TRY(assess_gguf(row, arena));
-    else if (kind->advise)
-        kind->advise(&row->laws.warnings, arena, options,
-                     row->runtime.kind == LL_RUNTIME_STOCK ? row->runtime.version : NULL);
     else if (kind->assess && !ll_row_is_on_cpu(row))
         LL_TRY(assess_by_laws(row, arena, shared, surveying));
     LL_EACH (cause, row->laws.causes)

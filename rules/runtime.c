@@ -122,12 +122,12 @@ ll_status ll_runtime_resolve(ll_runtime *out, ll_arena *arena, const ll_evidence
     assumed = assume && !assumed.version ? ll_release_spelled(arena, assume) : assumed;
     *out = (ll_runtime){.server = assumed.server, .given = given ? given : assume, .assumed = assumed.version};
     if (assume && (!out->assumed || !*out->assumed || !ll_engines[assumed.server]->assess))
-        return ll_fail(LL_EUSAGE, "--assume takes vllm@RELEASE, not '%s'", assume);
+        return ll_fail(LL_EUSAGE, "--assume takes vllm@RELEASE or sglang@RELEASE, not '%s'", assume);
     if (!out->given)
         return LL_OK;
     ll_release stock = ll_release_named(arena, out->given);
-    /* A recorded runtime may have been named like the release of an engine without laws. */
-    if (!stock.version || !ll_engines[stock.server]->assess)
+    /* Older ledgers may have a runtime that is named like a release of another engine than the default one. */
+    if (!stock.version || !ll_engines[stock.server]->is_default)
         LL_TRY(ll_binding_find(&binding, &evidence->bindings, LL_NAMES_RUNTIME, out->given, at));
     if (stock.version && !binding) {
         out->kind = LL_RUNTIME_STOCK;
@@ -173,7 +173,7 @@ const char *ll_runtime_label(ll_arena *arena, const ll_runtime *runtime)
     const char *digest = ll_runtime_primary(&runtime->digests)->hex;
     if (runtime->kind == LL_RUNTIME_STOCK)
         return ll_format(arena, "%s %s", ll_engines[runtime->server]->name, runtime->version);
-    if (!ll_engines[runtime->server]->assess)
+    if (!ll_engines[runtime->server]->assess || (!runtime->given && !ll_engines[runtime->server]->is_default))
         return ll_engines[runtime->server]->name;
     if (runtime->kind != LL_RUNTIME_RECORDED)
         return runtime->given;

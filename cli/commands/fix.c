@@ -47,13 +47,15 @@ static void print_case(ll_buffer *out, const ll_case *one)
 {
     ll_arena *arena = out->arena;
     size_t count = one->fixes.options.count;
-    bool needs_verb = one->outlook.answer == LL_OUTLOOK_LIKELY || one->outlook.answer == LL_OUTLOOK_UNLIKELY;
-    const char *next = !one->fixes.searched ? " Nothing needs to change."
-                       : count > 1          ? " Each of these changes makes it likely to start, the best first:"
-                       : count              ? " This change makes it likely to start:"
-                                            : "";
+    bool needs_verb = one->outlook.answer == LL_OUTLOOK_LIKELY || one->outlook.answer == LL_OUTLOOK_UNLIKELY ||
+                      one->outlook.holds_only.known;
+    const char *next = !one->fixes.searched                     ? " Nothing needs to change."
+                       : count && one->outlook.holds_only.known ? " With any of these, it should hold a whole request:"
+                       : count > 1 ? " Each of these changes makes it likely to start, the best first:"
+                       : count     ? " This change makes it likely to start:"
+                                   : "";
     ll_print_paragraphs(out, ll_format(arena, "%s %s%s.%s\n", ll_visible(arena, title_of(arena, one)),
-                                       needs_verb ? "is " : "", ll_outlook_text(one->outlook.answer), next));
+                                       needs_verb ? "is " : "", ll_outlook_phrase(arena, &one->outlook), next));
     ll_fixes_print(out, one, &one->fixes);
     if (is_too_large_unquantized(&one->row))
         ll_buffer_puts(out, "\nA 4-bit version of the model is much smaller. Add --as awq to estimate one.\n");

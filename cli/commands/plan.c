@@ -3,6 +3,25 @@
 #include "cli/flags.h"
 #include "core/planning.h"
 
+/* The same request under another runtime. The exit code stays the first plan's. */
+static ll_status compare(ll_call *call, const ll_plans *first, ll_plan_request request, const char *runtime)
+{
+    ll_planning job;
+    int exit_code = 0;
+    request.given.runtime = runtime;
+    request.given.assume = NULL;
+    LL_TRY_IN(ll_planning_run(&job, &exit_code, call->arena, &request), "--compare");
+    if (call->json) {
+        json_t *json = ll_plans_json(call->arena, first);
+        if (json_object_set_new(json, "compared", ll_plans_json(call->arena, &job.plans)) == 0)
+            return ll_call_print_json(call, json);
+        json_decref(json);
+        return ll_fail_memory();
+    }
+    ll_plans_print_pair(&call->out, first, &job.plans, request.given.on);
+    return LL_OK;
+}
+
 static ll_status run(ll_call *call)
 {
     ll_plan_request request = {ll_flag_overrides(call), .at = ll_call_flag(call, "at"),
@@ -13,6 +32,8 @@ static ll_status run(ll_call *call)
     LL_TRY(ll_flag_count(&request.per_host, call, "devices-per-host", LL_MOST_PLANNED_DEVICES));
     LL_TRY(ll_flag_count(&request.most_devices, call, "max-devices", LL_MOST_PLANNED_DEVICES));
     LL_TRY(ll_planning_run(&job, &call->exit_code, call->arena, &request));
+    if (ll_call_flag(call, "compare"))
+        return compare(call, plans, request, ll_call_flag(call, "compare"));
     if (call->json)
         return ll_call_print_json(call, ll_plans_json(call->arena, plans));
     ll_plans_print(&call->out, plans, request.given.on);
@@ -25,7 +46,7 @@ const ll_command ll_plan_command = {
     .summary = "which GPUs to run a model on, and the command for them",
     .about =
         "Finds the GPUs that are likely to hold the model and your requests, in counts that can be rented: 1, 2, 4\n"
-        "or 8, then whole hosts. It prints the `vllm serve` command for the best one. Each plan is checked as `check`\n"
+        "or 8, then whole hosts. It prints the engine's command for the best one. Each plan is checked as `check`\n"
         "would check it, and is marked if it is not likely to start. Loadline does not estimate speed.\n\n"
         "With no plan it exits 21; 20 if a measurement rules one out, or 10 if the objections are only warnings.",
     .flags =
@@ -37,6 +58,7 @@ const ll_command ll_plan_command = {
             {"devices-per-host", "N", "the GPUs in one host (default: 8 for most GPUs)"},
             {"max-devices", "N", "the number of GPUs at which the search stops (default: 64)"},
             LL_RUNTIME_FLAG,
+            {"compare", "R", "a second runtime to plan for, as in sglang@1.0.1"},
             LL_ASSUME_FLAG,
             LL_TRUST_TAGS_FLAG,
             LL_DRIVER_FLAG,

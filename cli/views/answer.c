@@ -285,7 +285,7 @@ const char *ll_answer_heading(ll_arena *arena, const ll_case *one)
     ll_buffer heading = {.arena = arena};
     ll_buffer_printf(&heading, "%s: %s\n%s\n", ll_standing_heading(arena, row->standing),
                      row->standing == LL_MODELING_REQUIRED ? "cannot be checked yet"
-                                                           : ll_outlook_text(one->outlook.answer),
+                                                           : ll_outlook_phrase(arena, &one->outlook),
                      ll_row_title(arena, row));
     ll_print_paragraphs(&heading, ll_answer_summary(arena, row, &one->outlook));
     return ll_buffer_text(&heading);

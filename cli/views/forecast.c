@@ -23,6 +23,11 @@ const char *ll_forecast_size_text(ll_arena *arena, const ll_forecast *forecast)
 static const char *basis(ll_arena *arena, const ll_forecast *forecast)
 {
     ll_buffer text = {.arena = arena};
+    if (forecast->pool.sized)
+        return forecast->in_tokens ? ll_format(arena, "%s to %s tokens, by the engine's own arithmetic",
+                                               ll_count_text(arena, forecast->kv_tokens.low),
+                                               ll_count_text(arena, forecast->kv_tokens.high))
+                                   : "by the engine's own arithmetic";
     ll_buffer_printf(&text, "estimated from %s", ll_plural(arena, forecast->runs - forecast->own_runs, "real run"));
     if (forecast->own_runs)
         ll_buffer_printf(&text, " and %zu in the ledger", forecast->own_runs);
@@ -58,7 +63,8 @@ void ll_forecast_print(ll_buffer *out, const ll_forecast *forecast)
         return;
     ll_print_item(out, "estimate", LL_VERDICT_COLUMN,
                   ll_format(arena, "KV %s%s, %s", ll_forecast_size_text(arena, forecast),
-                            forecast->given ? " as given" : "", calls[forecast->fits]));
+                            forecast->given ? " as given" : "",
+                            forecast->pool.is_short ? "shorter than the context" : calls[forecast->fits]));
     ll_print_item(out, "", LL_VERDICT_COLUMN, basis(arena, forecast));
     for (size_t i = 0; i < ll_min(forecast->alike.count, MOST_LOGS_SHOWN); i++)
         ll_print_item(out, i ? "" : "reported", LL_VERDICT_COLUMN, told_text(arena, &forecast->alike.items[i]));

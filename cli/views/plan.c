@@ -115,6 +115,21 @@ static const char *outlook_cell(const ll_proposal *proposal)
     return too_small ? "too small" : ll_outlook_name(proposal->outlook.answer);
 }
 
+static const char *split_flags(ll_arena *arena, const ll_plans *plans, const ll_split_sizes *split)
+{
+    const ll_engine_kind *kind = ll_engines[plans->options.server];
+    const char *names[] = {kind->flags.tp, kind->flags.pp, kind->flags.ep};
+    uint64_t sizes[] = {split->tp, split->pp,
+                        split->expert_parallel && plans->options.expert_parallel != LL_SWITCH_ON ? split->tp : 1};
+    ll_buffer text = {.arena = arena};
+    if (kind->is_default)
+        return ll_split_flags(arena, split);
+    for (size_t i = 0; i < LL_COUNT(names); i++)
+        if (names[i] && sizes[i] != 1)
+            ll_buffer_printf(&text, " --%s %ju", names[i], (uintmax_t)sizes[i]);
+    return ll_buffer_text(&text);
+}
+
 static void print_row(ll_buffer *out, const ll_plans *plans, const entry *row, int width)
 {
     ll_arena *arena = out->arena;
@@ -125,7 +140,7 @@ static void print_row(ll_buffer *out, const ll_plans *plans, const entry *row, i
                      count_or_dash(arena, proposal->outlook.max_context), ll_size_text(arena, proposal->weights_bytes));
     if (plans->prices.known.count)
         ll_buffer_printf(out, "  %10s", cost->price ? money(arena, plans, cost->per_hour) : "no price");
-    const char *flags = ll_split_flags(arena, &proposal->split);
+    const char *flags = split_flags(arena, plans, &proposal->split);
     ll_buffer_printf(out, " %s", *flags ? flags : " -");
     if (cost->price && cost->price->host_gpus.known)
         ll_buffer_printf(out, "  (%s)", rented(arena, cost));
@@ -190,18 +205,24 @@ static void print_way_on(ll_buffer *out, const ll_plans *plans, const char *on)
     ll_arena *arena = out->arena;
     const ll_options *options = &plans->options;
     const ll_candidate *asked = plans->goal.candidate;
+    /* Without a command, the flags that were typed are vLLM's. */
+    const char *context = options->model ? ll_engines[options->server]->flags.context : "max-model-len";
     ll_split_sizes split;
     if (!on || !plans->goal.topology_given || ll_split_resolve(&split, options, plans->goal.most_devices) != LL_OK) {
-        print_sentence(out, "Try a shorter --max-model-len, a lower --concurrency or a higher --max-devices, or ask "
-                            "`loadline fix` about the GPUs that you have.");
+        print_sentence(out, ll_format(arena,
+                                      "Try a shorter --%s, a lower --concurrency or a higher --max-devices, or ask "
+                                      "`loadline fix` about the GPUs that you have.",
+                                      context));
         return;
     }
     split = ll_plans_best(plans) ? ll_plans_best(plans)->split : split;
     const char *runtime = asked->runtime ? ll_format(arena, " --runtime %s", ll_shell_word(arena, asked->runtime)) : "";
     const char *assume = asked->assume ? ll_format(arena, " --assume %s", ll_shell_word(arena, asked->assume)) : "";
     if (ll_plans_best(plans) && ll_plans_best(plans)->outlook.answer >= LL_OUTLOOK_LIKELY) {
-        print_sentence(out, "For more requests, try a shorter --max-model-len or --kv-cache-dtype fp8, or leave out "
-                            "--on to see other GPUs.");
+        print_sentence(out, ll_format(arena,
+                                      "For more requests, try a shorter --%s or an fp8 --kv-cache-dtype, or leave out "
+                                      "--on to see other GPUs.",
+                                      context));
         return;
     }
     ll_buffer_printf(out,
@@ -258,4 +279,33 @@ void ll_plans_print(ll_buffer *out, const ll_plans *plans, const char *on)
     if (!best->has_room)
         print_way_on(out, plans, on);
     print_notes(out, plans, best, print_table(out, plans));
+}
+
+static const char *runtime_text(ll_arena *arena, const ll_plans *plans)
+{
+    const char *label = ll_runtime_label(arena, &plans->runtime);
+    return label ? label : ll_engines[plans->options.server]->name;
+}
+
+void ll_plans_print_pair(ll_buffer *out, const ll_plans *first, const ll_plans *second, const char *on)
+{
+    ll_arena *arena = out->arena;
+    const ll_plans *both[] = {first, second};
+    for (size_t i = 0; i < LL_COUNT(both); i++) {
+        ll_buffer_printf(out, "With %s:\n", runtime_text(arena, both[i]));
+        ll_plans_print(out, both[i], on);
+        ll_buffer_puts(out, "\n");
+    }
+    ll_buffer_printf(out, "  %-22s %-18s %-9s %8s  %15s\n", "runtime", "GPUs", "outlook", "requests",
+                     "longest context");
+    for (size_t i = 0; i < LL_COUNT(both); i++) {
+        const ll_proposal *best = ll_plans_best(both[i]);
+        ll_buffer_printf(out, "  %-22s ", runtime_text(arena, both[i]));
+        if (best)
+            ll_buffer_printf(out, "%-18s %-9s %8s  %15s\n", ll_proposal_topology(arena, both[i]->devices.items, best),
+                             outlook_cell(best), count_or_dash(arena, best->outlook.requests),
+                             count_or_dash(arena, best->outlook.max_context));
+        else
+            ll_buffer_puts(out, "no plan\n");
+    }
 }

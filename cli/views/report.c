@@ -84,7 +84,7 @@ static ll_status add_row(ll_report *page, const ll_case *one)
                   ll_json_text(one->row.runtime.given), "split", ll_split_text(arena, &one->row.split), "headline",
                   headline_json(arena, &trail, &one->outlook), "memory",
                   ll_memory_chart_json(arena, &one->row, &one->forecast), "outlook", ll_outlook_json(&one->outlook),
-                  "outlook_text", ll_outlook_text(one->outlook.answer), "summary",
+                  "outlook_text", ll_outlook_phrase(arena, &one->outlook), "summary",
                   ll_json_text(ll_answer_summary(arena, &one->row, &one->outlook)), "problem",
                   ll_json_text(one->outlook.warning ? one->outlook.warning->text : NULL))));
     return json_object_update(row, more) == 0 && json_array_append(page->rows, row) == 0 ? LL_OK : ll_fail_memory();

@@ -35,8 +35,9 @@ bool ll_command_may_start(const char *program)
 }
 
 /* A short form that is not listed keeps its dash, so that it can be written back. */
-static const char *long_name(ll_arena *arena, const ll_engine_kind *kind, const char *word)
+const char *ll_command_flag_name(ll_arena *arena, ll_server server, const ll_profiles *laws, const char *word)
 {
+    const ll_engine_kind *kind = ll_engines[server];
     ll_strings aliases = ll_split(arena, kind->flags.aliases ? kind->flags.aliases : "", " ");
     char *name = (char *)ll_copy(arena, word, strcspn(word, "="));
     for (char *at = name; (at = strchr(at, '_'));)
@@ -44,16 +45,19 @@ static const char *long_name(ll_arena *arena, const ll_engine_kind *kind, const 
     LL_EACH (alias, aliases)
         if (ll_starts_with(*alias, name) && (*alias)[strlen(name)] == '=')
             return *alias + strlen(name) + 1;
-    return ll_starts_with(name, "--") ? name + 2 : name;
+    if (!ll_starts_with(name, "--"))
+        return name;
+    return kind->flags.main_name ? kind->flags.main_name(arena, laws, name + 2) : name + 2;
 }
 
 /* Every word that is no flag belongs to the flag before it. */
-static ll_status read_flags(ll_settings *flags, ll_arena *arena, const ll_engine_kind *kind, const ll_strings *words,
-                            size_t at)
+static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server server, const ll_profiles *laws,
+                            const ll_strings *words, size_t at)
 {
+    const ll_engine_kind *kind = ll_engines[server];
     while (at < words->count && !ll_word_ends_command(words->items[at])) {
         const char *word = words->items[at++], *equals = strchr(word, '=');
-        const char *name = long_name(arena, kind, word);
+        const char *name = ll_command_flag_name(arena, server, laws, word);
         ll_strings values = {0};
         LL_TRY(ll_word_require_typed(arena, word));
         if (!ll_word_is_flag(word)) {
@@ -95,7 +99,7 @@ ll_status ll_command_read(ll_settings *flags, ll_arena *arena, const ll_profiles
         LL_TRY(ll_word_require_typed(arena, *rest.items));
         LL_PUSH(arena, *flags, (ll_setting){"model", *rest.items});
     }
-    return read_flags(flags, arena, kind, &rest, bare);
+    return read_flags(flags, arena, server, laws, &rest, bare);
 }
 
 ll_status ll_options_set(ll_options *options, ll_arena *arena, const char *name, const char *value)

@@ -27,6 +27,8 @@ size_t ll_command_starts_at(ll_server *out, const ll_strings *words, size_t at);
 bool ll_command_may_start(const char *program);
 /* The flags of a command that starts at its first word, under their long names. */
 ll_status ll_command_read(ll_settings *flags, ll_arena *arena, const ll_profiles *laws, const ll_strings *words);
+/* The long name of a word such as --tp=2, for an engine whose row has no reader of its own. */
+const char *ll_command_flag_name(ll_arena *arena, ll_server server, const ll_profiles *laws, const char *word);
 /* Takes one flag, as options->server spells it. `name` has no dashes in front. */
 ll_status ll_options_set(ll_options *options, ll_arena *arena, const char *name, const char *value);
 /* A flag's or a variable's whole number. It is unknown where it is absent or -1, which means "choose". */

@@ -97,8 +97,11 @@ bool ll_build_has_flag(ll_arena *arena, const ll_engine_build *build, const char
         last = ll_min(nearest + !profiled, last);
     }
     bool has = true;
-    for (size_t i = first; has && i <= last; i++)
-        has = ll_law_has(ll_profile_law(ll_profiles_at(build->laws, i), LL_LAW_FLAGS), name);
+    bool (*exists)(ll_profile, const char *) = ll_engines[build->server]->flags.exists;
+    for (size_t i = first; has && i <= last; i++) {
+        profile = ll_profiles_at(build->laws, i);
+        has = exists ? exists(profile, name) : ll_law_has(ll_profile_law(profile, LL_LAW_FLAGS), name);
+    }
     return has;
 }
 
@@ -121,6 +124,10 @@ static bool is_worker(const ll_settings *flags)
 
 static const char *flag_values(ll_arena *arena, const ll_profiles *profiles, ll_server server, const char *name)
 {
+    ll_strings own = ll_split(arena, ll_engines[server]->settings.inert ? ll_engines[server]->settings.inert : "", " ");
+    LL_EACH (entry, own)
+        if (ll_starts_with(*entry, name) && (*entry)[strlen(name)] == '=')
+            return *entry + strlen(name) + 1;
     return ll_law_get(
         ll_profile_law_named(ll_profiles_newest(profiles), ll_format(arena, "inert.%s", ll_engines[server]->name)),
         name);

@@ -9,7 +9,7 @@ typedef struct {
     const char *name, *title; /* as in records, and in a sentence; both are required */
     bool is_default;          /* flags that come with no command are read as its own */
     bool is_probed;           /* loadline-probe can question its code */
-    bool is_forecast;         /* the forecast has learnt its overhead */
+    bool is_forecast;         /* the forecast has learnt its overhead. An engine whose figures have a pool needs none */
     bool uses_host;           /* it takes all devices by default, and leaves to the host what does not fit */
     bool shares_experts;      /* its data-parallel ranks share out the experts, and are no whole replicas */
 
@@ -26,13 +26,18 @@ typedef struct {
 
     struct {
         const char *tp, *pp, *dp, *context, *revision; /* its long names for these */
-        const char *joining;                           /* those that say how hosts are joined */
+        const char *ep;      /* likewise, where expert parallelism takes a size and is no switch */
+        const char *joining; /* those that say how hosts are joined */
         /* Reads the words after the program. Without it, each word belongs to the flag before it. */
         ll_status (*read)(ll_settings *flags, ll_arena *arena, const ll_profiles *laws, const ll_strings *words,
                           bool by_module);
         const char *aliases;  /* in that case: "-c=ctx-size ..." */
         const char *switches; /* likewise: patterns for flags that take no value */
         bool no_equals;       /* likewise: it does not take --name=value */
+        /* Likewise: the name under which a flag is kept, where its laws list the others. */
+        const char *(*main_name)(ll_arena *arena, const ll_profiles *laws, const char *name);
+        /* Without it, the law `flags` says which a release has. */
+        bool (*exists)(ll_profile profile, const char *name);
         /* A key of a --config file, whose name it may complete. Without it, the file is not read. */
         ll_status (*identify)(ll_flag_form *out, const char **name, ll_arena *arena, const ll_profiles *laws,
                               ll_flag_leniency leniency);
@@ -52,6 +57,7 @@ typedef struct {
         const char *apart;     /* flags that are compared as the model and the parallel sizes; required */
         const char *defaults;  /* NAME=VALUE, in every release; required */
         const char *variables; /* its own; required */
+        const char *inert;     /* NAME=VALUES as in inert.laws, for an engine that has no list there */
         const char *unread;    /* variables of libraries that it does not use */
         const char *omissible; /* "$VARIABLES" that a deployment may lack, though the launch served with them */
         const char *prefix;    /* of its variables, where one of them is PREFIX_PORT and must be a number */
@@ -76,8 +82,6 @@ typedef struct {
                                    const ll_split_sizes *split, uint64_t per_host);
     /* The changes of flags that `fix` may try. */
     void (*remedies)(ll_remedies *out, ll_arena *arena, const ll_remedy_subject *subject);
-    /* What can be said without laws. `version` is a stock release's, or NULL. */
-    void (*advise)(ll_warnings *warnings, ll_arena *arena, const ll_options *options, const char *version);
     /* Of the engine whose format GGUF is, whichever serves it. `capacity` is of all devices together, or 0. */
     ll_status (*assess_gguf)(ll_assessment *out, ll_arena *arena, const ll_contents *contents,
                              const ll_options *options, uint64_t capacity);

@@ -38,7 +38,6 @@
     LAW(INERT_EXCLUDES, "inert.excludes", MAP, "[\\w-]+=[\\w-]+")                                                    \
     LAW(INERT_LLAMA_CPP, "inert.llama.cpp", MAP, LL_INERT_SETTING)                                                   \
     LAW(INERT_NEEDS, "inert.needs", MAP, "[\\w-]+=[\\w-]+")                                                          \
-    LAW(INERT_SGLANG, "inert.sglang", MAP, LL_INERT_SETTING)                                                         \
     LAW(INERT_VARIABLES, "inert.variables", MAP, LL_INERT_SETTING)                                                   \
     LAW(INERT_VLLM, "inert.vllm", MAP, LL_INERT_SETTING)                                                             \
     LAW(INERT_VLLM_VARIABLES, "inert.vllm-variables", MAP, LL_INERT_SETTING)                                         \

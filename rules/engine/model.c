@@ -9,6 +9,14 @@ bool ll_module_is_expert(const ll_module *module)
     return module->rule.role == LL_ROLE_EXPERT_IN || module->rule.role == LL_ROLE_EXPERT_OUT;
 }
 
+bool ll_layers_have(const ll_shape *shape, ll_layer_range layers, ll_mixer mixer)
+{
+    for (size_t i = layers.first; i < layers.end; i++)
+        if (shape->layers[i].mixer == mixer)
+            return true;
+    return false;
+}
+
 bool ll_module_is_quantizable(const ll_module *module)
 {
     ll_role role = module->rule.role;

@@ -89,12 +89,18 @@ struct ll_model {
     bool widens_vocabulary;     /* they add rows to it */
     const ll_model *draft;      /* a separate draft model, or NULL */
     const ll_model *target;     /* of such a draft */
+    bool pads_vocabulary;       /* to a multiple that divides, where 64 does not */
+    bool short_mrope;           /* a multimodal rope table is no longer than another */
+    const char *stage_rule;     /* in place of the family's `stages.` law; or NULL */
     struct {
         uint64_t linear, experts; /* 0 where the weights stay as they are */
     } online_bits;
     ll_basis basis; /* the family's, and what the options add to it */
 
     ll_layer_range (*stage)(const ll_model *model, uint64_t stages, uint64_t stage);
+    /* The ranks that a module is cut over, and those that share out the experts. NULL for the usual rules. */
+    uint64_t (*ways)(const ll_model *model, const ll_module *module, const ll_split_sizes *split);
+    uint64_t (*expert_ranks)(const ll_model *model, const ll_split_sizes *split);
     /* Adds the widths that the engine's kernels do not take. A module that is not `loaded` is only built. */
     void (*check_tiles)(struct ll_cut_review *found, const ll_module *module, uint64_t ways, bool loaded);
     /* What a stage makes while loading, beside the checkpoint's tensors. */
@@ -127,6 +133,7 @@ bool ll_tower_is_dropped(ll_arena *arena, const ll_model *model, const ll_law *t
 
 /* model.c */
 bool ll_module_is_expert(const ll_module *module);
+bool ll_layers_have(const ll_shape *shape, ll_layer_range layers, ll_mixer mixer);
 bool ll_module_is_quantizable(const ll_module *module);
 /* The inputs that share an integer scale, also where the last group is partial. 0 is all of them. */
 uint64_t ll_module_group(const ll_model *model, const ll_module *module);

@@ -34,15 +34,17 @@ typedef struct {
     bool first, last;
 } stage;
 
-static uint64_t expert_ranks(const ll_split_sizes *split)
+static uint64_t expert_ranks(const ll_model *model, const ll_split_sizes *split)
 {
+    if (model->expert_ranks)
+        return model->expert_ranks(model, split);
     return split->expert_parallel ? split->tp * split->dp : 1;
 }
 
 /* Experts go to ranks in runs, and the first ranks take the spare ones. */
 static uint64_t experts_held(tally *sum, const ll_module *module, bool heavy)
 {
-    uint64_t ranks = expert_ranks(&sum->deployment->split), experts = module->experts;
+    uint64_t ranks = expert_ranks(sum->model, &sum->deployment->split), experts = module->experts;
     /* Where a layer's experts differ in format, it is not known which rank gets which. */
     if (experts < sum->model->shape->experts)
         return experts / ranks;
@@ -55,7 +57,7 @@ static uint64_t heavy_ranks(const ll_model *model, const ll_split_sizes *split)
 {
     LL_EACH (module, model->modules)
         if (ll_module_is_expert(module) && module->experts >= model->shape->experts)
-            return (module->experts + model->redundant_experts) % expert_ranks(split);
+            return (module->experts + model->redundant_experts) % expert_ranks(model, split);
     return 0;
 }
 
@@ -102,9 +104,10 @@ static uint64_t times_held(const tally *sum, const ll_module *module, const stag
         return on->first || !ll_law_is(sum->towers, "first");
     if (module->rule.role == LL_ROLE_TABLE || module->rule.everywhere)
         return 1;
+    bool heads = ll_law_is(sum->stages, "head-everywhere");
     if (module->rule.role == LL_ROLE_EMBEDDING)
-        return on->first || !ll_law_is(sum->stages, "ends") || (on->last && sum->model->tied);
-    return on->last || (module->rule.role == LL_ROLE_HEAD && ll_law_is(sum->stages, "every"));
+        return on->first || !(heads || ll_law_is(sum->stages, "ends")) || (on->last && sum->model->tied);
+    return on->last || (module->rule.role == LL_ROLE_HEAD && (heads || ll_law_is(sum->stages, "every")));
 }
 
 /* The place of a module among the parameters of its layer: attention before the MLP, inward before outward. */
@@ -216,12 +219,13 @@ static ll_status place_alone(ll_placement *out, ll_arena *arena, const ll_model 
                  .modules = ll_arena_alloc(arena, model->modules.count + 1, sizeof *sum.modules)};
     if (!out->stages || !sum.shards || !sum.modules)
         return ll_fail_memory();
-    if (split->pp > 1) {
+    if (split->pp > 1 && !model->stage_rule) {
         const char *name = ll_family_get(&model->family, "stages");
         sum.stages = ll_basis_rest_on(&out->basis, ll_profile_law_in_group(arena, model->profile, LL_LAW_STAGES, name));
         sum.towers = ll_profile_consult(&out->basis, model->profile, LL_LAW_TOWERS_STAGES);
     } else {
-        sum.stages = sum.towers = (ll_law){.value = ""};
+        sum.stages = (ll_law){.value = model->stage_rule ? model->stage_rule : ""};
+        sum.towers = (ll_law){.value = ""};
     }
     for (size_t i = 0; i < model->modules.count; i++)
         sum.shards[i] = ll_shard_measure(&sum.undefined, model, &model->modules.items[i], deployment);

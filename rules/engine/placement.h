@@ -60,8 +60,9 @@ typedef struct ll_stage_figures {
     ll_deployment deployment;
     const ll_stage_bytes *bytes; /* for each pipeline stage */
     ll_cache cache;
-    ll_maybe limit;      /* the longest context that the model allows */
-    bool reserves_block; /* one block of the pool holds no request */
+    ll_maybe limit;             /* the longest context that the model allows */
+    bool reserves_block;        /* one block of the pool holds no request */
+    const struct ll_pool *pool; /* in place of `cache`, where the engine sizes it by arithmetic; or NULL */
 } ll_stage_figures;
 
 /* A sentence on the first tensor whose shape is not what the config says, or NULL. */

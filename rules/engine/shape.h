@@ -88,6 +88,13 @@ bool ll_mixer_attends(ll_mixer mixer);
 bool ll_mixer_recurs(ll_mixer mixer);
 bool ll_shape_has(const ll_shape *shape, ll_mixer mixer);
 
+/* The elements that one rank keeps for a sequence in a recurrent layer: `window` inputs of `channels`, and a state. */
+typedef struct {
+    uint64_t channels, window, state;
+} ll_state_size;
+
+ll_state_size ll_state_size_of(bool *undefined, const ll_shape *shape, ll_mixer mixer, uint64_t ways);
+
 /* For shape.c: fills in `layers` and `understood` from the rest. */
 ll_status ll_shape__read_layers(ll_shape *shape, ll_arena *arena, ll_profile profile);
 

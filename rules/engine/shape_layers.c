@@ -259,3 +259,19 @@ ll_status ll_shape__read_layers(ll_shape *shape, ll_arena *arena, ll_profile pro
     }
     return LL_OK;
 }
+
+ll_state_size ll_state_size_of(bool *undefined, const ll_shape *shape, ll_mixer mixer, uint64_t ways)
+{
+    if (mixer == LL_MIXER_DELTA_NET) {
+        uint64_t values = ll_mul(undefined, shape->delta.value_heads, shape->delta.value_size);
+        uint64_t keys = ll_mul(undefined, 2 * shape->delta.key_heads, shape->delta.key_size);
+        return (ll_state_size){ll_div_up(undefined, ll_add(undefined, keys, values), ways), shape->delta.kernel - 1,
+                               ll_mul(undefined, ll_div_up(undefined, values, ways), shape->delta.key_size)};
+    }
+    if (mixer == LL_MIXER_SHORT_CONV)
+        return (ll_state_size){ll_div_up(undefined, shape->hidden, ways), shape->mamba.kernel - 1, 0};
+    uint64_t inner = ll_div_up(undefined, shape->mamba.inner, ways);
+    uint64_t groups = mixer == LL_MIXER_MAMBA2 ? ll_div_up(undefined, shape->mamba.groups, ways) : 0;
+    return (ll_state_size){ll_add(undefined, inner, ll_mul(undefined, 2 * groups, shape->mamba.state)),
+                           shape->mamba.kernel - 1, ll_mul(undefined, inner, shape->mamba.state)};
+}

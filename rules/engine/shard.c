@@ -23,6 +23,8 @@ static bool tower_is_whole(const ll_model *model, const ll_law *tower, uint64_t 
 
 uint64_t ll_shard_ways(const ll_model *model, const ll_module *module, const ll_split_sizes *split)
 {
+    if (model->ways)
+        return model->ways(model, module, split);
     if (ll_module_is_expert(module))
         return split->expert_parallel ? 1 : split->tp * split->dp;
     if (module->rule.role == LL_ROLE_WHOLE || is_sequence_parallel(model, module, split))
@@ -38,8 +40,9 @@ static uint64_t cut_grouped(bool *undefined, uint64_t rows, uint64_t grouped, ui
     return ll_div_up(undefined, rows - grouped, ways) + ll_div_up(undefined, grouped, ll_min(ways, groups));
 }
 
-static uint64_t cut_outputs(bool *undefined, const ll_shape *shape, const ll_module *module, uint64_t ways)
+static uint64_t cut_outputs(bool *undefined, const ll_model *model, const ll_module *module, uint64_t ways)
 {
+    const ll_shape *shape = model->shape;
     uint64_t rows = module->size.outputs, kv_heads = module->kv_heads, kv_rows = ll_mul(undefined, kv_heads, 2);
     switch (module->rule.role) {
     case LL_ROLE_KEY:
@@ -55,7 +58,10 @@ static uint64_t cut_outputs(bool *undefined, const ll_shape *shape, const ll_mod
     case LL_ROLE_EMBEDDING:
     case LL_ROLE_HEAD:
     case LL_ROLE_TABLE:
-        return ll_div_up(undefined, ll_round_up(undefined, rows, LL_VOCABULARY_MULTIPLE), ways);
+        rows = ll_round_up(undefined, rows, LL_VOCABULARY_MULTIPLE);
+        if (model->pads_vocabulary && rows % ways)
+            rows = ll_round_up(undefined, rows, LL_VOCABULARY_MULTIPLE * ways);
+        return ll_div_up(undefined, rows, ways);
     default:
         return ll_div_up(undefined, rows, ways);
     }
@@ -65,7 +71,7 @@ ll_matrix ll_shard_cut(bool *undefined, const ll_model *model, const ll_module *
 {
     if (module->rule.role == LL_ROLE_ROW || module->rule.role == LL_ROLE_EXPERT_OUT)
         return (ll_matrix){module->size.outputs, ll_div_up(undefined, module->size.inputs, ways)};
-    return (ll_matrix){cut_outputs(undefined, model->shape, module, ways), module->size.inputs};
+    return (ll_matrix){cut_outputs(undefined, model, module, ways), module->size.inputs};
 }
 
 /* A family may pad the experts before they are cut, so that no rank's part is too narrow for its kernels. */
@@ -73,7 +79,7 @@ static void widen_experts(ll_rank_share *at)
 {
     const ll_split_sizes *split = &at->deployment->split;
     const char *usual = ll_family_get(&at->model->family, "least-expert-width");
-    if (!usual || !ll_module_is_expert(at->module) || split->expert_parallel || split->tp == 1)
+    if (!usual || at->model->ways || !ll_module_is_expert(at->module) || split->expert_parallel || split->tp == 1)
         return;
     uint64_t least = ll_shape_count(at->model->shape, "min_moe_intermediate_per_partition", strtoull(usual, NULL, 10));
     uint64_t *width = at->module->rule.role == LL_ROLE_EXPERT_IN ? &at->cut.outputs : &at->cut.inputs;
@@ -182,7 +188,7 @@ static ll_matrix least_matrix(const ll_rank_share *at)
 {
     const ll_split_sizes *split = &at->deployment->split;
     /* Whether a layer goes uncut depends on the all-to-all backend. */
-    if (is_sequence_parallel(at->model, at->module, split))
+    if (!at->model->ways && is_sequence_parallel(at->model, at->module, split))
         return ll_shard_cut(at->undefined, at->model, at->module, split->tp);
     if (!ll_module_is_expert(at->module) || !kernel_is_certain(at))
         return at->cut;

@@ -24,10 +24,13 @@ ll_engine_version ll_engine_version_read(ll_arena *arena, const char *text)
     /* A build from a checkout without tags calls itself 0.1.devN, or 0.0.0. */
     if (parts < 2 || ll_starts_with(text, "0.1.dev") || ll_starts_with(text, "0.0"))
         return (ll_engine_version){.untagged = ll_starts_with(text, "0.1.dev")};
+    size_t numbers = length,
+           post = ll_starts_with(text + length, ".post") ? strspn(text + length + strlen(".post"), DIGITS) : 0;
+    length += post ? strlen(".post") + post : 0;
     const char *stage = ll_copy(arena, text + length, strcspn(text + length, "+")), *dev = strstr(stage, ".dev");
     bool candidate = ll_starts_with(stage, "rc");
-    return (ll_engine_version){.release =
-                                   ll_format(arena, "%s%s", ll_copy(arena, text, length), parts == 2 ? ".0" : ""),
+    return (ll_engine_version){.release = ll_format(arena, "%.*s%s%.*s", (int)numbers, text, parts == 2 ? ".0" : "",
+                                                    (int)(length - numbers), text + numbers),
                                .exact = is_stock_suffix(text + length),
                                .precedes = candidate || dev == stage,
                                .is_candidate = candidate,

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 typedef struct {
-    const char *release; /* "0.20.2" for "v0.20.2rc1.dev249+g1234"; NULL if it names none */
+    const char *release; /* "0.20.2" for "v0.20.2rc1.dev249+g1234", or "0.5.10.post1"; NULL if it names none */
     bool exact;          /* the release itself, and no build before, after or beside it */
     bool precedes;       /* a candidate or a development build, which comes before that release */
     bool is_candidate;   /* its name has an "rc" */

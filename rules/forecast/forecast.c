@@ -4,6 +4,7 @@
 #include "rules/engine/vllm/risks.h"
 #include "rules/engine/vllm/vllm.h"
 #include "rules/forecast/learner.h"
+#include "rules/forecast/pool.h"
 #include "rules/forecast/rehearsed.h"
 
 #include <math.h>
@@ -269,7 +270,7 @@ static bool can_forecast(const ll_assessment *laws)
 {
     if (!laws->stages || !laws->ranks.count || !laws->stages->device->capacity.high ||
         !ll_chip_has_target(laws->stages->device->chip) ||
-        !ll_engines[laws->stages->model->subject.options->server]->is_forecast)
+        !(laws->stages->pool || ll_engines[laws->stages->model->subject.options->server]->is_forecast))
         return false;
     LL_EACH (cause, laws->causes)
         if (cause->code != LL_CONTEXT_EXCEEDS_CAPACITY && cause->code != LL_CONTEXT_ABOVE_MODEL_LIMIT)
@@ -283,6 +284,10 @@ ll_status ll_forecast_make(ll_forecast *out, ll_arena *arena, const ll_forecaste
     *out = (ll_forecast){0};
     if (!can_forecast(laws))
         return LL_OK;
+    if (laws->stages->pool) {
+        *out = ll_forecast_of_pool(forecaster->learner.table, laws, requests);
+        return LL_OK;
+    }
     const ll_deployment *start = &laws->stages->deployment;
     uint64_t limit = ll_or(laws->stages->limit, UINT32_MAX);
     bool undefined = false;

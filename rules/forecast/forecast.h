@@ -33,6 +33,13 @@ typedef struct {
     uint64_t model_limit;
     const char *uncounted; /* a sentence on memory that the figures leave out, so that nothing is likely; or NULL */
 
+    struct {
+        bool sized;        /* the engine sizes its cache by arithmetic, and starts even if the context does not fit */
+        bool starts;       /* the low end is enough for that */
+        bool is_short;     /* and the high end does not hold the context; `fits` is then unsure */
+        uint64_t requests; /* of the full context that the low end holds, over all replicas */
+    } pool;
+
     size_t runs, own_runs, own_left_out; /* the first counts the second */
     size_t deviceless;                   /* reports of this checkpoint that do not say where they ran */
     ll_strings unseen;                   /* what no run had, so that the interval is wider: "this release" */

@@ -62,6 +62,14 @@ const char *ll_outlook_text(ll_outlook_answer answer)
     return texts[answer];
 }
 
+const char *ll_outlook_phrase(ll_arena *arena, const ll_outlook *outlook)
+{
+    if (!outlook->holds_only.known)
+        return ll_outlook_text(outlook->answer);
+    return ll_format(arena, "likely to start, but to hold only about %s tokens",
+                     ll_count_text(arena, outlook->holds_only.value));
+}
+
 static void lower(ll_outlook *outlook, ll_outlook_answer best, const char *why, const ll_warning *warning)
 {
     if (best < outlook->answer)
@@ -91,6 +99,9 @@ static void weigh_warning(ll_outlook *outlook, const ll_warning *warning)
 static const char *without_forecast(ll_arena *arena, const ll_row *row)
 {
     const ll_engine_kind *engine = ll_engines[row->candidate->options.server];
+    if (!engine->is_forecast && engine->assess)
+        return ll_format(arena, "Loadline cannot estimate the memory that %s needs here, so only a launch can tell.",
+                         engine->title);
     if (!engine->is_forecast)
         return ll_format(arena, "Loadline cannot yet estimate the memory that %s needs, so only a launch can tell.",
                          engine->title);
@@ -152,6 +163,32 @@ static ll_outlook whatever_the_context(ll_arena *arena, const ll_row *row, const
     return outlook;
 }
 
+/* Such an engine passes its health check, and rejects the requests that are longer than its cache. */
+static void weigh_short_pool(ll_outlook *outlook, ll_arena *arena, const ll_row *row, const ll_forecast *forecast)
+{
+    const char *title = ll_engines[row->candidate->options.server]->title;
+    const char *context = ll_count_text(arena, row->laws.context.value);
+    uint64_t tokens = forecast->longest_context.mid;
+    tokens -=
+        forecast->longest_context.low == forecast->longest_context.high ? 0 : tokens % (tokens < 10000 ? 100 : 1000);
+    if (!forecast->pool.is_short) {
+        lower(outlook, LL_OUTLOOK_UNSURE,
+              ll_format(arena,
+                        "%s should start, but may hold fewer tokens than the context of %s, and would then reject "
+                        "longer requests.",
+                        title, context),
+              NULL);
+    } else if (outlook->answer == LL_OUTLOOK_LIKELY) {
+        lower(outlook, LL_OUTLOOK_UNSURE,
+              ll_format(arena,
+                        "%s starts, and holds only about %s tokens of the context of %s. It rejects longer requests, "
+                        "and no health check shows that.",
+                        title, ll_count_text(arena, tokens), context),
+              NULL);
+        outlook->holds_only = ll_some(tokens);
+    }
+}
+
 static void weigh_context(ll_outlook *outlook, ll_arena *arena, const ll_row *row, const ll_forecast *forecast)
 {
     if (row->causes.count)
@@ -167,10 +204,12 @@ static void weigh_context(ll_outlook *outlook, ll_arena *arena, const ll_row *ro
                         forecast->started_before ? ", though another shows it starting" : "",
                         ll_failure_text(forecast->failed_before->run->failure.kind)),
               NULL);
+    if (forecast->pool.starts && forecast->longest_context.low < row->laws.context.value)
+        weigh_short_pool(outlook, arena, row, forecast);
     if (forecast->fits == LL_FITS_UNLIKELY)
         lower(outlook, LL_OUTLOOK_UNLIKELY,
               forecast->given ? "The KV cache size that was given is unlikely to work."
-              : forecast->kv_bytes.high
+              : forecast->kv_bytes.high && !forecast->pool.sized
                   ? "The memory that is left for the KV cache is unlikely to hold one request of this context."
                   : "The weights and the engine's working memory are unlikely to leave room for a KV cache.",
               NULL);
@@ -193,6 +232,8 @@ static ll_maybe count_requests(const ll_row *row, const ll_forecast *forecast, l
         asked->kind == LL_CONTEXT_GIVEN ? asked->tokens : ll_or(measured ? row->kv.context : row->laws.context, 0);
     if (!context || (!measured && !forecast->in_tokens))
         return (ll_maybe){0};
+    if (!measured && forecast->pool.sized)
+        return ll_some(answer >= LL_OUTLOOK_LIKELY ? forecast->pool.requests : 0);
     uint64_t each = (measured ? row->kv.tokens.value : forecast->kv_tokens.low) / context;
     uint64_t all = ll_mul(&undefined, answer >= LL_OUTLOOK_LIKELY ? ll_max(each, 1) : 0, row->split.dp);
     return undefined ? (ll_maybe){0} : ll_some(all);

@@ -23,6 +23,7 @@ typedef struct {
     const ll_warning *warning; /* of the row's, if that is what does */
     ll_maybe max_context;      /* the longest context that is likely, with nothing else changed */
     ll_maybe requests;         /* of the row's own context that are likely to fit at once, over all replicas */
+    ll_maybe holds_only;       /* about so many tokens, where it should start with fewer than its context */
 } ll_outlook;
 
 /* It borrows from the row. */
@@ -31,5 +32,7 @@ ll_outlook ll_outlook_of(ll_arena *arena, const ll_row *row, const ll_forecast *
 const char *ll_outlook_name(ll_outlook_answer answer);
 /* "likely to start" */
 const char *ll_outlook_text(ll_outlook_answer answer);
+/* The same, or "likely to start, but to hold only about 72,000 tokens". */
+const char *ll_outlook_phrase(ll_arena *arena, const ll_outlook *outlook);
 
 #endif

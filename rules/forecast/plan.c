@@ -125,8 +125,11 @@ static ll_status check(const ll_row **out, const search *state, const ll_proposa
     options->tp = ll_some(split->tp);
     options->pp = ll_some(split->pp);
     options->given.capacity = options->given.count; /* so that a push leaves the shared list alone */
+    const char *ep = ll_engines[options->server]->flags.ep;
     if (split->expert_parallel && options->expert_parallel == LL_SWITCH_UNSET)
-        LL_TRY(ll_options_set(options, arena, "enable-expert-parallel", "true"));
+        LL_TRY(ep ? set_size(options, arena, ep, split->tp)
+                  : ll_options_set(options, arena, "enable-expert-parallel", "true"));
+    options->expert_parallel = split->expert_parallel ? LL_SWITCH_ON : options->expert_parallel;
     if (split->dcp != ll_or(options->dcp, 1))
         LL_TRY(set_size(options, arena, "decode-context-parallel-size", split->dcp));
     *out = row;
@@ -177,6 +180,8 @@ static bool has_memory(const ll_proposal *proposal, uint64_t concurrency)
         return true;
     if (!forecast->in_tokens)
         return forecast->kv_bytes.low > 0;
+    if (forecast->pool.sized)
+        return forecast->pool.requests >= concurrency;
     uint64_t requests = forecast->kv_tokens.low / ll_max(proposal->assessment.context.value, 1);
     return forecast->fits == LL_FITS_LIKELY ||
            (forecast->uncounted && ll_min(requests, UINT32_MAX) * proposal->split.dp >= concurrency);

@@ -42,6 +42,6 @@ class Advice(Case):
             self.assertIn("--api-key", text)
             self.assertNotIn("second", text)
 
-    def test_a_plan_for_sglang_names_a_next_step(self):
-        command = "python", "-m", "sglang.launch_server", "--model-path", "model"
+    def test_a_plan_for_llama_cpp_names_a_next_step(self):
+        command = "llama-server", "-m", "model"
         self.assertIn("loadline check --on", self.text("plan", "--", *command, exit=1))

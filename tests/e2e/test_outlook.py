@@ -48,7 +48,17 @@ class Outlook(Case):
             (
                 "unsure",
                 "SGLang",
-                ("--on", "h100", "--", "python", "-m", "sglang.launch_server", "--model-path", "model"),
+                (
+                    "--on",
+                    "h100",
+                    "--",
+                    "python",
+                    "-m",
+                    "sglang.launch_server",
+                    "--model-path",
+                    "model",
+                    "--enable-lora",
+                ),
             ),
             ("unsure", "device", ("model", "--on", "no-such-card")),
             ("unlikely", "problem", ("--on", "h100", *STOCK, "--", "vllm", "serve", "model", "--no-such-flag")),

@@ -63,6 +63,7 @@ class Weights(GateCase):
         self.assert_objects(TOO_HEAVY, "renamed", "--on", "h100", *STOCK)
 
     def test_sglang_is_weighed_after_what_its_flags_can_save(self):
+        self.model("large", architectures=["NovelForCausalLM"], **LARGE)
         for on, *flags in (
             ("h100",),
             ("8xh100",),
@@ -87,6 +88,7 @@ class Weights(GateCase):
                 self.assertNotIn(TOO_HEAVY, codes(self.assert_passes("--on", on, *SGLANG, "large", *flags)["warnings"]))
 
     def test_a_saving_that_cannot_be_bounded_is_named(self):
+        self.model("large", architectures=["NovelForCausalLM"], **LARGE)
         for flags in (["--kt-weight-path", "/w"], ["--json-model-override-args", '{"num_hidden_layers": 2}']):
             row = self.assert_passes("--on", "l4", *SGLANG, "large", *flags)
             self.assertIn(flags[0], next(w["text"] for w in row["warnings"] if w["code"] == "exceeds-devices"))
@@ -175,11 +177,11 @@ class Engines(GateCase):
                 "d.json", {"defaults": defaults, "deployments": [{"on": on, "command": command}]}
             )
 
-        self.assert_objects(TOO_HEAVY, *STOCK, *file("sglang serve large", "l4"))
-        words = *STOCK, *file("sglang serve small --tp 3", "3xh100")
+        self.assertEqual(codes(self.check(*STOCK, *file("sglang serve large", "l4"))["causes"]), [TOO_HEAVY])
+        words = *STOCK, *file("sglang serve small --tp 2", "2xh100")
         row = self.assert_passes(*words)
         self.assertEqual((row["subject"]["runtime"], "engine-differs" in codes(row["warnings"])), (None, True))
-        self.assertIn("h100-80gb, sglang, tp 3", self.run_program("check", *words).stdout)
+        self.assertIn("h100-80gb, sglang, tp 2", self.run_program("check", *words).stdout)
         row = self.check(*file("vllm serve large", "l4", runtime="sglang@0.5.0"))
         self.assertEqual((codes(row["causes"]), "engine-differs" in codes(row["warnings"])), ([TOO_HEAVY], True))
 
@@ -211,7 +213,7 @@ class Engines(GateCase):
         self.assertIn("the command starts SGLang", done.stdout)
 
     def test_plan_does_not_put_one_engines_command_to_anothers_laws(self):
-        self.fails("plan", "--on", "h100", *SGLANG, "small", saying="does not know how SGLang loads a model")
+        self.fails("plan", "--on", "h100", *STOCK, *SGLANG, "small", saying="the flags are SGLang's", exit=2)
 
     def test_a_release_of_sglang_is_a_runtime(self):
         words = "--on", "h100", "--runtime", "sglang@v0.5.0", *SGLANG, "small"
@@ -226,8 +228,9 @@ class Engines(GateCase):
         self.assertRegex(row["questions"][-1]["settle_with"], "sglang.* --context-length 1024 --tp-size 2")
 
     def test_sglang_serve_takes_the_model_first(self):
-        self.assert_objects(TOO_HEAVY, "--on", "h100", "--", "sglang", "serve", "large", "--port", "1")
-        self.assert_passes("--on", "2xh100", "--", "sglang serve large --tp 2")
+        row = self.check("--on", "h100", "--", "sglang", "serve", "large", "--port", "1")
+        self.assertEqual(codes(row["causes"]), [TOO_HEAVY])
+        self.assert_passes("--on", "4xh100", "--", "sglang serve large --tp 4")
         self.fails("check", "--on", "h100", *SGLANG[:-1], "large", saying="unexpected word", exit=2)
 
     def test_the_flags_that_sglang_removed(self):

@@ -41,11 +41,6 @@ static uint64_t plus(builder *b, uint64_t x, uint64_t y)
     return ll_add(&b->undefined, x, y);
 }
 
-static uint64_t per_rank(builder *b, uint64_t whole)
-{
-    return ll_div_up(&b->undefined, whole, b->start->split.tp);
-}
-
 /*
  * Local layers are stored like full ones where the hybrid manager is off and there are full ones to match. A check that
  * goes layer by layer comes before that, and lets the engine start all the same.
@@ -65,21 +60,8 @@ static void choose_windows(builder *b)
 
 static ll_cache_kind state_kind(builder *b, ll_mixer mixer)
 {
-    const ll_shape *shape = b->start->shape;
-    uint64_t channels = 0, state = 0, kernel = shape->mamba.kernel;
-    if (mixer == LL_MIXER_DELTA_NET) {
-        uint64_t values = times(b, shape->delta.value_heads, shape->delta.value_size);
-        channels = per_rank(b, plus(b, times(b, 2 * shape->delta.key_heads, shape->delta.key_size), values));
-        state = times(b, per_rank(b, values), shape->delta.key_size);
-        kernel = shape->delta.kernel;
-    } else if (mixer == LL_MIXER_SHORT_CONV) {
-        channels = per_rank(b, shape->hidden);
-    } else {
-        uint64_t groups = mixer == LL_MIXER_MAMBA2 ? per_rank(b, shape->mamba.groups) : 0;
-        channels = plus(b, per_rank(b, shape->mamba.inner), times(b, 2 * groups, shape->mamba.state));
-        state = times(b, per_rank(b, shape->mamba.inner), shape->mamba.state);
-    }
-    uint64_t conv = times(b, channels, kernel - 1);
+    ll_state_size size = ll_state_size_of(&b->undefined, b->start->shape, mixer, b->start->split.tp);
+    uint64_t channels = size.channels, state = size.state, conv = times(b, channels, size.window);
     /* Draft tokens pass through the window too, so that they can be taken back. */
     bool widens = mixer == LL_MIXER_DELTA_NET || mixer == LL_MIXER_MAMBA2;
     uint64_t window = plus(b, conv, widens ? times(b, channels, ll_draft_tokens(b->start->subject->options)) : 0);
