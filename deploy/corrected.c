@@ -276,7 +276,8 @@ static const char *as_one_text(ll_arena *arena, const ll_strings *command)
 }
 
 /* Whether `check` would take the text for these options, but for the name of the model. */
-static bool reads_as(ll_arena *arena, const char *text, const ll_request *request, const ll_options *wanted)
+static bool reads_as(ll_arena *arena, const char *text, const ll_request *request, const ll_options *wanted,
+                     const ll_changes *changes)
 {
     ll_request again = {.folder = request->folder};
     ll_options read;
@@ -292,6 +293,10 @@ static bool reads_as(ll_arena *arena, const char *text, const ll_request *reques
         if (!ll_equal(value, variable->value))
             return false;
     }
+    /* Editing changes the variables that the text has, and adds none. */
+    LL_EACH (variable, changes->variables)
+        if (!ll_equal(variable->name, LL_CONTAINER_GPUS) && !ll_settings_get(&read.env, variable->name))
+            return false;
     return read.given.count == wanted->given.count;
 }
 
@@ -311,7 +316,7 @@ ll_status ll_corrected_command(const char **out, ll_arena *arena, const ll_reque
     editor it = {arena, request->server, &all, .hides_secrets = false};
     const char *typed = as_one_text(arena, &given->command), *text = edit(&it, typed, 0);
     it.hides_secrets = true;
-    if (text && reads_as(arena, text, request, &wanted))
+    if (text && reads_as(arena, text, request, &wanted, changes))
         *out = edit(&it, typed, 0);
     return ll_arena_status(arena);
 }

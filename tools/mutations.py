@@ -57,7 +57,7 @@ MUTATIONS = [
         2,
         "a rehearsal counts for any runtime",
         "rules/rehearsal_matches.c",
-        "compare_runtime(&work, &ran->runtime);",
+        "compare_runtime(&work, ran);",
         "(void)compare_runtime;",
         "test_rehearse.Evidence.test_another_subject_inherits_nothing",
     ),

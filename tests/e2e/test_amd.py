@@ -2,7 +2,8 @@
 
 import json
 
-from harness import GIB, Case, codes
+from following import stand_in
+from harness import GIB, ROOT, Case, codes
 from test_pod_resources import Launched, deployment, objections, one
 
 MIB = 2**20
@@ -157,3 +158,12 @@ class Pods(Launched):
         part = self.file("part.json", [smi(size=24560)])
         (row,) = json.loads(self.gate(self.pod(None, "amd.com/cpx_nps4"), on=str(part)).stdout)["rows"]
         self.assertEqual(row["subject"]["device"]["capacity_bytes"]["high"], 24560 * MIB)
+
+
+class Fixes(Amd):
+    def test_a_variable_that_a_fix_adds_is_in_its_command(self):
+        model = stand_in(ROOT / "tests/oracle/models/deepseek-v3.2", self.home)
+        asked = "--on", "mi300x", "--runtime", "vllm@0.26.0", "--"
+        best = self.json("fix", *asked, "vllm", "serve", model)["options"][0]
+        self.assertEqual(best["env_changes"], {"VLLM_ROCM_USE_AITER": "1"})
+        self.assertEqual(self.check("--on", best["on"], *asked[2:], best["command"])["outlook"]["answer"], "likely")
