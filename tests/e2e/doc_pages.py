@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS = ("a GPU", "the network", "vLLM", "llama.cpp", "cosign", "root", "minutes")
+NEEDS = ("a GPU", "the network", "vLLM", "SGLang", "llama.cpp", "cosign", "root", "minutes")
 
 BLOCK = re.compile(
     r"(?m)^ *```(?P<language>\w*)\n(?P<fenced>(?:.*\n)*?) *```$|(?<=\n\n)(?P<indented>(?: {4}.*\n|\n(?= {4}))+)"

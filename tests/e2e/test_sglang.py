@@ -73,6 +73,8 @@ class Releases(SGLangCase):
                 [],
             ),
             ("0.5.10", "--tool-call-parser qwen99", ["parser-unknown"]),
+            ("0.5.2", "--pp 1", []),
+            ("0.5.10", "--pp 1", ["flag-absent"]),
             (None, "--no-such-flag", ["flag-absent"]),
         ):
             self.assertEqual(objections(self.row(release=release, flags=flags)), expected, (release, flags))

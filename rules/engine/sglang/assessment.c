@@ -96,8 +96,9 @@ static void resolve_context(ll_sglang_start *start)
     start->figures->deployment.context = asked.kind == LL_CONTEXT_GIVEN ? asked.tokens : usual;
     start->figures->limit = ll_some(lifted ? ll_max(usual, asked.tokens) : asked.tokens > usual ? limit : usual);
     start->out->context = ll_some(start->figures->deployment.context);
-    /* With an override, it matters whether SGLang puts it into the nested config. */
-    law.binds &= shape->understood && length && !start->options->hf_overrides;
+    /* It matters where an override or an original length beside the rope's settings ends up. */
+    law.binds &= shape->understood && length && !start->options->hf_overrides &&
+                 !ll_shape_count(shape, "original_max_position_embeddings", 0);
     if (!lifted && asked.tokens > limit)
         ll_sglang_object(
             start, law,

@@ -18,6 +18,7 @@ static const struct {
     {"enable-deepep-moe", "moe-a2a-backend", "deepep"},
     {"enable-flashinfer-allreduce-fusion", "flashinfer-allreduce-fusion-backend", "auto"},
     {"disable-fast-image-processor", "image-processor-backend", "pil"},
+    {"pp", "pp-size", NULL},
     /* vLLM's names, which people carry over. */
     {"max-model-len", "context-length", NULL},
     {"max-num-seqs", "max-running-requests", NULL},
@@ -100,6 +101,9 @@ void ll_sglang_warn_of_flags(ll_warnings *warnings, ll_arena *arena, ll_profile 
     LL_EACH (flag, options->given) {
         const char *arity = ll_law_get(ll_profile_law(profile, LL_LAW_SGLANG_FLAGS), flag->name);
         ll_warning warning = {LL_WARN_FLAG_VALUE_INVALID, NULL, .would_refuse = surely};
+        if (!arity && !*releases_with(arena, profile.all, flag->name) &&
+            ll_sglang_completions(arena, profile, flag->name).count == 1)
+            continue;
         if (!arity)
             warning = (ll_warning){LL_WARN_FLAG_ABSENT, absence_text(arena, profile, options, flag->name),
                                    .would_refuse = surely};

@@ -33,24 +33,24 @@ static const char *resolve_alias(const ll_profiles *laws, const char *name)
     return main_name ? main_name : name;
 }
 
+ll_strings ll_sglang_completions(ll_arena *arena, ll_profile profile, const char *name)
+{
+    ll_strings ever = ll_law_keys_ever(ll_profile_law(profile, LL_LAW_SGLANG_FLAGS)), found = {0};
+    LL_EACH (flag, ever)
+        if (ll_starts_with(*flag, name) && ll_sglang_has_flag(profile, *flag))
+            LL_PUSH(arena, found, *flag);
+    return found;
+}
+
+/* Python's parser completes a name that begins only one flag. One that has come to begin several is left as it is. */
 static const char *complete(ll_arena *arena, const ll_profiles *laws, const char *name)
 {
-    ll_strings ever = ll_law_keys_ever(ll_profile_law(ll_profiles_newest(laws), LL_LAW_SGLANG_FLAGS)), longer = {0};
+    ll_strings ever = ll_law_keys_ever(ll_profile_law(ll_profiles_newest(laws), LL_LAW_SGLANG_FLAGS)), found = {0};
     if (ll_strings_have(&ever, name))
         return resolve_alias(laws, name);
-    LL_EACH (flag, ever)
-        if (ll_starts_with(*flag, name))
-            LL_PUSH(arena, longer, *flag);
-    /* Python's parser completes a name that begins only one flag. */
-    for (size_t i = ll_profiles_count(laws); i-- > 0;) {
-        ll_strings found = {0};
-        LL_EACH (flag, longer)
-            if (ll_sglang_has_flag(ll_profiles_at(laws, i), *flag))
-                LL_PUSH(arena, found, *flag);
-        if (found.count == 1)
-            return resolve_alias(laws, found.items[0]);
-    }
-    return name;
+    for (size_t i = ll_profiles_count(laws); i-- > 0 && !found.count;)
+        found = ll_sglang_completions(arena, ll_profiles_at(laws, i), name);
+    return found.count == 1 ? resolve_alias(laws, found.items[0]) : name;
 }
 
 const char *ll_sglang_main_name(ll_arena *arena, const ll_profiles *laws, const char *name)
@@ -90,7 +90,8 @@ static ll_status read_split(ll_options *options, ll_sglang_options *own, ll_aren
     const char *backend = ll_sglang_given(options, "moe-a2a-backend");
     ll_maybe groups;
     LL_TRY(ll_settings_count(&options->tp, &options->given, "tp-size"));
-    LL_TRY(ll_settings_count(&options->pp, &options->given, "pp-size"));
+    /* Only older releases complete --pp, but it is plain what was meant. */
+    LL_TRY(ll_settings_count(&options->pp, &options->given, ll_sglang_given(options, "pp-size") ? "pp-size" : "pp"));
     LL_TRY(read_group(&options->nodes, options, "nnodes"));
     LL_TRY(shares ? LL_OK : ll_settings_count(&options->dp, &options->given, "dp-size"));
     LL_TRY(read_group(&groups, options, shares ? "dp-size" : "attn-dp-size"));

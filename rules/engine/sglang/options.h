@@ -21,6 +21,8 @@ ll_status ll_sglang_finish(ll_options *options, ll_arena *arena);
 /* The main name of a flag that was given by another, or by the start of one. Any other name is returned as it is. */
 const char *ll_sglang_main_name(ll_arena *arena, const ll_profiles *laws, const char *name);
 bool ll_sglang_has_flag(ll_profile profile, const char *name);
+/* The release's flags that begin with the name. */
+ll_strings ll_sglang_completions(ll_arena *arena, ll_profile profile, const char *name);
 
 /* objections.c */
 /* Whether the release takes this value for the flag, as far as is known. */

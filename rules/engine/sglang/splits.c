@@ -4,7 +4,8 @@
 #include "rules/engine/shard.h"
 
 enum {
-    SMALLEST_REFINED_BLOCK = 32
+    SMALLEST_REFINED_BLOCK = 32,
+    BLACKWELL = 100,
 };
 
 /* For a check that was not confirmed in every model's class, and so only warns. */
@@ -74,7 +75,8 @@ static void check_stages(ll_sglang_start *start, const ll_model *model, const ll
 
 static void check_heads(ll_sglang_start *start, const ll_shape *shape, uint64_t ways)
 {
-    ll_law law = shape->understood ? law_of(start, LL_LAW_SGLANG_SPLIT_HEADS) : unconfirmed;
+    bool known_ways = ll_sglang_of(start->options)->attention_dp == 1 || ll_sglang_class_has(start->laws->model, "dp");
+    ll_law law = shape->understood && known_ways ? law_of(start, LL_LAW_SGLANG_SPLIT_HEADS) : unconfirmed;
     if (!divides(start, law, "the number of attention heads", shape->heads, ways, "GPU"))
         return;
     for (const ll_layer_shape *layer = shape->layers; layer < shape->layers + shape->layer_count; layer++)
@@ -100,6 +102,9 @@ static bool is_aligned(ll_sglang_start *start, const ll_module *module, uint64_t
     }
     if (expert && start->laws->subject->quant->method == LL_METHOD_FP8)
         law = law_of(start, LL_LAW_SGLANG_EXPERT_BLOCKS);
+    /* Blackwell's kernel may pad the experts, unless the check that reads this key comes first. */
+    law.binds &= start->figures->deployment.capability < BLACKWELL ||
+                 ll_shape_count(&start->laws->shape, "moe_intermediate_size", 0);
     if (ll_law_is(law, "refined") && held % SMALLEST_REFINED_BLOCK == 0) {
         ll_sglang_doubt(start, "The split cuts the experts inside an FP8 block, which only the Triton kernel takes.");
         return true;
