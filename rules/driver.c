@@ -114,7 +114,7 @@ static build build_of(ll_arena *arena, const ll_row *row, const ll_evidence *evi
         found.cuda = named;
     else if (found.cuda && !image)
         found.title =
-            ll_format(arena, "The default build of %s %s", ll_engines[runtime->server]->title, version.release);
+            ll_format(arena, "The default wheel of %s %s", ll_engines[runtime->server]->title, version.release);
     LL_EACH (ran, evidence->rehearsals)
         if (ran->runtime_cuda && ll_runtime_binds(&ran->runtime.digests, &runtime->digests)) {
             found.title = "The runtime";
@@ -207,10 +207,12 @@ void ll_warn_of_old_driver(ll_row *row, ll_arena *arena, const ll_evidence *evid
                           opening, own, host < least ? "forward" : "minor version", driver));
         return;
     }
-    const char *text = ll_format(
-        arena, "%s, which needs driver %u or newer%s, and %s has driver %s.%s", opening, least,
-        checked ? " on a GeForce card" : "", reported ? "the recorded nvidia-smi output for this GPU" : host_name(row),
-        driver, built.official_image && !geforce ? " Upgrade it, or set VLLM_ENABLE_CUDA_COMPATIBILITY=1." : "");
+    const char *text =
+        ll_format(arena, "%s, which needs driver %u or newer%s, and %s has driver %s.%s", opening, least,
+                  checked ? " on a GeForce card" : "",
+                  reported ? "the recorded nvidia-smi output for this GPU" : host_name(row), driver,
+                  built.official_image && !geforce ? " Upgrade it, or set VLLM_ENABLE_CUDA_COMPATIBILITY=1."
+                                                   : " Upgrade the driver, or use a build for an older CUDA.");
     /* A record of the same card may be of another host than the one that is meant. */
     LL_PUSH(arena, row->warnings, (ll_warning){LL_WARN_DRIVER_TOO_OLD, text, .would_refuse = !reported});
 }

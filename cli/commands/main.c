@@ -80,7 +80,8 @@ static const ll_program program = {
         "    loadline fix Qwen/Qwen3-32B --on 2x4090\n"
         "    loadline plan Qwen/Qwen3-32B --max-model-len 32K --concurrency 8\n"
         "    loadline why vllm.log\n"
-        "    loadline check --file manifests/ --on h100 --trust-tags --fail-on risk",
+        "    loadline check --file manifests/ --on h100 --trust-tags --fail-on risk\n\n"
+        "For a model or a vLLM that it does not know, see `loadline-probe rehearse --help`.",
     .commands = commands,
     .headings = headings,
     .flags = flags,

@@ -92,6 +92,10 @@ static ll_status parse(ll_call *call, const ll_invocation *asked)
         const ll_flag *ours = dashes ? ll_invocation_flag(call->arena, asked, word, 0) : NULL;
         if (ours && command->takes_rest && is_misplaced(call, ours))
             return ll_fail(LL_EUSAGE, "put --%s before the --, which begins the engine's command", ours->name);
+        if (!dashes && command->takes_rest && ll_matches_any(call->arena, word, "vllm */vllm") &&
+            at + 1 < asked->words.count && ll_equal(asked->words.items[at + 1], "serve"))
+            return ll_fail(LL_EUSAGE, "the engine's command goes after --, as in: %s ... -- vllm serve MODEL",
+                           command->name);
         if (dashes && command->takes_rest)
             LL_PUSH(call->arena, call->rest, word);
         else if (!dashes && ll_equal(word, "--"))
@@ -123,6 +127,8 @@ static bool asks_for(const ll_invocation *asked, const char *flag)
 static ll_status explain_unknown(ll_arena *arena, const ll_program *program, const char *name)
 {
     ll_strings near = {0};
+    if (ll_equal(name, "rehearse"))
+        LL_PUSH(arena, near, "loadline-probe rehearse");
     for (const ll_command *const *command = program->commands; *command; command++)
         if (!*name || ll_starts_with((*command)->name, name) || ll_edit_distance(name, (*command)->name) <= NEAR ||
             ((*command)->guesses && ll_matches_any(arena, name, (*command)->guesses)))

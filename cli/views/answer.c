@@ -196,7 +196,7 @@ static void add_fix(page *on, const ll_case *one)
     add(on, ESSENTIAL, NULL, "fix", ll_trim(arena, ll_visible(arena, text)));
     if (whole)
         add(on, PROBLEM, NULL, "", with_command(arena, "", best->command));
-    add(on, NEXT_STEP, NULL, "", "`loadline fix` with the same arguments lists other ways.");
+    add(on, NEXT_STEP, NULL, "", "`loadline fix` with the same arguments looks for other ways.");
 }
 
 static void add_notes(page *on, const ll_row *row, const ll_outlook *outlook)

@@ -80,11 +80,14 @@ void ll_other_rehearsal_print(ll_buffer *out, const ll_row *row)
     LL_EACH (match, row->rehearsals) {
         if (match->rehearsal->outcome == LL_REHEARSAL_INCONCLUSIVE)
             continue;
+        bool only_runtime = match->differences.count == 1 && ll_starts_with(match->differences.items[0], "--runtime ");
         if (match->differs)
-            ll_print_item(out, "rehearsal", LL_VERDICT_COLUMN,
-                          ll_format(arena, "%.12s %s, but does not count here. It had %s", match->rehearsal->record.hex,
-                                    match->rehearsal->outcome == LL_REHEARSAL_PASSED ? "passed" : "was rejected",
-                                    ll_visible(arena, ll_join(arena, &match->differences, "; "))));
+            ll_print_item(
+                out, "rehearsal", LL_VERDICT_COLUMN,
+                ll_format(arena, "%.12s %s, but does not count here. It had %s%s", match->rehearsal->record.hex,
+                          match->rehearsal->outcome == LL_REHEARSAL_PASSED ? "passed" : "was rejected",
+                          ll_visible(arena, ll_join(arena, &match->differences, "; ")),
+                          only_runtime ? ". Check with that flag if you deploy the vLLM that was rehearsed." : ""));
         return;
     }
 }

@@ -108,10 +108,14 @@ static bool is_not_about_size(ll_warning_code code)
     return !is_about_size(code);
 }
 
+static bool is_foreseen(ll_warning_code code)
+{
+    return code != LL_WARN_LAUNCH_FAILED && code != LL_WARN_REHEARSAL_REJECTED;
+}
+
 static bool is_lasting(ll_warning_code code)
 {
-    return !is_about_size(code) && !is_about_split(code) && code != LL_WARN_LAUNCH_FAILED &&
-           code != LL_WARN_REHEARSAL_REJECTED;
+    return !is_about_size(code) && !is_about_split(code) && is_foreseen(code);
 }
 
 /* The texts of the causes, and of the warnings that fail a gate, whose code is wanted. */
@@ -439,6 +443,8 @@ static ll_remedies remedies_for(const search *s, const ll_case *judged)
     ll_remedy_subject subject = {&judged->row.laws, &judged->row.warnings,
                                  .ran_out_of_memory = is_out_of_memory(s->failure)};
     ll_remedies remedies;
+    if (judged->forecast.made && judged->forecast.longest_context.low >= ll_or(judged->row.laws.context, UINT64_MAX))
+        subject.likely_states = judged->forecast.likely_states;
     LL_EACH (warning, judged->row.warnings)
         subject.shares_gpu |= warning->code == LL_WARN_GPUS_SHARED || warning->code == LL_WARN_DEVICE_IN_USE;
     ll_engines[judged->candidate.options.server]->remedies(&remedies, s->all.arena, &subject);
@@ -539,11 +545,21 @@ static const char *why_none(const search *s, const ll_case *repaired)
 {
     const ll_outlook *own = &s->all.original->outlook;
     ll_strings lasting = objections(s->all.arena, &repaired->row, is_lasting);
+    LL_EACH (cause, repaired->row.causes)
+        if (is_lasting(ll_warning_for(cause->code)) && cause->fix)
+            return ll_format(s->arena, "No change of flags removes this problem. %s What to do: %s.", cause->text,
+                             cause->fix);
     if (lasting.count)
         return ll_format(s->arena, "No change of flags removes this problem. %s", lasting.items[0]);
-    LL_EACH (finding, s->all.original->row.findings)
-        if (finding->question == LL_Q_ENGINE_LOADS && ll_finding_rules_out(finding) && !understands_failure(s))
-            return ll_format(s->arena, "No change is known to mend what happened %s", finding->detail);
+    ll_strings foreseen = objections(s->all.arena, &s->all.original->row, is_foreseen);
+    LL_EACH (finding, s->all.original->row.findings) {
+        if (finding->question != LL_Q_ENGINE_LOADS || !ll_finding_rules_out(finding) || understands_failure(s))
+            continue;
+        if (foreseen.count)
+            return ll_format(s->arena, "A rehearsal was rejected. Mend this, which may be why, and rehearse again. %s",
+                             foreseen.items[0]);
+        return ll_format(s->arena, "No change is known to mend this: %s", finding->detail);
+    }
     if (!understands_failure(s))
         return "A recorded test or log of it failed in a way that these changes do not address. `loadline why` reads "
                "the engine's log.";

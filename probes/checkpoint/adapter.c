@@ -1,5 +1,6 @@
 #include "probes/checkpoint/adapter.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "probes/checkpoint/safetensors.h"
 #include "receipts/json.h"
@@ -41,9 +42,11 @@ ll_status ll_adapter_files_read(ll_adapter_files *out, ll_arena *arena, const ll
         return LL_OK;
     }
     LL_TRY(ll_source_read_whole(&text, arena, source, config));
-    if (ll_json_parse_python(&out->config, arena, text) != LL_OK || !json_is_object(out->config)) {
+    if (ll_mark_length(text))
+        out->defect = "has an adapter_config.json that begins with a byte order mark. Save it as UTF-8 without one";
+    else if (ll_json_parse_python(&out->config, arena, text) != LL_OK)
+        out->defect = ll_format(arena, "has an adapter_config.json that cannot be read (%s)", ll_error());
+    else if (!json_is_object(out->config))
         out->defect = "has an adapter_config.json that is not a JSON object";
-        return LL_OK;
-    }
-    return weights ? read_tensors(out, arena, source, weights) : LL_OK;
+    return weights && !out->defect ? read_tensors(out, arena, source, weights) : LL_OK;
 }

@@ -1,6 +1,8 @@
 #include "rules/common/cause.h"
 #include "base/text.h"
 
+#include <string.h>
+
 const char *ll_cause_name(ll_cause_code code)
 {
     static const char *const names[LL_CAUSE_COUNT] = {
@@ -76,8 +78,10 @@ void ll_warn_against(ll_warnings *warnings, ll_arena *arena, ll_warning_code cod
 
 void ll_warn_instead(ll_warnings *warnings, ll_arena *arena, const ll_cause *cause, const char *reason)
 {
-    const char *text = ll_format(arena, "%s %s%s%s", cause->text,
-                                 ll_ends_with(reason, ".") ? reason : ll_format(arena, "(%s)", reason),
-                                 cause->fix ? " To remove this one problem: " : "", cause->fix ? cause->fix : "");
+    int unstopped = (int)strlen(cause->text) - ll_ends_with(cause->text, ".");
+    const char *text = ll_ends_with(reason, ".") ? ll_format(arena, "%s %s", cause->text, reason)
+                                                 : ll_format(arena, "%.*s (%s).", unstopped, cause->text, reason);
+    if (cause->fix)
+        text = ll_format(arena, "%s To remove this one problem, %s.", text, cause->fix);
     LL_PUSH(arena, *warnings, (ll_warning){ll_warning_for(cause->code), text, .would_refuse = true});
 }

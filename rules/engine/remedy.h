@@ -42,6 +42,7 @@ typedef struct {
     const ll_warnings *warnings;
     bool ran_out_of_memory; /* a real start did, so more must be left free than the estimate says */
     bool shares_gpu;        /* with another engine, so it must not take more of it */
+    uint64_t likely_states; /* the recurrent states that should fit, if the context does; else 0 */
 } ll_remedy_subject;
 
 #endif

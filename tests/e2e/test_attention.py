@@ -80,6 +80,7 @@ class Backends(AttentionCase):
 
     def test_a_name_that_the_release_lacks(self):
         self.refused("nearest name is FLASHINFER", "model", "h100", "0.19.0", *named("flash_infer"))
+        self.refused("nearest name is FLASH_ATTN", "model", "h100", "0.19.0", *named("flash_attention_2"))
         self.refused("'auto'", "model", "h100", "0.17.0", *named("auto"))
         self.uses(["FLASH_ATTN"], "model", "h100", "0.18.0", *named("auto"))
         self.refused("XFORMERS", "model", "h100", "0.12.0", *by_variable("XFORMERS"))

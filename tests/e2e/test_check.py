@@ -140,6 +140,8 @@ class Check(Case):
             ("check model", "--on"),
             ("check --on t4", "no model"),
             ("check model --on", "--on needs a value"),
+            ("check --on t4 vllm serve model", "goes after --"),
+            ("rehearse --on t4", "try: loadline-probe rehearse"),
             ("check model other --on t4", "unexpected argument 'other'"),
             ("check model --on t4 --jsno", "did you mean --json"),
             ("check model --on t4 --max-modle-len 8", "did you mean --max-model-len"),

@@ -97,6 +97,11 @@ class Drafts(Case):
         self.assertEqual(objections(self.check(*asked)), ["draft-unusable"])
         self.assertIn('"num_speculative_tokens":3', self.json("fix", *asked)["options"][0]["command"])
 
+    def test_a_draft_of_another_vocabulary_is_dropped(self):
+        config = {"model": str(self.model("small", vocabulary=2048)), "num_speculative_tokens": 3}
+        fixes = self.json("fix", self.model(), "--on", "l4", "--speculative-config", json.dumps(config))
+        self.assertEqual(fixes["options"][0]["changes"], {"speculative-config": None})
+
     def test_mtp_may_name_its_own_checkpoint_or_another(self):
         family = {"architectures": ["MiMoForCausalLM"], "model_type": "mimo", "num_nextn_predict_layers": 1}
         config, tensors = decoder(**family, auto_map={"AutoConfig": "configuration_mimo.MiMoConfig"})

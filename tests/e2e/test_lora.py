@@ -65,6 +65,21 @@ class Lora(Case):
         elsewhere = self.row(self.model(), "--enable-lora", "--lora-modules", f"a={self.home}/other/host")
         self.assertEqual((codes(elsewhere["warnings"]), elsewhere["outlook"]["answer"]), (["adapter-unread"], "likely"))
 
+    def test_an_adapter_needs_a_name_and_no_comma(self):
+        model, adapter = self.model(), write_adapter(self.home / "adapter")
+        for items, refused in (
+            ([adapter], True),
+            ([f"a={adapter},b=x"], True),
+            ([f"a={adapter}", f"b={adapter}"], False),
+        ):
+            found = self.objections(model, "--enable-lora", "--lora-modules", *items)
+            self.assertEqual("lora-unsupported" in found, refused, items)
+
+    def test_a_byte_order_mark_stops_vllm(self):
+        config = write_adapter(self.home / "adapter") / "adapter_config.json"
+        config.write_text(config.read_text(), encoding="utf-8-sig")
+        self.assertEqual(self.with_adapter(config.parent), ["adapter-unusable"])
+
     def test_damaged_files_are_named(self):
         for name in ("adapter_config.json", "adapter_model.safetensors"):
             adapter = write_adapter(self.home / "adapter")

@@ -66,6 +66,13 @@ class Names(Commands):
         dropped = {"tool-call-parser": None, "enable-auto-tool-choice": None}
         self.assertEqual(self.first_fix("0.10.0", *TOOLS, "glm45"), dropped)
 
+    def test_a_misspelt_value_is_corrected_and_not_dropped(self):
+        self.assertEqual(self.first_fix("0.26.0", *TOOLS, "hermez"), {"tool-call-parser": "hermes"})
+        dashed = self.first_fix("0.26.0", "--reasoning-parser", "DeepSeek-R1")
+        self.assertEqual(dashed, {"reasoning-parser": "deepseek_r1"})
+        self.assertEqual(self.first_fix("0.26.0", "--reasoning-parser", "deepseek_r7"), {"reasoning-parser": None})
+        self.exits("parser-unknown", "qwen3_coder", "0.26.0", *TOOLS, "qwen3")
+
     def test_closed_sets_of_values(self):
         self.exits("flag-value-invalid", "It takes fcfs, priority", "0.19.0", "--scheduling-policy", "fifo")
         self.exits("flag-value-invalid", "0.11.1 is the first", "0.11.0", "--block-size", 256)
@@ -173,3 +180,5 @@ class Batches(Commands):
             self.assertEqual((most, outlook(release, "--max-num-seqs", most)["answer"]), ("100", "likely"))
             self.assertEqual(outlook(release, "-cc.cudagraph_mode=PIECEWISE")["answer"], "likely")
         self.assertEqual(outlook("0.19.0")["answer"], "likely")
+        fixes = self.json("fix", *self.asked("0.26.0", *cache, **where))["options"]
+        self.assertIn({"max-num-seqs": "96"}, [each["changes"] for each in fixes])

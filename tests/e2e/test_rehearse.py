@@ -268,6 +268,11 @@ class Running(RehearsalCase):
 
 
 class Evidence(RehearsalCase):
+    def test_fix_names_the_problem_that_may_explain_a_rejection(self):
+        flags = "--max-model-len", "99999999"
+        self.rehearse(rejected(), *flags)
+        self.assertIn("above the model's limit", self.json("fix", *self.asked(*flags), exit=20)["why_none"])
+
     def test_a_rejection_decides_until_it_is_retracted(self):
         self.rehearse(rejected())
         row = self.verdict()
@@ -275,7 +280,7 @@ class Evidence(RehearsalCase):
         answer = question(row, "engine-loads")
         self.assertEqual((answer["answer"], answer["decisive"], answer["evidence"]), ("no", True, [self.record["id"]]))
         for command in ("explain", "report", "fix"):
-            self.assertIn("needs an even width", self.run_program(command, *self.asked()).stdout, command)
+            self.assertRegex(self.run_program(command, *self.asked()).stdout, r"needs\s+an\s+even\s+width", command)
         self.assertIn("needs an even width", self.run_program("show", self.record["id"], exit=0).stdout)
         self.run_program("verify", exit=0)
         self.run_program("export", "--all", "--out", "all.jsonl", exit=0)

@@ -86,6 +86,10 @@ static void check_name(ll_startup *start, ll_named_backend named)
         return;
     const char *typed = ll_upper(start->arena, named.name), *nearest = NULL;
     ll_strings known = ll_law_keys(start->arena, names);
+    /* Most names shorten this word, and people write it out. */
+    const char *word = strstr(typed, "ATTENTION");
+    const char *shortened = word ? ll_format(start->arena, "%.*sATTN", (int)(word - typed), typed) : typed;
+    typed = ll_law_has(names, shortened) ? shortened : typed;
     LL_EACH (name, known)
         if (!nearest || ll_edit_distance(typed, *name) < ll_edit_distance(typed, nearest))
             nearest = *name;

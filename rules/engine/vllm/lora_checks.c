@@ -218,11 +218,22 @@ static void check_adapter(ll_startup *start, const ll_lora *lora, const ll_model
                 adapter->name);
 }
 
+/* An item that has a comma or lacks an equals sign is parsed as JSON. */
+static void check_spelling(ll_startup *start)
+{
+    const char *items = given(start->subject->options, "lora-modules");
+    if (items && *items && !strpbrk(items, "{[$") && (!strchr(items, '=') || strchr(items, ',')))
+        ll_startup_fails(start, LL_WARN_LORA_UNSUPPORTED,
+                         "vLLM exits on this --lora-modules. Write each adapter as NAME=PATH, with spaces and not "
+                         "commas between them.");
+}
+
 void ll_startup_lora(ll_startup *start, const ll_model *model)
 {
     const ll_options *options = start->subject->options;
     ll_lora lora = ll_lora_read(start->arena, start->profile, options, start->shape);
     bool named = given(options, "lora-modules") && start->subject->attached.adapters.count;
+    check_spelling(start);
     if (!lora.slots && named)
         ll_startup_fails(start, LL_WARN_LORA_UNSUPPORTED, "vLLM exits on --lora-modules without --enable-lora.");
     if (!lora.slots)

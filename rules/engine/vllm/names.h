@@ -7,6 +7,8 @@
 /* value_names.c */
 /* Whether the release has a list of this flag's values, and would exit because the given one is not on it. */
 bool ll_value_is_unknown(ll_arena *arena, ll_profile profile, const ll_options *options, const char *flag);
+/* The one value of this release that an unknown one is a misspelling of, or NULL. */
+const char *ll_value_meant(ll_arena *arena, ll_profile profile, const char *flag, const char *value);
 /* A key of this flag's JSON that the release exits on, or NULL. */
 const char *ll_unknown_key(ll_arena *arena, ll_profile profile, const ll_setting *flag);
 /* Warns of each that no release that the runtime may be has. */

@@ -137,6 +137,17 @@ static void offer_other_attention(const offers *to)
         offer(to, LL_REMEDY_REPAIR, LL_TOWER_BACKEND_FLAG, "TORCH_SDPA", "Images may be encoded more slowly.");
 }
 
+static void offer_respellings(const offers *to)
+{
+    LL_EACH (flag, to->options->given) {
+        if (!ll_value_is_unknown(to->arena, to->model->profile, to->options, flag->name))
+            continue;
+        const char *meant = ll_value_meant(to->arena, to->model->profile, flag->name, flag->value);
+        if (meant)
+            offer(to, LL_REMEDY_REPAIR, flag->name, meant, NULL);
+    }
+}
+
 static void offer_value_removals(const offers *to)
 {
     ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
@@ -213,8 +224,10 @@ static void offer_repairs(const offers *to)
     if (objects(to, LL_WARN_REMOTE_CODE_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "trust-remote-code", "true",
               "vLLM runs Python code that comes with the model, so you must trust its publisher.");
-    if (objects(to, LL_WARN_PARSER_UNKNOWN) || objects(to, LL_WARN_FLAG_VALUE_INVALID))
+    if (objects(to, LL_WARN_PARSER_UNKNOWN) || objects(to, LL_WARN_FLAG_VALUE_INVALID)) {
+        offer_respellings(to);
         offer_value_removals(to);
+    }
     if (objects(to, LL_WARN_OPTION_UNSUPPORTED)) {
         ll_conflicts conflicts = ll_conflicts_of(&start);
         LL_EACH (conflict, conflicts)
@@ -271,10 +284,15 @@ static void offer_smaller_batch(const offers *to)
     for (size_t i = 0; i < to->model->shape->layer_count; i++)
         recurs |= ll_mixer_recurs(to->model->shape->layers[i].mixer);
     ll_strings costs = {0};
-    if (to->start->sequences > SMALL_BATCH_SEQUENCES) {
+    uint64_t sequences = SMALL_BATCH_SEQUENCES, states = to->subject->likely_states;
+    LL_EACH (earlier, *to->out)
+        states = earlier->kind == LL_REMEDY_PRECAUTION ? 0 : states; /* it leaves less room than they were counted in */
+    if (states > sequences && states < to->start->sequences && !to->subject->ran_out_of_memory)
+        sequences = states - states % SMALL_BATCH_SEQUENCES;
+    if (to->start->sequences > sequences) {
         LL_PUSH(to->arena, remedy.flags,
-                (ll_setting){"max-num-seqs", ll_format(to->arena, "%d", SMALL_BATCH_SEQUENCES)});
-        LL_PUSH(to->arena, costs, ll_format(to->arena, "At most %d requests run at once.", SMALL_BATCH_SEQUENCES));
+                (ll_setting){"max-num-seqs", ll_format(to->arena, "%ju", (uintmax_t)sequences)});
+        LL_PUSH(to->arena, costs, ll_format(to->arena, "At most %ju requests run at once.", (uintmax_t)sequences));
     }
     if (to->start->batched_tokens > SMALL_BATCH_TOKENS && may_chunk && !recurs) {
         LL_PUSH(to->arena, remedy.flags,
@@ -330,9 +348,9 @@ static void offer_fp8(const offers *to)
               "The weights are rounded to 8 bits as they load, which can cost a little accuracy.");
 }
 
-static void offer_no_speculation(const offers *to)
+static void offer_no_speculation(const offers *to, ll_remedy_kind kind)
 {
-    ll_remedy remedy = {LL_REMEDY_NO_SPECULATION, .gives_up = WITHOUT_SPECULATION};
+    ll_remedy remedy = {kind, .gives_up = WITHOUT_SPECULATION};
     LL_EACH (flag, to->options->given)
         if (ll_matches_any(to->arena, flag->name, "speculative-config* spec-method spec-model spec-tokens"))
             ll_settings_put(&remedy.flags, to->arena, ll_copy(to->arena, flag->name, strcspn(flag->name, ".")), NULL);
@@ -363,6 +381,8 @@ static void offer_without_broken_parts(const offers *to)
     if (to->model->loads_draft && (missing || objects(to, ll_warning_for(LL_TENSOR_UNKNOWN)) ||
                                    objects(to, ll_warning_for(LL_TENSOR_SHAPE_MISMATCH))))
         offer(to, LL_REMEDY_REPAIR, "speculative-config", NULL, WITHOUT_SPECULATION);
+    if (objects(to, LL_WARN_DRAFT_UNUSABLE))
+        offer_no_speculation(to, LL_REMEDY_REPAIR);
 }
 
 /* vLLM refuses to offload a model whose layers have caches of several kinds. */
@@ -393,7 +413,7 @@ void ll_vllm_remedies(ll_remedies *out, ll_arena *arena, const ll_remedy_subject
               "vLLM chooses the size of the KV cache.");
     if (objects(&to, ll_warning_for(LL_CONTEXT_ABOVE_MODEL_LIMIT)))
         ll_offer_longer_rope(out, arena, stages->model);
-    offer_no_speculation(&to);
+    offer_no_speculation(&to, LL_REMEDY_NO_SPECULATION);
     ll_offer_fewer_lora_slots(out, arena, to.model);
     offer_fp8(&to);
     offer_text_only(&to, LL_REMEDY_TEXT_ONLY);

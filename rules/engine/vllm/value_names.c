@@ -11,6 +11,7 @@
 
 enum {
     MOST_TYPOS = 2,
+    LETTERS_PER_TYPO = 5,
     MOST_LISTED = 12,
 };
 
@@ -78,6 +79,37 @@ const char *ll_unknown_key(ll_arena *arena, ll_profile profile, const ll_setting
     return NULL;
 }
 
+static const char *digits_of(ll_arena *arena, const char *text)
+{
+    ll_buffer digits = {.arena = arena};
+    for (; *text; text++)
+        if (*text >= '0' && *text <= '9')
+            ll_buffer_add(&digits, text, 1);
+    return ll_buffer_text(&digits);
+}
+
+const char *ll_value_meant(ll_arena *arena, ll_profile profile, const char *flag, const char *value)
+{
+    for (size_t i = 0; i < ll_profiles_count(profile.all); i++) {
+        ll_strings other = values_of(arena, ll_profiles_at(profile.all, i), flag);
+        if (ll_strings_have(&other, value))
+            return NULL;
+    }
+    ll_strings known = values_of(arena, profile, flag);
+    const char *typed = ll_swap(arena, ll_lower(arena, value), '-', '_'), *meant = NULL;
+    size_t most = ll_min(MOST_TYPOS, strlen(value) / LETTERS_PER_TYPO), found = 0;
+    LL_EACH (name, known) {
+        size_t distance = ll_edit_distance(typed, ll_swap(arena, ll_lower(arena, *name), '-', '_'));
+        /* Other digits name another generation of a model, or another size. */
+        if (distance > most || !ll_equal(digits_of(arena, value), digits_of(arena, *name)))
+            continue;
+        found = distance < most ? 1 : found + 1;
+        most = distance;
+        meant = *name;
+    }
+    return found == 1 ? meant : NULL;
+}
+
 static const char *hint(ll_arena *arena, ll_profile profile, const char *flag, const char *value)
 {
     for (size_t i = profile.index + 1; i < ll_profiles_count(profile.all); i++) {
@@ -95,11 +127,18 @@ static const char *hint(ll_arena *arena, ll_profile profile, const char *flag, c
     ll_strings known = values_of(arena, profile, flag);
     if (known.count <= MOST_LISTED)
         return ll_format(arena, " It takes %s.", ll_join(arena, &known, ", "));
-    for (size_t typos = 1; typos <= MOST_TYPOS; typos++)
-        LL_EACH (name, known)
-            if (ll_edit_distance(value, *name) == typos)
-                return ll_format(arena, " Did you mean %s?", *name);
-    return "";
+    const char *meant = ll_value_meant(arena, profile, flag, value);
+    if (meant)
+        return ll_format(arena, " Did you mean %s?", meant);
+    ll_strings similar = {0};
+    LL_EACH (name, known)
+        if (strstr(*name, ll_lower(arena, value)) || ll_edit_distance(value, *name) <= MOST_TYPOS)
+            LL_PUSH(arena, similar, *name);
+    return ll_format(arena, "%s%s",
+                     similar.count && similar.count <= MOST_LISTED
+                         ? ll_format(arena, " Similar names: %s.", ll_join(arena, &similar, ", "))
+                         : "",
+                     ll_ends_with(flag, "-parser") ? " The model's card should name the parser that it needs." : "");
 }
 
 static void check_value(ll_vllm_laws *engine, const char *flag)
