@@ -144,7 +144,7 @@ DEFINE_TEST(sparse_attention_needs_a_kernel)
         {compressed, "0.20.0", 121, "", "?cache-dtype-needed ?attention-kernel-absent", NULL},
         {"{'model_type': 'glm_moe_dsa'}", "0.28.0", 121, "", "", NULL},
         {"{'model_type': 'deepseek_v3'}", "0.28.0", 80, "", "", NULL},
-        {compressed, "0.30.0", 80, "", "device-capability-too-low", "Sparse attention"},
+        {compressed, "0.30.0", 80, "", "?device-capability-too-low", NULL},
         {compressed, "0.30.0", 90, "", "", NULL},
     };
     expect(cases, LL_COUNT(cases));

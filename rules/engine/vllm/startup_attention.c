@@ -57,7 +57,13 @@ static void check_attention(ll_startup *start)
     uint64_t least = UINT64_MAX;
     LL_EACH (word, listed)
         least = ll_min(least, ll_law_number((ll_law){.value = *word}));
-    if (major < least)
+    /* Compressed attention takes its backend unasked, so only its kernels fail. */
+    if (major < least && ll_shape_has(start->shape, LL_MIXER_COMPRESSED))
+        ll_startup_fails(start, ll_warning_for(LL_DEVICE_CAPABILITY_TOO_LOW),
+                         "The sparse attention kernels need compute capability %s in vLLM %s, and %s has %s.",
+                         ll_startup_capability_text(start, least * 10), ll_profile_release(start->profile),
+                         start->device->name, ll_startup_capability_text(start, ll_startup_capability(start)));
+    else if (major < least)
         ll_startup_refuse_device(start, (ll_basis){0}, "Sparse attention", least * 10);
     else if (ll_shape_has(start->shape, LL_MIXER_COMPRESSED)) /* the choice of a backend covers the others */
         ll_startup_fails(start, ll_warning_for(LL_ATTENTION_KERNEL_ABSENT),
