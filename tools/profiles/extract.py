@@ -78,6 +78,20 @@ def without_eagle3(release: Release) -> Table:
     return _lacking(release, "SupportsEagle3", "supports_eagle3") if exists else {}
 
 
+def without_eplb(release: Release) -> Table:
+    """A class must hand the option to its experts. Those that build none here or one import away are left out."""
+    paths = (release.package / "model_executor/models").glob("*.py")
+    code = {path.stem: path.read_text() for path in paths if path.stem not in ("utils", "interfaces")}
+    building = {module for module, text in code.items() if re.search(r"= \w*FusedMoE\w*\(", text)}
+
+    def ignores(module: str) -> bool:
+        imported = re.findall(r"(?m)^from (?:[\w.]*models)?\.(\w+) import", code.get(module, ""))
+        builders = building.intersection([module, *imported])
+        return bool(builders) and not any("enable_eplb" in code[each] for each in (module, *builders))
+
+    return {name: "" for name, module, _ in _registered(release) if ignores(module)}
+
+
 def pooling_aliases(release: Release) -> Table:
     """Qwen2ForRewardModel has a class of its own, which is Qwen2's layers and a small head."""
     named = (
@@ -230,6 +244,7 @@ EXTRACTED = (
     Extracted("architectures", "The module of each registered architecture.", REGISTRY, architectures),
     Extracted("architectures.without-pp", "Those whose class lacks SupportsPP.", REGISTRY, without_pipeline),
     Extracted("architectures.without-eagle3", "Those whose class lacks SupportsEagle3.", REGISTRY, without_eagle3),
+    Extracted("architectures.without-eplb", "Those whose experts ignore --enable-eplb.", REGISTRY, without_eplb),
     Extracted("architectures.without-lora", "Those whose class lacks SupportsLoRA.", REGISTRY, without_lora),
     Extracted(
         "lora.traits", "What LoRA wraps beside linear layers, by architecture.", REGISTRY, attachments.lora_traits

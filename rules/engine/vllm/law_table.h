@@ -16,6 +16,7 @@
     LAW(ARCHITECTURES_ENDINGS, "architectures.endings", SET, "\\w+")                                        \
     LAW(ARCHITECTURES_FALLBACK, "architectures.fallback", WORD, "declared any")                             \
     LAW(ARCHITECTURES_WITHOUT_EAGLE3, "architectures.without-eagle3", SET, "\\w+")                          \
+    LAW(ARCHITECTURES_WITHOUT_EPLB, "architectures.without-eplb", SET, "\\w+")                              \
     LAW(ARCHITECTURES_WITHOUT_LORA, "architectures.without-lora", SET, "\\w+")                              \
     LAW(ARCHITECTURES_WITHOUT_PP, "architectures.without-pp", SET, "\\w+")                                  \
     LAW(ATTENTION_EARLY_CHOICE, "attention.early-choice", MAP, LL_CONDITIONS "=[\\w,]+")                    \

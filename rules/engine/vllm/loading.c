@@ -23,8 +23,6 @@ static uint64_t redundant_experts(ll_arena *arena, const ll_options *options)
         count = ll_settings_get(&options->given, "eplb-config.num_redundant_experts");
     uint64_t experts = 0;
     json_t *parsed = NULL;
-    if (ll_vllm_of(options)->eplb != LL_SWITCH_ON)
-        return 0;
     if (count)
         return ll_parse_count(&experts, count) == LL_OK ? experts : 0;
     if (!config || ll_json_parse(&parsed, arena, ll_span_of(config)) != LL_OK)
@@ -86,11 +84,13 @@ static ll_status read_laws(ll_model **out, ll_arena *arena, const ll_engine_subj
     model->loads_draft = ll_family_get(&model->family, "draft") && ll_speculates_with_mtp(options);
     model->whole_towers = ll_equal(ll_vllm_of(options)->mm_encoder_tp_mode, "data") &&
                           ll_family_get(&model->family, "data-parallel-tower");
-    model->redundant_experts = redundant_experts(arena, options);
     model->check_tiles = ll_check_tiles;
     model->expert_backend = ll_backend_asked(arena, options, "moe-backend");
     model->linear_backend = ll_backend_asked(arena, options, "linear-backend");
-    model->balances_experts = ll_vllm_of(options)->eplb == LL_SWITCH_ON;
+    model->balances_experts =
+        ll_vllm_of(options)->eplb == LL_SWITCH_ON &&
+        !ll_law_has(ll_profile_law(model->profile, LL_LAW_ARCHITECTURES_WITHOUT_EPLB), model->shape->architecture);
+    model->redundant_experts = model->balances_experts ? redundant_experts(arena, options) : 0;
     model->text_only = ll_vllm_of(options)->language_model_only == LL_SWITCH_ON;
     model->input_limits = ll_vllm_of(options)->limit_mm_per_prompt;
     model->drafts = ll_speculates_with_model(options) || ll_speculates_with_mtp(options);
