@@ -1,6 +1,8 @@
 """`check` against what real vLLM releases did with the same checkpoints (tests/oracle, docs/accuracy.md)."""
 
+import contextlib
 import copy
+import io
 import sys
 import tempfile
 import unittest
@@ -9,8 +11,10 @@ from pathlib import Path
 from harness import BIN, ROOT
 
 sys.path.insert(0, str(ROOT))
-from tools.oracle import listing, suite
+from tools.oracle import answers, differences, listing, suite
 from tools.oracle.compare import check, compare
+from tools.oracle.differences import Kind
+from tools.oracle.draw import draw
 
 SUITE = ROOT / "tests/oracle"
 
@@ -63,6 +67,40 @@ class RecordedOutcomes(unittest.TestCase):
             spoil(spoiled)
             self.assertEqual(list(compare(outcome, spoiled).faults), [aspect])
         self.assertEqual(list(compare(suite.Outcome(case, refusal="an assertion"), row).faults), ["verdict"])
+
+
+class RandomDeployments(unittest.TestCase):
+    answers = answers.read(SUITE / "random/answers.jsonl")
+
+    def kinds(self, chosen):
+        return {each.answer.case.seed: each.kind for each in differences.results(BIN / "loadline", SUITE, chosen)}
+
+    def test_a_sample_agrees(self):
+        # Every eleventh reaches each release and GPU. The others once disagreed.
+        once = {86, 152, 230, 242, 250, 269, 311, 324, 440, 480}
+        kinds = self.kinds([each for each in self.answers if each.case.seed % 11 == 0 or each.case.seed in once])
+        self.assertGreater(len(kinds), 40)
+        differing = {seed: kind for seed, kind in kinds.items() if kind not in (Kind.CLEAR, Kind.CAUGHT)}
+        self.assertEqual(differing, dict.fromkeys((99, 132, 297), Kind.MISSED))
+
+    def test_the_seeds_still_give_the_saved_cases(self):
+        for answer in self.answers[::50]:
+            self.assertEqual(draw(SUITE, answer.case.seed), answer.case)
+
+    def test_a_wrong_answer_misses_a_target(self):
+        rejected, passed = self.answers[:2]
+        swapped = [rejected._replace(outcome="passed"), passed._replace(outcome="rejected")]
+        refused, missed = differences.results(BIN / "loadline", SUITE, swapped)
+        self.assertEqual((refused.kind, missed.kind), (Kind.REFUSED, Kind.MISSED))
+        caught = missed._replace(kind=Kind.CAUGHT)
+        for found, met in (
+            ([caught] * 450 + [missed] * 50, True),
+            ([caught] * 449 + [missed] * 51, False),
+            ([caught] * 499, False),
+            ([caught] * 500 + [refused], False),
+        ):
+            with contextlib.redirect_stdout(io.StringIO()):
+                self.assertEqual(differences.report([], found), met)
 
 
 class Listings(unittest.TestCase):
