@@ -1,12 +1,11 @@
 """Times a rehearsal against importing vLLM's API server, and measures the memory of its processes.
 
-usage: rehearsal.py PYTHON CHECKPOINT_FOLDER
+usage: rehearsal.py LOADLINE_PROBE PYTHON CHECKPOINT_FOLDER
 
 PYTHON has vLLM. The targets are for DeepSeek-R1, whose shards may be sparse, on eight H200s. Exits 1 on a miss.
 """
 
 import contextlib
-import json
 import os
 import statistics
 import sys
@@ -16,8 +15,6 @@ from pathlib import Path
 
 import timing
 
-PACKAGES = Path(__file__).resolve().parents[2] / "probes/mint/data"
-H200 = {"name": "NVIDIA H200", "capability": 90, "total_bytes": 150109880320, "unified": False}
 ROUNDS = 3
 
 
@@ -49,22 +46,18 @@ def sampling(sizes):
         thread.join()
 
 
-def main(python, checkpoint):
-    env = os.environ | {"PYTHONPATH": str(PACKAGES)}
+def main(probe, python, checkpoint):
+    env = os.environ.copy()
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     imports, rehearsals, sizes = [], [], []
     with tempfile.TemporaryDirectory() as scratch:
-        request, reply = Path(scratch, "request.json"), Path(scratch, "reply.json")
-        asked = {"arguments": [checkpoint, "-tp", "8"], "device": H200, "hosts": 1, "devices_per_host": 8}
-        request.write_text(json.dumps(asked | {"driver": None}))
+        env["XDG_CONFIG_HOME"] = scratch
+        command = [probe, "rehearse", "--on", "8xh200", "--python", python, "--out", Path(scratch, "bundle")]
+        command += ["--", "vllm", "serve", checkpoint, "-tp", "8"]
         for _ in range(ROUNDS):  # the median leaves out a first round that compiles bytecode
             imports.append(timing.run([python, "-c", "import vllm.entrypoints.openai.api_server"], env))
             with sampling(sizes):
-                rehearsals.append(timing.run([python, "-m", "rehearsal", request, reply], env))
-            answer = json.loads(reply.read_text())
-            if answer["outcome"] != "passed":
-                sys.exit(f"the rehearsal did not pass: {answer['error']}")
-    print(f"vLLM {answer['version']}: {answer['ranks'][0]['weights_bytes'] / 2**30:.2f} GiB of weights per GPU")
+                rehearsals.append(timing.run(command, env))  # which fails unless it passes
     held = []
     for clock, name in (("processor", "processor time"), ("seconds", "wall time")):
         ours, theirs = ([getattr(run, clock) for run in runs] for runs in (rehearsals, imports))
@@ -75,4 +68,4 @@ def main(python, checkpoint):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 3 else __doc__)
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 4 else __doc__)

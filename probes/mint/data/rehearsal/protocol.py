@@ -74,7 +74,6 @@ class Cache(StageCache):
 class Resolved(TypedDict):
     architecture: str
     context: int
-    context_shrinks: bool  # --max-model-len is -1: vLLM shortens this context until it fits
     context_limit: int | None  # the model's own
     batched_tokens: int
     sequences: int

@@ -22,7 +22,6 @@ def resolved(config: Any) -> Resolved:
     return Resolved(
         architecture=model.architecture,
         context=model.max_model_len,
-        context_shrinks=getattr(model, "original_max_model_len", None) == -1,
         context_limit=model.get_and_verify_max_len(None) if limit != float("inf") else None,
         batched_tokens=config.scheduler_config.max_num_batched_tokens,
         sequences=config.scheduler_config.max_num_seqs,
