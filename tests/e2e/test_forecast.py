@@ -72,8 +72,8 @@ class Check(Case):
             self.assertEqual((set(forecast["kv_bytes"].values()), forecast["context_fits"]), ({size}, call), flags)
 
     def test_what_no_run_had_is_named_and_widens_it(self):
-        plain, odd = self.forecast(), self.forecast("--compilation-config", '{"cudagraph_mode":"PIECEWISE"}')
-        self.assertEqual((plain["unseen"], odd["unseen"]), ([], ["a compilation config"]))
+        plain, odd = self.forecast(), self.forecast("--kv-transfer-config={}")
+        self.assertEqual((plain["unseen"], odd["unseen"]), ([], ["a KV connector"]))
         self.assertGreater(width(odd), width(plain) + GIB // 2)
         self.assertEqual(self.check("model", "--on", "b200")["forecast"]["unseen"], ["this release", "this device"])
 

@@ -181,6 +181,9 @@ class Refusals(Scratch):
             reply = concluded(fault, step, lacks_inputs=lacks).reply
             self.assertEqual((reply["outcome"], bool(reply["unexamined"])), (outcome, outcome == "passed"))
 
+    def test_an_unexplained_error_in_the_api_server_is_no_pass(self):
+        self.assertEqual(concluded(fault_of(LAYER, "None.render()"), "server").reply["outcome"], "inconclusive")
+
     def outcome(self, fails, **facts):
         def attempt(trial):
             return concluded(fault_of(LAYER, REFUSAL) if fails(trial) else None, **facts)

@@ -129,7 +129,8 @@ class Options(GateCase):
         slots = {"floor_bytes": 32 * layer, "weights_bytes": 32 * layer + 2 * (128256 + 4096)}
         after["weights_bytes"] -= 56 * 2048  # the indices of a batch
         self.assertEqual(after, {name: before[name] + 16 * 256 * 2 * slots[name] for name in slots})
-        self.assertEqual([row["forecast"]["context_fits"] for row in (plain, lora)], ["likely", "unsure"])
+        less = plain["forecast"]["kv_bytes"]["mid"] - lora["forecast"]["kv_bytes"]["mid"]
+        self.assertAlmostEqual(less / (after["weights_bytes"] - before["weights_bytes"]), 1, delta=0.02)
 
     def test_a_draft_of_unknown_size_is_likely_only_with_room_for_a_second_model(self):
         def fits(on, **draft):

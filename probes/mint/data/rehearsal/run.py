@@ -77,7 +77,7 @@ class Run:
         reply = self.reply
         about = f"{fault.error['where']} {fault.error['text']}" if fault else ""
         for_lack_of_inputs = self.lacks_inputs and ABOUT_INPUTS.search(about)
-        if fault and reply["step"] == "server" and (for_lack_of_inputs or not fault.deliberate):
+        if fault and reply["step"] == "server" and (for_lack_of_inputs or (self.lacks_inputs and not fault.deliberate)):
             self.skip(f"The API server was not set up to the end ({str(fault)[:160]}).")
             fault = None
         if fault is None:

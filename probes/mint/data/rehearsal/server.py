@@ -111,7 +111,8 @@ class Start:
         run.begin("config")
         if given.load_format in UNREAD_FORMATS:
             raise Unimitated(f"--load-format {given.load_format} cannot be rehearsed without reading the weights")
-        given.otlp_traces_endpoint = None
+        if given.otlp_traces_endpoint:  # nothing is sent, and detailed traces are refused without an endpoint
+            given.otlp_traces_endpoint = given.collect_detailed_traces = None
         if not given.skip_tokenizer_init and not has_any(given.tokenizer or given.model, TOKENIZER_FILES):
             given.skip_tokenizer_init = self.run.lacks_inputs = True
             given.reasoning_parser = ""  # its name has been checked, and it would now read the vocabulary
