@@ -258,7 +258,7 @@ DEFINE_TEST(a_value_that_no_law_covers_voids_what_it_could_change)
         {"kv-transfer-config={'kv_connector':'NixlConnector'}", "context-exceeds-capacity"},
         {"kv-transfer-config={'kv_connector':'HiSparseConnector'}", "?context-exceeds-capacity"},
         {"kv-transfer-config.kv_connector=HiSparseConnector", "?context-exceeds-capacity"},
-        {"sc={'method':'mtp'}", "context-exceeds-capacity"},
+        {"sc={'method':'mtp'}", "context-exceeds-capacity ?option-unsupported"},
         {"sc={'method':'mtp','model':'other'}", "context-exceeds-capacity"},
         {"sc={'method':'mtp','quantization':'fp8'}", "context-exceeds-capacity"},
         {"load-format=dummy", "context-exceeds-capacity"},
