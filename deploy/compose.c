@@ -238,9 +238,10 @@ static void read_gpus(reading *it, const json_t *service)
         read_gpu_request(it, request);
     json_array_foreach (ll_yaml_at(service, "deploy resources reservations devices"), i, request) {
         ll_strings capabilities = {0};
-        if (ll_equal(text_at(it, request, "driver"), "nvidia") ||
-            (read_words(&capabilities, it, json_object_get(request, "capabilities")) == LL_OK &&
-             ll_strings_have(&capabilities, "gpu")))
+        bool nvidia = ll_equal(text_at(it, request, "driver"), "nvidia");
+        it->out.vendor = nvidia ? LL_VENDOR_NVIDIA : it->out.vendor;
+        if (nvidia || (read_words(&capabilities, it, json_object_get(request, "capabilities")) == LL_OK &&
+                       ll_strings_have(&capabilities, "gpu")))
             read_gpu_request(it, request);
     }
     json_array_foreach (json_object_get(service, "devices"), i, request) {

@@ -80,6 +80,7 @@ static ll_status read_flags(ll_settings *flags, ll_arena *arena, ll_server serve
         if (kind->flags.switches && values.count && ll_matches_any(arena, values.items[0], "[Tt]rue") &&
             ll_matches_any(arena, name, kind->flags.switches))
             return ll_fail(LL_EUSAGE, "--%s is a switch, and %s takes no value after it", name, kind->title);
+        LL_TRY(kind->flags.check_words ? kind->flags.check_words(arena, laws, word, name, &values) : LL_OK);
         LL_PUSH(arena, *flags, (ll_setting){name, values.count ? ll_join(arena, &values, " ") : "true"});
     }
     return ll_arena_status(arena);

@@ -34,6 +34,9 @@ typedef struct {
         const char *aliases;  /* in that case: "-c=ctx-size ..." */
         const char *switches; /* likewise: patterns for flags that take no value */
         bool no_equals;       /* likewise: it does not take --name=value */
+        /* Likewise: fails on a flag that no release's parser takes as it is written. `word` is the flag as typed. */
+        ll_status (*check_words)(ll_arena *arena, const ll_profiles *laws, const char *word, const char *name,
+                                 const ll_strings *values);
         /* Likewise: the name under which a flag is kept, where its laws list the others. */
         const char *(*main_name)(ll_arena *arena, const ll_profiles *laws, const char *name);
         /* Without it, the law `flags` says which a release has. */

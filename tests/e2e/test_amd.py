@@ -167,3 +167,38 @@ class Fixes(Amd):
         best = self.json("fix", *asked, "vllm", "serve", model)["options"][0]
         self.assertEqual(best["env_changes"], {"VLLM_ROCM_USE_AITER": "1"})
         self.assertEqual(self.check("--on", best["on"], *asked[2:], best["command"])["outlook"]["answer"], "likely")
+
+
+class Options(Amd):
+    def test_a_variable_that_is_not_followed_is_not_likely(self):
+        experts = self.model("experts", experts=4)
+        for variable, answer in (
+            ("VLLM_ROCM_USE_AITER_RMSNORM=1", "likely"),
+            ("VLLM_ROCM_SHUFFLE_KV_CACHE_LAYOUT=0", "likely"),
+            ("VLLM_ROCM_SHUFFLE_KV_CACHE_LAYOUT=1", "unsure"),
+            ("VLLM_USE_FLASHINFER_MOE_FP16=1", "unsure"),
+            ("VLLM_ROCM_QUICK_REDUCE_QUANTIZATION=INT4", "likely"),
+            ("VLLM_ROCM_QUICK_REDUCE_QUANTIZATION=int4", "unlikely"),
+            ("VLLM_ROCM_MOE_PADDING=false", "unlikely"),
+        ):
+            self.assertEqual(self.on("mi300x", "--env", variable, model=experts)["outlook"]["answer"], answer, variable)
+
+    def test_old_releases_lack_sleep_mode_and_larger_blocks_for_aiter(self):
+        latent = stand_in(ROOT / "tests/oracle/models/deepseek-v2", self.home)
+        for model, flags in ((None, ["--enable-sleep-mode"]), (latent, ["--env", "VLLM_ROCM_USE_AITER=1"])):
+            self.assertNotEqual(objections(self.on("mi300x", *flags, release="0.11.0", model=model)), [], flags)
+            self.assertEqual(objections(self.on("mi300x", *flags, release="0.11.1", model=model)), [], flags)
+            self.assertEqual(objections(self.on("h100", *flags, release="0.11.0", model=model)), [], flags)
+
+    def test_an_image_for_another_target(self):
+        for tag, expected in (("mi30x", []), ("mi35x", ["device-kernels-absent"])):
+            image = f"lmsysorg/sglang:v0.5.10-rocm700-{tag}"
+            command = "python3", "-m", "sglang.launch_server", "--model-path", self.home / "model"
+            row = self.check("--on", "mi300x", "--runtime", image, "--trust-tags", "--", *command)
+            self.assertEqual(list(objections(row)), expected)
+
+    def test_compose_that_asks_for_nvidias_driver(self):
+        reserved = {"resources": {"reservations": {"devices": [{"driver": "nvidia", "count": 1}]}}}
+        service = {"image": "vllm/vllm-openai-rocm:v0.19.0", "command": [str(self.home / "model")], "deploy": reserved}
+        file = self.file("compose.yaml", {"services": {"engine": service}})
+        self.fails("check", "--file", file, "--on", "mi300x", saying="GPUs of nvidia")

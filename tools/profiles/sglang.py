@@ -14,7 +14,23 @@ ARGUMENTS = ("srt/server_args.py", "srt/arg_groups/fields/*.py", "srt/arg_groups
 MODELS = "srt/models/*.py"
 MODEL_CONFIG = "srt/configs/model_config.py"
 QUANT = "srt/layers/quantization"
-CLOSED_FLAGS = ("dtype", "kv-cache-dtype", "quantization", "load-format", "attention-backend", "moe-a2a-backend")
+CLOSED_FLAGS = (
+    *("dtype", "kv-cache-dtype", "quantization", "load-format", "attention-backend", "moe-a2a-backend"),
+    *("schedule-policy", "grammar-backend", "load-balance-method", "tokenizer-mode", "mamba-ssm-dtype"),
+)
+NUMBERS = {"int": "int", "float": "float", "human_readable_int": "size"}
+CHECKS = ("srt/server_args.py", "srt/arg_groups/*.py")
+SCHEMES = ("srt/layers/quantization/compressed_tensors/schemes/*.py",)
+FEATURES = {
+    "reserves-colon": (CHECKS, r'":" not in \w+\.served_model_name'),
+    "dense-tp": (CHECKS, r"moe_dense_tp_size in \(\s*None,\s*1,\s*\w+\.tp_size"),
+    "llama4-needs-backend": (CHECKS, r'"Llama4" in model_arch[^\n]*:\s+assert \(?\s*self\.attention_backend'),
+    "one-request-each": (("srt/mem_cache/kv_cache_configurator.py",), r"max\(1, max_num_reqs // "),
+    "compressed-int": (SCHEMES, r"class CompressedTensorsWNA16\b"),
+    "compressed-int8": (SCHEMES, r"class CompressedTensorsW8A8Int8\b"),
+    "compressed-fp4": (SCHEMES, r"class CompressedTensorsW4A4Fp4\b"),
+    "compressed-fp4a16": (SCHEMES, r"(?i)class CompressedTensorsW4A16(NV)?Fp4\b"),
+}
 PARSERS = {
     "tool-call-parser": ("srt/function_call/function_call_parser.py", "ToolCallParserEnum"),
     "reasoning-parser": ("srt/**/reasoning_parser.py", "DetectorMap"),
@@ -51,12 +67,11 @@ def _flag(names: list[str], call: ast.expr, kind: str, constants: dict[str, ast.
     action, count = (ast.unparse(given[key]) if key in given else "" for key in ("action", "nargs"))
     if re.search(r"(?i)store_?(true|false)|BooleanOptional", action) or re.fullmatch(r"(Optional\[)?bool\]?", kind):
         arity = "switch"
+    elif count or (re.search(r"(?i)\blist\[", kind) and "type_parser" not in given):
+        arity = "list"
     else:
-        arity = (
-            "list"
-            if count in ("'+'", "'*'") or (re.search(r"(?i)\blist\[", kind) and "type_parser" not in given)
-            else "value"
-        )
+        parser = given.get("type_parser") or given.get("type")
+        arity = NUMBERS.get(ast.unparse(parser) if parser else re.sub(r"Optional\[(\w+)\]", r"\1", kind), "value")
     names = [name.removeprefix("--") for name in names + _literals(given.get("aliases"), constants)]
     names += [f"no-{names[0]}"] if "BooleanOptional" in action else []
     return Flag(names, arity, _literals(given.get("choices"), constants))
@@ -185,8 +200,21 @@ def capabilities(release: Release) -> Table:
     return found
 
 
+def features(release: Release) -> Table:
+    return {
+        name: ""
+        for name, (files, pattern) in FEATURES.items()
+        if any(re.search(pattern, _read(release, file)) for file in files)
+    }
+
+
 EXTRACTED = (
-    Extracted("sglang.flags", "Each spelling of each flag, and what follows it.", " ".join(ARGUMENTS), flags),
+    Extracted(
+        "sglang.flags",
+        "Each spelling of each flag, and what follows it. A size is a whole number, or one such as 32k or 32Ki.",
+        " ".join(ARGUMENTS),
+        flags,
+    ),
     Extracted("sglang.aliases", "The other names of flags.", " ".join(ARGUMENTS), aliases),
     Extracted("sglang.values", "Flags with a closed set of values, and each FLAG:VALUE.", " ".join(ARGUMENTS), values),
     Extracted(
@@ -209,4 +237,10 @@ EXTRACTED = (
         text_by_default,
     ),
     Extracted("sglang.capabilities", "The least compute capability of a method.", f"{QUANT}/*.py", capabilities),
+    Extracted(
+        "sglang.features",
+        "Checks of flags that only some releases make, and the schemes of compressed-tensors that it runs by itself.",
+        " ".join(CHECKS + SCHEMES),
+        features,
+    ),
 )

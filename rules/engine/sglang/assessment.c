@@ -96,6 +96,9 @@ static void resolve_context(ll_sglang_start *start)
     start->figures->deployment.context = asked.kind == LL_CONTEXT_GIVEN ? asked.tokens : usual;
     start->figures->limit = ll_some(lifted ? ll_max(usual, asked.tokens) : asked.tokens > usual ? limit : usual);
     start->out->context = ll_some(start->figures->deployment.context);
+    if (!lifted && asked.tokens > usual && asked.tokens <= limit)
+        ll_sglang_doubt(start, "Whether SGLang allows a context above %s depends on its version of Transformers.",
+                        ll_count_text(start->arena, usual));
     /* It matters where an override or an original length beside the rope's settings ends up. */
     law.binds &= shape->understood && length && !start->options->hf_overrides &&
                  !ll_shape_count(shape, "original_max_position_embeddings", 0);
@@ -153,6 +156,21 @@ static bool has_usual_kernels(const ll_deployment *deployment, ll_quant_format f
     }
 }
 
+/* Older releases borrow the schemes that they lack from vLLM, if that is installed. */
+static bool has_scheme(const ll_sglang_start *start, const ll_quant_scheme *scheme)
+{
+    bool integers = scheme->format == LL_FORMAT_INT;
+    if (start->laws->subject->quant->method != LL_METHOD_COMPRESSED_TENSORS ||
+        (!integers && scheme->format != LL_FORMAT_NVFP4))
+        return true;
+    if (integers && scheme->activation_bits)
+        return scheme->bits == 8 && start->figures->deployment.capability <= LL_HOPPER &&
+               ll_sglang_has_feature(start->laws->profile, "compressed-int8");
+    return ll_sglang_has_feature(start->laws->profile, integers                  ? "compressed-int"
+                                                       : scheme->activation_bits ? "compressed-fp4"
+                                                                                 : "compressed-fp4a16");
+}
+
 static bool has_usual_attention(const ll_sglang_start *start)
 {
     const ll_shape *shape = &start->laws->shape;
@@ -163,8 +181,12 @@ static bool has_usual_attention(const ll_sglang_start *start)
         return !backend && (major == 9 || major == 10 || deployment->gfx.code);
     if (!backend || ll_equal(backend, "triton"))
         return true;
-    if (ll_equal(backend, "flashinfer")) /* which has no attention sinks, and is kept from most hybrids on Blackwell */
-        return major && !ll_equal(shape->model_type, "gpt_oss") && !(major >= 10 && shape->delta.kernel);
+    /* Some classes take only listed backends, and FlashInfer is kept from most hybrids on Blackwell. */
+    if (ll_starts_with(shape->model_type, "gemma4"))
+        return false;
+    if (ll_equal(backend, "flashinfer"))
+        return major && !ll_matches_any(start->arena, shape->model_type, "gpt_oss llama4* exaone[4_]* olmo[23]") &&
+               !(major >= 10 && shape->delta.kernel);
     return ll_equal(backend, deployment->gfx.code ? "aiter"
                              : major == 9         ? "fa3"
                                                   : NULL) ||
@@ -189,7 +211,7 @@ static void check_kernels(ll_sglang_start *start)
                              : deployment->capability < AMPERE)
         ll_sglang_doubt(start, "SGLang's usual builds may have no kernels for %s.", start->device->name);
     if (quant->method == LL_METHOD_OTHER || !has_usual_kernels(deployment, format, quant->method) ||
-        !has_usual_kernels(deployment, quant->experts.format, quant->method))
+        !has_usual_kernels(deployment, quant->experts.format, quant->method) || !has_scheme(start, &quant->scheme))
         ll_sglang_doubt(start, "Loadline does not know whether SGLang has kernels for this quantization on %s.",
                         start->device->name);
     if (!has_usual_attention(start) ||
@@ -202,6 +224,21 @@ static void check_kernels(ll_sglang_start *start)
     if (quant->method == LL_METHOD_MXFP4 && laws->why_advisory && deployment->capability < BLACKWELL)
         ll_sglang_doubt(start, "Whether this build keeps MXFP4 weights in 4 bits or expands them to 16 depends on its "
                                "age and its packages.");
+}
+
+static void check_host(ll_sglang_start *start)
+{
+    const char *first = ll_sglang_given(start->options, "base-gpu-id");
+    const char *step = ll_sglang_given(start->options, "gpu-id-step");
+    if ((first && !ll_equal(first, "0")) || (step && !ll_equal(step, "1")))
+        ll_sglang_doubt(start,
+                        "--base-gpu-id and --gpu-id-step skip GPUs, and the host or container may have too few.");
+    if (start->figures->deployment.gfx.code &&
+        ll_equal(ll_sglang_given(start->options, "sampling-backend"), "flashinfer"))
+        ll_sglang_doubt(start, "SGLang imports FlashInfer's sampler only on NVIDIA GPUs.");
+    if (ll_settings_count_or(&start->options->given, "nnodes", 1) > 1 &&
+        !ll_sglang_given(start->options, "dist-init-addr"))
+        ll_sglang_doubt(start, "Without --dist-init-addr, each host waits for the others at its own address.");
 }
 
 /* A tower may go unloaded, so it is no part of the floor. */
@@ -321,6 +358,7 @@ ll_status ll_sglang_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
                             "The weights are in Mistral's own format, which SGLang loads only for some models.");
     resolve_context(&start);
     check_kernels(&start);
+    check_host(&start);
     ll_sglang_check_split(&start);
     ll_sglang_choose_fraction(&start);
     LL_TRY(place(&start, &placement));

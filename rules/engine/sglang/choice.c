@@ -119,6 +119,9 @@ ll_status ll_sglang_open(void **own, ll_arena *arena, const ll_engine_subject *s
     laws->subject = kept;
     LL_TRY_IN(ll_shape_read(&laws->shape, arena, subject->shapes, subject->config), "config.json");
     choose_release(laws, arena);
+    ll_sglang_conflicts conflicts = ll_sglang_conflicts_of(arena, subject, laws->profile, &laws->shape);
+    LL_EACH (conflict, conflicts)
+        ll_warn_against(&laws->common.warnings, arena, LL_WARN_OPTION_UNSUPPORTED, "%s", conflict->text);
     laws->unmodelled = ll_sglang_unmodelled(arena, laws->profile, subject);
     if (laws->unmodelled.count)
         ll_warn(&laws->common.warnings, arena, LL_WARN_OPTION_NOT_MODELLED,

@@ -11,8 +11,9 @@
     LAW(SGLANG_CAPABILITIES, "sglang.capabilities", MAP, "(fp8|mxfp4|modelopt-fp8|modelopt-fp4)=[0-9]+")             \
     LAW(SGLANG_COUNTED, "sglang.counted", SET, "[\\w$*-]+")                                                          \
     LAW(SGLANG_EXPERT_BLOCKS, "sglang.expert-blocks", WORD, "strict refined")                                        \
+    LAW(SGLANG_FEATURES, "sglang.features", SET, "[\\w-]+")                                                          \
     LAW(SGLANG_FIXED_RESERVE, "sglang.fixed-reserve", MAP, "[0-9]+=[0-9]+,[0-9]+")                                   \
-    LAW(SGLANG_FLAGS, "sglang.flags", MAP, "[\\w-]+=(switch|value|list)")                                            \
+    LAW(SGLANG_FLAGS, "sglang.flags", MAP, "[\\w-]+=(switch|value|list|int|float|size)")                             \
     LAW(SGLANG_HARMLESS, "sglang.harmless", SET, "[\\w$*-]+")                                                        \
     LAW(SGLANG_LEAST_CAPABILITY, "sglang.least-capability", NUMBER, NULL)                                            \
     LAW(SGLANG_LENGTH_LIMIT, "sglang.length-limit", YES_OR_NO, NULL)                                                 \

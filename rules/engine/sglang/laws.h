@@ -33,6 +33,15 @@ ll_status ll_sglang_open(void **own, ll_arena *arena, const ll_engine_subject *s
 bool ll_sglang_class_has(const ll_model *model, const char *trait);
 const char *ll_sglang_needed_switch(const ll_engine *engine);
 
+/* conflicts.c */
+typedef struct {
+    const char *text;
+    ll_setting change; /* that ends it. A NULL value removes the flag, and a NULL name means that none is known */
+} ll_sglang_conflict;
+typedef LL_LIST(ll_sglang_conflict) ll_sglang_conflicts;
+ll_sglang_conflicts ll_sglang_conflicts_of(ll_arena *arena, const ll_engine_subject *subject, ll_profile profile,
+                                           const ll_shape *shape);
+
 /* model.c. *out is NULL where the architecture's parts are not known. */
 ll_status ll_sglang_model(const ll_model **out, ll_arena *arena, const ll_sglang_laws *laws);
 /* The GPUs that share one request's attention heads, and the groups that share out the experts. */

@@ -1,7 +1,9 @@
 /* The flags that a release would exit on, and those whose effect is not known. */
 #include "rules/engine/sglang/law_table.h"
 #include "rules/engine/sglang/options.h"
+#include "rules/engine/values.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A flag, and one that replaces it. Without a value of its own, the new flag takes the old one's. */
@@ -19,8 +21,7 @@ static const struct {
     {"enable-flashinfer-allreduce-fusion", "flashinfer-allreduce-fusion-backend", "auto"},
     {"disable-fast-image-processor", "image-processor-backend", "pil"},
     {"pp", "pp-size", NULL},
-    /* vLLM's names, which people carry over. */
-    {"max-model-len", "context-length", NULL},
+    /* vLLM's name, which people carry over. */
     {"max-num-seqs", "max-running-requests", NULL},
 };
 
@@ -28,7 +29,11 @@ ll_settings ll_sglang_successors(ll_arena *arena, ll_profile profile, const ll_o
 {
     ll_settings found = {0};
     const char *groups = ll_format(arena, "%ju", (uintmax_t)ll_sglang_of(options)->attention_dp);
-    if (ll_equal(name, "enable-dp-attention")) {
+    uint64_t tokens = 0;
+    if (ll_equal(name, "max-model-len")) { /* whose suffixes are vLLM's */
+        if (ll_value_size(&tokens, arena, ll_sglang_given(options, name)) == LL_OK && tokens)
+            LL_PUSH(arena, found, (ll_setting){"context-length", ll_format(arena, "%ju", (uintmax_t)tokens)});
+    } else if (ll_equal(name, "enable-dp-attention")) {
         LL_PUSH(arena, found, (ll_setting){"attn-dp-size", groups});
         LL_PUSH(arena, found, (ll_setting){"dp-size", NULL});
     } else if (ll_equal(name, "attn-dp-size")) {
@@ -76,11 +81,44 @@ static const char *absence_text(ll_arena *arena, ll_profile profile, const ll_op
     return ll_buffer_text(&text);
 }
 
+/* What a flag that takes a number asks for, if the value is not that; else NULL. */
+static const char *number_wanted(ll_arena *arena, ll_profile profile, const ll_setting *flag)
+{
+    const char *takes = ll_law_get(ll_profile_law(profile, LL_LAW_SGLANG_FLAGS), flag->name);
+    const char *digits = flag->value + strspn(flag->value, "+- ");
+    size_t whole = strspn(digits, "0123456789_ "), decimal = strspn(digits, "0123456789.");
+    char *end = NULL;
+    if (!takes || (whole && !digits[whole]) || !*flag->value)
+        return NULL;
+    if (ll_equal(takes, "float")) {
+        (void)strtod(flag->value, &end);
+        return *end ? "a number" : NULL;
+    }
+    if (ll_equal(takes, "size"))
+        return (decimal && ll_matches_any(arena, digits + decimal, "[kMGT]")) ||
+                       (whole && ll_matches_any(arena, digits + whole, "[KMGT]i"))
+                   ? NULL
+                   : "a whole number, or one such as 32k (32,000) or 32Ki (32,768)";
+    return ll_equal(takes, "int") ? "a whole number with no suffix" : NULL;
+}
+
 bool ll_sglang_takes_value(ll_arena *arena, ll_profile profile, const ll_setting *flag)
 {
     ll_law values = ll_profile_law(profile, LL_LAW_SGLANG_VALUES);
-    return !ll_law_has(values, flag->name) || strchr(flag->value, '$') ||
-           ll_law_has(values, ll_format(arena, "%s:%s", flag->name, flag->value));
+    if (strchr(flag->value, '$'))
+        return true;
+    return ll_law_has(values, flag->name) ? ll_law_has(values, ll_format(arena, "%s:%s", flag->name, flag->value))
+                                          : !number_wanted(arena, profile, flag);
+}
+
+const char *ll_sglang_respelled(ll_arena *arena, const ll_setting *flag)
+{
+    uint64_t size = 0;
+    if (ll_equal(flag->name, "kv-cache-dtype") && ll_equal(flag->value, "fp8"))
+        return "fp8_e4m3";
+    if (ll_matches_any(arena, flag->value, "[0-9]*[kKmMi]") && ll_sglang_size(&size, arena, flag->value) == LL_OK)
+        return ll_format(arena, "%ju", (uintmax_t)size);
+    return NULL;
 }
 
 static const char *choices_text(ll_arena *arena, ll_profile profile, const ll_setting *flag)
@@ -92,7 +130,7 @@ static const char *choices_text(ll_arena *arena, ll_profile profile, const ll_se
             LL_PUSH(arena, choices, *word + strlen(prefix));
     LL_SORT(choices, ll_compare_strings);
     return ll_format(arena, "SGLang %s exits on --%s %s. It takes %s.", ll_profile_release(profile), flag->name,
-                     flag->value, ll_join(arena, &choices, ", "));
+                     flag->value, choices.count ? ll_join(arena, &choices, ", ") : number_wanted(arena, profile, flag));
 }
 
 void ll_sglang_warn_of_flags(ll_warnings *warnings, ll_arena *arena, ll_profile profile, const ll_options *options,
@@ -131,6 +169,15 @@ static bool is_default(ll_arena *arena, const ll_setting *flag)
                           "moe-dp-size=1 cpu-offload-gb=0 disaggregation-mode=null");
 }
 
+/* Whether --quantization only repeats what the checkpoint says. */
+static bool names_own_method(ll_arena *arena, const char *asked, const ll_quant *quant)
+{
+    const char *variant = quant->method != LL_METHOD_MODELOPT       ? "marlin"
+                          : quant->scheme.format == LL_FORMAT_NVFP4 ? "fp4"
+                                                                    : "fp8";
+    return ll_equal(asked, quant->name) || ll_equal(asked, ll_format(arena, "%s_%s", quant->name, variant));
+}
+
 ll_strings ll_sglang_unmodelled(ll_arena *arena, ll_profile profile, const ll_engine_subject *subject)
 {
     const ll_options *options = subject->options;
@@ -139,9 +186,10 @@ ll_strings ll_sglang_unmodelled(ll_arena *arena, ll_profile profile, const ll_en
     ll_strings found = {0};
     LL_EACH (flag, options->given)
         if (!ll_matches_any(arena, flag->name, known) && !is_default(arena, flag))
-            LL_PUSH(arena, found, ll_format(arena, "--%s", flag->name));
+            LL_PUSH(arena, found, ll_format(arena, "%s%s", *flag->name == '-' ? "" : "--", flag->name));
     /* Another method than the checkpoint's own may load it, convert it, or be rejected. */
-    if (options->quantization && subject->quant->name && !strstr(options->quantization, subject->quant->name))
+    if (options->quantization && subject->quant->name &&
+        !names_own_method(arena, options->quantization, subject->quant))
         LL_PUSH(arena, found, "--quantization");
     LL_EACH (variable, options->env)
         if (ll_matches_any(arena, variable->name, ll_engines[options->server]->settings.variables) &&

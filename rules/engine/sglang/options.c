@@ -3,6 +3,8 @@
 #include "rules/engine/sglang/law_table.h"
 #include "rules/engine/values.h"
 
+#include <string.h>
+
 const ll_sglang_options *ll_sglang_of(const ll_options *options)
 {
     static const ll_sglang_options none = {.attention_dp = 1};
@@ -17,6 +19,11 @@ const char *ll_sglang_given(const ll_options *options, const char *name)
 bool ll_sglang_has_flag(ll_profile profile, const char *name)
 {
     return ll_law_has(ll_profile_law(profile, LL_LAW_SGLANG_FLAGS), name);
+}
+
+bool ll_sglang_has_feature(ll_profile profile, const char *name)
+{
+    return ll_law_has(ll_profile_law(profile, LL_LAW_SGLANG_FEATURES), name);
 }
 
 /* One name that is another's in some releases and a flag of its own in others is left as it is. */
@@ -59,11 +66,46 @@ const char *ll_sglang_main_name(ll_arena *arena, const ll_profiles *laws, const 
     return ll_equal(name, "model-path") ? "model" : name;
 }
 
+ll_status ll_sglang_check_words(ll_arena *arena, const ll_profiles *laws, const char *word, const char *name,
+                                const ll_strings *values)
+{
+    bool switched = false, valued = false, listed = false;
+    const char *typed = ll_copy(arena, word, strcspn(word, "="));
+    for (size_t i = 0; i < ll_profiles_count(laws); i++) {
+        const char *takes = ll_law_get(ll_profile_law(ll_profiles_at(laws, i), LL_LAW_SGLANG_FLAGS),
+                                       ll_equal(name, "model") ? "model-path" : name);
+        switched |= ll_equal(takes, "switch");
+        listed |= ll_equal(takes, "list");
+        valued |= takes && !ll_equal(takes, "switch");
+    }
+    if (strchr(typed, '_'))
+        return ll_fail(LL_EUSAGE, "SGLang does not take %s; write %s", typed, ll_swap(arena, typed, '_', '-'));
+    /* Once read, it would look the same as the switch alone. */
+    if (switched && !valued && values->count && ll_matches_any(arena, values->items[0], "[Tt]rue"))
+        return ll_fail(LL_EUSAGE, "%s is a switch, and SGLang takes no value after it", typed);
+    if (!valued || listed)
+        return LL_OK;
+    if (!values->count && !switched)
+        return ll_fail(LL_EUSAGE, "%s needs a value", typed);
+    /* A variable may stand for nothing, or for more flags. */
+    if (values->count > 1 && !strchr(ll_join(arena, values, " "), '$'))
+        return ll_fail(LL_EUSAGE, "SGLang takes one value after %s, and it is given %zu", typed, values->count);
+    return LL_OK;
+}
+
+ll_status ll_sglang_size(uint64_t *out, ll_arena *arena, const char *text)
+{
+    /* SGLang's Ki and Mi are vLLM's K and M, and its M is vLLM's m. */
+    if (ll_matches_any(arena, text, "*[0-9][KMG]i"))
+        return ll_value_size(out, arena, ll_copy(arena, text, strlen(text) - 1));
+    return ll_value_size(out, arena, ll_matches_any(arena, text, "*[0-9][MG]") ? ll_lower(arena, text) : text);
+}
+
 static ll_status read_size(ll_maybe *out, ll_arena *arena, const ll_options *options, const char *name)
 {
     const char *text = ll_sglang_given(options, name);
     *out = (ll_maybe){.known = text && !ll_equal(text, "-1")};
-    return !out->known || ll_value_size(&out->value, arena, text) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", name);
+    return !out->known || ll_sglang_size(&out->value, arena, text) == LL_OK ? LL_OK : ll_wrap(LL_EUSAGE, "--%s", name);
 }
 
 static ll_status read_ratio(ll_ratio *out, const ll_options *options, const char *name, uint64_t most)

@@ -76,6 +76,8 @@ static void size_states(ll_sglang_start *start)
     pool->state_share = (ll_ratio){ratio.numerator, ratio.numerator + ratio.denominator};
     pool->state_slots = slots.known ? ll_some(slots.value / own->attention_dp) : slots;
     pool->request_slots = uncached ? 1 : MOST_REQUEST_SLOTS;
+    if (ll_or(own->page, 1) > 1 && !uncached)
+        ll_sglang_doubt(start, "Not every release caches recurrent states with a --page-size above 1.");
     if (!slots.known && (!*usual.value || uncached))
         ll_sglang_doubt(start,
                         "Loadline does not know how many recurrent states SGLang %s keeps here. Give "

@@ -29,11 +29,14 @@ static void offer_repairs(ll_remedies *out, ll_arena *arena, const ll_model *mod
             LL_PUSH(arena, flags, removed);
             LL_PUSH(arena, *out, (ll_remedy){LL_REMEDY_REPAIR, flags, .gives_up = without});
         } else if (!ll_sglang_takes_value(arena, model->profile, flag)) {
-            bool fp8 = ll_equal(flag->name, "kv-cache-dtype") && ll_equal(flag->value, "fp8");
-            offer(out, arena, LL_REMEDY_REPAIR, fp8 ? (ll_setting){flag->name, "fp8_e4m3"} : removed,
-                  fp8 ? NULL : without);
+            const char *value = ll_sglang_respelled(arena, flag);
+            offer(out, arena, LL_REMEDY_REPAIR, (ll_setting){flag->name, value}, value ? NULL : without);
         }
     }
+    ll_sglang_conflicts conflicts = ll_sglang_conflicts_of(arena, &model->subject, model->profile, model->shape);
+    LL_EACH (conflict, conflicts)
+        if (conflict->change.name)
+            offer(out, arena, LL_REMEDY_REPAIR, conflict->change, conflict->text);
     LL_EACH (warning, *warnings)
         if (warning->code == LL_WARN_REMOTE_CODE_NEEDED)
             offer(out, arena, LL_REMEDY_PRECAUTION, (ll_setting){"trust-remote-code", "true"},

@@ -87,9 +87,8 @@ const ll_engine_kind ll_sglang = {
     .example = "sglang serve MODEL --tp-size 2",
     .image = {.publisher = "lmsysorg", .name = "sglang"},
     .flags = {"tp-size", "pp-size", "dp-size", "context-length", "revision", .ep = "ep-size",
-              .joining = "nnodes use-ray", .switches = "enable-* disable-* log-requests trust-remote-code",
-              .main_name = ll_sglang_main_name, .exists = ll_sglang_has_flag, .finish = ll_sglang_finish,
-              .write = write_command, .join = join},
+              .joining = "nnodes use-ray", .check_words = ll_sglang_check_words, .main_name = ll_sglang_main_name,
+              .exists = ll_sglang_has_flag, .finish = ll_sglang_finish, .write = write_command, .join = join},
     .settings = {"model revision tp-size pp-size", "dtype=auto kv-cache-dtype=auto load-format=auto nnodes=1 dp-size=1",
                  "SGLANG_* SGL_*",
                  .inert =

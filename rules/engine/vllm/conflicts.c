@@ -1,7 +1,9 @@
 #include "rules/engine/vllm/conflicts.h"
 
+#include "rules/engine/vllm/backend.h"
 #include "rules/engine/vllm/batch.h"
 #include "rules/engine/vllm/law_table.h"
+#include "rules/engine/vllm/rocm.h"
 
 #include <string.h>
 
@@ -48,6 +50,9 @@ static const char *fact(const ll_startup *start, const char *name)
         {"@drafting-batch", ll_add(&undefined, ll_mul(&undefined, start->sequences, ll_less(drafted, 1)), 1)},
         {"@verifying-batch", drafted ? ll_mul(&undefined, start->sequences, drafted + 1) : 0},
         {"@absent-mtp", asks_for_absent_mtp(start)},
+        {"@amd", ll_device_is_amd(start->device)},
+        {"@aiter-mla", ll_device_is_amd(start->device) && start->latent_cache && ll_rocm_uses_aiter(start, "MLA") &&
+                           !ll_backend_named(start).name},
         {"@context", start->context},
         {"@default-manager", ll_vllm_of(start->subject->options)->disable_hybrid_cache == LL_SWITCH_UNSET},
         {"@mixed-states", mixes_states_and_attention(start->shape)},
@@ -110,7 +115,8 @@ ll_conflicts ll_conflicts_of(const ll_startup *start)
 {
     ll_conflicts found = {0};
     /* Such a checkpoint brings its own speculative config and names another model. */
-    if (!start->subject->options->given.count || json_object_get(start->subject->config->root, "speculators_config"))
+    if ((!start->subject->options->given.count && !start->subject->options->env.count) ||
+        json_object_get(start->subject->config->root, "speculators_config"))
         return found;
     const ll_law_declaration *group = ll_profile_law(start->profile, LL_LAW_CONFLICT).declaration;
     ll_strings names = ll_profiles_law_names(start->profile.all);

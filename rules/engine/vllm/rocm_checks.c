@@ -11,6 +11,12 @@
 
 #define NVIDIA_ATTENTION "FLASHINFER* FLASHMLA* CUTLASS* FLASH_ATTN_MLA* TRTLLM* XFORMERS*"
 #define NVIDIA_KERNELS "flashinfer* cutlass* deep_gemm* marlin* machete humming*"
+/* Those that are followed, and those that turn off a part of AITER or tune what does not depend on the model. */
+#define FOLLOWED_VARIABLES                                                                                      \
+    "*_USE_AITER *_AITER_MOE *_AITER_MLA *_AITER_MHA *_AITER_LINEAR *_AITER_RMSNORM *_AITER_CUSTOM_AR "         \
+    "*_AITER_TRITON_GEMM *_AITER_UNIFIED_ATTENTION *_FP8_PADDING *_MOE_PADDING *_QUICK_REDUCE_* *_SKINNY_GEMM " \
+    "*_CUSTOM_PAGED_ATTN *_SLEEP_MEM_CHUNK_SIZE"
+#define NVIDIA_VARIABLES "VLLM_USE_FLASHINFER_MOE* VLLM_USE_DEEP_GEMM VLLM_MOE_USE_DEEP_GEMM VLLM_*_MARLIN"
 
 enum {
     CONCH_GROUP = 128,
@@ -145,6 +151,10 @@ static void check_named_kernels(const review *it)
                          "--moe-backend %s is for NVIDIA GPUs. Drop it, and vLLM chooses a kernel.", experts);
     else if (experts)
         leave_open(it, ll_format(start->arena, "--moe-backend %s", experts));
+    const char *exchange = ll_vllm_given(start->arena, start->subject->options, "all2all-backend");
+    exchange = exchange ? exchange : ll_settings_get(&start->subject->options->env, "VLLM_ALL2ALL_BACKEND");
+    if (start->shape->experts && exchange && !LL_IS_AMONG(exchange, "naive", "allgather_reducescatter"))
+        leave_open(it, ll_format(start->arena, "the all-to-all backend %s", exchange));
     if (linears)
         leave_open(it, ll_format(start->arena, "--linear-backend %s", linears));
     if (asked && ll_ends_with(asked, "marlin") && !ll_equal(asked, start->method))
@@ -211,6 +221,28 @@ static void check_attention(const review *it, const ll_cache *cache)
         leave_open(it, "attention in float32");
 }
 
+/* From 0.11.1 every variable is parsed at the start, whether or not it is used. */
+static void check_variable(const review *it, const ll_setting *variable)
+{
+    ll_startup *start = it->start;
+    ll_arena *arena = start->arena;
+    const char *name = variable->name, *value = variable->value, *wanted = NULL;
+    if (ll_matches_any(arena, name, "VLLM_ROCM_FP8_PADDING VLLM_ROCM_MOE_PADDING") &&
+        !ll_matches_any(arena, value, "[0-9]*"))
+        wanted = "0 or 1";
+    else if (ll_equal(name, "VLLM_ROCM_QUICK_REDUCE_QUANTIZATION") &&
+             !ll_matches_any(arena, value, "FP INT[3468] NONE"))
+        wanted = "FP, INT8, INT6, INT4 or NONE, in capitals";
+    if (wanted && !strchr(value, '$') && !ll_release_is_before(start->profile, "0.11.1"))
+        ll_startup_fails(start, LL_WARN_OPTION_UNSUPPORTED, "vLLM %s exits on %s=%s. Write %s.", it->release, name,
+                         value, wanted);
+    bool unknown = ll_starts_with(name, "VLLM_ROCM_") && !ll_matches_any(arena, name, FOLLOWED_VARIABLES);
+    /* Set outright, these force a kernel for the experts instead of allowing it. */
+    bool forces = start->shape->experts && ll_matches_any(arena, name, NVIDIA_VARIABLES);
+    if ((unknown || forces) && *value && !ll_matches_any(arena, ll_lower(arena, value), "0 false auto"))
+        leave_open(it, ll_format(arena, "this model with %s", name));
+}
+
 static void check_variables(const review *it)
 {
     const ll_settings *env = &it->start->subject->options->env;
@@ -220,6 +252,8 @@ static void check_variables(const review *it)
                          "vLLM exits if HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES differ. Set only one of them.");
     if (ll_startup_variable(it->start, LL_AITER_VARIABLE, false) && !runs(it, "aiter"))
         leave_open(it, "with " LL_AITER_VARIABLE);
+    LL_EACH (variable, *env)
+        check_variable(it, variable);
 }
 
 void ll_rocm_check(ll_trial *trial)
