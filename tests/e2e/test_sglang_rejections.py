@@ -62,6 +62,11 @@ class Conflicts(SGLangCase):
         for method, answer in (("fp8", "likely"), ("w8a8_fp8", "unsure"), ("modelopt_fp8", "unsure")):
             self.assertEqual(self.row("fp8", flags=f"--quantization {method}")["outlook"]["answer"], answer, method)
 
+    def test_a_fraction_that_only_aiter_makes_too_small_refuses_nothing(self):
+        row = self.row(on="r9700", flags="--mem-fraction-static 0.5")
+        self.assertEqual((row["causes"], objections(row)), ([], ["weights-exceed-capacity"]))
+        self.assertEqual(self.row(on="r9700", flags="--mem-fraction-static 0.4")["outlook"]["answer"], "fails")
+
     def test_what_depends_on_the_hosts_is_unsure(self):
         for on, flags, answer in (
             ("h100", "--base-gpu-id 1", "unsure"),

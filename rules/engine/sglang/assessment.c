@@ -275,7 +275,10 @@ static ll_status weigh(ll_sglang_start *start)
     if (floor <= budget)
         return LL_OK;
     const ll_digest *layout = &start->laws->subject->census->layout->digest;
-    ll_ceiling ceiling = {start->pool->share_is_given ? budget : device->capacity.high, device->strength};
+    /* Only the fraction as given is certain. Whether AITER then lowers it depends on the backend that SGLang picks. */
+    ll_ratio given = ll_sglang_of(start->options)->fraction;
+    ll_ceiling ceiling = {ll_scale_up(&undefined, device->capacity.high, given.denominator ? given : (ll_ratio){1, 1}),
+                          device->strength};
     ll_cause cause = {.code = LL_WEIGHTS_EXCEED_CAPACITY, .fix = MORE_MEMORY};
     cause.text = ll_format(
         arena, "The weights need at least %s per GPU, and %s gives at most %s (%s x --mem-fraction-static %s).",
@@ -283,7 +286,8 @@ static ll_status weigh(ll_sglang_start *start)
         ll_size_text(arena, device->capacity.high), ll_ratio_text(arena, start->pool->share));
     const char *doubt = doubt_about(start, NULL, cause.code);
     if (!doubt && floor <= ceiling.most_bytes)
-        doubt = "by SGLang's default fraction, which Loadline only estimates";
+        doubt = given.denominator ? "if SGLang lowers the fraction for AITER, as Loadline expects"
+                                  : "by SGLang's default fraction, which Loadline only estimates";
     if (!doubt)
         return ll_refuse_capacity(&start->out->causes, arena, cause.code, (ll_floor){floor, LL_CITED, *layout}, ceiling,
                                   layout, cause.text, cause.fix);

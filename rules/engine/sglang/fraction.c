@@ -99,6 +99,8 @@ static bool uses_aiter(const ll_sglang_start *start)
     uint64_t heads = shape->heads / deployment->split.tp;
     if (backend)
         return ll_equal(backend, "aiter");
+    if (ll_starts_with(shape->model_type, "gemma4")) /* whose classes default to Triton */
+        return false;
     return deployment->gfx.code && (!shape->mla.kv_rank || (!shape->indexer.topk && (heads == 16 || heads == 128)));
 }
 
