@@ -143,7 +143,7 @@ void ll_warn_of_other_vendor(ll_row *row, ll_arena *arena)
                         image ? image : typed, rocm ? "AMD" : "NVIDIA", row->device->name, rocm ? "CUDA" : "ROCm");
     /* SGLang's images for AMD have kernels for one target each. */
     unsigned target = !name ? 0 : strstr(name, "-mi30x") ? LL_GFX_MI300 : strstr(name, "-mi35x") ? LL_GFX_MI350 : 0;
-    if (target && ll_device_is_amd(row->device) && ll_chip_gfx(row->device->chip).code != target)
+    if (target && row->device && ll_device_is_amd(row->device) && ll_chip_gfx(row->device->chip).code != target)
         ll_warn_against(&row->warnings, arena, LL_WARN_DEVICE_KERNELS_ABSENT,
                         "%s is built for gfx%x, and the %s is %s. Use an image for that GPU.", image, target,
                         row->device->name, ll_chip_text(arena, row->device->chip));
