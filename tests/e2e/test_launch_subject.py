@@ -99,7 +99,7 @@ class Flags(SubjectCase):
                 0
             ]
             self.assertIn(code, codes(row["warnings"]), words)
-        serve = (*gate, "vllm@0.31.0", "--", "vllm", "serve", self.folder)
+        serve = (*gate, "vllm@0.31.0", "--driver", "580.65", "--", "vllm", "serve", self.folder)
         self.run_program(*serve, "--device-memory-utilization", "0.8", "--port", "$PORT", exit=0)
         for flag in ("--api-key", "--served-model-name", "--host", "--no-host"):
             self.fails(*serve, flag, exit=2, saying="needs a value")

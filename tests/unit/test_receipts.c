@@ -157,7 +157,7 @@ DEFINE_TEST(loadline_can_make_no_minted_kind)
                      "loadline may not make");
         minted++;
     }
-    assert_int_equal(minted, 6);
+    assert_int_equal(minted, 7);
 }
 
 DEFINE_TEST(a_later_observation_has_another_id_and_the_same_gist)
