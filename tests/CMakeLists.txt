@@ -51,6 +51,11 @@ foreach(source IN LISTS end_to_end)
   add_test(NAME e2e/${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/e2e")
   set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT "LOADLINE_BIN=${CMAKE_BINARY_DIR}/bin" TIMEOUT 600)
+  # A test that never asks about sanitizers checks all the same under them, so `./dev test` runs it only there.
+  file(STRINGS "${source}" asks REGEX "needs_release|sanitize")
+  if(NOT asks AND NOT name MATCHES "^test_(docs|released)$")
+    set_tests_properties(e2e/${name} PROPERTIES LABELS whole-when-sanitized)
+  endif()
 endforeach()
 
 # `loadline` with one more engine. The linker takes this table, and so never looks for the one in ll_rules.
