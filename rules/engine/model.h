@@ -78,6 +78,7 @@ struct ll_model {
     bool tied;
     bool gated_experts;
     bool loads_draft;
+    bool staged;       /* a draft of which only the last pipeline stage's part is built */
     bool whole_towers; /* --mm-encoder-tp-mode data, where the family takes it */
     bool drafts;       /* the options ask for a draft model, of whatever kind */
     bool text_only;

@@ -247,10 +247,10 @@ static ll_status add_draft(ll_placement *placement, ll_arena *arena, const ll_mo
     ll_placement alone;
     bool undefined = false;
     deployment.beside_stages = deployment.split.pp > 1;
-    deployment.split.pp = 1;
+    deployment.split.pp = draft->staged ? deployment.split.pp : 1;
     deployment.method = NULL;
     LL_TRY(place_alone(&alone, arena, draft, &deployment));
-    ll_rank_bytes bytes = alone.stages->heavy;
+    ll_rank_bytes bytes = alone.stages[alone.stage_count - 1].heavy;
     bool certain =
         !alone.basis.unchecked && !deployment.beside_stages && !model->subject.options->cpu_offload_bytes.value;
     bytes.floor_bytes = certain ? alone.stages->light.floor_bytes : 0;

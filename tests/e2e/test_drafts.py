@@ -57,6 +57,17 @@ class Drafts(Case):
         self.assertEqual(read["cache"]["bytes_per_token"] - unread["cache"]["bytes_per_token"], LAYER_CACHE)
         self.assertEqual(read["outlook"]["answer"], "likely")
 
+    def test_older_releases_cut_a_whole_model_into_stages(self):
+        def added(release):
+            asked = {"release": release, "on": "2xl4", "flags": ("-pp", 2)}
+            row, alone = self.row(draft, **asked), self.row(**asked)
+            return objections(row), weights(row, -1) - weights(alone, -1), row["cache"]["bytes_per_token"]
+
+        draft = self.model("small", layers=4)
+        cut, whole = added("0.26.0"), added("0.35.0")
+        self.assertEqual((cut[::2], whole[::2]), ((["draft-unusable"], 3 * LAYER_CACHE), ([], 5 * LAYER_CACHE)))
+        self.assertLess(cut[1], 0.6 * whole[1])
+
     def test_a_speculators_checkpoint_is_served_with_its_verifier(self):
         speculator = write_checkpoint(self.home / "speculator", *drafts.in_speculators_format())
         unread = self.row(model=speculator)

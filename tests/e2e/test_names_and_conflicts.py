@@ -5,6 +5,7 @@ import re
 
 from following import stand_in
 from harness import ROOT, Case
+from oracle.suite import checkpoint
 
 TOOLS = "--enable-auto-tool-choice", "--tool-call-parser"
 OWN_CODE = {"AutoConfig": "configuration_new.NewConfig", "AutoModelForCausalLM": "modeling_new.NewForCausalLM"}
@@ -28,6 +29,9 @@ class Commands(Case):
 
     def family(self, name):
         return stand_in(ROOT / "tests/oracle/models" / name, self.home)
+
+    def quantized(self, name):
+        return checkpoint(ROOT / "tests/oracle", name, self.home)
 
     def configure(self, model="model", text=None, **changes):
         path = self.home / model / "config.json"
@@ -141,6 +145,30 @@ class Conflicts(Commands):
         self.exits("option-unsupported", "redundant", "0.19.0", "--eplb-config", '{"num_redundant_experts": 2}')
         self.takes("0.19.0", "--eplb-config", '{"num_redundant_experts": 0}')
         self.assertEqual(self.first_fix("0.19.0", "--async-scheduling", *NGRAM), {"async-scheduling": None})
+
+    def test_block_sparse_attention_needs_its_own_block(self):
+        where = {"model": self.family("minimax-m3"), "on": "h100"}
+        self.exits("option-unsupported", "--block-size 128", "0.26.0", **where)
+        self.exits("option-unsupported", "multiple of 128", "0.36.0", "--block-size", 64, **where)
+        self.takes("0.31.0", **where)
+        self.assertEqual(self.first_fix("0.26.0", **where), {"block-size": "128"})
+
+    def test_turboquant_has_no_mla(self):
+        turboquant = "0.26.0", "--kv-cache-dtype", "turboquant_k8v4"
+        self.exits("option-unsupported", "MLA", *turboquant, model=self.family("deepseek-v2"))
+        self.takes(*turboquant)
+
+    def test_gptq_experts_cannot_be_balanced(self):
+        flags = "0.26.0", "-tp", 2, "--enable-expert-parallel", "--enable-eplb"
+        flags += "--eplb-config", '{"num_redundant_experts": 2}'
+        plain, gptq = (self.quantized(name) for name in ("qwen3-moe", "qwen3-moe+gptq"))
+        self.takes(*flags, model=plain, on="2xl4")
+        self.exits("option-unsupported", "GPTQ experts", *flags, model=gptq, on="2xl4")
+        self.assertEqual(self.first_fix(*flags, model=gptq, on="2xl4"), {"enable-eplb": None, "eplb-config": None})
+
+    def test_nvfp4_in_float32_gets_bfloat16(self):
+        model = self.quantized("llama+ct-nvfp4")
+        self.assertEqual(self.first_fix("0.26.0", "--dtype", "float32", model=model), {"dtype": "bfloat16"})
 
     def test_a_model_without_a_profile_has_them_too(self):
         self.configure(architectures=["HeliumForCausalLM"], model_type="helium")

@@ -81,7 +81,7 @@ class RandomDeployments(unittest.TestCase):
         kinds = self.kinds([each for each in self.answers if each.case.seed % 11 == 0 or each.case.seed in once])
         self.assertGreater(len(kinds), 40)
         differing = {seed: kind for seed, kind in kinds.items() if kind not in (Kind.CLEAR, Kind.CAUGHT)}
-        self.assertEqual(differing, dict.fromkeys((99, 132, 297), Kind.MISSED))
+        self.assertEqual(differing, {99: Kind.MISSED})
 
     def test_the_seeds_still_give_the_saved_cases(self):
         for answer in self.answers[::50]:

@@ -72,6 +72,40 @@ class StartFailures(Case):
         self.assertTrue(offloads("0.26.0", "--enable-prompt-embeds"))
         self.assertTrue(offloads("0.26.0", env=("--env", "VLLM_USE_V2_MODEL_RUNNER=0")))
 
+    def test_ignored_offload_is_fixed_by_the_old_model_runner(self):
+        (first, *_) = self.json("fix", *self.asked("model", "t4", "0.26.0", "--cpu-offload-gb", 6))["options"]
+        self.assertEqual(first["changes"], {})
+        self.assertIn("VLLM_USE_V2_MODEL_RUNNER=0", first["command"])
+
+    def test_both_lists_of_the_new_model_runner_agree(self):
+        def changes(path, name):
+            text = (ROOT / path).read_text().partition(f"law {name}\n")[2].partition("\n\n")[0]
+            lines = (line.split() for line in text.splitlines())
+            return [(words[1].removesuffix(".0"), set(words[2:])) for words in lines if words[0] == "at"]
+
+        checked = changes("rules/data/vllm/vllm.laws", "batch.new-runner")
+        self.assertTrue(checked)
+        self.assertEqual(checked, changes("rules/forecast/data/overhead.laws", "overhead.new-runner"))
+
+    def test_a_window_keeps_one_batch_where_scheduling_is_synchronous(self):
+        def needs(release, *flags):
+            asked = "--on", "l4", "--runtime", f"vllm@{release}", "--max-model-len", 32768
+            return self.check(model, *asked, *flags)["cache"]["context_bytes"]
+
+        model = self.family("exaone4")
+        ngram = "--speculative-config", '{"method": "ngram", "num_speculative_tokens": 3}'
+        one, two = needs("0.26.0", "--no-async-scheduling"), needs("0.26.0")
+        self.assertLess(one, two)
+        self.assertEqual([needs("0.26.0", *flags) for flags in (("--runner", "pooling"), ngram)], [one, one])
+        self.assertEqual(needs("0.26.0", "--runner", "pooling", "--async-scheduling"), two)
+        self.assertEqual(needs("0.33.0", *ngram), needs("0.33.0", *ngram, "--async-scheduling"))
+
+    def test_too_few_blocks_and_an_old_draft_flag_are_fixed(self):
+        blocks = self.first_fix("model", "h100", "0.26.0", "--num-gpu-blocks-override", 4)
+        self.assertEqual(blocks, {"num-gpu-blocks-override": None})
+        fixes = self.json("fix", *self.asked("model", "h100", "0.26.0", "--speculative-model", "[ngram]"))
+        self.assertIn("in --speculative-config", fixes["options"][0]["gives_up"])
+
     def test_a_key_that_the_release_does_not_know(self):
         level = "--compilation-config", '{"level": 3}'
         self.objects("flag-value-invalid", "model", "h100", "0.18.0", *level)

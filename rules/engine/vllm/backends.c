@@ -178,6 +178,26 @@ static bool check_adapted_integers(ll_trial *trial, const ll_module *down)
     return false;
 }
 
+static bool check_balanced(ll_trial *trial, const ll_module *down)
+{
+    ll_startup *start = &trial->start;
+    ll_quant_method method = start->subject->quant->method;
+    ll_law law = ll_profile_law(start->profile, LL_LAW_QUANT_WITHOUT_EPLB);
+    bool integers = down->format == LL_FORMAT_INT, mxfp4 = down->format == LL_FORMAT_MXFP4;
+    const char *kind = integers && method == LL_METHOD_GPTQ              ? "gptq"
+                       : integers && method == LL_METHOD_AWQ             ? "awq"
+                       : mxfp4 && method == LL_METHOD_COMPRESSED_TENSORS ? "compressed-mxfp4"
+                                                                         : NULL;
+    /* Humming reads these checkpoints with classes of its own. */
+    if (!trial->model->balances_experts || !law.binds || !ll_law_has(law, kind) ||
+        ll_equal(start->subject->options->quantization, "humming"))
+        return true;
+    ll_startup_fails(start, LL_WARN_OPTION_UNSUPPORTED, "In vLLM %s, --enable-eplb cannot be used with %s experts.",
+                     ll_profile_release(start->profile),
+                     mxfp4 ? "compressed-tensors MXFP4" : ll_upper(start->arena, kind));
+    return false;
+}
+
 /* False once it has objected. */
 static bool check_experts(ll_trial *trial, const ll_module *down)
 {
@@ -276,7 +296,8 @@ void ll_trial_check_backends(ll_trial *trial)
         if (module->draft)
             continue;
         if (module->rule.role == LL_ROLE_EXPERT_OUT)
-            experts = experts && check_adapted_integers(trial, module) && check_experts(trial, module);
+            experts = experts && check_balanced(trial, module) && check_adapted_integers(trial, module) &&
+                      check_experts(trial, module);
         else if (module->rule.role == LL_ROLE_ROW && !module->tower)
             linears = linears && check_linear(trial, module);
     }

@@ -200,7 +200,10 @@ static bool count_separate_draft(builder *b, ll_cache_stage *last)
     ll_startup *target = b->start, own = ll_drafter_startup(target);
     b->start = &own;
     bool counted = count_mtp(b, last);
-    for (size_t i = 0; i < own.shape->layer_count && draft->method != LL_DRAFT_MTP; i++)
+    uint64_t stages = ll_drafter_is_staged(draft, own.profile) ? target->split.pp : 1;
+    ll_layer_range range;
+    ll_stage_layers(&range, own.shape->layer_count, stages, stages - 1, NULL);
+    for (size_t i = range.first; i < range.end && draft->method != LL_DRAFT_MTP; i++)
         counted = counted && count_layer(b, last, &own.shape->layers[i]);
     b->start = target;
     return counted;

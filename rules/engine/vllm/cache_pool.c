@@ -1,5 +1,6 @@
 /* How kinds of cache share one pool of blocks: the block's size, the layer groups, and what a window keeps. */
 #include "rules/engine/vllm/batch.h"
+#include "rules/engine/vllm/draft.h"
 #include "rules/engine/vllm/law_table.h"
 #include "rules/engine/vllm/rocm.h"
 #include "rules/engine/vllm/runner.h"
@@ -78,12 +79,28 @@ static void choose_groups(bool *undefined, ll_cache *cache, const ll_startup *st
     cache->page_bytes = ll_mul(undefined, cache->block_tokens, largest_bytes(cache, false, true));
 }
 
+static bool schedules_ahead(const ll_startup *start)
+{
+    const ll_engine_subject *subject = start->subject;
+    const char *asked = ll_settings_get(&subject->options->given, "async-scheduling");
+    if (asked)
+        return !ll_equal(asked, "false");
+    ll_law synchronous = ll_profile_law(start->profile, LL_LAW_BATCH_SYNCHRONOUS);
+    const char *method = ll_vllm_given(start->arena, subject->options, "speculative-config.method");
+    if (subject->drafter)
+        method = subject->drafter->method == LL_DRAFT_WHOLE_MODEL ? "draft_model"
+                 : subject->drafter->method == LL_DRAFT_MEDUSA    ? "medusa"
+                                                                  : NULL;
+    bool pools = ll_runner_of(&(ll_basis){0}, start->profile, subject) != LL_GENERATES;
+    return !ll_law_has(synchronous, pools ? "pooling" : method);
+}
+
 /* One for each stage. Asynchronous scheduling adds one, which the old model runner can do only with a single stage. */
 static uint64_t batches_in_flight(const ll_startup *start)
 {
     if (!ll_law_yes(ll_profile_law(start->profile, LL_LAW_BATCH_IN_FLIGHT)))
         return 1;
-    bool ahead = !ll_equal(ll_settings_get(&start->subject->options->given, "async-scheduling"), "false");
+    bool ahead = schedules_ahead(start);
     return start->split.pp +
            (ahead && (start->split.pp == 1 || ll_uses_new_runner(start->profile, start->subject, start->shape)));
 }

@@ -22,6 +22,15 @@ static bool mixes_states_and_attention(const ll_shape *shape)
     return recurs && (ll_shape_has(shape, LL_MIXER_FULL) || ll_shape_has(shape, LL_MIXER_MLA));
 }
 
+/* The tokens that block-sparse attention chooses at once, or 0 if no layer has it. */
+static uint64_t index_block(const ll_shape *shape)
+{
+    for (size_t i = 0; i < shape->layer_count; i++)
+        if (shape->layers[i].has_indexer)
+            return shape->indexer.block;
+    return 0;
+}
+
 /* Some model types are renamed as they are read, so the tensors must agree. */
 static bool asks_for_absent_mtp(const ll_startup *start)
 {
@@ -54,6 +63,9 @@ static const char *fact(const ll_startup *start, const char *name)
         {"@aiter-mla", ll_device_is_amd(start->device) && start->latent_cache && ll_rocm_uses_aiter(start, "MLA") &&
                            !ll_backend_named(start).name},
         {"@context", start->context},
+        {"@latent-layers", start->latent_cache ? start->shape->layer_count : 0},
+        {"@index-block", index_block(start->shape)},
+        {"@first-indexed", start->shape->layer_count && start->shape->layers[0].has_indexer},
         {"@default-manager", ll_vllm_of(start->subject->options)->disable_hybrid_cache == LL_SWITCH_UNSET},
         {"@mixed-states", mixes_states_and_attention(start->shape)},
         {"@cached-states", ll_state_caching_of(start) != LL_STATES_NOT_CACHED},

@@ -306,6 +306,11 @@ static bool keep_only_mtp(ll_model *draft, ll_arena *arena)
     return found;
 }
 
+bool ll_drafter_is_staged(const ll_drafter *draft, ll_profile profile)
+{
+    return draft->method == LL_DRAFT_WHOLE_MODEL && ll_law_yes(ll_profile_law(profile, LL_LAW_SPLIT_DRAFT_STAGES));
+}
+
 ll_status ll_drafter_sort(ll_model *target, ll_arena *arena, const ll_model *like)
 {
     const ll_drafter *drafter = target->subject.drafter;
@@ -322,6 +327,7 @@ ll_status ll_drafter_sort(ll_model *target, ll_arena *arena, const ll_model *lik
     *draft = *sorted;
     draft->target = target;
     draft->buffers = draft_buffers;
+    draft->staged = ll_drafter_is_staged(drafter, target->profile);
     if (drafter->method != LL_DRAFT_MTP || keep_only_mtp(draft, arena))
         target->draft = draft;
     return ll_arena_status(arena);

@@ -32,6 +32,8 @@ ll_status ll_drafter_serve_verifier(ll_engine_subject *subject, ll_arena *arena,
  * draft if there is one that can be placed. `profile` is the nearest release.
  */
 ll_status ll_drafter_open(ll_engine_subject *subject, ll_arena *arena, const ll_shape *shape, ll_profile profile);
+/* Whether pipeline stages cut it as they cut the target, so that only its last part is built. */
+bool ll_drafter_is_staged(const ll_drafter *draft, ll_profile profile);
 /* Fills in the target's `draft`, unless the release has no law for it. `like` is another release's, or NULL. */
 ll_status ll_drafter_sort(ll_model *target, ll_arena *arena, const ll_model *like);
 /* The draft's own start, beside the target's. */

@@ -155,6 +155,12 @@ static void check_pipeline(ll_startup *start, const ll_drafter *draft)
         ll_startup_refuse(start, LL_SPLIT_INDIVISIBLE, basis, "drop --speculative-config",
                           "The draft model cannot run with pipeline stages in vLLM %s.",
                           ll_profile_release(start->profile));
+    else if (start->split.pp > 1 && ll_drafter_is_staged(draft, start->profile) &&
+             !has_feature(start, "no-whole-models"))
+        ll_startup_fails(start, LL_WARN_DRAFT_UNUSABLE,
+                         "With pipeline stages, vLLM %s builds only the last layers of the draft model %s, and fails "
+                         "when it first runs them. Use tensor parallelism, or a newer release.",
+                         ll_profile_release(start->profile), draft->name);
 }
 
 ll_status ll_trial_check_draft(ll_trial *trial)

@@ -37,10 +37,11 @@
     LAW(BATCH_DEFAULTS, "batch.defaults", SET, "capped throughput whole-item")                              \
     LAW(BATCH_HOLDS_BLOCK, "batch.holds-block", YES_OR_NO, NULL)                                            \
     LAW(BATCH_IN_FLIGHT, "batch.in-flight", YES_OR_NO, NULL)                                                \
-    LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all dense quantized \\w+ForCausalLM")                   \
+    LAW(BATCH_NEW_RUNNER, "batch.new-runner", SET, "all dense quantized \\w+For\\w+")                       \
     LAW(BATCH_SEQUENCES, "batch.sequences", MAP, "(small|large|huge)=[0-9]+")                               \
     LAW(BATCH_STATE_BLOCKS, "batch.state-blocks", YES_OR_NO, NULL)                                          \
     LAW(BATCH_STATE_LINES, "batch.state-lines", YES_OR_NO, NULL)                                            \
+    LAW(BATCH_SYNCHRONOUS, "batch.synchronous", SET, "[a-z_]+")                                             \
     LAW(BATCH_TOKENS, "batch.tokens", MAP, "(small|large|huge)=[0-9]+")                                     \
     LAW(BATCH_WHOLE_VIDEO, "batch.whole-video", MAP, "\\w+=[0-9]+")                                         \
     LAW(BUFFERS_COMPRESSED, "buffers.compressed", YES_OR_NO, NULL)                                          \
@@ -145,6 +146,7 @@
     LAW(QUANT_CHECKS, "quant.checks", YES_OR_NO, NULL)                                                      \
     LAW(QUANT_COMPRESSED_ACT_ORDER, "quant.compressed-act-order", YES_OR_NO, NULL)                          \
     LAW(QUANT_DEPRECATED, "quant.deprecated", SET, "[\\w-]+")                                               \
+    LAW(QUANT_WITHOUT_EPLB, "quant.without-eplb", SET, "gptq awq compressed-mxfp4")                         \
     LAW(QUANT_DTYPES, "quant.dtypes", MAP, "[\\w-]+=(,?b?float\\w+)+")                                      \
     LAW(QUANT_GPTQ_ACT_ORDER, "quant.gptq-act-order", YES_OR_NO, NULL)                                      \
     LAW(QUANT_GPTQ_SHAPES, "quant.gptq-shapes", WORD, "any symmetric")                                      \
@@ -161,6 +163,7 @@
     LAW(SPLIT_CONTEXT_KV_HEADS, "split.context-kv-heads", YES_OR_NO, NULL)                                  \
     LAW(SPLIT_CONTEXT_WINDOW, "split.context-window", YES_OR_NO, NULL)                                      \
     LAW(SPLIT_DRAFT_PIPELINE, "split.draft-pipeline", YES_OR_NO, NULL)                                      \
+    LAW(SPLIT_DRAFT_STAGES, "split.draft-stages", YES_OR_NO, NULL)                                          \
     LAW(SPLIT_EXPERTS_NEEDED, "split.experts-needed", YES_OR_NO, NULL)                                      \
     LAW(SPLIT_HEADS, "split.heads", YES_OR_NO, NULL)                                                        \
     LAW(SPLIT_INNER_ARCHITECTURE, "split.inner-architecture", SET, "\\w+")                                  \

@@ -15,6 +15,8 @@
 #define UTILIZATION "gpu-memory-utilization"
 
 #define WITHOUT_SPECULATION "Without speculative decoding, tokens may be generated more slowly."
+#define SPECULATION_MOVED \
+    " To keep speculative decoding, give \"model\" and \"num_speculative_tokens\" in --speculative-config."
 
 enum {
     AMPERE = 80,
@@ -47,6 +49,14 @@ static void offer(const offers *to, ll_remedy_kind kind, const char *flag, const
     LL_PUSH(to->arena, *to->out, remedy);
 }
 
+static void offer_variable(const offers *to, ll_remedy_kind kind, const char *name, const char *value,
+                           const char *gives_up)
+{
+    ll_remedy remedy = {.kind = kind, .gives_up = gives_up};
+    LL_PUSH(to->arena, remedy.variables, (ll_setting){name, value});
+    LL_PUSH(to->arena, *to->out, remedy);
+}
+
 static const char *given(const offers *to, const char *flag)
 {
     return ll_settings_get(&to->options->given, flag);
@@ -56,6 +66,16 @@ static void offer_removal(const offers *to, const char *flag, const char *gives_
 {
     if (given(to, flag))
         offer(to, LL_REMEDY_REPAIR, flag, NULL, gives_up);
+}
+
+static void offer_without(const offers *to, const char *patterns, ll_remedy_kind kind, const char *gives_up)
+{
+    ll_remedy remedy = {kind, .gives_up = gives_up};
+    LL_EACH (flag, to->options->given)
+        if (ll_matches_any(to->arena, flag->name, patterns))
+            ll_settings_put(&remedy.flags, to->arena, ll_copy(to->arena, flag->name, strcspn(flag->name, ".")), NULL);
+    if (remedy.flags.count)
+        LL_PUSH(to->arena, *to->out, remedy);
 }
 
 static bool release_has(const offers *to, const char *flag)
@@ -116,8 +136,9 @@ static void offer_flag_removals(const offers *to)
             LL_PUSH(to->arena, names, ll_format(to->arena, "--%s", name));
     }
     if (names.count)
-        remedy.gives_up = ll_format(to->arena, "It runs without %s, which vLLM %s would exit on.",
-                                    ll_join(to->arena, &names, " and "), ll_profile_release(to->model->profile));
+        remedy.gives_up = ll_format(to->arena, "It runs without %s, which vLLM %s would exit on.%s",
+                                    ll_join(to->arena, &names, " and "), ll_profile_release(to->model->profile),
+                                    ll_strings_have(&names, "--speculative-model") ? SPECULATION_MOVED : "");
     if (remedy.flags.count)
         LL_PUSH(to->arena, *to->out, remedy);
 }
@@ -201,6 +222,9 @@ static void offer_repairs(const offers *to)
     }
     if (objects(to, ll_warning_for(LL_DTYPE_UNSUPPORTED))) {
         offer_removal(to, "kv-cache-dtype", "The KV cache has the model's own type, which may take more memory.");
+        if (to->options->dtype == LL_RUN_FLOAT32)
+            offer(to, LL_REMEDY_REPAIR, "dtype", "bfloat16",
+                  "It computes in bfloat16, which is less precise than float32.");
         offer(to, LL_REMEDY_REPAIR, "dtype", "float16", "It computes in float16, which has less range than bfloat16.");
         offer_removal(to, "dtype", "vLLM chooses the type that it computes in.");
     }
@@ -210,11 +234,8 @@ static void offer_repairs(const offers *to)
         ll_offer_lora_repairs(to->out, to->arena, to->model, &to->start->split);
     if (objects(to, LL_WARN_DRAFT_UNUSABLE))
         ll_offer_draft_repairs(to->out, to->arena, to->model);
-    if (objects(to, LL_WARN_AITER_NEEDED) && ll_rocm_runs(to->model->profile, to->start->gfx, "aiter")) {
-        ll_remedy remedy = {.kind = LL_REMEDY_REPAIR};
-        LL_PUSH(to->arena, remedy.variables, (ll_setting){LL_AITER_VARIABLE, "1"});
-        LL_PUSH(to->arena, *to->out, remedy);
-    }
+    if (objects(to, LL_WARN_AITER_NEEDED) && ll_rocm_runs(to->model->profile, to->start->gfx, "aiter"))
+        offer_variable(to, LL_REMEDY_REPAIR, LL_AITER_VARIABLE, "1", NULL);
     if (objects(to, LL_WARN_POOLING_NEEDED))
         offer(to, LL_REMEDY_REPAIR, "runner", "pooling", "It serves embeddings, and does not generate text.");
     if (objects(to, LL_WARN_CACHE_DTYPE_NEEDED))
@@ -234,7 +255,7 @@ static void offer_repairs(const offers *to)
             LL_PUSH(to->arena, *to->out, ll_conflict_remedy(to->arena, *conflict));
         offer_removal(to, "moe-backend", "vLLM chooses the kernel for the experts.");
         offer_removal(to, "linear-backend", "vLLM chooses the kernels for quantized layers.");
-        offer_removal(to, "enable-eplb", "The load on the experts is not balanced.");
+        offer_without(to, "enable-eplb eplb-config*", LL_REMEDY_REPAIR, "The load on the experts is not balanced.");
         if (to->options->context.kind == LL_CONTEXT_FITTED)
             offer_removal(to, "max-model-len", NULL);
     }
@@ -350,12 +371,7 @@ static void offer_fp8(const offers *to)
 
 static void offer_no_speculation(const offers *to, ll_remedy_kind kind)
 {
-    ll_remedy remedy = {kind, .gives_up = WITHOUT_SPECULATION};
-    LL_EACH (flag, to->options->given)
-        if (ll_matches_any(to->arena, flag->name, "speculative-config* spec-method spec-model spec-tokens"))
-            ll_settings_put(&remedy.flags, to->arena, ll_copy(to->arena, flag->name, strcspn(flag->name, ".")), NULL);
-    if (remedy.flags.count)
-        LL_PUSH(to->arena, *to->out, remedy);
+    offer_without(to, "speculative-config* spec-method spec-model spec-tokens", kind, WITHOUT_SPECULATION);
 }
 
 static void offer_text_only(const offers *to, ll_remedy_kind kind)
@@ -389,6 +405,9 @@ static void offer_without_broken_parts(const offers *to)
 static void offer_offload(const offers *to)
 {
     const ll_shape *shape = to->model->shape;
+    if (objects(to, LL_WARN_OFFLOAD_IGNORED) && !to->start->unified_memory)
+        offer_variable(to, LL_REMEDY_PRECAUTION, "VLLM_USE_V2_MODEL_RUNNER", "0",
+                       "The older model runner follows --cpu-offload-gb, so tokens are generated more slowly.");
     if (!to->start->unified_memory && !to->start->ignores_offload && !to->model->online_bits.linear &&
         !ll_or(to->options->cpu_offload_bytes, 0) && !shape->indexer.topk &&
         (has_only(shape, LL_MIXER_FULL) || has_only(shape, LL_MIXER_MLA)))

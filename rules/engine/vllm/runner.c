@@ -113,7 +113,7 @@ const char *ll_runner_length_file(const ll_engine_subject *subject)
     return companion(subject, "sentence_*_config.json");
 }
 
-static bool needs_old_runner(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape)
+static bool needs_old_runner(ll_profile profile, const ll_engine_subject *subject)
 {
     const ll_options *options = subject->options;
     const json_t *speculation = ll_vllm_of(options)->speculative_config;
@@ -125,7 +125,7 @@ static bool needs_old_runner(ll_profile profile, const ll_engine_subject *subjec
             return true;
     return (method && !ll_speculates_with_mtp(options) &&
             !LL_IS_AMONG(method, "eagle", "eagle3", "dflash", "dspark")) ||
-           shape->mamba.state || shape->delta.kernel || ll_runner_of(&(ll_basis){0}, profile, subject) != LL_GENERATES;
+           ll_runner_of(&(ll_basis){0}, profile, subject) != LL_GENERATES;
 }
 
 bool ll_uses_new_runner(ll_profile profile, const ll_engine_subject *subject, const ll_shape *shape)
@@ -135,8 +135,8 @@ bool ll_uses_new_runner(ll_profile profile, const ll_engine_subject *subject, co
     bool quantized = subject->quant->method != LL_METHOD_NONE || subject->options->quantization;
     if (chosen || ll_law_has(models, "all"))
         return !ll_equal(chosen, "0");
-    return !needs_old_runner(profile, subject, shape) &&
-           ((ll_law_has(models, "dense") && !shape->experts) ||
+    return !needs_old_runner(profile, subject) &&
+           ((ll_law_has(models, "dense") && !shape->experts && !shape->mamba.state && !shape->delta.kernel) ||
             (ll_law_has(models, shape->architecture) && (!quantized || ll_law_has(models, "quantized"))));
 }
 

@@ -186,7 +186,8 @@ static void check_method_runs(ll_startup *start, ll_basis basis)
         start->subject->quant->scheme.format == LL_FORMAT_NVFP4 && ll_startup_capability(start) &&
         !ll_equal(ll_settings_get(&start->subject->options->given, "linear-backend"), "emulation"))
         ll_startup_fails(start, ll_warning_for(LL_DTYPE_UNSUPPORTED),
-                         "The kernels for NVFP4 weights run in float16 or bfloat16, and the run dtype is float32.");
+                         "The kernels for NVFP4 weights run in float16 or bfloat16, and the run dtype is float32. "
+                         "Choose one with --dtype.");
     const char *listed = ll_law_get(ll_profile_consult(&basis, start->profile, LL_LAW_QUANT_DTYPES), start->method);
     ll_strings dtypes = ll_split(start->arena, listed ? listed : "", ",");
     if (dtypes.count && !ll_strings_have(&dtypes, ll_run_dtype_names[start->dtype])) {
