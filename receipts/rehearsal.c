@@ -82,13 +82,14 @@ static void read_needs(ll_rehearsed_stage *out, ll_arena *arena, ll_fields stage
 
 static void read_figures(ll_rehearsed_figures *out, ll_arena *arena, ll_fields reply)
 {
-    ll_fields widths = ll_field_object(reply, "widths", LL_REQUIRED);
+    ll_fields widths = ll_field_object(reply, "widths", LL_OPTIONAL);
     ll_fields cache = ll_field_object(reply, "cache", LL_OPTIONAL);
     const json_t *ranks = ll_field_array(reply, "ranks", LL_REQUIRED);
-    const json_t *layers = ll_field_array(widths, "stage_layers", LL_REQUIRED);
+    const json_t *layers = ll_field_array(widths, "stage_layers", widths.object ? LL_REQUIRED : LL_OPTIONAL);
     const json_t *caches = ll_field_array(cache, "stages", LL_OPTIONAL);
     read_resolved(out, arena, ll_field_object(reply, "resolved", LL_REQUIRED));
-    read_widths(out, widths);
+    if (widths.object)
+        read_widths(out, widths);
     out->block_size = ll_field_count(cache, "block_size", LL_OPTIONAL).value;
     out->exact = true;
     for (size_t i = 0; i < json_array_size(ranks); i++) {
@@ -132,6 +133,12 @@ ll_status ll_rehearsal_reply_read(ll_rehearsal_reply *out, ll_arena *arena, cons
     if (out->outcome == LL_REHEARSAL_PASSED)
         read_figures(&out->figures, arena, reply);
     return status == LL_OK ? ll_arena_status(arena) : status;
+}
+
+bool ll_rehearsal_has_figures(const ll_rehearsal *rehearsal)
+{
+    return ll_servers[rehearsal->runtime.server].serves == LL_SERVES_POOL ||
+           json_is_object(json_object_get(rehearsal->reply.json, "widths"));
 }
 
 uint64_t ll_rehearsed_stage_weights(const ll_rehearsed_figures *figures, uint64_t stage)
@@ -191,6 +198,8 @@ ll_draft ll_rehearsal_draft(ll_arena *arena, const ll_rehearsal *rehearsal)
         ll_json_integer(rehearsal->tp), "pp", ll_json_integer(rehearsal->pp), "dp", ll_json_integer(rehearsal->dp),
         "log", ll_json_digest(&rehearsal->log), "reply", ll_json_digest(&rehearsal->raw_reply), "runtime_cuda",
         ll_json_text(rehearsal->runtime_cuda));
+    if (rehearsal->runtime.server != LL_SERVER_VLLM)
+        fields = ll_json_put(fields, "engine", json_string(ll_server_names[rehearsal->runtime.server]));
     const char *name =
         ll_format(arena, "%s on %s: %s", rehearsal->model, rehearsal->device.name, outcome_names[rehearsal->outcome]);
     return (ll_draft){LL_KIND_REHEARSAL, name, rehearsal->layout, fields};
@@ -229,11 +238,14 @@ ll_status ll_rehearsal_decode(ll_rehearsal *out, ll_arena *arena, const ll_recor
         .record = record->id,
     };
     out->runtime.by_launch = true;
+    out->runtime.server = (ll_server)ll_field_choice(fields, "engine", LL_OPTIONAL, ll_server_names, LL_SERVER_COUNT);
     bool decided = out->outcome != LL_REHEARSAL_INCONCLUSIVE;
     const json_t *result = ll_field_object(fields, "result", decided ? LL_REQUIRED : LL_OPTIONAL).object;
     const ll_rehearsed_figures *figures = &out->reply.figures;
     LL_TRY(status);
     LL_TRY(result ? ll_rehearsal_reply_read(&out->reply, arena, result) : LL_OK);
+    if (out->outcome == LL_REHEARSAL_PASSED && !ll_rehearsal_has_figures(out))
+        return ll_fail(LL_EINVALID, "the rehearsal's result lacks the model's widths");
     bool same_sizes = figures->tp == out->tp && figures->pp == out->pp && figures->dp == out->dp;
     if (decided ? out->reply.outcome != out->outcome || (out->outcome == LL_REHEARSAL_PASSED && !same_sizes)
                 : !out->doubt)

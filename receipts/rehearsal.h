@@ -94,6 +94,8 @@ uint64_t ll_rehearsed_request_bytes(const ll_rehearsed_stage *stage);
 /* Over what a loader sees of a checkpoint and its layout leaves out: the files' names, the index and the notes. */
 ll_status ll_packaging_digest(ll_digest *out, ll_arena *arena, const ll_manifest *manifest);
 
+/* Whether a pass has all that its engine's forecast reads. */
+bool ll_rehearsal_has_figures(const ll_rehearsal *rehearsal);
 ll_draft ll_rehearsal_draft(ll_arena *arena, const ll_rehearsal *rehearsal);
 ll_status ll_rehearsal_decode(ll_rehearsal *out, ll_arena *arena, const ll_record *record);
 

@@ -34,7 +34,9 @@ static void compare_runtime(ll_comparison *work, const ll_rehearsal *rehearsal)
     const ll_digest *files = &asked->digests.of[LL_INSTALLED_FILES];
     const char *digest = ll_runtime_primary(&ran->digests)->hex;
     bool of_release = ll_installs_release(work->arena, ran, work->row);
-    if (of_release && blames_packages(work->arena, rehearsal))
+    if (ran->server != work->row->candidate->options.server)
+        ll_comparison_differs(work, LL_OTHER_RUNTIME, "%s as its engine", ll_engines[ran->server]->title);
+    else if (of_release && blames_packages(work->arena, rehearsal))
         ll_comparison_differs(work, LL_UNKNOWN_FILES, "the packages of --runtime %.12s, which may be yours", digest);
     else if (of_release)
         ll_comparison_assumes(work, "Your vLLM %s has the same other packages as the rehearsed installation, %.12s.",

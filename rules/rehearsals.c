@@ -1,6 +1,8 @@
 #include "rules/rehearsals.h"
 
 #include "base/text.h"
+#include "rules/engine/model.h"
+#include "rules/engine/pool.h"
 #include "rules/questions.h"
 #include "rules/settle.h"
 
@@ -36,8 +38,8 @@ static ll_reading read_rehearsal(ll_arena *arena, const ll_rehearsal *ran)
     ll_reading reading = {.outcome = LL_NOT_RUN, .strength = LL_MEASURED, .detail = ran->doubt, .record = ran->record};
     if (ran->outcome == LL_REHEARSAL_REJECTED) {
         reading.outcome = LL_NO;
-        reading.detail =
-            ll_format(arena, "in rehearsal %.12s, vLLM stopped with %s", ran->record.hex, ran->reply.error);
+        reading.detail = ll_format(arena, "in rehearsal %.12s, %s stopped with %s", ran->record.hex,
+                                   ll_engines[ran->runtime.server]->title, ran->reply.error);
     } else if (ran->outcome == LL_REHEARSAL_PASSED) {
         reading.outcome = LL_YES;
         reading.detail = ll_format(arena, "rehearsal %.12s passed, with no kernel run", ran->record.hex);
@@ -119,9 +121,9 @@ static void warn_of_rejections(ll_row *row, ll_arena *arena)
         if (match->rehearsal->outcome != LL_REHEARSAL_REJECTED || match->differs & ~(unsigned)LL_UNKNOWN_DIFFERENCES)
             continue;
         ll_warn_against(&row->warnings, arena, LL_WARN_REHEARSAL_REJECTED,
-                        "Rehearsal %.12s may have been of this very deployment. It had %s. vLLM stopped with %s",
+                        "Rehearsal %.12s may have been of this very deployment. It had %s. %s stopped with %s",
                         match->rehearsal->record.hex, ll_join(arena, &match->differences, "; "),
-                        match->rehearsal->reply.error);
+                        ll_engines[match->rehearsal->runtime.server]->title, match->rehearsal->reply.error);
         return;
     }
 }
@@ -152,12 +154,14 @@ static void replace_warnings(ll_row *row, ll_arena *arena, const ll_rehearsal *p
     const ll_strings *all = &pass->reply.unexamined;
     const ll_strings skipped = all->count ? (ll_strings){all->items + 1, all->count - 1, 0} : *all;
     bool other_packages = row->candidate->trusted_image && !ll_runtime_is_image(&pass->runtime.digests);
+    bool ends_early = ll_servers[pass->runtime.server].serves == LL_SERVES_POOL; /* before its cache and its server */
     size_t kept = 0;
     LL_EACH (warning, row->warnings) {
         bool stays = warning->needs_launch || (!row->rehearsed && is_one_of(arena, warning->code, CAPACITY)) ||
                      (!pass->reply.figures.exact && is_one_of(arena, warning->code, REPACKING)) ||
                      (other_packages && warning->would_refuse && is_one_of(arena, warning->code, BY_PACKAGES)) ||
-                     (skipped.count && is_one_of(arena, warning->code, SKIPPABLE));
+                     ((skipped.count || ends_early) && is_one_of(arena, warning->code, SKIPPABLE)) ||
+                     (ends_early && is_one_of(arena, warning->code, "cache-not-modelled unlikely-to-fit"));
         if (stays || !is_one_of(arena, warning->code, ANSWERED) || !is_from_laws(arena, row, warning))
             row->warnings.items[kept++] = *warning;
     }
@@ -180,6 +184,16 @@ static bool exceeds(uint64_t bytes, uint64_t other)
     return bytes > other && bytes - other > other / CLOSE_PARTS;
 }
 
+/* Whether the engine gave its pool less, or asked more of it, than the laws had worked out. */
+static bool pool_falls_short(const ll_assessment *laws, const ll_rehearsed_figures *figures)
+{
+    const ll_pool *pool = laws->stages ? laws->stages->pool : NULL;
+    bool undefined = false;
+    return pool && (!figures->exact || figures->context != ll_or(laws->context, 0) ||
+                    exceeds(ll_scale_down(&undefined, LL_GIB, pool->share),
+                            ll_scale_down(&undefined, LL_GIB, figures->utilization)));
+}
+
 static bool laws_fall_short(const ll_assessment *laws, const ll_rehearsed_figures *figures)
 {
     uint64_t weights = 0, request = 0;
@@ -187,7 +201,8 @@ static bool laws_fall_short(const ll_assessment *laws, const ll_rehearsed_figure
         weights = ll_max(weights, rank->weights_bytes);
     LL_EACH (stage, figures->stages)
         request = ll_max(request, ll_rehearsed_request_bytes(stage));
-    return exceeds(heaviest(figures), weights) || exceeds(request, ll_or(laws->context_bytes, 0));
+    return exceeds(heaviest(figures), weights) || exceeds(request, ll_or(laws->context_bytes, 0)) ||
+           pool_falls_short(laws, figures);
 }
 
 /* A rehearsal has no floor, so its figures can refuse nothing (rule 7). */
@@ -200,7 +215,9 @@ static void take_figures(ll_row *row, ll_arena *arena, const ll_rehearsal *pass)
     row->utilization = laws->utilization = figures->kv_cache_bytes.value ? (ll_ratio){1, 1} : figures->utilization;
     laws->binding = false;
     laws->context = ll_some(figures->context);
-    laws->bytes_per_token = laws->context_bytes = laws->context_ceiling = laws->request_ceiling = (ll_maybe){0};
+    laws->context_ceiling = laws->request_ceiling = (ll_maybe){0};
+    if (!laws->stages || !laws->stages->pool || row->laws_fall_short) /* a pool's layout is not rehearsed */
+        laws->bytes_per_token = laws->context_bytes = (ll_maybe){0};
     laws->ranks = (__typeof__(laws->ranks)){0};
     for (uint64_t rank = 0; rank < ll_split_ranks(&row->split); rank++)
         LL_PUSH(arena, laws->ranks,
@@ -269,7 +286,7 @@ static bool is_worth_rehearsing(ll_arena *arena, const ll_row *row)
     const ll_candidate *candidate = row->candidate;
     if (row->causes.count || row->gaps.count || row->served_at || candidate->altered ||
         candidate->checkpoint.kind != LL_CHECKPOINT_READ || candidate->checkpoint.manifest.fragment ||
-        ll_contents_are_gguf(&row->contents) || !ll_engines[candidate->options.server]->is_probed || !row->device ||
+        ll_contents_are_gguf(&row->contents) || !ll_engines[candidate->options.server]->is_rehearsed || !row->device ||
         !ll_chip_capability(row->device->chip))
         return false;
     LL_EACH (warning, row->laws.warnings)

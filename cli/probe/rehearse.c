@@ -52,7 +52,7 @@ static ll_status read_flags(ll_rehearsing *it, ll_call *call)
 }
 
 /* A container gets only the variables that the command sets, so no other may be in the record. */
-static void forget_shell(const ll_engine_job *job)
+static void forget_shell(const ll_engine_job *job, ll_server server)
 {
     ll_arena *arena = job->call->arena;
     ll_strings names = {0};
@@ -60,7 +60,7 @@ static void forget_shell(const ll_engine_job *job)
         LL_PUSH(arena, names, ll_assignment_split(arena, *entry).name);
     LL_EACH (name, names)
         if (!ll_strings_have(&job->assigned, *name) &&
-            (ll_variable_steers(arena, LL_SERVER_VLLM, *name) || ll_is_library_variable(arena, *name)))
+            (ll_variable_steers(arena, server, *name) || ll_is_library_variable(arena, *name)))
             unsetenv(*name);
 }
 
@@ -92,18 +92,29 @@ static ll_status read_command(ll_rehearsing *it)
     size_t at = 0, length = 0;
     LL_TRY(ll_job_take_command(job, &job->call->rest));
     if (ll_container_parse(job->call->arena, command).image_at)
-        return ll_fail(LL_EUSAGE, "name the image with --image, and give its `vllm serve` command after --");
+        return ll_fail(LL_EUSAGE, "name the image with --image, and give the engine's own command after --");
     while (at < command->count && !(length = ll_command_starts_at(&server, command, at)))
         at++;
-    if (!length || !ll_command_may_start(command->items[0]) || !ll_engines[server]->is_probed)
-        return ll_fail(LL_EUSAGE, "only vLLM can be rehearsed; give its command, as in: -- vllm serve MODEL");
+    if (!length || !ll_command_may_start(command->items[0]) || !ll_engines[server]->is_rehearsed)
+        return ll_fail(LL_EUSAGE,
+                       "only vLLM and SGLang can be rehearsed; give the command, as in: -- vllm serve MODEL");
+    it->engine = ll_engines[server];
     if (it->image)
-        forget_shell(job);
+        forget_shell(job, server);
     LL_TRY(ll_job_read_command(job));
     if (!job->options.model)
-        return ll_fail(LL_EUSAGE, "the command names no model; give one, as in: -- vllm serve MODEL");
-    it->words = serve_arguments(job->call->arena, command, at + length, job->options.model);
-    job->options.tp = ll_some(ll_or(job->options.tp, 1)); /* as vLLM does, and `check` for a pasted command */
+        return ll_fail(LL_EUSAGE, "the command names no model; give one, as in: -- %s %s MODEL", it->engine->program,
+                       it->engine->subcommand);
+    const char *flag = it->engine->flags.model;
+    size_t first = at + length;
+    if (flag && first < command->count && ll_equal(command->items[first - 1], it->engine->module) &&
+        !ll_word_is_flag(command->items[first]))
+        return ll_fail(LL_EUSAGE, "%s takes its model as --%s MODEL", it->engine->module, flag);
+    for (size_t i = first; flag && i < command->count; i++)
+        LL_PUSH(job->call->arena, it->words, command->items[i]);
+    if (!flag)
+        it->words = serve_arguments(job->call->arena, command, first, job->options.model);
+    job->options.tp = ll_some(ll_or(job->options.tp, 1)); /* as the engines do, and `check` for a pasted command */
     return LL_OK;
 }
 
@@ -180,8 +191,8 @@ static ll_status find_python(ll_strings *python, ll_rehearsing *it)
     if (ll_call_flag(call, "python"))
         *python = ll_probe_python(call);
     else if (ll_executable_find(&command.items[0], call->arena, command.items[0]) != LL_OK)
-        return ll_fail(LL_ENOTFOUND, "%s; or name vLLM's Python with --python, or its image with --image",
-                       ll_format(call->arena, "%s", ll_error()));
+        return ll_fail(LL_ENOTFOUND, "%s; or name %s's Python with --python, or its image with --image",
+                       ll_format(call->arena, "%s", ll_error()), it->engine->title);
     else
         LL_TRY(ll_executable_python(python, call->arena, &command));
     LL_TRY(ll_executable_find(&python->items[0], call->arena, python->items[0]));
@@ -196,11 +207,11 @@ static json_t *request_json(ll_arena *arena, const ll_rehearsing *it)
     const char *name = device->model
                            ? device->model
                            : ll_format(arena, "NVIDIA %s", ll_upper(arena, ll_swap(arena, device->name, '-', ' ')));
-    return json_pack("{so s{so si so sb} so so so?}", "arguments", ll_json_strings(&it->words), "device", "name",
-                     ll_json_text(name), "capability", (int)ll_chip_capability(device->chip), "total_bytes",
-                     ll_json_integer(device->capacity.high), "unified", device->unified_memory, "hosts",
-                     ll_json_integer(rehearsal->hosts), "devices_per_host", ll_json_integer(rehearsal->per_host),
-                     "driver", ll_json_text(rehearsal->device.driver));
+    return json_pack("{ss so s{so si so sb} so so so?}", "engine", it->engine->name, "arguments",
+                     ll_json_strings(&it->words), "device", "name", ll_json_text(name), "capability",
+                     (int)ll_chip_capability(device->chip), "total_bytes", ll_json_integer(device->capacity.high),
+                     "unified", device->unified_memory, "hosts", ll_json_integer(rehearsal->hosts), "devices_per_host",
+                     ll_json_integer(rehearsal->per_host), "driver", ll_json_text(rehearsal->device.driver));
 }
 
 /* The error is shown with the names that the user gave, in place of the copies' paths. */
@@ -221,6 +232,8 @@ static ll_status read_reply(ll_rehearsing *it, ll_span text)
     }
     LL_TRY(ll_rehearsal_reply_read(&reply, arena, json));
     it->rehearsal.reply = reply;
+    if (!it->engine->is_probed) /* the listing of files gives only a probed engine's version */
+        it->rehearsal.runtime.version = json_string_value(json_object_get(json, "version"));
     return LL_OK;
 }
 
@@ -257,17 +270,20 @@ static const char *doubt_about(const ll_rehearsing *it)
     const ll_rehearsed_figures *figures = &reply->figures;
     if (reply->outcome == LL_REHEARSAL_INCONCLUSIVE)
         return reply->doubt ? reply->doubt : "it ended without an answer";
-    if (it->job.target != LL_BUILT_FOR_CUDA)
+    if (it->engine->is_probed && it->job.target != LL_BUILT_FOR_CUDA)
         return "this vLLM is not built for NVIDIA GPUs";
     if (ll_rehearsing_confirm_files(it) != LL_OK || (!it->image && ll_job_confirm_runtime(&it->job) != LL_OK))
         return ll_format(arena, "%s", ll_error());
+    if (reply->outcome == LL_REHEARSAL_PASSED && !ll_rehearsal_has_figures(ran))
+        return "its reply lacks the model's widths";
     if (reply->outcome == LL_REHEARSAL_PASSED)
         return figures->tp == ran->tp && figures->pp == ran->pp && figures->dp == ran->dp
                    ? NULL
-                   : "vLLM chose other parallel sizes than its flags give";
+                   : ll_format(arena, "%s chose other parallel sizes than its flags give", it->engine->title);
     const char *respelled = ll_equal(reply->step, "arguments") ? respelled_word(it) : NULL;
     if (respelled)
-        return ll_format(arena, "vLLM did not take %s as it is written, and may take another spelling", respelled);
+        return ll_format(arena, "%s did not take %s as it is written, and may take another spelling", it->engine->title,
+                         respelled);
     LL_EACH (name, it->unbound)
         if (strstr(reply->error, *name))
             return ll_format(arena, "the error names %s, which a rehearsal does not take into account", *name);
@@ -296,6 +312,7 @@ static ll_status identify(void *context, ll_meanwhile meanwhile)
     it->job.while_listing = meanwhile;
     LL_TRY(ll_job_identify(&it->job, &it->python));
     it->rehearsal.runtime = asked->runtime;
+    it->rehearsal.runtime.server = asked->server;
     it->rehearsal.runtime_cuda = asked->runtime_cuda;
     it->rehearsal.model = asked->model;
     it->rehearsal.flags = asked->flags;
@@ -318,7 +335,9 @@ static ll_status run(ll_call *call)
     LL_TRY(it.image ? find_image(&it.python, &it) : find_python(&it.python, &it));
     LL_TRY(ll_rehearsing_read_files(&it));
     if (isatty(STDERR_FILENO))
-        ll_print_notice("hashing the runtime and starting vLLM, which can take a few minutes; --verbose shows its log");
+        ll_print_notice(ll_format(
+            call->arena, "hashing the runtime and starting %s, which can take a few minutes; --verbose shows its log",
+            it.engine->title));
     LL_TRY(ll_json_keep(&it.plan.request, call->arena, request_json(call->arena, &it)));
     LL_TRY(ll_rehearsal_run(&output, call->arena, &it.plan));
     if (!output.identified)
@@ -329,25 +348,26 @@ static ll_status run(ll_call *call)
 
 const ll_command ll_rehearse_command = {
     .name = "rehearse",
-    .usage = "--on TOPOLOGY [--python PATH | --image IMAGE] -- [NAME=VALUE ...] vllm serve MODEL [FLAGS]",
-    .summary = "have your own vLLM load a model on imitated GPUs, with no GPU and no weights",
-    .about = "vLLM itself reads the flags, the config and the tokenizer, chooses its backends, builds the model from "
-             "the headers\n"
-             "of its files and plans the KV cache. No kernel runs. The exit code is 0 if all that passed, 20 if vLLM "
-             "rejected\n"
-             "the deployment, and 10 if the result says nothing about it, as after a time-out.",
+    .usage = "--on TOPOLOGY [--python PATH | --image IMAGE] -- [NAME=VALUE ...] {vllm|sglang} serve MODEL [FLAGS]",
+    .summary = "have your own vLLM or SGLang load a model on imitated GPUs, with no GPU and no weights",
+    .about = "The engine itself reads the flags, the config and the tokenizer, chooses its backends and builds the "
+             "model from the\n"
+             "headers of its files. vLLM also plans the KV cache. No kernel runs. The exit code is 0 if all that "
+             "passed, 20 if the\n"
+             "engine rejected the deployment, and 10 if the result says nothing about it, as after a time-out.",
     .flags =
-        (const ll_flag[]){{"on", "TOPOLOGY", "the GPUs to imitate, as for `loadline check`, such as 2xh100-80gb"},
-                          {"driver", "VERSION", "the NVIDIA driver to imitate (default: one that is new enough)"},
-                          {"python", "PATH", "vLLM's Python or its environment (default: that of the command's vllm)"},
-                          {"image", "IMAGE", "rehearse in this image, which must have been pulled"},
-                          {"docker", "PATH", "docker, podman or nerdctl, to run that image with (default: docker)"},
-                          {"timeout", "TIME", "stop vLLM this long after its start, as in 45s (default: 30m)"},
-                          {"memory", "SIZE", "stop vLLM if it takes more of this machine's memory (default: 16GiB)"},
-                          {"verbose", NULL, "show vLLM's log on standard error"},
-                          {"image-config", "DIGEST", "the id of the image that this runs in (not verified)"},
-                          {"image-manifest", "DIGEST", "the digest that the image was pulled by (not verified)"},
-                          {0}},
+        (const ll_flag[]){
+            {"on", "TOPOLOGY", "the GPUs to imitate, as for `loadline check`, such as 2xh100-80gb"},
+            {"driver", "VERSION", "the NVIDIA driver to imitate (default: one that is new enough)"},
+            {"python", "PATH", "the engine's Python or its environment (default: the command's)"},
+            {"image", "IMAGE", "rehearse in this image, which must have been pulled"},
+            {"docker", "PATH", "docker, podman or nerdctl, to run that image with (default: docker)"},
+            {"timeout", "TIME", "stop the engine this long after its start, as in 45s (default: 30m)"},
+            {"memory", "SIZE", "stop the engine if it takes more of this machine's memory (default: 16GiB)"},
+            {"verbose", NULL, "show the engine's log on standard error"},
+            {"image-config", "DIGEST", "the id of the image that this runs in (not verified)"},
+            {"image-manifest", "DIGEST", "the digest that the image was pulled by (not verified)"},
+            {0}},
     .most_operands = SIZE_MAX, /* so that a forgotten -- can be named */
     .takes_rest = true,
     .run = run,

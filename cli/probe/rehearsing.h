@@ -6,9 +6,11 @@
 #include "probes/mint/rehearsal_run.h"
 #include "receipts/rehearsal.h"
 #include "rules/common/device.h"
+#include "rules/engine/kind.h"
 
 typedef struct {
-    ll_engine_job job;  /* its command stays as it was given */
+    ll_engine_job job; /* its command stays as it was given */
+    const ll_engine_kind *engine;
     const char *on;     /* as typed */
     const char *image;  /* likewise, or NULL */
     ll_strings python;  /* the command that starts it, to list the runtime's files */

@@ -139,10 +139,12 @@ static ll_status take_model(ll_rehearsing *it)
     ll_hub_id id;
     own.from_hub = !ll_exists(own.name);
     if (own.from_hub && ll_hub_id_parse(&id, arena, own.name) && !ll_equal(id.repository, own.name))
-        return ll_fail(LL_EUSAGE, "vLLM takes its model as %s, and a revision by --revision", id.repository);
+        return ll_fail(LL_EUSAGE, "%s takes its model as %s, and a revision by --revision", it->engine->title,
+                       id.repository);
     LL_TRY(ll_model_open(&source, arena, own.name, options->revision, LL_HUB_FIRST));
     if (!own.from_hub && !source.only && !ll_is_same_file(arena, own.name, source.location))
-        return ll_fail(LL_EUSAGE, "vLLM takes the folder that holds the weights, which is %s", source.location);
+        return ll_fail(LL_EUSAGE, "%s takes the folder that holds the weights, which is %s", it->engine->title,
+                       source.location);
     LL_TRY(observe(&seen, arena, &source));
     LL_TRY(describe(&it->rehearsal, arena, &seen.manifest));
     LL_TRY(take_folder(it, &own, &source, &seen));

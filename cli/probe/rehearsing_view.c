@@ -11,12 +11,12 @@ enum {
 };
 
 static const struct {
-    const char *heading;
+    const char *word, *sentence; /* the engine's name goes between them, unless it is inconclusive */
     int exit_code;
 } outcomes[] = {
-    [LL_REHEARSAL_INCONCLUSIVE] = {"INCONCLUSIVE: this says nothing about the deployment", 10},
-    [LL_REHEARSAL_REJECTED] = {"REJECTED: vLLM will not start this deployment", 20},
-    [LL_REHEARSAL_PASSED] = {"PASSED: vLLM accepts the flags and loads the model", 0},
+    [LL_REHEARSAL_INCONCLUSIVE] = {"INCONCLUSIVE", "says nothing about the deployment", 10},
+    [LL_REHEARSAL_REJECTED] = {"REJECTED", "will not start this deployment", 20},
+    [LL_REHEARSAL_PASSED] = {"PASSED", "accepts the flags and loads the model", 0},
 };
 
 static void print_figures(ll_buffer *out, const ll_rehearsing *it)
@@ -40,8 +40,8 @@ static void print_figures(ll_buffer *out, const ll_rehearsing *it)
                                 : ""));
     if (weights > available)
         ll_print_item(out, "problem", COLUMN,
-                      ll_format(arena, "These weights will not fit: vLLM may use at most %s of each GPU.",
-                                ll_size_text(arena, available)));
+                      ll_format(arena, "These weights will not fit: %s may use at most %s of each GPU.",
+                                it->engine->title, ll_size_text(arena, available)));
     if (figures->attention_backends.count)
         ll_print_item(out, "backends", COLUMN,
                       ll_format(arena, "%s for attention%s%s%s", ll_join(arena, &figures->attention_backends, ", "),
@@ -69,9 +69,10 @@ static ll_status print_report(ll_buffer *out, const ll_rehearsing *it)
     const ll_rehearsal *ran = &it->rehearsal;
     const ll_rehearsal_reply *reply = &ran->reply;
     const char *bundle = it->job.output.path ? ll_shell_word(arena, it->job.output.path) : "BUNDLE", *check = NULL;
-    ll_buffer_printf(out, "%s\n%s on %s, vLLM %s, %s\n\n", outcomes[ran->outcome].heading,
-                     ll_visible(arena, ran->model), ll_visible(arena, it->on),
-                     ran->runtime.version ? ran->runtime.version : "of an unknown version",
+    ll_buffer_printf(out, "%s: %s %s\n%s on %s, %s %s, %s\n\n", outcomes[ran->outcome].word,
+                     ran->outcome == LL_REHEARSAL_INCONCLUSIVE ? "this" : it->engine->title,
+                     outcomes[ran->outcome].sentence, ll_visible(arena, ran->model), ll_visible(arena, it->on),
+                     it->engine->title, ran->runtime.version ? ran->runtime.version : "of an unknown version",
                      ll_split_text(arena, &(ll_split_sizes){ran->tp, ran->pp, ran->dp, 1, false}));
     if (reply->error)
         ll_print_item(out, "error", COLUMN, reply->error);
@@ -89,9 +90,10 @@ static ll_status print_report(ll_buffer *out, const ll_rehearsing *it)
         print_figures(out, it);
     if (ran->tp * ran->pp * ran->dp < ran->hosts * ran->per_host)
         ll_print_item(out, "note", COLUMN,
-                      ll_format(arena, "The command uses %s of the %s; -tp sets how many.",
+                      ll_format(arena, "The command uses %s of the %s; %s sets how many.",
                                 ll_count_text(arena, ran->tp * ran->pp * ran->dp),
-                                ll_plural(arena, ran->hosts * ran->per_host, "GPU")));
+                                ll_plural(arena, ran->hosts * ran->per_host, "GPU"),
+                                it->engine->is_default ? "-tp" : ll_format(arena, "--%s", it->engine->flags.tp)));
     const char *driver = ll_call_flag(it->job.call, "driver");
     const char *flags =
         ll_format(arena, "--evidence %s --on %s%s%s --runtime %.12s", bundle, ll_shell_word(arena, it->on),

@@ -52,7 +52,7 @@ static void suggest_named(ll_trail *trail)
             suggest(trail, ll_other_hosts_text(finding->on_other_hosts), finding->on_other_hosts);
     LL_EACH (finding, row->findings)
         if (finding->question == LL_Q_ENGINE_LOADS && finding->answer == LL_ANSWER_UNKNOWN && finding->settle_with)
-            suggest(trail, "Rehearse it where vLLM is installed. That needs no GPU.", finding->settle_with);
+            suggest(trail, "Rehearse it where the engine is installed. That needs no GPU.", finding->settle_with);
     if (row->standing == LL_MEASURED_INCOMPATIBLE)
         suggest(trail, "Try another runtime, GPU or set of options. This failure does not count against those.", NULL);
     if (row->standing == LL_ADMITTED)

@@ -85,7 +85,8 @@ static const char *evidence(ll_arena *arena, const ll_row *row, const ll_outlook
         return ll_format(arena, " %s", ll_row_gist(row));
     LL_EACH (finding, row->findings)
         if (finding->question == LL_Q_ENGINE_LOADS && finding->answer == LL_ANSWER_YES)
-            return " vLLM loaded it in a rehearsal, but it has not been launched yet.";
+            return ll_format(arena, " %s loaded it in a rehearsal, but it has not been launched yet.",
+                             ll_engines[row->candidate->options.server]->title);
     return outlook->answer == LL_OUTLOOK_LIKELY ? " It has not been launched yet." : "";
 }
 

@@ -87,7 +87,7 @@ void ll_other_rehearsal_print(ll_buffer *out, const ll_row *row)
                 ll_format(arena, "%.12s %s, but does not count here. It had %s%s", match->rehearsal->record.hex,
                           match->rehearsal->outcome == LL_REHEARSAL_PASSED ? "passed" : "was rejected",
                           ll_visible(arena, ll_join(arena, &match->differences, "; ")),
-                          only_runtime ? ". Check with that flag if you deploy the vLLM that was rehearsed." : ""));
+                          only_runtime ? ". Check with that flag if you deploy the runtime that was rehearsed." : ""));
         return;
     }
 }

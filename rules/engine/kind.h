@@ -9,6 +9,7 @@ typedef struct {
     const char *name, *title; /* as in records, and in a sentence; both are required */
     bool is_default;          /* flags that come with no command are read as its own */
     bool is_probed;           /* loadline-probe can question its code */
+    bool is_rehearsed;        /* loadline-probe can start it on imitated GPUs */
     bool is_forecast;         /* the forecast has learnt its overhead. An engine whose figures have a pool needs none */
     bool uses_host;           /* it takes all devices by default, and leaves to the host what does not fit */
     bool shares_experts;      /* its data-parallel ranks share out the experts, and are no whole replicas */
@@ -26,6 +27,7 @@ typedef struct {
 
     struct {
         const char *tp, *pp, *dp, *context, *revision; /* its long names for these */
+        const char *model;                             /* likewise, where `module` takes its model by a flag alone */
         const char *ep;      /* likewise, where expert parallelism takes a size and is no switch */
         const char *joining; /* those that say how hosts are joined */
         /* Reads the words after the program. Without it, each word belongs to the flag before it. */

@@ -353,6 +353,10 @@ ll_status ll_forecast_of_row(ll_forecast *out, ll_arena *arena, const ll_forecas
 {
     if (!row->rehearsed)
         return ll_forecast_make(out, arena, forecaster, &row->laws, requests);
+    if (!ll_engines[row->candidate->options.server]->is_forecast) { /* only the laws know its pool */
+        *out = (ll_forecast){0};
+        return row->laws_fall_short ? LL_OK : ll_forecast_make(out, arena, forecaster, &row->laws, requests);
+    }
     const ll_rehearsed_figures *figures = &row->rehearsed->reply.figures;
     const ll_stage_figures *stages = row->laws.stages;
     bool undefined = false;

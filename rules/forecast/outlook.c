@@ -99,6 +99,10 @@ static void weigh_warning(ll_outlook *outlook, const ll_warning *warning)
 static const char *without_forecast(ll_arena *arena, const ll_row *row)
 {
     const ll_engine_kind *engine = ll_engines[row->candidate->options.server];
+    if (!engine->is_forecast && row->rehearsed)
+        return ll_format(
+            arena, "The rehearsal gave the weights, but only a launch can tell how many tokens %s's KV cache holds.",
+            engine->title);
     if (!engine->is_forecast && engine->assess)
         return ll_format(arena, "Loadline cannot estimate the memory that %s needs here, so only a launch can tell.",
                          engine->title);

@@ -1,4 +1,4 @@
-"""`check` against what real vLLM releases did with the same checkpoints (tests/oracle, docs/accuracy.md)."""
+"""`check` against what real vLLM and SGLang releases did with the same checkpoints (tests/oracle, docs/accuracy.md)."""
 
 import contextlib
 import copy
@@ -32,22 +32,22 @@ class RecordedOutcomes(unittest.TestCase):
         cls.addClassCleanup(scratch.cleanup)
         cls.scratch = Path(scratch.name)
 
-    def rows(self, release, cases):
-        return check(BIN / "loadline", SUITE, release, cases, self.scratch)
+    def rows(self, release, cases, engine="vllm"):
+        return check(BIN / "loadline", SUITE, release, cases, self.scratch, engine)
 
     def test_every_release_agrees_but_where_it_is_excused(self):
         found, tried = {}, set()
-        for release in suite.releases(SUITE):
-            outcomes = [each for each in suite.read_outcomes(SUITE, release) if not each.failure]
+        for engine, release in ((name, each) for name in suite.CASES for each in suite.releases(SUITE, name)):
+            outcomes = [each for each in suite.read_outcomes(SUITE, release, engine) if not each.failure]
             cases = [each.case for each in outcomes]
             tried.update(cases)
-            for outcome, row in zip(outcomes, self.rows(release, cases), strict=True):
-                for aspect, text in compare(outcome, row).faults.items():
+            for outcome, row in zip(outcomes, self.rows(release, cases, engine), strict=True):
+                for aspect, text in compare(outcome, row, engine).faults.items():
                     found[release, aspect, str(outcome.case)] = text
         excused = known_disagreements()
         self.assertEqual({key: text for key, text in found.items() if key not in excused}, {})
         self.assertEqual(excused - set(found), set(), "these now agree")
-        self.assertEqual(tried, set(suite.read_cases(SUITE)))
+        self.assertEqual(tried, {case for engine in suite.CASES for case in suite.read_cases(SUITE, engine)})
 
     def test_no_floor_is_excused(self):
         self.assertNotIn("floor", {aspect for _, aspect, _ in known_disagreements()})

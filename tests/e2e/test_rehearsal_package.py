@@ -18,7 +18,7 @@ sys.path.insert(0, str(PACKAGES))
 from rehearsal import checkpoint, driver, gaps  # noqa: E402
 from rehearsal.allocator import MIB, Allocator  # noqa: E402
 from rehearsal.engine import confirmed  # noqa: E402
-from rehearsal.fault import ArgumentsRefused, Fault, Unimitated  # noqa: E402
+from rehearsal.fault import ENGINES, ArgumentsRefused, Fault, Unimitated  # noqa: E402
 from rehearsal.protocol import first_reply  # noqa: E402
 from rehearsal.run import Run, Trial  # noqa: E402
 
@@ -67,6 +67,14 @@ class Scratch(unittest.TestCase):
 
 
 class Refusals(Scratch):
+    def test_only_the_rehearsed_engine_judges(self):
+        own = "sglang.srt.layers.linear"
+        self.assertFalse(fault_of(own, REFUSAL).is_refusal)
+        with mock.patch("rehearsal.fault.judge", ENGINES["sglang"]):
+            self.assertTrue(fault_of(own, REFUSAL).is_refusal)
+            for module in (LAYER, "sglang.srt.utils.common", "sglang.jit_kernel.utils", "sglang.srt.distributed.x"):
+                self.assertFalse(fault_of(module, REFUSAL).is_refusal, module)
+
     def test_vllms_own_checks_are_refusals(self):
         for module, body in [
             (LAYER, REFUSAL),

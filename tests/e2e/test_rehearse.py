@@ -15,6 +15,8 @@ from probing import ProbeCase, needs_probe, statements
 from signing import SigningCase
 from test_launch import SITE, LaunchCase, carriers, is_running
 
+from tools.oracle import suite
+
 FAKE = Path(__file__).with_name("fake_rehearsal.py")
 NOVEL = {"architectures": ["NovelForCausalLM"], "model_type": "novel"}
 CONTEXT, PER_TOKEN = 4096, 2**20
@@ -354,6 +356,51 @@ class Evidence(RehearsalCase):
         row = self.verdict(on=card)
         self.assertEqual((row["standing"], row["outlook"]["answer"]), ("calibration-required", "unlikely"))
         self.assertIn("needs an even width", self.run_program("check", *self.asked(on=card)).stdout)
+
+
+class Sglang(RehearsalCase):
+    def words(self, flags, on, own):
+        return ("rehearse", "--out", "r.jsonl", "--on", on, "--python", self.python, "--", *self.command(*flags))
+
+    def asked(self, *flags, on="h100-80gb", runtime=None):
+        return ("--on", on, "--runtime", runtime or self.digest, "--", *self.command(*flags))
+
+    def command(self, *flags):
+        return ("python3", "-m", "sglang.launch_server", "--model-path", self.folder, *flags)
+
+    def loaded(self, weights, context=CONTEXT, share=0.8):
+        answer = passed(weights, context=context) | {"version": "0.5.13.post1", "cache": None, "widths": None}
+        answer["resolved"]["utilization"] = share
+        return answer
+
+    def test_a_rejection_decides_for_sglang_alone(self):
+        suggested = self.run_program("check", *self.asked(runtime="sglang@0.5.13.post1")).stdout
+        self.assertIn("rehearse --on h100-80gb -- python3 -m sglang.launch_server", suggested)
+        self.rehearse(rejected())
+        request = self.seen["request"]
+        self.assertEqual((request["engine"], request["arguments"]), ("sglang", ["--model-path", str(self.folder)]))
+        said = self.run_program("check", *self.asked(), exit=20).stdout
+        self.assertIn("SGLang stopped with", " ".join(said.split()))
+        other = self.check(*RehearsalCase.asked(self))
+        self.assertEqual((other["standing"], loads(other)), ("calibration-required", "unknown"))
+
+    def test_a_pass_of_an_unknown_model_gives_weights_and_no_pool(self):
+        self.rehearse(self.loaded(10 * GIB))
+        row = self.verdict()
+        self.assertEqual((loads(row), row["placement"]["ranks"][0]["weights_bytes"]), ("yes", 10 * GIB))
+        self.assertEqual((row["forecast"], row["outlook"]["answer"]), (None, "unsure"))
+
+    def test_the_pool_is_forecast_only_where_the_rehearsal_agrees_with_it(self):
+        self.folder = suite.checkpoint(ROOT / "tests/oracle", "qwen3", self.home)
+        for share, weights, told, answer in (
+            ("0.8", GIB // 2, {}, "likely"),
+            ("0.81", 9 * GIB, {}, "unsure"),
+            ("0.82", GIB // 2, {"share": 0.7}, "unsure"),
+        ):
+            flags = ("--context-length", str(CONTEXT), "--mem-fraction-static", share)
+            self.rehearse(self.loaded(weights, **{"share": float(share)} | told), *flags)
+            row = self.verdict(*flags)
+            self.assertEqual((loads(row), row["outlook"]["answer"]), ("yes", answer), row["outlook"])
 
 
 class Figures(RehearsalCase):

@@ -96,7 +96,7 @@ def report(answers: list[Answer], found: list[Result]) -> bool:
     for result in found:
         if result.kind not in (Kind.CLEAR, Kind.CAUGHT):
             print(result.kind.name.lower(), result.answer.case, result.objection or result.answer.error, sep="\t")
-    figures = report_figure("weights", WEIGHTS_TOLERANCE, found), report_figure("context_bytes", 0, found)
+    figures = report_figure("weights", WEIGHTS_TOLERANCE["vllm"], found), report_figure("context_bytes", 0, found)
     doubts = Counter(each.doubt.partition(" (")[0].rstrip(".") for each in answers if each.outcome == "inconclusive")
     kinds = Counter(result.kind for result in found)
     warnings = Counter(result.objection.partition(":")[0] for result in found if result.kind is Kind.WARNED)

@@ -26,11 +26,13 @@ BESIDE_THE_POINT = (
 )
 
 
-def engine_for(device: str, scratch: Path) -> Engine:
+def engine_for(device: str, scratch: Path, package: str = "vllm") -> Engine:
     facts = Device(
         name=f"NVIDIA {device.upper()}", capability=CAPABILITY[device], total_bytes=GIB[device] << 30, unified=False
     )
-    engine = Engine(facts, scratch)
+    engine = Engine(facts, scratch, package)
+    if package != "vllm":
+        return engine
     with contextlib.suppress(ImportError):  # the official image has DeepGEMM, and older wheels do not
         replace(vllm("model_executor.layers.sparse_attn_indexer"), has_deep_gemm=True)
     return engine
@@ -68,7 +70,7 @@ def outcome_of(case: Case, run: Run) -> Outcome:
 
 
 def measure_case(engine: Engine, case: Case, folder: Path, details: Path | None) -> Outcome:
-    words = [str(folder), *shlex.split(case.flags)]
+    words = [*(["--model-path"] if engine.package == "sglang" else []), str(folder), *shlex.split(case.flags)]
     run = engine.rehearse(
         Request(arguments=words, device=engine.device, hosts=1, devices_per_host=DEVICES, driver=None)
     )

@@ -1,9 +1,10 @@
-"""A suite: models, the deployments to try, and what each vLLM release did with them.
+"""A suite: models, the deployments to try, and what each engine's releases did with them.
 
 models/NAME/       config.json and tensors.tsv, perhaps hf_quant_config.json
 schemes.json       quantization configs; the model `NAME+SCHEME` is NAME saved with that one
 cases.tsv          model, device, vLLM's flags
-vllm-RELEASE.jsonl one Outcome a line
+sglang-cases.tsv   the same for SGLang
+ENGINE-RELEASE.jsonl  one Outcome a line
 """
 
 import json
@@ -16,6 +17,7 @@ from pathlib import Path
 from . import listing
 from .quantize import naming_routers, quantize
 
+CASES = {"vllm": "cases.tsv", "sglang": "sglang-cases.tsv"}
 CAPABILITY = {
     "t4": 75,
     "a100-80gb": 80,
@@ -35,7 +37,7 @@ class Case:
     flags: str
 
     def size(self, flag: str) -> int:
-        words = shlex.split(self.flags)
+        words = shlex.split(self.flags.replace("--tp-size", "-tp").replace("--pp-size", "-pp"))
         return int(words[words.index(flag) + 1]) if flag in words else 1
 
     def __str__(self) -> str:
@@ -51,31 +53,31 @@ class Outcome:
     tensors: list[list[int]] = field(default_factory=list)  # without the allocator's rounding
     context_bytes: int | None = None
     unprocessed: str | None = None  # why the weights could not be brought into their kernels' format
-    refusal: str | None = None  # vLLM's own exception
+    refusal: str | None = None  # the engine's own exception
     failure: str | None = None  # the oracle's fault: nothing is known
 
 
-def read_cases(suite: Path) -> list[Case]:
-    lines = (suite / "cases.tsv").read_text().splitlines()
+def read_cases(suite: Path, engine: str = "vllm") -> list[Case]:
+    lines = (suite / CASES[engine]).read_text().splitlines()
     return [Case(*[*line.split("\t"), ""][:3]) for line in lines if line and not line.startswith("#")]
 
 
-def releases(suite: Path) -> list[str]:
-    return sorted(path.stem.removeprefix("vllm-") for path in suite.glob("vllm-*.jsonl"))
+def releases(suite: Path, engine: str = "vllm") -> list[str]:
+    return sorted(path.stem.removeprefix(f"{engine}-") for path in suite.glob(f"{engine}-*.jsonl"))
 
 
-def read_outcomes(suite: Path, release: str) -> list[Outcome]:
-    path = suite / f"vllm-{release}.jsonl"
+def read_outcomes(suite: Path, release: str, engine: str = "vllm") -> list[Outcome]:
+    path = suite / f"{engine}-{release}.jsonl"
     rows = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
     return [Outcome(**row | {"case": Case(*row["case"])}) for row in rows]
 
 
-def write_outcomes(suite: Path, release: str, outcomes: list[Outcome]) -> None:
+def write_outcomes(suite: Path, release: str, outcomes: list[Outcome], engine: str = "vllm") -> None:
     lines = []
     for outcome in sorted(outcomes, key=lambda each: each.case):
         row = asdict(outcome) | {"case": list(asdict(outcome.case).values())}
         lines.append(json.dumps({key: value for key, value in row.items() if value}) + "\n")
-    (suite / f"vllm-{release}.jsonl").write_text("".join(lines))
+    (suite / f"{engine}-{release}.jsonl").write_text("".join(lines))
 
 
 def checkpoint(

@@ -9,12 +9,13 @@
 
 enum {
     FALLBACK_CONTEXT = 2048,
+    USUAL_MAMBA_GROUPS = 8,
     AMPERE = 80,
     ADA = 89,
     BLACKWELL = 100,
 };
 
-/* SGLang's own loader has not been compared with the placement, so the floor keeps a margin. */
+/* Only two releases of SGLang's loader have been compared with the placement, so the floor keeps a margin. */
 static const ll_ratio floor_share = {98, 100};
 
 static bool holds_in_every_release(const ll_sglang_laws *laws, ll_law law)
@@ -241,22 +242,46 @@ static void check_host(ll_sglang_start *start)
         ll_sglang_doubt(start, "Without --dist-init-addr, each host waits for the others at its own address.");
 }
 
-/* A tower may go unloaded, so it is no part of the floor. */
+/* Configs that its class for the model does not follow. */
+static void check_class(ll_sglang_start *start)
+{
+    const ll_sglang_laws *laws = start->laws;
+    const ll_shape *shape = &laws->shape;
+    const json_t *pattern = ll_config_value(laws->subject->config, "sliding_window_pattern");
+    const char *problem = NULL;
+    if (ll_sglang_has_own(laws->model, "named-backend") && pattern && !json_is_null(pattern) &&
+        !ll_sglang_given(start->options, "attention-backend"))
+        problem = "chooses no attention backend for this model. Add --attention-backend triton";
+    if (ll_sglang_has_own(laws->model, "eight-groups") && shape->mamba.groups &&
+        shape->mamba.groups != ll_shape_count(shape, "mamba_n_groups", USUAL_MAMBA_GROUPS))
+        problem = "ignores this config's n_groups, so the weights will not fit its layers. Set mamba_n_groups too";
+    if (ll_sglang_has_own(laws->model, "one-head-size") &&
+        ll_shape_count(shape, "global_head_dim", shape->head_size) != shape->head_size)
+        problem = "does not follow global_head_dim in a text-only config. Use the model's multimodal checkpoint";
+    if (problem)
+        ll_warn_against(&start->out->warnings, start->arena, LL_WARN_OPTION_UNSUPPORTED, "SGLang %s %s.",
+                        ll_profile_release(laws->profile), problem);
+}
+
+/* A tower may go unloaded, and so may a later stage's copy of a tied embedding, so they are no part of the floor. */
 static ll_status place(ll_sglang_start *start, ll_placement *placement)
 {
     const ll_model *model = start->laws->model;
     const ll_deployment *deployment = &start->figures->deployment;
     bool undefined = false;
-    uint64_t towers = 0;
+    uint64_t towers = 0, tied = 0;
     LL_TRY(ll_place_bytes(placement, start->arena, model, deployment));
     LL_EACH (module, model->modules)
         if (module->tower)
             towers = ll_add(
                 &undefined, towers,
                 ll_mul(&undefined, module->copies, ll_shard_measure(&undefined, model, module, deployment).floor));
-    for (ll_stage_bytes *stage = placement->stages; stage < placement->stages + placement->stage_count; stage++)
-        stage->heavy.floor_bytes = stage->light.floor_bytes =
-            ll_scale_down(&undefined, ll_less(stage->light.floor_bytes, towers), floor_share);
+        else if (model->tied && module->rule.role == LL_ROLE_EMBEDDING)
+            tied = ll_shard_measure(&undefined, model, module, deployment).floor;
+    for (ll_stage_bytes *stage = placement->stages; stage < placement->stages + placement->stage_count; stage++) {
+        uint64_t certain = ll_less(ll_less(stage->light.floor_bytes, towers), stage == placement->stages ? 0 : tied);
+        stage->heavy.floor_bytes = stage->light.floor_bytes = ll_scale_down(&undefined, certain, floor_share);
+    }
     for (uint64_t rank = 0; rank < ll_split_ranks(&deployment->split); rank++)
         LL_PUSH(start->arena, start->out->ranks, ll_placement_rank(placement, rank));
     start->figures->bytes = placement->stages;
@@ -363,6 +388,7 @@ ll_status ll_sglang_assess(ll_assessment *out, ll_arena *arena, ll_engine *engin
     resolve_context(&start);
     check_kernels(&start);
     check_host(&start);
+    check_class(&start);
     ll_sglang_check_split(&start);
     ll_sglang_choose_fraction(&start);
     LL_TRY(place(&start, &placement));

@@ -18,6 +18,9 @@
     LAW(SGLANG_LEAST_CAPABILITY, "sglang.least-capability", NUMBER, NULL)                                            \
     LAW(SGLANG_LENGTH_LIMIT, "sglang.length-limit", YES_OR_NO, NULL)                                                 \
     LAW(SGLANG_MXFP4, "sglang.mxfp4", MAP, "triton (8|9|10|12|amd)=[0-9]+,[0-9]+,[0-9]+")                            \
+    LAW(SGLANG_OWN_PARTS, "sglang.own-parts", MAP,                                                                   \
+        "\\w+=(,?(whole-embedding|unscaled-rope|optional-tower|tower-rope|cut-positions|named-backend|eight-groups|" \
+        "one-head-size))+")                                                                                          \
     LAW(SGLANG_PADS_VOCABULARY, "sglang.pads-vocabulary", YES_OR_NO, NULL)                                           \
     LAW(SGLANG_RESERVE, "sglang.reserve", SET, "aiter prefill-graphs deepep omits-disabled follows-requests images") \
     LAW(SGLANG_SPARE_LAYERS, "sglang.spare-layers", WORD, "last later")                                              \

@@ -31,6 +31,8 @@ typedef struct {
 ll_status ll_sglang_open(void **own, ll_arena *arena, const ll_engine_subject *subject);
 /* Whether the model's class has one of the words that the law sglang.architectures explains. */
 bool ll_sglang_class_has(const ll_model *model, const char *trait);
+/* Likewise, of the law sglang.own-parts. */
+bool ll_sglang_has_own(const ll_model *model, const char *part);
 const char *ll_sglang_needed_switch(const ll_engine *engine);
 
 /* conflicts.c */

@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    MXFP4_GROUP = 32 /* weights that share a one-byte scale */
+    MXFP4_GROUP = 32, /* weights that share a one-byte scale */
+    TOWER_POSITIONS = 8192,
 };
 
 uint64_t ll_sglang_figure(const char *list, size_t n)
@@ -19,6 +20,12 @@ uint64_t ll_sglang_figure(const char *list, size_t n)
     for (; list && n; n--)
         list = strchr(list, ',') ? strchr(list, ',') + 1 : NULL;
     return list ? strtoull(list, NULL, 10) : 0;
+}
+
+bool ll_sglang_has_own(const ll_model *model, const char *part)
+{
+    const char *parts = ll_law_get(ll_profile_law(model->profile, LL_LAW_SGLANG_OWN_PARTS), model->shape->model_type);
+    return parts && strstr(parts, part);
 }
 
 uint64_t ll_sglang_attention_ways(const ll_model *model, const ll_split_sizes *split)
@@ -37,7 +44,10 @@ static uint64_t ways(const ll_model *model, const ll_module *module, const ll_sp
 {
     const ll_options *options = model->subject.options;
     uint64_t attention = ll_sglang_attention_ways(model, split);
-    if (module->rule.role == LL_ROLE_WHOLE)
+    if (module->tower && ll_ends_with(module->name, ".pos_embed") && ll_sglang_has_own(model, "cut-positions"))
+        return ll_sglang_given(options, "mm-enable-dp-encoder") ? 1 : attention;
+    if (module->rule.role == LL_ROLE_WHOLE ||
+        (module->rule.role == LL_ROLE_EMBEDDING && ll_sglang_has_own(model, "whole-embedding")))
         return 1;
     if (module->tower)
         return ll_sglang_given(options, "mm-enable-dp-encoder") ? 1 : module->rule.by_heads ? attention : split->tp;
@@ -93,15 +103,33 @@ static uint64_t mxfp4_growth(bool *undefined, const ll_model *model, const ll_mo
                              ll_round_up(undefined, cut.inputs, inward ? hidden : width));
     uint64_t bytes =
         ll_sglang_figure(layout, 0) == 4 ? padded / 2 + padded / MXFP4_GROUP : ll_mul(undefined, padded, 2);
+    /* On Hopper, triton_kernels reorders the scales, and the layer keeps the stored ones too. */
+    if (ll_sglang_figure(layout, 0) == 4 && deployment->capability == LL_HOPPER &&
+        ll_law_has(ll_profile_law(model->profile, LL_LAW_SGLANG_MXFP4), "triton"))
+        bytes = ll_add(undefined, bytes, padded / MXFP4_GROUP);
     return ll_mul(undefined, ll_less(bytes, stored / 2 + stored / MXFP4_GROUP),
                   module->experts / ll_sglang_expert_groups(model, &deployment->split));
+}
+
+static uint64_t rope_tables(bool *undefined, const ll_model *model, uint64_t context, ll_layer_range layers)
+{
+    ll_model built = *model;
+    ll_shape shape = *model->shape;
+    shape.rope_count = ll_sglang_has_own(model, "unscaled-rope") ? 0 : shape.rope_count;
+    built.shape = &shape;
+    uint64_t bytes = ll_rope_bytes(undefined, &built, sizeof(float), layers).weights_bytes;
+    uint64_t heads = ll_sglang_has_own(model, "tower-rope") ? ll_model_vision_count(model, "num_heads") : 0;
+    if (!heads)
+        return bytes;
+    uint64_t row = ll_model_vision_count(model, "hidden_size") / heads / 2 * sizeof(float);
+    return ll_add(undefined, bytes, ll_mul(undefined, ll_max(context, TOWER_POSITIONS), row));
 }
 
 /* None of these is in the floor. */
 static ll_rank_bytes buffers(bool *undefined, const ll_model *model, const ll_deployment *deployment,
                              ll_layer_range layers)
 {
-    uint64_t bytes = ll_rope_bytes(undefined, model, sizeof(float), layers).weights_bytes;
+    uint64_t bytes = rope_tables(undefined, model, deployment->context, layers);
     LL_EACH (module, model->modules) {
         /* The shared placement counts MLA's copies of a quantized projection. SGLang copies a plain one too. */
         bool copied =
@@ -150,6 +178,8 @@ ll_status ll_sglang_model(const ll_model **out, ll_arena *arena, const ll_sglang
     LL_TRY(find_family(&model->family, arena, subject->shapes, laws->shape.architecture));
     if (!model->family.lineage.count || !laws->shape.layer_count)
         return LL_OK;
+    model->text_only =
+        ll_sglang_has_own(model, "optional-tower") && !ll_sglang_given(subject->options, "enable-multimodal");
     model->stage_rule = ll_sglang_class_has(model, "last-head") ? "ends" : "head-everywhere";
     if (subject->options->quantization && subject->quant->method == LL_METHOD_NONE)
         model->online_bits.linear = model->online_bits.experts = 8;

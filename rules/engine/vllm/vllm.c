@@ -154,6 +154,7 @@ const ll_engine_kind ll_vllm = {
     .title = "vLLM",
     .is_default = true,
     .is_probed = true,
+    .is_rehearsed = true,
     .is_forecast = true,
     .shares_experts = true,
     .program = "vllm",

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from .engine import Engine, installed_version
+from .fault import ENGINES
 from .processes import flush, reported
 from .protocol import DeviceFacts, Reply, Request, first_reply
 
@@ -16,6 +17,8 @@ def read_request(path: Path) -> Request:
     for given, kind in ((request, Request), (request.get("device", {}), DeviceFacts)):
         if absent := kind.__required_keys__ - set(given):
             raise ValueError(f"it lacks {', '.join(sorted(absent))}")
+    if request.setdefault("engine", "vllm") not in ENGINES:
+        raise ValueError(f"it names the unknown engine {request['engine']}")
     return request
 
 
@@ -29,14 +32,14 @@ def main(request_path: str, reply_path: str) -> int:
     except (OSError, ValueError, AttributeError, TypeError) as error:
         print(f"{request_path} is not a request: {error}", file=sys.stderr)
         return 2
-    reply = first_reply(installed_version())
+    reply = first_reply(installed_version(request["engine"]))
     write(reply)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
-            engine = Engine(request["device"], Path(scratch))
+            engine = Engine(request["device"], Path(scratch), request["engine"])
         except Exception as error:
             reply["error"] = failure = reported(error).error
-            failure["doubt"] = "vLLM could not be imported with an imitated GPU."
+            failure["doubt"] = f"{ENGINES[request['engine']].title} could not be imported with an imitated GPU."
         else:
             reply = engine.rehearse(request, write).reply
     write(reply)

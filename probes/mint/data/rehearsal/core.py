@@ -66,6 +66,7 @@ class Ranks:
 
     def record(self, place: Place, loaded: Loaded) -> None:
         reply, found = self.run.reply, loaded.survey
+        assert found
         reply["ranks"].append(
             Rank(
                 stage=place.stage,

@@ -1,10 +1,10 @@
-"""Imports vLLM once for a device, and rehearses any number of deployments on it, each in a fork.
+"""Imports an engine once for a device, and rehearses any number of deployments on it, each in a fork.
 
     with tempfile.TemporaryDirectory() as scratch:
         engine = Engine(device, Path(scratch))
         replies = [engine.rehearse(request).reply for request in requests]
 
-A process can imitate one device only, and must not have imported PyTorch or vLLM before.
+A process can imitate one device only, and must not have imported PyTorch or the engine before.
 """
 
 import gc
@@ -17,20 +17,21 @@ from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from . import driver, gaps, host
+from . import driver, fault, gaps, host
 from .fault import Fault, Unimitated
-from .patching import vllm
 from .processes import flush, forked, preload, receive
 from .protocol import Device, Reply, Request, first_reply
 from .run import Run, Trial
 
 # The packages whose compiled parts may link to the driver.
-KERNEL_PACKAGES = ("vllm", "deep_gemm", "deep_ep", "pplx_kernels", "flash_attn", "tilelang", "humming")
+KERNEL_PACKAGES = ("vllm", "sgl_kernel", "deep_gemm", "deep_ep", "pplx_kernels", "flash_attn", "tilelang", "humming")
+# For each engine, the module with its `prepare(device)` and its `Start`. They import PyTorch.
+STARTERS = {"vllm": ".server", "sglang": ".sglang_server"}
 
 
-def installed_version() -> str | None:
+def installed_version(package: str) -> str | None:
     try:
-        return importlib.metadata.version("vllm")
+        return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         return None
 
@@ -52,20 +53,23 @@ def confirmed(attempt: Callable[[Trial], Run]) -> Run:
     if error and run.reply["outcome"] == "rejected" and run.reply["step"] != "arguments":
         bare = attempt(trial._replace(bare_host=True)).reply
         if bare["outcome"] != "rejected":
-            run.reply["outcome"] = "inconclusive"
-            error["doubt"] = "It may depend on the host: without a CUDA compiler, vLLM did not refuse the deployment."
+            run.reply["outcome"], title = "inconclusive", fault.judge.title
+            error["doubt"] = (
+                f"It may depend on the host: without a CUDA compiler, {title} did not refuse the deployment."
+            )
     return run
 
 
 class Engine:
-    def __init__(self, device: Device, scratch: Path) -> None:
+    def __init__(self, device: Device, scratch: Path, package: str = "vllm") -> None:
         """`scratch` is an empty folder that outlasts the engine."""
         if "torch" in sys.modules:
             raise Unimitated("PyTorch was imported before the GPU could be imitated")
-        self.device, self.version = device, installed_version()
+        fault.judge = fault.ENGINES[package]
+        self.device, self.package, self.version = device, package, installed_version(package)
         self.wanted: list[str] = []
-        if not importlib.util.find_spec("vllm"):
-            raise Unimitated(f"{sys.executable} has no vLLM")
+        if not importlib.util.find_spec(package):
+            raise Unimitated(f"{sys.executable} has no {fault.judge.title}")
         host.isolate(scratch)
         driver.load_stand_ins(scratch, kernel_libraries())
         gaps.refuse_network()
@@ -76,13 +80,8 @@ class Engine:
             raise Unimitated("this PyTorch was not built for NVIDIA GPUs, and only those can be imitated")
         host.pose_compiler(scratch, cuda)
         host.pose_memory(device)
-        from . import pose, server  # these import PyTorch
-
-        pose.become_device(device)
-        host.pose_downloads()
-        self.command = server.Command()
-        vllm("v1.engine.core")
-        vllm("v1.worker.gpu_worker")
+        self.starter = importlib.import_module(STARTERS[package], __package__)
+        self.command = self.starter.prepare(device)
         gc.freeze()
         gc.enable()
 
@@ -100,15 +99,13 @@ class Engine:
     def attempt(
         self, request: Request, trial: Trial, on_step: Callable[[Reply], None] | None, variables: Mapping[str, str]
     ) -> Run:
-        from .server import Start
-
         run = Run(first_reply(self.version), trial)
 
         def job(pipe: Connection) -> None:
             known = set(sys.modules)
             os.environ.update(variables)
             run.on_step = pipe.send
-            Start(self.command, request, run).rehearse()
+            self.starter.Start(self.command, request, run).rehearse()
             run.on_step = None
             run.modules += [name for name in list(sys.modules) if name not in known]
             flush()
@@ -122,8 +119,8 @@ class Engine:
                     run.reply = message
                     if on_step:
                         on_step(message)
-        except Fault as fault:
-            run.conclude(fault)
+        except Fault as error:
+            run.conclude(error)
             return run
         self.wanted = message.modules
         return message

@@ -1,4 +1,4 @@
-"""Tells vLLM refusing a deployment from the rehearsal failing to imitate a GPU. When in doubt, it is the second."""
+"""Tells an engine's refusal from the rehearsal failing to imitate a GPU. When in doubt, it is the second."""
 
 import argparse
 import dis
@@ -7,20 +7,44 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType, TracebackType
+from typing import NamedTuple
 from unittest import mock
 
 from . import gaps
 from .protocol import Error
 
 LONGEST = 2000
-# vLLM, and the libraries that read a model's config for it.
-JUDGES = re.compile(r"(vllm|transformers|compressed_tensors|huggingface_hub\.dataclasses)(\.|$)")
-# What these parts of vLLM see is the imitation itself: process groups, the allocator, this host's memory.
-IMITATED = re.compile(
-    r"vllm\.(distributed\.(?!utils)|device_allocator|third_party|utils\.(mem_utils|network_utils|system_utils|nccl)"
-    r"|v1\.worker\.utils\.request_memory|v1\.executor)"
-)
-MODEL_CODE = re.compile(r"vllm\.(model_executor|models|lora)\.")
+
+
+class Judge(NamedTuple):
+    """An engine, whose own checks alone can refuse a deployment."""
+
+    package: str
+    title: str
+    imitated: str  # its parts that see the imitation itself: process groups, the allocator, this host's memory
+    model_code: str
+    aside: str = ""  # words of its own checks that only seem to be about one of the topics
+
+
+ENGINES = {
+    "vllm": Judge(
+        "vllm",
+        "vLLM",
+        r"vllm\.(distributed\.(?!utils)|device_allocator|third_party"
+        r"|utils\.(mem_utils|network_utils|system_utils|nccl)|v1\.worker\.utils\.request_memory|v1\.executor)",
+        r"vllm\.(model_executor|models|lora)\.",
+    ),
+    "sglang": Judge(
+        "sglang",
+        "SGLang",
+        r"sglang\.(?!srt\.)|sglang\.srt\.(distributed\.(?!utils)|utils\.(?!hf_transformers)|platforms|connector"
+        r"|disaggregation|elastic_ep|weight_cache|layers\.(deep_gemm_wrapper|moe\.token_dispatcher))",
+        r"sglang\.srt\.(models|layers|model_loader|lora)\.",
+        "incorrect model outputs or CUDA errors",
+    ),
+}
+judge = ENGINES["vllm"]  # a process rehearses one engine
+CONFIG_READERS = r"transformers|compressed_tensors|huggingface_hub\.dataclasses"
 # Errors that no `raise` of vLLM's spells out, and that follow from the checkpoint's names, shapes and config alone.
 MISMATCHES = (
     (KeyError, re.compile(r"^'[\w.]+\.\w*(weight|bias|scale|zero|g_idx)\w*'$")),
@@ -79,7 +103,7 @@ class Fault(Exception):
         last = culprit(error)
         deliberate = is_deliberate(error, last)
         text = " ".join((str(error) or source_line(last)).split())
-        doubt = doubt_of(error, last, text) if deliberate else "It is not one of vLLM's own checks."
+        doubt = doubt_of(error, last, text) if deliberate else f"It is not one of {judge.title}'s own checks."
         where = f"{path_of(last.tb_frame)}:{last.tb_lineno}" if last else ""
         return Fault(Error(type=type(error).__name__, text=text[:LONGEST], where=where, doubt=doubt), deliberate)
 
@@ -122,18 +146,19 @@ def culprit(error: BaseException) -> TracebackType | None:
     """The frame that raised it or, where a library only reports on what it was given, vLLM's call of that."""
     every = list(entries(error))
     if is_mismatch(error) or is_validation(error) or isinstance(error, ArgumentsRefused):
-        every = [entry for entry in every if gaps.package_of(entry.tb_frame) == "vllm"] or every
+        every = [entry for entry in every if gaps.package_of(entry.tb_frame) == judge.package] or every
     return every[-1] if every else None
 
 
 def is_deliberate(error: BaseException, last: TracebackType | None) -> bool:
     if isinstance(error, ArgumentsRefused):
         return True
-    if last is None or not isinstance(error, Exception) or not JUDGES.match(module_of(last.tb_frame)):
+    judges = rf"({judge.package}|{CONFIG_READERS})(\.|$)"
+    if last is None or not isinstance(error, Exception) or not re.match(judges, module_of(last.tb_frame)):
         return False
     if is_validation(error):
         return True
-    if is_mismatch(error) and MODEL_CODE.match(module_of(last.tb_frame)):
+    if is_mismatch(error) and re.match(judge.model_code, module_of(last.tb_frame)):
         # Only while it loads are both shapes the real ones: later, one may come from an imitated kernel.
         callers = " ".join(entry.tb_frame.f_code.co_name for entry in entries(error))
         return not isinstance(error, RuntimeError) or ("load_weights" in callers and "after_loading" not in callers)
@@ -162,16 +187,16 @@ def doubt_of(error: BaseException, last: TracebackType | None, text: str) -> str
             return f"It comes from this machine or installation ({gaps.summary(cause)})."
         origin = culprit(cause)
         if cause is not error and origin and not is_deliberate(cause, origin) and not is_bad_value(cause, origin):
-            return f"It follows an error that is not one of vLLM's own checks ({gaps.summary(cause)})."
+            return f"It follows an error that is not one of {judge.title}'s own checks ({gaps.summary(cause)})."
     if isinstance(error, ArgumentsRefused):  # its text quotes the user's words, and no GPU has been asked about
         return None
     for topic, words in TOPICS.items():
-        if re.search(words, SWITCHED_OFF.sub("", text), re.IGNORECASE):
+        if re.search(words, SWITCHED_OFF.sub("", text).replace(judge.aside, ""), re.IGNORECASE):
             return f"It is about {topic}."
     if last:
         frame = last.tb_frame
-        if IMITATED.match(f"{module_of(frame)}.{frame.f_code.co_name}"):
-            return "It was raised by a part of vLLM that sees only the imitation."
+        if re.match(judge.imitated, f"{module_of(frame)}.{frame.f_code.co_name}"):
+            return f"It was raised by a part of {judge.title} that sees only the imitation."
         if frame.f_code in gaps.value_readers and not isinstance(error, KeyError):
             return "The check reads the values of tensors, which the rehearsal does not have."
         if any(issubclass(type(value), mock.NonCallableMock) for value in frame.f_locals.values()):

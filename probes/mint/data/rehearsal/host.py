@@ -54,10 +54,14 @@ def pose_downloads() -> None:
     replace_everywhere("vllm", has_nvidia_artifactory=returning(True))
 
 
-def become_bare() -> None:
-    """The other host that a refusal must hold on: it has no compiler, and cannot download kernels."""
+def hide_compiler() -> None:
     which: Any = shutil.which
     shutil.which = lambda name, *rest, **more: None if Path(name).name == "nvcc" else which(name, *rest, **more)  # type: ignore[assignment]
+
+
+def become_bare() -> None:
+    """The other host that a refusal must hold on: it has no compiler, and cannot download kernels."""
+    hide_compiler()
     flashinfer = vllm("utils.flashinfer")
     replace_everywhere("vllm", has_nvidia_artifactory=getattr(flashinfer, "has_flashinfer_cubin", returning(False)))
     for module in (flashinfer, *holders("vllm.utils.deep_gemm", "is_deep_gemm_supported")):

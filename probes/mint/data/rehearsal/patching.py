@@ -12,6 +12,10 @@ def vllm(name: str) -> Any:
     return importlib.import_module(f"vllm.{name}")
 
 
+def sglang(name: str) -> Any:
+    return importlib.import_module(f"sglang.srt.{name}")
+
+
 def returning(value: Any) -> Any:
     def answer(*_: object, **__: object) -> Any:
         return value

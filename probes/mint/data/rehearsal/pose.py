@@ -147,13 +147,18 @@ def pose_kernel_libraries(gpu: Properties) -> None:
     replace_everywhere("vllm", transform_sf_into_required_layout=deep_gemm_scales)
 
 
-def become_device(device: Device) -> None:
-    """Once a process, before vLLM is imported: its modules read the capability as they load."""
+def pose_libraries(device: Device) -> Properties:
+    """Once a process, before the engine is imported: its modules read the capability as they load."""
     gpu = properties_of(device)
     importlib.import_module("torch._dynamo")
     pose_torch(gpu)
     pose_triton(gpu)
     around_imports(posing_flashinfer)
+    return gpu
+
+
+def become_device(device: Device) -> None:
+    gpu = pose_libraries(device)
     is_file = os.path.isfile  # a Jetson is vLLM's one way of choosing CUDA without NVML
     with mock.patch("os.path.isfile", lambda path: path == "/etc/nv_tegra_release" or is_file(path)):
         platform = vllm("platforms").current_platform
@@ -172,7 +177,7 @@ def become_device(device: Device) -> None:
     torch.Event = torch.Stream = Idle
 
 
-def become_rank() -> None:
+def pose_process_groups() -> None:
     """Process groups keep their true sizes and ranks, and carry nothing."""
     distributed = torch.distributed
     store = importlib.import_module("torch.testing._internal.distributed.fake_pg").FakeStore()
@@ -182,6 +187,16 @@ def become_rank() -> None:
     )
     distributed.new_group = lambda ranks=None, **_: new_group(ranks, backend="fake")
     replace(distributed, barrier=None, all_reduce=None, broadcast=None)
+
+
+def pose_tensors() -> None:
+    memory.allocator.configure(os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF", ""))
+    memory.Devices().__enter__()
+    memory.Operations().__enter__()
+
+
+def become_rank() -> None:
+    pose_process_groups()
     nccl = vllm("distributed.device_communicators.pynccl")
     nccl.NCCLLibrary = mock.Mock(side_effect=OSError)  # vLLM then goes without
     queues = vllm("distributed.device_communicators.shm_broadcast")
@@ -189,6 +204,4 @@ def become_rank() -> None:
     with contextlib.suppress(ImportError):  # the ranks share no memory fabric, so they exchange through NCCL
         exchanges = vllm("v1.attention.ops.cp_common")
         exchanges.symm_mem_available = False
-    memory.allocator.configure(os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF", ""))
-    memory.Devices().__enter__()
-    memory.Operations().__enter__()
+    pose_tensors()

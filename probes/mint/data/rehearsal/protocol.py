@@ -30,12 +30,16 @@ class Device(DeviceFacts, total=False):
     multiprocessors: int | None
 
 
-class Request(TypedDict):
-    arguments: list[str]  # the words after `vllm serve`, in which the model is a local folder
+class Deployment(TypedDict):
+    arguments: list[str]  # the words after `vllm serve` or `sglang.launch_server`; the model is a local folder
     device: Device
     hosts: int
     devices_per_host: int
     driver: str | None  # as in "580.65.06"
+
+
+class Request(Deployment, total=False):
+    engine: str  # its package: "vllm", which is the default, or "sglang"
 
 
 class Error(TypedDict):
@@ -115,13 +119,13 @@ class Reply(TypedDict):
     """Every key is always present. What a run had found before it stopped is kept."""
 
     outcome: Outcome
-    version: str | None  # vLLM's, or null where it is not installed
+    version: str | None  # the engine's, or null where it is not installed
     step: Step
     error: Error | None
     ranks: list[Rank]
-    cache: Cache | None  # also null for a model that keeps none
+    cache: Cache | None  # also null for a model that keeps none, and for SGLang
     resolved: Resolved | None
-    widths: Widths | None
+    widths: Widths | None  # null for SGLang
     unexamined: list[str]  # sentences on what was skipped; the first always says that the model was not run
 
 

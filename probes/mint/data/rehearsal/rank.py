@@ -41,7 +41,7 @@ class Held(NamedTuple):
 class Loaded(NamedTuple):
     size: Bytes  # `allocated` is the figure of vLLM's `Model loading took` line
     unprocessed: Fault | None  # why repacking fell short, if it did
-    survey: Survey
+    survey: Survey | None  # of vLLM's model
     held: list[Held]
     gaps: list[str]
 
@@ -69,7 +69,9 @@ class Rank:
         pose.become_rank()
         self.config, self.tell = config, tell
         self.unprocessed: Fault | None = None
-        weights.replace_readers(every_expert, lambda: tell(News(skipped_experts=True)))
+        weights.replace_readers(
+            "vllm.model_executor.model_loader", every_expert, lambda: tell(News(skipped_experts=True))
+        )
         self.survive_missing_kernels()
         parallel = config.parallel_config
         parallel.data_parallel_index = place.dp_rank

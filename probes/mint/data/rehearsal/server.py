@@ -12,7 +12,7 @@ from .core import Client
 from .fault import ArgumentsRefused, Fault, Unimitated
 from .patching import replace_everywhere, returning, vllm
 from .processes import reported
-from .protocol import Request
+from .protocol import Device, Request
 from .run import Ended, Run
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer*.model*", "vocab.*", "tekken.json", "*.tiktoken", "*.model", "*.spm")
@@ -37,6 +37,15 @@ class Command:
         self.serve = self.module.cmd_init()[0]
         self.parser = self.module.FlexibleArgumentParser(prog="vllm")
         self.serve.subparser_init(self.parser.add_subparsers(dest="subparser"))
+
+
+def prepare(device: Device) -> Command:
+    pose.become_device(device)
+    host.pose_downloads()
+    command = Command()
+    vllm("v1.engine.core")
+    vllm("v1.worker.gpu_worker")
+    return command
 
 
 class Start:

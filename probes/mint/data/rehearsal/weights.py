@@ -1,4 +1,4 @@
-"""Gives vLLM's loaders tensors of the right names, types and shapes, in place of the weights."""
+"""Gives the engine's loaders tensors of the right names, types and shapes, in place of the weights."""
 
 import importlib
 from collections.abc import Callable, Iterator
@@ -25,6 +25,7 @@ TYPES = {
 SAFETENSORS_READERS = (
     "safetensors",
     "multi_thread_safetensors",
+    "buffered_multi_thread_safetensors",
     "runai_safetensors",
     "fastsafetensors",
     "instanttensor",
@@ -41,7 +42,7 @@ def tensor_of(stored: checkpoint.Stored) -> Any:
     return torch.ones(stored.shape, dtype=dtype, device=memory.HOST)
 
 
-def replace_readers(every_expert: bool, on_skipping: Callable[[], None]) -> None:
+def replace_readers(package: str, every_expert: bool, on_skipping: Callable[[], None]) -> None:
     def from_headers(files: list[str], *_: object, **__: object) -> Iterator[tuple[str, Any]]:
         for file in files:  # the library's own check of the header against the file's size
             importlib.import_module("safetensors").safe_open(file, "numpy")
@@ -58,7 +59,7 @@ def replace_readers(every_expert: bool, on_skipping: Callable[[], None]) -> None
 
     readers = dict.fromkeys(SAFETENSORS_READERS, from_headers) | dict.fromkeys(PICKLE_READERS, from_pickles)
     replace_everywhere(
-        "vllm.model_executor.model_loader",
+        package,
         initialize_dummy_weights=returning(None),
         **{f"{name}_weights_iterator": reader for name, reader in readers.items()},
     )
