@@ -88,10 +88,11 @@ class Follower:
             if length := row["outlook"]["max_context"]:
                 yield "lengths", each | {"args": [*each["args"], "--max-model-len", str(length)]}
             for option in row["options"]:
-                yield "fixes, by their flags", each | {"on": option["on"], "args": option["flags"]}
+                moved = each | {"on": option["on"], "env": option["env_changes"]}
+                yield "fixes, by their flags", moved | {"args": option["flags"]}
                 if not {None, "true"} & set(option["changes"].values()):
                     words = [word for name, value in option["changes"].items() for word in (f"--{name}", value)]
-                    yield "fixes, by their changes", each | {"on": option["on"], "args": each["args"] + words}
+                    yield "fixes, by their changes", moved | {"args": each["args"] + words}
                 command = {"on": option["on"], "runtime": each["runtime"], "command": option["command"]}
                 yield "fixes, by their commands", command
                 if option["outlook"]["answer"] not in LIKELY or option["outlook"]["max_context"] < 2048:
