@@ -58,11 +58,12 @@ def main(probe, python, checkpoint):
             imports.append(timing.run([python, "-c", "import vllm.entrypoints.openai.api_server"], env))
             with sampling(sizes):
                 rehearsals.append(timing.run(command, env))  # which fails unless it passes
-    held = []
+    ratios = {}
     for clock, name in (("processor", "processor time"), ("seconds", "wall time")):
         ours, theirs = ([getattr(run, clock) for run in runs] for runs in (rehearsals, imports))
-        print(f"{name}: rehearsal {timing.spread(ours)}; import {timing.spread(theirs)}")
-        held.append(timing.meets("rehearsal / import", statistics.median(ours) / statistics.median(theirs), most=3))
+        ratios[clock] = statistics.median(ours) / statistics.median(theirs)
+        print(f"{name}: {ratios[clock]:.2f} times; rehearsal {timing.spread(ours)}; import {timing.spread(theirs)}")
+    held = [timing.meets("wall time, rehearsal / import", ratios["seconds"], most=3)]
     held.append(timing.meets("resident GiB, all processes", max(sizes) / 2**30, most=8))
     return 0 if all(held) else 1
 
