@@ -153,9 +153,7 @@ class InstanceTypes(Case):
         named = {
             name for text in [table["widely_rented"], *(row["gpu"] for row in table["rows"])] for name in text.split()
         }
-        self.assertEqual(
-            named - {device["name"] for device in self.json("devices")["devices"]}, {"a-part-of-one"}
-        )
+        self.assertEqual(named - {device["name"] for device in self.json("devices")["devices"]}, {"a-part-of-one"})
 
 
 class Prices(Case):
