@@ -198,8 +198,7 @@ ll_draft ll_rehearsal_draft(ll_arena *arena, const ll_rehearsal *rehearsal)
         ll_json_integer(rehearsal->tp), "pp", ll_json_integer(rehearsal->pp), "dp", ll_json_integer(rehearsal->dp),
         "log", ll_json_digest(&rehearsal->log), "reply", ll_json_digest(&rehearsal->raw_reply), "runtime_cuda",
         ll_json_text(rehearsal->runtime_cuda));
-    if (rehearsal->runtime.server != LL_SERVER_VLLM)
-        fields = ll_json_put(fields, "engine", json_string(ll_server_names[rehearsal->runtime.server]));
+    fields = ll_json_put(fields, "engine", json_string(ll_server_names[rehearsal->runtime.server]));
     const char *name =
         ll_format(arena, "%s on %s: %s", rehearsal->model, rehearsal->device.name, outcome_names[rehearsal->outcome]);
     return (ll_draft){LL_KIND_REHEARSAL, name, rehearsal->layout, fields};
