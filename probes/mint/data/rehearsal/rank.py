@@ -18,6 +18,7 @@ from .fault import Fault, Unimitated
 from .patching import around_imports, before, replace, vllm
 from .processes import flush, reported
 from .protocol import Step
+from .repacking import Repacking
 from .survey import Survey, survey
 
 torch: Any = importlib.import_module("torch")
@@ -64,11 +65,10 @@ def held_tensors(model: Any) -> list[Held]:
     return list(seen.values())
 
 
-class Rank:
+class Rank(Repacking):
     def __init__(self, config: Any, place: Place, every_expert: bool, tell: Callable[[News], None]) -> None:
         pose.become_rank()
         self.config, self.tell = config, tell
-        self.unprocessed: Fault | None = None
         weights.replace_readers(
             "vllm.model_executor.model_loader", every_expert, lambda: tell(News(skipped_experts=True))
         )
@@ -88,24 +88,11 @@ class Rank:
     def survive_missing_kernels(self) -> None:
         """Where repacking a layer needs a real GPU, say so and keep the layer as it was loaded."""
 
-        def guard(process: Any) -> Any:
-            def guarded(*args: Any, **kwargs: Any) -> Any:
-                try:
-                    return process(*args, **kwargs)
-                except Exception as error:
-                    if Fault.of(error).is_refusal:
-                        raise
-                    self.unprocessed = self.unprocessed or reported(error)
-                    gaps.note(f"weights could not be repacked for their kernel ({str(self.unprocessed)[:160]})")
-                    return None
-
-            return guarded
-
         def guard_layers(model: Any, *args: Any, **kwargs: Any) -> None:
             for method in {id(m): m for layer in model.modules() if (m := getattr(layer, "quant_method", 0))}.values():
                 if hasattr(method, "process_weights_after_loading"):
-                    method.process_weights_after_loading = guard(method.process_weights_after_loading)
-            guard(process_all)(model, *args, **kwargs)
+                    method.process_weights_after_loading = self.guard(method.process_weights_after_loading)
+            self.guard(process_all)(model, *args, **kwargs)
 
         base = vllm("model_executor.model_loader.base_loader")
         process_all, base.process_weights_after_loading = base.process_weights_after_loading, guard_layers

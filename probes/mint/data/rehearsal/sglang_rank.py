@@ -12,11 +12,12 @@ from unittest import mock
 
 from . import gaps, memory, sglang_pose, weights
 from .allocator import Bytes
-from .fault import Fault, Unimitated
+from .fault import Unimitated
 from .patching import replace, replace_everywhere, sglang
 from .processes import flush, reported
 from .protocol import Resolved
 from .rank import Imports, Loaded, News, Place, held_tensors
+from .repacking import Repacking
 from .run import Ended
 from .server import PROCESSOR_FILES, TOKENIZER_FILES, has_any
 
@@ -47,10 +48,9 @@ def setting(arguments: Any, name: str, otherwise: Any = None) -> Any:
     return getattr(arguments, name, otherwise)
 
 
-class Rank:
+class Rank(Repacking):
     def __init__(self, launch: Launch, place: Place, every_expert: bool, pipe: Connection) -> None:
         self.launch, self.place, self.pipe = launch, place, pipe
-        self.unprocessed: Fault | None = None
         self.runners: list[Any] = []  # the model's, then a draft's
         self.start = Bytes(0, 0, 0)
         os.environ.update(launch.environment)
@@ -72,21 +72,6 @@ class Rank:
         gc.collect()
         memory.allocator.read()
         return memory.allocator.readings[-1]
-
-    def guard(self, process: Any) -> Any:
-        """Where repacking a layer needs a real GPU, say so and keep the layer as it was loaded."""
-
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return process(*args, **kwargs)
-            except Exception as error:
-                if Fault.of(error).is_refusal:
-                    raise
-                self.unprocessed = self.unprocessed or reported(error)
-                gaps.note(f"weights could not be repacked for their kernel ({str(self.unprocessed)[:160]})")
-                return None
-
-        return guarded
 
     def watch_loading(self) -> None:
         runners, loaders = sglang("model_executor.model_runner").ModelRunner, sglang("model_loader.loader")
