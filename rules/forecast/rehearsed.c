@@ -4,8 +4,9 @@
 #include "rules/engine/version.h"
 #include "rules/engine/vllm/risks.h"
 
-static ll_widths widths_of(const ll_rehearsal *pass)
+static ll_widths widths_of(const ll_rehearsal *pass, const ll_config *config)
 {
+    const json_t *tower = json_object_get(config->root, "vision_config");
     const ll_rehearsed_figures *figures = &pass->reply.figures;
     return (ll_widths){.name = pass->layout.hex,
                        .family = figures->architecture,
@@ -20,6 +21,7 @@ static ll_widths widths_of(const ll_rehearsal *pass)
                        .vision_width = (double)figures->widths.vision_width,
                        .token_patches = (double)figures->widths.token_patches,
                        .image_tokens = (double)figures->widths.image_tokens,
+                       .extra_image_rows = (double)json_array_size(json_object_get(tower, "deepstack_visual_indexes")),
                        .indexer = figures->widths.indexer,
                        .recurrent = figures->widths.recurrent};
 }
@@ -45,7 +47,7 @@ ll_workload ll_workload_rehearsed(ll_arena *arena, const ll_row *row, const ll_p
     ll_engine_version version = ll_engine_version_read(arena, row->rehearsed->runtime.version);
     const char *release = ll_profile_release(nearest_profile(row, version));
     ll_workload work = {
-        .model = widths_of(row->rehearsed),
+        .model = widths_of(row->rehearsed, &row->contents.config),
         .method = figures->quantization,
         .patched = !version.exact || !ll_equal(version.release, release),
         .device = row->device,

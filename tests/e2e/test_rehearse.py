@@ -98,6 +98,17 @@ class RehearsalCase(Rehearsing, ProbeCase):
         self.file(f"venv/{SITE}/vllm-0.26.0.dist-info/METADATA", "Name: vllm\nVersion: 0.26.0\n")
 
 
+class ImageEmbeddings(RehearsalCase):
+    def test_those_for_later_layers_count_as_they_do_without_a_rehearsal(self):
+        def cache(name, **config):
+            self.folder = self.model(name, **NOVEL, **config)
+            self.rehearse(passed(hidden=4096, vision_width=8, token_patches=1, image_tokens=16384))
+            return self.verdict()["forecast"]["kv_bytes"]["mid"]
+
+        less = cache("plain") - cache("deep", vision_config={"deepstack_visual_indexes": [8, 16, 24]})
+        self.assertAlmostEqual(less / (3 * 16384 * 4096 * 2), 1, delta=0.15)
+
+
 class Running(RehearsalCase):
     def test_the_runtime_gets_the_package_the_flags_and_the_gpus(self):
         report = self.rehearse(passed(7, 9, tp=2), "-tp", "2", "-pp=2", on="p5.48xlarge", own=("--driver", "570.86"))
